@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(bloomery VERSION 0.1.0 LANGUAGES CXX)
+
+option(BLOOMERY_TESTS "Build the tests and benchmarks" OFF)
+option(BLOOMERY_WERROR "Treat warnings in the source as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+foreach(room common/base common/filter common/protocol common/cluster common/net node router cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
+    add_subdirectory(${room})
+  endif()
+endforeach()
+
+if(BLOOMERY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+    add_subdirectory(bench)
+  endif()
+endif()

@@ -1,0 +1,2 @@
+bloomery_library(bloomery_base invariant.cpp time.cpp)
+target_link_libraries(bloomery_base PUBLIC Boost::headers fmt::fmt spdlog::spdlog tl::expected Threads::Threads)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/base/time.hpp"
+
+// Every limit that a user can meet.
+namespace bloomery::limits {
+
+constexpr std::size_t kib = 1024;
+constexpr std::size_t mib = 1024 * kib;
+
+constexpr std::size_t name_bytes = 256;
+constexpr std::size_t key_bytes = 64 * kib;
+constexpr std::size_t request_keys = 1'000'000;
+constexpr std::size_t request_bytes = 64 * mib;
+constexpr Duration connection_idle = 60s;
+constexpr Duration idempotency_window = 10min;
+
+constexpr std::uint64_t capacity = std::uint64_t{1} << 40;
+constexpr double min_error_rate = 1e-9;
+constexpr double max_error_rate = 0.5;
+constexpr std::uint32_t expansion = 32768;
+constexpr std::uint32_t partitions = 65536;
+constexpr std::uint64_t seed = (std::uint64_t{1} << 53) - 1;
+
+constexpr std::uint32_t default_page_filters = 100;
+constexpr std::uint32_t page_filters = 1000;
+
+constexpr std::uint32_t shards = 1024;
+constexpr std::uint32_t replicas = 7;
+constexpr std::size_t frame_bytes = 64 * mib;
+
+}  // namespace bloomery::limits

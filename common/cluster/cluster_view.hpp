@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/protocol/ids.hpp"
+#include "common/protocol/shard_record.hpp"
+
+namespace bloomery {
+
+struct Member {
+  NodeId id = 0;
+  std::string name;
+  std::string address;  // HOST:PORT, where peers and routers reach it
+  std::string zone;
+  bool draining = false;
+
+  bool operator==(const Member&) const = default;
+};
+
+// For each shard, the nodes that should hold it. The first should lead.
+using Placement = std::vector<std::vector<NodeId>>;
+
+// What one process knows of the cluster at one moment. It may be stale, so safety never rests on it.
+struct ClusterView {
+  ClusterId id = 0;  // 0 until the cluster is founded; `founders`, `records` and `target` are empty till then
+  std::uint32_t shards = 0;
+  std::uint32_t replicas = 0;
+  std::vector<NodeId> founders;
+  std::vector<Member> members;       // by name
+  std::set<NodeId> alive;            // only a hint
+  std::vector<ShardRecord> records;  // one for each shard
+  Placement target;
+
+  [[nodiscard]] bool founded() const { return id != 0; }
+  [[nodiscard]] std::uint32_t majority() const { return replicas / 2 + 1; }
+
+  // Null for a node that is no member.
+  [[nodiscard]] const Member* member(NodeId node) const {
+    const auto found = std::ranges::find(members, node, &Member::id);
+    return found == members.end() ? nullptr : &*found;
+  }
+};
+
+using SharedView = std::shared_ptr<const ClusterView>;
+
+}  // namespace bloomery

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "common/cluster/cluster_view.hpp"
+
+namespace bloomery {
+
+enum class SwapOutcome : std::uint8_t {
+  swapped,  // by this very call
+  refused,  // the store holds another record; this call changed nothing and never will
+  unknown,  // it may have landed, and may still land later
+};
+
+struct SwapResult {
+  SwapOutcome outcome = SwapOutcome::unknown;
+  std::optional<ShardRecord> current;  // what the store holds, if it said
+};
+
+// The members and shard records that all processes agree on. Any thread may call it, no call blocks, and
+// callbacks may run on any thread.
+class ConfigStore {
+ public:
+  virtual ~ConfigStore() = default;
+
+  // Reports the view as soon as there is one, and after each change, in order.
+  virtual void subscribe(std::function<void(SharedView)> on_view) = 0;
+
+  // Stores `next` if the store holds exactly `expected`. Always calls `done`, within a few seconds.
+  virtual void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
+                    std::function<void(SwapResult)> done) = 0;
+};
+
+}  // namespace bloomery

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace bloomery::filter {
+
+// The low half of a key's XXH3-128: the part that picks its bits.
+using KeyHash = std::uint64_t;
+
+// Hashes each key once. The high half picks one of `partitions`. Both outputs have one slot per key.
+void hash_keys(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
+               std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes);
+
+}  // namespace bloomery::filter

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "common/filter/geometry.hpp"
+
+namespace bloomery::filter {
+
+struct Goal {
+  std::uint64_t capacity = 0;
+  double error_rate = 0;
+  bool grow = true;
+  std::uint32_t expansion = 2;
+  std::uint32_t partitions = 0;  // 0: as few as keep each under 32 MiB, and at most 65536
+};
+
+struct Plan {
+  std::uint32_t partitions = 0;
+  LayerGeometry first_layer;  // of each partition
+  std::uint64_t bytes = 0;    // of all first layers
+  double bits_per_key = 0;
+  std::uint32_t hashes = 0;  // bits that a key sets
+};
+
+// Empty when so many keys in so few partitions cannot meet the rate with a 64-bit hash.
+[[nodiscard]] std::optional<Plan> plan(const Goal& goal);
+
+// The layer that follows `previous` as number `index` of a partition, counted from 0. The rates of all
+// layers sum to at most the goal's. Empty when the partition can grow no more.
+[[nodiscard]] std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index,
+                                                      const LayerGeometry& previous);
+
+// The chance that a layer which has taken `count` keys answers "present" for another.
+[[nodiscard]] double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count);
+
+}  // namespace bloomery::filter

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "common/protocol/ids.hpp"
+
+namespace bloomery {
+
+// Who holds a shard. It changes only by compare-and-swap in the ConfigStore, and each swap raises `version`.
+struct ShardRecord {
+  std::uint64_t version = 0;  // 0: the founders' record, which is implied and not stored
+  Epoch epoch = 0;
+  NodeId leader = 0;
+  std::vector<NodeId> in_sync;  // ascending; includes the leader
+
+  [[nodiscard]] bool includes(NodeId node) const { return std::ranges::find(in_sync, node) != in_sync.end(); }
+
+  [[nodiscard]] bool newer_than(const ShardRecord& other) const {
+    return std::tie(epoch, version) > std::tie(other.epoch, other.version);
+  }
+
+  bool operator==(const ShardRecord&) const = default;
+};
+
+}  // namespace bloomery

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/cluster/cluster_view.hpp"
+#include "common/filter/answer.hpp"
+#include "common/protocol/descriptor.hpp"
+
+namespace bloomery {
+
+// What a user asked for, already within common/base/limits.hpp.
+struct Settings {
+  FilterType type = FilterType::bloom;
+  filter::Goal goal{.capacity = 100'000, .error_rate = 0.01};
+  std::optional<std::uint64_t> seed;
+};
+
+struct Description {
+  Descriptor descriptor;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  double estimated_error_rate = 0;
+};
+
+struct Creation {
+  Description description;
+  bool created = false;  // false: it existed with these settings
+};
+
+struct FilterPage {
+  std::vector<Descriptor> filters;
+  bool more = false;
+};
+
+// With an error, `answers` is either empty (nothing was tried) or has `unsettled` for some keys.
+struct Additions {
+  std::vector<filter::Answer> answers;
+  std::optional<Error> error;
+};
+
+// Names a write that the client may send again. Without one, each call is a write of its own.
+using IdempotencyId = std::optional<RequestId>;
+
+// `parts` are the client's key, the operation, the name and the body.
+[[nodiscard]] RequestId idempotency_id(std::span<const std::string_view> parts);
+
+// The size of the filter that `settings` would make, or why there can be none.
+[[nodiscard]] Result<filter::Plan> plan_filter(const Settings& settings);
+
+// What every front offers. There is one for each event loop; call it and be called back on that loop.
+// Keys must stay valid until the callback.
+class FilterService {
+ public:
+  using Keys = std::span<const std::string_view>;
+
+  virtual ~FilterService() = default;
+
+  virtual void create(const std::string& name, const Settings& settings, IdempotencyId id,
+                      Done<Creation> done) = 0;
+  virtual void describe(const std::string& name, Done<Description> done) = 0;
+  virtual void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
+                    Done<FilterPage> done) = 0;
+
+  // With `only_ids`, drops the filter only if it has one of them.
+  virtual void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+                    Done<void> done) = 0;
+
+  virtual void add(const std::string& name, Keys keys, IdempotencyId id,
+                   std::function<void(Additions)> done) = 0;
+  virtual void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) = 0;
+
+  // Never null.
+  [[nodiscard]] virtual SharedView view() const = 0;
+
+  // From when it has reached every shard, or has tried for long enough, until it starts to shut down.
+  [[nodiscard]] virtual bool ready() const = 0;
+};
+
+}  // namespace bloomery
