@@ -1,6 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
+include(${PROJECT_SOURCE_DIR}/cmake/fuzz.cmake)
 
 # bloomery_test(NAME SOURCES ... LIBRARIES ...) makes one program, and one CTest entry for each test in it.
 function(bloomery_test name)

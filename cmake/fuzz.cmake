@@ -1,0 +1,17 @@
+# bloomery_fuzz(NAME LIBRARIES ...) makes the program NAME_fuzz of tests/fuzz/NAME_fuzz.cpp. With BLOOMERY_FUZZ
+# it is a libFuzzer binary; otherwise it is a test that replays the corpus and seeded mutations of it.
+function(bloomery_fuzz name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "LIBRARIES")
+  set(folder ${PROJECT_SOURCE_DIR}/tests/fuzz)
+  add_executable(${name}_fuzz ${folder}/${name}_fuzz.cpp)
+  target_include_directories(${name}_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name}_fuzz PRIVATE ${ARG_LIBRARIES})
+  set_target_properties(${name}_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+  if(BLOOMERY_FUZZ)
+    target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(${name}_fuzz PRIVATE bloomery_fuzz_replay)
+    add_test(NAME Fuzz.${name} COMMAND ${name}_fuzz ${folder}/corpus/${name})
+    set_tests_properties(Fuzz.${name} PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()

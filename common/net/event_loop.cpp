@@ -1,0 +1,56 @@
+#include "common/net/event_loop.hpp"
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <utility>
+
+#include "common/net/asio.hpp"
+
+namespace bloomery {
+namespace {
+
+struct Ticker {
+  Timer timer;
+  Duration period;
+  std::function<void()> task;
+};
+
+// Counted from each run, so a loop that was held up does not catch up in a burst.
+void tick_later(std::unique_ptr<Ticker> ticker) {
+  Timer& timer = ticker->timer;
+  timer.expires_after(ticker->period);
+  timer.async_wait([ticker = std::move(ticker)](boost::system::error_code /*never_cancelled*/) mutable {
+    const Ticker& due = *ticker;
+    tick_later(std::move(ticker));
+    due.task();
+  });
+}
+
+}  // namespace
+
+struct EventLoop::State {
+  // Told that it has one thread, Asio queues that thread's own posts without a lock or a wake-up.
+  boost::asio::io_context context{1};
+  boost::asio::executor_work_guard<Executor> keep_running{context.get_executor()};
+};
+
+EventLoop::EventLoop() : state_(std::make_unique<State>()) {}
+
+EventLoop::~EventLoop() = default;
+
+void EventLoop::run() { state_->context.run(); }
+
+void EventLoop::stop() { state_->context.stop(); }
+
+void EventLoop::post(std::function<void()> task) { boost::asio::post(state_->context, std::move(task)); }
+
+void EventLoop::every(Duration period, std::function<void()> task) {
+  tick_later(std::make_unique<Ticker>(Timer{state_->context}, period, std::move(task)));
+}
+
+bool EventLoop::is_current() const { return state_->context.get_executor().running_in_this_thread(); }
+
+boost::asio::io_context& EventLoop::context() { return state_->context; }
+
+}  // namespace bloomery

@@ -1,0 +1,1 @@
+add_library(bloomery_fuzz_replay STATIC replay.cpp)
