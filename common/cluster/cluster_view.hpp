@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -35,6 +36,15 @@ struct ClusterView {
   std::vector<ShardRecord> records;  // one for each shard
   Placement target;
 
+  // The store's data is gone or rolled back. The fields above, but for `alive`, are the last good ones, if
+  // there were any, and no swap succeeds until the store is restored.
+  bool store_lost = false;
+
+  // The nodes that announce themselves now, members or not, by name; and the cluster that each belongs to
+  // (0 if none yet). Both stay current while the store is lost.
+  std::vector<Member> present;
+  std::map<NodeId, ClusterId> cluster_of;
+
   [[nodiscard]] bool founded() const { return id != 0; }
   [[nodiscard]] std::uint32_t majority() const { return replicas / 2 + 1; }
 
@@ -43,6 +53,8 @@ struct ClusterView {
     const auto found = std::ranges::find(members, node, &Member::id);
     return found == members.end() ? nullptr : &*found;
   }
+
+  bool operator==(const ClusterView&) const = default;
 };
 
 using SharedView = std::shared_ptr<const ClusterView>;

@@ -1,0 +1,1 @@
+bloomery_test(cluster_test SOURCES cluster_test.cpp LIBRARIES bloomery_cluster)
