@@ -8,6 +8,8 @@
 #include "common/filter/answer.hpp"
 #include "common/filter/geometry.hpp"
 #include "common/filter/hash.hpp"
+#include "common/filter/kernel.hpp"
+#include "common/filter/zeroed_memory.hpp"
 
 namespace bloomery::filter {
 
@@ -29,7 +31,13 @@ struct PageId {
 // made on it alone, whatever the kernel, and however the keys were cut into batches.
 class Bloom {
  public:
-  // Appends a layer with no bits set. A `count` other than 0 is for restoring one.
+  Bloom() = default;
+
+  // `kernel` is one of supported_kernels(). The default is the fastest.
+  explicit Bloom(const Kernel& kernel) : kernel_{&kernel} {}
+
+  // Appends a layer with no bits set. A `count` other than 0 is for restoring one. The geometry must be
+  // valid. Throws std::bad_alloc, and changes nothing, when the system refuses the memory.
   void add_layer(const LayerState& layer);
 
   // Never `no` for a key that was added. `answers` has one slot per hash.
@@ -49,6 +57,7 @@ class Bloom {
   [[nodiscard]] std::uint64_t changed_bytes() const;
   [[nodiscard]] std::vector<PageId> take_changed_pages();
 
+  // Empty if there is no such page.
   [[nodiscard]] std::span<const std::byte> page(PageId id) const;
 
   // Does not count as a change. False if there is no such page, or it has another size.
@@ -56,6 +65,24 @@ class Bloom {
 
   // Of every layer's geometry, count and bits.
   [[nodiscard]] std::uint64_t digest() const;
+
+ private:
+  struct Layer {
+    LayerState state;
+    ZeroedMemory bits;
+    ZeroedMemory page_changed;  // one byte a page, 0 or 1
+    std::uint64_t changed_pages = 0;
+  };
+
+  [[nodiscard]] LayerView view(std::size_t layer) const;
+  [[nodiscard]] std::span<std::byte> page_memory(PageId id) const;
+
+  // Both stop after the key that fills the layer, and return how many keys they answered.
+  std::size_t add_to(std::size_t layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
+  std::size_t add_unless_held(std::size_t layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
+
+  const Kernel* kernel_ = &supported_kernels().front();
+  std::vector<Layer> layers_;
 };
 
 }  // namespace bloomery::filter

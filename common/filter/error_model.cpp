@@ -1,0 +1,50 @@
+#include "common/filter/error_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace bloomery::filter {
+namespace {
+
+constexpr double word_bits = 64;
+
+// Beyond this load nearly every bit is set, and exp(-load) would soon underflow.
+constexpr double saturating_load = 700;
+
+// The words of a block fill independently.
+double in_all_words(double chance) {
+  const double in_two = chance * chance;
+  const double in_four = in_two * in_two;
+  return in_four * in_four;
+}
+
+}  // namespace
+
+// Summed term by term: the closed form alternates in sign, and loses every digit at small loads.
+BlockRate block_rate(double load) {
+  if (load > saturating_load) {
+    return {.mean = 1, .deviation = 0};
+  }
+  const auto heaviest = static_cast<int>(load + 8 * std::sqrt(load) + 24);
+  double weight = std::exp(-load);
+  double one_clear = 1;  // the chance that a given bit of a word is clear
+  double two_clear = 1;  // and that two given bits are
+  double mean = 0;
+  double mean_square = 0;
+  for (int patterns = 1; patterns <= heaviest; ++patterns) {
+    weight *= load / patterns;
+    one_clear *= 1 - 1 / word_bits;
+    two_clear *= 1 - 2 / word_bits;
+    const double fill = 1 - one_clear;
+    const double fill_square = fill / word_bits + (1 - 1 / word_bits) * (1 - 2 * one_clear + two_clear);
+    mean += weight * in_all_words(fill);
+    mean_square += weight * in_all_words(fill_square);
+  }
+  return {.mean = mean, .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean))};
+}
+
+// Up to a rate of 0.5, the rate rises so steeply that its mean over the filling is under 0.4 of its last
+// value.
+double keys_met(std::uint64_t count, double rate) { return static_cast<double>(count) / (1 - 0.4 * rate); }
+
+}  // namespace bloomery::filter
