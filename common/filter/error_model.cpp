@@ -43,8 +43,10 @@ BlockRate block_rate(double load) {
   return {.mean = mean, .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean))};
 }
 
-// Up to a rate of 0.5, the rate rises so steeply that its mean over the filling is under 0.4 of its last
-// value.
-double keys_met(std::uint64_t count, double rate) { return static_cast<double>(count) / (1 - 0.4 * rate); }
+double keys_met(std::uint64_t count, double rate) {
+  // A bound, for rates up to 0.5, on the mean of the rate over the whole filling.
+  const double mean_rate = rate * (0.2 + 0.3 * rate);
+  return static_cast<double>(count) / (1 - mean_rate);
+}
 
 }  // namespace bloomery::filter

@@ -9,12 +9,13 @@
 namespace bloomery::filter {
 namespace {
 
-// Inlined by force, as g++ drops calls to a function that does nothing but prefetch.
-[[gnu::always_inline]] inline void prefetch_key(const LayerView& layer, KeyHash hash) {
+void prefetch_key(const LayerView& layer, KeyHash hash) {
   for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
     const Probe at = probe(hash, layer.first_salt + p * salt_step, layer.blocks);
     __builtin_prefetch(layer.bits + at.block * block_bytes);
   }
+  // g++ drops calls to a function that does nothing but prefetch.
+  asm volatile("");
 }
 
 // The loops take the layer by value: stores of bytes could otherwise alias its fields.

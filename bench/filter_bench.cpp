@@ -1,0 +1,157 @@
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <vector>
+
+#include "common/filter/bloom.hpp"
+#include "common/filter/sizing.hpp"
+
+namespace bloomery::filter {
+namespace {
+
+constexpr std::size_t batch_keys = 1000;
+constexpr std::uint64_t first_stranger = std::uint64_t{1} << 62;
+
+using Batch = std::array<KeyHash, batch_keys>;
+using Answers = std::array<Answer, batch_keys>;
+
+struct Scenario {
+  const char* name;
+  Goal goal;
+  std::uint64_t keys;
+};
+
+constexpr std::array scenarios{
+    Scenario{"1M/1e-2", {.capacity = 1'000'000, .error_rate = 1e-2, .grow = false}, 1'000'000},
+    Scenario{"100M/1e-2",
+             {.capacity = 100'000'000, .error_rate = 1e-2, .grow = false, .partitions = 1},
+             100'000'000},
+    Scenario{
+        "20M/1e-4", {.capacity = 20'000'000, .error_rate = 1e-4, .grow = false, .partitions = 1}, 20'000'000},
+    Scenario{"1k-grown-to-1M/1e-2", {.capacity = 1000, .error_rate = 1e-2}, 1'000'000},
+};
+
+// Stands in for XXH3, which has a benchmark of its own. Its cost, under a nanosecond, is part of each time.
+KeyHash hash_of(std::uint64_t key) {
+  key *= 0xd6e8feb86659fd93;
+  return (key ^ (key >> 32)) * 0xd6e8feb86659fd93;
+}
+
+Batch batch_from(std::uint64_t first_key) {
+  Batch batch;
+  std::ranges::generate(batch, [&] { return hash_of(first_key++); });
+  return batch;
+}
+
+Bloom filled(const Kernel& kernel, const Scenario& scenario) {
+  Bloom bloom{kernel};
+  bloom.add_layer({plan(scenario.goal).value().first_layer});
+  Answers answers;
+  for (std::uint64_t key = 0; key < scenario.keys; key += batch_keys) {
+    const Batch batch = batch_from(key);
+    while (bloom.add(batch, answers) > 0) {
+      const auto layers = bloom.layers();
+      bloom.add_layer({next_layer(scenario.goal, layers.size(), layers.back().geometry).value()});
+    }
+  }
+  return bloom;
+}
+
+void report_time_per_key(benchmark::State& state, std::uint64_t keys_per_iteration) {
+  using benchmark::Counter;
+  state.counters["per_key"] =
+      Counter{static_cast<double>(keys_per_iteration), Counter::kIsIterationInvariantRate | Counter::kInvert};
+}
+
+void report_accuracy(benchmark::State& state, const Bloom& bloom, const Scenario& scenario) {
+  constexpr std::uint64_t strangers = 5'000'000;
+  std::ptrdiff_t errors = 0;
+  Answers answers;
+  for (std::uint64_t key = 0; key < strangers; key += batch_keys) {
+    bloom.check(batch_from(first_stranger + key), answers);
+    errors += std::ranges::count(answers, Answer::yes);
+  }
+  const double rate = static_cast<double>(errors) / strangers;
+  state.SetLabel("error_rate=" + std::to_string(rate));
+  state.counters["bits_per_key"] =
+      static_cast<double>(bloom.bytes() * 8) / static_cast<double>(scenario.keys);
+}
+
+// Half of the keys are present, in an order that no branch predictor can learn.
+void check(benchmark::State& state, const Kernel& kernel, const Scenario& scenario) {
+  const Bloom bloom = filled(kernel, scenario);
+  Batch batch;
+  Answers answers;
+  std::uint64_t first_key = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (std::size_t i = 0; i < batch_keys; ++i) {
+      batch[i] = hash_of((first_key + i) | (hash_of(first_key + i) & first_stranger));
+    }
+    first_key = (first_key + batch_keys) % scenario.keys;
+    bloom.check(batch, answers);
+    benchmark::DoNotOptimize(answers);
+  }
+  report_time_per_key(state, batch_keys);
+  report_accuracy(state, bloom, scenario);
+}
+
+// From empty to full, so page faults and growth are part of the time.
+void add(benchmark::State& state, const Kernel& kernel, const Scenario& scenario) {
+  Bloom bloom;
+  for ([[maybe_unused]] auto iteration : state) {
+    bloom = filled(kernel, scenario);
+  }
+  report_time_per_key(state, scenario.keys);
+  report_accuracy(state, bloom, scenario);
+}
+
+void hash(benchmark::State& state) {
+  std::vector<std::string> texts;
+  for (std::size_t i = 0; i < batch_keys; ++i) {
+    texts.push_back(std::to_string(i));
+    texts.back().resize(static_cast<std::size_t>(state.range(0)), '-');
+  }
+  const std::vector<std::string_view> keys{texts.begin(), texts.end()};
+  std::array<std::uint32_t, batch_keys> partitions;
+  Batch hashes;
+  for ([[maybe_unused]] auto iteration : state) {
+    hash_keys(keys, 1, 4, partitions, hashes);
+    benchmark::DoNotOptimize(hashes);
+  }
+  report_time_per_key(state, batch_keys);
+}
+
+void size(benchmark::State& state) {
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(
+        plan({.capacity = static_cast<std::uint64_t>(state.range(0)), .error_rate = 1e-9}));
+  }
+}
+
+void register_benchmarks() {
+  for (const Scenario& scenario : scenarios) {
+    for (const Kernel& kernel : supported_kernels()) {
+      const std::string suffix = std::string{scenario.name} + "/" + std::string{kernel.name};
+      benchmark::RegisterBenchmark(("check/" + suffix).c_str(), check, kernel, scenario)->Iterations(50'000);
+      benchmark::RegisterBenchmark(("add/" + suffix).c_str(), add, kernel, scenario)
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  benchmark::RegisterBenchmark("hash", hash)->ArgName("key_bytes")->Arg(8)->Arg(16)->Arg(36)->Arg(200);
+  benchmark::RegisterBenchmark("plan", size)->ArgName("capacity")->Arg(1000)->Arg(std::int64_t{1} << 36);
+}
+
+}  // namespace
+}  // namespace bloomery::filter
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) {
+    return 1;
+  }
+  bloomery::filter::register_benchmarks();
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}
