@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "common/net/acceptor.hpp"
+#include "common/net/event_loop.hpp"
+#include "common/net/http/buffer.hpp"
+#include "common/net/http/message.hpp"
+#include "common/net/http/options.hpp"
+
+namespace bloomery::http {
+
+// What the sweep and a stop need of a connection.
+class Connection {
+ public:
+  virtual ~Connection() = default;
+
+  // Neither destroys the connection before it returns.
+  virtual void on_tick() = 0;
+  virtual void on_stop() = 0;
+};
+
+// What the connections of one loop share. Touched only on that loop.
+struct Worker {
+  EventLoop& loop;
+  Handler handler;
+  Options options;
+  std::shared_ptr<Budget> budget;
+
+  // Time is counted in ticks, so no request reads a clock or sets a timer, and a pause of the whole process
+  // is not held against its clients.
+  Duration tick{};
+  Duration now{};
+  std::string date;  // for the Date header
+
+  bool stopping = false;
+  std::unordered_set<Connection*> connections;
+  std::vector<char> discarded;  // where input goes that will get no answer
+};
+
+// The connection is owned by whatever it waits for: a read, a write or the handler's Reply.
+void serve_connection(std::shared_ptr<Worker> worker, Socket socket);
+
+}  // namespace bloomery::http

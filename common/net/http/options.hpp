@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+
+#include "common/base/limits.hpp"
+#include "common/base/time.hpp"
+
+namespace bloomery::http {
+
+struct Options {
+  // Room for the longest key in a query, with every byte escaped.
+  std::size_t head_bytes = 4 * limits::key_bytes;
+  std::size_t head_fields = 100;
+  std::size_t body_bytes = limits::request_bytes;
+
+  // For the requests and unsent replies of all connections, beyond a few KiB that each has of its own.
+  std::size_t buffered_bytes = 512 * limits::mib;
+
+  Duration idle_timeout = limits::connection_idle;
+
+  // A request or a reply may stall for this long, or fall this far behind the slowest rate.
+  Duration transfer_timeout = 30s;
+  std::size_t slowest_bytes_per_second = 8 * limits::kib;
+
+  // Replaces `transfer_timeout` once the server is stopping, whatever the rate.
+  Duration stop_timeout = 2s;
+};
+
+}  // namespace bloomery::http

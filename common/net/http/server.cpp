@@ -1,0 +1,72 @@
+#include "common/net/http/server.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "common/net/http/connection.hpp"
+#include "common/net/http/response_writer.hpp"
+
+namespace bloomery::http {
+namespace {
+
+constexpr std::size_t discard_bytes = 64 * limits::kib;
+constexpr Duration stop_poll = 5ms;
+
+std::shared_ptr<Worker> make_worker(Server::Lane lane, const Options& options,
+                                    std::shared_ptr<Budget> budget) {
+  const Duration shortest = std::min({options.idle_timeout, options.transfer_timeout, options.stop_timeout});
+  return std::make_shared<Worker>(Worker{.loop = *lane.loop,
+                                         .handler = std::move(lane.handler),
+                                         .options = options,
+                                         .budget = std::move(budget),
+                                         .tick = std::clamp<Duration>(shortest / 4, 1ms, 1s),
+                                         .date = current_date(),
+                                         .discarded = std::vector<char>(discard_bytes)});
+}
+
+void tick(Worker& worker) {
+  worker.now += worker.tick;
+  worker.date = current_date();
+  for (Connection* connection : worker.connections) connection->on_tick();
+}
+
+void stop_worker(Worker& worker, std::function<void()> stopped) {
+  worker.stopping = true;
+  for (Connection* connection : worker.connections) connection->on_stop();
+  // Polled, since a connection's destructor may also run while its loop is being destroyed.
+  worker.loop.every(stop_poll, [worker = &worker, stopped = std::move(stopped)]() mutable {
+    if (stopped && worker->connections.empty()) std::exchange(stopped, nullptr)();
+  });
+}
+
+}  // namespace
+
+Server::Server(Acceptor acceptor, std::vector<Lane> lanes, const Options& options)
+    : acceptor_(std::move(acceptor)), budget_(std::make_shared<Budget>(options.buffered_bytes)) {
+  std::vector<EventLoop*> loops;
+  for (Lane& lane : lanes) {
+    loops.push_back(lane.loop);
+    const auto worker = workers_.emplace_back(make_worker(std::move(lane), options, budget_));
+    worker->loop.every(worker->tick, [worker] { tick(*worker); });
+  }
+  acceptor_.start(std::move(loops), [workers = workers_](EventLoop& loop, Socket socket) {
+    const auto& worker = *std::ranges::find(workers, &loop, [](const auto& one) { return &one->loop; });
+    if (!worker->stopping) serve_connection(worker, std::move(socket));
+  });
+}
+
+std::size_t Server::buffered_bytes() const { return budget_->used(); }
+
+void Server::stop(std::function<void()> stopped) {
+  acceptor_.stop();
+  const auto running = std::make_shared<std::atomic<std::size_t>>(workers_.size());
+  const std::function<void()> one_stopped = [running, stopped = std::move(stopped)] {
+    if (running->fetch_sub(1) == 1) stopped();
+  };
+  for (const auto& worker : workers_) {
+    worker->loop.post([worker, one_stopped] { stop_worker(*worker, one_stopped); });
+  }
+}
+
+}  // namespace bloomery::http

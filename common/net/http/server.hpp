@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "common/net/acceptor.hpp"
+#include "common/net/event_loop.hpp"
+#include "common/net/http/message.hpp"
+#include "common/net/http/options.hpp"
+
+namespace bloomery::http {
+
+class Budget;
+struct Worker;
+
+// An HTTP/1.1 server on one port. A connection stays on one loop, and its requests go to that loop's handler.
+// Destroying the server closes only the port: what the handlers use must last until stop() has reported, or
+// until the loops no longer run.
+class Server {
+ public:
+  struct Lane {
+    EventLoop* loop = nullptr;
+    Handler handler;
+  };
+
+  // Starts to accept. Any thread may make it, before or after the loops run.
+  Server(Acceptor acceptor, std::vector<Lane> lanes, const Options& options = {});
+
+  [[nodiscard]] const Address& address() const { return acceptor_.address(); }
+
+  // What the connections hold of Options::buffered_bytes.
+  [[nodiscard]] std::size_t buffered_bytes() const;
+
+  // Closes the port and the idle connections, and lets requests in flight finish. Call it once, from any
+  // thread. `stopped` runs on one of the loops when the last connection is gone; never, if they end first.
+  void stop(std::function<void()> stopped);
+
+ private:
+  Acceptor acceptor_;
+  std::shared_ptr<Budget> budget_;
+  std::vector<std::shared_ptr<Worker>> workers_;
+};
+
+}  // namespace bloomery::http
