@@ -7,7 +7,7 @@ option(BLOOMERY_WERROR "Treat warnings in the source as errors" OFF)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(room common/base common/filter common/protocol common/cluster common/net node router cli)
+foreach(room common/base common/filter common/protocol common/cluster common/cluster/client common/net node router cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
     add_subdirectory(${room})
   endif()

@@ -1,0 +1,175 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/filter/answer.hpp"
+#include "common/filter/hash.hpp"
+#include "common/protocol/descriptor.hpp"
+#include "common/protocol/shard_record.hpp"
+
+// What can be asked of a shard, and what it answers. All of it is wire format: add at the end.
+namespace bloomery {
+
+struct FilterRef {
+  FilterId id = 0;
+  std::uint32_t generation = 0;
+};
+
+struct PartitionSlice {
+  std::uint32_t partition = 0;
+  std::uint32_t keys = 0;
+};
+
+// The keys of one request that fall in one shard, grouped by ascending partition.
+struct KeyBatch {
+  FilterRef filter;
+  std::vector<PartitionSlice> slices;
+  std::vector<filter::KeyHash> hashes;
+};
+
+// Makes a write count once (R14): its reply is remembered until the deadline, and it is refused from then on.
+struct Ticket {
+  RequestId id;
+  ShardTime deadline{};
+  bool kept = false;  // the id is a client's: remember the reply for the idempotency window beyond that
+};
+
+// How far a replica's data can be trusted.
+enum class Standing : std::uint8_t {
+  whole,       // it holds all that it has acknowledged
+  suspect,     // it stopped uncleanly, and its log may have lost a tail (R9)
+  behind,      // it knows that it lacks entries, and is fetching them
+  incomplete,  // it has a snapshot, but not yet the log that follows (R13)
+  empty,       // it needs a snapshot
+};
+
+namespace request {
+
+struct Ping {};  // Success
+struct Check {   // Answers
+  KeyBatch keys;
+};
+struct Add {  // Answers
+  KeyBatch keys;
+};
+struct Lookup {  // Filters, with one or none
+  std::string name;
+};
+struct List {  // Filters, in name order
+  std::string prefix;
+  std::string after;
+  std::uint32_t limit = 0;
+};
+struct Measure {  // Measurement, of the filter's partitions in this shard
+  FilterRef filter;
+};
+struct Create {           // Created
+  Descriptor descriptor;  // the home shard picks the id
+};
+struct Drop {  // Success, or the Error filter_not_found or precondition_failed
+  std::string name;
+  std::optional<std::vector<FilterId>> only_ids;
+};
+
+// From a home shard's leader, which stamps them with its position (R5). Both give Success.
+struct MakePartitions {
+  Descriptor descriptor;
+  ShardId home = 0;
+  LogPosition stamp;
+};
+struct RemovePartitions {
+  FilterId filter = 0;
+  ShardId home = 0;
+  LogPosition stamp;
+};
+
+struct Digest {};   // Digested: each replica takes a digest when it applies this, and shows it in its Report
+struct Inspect {};  // Report; the only request that a replica answers whether or not it leads
+
+}  // namespace request
+
+using Request = std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
+                             request::Measure, request::Create, request::Drop, request::MakePartitions,
+                             request::RemovePartitions, request::Digest, request::Inspect>;
+
+[[nodiscard]] inline bool needs_ticket(const Request& request) {
+  return std::holds_alternative<request::Add>(request) || std::holds_alternative<request::Create>(request) ||
+         std::holds_alternative<request::Drop>(request);
+}
+
+namespace response {
+
+struct Success {};
+struct Answers {
+  std::vector<filter::Answer> answers;  // one for each hash
+  std::optional<Error> error;           // why some are unsettled
+};
+struct Filters {
+  std::vector<Descriptor> descriptors;
+};
+struct Measurement {
+  std::uint32_t partitions = 0;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  double error_rate_sum = 0;
+};
+struct Created {
+  Descriptor descriptor;
+  bool fresh = false;  // false: this is the filter that had the name already, whatever its settings
+};
+struct Digested {
+  LogIndex index = 0;
+  std::uint64_t digest = 0;
+};
+struct Report {
+  ShardRecord record;  // the newest that this replica has seen
+  Standing standing = Standing::empty;
+  LogPosition last;
+  LogIndex applied = 0;
+  std::uint64_t bytes = 0;
+  Digested digest;     // the latest, or zeros
+  std::string damage;  // empty unless its stored data is damaged
+};
+
+// R4: the descriptor that the caller used is out of date. Nothing was changed.
+struct NoPartition {};
+
+// Send it again, with the same ticket: to the record's leader, or to the same one a little later. A write
+// that gets either may still take effect.
+struct NotLeader {
+  ShardRecord record;
+};
+struct Busy {};
+
+// The ticket's deadline has passed, and this attempt changed nothing.
+struct Expired {};
+
+}  // namespace response
+
+using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
+                              response::Measurement, response::Created, response::Digested, response::Report,
+                              response::NoPartition, response::NotLeader, response::Busy, response::Expired>;
+
+struct Call {
+  std::uint64_t id = 0;  // of this attempt, chosen by the caller
+  ShardId shard = 0;
+  Ticket ticket;
+  std::shared_ptr<const Request> request;
+};
+
+struct Reply {
+  std::uint64_t id = 0;
+  std::optional<ShardTime> time;  // from a leader that serves
+  Response response;
+};
+
+// What a frame between a router and a node holds. Nodes append their own alternatives.
+using CallFrame = std::variant<Call, Reply>;
+
+}  // namespace bloomery

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/protocol/shard_call.hpp"
+
+// What a shard's log holds. All of it is stored and wire format: add at the end.
+namespace bloomery::node {
+
+struct PartitionId {
+  FilterId filter = 0;
+  std::uint32_t index = 0;
+
+  auto operator<=>(const PartitionId&) const = default;
+};
+
+namespace command {
+
+struct Pass {};  // opens an epoch, or lets time pass
+
+struct Add {
+  Ticket ticket;
+  std::shared_ptr<const KeyBatch> keys;
+};
+
+struct NewLayers {
+  PartitionId partition;
+  std::uint32_t first = 0;  // ignored unless the partition has exactly this many
+  std::vector<filter::LayerGeometry> layers;
+};
+struct Grow {
+  std::vector<NewLayers> growths;
+};
+
+struct Create {
+  Ticket ticket;
+  Descriptor descriptor;
+};
+struct Drop {
+  Ticket ticket;
+  request::Drop target;
+};
+
+// Every shard has done what a filter's intent asked, or one could not.
+struct Conclude {
+  std::string name;
+  LogIndex intent = 0;
+  std::optional<Error> failure;
+};
+
+}  // namespace command
+
+using Command =
+    std::variant<command::Pass, command::Add, command::Grow, command::Create, command::Drop,
+                 command::Conclude, request::MakePartitions, request::RemovePartitions, request::Digest>;
+
+// Memory that each replica sets aside before it acknowledges an entry (R7).
+struct Reservation {
+  std::uint64_t id = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct Entry {
+  LogPosition position;
+  ShardTime time{};
+  Reservation memory;
+  Command command;
+};
+
+using EntryPtr = std::shared_ptr<const Entry>;
+
+// About what it takes on disk and on the wire.
+[[nodiscard]] std::uint64_t weight(const Entry& entry);
+
+}  // namespace bloomery::node

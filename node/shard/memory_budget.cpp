@@ -1,0 +1,48 @@
+#include "node/shard/memory_budget.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace bloomery::node {
+
+MemoryBudget::Charge::Charge(Charge&& other) noexcept
+    : budget_(other.budget_), bytes_(std::exchange(other.bytes_, 0)) {}
+
+MemoryBudget::Charge& MemoryBudget::Charge::operator=(Charge&& other) noexcept {
+  std::swap(budget_, other.budget_);
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+MemoryBudget::Charge::~Charge() { set(0); }
+
+void MemoryBudget::Charge::set(std::uint64_t bytes) {
+  if (bytes != bytes_) budget_->used_.fetch_add(bytes - bytes_, std::memory_order_relaxed);
+  bytes_ = bytes;
+}
+
+std::optional<MemoryBudget::Charge> MemoryBudget::reserve(std::uint64_t bytes) {
+  std::uint64_t before = used();
+  do {
+    if (bytes > free_beyond(before)) return std::nullopt;
+  } while (!used_.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
+  Charge charge{*this};
+  charge.bytes_ = bytes;
+  return charge;
+}
+
+std::uint64_t MemoryBudget::free_for_filters() const { return free_beyond(used()); }
+
+std::uint64_t MemoryBudget::free_beyond(std::uint64_t used) const {
+  const std::uint64_t ceiling = limit_ - limit_ / 16;
+  return ceiling - std::min(ceiling, used);
+}
+
+Error out_of_memory(std::uint64_t needed, std::uint64_t free) {
+  return make_error(ErrorCode::out_of_memory,
+                    "{} bytes are needed and {} are free under --max-memory; use a smaller capacity, drop a "
+                    "filter or raise the limit",
+                    needed, free);
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "common/base/error.hpp"
+
+namespace bloomery::node {
+
+// What a node may spend on filters and remembered replies. All threads share it.
+class MemoryBudget {
+ public:
+  // A share of the budget, given back when it is destroyed.
+  class Charge {
+   public:
+    Charge() = default;
+    explicit Charge(MemoryBudget& budget) : budget_(&budget) {}
+    Charge(Charge&& other) noexcept;
+    Charge& operator=(Charge&& other) noexcept;
+    ~Charge();
+
+    // Never refused, as applying an entry must not depend on a local limit (R7).
+    void set(std::uint64_t bytes);
+    [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+   private:
+    friend class MemoryBudget;
+    MemoryBudget* budget_ = nullptr;
+    std::uint64_t bytes_ = 0;
+  };
+
+  explicit MemoryBudget(std::uint64_t limit) : limit_(limit) {}
+
+  // For filters, which leave a sixteenth to replies so that a full node still takes adds.
+  [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t free_for_filters() const;
+
+  [[nodiscard]] bool exhausted() const { return used() >= limit_; }
+  [[nodiscard]] std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t limit() const { return limit_; }
+
+ private:
+  [[nodiscard]] std::uint64_t free_beyond(std::uint64_t used) const;
+
+  std::uint64_t limit_;
+  std::atomic<std::uint64_t> used_ = 0;
+};
+
+[[nodiscard]] Error out_of_memory(std::uint64_t needed, std::uint64_t free);
+
+}  // namespace bloomery::node

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/protocol/shard_call.hpp"
+
+namespace bloomery::node {
+
+// The replies to recent writes (R14). What it finds depends only on the time that it is asked at, and not on
+// when it was last swept, so replicas may sweep at different moments.
+class ReplyMemory {
+ public:
+  struct Remembered {
+    ShardTime until{};
+    std::string reply;
+  };
+  using Replies = std::map<RequestId, Remembered>;
+
+  ReplyMemory() = default;
+  explicit ReplyMemory(Replies replies);
+
+  // Null if there is none.
+  [[nodiscard]] const std::string* find(const RequestId& id, ShardTime now) const;
+  void remember(const Ticket& ticket, std::string reply);
+  void sweep(ShardTime now);
+
+  [[nodiscard]] const Replies& replies() const { return replies_; }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  void expect(ShardTime until, const RequestId& id);
+
+  Replies replies_;
+  std::vector<std::pair<ShardTime, RequestId>> expiries_;  // a heap, soonest first
+  std::uint64_t bytes_ = 0;
+};
+
+}  // namespace bloomery::node

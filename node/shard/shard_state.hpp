@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "node/shard/catalog.hpp"
+#include "node/shard/entry.hpp"
+#include "node/shard/memory_budget.hpp"
+#include "node/shard/partition.hpp"
+
+namespace bloomery::node {
+
+// What applying a shard's log gives: the same on every replica (R7).
+class ShardState {
+ public:
+  struct Contents {
+    LogPosition applied;
+    ShardTime time{};
+    std::map<ShardId, LogPosition> fences;  // for each home shard, the stamp of its latest removal (R5)
+    Catalog catalog;
+    std::map<PartitionId, Partition> partitions;  // from a checkpoint, each may be ahead of `applied`
+  };
+
+  // What a checkpoint must write. A partition is in at most one of the two.
+  struct Changes {
+    std::set<PartitionId> changed;
+    std::set<PartitionId> removed;
+  };
+
+  ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents);
+
+  // Takes the entry after `applied`. The response means nothing while a partition is still ahead.
+  Response apply(const Entry& entry);
+
+  [[nodiscard]] Response check(const KeyBatch& keys) const;
+  [[nodiscard]] Response measure(const FilterRef& filter) const;
+  [[nodiscard]] bool holds(const KeyBatch& keys) const;
+
+  // The memory that making this shard's partitions of a filter would still take.
+  [[nodiscard]] std::uint64_t bytes_to_make(const Descriptor& descriptor) const;
+
+  [[nodiscard]] const Contents& contents() const { return contents_; }
+  [[nodiscard]] const Catalog& catalog() const { return contents_.catalog; }
+  [[nodiscard]] const Partition* find(PartitionId id) const;
+  [[nodiscard]] std::uint64_t bytes() const { return charge_.bytes(); }
+  [[nodiscard]] bool remembers_replies() const;
+  [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
+
+  // Of the catalog and all bits.
+  [[nodiscard]] std::uint64_t digest() const;
+
+  // For checkpoints, which take the changed pages and names, and alter nothing else.
+  [[nodiscard]] const Changes& changes() const { return changes_; }
+  [[nodiscard]] Changes take_changes();
+  [[nodiscard]] Partition* find(PartitionId id);
+  [[nodiscard]] Catalog& catalog() { return contents_.catalog; }
+
+ private:
+  Response run(const command::Pass& pass);
+  Response run(const command::Add& add);
+  Response run(const command::Grow& grow);
+  Response run(const command::Create& create);
+  Response run(const command::Drop& drop);
+  Response run(const command::Conclude& outcome);
+  Response run(const request::MakePartitions& make);
+  Response run(const request::RemovePartitions& remove);
+  Response run(const request::Digest& digest);
+
+  // Runs `change` on the partition, unless its checkpoint has this entry already.
+  template <class Change>
+  void alter(PartitionId id, Partition& partition, Change change);
+
+  template <class Visit>
+  void for_each_missing(const Descriptor& descriptor, Visit visit) const;
+  void make_partitions(const Descriptor& descriptor);
+  void remove_partitions(FilterId filter);
+  Response remembering(const Ticket& ticket, Response response);
+  void sweep();
+
+  ShardId shard_;
+  std::uint32_t shards_;
+  Contents contents_;
+  Changes changes_;
+  std::set<PartitionId> with_replies_;
+  ShardTime swept_at_{};
+  response::Digested last_digest_;
+  std::uint64_t partition_bytes_ = 0;
+  MemoryBudget::Charge charge_;
+};
+
+}  // namespace bloomery::node

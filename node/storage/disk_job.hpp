@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "node/shard/entry.hpp"
+
+// What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
+// neither kind waits for the other. A write that finds no space is tried until it succeeds.
+namespace bloomery::node {
+
+struct LogMeta {
+  ShardRecord record;
+  bool incomplete = false;  // nothing stored for this shard may be used (R13)
+  LogIndex commit = 0;
+  LogPosition base;  // the log holds the entries after this one
+  LogIndex last = 0;
+};
+
+// One piece of a shard's checkpoint. The key does not name the shard.
+struct Record {
+  std::string key;
+  std::string value;
+};
+
+struct KeyRange {
+  std::string first;
+  std::string end;
+};
+
+namespace job {
+
+// Atomic and synced. `entries` end at meta.last and replace any at their indexes; those outside
+// (meta.base, meta.last] are deleted.
+struct WriteLog {
+  LogMeta meta;
+  std::vector<EntryPtr> entries;
+};
+
+// From `first`, until `last` or `max_bytes` is reached. None if `first` was trimmed away.
+struct ReadLog {
+  LogIndex first = 0;
+  LogIndex last = 0;
+  std::size_t max_bytes = 0;
+};
+
+// Atomic. A crash keeps some prefix of these, which includes every one up to the last finished `flush`.
+struct WritePages {
+  bool wipe = false;  // first delete the shard's whole checkpoint
+  std::vector<KeyRange> erased;
+  std::vector<Record> records;
+  bool flush = false;
+};
+
+// The next records of a snapshot of the shard's checkpoint, which the first job with this serial takes.
+struct ReadSnapshot {
+  std::size_t max_bytes = 0;
+};
+
+// Ends the snapshot with this serial, if it is open. Has no result.
+struct CloseSnapshot {};
+
+}  // namespace job
+
+struct DiskJob {
+  ShardId shard = 0;
+  std::uint64_t serial = 0;
+  std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot> work;
+};
+
+namespace outcome {
+
+struct LogWritten {};
+struct LogRead {
+  std::vector<EntryPtr> entries;
+};
+struct PagesWritten {};
+struct SnapshotRead {
+  std::vector<Record> records;
+  bool last = false;
+};
+struct Damaged {  // what a read met (R16)
+  std::string cause;
+};
+
+}  // namespace outcome
+
+struct DiskResult {
+  ShardId shard = 0;
+  std::uint64_t serial = 0;
+  std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
+               outcome::Damaged>
+      outcome;
+};
+
+// Set while the disk is too full to take users' writes.
+struct DiskShortage {
+  std::uint64_t needed = 0;
+  std::uint64_t free = 0;
+};
+
+}  // namespace bloomery::node
