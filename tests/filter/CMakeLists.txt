@@ -1,0 +1,1 @@
+bloomery_test(filter_test SOURCES accuracy_test.cpp bloom_test.cpp sizing_test.cpp LIBRARIES bloomery_filter)
