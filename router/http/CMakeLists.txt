@@ -1,0 +1,16 @@
+bloomery_library(
+  bloomery_router_http
+  answers.cpp
+  call.cpp
+  filter_routes.cpp
+  front.cpp
+  json_keys.cpp
+  key_encoding.cpp
+  key_reader.cpp
+  key_routes.cpp
+  operation_routes.cpp
+  routes.cpp
+  settings.cpp
+  text_keys.cpp)
+target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router
+                      PRIVATE bloomery_cluster nlohmann_json::nlohmann_json simdjson::simdjson)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/filter/answer.hpp"
+
+namespace bloomery::api {
+
+// Ends the JSON object that `body` has begun with the field `"name":[true,false,null]`, or for a `single`
+// answer `"name":true`.
+void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
+                      bool single);
+
+}  // namespace bloomery::api

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/net/http/errors.hpp"
+#include "common/net/http/message.hpp"
+#include "common/net/http/target.hpp"
+#include "router/filter_service.hpp"
+
+namespace bloomery::api {
+
+class KeyReader;
+
+// What a URL says, decoded and checked against its route.
+struct Arguments {
+  std::string name;  // what stands in place of the route's {…}
+  std::vector<http::Parameter> parameters;
+
+  [[nodiscard]] std::optional<std::string_view> parameter(std::string_view wanted) const {
+    for (const http::Parameter& one : parameters) {
+      if (one.name == wanted) return one.value;
+    }
+    return std::nullopt;
+  }
+};
+
+// One request on its way to a handler. The Call ends when the handler returns; `request` when it is answered.
+struct Call {
+  FilterService& service;
+  KeyReader& key_reader;
+  const http::Request& request;
+  Arguments arguments;
+  http::Reply reply;
+
+  // Names the write, if the client sent an Idempotency-Key. `content` is all else that tells writes apart.
+  [[nodiscard]] Result<IdempotencyId> idempotency(std::string_view operation, std::string_view content) const;
+
+  // Takes over `reply`: a callback that answers with the error, or with what `render` makes of the value.
+  template <class T, class Render>
+  [[nodiscard]] Done<T> answer_with(Render render) {
+    return [reply = std::move(reply), render = std::move(render)](Result<T> result) {
+      auto response = std::move(result).map(render);
+      reply(response ? std::move(*response) : http::error_response(response.error()));
+    };
+  }
+};
+
+// A handler either returns an error, leaving `reply` alone, or sees to it that `reply` is called.
+using Started = Result<void>;
+
+}  // namespace bloomery::api

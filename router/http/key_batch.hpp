@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/base/limits.hpp"
+
+namespace bloomery::api {
+
+// The keys of one request. They are views of its body, or of the two strings here, so it is never moved.
+struct KeyBatch {
+  KeyBatch() = default;
+  KeyBatch(const KeyBatch&) = delete;
+  KeyBatch& operator=(const KeyBatch&) = delete;
+  ~KeyBatch() = default;
+
+  std::vector<std::string_view> keys;
+  bool single = false;    // it gets one boolean and no array
+  std::string unescaped;  // keys that are spelt otherwise in the body, or that came in the URL
+  std::string decoded;    // keys that came as hex or base64
+};
+
+[[nodiscard]] inline Error too_many_keys() {
+  return make_error(ErrorCode::too_large, "the request has over {} keys; send smaller batches",
+                    limits::request_keys);
+}
+
+[[nodiscard]] inline std::string_view without_byte_order_mark(std::string_view body) {
+  constexpr std::string_view mark = "\xef\xbb\xbf";
+  return body.starts_with(mark) ? body.substr(mark.size()) : body;
+}
+
+// How a message points at a key.
+[[nodiscard]] inline std::string key_label(const KeyBatch& batch, std::size_t index) {
+  return batch.single ? "key" : fmt::format("keys[{}]", index);
+}
+
+}  // namespace bloomery::api

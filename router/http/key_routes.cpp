@@ -1,0 +1,92 @@
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "router/http/answers.hpp"
+#include "router/http/handlers.hpp"
+#include "router/http/key_reader.hpp"
+
+namespace bloomery::api {
+namespace {
+
+using Answers = std::vector<filter::Answer>;
+
+Result<KeyForm> read_form(const Call& call) {
+  const auto encoding = parse_key_encoding(call.arguments.parameter("encoding"));
+  if (!encoding) return fail(encoding.error());
+  std::string_view content_type = call.request.header("Content-Type").value_or("");
+  const std::string_view media_type = http::trimmed(http::take_until(';', content_type));
+  return KeyForm{.lines = http::equal_ignoring_case(media_type, "text/plain"), .encoding = *encoding};
+}
+
+http::Response render_check(const KeyBatch& batch, const Result<Answers>& answers) {
+  if (!answers) return http::error_response(answers.error());
+  INVARIANT(answers->size() == batch.keys.size());
+  http::Response response{.body = "{"};
+  end_with_answers(response.body, "present", *answers, batch.single);
+  return response;
+}
+
+http::Response render_add(const KeyBatch& batch, const Additions& additions) {
+  http::Response response{.body = "{"};
+  if (additions.error) {
+    response = http::error_response(*additions.error);
+    if (additions.answers.empty()) return response;
+    response.body.back() = ',';
+  }
+  INVARIANT(additions.answers.size() == batch.keys.size());
+  end_with_answers(response.body, "added", additions.answers, batch.single);
+  return response;
+}
+
+// The service's callback, which keeps the keys alive until it is called.
+template <class Render>
+auto answer_batch(Call& call, KeyReader::Batch batch, Render render) {
+  return [&reader = call.key_reader, reply = std::move(call.reply), batch = std::move(batch),
+          render](const auto& outcome) {
+    http::Response response = render(*batch, outcome);
+    reader.recycle(batch);
+    reply(std::move(response));
+  };
+}
+
+Started check(Call& call, Result<KeyReader::Batch> batch) {
+  if (!batch) return fail(batch.error());
+  const FilterService::Keys keys = (*batch)->keys;
+  call.service.check(call.arguments.name, keys, answer_batch(call, std::move(*batch), render_check));
+  return {};
+}
+
+}  // namespace
+
+Started add_keys(Call& call) {
+  const auto form = read_form(call);
+  if (!form) return fail(form.error());
+  auto batch = call.key_reader.read_body(call.request.body, *form);
+  if (!batch) return fail(batch.error());
+
+  // The same body in another form holds other keys, and so is another write.
+  const std::string operation =
+      fmt::format("add {} {}", form->lines ? "text" : "json", static_cast<int>(form->encoding));
+  const auto id = call.idempotency(operation, call.request.body);
+  if (!id) return fail(id.error());
+
+  const FilterService::Keys keys = (*batch)->keys;
+  call.service.add(call.arguments.name, keys, *id, answer_batch(call, std::move(*batch), render_add));
+  return {};
+}
+
+Started check_keys(Call& call) {
+  const auto form = read_form(call);
+  if (!form) return fail(form.error());
+  return check(call, call.key_reader.read_body(call.request.body, *form));
+}
+
+Started check_key_in_query(Call& call) {
+  const auto key = call.arguments.parameter("key");
+  if (!key) return fail(ErrorCode::invalid_request, "the query has no key; use ?key=KEY, or POST the keys");
+  const auto encoding = parse_key_encoding(call.arguments.parameter("encoding"));
+  if (!encoding) return fail(encoding.error());
+  return check(call, call.key_reader.read_one(*key, *encoding));
+}
+
+}  // namespace bloomery::api

@@ -1,0 +1,121 @@
+#include "router/http/routes.hpp"
+
+#include <simdjson.h>
+
+#include <array>
+
+#include "common/base/limits.hpp"
+#include "router/http/handlers.hpp"
+
+namespace bloomery::api {
+namespace {
+
+// The busiest come first.
+constexpr std::array route_table{
+    Route{"POST", "/v1/filters/{name}/check", check_keys, "encoding"},
+    Route{"POST", "/v1/filters/{name}/add", add_keys, "encoding"},
+    Route{"GET", "/v1/filters/{name}/check", check_key_in_query, "key, encoding"},
+    Route{"GET", "/v1/filters/{name}", describe_filter, ""},
+    Route{"PUT", "/v1/filters/{name}", create_filter, ""},
+    Route{"DELETE", "/v1/filters/{name}", drop_filter, ""},
+    Route{"GET", "/v1/filters", list_filters, "prefix, after, limit"},
+    Route{"GET", "/v1/plan", show_plan, "capacity, error_rate, type, grow, expansion, partitions"},
+    Route{"GET", "/v1/cluster", show_cluster, ""},
+    Route{"GET", "/healthz", show_health, "*"},
+    Route{"GET", "/readyz", show_readiness, "*"},
+};
+
+std::optional<Match> match_path(const Route& route, std::string_view path) {
+  std::string_view after = route.path;
+  const std::string_view before = http::take_until('{', after);
+  if (after.empty()) return path == before ? std::optional{Match{&route}} : std::nullopt;
+  http::take_until('}', after);
+
+  if (!path.starts_with(before)) return std::nullopt;
+  path.remove_prefix(before.size());
+  const std::string_view name = path.substr(0, path.find('/'));
+  return path.substr(name.size()) == after ? std::optional{Match{&route, name}} : std::nullopt;
+}
+
+// `text` is UTF-8, in which U+0080 to U+009F are C2 80 to C2 9F.
+bool has_control_character(std::string_view text) {
+  unsigned char previous = 0;
+  for (const char character : text) {
+    const auto byte = static_cast<unsigned char>(character);
+    if (byte < 0x20 || byte == 0x7f || (previous == 0xc2 && byte < 0xa0)) return true;
+    previous = byte;
+  }
+  return false;
+}
+
+Result<std::string> read_name(std::string_view encoded) {
+  auto name = http::decode_segment(encoded);
+  if (!name) return name;
+  const auto refuse = [](std::string_view cause) {
+    return fail(ErrorCode::invalid_request,
+                "the name {}; use 1 to {} bytes of UTF-8 without control characters, other than . and ..",
+                cause, limits::name_bytes);
+  };
+  if (name->empty() || name->size() > limits::name_bytes)
+    return refuse(fmt::format("has {} bytes", name->size()));
+  if (*name == "." || *name == "..") return refuse(fmt::format("is '{}'", *name));
+  if (!simdjson::validate_utf8(*name)) return refuse("is not UTF-8");
+  if (has_control_character(*name)) return refuse("has a control character");
+  return name;
+}
+
+bool lists(std::string_view names, std::string_view name) {
+  while (!names.empty()) {
+    if (http::trimmed(http::take_until(',', names)) == name) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::span<const Route> routes() { return route_table; }
+
+std::optional<Match> find_route(std::string_view method, std::string_view path) {
+  for (const Route& route : routes()) {
+    if (route.method != method) continue;
+    if (const auto match = match_path(route, path)) return match;
+  }
+  return std::nullopt;
+}
+
+std::string allowed_methods(std::string_view path) {
+  std::string allowed;
+  for (const Route& route : routes()) {
+    if (!match_path(route, path)) continue;
+    allowed.append(allowed.empty() ? "" : ", ").append(route.method == "GET" ? "GET, HEAD" : route.method);
+  }
+  return allowed;
+}
+
+Result<Arguments> read_arguments(const Match& match, std::string_view query) {
+  Arguments arguments;
+  if (match.encoded_name) {
+    auto name = read_name(*match.encoded_name);
+    if (!name) return fail(name.error());
+    arguments.name = std::move(*name);
+  }
+
+  const std::string_view known = match.route->parameters;
+  while (known != "*" && !query.empty()) {
+    const std::string_view encoded = http::take_until('&', query);
+    if (encoded.empty()) continue;
+    auto parameter = http::decode_parameter(encoded);
+    if (!parameter) return fail(parameter.error());
+    if (!lists(known, parameter->name)) {
+      return fail(ErrorCode::invalid_request, "unknown query parameter {}; this route takes {}",
+                  http::excerpt(parameter->name), known.empty() ? "none" : known);
+    }
+    if (arguments.parameter(parameter->name)) {
+      return fail(ErrorCode::invalid_request, "the query gives {} twice; give it once", parameter->name);
+    }
+    arguments.parameters.push_back(std::move(*parameter));
+  }
+  return arguments;
+}
+
+}  // namespace bloomery::api
