@@ -1,0 +1,37 @@
+// Settings that are accepted are within the limits, from a body and from a query.
+
+#include <array>
+#include <cstdint>
+
+#include "common/base/invariant.hpp"
+#include "common/base/limits.hpp"
+#include "common/net/http/errors.hpp"
+#include "router/http/settings.hpp"
+
+namespace {
+
+using namespace bloomery;
+
+void check(const Result<Settings>& settings) {
+  if (!settings) {
+    INVARIANT(http::error_response(settings.error()).status / 100 == 4);
+    INVARIANT(settings.error().message.find('\n') == std::string::npos);
+    return;
+  }
+  const filter::Goal& goal = settings->goal;
+  INVARIANT(goal.capacity >= 1 && goal.capacity <= limits::capacity);
+  INVARIANT(goal.error_rate >= limits::min_error_rate && goal.error_rate <= limits::max_error_rate);
+  INVARIANT(goal.expansion >= 1 && goal.expansion <= limits::expansion);
+  INVARIANT(goal.partitions <= limits::partitions && settings->seed.value_or(0) <= limits::seed);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string text(data, data + size);
+  check(api::parse_settings(text));
+  for (const char* name : {"capacity", "error_rate", "type"}) {
+    check(api::settings_from_query(std::array{http::Parameter{name, text}}));
+  }
+  return 0;
+}

@@ -1,0 +1,28 @@
+// A target either has a route and a valid name, or gets an error that can be sent.
+
+#include <cstdint>
+
+#include "common/base/invariant.hpp"
+#include "common/base/limits.hpp"
+#include "router/http/routes.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace bloomery;
+  const http::Target target = http::split_target({reinterpret_cast<const char*>(data), size});
+  const std::string allowed = api::allowed_methods(target.path);
+  for (const char* method : {"GET", "POST", "PUT", "DELETE"}) {
+    const auto match = api::find_route(method, target.path);
+    INVARIANT(match.has_value() == (allowed.find(method) != std::string::npos));
+    if (!match) continue;
+
+    const auto arguments = api::read_arguments(*match, target.query);
+    if (!arguments) {
+      INVARIANT(http::error_response(arguments.error()).status == 400);
+    } else if (match->encoded_name) {
+      const std::string& name = arguments->name;
+      INVARIANT(!name.empty() && name.size() <= limits::name_bytes);
+      INVARIANT(name.find_first_of("\r\n\0", 0, 3) == std::string::npos);
+    }
+  }
+  return 0;
+}
