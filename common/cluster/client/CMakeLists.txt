@@ -1,0 +1,2 @@
+bloomery_library(bloomery_client shard_client.cpp)
+target_link_libraries(bloomery_client PUBLIC bloomery_protocol)

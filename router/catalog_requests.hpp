@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "router/directory.hpp"
+#include "router/filter_service.hpp"
+
+namespace bloomery {
+
+// Creates, describes, lists and drops filters. The cluster must be founded, but for describe().
+class CatalogRequests {
+ public:
+  CatalogRequests(ShardClient& client, Directory& directory) : client_(client), directory_(directory) {}
+
+  // A filter that exists may have another seed than `wanted`, unless `seed_given`.
+  void create(Descriptor wanted, bool seed_given, IdempotencyId id, Instant give_up_at, Done<Creation> done);
+  void describe(const std::string& name, Instant give_up_at, Done<Description> done);
+  void list(request::List page, Instant give_up_at, Done<FilterPage> done);
+  void drop(const request::Drop& target, IdempotencyId id, Instant give_up_at, Done<void> done);
+
+ private:
+  // Calls `dropped` in place of `done` if the filter is gone before all its partitions are measured.
+  void measure(const SharedDescriptor& descriptor, Instant give_up_at, Done<Description> done,
+               std::function<void()> dropped);
+
+  ShardClient& client_;
+  Directory& directory_;
+};
+
+}  // namespace bloomery

@@ -1,0 +1,32 @@
+#include "router/filter_service.hpp"
+
+#include <xxhash.h>
+
+#include "common/base/limits.hpp"
+
+namespace bloomery {
+
+RequestId idempotency_id(std::span<const std::string_view> parts) {
+  // Each part is hashed alone, so that moving a byte from one to the next gives another id.
+  std::vector<XXH128_hash_t> hashes;
+  hashes.reserve(parts.size());
+  for (const std::string_view part : parts) hashes.push_back(XXH3_128bits(part.data(), part.size()));
+  const XXH128_hash_t whole = XXH3_128bits(hashes.data(), hashes.size() * sizeof(XXH128_hash_t));
+  return {whole.high64, whole.low64};
+}
+
+Result<filter::Plan> plan_filter(const Settings& settings) {
+  const filter::Goal& goal = settings.goal;
+  if (const std::optional<filter::Plan> plan = filter::plan(goal)) return *plan;
+  if (goal.partitions == 0 || goal.partitions == limits::partitions) {
+    return fail(ErrorCode::invalid_request,
+                "capacity is {}, too many keys for an error_rate of {}; lower the one or raise the other",
+                goal.capacity, goal.error_rate);
+  }
+  return fail(
+      ErrorCode::invalid_request,
+      "partitions is {}, too few for {} keys at an error_rate of {}; use more, up to {}, or leave it out",
+      goal.partitions, goal.capacity, goal.error_rate, limits::partitions);
+}
+
+}  // namespace bloomery

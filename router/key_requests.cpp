@@ -1,0 +1,156 @@
+#include "router/key_requests.hpp"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "common/cluster/client/expect_response.hpp"
+
+namespace bloomery {
+namespace {
+
+using filter::Answer;
+
+// A request's own bookkeeping takes about as much memory as this many keys.
+constexpr std::size_t overhead_keys = 64;
+
+std::size_t weight(KeyRequests::Keys keys) { return keys.size() + overhead_keys; }
+
+// One header and body can be read as other keys, under another encoding. Those must not get these answers.
+IdempotencyId bound_to(IdempotencyId id, const KeyBatch& keys) {
+  if (!id) return id;
+  const XXH128_hash_t hash = XXH3_128bits(keys.hashes.data(), keys.hashes.size() * sizeof(filter::KeyHash));
+  return RequestId{id->high ^ hash.high64, id->low ^ hash.low64};
+}
+
+bool any_unsettled(const std::vector<Answer>& answers) {
+  return std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
+}
+
+}  // namespace
+
+// filter_full says that every unsettled key was refused, so any other error outranks it.
+void KeyRequests::Job::note(Error failure) {
+  if (!error || error->code == ErrorCode::filter_full) error = std::move(failure);
+}
+
+void KeyRequests::Job::scatter(const Share& share, std::vector<Answer> given) {
+  if (positions.empty()) {
+    answers = std::move(given);
+    return;
+  }
+  const std::span all{answers};
+  auto position = positions.cbegin() + share.first;
+  for (const Answer answer : given) all[*position++] = answer;
+}
+
+void KeyRequests::start(const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
+                        std::variant<AddDone, CheckDone> done) {
+  const bool room = jobs_.empty() || keys_in_flight_ + weight(keys) <= max_keys_;
+  const auto job = jobs_.emplace(jobs_.end());
+  job->keys = keys;
+  job->id = id;
+  job->give_up_at = give_up_at;
+  job->done = std::move(done);
+  keys_in_flight_ += weight(keys);
+  if (!room) {
+    job->note(
+        make_error(ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"));
+    return finish(job);
+  }
+  // No partition vouches for the descriptor of an empty batch.
+  SharedDescriptor descriptor = keys.empty() ? nullptr : directory_.cached(name);
+  if (descriptor) return send(job, std::move(descriptor));
+  look_up(job, name);
+}
+
+void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
+  directory_.look_up(name, job->give_up_at, [this, job](Result<SharedDescriptor> found) {
+    if (!found) {
+      // What a dropped filter took is gone with it.
+      if (found.error().code == ErrorCode::filter_not_found) job->answers.clear();
+      job->error = std::move(found.error());
+      return finish(job);
+    }
+    const Descriptor& current = **found;
+    if (job->descriptor && job->descriptor->id == current.id &&
+        job->descriptor->generation == current.generation) {
+      job->note(make_error(ErrorCode::unavailable, "shard {} lacks its partitions of the filter \"{}\"",
+                           std::ranges::find(job->shares, false, &Share::settled)->shard, current.name));
+      return finish(job);
+    }
+    send(job, *std::move(found));
+  });
+}
+
+void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
+  SplitKeys split = splitter_.split(*descriptor, directory_.shards(), job->keys);
+
+  // The same filter splits the same way, and a shard that has taken its keys must not be asked twice.
+  if (!job->descriptor || job->descriptor->id != descriptor->id) {
+    job->positions = std::move(split.positions);
+    job->answers.assign(job->keys.size(), Answer::unsettled);
+    job->error.reset();
+    job->shares.clear();
+    job->shares.reserve(split.batches.size());
+    std::uint32_t first = 0;
+    for (const ShardBatch& batch : split.batches) {
+      job->shares.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.hashes.size())});
+      first += job->shares.back().keys;
+    }
+  }
+  job->descriptor = std::move(descriptor);
+
+  for (std::size_t index = 0; index < job->shares.size(); ++index) {
+    Share& share = job->shares[index];
+    if (share.settled) continue;
+    KeyBatch& keys = split.batches[index].keys;
+    const IdempotencyId id = bound_to(job->id, keys);
+    Request request = job->adds() ? Request{request::Add{std::move(keys)}} : request::Check{std::move(keys)};
+    ++job->awaited;
+    client_.call(share.shard, std::move(request), id, job->give_up_at,
+                 [this, &share](Response response) { on_response(share, std::move(response)); });
+  }
+  if (job->awaited == 0) finish(job);
+}
+
+void KeyRequests::on_response(Share& share, Response response) {
+  const Jobs::iterator job = share.job;
+  if (!std::holds_alternative<response::NoPartition>(response)) {
+    share.settled = true;
+    Result<response::Answers> given = expect_response<response::Answers>(std::move(response));
+    if (!given) {
+      job->note(std::move(given.error()));
+    } else if (given->answers.size() != share.keys) {
+      job->note(make_error(ErrorCode::unavailable, "shard {} gave {} answers for {} keys", share.shard,
+                           given->answers.size(), share.keys));
+    } else {
+      if (any_unsettled(given->answers)) {
+        job->note(given->error.value_or(
+            make_error(ErrorCode::filter_full, "the filter \"{}\" is full", job->descriptor->name)));
+      }
+      job->scatter(share, std::move(given->answers));
+    }
+  }
+  if (--job->awaited > 0) return;
+  if (std::ranges::all_of(job->shares, &Share::settled)) return finish(job);
+  directory_.forget(job->descriptor->name);
+  look_up(job, job->descriptor->name);
+}
+
+void KeyRequests::finish(Jobs::iterator job) {
+  Job ended = std::move(*job);
+  jobs_.erase(job);
+  keys_in_flight_ -= weight(ended.keys);
+  if (const auto* added = std::get_if<AddDone>(&ended.done)) {
+    (*added)({std::move(ended.answers), std::move(ended.error)});
+  } else if (ended.error) {
+    std::get<CheckDone>(ended.done)(fail(*std::move(ended.error)));
+  } else {
+    std::get<CheckDone>(ended.done)(std::move(ended.answers));
+  }
+}
+
+}  // namespace bloomery

@@ -1,0 +1,96 @@
+#include "router/key_splitter.hpp"
+
+#include <algorithm>
+
+#include "common/base/limits.hpp"
+
+namespace bloomery {
+namespace {
+
+// Up to this many partitions for each key, a table of them all is cheaper than a sort.
+constexpr std::size_t counted_partitions_per_key = 8;
+
+template <class T>
+void grow_to(std::vector<T>& scratch, std::size_t size) {
+  if (scratch.size() < size) scratch.resize(size);
+}
+
+}  // namespace
+
+SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
+                             std::span<const std::string_view> keys) {
+  const FilterRef filter{descriptor.id, descriptor.generation};
+  const std::uint32_t partitions = descriptor.goal.partitions;
+  SplitKeys split;
+  if (keys.empty()) return split;
+  grow_to(partition_of_key_, keys.size());
+
+  if (partitions == 1) {
+    KeyBatch batch{filter, {{0, static_cast<std::uint32_t>(keys.size())}}, {}};
+    batch.hashes.resize(keys.size());
+    filter::hash_keys(keys, descriptor.seed, 1, partition_of_key_, batch.hashes);
+    split.batches.push_back({descriptor.shard_of(0, shards), std::move(batch)});
+    return split;
+  }
+
+  grow_to(hashes_, keys.size());
+  filter::hash_keys(keys, descriptor.seed, partitions, partition_of_key_, hashes_);
+  split.positions.resize(keys.size());
+  runs_.clear();
+  if (partitions <= counted_partitions_per_key * keys.size()) {
+    order_by_counting(partitions, shards, split.positions);
+  } else {
+    order_by_sorting(shards, split.positions);
+  }
+
+  split.batches.reserve(std::min<std::size_t>(runs_.size(), shards));
+  auto position = split.positions.cbegin();
+  for (auto run = runs_.cbegin(); run != runs_.cend();) {
+    const ShardId shard = descriptor.shard_of(run->partition, shards);
+    const auto first = run;
+    std::uint32_t count = 0;
+    for (; run != runs_.cend() && descriptor.shard_of(run->partition, shards) == shard; ++run)
+      count += run->keys;
+    KeyBatch batch{filter, {first, run}, std::vector<filter::KeyHash>(count)};
+    for (filter::KeyHash& hash : batch.hashes) hash = hashes_[*position++];
+    split.batches.push_back({shard, std::move(batch)});
+  }
+  return split;
+}
+
+void KeySplitter::order_by_counting(std::uint32_t partitions, std::uint32_t shards,
+                                    std::span<std::uint32_t> positions) {
+  const std::span partition_of_key = std::span{partition_of_key_}.first(positions.size());
+  cursors_.assign(partitions, 0);
+  for (const std::uint32_t partition : partition_of_key) ++cursors_[partition];
+
+  std::uint32_t start = 0;
+  for (std::uint32_t first = 0; first < std::min(partitions, shards); ++first) {
+    for (std::uint32_t partition = first; partition < partitions; partition += shards) {
+      const std::uint32_t count = std::exchange(cursors_[partition], start);
+      if (count > 0) runs_.push_back({partition, count});
+      start += count;
+    }
+  }
+
+  std::uint32_t key = 0;
+  for (const std::uint32_t partition : partition_of_key) positions[cursors_[partition]++] = key++;
+}
+
+void KeySplitter::order_by_sorting(std::uint32_t shards, std::span<std::uint32_t> positions) {
+  static_assert(limits::partitions <= 1U << 16U, "a rank has 16 bits for the partition");
+  ranks_.resize(positions.size());
+  for (std::size_t key = 0; key < positions.size(); ++key) {
+    const std::uint64_t partition = partition_of_key_[key];
+    ranks_[key] = ((partition % shards) << 48U) | (partition << 32U) | key;
+  }
+  std::ranges::sort(ranks_);
+  for (std::size_t place = 0; place < positions.size(); ++place) {
+    positions[place] = static_cast<std::uint32_t>(ranks_[place]);
+    const std::uint32_t partition = partition_of_key_[positions[place]];
+    if (runs_.empty() || runs_.back().partition != partition) runs_.push_back({partition, 0});
+    ++runs_.back().keys;
+  }
+}
+
+}  // namespace bloomery

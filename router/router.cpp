@@ -1,0 +1,97 @@
+#include "router/router.hpp"
+
+#include <utility>
+
+namespace bloomery {
+namespace {
+
+// After this a router is ready even so: it can serve the shards that it does reach.
+constexpr Duration greeting_timeout = 10s;
+
+}  // namespace
+
+Router::Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed)
+    : clock_(clock),
+      client_(client),
+      options_(options),
+      random_(seed),
+      directory_(client, options.cached_filters),
+      catalog_(client, directory_),
+      keys_(client, directory_, options.keys_in_flight) {}
+
+void Router::on_view(SharedView view) {
+  directory_.on_view(std::move(view));
+  if (!ready_by_ && directory_.view()->founded()) greet_shards();
+}
+
+void Router::on_tick() { directory_.on_tick(clock_.now()); }
+
+void Router::greet_shards() {
+  ready_by_ = clock_.now() + greeting_timeout;
+  unreached_shards_ = directory_.shards();
+  for (ShardId shard = 0; shard < directory_.shards(); ++shard) {
+    client_.call(shard, request::Ping{}, std::nullopt, *ready_by_, [this](const Response& response) {
+      if (std::holds_alternative<response::Success>(response)) --unreached_shards_;
+    });
+  }
+}
+
+bool Router::ready() const {
+  return !shutting_down_ && ready_by_ && (unreached_shards_ == 0 || clock_.now() >= *ready_by_);
+}
+
+template <class T, class Operation>
+void Router::when_founded(Done<T> done, Operation operation) {
+  const Instant give_up_at = deadline();
+  directory_.when_founded(give_up_at, [give_up_at, done = std::move(done),
+                                       operation = std::move(operation)](const Result<void>& founded) {
+    if (!founded) return done(fail(founded.error()));
+    operation(give_up_at, done);
+  });
+}
+
+void Router::create(const std::string& name, const Settings& settings, IdempotencyId id,
+                    Done<Creation> done) {
+  const Result<filter::Plan> plan = plan_filter(settings);
+  if (!plan) return done(fail(plan.error()));
+  Descriptor wanted{.name = name,
+                    .type = settings.type,
+                    .goal = settings.goal,
+                    .seed = settings.seed.value_or(random_() & limits::seed),
+                    .first_layer = plan->first_layer};
+  wanted.goal.partitions = plan->partitions;
+  const bool seed_given = settings.seed.has_value();
+  when_founded(std::move(done), [=, this](Instant give_up_at, Done<Creation> then) {
+    catalog_.create(wanted, seed_given, id, give_up_at, std::move(then));
+  });
+}
+
+void Router::describe(const std::string& name, Done<Description> done) {
+  catalog_.describe(name, deadline(), std::move(done));
+}
+
+void Router::list(const std::string& prefix, const std::string& after, std::uint32_t limit,
+                  Done<FilterPage> done) {
+  const request::List page{prefix, after, limit};
+  when_founded(std::move(done), [this, page](Instant give_up_at, Done<FilterPage> then) {
+    catalog_.list(page, give_up_at, std::move(then));
+  });
+}
+
+void Router::drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+                  Done<void> done) {
+  const request::Drop target{name, std::move(only_ids)};
+  when_founded(std::move(done), [this, target, id](Instant give_up_at, Done<void> then) {
+    catalog_.drop(target, id, give_up_at, std::move(then));
+  });
+}
+
+void Router::add(const std::string& name, Keys keys, IdempotencyId id, std::function<void(Additions)> done) {
+  keys_.start(name, keys, id, deadline(), std::move(done));
+}
+
+void Router::check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) {
+  keys_.start(name, keys, std::nullopt, deadline(), std::move(done));
+}
+
+}  // namespace bloomery

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <random>
+
+#include "common/base/limits.hpp"
+#include "router/catalog_requests.hpp"
+#include "router/directory.hpp"
+#include "router/filter_service.hpp"
+#include "router/key_requests.hpp"
+
+namespace bloomery {
+
+// The FilterService over a cluster's shards. Like its ShardClient it has no socket or thread inside and
+// belongs to one event loop. Its owner ticks both and gives views to both, the client first, and does not use
+// the client once the router is gone.
+class Router final : public FilterService {
+ public:
+  struct Options {
+    Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
+    std::size_t keys_in_flight = 4 * limits::request_keys;
+    std::size_t cached_filters = 32768;
+  };
+
+  // `seed` is random, and gives the seeds of new filters.
+  Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed);
+  Router(const Router&) = delete;
+  Router& operator=(const Router&) = delete;
+
+  void on_view(SharedView view);
+  void on_tick();  // every 20 ms or so
+
+  // Ends ready(). Requests are still served.
+  void begin_shutdown() { shutting_down_ = true; }
+
+  void create(const std::string& name, const Settings& settings, IdempotencyId id,
+              Done<Creation> done) override;
+  void describe(const std::string& name, Done<Description> done) override;
+  void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
+            Done<FilterPage> done) override;
+  void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+            Done<void> done) override;
+  void add(const std::string& name, Keys keys, IdempotencyId id,
+           std::function<void(Additions)> done) override;
+  void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) override;
+
+  [[nodiscard]] SharedView view() const override { return directory_.view(); }
+  [[nodiscard]] bool ready() const override;
+
+ private:
+  [[nodiscard]] Instant deadline() const { return clock_.now() + options_.request_timeout; }
+
+  // Runs `operation(give_up_at, done)` once the cluster is founded.
+  template <class T, class Operation>
+  void when_founded(Done<T> done, Operation operation);
+
+  void greet_shards();
+
+  const Clock& clock_;
+  ShardClient& client_;
+  Options options_;
+  std::mt19937_64 random_;
+  Directory directory_;
+  CatalogRequests catalog_;
+  KeyRequests keys_;
+  std::optional<Instant> ready_by_;  // set when the first map of the shards arrives
+  std::uint32_t unreached_shards_ = 0;
+  bool shutting_down_ = false;
+};
+
+}  // namespace bloomery
