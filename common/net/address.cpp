@@ -19,7 +19,9 @@ bool is_name(std::string_view host) {
 bool is_ipv6(const std::string& host) {
   boost::system::error_code error;
   boost::asio::ip::make_address_v6(host, error);
-  return !error && host.find('\0') == std::string::npos;
+  const std::size_t percent = host.find('%');
+  return !error && host.find('\0') == std::string::npos &&
+         (percent == std::string::npos || is_name(std::string_view{host}.substr(percent + 1)));
 }
 
 }  // namespace

@@ -1,0 +1,55 @@
+// The first byte is the size of a read; the rest is what a peer sent.
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/base/codec.hpp"
+#include "common/base/invariant.hpp"
+#include "common/base/limits.hpp"
+#include "common/net/frame_buffers.hpp"
+#include "common/net/hello.hpp"
+
+using namespace bloomery;
+
+namespace {
+
+void check_as_hello(std::string_view frame) {
+  const Result<Hello> hello = decode_hello(frame);
+  INVARIANT(!hello || encode_hello(*hello) == frame);
+  const Hello answer = answer_hello({.cluster = 0xc1, .node = 7}, frame);
+  INVARIANT(answer.refusal.empty() ==
+            (hello && hello->cluster == 0xc1 && (hello->node == 0 || hello->node == 7)));
+  INVARIANT(encode_hello(answer).size() <= hello_bytes);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  if (size == 0) return 0;
+  const std::size_t read_bytes = 1 + (std::size_t{data[0]} * data[0]);
+  const std::string_view stream{reinterpret_cast<const char*>(data) + 1, size - 1};
+
+  FrameParser parser;
+  std::string rewritten;
+  for (std::string_view rest = stream; !rest.empty();) {
+    const std::span<char> space = parser.space();
+    const std::size_t bytes = rest.copy(space.data(), std::min(space.size(), read_bytes));
+    parser.received(bytes);
+    rest.remove_prefix(bytes);
+    INVARIANT(parser.capacity() <= std::max(2 * stream.size(), 16 * limits::kib));
+
+    auto frame = parser.next(limits::frame_bytes);
+    for (; frame && frame->has_value(); frame = parser.next(limits::frame_bytes)) {
+      check_as_hello(**frame);
+      codec::append(rewritten, std::string{**frame});
+    }
+    if (!frame) break;
+  }
+
+  INVARIANT(stream.starts_with(rewritten));
+  const std::string_view left = stream.substr(rewritten.size());
+  INVARIANT(left.size() < 4 || codec::decode<std::uint32_t>(left.substr(0, 4)) > left.size() - 4);
+  return 0;
+}
