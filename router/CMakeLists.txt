@@ -2,6 +2,7 @@ bloomery_library(bloomery_router catalog_requests.cpp directory.cpp filter_servi
                  key_splitter.cpp router.cpp)
 target_link_libraries(bloomery_router PUBLIC bloomery_client bloomery_filter PRIVATE PkgConfig::xxhash)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/http/CMakeLists.txt)
-  add_subdirectory(http)
-endif()
+add_subdirectory(http)
+
+bloomery_library(bloomery_router_server router_server.cpp)
+target_link_libraries(bloomery_router_server PUBLIC bloomery_router bloomery_http PRIVATE bloomery_router_http)

@@ -1,2 +1,5 @@
-bloomery_library(bloomery_client shard_client.cpp)
+bloomery_library(bloomery_client shard_client.cpp shard_transport.cpp)
 target_link_libraries(bloomery_client PUBLIC bloomery_protocol)
+
+bloomery_library(bloomery_frame_transport frame_transport.cpp)
+target_link_libraries(bloomery_frame_transport PUBLIC bloomery_client bloomery_net)

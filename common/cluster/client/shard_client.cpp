@@ -164,6 +164,7 @@ void ShardClient::on_closed(NodeId node) {
 void ShardClient::on_view(SharedView view) {
   if (view->id != view_->id) shards_.clear();
   view_ = std::move(view);
+  transport_.on_view(*view_);
   std::vector<bool> changed(view_->records.size());
   for (ShardId shard = 0; shard < changed.size(); ++shard) {
     const bool first = shard == shards_.size();

@@ -1,0 +1,86 @@
+#include "router/router_server.hpp"
+
+#include <random>
+#include <utility>
+
+#include "router/http/front.hpp"
+
+namespace bloomery {
+namespace {
+
+constexpr Duration tick_period = 20ms;
+
+std::uint64_t random_number() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>{}(device);
+}
+
+}  // namespace
+
+// One loop's share. It stands between the client and the transport, since each needs the other to be made.
+class RouterServer::Lane final : public ShardTransport {
+ public:
+  Lane(EventLoop& loop, ClusterAdmin* /*admin*/, const Router::Options& options,
+       const MakeTransport& make_transport)
+      : loop_(loop),
+        client_(boot_clock(), *this, random_number()),
+        router_(boot_clock(), client_, options, random_number()),
+        front_(router_),
+        transport_(make_transport(loop, client_)) {
+    loop.every(tick_period, [this] {
+      client_.on_tick();
+      router_.on_tick();
+    });
+  }
+
+  void follow(ConfigStore& store) {
+    store.subscribe([this, &loop = loop_](SharedView view) {
+      loop.post([this, view = std::move(view)] {
+        client_.on_view(view);
+        router_.on_view(view);
+      });
+    });
+  }
+
+  void begin_shutdown() {
+    loop_.post([this] { router_.begin_shutdown(); });
+  }
+
+  [[nodiscard]] http::Handler handler() { return front_.handler(); }
+
+  void send(const Member& node, const Call& call) override { transport_->send(node, call); }
+  void on_view(const ClusterView& view) override { transport_->on_view(view); }
+
+ private:
+  EventLoop& loop_;
+  ShardClient client_;
+  Router router_;
+  HttpFront front_;
+  std::unique_ptr<ShardTransport> transport_;
+};
+
+RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& store, ClusterAdmin* admin,
+                           Acceptor acceptor, const Options& options, const MakeTransport& make_transport)
+    : http_(std::move(acceptor), open_lanes(loops, admin, options, make_transport), options.http) {
+  for (const auto& lane : lanes_) lane->follow(store);
+}
+
+RouterServer::~RouterServer() = default;
+
+std::vector<http::Server::Lane> RouterServer::open_lanes(const std::vector<EventLoop*>& loops,
+                                                         ClusterAdmin* admin, const Options& options,
+                                                         const MakeTransport& make_transport) {
+  std::vector<http::Server::Lane> handlers;
+  for (EventLoop* loop : loops) {
+    lanes_.push_back(std::make_unique<Lane>(*loop, admin, options.router, make_transport));
+    handlers.push_back({loop, lanes_.back()->handler()});
+  }
+  return handlers;
+}
+
+void RouterServer::stop(std::function<void()> stopped) {
+  for (const auto& lane : lanes_) lane->begin_shutdown();
+  http_.stop(std::move(stopped));
+}
+
+}  // namespace bloomery

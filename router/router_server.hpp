@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "common/cluster/cluster_admin.hpp"
+#include "common/cluster/config_store.hpp"
+#include "common/net/http/server.hpp"
+#include "router/router.hpp"
+
+namespace bloomery {
+
+// What `bloomery router` and `bloomery serve` both run: on each loop a ShardClient, a Router and the HTTP
+// API. Make it before the loops run, and destroy it after they have stopped. The loops must outlive it, and
+// the store's callbacks.
+class RouterServer {
+ public:
+  // Makes one loop's way to the nodes, such as make_frame_transport. Replies go to the client, on that loop.
+  using MakeTransport = std::function<std::unique_ptr<ShardTransport>(EventLoop&, ShardClient&)>;
+
+  struct Options {
+    Router::Options router;
+    http::Options http;
+  };
+
+  // `admin` is null where there is no cluster to change.
+  RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& store, ClusterAdmin* admin,
+               Acceptor acceptor, const Options& options, const MakeTransport& make_transport);
+  ~RouterServer();
+  RouterServer(const RouterServer&) = delete;
+  RouterServer& operator=(const RouterServer&) = delete;
+
+  [[nodiscard]] const Address& address() const { return http_.address(); }
+
+  // Closes the port and lets requests in flight finish. Call it once, from any thread. `stopped` runs on one
+  // of the loops.
+  void stop(std::function<void()> stopped);
+
+ private:
+  class Lane;
+
+  std::vector<http::Server::Lane> open_lanes(const std::vector<EventLoop*>& loops, ClusterAdmin* admin,
+                                             const Options& options, const MakeTransport& make_transport);
+
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  http::Server http_;
+};
+
+}  // namespace bloomery
