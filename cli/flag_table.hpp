@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/flags.hpp"
+#include "common/base/error.hpp"
+
+namespace bloomery {
+
+struct Flag {
+  enum class Kind : std::uint8_t {
+    optional,
+    required,
+    required_list,  // may be repeated
+    toggle,         // takes no value
+    operand,        // required, and given by position
+  };
+
+  std::string name;  // without dashes
+  std::string value_name;
+  std::string help;
+  std::string fallback;  // read as if it had been typed; empty if there is none
+  Kind kind = Kind::optional;
+  std::function<Result<void>(std::string_view)> store;
+};
+
+struct CommandSpec {
+  std::string group;  // the word before `name`, if any
+  std::string name;
+  std::string help;
+  std::vector<Flag> flags;
+  std::function<Result<Command>()> finish;  // once the flags are stored
+};
+
+// Every command and flag. What the flags store is private to the table that one call returns.
+std::vector<CommandSpec> command_table();
+
+}  // namespace bloomery

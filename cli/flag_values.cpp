@@ -1,0 +1,144 @@
+#include "cli/flag_values.hpp"
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/url/parse.hpp>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "common/base/limits.hpp"
+
+namespace bloomery {
+namespace {
+
+template <class T>
+using Word = std::pair<std::string_view, T>;
+using Unit = Word<double>;
+
+// A lone letter counts in powers of two, as it does for Docker and the JVM.
+constexpr auto byte_units = std::to_array<Unit>({
+    {"", 1},
+    {"b", 1},  //
+    {"k", 0x1p10},
+    {"ki", 0x1p10},
+    {"kib", 0x1p10},
+    {"kb", 1e3},  //
+    {"m", 0x1p20},
+    {"mi", 0x1p20},
+    {"mib", 0x1p20},
+    {"mb", 1e6},  //
+    {"g", 0x1p30},
+    {"gi", 0x1p30},
+    {"gib", 0x1p30},
+    {"gb", 1e9},  //
+    {"t", 0x1p40},
+    {"ti", 0x1p40},
+    {"tib", 0x1p40},
+    {"tb", 1e12},  //
+});
+constexpr auto microsecond_units = std::to_array<Unit>({{"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"min", 60e6}});
+
+constexpr auto switches = std::to_array<Word<bool>>({
+    {"true", true},
+    {"1", true},
+    {"yes", true},
+    {"on", true},  //
+    {"false", false},
+    {"0", false},
+    {"no", false},
+    {"off", false},
+});
+constexpr auto log_levels = std::to_array<Word<spdlog::level::level_enum>>({
+    {"debug", spdlog::level::debug},
+    {"info", spdlog::level::info},
+    {"warn", spdlog::level::warn},
+    {"warning", spdlog::level::warn},
+    {"error", spdlog::level::err},
+    {"off", spdlog::level::off},
+});
+
+template <class T>
+std::optional<T> look_up(std::span<const Word<T>> words, std::string_view text) {
+  const auto is_spelt_alike = [](char lower, unsigned char typed) { return lower == std::tolower(typed); };
+  for (const auto& [word, meaning] : words) {
+    if (std::ranges::equal(word, text, is_spelt_alike)) return meaning;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> quantity(std::string_view text, std::span<const Unit> units) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  std::string_view unit{end, text.end()};
+  if (unit.starts_with(' ')) unit.remove_prefix(1);
+  const std::optional<double> size = look_up(units, unit);
+  if (error != std::errc{} || !size || !std::isfinite(number)) return std::nullopt;
+  return number * *size;
+}
+
+tl::unexpected<Error> refuse(std::string_view text, std::string_view wanted) {
+  return fail(ErrorCode::invalid_request, "{:?} is not {}", text, wanted);
+}
+
+}  // namespace
+
+Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t most) {
+  std::uint32_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error == std::errc{} && end == text.end() && count >= 1 && count <= most) return count;
+  return refuse(text, fmt::format("a whole number from 1 to {}", most));
+}
+
+Result<std::uint64_t> parse_bytes(std::string_view text) {
+  const std::optional<double> bytes = quantity(text, byte_units);
+  if (!bytes || *bytes < 1 || *bytes > 0x1p60) return refuse(text, "a size such as 256MiB or 4GiB");
+  const bool has_unit = std::isalpha(static_cast<unsigned char>(text.back())) != 0;
+  if (!has_unit && *bytes < 0x1p20) return refuse(text, "likely to mean bytes; add a unit, as in 256MiB");
+  return static_cast<std::uint64_t>(*bytes);
+}
+
+Result<Duration> parse_duration(std::string_view text) {
+  const std::chrono::duration<double, std::micro> time{quantity(text, microsecond_units).value_or(0)};
+  if (time < 1ms || time > 10min) return refuse(text, "a time from 1ms to 10min, such as 500ms or 10s");
+  return std::chrono::round<Duration>(time);
+}
+
+Result<bool> parse_switch(std::string_view text) {
+  if (const auto on = look_up<bool>(switches, text)) return *on;
+  return refuse(text, "true or false");
+}
+
+Result<spdlog::level::level_enum> parse_log_level(std::string_view text) {
+  if (const auto level = look_up<spdlog::level::level_enum>(log_levels, text)) return *level;
+  return refuse(text, "one of debug, info, warn, error and off");
+}
+
+Result<Address> parse_http_url(std::string_view text) {
+  const std::string whole =
+      fmt::format("{}{}", text.find("://") == std::string_view::npos ? "http://" : "", text);
+  const auto url = boost::urls::parse_uri(whole);
+  if (url && url->scheme_id() == boost::urls::scheme::http && !url->has_userinfo() &&
+      url->encoded_resource().size() <= 1) {
+    // Not port_number(), which wraps around in Boost 1.81.
+    auto address = parse_address(std::string{url->encoded_host_and_port()} + (url->has_port() ? "" : ":80"));
+    if (address && address->port != 0) return address;
+  }
+  return refuse(text, "of the form http://HOST:PORT");
+}
+
+Result<std::string> parse_label(std::string_view text) {
+  if (text.empty() || text.size() > limits::name_bytes || !simdjson::validate_utf8(text) ||
+      std::ranges::any_of(text, [](unsigned char byte) { return std::iscntrl(byte) != 0; })) {
+    return refuse(text, fmt::format("1 to {} bytes of UTF-8 without control characters", limits::name_bytes));
+  }
+  return std::string{text};
+}
+
+}  // namespace bloomery

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <spdlog/common.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/base/error.hpp"
+#include "common/base/time.hpp"
+#include "common/net/address.hpp"
+
+// How the values of flags are spelt. Letter case matters in none of the units or words. A refusal quotes
+// the value and says what would do; the caller names the flag.
+namespace bloomery {
+
+Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t most);  // from 1
+Result<std::uint64_t> parse_bytes(std::string_view text);                      // 256MiB, 1.5GB
+Result<Duration> parse_duration(std::string_view text);                        // 500ms, 10s
+Result<bool> parse_switch(std::string_view text);
+Result<spdlog::level::level_enum> parse_log_level(std::string_view text);
+Result<Address> parse_http_url(std::string_view text);
+
+// A name for people to read: UTF-8 without control characters.
+Result<std::string> parse_label(std::string_view text);
+
+}  // namespace bloomery

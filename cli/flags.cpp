@@ -1,0 +1,149 @@
+#include "cli/flags.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <cstdlib>
+
+#include "cli/flag_table.hpp"
+
+namespace bloomery {
+namespace {
+
+using Kind = Flag::Kind;
+
+Exit usage_error(std::string cause) {
+  std::ranges::replace_if(cause, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, ' ');
+  return {.code = 2, .text = fmt::format("bloomery: {}\n", cause)};
+}
+
+std::string spelling_of(const Flag& flag) {
+  return flag.kind == Kind::operand ? flag.name : "--" + flag.name;
+}
+
+std::string variable_of(const Flag& flag) {
+  std::string variable = "BLOOMERY_" + flag.name;
+  std::ranges::transform(variable, variable.begin(), [](unsigned char letter) {
+    return letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  });
+  return variable;
+}
+
+bool is_required(const Flag& flag) { return flag.kind != Kind::optional && flag.kind != Kind::toggle; }
+
+// CLI11 only collects the text. It would hold every command's variables against the one that runs.
+CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
+  CLI::App* command = parent.add_subcommand(spec.name, spec.help);
+  for (const Flag& flag : spec.flags) {
+    const std::string help = flag.help + (is_required(flag) ? " (required)" : "");
+    if (flag.kind == Kind::toggle) {
+      command->add_flag(spelling_of(flag))->description(help);
+      continue;
+    }
+    command->add_option(spelling_of(flag))
+        ->description(help)
+        ->type_name(flag.value_name)
+        ->default_str(flag.fallback)
+        ->multi_option_policy(flag.kind == Kind::operand ? CLI::MultiOptionPolicy::Throw
+                                                         : CLI::MultiOptionPolicy::TakeAll);
+  }
+  return command;
+}
+
+Result<void> store(const Flag& flag, const CLI::App& command) {
+  std::string source = spelling_of(flag);
+  std::vector<std::string> values = command.get_option(source)->results();
+  const char* variable = flag.kind == Kind::operand ? nullptr : std::getenv(variable_of(flag).c_str());
+  // A file of variables that was saved on Windows leaves a carriage return on each.
+  if (const std::string value = CLI::detail::trim_copy(variable != nullptr ? variable : "");
+      values.empty() && !value.empty()) {
+    source = variable_of(flag);
+    values.push_back(value);
+  }
+  if (values.empty() && is_required(flag)) {
+    return fail(ErrorCode::invalid_request, "{} needs {}", command.get_name(),
+                CLI::detail::trim_copy(source + " " + flag.value_name));
+  }
+  if (values.empty() && !flag.fallback.empty()) values.push_back(flag.fallback);
+  for (const std::string& value : values) {
+    if (const Result<void> stored = flag.store(value); !stored) {
+      return fail(ErrorCode::invalid_request, "{}: {}", source, stored.error().message);
+    }
+  }
+  return {};
+}
+
+Command finish(const CommandSpec& spec, const CLI::App& command) {
+  for (const Flag& flag : spec.flags) {
+    if (const Result<void> stored = store(flag, command); !stored) return usage_error(stored.error().message);
+  }
+  const Result<Command> finished = spec.finish();
+  return finished ? *finished : usage_error(finished.error().message);
+}
+
+// CLI11 takes the next flag for the missing value, which is what an unset shell variable leads to.
+const CLI::Option* option_without_value(const CLI::App& command) {
+  const auto is_flag = [](const std::string& value) { return value.starts_with("--"); };
+  for (const CLI::Option* option : command.get_options()) {
+    if (option->nonpositional() && std::ranges::any_of(option->results(), is_flag)) return option;
+  }
+  return nullptr;
+}
+
+Exit ask_for_a_command(const CLI::App& group) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : group.get_subcommands({})) names.push_back(command->get_name());
+  return usage_error(fmt::format("give one of the commands {}; see --help", fmt::join(names, ", ")));
+}
+
+}  // namespace
+
+int Exit::report() const {
+  std::fputs(text.c_str(), code == 0 ? stdout : stderr);
+  return code;
+}
+
+Command parse_flags(int argc, const char* const* argv) {
+  CLI::App app{"Bloom filters as a service: durable, sharded and replicated.", "bloomery"};
+  app.ignore_case()->allow_extras()->require_subcommand(0, 1);
+  app.option_defaults()->ignore_case();
+  app.footer("Every flag is also an environment variable: --max-memory is BLOOMERY_MAX_MEMORY.");
+  app.get_formatter()->column_width(40);
+  app.set_version_flag("--version", "bloomery " BLOOMERY_VERSION, "Print the version and exit");
+
+  const std::vector<CommandSpec> table = command_table();
+  std::vector<const CLI::App*> commands;
+  CLI::App* group = nullptr;
+  for (const CommandSpec& spec : table) {
+    if (!spec.group.empty() && group == nullptr) group = app.add_subcommand(spec.group, "Operate a cluster");
+    commands.push_back(declare(spec.group.empty() ? app : *group, spec));
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& version) {
+    return Exit{.text = fmt::format("{}\n", version.what())};
+  } catch (const CLI::CallForHelp&) {
+    return Exit{.text = app.help()};
+  } catch (const CLI::ParseError& error) {
+    return usage_error(error.what());
+  }
+
+  const auto chosen = std::ranges::find_if(commands, &CLI::App::parsed);
+  if (const CLI::Option* bare = chosen != commands.end() ? option_without_value(**chosen) : nullptr) {
+    return usage_error(fmt::format("{} needs a value", bare->get_name()));
+  }
+  if (const std::vector<std::string> extras = app.remaining(true); !extras.empty()) {
+    return usage_error(fmt::format("did not expect {:?}; see --help", extras.front()));
+  }
+  if (chosen != commands.end())
+    return finish(table[static_cast<std::size_t>(chosen - commands.begin())], **chosen);
+  return ask_for_a_command(group != nullptr && group->parsed() ? *group : app);
+}
+
+}  // namespace bloomery

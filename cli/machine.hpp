@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+// What this process may use. Limits come from cgroups of version 1 or 2, its own and all above it, whose
+// files are looked for under `root`.
+namespace bloomery {
+
+// By its affinity and its quota, rounded up.
+std::uint32_t usable_cpus(const std::filesystem::path& root = "/");
+
+std::uint64_t usable_memory_bytes(const std::filesystem::path& root = "/");
+
+std::string host_name();
+
+}  // namespace bloomery

@@ -1,0 +1,2 @@
+bloomery_test(codec_test SOURCES codec_test.cpp LIBRARIES bloomery_base)
+bloomery_fuzz(codec LIBRARIES bloomery_base)

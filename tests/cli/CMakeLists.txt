@@ -1,0 +1,2 @@
+bloomery_test(flags_test SOURCES flags_test.cpp LIBRARIES bloomery_flags bloomery_test_support)
+bloomery_fuzz(flags LIBRARIES bloomery_flags)

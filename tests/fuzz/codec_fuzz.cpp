@@ -1,0 +1,17 @@
+#include <cstdint>
+
+#include "common/base/invariant.hpp"
+#include "tests/base/codec_sample.hpp"
+
+using namespace bloomery;
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const auto sample = codec::decode<test::Sample>({reinterpret_cast<const char*>(data), size});
+  if (!sample) return 0;
+
+  // Not always the input again, since a map's keys may have come out of order, or twice.
+  const std::string bytes = codec::encode(*sample);
+  const auto again = codec::decode<test::Sample>(bytes);
+  INVARIANT(again && codec::encode(*again) == bytes);
+  return 0;
+}

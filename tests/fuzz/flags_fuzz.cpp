@@ -1,0 +1,28 @@
+// The input is the value of a flag, tried as each kind.
+
+#include <cstdint>
+#include <string_view>
+
+#include "cli/flag_values.hpp"
+#include "common/base/invariant.hpp"
+
+using namespace bloomery;
+
+namespace {
+
+template <class T, class Holds>
+void check(const Result<T>& result, Holds holds) {
+  INVARIANT(result ? holds(*result) : result.error().message.find('\n') == std::string::npos);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view text{reinterpret_cast<const char*>(data), size};
+  check(parse_count(text, 7), [](std::uint32_t count) { return count >= 1 && count <= 7; });
+  check(parse_bytes(text), [](std::uint64_t bytes) { return bytes > 0; });
+  check(parse_duration(text), [](Duration time) { return time >= 1ms && time <= 10min; });
+  check(parse_http_url(text), [](const Address& address) { return address.port != 0; });
+  check(parse_label(text), [&](const std::string& label) { return label == text; });
+  return 0;
+}
