@@ -37,13 +37,15 @@ tl::unexpected<Error> refuse(simdjson::error_code error) {
       return refuse("the body is not valid JSON: a string is not closed");
     case simdjson::UNESCAPED_CHARS:
       return refuse("the body is not valid JSON: a string holds a raw line break or other control character");
-    case simdjson::INCORRECT_TYPE:
-      return refuse("the body is not a JSON object");
     case simdjson::INCOMPLETE_ARRAY_OR_OBJECT:
       return refuse("the body is not valid JSON: it is cut short, or something follows its last }");
     default:
-      return refuse("the body is not valid JSON: a comma, colon, quote or bracket is missing or misplaced");
+      return refuse(fmt::format("the body is not valid JSON: {}", simdjson::error_message(error)));
   }
+}
+
+std::string_view without_leading_whitespace(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(whitespace), text.size()));
 }
 
 std::string_view without_trailing_whitespace(std::string_view text) {
@@ -67,16 +69,18 @@ class Reading {
       : body_(body), batch_(batch), has_escapes_(body.find('\\') != body.npos) {}
 
   Result<void> read(ondemand::parser& parser) {
-    ondemand::document document;
+    if (const auto error = iterate(parser, body_).get(document_)) return refuse(error);
+    if (const auto text = without_leading_whitespace(body_); !text.starts_with('{')) {
+      return refuse(fmt::format("the body is not a JSON object: it begins {}", http::excerpt(text)));
+    }
     ondemand::object object;
-    if (const auto error = iterate(parser, body_).get(document)) return refuse(error);
-    if (const auto error = document.get_object().get(object)) return refuse(error);
+    if (const auto error = document_.get_object().get(object)) return refuse(error);
 
     bool found = false;
     for (auto field : object) {
       std::string_view name;
       ondemand::value value;
-      if (const auto error = field.unescaped_key().get(name)) return refuse(error);
+      if (field.unescaped_key().get(name) != simdjson::SUCCESS) return refuse_syntax();
       if (name != "keys" && name != "key")
         return refuse(fmt::format("unknown field {}", http::excerpt(name)));
       if (std::exchange(found, true)) return refuse("the body gives keys or key twice");
@@ -84,7 +88,7 @@ class Reading {
       batch_.single = name == "key";
       if (auto taken = batch_.single ? take_any(value) : take_array(value); !taken) return taken;
     }
-    if (document.current_location().error() != simdjson::OUT_OF_BOUNDS) {
+    if (document_.current_location().error() != simdjson::OUT_OF_BOUNDS) {
       return refuse("the body is not valid JSON: something follows the object");
     }
     if (!found) return refuse("the body has no field keys or key");
@@ -97,7 +101,7 @@ class Reading {
     if (value.get_array().get(array) != simdjson::SUCCESS) return refuse("keys is not an array");
     for (auto element : array) {
       ondemand::value key;
-      if (const auto error = std::move(element).get(key)) return refuse(error);
+      if (std::move(element).get(key) != simdjson::SUCCESS) return refuse_syntax();
       if (batch_.keys.size() == limits::request_keys) return fail(too_many_keys());
       if (take_plain(key)) [[likely]] {
         continue;
@@ -145,8 +149,18 @@ class Reading {
     return {};
   }
 
+  [[nodiscard]] Result<void> refuse_syntax() const {
+    const std::string where =
+        batch_.keys.empty() ? "before the first key" : "after " + key_label(batch_, batch_.keys.size() - 1);
+    return refuse(fmt::format(
+        "the body is not valid JSON: a comma, colon, quote or bracket is missing or misplaced {}", where));
+  }
+
   [[nodiscard]] Result<void> refuse_key(std::string_view token) const {
-    if (token.find_first_of("]},:") == 0) return refuse(simdjson::TAPE_ERROR);
+    if (token.find_first_of("]},:") == 0) {
+      return refuse(fmt::format("the body is not valid JSON: {} is missing, or a comma is one too many",
+                                key_label(batch_, batch_.keys.size())));
+    }
     const std::string found = token == "[" ? "an array" : token == "{" ? "an object" : http::excerpt(token);
     return fail(ErrorCode::invalid_request, "{} is {}; a key is a JSON string, or an integer in plain digits",
                 key_label(batch_, batch_.keys.size()), found);
@@ -155,6 +169,7 @@ class Reading {
   std::string_view body_;
   KeyBatch& batch_;
   bool has_escapes_;
+  ondemand::document document_;
 };
 
 // `body` is valid JSON.
@@ -187,8 +202,7 @@ Result<void> JsonKeys::read(std::string_view body, KeyBatch& batch) {
 
 bool JsonKeys::recognises(std::string_view body) {
   body = without_byte_order_mark(body);
-  const std::size_t first = body.find_first_not_of(whitespace);
-  if (first == body.npos || body[first] != '{') return false;
+  if (!without_leading_whitespace(body).starts_with('{')) return false;
   // On-Demand does not check what it skips. nlohmann/json does, but stops at a zero byte.
   if (!nlohmann::json::accept(body) || body.find('\0') != body.npos) return false;
   const bool found = has_field_of_keys(*parser_, body);

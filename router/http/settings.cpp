@@ -135,15 +135,19 @@ Result<Settings> settings_from_object(const Json& object) {
   return settings;
 }
 
-Error not_json(std::size_t byte) {
-  return make_error(ErrorCode::invalid_request,
-                    "the settings are not valid JSON in UTF-8, at byte {}; send an object such as {}", byte,
-                    example);
+// `byte` counts from 1, and is one past the end of a body that is cut short.
+Error not_json(std::string_view body, std::size_t byte) {
+  constexpr std::size_t context = 16;
+  const std::string_view read = body.substr(0, byte);
+  return make_error(
+      ErrorCode::invalid_request,
+      "the settings are not valid JSON in UTF-8 at byte {}, the end of {}; send an object such as {}",
+      read.size(), http::excerpt(read.substr(read.size() - std::min(read.size(), context))), example);
 }
 
 Result<Json> parse_json(std::string_view body) {
   // nlohmann/json would take a zero byte for the end.
-  if (const std::size_t zero = body.find('\0'); zero != body.npos) return fail(not_json(zero + 1));
+  if (const std::size_t zero = body.find('\0'); zero != body.npos) return fail(not_json(body, zero + 1));
 
   std::set<std::string> names;
   std::optional<std::string> latest;
@@ -161,7 +165,7 @@ Result<Json> parse_json(std::string_view body) {
     return fail(ErrorCode::invalid_request, "the setting {} is given twice; give it once",
                 http::excerpt(*repeated));
   } catch (const Json::parse_error& error) {
-    return fail(not_json(error.byte));
+    return fail(not_json(body, error.byte));
   } catch (const Json::out_of_range& /*number_overflow*/) {
     if (!latest) return Json{};
     // No setting takes null, so this yields the refusal with the setting's range.

@@ -7,3 +7,8 @@ if(TARGET bloomery_router_http)
   bloomery_fuzz(http_settings LIBRARIES bloomery_router_http)
   bloomery_fuzz(http_target LIBRARIES bloomery_router_http)
 endif()
+
+if(TARGET bloomery)
+  bloomery_test(http_api_test SOURCES api_test.cpp LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
+  add_dependencies(http_api_test bloomery)
+endif()
