@@ -59,12 +59,18 @@ void CatalogRequests::create(Descriptor wanted, bool seed_given, IdempotencyId i
   client_.call(wanted.first_shard, request::Create{wanted}, id, give_up_at, std::move(on_response));
 }
 
-void CatalogRequests::describe(const std::string& name, Instant give_up_at, Done<Description> done) {
-  directory_.look_up(name, give_up_at,
-                     [=, this, done = std::move(done)](const Result<SharedDescriptor>& found) {
-                       if (!found) return done(fail(found.error()));
-                       measure(*found, give_up_at, done, [=, this] { describe(name, give_up_at, done); });
-                     });
+void CatalogRequests::describe(const std::string& name, Instant give_up_at, Done<Description> done,
+                               const SharedDescriptor& refused) {
+  directory_.look_up(
+      name, give_up_at, [=, this, done = std::move(done)](const Result<SharedDescriptor>& found) {
+        if (!found) return done(fail(found.error()));
+        const SharedDescriptor& filter = *found;
+        if (refused && refused->id == filter->id && refused->generation == filter->generation) {
+          return done(
+              fail(ErrorCode::unavailable, "a shard lacks its partitions of the filter \"{}\"", name));
+        }
+        measure(filter, give_up_at, done, [=, this] { describe(name, give_up_at, done, filter); });
+      });
 }
 
 void CatalogRequests::measure(const SharedDescriptor& descriptor, Instant give_up_at, Done<Description> done,

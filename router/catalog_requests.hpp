@@ -17,7 +17,11 @@ class CatalogRequests {
 
   // A filter that exists may have another seed than `wanted`, unless `seed_given`.
   void create(Descriptor wanted, bool seed_given, IdempotencyId id, Instant give_up_at, Done<Creation> done);
-  void describe(const std::string& name, Instant give_up_at, Done<Description> done);
+
+  // `refused` is a descriptor of that name which a partition has just turned down.
+  void describe(const std::string& name, Instant give_up_at, Done<Description> done,
+                const SharedDescriptor& refused = nullptr);
+
   void list(request::List page, Instant give_up_at, Done<FilterPage> done);
   void drop(const request::Drop& target, IdempotencyId id, Instant give_up_at, Done<void> done);
 

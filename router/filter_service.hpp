@@ -15,6 +15,8 @@
 
 namespace bloomery {
 
+class ClusterRequests;
+
 // What a user asked for, already within common/base/limits.hpp.
 struct Settings {
   FilterType type = FilterType::bloom;
@@ -81,6 +83,9 @@ class FilterService {
 
   // From when it has reached every shard, or has tried for long enough, until it starts to shut down.
   [[nodiscard]] virtual bool ready() const = 0;
+
+  // For an operator. Null if no cluster stands behind this service.
+  [[nodiscard]] virtual ClusterRequests* cluster() { return nullptr; }
 };
 
 }  // namespace bloomery

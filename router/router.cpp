@@ -17,14 +17,24 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
       random_(seed),
       directory_(client, options.cached_filters),
       catalog_(client, directory_),
-      keys_(client, directory_, options.keys_in_flight) {}
+      keys_(client, directory_, options.keys_in_flight),
+      cluster_(clock, client, options.request_timeout) {}
 
 void Router::on_view(SharedView view) {
+  cluster_.on_view(view);
   directory_.on_view(std::move(view));
   if (!ready_by_ && directory_.view()->founded()) greet_shards();
 }
 
-void Router::on_tick() { directory_.on_tick(clock_.now()); }
+void Router::on_tick() {
+  directory_.on_tick(clock_.now());
+  cluster_.on_tick();
+}
+
+void Router::begin_shutdown() {
+  shutting_down_ = true;
+  cluster_.begin_shutdown();
+}
 
 void Router::greet_shards() {
   ready_by_ = clock_.now() + greeting_timeout;

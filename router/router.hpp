@@ -7,6 +7,7 @@
 
 #include "common/base/limits.hpp"
 #include "router/catalog_requests.hpp"
+#include "router/cluster/cluster_requests.hpp"
 #include "router/directory.hpp"
 #include "router/filter_service.hpp"
 #include "router/key_requests.hpp"
@@ -33,7 +34,7 @@ class Router final : public FilterService {
   void on_tick();  // every 20 ms or so
 
   // Ends ready(). Requests are still served.
-  void begin_shutdown() { shutting_down_ = true; }
+  void begin_shutdown();
 
   void create(const std::string& name, const Settings& settings, IdempotencyId id,
               Done<Creation> done) override;
@@ -48,6 +49,7 @@ class Router final : public FilterService {
 
   [[nodiscard]] SharedView view() const override { return directory_.view(); }
   [[nodiscard]] bool ready() const override;
+  [[nodiscard]] ClusterRequests* cluster() override { return &cluster_; }
 
  private:
   [[nodiscard]] Instant deadline() const { return clock_.now() + options_.request_timeout; }
@@ -65,6 +67,7 @@ class Router final : public FilterService {
   Directory directory_;
   CatalogRequests catalog_;
   KeyRequests keys_;
+  ClusterRequests cluster_;
   std::optional<Instant> ready_by_;  // set when the first map of the shards arrives
   std::uint32_t unreached_shards_ = 0;
   bool shutting_down_ = false;

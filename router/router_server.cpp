@@ -1,5 +1,7 @@
 #include "router/router_server.hpp"
 
+#include <list>
+#include <optional>
 #include <random>
 #include <utility>
 
@@ -15,18 +17,55 @@ std::uint64_t random_number() {
   return std::uniform_int_distribution<std::uint64_t>{}(device);
 }
 
+// Brings an admin's answers to one loop.
+class AdminOnLoop final : public ClusterAdmin {
+ public:
+  AdminOnLoop(ClusterAdmin& admin, EventLoop& loop) : admin_(admin), loop_(loop) {}
+
+  void drain(std::string name, Done<void> done) override {
+    admin_.drain(std::move(name), here(std::move(done)));
+  }
+  void undrain(std::string name, Done<void> done) override {
+    admin_.undrain(std::move(name), here(std::move(done)));
+  }
+  void remove(std::string name, Done<void> done) override {
+    admin_.remove(std::move(name), here(std::move(done)));
+  }
+  void restore(ClusterView view, Done<void> done) override {
+    admin_.restore(std::move(view), here(std::move(done)));
+  }
+
+ private:
+  // `done` holds a connection, which only its own loop may destroy. So the admin's copies do not own it.
+  Done<void> here(Done<void> done) {
+    const auto waiter = waiters_.insert(waiters_.end(), std::move(done));
+    return [this, waiter, &loop = loop_](Result<void> result) {
+      loop.post([this, waiter, result = std::move(result)] {
+        const Done<void> answer = std::move(*waiter);
+        waiters_.erase(waiter);
+        answer(result);
+      });
+    };
+  }
+
+  ClusterAdmin& admin_;
+  EventLoop& loop_;
+  std::list<Done<void>> waiters_;
+};
+
 }  // namespace
 
 // One loop's share. It stands between the client and the transport, since each needs the other to be made.
 class RouterServer::Lane final : public ShardTransport {
  public:
-  Lane(EventLoop& loop, ClusterAdmin* /*admin*/, const Router::Options& options,
+  Lane(EventLoop& loop, ClusterAdmin* admin, const Router::Options& options,
        const MakeTransport& make_transport)
       : loop_(loop),
         client_(boot_clock(), *this, random_number()),
         router_(boot_clock(), client_, options, random_number()),
         front_(router_),
         transport_(make_transport(loop, client_)) {
+    if (admin != nullptr) router_.cluster()->set_admin(&admin_.emplace(*admin, loop));
     loop.every(tick_period, [this] {
       client_.on_tick();
       router_.on_tick();
@@ -53,6 +92,7 @@ class RouterServer::Lane final : public ShardTransport {
 
  private:
   EventLoop& loop_;
+  std::optional<AdminOnLoop> admin_;
   ShardClient client_;
   Router router_;
   HttpFront front_;

@@ -2,6 +2,7 @@ bloomery_library(
   bloomery_router_http
   answers.cpp
   call.cpp
+  cluster_routes.cpp
   filter_routes.cpp
   front.cpp
   json_keys.cpp

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "common/base/limits.hpp"
+#include "router/http/cluster_routes.hpp"
 #include "router/http/handlers.hpp"
 
 namespace bloomery::api {
@@ -21,6 +22,12 @@ constexpr std::array route_table{
     Route{"GET", "/v1/filters", list_filters, "prefix, after, limit"},
     Route{"GET", "/v1/plan", show_plan, "capacity, error_rate, type, grow, expansion, partitions"},
     Route{"GET", "/v1/cluster", show_cluster, ""},
+    Route{"GET", "/v1/cluster/moves", show_moves, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/drain", drain_node, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/undrain", undrain_node, ""},
+    Route{"DELETE", "/v1/cluster/nodes/{name}", remove_node, ""},
+    Route{"POST", "/v1/cluster/verify", verify_cluster, "first, count"},
+    Route{"POST", "/v1/cluster/recover", recover_cluster, "force, shards, replicas"},
     Route{"GET", "/healthz", show_health, "*"},
     Route{"GET", "/readyz", show_readiness, "*"},
 };

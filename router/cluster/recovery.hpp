@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/cluster/cluster_view.hpp"
+
+// Works out what a store that was lost or rolled back must hold, from what the replicas remember (R13).
+namespace bloomery {
+
+struct RecoveryOptions {
+  // The operator's word that the nodes which do not answer did not carry on without those that do.
+  bool force = false;
+
+  // For a router that never saw the store whole, where the records leave them in doubt.
+  std::optional<std::uint32_t> shards;
+  std::optional<std::uint32_t> replicas;
+};
+
+// What one node said. It has no entry for a shard about which it gave no answer, and an empty record for one
+// that it has never heard of.
+struct Testimony {
+  Member node;
+  std::map<ShardId, ShardRecord> records;
+};
+
+// The nodes to ask: those present that belong to the cluster, and the members last known.
+[[nodiscard]] std::vector<Member> witnesses(const ClusterView& view);
+
+// The view to restore, or `precondition_failed` if a record newer than all of these might exist.
+//
+// Only a node in a record's in-sync set can swap in the next one, and any of them can, unseen by the rest: it
+// takes over, copies the shard to another node, and drops the others (R12). So not even the leader can vouch
+// for a record. It is certainly the last only when its whole set knows of no newer one.
+[[nodiscard]] Result<ClusterView> rebuild_view(const ClusterView& view,
+                                               const std::vector<Testimony>& testimonies,
+                                               const RecoveryOptions& options);
+
+}  // namespace bloomery
