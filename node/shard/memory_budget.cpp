@@ -22,20 +22,25 @@ void MemoryBudget::Charge::set(std::uint64_t bytes) {
 }
 
 std::optional<MemoryBudget::Charge> MemoryBudget::reserve(std::uint64_t bytes) {
+  return reserve_below(filter_ceiling(), bytes);
+}
+
+std::optional<MemoryBudget::Charge> MemoryBudget::reserve_again(std::uint64_t bytes) {
+  return reserve_below(limit_, bytes);
+}
+
+std::optional<MemoryBudget::Charge> MemoryBudget::reserve_below(std::uint64_t ceiling, std::uint64_t bytes) {
   std::uint64_t before = used();
   do {
-    if (bytes > free_beyond(before)) return std::nullopt;
+    if (bytes > ceiling - std::min(ceiling, before)) return std::nullopt;
   } while (!used_.compare_exchange_weak(before, before + bytes, std::memory_order_relaxed));
   Charge charge{*this};
   charge.bytes_ = bytes;
   return charge;
 }
 
-std::uint64_t MemoryBudget::free_for_filters() const { return free_beyond(used()); }
-
-std::uint64_t MemoryBudget::free_beyond(std::uint64_t used) const {
-  const std::uint64_t ceiling = limit_ - limit_ / 16;
-  return ceiling - std::min(ceiling, used);
+std::uint64_t MemoryBudget::free_for_filters() const {
+  return filter_ceiling() - std::min(filter_ceiling(), used());
 }
 
 Error out_of_memory(std::uint64_t needed, std::uint64_t free) {

@@ -36,12 +36,16 @@ class MemoryBudget {
   [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t free_for_filters() const;
 
+  // For filters that a restart loads. The replies of shards loaded before them may fill that sixteenth.
+  [[nodiscard]] std::optional<Charge> reserve_again(std::uint64_t bytes);
+
   [[nodiscard]] bool exhausted() const { return used() >= limit_; }
   [[nodiscard]] std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
 
  private:
-  [[nodiscard]] std::uint64_t free_beyond(std::uint64_t used) const;
+  [[nodiscard]] std::uint64_t filter_ceiling() const { return limit_ - limit_ / 16; }
+  [[nodiscard]] std::optional<Charge> reserve_below(std::uint64_t ceiling, std::uint64_t bytes);
 
   std::uint64_t limit_;
   std::atomic<std::uint64_t> used_ = 0;

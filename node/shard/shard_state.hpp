@@ -23,7 +23,7 @@ class ShardState {
     std::map<PartitionId, Partition> partitions;  // from a checkpoint, each may be ahead of `applied`
   };
 
-  // What a checkpoint must write. A partition is in at most one of the two.
+  // What a checkpoint must write. A partition that is in both was removed and then made again.
   struct Changes {
     std::set<PartitionId> changed;
     std::set<PartitionId> removed;

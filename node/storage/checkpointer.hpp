@@ -2,8 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
 
 #include "node/shard/shard_state.hpp"
+#include "node/storage/checkpoint_format.hpp"
 #include "node/storage/disk_job.hpp"
 
 namespace bloomery::node {
@@ -17,13 +22,49 @@ class Checkpointer {
 
   // Begins a round. Once its last slice is written, the log up to the state's present position may go.
   void start(ShardState& state);
-  [[nodiscard]] bool running() const;
+  [[nodiscard]] bool running() const { return round_.has_value(); }
 
   // The round's next slice, of about `max_bytes`. The last one, and no other, has `flush` set.
   [[nodiscard]] job::WritePages next_slice(ShardState& state, std::size_t max_bytes);
 
   // While true, a partition is half captured, and no entry may be applied.
-  [[nodiscard]] bool holds_state() const;
+  [[nodiscard]] bool holds_state() const { return capture_.has_value(); }
+
+ private:
+  friend class ShardLoader;
+
+  struct StoredPartition {
+    checkpoint::Version version;
+    std::vector<checkpoint::PageRef> pages;
+  };
+
+  struct Round {
+    ShardState::Changes left;
+    job::WritePages ending;  // the catalog as it was at the start
+  };
+
+  struct Capture {
+    PartitionId id;
+    bool made_again = false;  // what is stored under this id was removed since
+    std::vector<filter::PageId> changed;
+    std::optional<RequestId> next_reply;
+    std::vector<checkpoint::PageRef> written;
+  };
+
+  void begin_capture(ShardState& state, Round& round);
+
+  // Each adds one record to the slice.
+  void continue_capture(const Partition& partition, Capture& capture, job::WritePages& slice);
+  void write_page(Capture& capture, filter::PageId id, std::string bytes, job::WritePages& slice);
+  void write_header(const Partition& partition, const Capture& capture, job::WritePages& slice);
+
+  void end_round(Round& round, job::WritePages& slice);
+
+  std::map<PartitionId, StoredPartition> stored_;
+  std::uint64_t stored_digest_ = 0;
+  checkpoint::Summary summary_;  // of the running round, or else the last
+  std::optional<Round> round_;
+  std::optional<Capture> capture_;
 };
 
 }  // namespace bloomery::node

@@ -55,7 +55,8 @@ struct WritePages {
   bool flush = false;
 };
 
-// The next records of a snapshot of the shard's checkpoint, which the first job with this serial takes.
+// The next records of a snapshot of the shard's checkpoint, which the first job with this serial takes. It
+// ends by itself with the last read, or with damage.
 struct ReadSnapshot {
   std::size_t max_bytes = 0;
 };

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "node/shard/catalog.hpp"
+#include "node/shard/partition.hpp"
+#include "node/storage/disk_job.hpp"
+
+// The records of a shard's checkpoint, described in docs/formats.md. All of it is stored and wire format.
+namespace bloomery::node::checkpoint {
+
+// A key's first byte.
+constexpr char listing_tag = 'l';
+constexpr char partition_tag = 'p';
+constexpr char replies_tag = 'r';
+constexpr char summary_tag = 's';
+
+// A partition's remembered replies are stored as the pages of this layer.
+constexpr std::uint32_t replies_layer = std::numeric_limits<std::uint32_t>::max();
+
+// A page is written to the slot that its header does not name, so it counts only once the next header does.
+struct PageRef {
+  filter::PageId id;
+  bool slot = false;
+  std::uint64_t checksum = 0;
+};
+
+// Which state of a partition is stored.
+struct Version {
+  std::uint64_t round = 0;
+  LogIndex position = 0;
+  LogIndex before_round = 0;  // the position that was stored when that round began; 0 if none was
+};
+
+struct Header {
+  PartitionId id;
+  Version version;
+  std::uint32_t generation = 0;
+  filter::Goal goal;
+  std::vector<filter::LayerState> layers;
+  std::vector<PageRef> pages;  // ascending; any other page is zeros
+};
+
+// Ends a round.
+struct Summary {
+  std::uint64_t round = 0;
+  LogPosition applied;
+  ShardTime time{};
+  LogIndex whole_at = 0;  // a partition that this entry or an earlier one removes may be stale or missing
+  std::map<ShardId, LogPosition> fences;
+  std::uint64_t listings = 0;
+  std::uint32_t reply_records = 0;
+  std::uint64_t partitions = 0;
+  std::uint64_t partitions_digest = 0;  // the sum of their fingerprints
+};
+
+[[nodiscard]] std::uint64_t fingerprint(PartitionId id, LogIndex position);
+
+[[nodiscard]] std::string listing_key(const std::string& name);
+[[nodiscard]] std::string header_key(PartitionId id);
+[[nodiscard]] std::string page_key(PartitionId id, const PageRef& page);
+[[nodiscard]] std::string replies_key(std::uint32_t number);
+[[nodiscard]] std::string summary_key();
+[[nodiscard]] bool is_page_key(std::string_view key);
+
+[[nodiscard]] KeyRange only(const std::string& key);
+[[nodiscard]] KeyRange partition_keys(PartitionId id);
+
+}  // namespace bloomery::node::checkpoint

@@ -1,0 +1,182 @@
+#include "node/storage/checkpoint_parser.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node::checkpoint {
+namespace {
+
+std::string name_of(PartitionId id) {
+  return fmt::format("filter {:016x}, partition {}", id.filter, id.index);
+}
+
+// Good even when the header's value is not.
+PartitionId id_in_key(std::string_view key) {
+  const auto number = [key](std::size_t first, std::size_t bytes) {
+    std::uint64_t value = 0;
+    for (const char byte : key.substr(std::min(first, key.size()), bytes)) {
+      value = value << 8U | static_cast<unsigned char>(byte);
+    }
+    return value;
+  };
+  return {number(1, sizeof(FilterId)),
+          static_cast<std::uint32_t>(number(1 + sizeof(FilterId), sizeof(std::uint32_t)))};
+}
+
+bool well_formed(const Header& header) {
+  const auto valid_layer = [](const filter::LayerState& layer) {
+    return layer.geometry.valid() && layer.count <= layer.geometry.capacity;
+  };
+  const auto valid_page = [&layers = header.layers](const PageRef& page) {
+    return page.id.layer == replies_layer ||
+           (page.id.layer < layers.size() && page.id.page < layers[page.id.layer].geometry.pages());
+  };
+  return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
+         std::ranges::all_of(header.layers, valid_layer) && std::ranges::all_of(header.pages, valid_page) &&
+         std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
+}
+
+}  // namespace
+
+void Parser::Tally::add(PartitionId id, LogIndex position) {
+  if (position == 0) return;
+  count += 1;
+  digest += fingerprint(id, position);
+}
+
+bool Parser::is_dead(std::string_view key) const {
+  return is_page_key(key) && (!expects_page() || key < page_key(header_.id, header_.pages[next_page_]));
+}
+
+Result<Piece> Parser::parse(std::string_view key, std::string_view value) {
+  if (key <= last_key_) return damage("its records are out of order");
+  last_key_ = key;
+  if (expects_page()) return parse_page(key, value);
+  switch (key.front()) {
+    case listing_tag:
+      return parse_listing(key, value);
+    case partition_tag:
+      return parse_header(key, value);
+    case replies_tag:
+      return parse_replies(key, value);
+    case summary_tag:
+      return parse_summary(key, value);
+    default:
+      return damage("it has a record of an unknown kind");
+  }
+}
+
+Result<Piece> Parser::parse_listing(std::string_view key, std::string_view value) {
+  std::optional<Listing> listing = unseal<Listing>(key, value);
+  if (!listing || listing_key(listing->descriptor.name) != key || !listing->descriptor.first_layer.valid() ||
+      listing->descriptor.goal.partitions == 0) {
+    return damage(fmt::format("the listing of {:?} is corrupt", key.substr(1)));
+  }
+  listings_ += 1;
+  return *std::move(listing);
+}
+
+Result<Piece> Parser::parse_header(std::string_view key, std::string_view value) {
+  if (is_page_key(key)) return damage(name_of(id_in_key(key)) + " has a page that no header names");
+  std::optional<Header> header = unseal<Header>(key, value);
+  if (!header || header_key(header->id) != key || !well_formed(*header)) {
+    return damage("the header of " + name_of(id_in_key(key)) + " is corrupt");
+  }
+  const Version& version = header->version;
+  partitions_.add(header->id, version.position);
+  if (version.round > latest_round_) {
+    latest_round_ = version.round;
+    latest_ = {};
+  }
+  if (version.round == latest_round_) {
+    latest_.before.add(header->id, version.before_round);
+    latest_.after.add(header->id, version.position);
+  }
+  header_ = *header;
+  next_page_ = 0;
+  return *std::move(header);
+}
+
+Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
+  const PageRef& page = header_.pages[next_page_];
+  if (key != page_key(header_.id, page)) return damage(page_name() + " is missing");
+  if (checksum(key, value) != page.checksum) return damage(page_name() + " fails its checksum");
+  if (page.id.layer == replies_layer) {
+    auto replies = codec::decode<ReplyMemory::Replies>(value);
+    if (!replies) return damage(page_name() + " is corrupt");
+    next_page_ += 1;
+    return PartitionReplies{*std::move(replies)};
+  }
+  const std::uint64_t rest =
+      header_.layers[page.id.layer].geometry.bytes() - page.id.page * filter::page_bytes;
+  if (value.size() != std::min<std::uint64_t>(rest, filter::page_bytes)) {
+    return damage(page_name() + " has the wrong size");
+  }
+  next_page_ += 1;
+  return Bits{page.id, value};
+}
+
+Result<Piece> Parser::parse_replies(std::string_view key, std::string_view value) {
+  if (key != replies_key(reply_records_)) return damage("some of the catalog's replies are missing");
+  auto replies = unseal<ReplyMemory::Replies>(key, value);
+  const auto decodes = [](const auto& reply) {
+    return codec::decode<Response>(reply.second.reply).has_value();
+  };
+  if (!replies || !std::ranges::all_of(*replies, decodes)) return damage("the catalog's replies are corrupt");
+  reply_records_ += 1;
+  return CatalogReplies{*std::move(replies)};
+}
+
+Result<Piece> Parser::parse_summary(std::string_view key, std::string_view value) {
+  std::optional<Summary> summary = unseal<Summary>(key, value);
+  if (!summary || key != summary_key()) return damage("its summary is corrupt");
+  summary_ = *summary;
+  return *std::move(summary);
+}
+
+Result<void> Parser::finish() const {
+  if (expects_page()) return damage(page_name() + " is missing");
+  if (latest_round_ > summary_.round + 1 || (summary_.round == 0 && listings_ + reply_records_ > 0)) {
+    return damage("its summary is missing or out of date");
+  }
+  if (listings_ != summary_.listings) {
+    return damage(fmt::format("it lists {} filters instead of {}", listings_, summary_.listings));
+  }
+  if (reply_records_ != summary_.reply_records) return damage("some of the catalog's replies are missing");
+
+  Tally settled = partitions_;
+  if (latest_round_ > summary_.round) {
+    settled.count += latest_.before.count - latest_.after.count;
+    settled.digest += latest_.before.digest - latest_.after.digest;
+  }
+  if (settled.count != summary_.partitions) {
+    return damage(fmt::format("it has {} partitions instead of {}", settled.count, summary_.partitions));
+  }
+  if (settled.digest != summary_.partitions_digest) return damage("a partition's header is out of date");
+  return {};
+}
+
+Error Parser::unreadable(std::string_view cause) const {
+  std::string what = "a record";
+  if (expects_page()) {
+    what = page_name();
+  } else if (!header_.layers.empty()) {
+    what += " after " + name_of(header_.id);
+  }
+  return damage(fmt::format("{} cannot be read: {}", what, cause)).value();
+}
+
+std::string Parser::page_name() const {
+  const filter::PageId id = header_.pages[next_page_].id;
+  if (id.layer == replies_layer) return fmt::format("{}, page {} of replies", name_of(header_.id), id.page);
+  return fmt::format("{}, layer {}, page {}", name_of(header_.id), id.layer, id.page);
+}
+
+tl::unexpected<Error> Parser::damage(std::string_view what) const {
+  return fail(ErrorCode::unavailable, "the checkpoint of shard {} is damaged: {}", shard_, what);
+}
+
+}  // namespace bloomery::node::checkpoint

@@ -1,0 +1,192 @@
+#include "node/storage/checkpointer.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node {
+namespace {
+
+using checkpoint::PageRef;
+
+constexpr std::uint64_t header_bytes = 160;
+constexpr std::uint64_t page_ref_bytes = 17;
+
+std::optional<RequestId> first_id(const ReplyMemory& memory) {
+  if (memory.replies().empty()) return std::nullopt;
+  return memory.replies().begin()->first;
+}
+
+// About a page of the replies from `next` on, encoded as a map. Leaves `next` at the first that did not fit.
+std::string encode_replies(const ReplyMemory& memory, std::optional<RequestId>& next) {
+  std::string bytes = codec::encode(std::uint32_t{0});
+  std::uint32_t count = 0;
+  auto reply = memory.replies().lower_bound(next.value_or(RequestId{}));
+  for (; reply != memory.replies().end() && bytes.size() < filter::page_bytes; ++reply, ++count) {
+    codec::append(bytes, *reply);
+  }
+  next = reply == memory.replies().end() ? std::nullopt : std::optional{reply->first};
+  return bytes.replace(0, sizeof count, codec::encode(count));
+}
+
+const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
+  const auto found = std::ranges::lower_bound(pages, id, {}, &PageRef::id);
+  return found != pages.end() && found->id == id ? &*found : nullptr;
+}
+
+}  // namespace
+
+std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
+  // A reply takes at most about half as much on disk as in memory, unless it is a long one.
+  std::uint64_t bytes = state.catalog().replies().bytes() / 2;
+  for (const PartitionId id : state.changes().changed) {
+    const Partition& partition = *state.find(id);
+    bytes += header_bytes + partition.bloom.bytes() / filter::page_bytes * page_ref_bytes +
+             partition.bloom.changed_bytes() + partition.replies.bytes() / 2;
+  }
+  return bytes;
+}
+
+void Checkpointer::start(ShardState& state) {
+  INVARIANT(!running());
+  Round round{.left = state.take_changes()};
+  Catalog& catalog = state.catalog();
+  for (const std::string& name : catalog.take_changed()) {
+    const std::string key = checkpoint::listing_key(name);
+    if (const auto found = catalog.listings().find(name); found != catalog.listings().end()) {
+      round.ending.records.push_back({key, seal(key, found->second)});
+    } else {
+      round.ending.erased.push_back(checkpoint::only(key));
+    }
+  }
+
+  std::uint32_t reply_records = 0;
+  for (auto next = first_id(catalog.replies()); next; ++reply_records) {
+    const std::string key = checkpoint::replies_key(reply_records);
+    std::string bytes = encode_replies(catalog.replies(), next);
+    codec::append(bytes, checksum(key, bytes));
+    round.ending.records.push_back({key, std::move(bytes)});
+  }
+  for (std::uint32_t number = reply_records; number < summary_.reply_records; ++number) {
+    round.ending.erased.push_back(checkpoint::only(checkpoint::replies_key(number)));
+  }
+
+  summary_ = {.round = summary_.round + 1,
+              .applied = state.contents().applied,
+              .time = state.contents().time,
+              .whole_at = summary_.whole_at,
+              .fences = state.contents().fences,
+              .listings = catalog.listings().size(),
+              .reply_records = reply_records};
+  round_ = std::move(round);
+}
+
+job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_bytes) {
+  INVARIANT(round_.has_value());
+  job::WritePages slice;
+  std::size_t bytes = 0;
+  while (slice.records.empty() || bytes < max_bytes) {
+    if (capture_) {
+      continue_capture(*state.find(capture_->id), *capture_, slice);
+      bytes += slice.records.back().value.size();
+    } else if (!round_->left.changed.empty()) {
+      begin_capture(state, *round_);
+    } else {
+      end_round(*round_, slice);
+      round_.reset();
+      break;
+    }
+  }
+  return slice;
+}
+
+void Checkpointer::begin_capture(ShardState& state, Round& round) {
+  const PartitionId id = round.left.changed.extract(round.left.changed.begin()).value();
+  const bool made_again = round.left.removed.erase(id) > 0;
+  if (state.changes().removed.contains(id)) {
+    summary_.whole_at = std::max(summary_.whole_at, state.contents().applied.index);
+    return;
+  }
+  Partition& partition = *state.find(id);
+  const auto stored = stored_.find(id);
+  if (!made_again && stored != stored_.end() && stored->second.version.position == partition.position) return;
+  capture_ = Capture{.id = id,
+                     .made_again = made_again,
+                     .changed = partition.bloom.take_changed_pages(),
+                     .next_reply = first_id(partition.replies)};
+}
+
+void Checkpointer::continue_capture(const Partition& partition, Capture& capture, job::WritePages& slice) {
+  if (capture.written.size() < capture.changed.size()) {
+    const filter::PageId id = capture.changed[capture.written.size()];
+    const std::span<const std::byte> bits = partition.bloom.page(id);
+    write_page(capture, id, {reinterpret_cast<const char*>(bits.data()), bits.size()}, slice);
+  } else if (capture.next_reply) {
+    const auto number = static_cast<std::uint32_t>(capture.written.size() - capture.changed.size());
+    write_page(capture, {checkpoint::replies_layer, number},
+               encode_replies(partition.replies, capture.next_reply), slice);
+  } else {
+    write_header(partition, capture, slice);
+    capture_.reset();
+  }
+}
+
+void Checkpointer::write_page(Capture& capture, filter::PageId id, std::string bytes,
+                              job::WritePages& slice) {
+  const PageRef* live = find_page(stored_[capture.id].pages, id);
+  PageRef page{.id = id, .slot = live != nullptr && !live->slot};
+  std::string key = checkpoint::page_key(capture.id, page);
+  page.checksum = checksum(key, bytes);
+  capture.written.push_back(page);
+  slice.records.push_back({std::move(key), std::move(bytes)});
+}
+
+void Checkpointer::write_header(const Partition& partition, const Capture& capture, job::WritePages& slice) {
+  auto& [version, pages] = stored_[capture.id];
+  std::vector<PageRef> kept;
+  for (const PageRef& page : pages) {
+    if (capture.made_again || page.id.layer == checkpoint::replies_layer ||
+        find_page(capture.written, page.id) != nullptr) {
+      slice.erased.push_back(checkpoint::only(checkpoint::page_key(capture.id, page)));
+    } else {
+      kept.push_back(page);
+    }
+  }
+  pages.clear();
+  std::ranges::merge(kept, capture.written, std::back_inserter(pages), {}, &PageRef::id, &PageRef::id);
+
+  if (version.position != 0) stored_digest_ -= checkpoint::fingerprint(capture.id, version.position);
+  stored_digest_ += checkpoint::fingerprint(capture.id, partition.position);
+  // The round is the same only if a crash cut it short.
+  version = {.round = summary_.round,
+             .position = partition.position,
+             .before_round = version.round == summary_.round ? version.before_round : version.position};
+
+  const std::string key = checkpoint::header_key(capture.id);
+  slice.records.push_back(
+      {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
+                                         partition.bloom.layers(), pages})});
+}
+
+void Checkpointer::end_round(Round& round, job::WritePages& slice) {
+  for (const PartitionId id : round.left.removed) {
+    // Even one with no header may have left pages.
+    slice.erased.push_back(checkpoint::partition_keys(id));
+    if (const auto stored = stored_.extract(id)) {
+      stored_digest_ -= checkpoint::fingerprint(id, stored.mapped().version.position);
+    }
+  }
+  std::ranges::move(round.ending.erased, std::back_inserter(slice.erased));
+  std::ranges::move(round.ending.records, std::back_inserter(slice.records));
+
+  summary_.partitions = stored_.size();
+  summary_.partitions_digest = stored_digest_;
+  const std::string key = checkpoint::summary_key();
+  slice.records.push_back({key, seal(key, summary_)});
+  slice.flush = true;
+}
+
+}  // namespace bloomery::node

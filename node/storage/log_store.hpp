@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/base/error.hpp"
+#include "node/storage/database.hpp"
+#include "node/storage/disk_job.hpp"
+
+// The logs of all shards in one database.
+namespace bloomery::node {
+
+[[nodiscard]] std::string log_meta_key(ShardId shard);
+[[nodiscard]] std::string entry_key(ShardId shard, LogIndex index);
+
+// Whether applying it stays within its own arrays, and builds only valid layers.
+[[nodiscard]] bool well_formed(const Entry& entry);
+
+class LogWriter {
+ public:
+  explicit LogWriter(Database& log) : log_(&log) {}
+
+  // Every job is a WriteLog. They take effect together, and are synced.
+  [[nodiscard]] Stored<void> write(std::span<const DiskJob> jobs);
+
+ private:
+  // No entry is stored outside (base, last].
+  struct Extent {
+    LogIndex base = 0;
+    LogIndex last = 0;
+  };
+
+  Database* log_;
+  std::map<ShardId, Extent> extents_;
+};
+
+// Reads a shard's log as it was when the reader was made. Errors say what is damaged.
+class LogReader {
+ public:
+  LogReader(Database& log, ShardId shard) : snapshot_(log.snapshot()), shard_(shard) {}
+
+  // Empty if the shard has no log.
+  [[nodiscard]] Result<std::optional<LogMeta>> meta();
+
+  // Until `visit` returns false. Any entry from `first` through `last` that is missing is damage.
+  [[nodiscard]] Result<void> scan(LogIndex first, LogIndex last, const std::function<bool(EntryPtr)>& visit);
+
+  [[nodiscard]] Result<outcome::LogRead> read(const job::ReadLog& job);
+
+  [[nodiscard]] tl::unexpected<Error> damage(std::string_view what) const;
+
+ private:
+  std::unique_ptr<Snapshot> snapshot_;
+  ShardId shard_;
+};
+
+}  // namespace bloomery::node

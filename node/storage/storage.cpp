@@ -1,0 +1,67 @@
+#include "node/storage/storage.hpp"
+
+#include "common/base/invariant.hpp"
+#include "node/storage/recovery.hpp"
+
+namespace bloomery::node {
+namespace {
+
+template <class Read>
+DiskResult result_of(const DiskJob& job, Result<Read> read) {
+  if (!read) return {job.shard, job.serial, outcome::Damaged{read.error().message}};
+  return {job.shard, job.serial, *std::move(read)};
+}
+
+}  // namespace
+
+Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
+  return recover_shard(*log_, *pages_, shard, shards, budget);
+}
+
+Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs) {
+  return writer_.write(jobs).map([jobs] {
+    std::vector<DiskResult> results;
+    results.reserve(jobs.size());
+    for (const DiskJob& job : jobs) results.push_back({job.shard, job.serial, outcome::LogWritten{}});
+    return results;
+  });
+}
+
+Stored<std::optional<DiskResult>> Storage::run(const DiskJob& job) {
+  Stored<std::optional<DiskResult>> result = run_unflushed(job);
+  if (!result) return result;
+  return flush_if_due().map([&result] { return *std::move(result); });
+}
+
+Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
+  if (const auto* write = std::get_if<job::WritePages>(&job.work)) {
+    return write_pages(*pages_, job.shard, *write).map([&] {
+      // An old checkpoint must not come back under a new log.
+      flush_due_ = flush_due_ || write->flush || write->wipe;
+      return std::optional{DiskResult{job.shard, job.serial, outcome::PagesWritten{}}};
+    });
+  }
+  if (const auto* read = std::get_if<job::ReadLog>(&job.work)) {
+    return result_of(job, LogReader{*log_, job.shard}.read(*read));
+  }
+  if (const auto* read = std::get_if<job::ReadSnapshot>(&job.work)) {
+    return result_of(job, read_snapshot(job, read->max_bytes));
+  }
+  INVARIANT(std::holds_alternative<job::CloseSnapshot>(job.work));
+  snapshots_.erase({job.shard, job.serial});
+  return std::nullopt;
+}
+
+Stored<void> Storage::flush_if_due() {
+  if (!flush_due_) return {};
+  return pages_->sync().map([this] { flush_due_ = false; });
+}
+
+Result<outcome::SnapshotRead> Storage::read_snapshot(const DiskJob& job, std::size_t max_bytes) {
+  const auto reader = snapshots_.try_emplace({job.shard, job.serial}, *pages_, job.shard).first;
+  Result<outcome::SnapshotRead> read = reader->second.read(max_bytes);
+  if (!read || read->last) snapshots_.erase(reader);
+  return read;
+}
+
+}  // namespace bloomery::node

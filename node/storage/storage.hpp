@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "node/storage/checkpoint_store.hpp"
+#include "node/storage/database.hpp"
+#include "node/storage/disk_job.hpp"
+#include "node/storage/log_store.hpp"
+#include "node/storage/recovered_shard.hpp"
+
+namespace bloomery::node {
+
+// Carries out disk jobs on the calling thread. One thread may be in write_log() while another is in the
+// rest. A call that fails for lack of space may be made again; after any other failure, stop (R16).
+class Storage {
+ public:
+  Storage(Database& log, Database& pages) : log_(&log), pages_(&pages), writer_(log) {}
+
+  // Any thread may call it, for a shard with no job under way. The only error is out_of_memory.
+  [[nodiscard]] Result<RecoveredShard> recover(ShardId shard, std::uint32_t shards,
+                                               MemoryBudget& budget) const;
+
+  // WriteLog jobs of any shards, with one sync (R6). Gives a result for each.
+  [[nodiscard]] Stored<std::vector<DiskResult>> write_log(std::span<const DiskJob> jobs);
+
+  // Any job but a WriteLog. What a read meets is no error, but the outcome Damaged.
+  [[nodiscard]] Stored<std::optional<DiskResult>> run(const DiskJob& job);
+
+  // run() in two halves, so that jobs can share a flush. While one is due, no result may be passed on.
+  [[nodiscard]] Stored<std::optional<DiskResult>> run_unflushed(const DiskJob& job);
+  [[nodiscard]] bool flush_due() const { return flush_due_; }
+  [[nodiscard]] Stored<void> flush_if_due();
+
+ private:
+  [[nodiscard]] Result<outcome::SnapshotRead> read_snapshot(const DiskJob& job, std::size_t max_bytes);
+
+  Database* log_;
+  Database* pages_;
+  LogWriter writer_;
+  std::map<std::pair<ShardId, std::uint64_t>, CheckpointReader> snapshots_;
+  bool flush_due_ = false;
+};
+
+}  // namespace bloomery::node
