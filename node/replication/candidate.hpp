@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+
+#include "node/replication/core.hpp"
+
+namespace bloomery::node {
+
+// One bid by an in-sync follower for the next epoch (R9). It asks its peers first: their answers bring any
+// record that etcd has lost (R13), and keep a node that is merely cut off from deposing a good leader.
+class Candidate {
+ public:
+  // An `invited` one was asked by the leader, and heeds no objection.
+  Candidate(Core& core, bool invited);
+
+  void on_opinion(NodeId from, const message::Opinion& opinion);
+
+  // False once the bid has failed.
+  [[nodiscard]] bool advance(Core& core);
+
+  [[nodiscard]] bool awaits(std::uint64_t swap) const { return swap_ == swap; }
+
+ private:
+  std::uint64_t id_;
+  bool invited_;
+  Epoch epoch_;
+  Instant started_;
+  std::set<NodeId> unheard_;
+  std::size_t support_ = 1;
+  bool objected_ = false;
+  std::optional<std::uint64_t> swap_;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,66 @@
+#include "node/replication/checkpoints.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "node/replication/core.hpp"
+
+namespace bloomery::node {
+namespace {
+
+constexpr std::size_t slices_per_turn = 4;
+
+}  // namespace
+
+bool Checkpoints::due(const Core& core) {
+  const ShardState& state = core.state();
+  if (!state.changes().removed.empty() && core.site.since(started_) >= timing::reclaim) return true;
+  const std::uint64_t logged = core.log.offset_at(core.applied()) - latest_.offset;
+  if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
+    return false;
+  worthwhile_bytes_ = Checkpointer::pending_bytes(state);
+  return logged >= worthwhile_bytes_;
+}
+
+void Checkpoints::advance(Core& core) {
+  Site& site = core.site;
+  ShardState& state = core.state();
+  Checkpointer& checkpointer = core.checkpointer();
+  if (!checkpointer.running()) {
+    if (closing_write_ || site.checkpointing || !due(core)) return;
+    site.checkpointing = core.shard;
+    latest_ = {state.contents().applied, core.log.offset_at(core.applied())};
+    started_ = site.awake;
+    worthwhile_bytes_ = 0;
+    checkpointer.start(state);
+  }
+  for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {
+    // A partition is begun only when the queue has room for most of it, as writes wait until it is captured.
+    const bool was_holding = checkpointer.holds_state();
+    if (site.queued_slices > (was_holding ? site.tuning.queued_slices : site.tuning.queued_slices / 8))
+      return;
+    const std::uint64_t serial = core.write_pages(checkpointer.next_slice(state, site.tuning.slice_bytes));
+    if (!checkpointer.running()) {
+      closing_write_ = serial;
+      site.checkpointing.reset();
+    }
+    if (was_holding && !checkpointer.holds_state()) return;
+  }
+}
+
+void Checkpoints::on_written(std::uint64_t serial) {
+  if (closing_write_ != serial) return;
+  closing_write_.reset();
+  finished_.push_back(latest_);
+}
+
+void Checkpoints::trim(Core& core, LogIndex keep_after, std::uint64_t spare_bytes) {
+  for (; !finished_.empty(); finished_.pop_front()) {
+    const Mark& mark = finished_.front();
+    const std::uint64_t kept = core.log.offset_at(core.log.last().index) - mark.offset;
+    if (mark.position.index > keep_after && kept <= spare_bytes + 2 * core.state().bytes()) return;
+    core.log.trim_through(mark.position);
+  }
+}
+
+}  // namespace bloomery::node

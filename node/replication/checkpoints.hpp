@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "node/replication/site.hpp"
+
+namespace bloomery::node {
+
+class Core;
+
+// Decides when a shard is checkpointed, paces the writes, and trims the log behind them (R15).
+class Checkpoints {
+ public:
+  // The stored checkpoint is at `position`, where the log's offset is 0.
+  explicit Checkpoints(LogPosition position) : finished_{{position, 0}} {}
+
+  void advance(Core& core);
+  void on_written(std::uint64_t serial);
+
+  // Keeps the entries after `keep_after`, unless they outweigh `spare_bytes` plus twice the shard.
+  void trim(Core& core, LogIndex keep_after, std::uint64_t spare_bytes);
+
+ private:
+  struct Mark {
+    LogPosition position;
+    std::uint64_t offset = 0;
+  };
+
+  [[nodiscard]] bool due(const Core& core);
+
+  Mark latest_;  // where the last round began
+  Instant started_;
+  std::uint64_t worthwhile_bytes_ = 0;
+  std::optional<std::uint64_t> closing_write_;
+  std::deque<Mark> finished_;  // those that the log is not yet trimmed to
+};
+
+}  // namespace bloomery::node

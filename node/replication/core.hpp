@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "node/replication/checkpoints.hpp"
+#include "node/replication/grants.hpp"
+#include "node/replication/log.hpp"
+#include "node/replication/memory_holds.hpp"
+#include "node/replication/site.hpp"
+
+namespace bloomery::node {
+
+// What a replica has in every role: its record, log and data, and how far they can be trusted.
+class Core {
+ public:
+  Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly);
+
+  Site& site;
+  const ShardId shard;
+  ShardRecord record;  // the newest seen
+  Log log;
+  Grants grants;
+  MemoryHolds holds;
+  Checkpoints checkpoints;
+
+  [[nodiscard]] const std::vector<NodeId>& target() const { return site.view->target[shard]; }
+  [[nodiscard]] bool targets(NodeId node) const { return std::ranges::count(target(), node) > 0; }
+  [[nodiscard]] std::string name_of(NodeId node) const;
+
+  // These four need data.
+  [[nodiscard]] bool has_data() const { return data_.has_value(); }
+  [[nodiscard]] const ShardState& state() const;
+  [[nodiscard]] ShardState& state();
+  [[nodiscard]] Checkpointer& checkpointer();
+  [[nodiscard]] LogIndex applied() const { return state().contents().applied.index; }
+
+  [[nodiscard]] Standing standing() const;
+  [[nodiscard]] std::uint64_t session() const { return session_; }
+  [[nodiscard]] const std::string& damage() const { return damage_; }
+  [[nodiscard]] bool wiping() const { return wipe_due_; }
+
+  // False for a disk job from before the data was last dropped.
+  [[nodiscard]] bool owns_data_read_by(std::uint64_t serial) const { return serial > dropped_at_serial_; }
+
+  void become_whole() { standing_ = Standing::whole; }
+  void fall_behind();
+  void install(LoadedShard snapshot);
+
+  // Damaged data stays on disk for whoever may mend it, until discard() makes room for a refill.
+  void condemn(std::string damage);
+  void discard();
+
+  // Hands the disk what has changed. A replica is marked incomplete there before anything is wiped (R13).
+  void persist();
+
+  void send(NodeId to, Message message) const;
+  [[nodiscard]] std::uint64_t swap(ShardRecord next);
+  [[nodiscard]] std::uint64_t write_pages(job::WritePages pages);
+  [[nodiscard]] std::uint64_t next_serial() { return ++serial_; }
+
+  template <class Work>
+  void submit(std::uint64_t serial, Work work) const {
+    site.out.disk_jobs.push_back({shard, serial, std::move(work)});
+  }
+
+  template <class... Args>
+  void note(Note::Level level, fmt::format_string<Args...> format, Args&&... args) const {
+    site.out.notes.push_back(
+        {level, fmt::format("shard {}: {}", shard, fmt::format(format, std::forward<Args>(args)...))});
+  }
+
+ private:
+  void drop_data();
+
+  std::optional<LoadedShard> data_;
+  Standing standing_ = Standing::empty;
+  std::uint64_t session_;
+  std::string damage_;
+  bool wipe_due_ = false;
+  std::uint64_t serial_ = 0;
+  std::uint64_t dropped_at_serial_ = 0;
+};
+
+// Its log holds every entry that it has acknowledged, as far as it knows.
+[[nodiscard]] inline bool complete(Standing standing) {
+  return standing == Standing::whole || standing == Standing::suspect;
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "node/replication/core.hpp"
+#include "node/replication/snapshot_sender.hpp"
+
+namespace bloomery::node {
+
+// A leader's dealings with one follower: what it sends next, and what it knows of it.
+class Feed {
+ public:
+  Feed(const Core& core, NodeId follower, LogIndex next, Instant heard_at);
+
+  void on_ack(Core& core, const message::Appended& ack);
+  void on_chunk_stored(const Core& core, const message::ChunkStored& stored);
+  void on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read,
+                   const message::Append& news);
+  void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
+  void on_tick(Core& core);
+
+  // `news` has the fields that are the same for all followers.
+  void flush(Core& core, const message::Append& news, bool required);
+
+  // What counts toward a commit: nothing, from a replica that would discard it at a restart (R13).
+  [[nodiscard]] LogIndex acknowledged() const { return standing_ < Standing::incomplete ? match_ : 0; }
+
+  // Counted from the send, so the lease ends here before it ends on the follower (R10).
+  [[nodiscard]] bool grants_lease(Instant now) const {
+    return leased_at_ && now < *leased_at_ + timing::lease;
+  }
+
+  [[nodiscard]] LogIndex match() const { return match_; }
+  [[nodiscard]] LogIndex next() const { return next_; }
+  [[nodiscard]] Standing standing() const { return standing_; }
+  [[nodiscard]] const Condition& condition() const { return condition_; }
+  [[nodiscard]] bool streaming() const { return mode_ == Mode::streaming; }
+  [[nodiscard]] bool sending_snapshot() const { return snapshot_.has_value(); }
+
+  [[nodiscard]] bool silent(const Site& site) const { return site.since(heard_at_) >= timing::drop_follower; }
+  [[nodiscard]] bool failing(const Site& site) const {
+    return silent(site) || site.since(owed_since_) >= timing::drop_follower;
+  }
+  [[nodiscard]] bool steady(const Site& site) const {
+    return !troubled_at_ || site.since(*troubled_at_) >= timing::probation;
+  }
+
+ private:
+  enum class Mode : std::uint8_t { probing, streaming, needs_snapshot };
+  struct InFlight {
+    LogIndex last = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  void begin_session(const Core& core, std::uint64_t session);
+  void probe_after(const Core& core, LogIndex index);
+  void stream(Core& core, const message::Append& news);
+  void send(Core& core, message::Append append, std::vector<EntryPtr> entries);
+
+  NodeId follower_;
+  Mode mode_ = Mode::streaming;
+  LogIndex next_;
+  LogIndex match_ = 0;
+  std::uint32_t round_ = 0;
+  bool heartbeat_due_ = true;
+  std::deque<InFlight> in_flight_;
+  std::uint64_t bytes_in_flight_ = 0;
+  std::optional<std::uint64_t> reading_;
+  std::optional<SnapshotSender> snapshot_;
+  Instant snapshot_not_before_;
+
+  std::uint64_t session_ = 0;
+  LogIndex goal_ = 0;
+  Standing standing_ = Standing::empty;
+  Condition condition_;
+
+  std::optional<Instant> leased_at_;
+  Instant heard_at_;
+  LogIndex owed_ = 0;  // what the leader itself had synced at `owed_since_`
+  Instant owed_since_;
+  std::optional<Instant> troubled_at_;
+};
+
+using Feeds = std::map<NodeId, Feed>;
+
+}  // namespace bloomery::node

@@ -1,0 +1,81 @@
+#include "node/replication/follower.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace bloomery::node {
+
+void Follower::on_append(Core& core, const message::Append& append) {
+  core.grants.grant(core.record.leader, core.record.epoch, core.site.clock.now());
+  if (append.established) core.grants.on_established(core.record.leader);
+  heard_at_ = core.site.awake;
+  if (!append.stuck) able_at_ = heard_at_;
+  keep_after_ = append.keep_after;
+  if (append.session == core.session()) goal_ = append.goal;
+
+  const std::optional<LogIndex> resume_after = core.has_data() ? take_entries(core, append) : std::nullopt;
+  ack_ = {.sent_at = append.sent_at, .round = append.round, .resume_after = resume_after};
+  ack_due_ = ack_due_ || append.entries.empty() || matched_ <= core.log.synced() || resume_after.has_value();
+}
+
+std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append& append) {
+  switch (core.log.fit(append.previous, append.entries)) {
+    case Log::Fit::follows:
+      break;
+    case Log::Fit::gap:
+      return core.log.last().index;
+    case Log::Fit::conflict:
+      return core.log.commit();
+    case Log::Fit::contradicts_commit:
+      core.note(Note::Level::trouble, "the log of {} lacks entries that were committed; not following it",
+                core.name_of(core.record.leader));
+      contradicted_ = true;
+      return std::nullopt;
+  }
+  const auto unaffordable = std::ranges::find_if(append.entries, [&](const EntryPtr& entry) {
+    return entry->position.index > core.log.commit() && !core.holds.hold(core.site, entry->memory);
+  });
+  const std::span taken{append.entries.begin(), unaffordable};
+  core.log.merge(taken);
+  matched_ = std::max(matched_, append.previous.index + taken.size());
+  core.log.commit_through(std::min(append.commit, matched_));
+  return std::nullopt;
+}
+
+void Follower::on_chunk(Core& core, const message::Chunk& chunk) {
+  if (chunk.session != core.session() || contradicted_) return;
+  if (core.has_data()) {
+    // The leader sees the new session, and starts again.
+    core.discard();
+    return forget();
+  }
+  if (chunk.number == 0 && (!receiver_ || receiver_->snapshot() < chunk.snapshot)) {
+    receiver_.emplace(core, chunk.snapshot);
+  }
+  if (receiver_ && receiver_->snapshot() == chunk.snapshot) receiver_->on_chunk(core, chunk);
+}
+
+void Follower::on_pages_written(Core& core, std::uint64_t serial) {
+  if (receiver_ && receiver_->on_written(core, serial)) forget();
+}
+
+void Follower::forget() {
+  matched_ = 0;
+  goal_.reset();
+  receiver_.reset();
+  ack_due_ = true;
+}
+
+void Follower::flush(Core& core) {
+  if (receiver_) receiver_->flush(core);
+  const LogIndex match = std::min(matched_, core.log.synced());
+  if (goal_ && core.has_data() && match >= *goal_) core.become_whole();
+  if (!std::exchange(ack_due_, false) || !ack_ || contradicted_) return;
+  ack_->session = core.session();
+  ack_->match = match;
+  ack_->standing = core.standing();
+  ack_->condition = core.site.condition;
+  core.send(core.record.leader, *ack_);
+}
+
+}  // namespace bloomery::node

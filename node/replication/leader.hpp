@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+
+#include "node/replication/feed.hpp"
+#include "node/replication/roster.hpp"
+
+namespace bloomery::node {
+
+// Numbers a shard's writes for one epoch, and says when they are committed and when reads are safe.
+class Leader {
+ public:
+  Leader(Core& core, NodeId predecessor);
+
+  LogIndex propose(Core& core, Command command, Reservation memory) const;
+
+  // Whether its state has every acknowledged write, at this moment. Ask again after reading (R10).
+  [[nodiscard]] bool serves(const Core& core) const;
+  [[nodiscard]] ShardTime time(const Core& core) const;
+  [[nodiscard]] const std::set<NodeId>& required() const { return roster_.required(); }
+
+  // Of this node or of a follower that it cannot do without.
+  [[nodiscard]] std::optional<DiskShortage> shortage(const Core& core) const;
+
+  [[nodiscard]] bool stuck() const { return stuck_; }
+
+  // The follower that should lead instead, if any.
+  [[nodiscard]] std::optional<NodeId> heir(const Core& core) const;
+
+  void on_ack(Core& core, NodeId from, const message::Appended& ack);
+  void on_chunk_stored(const Core& core, NodeId from, const message::ChunkStored& stored);
+  void on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read);
+  void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
+  void on_swap(const Core& core, std::uint64_t serial, SwapOutcome outcome);
+  void on_record(const Core& core);
+  void on_tick(Core& core);
+
+  void advance_commit(Core& core);
+  void flush(Core& core);
+
+ private:
+  void match_feeds_to_peers(const Core& core);
+  [[nodiscard]] bool judge_stuck(const Core& core) const;
+  [[nodiscard]] LogIndex keep_after(const Core& core) const;
+  [[nodiscard]] message::Append news(const Core& core) const;
+  void shed_log(Core& core) const;
+
+  Instant took_office_;
+  ShardTime time_at_office_;
+  LogIndex epoch_start_;
+  bool established_ = false;
+  bool stuck_ = false;
+  Instant invite_not_before_;
+  Feeds feeds_;
+  Roster roster_;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "node/storage/recovered_shard.hpp"
+
+namespace bloomery::node {
+
+// A replica's log as the protocol sees it: the epoch of every entry, the latest entries themselves, and how
+// much of it is on disk. An offset is the weight of the log up to an entry, from an arbitrary start.
+class Log {
+ public:
+  enum class Fit : std::uint8_t {
+    follows,
+    gap,
+    conflict,
+    contradicts_commit,  // some replica has lost committed entries
+  };
+
+  explicit Log(const RecoveredShard& recovered);
+
+  [[nodiscard]] LogPosition base() const { return base_; }
+  [[nodiscard]] LogPosition last() const { return position_at(last_); }
+  [[nodiscard]] LogIndex commit() const { return commit_; }
+  [[nodiscard]] LogIndex synced() const { return synced_; }
+  [[nodiscard]] LogPosition position_at(LogIndex index) const;  // from base() to last()
+
+  [[nodiscard]] LogIndex first_held() const { return last_ + 1 - held_.size(); }
+  [[nodiscard]] const EntryPtr& at(LogIndex index) const { return held_.at(index - first_held()).entry; }
+  [[nodiscard]] std::uint64_t offset_at(LogIndex index) const;  // from first_held() - 1
+  [[nodiscard]] std::uint64_t bytes_after(LogIndex index) const {
+    return offset_at(last_) - offset_at(index);
+  }
+
+  // Whether entries that come after `previous` in another log can be merged into this one.
+  [[nodiscard]] Fit fit(LogPosition previous, std::span<const EntryPtr> entries) const;
+
+  // For entries that fit. Truncates only at a conflict (R8).
+  void merge(std::span<const EntryPtr> entries);
+
+  void append(EntryPtr entry);
+  void commit_through(LogIndex index);
+  void release_through(LogIndex index);  // from memory only
+  void trim_through(LogPosition position);
+  void restart_at(LogPosition position);
+
+  // What has changed since the last write, if anything has. `serial` comes back in on_written().
+  [[nodiscard]] std::optional<job::WriteLog> take_write(const ShardRecord& record, bool incomplete,
+                                                        std::uint64_t serial, Instant now);
+  void on_written(std::uint64_t serial);
+
+  [[nodiscard]] bool settled() const { return writes_.empty() && !reshaped_; }
+  [[nodiscard]] bool incomplete_on_disk() const { return incomplete_on_disk_; }
+  [[nodiscard]] Duration stalled_for(Instant now) const;
+
+ private:
+  struct Held {
+    EntryPtr entry;
+    std::uint64_t offset = 0;
+  };
+  struct Write {
+    std::uint64_t serial = 0;
+    LogIndex last = 0;
+    bool incomplete = false;
+    Instant started;
+  };
+
+  void truncate_after(LogIndex index);
+
+  LogPosition base_;
+  LogIndex last_ = 0;
+  LogIndex commit_ = 0;
+  LogIndex written_ = 0;
+  LogIndex synced_ = 0;
+  std::deque<LogPosition> epoch_starts_;
+  std::deque<Held> held_;
+  std::uint64_t released_offset_ = 0;
+
+  std::deque<Write> writes_;
+  LogMeta written_meta_;
+  bool reshaped_ = false;
+  bool incomplete_on_disk_ = false;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "node/shard/entry.hpp"
+#include "node/storage/disk_job.hpp"
+
+// What the replicas of a shard say to each other. All of it is wire format: add at the end. Any message may
+// be lost, late or repeated.
+namespace bloomery::node {
+
+// Why a node would rather not be relied on.
+struct Condition {
+  bool stopping = false;
+  std::optional<DiskShortage> shortage;
+
+  [[nodiscard]] bool fine() const { return !stopping && !shortage; }
+};
+
+namespace message {
+
+// From the leader. With no entries it is a heartbeat; either way, taking it grants a lease.
+struct Append {
+  LogPosition previous;
+  std::vector<EntryPtr> entries;
+  LogIndex commit = 0;
+  LogIndex keep_after = 0;  // some replica may still need the entries after this one
+  Instant sent_at;
+  std::uint32_t round = 0;  // rises whenever the leader goes back in its log
+
+  // In this session, the follower is whole once it holds the log up to `goal`.
+  std::uint64_t session = 0;
+  LogIndex goal = 0;
+
+  bool established = false;  // no earlier leader can serve any more
+  bool stuck = false;        // the leader cannot commit, and would be glad to be replaced
+};
+
+struct Appended {
+  std::uint64_t session = 0;  // changes whenever the follower may have lost entries
+  Instant sent_at;            // of the latest Append
+  std::uint32_t round = 0;
+  LogIndex match = 0;                    // synced, and known to equal the leader's log
+  std::optional<LogIndex> resume_after;  // if that Append did not follow on
+  Standing standing = Standing::empty;
+  Condition condition;
+};
+
+struct Canvass {
+  std::uint64_t id = 0;
+};
+struct Opinion {
+  std::uint64_t id = 0;
+  bool objects = false;
+};
+
+// From the winner of an epoch, before it leads (R9).
+struct Prepare {
+  LogPosition last;
+};
+struct Promise {
+  Standing standing = Standing::empty;
+  LogPosition last;
+  LogPosition committed;
+  std::vector<EntryPtr> uncommitted;  // only if `last` is later than the winner's
+};
+
+struct TakeOver {};
+struct Outdated {};  // the envelope's record is the news
+
+struct Chunk {
+  std::uint64_t session = 0;
+  std::uint64_t snapshot = 0;
+  std::uint32_t number = 0;
+  std::shared_ptr<const std::vector<Record>> records;
+  bool last = false;
+};
+struct ChunkStored {
+  std::uint64_t snapshot = 0;
+  std::uint32_t number = 0;
+  bool refused = false;
+};
+
+struct Reserve {
+  Reservation memory;  // with no bytes, gives it back
+};
+struct Reserved {
+  std::uint64_t id = 0;
+  std::optional<std::uint64_t> only_free;  // if it did not fit
+};
+
+}  // namespace message
+
+using Message = std::variant<message::Append, message::Appended, message::Canvass, message::Opinion,
+                             message::Prepare, message::Promise, message::TakeOver, message::Outdated,
+                             message::Chunk, message::ChunkStored, message::Reserve, message::Reserved>;
+
+// Names the shard and the epoch of every message (R8).
+struct Envelope {
+  ShardId shard = 0;
+  NodeId from = 0;
+  ShardRecord record;  // the newest that the sender has seen
+  Message message;
+};
+
+// What a frame that reaches a node holds. It extends CallFrame.
+using NodeFrame = std::variant<Call, Reply, Envelope>;
+
+}  // namespace bloomery::node

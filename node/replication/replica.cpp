@@ -1,0 +1,263 @@
+#include "node/replication/replica.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/overloaded.hpp"
+
+namespace bloomery::node {
+namespace {
+
+std::string names_of(const Core& core, const std::vector<NodeId>& nodes) {
+  std::vector<std::string> names;
+  names.reserve(nodes.size());
+  for (const NodeId node : nodes) names.push_back(core.name_of(node));
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+}  // namespace
+
+Replica::Replica(Site& site, ShardId shard, RecoveredShard recovered, bool stopped_cleanly)
+    : core_(site, shard, std::move(recovered), stopped_cleanly),
+      role_(std::in_place_type<Follower>, core_),
+      stand_not_before_(site.awake) {}
+
+void Replica::on_message(const Envelope& envelope) {
+  on_record(envelope.record);
+  core_.grants.on_heard(envelope.from, envelope.record.epoch);
+  if (envelope.record.epoch == core_.record.epoch) {
+    std::visit([&](const auto& message) { this->take(envelope.from, message); }, envelope.message);
+  } else if (!std::holds_alternative<message::Outdated>(envelope.message)) {
+    core_.send(envelope.from, message::Outdated{});
+  }
+}
+
+void Replica::take(NodeId from, const message::Append& append) {
+  auto* follower = std::get_if<Follower>(&role_);
+  if (follower != nullptr && from == core_.record.leader) follower->on_append(core_, append);
+}
+
+void Replica::take(NodeId from, const message::Appended& ack) {
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_ack(core_, from, ack);
+}
+
+void Replica::take(NodeId from, const message::Canvass& canvass) {
+  core_.send(from, message::Opinion{canvass.id, from != core_.record.leader && trusts_leader()});
+}
+
+void Replica::take(NodeId from, const message::Opinion& opinion) {
+  if (candidate_) candidate_->on_opinion(from, opinion);
+}
+
+void Replica::take(NodeId from, const message::Prepare& prepare) {
+  core_.send(from, Successor::promise(core_, prepare));
+}
+
+void Replica::take(NodeId from, const message::Promise& promise) {
+  if (auto* successor = std::get_if<Successor>(&role_)) successor->on_promise(core_, from, promise);
+}
+
+void Replica::take(NodeId /*from*/, const message::TakeOver& /*invitation*/) {
+  if (may_stand()) candidate_.emplace(core_, true);
+}
+
+void Replica::take(NodeId /*from*/, const message::Chunk& chunk) {
+  if (auto* follower = std::get_if<Follower>(&role_)) follower->on_chunk(core_, chunk);
+}
+
+void Replica::take(NodeId from, const message::ChunkStored& stored) {
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_chunk_stored(core_, from, stored);
+}
+
+void Replica::take(NodeId from, const message::Reserve& reserve) {
+  if (reserve.memory.bytes == 0) return core_.holds.release(reserve.memory.id);
+  message::Reserved answer{reserve.memory.id};
+  if (!core_.holds.hold(core_.site, reserve.memory)) answer.only_free = core_.site.memory.free_for_filters();
+  core_.send(from, answer);
+}
+
+void Replica::on_disk(DiskResult result) {
+  auto* follower = std::get_if<Follower>(&role_);
+  auto* leader = std::get_if<Leader>(&role_);
+  std::visit(Overloaded{[&](outcome::LogWritten) {
+                          core_.log.on_written(result.serial);
+                          if (follower != nullptr) follower->on_log_written();
+                        },
+                        [&](outcome::PagesWritten) {
+                          --core_.site.queued_slices;
+                          core_.checkpoints.on_written(result.serial);
+                          if (follower != nullptr) follower->on_pages_written(core_, result.serial);
+                        },
+                        [&](outcome::LogRead& read) {
+                          if (leader != nullptr) leader->on_log_read(core_, result.serial, read);
+                        },
+                        [&](outcome::SnapshotRead& read) {
+                          if (leader != nullptr) leader->on_snapshot_read(result.serial, read);
+                        },
+                        [&](outcome::Damaged& damaged) {
+                          if (!core_.owns_data_read_by(result.serial)) return;
+                          role_.emplace<Follower>(core_);
+                          core_.condemn(std::move(damaged.cause));
+                        }},
+             result.outcome);
+}
+
+void Replica::on_swap(const Swap& swap, const SwapResult& result) {
+  const bool swapped = result.outcome == SwapOutcome::swapped;
+  if (swapped) on_record(swap.next);
+  if (result.current) on_record(*result.current);
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_swap(core_, swap.serial, result.outcome);
+  if (!candidate_ || !candidate_->awaits(swap.serial)) return;
+
+  // A record that names this node proves nothing by itself: an earlier run may have led under it.
+  if (swapped && core_.record == swap.next && complete(core_.standing())) {
+    role_.emplace<Successor>(core_, swap.expected.leader);
+  } else if (core_.record.leader != core_.site.self || core_.record == swap.expected) {
+    stand_not_before_ = core_.site.awake + timing::retry;
+  }
+  candidate_.reset();
+}
+
+void Replica::on_record(const ShardRecord& record) {
+  if (!record.newer_than(core_.record)) return;
+  const ShardRecord before = std::exchange(core_.record, record);
+  if (record.epoch != before.epoch) {
+    role_.emplace<Follower>(core_);
+  } else if (auto* leader = std::get_if<Leader>(&role_)) {
+    leader->on_record(core_);
+    core_.note(Note::Level::news, "in sync: {}", names_of(core_, record.in_sync));
+  }
+}
+
+void Replica::on_tick() {
+  core_.holds.lapse(core_.site);
+  std::visit(Overloaded{[&](Follower& follower) {
+                          if (may_stand() && should_stand(follower)) candidate_.emplace(core_, false);
+                          if (!moved_away(follower)) return;
+                          core_.note(Note::Level::detail, "has moved away; discarding it");
+                          core_.discard();
+                          follower.forget();
+                        },
+                        [&](auto& other) { other.on_tick(core_); }},
+             role_);
+}
+
+bool Replica::may_stand() const {
+  const Site& site = core_.site;
+  return !candidate_ && std::holds_alternative<Follower>(role_) && core_.record.includes(site.self) &&
+         complete(core_.standing()) && !site.condition.stopping && site.awake >= stand_not_before_ &&
+         core_.log.stalled_for(site.awake) < timing::stuck;
+}
+
+bool Replica::should_stand(const Follower& follower) const {
+  const Site& site = core_.site;
+  if (core_.record.leader == site.self) return true;
+  const Duration patience = follower.leader_is_stuck() ? timing::heartbeat : timing::take_over;
+  const Duration waited = site.since(follower.able_at()) - patience;
+  if (waited < Duration{}) return false;
+  const auto ahead =
+      std::count_if(core_.target().begin(), std::ranges::find(core_.target(), site.self),
+                    [&](NodeId node) { return node != core_.record.leader && core_.record.includes(node); });
+  return waited >= (site.condition.fine() ? ahead : site.view->replicas) * timing::take_over_stagger;
+}
+
+bool Replica::trusts_leader() const {
+  return std::visit(Overloaded{[&](const Follower& follower) {
+                                 return follower.has_leader() && !follower.leader_is_stuck() &&
+                                        core_.site.since(follower.able_at()) < timing::drop_follower;
+                               },
+                               [&](const Successor& successor) { return !successor.stuck(core_); },
+                               [](const Leader& leader) { return !leader.stuck(); }},
+                    role_);
+}
+
+bool Replica::moved_away(const Follower& follower) const {
+  const Site& site = core_.site;
+  const bool holds_something = core_.has_data() || follower.receiving() || !core_.damage().empty();
+  return holds_something && !core_.record.includes(site.self) && !core_.targets(site.self) &&
+         site.since(follower.heard_at()) >= timing::discard &&
+         core_.record == site.view->records[core_.shard] &&
+         std::ranges::all_of(core_.target(), [&](NodeId node) { return core_.record.includes(node); });
+}
+
+void Replica::advance_election() {
+  if (candidate_ && !candidate_->advance(core_)) {
+    candidate_.reset();
+    stand_not_before_ = core_.site.awake + timing::tick;
+  }
+  const auto* successor = std::get_if<Successor>(&role_);
+  if (successor == nullptr) return;
+  if (const std::optional<NodeId> peer = successor->better_peer()) {
+    core_.note(Note::Level::trouble, "lost the end of its log; {} will lead", core_.name_of(*peer));
+    core_.fall_behind();
+    role_.emplace<Follower>(core_);
+    core_.send(*peer, message::TakeOver{});
+  } else if (successor->may_lead(core_)) {
+    const NodeId predecessor = successor->predecessor();
+    core_.become_whole();
+    role_.emplace<Leader>(core_, predecessor);
+    const bool taken_over = predecessor != core_.site.self;
+    core_.note(taken_over ? Note::Level::news : Note::Level::detail, "leading in epoch {}{}",
+               core_.record.epoch, taken_over ? ", after " + core_.name_of(predecessor) : "");
+  }
+}
+
+std::vector<Replica::Applied> Replica::apply() {
+  advance_election();
+  auto* leader = std::get_if<Leader>(&role_);
+  if (leader != nullptr) leader->advance_commit(core_);
+
+  std::vector<Applied> applied;
+  if (!core_.has_data() || core_.checkpointer().holds_state()) return applied;
+
+  // Only what is synced, so that no checkpoint runs ahead of the log on disk.
+  while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {
+    const Entry& entry = *core_.log.at(core_.applied() + 1);
+    Response response = core_.state().apply(entry);
+    core_.holds.release(entry.memory.id);
+    if (leader != nullptr) applied.push_back({entry.position.index, std::move(response)});
+  }
+  return applied;
+}
+
+void Replica::flush() {
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->flush(core_);
+  core_.persist();
+  if (auto* follower = std::get_if<Follower>(&role_)) {
+    follower->flush(core_);
+    if (core_.has_data()) {
+      core_.log.release_through(core_.applied());
+      core_.checkpoints.trim(core_, follower->keep_after(), core_.site.tuning.absent_log_bytes);
+    }
+    core_.persist();
+  }
+  if (core_.has_data()) core_.checkpoints.advance(core_);
+}
+
+response::Report Replica::report() const {
+  response::Report report{core_.record, core_.standing(), core_.log.last()};
+  report.damage = core_.damage();
+  if (core_.has_data()) {
+    report.applied = core_.applied();
+    report.bytes = core_.state().bytes();
+    report.digest = core_.state().last_digest();
+  }
+  return report;
+}
+
+bool Replica::still_needed() const {
+  const Site& site = core_.site;
+  return std::visit(Overloaded{[&](const Follower& follower) {
+                                 return core_.record.includes(site.self) &&
+                                        core_.record.leader != site.self &&
+                                        core_.record.in_sync.size() > site.view->majority() &&
+                                        site.since(follower.able_at()) < timing::drop_follower;
+                               },
+                               [&](const Successor& successor) { return !successor.stuck(core_); },
+                               [&](const Leader& leader) { return leader.heir(core_).has_value(); }},
+                    role_);
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,52 @@
+#include "node/replication/successor.hpp"
+
+#include <algorithm>
+
+namespace bloomery::node {
+
+Successor::Successor(Core& core, NodeId predecessor)
+    : predecessor_(predecessor),
+      started_(core.site.awake),
+      unheard_(core.record.in_sync.begin(), core.record.in_sync.end()) {
+  unheard_.erase(core.site.self);
+  ask(core);
+}
+
+message::Promise Successor::promise(const Core& core, const message::Prepare& prepare) {
+  const Log& log = core.log;
+  message::Promise promise{core.standing(), log.last(), log.position_at(log.commit())};
+  if (promise.last > prepare.last) {
+    for (LogIndex index = log.commit() + 1; index <= promise.last.index; ++index) {
+      promise.uncommitted.push_back(log.at(index));
+    }
+  }
+  return promise;
+}
+
+void Successor::on_promise(Core& core, NodeId from, const message::Promise& promise) {
+  if (unheard_.erase(from) == 0 || !complete(promise.standing)) return;
+  witnessed_ = true;
+  if (promise.last <= core.log.last()) return;
+  if (core.log.fit(promise.committed, promise.uncommitted) == Log::Fit::follows) {
+    core.log.merge(promise.uncommitted);
+  } else {
+    better_peer_ = from;
+  }
+}
+
+void Successor::on_tick(Core& core) const {
+  if (core.site.heartbeat_due) ask(core);
+}
+
+bool Successor::may_lead(const Core& core) const {
+  const bool none_to_wait_for =
+      std::ranges::none_of(unheard_, [&](NodeId peer) { return core.site.view->member(peer) != nullptr; });
+  const bool vouched_for = core.standing() == Standing::whole || witnessed_;
+  return none_to_wait_for || (vouched_for && core.site.since(started_) >= timing::straggler_grace);
+}
+
+void Successor::ask(Core& core) const {
+  for (const NodeId peer : unheard_) core.send(peer, message::Prepare{core.log.last()});
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "node/serving/proposer.hpp"
+
+namespace bloomery::node {
+
+// Sees an add through. When a partition fills up it proposes new layers (R2), and then the same add again,
+// whose ticket makes it try only the keys that were left.
+class Adder {
+ public:
+  Adder(const Core& core, Proposer& proposer) : core_(core), proposer_(proposer) {}
+
+  void add(const command::Add& add, Proposer::Then then);
+
+ private:
+  struct Overflow {
+    command::Add add;
+    response::Answers so_far;
+    Proposer::Then then;
+  };
+
+  void on_added(const command::Add& add, Response response, Proposer::Then then);
+  void make_room(Overflow overflow, bool one_layer_only);
+  void on_grown(Overflow overflow, Response response, bool could_ask_for_less);
+  void add_again(Overflow overflow);
+
+  const Core& core_;
+  Proposer& proposer_;
+  bool growing_ = false;
+  std::vector<Overflow> waiting_;  // for the growth under way, which may be all they need
+};
+
+}  // namespace bloomery::node

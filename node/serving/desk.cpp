@@ -1,0 +1,220 @@
+#include "node/serving/desk.hpp"
+
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "node/serving/well_formed.hpp"
+
+namespace bloomery::node {
+namespace {
+
+constexpr Duration longest_parking = 1s;
+constexpr std::uint64_t parking_bytes = 16 * limits::mib;
+constexpr ShardTime longest_unlogged_time = 2s;
+
+bool is_add(const Call& call) { return std::holds_alternative<request::Add>(*call.request); }
+
+std::uint64_t bytes_of(const Call& call) {
+  const KeyBatch* keys = keys_of(*call.request);
+  return limits::kib + (keys != nullptr ? keys->hashes.size() * sizeof(filter::KeyHash) : 0);
+}
+
+}  // namespace
+
+Desk::Desk(Core& core, const Leader& leader, ShardClient& client)
+    : core_(core),
+      leader_(leader),
+      epoch_(core.record.epoch),
+      proposer_(core, leader),
+      adder_(core, proposer_),
+      intents_(core, proposer_, client) {}
+
+void Desk::on_call(Call call, ReplyTo reply_to) {
+  Visit visit{std::move(call), std::move(reply_to), core_.site.awake};
+  const bool must_queue = is_add(visit.call) && (!parked_adds_.empty() || !has_room());
+  if (must_queue || !leader_.serves(core_)) return park(std::move(visit));
+  serve(visit);
+}
+
+void Desk::on_tick() {
+  proposer_.on_tick();
+  for (auto* queue : {&parked_reads_, &parked_adds_}) {
+    while (!queue->empty() && core_.site.since(queue->front().arrived) >= longest_parking) {
+      Visit visit = unpark(*queue);
+      reply(std::move(visit.reply_to), visit.call.id, response::Busy{});
+    }
+  }
+  // Replies are forgotten only as logged time passes.
+  const ShardState& state = core_.state();
+  if (state.remembers_replies() && core_.applied() == core_.log.last().index && !leader_.shortage(core_) &&
+      leader_.time(core_) >= state.contents().time + longest_unlogged_time) {
+    leader_.propose(core_, command::Pass{}, {});
+  }
+}
+
+void Desk::resume() {
+  while (!parked_reads_.empty() && leader_.serves(core_)) {
+    Visit visit = unpark(parked_reads_);
+    serve(visit);
+  }
+  while (!parked_adds_.empty() && has_room() && leader_.serves(core_)) {
+    Visit visit = unpark(parked_adds_);
+    serve(visit);
+  }
+  if (!core_.state().catalog().unfinished().empty() && leader_.serves(core_)) intents_.advance();
+}
+
+void Desk::close() {
+  closed_ = true;
+  proposer_.abandon();
+  for (auto* queue : {&parked_reads_, &parked_adds_}) {
+    while (!queue->empty()) {
+      Visit visit = unpark(*queue);
+      reply(std::move(visit.reply_to), visit.call.id, response::NotLeader{core_.record});
+    }
+  }
+}
+
+bool Desk::has_room() const {
+  return core_.log.bytes_after(core_.applied()) < core_.site.tuning.unapplied_bytes ||
+         leader_.shortage(core_);
+}
+
+void Desk::serve(Visit& visit) {
+  std::optional<Response> response =
+      std::visit([&](const auto& request) { return this->handle(request, visit); }, *visit.call.request);
+  if (!response) return;
+  // The process may have been paused while it read (R10).
+  if (!leader_.serves(core_)) response = response::Busy{};
+  reply(std::move(visit.reply_to), visit.call.id, *std::move(response));
+}
+
+void Desk::park(Visit visit) {
+  if (parked_bytes_ >= parking_bytes)
+    return reply(std::move(visit.reply_to), visit.call.id, response::Busy{});
+  parked_bytes_ += bytes_of(visit.call);
+  (is_add(visit.call) ? parked_adds_ : parked_reads_).push_back(std::move(visit));
+}
+
+Desk::Visit Desk::unpark(std::deque<Visit>& queue) {
+  Visit visit = std::move(queue.front());
+  queue.pop_front();
+  parked_bytes_ -= bytes_of(visit.call);
+  return visit;
+}
+
+void Desk::reply(ReplyTo reply_to, std::uint64_t id, Response response) {
+  const bool knows_time = !closed_ && !std::holds_alternative<response::Busy>(response);
+  core_.site.out.replies.emplace_back(
+      std::move(reply_to),
+      Reply{id, knows_time ? std::optional{leader_.time(core_)} : std::nullopt, std::move(response)});
+}
+
+Proposer::Then Desk::reply_later(Visit& visit) {
+  return [this, reply_to = std::move(visit.reply_to), id = visit.call.id](Response response) mutable {
+    reply(std::move(reply_to), id, std::move(response));
+  };
+}
+
+std::optional<Response> Desk::handle(const request::Ping& /*ping*/, Visit& /*visit*/) {
+  return response::Success{};
+}
+
+std::optional<Response> Desk::handle(const request::Check& check, Visit& /*visit*/) {
+  return core_.state().check(check.keys);
+}
+
+std::optional<Response> Desk::handle(const request::Add& add, Visit& visit) {
+  if (!core_.state().holds(add.keys)) return response::NoPartition{};
+  if (visit.call.ticket.deadline <= leader_.time(core_)) return response::Expired{};
+  if (auto refusal = lack_of_space()) return refusal;
+  adder_.add({visit.call.ticket, {visit.call.request, &add.keys}}, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::Lookup& lookup, Visit& /*visit*/) {
+  const Descriptor* descriptor = core_.state().catalog().find(lookup.name);
+  return descriptor != nullptr ? response::Filters{{*descriptor}} : response::Filters{};
+}
+
+std::optional<Response> Desk::handle(const request::List& list, Visit& /*visit*/) {
+  return response::Filters{core_.state().catalog().list(list)};
+}
+
+std::optional<Response> Desk::handle(const request::Measure& measure, Visit& /*visit*/) {
+  return core_.state().measure(measure.filter);
+}
+
+std::optional<Response> Desk::handle(const request::Create& create, Visit& visit) {
+  command::Create command{visit.call.ticket, create.descriptor};
+  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
+  if (auto refusal = lack_of_space()) return refusal;
+  Descriptor& descriptor = command.descriptor;
+  descriptor.id = core_.site.random_id();
+  descriptor.first_shard = core_.shard;
+
+  const std::uint64_t needed = Catalog::listing_bytes + bytes_on_this_node(descriptor);
+  if (const std::uint64_t free = core_.site.memory.free_for_filters(); needed > free) {
+    return out_of_memory(needed, free);
+  }
+  const std::uint64_t at_once = descriptor.goal.partitions == 1 ? needed : Catalog::listing_bytes;
+  proposer_.propose_with_memory(std::move(command), at_once, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::Drop& drop, Visit& visit) {
+  command::Drop command{visit.call.ticket, drop};
+  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
+  proposer_.propose(std::move(command), reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::MakePartitions& make, Visit& visit) {
+  const std::uint64_t bytes = core_.state().bytes_to_make(make.descriptor);
+  if (bytes == 0) return response::Success{};
+  if (auto refusal = lack_of_space()) return refusal;
+  proposer_.propose_with_memory(make, bytes, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::RemovePartitions& remove, Visit& visit) {
+  proposer_.propose(remove, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::Digest& digest, Visit& visit) {
+  proposer_.propose(digest, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::Inspect& /*inspect*/, Visit& /*visit*/) {
+  INVARIANT(!"the host answers this itself");
+}
+
+std::optional<Response> Desk::lack_of_space() const {
+  if (const std::optional<DiskShortage> shortage = leader_.shortage(core_)) {
+    return make_error(ErrorCode::out_of_disk,
+                      "writes need {} bytes of disk space and {} are free; free some space", shortage->needed,
+                      shortage->free);
+  }
+  if (core_.site.memory.exhausted()) {
+    return make_error(
+        ErrorCode::overloaded,
+        "the replies to recent writes fill --max-memory; send larger batches, or try again soon");
+  }
+  return std::nullopt;
+}
+
+std::uint64_t Desk::bytes_on_this_node(const Descriptor& descriptor) const {
+  const ClusterView& view = *core_.site.view;
+  std::uint64_t bytes = 0;
+  for (std::uint32_t partition = 0; partition < descriptor.goal.partitions; ++partition) {
+    const ShardId shard = descriptor.shard_of(partition, view.shards);
+    if (shard == core_.shard || view.records[shard].includes(core_.site.self)) {
+      bytes += Partition::overhead_bytes + descriptor.first_layer.bytes();
+    }
+  }
+  return bytes;
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "node/serving/adder.hpp"
+#include "node/serving/intent_driver.hpp"
+#include "node/serving/proposer.hpp"
+
+namespace bloomery::node {
+
+// Answers the calls that a shard's leader gets in one epoch. Each gets exactly one reply.
+class Desk {
+ public:
+  Desk(Core& core, const Leader& leader, ShardClient& client);
+  Desk(const Desk&) = delete;
+  Desk& operator=(const Desk&) = delete;
+
+  void on_call(Call call, ReplyTo reply_to);
+  void on_tick();
+
+  // Takes up whatever was waiting for a lease, for room in the log, or for other shards.
+  void resume();
+
+  // The epoch is over: all that wait get NotLeader. Touches the leader no more.
+  void close();
+
+  [[nodiscard]] Epoch epoch() const { return epoch_; }
+  [[nodiscard]] Proposer& proposer() { return proposer_; }
+
+ private:
+  struct Visit {
+    Call call;
+    ReplyTo reply_to;
+    Instant arrived;
+  };
+
+  [[nodiscard]] bool has_room() const;
+  void serve(Visit& visit);
+  void park(Visit visit);
+  [[nodiscard]] Visit unpark(std::deque<Visit>& queue);
+  void reply(ReplyTo reply_to, std::uint64_t id, Response response);
+  [[nodiscard]] Proposer::Then reply_later(Visit& visit);
+
+  // Each gives the response, or takes over the visit's reply and gives none.
+  std::optional<Response> handle(const request::Ping& ping, Visit& visit);
+  std::optional<Response> handle(const request::Check& check, Visit& visit);
+  std::optional<Response> handle(const request::Add& add, Visit& visit);
+  std::optional<Response> handle(const request::Lookup& lookup, Visit& visit);
+  std::optional<Response> handle(const request::List& list, Visit& visit);
+  std::optional<Response> handle(const request::Measure& measure, Visit& visit);
+  std::optional<Response> handle(const request::Create& create, Visit& visit);
+  std::optional<Response> handle(const request::Drop& drop, Visit& visit);
+  std::optional<Response> handle(const request::MakePartitions& make, Visit& visit);
+  std::optional<Response> handle(const request::RemovePartitions& remove, Visit& visit);
+  std::optional<Response> handle(const request::Digest& digest, Visit& visit);
+  std::optional<Response> handle(const request::Inspect& inspect, Visit& visit);
+
+  // Why a write that takes space cannot be admitted now, if it cannot.
+  [[nodiscard]] std::optional<Response> lack_of_space() const;
+  [[nodiscard]] std::uint64_t bytes_on_this_node(const Descriptor& descriptor) const;
+
+  Core& core_;
+  const Leader& leader_;
+  Epoch epoch_;
+  bool closed_ = false;
+  Proposer proposer_;
+  Adder adder_;
+  IntentDriver intents_;
+  std::deque<Visit> parked_reads_;
+  std::deque<Visit> parked_adds_;
+  std::uint64_t parked_bytes_ = 0;
+};
+
+}  // namespace bloomery::node

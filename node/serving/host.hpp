@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "common/cluster/client/shard_client.hpp"
+#include "node/replication/replica.hpp"
+#include "node/serving/desk.hpp"
+
+namespace bloomery::node {
+
+// The shards of one thread. Events go in, and take_outbox() says what to do; the server and the simulator
+// both drive it. It has no socket, disk or thread inside, and its randomness comes from `seed`.
+class Host final : private ShardTransport {
+ public:
+  struct Setup {
+    NodeId self = 0;
+    std::uint64_t seed = 0;
+    bool stopped_cleanly = false;
+    Tuning tuning;
+  };
+
+  // `view` is founded, and was read from the store after this process started: a replica that has lost its
+  // own record must not follow a leader that was deposed.
+  Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedView view,
+       std::map<ShardId, RecoveredShard> shards);
+
+  void on_call(Call call, ReplyTo reply_to);
+  void on_message(const Envelope& envelope);
+  void on_reply(Reply reply);
+  void on_closed(NodeId node);
+  void on_disk(DiskResult result);
+  void on_swap(const Swap& swap, const SwapResult& result);
+  void on_view(SharedView view);
+  void on_tick(std::optional<DiskShortage> shortage);  // every timing::tick
+
+  // Acts on the events so far. The more of them there were, the more one sync and one send carry.
+  [[nodiscard]] Outbox take_outbox();
+
+  // Hands over what it leads, and asks to be left out of what it follows.
+  void begin_stop() { site_.condition.stopping = true; }
+  [[nodiscard]] bool still_needed() const;
+
+  // Whether, with all log writes finished, the next start may take this for a clean stop.
+  [[nodiscard]] bool vouches_for_logs() const;
+
+  [[nodiscard]] const ClusterView& view() const { return *site_.view; }
+  [[nodiscard]] const Replica& replica(ShardId shard) const { return shards_.at(shard)->replica; }
+
+ private:
+  struct Shard {
+    Shard(Site& site, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
+        : replica(site, id, std::move(recovered), stopped_cleanly) {}
+
+    Replica replica;
+    std::optional<Desk> desk;  // while it leads
+    bool stirred = false;
+  };
+
+  void send(const Member& node, const Call& call) override;
+
+  // Null for a shard of another thread. Otherwise it will be looked at by take_outbox().
+  [[nodiscard]] Shard* stir(ShardId id);
+  void stir(Shard& shard);
+  void match_desk_to_role(Shard& shard);
+  void advance(Shard& shard);
+
+  Site site_;
+  ShardClient client_;
+  std::map<ShardId, std::unique_ptr<Shard>> shards_;
+  std::vector<Shard*> stirred_;
+  Instant ticked_at_;
+  Instant next_heartbeat_;
+};
+
+}  // namespace bloomery::node

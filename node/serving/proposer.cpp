@@ -1,0 +1,82 @@
+#include "node/serving/proposer.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace bloomery::node {
+
+void Proposer::propose(Command command, Then then) {
+  proposals_.push_back({leader_.propose(core_, std::move(command), {}), std::move(then)});
+}
+
+void Proposer::propose_with_memory(Command command, std::uint64_t bytes, Then then) {
+  if (bytes == 0) return propose(std::move(command), std::move(then));
+  const Reservation memory{core_.site.random_id(), bytes};
+  if (!core_.holds.hold(core_.site, memory)) {
+    return then(out_of_memory(bytes, core_.site.memory.free_for_filters()));
+  }
+  ask(reserving_[memory.id] = {std::move(command), memory, std::move(then)});
+  propose_if_granted(memory.id);
+}
+
+void Proposer::on_applied(Replica::Applied applied) {
+  if (proposals_.empty() || proposals_.front().index != applied.index) return;
+  const Then then = std::move(proposals_.front().then);
+  proposals_.pop_front();
+  then(std::move(applied.response));
+}
+
+void Proposer::on_reserved(NodeId from, const message::Reserved& reserved) {
+  const auto found = reserving_.find(reserved.id);
+  if (found == reserving_.end()) return;
+  if (reserved.only_free) return refuse(reserved.id, *reserved.only_free);
+  found->second.granted.insert(from);
+  propose_if_granted(reserved.id);
+}
+
+void Proposer::on_tick() {
+  if (!core_.site.heartbeat_due) return;
+  std::vector<std::uint64_t> ids;
+  ids.reserve(reserving_.size());
+  for (const auto& [id, reserving] : reserving_) ids.push_back(id);
+  for (const std::uint64_t id : ids) {
+    const Reserving& reserving = reserving_.at(id);
+    if (core_.holds.hold(core_.site, reserving.memory)) {
+      ask(reserving);
+      propose_if_granted(id);
+    } else {
+      refuse(id, core_.site.memory.free_for_filters());
+    }
+  }
+}
+
+void Proposer::abandon() {
+  for (const Proposal& proposal : std::exchange(proposals_, {}))
+    proposal.then(response::NotLeader{core_.record});
+  for (const auto& [id, reserving] : std::exchange(reserving_, {})) {
+    core_.holds.release(id);
+    reserving.then(response::NotLeader{core_.record});
+  }
+}
+
+void Proposer::ask(const Reserving& reserving) {
+  for (const NodeId node : leader_.required()) core_.send(node, message::Reserve{reserving.memory});
+}
+
+void Proposer::propose_if_granted(std::uint64_t id) {
+  Reserving& reserving = reserving_.at(id);
+  if (!std::ranges::includes(reserving.granted, leader_.required())) return;
+  const LogIndex index = leader_.propose(core_, std::move(reserving.command), reserving.memory);
+  proposals_.push_back({index, std::move(reserving.then)});
+  reserving_.erase(id);
+}
+
+void Proposer::refuse(std::uint64_t id, std::uint64_t free) {
+  const Reserving reserving = std::move(reserving_.extract(id).mapped());
+  core_.holds.release(id);
+  for (const NodeId node : leader_.required()) core_.send(node, message::Reserve{{id, 0}});
+  reserving.then(out_of_memory(reserving.memory.bytes, free));
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "node/replication/replica.hpp"
+
+namespace bloomery::node {
+
+// Takes a command through the log of one epoch, and hands back what applying it gave.
+class Proposer {
+ public:
+  using Then = std::function<void(Response)>;
+
+  Proposer(Core& core, const Leader& leader) : core_(core), leader_(leader) {}
+
+  void propose(Command command, Then then);
+
+  // First has every required replica set `bytes` aside (R7). If one cannot, gives the Error out_of_memory.
+  void propose_with_memory(Command command, std::uint64_t bytes, Then then);
+
+  void on_applied(Replica::Applied applied);
+  void on_reserved(NodeId from, const message::Reserved& reserved);
+  void on_tick();
+
+  // The epoch is over: all that wait get NotLeader. Touches the leader no more.
+  void abandon();
+
+ private:
+  struct Proposal {
+    LogIndex index = 0;
+    Then then;
+  };
+  struct Reserving {
+    Command command;
+    Reservation memory;
+    Then then;
+    std::set<NodeId> granted;
+  };
+
+  void ask(const Reserving& reserving);
+  void propose_if_granted(std::uint64_t id);
+  void refuse(std::uint64_t id, std::uint64_t free);
+
+  Core& core_;
+  const Leader& leader_;
+  std::deque<Proposal> proposals_;
+  std::map<std::uint64_t, Reserving> reserving_;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,74 @@
+#include "node/serving/well_formed.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include "common/base/limits.hpp"
+#include "common/base/overloaded.hpp"
+
+namespace bloomery::node {
+namespace {
+
+bool sound(const KeyBatch& keys) {
+  std::uint64_t total = 0;
+  for (const PartitionSlice& slice : keys.slices) total += slice.keys;
+  return total == keys.hashes.size() && total <= limits::request_keys &&
+         std::ranges::adjacent_find(keys.slices, std::greater_equal{}, &PartitionSlice::partition) ==
+             keys.slices.end();
+}
+
+bool sound(const Descriptor& descriptor) {
+  return descriptor.first_layer.valid() && descriptor.goal.partitions >= 1 &&
+         descriptor.goal.partitions <= limits::partitions && descriptor.name.size() <= limits::name_bytes;
+}
+
+bool sound(const Command& command) {
+  return std::visit(
+      Overloaded{[](const command::Add& add) { return sound(*add.keys); },
+                 [](const command::Create& create) { return sound(create.descriptor); },
+                 [](const request::MakePartitions& make) { return sound(make.descriptor); },
+                 [](const command::Grow& grow) {
+                   return std::ranges::all_of(grow.growths, [](const command::NewLayers& growth) {
+                     return std::ranges::all_of(growth.layers, &filter::LayerGeometry::valid);
+                   });
+                 },
+                 [](const auto&) { return true; }},
+      command);
+}
+
+bool follow(LogPosition previous, std::span<const EntryPtr> entries) {
+  return std::ranges::all_of(entries, [&previous](const EntryPtr& entry) {
+    const LogPosition before = std::exchange(previous, entry->position);
+    return previous.index == before.index + 1 && previous.epoch >= before.epoch && sound(entry->command);
+  });
+}
+
+}  // namespace
+
+const KeyBatch* keys_of(const Request& request) {
+  if (const auto* check = std::get_if<request::Check>(&request)) return &check->keys;
+  if (const auto* add = std::get_if<request::Add>(&request)) return &add->keys;
+  return nullptr;
+}
+
+bool well_formed(const Request& request) {
+  if (const KeyBatch* keys = keys_of(request)) return sound(*keys);
+  if (const auto* create = std::get_if<request::Create>(&request)) return sound(create->descriptor);
+  if (const auto* make = std::get_if<request::MakePartitions>(&request)) return sound(make->descriptor);
+  return true;
+}
+
+bool well_formed(const Envelope& envelope) {
+  const ShardRecord& record = envelope.record;
+  if (!record.includes(record.leader) || !std::ranges::is_sorted(record.in_sync)) return false;
+  if (const auto* append = std::get_if<message::Append>(&envelope.message)) {
+    return follow(append->previous, append->entries);
+  }
+  if (const auto* promise = std::get_if<message::Promise>(&envelope.message)) {
+    return follow(promise->committed, promise->uncommitted);
+  }
+  return true;
+}
+
+}  // namespace bloomery::node
