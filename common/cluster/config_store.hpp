@@ -10,7 +10,7 @@ namespace bloomery {
 
 enum class SwapOutcome : std::uint8_t {
   swapped,  // by this very call
-  refused,  // the store holds another record; this call changed nothing and never will
+  refused,  // this call changed nothing and never will; only `current` tells whether the record has moved
   unknown,  // it may have landed, and may still land later
 };
 

@@ -1,0 +1,138 @@
+#include "common/cluster/etcd/joiner.hpp"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <random>
+#include <utility>
+
+namespace bloomery::etcd {
+namespace {
+
+constexpr Duration retry_pause = 500ms;
+constexpr Duration reminder_period = 10s;
+// etcd ends leases late, and later still after an election.
+constexpr Duration lapse_margin = 3s;
+
+ClusterId random_id() {
+  std::random_device random;
+  return std::uniform_int_distribution<ClusterId>{1}(random);
+}
+
+}  // namespace
+
+Joiner::Joiner(Mirror& mirror, Presence& presence, JoinRequest request, Done<SharedView> done)
+    : mirror_(mirror), presence_(presence), request_(std::move(request)), done_(std::move(done)) {}
+
+void Joiner::advance() {
+  mirror_.update_view();
+  const SharedView view = mirror_.view();
+  if (!view || retired_ || busy_ || boot_clock().now() < not_before_) return;
+  if (!done_) follow_membership(*view);
+  if (registered_) return;
+
+  if (const Result<void> allowed = may_join(mirror_.contents(), request_); !allowed) {
+    return refuse(allowed.error());
+  }
+  if (view->store_lost && request_.cluster == 0) {
+    return explain("waiting to join: " + mirror_.builder().loss().value_or(""));
+  }
+  if (!view->store_lost && wait_for_namesake()) return;
+
+  // Presence comes first, so that a new member is never taken for one that is down.
+  presence_.announce({request_.self, request_.cluster});
+  if (!presence_.shown()) {
+    if (const auto& trouble = presence_.trouble(); trouble && done_)
+      explain("waiting for " + trouble->message);
+    return;
+  }
+  view->store_lost ? succeed() : register_node();
+}
+
+void Joiner::follow_membership(const ClusterView& view) {
+  const Member* self = view.member(request_.self.id);
+  if (self == nullptr || view.store_lost || !view.founded()) registered_ = false;
+  if (self == nullptr || view.store_lost) return;
+  request_.self.draining = self->draining;
+  request_.cluster = view.id;
+  request_.replicas = view.replicas;
+  request_.shards = view.shards;
+  presence_.announce({request_.self, request_.cluster});
+}
+
+bool Joiner::wait_for_namesake() {
+  const Contents& contents = mirror_.contents();
+  const Member* namesake = contents.member_named(request_.self.name);
+  if (namesake == nullptr || namesake->id == request_.self.id || !contents.present.contains(namesake->id)) {
+    namesake_seen_at_.reset();
+    return false;
+  }
+  const Instant now = boot_clock().now();
+  if (!namesake_seen_at_) namesake_seen_at_ = now;
+  if (now - *namesake_seen_at_ < presence_.ttl() + lapse_margin) {
+    explain(fmt::format("waiting to see whether the other node named {:?} is down", namesake->name));
+  } else {
+    refuse(make_error(ErrorCode::precondition_failed,
+                      "a node named {:?} is running at {}; stop it, or choose another --name", namesake->name,
+                      namesake->address));
+  }
+  return true;
+}
+
+void Joiner::register_node() {
+  const Contents& contents = mirror_.contents();
+  if (const auto joining = plan_join(contents, request_)) return commit(*joining);
+  if (const auto founding = plan_founding(contents, random_id())) return commit(*founding);
+  const SharedView view = mirror_.view();
+  if (!view->founded()) {
+    explain(
+        fmt::format("waiting for more nodes: {} of {} have joined", view->members.size(), view->replicas));
+  }
+  registered_ = true;
+  follow_membership(*view);
+  succeed();
+}
+
+void Joiner::commit(const Transaction& transaction) {
+  busy_ = true;
+  mirror_.transact(transaction, call_timeout, [this](const Result<TransactionReply>& reply) {
+    if (!reply && !retired_) {
+      explain("waiting for " + reply.error().message);
+      not_before_ = boot_clock().now() + retry_pause;
+    }
+    mirror_.refresh([this](const Result<void>& /*stale_plans_do_not_succeed*/) {
+      busy_ = false;
+      advance();
+    });
+  });
+}
+
+void Joiner::succeed() {
+  if (const auto done = std::exchange(done_, nullptr)) done(mirror_.view());
+}
+
+void Joiner::refuse(const Error& error) {
+  if (const auto done = std::exchange(done_, nullptr)) return retire([done, error] { done(fail(error)); });
+  explain(error.message);
+  // Or a later restore would take the node for a member.
+  if (mirror_.contents().removed.contains(request_.self.id)) retire([] {});
+}
+
+void Joiner::cancel() {
+  if (done_) refuse(stopping().value());
+}
+
+void Joiner::retire(std::function<void()> done) {
+  retired_ = true;
+  presence_.withdraw(std::move(done));
+}
+
+void Joiner::explain(const std::string& reason) {
+  const Instant now = boot_clock().now();
+  if (reason == reason_ && now - explained_at_ < reminder_period) return;
+  reason_ = reason;
+  explained_at_ = now;
+  spdlog::warn("{}", reason);
+}
+
+}  // namespace bloomery::etcd

@@ -1,0 +1,173 @@
+#include "common/cluster/etcd/messages.hpp"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <boost/lexical_cast.hpp>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "common/base/overloaded.hpp"
+
+namespace bloomery::etcd {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t quoted_bytes = 200;
+
+std::string to_base64(const std::string& bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::string from_base64(const std::string& text) {
+  std::string bytes(text.size(), '\0');
+  const int padded =
+      EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                      reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  const int size = padded - (text.ends_with("=") ? 1 : 0) - (text.ends_with("==") ? 1 : 0);
+  if (size < 0) throw std::invalid_argument{"not base64"};
+  bytes.resize(static_cast<std::size_t>(size));
+  return bytes;
+}
+
+json one_key(const std::string& key) { return {{"key", to_base64(key)}}; }
+
+json all_under(std::string folder) {
+  json range = one_key(folder);
+  ++folder.back();
+  range["range_end"] = to_base64(folder);
+  return range;
+}
+
+json comparing(json keys, const char* target, const char* result, const char* field, std::string operand) {
+  keys["target"] = target;
+  keys["result"] = result;
+  keys[field] = std::move(operand);
+  return keys;
+}
+
+json written(const std::string& prefix, const Condition& condition) {
+  return std::visit(Overloaded{
+                        [&](const HasRevision& has) {
+                          return comparing(one_key(prefix + has.key), "MOD", "EQUAL", "mod_revision",
+                                           std::to_string(has.revision));
+                        },
+                        [&](const HasValue& has) {
+                          return comparing(one_key(prefix + has.key), "VALUE", "EQUAL", "value",
+                                           to_base64(has.value));
+                        },
+                        [&](const NothingPutSince& since) {
+                          return comparing(all_under(prefix + since.folder), "MOD", "LESS", "mod_revision",
+                                           std::to_string(since.revision + 1));
+                        },
+                    },
+                    condition);
+}
+
+json written(const std::string& prefix, const Operation& operation) {
+  return std::visit(
+      Overloaded{
+          [&](const Put& put) {
+            json request = one_key(prefix + put.key);
+            request["value"] = to_base64(put.value);
+            request["lease"] = std::to_string(put.lease);
+            return json{{"request_put", std::move(request)}};
+          },
+          [&](const Delete& gone) { return json{{"request_delete_range", one_key(prefix + gone.key)}}; },
+          [&](const Get& get) { return json{{"request_range", one_key(prefix + get.key)}}; },
+          [&](GetAll) { return json{{"request_range", all_under(prefix)}}; },
+      },
+      operation);
+}
+
+// The gateway leaves out what is zero or empty, and writes 64-bit numbers as strings.
+std::int64_t number(const json& object, const char* field) {
+  return boost::lexical_cast<std::int64_t>(object.value(field, "0"));
+}
+
+const json& part(const json& object, const char* field) {
+  static const json nothing = json::object();
+  return object.contains(field) ? object.at(field) : nothing;
+}
+
+KeyValue key_value(const std::string& prefix, const json& pair) {
+  return {.key = from_base64(pair.value("key", "")).substr(prefix.size()),
+          .value = from_base64(pair.value("value", "")),
+          .revision = number(pair, "mod_revision"),
+          .lease = number(pair, "lease")};
+}
+
+template <class Read>
+auto parse(std::string_view body, Read read) -> Result<decltype(read(json{}))> {
+  try {
+    return read(json::parse(body));
+  } catch (const std::exception&) {
+    return fail(ErrorCode::unavailable, "etcd answered {}", error_message(body));
+  }
+}
+
+}  // namespace
+
+std::string transaction_request(const std::string& prefix, const Transaction& transaction) {
+  json request = json::object();
+  for (const auto& item : transaction.conditions) request["compare"].push_back(written(prefix, item));
+  for (const auto& item : transaction.then) request["success"].push_back(written(prefix, item));
+  for (const auto& item : transaction.otherwise) request["failure"].push_back(written(prefix, item));
+  return request.dump();
+}
+
+Result<TransactionReply> parse_transaction_reply(const std::string& prefix, std::string_view body) {
+  return parse(body, [&](const json& reply) {
+    TransactionReply read{.succeeded = reply.value("succeeded", false),
+                          .revision = number(reply.at("header"), "revision")};
+    for (const json& response : part(reply, "responses")) {
+      for (const json& pair : part(part(response, "response_range"), "kvs")) {
+        read.found.push_back(key_value(prefix, pair));
+      }
+    }
+    return read;
+  });
+}
+
+std::string watch_request(const std::string& prefix, Revision from) {
+  json request = all_under(prefix);
+  request["start_revision"] = std::to_string(from);
+  return json{{"create_request", std::move(request)}}.dump();
+}
+
+Result<std::vector<KeyValue>> parse_watch_line(const std::string& prefix, std::string_view line) {
+  return parse(line, [&](const json& message) {
+    const json& result = message.at("result");
+    if (result.value("canceled", false)) throw std::runtime_error{"cancelled"};
+    std::vector<KeyValue> changes;
+    for (const json& event : part(result, "events")) {
+      changes.push_back(key_value(prefix, event.at("kv")));
+      changes.back().deleted = event.value("type", "") == "DELETE";
+    }
+    return changes;
+  });
+}
+
+std::string grant_request(std::chrono::seconds ttl) { return fmt::format(R"({{"TTL":"{}"}})", ttl.count()); }
+
+std::string lease_request(LeaseId lease) { return fmt::format(R"({{"ID":"{}"}})", lease); }
+
+Result<LeaseId> parse_lease_reply(std::string_view body) {
+  return parse(body, [](const json& reply) {
+    const json& lease = reply.contains("header") ? reply : reply.at("result");
+    return number(lease, "TTL") > 0 ? number(lease, "ID") : 0;
+  });
+}
+
+std::string error_message(std::string_view body) {
+  const json reply = json::parse(body, nullptr, false);
+  const json& message = part(reply.contains("message") ? reply : part(reply, "error"), "message");
+  const std::string_view cause = message.is_string() ? message.get_ref<const std::string&>() : body;
+  return fmt::format("{:?}", cause.substr(0, quoted_bytes));
+}
+
+}  // namespace bloomery::etcd

@@ -1,0 +1,119 @@
+#include "common/cluster/etcd/mirror.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+namespace bloomery::etcd {
+namespace {
+
+constexpr Duration retry_pause = 200ms;
+constexpr Duration burst_length = 5ms;
+constexpr Duration complaint_period = 10s;
+// Long enough to get past one member that is frozen.
+constexpr Duration refresh_patience = call_timeout + 1s;
+
+}  // namespace
+
+Mirror::Mirror(Gateway& gateway, std::string prefix, Duration list_period,
+               std::function<void(SharedView)> on_view)
+    : gateway_(gateway),
+      prefix_(std::move(prefix)),
+      list_period_(list_period),
+      on_view_(std::move(on_view)) {}
+
+void Mirror::tick() {
+  const Instant now = boot_clock().now();
+  release([&](const Waiter& waiter) { return waiter.deadline <= now; }, fail(trouble_));
+  if (now >= next_list_) list();
+}
+
+void Mirror::close() {
+  closed_ = true;
+  release([](const Waiter&) { return true; }, stopping());
+}
+
+void Mirror::refresh(Done<void> done) {
+  if (closed_) return done(stopping());
+  waiters_.push_back({boot_clock().now() + refresh_patience, lists_ + 1, std::move(done)});
+  list();
+}
+
+void Mirror::expect(ClusterId cluster) {
+  builder_.expect(cluster);
+  view_behind_ = view_ != nullptr;
+  update_view();
+}
+
+void Mirror::transact(const Transaction& transaction, Duration timeout, Done<TransactionReply> done) {
+  gateway_.post("/v3/kv/txn", transaction_request(prefix_, transaction), timeout,
+                [this, done = std::move(done)](const Result<std::string>& body) {
+                  done(body ? parse_transaction_reply(prefix_, *body) : fail(body.error()));
+                });
+}
+
+void Mirror::list() {
+  if (listing_ || closed_) return;
+  listing_ = true;
+  ++lists_;
+  // A watch that ran on could overtake the list, which would then look like a rollback.
+  gateway_.end_stream();
+  transact({.then = {GetAll{}}}, call_timeout, [this](const auto& reply) { on_listed(reply); });
+}
+
+void Mirror::on_listed(const Result<TransactionReply>& reply) {
+  listing_ = false;
+  if (closed_) return;
+  const Instant now = boot_clock().now();
+  next_list_ = now + (reply ? list_period_ : retry_pause);
+  if (!reply) {
+    trouble_ = reply.error();
+    if (complained_at_ && now - *complained_at_ < complaint_period) return;
+    complained_at_ = now;
+    spdlog::warn("waiting for {}", trouble_.message);
+    return;
+  }
+  if (std::exchange(complained_at_, std::nullopt)) spdlog::info("etcd answers");
+
+  contents_ = contents_of(*reply);
+  gateway_.stream(
+      "/v3/watch", watch_request(prefix_, contents_.revision + 1),
+      [this](std::string_view line) { on_watch_line(line); }, [this] { refresh_soon(); });
+  const std::uint64_t listed = lists_;
+  view_behind_ = true;
+  update_view();
+  release([&](const Waiter& waiter) { return waiter.list <= listed; }, {});
+  if (!waiters_.empty()) list();
+}
+
+void Mirror::on_watch_line(std::string_view line) {
+  const Result<std::vector<KeyValue>> changes = parse_watch_line(prefix_, line);
+  if (!changes) {
+    gateway_.end_stream();
+    return refresh_soon();
+  }
+  for (const KeyValue& change : *changes) contents_.apply(change);
+  if (!std::exchange(view_behind_, true)) gateway_.after(burst_length, [this] { update_view(); });
+}
+
+void Mirror::update_view() {
+  if (!std::exchange(view_behind_, false)) return;
+  const std::optional<std::string> old_loss = builder_.loss();
+  ClusterView view = builder_.update(contents_);
+  const std::optional<std::string>& loss = builder_.loss();
+  if (loss && loss != old_loss) spdlog::error("{}", *loss);
+  if (old_loss && !loss) spdlog::info("etcd's data is in order again");
+  if (view_ && *view_ == view) return;
+  view_ = std::make_shared<const ClusterView>(std::move(view));
+  on_view_(view_);
+}
+
+void Mirror::release(const std::function<bool(const Waiter&)>& due, const Result<void>& result) {
+  std::vector<Waiter> released;
+  for (Waiter& waiter : std::exchange(waiters_, {})) {
+    (due(waiter) ? released : waiters_).push_back(std::move(waiter));
+  }
+  for (const Waiter& waiter : released) waiter.done(result);
+}
+
+}  // namespace bloomery::etcd

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/cluster/etcd/contents.hpp"
+#include "common/cluster/etcd/gateway.hpp"
+#include "common/cluster/etcd/view_builder.hpp"
+
+namespace bloomery::etcd {
+
+constexpr Duration call_timeout = 2s;
+
+// Keeps a copy of the cluster's keys. A watch brings changes quickly, and since a watch can miss some without
+// a word, everything is listed anew every few seconds and after each break.
+class Mirror {
+ public:
+  Mirror(Gateway& gateway, std::string prefix, Duration list_period, std::function<void(SharedView)> on_view);
+
+  void tick();
+  void close();
+
+  // Calls `done` once contents() and view() are no older than this call, or after a few seconds in vain.
+  void refresh(Done<void> done);
+  void refresh_soon() { next_list_ = {}; }
+
+  void expect(ClusterId cluster);
+  void transact(const Transaction& transaction, Duration timeout, Done<TransactionReply> done);
+
+  // The view is null until etcd has answered, and may be some milliseconds behind the contents.
+  [[nodiscard]] const SharedView& view() const { return view_; }
+  [[nodiscard]] const Contents& contents() const { return contents_; }
+  [[nodiscard]] const ViewBuilder& builder() const { return builder_; }
+  void update_view();
+
+ private:
+  struct Waiter {
+    Instant deadline;
+    std::uint64_t list = 0;  // the first one that will do
+    Done<void> done;
+  };
+
+  void list();
+  void on_listed(const Result<TransactionReply>& reply);
+  void on_watch_line(std::string_view line);
+  void release(const std::function<bool(const Waiter&)>& due, const Result<void>& result);
+
+  Gateway& gateway_;
+  std::string prefix_;
+  Duration list_period_;
+  std::function<void(SharedView)> on_view_;
+  Contents contents_;
+  ViewBuilder builder_;
+  SharedView view_;
+  bool view_behind_ = false;
+  bool listing_ = false;
+  bool closed_ = false;
+  std::uint64_t lists_ = 0;
+  Instant next_list_;
+  std::vector<Waiter> waiters_;
+  Error trouble_{ErrorCode::unavailable, "etcd does not answer"};
+  std::optional<Instant> complained_at_;
+};
+
+}  // namespace bloomery::etcd

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "common/cluster/etcd/mirror.hpp"
+
+namespace bloomery::etcd {
+
+// Keeps a node's presence key in etcd, on a lease, and makes both anew whenever they are lost.
+class Presence {
+ public:
+  Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl);
+
+  void announce(const Announcement& announcement);
+  void withdraw(std::function<void()> done);
+  void tick();
+
+  // Whether the mirror holds this very process's announcement.
+  [[nodiscard]] bool shown() const;
+
+  [[nodiscard]] std::chrono::seconds ttl() const { return ttl_; }
+
+  // Why the last attempt failed, if it did.
+  [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
+
+ private:
+  void renew();
+  void on_lease(const Result<LeaseId>& lease);
+  void end_round(std::optional<Error> trouble);
+
+  Gateway& gateway_;
+  Mirror& mirror_;
+  std::chrono::seconds ttl_;
+  std::optional<Announcement> announcement_;
+  LeaseId lease_ = 0;
+  bool busy_ = false;
+  Instant next_round_;
+  std::optional<Error> trouble_;
+};
+
+}  // namespace bloomery::etcd

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "common/cluster/config_store.hpp"
+#include "common/cluster/etcd/mirror.hpp"
+
+namespace bloomery::etcd {
+
+struct Swap {
+  ShardId shard = 0;
+  ShardRecord expected;
+  ShardRecord next;
+  std::function<void(SwapResult)> done;
+};
+
+// Writes at most once, and is done within `call_timeout`.
+void run_swap(Mirror& mirror, Swap swap);
+
+}  // namespace bloomery::etcd
