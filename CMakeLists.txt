@@ -3,6 +3,8 @@ project(bloomery VERSION 0.1.0 LANGUAGES CXX)
 
 option(BLOOMERY_TESTS "Build the tests and benchmarks" OFF)
 option(BLOOMERY_WERROR "Treat warnings in the source as errors" OFF)
+option(BLOOMERY_FUZZ "Link the fuzz targets with libFuzzer; needs clang" OFF)
+set(BLOOMERY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)

@@ -7,9 +7,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-set(BLOOMERY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
-option(BLOOMERY_FUZZ "Link the fuzz targets with libFuzzer; needs clang" OFF)
 if(BLOOMERY_SANITIZE)
+  # As quick to compile as -O0, with enough debug information for a stack trace, and with assertions.
+  set(CMAKE_CXX_FLAGS_RELEASE "-Og -g1 -D_GLIBCXX_ASSERTIONS")
   add_compile_options(-fsanitize=${BLOOMERY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${BLOOMERY_SANITIZE})
 endif()
