@@ -1,3 +1,6 @@
 bloomery_library(bloomery_flags flag_table.cpp flag_values.cpp flags.cpp machine.cpp)
 target_compile_definitions(bloomery_flags PRIVATE BLOOMERY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(bloomery_flags PUBLIC bloomery_net PRIVATE Boost::url CLI11::CLI11 simdjson::simdjson)
+
+bloomery_library(bloomery_cluster_command cluster_command.cpp router_client.cpp)
+target_link_libraries(bloomery_cluster_command PUBLIC bloomery_flags PRIVATE Boost::url nlohmann_json::nlohmann_json)

@@ -16,11 +16,14 @@ tl::unexpected<Error> no_cluster(std::string_view operation) {
               "{} is for a cluster of nodes; this is `bloomery serve`, one process with no etcd", operation);
 }
 
-// Empty if the response vouches for nothing: damage may have cost the replica its record.
-std::optional<ShardRecord> record_in(const Response& response) {
-  const auto* report = std::get_if<response::Report>(&response);
-  if (report == nullptr || (report->record.in_sync.empty() && !report->damage.empty())) return std::nullopt;
-  return report->record;
+void take_down(Testimony& testimony, ShardId shard, const Response& response) {
+  if (const auto* report = std::get_if<response::Report>(&response)) {
+    // Damage may have cost the replica its record, and then it vouches for nothing.
+    if (report->damage.empty() || report->record.version > 0) testimony.records[shard] = report->record;
+  } else if (const auto* error = std::get_if<Error>(&response);
+             error != nullptr && error->code == ErrorCode::invalid_request) {
+    testimony.first_denied = std::min(testimony.first_denied, shard);
+  }
 }
 
 }  // namespace
@@ -93,7 +96,7 @@ void ClusterRequests::survey(std::uint32_t shards, std::function<void(const std:
     for (ShardId shard = 0; shard < shards; ++shard) {
       client_.ask(testimony.node, shard, request::Inspect{}, give_up_at,
                   [tally, &testimony, shard](const Response& response) {
-                    if (auto record = record_in(response)) testimony.records[shard] = *std::move(record);
+                    take_down(testimony, shard, response);
                     if (--tally->awaited == 0) tally->done(tally->testimonies);
                   });
     }

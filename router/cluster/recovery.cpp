@@ -16,17 +16,31 @@ constexpr ErrorCode refused = ErrorCode::precondition_failed;
 
 bool known(const ShardRecord& record) { return record.includes(record.leader); }
 
-// Up to the last shard that anyone knows. A shard that nobody knows has an empty record.
-std::vector<ShardRecord> newest_records(const ClusterView& view, const std::vector<Testimony>& testimonies) {
+// If a denial was lost this is too high, and then the shards in excess lack a record and nothing is restored.
+std::uint32_t count_shards(const std::vector<Testimony>& testimonies) {
+  std::uint32_t shards = limits::shards;
+  for (const Testimony& testimony : testimonies) shards = std::min(shards, testimony.first_denied);
+  return shards;
+}
+
+Result<std::vector<ShardRecord>> newest_records(const ClusterView& view, std::uint32_t shards,
+                                                const std::vector<Testimony>& testimonies) {
   std::vector<ShardRecord> newest = view.records;
+  newest.resize(shards);
   for (const Testimony& testimony : testimonies) {
     for (const auto& [shard, record] : testimony.records) {
-      if (!known(record)) continue;
-      if (shard >= newest.size()) newest.resize(shard + 1);
-      if (!known(newest[shard]) || record.newer_than(newest[shard])) newest[shard] = record;
+      if (shard >= shards) return fail(refused, "the nodes disagree on the number of shards");
+      if (known(record) && (!known(newest[shard]) || record.newer_than(newest[shard])))
+        newest[shard] = record;
     }
   }
-  return newest;
+  const auto lost = std::ranges::find_if_not(newest, known);
+  if (lost == newest.end() && !newest.empty()) return newest;
+  std::vector<std::string> asked;
+  asked.reserve(testimonies.size());
+  for (const Testimony& testimony : testimonies) asked.push_back(testimony.node.name);
+  return fail(refused, "none of {} told of shard {}; start the nodes that hold it", fmt::join(asked, ", "),
+              lost - newest.begin());
 }
 
 bool answered(const std::vector<Testimony>& testimonies, NodeId node, ShardId shard) {
@@ -43,39 +57,26 @@ Result<std::uint32_t> infer_replicas(const std::vector<ShardRecord>& records) {
   const std::size_t usual =
       std::ranges::max_element(shards_by_size, {}, [](const auto& entry) { return entry.second; })->first;
   if (usual % 2 == 1) return static_cast<std::uint32_t>(usual);
-  return fail(refused,
-              "most shards have {} replicas in sync, which leaves the cluster's --replicas in doubt; give it",
-              usual);
+  return fail(
+      refused,
+      "most shards have {} replicas in sync, which leaves the cluster's --replicas in doubt; give it as "
+      "in POST /v1/cluster/recover?replicas=3",
+      usual);
 }
 
-Result<void> settle_shape(ClusterView& next, const RecoveryOptions& options) {
-  if (next.records.empty()) return fail(refused, "no node knows any shard; start the cluster's nodes first");
-  const auto seen = static_cast<std::uint32_t>(next.records.size());
-  if (next.shards == 0) next.shards = std::max(seen, options.shards.value_or(0));
-  if (options.shards.value_or(next.shards) != next.shards) {
-    return fail(refused, "shards is {}, but the cluster has {}", *options.shards, next.shards);
+Result<std::uint32_t> settle_replicas(const ClusterView& view, const std::vector<ShardRecord>& records,
+                                      std::optional<std::uint32_t> given) {
+  if (view.founded() && given.value_or(view.replicas) != view.replicas) {
+    return fail(refused, "replicas is {}, but the cluster has {}", given.value_or(0), view.replicas);
   }
-  next.records.resize(next.shards);
-  if (const auto lost = std::ranges::find_if_not(next.records, known); lost != next.records.end()) {
-    return fail(refused, "no node that answered knows shard {}; start the others",
-                lost - next.records.begin());
+  if (view.founded()) return view.replicas;
+  Result<std::uint32_t> replicas = given ? *given : infer_replicas(records);
+  for (const ShardRecord& record : records) {
+    if (!replicas || record.in_sync.size() > *replicas / 2) continue;
+    return fail(refused, "a shard has {} replicas in sync, too few for a cluster with --replicas {}",
+                record.in_sync.size(), *replicas);
   }
-
-  if (next.replicas == 0) {
-    const Result<std::uint32_t> replicas =
-        options.replicas ? *options.replicas : infer_replicas(next.records);
-    if (!replicas) return fail(replicas.error());
-    next.replicas = *replicas;
-  }
-  if (options.replicas.value_or(next.replicas) != next.replicas) {
-    return fail(refused, "replicas is {}, but the cluster has {}", *options.replicas, next.replicas);
-  }
-  for (const ShardRecord& record : next.records) {
-    if (record.in_sync.size() >= next.majority()) continue;
-    return fail(refused, "a shard has {} replicas in sync, too few for a cluster of {}",
-                record.in_sync.size(), next.replicas);
-  }
-  return {};
+  return replicas;
 }
 
 Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>& testimonies, bool force) {
@@ -96,7 +97,8 @@ Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>
   if (missing.empty() || (force && forcible)) return {};
   return fail(refused, "no answer from {}, which may know newer records of {} of the {} shards; {}",
               fmt::join(missing, ", "), doubted, next.shards,
-              forcible ? "start what is missing, or use force if it never ran while the others were away"
+              forcible ? "start what is missing. If it is gone for good, and never ran while the others were "
+                         "away, POST /v1/cluster/recover?force=true"
                        : "that is a majority of some shard's replicas, so start what is missing");
 }
 
@@ -125,13 +127,15 @@ std::vector<Member> witnesses(const ClusterView& view) {
 Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Testimony>& testimonies,
                                  const RecoveryOptions& options) {
   ClusterView next{.id = cluster_to_reach(view), .founders = view.founders};
-  if (view.founded()) {
-    next.shards = view.shards;
-    next.replicas = view.replicas;
-  }
+  next.shards = view.founded() ? view.shards : count_shards(testimonies);
   for (const Testimony& testimony : testimonies) next.members.push_back(testimony.node);
-  next.records = newest_records(view, testimonies);
-  if (const Result<void> shaped = settle_shape(next, options); !shaped) return fail(shaped.error());
+
+  auto records = newest_records(view, next.shards, testimonies);
+  if (!records) return fail(records.error());
+  next.records = *std::move(records);
+  const auto replicas = settle_replicas(view, next.records, options.replicas);
+  if (!replicas) return fail(replicas.error());
+  next.replicas = *replicas;
   if (const Result<void> vouched = check_vouched(next, testimonies, options.force); !vouched) {
     return fail(vouched.error());
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/base/error.hpp"
+#include "common/base/limits.hpp"
 #include "common/cluster/cluster_view.hpp"
 
 // Works out what a store that was lost or rolled back must hold, from what the replicas remember (R13).
@@ -15,8 +16,7 @@ struct RecoveryOptions {
   // The operator's word that the nodes which do not answer did not carry on without those that do.
   bool force = false;
 
-  // For a router that never saw the store whole, where the records leave them in doubt.
-  std::optional<std::uint32_t> shards;
+  // For a router that never saw the store whole, where the records leave it in doubt.
   std::optional<std::uint32_t> replicas;
 };
 
@@ -25,6 +25,7 @@ struct RecoveryOptions {
 struct Testimony {
   Member node;
   std::map<ShardId, ShardRecord> records;
+  ShardId first_denied = limits::shards;  // the lowest that it says is no shard of its cluster
 };
 
 // The nodes to ask: those present that belong to the cluster, and the members last known.

@@ -126,12 +126,10 @@ Started verify_cluster(Call& call) {
 Started recover_cluster(Call& call) {
   const auto force = flag(call, "force");
   if (!force) return fail(force.error());
-  const auto shards = number(call, "shards", 1, limits::shards);
-  if (!shards) return fail(shards.error());
   const auto replicas = number(call, "replicas", 1, limits::replicas);
   if (!replicas) return fail(replicas.error());
   return requests_for(call).map([&](ClusterRequests* requests) {
-    requests->recover({*force, *shards, *replicas}, call.answer_with<Recovery>(render_recovery));
+    requests->recover({*force, *replicas}, call.answer_with<Recovery>(render_recovery));
   });
 }
 

@@ -27,7 +27,7 @@ constexpr std::array route_table{
     Route{"POST", "/v1/cluster/nodes/{name}/undrain", undrain_node, ""},
     Route{"DELETE", "/v1/cluster/nodes/{name}", remove_node, ""},
     Route{"POST", "/v1/cluster/verify", verify_cluster, "first, count"},
-    Route{"POST", "/v1/cluster/recover", recover_cluster, "force, shards, replicas"},
+    Route{"POST", "/v1/cluster/recover", recover_cluster, "force, replicas"},
     Route{"GET", "/healthz", show_health, "*"},
     Route{"GET", "/readyz", show_readiness, "*"},
 };

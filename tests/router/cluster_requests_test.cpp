@@ -167,7 +167,14 @@ TEST_F(OperatorStory, ARouterThatStartedAfterTheLossRebuildsAllFromTheNodes) {
   EXPECT_EQ(std::tie(restored.id, restored.shards, restored.replicas), std::tuple(42, 10, 3));
   EXPECT_EQ(restored.members, cluster.truth.members);
   EXPECT_EQ(restored.records, cluster.truth.records);
-  EXPECT_TRUE(mentions(recover({.shards = 8}).error(), "the cluster has 10"));
+}
+
+TEST_F(OperatorStory, RecoverDoesNotTakeSilenceForTheEndOfTheShards) {
+  cluster.network = [this](NodeId node, const Call& call) {
+    return call.shard < 6 ? std::optional{cluster.serve(node, call)} : std::nullopt;
+  };
+  start_after_the_loss();
+  EXPECT_TRUE(mentions(recover({.force = true}).error(), "shard 6"));
 }
 
 TEST_F(OperatorStory, RecoverDoesNotGuessWhetherSetsOfTwoAreWhole) {

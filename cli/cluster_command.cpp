@@ -1,0 +1,280 @@
+#include "cli/cluster_command.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+#include <thread>
+#include <utility>
+
+#include "cli/router_client.hpp"
+
+namespace bloomery {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Names = std::vector<std::string>;
+
+constexpr Duration reply_timeout = 30s;
+constexpr Duration verify_timeout = 10min;  // the router gives up on each shard well before
+constexpr Duration poll_period = 200ms;
+constexpr std::size_t shards_per_verify = 8;
+
+// What a command has to say: `json` under --json, and else `text`.
+struct Outcome {
+  Json json;
+  std::string text;
+  int code = 0;
+};
+
+bool lists(const Json& names, const std::string& name) { return std::ranges::count(names, Json(name)) > 0; }
+
+Result<Json> ask(const ClusterCommand& command, std::string_view method, std::string_view target,
+                 Duration timeout = reply_timeout) {
+  const Result<RouterReply> reply = ask_router(command.router, method, target, timeout);
+  if (!reply) return fail(reply.error());
+  Json body = reply->body.empty() ? Json{} : Json::parse(reply->body, nullptr, false);
+  if (reply->status / 100 == 2 && !body.is_discarded()) return body;
+  if (body.contains("error")) {
+    return fail(ErrorCode::unavailable, "{}", body.at("error").at("message").get<std::string>());
+  }
+  return fail(ErrorCode::unavailable, "{} answered {}, and not as a router does; check --url",
+              to_string(command.router), reply->status);
+}
+
+// GET /v1/cluster, with the fields of GET /v1/cluster/moves.
+Result<Json> fetch_cluster(const ClusterCommand& command) {
+  return ask(command, "GET", "/v1/cluster").and_then([&](Json cluster) {
+    return ask(command, "GET", "/v1/cluster/moves").map([&](const Json& moves) {
+      cluster.update(moves);
+      return cluster;
+    });
+  });
+}
+
+// Empty for a node that is no member.
+std::string state_of(const Json& cluster, const std::string& name) {
+  for (const Json& node : cluster.at("nodes")) {
+    if (node.at("name") == name) return node.at("state");
+  }
+  return {};
+}
+
+std::string verdict(const Json& cluster) {
+  const Json& shards = cluster.at("shards");
+  if (cluster.at("etcd_lost"))
+    return "Not healthy: etcd has lost the cluster's data; run `bloomery cluster recover`.";
+  if (shards.empty()) return "Not founded: too few nodes have joined, or etcd has not answered.";
+  const std::size_t replicas = cluster.at("replicas");
+  if (cluster.at("healthy"))
+    return fmt::format("Healthy. Shards: {}. Replicas of each: {}.", shards.size(), replicas);
+  const auto lacking =
+      std::ranges::count_if(shards, [&](const Json& shard) { return shard.at("in_sync").size() < replicas; });
+  return fmt::format("Not healthy. Shards: {}. With fewer than {} replicas in sync: {}. Due to move: {}.",
+                     shards.size(), replicas, lacking, cluster.at("moves").size());
+}
+
+std::string node_table(const Json& cluster) {
+  constexpr std::size_t columns = 6;
+  std::vector<std::array<std::string, columns>> rows{{"NODE", "STATE", "ZONE", "ADDRESS", "SHARDS", "LEADS"}};
+  const Json& shards = cluster.at("shards");
+  for (const Json& node : cluster.at("nodes")) {
+    const std::string name = node.at("name");
+    const std::string zone = node.at("zone");
+    const auto holds =
+        std::ranges::count_if(shards, [&](const Json& shard) { return lists(shard.at("in_sync"), name); });
+    const auto leads =
+        std::ranges::count_if(shards, [&](const Json& shard) { return shard.at("leader") == name; });
+    rows.push_back({name, node.at("state"), zone.empty() ? "-" : zone, node.at("address"),
+                    std::to_string(holds), std::to_string(leads)});
+  }
+  std::array<std::size_t, columns> widths{};
+  for (const auto& row : rows) {
+    for (std::size_t column = 0; column + 1 < columns; ++column) {
+      widths.at(column) = std::max(widths.at(column), row.at(column).size() + 2);
+    }
+  }
+  std::string table;
+  for (const auto& row : rows) {
+    table += '\n';
+    for (std::size_t column = 0; column < columns; ++column)
+      table += fmt::format("{:{}}", row.at(column), widths.at(column));
+  }
+  return table;
+}
+
+Result<Outcome> status(const ClusterCommand& command) {
+  return fetch_cluster(command).map([](const Json& cluster) {
+    return Outcome{cluster,
+                   verdict(cluster) + (cluster.at("nodes").empty() ? "" : "\n" + node_table(cluster))};
+  });
+}
+
+std::string nodes_down(const Json& cluster) {
+  Names down;
+  for (const Json& node : cluster.at("nodes")) {
+    if (node.at("state") == "down") down.push_back(node.at("name"));
+  }
+  return down.empty() ? "" : fmt::format(" (down: {})", fmt::join(down, ", "));
+}
+
+// Polls until `left` gives nothing. Till then it gives the shards still to move.
+template <class Left>
+Result<Json> await_moves(const ClusterCommand& command, Left left) {
+  for (std::string shown;; std::this_thread::sleep_for(poll_period)) {
+    const Result<Json> cluster = fetch_cluster(command);
+    if (!cluster)
+      return fail(ErrorCode::unavailable, "the change is recorded, but {}", cluster.error().message);
+    if (!command.wait) return cluster;
+    const Result<std::optional<std::ptrdiff_t>> count = left(*cluster);
+    if (!count) return fail(count.error());
+    if (!count->has_value()) return cluster;
+    if (cluster->at("etcd_lost")) return fail(ErrorCode::unavailable, "{}", verdict(*cluster));
+    std::string progress = fmt::format("shards left to move: {}{}\n", **count, nodes_down(*cluster));
+    if (**count > 0 && progress != shown) std::fputs(progress.c_str(), stderr);
+    shown = std::move(progress);
+  }
+}
+
+std::string node_path(const ClusterCommand& command) {
+  return "/v1/cluster/nodes/" + path_segment(command.node);
+}
+
+Result<Outcome> drain(const ClusterCommand& command) {
+  if (const auto begun = ask(command, "POST", node_path(command) + "/drain"); !begun)
+    return fail(begun.error());
+  bool seen_draining = false;  // the router's view may be a moment behind
+  const auto left = [&](const Json& cluster) -> Result<std::optional<std::ptrdiff_t>> {
+    const std::string state = state_of(cluster, command.node);
+    if (state == "drained") return std::nullopt;
+    if (state.empty() || (state == "up" && seen_draining)) {
+      return fail(ErrorCode::unavailable, "node {} was undrained or removed meanwhile", command.node);
+    }
+    seen_draining = seen_draining || state == "draining";
+    return std::ranges::count_if(cluster.at("moves"),
+                                 [&](const Json& move) { return lists(move.at("leaving"), command.node); });
+  };
+  return await_moves(command, left).map([&](const Json& cluster) {
+    return Outcome{cluster,
+                   fmt::format("Node {} is {}.", command.node,
+                               command.wait ? "drained, and can be stopped and removed" : "draining")};
+  });
+}
+
+Result<Outcome> undrain(const ClusterCommand& command) {
+  if (const auto done = ask(command, "POST", node_path(command) + "/undrain"); !done)
+    return fail(done.error());
+  return fetch_cluster(command).map([&](const Json& cluster) {
+    return Outcome{cluster, fmt::format("Node {} takes shards again.", command.node)};
+  });
+}
+
+Result<Outcome> remove(const ClusterCommand& command) {
+  const Result<Json> before = fetch_cluster(command);
+  if (!before) return fail(before.error());
+  if (const auto gone = ask(command, "DELETE", node_path(command)); !gone) return fail(gone.error());
+
+  const auto left = [&](const Json& cluster) -> Result<std::optional<std::ptrdiff_t>> {
+    // A copy that is due on a node that is down would be waited for without end.
+    const auto under_way = [&](const Json& move) {
+      return std::ranges::any_of(move.at("joining"),
+                                 [&](const Json& name) { return state_of(cluster, name) != "down"; });
+    };
+    // By id, since a new node may take the name at once.
+    const auto removed = [&](const Json& node) {
+      return node.at("name") == command.node &&
+             std::ranges::any_of(before->at("nodes"),
+                                 [&](const Json& old) { return old.at("id") == node.at("id"); });
+    };
+    const auto count = std::ranges::count_if(cluster.at("moves"), under_way);
+    if (count == 0 && std::ranges::none_of(cluster.at("nodes"), removed)) return std::nullopt;
+    return count;
+  };
+  return await_moves(command, left).map([&](const Json& cluster) {
+    const bool too_few =
+        command.wait && cluster.at("nodes").size() < cluster.at("replicas").get<std::size_t>();
+    return Outcome{cluster, fmt::format("Node {} is removed.{}", command.node,
+                                        too_few ? " There are now fewer nodes than replicas; add one." : "")};
+  });
+}
+
+std::string describe_verification(const Json& total) {
+  std::string text;
+  for (const Json& shard : total.at("differing")) {
+    text +=
+        fmt::format("Shard {} differs at log entry {}:", shard.at("shard").dump(), shard.at("index").dump());
+    for (const auto& [node, digest] : shard.at("digests").items())
+      text += fmt::format(" {}={}", node, digest.get<std::string>());
+    text += '\n';
+  }
+  for (const Json& shard : total.at("unreachable")) {
+    text += fmt::format("Shard {} was not compared: {}\n", shard.at("shard").dump(),
+                        shard.at("message").get<std::string>());
+  }
+  if (total.at("consistent")) {
+    return fmt::format("Consistent. Shards: {}. Replicas compared: {}.", total.at("shards").dump(),
+                       total.at("replicas").dump());
+  }
+  return text + fmt::format("Not verified. Shards: {}. Differing: {}. Not compared: {}.",
+                            total.at("shards").dump(), total.at("differing").size(),
+                            total.at("unreachable").size());
+}
+
+Result<Outcome> verify(const ClusterCommand& command) {
+  const Result<Json> cluster = fetch_cluster(command);
+  if (!cluster) return fail(cluster.error());
+  const std::size_t shards = cluster->at("shards").size();
+  if (shards == 0) return fail(ErrorCode::unavailable, "{}", verdict(*cluster));
+
+  Json total{{"consistent", true},
+             {"shards", shards},
+             {"replicas", 0},
+             {"differing", Json::array()},
+             {"unreachable", Json::array()}};
+  for (std::size_t first = 0; first < shards; first += shards_per_verify) {
+    const auto part =
+        ask(command, "POST", fmt::format("/v1/cluster/verify?first={}&count={}", first, shards_per_verify),
+            verify_timeout);
+    if (!part) return fail(part.error());
+    if (!part->at("consistent")) total["consistent"] = false;
+    total["replicas"] = total["replicas"].get<std::size_t>() + part->at("replicas").get<std::size_t>();
+    for (const char* list : {"differing", "unreachable"}) {
+      for (const Json& shard : part->at(list)) total[list].push_back(shard);
+    }
+    fmt::print(stderr, "shards checked: {} of {}\n", std::min(first + shards_per_verify, shards), shards);
+  }
+  return Outcome{total, describe_verification(total), total.at("consistent") ? 0 : 1};
+}
+
+Result<Outcome> recover(const ClusterCommand& command) {
+  std::fputs("asking every node for its records\n", stderr);
+  return ask(command, "POST", "/v1/cluster/recover").map([](const Json& recovery) {
+    if (!recovery.at("restored")) return Outcome{recovery, "etcd is whole; nothing was changed."};
+    return Outcome{recovery, fmt::format("Restored. Shards: {}. Replicas of each: {}. Nodes: {}.",
+                                         recovery.at("shards").dump(), recovery.at("replicas").dump(),
+                                         fmt::join(recovery.at("nodes").get<Names>(), ", "))};
+  });
+}
+
+Result<Outcome> run(const ClusterCommand& command) {
+  constexpr std::array actions{status, drain, undrain, remove, verify, recover};  // in ClusterAction's order
+  try {
+    return actions.at(static_cast<std::size_t>(command.action))(command);
+  } catch (const Json::exception&) {
+    return fail(ErrorCode::unavailable, "{} does not answer as a router does; check --url",
+                to_string(command.router));
+  }
+}
+
+}  // namespace
+
+int run_cluster_command(const ClusterCommand& command) {
+  const Result<Outcome> outcome = run(command);
+  if (!outcome) return Exit{1, fmt::format("bloomery: {}\n", outcome.error().message)}.report();
+  fmt::print("{}\n", command.json ? outcome->json.dump() : outcome->text);
+  return outcome->code;
+}
+
+}  // namespace bloomery
