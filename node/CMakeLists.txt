@@ -1,4 +1,4 @@
 add_subdirectory(shard)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/storage/CMakeLists.txt)
-  add_subdirectory(storage)
-endif()
+add_subdirectory(storage)
+add_subdirectory(replication)
+add_subdirectory(serving)
