@@ -1,0 +1,181 @@
+#include "node/storage/data_directory.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "common/base/limits.hpp"
+
+namespace bloomery::node {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* identity_file = "identity";
+constexpr const char* first_identity_file = "identity.first";  // until both databases exist
+constexpr const char* next_identity_file = "identity.next";
+constexpr const char* clean_file = "stopped-cleanly";
+constexpr const char* refill_file = "needs-refill";  // until every shard is marked incomplete
+constexpr const char* log_folder = "log";
+constexpr const char* pages_folder = "pages";
+constexpr const char* corrupt_file = "CORRUPT";  // in a database's folder
+
+std::string_view name_of(Mode mode) { return mode == Mode::serve ? "serve" : "node"; }
+
+NodeId random_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<NodeId>{1}(device);
+}
+
+template <class Action>
+auto catching(const fs::path& path, Action action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const std::system_error& error) {
+    return fail(ErrorCode::unavailable, "the data directory {:?} cannot be used: {}", path.string(),
+                error.code().message());
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<DataDirectory>> DataDirectory::open(Options options) {
+  return catching(options.path, [&options] {
+    std::unique_ptr<DataDirectory> directory{new DataDirectory{options}};
+    return directory->start().map([&directory] { return std::move(directory); });
+  });
+}
+
+Result<void> DataDirectory::start() {
+  if (!folder_.try_lock()) return refuse("is locked by another process; stop it, or use another directory");
+  const bool fresh = !folder_.has(identity_file);
+  if (Result<void> usable = fresh ? check_unused() : read_identity(); !usable) return usable;
+  if (fresh) {
+    identity_ = {.mode = options_.mode, .node = random_id()};
+    folder_.write(first_identity_file, encode_identity(identity_));
+    folder_.remove(log_folder);
+    folder_.remove(pages_folder);
+  }
+  if (Result<void> opened = open_databases(fresh); !opened) return opened;
+  if (fresh) folder_.rename(first_identity_file, identity_file);
+
+  stopped_cleanly_ = fresh || folder_.has(clean_file);
+  folder_.remove(clean_file);
+  if (!folder_.has(refill_file)) return {};
+  stopped_cleanly_ = false;
+  return mark_all_incomplete().map([this] { folder_.remove(refill_file); });
+}
+
+Result<void> DataDirectory::check_unused() const {
+  if (folder_.has(first_identity_file)) return {};
+  if (folder_.has(log_folder) && folder_.has(pages_folder))
+    return refuse("is damaged: its identity file is missing");
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder_.path()}) {
+    const std::string name = entry.path().filename();
+    if (name == "lost+found" || name.starts_with('.')) continue;
+    return refuse(fmt::format("holds other files, such as {:?}; use an empty or a new directory", name));
+  }
+  return {};
+}
+
+Result<void> DataDirectory::read_identity() {
+  const Result<Identity> identity = decode_identity(folder_.read(identity_file, limits::kib));
+  if (!identity) return refuse(identity.error().message);
+  if (identity->mode != options_.mode) {
+    return refuse(fmt::format("belongs to `bloomery {}`; give `bloomery {}` a directory of its own",
+                              name_of(identity->mode), name_of(options_.mode)));
+  }
+  identity_ = *identity;
+  return {};
+}
+
+Result<void> DataDirectory::open_databases(bool create) {
+  Opened log = open_database(log_folder, RocksOptions::Use::log, create);
+  if (!log) return fail(log.error());
+  Opened pages = open_database(pages_folder, RocksOptions::Use::pages, create);
+  if (!pages) return fail(pages.error());
+  log_ = *std::move(log);
+  pages_ = *std::move(pages);
+  storage_.emplace(*log_, *pages_);
+  return {};
+}
+
+DataDirectory::Opened DataDirectory::open_database(const std::string& name, RocksOptions::Use use,
+                                                   bool create) {
+  const fs::path path = folder_.path() / name;
+  const DiskSpace disk = space();
+  const std::uint64_t fitting =
+      std::min(options_.memory_hint / 32, disk.capacity == 0 ? options_.memory_hint : disk.reserve() / 16);
+  RocksOptions rocks{.use = use, .create = create, .env = options_.env};
+  rocks.memtable_bytes = std::clamp<std::uint64_t>(fitting, limits::mib, rocks.memtable_bytes);
+  // RocksDB would open it again, and stop at the same place.
+  if (options_.mode == Mode::node) rocks.on_corruption = [path] { std::ofstream{path / corrupt_file}; };
+
+  Stored<std::unique_ptr<RocksDatabase>> opened =
+      tl::unexpected{DiskError{DiskError::Kind::corruption, "a compaction found a corrupt file"}};
+  if (!fs::exists(path / corrupt_file)) opened = RocksDatabase::open(path, rocks);
+  if (opened) return *std::move(opened);
+  if (create || opened.error().kind != DiskError::Kind::corruption) {
+    return refuse(fmt::format("cannot be used: {}", opened.error().message));
+  }
+  if (options_.mode == Mode::serve) {
+    return refuse(fmt::format("is damaged in {}/: {}", name, opened.error().message));
+  }
+
+  const std::string aside = name + ".damaged";
+  damage_ += fmt::format("{}{}/ was damaged, and is set aside as {}/: {}", damage_.empty() ? "" : "; ", name,
+                         aside, opened.error().message);
+  folder_.write(refill_file, "");
+  if (folder_.has(name)) {
+    folder_.remove(aside);
+    folder_.rename(name, aside);
+  }
+  return open_database(name, use, true);
+}
+
+Result<void> DataDirectory::mark_all_incomplete() {
+  std::vector<DiskJob> jobs;
+  for (ShardId shard = 0; shard < identity_.shards; ++shard) {
+    // The record holds the highest epoch that this replica has seen (R8).
+    const LogMeta old = LogReader{*log_, shard}.meta().value_or(std::nullopt).value_or(LogMeta{});
+    jobs.push_back({.shard = shard, .work = job::WriteLog{{.record = old.record, .incomplete = true}}});
+  }
+  const auto written = storage_->write_log(jobs);
+  if (!written) return refuse(fmt::format("cannot be used: {}", written.error().message));
+  return {};
+}
+
+Result<void> DataDirectory::set_cluster(ClusterId cluster, std::uint32_t shards) {
+  return catching(folder_.path(), [&]() -> Result<void> {
+    const Identity next{identity_.mode, identity_.node, cluster, shards};
+    folder_.write(next_identity_file, encode_identity(next));
+    folder_.rename(next_identity_file, identity_file);
+    identity_ = next;
+    return {};
+  });
+}
+
+Result<void> DataDirectory::mark_clean() {
+  if (const Stored<void> flushed = log_->flush(); !flushed) {
+    return refuse(fmt::format("cannot be used: {}", flushed.error().message));
+  }
+  return catching(folder_.path(), [this]() -> Result<void> {
+    folder_.write(clean_file, "");
+    return {};
+  });
+}
+
+DiskSpace DataDirectory::space() const {
+  std::error_code error;
+  const fs::space_info space = fs::space(folder_.path(), error);
+  if (error || space.capacity == static_cast<std::uintmax_t>(-1)) return {};
+  return {space.capacity, space.available};
+}
+
+tl::unexpected<Error> DataDirectory::refuse(std::string_view why) const {
+  return fail(ErrorCode::unavailable, "the data directory {:?} {}", folder_.path().string(), why);
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/base/error.hpp"
+#include "node/storage/disk_space.hpp"
+#include "node/storage/folder.hpp"
+#include "node/storage/identity.hpp"
+#include "node/storage/rocks_database.hpp"
+#include "node/storage/storage.hpp"
+
+namespace bloomery::node {
+
+// All that a process keeps on disk, locked against other processes while this lives.
+class DataDirectory {
+ public:
+  struct Options {
+    std::filesystem::path path;
+    Mode mode = Mode::serve;
+    std::uint64_t memory_hint = std::numeric_limits<std::uint64_t>::max();  // a small one shrinks the buffers
+    rocksdb::Env* env = nullptr;                                            // null for the real file system
+  };
+
+  // Initialises a directory that is missing or empty. A database that is too damaged to open is an error for
+  // `serve`. A node sets it aside, and finds every shard incomplete from then on, until each is refilled.
+  [[nodiscard]] static Result<std::unique_ptr<DataDirectory>> open(Options options);
+
+  [[nodiscard]] const Identity& identity() const { return identity_; }
+
+  // Synced. It must come before the first write to any shard.
+  [[nodiscard]] Result<void> set_cluster(ClusterId cluster, std::uint32_t shards);
+
+  // Whether the directory is new, or its last user called mark_clean() (R9).
+  [[nodiscard]] bool stopped_cleanly() const { return stopped_cleanly_; }
+
+  // Once the last log write has finished.
+  [[nodiscard]] Result<void> mark_clean();
+
+  // What open() set aside and why, for the operator. Empty if nothing.
+  [[nodiscard]] const std::string& damage() const { return damage_; }
+
+  [[nodiscard]] Storage& storage() { return *storage_; }
+
+  // Any thread may call it.
+  [[nodiscard]] DiskSpace space() const;
+
+ private:
+  using Opened = Result<std::unique_ptr<RocksDatabase>>;
+
+  explicit DataDirectory(Options options) : options_(std::move(options)), folder_(options_.path) {}
+
+  Result<void> start();
+  Result<void> check_unused() const;
+  Result<void> read_identity();
+  Result<void> open_databases(bool create);
+  Opened open_database(const std::string& name, RocksOptions::Use use, bool create);
+  Result<void> mark_all_incomplete();
+  [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
+
+  Options options_;
+  Folder folder_;
+  Identity identity_;
+  bool stopped_cleanly_ = false;
+  std::string damage_;
+  std::unique_ptr<RocksDatabase> log_;
+  std::unique_ptr<RocksDatabase> pages_;
+  std::optional<Storage> storage_;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,38 @@
+#include "node/storage/identity.hpp"
+
+#include "common/base/limits.hpp"
+#include "common/filter/geometry.hpp"
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node {
+namespace {
+
+static_assert(filter::format_version == 1, "stored bits take their version from data_format_version");
+
+constexpr std::string_view magic = "bloomery";
+
+}  // namespace
+
+std::string encode_identity(const Identity& identity) {
+  const std::string head = std::string{magic} + codec::encode(data_format_version);
+  return head + seal(head, identity);
+}
+
+Result<Identity> decode_identity(std::string_view bytes) {
+  const std::string_view head = bytes.substr(0, magic.size() + sizeof data_format_version);
+  const auto version =
+      head.starts_with(magic) ? codec::decode<std::uint32_t>(head.substr(magic.size())) : std::nullopt;
+  if (version > data_format_version) {
+    return fail(ErrorCode::incompatible,
+                "has format {}, and this version reads format {}; use a newer bloomery", *version,
+                data_format_version);
+  }
+  const std::optional<Identity> identity = unseal<Identity>(head, bytes.substr(head.size()));
+  if (version != data_format_version || !identity || identity->mode > Mode::node || identity->node == 0 ||
+      identity->shards > limits::shards) {
+    return fail(ErrorCode::unavailable, "is damaged: its identity file is corrupt");
+  }
+  return *identity;
+}
+
+}  // namespace bloomery::node

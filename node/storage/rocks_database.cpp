@@ -1,0 +1,258 @@
+#include "node/storage/rocks_database.hpp"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/db.h>
+#include <rocksdb/listener.h>
+#include <rocksdb/table.h>
+#include <rocksdb/table_properties.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "common/base/limits.hpp"
+
+namespace bloomery::node {
+namespace {
+
+using limits::kib;
+using limits::mib;
+using rocksdb::Status;
+
+constexpr Duration tidy_period = 500ms;
+
+Stored<void> check(const Status& status) {
+  if (status.ok()) return {};
+  using Kind = DiskError::Kind;
+  const bool damaged = status.IsCorruption() || status.IsPathNotFound();
+  const Kind kind = status.IsNoSpace() ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
+  return tl::unexpected{DiskError{kind, status.ToString()}};
+}
+
+// Has a file that erases a range compacted at once, down to the level where the range's data lies.
+class RangeErasures : public rocksdb::TablePropertiesCollector {
+ public:
+  class Factory : public rocksdb::TablePropertiesCollectorFactory {
+   public:
+    TablePropertiesCollector* CreateTablePropertiesCollector(Context /*context*/) override {
+      return new RangeErasures;
+    }
+    [[nodiscard]] const char* Name() const override { return "RangeErasures"; }
+  };
+
+  Status AddUserKey(const rocksdb::Slice& /*key*/, const rocksdb::Slice& /*value*/, rocksdb::EntryType type,
+                    rocksdb::SequenceNumber /*sequence*/, std::uint64_t /*file_size*/) override {
+    seen_ = seen_ || type == rocksdb::kEntryRangeDeletion;
+    return Status::OK();
+  }
+  Status Finish(rocksdb::UserCollectedProperties* /*properties*/) override { return Status::OK(); }
+  [[nodiscard]] rocksdb::UserCollectedProperties GetReadableProperties() const override { return {}; }
+  [[nodiscard]] const char* Name() const override { return "RangeErasures"; }
+  [[nodiscard]] bool NeedCompact() const override { return seen_; }
+
+ private:
+  bool seen_ = false;
+};
+
+class Errors : public rocksdb::EventListener {
+ public:
+  explicit Errors(std::function<void()> on_corruption) : on_corruption_(std::move(on_corruption)) {}
+
+  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, Status* error) override {
+    if (error->IsNoSpace()) out_of_space = true;
+    if (error->IsCorruption() && on_corruption_) on_corruption_();
+  }
+
+  // RocksDB's own recovery looks for space only every five seconds, and refuses Resume() meanwhile.
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, Status /*error*/,
+                            bool* automatic) override {
+    *automatic = false;
+  }
+
+  std::atomic<bool> out_of_space = false;
+
+ private:
+  std::function<void()> on_corruption_;
+};
+
+rocksdb::Options tune(const RocksOptions& wanted) {
+  rocksdb::Options options;
+  if (wanted.env != nullptr) options.env = wanted.env;
+  options.create_if_missing = wanted.create;
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  options.avoid_flush_during_shutdown = true;
+  options.compression = rocksdb::kNoCompression;
+  options.allow_concurrent_memtable_write = false;
+
+  options.write_buffer_size = wanted.memtable_bytes;
+  rocksdb::BlockBasedTableOptions tables;
+  tables.block_cache = rocksdb::NewLRUCache(256 * kib, 0);
+  tables.block_size = 16 * kib;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
+
+  // Pages and batches of keys are written once, to a blob file. Compaction moves only their keys, so it can
+  // follow every flush, and it deletes each blob file that holds nothing live.
+  options.enable_blob_files = true;
+  options.min_blob_size = 512;
+  options.blob_file_size = 4 * wanted.memtable_bytes;
+  options.level0_file_num_compaction_trigger = 1;
+  options.max_bytes_for_level_base = std::max(mib, wanted.memtable_bytes / 2);
+  options.target_file_size_base = options.max_bytes_for_level_base / 2;
+  options.table_properties_collector_factories = {std::make_shared<RangeErasures::Factory>()};
+  // Two flush threads, so that the log's flush never waits for that of the pages.
+  options.max_background_flushes = 2;
+  options.max_background_compactions = 1;
+  options.max_open_files = 128;
+  options.table_cache_numshardbits = 0;
+
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.max_log_file_size = 256 * kib;
+  options.keep_log_file_num = 2;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_manifest_file_size = mib;
+  options.manifest_preallocation_size = 64 * kib;
+  return options;
+}
+
+class RocksSnapshot : public Snapshot {
+ public:
+  explicit RocksSnapshot(rocksdb::DB& db) : db_(&db), snapshot_(db.GetSnapshot()) {}
+  ~RocksSnapshot() override { db_->ReleaseSnapshot(snapshot_); }
+  RocksSnapshot(const RocksSnapshot&) = delete;
+  RocksSnapshot& operator=(const RocksSnapshot&) = delete;
+
+  // An iterator pins memtables, so none is kept between scans.
+  Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
+    const rocksdb::Slice bound{end};
+    rocksdb::ReadOptions options;
+    options.snapshot = snapshot_;
+    options.iterate_upper_bound = &bound;
+    const std::unique_ptr<rocksdb::Iterator> next{db_->NewIterator(options)};
+    next->Seek(first);
+    while (next->Valid() && visit(next->key().ToStringView(), next->value().ToStringView())) next->Next();
+    return check(next->status());
+  }
+
+ private:
+  rocksdb::DB* db_;
+  const rocksdb::Snapshot* snapshot_;
+};
+
+class Rocks : public RocksDatabase {
+ public:
+  Rocks(std::unique_ptr<rocksdb::DB> db, const RocksOptions& options, std::shared_ptr<Errors> errors)
+      : db_(std::move(db)),
+        logged_(options.use == RocksOptions::Use::log),
+        tolerated_garbage_(2 * options.memtable_bytes),
+        errors_(std::move(errors)),
+        janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
+
+  ~Rocks() override { closing_ = true; }
+
+  Stored<void> write(const Batch& batch) override {
+    std::size_t bytes = 0;
+    for (const Batch::Change& change : batch.changes())
+      bytes += 32 + change.key.size() + change.operand.size();
+    rocksdb::WriteBatch changes{bytes};
+    bool erases_range = false;
+    for (const auto& [kind, key, operand] : batch.changes()) {
+      erases_range = erases_range || kind == Batch::Kind::erase_range;
+      const Status added = kind == Batch::Kind::put     ? changes.Put(key, operand)
+                           : kind == Batch::Kind::erase ? changes.Delete(key)
+                                                        : changes.DeleteRange(key, operand);
+      if (!added.ok()) return check(added);
+    }
+    rocksdb::WriteOptions options;
+    options.sync = logged_;
+    options.disableWAL = !logged_;
+    return resume().and_then([&] { return check(db_->Write(options, &changes)); }).map([&] {
+      if (erases_range) erased_range_ = true;
+    });
+  }
+
+  Stored<void> sync() override { return logged_ ? Stored<void>{} : flush(); }
+
+  Stored<void> flush() override {
+    rocksdb::FlushOptions options;
+    options.allow_write_stall = true;
+    return resume().and_then([&] { return check(db_->Flush(options)); });
+  }
+
+  std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
+
+ private:
+  Stored<void> resume() {
+    const std::scoped_lock lock{resume_mutex_};
+    if (!errors_->out_of_space.exchange(false)) return {};
+    const Status status = db_->Resume();
+    if (!status.ok()) errors_->out_of_space = true;
+    return check(status);
+  }
+
+  // Its errors are left to the next write, which meets them too.
+  void tidy_until(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::condition_variable_any never;
+    std::unique_lock lock{mutex};
+    while (!never.wait_for(lock, stop, tidy_period, [&stop] { return stop.stop_requested(); })) {
+      if (!resume()) continue;
+      // An erasure frees nothing until it is flushed, and on a full disk no more writes come to cause that.
+      if (erased_range_.exchange(false) && !flush()) erased_range_ = true;
+      collect_garbage();
+    }
+  }
+
+  // One live value keeps a whole blob file. Once a third is garbage, the oldest files' live values move.
+  void collect_garbage() {
+    rocksdb::ColumnFamilyMetaData files;
+    db_->GetColumnFamilyMetaData(&files);
+    std::uint64_t total = 0;
+    std::uint64_t garbage = 0;
+    for (const rocksdb::BlobMetaData& file : files.blob_files) {
+      total += file.total_blob_bytes;
+      garbage += file.garbage_blob_bytes;
+    }
+    if (garbage <= std::max(total / 3, tolerated_garbage_)) return;
+    rocksdb::CompactRangeOptions options;
+    options.exclusive_manual_compaction = false;
+    options.allow_write_stall = true;
+    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+    options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;
+    options.blob_garbage_collection_age_cutoff =
+        std::clamp(1.5 / static_cast<double>(files.blob_files.size()), 0.25, 1.0);
+    options.canceled = &closing_;
+    db_->CompactRange(options, nullptr, nullptr).PermitUncheckedError();
+  }
+
+  std::unique_ptr<rocksdb::DB> db_;
+  bool logged_;
+  std::uint64_t tolerated_garbage_;
+  std::shared_ptr<Errors> errors_;
+  std::mutex resume_mutex_;
+  std::atomic<bool> erased_range_ = false;
+  std::atomic<bool> closing_ = false;
+  std::jthread janitor_;
+};
+
+}  // namespace
+
+Stored<std::unique_ptr<RocksDatabase>> RocksDatabase::open(const std::filesystem::path& path,
+                                                           RocksOptions options) {
+  rocksdb::Options tuned = tune(options);
+  if (!options.create && tuned.env->FileExists(path / "CURRENT").IsNotFound()) {
+    return tl::unexpected{
+        DiskError{DiskError::Kind::corruption, (path / "CURRENT").string() + " is missing"}};
+  }
+  auto errors = std::make_shared<Errors>(std::move(options.on_corruption));
+  tuned.listeners = {errors};
+  rocksdb::DB* db = nullptr;
+  return check(rocksdb::DB::Open(tuned, path, &db)).map([&]() -> std::unique_ptr<RocksDatabase> {
+    return std::make_unique<Rocks>(std::unique_ptr<rocksdb::DB>{db}, options, std::move(errors));
+  });
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+
+#include "node/storage/database.hpp"
+
+namespace rocksdb {
+class Env;
+}
+
+namespace bloomery::node {
+
+struct RocksOptions {
+  enum class Use : std::uint8_t {
+    log,    // each write goes to RocksDB's own log, and is synced
+    pages,  // writes stay in memory until it fills, or until sync()
+  };
+
+  Use use = Use::log;
+  bool create = false;  // otherwise a missing database is corruption
+  std::size_t memtable_bytes = std::size_t{16} << 20;
+  rocksdb::Env* env = nullptr;  // null for the real file system
+
+  // Called, on any thread, when compaction meets damage. No write succeeds after that.
+  std::function<void()> on_corruption;
+};
+
+// Gives back the space of what is erased by itself, on a thread of its own.
+class RocksDatabase : public Database {
+ public:
+  [[nodiscard]] static Stored<std::unique_ptr<RocksDatabase>> open(const std::filesystem::path& path,
+                                                                   RocksOptions options);
+
+  // Moves all that was written to table files. Unlike the tail of a log, they cannot be lost unnoticed.
+  [[nodiscard]] virtual Stored<void> flush() = 0;
+};
+
+}  // namespace bloomery::node
