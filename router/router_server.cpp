@@ -2,20 +2,15 @@
 
 #include <list>
 #include <optional>
-#include <random>
 #include <utility>
 
+#include "common/base/random.hpp"
 #include "router/http/front.hpp"
 
 namespace bloomery {
 namespace {
 
 constexpr Duration tick_period = 20ms;
-
-std::uint64_t random_number() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>{}(device);
-}
 
 // Brings an admin's answers to one loop.
 class AdminOnLoop final : public ClusterAdmin {
@@ -61,8 +56,8 @@ class RouterServer::Lane final : public ShardTransport {
   Lane(EventLoop& loop, ClusterAdmin* admin, const Router::Options& options,
        const MakeTransport& make_transport)
       : loop_(loop),
-        client_(boot_clock(), *this, random_number()),
-        router_(boot_clock(), client_, options, random_number()),
+        client_(boot_clock(), *this, random_id()),
+        router_(boot_clock(), client_, options, random_id()),
         front_(router_),
         transport_(make_transport(loop, client_)) {
     if (admin != nullptr) router_.cluster()->set_admin(&admin_.emplace(*admin, loop));

@@ -3,8 +3,9 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include <random>
 #include <utility>
+
+#include "common/base/random.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -13,11 +14,6 @@ constexpr Duration retry_pause = 500ms;
 constexpr Duration reminder_period = 10s;
 // etcd ends leases late, and later still after an election.
 constexpr Duration lapse_margin = 3s;
-
-ClusterId random_id() {
-  std::random_device random;
-  return std::uniform_int_distribution<ClusterId>{1}(random);
-}
 
 }  // namespace
 

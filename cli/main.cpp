@@ -1,0 +1,33 @@
+#include <exception>
+#include <variant>
+
+#include "cli/cluster_command.hpp"
+#include "cli/flags.hpp"
+#include "cli/servers.hpp"
+#include "common/base/overloaded.hpp"
+
+namespace bloomery {
+namespace {
+
+int report_failure(std::string_view cause) { return Exit{1, fmt::format("bloomery: {}\n", cause)}.report(); }
+
+int run_command(const Command& command) {
+  return std::visit(Overloaded{[](const Exit& exit) { return exit.report(); },
+                               [](const ClusterCommand& cluster) { return run_cluster_command(cluster); },
+                               [](const auto& server) {
+                                 const Result<void> outcome = run(server);
+                                 return outcome ? 0 : report_failure(outcome.error().message);
+                               }},
+                    command);
+}
+
+}  // namespace
+}  // namespace bloomery
+
+int main(int argc, char** argv) {
+  try {
+    return bloomery::run_command(bloomery::parse_flags(argc, argv));
+  } catch (const std::exception& error) {
+    return bloomery::report_failure(error.what());
+  }
+}

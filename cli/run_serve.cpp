@@ -1,0 +1,49 @@
+#include <spdlog/spdlog.h>
+
+#include <functional>
+#include <utility>
+
+#include "cli/runtime.hpp"
+#include "cli/servers.hpp"
+#include "common/base/random.hpp"
+#include "common/cluster/embedded_store.hpp"
+#include "node/server/node_server.hpp"
+#include "router/router_server.hpp"
+
+namespace bloomery {
+
+Result<void> run(const ServeOptions& options) {
+  constexpr std::uint32_t shards = 64;
+  Runtime runtime{options.threads, options.log_level};
+  Result<Acceptor> acceptor = Acceptor::listen(options.listen);
+  if (!acceptor) return fail(acceptor.error());
+  const auto opened = node::DataDirectory::open({options.data, node::Mode::serve, options.max_memory_bytes});
+  if (!opened) return fail(opened.error());
+  node::DataDirectory& directory = **opened;
+  if (directory.identity().cluster == 0) {
+    if (Result<void> set = directory.set_cluster(random_id(), shards); !set) return set;
+  }
+
+  const node::Identity& identity = directory.identity();
+  const std::string address = to_string(acceptor->address());
+  EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
+  const auto started =
+      node::NodeServer::start({runtime.loops(), store, directory, options.max_memory_bytes, exit_at_once});
+  if (!started) return fail(started.error());
+  node::NodeServer& node = **started;
+  RouterServer router{runtime.loops(),
+                      store,
+                      nullptr,
+                      *std::move(acceptor),
+                      {.router = {.request_timeout = options.request_timeout}},
+                      std::bind_front(&node::NodeServer::make_direct_transport, &node)};
+  {
+    const Runtime::Running running{runtime};
+    spdlog::info("serving on http://{}, with data in {:?}", address, options.data.string());
+    runtime.wait_for_signal();
+    wait_for([&router](auto done) { router.stop(std::move(done)); });
+  }
+  return node.close();
+}
+
+}  // namespace bloomery

@@ -1,0 +1,83 @@
+#include "cli/runtime.hpp"
+
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <future>
+#include <latch>
+
+namespace bloomery {
+namespace {
+
+void listen_for_signals(const std::stop_token& ending, const sigset_t& signals,
+                        const std::stop_source& stop) {
+  const timespec while_polling{.tv_nsec = 50'000'000};
+  while (!ending.stop_requested()) {
+    const int signal = sigtimedwait(&signals, nullptr, &while_polling);
+    if (signal > 0 && !stop.request_stop()) std::_Exit(128 + signal);
+  }
+}
+
+// Each connection and each of RocksDB's files takes one, and the usual soft limit is 1024.
+void allow_all_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Runtime::Running::Running(Runtime& runtime) : runtime_(runtime) {
+  for (EventLoop& loop : runtime.loops_) threads_.emplace_back([&loop] { loop.run(); });
+}
+
+Runtime::Running::~Running() {
+  for (EventLoop& loop : runtime_.loops_) loop.stop();
+}
+
+Runtime::Runtime(std::uint32_t threads, spdlog::level::level_enum log_level) : loops_(threads) {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("bloomery"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  spdlog::set_level(log_level);
+  allow_all_descriptors();
+
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  signals_ = std::jthread{listen_for_signals, signals, stop_};
+}
+
+std::vector<EventLoop*> Runtime::loops() {
+  std::vector<EventLoop*> loops;
+  loops.reserve(loops_.size());
+  for (EventLoop& loop : loops_) loops.push_back(&loop);
+  return loops;
+}
+
+void Runtime::wait_for_signal() const {
+  std::latch signalled{1};
+  const std::stop_callback on_stop{stop_token(), [&signalled] { signalled.count_down(); }};
+  signalled.wait();
+  spdlog::info("stopping");
+}
+
+void wait_for(const std::function<void(std::function<void()>)>& work) {
+  const auto finished = std::make_shared<std::promise<void>>();
+  const std::future<void> future = finished->get_future();
+  work([finished] { finished->set_value(); });
+  future.wait();
+}
+
+void exit_at_once(const std::string& cause) {
+  fmt::print(stderr, "bloomery: {}\n", cause);
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace bloomery

@@ -1,0 +1,124 @@
+#include "node/server/lane.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+#include "common/base/codec.hpp"
+
+namespace bloomery::node {
+namespace {
+
+spdlog::level::level_enum level_of(const Note& note) {
+  if (note.level == Note::Level::trouble) return spdlog::level::warn;
+  return note.level == Note::Level::news ? spdlog::level::info : spdlog::level::debug;
+}
+
+response::Report report_of(const RecoveredShard& shard) {
+  response::Report report{.damage = shard.damage};
+  if (!shard.meta) return report;
+  report.record = shard.meta->record;
+  if (shard.loaded) {
+    const LogPosition applied = shard.loaded->state.contents().applied;
+    report.standing = Standing::suspect;
+    report.last = shard.unapplied.empty() ? applied : shard.unapplied.back()->position;
+    report.applied = applied.index;
+    report.bytes = shard.loaded->state.bytes();
+  }
+  return report;
+}
+
+}  // namespace
+
+template <class Event>
+void Lane::tell(Event event) {
+  if (!host_) return;
+  event(*host_);
+  if (std::exchange(outbox_due_, true)) return;
+  loop().post([this, &host = *host_] {
+    outbox_due_ = false;
+    carry_out(host.take_outbox(), host.view());
+  });
+}
+
+Lane::Lane(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, RecoveredShard> shards)
+    : parts_(std::move(parts)),
+      setup_(setup),
+      cluster_(cluster),
+      unstarted_(std::move(shards)),
+      links_(
+          parts_.loop,
+          [this](NodeId /*from*/, std::string_view bytes) {
+            std::optional<CallFrame> frame = codec::decode<CallFrame>(bytes);
+            if (Reply* reply = frame ? std::get_if<Reply>(&*frame) : nullptr) on_reply(std::move(*reply));
+          },
+          [this](NodeId node) { tell([&](Host& host) { host.on_closed(node); }); }) {}
+
+void Lane::on_view(SharedView view) {
+  if (!host_ && view->id == cluster_) {
+    links_.set_cluster(cluster_);
+    host_.emplace(setup_, boot_clock(), parts_.memory, view, std::exchange(unstarted_, {}));
+    loop().every(timing::tick,
+                 [this] { tell([this](Host& host) { host.on_tick(parts_.disk.shortage()); }); });
+  }
+  tell([&](Host& host) { host.on_view(std::move(view)); });
+}
+
+void Lane::on_call(Call call, ReplyTo reply_to) {
+  if (host_) return tell([&](Host& host) { host.on_call(std::move(call), std::move(reply_to)); });
+  Reply reply{.id = call.id, .response = response::Busy{}};
+  const auto shard = unstarted_.find(call.shard);
+  if (shard == unstarted_.end()) {
+    reply.response = make_error(ErrorCode::invalid_request, "this cluster has no shard {}", call.shard);
+  } else if (std::holds_alternative<request::Inspect>(*call.request)) {
+    reply.response = report_of(shard->second);
+  }
+  loop().post([reply_to = std::move(reply_to), reply = std::move(reply)] { reply_to(reply); });
+}
+
+void Lane::on_message(const Envelope& envelope) {
+  tell([&](Host& host) { host.on_message(envelope); });
+}
+
+void Lane::on_disk(std::vector<DiskResult> results) {
+  tell([&](Host& host) {
+    for (DiskResult& result : results) host.on_disk(std::move(result));
+  });
+}
+
+void Lane::begin_stop() {
+  tell([](Host& host) { host.begin_stop(); });
+}
+
+void Lane::on_reply(Reply reply) {
+  tell([&](Host& host) { host.on_reply(std::move(reply)); });
+}
+
+void Lane::carry_out(Outbox outbox, const ClusterView& view) {
+  if (!outbox.disk_jobs.empty()) parts_.disk.submit(std::move(outbox.disk_jobs));
+  for (auto& [to, envelope] : outbox.messages) send(view, to, std::move(envelope));
+  for (auto& [to, call] : outbox.calls) {
+    if (to != setup_.self) {
+      send(view, to, std::move(call));
+      continue;
+    }
+    parts_.call_self(std::move(call), [this](Reply reply) {
+      loop().post([this, reply = std::move(reply)]() mutable { on_reply(std::move(reply)); });
+    });
+  }
+  for (const Swap& swap : outbox.swaps) {
+    parts_.store.swap(swap.shard, swap.expected, swap.next, [this, &loop = loop(), swap](SwapResult result) {
+      loop.post([this, swap, result = std::move(result)] {
+        tell([&](Host& host) { host.on_swap(swap, result); });
+      });
+    });
+  }
+  for (auto& [reply_to, reply] : outbox.replies) reply_to(std::move(reply));
+  for (const Note& note : outbox.notes) spdlog::log(level_of(note), "{}", note.text);
+}
+
+void Lane::send(const ClusterView& view, NodeId to, const NodeFrame& frame) {
+  if (const Member* member = view.member(to)) links_.send(to, member->address, codec::encode(frame));
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,162 @@
+#include "node/server/node_server.hpp"
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <thread>
+#include <utility>
+
+#include "common/base/codec.hpp"
+#include "common/base/random.hpp"
+#include "node/server/lane.hpp"
+
+namespace bloomery::node {
+namespace {
+
+constexpr Duration longest_handover = 5s;
+
+template <class Task>
+void run_on(EventLoop& loop, Task task) {
+  if (loop.is_current()) {
+    task();
+  } else {
+    loop.post(std::move(task));
+  }
+}
+
+class DirectTransport final : public ShardTransport {
+ public:
+  DirectTransport(NodeServer& node, EventLoop& loop, ShardClient& client)
+      : node_(node), loop_(loop), client_(client) {}
+
+  void send(const Member& /*only_member*/, const Call& call) override {
+    node_.call(call, [this](Reply reply) {
+      run_on(loop_, [this, reply = std::move(reply)]() mutable { client_.on_reply(std::move(reply)); });
+    });
+  }
+
+ private:
+  NodeServer& node_;
+  EventLoop& loop_;
+  ShardClient& client_;
+};
+
+using Shards = std::map<ShardId, RecoveredShard>;
+
+Result<Shards> recover(DataDirectory& directory, MemoryBudget& memory, std::size_t lane, std::size_t lanes) {
+  const std::uint32_t count = directory.identity().shards;
+  Shards shards;
+  for (auto shard = static_cast<ShardId>(lane); shard < count; shard += static_cast<ShardId>(lanes)) {
+    Result<RecoveredShard> recovered = directory.storage().recover(shard, count, memory);
+    if (!recovered) return fail(recovered.error());
+    shards.emplace(shard, *std::move(recovered));
+  }
+  return shards;
+}
+
+}  // namespace
+
+NodeServer::NodeServer(Parts parts)
+    : parts_(std::move(parts)),
+      memory_(parts_.max_memory_bytes),
+      disk_(parts_.directory.storage(),
+            {.measure = [this] { return parts_.directory.space(); },
+             .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
+             .on_fatal = parts_.on_fatal}) {}
+
+NodeServer::~NodeServer() { disk_.stop(); }
+
+Result<std::unique_ptr<NodeServer>> NodeServer::start(Parts parts) {
+  std::unique_ptr<NodeServer> node{new NodeServer{std::move(parts)}};
+  if (const Result<void> loaded = node->load(); !loaded) return fail(loaded.error());
+  node->parts_.store.subscribe([&lanes = node->lanes_](const SharedView& view) {
+    for (const auto& lane : lanes) lane->loop().post([&lane = *lane, view] { lane.on_view(view); });
+  });
+  return node;
+}
+
+Result<void> NodeServer::load() {
+  const Identity& identity = parts_.directory.identity();
+  const std::size_t count = std::min<std::size_t>(parts_.loops.size(), identity.shards);
+  std::vector<std::future<Result<Shards>>> loading;
+  loading.reserve(count);
+  for (std::size_t lane = 0; lane < count; ++lane) {
+    loading.push_back(
+        std::async(std::launch::async, recover, std::ref(parts_.directory), std::ref(memory_), lane, count));
+  }
+  for (std::size_t lane = 0; lane < count; ++lane) {
+    Result<Shards> shards = loading[lane].get();
+    if (!shards) {
+      return fail(ErrorCode::out_of_memory,
+                  "the stored filters do not fit in --max-memory of {} bytes; raise it", memory_.limit());
+    }
+    const Lane::Parts parts{
+        *parts_.loops[lane], parts_.store, disk_, memory_,
+        [this](Call own, ReplyTo reply_to) { call(std::move(own), std::move(reply_to)); }};
+    const Host::Setup setup{identity.node, random_id(), parts_.directory.stopped_cleanly()};
+    lanes_.push_back(std::make_unique<Lane>(parts, setup, identity.cluster, *std::move(shards)));
+  }
+  return {};
+}
+
+void NodeServer::listen(Acceptor acceptor) {
+  const Identity& identity = parts_.directory.identity();
+  frames_.emplace(std::move(acceptor), parts_.loops, identity.node,
+                  [this](const auto& connection, std::string_view bytes) { on_frame(connection, bytes); });
+  frames_->set_cluster(identity.cluster);
+}
+
+std::unique_ptr<ShardTransport> NodeServer::make_direct_transport(EventLoop& loop, ShardClient& client) {
+  return std::make_unique<DirectTransport>(*this, loop, client);
+}
+
+void NodeServer::call(Call call, ReplyTo reply_to) {
+  Lane& lane = lane_of(call.shard);
+  run_on(lane.loop(), [&lane, call = std::move(call), reply_to = std::move(reply_to)]() mutable {
+    lane.on_call(std::move(call), std::move(reply_to));
+  });
+}
+
+void NodeServer::on_frame(const std::shared_ptr<FrameConnection>& connection, std::string_view bytes) {
+  std::optional<NodeFrame> frame = codec::decode<NodeFrame>(bytes);
+  if (!frame || std::holds_alternative<Reply>(*frame)) return connection->close("it sent a malformed frame");
+  if (Call* request = std::get_if<Call>(&*frame)) {
+    return call(std::move(*request),
+                [connection](Reply reply) { connection->send(codec::encode(CallFrame{std::move(reply)})); });
+  }
+  Lane& lane = lane_of(std::get<Envelope>(*frame).shard);
+  run_on(lane.loop(),
+         [&lane, envelope = std::get<Envelope>(*std::move(frame))] { lane.on_message(envelope); });
+}
+
+void NodeServer::on_disk(std::vector<DiskResult> results) {
+  std::map<Lane*, std::vector<DiskResult>> sorted;
+  for (DiskResult& result : results) sorted[&lane_of(result.shard)].push_back(std::move(result));
+  for (auto& [lane, own] : sorted) {
+    lane->loop().post([target = lane, own = std::move(own)]() mutable { target->on_disk(std::move(own)); });
+  }
+}
+
+void NodeServer::hand_over() {
+  const auto needed = [](const std::unique_ptr<Lane>& lane) {
+    const auto answer = std::make_shared<std::promise<bool>>();
+    lane->loop().post([&lane, answer] {
+      lane->begin_stop();
+      answer->set_value(lane->still_needed());
+    });
+    return answer->get_future().get();
+  };
+  const Instant give_up_at = boot_clock().now() + longest_handover;
+  while (std::ranges::count_if(lanes_, needed) > 0 && boot_clock().now() < give_up_at) {
+    std::this_thread::sleep_for(timing::tick);
+  }
+  if (frames_) frames_->stop();
+}
+
+Result<void> NodeServer::close() {
+  const bool drained = disk_.stop();
+  if (!drained || !std::ranges::all_of(lanes_, &Lane::vouches_for_logs)) return {};
+  return parts_.directory.mark_clean();
+}
+
+}  // namespace bloomery::node

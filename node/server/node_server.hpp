@@ -1,0 +1,68 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/cluster/client/shard_client.hpp"
+#include "common/cluster/config_store.hpp"
+#include "common/net/frame_server.hpp"
+#include "node/shard/memory_budget.hpp"
+#include "node/storage/data_directory.hpp"
+#include "node/storage/disk.hpp"
+
+namespace bloomery::node {
+
+class Lane;
+
+// What `bloomery node` and `bloomery serve` both run: the shards of a data directory, dealt out to event
+// loops. Destroy it after the loops have stopped, and after the store has stopped calling back.
+class NodeServer {
+ public:
+  struct Parts {
+    std::vector<EventLoop*> loops;
+    ConfigStore& store;
+    DataDirectory& directory;  // which knows its cluster
+    std::uint64_t max_memory_bytes = 0;
+    std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
+  };
+
+  // Blocks while it loads the shards. Fails if they do not fit in memory.
+  [[nodiscard]] static Result<std::unique_ptr<NodeServer>> start(Parts parts);
+  ~NodeServer();
+  NodeServer(const NodeServer&) = delete;
+  NodeServer& operator=(const NodeServer&) = delete;
+
+  // Takes calls and messages from other processes.
+  void listen(Acceptor acceptor);
+
+  // A way to this node for a router in the same process.
+  [[nodiscard]] std::unique_ptr<ShardTransport> make_direct_transport(EventLoop& loop, ShardClient& client);
+
+  // From any thread. `reply_to` runs later, on the shard's loop.
+  void call(Call call, std::function<void(Reply)> reply_to);
+
+  // Blocks until other nodes have taken over what they can, for a few seconds at most. Not on a loop.
+  void hand_over();
+
+  // Once the loops have stopped: finishes the disk's work, and records a clean stop if it was one.
+  [[nodiscard]] Result<void> close();
+
+ private:
+  explicit NodeServer(Parts parts);
+
+  [[nodiscard]] Result<void> load();
+  [[nodiscard]] Lane& lane_of(ShardId shard) const { return *lanes_[shard % lanes_.size()]; }
+  void on_frame(const std::shared_ptr<FrameConnection>& connection, std::string_view bytes);
+  void on_disk(std::vector<DiskResult> results);
+
+  Parts parts_;
+  MemoryBudget memory_;
+  Disk disk_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::optional<FrameServer> frames_;
+};
+
+}  // namespace bloomery::node
