@@ -1,0 +1,128 @@
+// The input is a list of frames. They reach node 1, which follows node 2 in shard 0 and leads shard 1.
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "common/base/codec.hpp"
+#include "common/base/invariant.hpp"
+#include "common/base/overloaded.hpp"
+#include "node/serving/host.hpp"
+#include "node/storage/storage.hpp"
+#include "tests/storage/memory_database.hpp"
+
+using namespace bloomery;
+using namespace bloomery::node;
+
+namespace {
+
+constexpr std::uint32_t shards = 2;
+
+class Node final : public Clock {
+ public:
+  Node() {
+    const ClusterView view{.id = 1,
+                           .shards = shards,
+                           .replicas = 1,
+                           .founders = {1, 2},
+                           .members = {{.id = 1, .name = "one"}, {.id = 2, .name = "two"}},
+                           .records = {{1, 1, 2, {1, 2}}, {0, 0, 1, {1}}},
+                           .target = {{2, 1}, {1, 2}}};
+    std::map<ShardId, RecoveredShard> recovered;
+    for (ShardId shard = 0; shard < shards; ++shard) {
+      recovered.emplace(shard, storage_.recover(shard, shards, memory_).value());
+    }
+    host_.emplace(Host::Setup{1, 1, true, {.checkpoint_log_bytes = 200}}, *this, memory_,
+                  std::make_shared<const ClusterView>(view), std::move(recovered));
+    for (int ticks = 0; ticks < 8; ++ticks) tick();
+    INVARIANT(host_->replica(1).leader() != nullptr);
+  }
+
+  [[nodiscard]] Instant now() const override { return now_; }
+
+  void take(const NodeFrame& frame) {
+    std::visit(Overloaded{[&](const Call& call) { host_->on_call(call, [](const Reply&) {}); },
+                          [&](const Reply& reply) { host_->on_reply(reply); },
+                          [&](Envelope envelope) {
+                            // A chunk that names no session stands for one with the present, random one.
+                            auto* chunk = std::get_if<message::Chunk>(&envelope.message);
+                            if (chunk != nullptr && chunk->session == 0) {
+                              chunk->session = host_->replica(0).core().session();
+                            }
+                            host_->on_message(envelope);
+                          }},
+               frame);
+    tick();
+  }
+
+ private:
+  void tick() {
+    now_ += timing::tick;
+    host_->on_tick(std::nullopt);
+    for (int turn = 0; turn < 6; ++turn) {
+      const Outbox out = host_->take_outbox();
+      for (const DiskJob& job : out.disk_jobs) {
+        if (std::holds_alternative<job::WriteLog>(job.work)) {
+          host_->on_disk(storage_.write_log({&job, 1}).value().at(0));
+        } else if (const std::optional<DiskResult> result = storage_.run(job).value()) {
+          host_->on_disk(*result);
+        }
+      }
+      for (const Swap& swap : out.swaps) host_->on_swap(swap, {SwapOutcome::swapped});
+    }
+  }
+
+  Instant now_{1h};
+  MemoryBudget memory_{limits::mib};
+  test::MemoryDatabase log_;
+  test::MemoryDatabase pages_;
+  Storage storage_{log_, pages_};
+  std::optional<Host> host_;
+};
+
+// A replica stops at an entry that it cannot apply (R7): one that turns time back, or takes memory that its
+// leader never reserved.
+bool would_stop_a_replica(const Entry& entry) {
+  const auto large = [](const filter::LayerGeometry& layer) { return layer.blocks > 256; };
+  const auto large_filter = [&](const Descriptor& filter) {
+    return large(filter.first_layer) || filter.goal.partitions > 256;
+  };
+  return entry.time != 1s ||
+         std::visit(
+             Overloaded{[&](const command::Create& create) { return large_filter(create.descriptor); },
+                        [&](const request::MakePartitions& make) { return large_filter(make.descriptor); },
+                        [&](const command::Grow& grow) {
+                          return std::ranges::any_of(grow.growths, [&](const auto& growth) {
+                            return std::ranges::any_of(growth.layers, large);
+                          });
+                        },
+                        [](const auto&) { return false; }},
+             entry.command);
+}
+
+bool would_stop_a_replica(const NodeFrame& frame) {
+  const auto* envelope = std::get_if<Envelope>(&frame);
+  if (envelope == nullptr) return false;
+  const auto any = [](const std::vector<EntryPtr>& entries) {
+    return std::ranges::any_of(entries, [](const EntryPtr& entry) { return would_stop_a_replica(*entry); });
+  };
+  return std::visit(Overloaded{[&](const message::Append& append) { return any(append.entries); },
+                               [&](const message::Promise& promise) { return any(promise.uncommitted); },
+                               [](const auto&) { return false; }},
+                    envelope->message);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view bytes{reinterpret_cast<const char*>(data), size};
+  const auto frames = codec::decode<std::vector<NodeFrame>>(bytes);
+  if (!frames) return 0;
+  INVARIANT(codec::encode(*frames) == bytes);
+  Node node;
+  for (const NodeFrame& frame : *frames) {
+    if (!would_stop_a_replica(frame)) node.take(frame);
+  }
+  return 0;
+}

@@ -1,0 +1,103 @@
+#include "tests/simulation/auditor.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/codec.hpp"
+#include "node/serving/well_formed.hpp"
+
+namespace bloomery::sim {
+
+using namespace node;
+
+void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
+  std::vector<Watched>& watched = watched_[node];
+  for (const DiskJob& job : out.disk_jobs) {
+    if (const auto* write = std::get_if<job::WriteLog>(&job.work)) {
+      on_write(job.shard, *write, watched[job.shard]);
+    } else if (const auto* pages = std::get_if<job::WritePages>(&job.work)) {
+      if (pages->flush && !pages->wipe) world_.count("disk: checkpoint or snapshot written");
+    } else if (std::holds_alternative<job::ReadLog>(job.work)) {
+      world_.count("disk: log read for a follower");
+    }
+  }
+  for (ShardId shard = 0; shard < watched.size(); ++shard) {
+    check_commits(node, shard, host.replica(shard).core().log, watched[shard]);
+  }
+  for (const auto& [to, envelope] : out.messages) {
+    require(well_formed(envelope), "node {} sent a malformed message", node);
+    count(envelope.message);
+  }
+  for (const Note& note : out.notes) count(note);
+}
+
+void Auditor::check_commits(NodeId node, ShardId shard, const Log& log, Watched& watched) {
+  if (log.commit() == watched.commit) return;
+  std::vector<Epoch>& epochs = committed_[shard];
+  epochs.resize(std::max<std::size_t>(epochs.size(), log.commit() + 1));
+  for (LogIndex index = std::max(watched.commit + 1, log.base().index); index <= log.commit(); ++index) {
+    const Epoch epoch = log.position_at(index).epoch;
+    require(epochs[index] == 0 || epochs[index] == epoch,
+            "committed entries differ: entry {} of shard {} is of epoch {} on node {}, and of {} elsewhere",
+            index, shard, epoch, node, epochs[index]);
+    epochs[index] = epoch;
+  }
+  watched.commit = log.commit();
+}
+
+void Auditor::on_write(ShardId shard, const job::WriteLog& write, Watched& watched) {
+  for (const EntryPtr& entry : write.entries) {
+    const auto [first, fresh] = entries_.try_emplace({shard, entry->position}, entry);
+    if (fresh) count(entry->command);
+    require(first->second == entry || codec::encode(first->second) == codec::encode(entry),
+            "shard {} has two entries {} of epoch {}", shard, entry->position.index, entry->position.epoch);
+  }
+  if (!write.entries.empty() && write.entries.front()->position.index <= watched.written) {
+    world_.count("log: truncated at a conflict");
+  }
+  if (watched.written > 0 && write.meta.base.index > watched.base) world_.count("log: trimmed");
+  watched.base = write.meta.base.index;
+  watched.written = write.meta.last;
+}
+
+void Auditor::count(const Message& message) {
+  if (const auto* promise = std::get_if<message::Promise>(&message)) {
+    if (!promise->uncommitted.empty()) world_.count("election: later log offered for adoption");
+  } else if (const auto* chunk = std::get_if<message::Chunk>(&message)) {
+    if (chunk->last && chunk->number > 1) world_.count("snapshot: of three chunks or more");
+  } else if (const auto* reserved = std::get_if<message::Reserved>(&message)) {
+    if (reserved->only_free) world_.count("memory: refused by a follower");
+  } else if (std::holds_alternative<message::TakeOver>(message)) {
+    world_.count("election: handover offered");
+  }
+}
+
+void Auditor::count(const Command& command) {
+  if (const auto* outcome = std::get_if<command::Conclude>(&command)) {
+    world_.count(outcome->failure ? "catalog: create undone" : "catalog: intent concluded");
+  } else if (std::holds_alternative<command::Grow>(command)) {
+    world_.count("filter: grew");
+  }
+}
+
+void Auditor::count(const Note& note) {
+  struct Path {
+    std::string_view words;
+    std::string_view name;
+  };
+  static constexpr std::array paths{
+      Path{"installed a snapshot", "snapshot: installed"},
+      Path{"cannot take the snapshot", "snapshot: refused"},
+      Path{"damaged: ", "replica: found damaged"},
+      Path{"has moved away", "replica: discarded after a move"},
+      Path{"lost the end of its log", "election: winner had lost its tail"},
+      Path{", after ", "election: another node leads"},
+  };
+  for (const auto& [words, name] : paths) {
+    if (note.text.find(words) != std::string::npos) world_.count(name);
+  }
+  require(note.text.find("lacks entries that were committed") == std::string::npos,
+          "committed entries differ: {}", note.text);
+}
+
+}  // namespace bloomery::sim

@@ -1,0 +1,89 @@
+#include "tests/simulation/checkup.hpp"
+
+#include <set>
+#include <vector>
+
+#include "common/cluster/health.hpp"
+
+namespace bloomery::sim {
+namespace {
+
+using Ailment = std::optional<std::string>;
+using node::Core;
+using node::ShardState;
+
+std::uint64_t needed_bytes(const ShardState& state) {
+  std::uint64_t bytes = state.catalog().bytes();
+  for (const auto& [id, partition] : state.contents().partitions) {
+    bytes += node::Partition::overhead_bytes + partition.bloom.bytes() + partition.replies.bytes();
+  }
+  return bytes;
+}
+
+Ailment examine_replica(const ClusterView& view, const Core& core, const Core& leader) {
+  if (core.record != view.records[core.shard]) return "has an old record";
+  if (!core.record.includes(core.site.self)) {
+    return core.has_data() || !core.damage().empty() ? Ailment{"was not discarded"} : std::nullopt;
+  }
+  if (core.standing() != Standing::whole || !leader.has_data()) return "is not whole";
+  if (core.applied() != leader.log.last().index || core.applied() != leader.applied()) return "lags";
+  if (!core.state().catalog().unfinished().empty()) return "has an unfinished intent";
+  require(core.state().digest() == leader.state().digest(), "the replicas of shard {} differ at entry {}",
+          core.shard, core.applied());
+  return std::nullopt;
+}
+
+Ailment examine_node(const ClusterView& view, const NodeProcess& node,
+                     const std::vector<const Core*>& leaders) {
+  std::uint64_t needed = 0;
+  for (ShardId shard = 0; shard < view.shards; ++shard) {
+    const Core& core = node.host()->replica(shard).core();
+    if (const Ailment ailment = examine_replica(view, core, *leaders[shard])) {
+      return fmt::format("shard {} on {} {}", shard, node.name(), *ailment);
+    }
+    if (core.has_data()) needed += needed_bytes(core.state());
+  }
+  if (node.memory().used() == needed) return std::nullopt;
+  return fmt::format("{} uses {} bytes, and its data needs {}", node.name(), node.memory().used(), needed);
+}
+
+Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders) {
+  std::set<std::pair<ShardId, node::PartitionId>> listed;
+  std::set<std::pair<ShardId, node::PartitionId>> held;
+  for (const Core* core : leaders) {
+    for (const auto& [name, listing] : core->state().catalog().listings()) {
+      const Descriptor& filter = listing.descriptor;
+      for (std::uint32_t index = 0; index < filter.goal.partitions; ++index) {
+        listed.insert(
+            {filter.shard_of(index, static_cast<std::uint32_t>(leaders.size())), {filter.id, index}});
+      }
+    }
+    for (const auto& [id, partition] : core->state().contents().partitions) held.insert({core->shard, id});
+  }
+  if (listed == held) return std::nullopt;
+  return fmt::format("the catalog lists {} partitions, and the shards hold {}", listed.size(), held.size());
+}
+
+}  // namespace
+
+Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const> nodes) {
+  if (!healthy(view)) return "it is not healthy";
+  std::vector<const Core*> leaders(view.shards);
+  for (const NodeProcess* node : nodes) {
+    if (!node->running() || node->stopping()) return node->name() + " is not running";
+    for (ShardId shard = 0; shard < view.shards; ++shard) {
+      if (view.records[shard].leader != node->id()) continue;
+      const node::Replica& replica = node->host()->replica(shard);
+      if (replica.leader() == nullptr || !replica.leader()->serves(replica.core())) {
+        return fmt::format("shard {} is not served", shard);
+      }
+      leaders[shard] = &replica.core();
+    }
+  }
+  for (const NodeProcess* node : nodes) {
+    if (Ailment ailment = examine_node(view, *node, leaders)) return ailment;
+  }
+  return match_partitions_to_listings(leaders);
+}
+
+}  // namespace bloomery::sim

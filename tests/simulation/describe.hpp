@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "node/replication/messages.hpp"
+
+// For traces: a value's members in order, with the name of each variant's alternative.
+namespace bloomery::sim {
+
+[[nodiscard]] std::string describe(const node::NodeFrame& frame);
+[[nodiscard]] std::string describe(const node::DiskJob& job);
+[[nodiscard]] std::string describe(const ShardRecord& record);
+[[nodiscard]] std::string describe(const response::Report& report);
+
+}  // namespace bloomery::sim

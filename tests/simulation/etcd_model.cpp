@@ -1,0 +1,142 @@
+#include "tests/simulation/etcd_model.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/cluster/placement.hpp"
+#include "tests/simulation/describe.hpp"
+
+namespace bloomery::sim {
+namespace {
+
+constexpr Duration swap_timeout = 2s;
+constexpr Duration reconnect = 100ms;
+
+void place_members(ClusterView& view) {
+  std::ranges::sort(view.members, {}, &Member::name);
+  view.target = place(view.members, view.shards, view.replicas);
+}
+
+}  // namespace
+
+EtcdModel::EtcdModel(World& world, Network& network, std::vector<Member> founders, std::uint32_t shards,
+                     std::uint32_t replicas)
+    : world_(world), network_(network) {
+  ClusterView view{.id = 1, .shards = shards, .replicas = replicas, .members = std::move(founders)};
+  for (const Member& member : view.members) view.founders.push_back(member.id);
+  place_members(view);
+  view.records = founding_records(view.target);
+  publish(std::move(view));
+}
+
+bool EtcdModel::reachable_by(const Process& process) const {
+  return world_.now() >= frozen_until_ && network_.open(&process, Network::etcd) &&
+         network_.open(Network::etcd, &process);
+}
+
+SharedView EtcdModel::watch(Process& process) {
+  auto watcher = std::ranges::find(watchers_, &process, &Watcher::process);
+  if (watcher == watchers_.end()) watcher = watchers_.insert(watcher, {&process});
+  watcher->revision = revision_;
+  return view_;
+}
+
+void EtcdModel::publish(ClusterView view) {
+  view_ = std::make_shared<const ClusterView>(std::move(view));
+  ++revision_;
+  for (std::size_t watcher = 0; watcher < watchers_.size(); ++watcher) offer(watcher);
+}
+
+void EtcdModel::offer(std::size_t watcher) {
+  const auto arrive = [this, watcher, view = view_, revision = revision_] {
+    auto& [process, seen] = watchers_[watcher];
+    if (revision <= seen || !process->running()) return;
+    if (reachable_by(*process)) {
+      seen = revision;
+      process->take([to = process, view] { to->on_view(view); });
+    } else if (revision == revision_) {
+      world_.after(reconnect, [this, watcher] { offer(watcher); });
+    }
+  };
+  world_.after(world_.random.between(200us, longest_lag), arrive);
+}
+
+void EtcdModel::swap(Process& from, const node::Swap& swap, std::function<void(SwapResult)> done) {
+  Random& random = world_.random;
+  world_.trace(from.name(), "swaps shard {} to {}", swap.shard, describe(swap.next));
+  const auto attempt =
+      std::make_shared<Attempt>(Attempt{from, swap, std::move(done), world_.now() + random.between(0s, 6s)});
+  const bool doubtful = random.percent(doubtful_swaps);
+  world_.after(doubtful ? random.between(0ms, 300ms) : swap_timeout, [this, attempt] {
+    if (!attempt->done) return;
+    world_.count("swap: timed out");
+    std::exchange(attempt->done, {})({SwapOutcome::unknown});
+  });
+  if (doubtful && random.percent(20)) return;
+  const Duration longest = doubtful ? random.one_of<Duration>({100ms, 600ms, 3s}) : 5ms;
+  world_.after(random.between(500us, longest), [this, attempt] { land(attempt); });
+}
+
+void EtcdModel::land(const std::shared_ptr<Attempt>& attempt) {
+  if (world_.now() < frozen_until_ || !network_.open(&attempt->from, Network::etcd)) {
+    if (world_.now() < attempt->lost_at) world_.after(reconnect, [this, attempt] { land(attempt); });
+    return;
+  }
+  const SwapResult result = compare_and_swap(attempt->swap);
+  if (!attempt->done && result.outcome == SwapOutcome::swapped)
+    world_.count("swap: landed after its timeout");
+  if (!network_.open(Network::etcd, &attempt->from)) return;
+  world_.after(world_.random.between(200us, 5ms), [attempt, result] {
+    if (attempt->done) std::exchange(attempt->done, {})(result);
+  });
+}
+
+SwapResult EtcdModel::compare_and_swap(const node::Swap& swap) {
+  const ShardRecord& held = view_->records[swap.shard];
+  if (held != swap.expected) {
+    world_.count("swap: refused");
+    return {SwapOutcome::refused, held};
+  }
+  const ShardRecord& next = swap.next;
+  world_.trace("etcd", "shard {} is {}", swap.shard, describe(next));
+  require(next.in_sync.size() >= view_->majority(), "the set of shard {} fell below a majority", swap.shard);
+  require(next.includes(next.leader) && next.version == held.version + 1 &&
+              (next.epoch == held.epoch + 1 || (next.epoch == held.epoch && next.leader == held.leader)),
+          "shard {} got a record that cannot follow the last", swap.shard);
+  world_.count(next.epoch != held.epoch ? "swap: new epoch" : "swap: new set");
+  ++swaps_;
+  ClusterView view = *view_;
+  view.records[swap.shard] = next;
+  publish(std::move(view));
+  return {SwapOutcome::swapped, next};
+}
+
+void EtcdModel::put(const Member& member) {
+  ClusterView view = *view_;
+  std::erase_if(view.members, [&](const Member& other) { return other.name == member.name; });
+  view.members.push_back(member);
+  place_members(view);
+  publish(std::move(view));
+}
+
+void EtcdModel::remove(NodeId node) {
+  ClusterView view = *view_;
+  std::erase_if(view.members, [node](const Member& member) { return member.id == node; });
+  place_members(view);
+  publish(std::move(view));
+}
+
+void EtcdModel::set_alive(NodeId node, bool alive) {
+  ClusterView view = *view_;
+  view.alive.erase(node);
+  if (alive) view.alive.insert(node);
+  publish(std::move(view));
+}
+
+void EtcdModel::overwrite(std::vector<ShardRecord> records) {
+  ClusterView view = *view_;
+  view.records = std::move(records);
+  publish(std::move(view));
+}
+
+}  // namespace bloomery::sim

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "common/cluster/config_store.hpp"
+#include "node/replication/site.hpp"
+#include "tests/simulation/network.hpp"
+
+namespace bloomery::sim {
+
+// A linearizable store of members and shard records. Its views reach each process late, but in order.
+class EtcdModel {
+ public:
+  EtcdModel(World& world, Network& network, std::vector<Member> founders, std::uint32_t shards,
+            std::uint32_t replicas);
+
+  Duration longest_lag = 5ms;        // of a view
+  std::uint64_t doubtful_swaps = 0;  // percent that time out, and land later or never
+
+  [[nodiscard]] const SharedView& view() const { return view_; }
+  [[nodiscard]] std::uint64_t swaps() const { return swaps_; }
+  [[nodiscard]] bool reachable_by(const Process& process) const;
+
+  // Gives the present view, and from now on tells `process` of newer ones.
+  SharedView watch(Process& process);
+  void swap(Process& from, const node::Swap& swap, std::function<void(SwapResult)> done);
+
+  // A member takes the place of any that has its name.
+  void put(const Member& member);
+  void remove(NodeId node);
+  void set_alive(NodeId node, bool alive);
+
+  // As a restored backup would, and without telling anyone that something was lost.
+  void overwrite(std::vector<ShardRecord> records);
+
+  void freeze(Duration length) { frozen_until_ = world_.now() + length; }
+
+ private:
+  struct Watcher {
+    Process* process = nullptr;
+    std::uint64_t revision = 0;
+  };
+  struct Attempt {
+    Process& from;
+    node::Swap swap;
+    std::function<void(SwapResult)> done;  // empty once it is answered
+    Duration lost_at;
+  };
+
+  void publish(ClusterView view);
+  void offer(std::size_t watcher);
+  void land(const std::shared_ptr<Attempt>& attempt);
+  [[nodiscard]] SwapResult compare_and_swap(const node::Swap& swap);
+
+  World& world_;
+  Network& network_;
+  SharedView view_;
+  std::uint64_t revision_ = 0;
+  std::uint64_t swaps_ = 0;
+  std::vector<Watcher> watchers_;
+  Duration frozen_until_{};
+};
+
+}  // namespace bloomery::sim

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "tests/simulation/simulation.hpp"
+
+namespace bloomery::sim {
+
+// Does harm at random, but none that the promise does not cover. Each run draws on its own few kinds, which
+// then meet each other more often.
+class Faults {
+ public:
+  explicit Faults(Simulation& cluster);
+
+  // Call it for a cluster that has healed: it may lose one node's data.
+  void run_for(Duration span);
+
+ private:
+  struct Kind {
+    std::string_view name;
+    void (Faults::*strike)(NodeProcess& victim);
+    bool loses_data = false;
+  };
+
+  void strike();
+  [[nodiscard]] NodeProcess& choose_victim();
+  [[nodiscard]] Duration some_time();
+  [[nodiscard]] bool can_spare_a_node() const;
+  [[nodiscard]] bool can_lose_data() const;
+
+  // Unless the faults have ended by then.
+  void later(Duration delay, World::Action action);
+
+  void storm(NodeProcess& victim);
+  void isolate(NodeProcess& victim);
+  void cut_links(NodeProcess& victim);
+  void split(NodeProcess& victim);
+  void pause(NodeProcess& victim);
+  void pause_in_mid_step(NodeProcess& victim);
+  void crash(NodeProcess& victim);
+  void cut_power(NodeProcess& victim);
+  void stop(NodeProcess& victim);
+  void stall_disk(NodeProcess& victim);
+  void slow_disk(NodeProcess& victim);
+  void fill_disk(NodeProcess& victim);
+  void squeeze_memory(NodeProcess& victim);
+  void upset_etcd(NodeProcess& victim);
+  void freeze_etcd(NodeProcess& victim);
+  void join(NodeProcess& victim);
+  void drain(NodeProcess& victim);
+  void remove(NodeProcess& victim);
+  void replace(NodeProcess& victim);
+  void lose_log_tail(NodeProcess& victim);
+  void corrupt_page(NodeProcess& victim);
+
+  Simulation& cluster_;
+  World& world_;
+  Random& random_;
+  std::vector<Kind> kinds_;
+  Duration longest_gap_;
+  Duration end_{};
+  bool data_lost_ = false;
+  bool corrupted_ = false;  // which may stay hidden through a healing
+};
+
+}  // namespace bloomery::sim

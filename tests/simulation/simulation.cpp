@@ -1,0 +1,142 @@
+#include "tests/simulation/simulation.hpp"
+
+#include <array>
+#include <utility>
+
+#include "tests/simulation/checkup.hpp"
+#include "tests/simulation/describe.hpp"
+
+namespace bloomery::sim {
+namespace {
+
+std::string member_name(NodeId id) { return fmt::format("n{}", id); }
+
+std::vector<Member> founders(std::uint32_t count) {
+  std::vector<Member> members;
+  for (NodeId id = 1; id <= count; ++id) members.push_back({.id = id, .name = member_name(id)});
+  return members;
+}
+
+}  // namespace
+
+Simulation::Simulation(const Options& options)
+    : world(options.seed, options.tracing),
+      network(world),
+      etcd(world, network, founders(options.nodes), options.shards, options.replicas),
+      options_(options),
+      auditor_(world, options.shards) {
+  for (NodeId id = 1; id <= options.nodes; ++id) add_node(member_name(id));
+  for (const char* name : {"left", "right"}) {
+    RouterProcess& router = routers_.emplace_back(world, network, name, options.request_timeout);
+    set_clock(router);
+    router.start(etcd);
+  }
+}
+
+void Simulation::set_clock(Process& process) {
+  if (options_.skewed_clocks) process.set_clock_rate(world.random.one_of({900, 900, 970, 1040, 1100, 1100}));
+}
+
+NodeId Simulation::add_node(const std::string& name) {
+  const NodeId id = nodes_.size() + 1;
+  NodeProcess& added =
+      nodes_.emplace_back(NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning}, id);
+  set_clock(added);
+  if (view().member(id) == nullptr) etcd.put({.id = id, .name = name});
+  added.start();
+  return id;
+}
+
+std::vector<NodeId> Simulation::members() const {
+  std::vector<NodeId> ids;
+  for (const Member& member : view().members) ids.push_back(member.id);
+  return ids;
+}
+
+std::vector<Process*> Simulation::processes() {
+  std::vector<Process*> all;
+  for (const NodeId id : members()) all.push_back(&node(id));
+  for (RouterProcess& router : routers_) all.push_back(&router);
+  return all;
+}
+
+NodeId Simulation::join() { return add_node(member_name(nodes_.size() + 1)); }
+
+void Simulation::drain(NodeId id) {
+  Member member = *view().member(id);
+  member.draining = true;
+  etcd.put(member);
+}
+
+void Simulation::remove(NodeId id) {
+  node(id).crash();
+  etcd.remove(id);
+}
+
+NodeId Simulation::replace(NodeId id) {
+  node(id).crash();
+  return add_node(std::string{view().member(id)->name});
+}
+
+void Simulation::isolate(NodeId id, Duration length) {
+  std::vector<Process*> others = processes();
+  others.push_back(nullptr);
+  for (const Process* other : others) {
+    network.cut(&node(id), other, length);
+    network.cut(other, &node(id), length);
+  }
+}
+
+void Simulation::mend() {
+  world.trace("faults", "end");
+  network.mend();
+  etcd.freeze(0s);
+  etcd.longest_lag = 5ms;
+  etcd.doubtful_swaps = 0;
+  for (Process* process : processes()) process->resume();
+  for (const NodeId id : members()) {
+    node(id).disk().mend();
+    node(id).relieve_memory();
+    node(id).pause_in_next_call(std::nullopt);
+    node(id).start();
+  }
+}
+
+void Simulation::check_at(NodeId id, const Descriptor& filter, const std::string& key,
+                          std::function<void(filter::Answer)> done) {
+  std::array<std::uint32_t, 1> partition{};
+  std::vector<filter::KeyHash> hashes(1);
+  filter::hash_keys(std::array{std::string_view{key}}, filter.seed, filter.goal.partitions, partition,
+                    hashes);
+  KeyBatch keys{{filter.id, filter.generation}, {{partition[0], 1}}, std::move(hashes)};
+  node(id).call({.shard = filter.shard_of(partition[0], view().shards),
+                 .request = std::make_shared<const Request>(request::Check{std::move(keys)})},
+                [done = std::move(done)](const Reply& reply) {
+                  if (const auto* given = std::get_if<response::Answers>(&reply.response)) {
+                    done(given->answers.at(0));
+                  }
+                });
+}
+
+std::optional<std::string> Simulation::ailment() {
+  std::vector<const NodeProcess*> nodes;
+  for (const NodeId id : members()) nodes.push_back(&node(id));
+  return find_ailment(view(), nodes);
+}
+
+void Simulation::heal(Duration limit) {
+  const auto healed = [this] {
+    // One that was stopping when the faults ended is down by now.
+    for (const NodeId id : members()) node(id).start();
+    return !ailment();
+  };
+  if (world.run_until(healed, limit, 100ms)) return;
+  for (const NodeId id : members()) {
+    for (ShardId shard = 0; shard < view().shards && node(id).running(); ++shard) {
+      world.trace(node(id).name(), "shard {}: {}", shard, describe(node(id).host()->replica(shard).report()));
+    }
+  }
+  throw Violation{"the cluster does not heal: " + ailment().value_or("")};
+}
+
+}  // namespace bloomery::sim

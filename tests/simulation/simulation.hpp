@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/node_process.hpp"
+#include "tests/simulation/router_process.hpp"
+
+namespace bloomery::sim {
+
+// A whole cluster in one thread: the production nodes and two routers, on a simulated network, disks, clocks
+// and etcd. All that happens follows from the seed and the calls made on it. Nodes are numbered from 1.
+class Simulation {
+ public:
+  struct Options {
+    std::uint32_t nodes = 3;
+    std::uint32_t replicas = 3;
+    std::uint32_t shards = 4;
+    std::uint64_t seed = 1;
+    bool skewed_clocks = false;
+    Duration request_timeout = 10s;
+    node::Tuning tuning;
+    bool tracing = false;
+  };
+
+  static constexpr Duration forever = 1000h;
+
+  explicit Simulation(const Options& options);
+
+  World world;
+  Network network;
+  EtcdModel etcd;
+
+  [[nodiscard]] const ClusterView& view() const { return *etcd.view(); }
+  [[nodiscard]] NodeProcess& node(NodeId id) { return nodes_.at(id - 1); }
+  [[nodiscard]] RouterProcess& router(std::size_t index) { return routers_.at(index); }
+  [[nodiscard]] std::vector<NodeId> members() const;
+  [[nodiscard]] std::vector<Process*> processes();
+
+  // What an operator does. A node that is removed or replaced is first killed.
+  NodeId join();
+  void drain(NodeId id);
+  void remove(NodeId id);
+  NodeId replace(NodeId id);
+
+  // Both ways, from all other processes and from etcd.
+  void isolate(NodeId id, Duration length = forever);
+
+  // Ends every fault, and starts the members that are down.
+  void mend();
+
+  // Sends one node a check, past the routers and the network. `done` is called only if it gives answers.
+  void check_at(NodeId id, const Descriptor& filter, const std::string& key,
+                std::function<void(filter::Answer)> done);
+
+  // What is still wrong with the cluster, if anything: it is not healthy, replicas differ, or something is
+  // left over.
+  [[nodiscard]] std::optional<std::string> ailment();
+
+  // Runs until there is no ailment, or throws a Violation that names it.
+  void heal(Duration limit = 60s);
+
+ private:
+  NodeId add_node(const std::string& name);
+  void set_clock(Process& process);
+
+  Options options_;
+  Auditor auditor_;
+  std::deque<NodeProcess> nodes_;
+  std::deque<RouterProcess> routers_;
+};
+
+}  // namespace bloomery::sim

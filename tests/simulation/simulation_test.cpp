@@ -1,0 +1,222 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "common/cluster/health.hpp"
+#include "tests/simulation/traffic.hpp"
+#include "tests/simulation/trial.hpp"
+
+namespace bloomery::sim {
+namespace {
+
+using testing::IsEmpty;
+
+constexpr std::uint64_t tellings = 3;
+constexpr Duration unnoticed = 50ms;
+
+using Story = std::function<void(Simulation& cluster, Traffic& traffic)>;
+
+// Tells a story under constant load, from several seeds. No key may be lost, and the cluster must heal.
+void tell(Simulation::Options options, const Story& story) {
+  for (options.seed = 1; options.seed <= tellings; ++options.seed) {
+    SCOPED_TRACE(options.seed);
+    Simulation cluster{options};
+    Traffic traffic{cluster};
+    cluster.world.run_for(cluster.world.random.between(1s, 2s));
+    story(cluster, traffic);
+    traffic.finish();
+    cluster.mend();
+    cluster.heal();
+  }
+}
+
+// Clients see no error either, and wait no longer than `limit`.
+void expect_pause(Duration limit, const Simulation::Options& options,
+                  const std::function<void(Simulation&)>& story) {
+  Duration longest{};
+  tell(options, [&](Simulation& cluster, Traffic& traffic) {
+    story(cluster);
+    cluster.world.run_for(4s);
+    traffic.finish();
+    EXPECT_THAT(traffic.errors, IsEmpty());
+    longest = std::max(longest, traffic.longest_pause());
+  });
+  fmt::print("longest pause: {} ms\n", longest / 1ms);
+  EXPECT_LE(longest.count(), limit.count());
+}
+
+NodeProcess& leader(Simulation& cluster) { return cluster.node(cluster.view().records[0].leader); }
+NodeProcess& follower(Simulation& cluster) { return cluster.node(cluster.view().target[0][1]); }
+
+void wait_for(Simulation& cluster, const std::function<bool()>& done) {
+  require(cluster.world.run_until(done, 30s), "the story's next step never came");
+}
+
+void wait_until_settled(Simulation& cluster) {
+  wait_for(cluster, [&] { return healthy(cluster.view()); });
+}
+
+TEST(Failover, ADeadLeaderIsReplaced) {
+  expect_pause(3s, {}, [](Simulation& cluster) { leader(cluster).crash(); });
+}
+
+TEST(Failover, AFrozenLeaderIsReplacedAndComesBack) {
+  expect_pause(3s, {}, [](Simulation& cluster) {
+    leader(cluster).pause(5s);
+    cluster.world.run_for(5s);
+    wait_until_settled(cluster);
+  });
+}
+
+TEST(Failover, ACutOffLeaderIsReplaced) {
+  expect_pause(3s, {}, [](Simulation& cluster) { cluster.isolate(leader(cluster).id()); });
+}
+
+TEST(Failover, ALeaderWithAStalledDiskIsReplaced) {
+  expect_pause(3s, {},
+               [](Simulation& cluster) { leader(cluster).disk().stall(Simulation::forever, true, true); });
+}
+
+TEST(Failover, ALeaderThatRestartsAtOnceLeadsAgain) {
+  expect_pause(3s, {}, [](Simulation& cluster) {
+    NodeProcess& node = leader(cluster);
+    node.crash();
+    node.start();
+  });
+}
+
+TEST(Failover, AStalledFollowerResumesAsTheLeaderDies) {
+  expect_pause(3s, {.shards = 1}, [](Simulation& cluster) {
+    NodeProcess& stalled = follower(cluster);
+    stalled.pause(Simulation::forever);
+    cluster.world.run_for(5s);
+    EXPECT_FALSE(cluster.view().records[0].includes(stalled.id()));
+    leader(cluster).crash();
+    stalled.resume();
+  });
+}
+
+TEST(Failover, ChecksGoOnWhileADeadFollowerIsDropped) {
+  tell({.shards = 1}, [](Simulation& cluster, Traffic& traffic) {
+    follower(cluster).crash();
+    cluster.world.run_for(3s);
+    EXPECT_THAT(traffic.errors, IsEmpty());
+    EXPECT_LE(traffic.longest_check, unnoticed);
+    EXPECT_LE(traffic.longest_add, 1s);
+  });
+}
+
+TEST(Failover, AnEmptiedNodeIsRefilledByASnapshot) {
+  expect_pause(3s, {}, [](Simulation& cluster) {
+    cluster.replace(leader(cluster).id());
+    wait_until_settled(cluster);
+    EXPECT_GE(cluster.world.tally["snapshot: installed"], cluster.view().shards);
+  });
+}
+
+TEST(Failover, ACutOffLeaderGivesNoAnswersOnceAnotherServes) {
+  tell({.shards = 1}, [](Simulation& cluster, Traffic& traffic) {
+    const NodeId old_leader = leader(cluster).id();
+    int answers = 0;
+    const auto ask = [&] {
+      cluster.check_at(old_leader, traffic.filter(), "o-17", [&](filter::Answer) { ++answers; });
+      cluster.world.run_for(2s);
+    };
+    ask();
+    ASSERT_EQ(answers, 1);
+    cluster.isolate(old_leader);
+    cluster.world.run_for(unnoticed);
+    wait_for(cluster, [&, served = traffic.served] { return traffic.served > served; });
+    ASSERT_NE(cluster.node(old_leader).host()->replica(0).leader(), nullptr);
+    ask();
+    EXPECT_EQ(answers, 1);
+  });
+}
+
+TEST(Failover, WithoutAMajorityClientsGetErrorsUntilItReturns) {
+  tell({.request_timeout = 2s}, [](Simulation& cluster, Traffic& traffic) {
+    cluster.node(1).crash();
+    cluster.node(2).crash();
+    cluster.world.run_for(node::timing::lease);
+    const std::uint64_t served = traffic.served;
+    cluster.world.run_for(4s);
+    EXPECT_EQ(traffic.served, served);
+    EXPECT_THAT(traffic.errors, testing::Not(IsEmpty()));
+    cluster.mend();
+    wait_until_settled(cluster);
+  });
+}
+
+TEST(Failover, APowerCutOfAllNodesLosesNothing) {
+  expect_pause(3s, {}, [](Simulation& cluster) {
+    for (const NodeId id : cluster.members()) cluster.node(id).crash();
+    cluster.mend();
+  });
+}
+
+TEST(Rebalancing, ANewNodeTakesItsShare) {
+  expect_pause(1s, {.shards = 8}, [](Simulation& cluster) {
+    const NodeId newcomer = cluster.join();
+    wait_until_settled(cluster);
+    EXPECT_GT(std::ranges::count(cluster.view().records, newcomer, &ShardRecord::leader), 0);
+  });
+}
+
+TEST(Rebalancing, ADrainedNodeCanBeSwitchedOff) {
+  expect_pause(1s, {.nodes = 4, .shards = 8}, [](Simulation& cluster) {
+    const NodeId leaving = leader(cluster).id();
+    cluster.drain(leaving);
+    wait_until_settled(cluster);
+    cluster.remove(leaving);
+  });
+}
+
+TEST(Rebalancing, ARollingRestartIsHardlyNoticed) {
+  expect_pause(1s, {}, [](Simulation& cluster) {
+    for (const NodeId id : cluster.members()) {
+      cluster.node(id).stop();
+      wait_for(cluster, [&] { return !cluster.node(id).running(); });
+      cluster.world.run_for(cluster.world.random.between(0s, 2s));
+      cluster.node(id).start();
+      wait_until_settled(cluster);
+    }
+    EXPECT_EQ(cluster.world.tally["node: stopped cleanly"], 3);
+  });
+}
+
+TEST(WithoutEtcd, AClusterWhoseNodesStayUpServesOn) {
+  expect_pause(unnoticed, {}, [](Simulation& cluster) {
+    cluster.etcd.freeze(60s);
+    cluster.world.run_for(60s);
+  });
+}
+
+TEST(Seeds, OneReplaysExactly) {
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    EXPECT_EQ(run_trial(seed).fingerprint, run_trial(seed).fingerprint);
+    EXPECT_NE(run_trial(seed).fingerprint, run_trial(seed + 1).fingerprint);
+  }
+}
+
+TEST(Seeds, TheFirstHundredsKeepEveryPromiseAndReachTheHardPaths) {
+  Tally tally;
+  for (std::uint64_t seed = 1; seed <= 400; ++seed) {
+    const Verdict verdict = run_trial(seed);
+    EXPECT_FALSE(verdict.violation) << *verdict.violation << "; replay with scripts/simulate --trace "
+                                    << seed;
+    for (const auto& [path, times] : verdict.tally) tally[path] += times;
+  }
+  for (const char* path :
+       {"catalog: intent concluded", "catalog: name used again", "client: asked a deposed leader",
+        "client: repeated an add", "disk: log read for a follower",
+        "election: later log offered for adoption", "filter: grew", "log: trimmed",
+        "log: truncated at a conflict", "replica: discarded after a move", "replica: found damaged",
+        "snapshot: of three chunks or more", "swap: landed after its timeout"}) {
+    EXPECT_GT(tally[path], 0) << path;
+  }
+}
+
+}  // namespace
+}  // namespace bloomery::sim

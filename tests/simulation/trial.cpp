@@ -1,0 +1,101 @@
+#include "tests/simulation/trial.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "tests/simulation/faults.hpp"
+#include "tests/simulation/workload.hpp"
+
+namespace bloomery::sim {
+namespace {
+
+// While it lives, a fatal signal prints the seed.
+class LastWords {
+ public:
+  explicit LastWords(std::uint64_t seed) {
+    text = fmt::format("seed {}: the process died\n", seed);
+    for (auto& [signal, handler] : earlier_) handler = std::signal(signal, speak);
+  }
+  ~LastWords() {
+    for (const auto& [signal, handler] : earlier_) static_cast<void>(std::signal(signal, handler));
+  }
+  LastWords(const LastWords&) = delete;
+  LastWords& operator=(const LastWords&) = delete;
+
+ private:
+  static void speak(int signal) {
+    [[maybe_unused]] const auto written = write(STDERR_FILENO, text.data(), text.size());
+    static_cast<void>(std::signal(signal, SIG_DFL));
+    static_cast<void>(std::raise(signal));
+  }
+
+  static inline std::string text;
+  std::map<int, void (*)(int)> earlier_{{SIGABRT, nullptr}, {SIGSEGV, nullptr}};
+};
+
+node::Tuning small_tuning(Random& random) {
+  const auto size = [&random](std::initializer_list<std::size_t> sizes) { return random.one_of(sizes); };
+  return {.append_bytes = size({1, 500, 4000}),
+          .window_bytes = size({400, 2000, 20000}),
+          .unapplied_bytes = size({500, 20000}),
+          .tail_bytes = size({0, 1000, 10000}),
+          .absent_log_bytes = size({0, 0, 4000}),
+          .catch_up_log_bytes = size({2000, 50000}),
+          .checkpoint_log_bytes = size({200, 1500, 6000}),
+          .slice_bytes = size({100, 1000, 10000}),
+          .queued_slices = size({1, 8, 40}),
+          .snapshots = size({1, 2})};
+}
+
+Simulation::Options options_for(std::uint64_t seed, bool tracing) {
+  Random random{~seed};
+  const auto replicas = random.one_of<std::uint32_t>({1, 2, 3, 3, 3, 3, 3, 5});
+  return {.nodes = replicas + random.one_of<std::uint32_t>({0, 0, 1, 2}),
+          .replicas = replicas,
+          .shards = random.one_of<std::uint32_t>({1, 1, 2, 2, 3}),
+          .seed = seed,
+          .skewed_clocks = random.percent(70),
+          .request_timeout = random.one_of<Duration>({1s, 4s, 10s}),
+          .tuning = small_tuning(random),
+          .tracing = tracing};
+}
+
+void play(Simulation& cluster) {
+  World& world = cluster.world;
+  Workload workload{cluster};
+  Faults faults{cluster};
+  for (int rounds = world.random.percent(10) ? 2 : 1; rounds > 0; --rounds) {
+    const Duration span = world.random.between(3s, 12s);
+    workload.run_for(span + 500ms);
+    faults.run_for(span);
+    world.run_for(span);
+    cluster.mend();
+    world.run_for(500ms);
+    require(world.run_until([&] { return workload.idle(); }, 60s, 50ms), "a request was never answered");
+    cluster.heal();
+    workload.verify();
+  }
+}
+
+}  // namespace
+
+Verdict run_trial(std::uint64_t seed, bool tracing) {
+  const LastWords last_words{seed};
+  const Simulation::Options options = options_for(seed, tracing);
+  Simulation cluster{options};
+  cluster.world.trace("trial", "{} nodes, {} replicas, {} shards", options.nodes, options.replicas,
+                      options.shards);
+  Verdict verdict;
+  try {
+    play(cluster);
+  } catch (const std::exception& failure) {
+    verdict.violation = failure.what();
+  }
+  verdict.simulated = cluster.world.now();
+  verdict.fingerprint = cluster.world.fingerprint();
+  verdict.tally = std::move(cluster.world.tally);
+  return verdict;
+}
+
+}  // namespace bloomery::sim

@@ -1,0 +1,212 @@
+#include "tests/simulation/workload.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace bloomery::sim {
+namespace {
+
+using filter::Answer;
+using Stage = Ledger::Stage;
+
+constexpr std::size_t most_in_flight = 24;
+
+template <class T>
+const Error* error_of(const Result<T>& result) {
+  return result ? nullptr : &result.error();
+}
+
+}  // namespace
+
+Workload::Workload(Simulation& cluster)
+    : cluster_(cluster),
+      world_(cluster.world),
+      random_(world_.random),
+      longest_gap_(random_.one_of<Duration>({100ms, 250ms, 500ms})),
+      drop_percent_(random_.one_of<std::uint64_t>({0, 2, 10})),
+      names_(random_.between(1, 3)) {}
+
+Settings Workload::some_settings() {
+  // At this rate no run meets a false positive.
+  return {.goal = {.capacity = random_.one_of<std::uint64_t>({4, 30, 200}),
+                   .error_rate = limits::min_error_rate,
+                   .grow = random_.percent(85),
+                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5})}};
+}
+
+IdempotencyId Workload::maybe_id() {
+  return random_.percent(50) ? IdempotencyId{{random_.next(), 0}} : std::nullopt;
+}
+
+void Workload::run_for(Duration span) {
+  end_ = world_.now() + span;
+  act();
+}
+
+void Workload::act() {
+  if (!active()) return;
+  world_.after(random_.between(0ms, random_.percent(30) ? 2ms : longest_gap_), [this] { act(); });
+  if (in_flight_ >= most_in_flight) return;
+  Name& name = names_[random_.below(names_.size())];
+  if (name.ledger == nullptr) return open(name, fmt::format("f{}", ledgers_.size()));
+  Ledger& ledger = *name.ledger;
+  if (ledger.stage == Stage::dropped && random_.percent(40)) {
+    if (!name.reusable) return open(name, fmt::format("f{}", ledgers_.size()));
+    ledger.stage = Stage::succeeded;
+    return open(name, ledger.name());
+  }
+  if (ledger.stage == Stage::live && random_.percent(drop_percent_)) {
+    ledger.stage = Stage::dropping;
+    return drop(name, ledger, maybe_id(), random_.percent(50));
+  }
+  if (random_.percent(5)) return describe(ledger);
+  if (ledger.keys() == 0 || random_.percent(65)) return add(ledger);
+  std::vector<std::size_t> keys{ledger.new_key()};
+  for (std::size_t back = 1; back <= std::min<std::size_t>(ledger.keys(), 8); ++back) {
+    keys.push_back(random_.percent(70) ? ledger.keys() - back : random_.below(ledger.keys()));
+  }
+  check(ledger, std::move(keys), false);
+}
+
+void Workload::again_soon(World::Action action) {
+  world_.after(random_.between(0ms, 500ms), [this, action = std::move(action)] {
+    if (active()) action();
+  });
+}
+
+void Workload::on_answer(const Ledger& ledger, std::string_view request, const Error* error) {
+  --in_flight_;
+  world_.trace("client", "{} {}: {}", request, ledger.name(), error != nullptr ? error->message : "done");
+  world_.count(error == nullptr ? "client: served" : "client: got an error");
+}
+
+void Workload::open(Name& name, std::string text) {
+  const bool same_name = name.ledger != nullptr && name.ledger->name() == text;
+  Ledger& ledger = ledgers_.emplace_back(std::move(text), static_cast<std::uint32_t>(ledgers_.size()));
+  if (same_name) {
+    ledger.may_return = name.ledger->may_return;
+    world_.count("catalog: name used again");
+  } else {
+    name = {some_settings()};
+  }
+  name.ledger = &ledger;
+  create(name, ledger, maybe_id());
+}
+
+void Workload::create(Name& name, Ledger& ledger, IdempotencyId id) {
+  const auto done = [this, &name, &ledger, id](const Result<Creation>& result) {
+    on_answer(ledger, "create", error_of(result));
+    const bool first_attempt = !ledger.may_return;
+    ledger.may_return = ledger.may_return || !result;
+    if (!result) return again_soon([this, &name, &ledger, id] { create(name, ledger, id); });
+    require(result->created || !first_attempt, "filter {} existed before it was created", ledger.name());
+    ledger.descriptor = result->description.descriptor;
+    ledger.stage = Stage::live;
+  };
+  ask([&name, &ledger, id, done](FilterService& router) {
+    router.create(ledger.name(), name.settings, id, done);
+  });
+}
+
+void Workload::drop(Name& name, Ledger& ledger, IdempotencyId id, bool by_id) {
+  const auto done = [this, &name, &ledger, id, by_id](const Result<void>& result) {
+    on_answer(ledger, "drop", error_of(result));
+    if (result || result.error().code != ErrorCode::unavailable) {
+      ledger.stage = Stage::dropped;
+      world_.count("catalog: filter dropped");
+      // The router's cache still has the filter, perhaps.
+      return check(ledger, {ledger.new_key()}, false);
+    }
+    name.reusable = name.reusable && by_id;
+    again_soon([this, &name, &ledger, id, by_id] { drop(name, ledger, id, by_id); });
+  };
+  ask([&ledger, id, by_id, done](FilterService& router) {
+    router.drop(ledger.name(), by_id ? std::optional{std::vector{ledger.descriptor->id}} : std::nullopt, id,
+                done);
+  });
+}
+
+void Workload::add(Ledger& ledger) {
+  std::vector<std::size_t> keys(random_.percent(10) ? 24 : random_.between(1, 4));
+  for (std::size_t& key : keys) {
+    key = ledger.keys() > 0 && random_.percent(20) ? random_.below(ledger.keys()) : ledger.new_key();
+  }
+  for (auto racers = random_.percent(25) ? 2 : 1; racers > 0; --racers) {
+    const auto batch = std::make_shared<Ledger::Batch>();
+    ledger.begin(*batch, keys);
+    ledger.begin_add(*batch);
+    send_add(ledger, batch, maybe_id());
+  }
+}
+
+void Workload::send_add(Ledger& ledger, const SharedBatch& batch, IdempotencyId id) {
+  world_.trace("client", "adds key {} and {} more to {}", batch->texts[0], batch->texts.size() - 1,
+               ledger.name());
+  const auto done = [this, &ledger, batch, id](const Additions& result) {
+    on_answer(ledger, "add", result.error ? &*result.error : nullptr);
+    ledger.on_added(*batch, result);
+    if (result.error && result.error->code == ErrorCode::filter_full) return world_.count("filter: full");
+    if (!result.error) ask_deposed_leaders(ledger, batch->texts[0]);
+    if (!id || !random_.percent(result.error ? 70 : 20)) return;
+    again_soon([this, &ledger, batch, id] {
+      world_.count("client: repeated an add");
+      send_add(ledger, batch, id);
+    });
+  };
+  ask([&ledger, batch, id, done](FilterService& router) {
+    router.add(ledger.name(), batch->views, id, done);
+  });
+}
+
+// A router with an old view might do the same, but seldom at the worst moment.
+void Workload::ask_deposed_leaders(Ledger& ledger, const std::string& key) {
+  if (ledger.stage != Stage::live || !ledger.descriptor) return;
+  for (const NodeId id : cluster_.members()) {
+    const node::Host* host = cluster_.node(id).host();
+    bool deposed = false;
+    for (ShardId shard = 0; host != nullptr && shard < cluster_.view().shards; ++shard) {
+      deposed |= host->replica(shard).leader() != nullptr && cluster_.view().records[shard].leader != id;
+    }
+    if (!deposed) continue;
+    world_.count("client: asked a deposed leader");
+    cluster_.check_at(id, *ledger.descriptor, key, [key, id](Answer answer) {
+      require(answer == Answer::yes, "an acknowledged key is absent: {}, on node {}", key, id);
+    });
+  }
+}
+
+void Workload::check(Ledger& ledger, std::vector<std::size_t> keys, bool must_succeed) {
+  const auto batch = std::make_shared<Ledger::Batch>();
+  ledger.begin(*batch, std::move(keys));
+  const auto done = [this, &ledger, batch, must_succeed](const Result<std::vector<Answer>>& result) {
+    on_answer(ledger, "check", error_of(result));
+    ledger.on_checked(*batch, result);
+    if (must_succeed && !result)
+      throw Violation{"a healed cluster failed a check: " + result.error().message};
+  };
+  ask([&ledger, batch, done](FilterService& router) { router.check(ledger.name(), batch->views, done); });
+}
+
+void Workload::describe(Ledger& ledger) {
+  const auto done = [this, &ledger, began = ledger.stage](const Result<Description>& result) {
+    on_answer(ledger, "describe", error_of(result));
+    ledger.on_outcome(began, error_of(result));
+    if (!result || began != Stage::live || ledger.stage != Stage::live) return;
+    require(result->descriptor.id == ledger.descriptor->id, "filter {} has another id", ledger.name());
+  };
+  ask([&ledger, done](FilterService& router) { router.describe(ledger.name(), done); });
+}
+
+void Workload::verify() {
+  for (Ledger& ledger : ledgers_) {
+    ledger.check_winners();
+    if (ledger.stage == Stage::succeeded) continue;
+    std::vector<std::size_t> keys(ledger.keys());
+    std::iota(keys.begin(), keys.end(), 0);
+    check(ledger, std::move(keys), ledger.stage == Stage::live);
+  }
+  require(world_.run_until([this] { return idle(); }, 60s), "a request was never answered");
+}
+
+}  // namespace bloomery::sim
