@@ -14,11 +14,9 @@ foreach(room common/base common/filter common/protocol common/cluster common/clu
     add_subdirectory(${room})
   endif()
 endforeach()
+add_subdirectory(bench)
 
 if(BLOOMERY_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
-    add_subdirectory(bench)
-  endif()
 endif()

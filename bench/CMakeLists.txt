@@ -1,5 +1,19 @@
-find_package(benchmark CONFIG REQUIRED)
+bloomery_library(bloomery_bench_client
+  client/driver.cpp client/html_report.cpp client/http_protocol.cpp client/keys.cpp client/ledger.cpp
+  client/link.cpp client/options.cpp client/phases.cpp client/recorder.cpp client/report.cpp
+  client/resp_protocol.cpp client/run.cpp client/units.cpp)
+set_source_files_properties(client/options.cpp PROPERTIES COMPILE_DEFINITIONS BLOOMERY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(bloomery_bench_client
+  PUBLIC bloomery_net
+  PRIVATE bloomery_flags Boost::url CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::SSL simdjson::simdjson)
 
-add_executable(filter_bench filter_bench.cpp)
-bloomery_source(filter_bench)
-target_link_libraries(filter_bench PRIVATE bloomery_filter benchmark::benchmark)
+add_executable(bloomery-bench client/main.cpp)
+bloomery_source(bloomery-bench)
+set_target_properties(bloomery-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(bloomery-bench PRIVATE bloomery_bench_client)
+
+if(BLOOMERY_TESTS)
+  add_executable(filter_bench filter_bench.cpp)
+  bloomery_source(filter_bench)
+  target_link_libraries(filter_bench PRIVATE bloomery_filter benchmark::benchmark)
+endif()

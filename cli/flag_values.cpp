@@ -43,7 +43,8 @@ constexpr auto byte_units = std::to_array<Unit>({
     {"tib", 0x1p40},
     {"tb", 1e12},  //
 });
-constexpr auto microsecond_units = std::to_array<Unit>({{"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"min", 60e6}});
+constexpr auto microsecond_units =
+    std::to_array<Unit>({{"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"min", 60e6}, {"h", 3600e6}});
 
 constexpr auto switches = std::to_array<Word<bool>>({
     {"true", true},
@@ -104,9 +105,13 @@ Result<std::uint64_t> parse_bytes(std::string_view text) {
   return static_cast<std::uint64_t>(*bytes);
 }
 
-Result<Duration> parse_duration(std::string_view text) {
+Result<Duration> parse_duration(std::string_view text) { return parse_duration_up_to(text, 10min); }
+
+Result<Duration> parse_duration_up_to(std::string_view text, std::chrono::minutes most) {
   const std::chrono::duration<double, std::micro> time{quantity(text, microsecond_units).value_or(0)};
-  if (time < 1ms || time > 10min) return refuse(text, "a time from 1ms to 10min, such as 500ms or 10s");
+  if (time < 1ms || time > most) {
+    return refuse(text, fmt::format("a time from 1ms to {}min, such as 500ms or 10s", most.count()));
+  }
   return std::chrono::round<Duration>(time);
 }
 

@@ -17,6 +17,7 @@ namespace bloomery {
 Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t most);  // from 1
 Result<std::uint64_t> parse_bytes(std::string_view text);                      // 256MiB, 1.5GB
 Result<Duration> parse_duration(std::string_view text);                        // 500ms, 10s
+Result<Duration> parse_duration_up_to(std::string_view text, std::chrono::minutes most);
 Result<bool> parse_switch(std::string_view text);
 Result<spdlog::level::level_enum> parse_log_level(std::string_view text);
 Result<Address> parse_http_url(std::string_view text);

@@ -1,0 +1,180 @@
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "bench/client/protocol.hpp"
+#include "common/base/limits.hpp"
+
+namespace bloomery::bench {
+namespace {
+
+namespace http = boost::beast::http;
+using Json = nlohmann::json;
+
+constexpr std::size_t reply_bytes = 16 * limits::mib;
+constexpr unsigned status_ok = 200;
+
+std::uint32_t four_bytes(const char* text) {
+  std::uint32_t bytes = 0;
+  std::memcpy(&bytes, text, sizeof bytes);
+  return bytes;
+}
+
+// Takes only `{"added":[true,false]}` and its `present` twin, without spaces. Answers are random, so nothing
+// here branches on one.
+bool read_compact_answers(std::string_view body, std::vector<Answer>& answers) {
+  if (!(body.starts_with(R"({"added":[)") || body.starts_with(R"({"present":[)")) || !body.ends_with("]}")) {
+    return false;
+  }
+  const std::uint32_t true_word = four_bytes("true");
+  const std::uint32_t false_word = four_bytes("alse");
+  const char* next = body.data() + body.find('[') + 1;
+  const char* const bracket = body.data() + body.size() - 2;
+  answers.resize(body.size() / 5);
+  Answer* answer = answers.data();
+  std::uint32_t wrong = 0;
+  while (bracket - next >= 4) {
+    const std::uint32_t is_false = *next == 'f' ? 1 : 0;
+    wrong |= four_bytes(next + is_false) ^ true_word ^ (is_false * (true_word ^ false_word));
+    next += is_false + 5;
+    wrong |= static_cast<std::uint32_t>(next[-1] != ',') & static_cast<std::uint32_t>(next != bracket + 1);
+    *answer++ = static_cast<Answer>(1 - is_false);
+  }
+  const bool is_compact = wrong == 0 && next == bracket + 1;
+  answers.resize(is_compact ? static_cast<std::size_t>(answer - answers.data()) : 0);
+  return is_compact;
+}
+
+std::string text_at(const Json& json, const char* path) {
+  const Json::json_pointer pointer{path};
+  return json.contains(pointer) && json[pointer].is_string() ? json[pointer].get<std::string>() : "";
+}
+
+void read_any_body(unsigned status, std::string_view body, Reply& reply) {
+  const Json json = Json::parse(body, nullptr, false);
+  for (const char* field : {"added", "present"}) {
+    if (!json.contains(field) || !json[field].is_array()) continue;
+    for (const Json& answer : json[field]) {
+      reply.answers.push_back(!answer.is_boolean() ? Answer::unsettled : answer ? Answer::yes : Answer::no);
+    }
+  }
+  const std::string code = text_at(json, "/error/code");
+  reply.filter_id = text_at(json, "/id");
+  reply.existed = (status == status_ok && !reply.filter_id.empty()) || code == "filter_exists";
+  if (status / 100 != 2) {
+    reply.error = fmt::format("HTTP {}", status);
+    if (!code.empty()) reply.error += fmt::format(" {}: {}", code, text_at(json, "/error/message"));
+  }
+}
+
+class HttpReader final : public ReplyReader {
+ public:
+  Result<bool> read(std::string_view piece, Reply& reply) override {
+    if (!parser_) {
+      parser_.emplace();
+      parser_->body_limit(reply_bytes);
+    }
+    std::string_view rest = unread_.empty() ? piece : unread_.append(piece);
+    boost::beast::error_code error;
+    while (!rest.empty() && !error && !parser_->is_done()) {
+      rest.remove_prefix(parser_->put(boost::asio::buffer(rest.data(), rest.size()), error));
+    }
+    if (error && error != http::error::need_more) {
+      return fail(ErrorCode::incompatible, "the reply is not HTTP: {}", error.message());
+    }
+    if (!parser_->is_done()) {
+      if (rest.size() > reply_bytes) return fail(ErrorCode::too_large, "the reply is too long");
+      unread_ = std::string{rest};
+      return false;
+    }
+    if (!rest.empty()) return fail(ErrorCode::incompatible, "more came than one reply");
+
+    const auto& response = parser_->get();
+    reply.closes = !parser_->keep_alive();
+    if (response.result_int() != status_ok || !read_compact_answers(response.body(), reply.answers)) {
+      read_any_body(response.result_int(), response.body(), reply);
+    }
+    parser_.reset();
+    unread_.clear();
+    return true;
+  }
+
+ private:
+  std::optional<http::response_parser<http::string_body>> parser_;
+  std::string unread_;
+};
+
+class HttpProtocol final : public Protocol {
+ public:
+  explicit HttpProtocol(const Options& options)
+      : filter_(options.filter),
+        path_("/v1/filters/" + boost::urls::encode(filter_.name, boost::urls::unreserved_chars)),
+        credentials_(options.token.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", options.token)),
+        is_text_(options.text_bodies) {}
+
+  [[nodiscard]] std::string create(const Endpoint& to) const override {
+    Json settings{{"capacity", filter_.capacity}, {"error_rate", filter_.error_rate}};
+    if (filter_.no_grow) settings["grow"] = false;
+    if (filter_.partitions) settings["partitions"] = *filter_.partitions;
+    const std::string body = settings.dump();
+    return head(to, "PUT", "", "Content-Type: application/json\r\n", body.size()) + body;
+  }
+
+  [[nodiscard]] std::string drop(const Endpoint& to, std::string_view filter_id) const override {
+    return head(to, "DELETE", "", fmt::format("If-Match: {:?}\r\n", filter_id), 0);
+  }
+
+  bool encode_key(std::string_view key, std::string& keys) const override {
+    if (!simdjson::validate_utf8(key)) return false;
+    if (is_text_) {
+      keys.append(key).append(key.ends_with('\r') ? "\r\n" : "\n");
+    } else {
+      keys.append(Json(key).dump()).append(",");
+    }
+    return true;
+  }
+
+  void write(const Endpoint& to, Operation operation, std::string_view keys, std::uint64_t /*count*/,
+             std::string& request) const override {
+    // The empty line keeps a first key that starts with a byte-order mark whole.
+    const std::string_view before = is_text_ ? "\n" : R"({"keys":[)";
+    const std::string_view after = is_text_ ? "" : "]}";
+    if (!is_text_) keys.remove_suffix(1);
+    request.clear();
+    request.append(head(to, "POST", operation == Operation::add ? "/add" : "/check",
+                        is_text_ ? "Content-Type: text/plain\r\n" : "Content-Type: application/json\r\n",
+                        before.size() + keys.size() + after.size()));
+    request.append(before).append(keys).append(after);
+  }
+
+  [[nodiscard]] std::unique_ptr<ReplyReader> reader() const override {
+    return std::make_unique<HttpReader>();
+  }
+
+ private:
+  [[nodiscard]] std::string head(const Endpoint& to, std::string_view method, std::string_view action,
+                                 std::string_view fields, std::size_t body_bytes) const {
+    return fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n{}{}Content-Length: {}\r\n\r\n", method, path_,
+                       action, to_string(to.address), credentials_, fields, body_bytes);
+  }
+
+  FilterOptions filter_;
+  std::string path_;
+  std::string credentials_;
+  bool is_text_;
+};
+
+}  // namespace
+
+std::unique_ptr<Protocol> http_protocol(const Options& options) {
+  return std::make_unique<HttpProtocol>(options);
+}
+
+}  // namespace bloomery::bench

@@ -1,0 +1,88 @@
+#include "bench/client/keys.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "common/base/invariant.hpp"
+#include "common/base/limits.hpp"
+
+namespace bloomery::bench {
+namespace {
+
+constexpr std::string_view blank_digits = "................";
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+// Each step can be undone, so no two numbers give the same result.
+std::uint64_t scramble(std::uint64_t number) {
+  number *= 0xd6e8feb86659fd93;
+  return number ^ (number >> 32);
+}
+
+void write_digits(std::uint64_t number, char* out) {
+  using Words = std::uint64_t __attribute__((vector_size(16)));
+  using Bytes = std::int8_t __attribute__((vector_size(16)));
+  const auto nibbles = reinterpret_cast<Bytes>(Words{number, number >> 4}) & 15;
+  const Bytes digits = nibbles + '0' + ((nibbles > 9) & ('a' - '0' - 10));
+  std::memcpy(out, &digits, sizeof digits);
+}
+
+}  // namespace
+
+Keys::Keys(const Protocol& protocol, std::uint64_t seed) : offset_(scramble(seed)) {
+  protocol.encode_key(blank_digits, blank_);
+  digits_at_ = blank_.find(blank_digits);
+  INVARIANT(digits_at_ != blank_.npos);
+}
+
+Result<void> Keys::load(const std::string& path, const Protocol& protocol) {
+  const auto refuse = [&path](std::string_view cause) {
+    return fail(ErrorCode::invalid_request, "--key-file {:?}: {}", path, cause);
+  };
+  std::ifstream file{path, std::ios::binary};
+  std::string line(limits::key_bytes + byte_order_mark.size() + 2, '\0');
+  std::uint64_t number = 1;
+  for (; file.getline(line.data(), static_cast<std::streamsize>(line.size())); ++number) {
+    std::string_view key{line.data(), static_cast<std::size_t>(file.gcount()) - (file.eof() ? 0 : 1)};
+    if (number == 1 && key.starts_with(byte_order_mark)) key.remove_prefix(byte_order_mark.size());
+    if (number == 1 && key.starts_with("\xFF\xFE")) return refuse("it is UTF-16; save it as UTF-8");
+    if (key.ends_with('\r')) key.remove_suffix(1);
+    if (number == 1 && file.eof() && key.find('\r') != key.npos) {
+      return refuse("the lines end in CR alone; end them in LF or CRLF");
+    }
+    if (key.size() > limits::key_bytes) break;
+    if (key.empty()) continue;
+    line_starts_.push_back(lines_.size());
+    if (!protocol.encode_key(key, lines_)) return refuse(fmt::format("line {} is not UTF-8", number));
+  }
+  if (!file.is_open() || file.bad()) return refuse(std::strerror(errno));
+  if (file.gcount() > 0) return refuse(fmt::format("line {} is over {} bytes", number, limits::key_bytes));
+  if (line_starts_.empty()) return refuse("it holds no keys");
+  line_starts_.push_back(lines_.size());
+  return {};
+}
+
+void Keys::append(KeyRange range, std::string& out) const {
+  if (range.count == 0) return;
+  if (is_from_file() && range.first < first_absent_key) {
+    out.append(lines_, line_starts_[range.first], line_starts_[range.end()] - line_starts_[range.first]);
+    return;
+  }
+  const std::size_t start = out.size();
+  const std::size_t stride = blank_.size();
+  const std::size_t bytes = range.count * stride;
+  out.reserve(start + bytes);
+  out.append(blank_);
+  for (std::size_t done = stride; done < bytes; done *= 2)
+    out.append(out, start, std::min(done, bytes - done));
+
+  char* const digits = out.data() + start + digits_at_;
+  const std::uint64_t first = offset_ + range.first;
+  for (std::uint64_t key = 0; key < range.count; ++key) {
+    write_digits(scramble(first + key), digits + key * stride);
+  }
+}
+
+}  // namespace bloomery::bench

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "bench/client/keys.hpp"
+
+namespace bloomery::bench {
+
+// Which keys the server has acknowledged. Its size grows with the
+// number of failed adds, not of keys.
+class Ledger {
+ public:
+  // One answer for each key of `keys`, none of which was acknowledged before.
+  void note_add(KeyRange keys, std::span<const Answer> answers);
+
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+  [[nodiscard]] std::vector<KeyRange> ranges() const;
+
+  // Up to `most` acknowledged keys in a row: the last to be acknowledged, or those that `random` picks.
+  [[nodiscard]] KeyRange newest(std::uint64_t most) const;
+  [[nodiscard]] KeyRange any(std::uint64_t most, std::uint64_t random) const;
+
+ private:
+  void acknowledge(KeyRange keys);
+
+  std::map<std::uint64_t, std::uint64_t> first_by_end_;
+  KeyRange newest_;
+  std::uint64_t count_ = 0;
+};
+
+}  // namespace bloomery::bench

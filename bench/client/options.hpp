@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/base/time.hpp"
+#include "common/net/address.hpp"
+
+namespace bloomery::bench {
+
+enum class ExitCode : std::uint8_t { ok, failed, usage, false_negatives, errors };
+
+struct Endpoint {
+  std::string url;
+  Address address;
+  bool is_resp = false;
+  bool is_tls = false;
+};
+
+// Takes http, https, redis and rediss URLs without a path. HOST:PORT alone means http.
+Result<Endpoint> parse_endpoint(std::string_view text);
+
+struct FilterOptions {
+  std::string name;
+  std::uint64_t capacity = 0;
+  double error_rate = 0;
+  std::optional<std::uint32_t> partitions;
+  bool no_grow = false;
+  bool reuse = false;
+  bool keep = false;
+};
+
+struct Workload {
+  double add_share = 0;      // of the requests
+  double present_share = 0;  // of the keys in a check
+  std::uint32_t batch = 0;
+  std::optional<double> rate;  // requests a second
+  std::optional<Duration> duration;
+  std::optional<std::uint64_t> keys;
+  std::optional<std::uint64_t> preload;
+};
+
+struct Options {
+  std::vector<Endpoint> endpoints;  // at least one, and all of one protocol
+  std::string token;
+  std::string ca_file;
+  bool text_bodies = false;
+  std::uint32_t connections = 0;
+  std::uint32_t threads = 0;
+  Duration timeout{};
+
+  FilterOptions filter;
+  Workload workload;
+  std::string key_file;
+  std::uint64_t seed = 0;
+
+  std::vector<std::uint32_t> pids;
+  bool json = false;
+  bool quiet = false;
+  std::string html_file;
+};
+
+// Gives an exit code if nothing is to run, having printed the help, the version or what is wrong.
+std::variant<ExitCode, Options> parse_options(int argc, const char* const* argv);
+
+}  // namespace bloomery::bench

@@ -1,0 +1,131 @@
+#include "bench/client/phases.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "bench/client/units.hpp"
+
+namespace bloomery::bench {
+namespace {
+
+// A stale replica denies the newest keys, but they are also in the server's cache.
+constexpr std::uint64_t checks_per_newest = 8;
+
+KeyRange take(KeyRange& from, std::uint64_t most) {
+  const KeyRange taken{from.first, std::min(most, from.count)};
+  from = {taken.end(), from.count - taken.count};
+  return taken;
+}
+
+}  // namespace
+
+void Verdicts::note_check(const Job& job, const Reply& reply) {
+  if (!reply.error.empty()) return;
+  const auto absent = reply.answers.begin() + static_cast<std::ptrdiff_t>(job.present.count);
+  present_checked += job.present.count;
+  false_negatives += static_cast<std::uint64_t>(std::count(reply.answers.begin(), absent, Answer::no));
+  absent_checked += job.absent.count;
+  false_positives += static_cast<std::uint64_t>(std::count(absent, reply.answers.end(), Answer::yes));
+}
+
+Sweep::Sweep(Operation operation, const std::vector<KeyRange>& ranges, std::uint64_t batch, Duration patience,
+             Ledger& ledger)
+    : operation_(operation), batch_(batch), patience_(patience), ledger_(ledger) {
+  for (const KeyRange& range : ranges) {
+    if (range.count > 0) left_.push_back(range);
+    total_ += range.count;
+  }
+}
+
+std::optional<Job> Sweep::next(Duration now) {
+  if (left_.empty() || (!last_error_.empty() && now - last_success_ > patience_)) return std::nullopt;
+  const KeyRange keys = take(left_.front(), batch_);
+  if (left_.front().count == 0) left_.pop_front();
+  Job job{.operation = operation_};
+  (keys.first < first_absent_key ? job.present : job.absent) = keys;
+  return job;
+}
+
+void Sweep::finish(std::size_t /*connection*/, const Job& job, const Timing& timing, const Reply& reply) {
+  if (!reply.error.empty()) {
+    last_error_ = reply.error;
+    left_.push_front(job.present.count > 0 ? job.present : job.absent);
+    return;
+  }
+  last_success_ = timing.ended;
+  done_ += job.size();
+  if (operation_ == Operation::add) {
+    ledger_.note_add(job.present, reply.answers);
+  } else {
+    verdicts_.note_check(job, reply);
+  }
+}
+
+std::string Sweep::progress(Duration /*now*/) {
+  return fmt::format("{} of {} keys", grouped(done_), grouped(total_));
+}
+
+Load::Load(const Options& options, KeyRange addable, Ledger& ledger)
+    : workload_(options.workload),
+      addable_(addable),
+      ledger_(ledger),
+      recorder_(options.connections),
+      random_(options.seed) {}
+
+std::optional<Job> Load::next(Duration now) {
+  std::optional<Duration> due;
+  if (workload_.rate)
+    due = std::chrono::round<Duration>(Seconds{static_cast<double>(jobs_) / *workload_.rate});
+  if (workload_.duration && std::max(now, due.value_or(now)) >= *workload_.duration) return std::nullopt;
+  const std::uint64_t size =
+      workload_.keys ? std::min<std::uint64_t>(workload_.batch, *workload_.keys - keys_) : workload_.batch;
+  if (size == 0) return std::nullopt;
+
+  const bool wants_add = std::bernoulli_distribution{workload_.add_share}(random_);
+  if (wants_add && addable_.count == 0) {
+    ran_out_of_keys_ = true;
+    if (workload_.add_share == 1) return std::nullopt;
+  }
+  Job job = wants_add && addable_.count > 0 ? Job{Operation::add, take(addable_, size)} : make_check(size);
+  job.due = due;
+  ++jobs_;
+  keys_ += job.size();
+  return job;
+}
+
+Job Load::make_check(std::uint64_t size) {
+  present_owed_ += workload_.present_share * static_cast<double>(size);
+  const std::uint64_t wanted = std::min(size, static_cast<std::uint64_t>(present_owed_));
+  present_owed_ -= static_cast<double>(wanted);
+  KeyRange present = ledger_.newest(wanted);
+  if (present.count < wanted || random_() % checks_per_newest != 0) present = ledger_.any(wanted, random_());
+  const KeyRange absent{next_absent_, size - present.count};
+  next_absent_ = absent.end();
+  return {Operation::check, present, absent};
+}
+
+void Load::finish(std::size_t connection, const Job& job, const Timing& timing, const Reply& reply) {
+  recorder_.record(connection, job.operation, job.size(), timing, reply.error);
+  if (job.operation == Operation::add) {
+    ledger_.note_add(job.present, reply.answers);
+  } else {
+    verdicts_.note_check(job, reply);
+  }
+}
+
+std::string Load::progress(Duration now) {
+  const Measurements& measured = recorder_.so_far();
+  const std::uint64_t keys = measured.all.keys - std::exchange(shown_keys_, measured.all.keys);
+  const Duration time = now - std::exchange(shown_at_, now);
+  return fmt::format("{:.0f} s, {} keys/s, p99 {}, {} errors, {} false negatives", Seconds{now}.count(),
+                     rounded(per_second(keys, time)), readable(measured.all.latency.quantile(0.99)),
+                     grouped(measured.errors), grouped(verdicts_.false_negatives));
+}
+
+std::uint64_t Load::unsent(Duration end) const {
+  if (!workload_.rate || keys_ == workload_.keys || (ran_out_of_keys_ && workload_.add_share == 1)) return 0;
+  const Seconds time = std::min(end, workload_.duration.value_or(end));
+  return std::max(static_cast<std::uint64_t>(time.count() * *workload_.rate), jobs_) - jobs_;
+}
+
+}  // namespace bloomery::bench

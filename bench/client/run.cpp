@@ -1,0 +1,155 @@
+#include "bench/client/run.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "bench/client/driver.hpp"
+#include "bench/client/units.hpp"
+
+namespace bloomery::bench {
+namespace {
+
+constexpr std::uint64_t default_preload = 1'000'000;
+
+// Generated keys go a thousand at a time when nobody is timing them. A file's may be too long for that.
+constexpr std::uint64_t sweep_batch = 1000;
+
+// Enough absent keys to expect this many false positives, and so to know their rate to a few percent.
+constexpr double wanted_false_positives = 2000;
+constexpr double most_absent_keys = 1e7;
+
+// Of all their threads. None if one of them does not exist.
+std::optional<Duration> cpu_time(const std::vector<std::uint32_t>& pids) {
+  std::chrono::nanoseconds sum{};
+  for (const std::uint32_t pid : pids) {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0 || clock_gettime(clock, &time) != 0) {
+      return std::nullopt;
+    }
+    sum += std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+  }
+  return std::chrono::round<Duration>(sum);
+}
+
+Duration own_cpu_time() { return cpu_time({static_cast<std::uint32_t>(getpid())}).value_or(0s); }
+
+std::uint64_t preload_of(const Workload& workload, const Keys& keys) {
+  const std::uint64_t from_file = workload.add_share == 0 ? keys.addable() : keys.addable() / 2;
+  return std::min(keys.addable(),
+                  workload.preload.value_or(keys.is_from_file() ? from_file : default_preload));
+}
+
+class Run {
+ public:
+  Run(const Options& options, const Protocol& protocol, const Keys& keys, const TlsContext& tls,
+      const std::function<int()>& interruptions)
+      : options_(options),
+        protocol_(protocol),
+        keys_(keys),
+        interruptions_(interruptions),
+        driver_(options, protocol, keys, tls) {}
+
+  Result<Report> all() {
+    const FilterOptions& filter = options_.filter;
+    const Reply made = driver_.ask([this](const Endpoint& to) { return protocol_.create(to); });
+    if (made.existed && !filter.reuse) {
+      return fail(ErrorCode::filter_exists, "the filter {:?} exists; give --reuse to add keys to it for good",
+                  filter.name);
+    }
+    if (!made.existed && !made.error.empty()) {
+      return fail(ErrorCode::unavailable, "cannot make a filter: {}", made.error);
+    }
+
+    Result<Report> report = preload().map([this](KeyRange addable) { return load(addable); });
+    if (report) check_again(*report);
+    if (made.existed || filter.keep) return report;
+
+    const Reply dropped = driver_.ask([&](const Endpoint& to) { return protocol_.drop(to, made.filter_id); });
+    if (!dropped.error.empty()) {
+      const std::string failure = fmt::format("the filter {:?} may be left: {}", filter.name, dropped.error);
+      if (!report) return fail(ErrorCode::unavailable, "{}; {}", report.error().message, failure);
+      report->failures.push_back(failure);
+    }
+    return report;
+  }
+
+ private:
+  Sweep sweep(Operation operation, const std::vector<KeyRange>& ranges) {
+    const std::uint64_t batch =
+        std::max<std::uint64_t>(options_.workload.batch, keys_.is_from_file() ? 1 : sweep_batch);
+    return {operation, ranges, batch, options_.timeout, ledger_};
+  }
+
+  static std::string_view why_unfinished(const Sweep& sweep) {
+    return sweep.last_error().empty() ? "interrupted" : std::string_view{sweep.last_error()};
+  }
+
+  // Gives the keys that are left to add.
+  Result<KeyRange> preload() {
+    const std::uint64_t count = preload_of(options_.workload, keys_);
+    Sweep adds = sweep(Operation::add, {{0, count}});
+    driver_.run("preload", adds, [this] { return interruptions_() > 0; });
+    if (adds.keys_left() > 0) return fail(ErrorCode::unavailable, "cannot preload: {}", why_unfinished(adds));
+    return KeyRange{count, keys_.addable() - count};
+  }
+
+  Report load(KeyRange addable) {
+    Load mix{options_, addable, ledger_};
+    const Duration client_before = own_cpu_time();
+    const std::optional<Duration> server_before = cpu_time(options_.pids);
+    const Duration elapsed = driver_.run("load", mix, [this] { return interruptions_() > 0; });
+    const std::optional<Duration> server_after = cpu_time(options_.pids);
+    Report report{.options = options_,
+                  .load = mix.measurements(elapsed),
+                  .during_load = mix.verdicts(),
+                  .unsent_requests = mix.unsent(elapsed),
+                  .ran_out_of_keys = mix.ran_out_of_keys(),
+                  .client_cpu = own_cpu_time() - client_before,
+                  .acknowledged_keys = ledger_.count()};
+    if (server_before && server_after) report.server_cpu = *server_after - *server_before;
+    return report;
+  }
+
+  void check_again(Report& report) {
+    std::vector<KeyRange> ranges = ledger_.ranges();
+    const double absent = std::min(wanted_false_positives / options_.filter.error_rate, most_absent_keys);
+    ranges.push_back({first_absent_key, static_cast<std::uint64_t>(absent)});
+    Sweep checks = sweep(Operation::check, ranges);
+    driver_.run("last check", checks,
+                [this, before = interruptions_()] { return interruptions_() > before; });
+    report.at_end = checks.verdicts();
+    if (checks.keys_left() > 0) {
+      report.failures.push_back(fmt::format("the last check did not finish: {}", why_unfinished(checks)));
+    }
+  }
+
+  const Options& options_;
+  const Protocol& protocol_;
+  const Keys& keys_;
+  const std::function<int()>& interruptions_;
+  Ledger ledger_;
+  Driver driver_;
+};
+
+}  // namespace
+
+Result<Report> run(const Options& options, const std::function<int()>& interruptions) {
+  for (const std::uint32_t pid : options.pids) {
+    if (!cpu_time({pid})) return fail(ErrorCode::invalid_request, "--pids: there is no process {}", pid);
+  }
+  const auto protocol = options.endpoints.front().is_resp ? resp_protocol(options) : http_protocol(options);
+  Keys keys{*protocol, options.seed};
+  if (!options.key_file.empty()) {
+    if (const Result<void> loaded = keys.load(options.key_file, *protocol); !loaded)
+      return fail(loaded.error());
+  }
+  const bool needs_tls = std::ranges::any_of(options.endpoints, &Endpoint::is_tls);
+  return (needs_tls ? make_tls_context(options.ca_file) : TlsContext{}).and_then([&](const TlsContext& tls) {
+    return Run{options, *protocol, keys, tls, interruptions}.all();
+  });
+}
+
+}  // namespace bloomery::bench
