@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -27,6 +28,30 @@ std::string_view name_of(Mode mode) { return mode == Mode::serve ? "serve" : "no
 NodeId random_id() {
   std::random_device device;
   return std::uniform_int_distribution<NodeId>{1}(device);
+}
+
+tl::unexpected<DiskError> corrupt(std::string what) {
+  return tl::unexpected{DiskError{DiskError::Kind::corruption, std::move(what)}};
+}
+
+bool lacks_write_ahead_file(const fs::path& database) {
+  const auto is_one = [](const fs::directory_entry& file) { return file.path().extension() == ".log"; };
+  return fs::exists(database) && std::ranges::none_of(fs::directory_iterator{database}, is_one);
+}
+
+// RocksDB opens without a word when a write-ahead file is gone, or its manifest has lost its tail.
+Stored<std::unique_ptr<RocksDatabase>> open_checked(const fs::path& path, const RocksOptions& options,
+                                                    std::optional<std::uint64_t> changes_at_clean_stop) {
+  if (fs::exists(path / corrupt_file)) return corrupt("a compaction found a corrupt file");
+  if (options.create || options.use != RocksOptions::Use::log) return RocksDatabase::open(path, options);
+  if (!changes_at_clean_stop && lacks_write_ahead_file(path)) {
+    return corrupt("its *.log file, which held the latest writes, is missing");
+  }
+  Stored<std::unique_ptr<RocksDatabase>> opened = RocksDatabase::open(path, options);
+  if (opened && (*opened)->changes() < changes_at_clean_stop.value_or(0)) {
+    return corrupt("it has lost writes that it held at the last stop");
+  }
+  return opened;
 }
 
 template <class Action>
@@ -61,7 +86,7 @@ Result<void> DataDirectory::start() {
   if (Result<void> opened = open_databases(fresh); !opened) return opened;
   if (fresh) folder_.rename(first_identity_file, identity_file);
 
-  stopped_cleanly_ = fresh || folder_.has(clean_file);
+  stopped_cleanly_ = fresh || changes_at_clean_stop().has_value();
   folder_.remove(clean_file);
   if (!folder_.has(refill_file)) return {};
   stopped_cleanly_ = false;
@@ -91,6 +116,11 @@ Result<void> DataDirectory::read_identity() {
   return {};
 }
 
+std::optional<std::uint64_t> DataDirectory::changes_at_clean_stop() const {
+  if (!folder_.has(clean_file)) return std::nullopt;
+  return unseal<std::uint64_t>(clean_file, folder_.read(clean_file, limits::kib));
+}
+
 Result<void> DataDirectory::open_databases(bool create) {
   Opened log = open_database(log_folder, RocksOptions::Use::log, create);
   if (!log) return fail(log.error());
@@ -113,9 +143,7 @@ DataDirectory::Opened DataDirectory::open_database(const std::string& name, Rock
   // RocksDB would open it again, and stop at the same place.
   if (options_.mode == Mode::node) rocks.on_corruption = [path] { std::ofstream{path / corrupt_file}; };
 
-  Stored<std::unique_ptr<RocksDatabase>> opened =
-      tl::unexpected{DiskError{DiskError::Kind::corruption, "a compaction found a corrupt file"}};
-  if (!fs::exists(path / corrupt_file)) opened = RocksDatabase::open(path, rocks);
+  Stored<std::unique_ptr<RocksDatabase>> opened = open_checked(path, rocks, changes_at_clean_stop());
   if (opened) return *std::move(opened);
   if (create || opened.error().kind != DiskError::Kind::corruption) {
     return refuse(fmt::format("cannot be used: {}", opened.error().message));
@@ -128,6 +156,7 @@ DataDirectory::Opened DataDirectory::open_database(const std::string& name, Rock
   damage_ += fmt::format("{}{}/ was damaged, and is set aside as {}/: {}", damage_.empty() ? "" : "; ", name,
                          aside, opened.error().message);
   folder_.write(refill_file, "");
+  folder_.remove(clean_file);
   if (folder_.has(name)) {
     folder_.remove(aside);
     folder_.rename(name, aside);
@@ -149,7 +178,9 @@ Result<void> DataDirectory::mark_all_incomplete() {
 
 Result<void> DataDirectory::set_cluster(ClusterId cluster, std::uint32_t shards) {
   return catching(folder_.path(), [&]() -> Result<void> {
-    const Identity next{identity_.mode, identity_.node, cluster, shards};
+    Identity next = identity_;
+    next.cluster = cluster;
+    next.shards = shards;
     folder_.write(next_identity_file, encode_identity(next));
     folder_.rename(next_identity_file, identity_file);
     identity_ = next;
@@ -162,7 +193,7 @@ Result<void> DataDirectory::mark_clean() {
     return refuse(fmt::format("cannot be used: {}", flushed.error().message));
   }
   return catching(folder_.path(), [this]() -> Result<void> {
-    folder_.write(clean_file, "");
+    folder_.write(clean_file, seal(clean_file, log_->changes()));
     return {};
   });
 }

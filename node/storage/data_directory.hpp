@@ -57,6 +57,7 @@ class DataDirectory {
   Result<void> start();
   Result<void> check_unused() const;
   Result<void> read_identity();
+  [[nodiscard]] std::optional<std::uint64_t> changes_at_clean_stop() const;  // of the log
   Result<void> open_databases(bool create);
   Opened open_database(const std::string& name, RocksOptions::Use use, bool create);
   Result<void> mark_all_incomplete();

@@ -1,13 +1,10 @@
 #include "node/storage/identity.hpp"
 
 #include "common/base/limits.hpp"
-#include "common/filter/geometry.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
 namespace {
-
-static_assert(filter::format_version == 1, "stored bits take their version from data_format_version");
 
 constexpr std::string_view magic = "bloomery";
 
@@ -31,6 +28,12 @@ Result<Identity> decode_identity(std::string_view bytes) {
   if (version != data_format_version || !identity || identity->mode > Mode::node || identity->node == 0 ||
       identity->shards > limits::shards) {
     return fail(ErrorCode::unavailable, "is damaged: its identity file is corrupt");
+  }
+  if (identity->filter_format != filter::format_version) {
+    return fail(ErrorCode::incompatible,
+                "holds filters of format {}, and this version reads filters of format {}; use the bloomery "
+                "that wrote it",
+                identity->filter_format, filter::format_version);
   }
   return *identity;
 }

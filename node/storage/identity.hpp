@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "common/base/error.hpp"
+#include "common/filter/geometry.hpp"
 #include "common/protocol/ids.hpp"
 
 namespace bloomery::node {
@@ -21,6 +22,7 @@ struct Identity {
   NodeId node = 0;
   ClusterId cluster = 0;  // 0 until it is set, and so is `shards`
   std::uint32_t shards = 0;
+  std::uint32_t filter_format = filter::format_version;  // of the stored bits (R1)
 };
 
 [[nodiscard]] std::string encode_identity(const Identity& identity);

@@ -166,6 +166,10 @@ class Rocks : public RocksDatabase {
                                                         : changes.DeleteRange(key, operand);
       if (!added.ok()) return check(added);
     }
+    // RocksDB 7.8 aborts if the disk fails a compaction in which ranges were erased and no key is left.
+    if (erases_range && batch.changes().back().kind != Batch::Kind::put) {
+      if (const Status added = changes.Put("", ""); !added.ok()) return check(added);
+    }
     rocksdb::WriteOptions options;
     options.sync = logged_;
     options.disableWAL = !logged_;
@@ -182,15 +186,30 @@ class Rocks : public RocksDatabase {
     return resume().and_then([&] { return check(db_->Flush(options)); });
   }
 
+  std::uint64_t changes() const override { return db_->GetLatestSequenceNumber(); }
+
   std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
 
  private:
   Stored<void> resume() {
     const std::scoped_lock lock{resume_mutex_};
     if (!errors_->out_of_space.exchange(false)) return {};
-    const Status status = db_->Resume();
+    Status status = try_space();
+    if (status.ok()) status = db_->Resume();
     if (!status.ok()) errors_->out_of_space = true;
+    if (status.IsNoSpace() && status.severity() > Status::kHardError) {
+      return tl::unexpected{DiskError{
+          DiskError::Kind::io, "the disk was too full to make a file; it has space now, so start again"}};
+    }
     return check(status);
+  }
+
+  // Resume() makes a new write-ahead file, and if that fails, the database takes no write until it is
+  // reopened.
+  Status try_space() {
+    const std::string path = db_->GetName() + "/SPACE";
+    const Status written = rocksdb::WriteStringToFile(db_->GetEnv(), std::string(64 * kib, ' '), path, true);
+    return written.ok() ? db_->GetEnv()->DeleteFile(path) : written;
   }
 
   // Its errors are left to the next write, which meets them too.

@@ -35,8 +35,11 @@ class RocksDatabase : public Database {
   [[nodiscard]] static Stored<std::unique_ptr<RocksDatabase>> open(const std::filesystem::path& path,
                                                                    RocksOptions options);
 
-  // Moves all that was written to table files. Unlike the tail of a log, they cannot be lost unnoticed.
+  // Moves all that was written to table files.
   [[nodiscard]] virtual Stored<void> flush() = 0;
+
+  // Grows with every change, and falls only if changes were lost.
+  [[nodiscard]] virtual std::uint64_t changes() const = 0;
 };
 
 }  // namespace bloomery::node

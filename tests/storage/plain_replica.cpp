@@ -1,0 +1,112 @@
+#include "tests/storage/plain_replica.hpp"
+
+#include <gtest/gtest.h>
+
+#include <stdexcept>
+#include <utility>
+
+#include "common/base/codec.hpp"
+
+namespace bloomery::test {
+
+using namespace node;
+
+PlainReplica::PlainReplica(const History& history, Storage& storage)
+    : history_(&history), storage_(&storage) {
+  RecoveredShard found = storage.recover(0, shard_count, budget_).value();
+  if (!found.damage.empty()) throw std::runtime_error{found.damage};
+  meta_ = found.meta.value_or(LogMeta{});
+  if (meta_.incomplete) return;
+  loaded_ = std::move(found.loaded);
+  const LogIndex applied = state().contents().applied.index;
+  EXPECT_GE(applied, meta_.commit);
+  EXPECT_EQ(applied + found.unapplied.size(), meta_.last);
+  EXPECT_EQ(state().digest(), history.digest(applied)) << "recovered at entry " << applied;
+  for (const EntryPtr& entry : found.unapplied) {
+    EXPECT_EQ(codec::encode(entry), codec::encode(history.entry(entry->position.index)));
+  }
+}
+
+void PlainReplica::advance_to(LogIndex index) {
+  std::vector<EntryPtr> entries;
+  meta_.commit = meta_.last;
+  while (meta_.last < std::min(index, history_->last())) entries.push_back(history_->entry(++meta_.last));
+  write_log(std::move(entries));
+  if (!checkpointer().holds_state()) apply();
+}
+
+void PlainReplica::apply() {
+  for (LogIndex next = state().contents().applied.index + 1; next <= meta_.last; ++next) {
+    const Response response = loaded_->state.apply(*history_->entry(next));
+    if (next > loaded_->whole_at) {
+      EXPECT_EQ(codec::encode(response), history_->response(next)) << next;
+    }
+  }
+}
+
+void PlainReplica::write_slice(std::size_t max_bytes) {
+  if (!checkpointer().running()) {
+    round_start_ = state().contents().applied;
+    loaded_->checkpointer.start(loaded_->state);
+  }
+  job::WritePages slice = loaded_->checkpointer.next_slice(loaded_->state, max_bytes);
+  EXPECT_NE(slice.flush, checkpointer().running());
+  write_pages(std::move(slice));
+  if (checkpointer().running()) return;
+  meta_.base = round_start_;
+  write_log();
+}
+
+void PlainReplica::checkpoint(std::size_t max_bytes) {
+  do write_slice(max_bytes);
+  while (checkpointer().running());
+}
+
+void PlainReplica::install_from(Storage& source, std::size_t max_bytes,
+                                const std::function<void()>& between) {
+  loaded_.reset();
+  meta_ = {.incomplete = true};
+  write_log();
+  write_pages({.wipe = true});
+
+  static std::uint64_t snapshots = 0;
+  const std::uint64_t snapshot = ++snapshots;
+  ShardLoader loader{0, shard_count, budget_};
+  for (bool last = false; !last; between()) {
+    DiskResult result =
+        source.run({.serial = snapshot, .work = job::ReadSnapshot{max_bytes}}).value().value();
+    auto& read = std::get<outcome::SnapshotRead>(result.outcome);
+    last = read.last;
+    if (const Result<void> fed = loader.feed(read.records); !fed)
+      throw std::runtime_error{fed.error().message};
+    write_pages({.records = std::move(read.records), .flush = last});
+  }
+  loaded_ = std::move(loader).finish().value();
+  meta_.base = state().contents().applied;
+  meta_.last = meta_.base.index;
+  write_log();
+  advance_to(loaded_->whole_at);
+  meta_.incomplete = false;
+  write_log();
+}
+
+template <class Write>
+void PlainReplica::persist(Write write) {
+  for (auto written = write(); !written; written = write()) {
+    if (written.error().kind != DiskError::Kind::no_space || !on_no_space) throw written.error();
+    on_no_space();
+  }
+}
+
+void PlainReplica::write_log(std::vector<EntryPtr> entries) {
+  const DiskJob job{.work = job::WriteLog{meta_, std::move(entries)}};
+  persist([&] { return storage_->write_log({&job, 1}); });
+  on_logged(meta_);
+}
+
+void PlainReplica::write_pages(job::WritePages pages) {
+  const DiskJob job{.work = std::move(pages)};
+  persist([&] { return storage_->run(job); });
+}
+
+}  // namespace bloomery::test

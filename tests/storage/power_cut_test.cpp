@@ -1,0 +1,153 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "common/base/limits.hpp"
+#include "node/storage/rocks_database.hpp"
+#include "tests/storage/faulty_file_system.hpp"
+#include "tests/storage/memory_database.hpp"
+#include "tests/storage/plain_replica.hpp"
+#include "tests/support/temp_dir.hpp"
+
+namespace bloomery::test {
+namespace {
+
+using namespace node;
+
+// Memtables of two pages, so that RocksDB flushes parts of a partition by itself.
+struct Machine {
+  explicit Machine(const FaultyFileSystem::Image& image = {}, const std::filesystem::path& from = {})
+      : log(open(image, from, "log", RocksOptions::Use::log)),
+        pages(open({}, from, "pages", RocksOptions::Use::pages)) {}
+
+  std::unique_ptr<RocksDatabase> open(const FaultyFileSystem::Image& image, const std::filesystem::path& from,
+                                      const char* name, RocksOptions::Use use) {
+    if (image) image(from, folder.path());
+    auto opened = RocksDatabase::open(
+        folder.path() / name,
+        {.use = use, .create = from.empty(), .memtable_bytes = 64 * limits::kib, .env = files.env()});
+    if (!opened) throw std::runtime_error{opened.error().message};
+    return *std::move(opened);
+  }
+
+  TempDir folder;
+  FaultyFileSystem files;
+  std::unique_ptr<RocksDatabase> log;
+  std::unique_ptr<RocksDatabase> pages;
+  Storage storage{*log, *pages};
+};
+
+enum class Story { checkpoint, snapshot_install };
+
+class PowerCut : public testing::TestWithParam<Story> {
+ protected:
+  // What the disk has promised. During an install, it promises nothing.
+  struct Cut {
+    FaultyFileSystem::Image image;
+    LogIndex acknowledged = 0;
+  };
+
+  PowerCut() {
+    for (FilterId id = 1; id <= 3; ++id) {
+      history.append(command::Create{history.new_ticket(), describe(id, 1, layer_of_pages(id == 1 ? 3 : 1))});
+    }
+    for (std::uint64_t batch = 0; batch < 15; ++batch) {
+      if (batch == 5) history.append(command::Drop{history.new_ticket(), {"f3"}});
+      history.append(add_keys({1 + batch % 3, 0}, batch, 100, history.new_ticket()));
+    }
+    PlainReplica peer{history, source};
+    peer.advance_to(12);
+    peer.checkpoint();
+  }
+
+  void prepare(PlainReplica& replica) {
+    replica.on_logged = [this](const LogMeta& meta) { acknowledged = meta.incomplete ? 0 : meta.last; };
+    replica.advance_to(6);
+    replica.checkpoint();
+  }
+
+  void tell(PlainReplica& replica) {
+    if (GetParam() == Story::snapshot_install) {
+      acknowledged = 0;
+      replica.install_from(source, filter::page_bytes);
+    } else {
+      replica.advance_to(10);
+      do {
+        replica.write_slice(filter::page_bytes);
+        replica.advance_to(replica.logged() + 1);
+      } while (replica.checkpointer().running());
+    }
+    replica.advance_to(history.last());
+  }
+
+  Cut cut(const Machine& machine, std::uint64_t seed) const {
+    const LogIndex promised = acknowledged;
+    return {machine.files.image(seed), promised};
+  }
+
+  void expect_survival(const Machine& before, const Cut& cut) {
+    Machine after{cut.image, before.folder.path()};
+    PlainReplica replica{history, after.storage};
+    EXPECT_GE(replica.logged(), cut.acknowledged);
+    if (replica.incomplete()) {
+      EXPECT_EQ(cut.acknowledged, 0U);
+      replica.install_from(source, limits::mib);
+    }
+    replica.advance_to(history.last());
+    replica.checkpoint();
+    EXPECT_EQ(essence(PlainReplica{history, after.storage}.state()), essence(history.state()));
+  }
+
+  History history;
+  MemoryDatabase source_log;
+  MemoryDatabase source_pages;
+  Storage source{source_log, source_pages};
+  std::atomic<LogIndex> acknowledged = 0;
+};
+
+TEST_P(PowerCut, AtAnyStepLosesNothingThatWasAcknowledged) {
+  std::vector<Cut> cuts;
+  Machine machine;
+  PlainReplica replica{history, machine.storage};
+  prepare(replica);
+  machine.files.before_each_step([&] {
+    for (int way = 0; way < 2; ++way) cuts.push_back(cut(machine, cuts.size()));
+  });
+  tell(replica);
+  machine.files.before_each_step({});
+  cuts.push_back(cut(machine, 0));
+
+  EXPECT_GT(cuts.size(), 40U);
+  for (std::size_t number = 0; number < cuts.size() && !HasFailure(); ++number) {
+    SCOPED_TRACE(fmt::format("cut {} of {}", number, cuts.size()));
+    expect_survival(machine, cuts[number]);
+  }
+}
+
+TEST_P(PowerCut, AfterAnySyncFailsLosesNothingThatWasAcknowledged) {
+  int refusals = 0;
+  for (std::uint64_t syncs = 0; !HasFailure(); ++syncs) {
+    SCOPED_TRACE(fmt::format("after {} syncs", syncs));
+    Machine machine;
+    PlainReplica replica{history, machine.storage};
+    prepare(replica);
+    machine.files.fail_sync_after(syncs);
+    try {
+      tell(replica);
+    } catch (const DiskError& error) {
+      EXPECT_EQ(error.kind, DiskError::Kind::io) << error.message;
+      refusals += 1;
+    }
+    if (!machine.files.has_failed()) break;
+    expect_survival(machine, cut(machine, 0));
+  }
+  EXPECT_GT(refusals, 5);
+}
+
+INSTANTIATE_TEST_SUITE_P(During, PowerCut, testing::Values(Story::checkpoint, Story::snapshot_install),
+                         [](const auto& info) {
+                           return info.param == Story::checkpoint ? "ACheckpoint" : "ASnapshotInstall";
+                         });
+
+}  // namespace
+}  // namespace bloomery::test
