@@ -43,8 +43,6 @@ class Disk {
   // False if nothing is stored yet.
   [[nodiscard]] bool corrupt_page();
 
-  [[nodiscard]] std::uint64_t bytes() const { return log_.bytes() + pages_.bytes(); }
-
  private:
   struct Lane {
     std::deque<node::DiskJob> jobs;

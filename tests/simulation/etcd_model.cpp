@@ -104,7 +104,7 @@ SwapResult EtcdModel::compare_and_swap(const node::Swap& swap) {
               (next.epoch == held.epoch + 1 || (next.epoch == held.epoch && next.leader == held.leader)),
           "shard {} got a record that cannot follow the last", swap.shard);
   world_.count(next.epoch != held.epoch ? "swap: new epoch" : "swap: new set");
-  ++swaps_;
+  if (on_swapped) on_swapped(held, next);
   ClusterView view = *view_;
   view.records[swap.shard] = next;
   publish(std::move(view));

@@ -19,9 +19,9 @@ class EtcdModel {
 
   Duration longest_lag = 5ms;        // of a view
   std::uint64_t doubtful_swaps = 0;  // percent that time out, and land later or never
+  std::function<void(const ShardRecord& before, const ShardRecord& after)> on_swapped;
 
   [[nodiscard]] const SharedView& view() const { return view_; }
-  [[nodiscard]] std::uint64_t swaps() const { return swaps_; }
   [[nodiscard]] bool reachable_by(const Process& process) const;
 
   // Gives the present view, and from now on tells `process` of newer ones.
@@ -59,7 +59,6 @@ class EtcdModel {
   Network& network_;
   SharedView view_;
   std::uint64_t revision_ = 0;
-  std::uint64_t swaps_ = 0;
   std::vector<Watcher> watchers_;
   Duration frozen_until_{};
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 namespace bloomery::sim {
@@ -15,7 +16,9 @@ Faults::Faults(Simulation& cluster)
     : cluster_(cluster),
       world_(cluster.world),
       random_(world_.random),
-      longest_gap_(random_.one_of<Duration>({500ms, 1200ms, 2500ms})) {
+      longest_gap_(random_.one_of<Duration>({500ms, 1200ms, 2500ms})),
+      ambush_percent_(random_.one_of<std::uint64_t>({0, 30, 70})) {
+  cluster_.etcd.on_swapped = std::bind_front(&Faults::ambush, this);
   static constexpr std::array all{
       Kind{"fault: frames lost, late or repeated", &Faults::storm},
       Kind{"fault: node cut off", &Faults::isolate},
@@ -46,16 +49,28 @@ Faults::Faults(Simulation& cluster)
 void Faults::run_for(Duration span) {
   end_ = world_.now() + span;
   data_lost_ = corrupted_;
-  later(random_.between(0ms, longest_gap_), [this] { strike(); });
+  later(random_.between(0ms, longest_gap_), [this] { keep_striking(); });
 }
 
 void Faults::later(Duration delay, World::Action action) {
   if (world_.now() + delay < end_) world_.after(delay, std::move(action));
 }
 
-void Faults::strike() {
-  later(random_.between(0ms, random_.percent(25) ? 30ms : longest_gap_), [this] { strike(); });
-  NodeProcess& victim = choose_victim();
+void Faults::keep_striking() {
+  later(random_.between(0ms, random_.percent(25) ? 30ms : longest_gap_), [this] { keep_striking(); });
+  strike(choose_victim());
+}
+
+// A change of leader or of set takes milliseconds, and would seldom meet a fault by chance.
+void Faults::ambush(const ShardRecord& before, const ShardRecord& after) {
+  if (!random_.percent(ambush_percent_)) return;
+  const NodeId victim = random_.one_of({before.leader, after.leader, random_.one_of(after.in_sync)});
+  later(random_.between(0ms, random_.one_of<Duration>({200us, 10ms})), [this, victim] {
+    if (cluster_.view().member(victim) != nullptr) strike(cluster_.node(victim));
+  });
+}
+
+void Faults::strike(NodeProcess& victim) {
   if (victim.in_mid_step()) return;
   const Kind& kind = random_.one_of(kinds_);
   if (kind.loses_data && !can_lose_data()) return;

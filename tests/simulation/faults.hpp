@@ -13,6 +13,7 @@ namespace bloomery::sim {
 class Faults {
  public:
   explicit Faults(Simulation& cluster);
+  ~Faults() { cluster_.etcd.on_swapped = nullptr; }
 
   // Call it for a cluster that has healed: it may lose one node's data.
   void run_for(Duration span);
@@ -24,7 +25,9 @@ class Faults {
     bool loses_data = false;
   };
 
-  void strike();
+  void keep_striking();
+  void ambush(const ShardRecord& before, const ShardRecord& after);
+  void strike(NodeProcess& victim);
   [[nodiscard]] NodeProcess& choose_victim();
   [[nodiscard]] Duration some_time();
   [[nodiscard]] bool can_spare_a_node() const;
@@ -60,6 +63,7 @@ class Faults {
   Random& random_;
   std::vector<Kind> kinds_;
   Duration longest_gap_;
+  std::uint64_t ambush_percent_;
   Duration end_{};
   bool data_lost_ = false;
   bool corrupted_ = false;  // which may stay hidden through a healing

@@ -46,7 +46,7 @@ void Ledger::on_outcome(Stage began, const Error* error) const {
 
 void Ledger::on_added(Batch& batch, const Additions& result) {
   on_outcome(batch.stage, result.error ? &*result.error : nullptr);
-  if (stage > Stage::live) return;
+  if (ambiguous()) return;
   for (std::size_t place = 0; place < result.answers.size(); ++place) {
     const Answer answer = result.answers[place];
     const std::string& text = batch.texts[place];
@@ -69,7 +69,7 @@ void Ledger::on_added(Batch& batch, const Additions& result) {
 
 void Ledger::on_checked(const Batch& batch, const Result<std::vector<Answer>>& result) {
   on_outcome(batch.stage, result ? nullptr : &result.error());
-  if (!result || stage > Stage::live) return;
+  if (!result || ambiguous()) return;
   for (std::size_t place = 0; place < batch.keys.size(); ++place) {
     Key& key = keys_[batch.keys[place]];
     if (result->at(place) == Answer::yes) {

@@ -57,6 +57,11 @@ class Ledger {
     bool present = false;
   };
 
+  // Whether another filter of this name may have given an answer.
+  [[nodiscard]] bool ambiguous() const {
+    return stage == Stage::succeeded || (stage > Stage::live && may_return);
+  }
+
   std::string name_;
   std::uint32_t number_;
   std::vector<Key> keys_;

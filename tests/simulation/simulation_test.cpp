@@ -1,4 +1,3 @@
-#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -10,8 +9,6 @@
 
 namespace bloomery::sim {
 namespace {
-
-using testing::IsEmpty;
 
 constexpr std::uint64_t tellings = 3;
 constexpr Duration unnoticed = 50ms;
@@ -32,6 +29,10 @@ void tell(Simulation::Options options, const Story& story) {
   }
 }
 
+void expect_no_errors(const Traffic& traffic) {
+  EXPECT_TRUE(traffic.errors.empty()) << traffic.errors.front().message;
+}
+
 // Clients see no error either, and wait no longer than `limit`.
 void expect_pause(Duration limit, const Simulation::Options& options,
                   const std::function<void(Simulation&)>& story) {
@@ -40,7 +41,7 @@ void expect_pause(Duration limit, const Simulation::Options& options,
     story(cluster);
     cluster.world.run_for(4s);
     traffic.finish();
-    EXPECT_THAT(traffic.errors, IsEmpty());
+    expect_no_errors(traffic);
     longest = std::max(longest, traffic.longest_pause());
   });
   fmt::print("longest pause: {} ms\n", longest / 1ms);
@@ -102,7 +103,7 @@ TEST(Failover, ChecksGoOnWhileADeadFollowerIsDropped) {
   tell({.shards = 1}, [](Simulation& cluster, Traffic& traffic) {
     follower(cluster).crash();
     cluster.world.run_for(3s);
-    EXPECT_THAT(traffic.errors, IsEmpty());
+    expect_no_errors(traffic);
     EXPECT_LE(traffic.longest_check, unnoticed);
     EXPECT_LE(traffic.longest_add, 1s);
   });
@@ -143,7 +144,7 @@ TEST(Failover, WithoutAMajorityClientsGetErrorsUntilItReturns) {
     const std::uint64_t served = traffic.served;
     cluster.world.run_for(4s);
     EXPECT_EQ(traffic.served, served);
-    EXPECT_THAT(traffic.errors, testing::Not(IsEmpty()));
+    EXPECT_FALSE(traffic.errors.empty());
     cluster.mend();
     wait_until_settled(cluster);
   });
@@ -190,6 +191,45 @@ TEST(WithoutEtcd, AClusterWhoseNodesStayUpServesOn) {
   expect_pause(unnoticed, {}, [](Simulation& cluster) {
     cluster.etcd.freeze(60s);
     cluster.world.run_for(60s);
+  });
+}
+
+TEST(WithoutEtcd, ARestoredBackupDoesNotLetAStaleReplicaLead) {
+  tell({.shards = 1}, [](Simulation& cluster, Traffic& /*traffic*/) {
+    const std::vector<ShardRecord> backup = cluster.view().records;
+    NodeProcess& stale = follower(cluster);
+    stale.crash();
+    cluster.world.run_for(3s);
+    const std::vector<ShardRecord> lost = cluster.view().records;
+    leader(cluster).crash();
+    cluster.etcd.overwrite(backup);
+    stale.start();
+    cluster.world.run_for(4s);
+    EXPECT_EQ(cluster.view().records, backup);
+    cluster.etcd.overwrite(lost);
+    wait_for(cluster, [&] { return cluster.view().records[0].includes(stale.id()); });
+  });
+}
+
+TEST(FullDisk, OneNodeIsLeftOutUntilItHasSpace) {
+  expect_pause(3s, {}, [](Simulation& cluster) {
+    NodeProcess& full = leader(cluster);
+    full.disk().run_short(5s, true);
+    cluster.world.run_for(4s);
+    EXPECT_FALSE(cluster.view().records[0].includes(full.id()));
+    wait_until_settled(cluster);
+  });
+}
+
+TEST(FullDisk, OnAllNodesItRefusesAddsAndChecksGoOn) {
+  tell({}, [](Simulation& cluster, Traffic& traffic) {
+    for (const NodeId id : cluster.members()) cluster.node(id).disk().run_short(3s, false);
+    cluster.world.run_for(4s);
+    const std::size_t refused = traffic.errors.size();
+    EXPECT_GT(refused, 0);
+    cluster.world.run_for(1s);
+    EXPECT_EQ(std::ranges::count(traffic.errors, ErrorCode::out_of_disk, &Error::code), refused);
+    EXPECT_LE(traffic.longest_check, unnoticed);
   });
 }
 

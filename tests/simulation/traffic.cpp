@@ -69,7 +69,7 @@ void Traffic::check(std::size_t router, std::vector<std::size_t> keys) {
 void Traffic::on_answer(Duration& longest, Duration began, const Error* error) {
   --in_flight_;
   longest = std::max(longest, world_.now() - began);
-  if (error != nullptr) return errors.push_back(error->message);
+  if (error != nullptr) return errors.push_back(*error);
   ++served;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
-#include <string>
 #include <vector>
 
 #include "tests/simulation/ledger.hpp"
@@ -20,7 +20,7 @@ class Traffic {
   Duration longest_add{};
   Duration longest_check{};
   std::uint64_t served = 0;
-  std::vector<std::string> errors;
+  std::vector<Error> errors;
 
   [[nodiscard]] Duration longest_pause() const { return std::max(longest_add, longest_check); }
   [[nodiscard]] const Descriptor& filter() const { return *ledger_.descriptor; }
