@@ -53,6 +53,15 @@ std::optional<DiskShortage> Leader::shortage(const Core& core) const {
   return core.site.condition.shortage;
 }
 
+bool Leader::majority_has_space(const Core& core) const {
+  const auto has_space = [&](NodeId node) {
+    if (node == core.site.self) return !core.site.condition.shortage;
+    const Feed& feed = feeds_.at(node);
+    return !feed.condition().shortage && !feed.failing(core.site);
+  };
+  return std::ranges::count_if(core.record.in_sync, has_space) >= core.site.view->majority();
+}
+
 std::optional<NodeId> Leader::heir(const Core& core) const {
   const Site& site = core.site;
   const auto fit = [&](NodeId node) {

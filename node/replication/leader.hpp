@@ -24,6 +24,9 @@ class Leader {
   // Of this node or of a follower that it cannot do without.
   [[nodiscard]] std::optional<DiskShortage> shortage(const Core& core) const;
 
+  // Whether enough of the set have space that a handover or a smaller set will end a shortage.
+  [[nodiscard]] bool majority_has_space(const Core& core) const;
+
   [[nodiscard]] bool stuck() const { return stuck_; }
 
   // The follower that should lead instead, if any.

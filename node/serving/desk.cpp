@@ -193,6 +193,7 @@ std::optional<Response> Desk::handle(const request::Inspect& /*inspect*/, Visit&
 
 std::optional<Response> Desk::lack_of_space() const {
   if (const std::optional<DiskShortage> shortage = leader_.shortage(core_)) {
+    if (leader_.majority_has_space(core_)) return response::Busy{};
     return make_error(ErrorCode::out_of_disk,
                       "writes need {} bytes of disk space and {} are free; free some space", shortage->needed,
                       shortage->free);
