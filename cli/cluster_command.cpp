@@ -250,7 +250,9 @@ Result<Outcome> verify(const ClusterCommand& command) {
 
 Result<Outcome> recover(const ClusterCommand& command) {
   std::fputs("asking every node for its records\n", stderr);
-  return ask(command, "POST", "/v1/cluster/recover").map([](const Json& recovery) {
+  std::string target = fmt::format("/v1/cluster/recover?force={}", command.force);
+  if (command.replicas) target += fmt::format("&replicas={}", *command.replicas);
+  return ask(command, "POST", target).map([](const Json& recovery) {
     if (!recovery.at("restored")) return Outcome{recovery, "etcd is whole; nothing was changed."};
     return Outcome{recovery, fmt::format("Restored. Shards: {}. Replicas of each: {}. Nodes: {}.",
                                          recovery.at("shards").dump(), recovery.at("replicas").dump(),

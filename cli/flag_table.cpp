@@ -197,6 +197,12 @@ CommandSpec cluster_command(const ClusterVerb& verb) {
     spec.flags.push_back(
         {"NODE", "", "The node's name", "", Kind::operand, into(command->node, parse_label)});
   }
+  if (verb.action == ClusterAction::recover) {
+    spec.flags.push_back({"force", "", "Go on without a minority of nodes that are gone for good", "",
+                          Kind::toggle, into(command->force, parse_switch)});
+    spec.flags.push_back({"replicas", "N", "The cluster's --replicas, where the records leave it in doubt",
+                          "", Kind::optional, into(command->replicas, count_up_to(limits::replicas))});
+  }
   return spec;
 }
 

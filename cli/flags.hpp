@@ -56,6 +56,8 @@ struct ClusterCommand {
   Address router;    // from --url
   bool json = false;
   bool wait = true;
+  bool force = false;                     // for recover
+  std::optional<std::uint32_t> replicas;  // for recover
 };
 
 // Nothing is to run: help or the version was asked for, or the flags are wrong.

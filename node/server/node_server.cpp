@@ -1,5 +1,7 @@
 #include "node/server/node_server.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <future>
 #include <map>
@@ -147,8 +149,12 @@ void NodeServer::hand_over() {
     return answer->get_future().get();
   };
   const Instant give_up_at = boot_clock().now() + longest_handover;
-  while (std::ranges::count_if(lanes_, needed) > 0 && boot_clock().now() < give_up_at) {
-    std::this_thread::sleep_for(timing::tick);
+  const auto done = [&] { return std::ranges::count_if(lanes_, needed) == 0; };
+  while (!done() && boot_clock().now() < give_up_at) std::this_thread::sleep_for(timing::tick);
+  if (done()) {
+    spdlog::info("handed over every shard that another node can take");
+  } else {
+    spdlog::warn("could not hand over in time; some shards will fail over instead");
   }
   if (frames_) frames_->stop();
 }

@@ -60,7 +60,7 @@ Result<std::uint32_t> infer_replicas(const std::vector<ShardRecord>& records) {
   return fail(
       refused,
       "most shards have {} replicas in sync, which leaves the cluster's --replicas in doubt; give it as "
-      "in POST /v1/cluster/recover?replicas=3",
+      "in `cluster recover --replicas 3`, or ?replicas=3",
       usual);
 }
 
@@ -98,7 +98,7 @@ Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>
   return fail(refused, "no answer from {}, which may know newer records of {} of the {} shards; {}",
               fmt::join(missing, ", "), doubted, next.shards,
               forcible ? "start what is missing. If it is gone for good, and never ran while the others were "
-                         "away, POST /v1/cluster/recover?force=true"
+                         "away, use `cluster recover --force`, or ?force=true"
                        : "that is a majority of some shard's replicas, so start what is missing");
 }
 
