@@ -65,7 +65,7 @@ std::string state_of(const Json& cluster, const std::string& name) {
 std::string verdict(const Json& cluster) {
   const Json& shards = cluster.at("shards");
   if (cluster.at("etcd_lost"))
-    return "Not healthy: etcd has lost the cluster's data; run `bloomery cluster recover`.";
+    return "Not healthy: etcd's data was lost or rolled back; run `bloomery cluster recover`.";
   if (shards.empty()) return "Not founded: too few nodes have joined, or etcd has not answered.";
   const std::size_t replicas = cluster.at("replicas");
   if (cluster.at("healthy"))

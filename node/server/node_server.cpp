@@ -16,6 +16,7 @@ namespace bloomery::node {
 namespace {
 
 constexpr Duration longest_handover = 5s;
+constexpr Duration space_report_period = 200ms;
 
 template <class Task>
 void run_on(EventLoop& loop, Task task) {
@@ -74,7 +75,17 @@ Result<std::unique_ptr<NodeServer>> NodeServer::start(Parts parts) {
   node->parts_.store.subscribe([&lanes = node->lanes_](const SharedView& view) {
     for (const auto& lane : lanes) lane->loop().post([&lane = *lane, view] { lane.on_view(view); });
   });
+  EventLoop& loop = *node->parts_.loops.front();
+  loop.post(
+      [&loop, &server = *node] { loop.every(space_report_period, [&server] { server.report_space(); }); });
   return node;
+}
+
+void NodeServer::report_space() {
+  const std::optional<DiskShortage> shortage = disk_.shortage();
+  if (std::exchange(short_of_space_, shortage.has_value()) == shortage.has_value()) return;
+  if (!shortage) return spdlog::info("the disk has space again");
+  spdlog::warn("the disk is full: writes need {} bytes and {} are free", shortage->needed, shortage->free);
 }
 
 Result<void> NodeServer::load() {

@@ -57,12 +57,14 @@ class NodeServer {
   [[nodiscard]] Lane& lane_of(ShardId shard) const { return *lanes_[shard % lanes_.size()]; }
   void on_frame(const std::shared_ptr<FrameConnection>& connection, std::string_view bytes);
   void on_disk(std::vector<DiskResult> results);
+  void report_space();
 
   Parts parts_;
   MemoryBudget memory_;
   Disk disk_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::optional<FrameServer> frames_;
+  bool short_of_space_ = false;  // as last reported, on the first loop
 };
 
 }  // namespace bloomery::node

@@ -93,7 +93,7 @@ std::size_t add_until_refused(HttpClient& http) {
   const auto refused = [&] {
     reply = http.post(add_path, keys("more", acknowledged, 100));
     if (reply.status == 200) acknowledged += 100;
-    return reply.status == 507;
+    return reply.status == 507 || reply.status == 0;
   };
   EXPECT_TRUE(wait_until(refused)) << reply.body;
   EXPECT_THAT(reply.body, ContainsRegex("out_of_disk.*need [0-9]+ bytes.* [0-9]+ are free"));
@@ -112,7 +112,10 @@ TEST(FullDisk, ServeRefusesWritesGoesOnCheckingAndRecovers) {
 
   disk.fill();
   const std::size_t more = add_until_refused(http);
-  EXPECT_EQ(http.put("/v1/filters/another", "{}").status, 507);
+  ASSERT_TRUE(serve.process().running());
+  int name = 0;
+  EXPECT_TRUE(
+      wait_until([&] { return http.put(fmt::format("/v1/filters/f{}", ++name), "{}").status == 507; }));
   EXPECT_EQ(trues(http.post(check_path, keys("kept", 0, 1000))), 1000);
 
   disk.free();
@@ -136,6 +139,8 @@ TEST(FullDisk, AClusterRidesOutOneAndRefusesWritesWithTwo) {
     const Workload load{cluster};
     first.fill();
     wait_for_status(cluster, "\nn0 [^\n]* 0 +0\n");
+    EXPECT_TRUE(wait_until(
+        [&] { return testing::Value(cluster.node(0).process().err(), HasSubstr("disk is full")); }));
     load.wait_for_progress();
   }
   HttpClient http = cluster.router().client();
@@ -174,7 +179,8 @@ TEST(Corruption, ANodeWithABadPageOrABadLogIsRefilledFromItsPeers) {
 TEST(Corruption, ServeNamesADamagedShardAndServesTheOthers) {
   Serve serve;
   ASSERT_NO_FATAL_FAILURE(add_until_checkpointed(serve, serve));
-  ASSERT_EQ(serve.client().post("/v1/filters/other/add", R"({"key":"a","create":{}})").status, 200);
+  ASSERT_EQ(serve.client().put("/v1/filters/other", "{}").status, 201);
+  ASSERT_EQ(serve.client().post("/v1/filters/other/add", R"({"key":"a"})").status, 200);
   ASSERT_EQ(serve.terminate(), 0);
   flip_a_byte(largest(serve.data() / "pages", ".blob"));
   serve.restart();

@@ -115,7 +115,6 @@ TEST(Operator, ARolledBackEtcdCannotMakeAStaleReplicaLead) {
   std::filesystem::rename(backup.path(), cluster.etcd().data());
   cluster.etcd().restart();
   cluster.start_all();
-  for (ClusterNode& node : cluster.nodes()) node.wait_until_ready();
   auto checked = std::async(std::launch::async, [&] {
     wait_for_status(cluster, "NODE");
     return cluster.router().client().post(check_path, keys("kept", 0, 100));

@@ -109,6 +109,9 @@ void read(const json& value, Member& member) {
 void read(const json& value, Announcement& announcement) {
   read(value, announcement.member);
   announcement.cluster = id(value.at("cluster"));
+  if (const auto ahead = value.find("ahead"); ahead != value.end()) {
+    announcement.ahead = {count<ShardId>(*ahead, "shard"), count(*ahead, "version")};
+  }
 }
 
 void read(const json& value, Tombstone& tombstone) { value.at("name").get_to(tombstone.name); }
@@ -180,6 +183,8 @@ std::string encode(const Member& member) { return versioned(fields(member)); }
 std::string encode(const Announcement& announcement) {
   json value = fields(announcement.member);
   value["cluster"] = hex(announcement.cluster);
+  if (const auto& ahead = announcement.ahead)
+    value["ahead"] = {{"shard", ahead->shard}, {"version", ahead->version}};
   return versioned(std::move(value));
 }
 

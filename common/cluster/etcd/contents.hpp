@@ -31,9 +31,18 @@ struct FirstPlacement {
   Placement holders;
 };
 
+// A version of a shard's record that a node holds, and found etcd to lack. Only a rollback can cause that.
+struct Sighting {
+  ShardId shard = 0;
+  std::uint64_t version = 0;
+
+  bool operator==(const Sighting&) const = default;
+};
+
 struct Announcement {
   Member member;
   ClusterId cluster = 0;
+  std::optional<Sighting> ahead;
 
   bool operator==(const Announcement&) const = default;
 };

@@ -180,7 +180,7 @@ void EtcdStore::subscribe(std::function<void(SharedView)> on_view) {
 void EtcdStore::swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
                      std::function<void(SwapResult)> done) {
   const etcd::Swap swap{shard, expected, next, std::move(done)};
-  if (!state_->submit([&mirror = state_->mirror, swap] { run_swap(mirror, swap); })) {
+  if (!state_->submit([&state = *state_, swap] { run_swap(state.mirror, state.presence, swap); })) {
     swap.done({SwapOutcome::unknown});
   }
 }

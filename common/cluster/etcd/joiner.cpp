@@ -36,7 +36,7 @@ void Joiner::advance() {
   if (!view->store_lost && wait_for_namesake()) return;
 
   // Presence comes first, so that a new member is never taken for one that is down.
-  presence_.announce({request_.self, request_.cluster});
+  presence_.announce(request_.self, request_.cluster);
   if (!presence_.shown()) {
     if (const auto& trouble = presence_.trouble(); trouble && done_)
       explain("waiting for " + trouble->message);
@@ -53,7 +53,7 @@ void Joiner::follow_membership(const ClusterView& view) {
   request_.cluster = view.id;
   request_.replicas = view.replicas;
   request_.shards = view.shards;
-  presence_.announce({request_.self, request_.cluster});
+  presence_.announce(request_.self, request_.cluster);
 }
 
 bool Joiner::wait_for_namesake() {

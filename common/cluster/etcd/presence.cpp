@@ -14,7 +14,15 @@ constexpr Duration lease_timeout = 1s;
 Presence::Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl)
     : gateway_(gateway), mirror_(mirror), ttl_(ttl) {}
 
-void Presence::announce(const Announcement& announcement) {
+void Presence::announce(const Member& member, ClusterId cluster) {
+  change_to({member, cluster, announcement_ ? announcement_->ahead : std::nullopt});
+}
+
+void Presence::announce_ahead(Sighting sighting) {
+  if (announcement_) change_to({announcement_->member, announcement_->cluster, sighting});
+}
+
+void Presence::change_to(const Announcement& announcement) {
   if (announcement_ == announcement) return;
   announcement_ = announcement;
   next_round_ = {};

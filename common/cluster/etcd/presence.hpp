@@ -13,7 +13,11 @@ class Presence {
  public:
   Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl);
 
-  void announce(const Announcement& announcement);
+  void announce(const Member& member, ClusterId cluster);
+
+  // Tells every process of a rollback that they have no other way to see (R13).
+  void announce_ahead(Sighting sighting);
+
   void withdraw(std::function<void()> done);
   void tick();
 
@@ -26,6 +30,7 @@ class Presence {
   [[nodiscard]] const std::optional<Error>& trouble() const { return trouble_; }
 
  private:
+  void change_to(const Announcement& announcement);
   void renew();
   void on_lease(const Result<LeaseId>& lease);
   void end_round(std::optional<Error> trouble);

@@ -10,6 +10,7 @@ namespace {
 
 struct Attempt {
   Mirror& mirror;
+  Presence& presence;
   Swap swap;
   std::string founding;  // names the cluster and its last restore
   ShardRecord implied;
@@ -27,7 +28,11 @@ struct Attempt {
     return held == contents.records.end() ? Stored<ShardRecord>{.value = implied} : held->second;
   }
 
+  // `held` was read after the swap was asked for.
   void refuse(const std::optional<Stored<ShardRecord>>& held) const {
+    if (held && held->value.version < swap.expected.version) {
+      presence.announce_ahead({swap.shard, swap.expected.version});
+    }
     if (!held || !held->value.newer_than(swap.expected)) mirror.refresh_soon();
     swap.done({SwapOutcome::refused, held ? std::optional{held->value} : std::nullopt});
   }
@@ -66,7 +71,7 @@ void read_then_write(const Attempt& attempt) {
 
 }  // namespace
 
-void run_swap(Mirror& mirror, Swap swap) {
+void run_swap(Mirror& mirror, Presence& presence, Swap swap) {
   INVARIANT(swap.next.includes(swap.next.leader));
   mirror.update_view();
   const SharedView& view = mirror.view();
@@ -76,7 +81,11 @@ void run_swap(Mirror& mirror, Swap swap) {
     return swap.done({SwapOutcome::refused});
   }
   ShardRecord implied = founding_records({contents.first_placement->value.holders[swap.shard]}).front();
-  const Attempt attempt{mirror, std::move(swap), contents.founding->raw.value, std::move(implied),
+  const Attempt attempt{mirror,
+                        presence,
+                        std::move(swap),
+                        contents.founding->raw.value,
+                        std::move(implied),
                         boot_clock().now() + call_timeout};
   const auto held = attempt.held_in(contents);
   if (held && held->value == attempt.swap.expected) return write(attempt, held->raw);

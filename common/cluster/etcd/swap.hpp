@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "common/cluster/config_store.hpp"
-#include "common/cluster/etcd/mirror.hpp"
+#include "common/cluster/etcd/presence.hpp"
 
 namespace bloomery::etcd {
 
@@ -15,6 +15,6 @@ struct Swap {
 };
 
 // Writes at most once, and is done within `call_timeout`.
-void run_swap(Mirror& mirror, Swap swap);
+void run_swap(Mirror& mirror, Presence& presence, Swap swap);
 
 }  // namespace bloomery::etcd

@@ -13,6 +13,15 @@ bool has_traces_of_a_cluster(const Contents& contents) {
   });
 }
 
+bool lacks_what_a_node_saw(const Contents& contents, ClusterId cluster) {
+  return std::ranges::any_of(contents.present, [&](const auto& entry) {
+    const Announcement& node = entry.second.value;
+    if (!node.ahead || node.cluster != cluster) return false;
+    const auto held = contents.records.find(node.ahead->shard);
+    return held == contents.records.end() || held->second.value.version < node.ahead->version;
+  });
+}
+
 }  // namespace
 
 ClusterView ViewBuilder::update(const Contents& contents) {
@@ -46,7 +55,9 @@ std::optional<std::string> ViewBuilder::find_loss(const Contents& contents) {
   const bool restored = founding.restored_at_ms > restored_at_ms_;
   rolled_back_ = !restored && (rolled_back_ || founding.restored_at_ms < restored_at_ms_ ||
                                goes_back(contents, *contents.settings));
-  if (rolled_back_) return "etcd's data was rolled back; run `bloomery cluster recover`";
+  if (rolled_back_ || lacks_what_a_node_saw(contents, founding.id)) {
+    return "etcd's data was rolled back; run `bloomery cluster recover`";
+  }
   return std::nullopt;
 }
 
