@@ -183,7 +183,8 @@ TEST(Corruption, ServeNamesADamagedShardAndServesTheOthers) {
   ASSERT_EQ(serve.client().post("/v1/filters/other/add", R"({"key":"a"})").status, 200);
   ASSERT_EQ(serve.terminate(), 0);
   flip_a_byte(largest(serve.data() / "pages", ".blob"));
-  serve.restart();
+  serve.start();
+  ASSERT_TRUE(wait_until([&] { return serve.client().get("/healthz").status == 200; }));
 
   const HttpReply reply = check_bulk(serve);
   EXPECT_EQ(reply.status, 503);

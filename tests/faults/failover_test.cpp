@@ -87,6 +87,18 @@ TEST(Failover, AWipedNodeReplacesTheMemberOfItsNameAndIsRefilledUnderWrites) {
   EXPECT_EQ(trues(cluster.router().client().post(check_path, keys("bulk", 0, 100'000))), 100'000);
 }
 
+TEST(Failover, OneInSyncSurvivorRefillsAMajorityThatLostItsDisks) {
+  Cluster cluster{patient()};
+  const Workload load{cluster};
+  cluster.wait_until_healthy();
+  cluster.node(1).freeze();
+  cluster.node(2).wipe();
+  cluster.node(1).wipe();
+  cluster.start_all();
+  load.wait_for_progress();
+  expect_whole(cluster);
+}
+
 TEST(Failover, TheClusterServesWhileEtcdIsFrozenOrDead) {
   Cluster cluster{patient()};
   const Workload load{cluster};
