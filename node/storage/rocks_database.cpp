@@ -1,6 +1,7 @@
 #include "node/storage/rocks_database.hpp"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
@@ -9,10 +10,12 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery::node {
@@ -28,7 +31,10 @@ Stored<void> check(const Status& status) {
   if (status.ok()) return {};
   using Kind = DiskError::Kind;
   const bool damaged = status.IsCorruption() || status.IsPathNotFound();
-  const Kind kind = status.IsNoSpace() ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
+  // A write that waited for a flush gets that flush's error as text.
+  const bool full = status.IsNoSpace() ||
+                    (status.IsIncomplete() && status.ToString().find("No space") != std::string::npos);
+  const Kind kind = full ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
   return tl::unexpected{DiskError{kind, status.ToString()}};
 }
 
@@ -62,7 +68,11 @@ class Errors : public rocksdb::EventListener {
   explicit Errors(std::function<void()> on_corruption) : on_corruption_(std::move(on_corruption)) {}
 
   void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, Status* error) override {
-    if (error->IsNoSpace()) out_of_space = true;
+    if (error->IsNoSpace()) {
+      out_of_space = true;
+      // Resume() leaves a milder error in place.
+      if (error->severity() < Status::kHardError) *error = Status{*error, Status::kHardError};
+    }
     if (error->IsCorruption() && on_corruption_) on_corruption_();
   }
 
@@ -180,10 +190,16 @@ class Rocks : public RocksDatabase {
 
   Stored<void> sync() override { return logged_ ? Stored<void>{} : flush(); }
 
+  // Once the disk has been full, Flush() can report success for work that is not done.
   Stored<void> flush() override {
-    rocksdb::FlushOptions options;
-    options.allow_write_stall = true;
-    return resume().and_then([&] { return check(db_->Flush(options)); });
+    for (int polls = 0; polls < 1000; ++polls, std::this_thread::sleep_for(1ms)) {
+      if (Stored<void> asked = ask_for_flush(); !asked) return asked;
+      if (number(rocksdb::DB::Properties::kNumEntriesActiveMemTable) == 0 &&
+          number(rocksdb::DB::Properties::kNumImmutableMemTable) == 0) {
+        return {};
+      }
+    }
+    return check(Status::NoSpace("a flush has not finished"));
   }
 
   std::uint64_t changes() const override { return db_->GetLatestSequenceNumber(); }
@@ -191,17 +207,45 @@ class Rocks : public RocksDatabase {
   std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
 
  private:
+  Stored<void> ask_for_flush() {
+    rocksdb::FlushOptions options;
+    options.allow_write_stall = true;
+    return resume().and_then([&] { return check(db_->Flush(options)); });
+  }
+
+  std::uint64_t number(const std::string& property) {
+    std::uint64_t value = 0;
+    const bool known = db_->GetIntProperty(property, &value);
+    INVARIANT(known);
+    return value;
+  }
+
   Stored<void> resume() {
     const std::scoped_lock lock{resume_mutex_};
-    if (!errors_->out_of_space.exchange(false)) return {};
-    Status status = try_space();
-    if (status.ok()) status = db_->Resume();
-    if (!status.ok()) errors_->out_of_space = true;
-    if (status.IsNoSpace() && status.severity() > Status::kHardError) {
-      return tl::unexpected{DiskError{
-          DiskError::Kind::io, "the disk was too full to make a file; it has space now, so start again"}};
+    if (!stuck_ && errors_->out_of_space.exchange(false)) {
+      Status status = try_space();
+      if (status.ok()) status = watched_resume();
+      if (!status.ok()) errors_->out_of_space = true;
+      stuck_ = stuck_ || (status.IsNoSpace() && status.severity() > Status::kHardError);
+      if (!stuck_) return check(status);
     }
-    return check(status);
+    if (!stuck_) return {};
+    return tl::unexpected{
+        DiskError{DiskError::Kind::io,
+                  "RocksDB cannot carry on after the disk was full; there is space now, so start again"}};
+  }
+
+  // Resume() can wait for ever for a flush that it never schedules.
+  Status watched_resume() {
+    constexpr Duration poll = 10ms;
+    std::future<Status> resumed = std::async(std::launch::async, [this] { return db_->Resume(); });
+    for (Duration idle{}; resumed.wait_for(poll) != std::future_status::ready;) {
+      const bool works = number(rocksdb::DB::Properties::kNumRunningFlushes) > 0 ||
+                         number(rocksdb::DB::Properties::kNumRunningCompactions) > 0;
+      idle = works ? Duration{} : idle + poll;
+      if (idle >= 2s && !std::exchange(stuck_, true)) rocksdb::CancelAllBackgroundWork(db_.get());
+    }
+    return resumed.get();
   }
 
   // Resume() makes a new write-ahead file, and if that fails, the database takes no write until it is
@@ -220,7 +264,7 @@ class Rocks : public RocksDatabase {
     while (!never.wait_for(lock, stop, tidy_period, [&stop] { return stop.stop_requested(); })) {
       if (!resume()) continue;
       // An erasure frees nothing until it is flushed, and on a full disk no more writes come to cause that.
-      if (erased_range_.exchange(false) && !flush()) erased_range_ = true;
+      if (erased_range_.exchange(false) && !ask_for_flush()) erased_range_ = true;
       collect_garbage();
     }
   }
@@ -252,6 +296,7 @@ class Rocks : public RocksDatabase {
   std::uint64_t tolerated_garbage_;
   std::shared_ptr<Errors> errors_;
   std::mutex resume_mutex_;
+  bool stuck_ = false;
   std::atomic<bool> erased_range_ = false;
   std::atomic<bool> closing_ = false;
   std::jthread janitor_;

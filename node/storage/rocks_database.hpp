@@ -35,7 +35,7 @@ class RocksDatabase : public Database {
   [[nodiscard]] static Stored<std::unique_ptr<RocksDatabase>> open(const std::filesystem::path& path,
                                                                    RocksOptions options);
 
-  // Moves all that was written to table files.
+  // Moves all that was written to table files. For the thread that writes.
   [[nodiscard]] virtual Stored<void> flush() = 0;
 
   // Grows with every change, and falls only if changes were lost.

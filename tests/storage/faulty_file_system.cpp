@@ -3,6 +3,7 @@
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
 
+#include <algorithm>
 #include <fstream>
 #include <map>
 #include <mutex>
@@ -148,8 +149,23 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
   }
 };
 
+namespace {
+
+// Cuts short the second that RocksDB sleeps after each failed flush or compaction.
+class HastyEnv : public rocksdb::EnvWrapper {
+ public:
+  explicit HastyEnv(const std::shared_ptr<rocksdb::FileSystem>& files)
+      : EnvWrapper(rocksdb::NewCompositeEnv(files)) {
+    file_system_ = files;
+  }
+
+  void SleepForMicroseconds(int micros) override { target()->SleepForMicroseconds(std::min(micros, 1000)); }
+};
+
+}  // namespace
+
 FaultyFileSystem::FaultyFileSystem()
-    : files_(std::make_shared<Files>()), env_(rocksdb::NewCompositeEnv(files_)) {}
+    : files_(std::make_shared<Files>()), env_(std::make_unique<HastyEnv>(files_)) {}
 
 FaultyFileSystem::~FaultyFileSystem() = default;
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
+#include <thread>
 
 #include "common/base/limits.hpp"
 #include "node/storage/rocks_database.hpp"
@@ -142,6 +143,38 @@ TEST_P(PowerCut, AfterAnySyncFailsLosesNothingThatWasAcknowledged) {
     expect_survival(machine, cut(machine, 0));
   }
   EXPECT_GT(refusals, 5);
+}
+
+TEST_P(PowerCut, OnADiskThatFillsAtAnyStepLosesNothingAndWorkResumesWithSpace) {
+  int waits = 0;
+  int restarts = 0;
+  for (std::uint64_t steps = 0; !HasFailure(); ++steps) {
+    SCOPED_TRACE(fmt::format("after {} steps", steps));
+    Machine machine;
+    PlainReplica replica{history, machine.storage};
+    prepare(replica);
+    int refusals = 0;
+    replica.on_no_space = [&] {
+      if (++refusals > 1000) throw DiskError{.message = "it stays full, though there is space"};
+      if (refusals != 3) return std::this_thread::sleep_for(refusals > 3 ? 10ms : 0ms);
+      expect_survival(machine, cut(machine, steps));
+      machine.files.give_space_back();
+      waits += 1;
+    };
+    machine.files.fill_after(steps);
+    try {
+      tell(replica);
+    } catch (const DiskError& error) {
+      ASSERT_TRUE(error.message.ends_with("so start again")) << error.message;
+      restarts += 1;
+    }
+    if (!machine.files.has_failed()) break;
+    expect_survival(machine, cut(machine, steps + 1));
+  }
+  EXPECT_GT(waits, 20);
+  EXPECT_LE(restarts, waits / 2) << "a restart is to be the exception";
+  RecordProperty("waits", waits);
+  RecordProperty("restarts", restarts);
 }
 
 INSTANTIATE_TEST_SUITE_P(During, PowerCut, testing::Values(Story::checkpoint, Story::snapshot_install),
