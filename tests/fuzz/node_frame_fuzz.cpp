@@ -19,6 +19,22 @@ namespace {
 
 constexpr std::uint32_t shards = 2;
 
+bool takes_much_memory(const Command& command) {
+  const auto large = [](const filter::LayerGeometry& layer) { return layer.blocks > 256; };
+  const auto large_filter = [&](const Descriptor& filter) {
+    return large(filter.first_layer) || filter.goal.partitions > 256;
+  };
+  const auto large_growth = [&](const command::NewLayers& growth) {
+    return std::ranges::any_of(growth.layers, large);
+  };
+  return std::visit(
+      Overloaded{[&](const command::Create& create) { return large_filter(create.descriptor); },
+                 [&](const request::MakePartitions& make) { return large_filter(make.descriptor); },
+                 [&](const command::Grow& grow) { return std::ranges::any_of(grow.growths, large_growth); },
+                 [](const auto&) { return false; }},
+      command);
+}
+
 class Node final : public Clock {
  public:
   Node() {
@@ -41,15 +57,11 @@ class Node final : public Clock {
 
   [[nodiscard]] Instant now() const override { return now_; }
 
-  void take(const NodeFrame& frame) {
+  void take(NodeFrame frame) {
     std::visit(Overloaded{[&](const Call& call) { host_->on_call(call, [](const Reply&) {}); },
                           [&](const Reply& reply) { host_->on_reply(reply); },
-                          [&](Envelope envelope) {
-                            // A chunk that names no session stands for one with the present, random one.
-                            auto* chunk = std::get_if<message::Chunk>(&envelope.message);
-                            if (chunk != nullptr && chunk->session == 0) {
-                              chunk->session = host_->replica(0).core().session();
-                            }
+                          [&](Envelope& envelope) {
+                            std::visit([&](auto& message) { this->adapt(message); }, envelope.message);
                             host_->on_message(envelope);
                           }},
                frame);
@@ -57,6 +69,23 @@ class Node final : public Clock {
   }
 
  private:
+  // A replica stops at an entry that it cannot apply (R7), so none may turn time back or take much memory.
+  void adapt(std::vector<EntryPtr>& entries) const {
+    std::erase_if(entries, [](const EntryPtr& entry) { return takes_much_memory(entry->command); });
+    for (EntryPtr& entry : entries) {
+      entry = std::make_shared<const Entry>(
+          Entry{entry->position, now_.time_since_epoch(), entry->memory, entry->command});
+    }
+  }
+  void adapt(message::Append& append) const { adapt(append.entries); }
+  void adapt(message::Promise& promise) const { adapt(promise.uncommitted); }
+
+  // Sessions are random, so 0 stands for the present one.
+  void adapt(message::Chunk& chunk) const {
+    if (chunk.session == 0) chunk.session = host_->replica(0).core().session();
+  }
+  void adapt(auto& /*other*/) const {}
+
   void tick() {
     now_ += timing::tick;
     host_->on_tick(std::nullopt);
@@ -73,45 +102,13 @@ class Node final : public Clock {
     }
   }
 
-  Instant now_{1h};
+  Instant now_;
   MemoryBudget memory_{limits::mib};
   test::MemoryDatabase log_;
   test::MemoryDatabase pages_;
   Storage storage_{log_, pages_};
   std::optional<Host> host_;
 };
-
-// A replica stops at an entry that it cannot apply (R7): one that turns time back, or takes memory that its
-// leader never reserved.
-bool would_stop_a_replica(const Entry& entry) {
-  const auto large = [](const filter::LayerGeometry& layer) { return layer.blocks > 256; };
-  const auto large_filter = [&](const Descriptor& filter) {
-    return large(filter.first_layer) || filter.goal.partitions > 256;
-  };
-  return entry.time != 1s ||
-         std::visit(
-             Overloaded{[&](const command::Create& create) { return large_filter(create.descriptor); },
-                        [&](const request::MakePartitions& make) { return large_filter(make.descriptor); },
-                        [&](const command::Grow& grow) {
-                          return std::ranges::any_of(grow.growths, [&](const auto& growth) {
-                            return std::ranges::any_of(growth.layers, large);
-                          });
-                        },
-                        [](const auto&) { return false; }},
-             entry.command);
-}
-
-bool would_stop_a_replica(const NodeFrame& frame) {
-  const auto* envelope = std::get_if<Envelope>(&frame);
-  if (envelope == nullptr) return false;
-  const auto any = [](const std::vector<EntryPtr>& entries) {
-    return std::ranges::any_of(entries, [](const EntryPtr& entry) { return would_stop_a_replica(*entry); });
-  };
-  return std::visit(Overloaded{[&](const message::Append& append) { return any(append.entries); },
-                               [&](const message::Promise& promise) { return any(promise.uncommitted); },
-                               [](const auto&) { return false; }},
-                    envelope->message);
-}
 
 }  // namespace
 
@@ -121,8 +118,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (!frames) return 0;
   INVARIANT(codec::encode(*frames) == bytes);
   Node node;
-  for (const NodeFrame& frame : *frames) {
-    if (!would_stop_a_replica(frame)) node.take(frame);
-  }
+  for (const NodeFrame& frame : *frames) node.take(frame);
   return 0;
 }

@@ -80,6 +80,16 @@ TEST(Failover, ALeaderWithAStalledDiskIsReplaced) {
                [](Simulation& cluster) { leader(cluster).disk().stall(Simulation::forever, true, true); });
 }
 
+TEST(Failover, ALeaderStuckInACheckpointIsReplaced) {
+  const node::Tuning partitions_outgrow_the_queue{
+      .checkpoint_log_bytes = 1, .slice_bytes = 1, .queued_slices = 0};
+  expect_pause(3s, {.shards = 1, .tuning = partitions_outgrow_the_queue}, [](Simulation& cluster) {
+    NodeProcess& stuck = leader(cluster);
+    stuck.disk().stall(Simulation::forever, false, true);
+    wait_for(cluster, [&] { return !cluster.view().records[0].includes(stuck.id()); });
+  });
+}
+
 TEST(Failover, ALeaderThatRestartsAtOnceLeadsAgain) {
   expect_pause(3s, {}, [](Simulation& cluster) {
     NodeProcess& node = leader(cluster);
