@@ -37,8 +37,11 @@ void Checkpoints::advance(Core& core) {
   for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {
     // A partition is begun only when the queue has room for most of it, as writes wait until it is captured.
     const bool was_holding = checkpointer.holds_state();
-    if (site.queued_slices > (was_holding ? site.tuning.queued_slices : site.tuning.queued_slices / 8))
+    if (site.queued_slices > (was_holding ? site.tuning.queued_slices : site.tuning.queued_slices / 8)) {
+      if (was_holding && !stalled_at_) stalled_at_ = site.awake;
       return;
+    }
+    stalled_at_.reset();
     const std::uint64_t serial = core.write_pages(checkpointer.next_slice(state, site.tuning.slice_bytes));
     if (!checkpointer.running()) {
       closing_write_ = serial;

@@ -19,6 +19,9 @@ class Checkpoints {
   void advance(Core& core);
   void on_written(std::uint64_t serial);
 
+  // How long a half-captured partition has waited for the disk. No entry is applied meanwhile.
+  [[nodiscard]] Duration stalled_for(Instant now) const { return now - stalled_at_.value_or(now); }
+
   // Keeps the entries after `keep_after`, unless they outweigh `spare_bytes` plus twice the shard.
   void trim(Core& core, LogIndex keep_after, std::uint64_t spare_bytes);
 
@@ -32,6 +35,7 @@ class Checkpoints {
 
   Mark latest_;  // where the last round began
   Instant started_;
+  std::optional<Instant> stalled_at_;
   std::uint64_t worthwhile_bytes_ = 0;
   std::optional<std::uint64_t> closing_write_;
   std::deque<Mark> finished_;  // those that the log is not yet trimmed to

@@ -32,12 +32,14 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
       contradicted_ = true;
       return std::nullopt;
   }
+  // Entries would pile up in memory, and the leader should do without this replica.
+  if (core.applying_stalled()) return std::nullopt;
   const auto unaffordable = std::ranges::find_if(append.entries, [&](const EntryPtr& entry) {
     return entry->position.index > core.log.commit() && !core.holds.hold(core.site, entry->memory);
   });
   const std::span taken{append.entries.begin(), unaffordable};
   core.log.merge(taken);
-  matched_ = std::max(matched_, append.previous.index + taken.size());
+  matched_ = std::min(std::max(matched_, append.previous.index + taken.size()), core.log.last().index);
   core.log.commit_through(std::min(append.commit, matched_));
   return std::nullopt;
 }

@@ -152,7 +152,7 @@ void Leader::match_feeds_to_peers(const Core& core) {
 
 bool Leader::judge_stuck(const Core& core) const {
   const Site& site = core.site;
-  if (core.log.stalled_for(site.awake) >= timing::stuck) return true;
+  if (core.log_stalled() || core.applying_stalled()) return true;
   if (!roster_.blocked(core, feeds_)) return false;
   const auto heard =
       std::ranges::count_if(feeds_, [&](const auto& feed) { return !feed.second.silent(site); });

@@ -148,7 +148,7 @@ bool Replica::may_stand() const {
   const Site& site = core_.site;
   return !candidate_ && std::holds_alternative<Follower>(role_) && core_.record.includes(site.self) &&
          complete(core_.standing()) && !site.condition.stopping && site.awake >= stand_not_before_ &&
-         core_.log.stalled_for(site.awake) < timing::stuck;
+         !core_.log_stalled() && !core_.applying_stalled();
 }
 
 bool Replica::should_stand(const Follower& follower) const {

@@ -37,10 +37,11 @@ bool sound(const Command& command) {
       command);
 }
 
-bool follow(LogPosition previous, std::span<const EntryPtr> entries) {
-  return std::ranges::all_of(entries, [&previous](const EntryPtr& entry) {
+bool follow(LogPosition previous, std::span<const EntryPtr> entries, Epoch newest) {
+  return std::ranges::all_of(entries, [&](const EntryPtr& entry) {
     const LogPosition before = std::exchange(previous, entry->position);
-    return previous.index == before.index + 1 && previous.epoch >= before.epoch && sound(entry->command);
+    return previous.index == before.index + 1 && previous.epoch >= before.epoch && previous.epoch <= newest &&
+           sound(entry->command);
   });
 }
 
@@ -63,10 +64,10 @@ bool well_formed(const Envelope& envelope) {
   const ShardRecord& record = envelope.record;
   if (!record.includes(record.leader) || !std::ranges::is_sorted(record.in_sync)) return false;
   if (const auto* append = std::get_if<message::Append>(&envelope.message)) {
-    return follow(append->previous, append->entries);
+    return follow(append->previous, append->entries, record.epoch);
   }
   if (const auto* promise = std::get_if<message::Promise>(&envelope.message)) {
-    return follow(promise->committed, promise->uncommitted);
+    return follow(promise->committed, promise->uncommitted, record.epoch);
   }
   return true;
 }
