@@ -1,6 +1,8 @@
 #include "bench/client/phases.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "bench/client/units.hpp"
@@ -81,7 +83,9 @@ std::optional<Job> Load::next(Duration now) {
       workload_.keys ? std::min<std::uint64_t>(workload_.batch, *workload_.keys - keys_) : workload_.batch;
   if (size == 0) return std::nullopt;
 
-  const bool wants_add = std::bernoulli_distribution{workload_.add_share}(random_);
+  // Steps of the golden ratio spread the adds evenly, and never fall in with the connections' turns.
+  const bool wants_add =
+      std::fmod(static_cast<double>(jobs_) * (std::numbers::phi - 1), 1) < workload_.add_share;
   if (wants_add && addable_.count == 0) {
     ran_out_of_keys_ = true;
     if (workload_.add_share == 1) return std::nullopt;
