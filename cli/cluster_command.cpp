@@ -62,6 +62,14 @@ std::string state_of(const Json& cluster, const std::string& name) {
   return {};
 }
 
+std::string nodes_down(const Json& cluster) {
+  Names down;
+  for (const Json& node : cluster.at("nodes")) {
+    if (node.at("state") == "down") down.push_back(node.at("name"));
+  }
+  return down.empty() ? "" : fmt::format(" (down: {})", fmt::join(down, ", "));
+}
+
 std::string verdict(const Json& cluster) {
   const Json& shards = cluster.at("shards");
   if (cluster.at("etcd_lost"))
@@ -72,6 +80,10 @@ std::string verdict(const Json& cluster) {
     return fmt::format("Healthy. Shards: {}. Replicas of each: {}.", shards.size(), replicas);
   const auto lacking =
       std::ranges::count_if(shards, [&](const Json& shard) { return shard.at("in_sync").size() < replicas; });
+  if (lacking == 0 && cluster.at("moves").empty()) {
+    return fmt::format("Not healthy. Shards: {}. Some are about to change their leader{}.", shards.size(),
+                       nodes_down(cluster));
+  }
   return fmt::format("Not healthy. Shards: {}. With fewer than {} replicas in sync: {}. Due to move: {}.",
                      shards.size(), replicas, lacking, cluster.at("moves").size());
 }
@@ -110,14 +122,6 @@ Result<Outcome> status(const ClusterCommand& command) {
     return Outcome{cluster,
                    verdict(cluster) + (cluster.at("nodes").empty() ? "" : "\n" + node_table(cluster))};
   });
-}
-
-std::string nodes_down(const Json& cluster) {
-  Names down;
-  for (const Json& node : cluster.at("nodes")) {
-    if (node.at("state") == "down") down.push_back(node.at("name"));
-  }
-  return down.empty() ? "" : fmt::format(" (down: {})", fmt::join(down, ", "));
 }
 
 // Polls until `left` gives nothing. Till then it gives the shards still to move.

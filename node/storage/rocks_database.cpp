@@ -88,6 +88,16 @@ class Errors : public rocksdb::EventListener {
   std::function<void()> on_corruption_;
 };
 
+// RocksDB aborts when its LOG file meets a full disk. The errors that it would note there reach us as
+// statuses.
+class SilentLogger : public rocksdb::Logger {
+ public:
+  SilentLogger() : Logger(rocksdb::HEADER_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 rocksdb::Options tune(const RocksOptions& wanted) {
   rocksdb::Options options;
   if (wanted.env != nullptr) options.env = wanted.env;
@@ -118,9 +128,7 @@ rocksdb::Options tune(const RocksOptions& wanted) {
   options.max_open_files = 128;
   options.table_cache_numshardbits = 0;
 
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.max_log_file_size = 256 * kib;
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<SilentLogger>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   options.max_manifest_file_size = mib;
@@ -183,9 +191,10 @@ class Rocks : public RocksDatabase {
     rocksdb::WriteOptions options;
     options.sync = logged_;
     options.disableWAL = !logged_;
-    return resume().and_then([&] { return check(db_->Write(options, &changes)); }).map([&] {
-      if (erases_range) erased_range_ = true;
-    });
+    if (Stored<void> ready = resume().and_then([this] { return prepare_to_log(); }); !ready) return ready;
+    const Status written = db_->Write(options, &changes);
+    if (written.ok() && erases_range) erased_range_ = true;
+    return check(written);
   }
 
   Stored<void> sync() override { return logged_ ? Stored<void>{} : flush(); }
@@ -207,6 +216,21 @@ class Rocks : public RocksDatabase {
   std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
 
  private:
+  // Leaves RocksDB able to resume if the next write to its write-ahead file fails. Resume() replaces that
+  // file only if the memtable holds something, and it waits for ever for a flush that was due but had not
+  // begun.
+  Stored<void> prepare_to_log() {
+    if (!logged_) return {};
+    rocksdb::WriteOptions unlogged;
+    unlogged.disableWAL = true;
+    const Status occupied = db_->Put(unlogged, "", "");
+    for (int polls = 0; polls < 10'000 && occupied.ok() && !errors_->out_of_space; ++polls) {
+      if (number(rocksdb::DB::Properties::kMemTableFlushPending) == 0) break;
+      std::this_thread::sleep_for(100us);
+    }
+    return check(occupied);
+  }
+
   Stored<void> ask_for_flush() {
     rocksdb::FlushOptions options;
     options.allow_write_stall = true;

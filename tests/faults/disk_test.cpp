@@ -126,6 +126,29 @@ TEST(FullDisk, ServeRefusesWritesGoesOnCheckingAndRecovers) {
   EXPECT_EQ(trues(http.post(check_path, keys("after", 0, 100))), 100);
 }
 
+TEST(FullDisk, ServeSurvivesWhenTheFirstWriteToANewLogFileFails) {
+  const SmallDisk disk;
+  if (!disk.mounted()) GTEST_SKIP() << disk.refusal();
+  Serve serve;
+  disk.take(serve);
+  serve.wait_until_ready();
+  HttpClient http = serve.client();
+  ASSERT_EQ(http.put("/v1/filters/keys", R"({"capacity":2e6,"partitions":1})").status, 201);
+
+  // A batch larger than a memtable makes the next write begin a new file, for which no space is set aside.
+  const std::string batch = keys("big", 0, 200'000);
+  for (int round = 0; round < 3; ++round) {
+    ASSERT_TRUE(wait_until([&] { return http.post(add_path, batch).status != 507; }));
+    disk.fill();
+    const std::jthread relief{[&] {
+      std::this_thread::sleep_for(300ms);
+      disk.free();
+    }};
+    ASSERT_THAT(http.post(add_path, keys("small", 0, 1000)).status, testing::AnyOf(200, 507));
+  }
+  EXPECT_EQ(trues(http.post(check_path, batch)), 200'000);
+}
+
 TEST(FullDisk, AClusterRidesOutOneAndRefusesWritesWithTwo) {
   const SmallDisk first;
   const SmallDisk second;
