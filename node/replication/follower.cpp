@@ -54,7 +54,9 @@ void Follower::on_chunk(Core& core, const message::Chunk& chunk) {
   if (chunk.number == 0 && (!receiver_ || receiver_->snapshot() < chunk.snapshot)) {
     receiver_.emplace(core, chunk.snapshot);
   }
-  if (receiver_ && receiver_->snapshot() == chunk.snapshot) receiver_->on_chunk(core, chunk);
+  if (receiver_ && receiver_->snapshot() == chunk.snapshot) return receiver_->on_chunk(core, chunk);
+  // The earlier chunks are gone, and unless it is told so the leader repeats this one for ever.
+  core.send(core.record.leader, message::ChunkStored{chunk.snapshot, chunk.number, true});
 }
 
 void Follower::on_pages_written(Core& core, std::uint64_t serial) {

@@ -184,6 +184,24 @@ TEST(Rebalancing, ADrainedNodeCanBeSwitchedOff) {
   });
 }
 
+TEST(Rebalancing, ASnapshotThatWasDiscardedHalfwayIsSentAgain) {
+  const node::Tuning many_chunks{.checkpoint_log_bytes = 200, .slice_bytes = 1};
+  tell({.nodes = 4, .shards = 1, .tuning = many_chunks}, [](Simulation& cluster, Traffic& /*traffic*/) {
+    const ShardRecord record = cluster.view().records[0];
+    NodeId outsider = 1;
+    while (record.includes(outsider)) ++outsider;
+    NodeProcess& receiver = cluster.node(outsider);
+
+    // It never learns that the shard is meant for it, and the leader never finds it silent.
+    cluster.network.cut(Network::etcd, &receiver, Simulation::forever);
+    cluster.drain(follower(cluster).id());
+    wait_for(cluster, [&] { return receiver.memory().used() > 0; });
+    for (const NodeId id : record.in_sync) cluster.node(id).pause(node::timing::discard + 1s);
+    wait_for(cluster, [&] { return receiver.memory().used() == 0; });
+    wait_until_settled(cluster);
+  });
+}
+
 TEST(Rebalancing, ARollingRestartIsHardlyNoticed) {
   expect_pause(1s, {}, [](Simulation& cluster) {
     for (const NodeId id : cluster.members()) {
