@@ -10,9 +10,7 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
 foreach(room common/base common/filter common/protocol common/cluster common/cluster/client common/net node router cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${room}/CMakeLists.txt)
-    add_subdirectory(${room})
-  endif()
+  add_subdirectory(${room})
 endforeach()
 add_subdirectory(bench)
 

@@ -17,6 +17,8 @@ if(BLOOMERY_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
@@ -29,9 +31,12 @@ endif()
 # Gives a target of product source its include root and its warnings.
 function(bloomery_source target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-  # Designated initializers leave out the members whose default is wanted.
+  # Designated initializers leave out the members whose default is wanted. A unity build takes each source
+  # file for a header, in which a private type would be a mistake.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-missing-field-initializers
-                                           $<$<BOOL:${BLOOMERY_WERROR}>:-Werror>)
+                                           -Wno-subobject-linkage $<$<BOOL:${BLOOMERY_WERROR}>:-Werror>)
+  # Most of a file's compile time goes on the headers that it shares with its neighbours.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 endfunction()
 
 function(bloomery_library target)

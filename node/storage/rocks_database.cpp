@@ -123,7 +123,9 @@ rocksdb::Options tune(const RocksOptions& wanted) {
   options.target_file_size_base = options.max_bytes_for_level_base / 2;
   options.table_properties_collector_factories = {std::make_shared<RangeErasures::Factory>()};
   // Two flush threads, so that the log's flush never waits for that of the pages.
-  options.max_background_flushes = 2;
+  options.env->IncBackgroundThreadsIfNeeded(2, rocksdb::Env::HIGH);
+  // Never two in one database: if the first finds no space, Resume() deletes the second's file, then uses it.
+  options.max_background_flushes = 1;
   options.max_background_compactions = 1;
   options.max_open_files = 128;
   options.table_cache_numshardbits = 0;

@@ -1,23 +1,15 @@
 #include "router/http/cluster_routes.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "common/base/limits.hpp"
 #include "router/cluster/cluster_requests.hpp"
 #include "router/cluster/node_name.hpp"
+#include "router/http/json_response.hpp"
 #include "router/http/settings.hpp"
 
 namespace bloomery::api {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr unsigned no_content = 204;
-
-http::Response json_response(const Json& json) {
-  return {.body = json.dump(-1, ' ', false, Json::error_handler_t::replace)};
-}
 
 // A body would be ignored, and with it an option that the operator thinks is in force.
 Result<ClusterRequests*> requests_for(const Call& call) {
@@ -47,8 +39,7 @@ Result<bool> flag(const Call& call, std::string_view name) {
 
 Started change_node(Call& call, void (ClusterRequests::*change)(std::string, Done<void>)) {
   return requests_for(call).map([&](ClusterRequests* requests) {
-    (requests->*change)(call.arguments.name,
-                        call.answer_with<void>([] { return http::Response{.status = no_content}; }));
+    (requests->*change)(call.arguments.name, call.answer_with<void>(no_content));
   });
 }
 

@@ -1,26 +1,20 @@
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "common/base/limits.hpp"
 #include "router/http/handlers.hpp"
+#include "router/http/json_response.hpp"
 #include "router/http/settings.hpp"
 
 namespace bloomery::api {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr unsigned created = 201;
-constexpr unsigned no_content = 204;
 constexpr std::size_t id_digits = 16;
 
 std::string id_text(FilterId id) { return fmt::format("{:016x}", id); }
 
 // Names that other fronts took need not be UTF-8.
-http::Response json_response(const Json& json) {
-  return {.body = json.dump(-1, ' ', false, Json::error_handler_t::replace)};
-}
 
 Json summary(const Descriptor& filter) {
   return {{"name", filter.name},
@@ -117,8 +111,7 @@ Started drop_filter(Call& call) {
   const auto id = call.idempotency("drop", call.request.header("If-Match").value_or("*"));
   if (!id) return fail(id.error());
   auto only_ids = ids_to_match(call.request);
-  call.service.drop(call.arguments.name, std::move(only_ids), *id,
-                    call.answer_with<void>([] { return http::Response{.status = no_content}; }));
+  call.service.drop(call.arguments.name, std::move(only_ids), *id, call.answer_with<void>(no_content));
   return {};
 }
 

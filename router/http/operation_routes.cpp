@@ -1,12 +1,10 @@
-#include <nlohmann/json.hpp>
 
 #include "common/cluster/health.hpp"
 #include "router/http/handlers.hpp"
+#include "router/http/json_response.hpp"
 
 namespace bloomery::api {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string id_text(NodeId id) { return fmt::format("{:016x}", id); }
 

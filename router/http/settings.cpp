@@ -4,17 +4,15 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "common/base/limits.hpp"
 #include "common/net/http/errors.hpp"
+#include "router/http/json_response.hpp"
 #include "router/http/key_batch.hpp"
 
 namespace bloomery::api {
 namespace {
-
-using Json = nlohmann::json;
 
 // Also bounds the depth, which costs nlohmann/json memory but no stack as long as nothing is printed.
 constexpr std::size_t settings_bytes = 8 * limits::kib;

@@ -7,7 +7,7 @@
 namespace bloomery::etcd {
 namespace {
 
-constexpr Duration retry_pause = 200ms;
+constexpr Duration relist_pause = 200ms;
 constexpr Duration burst_length = 5ms;
 constexpr Duration complaint_period = 10s;
 // Long enough to get past one member that is frozen.
@@ -65,7 +65,7 @@ void Mirror::on_listed(const Result<TransactionReply>& reply) {
   listing_ = false;
   if (closed_) return;
   const Instant now = boot_clock().now();
-  next_list_ = now + (reply ? list_period_ : retry_pause);
+  next_list_ = now + (reply ? list_period_ : relist_pause);
   if (!reply) {
     trouble_ = reply.error();
     if (complained_at_ && now - *complained_at_ < complaint_period) return;

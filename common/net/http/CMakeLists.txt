@@ -3,4 +3,4 @@ bloomery_library(bloomery_http buffer.cpp connection.cpp errors.cpp message.cpp 
 target_link_libraries(bloomery_http PUBLIC bloomery_net PRIVATE Boost::url nlohmann_json::nlohmann_json)
 
 # Beast 1.81 asserts, wrongly, that the last chunk of an empty body does not arrive in pieces.
-set_source_files_properties(request_reader.cpp PROPERTIES COMPILE_DEFINITIONS BOOST_DISABLE_ASSERTS)
+target_compile_definitions(bloomery_http PRIVATE BOOST_DISABLE_ASSERTS)

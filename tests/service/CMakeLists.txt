@@ -1,0 +1,2 @@
+bloomery_test(service_test SOURCES service_test.cpp LIBRARIES bloomery_test_support)
+add_dependencies(service_test bloomery)
