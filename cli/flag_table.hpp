@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/flag_values.hpp"
 #include "cli/flags.hpp"
 #include "common/base/error.hpp"
 
@@ -36,7 +37,25 @@ struct CommandSpec {
   std::function<Result<Command>()> finish;  // once the flags are stored
 };
 
+constexpr const char* default_http_address = "127.0.0.1:7600";
+
+// A Flag::store that parses into `field`.
+template <class Field, class Parse>
+auto into(Field& field, Parse parse) {
+  return [&field, parse](std::string_view text) -> Result<void> {
+    auto value = parse(text);
+    if (!value) return fail(value.error());
+    field = std::move(*value);
+    return {};
+  };
+}
+
+inline auto count_up_to(std::uint32_t most) {
+  return [most](std::string_view text) { return parse_count(text, most); };
+}
+
 // Every command and flag. What the flags store is private to the table that one call returns.
-std::vector<CommandSpec> command_table();
+std::vector<CommandSpec> server_commands();
+std::vector<CommandSpec> client_commands();
 
 }  // namespace bloomery

@@ -116,7 +116,8 @@ Command parse_flags(int argc, const char* const* argv) {
   app.get_formatter()->column_width(40);
   app.set_version_flag("--version", "bloomery " BLOOMERY_VERSION, "Print the version and exit");
 
-  const std::vector<CommandSpec> table = command_table();
+  std::vector<CommandSpec> table = server_commands();
+  std::ranges::move(client_commands(), std::back_inserter(table));
   std::vector<const CLI::App*> commands;
   CLI::App* group = nullptr;
   for (const CommandSpec& spec : table) {

@@ -1,7 +1,7 @@
 #include <exception>
 #include <variant>
 
-#include "cli/cluster_command.hpp"
+#include "cli/client/cluster_command.hpp"
 #include "cli/flags.hpp"
 #include "cli/servers.hpp"
 #include "common/base/overloaded.hpp"

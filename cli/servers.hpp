@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/flags.hpp"
+#include "cli/server_options.hpp"
 #include "common/base/error.hpp"
 
 namespace bloomery {

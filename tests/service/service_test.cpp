@@ -120,7 +120,7 @@ TEST(Start, AFailureHasAOneLineCause) {
     EXPECT_EQ(lines_in(process.err()), 1);
   };
   expect_cause({"--listen", serve.address(), "--data", elsewhere.path()}, 1, "in use");
-  expect_cause({"--listen", FreePort{}.address(), "--data", serve.data()}, 1, "in use");
+  expect_cause({"--listen", FreePort{}.address(), "--data", serve.data()}, 1, "locked");
   expect_cause({"--listen", FreePort{}.address(), "--data", "/dev/null/data"}, 1, "/dev/null/data");
   expect_cause({"--max-memory", "lots"}, 2, "--max-memory");
   expect_cause({"--lisen", "127.0.0.1:1"}, 2, "--lisen");

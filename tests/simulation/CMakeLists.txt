@@ -1,17 +1,18 @@
 bloomery_library(bloomery_simulation auditor.cpp checkup.cpp describe.cpp disk.cpp etcd_model.cpp faults.cpp
                  ledger.cpp network.cpp node_process.cpp process.cpp simulation.cpp trial.cpp workload.cpp world.cpp)
 target_link_libraries(bloomery_simulation PUBLIC bloomery_serving bloomery_router bloomery_cluster)
-set_source_files_properties(describe.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(describe.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(simulate main.cpp)
 bloomery_source(simulate)
 target_link_libraries(simulate PRIVATE bloomery_simulation)
 
-# scripts/break-rules writes broken.cpp. The linker takes its definitions, and leaves those in the libraries.
+# scripts/break-rules writes broken.cpp. The linker takes its definitions over those in the libraries.
 set(broken ${CMAKE_CURRENT_BINARY_DIR}/broken.cpp)
 set_source_files_properties(${broken} PROPERTIES GENERATED ON)
 add_executable(simulate_broken EXCLUDE_FROM_ALL main.cpp ${broken})
 target_link_libraries(simulate_broken PRIVATE bloomery_simulation)
+target_link_options(simulate_broken PRIVATE LINKER:--allow-multiple-definition)
 set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 bloomery_test(simulation_test SOURCES simulation_test.cpp traffic.cpp wire_test.cpp LIBRARIES bloomery_simulation)

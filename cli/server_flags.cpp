@@ -1,10 +1,8 @@
-#include "cli/flag_table.hpp"
-
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <utility>
 
+#include "cli/flag_table.hpp"
 #include "cli/flag_values.hpp"
 #include "cli/machine.hpp"
 #include "common/base/limits.hpp"
@@ -15,21 +13,6 @@ namespace {
 using Kind = Flag::Kind;
 
 constexpr std::uint32_t most_threads = 1024;
-constexpr const char* default_http_address = "127.0.0.1:7600";
-
-template <class Field, class Parse>
-auto into(Field& field, Parse parse) {
-  return [&field, parse](std::string_view text) -> Result<void> {
-    auto value = parse(text);
-    if (!value) return fail(value.error());
-    field = std::move(*value);
-    return {};
-  };
-}
-
-auto count_up_to(std::uint32_t most) {
-  return [most](std::string_view text) { return parse_count(text, most); };
-}
 
 Result<std::string> parse_folder(std::string_view text) {
   if (text.empty()) return fail(ErrorCode::invalid_request, "the folder's name is empty");
@@ -162,56 +145,8 @@ CommandSpec router_command() {
           .finish = [options] { return Command{*options}; }};
 }
 
-struct ClusterVerb {
-  ClusterAction action;
-  const char* name;
-  bool takes_node;
-  const char* help;
-};
-
-constexpr auto cluster_verbs = std::to_array<ClusterVerb>({
-    {ClusterAction::status, "status", false, "Show the nodes and the health of the shards"},
-    {ClusterAction::drain, "drain", true, "Move every shard off a node"},
-    {ClusterAction::undrain, "undrain", true, "Let a drained node hold shards again"},
-    {ClusterAction::remove, "remove", true, "Forget a node that is gone for good"},
-    {ClusterAction::verify, "verify", false, "Compare the replicas of every shard"},
-    {ClusterAction::recover, "recover", false, "Rebuild etcd's records from the nodes"},
-});
-
-CommandSpec cluster_command(const ClusterVerb& verb) {
-  const auto command = std::make_shared<ClusterCommand>(ClusterCommand{.action = verb.action});
-  const auto parse_opposite = [](std::string_view text) {
-    return parse_switch(text).map(std::logical_not{});
-  };
-  CommandSpec spec{
-      .group = "cluster",
-      .name = verb.name,
-      .help = verb.help,
-      .flags = {{"url", "URL", "A router", fmt::format("http://{}", default_http_address), Kind::optional,
-                 into(command->router, parse_http_url)},
-                {"json", "", "Print the router's JSON", "", Kind::toggle, into(command->json, parse_switch)},
-                {"no-wait", "", "Return without waiting for shards to move", "", Kind::toggle,
-                 into(command->wait, parse_opposite)}},
-      .finish = [command] { return Command{*command}; }};
-  if (verb.takes_node) {
-    spec.flags.push_back(
-        {"NODE", "", "The node's name", "", Kind::operand, into(command->node, parse_label)});
-  }
-  if (verb.action == ClusterAction::recover) {
-    spec.flags.push_back({"force", "", "Go on without a minority of nodes that are gone for good", "",
-                          Kind::toggle, into(command->force, parse_switch)});
-    spec.flags.push_back({"replicas", "N", "The cluster's --replicas, where the records leave it in doubt",
-                          "", Kind::optional, into(command->replicas, count_up_to(limits::replicas))});
-  }
-  return spec;
-}
-
 }  // namespace
 
-std::vector<CommandSpec> command_table() {
-  std::vector<CommandSpec> table{serve_command(), node_command(), router_command()};
-  for (const ClusterVerb& verb : cluster_verbs) table.push_back(cluster_command(verb));
-  return table;
-}
+std::vector<CommandSpec> server_commands() { return {serve_command(), node_command(), router_command()}; }
 
 }  // namespace bloomery

@@ -1,4 +1,4 @@
-#include "cli/router_client.hpp"
+#include "cli/client/router_client.hpp"
 
 #include <boost/beast/core/basic_stream.hpp>
 #include <boost/beast/core/flat_buffer.hpp>

@@ -1,4 +1,4 @@
-#include "cli/cluster_command.hpp"
+#include "cli/client/cluster_command.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "cli/router_client.hpp"
+#include "cli/client/router_client.hpp"
 
 namespace bloomery {
 namespace {
