@@ -6,11 +6,11 @@ foreach(file ${assets} ${CMAKE_CURRENT_SOURCE_DIR}/openapi.json)
   cmake_path(GET file FILENAME name)
   file(READ ${file} hex HEX)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
-  string(APPEND rows "EmbeddedFile{\"${name}\", \"${escaped}\"},\n")
+  string(APPEND rows "EmbeddedFile{\"${name}\", \"${escaped}\"sv},\n")
 endforeach()
 file(GENERATE OUTPUT embedded_files.inc CONTENT "${rows}")
 
-target_sources(bloomery_router_http PRIVATE console_routes.cpp)
+target_sources(bloomery_router_http PRIVATE console_routes.cpp forecast.cpp)
 target_include_directories(bloomery_router_http PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # So that an edit to the console compiles nothing else.
 set_source_files_properties(console_routes.cpp TARGET_DIRECTORY bloomery_router_http

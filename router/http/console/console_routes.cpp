@@ -8,6 +8,8 @@
 namespace bloomery::api {
 namespace {
 
+using namespace std::string_view_literals;
+
 struct EmbeddedFile {
   std::string_view name;
   std::string_view content;
