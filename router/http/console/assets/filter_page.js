@@ -1,0 +1,79 @@
+import { ApiError, describeFilter, dropFilter } from "./api.js";
+import { fill, h, update } from "./dom.js";
+import { filterTypes, settings } from "./filter_types.js";
+import { counted, rate, size, whole } from "./format.js";
+import { keysCard } from "./keys_card.js";
+import { Refresher } from "./refresher.js";
+import { card, figure, fillBar, heading, openDialog, Problem } from "./widgets.js";
+
+/** @import { Description } from "./api.js" */
+
+const refreshMs = 2000;
+
+/** @param {string} name */
+export const filterLink = (name) => `#filter?${new URLSearchParams({ name })}`;
+
+/** @param {Description} filter */
+function figuresOf(filter) {
+  const past = filter.grow ? "at or past its capacity, so it grows" : "at its capacity, so it may refuse keys";
+  return [
+    figure("Keys", whole(filter.count), h("small", {}, "an estimate")),
+    figure("Capacity", whole(filter.capacity),
+      h("div", {}, fillBar(filter), filter.count >= filter.capacity && h("small", {}, past))),
+    figure("Error rate today", rate(filter.estimated_error_rate), h("small", {}, `at most ${rate(filter.error_rate)}`)),
+    figure("Memory", size(filter.bytes), h("small", {}, "for each replica")),
+  ];
+}
+
+/** @param {Description} filter */
+function settingsOf(filter) {
+  const own = filterTypes[filter.type].settings.map((name) => [settings[name].label, filter[name]]);
+  return [["Type", filter.type], ...own, ["Expires", filter.expires_at ?? "never"], ["Id", filter.id]]
+    .flatMap(([label, value]) => [h("dt", {}, `${label}`), h("dd", {}, `${value}`)]);
+}
+
+/** @param {Description} filter */
+function confirmDrop(filter) {
+  const submit = async () => {
+    await dropFilter(filter);
+    location.hash = "#filters";
+  };
+  openDialog({ title: "Drop this filter?", action: "Drop", danger: true, submit },
+    h("p", {}, h("strong", { class: "literal" }, filter.name), ` and its ${counted(filter.count, "key")} will be gone for good.`));
+}
+
+/** @type {import("./main.js").Page} */
+export function filterPage(query, closed) {
+  const name = query.get("name") ?? "";
+  /** @type {Description | undefined} */
+  let shown;
+
+  const problem = new Problem();
+  const drop = h("button", { class: "danger", hidden: true, onclick: () => shown && confirmDrop(shown) }, "Drop…");
+  const figures = h("dl", { class: "figures" });
+  const facts = h("dl", { class: "facts" });
+  const content = h("div", { class: "stack" });
+
+  /** @param {Description | undefined} filter */
+  function show(filter) {
+    if (filter?.id !== shown?.id) {
+      const keys = filter && keysCard(name, filterTypes[filter.type].operations, () => refresher.now());
+      fill(content, keys && figures, keys && h("div", { class: "split" }, keys, card("Settings", facts)));
+    }
+    shown = filter;
+    drop.hidden = !filter;
+    if (!filter) return;
+    update(figures, ...figuresOf(filter));
+    update(facts, ...settingsOf(filter));
+  }
+
+  const refresher = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {
+    try {
+      show(await describeFilter(name, signal));
+    } catch (error) {
+      if (error instanceof ApiError && error.code === "filter_not_found") show(undefined);
+      throw error;
+    }
+  });
+  return [heading(name, drop), problem.element, content];
+}

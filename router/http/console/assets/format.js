@@ -1,0 +1,34 @@
+const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const byteUnits = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+
+/** @param {number} value */
+export const whole = (value) => grouped.format(value);
+
+/** @param {number} value */
+export const short = (value) => compact.format(value);
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** The power of 1024 that `bytes` is written in. @param {number} bytes */
+export const bytePower = (bytes) => Math.floor(Math.log2(Math.max(bytes, 1)) / 10);
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = bytePower(bytes);
+  const value = bytes / 1024 ** power;
+  return `${Number(value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0))} ${byteUnits[power]}`;
+}
+
+/** @param {number} share @param {number} digits */
+export function percent(share, digits = 3) {
+  const value = share * 100;
+  return `${value >= 100 ? whole(value) : value.toLocaleString("en-US", { maximumSignificantDigits: digits })}%`;
+}
+
+/** A percentage while that is easy to read. @param {number} chance */
+export function rate(chance) {
+  if (chance === 0 || chance >= 1e-5) return percent(chance);
+  return chance < 1e-12 ? "< 1e-12" : Number(chance.toPrecision(2)).toExponential();
+}

@@ -1,0 +1,68 @@
+import { fill, h } from "./dom.js";
+import { filterTypes, settings } from "./filter_types.js";
+import { field } from "./widgets.js";
+
+/** @import { Settings } from "./api.js" */
+/** @import { Setting } from "./filter_types.js" */
+
+/**
+ * Takes 1e6, 1,000,000 and 1 000 000, and 0.1% for a rate. A decimal comma is refused, not read as a group.
+ * @param {string} text @param {Setting} setting
+ */
+function parseNumber(text, { label, hint, rate }) {
+  const isPercent = rate && text.endsWith("%");
+  const digits = (isPercent ? text.slice(0, -1) : text).trim();
+  const isGrouped = /^[1-9]\d{0,2}([,_\s]\d{3})+$/.test(digits);
+  const number = Number(isGrouped ? digits.replace(/\D/g, "") : digits);
+  if (digits === "" || !Number.isFinite(number)) {
+    throw new Error(`${label} is "${text}", which is not a number${text.includes(",") ? " (decimals take a point)" : ""}. ${hint}.`);
+  }
+  // Rounded, so that 0.07% is the 0.0007 that a script would send.
+  return isPercent ? Number((number / 100).toPrecision(12)) : number;
+}
+
+/** The choice of a type, and a field for each setting of the chosen one. */
+export class SettingsForm {
+  element = h("div", { class: "fields" });
+  #type = h("select", { onchange: () => this.#draw() }, ...Object.keys(filterTypes).map((name) => h("option", {}, name)));
+  /** @type {Record<string, HTMLInputElement>} */
+  #inputs = {};
+  #forPlan;
+
+  /** @param {{forPlan?: boolean, initial?: Settings}} options */
+  constructor({ forPlan = false, initial = {} }) {
+    this.#forPlan = forPlan;
+    if (initial.type) this.#type.value = `${initial.type}`;
+    for (const [name, setting] of Object.entries(settings)) {
+      const value = initial[name] ?? setting.initial;
+      this.#inputs[name] = typeof value === "boolean"
+        ? h("input", { type: "checkbox", checked: value })
+        : h("input", { value, placeholder: setting.placeholder, autocomplete: "off" });
+    }
+    this.#draw();
+  }
+
+  /** Throws if a field holds no number. @returns {Settings} */
+  read() {
+    /** @type {Settings} */
+    const values = { type: this.#type.value };
+    for (const name of this.#names()) {
+      const input = this.#inputs[name];
+      if (input.type === "checkbox") values[name] = input.checked;
+      else if (input.value.trim()) values[name] = parseNumber(input.value.trim(), settings[name]);
+    }
+    return values;
+  }
+
+  #names() {
+    return filterTypes[this.#type.value].settings.filter((name) => !(this.#forPlan && settings[name].unplanned));
+  }
+
+  #draw() {
+    const hadFocus = document.activeElement === this.#type;
+    fill(this.element,
+      field("Type", this.#type, filterTypes[this.#type.value].about),
+      ...this.#names().map((name) => field(settings[name].label, this.#inputs[name], settings[name].hint)));
+    if (hadFocus) this.#type.focus();
+  }
+}

@@ -1,0 +1,103 @@
+import { h, update } from "./dom.js";
+import { percent } from "./format.js";
+
+/** @import { Child } from "./dom.js" */
+
+let fields = 0;
+
+/** @param {string} label @param {HTMLElement} control @param {string} [hint] */
+export function field(label, control, hint) {
+  control.id = `field-${++fields}`;
+  if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h("div", { class: "field" },
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: `${control.id}-hint` }, hint));
+}
+
+/** @param {string} title @param {Child[]} beside */
+export function heading(title, ...beside) {
+  document.title = `${title} · Bloomery`;
+  return h("div", { class: "heading" }, h("h1", { tabindex: -1 }, title), ...beside);
+}
+
+/** @param {string} title @param {Child[]} children */
+export function card(title, ...children) {
+  return h("section", { class: "card", "aria-label": title }, h("h2", {}, title), ...children);
+}
+
+/** @param {string} label @param {string} value @param {Child} note */
+export function figure(label, value, note) {
+  return h("div", { class: "card figure" }, h("dt", {}, label), h("dd", {}, h("strong", {}, value), note));
+}
+
+/** @param {string} text @param {string} tone `good`, `warn`, `bad` or `plain` */
+export function badge(text, tone) {
+  return h("span", { class: `badge ${tone}` }, text);
+}
+
+/** @param {string[]} columns @param {HTMLElement} body */
+export function table(columns, body) {
+  return h("table", {}, h("thead", {}, h("tr", {}, ...columns.map((name) => h("th", { scope: "col" }, name)))), body);
+}
+
+/** @param {{count: number, capacity: number, grow: boolean}} filter */
+export function fillBar({ count, capacity, grow }) {
+  const share = count / capacity;
+  const tone = share < 1 ? "" : grow ? "warn" : "bad";
+  return h("span", { class: `fill ${tone}` },
+    h("progress", { value: Math.min(share, 1), "aria-label": "Fill" }),
+    h("span", {}, percent(share, 2)));
+}
+
+/** Shows how the latest attempt failed, and nothing after a success. */
+export class Problem {
+  element = h("p", { class: "problem", role: "alert" });
+
+  /** @param {() => Promise<unknown>} work */
+  async attempt(work) {
+    try {
+      await work();
+      update(this.element);
+    } catch (error) {
+      if (!(error instanceof Error)) throw error;
+      if (error.name !== "AbortError") update(this.element, error.message);
+    }
+  }
+}
+
+/**
+ * A form that runs one submission at a time.
+ * @param {Problem} problem @param {(button: string) => Promise<unknown>} submit @param {Child[]} children
+ */
+export function form(problem, submit, ...children) {
+  const element = h("form", {}, ...children);
+  element.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (element.ariaBusy === "true") return;
+    element.ariaBusy = "true";
+    await problem.attempt(() => submit(event.submitter?.getAttribute("value") ?? ""));
+    element.ariaBusy = "false";
+  });
+  return element;
+}
+
+/**
+ * A modal dialog that stays open, with the reason, if `submit` fails.
+ * @param {{title: string, action: string, danger?: boolean, submit: () => Promise<unknown>}} options
+ * @param {Child[]} children
+ */
+export function openDialog({ title, action, danger = false, submit }, ...children) {
+  const problem = new Problem();
+  /** @type {HTMLDialogElement} */
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
+    form(problem, () => submit().then(() => dialog.close()),
+      h("h2", {}, title),
+      ...children,
+      problem.element,
+      h("div", { class: "actions end" },
+        h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        h("button", { class: danger ? "primary danger" : "primary" }, action))));
+  document.querySelector("main")?.append(dialog);
+  dialog.showModal();
+}
