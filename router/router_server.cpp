@@ -53,12 +53,11 @@ class AdminOnLoop final : public ClusterAdmin {
 // One loop's share. It stands between the client and the transport, since each needs the other to be made.
 class RouterServer::Lane final : public ShardTransport {
  public:
-  Lane(EventLoop& loop, ClusterAdmin* admin, const Router::Options& options,
-       const MakeTransport& make_transport)
+  Lane(EventLoop& loop, ClusterAdmin* admin, const Options& options, const MakeTransport& make_transport)
       : loop_(loop),
         client_(boot_clock(), *this, random_id()),
-        router_(boot_clock(), client_, options, random_id()),
-        front_(router_),
+        router_(boot_clock(), client_, options.router, random_id()),
+        front_(router_, options.guard),
         transport_(make_transport(loop, client_)) {
     if (admin != nullptr) router_.cluster()->set_admin(&admin_.emplace(*admin, loop));
     loop.every(tick_period, [this] {
@@ -80,7 +79,10 @@ class RouterServer::Lane final : public ShardTransport {
     loop_.post([this] { router_.begin_shutdown(); });
   }
 
-  [[nodiscard]] http::Handler handler() { return front_.handler(); }
+  [[nodiscard]] http::Server::Lane http_lane() {
+    return {&loop_, std::bind_front(&HttpFront::handle, &front_),
+            std::bind_front(&HttpFront::screen, &front_)};
+  }
 
   void send(const Member& node, const Call& call) override { transport_->send(node, call); }
   void on_view(const ClusterView& view) override { transport_->on_view(view); }
@@ -98,6 +100,9 @@ RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& st
                            Acceptor acceptor, const Options& options, const MakeTransport& make_transport)
     : http_(std::move(acceptor), open_lanes(loops, admin, options, make_transport), options.http) {
   for (const auto& lane : lanes_) lane->follow(store);
+  store.subscribe([this, &loop = *loops.front()](SharedView view) {
+    loop.post([this, view = std::move(view)] { meters_.show(*view); });
+  });
 }
 
 RouterServer::~RouterServer() = default;
@@ -107,8 +112,8 @@ std::vector<http::Server::Lane> RouterServer::open_lanes(const std::vector<Event
                                                          const MakeTransport& make_transport) {
   std::vector<http::Server::Lane> handlers;
   for (EventLoop* loop : loops) {
-    lanes_.push_back(std::make_unique<Lane>(*loop, admin, options.router, make_transport));
-    handlers.push_back({loop, lanes_.back()->handler()});
+    lanes_.push_back(std::make_unique<Lane>(*loop, admin, options, make_transport));
+    handlers.push_back(lanes_.back()->http_lane());
   }
   return handlers;
 }

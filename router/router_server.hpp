@@ -7,6 +7,8 @@
 #include "common/cluster/cluster_admin.hpp"
 #include "common/cluster/config_store.hpp"
 #include "common/net/http/server.hpp"
+#include "router/http/cluster_meters.hpp"
+#include "router/http/guard.hpp"
 #include "router/router.hpp"
 
 namespace bloomery {
@@ -22,6 +24,7 @@ class RouterServer {
   struct Options {
     Router::Options router;
     http::Options http;
+    api::Guard guard;
   };
 
   // `admin` is null where there is no cluster to change.
@@ -43,6 +46,7 @@ class RouterServer {
   std::vector<http::Server::Lane> open_lanes(const std::vector<EventLoop*>& loops, ClusterAdmin* admin,
                                              const Options& options, const MakeTransport& make_transport);
 
+  api::ClusterMeters meters_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   http::Server http_;
 };

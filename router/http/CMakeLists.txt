@@ -2,9 +2,11 @@ bloomery_library(
   bloomery_router_http
   answers.cpp
   call.cpp
+  cluster_meters.cpp
   cluster_routes.cpp
   filter_routes.cpp
   front.cpp
+  guard.cpp
   json_keys.cpp
   key_encoding.cpp
   key_reader.cpp
@@ -13,5 +15,11 @@ bloomery_library(
   routes.cpp
   settings.cpp
   text_keys.cpp)
-target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router
+target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router OpenSSL::Crypto
                       PRIVATE bloomery_cluster nlohmann_json::nlohmann_json simdjson::simdjson)
+
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part ${parts})
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,5 +1,7 @@
 #include "router/http/front.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "common/net/http/errors.hpp"
@@ -8,6 +10,14 @@
 
 namespace bloomery {
 namespace {
+
+// An overloaded server must not look dead, or hide its load.
+constexpr std::array<std::string_view, 3> vital_paths{"/healthz", "/readyz", "/metrics"};
+
+// Where no token is asked for, anyone could fill the server's memory with one.
+bool has_body(const http::Request& request) {
+  return request.header("Content-Length").value_or("0") != "0" || request.header("Transfer-Encoding");
+}
 
 http::Response no_route(std::string_view method, std::string_view path) {
   const std::string allowed = api::allowed_methods(path);
@@ -35,6 +45,31 @@ Result<void> check_uncompressed(const http::Request& request) {
 
 }  // namespace
 
+HttpFront::HttpFront(FilterService& service, api::Guard guard) : service_(service), guard_(std::move(guard)) {
+  meters_.reserve(api::routes().size());
+  for (const api::Route& route : api::routes()) meters_.emplace_back(route.method, route.path);
+}
+
+http::Verdict HttpFront::screen(const http::Request& request) {
+  const std::string_view path = http::split_target(request.target).path;
+  const auto match = api::find_route(request.method, path);
+  http::Verdict verdict;
+  if (match) {
+    verdict.streams = match->route->body == api::Body::streamed;
+    verdict.vital = std::ranges::count(vital_paths, path) > 0;
+    verdict.meter = &meters_[static_cast<std::size_t>(match->route - api::routes().data())];
+  }
+  const Access needed = match ? match->route->access : Access::read;
+  if (const auto allowed = guard_.check(request, needed); !allowed) {
+    verdict.refusal = http::error_response(allowed.error());
+  } else if (!match) {
+    verdict.refusal = no_route(request.method, path);
+  } else if (needed == Access::open && has_body(request)) {
+    verdict.refusal = http::error_response({ErrorCode::invalid_request, "this route takes no body"});
+  }
+  return verdict;
+}
+
 void HttpFront::handle(const http::Request& request, http::Reply reply) {
   const http::Target target = http::split_target(request.target);
   const auto match = api::find_route(request.method, target.path);
@@ -48,10 +83,6 @@ void HttpFront::handle(const http::Request& request, http::Reply reply) {
   api::Call call{service_, key_reader_, request, std::move(*arguments), std::move(reply)};
   if (const auto started = match->route->start(call); !started)
     call.reply(http::error_response(started.error()));
-}
-
-http::Handler HttpFront::handler() {
-  return [this](const http::Request& request, http::Reply reply) { handle(request, std::move(reply)); };
 }
 
 }  // namespace bloomery

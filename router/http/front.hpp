@@ -1,7 +1,11 @@
 #pragma once
 
+#include <vector>
+
 #include "common/net/http/message.hpp"
+#include "common/net/http/meter.hpp"
 #include "router/filter_service.hpp"
+#include "router/http/guard.hpp"
 #include "router/http/key_reader.hpp"
 
 namespace bloomery {
@@ -9,16 +13,17 @@ namespace bloomery {
 // The HTTP API of docs/api.md over one loop's FilterService. It must outlast the service's callbacks.
 class HttpFront {
  public:
-  explicit HttpFront(FilterService& service) : service_(service) {}
+  explicit HttpFront(FilterService& service, api::Guard guard = {});
 
+  // An http::Server's Screen and Handler, for the service's loop. Only the former asks the guard.
+  [[nodiscard]] http::Verdict screen(const http::Request& request);
   void handle(const http::Request& request, http::Reply reply);
-
-  // For an http::Server's lane on the service's loop.
-  [[nodiscard]] http::Handler handler();
 
  private:
   FilterService& service_;
+  api::Guard guard_;
   api::KeyReader key_reader_;
+  std::vector<http::Meter> meters_;  // one for each route
 };
 
 }  // namespace bloomery

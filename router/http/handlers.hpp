@@ -19,6 +19,7 @@ Started check_key_in_query(Call& call);
 // operation_routes.cpp
 Started show_health(Call& call);
 Started show_readiness(Call& call);
+Started show_metrics(Call& call);
 Started show_cluster(Call& call);
 
 }  // namespace bloomery::api

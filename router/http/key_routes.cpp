@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/metrics/families.hpp"
 #include "router/http/answers.hpp"
 #include "router/http/handlers.hpp"
 #include "router/http/key_reader.hpp"
@@ -9,6 +10,29 @@ namespace bloomery::api {
 namespace {
 
 using Answers = std::vector<filter::Answer>;
+
+// One for each thread, and so for each loop.
+class KeyMeter {
+ public:
+  explicit KeyMeter(std::string_view operation)
+      : yes_(metrics::keys, {{"operation", operation}, {"answer", "true"}}),
+        no_(metrics::keys, {{"operation", operation}, {"answer", "false"}}) {}
+
+  void count(const Answers& answers) {
+    std::uint64_t yes = 0;
+    std::uint64_t no = 0;
+    for (const filter::Answer answer : answers) {
+      yes += static_cast<std::uint64_t>(answer == filter::Answer::yes);
+      no += static_cast<std::uint64_t>(answer == filter::Answer::no);
+    }
+    yes_.add(yes);
+    no_.add(no);
+  }
+
+ private:
+  metrics::Counter yes_;
+  metrics::Counter no_;
+};
 
 Result<KeyForm> read_form(const Call& call) {
   const auto encoding = parse_key_encoding(call.arguments.parameter("encoding"));
@@ -20,6 +44,8 @@ Result<KeyForm> read_form(const Call& call) {
 
 http::Response render_check(const KeyBatch& batch, const Result<Answers>& answers) {
   if (!answers) return http::error_response(answers.error());
+  thread_local KeyMeter meter{"check"};
+  meter.count(*answers);
   INVARIANT(answers->size() == batch.keys.size());
   http::Response response{.body = "{"};
   end_with_answers(response.body, "present", *answers, batch.single);
@@ -27,6 +53,8 @@ http::Response render_check(const KeyBatch& batch, const Result<Answers>& answer
 }
 
 http::Response render_add(const KeyBatch& batch, const Additions& additions) {
+  thread_local KeyMeter meter{"add"};
+  meter.count(additions.answers);
   http::Response response{.body = "{"};
   if (additions.error) {
     response = http::error_response(*additions.error);
@@ -65,8 +93,8 @@ Started add_keys(Call& call) {
   if (!batch) return fail(batch.error());
 
   // The same body in another form holds other keys, and so is another write.
-  const std::string operation =
-      fmt::format("add {} {}", form->lines ? "text" : "json", static_cast<int>(form->encoding));
+  std::string operation = form->lines ? "add text " : "add json ";
+  operation += static_cast<char>('0' + static_cast<int>(form->encoding));
   const auto id = call.idempotency(operation, call.request.body);
   if (!id) return fail(id.error());
 

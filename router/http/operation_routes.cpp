@@ -1,5 +1,5 @@
-
 #include "common/cluster/health.hpp"
+#include "common/metrics/metrics.hpp"
 #include "router/http/handlers.hpp"
 #include "router/http/json_response.hpp"
 
@@ -52,6 +52,11 @@ Started show_readiness(Call& call) {
     return fail(ErrorCode::unavailable, "not ready: it has yet to reach the shards, or is shutting down");
   }
   call.reply({.body = R"({"ready":true})"});
+  return {};
+}
+
+Started show_metrics(Call& call) {
+  call.reply({.body = metrics::render(), .content_type = metrics::content_type});
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/base/limits.hpp"
 #include "router/http/cluster_routes.hpp"
+#include "router/http/console/console_routes.hpp"
 #include "router/http/handlers.hpp"
 
 namespace bloomery::api {
@@ -13,23 +14,30 @@ namespace {
 
 // The busiest come first.
 constexpr std::array route_table{
-    Route{"POST", "/v1/filters/{name}/check", check_keys, "encoding"},
-    Route{"POST", "/v1/filters/{name}/add", add_keys, "encoding"},
-    Route{"GET", "/v1/filters/{name}/check", check_key_in_query, "key, encoding"},
-    Route{"GET", "/v1/filters/{name}", describe_filter, ""},
-    Route{"PUT", "/v1/filters/{name}", create_filter, ""},
-    Route{"DELETE", "/v1/filters/{name}", drop_filter, ""},
-    Route{"GET", "/v1/filters", list_filters, "prefix, after, limit"},
-    Route{"GET", "/v1/plan", show_plan, "capacity, error_rate, type, grow, expansion, partitions"},
-    Route{"GET", "/v1/cluster", show_cluster, ""},
-    Route{"GET", "/v1/cluster/moves", show_moves, ""},
-    Route{"POST", "/v1/cluster/nodes/{name}/drain", drain_node, ""},
-    Route{"POST", "/v1/cluster/nodes/{name}/undrain", undrain_node, ""},
-    Route{"DELETE", "/v1/cluster/nodes/{name}", remove_node, ""},
-    Route{"POST", "/v1/cluster/verify", verify_cluster, "first, count"},
-    Route{"POST", "/v1/cluster/recover", recover_cluster, "force, replicas"},
-    Route{"GET", "/healthz", show_health, "*"},
-    Route{"GET", "/readyz", show_readiness, "*"},
+    Route{"POST", "/v1/filters/{name}/check", Access::read, check_keys, "encoding"},
+    Route{"POST", "/v1/filters/{name}/add", Access::write, add_keys, "encoding"},
+    Route{"GET", "/v1/filters/{name}/check", Access::read, check_key_in_query, "key, encoding"},
+    Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
+    Route{"PUT", "/v1/filters/{name}", Access::write, create_filter, ""},
+    Route{"DELETE", "/v1/filters/{name}", Access::write, drop_filter, ""},
+    Route{"GET", "/v1/filters", Access::read, list_filters, "prefix, after, limit"},
+    Route{"GET", "/v1/plan", Access::read, show_plan,
+          "capacity, error_rate, type, grow, expansion, partitions"},
+    Route{"GET", "/v1/plan/forecast", Access::read, show_forecast,
+          "capacity, error_rate, type, grow, expansion, partitions"},
+    Route{"GET", "/v1/cluster", Access::read, show_cluster, ""},
+    Route{"GET", "/v1/cluster/moves", Access::read, show_moves, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/drain", Access::write, drain_node, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/undrain", Access::write, undrain_node, ""},
+    Route{"DELETE", "/v1/cluster/nodes/{name}", Access::write, remove_node, ""},
+    Route{"POST", "/v1/cluster/verify", Access::write, verify_cluster, "first, count"},
+    Route{"POST", "/v1/cluster/recover", Access::write, recover_cluster, "force, replicas"},
+    Route{"GET", "/healthz", Access::open, show_health, "*"},
+    Route{"GET", "/readyz", Access::open, show_readiness, "*"},
+    Route{"GET", "/metrics", Access::read, show_metrics, "*"},
+    Route{"GET", "/", Access::open, show_console, "*"},
+    Route{"GET", "/console/{name}", Access::open, show_console_file, "*"},
+    Route{"GET", "/openapi.json", Access::open, show_openapi, "*"},
 };
 
 std::optional<Match> match_path(const Route& route, std::string_view path) {

@@ -1,19 +1,28 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "router/http/call.hpp"
+#include "router/tokens.hpp"
 
 namespace bloomery::api {
+
+enum class Body : std::uint8_t {
+  whole,     // in `request.body`
+  streamed,  // from `request.upload`
+};
 
 struct Route {
   std::string_view method;
   std::string_view path;  // one segment may be `{…}`, which stands for a name
+  Access access;
   Started (*start)(Call&);
   std::string_view parameters;  // of the query, separated by ", "; others are refused. `*` ignores the query
+  Body body = Body::whole;
 };
 
 struct Match {

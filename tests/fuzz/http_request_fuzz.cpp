@@ -16,21 +16,33 @@ std::vector<std::string> requests_in(std::string_view stream, std::size_t read_b
   const Options options{.head_fields = 8, .body_bytes = 10'000};
   RequestReader reader{options, budget};
   std::vector<std::string> requests;
+  const auto feed = [&] {
+    const std::span<char> space = reader.space().value();
+    INVARIANT(!space.empty());
+    const std::size_t bytes = stream.copy(space.data(), std::min(space.size(), read_bytes));
+    stream.remove_prefix(bytes);
+    reader.received(bytes);
+    return bytes > 0;
+  };
   while (const auto progress = reader.parse()) {
-    if (*progress == RequestReader::Progress::complete) {
-      const Request& request = reader.request();
-      std::string& text =
-          requests.emplace_back(fmt::format("{} {} {}", request.method, request.target, request.body));
-      for (const Header& header : request.headers) text += fmt::format("|{}:{}", header.name, header.value);
-      reader.next();
-    } else if (*progress == RequestReader::Progress::needs_bytes) {
-      if (stream.empty()) break;
-      const std::span<char> space = reader.space().value();
-      INVARIANT(!space.empty());
-      const std::size_t bytes = stream.copy(space.data(), std::min(space.size(), read_bytes));
-      stream.remove_prefix(bytes);
-      reader.received(bytes);
+    if (*progress == RequestReader::Progress::needs_bytes) {
+      if (!feed()) break;
+      continue;
     }
+    const Request& request = reader.request();
+    std::string body{request.body};
+    if (*progress == RequestReader::Progress::head) {
+      // Bodies come whole, or piece by piece, by the length of the target.
+      if (request.target.size() % 2 == 0) continue;
+      reader.stream();
+      for (auto piece = reader.piece(); !piece || *piece != ""; piece = reader.piece()) {
+        if (!piece || (!*piece && !feed())) return requests;
+        if (*piece) body += **piece;
+      }
+    }
+    std::string& text = requests.emplace_back(fmt::format("{} {} {}", request.method, request.target, body));
+    for (const Header& header : request.headers) text += fmt::format("|{}:{}", header.name, header.value);
+    reader.next();
   }
   return requests;
 }

@@ -1,6 +1,8 @@
+add_subdirectory(../../metrics metrics)
+
 bloomery_library(bloomery_http buffer.cpp connection.cpp errors.cpp message.cpp request_reader.cpp
                  response_writer.cpp server.cpp target.cpp)
-target_link_libraries(bloomery_http PUBLIC bloomery_net PRIVATE Boost::url nlohmann_json::nlohmann_json)
+target_link_libraries(bloomery_http PUBLIC bloomery_metrics bloomery_net PRIVATE Boost::url nlohmann_json::nlohmann_json)
 
 # Beast 1.81 asserts, wrongly, that the last chunk of an empty body does not arrive in pieces.
 target_compile_definitions(bloomery_http PRIVATE BOOST_DISABLE_ASSERTS)

@@ -23,6 +23,8 @@ class Budget {
 
   [[nodiscard]] std::size_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool tight() const { return used() > limit_ / 2; }
+  [[nodiscard]] bool spent() const { return used() > limit_; }
+  [[nodiscard]] bool overdrawn() const { return used() > limit_ + limit_ / 4; }
 
  private:
   std::size_t limit_;

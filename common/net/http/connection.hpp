@@ -5,10 +5,12 @@
 #include <unordered_set>
 #include <vector>
 
+#include "common/metrics/families.hpp"
 #include "common/net/acceptor.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/http/buffer.hpp"
 #include "common/net/http/message.hpp"
+#include "common/net/http/meter.hpp"
 #include "common/net/http/options.hpp"
 
 namespace bloomery::http {
@@ -27,7 +29,8 @@ class Connection {
 struct Worker {
   EventLoop& loop;
   Handler handler;
-  Options options;
+  Screen screen;
+  Options options;  // `connections` is this loop's share
   std::shared_ptr<Budget> budget;
 
   // Time is counted in ticks, so no request reads a clock or sets a timer, and a pause of the whole process
@@ -37,8 +40,20 @@ struct Worker {
   std::string date;  // for the Date header
 
   bool stopping = false;
+  Duration streams_end{};  // once stopping
+  std::size_t streams = 0;
   std::unordered_set<Connection*> connections;
   std::vector<char> discarded;  // where input goes that will get no answer
+
+  Meter unrouted{"other", "other"};
+  metrics::Gauge open_connections{metrics::http_connections};
+  metrics::Counter cut_replies{metrics::http_cut};
+
+  // The count of ticks runs up to one behind.
+  [[nodiscard]] Duration after(Duration wait) const { return now + tick + wait; }
+  [[nodiscard]] bool crowded() const {
+    return connections.size() > options.connections - options.connections / 16;
+  }
 };
 
 // The connection is owned by whatever it waits for: a read, a write or the handler's Reply.

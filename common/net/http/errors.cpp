@@ -49,6 +49,7 @@ Response error_response(const Error& error) {
                     .body = fmt::format(R"({{"error":{{"code":"{}","message":{}}}}})", form->name,
                                         json_string(error.message))};
   if (form->passes) response.headers.emplace_back("Retry-After", "1");
+  if (error.code == ErrorCode::unauthorized) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   return response;
 }
 

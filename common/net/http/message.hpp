@@ -1,13 +1,17 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "common/base/error.hpp"
 
 namespace bloomery::http {
 
@@ -19,12 +23,25 @@ struct Header {
   std::string_view value;
 };
 
+// A body of any length that is taken piece by piece. What is not asked for stays with the client.
+class Upload {
+ public:
+  // Gives the next piece, which lasts until the next read or the reply; an empty one at the end; or an error
+  // if the client left or stalled, or the server is stopping. One read at a time, and `done` runs only after
+  // it has returned. A reply may be given at any moment, and drops the `done` of a read that waits.
+  virtual void read(Done<std::string_view> done) = 0;
+
+ protected:
+  ~Upload() = default;
+};
+
 // Views of the connection's memory, valid until the request is answered.
 struct Request {
   std::string_view method;  // GET for a HEAD, whose reply the server sends without its body
   std::string_view target;
   std::span<const Header> headers;
   std::string_view body;
+  Upload* upload = nullptr;  // in place of `body`, if the Verdict asked for it
 
   // The first header of this name, in any letter case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
@@ -36,13 +53,61 @@ struct Response {
   std::string body;
   std::string_view content_type = "application/json";
   std::vector<std::pair<std::string_view, std::string>> headers;
+
+  // If set, the body goes on with what this gives, at once or later. It is asked again when a piece has been
+  // sent. An empty piece ends the reply, and an error cuts it so that the client can tell. If the client
+  // leaves, it is destroyed without being asked.
+  std::function<void(Done<std::string>)> more;
+};
+
+class Replier {
+ public:
+  virtual void answer(Response response) = 0;
+
+ protected:
+  ~Replier() = default;
 };
 
 // Call it once, on the loop that gave it: at once or later. Dropping it uncalled closes the connection.
-using Reply = std::function<void(Response)>;
+// Unlike a std::function, one from a connection is made and copied without an allocation.
+class Reply {
+ public:
+  Reply() = default;
+  explicit Reply(std::shared_ptr<Replier> replier) : replier_(std::move(replier)) {}
+
+  template <class Function>
+    requires(!std::same_as<Function, Reply> && std::invocable<Function&, Response>)
+  Reply(Function function)  // NOLINT(*-explicit-*): it stands in for a function
+      : replier_(std::make_shared<Calling<Function>>(std::move(function))) {}
+
+  void operator()(Response response) const { replier_->answer(std::move(response)); }
+  explicit operator bool() const { return replier_ != nullptr; }
+
+ private:
+  template <class Function>
+  struct Calling final : Replier {
+    explicit Calling(Function given) : function(std::move(given)) {}
+    void answer(Response response) override { function(std::move(response)); }
+    Function function;
+  };
+
+  std::shared_ptr<Replier> replier_;
+};
 
 // A connection's next request is handed over only after the reply to its last.
 using Handler = std::function<void(const Request&, Reply)>;
+
+class Meter;
+
+// What becomes of a request of which only the head is known.
+struct Verdict {
+  std::optional<Response> refusal;  // sent without waiting for the body, and without calling the handler
+  bool streams = false;             // the handler is called at once, with an Upload
+  bool vital = false;               // it costs nothing, and so is served also under overload
+  Meter* meter = nullptr;           // counts it; must last as long as the handler
+};
+
+using Screen = std::function<Verdict(const Request&)>;
 
 // Of ASCII letters only, as HTTP compares its words.
 [[nodiscard]] bool equal_ignoring_case(std::string_view left, std::string_view right);

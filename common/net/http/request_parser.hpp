@@ -56,6 +56,7 @@ class RequestParser final : public boost::beast::http::basic_parser<true> {
 
   // Where the chunks of the next put() are joined: at or before its input.
   void join_at(char* body) { body_ = body; }
+  void forget_joined() { joined_bytes_ = 0; }
 
  private:
   using Text = boost::beast::string_view;

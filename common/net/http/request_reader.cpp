@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "common/net/http/request_parser.hpp"
@@ -14,6 +15,8 @@ using ParseError = boost::beast::http::error;
 
 // For one chunk's size line, or for the trailers.
 constexpr std::size_t chunk_framing_bytes = 16 * limits::kib;
+
+constexpr std::size_t piece_bytes = 256 * limits::kib;
 
 Error head_too_large(const Options& options) {
   return make_error(ErrorCode::too_large, "the URL and headers may have {} bytes and {} fields at most",
@@ -60,7 +63,8 @@ void RequestReader::begin_request() {
   parsing_->head.clear();
   RequestParser& parser = parsing_->parser.emplace(parsing_->head, options_.head_fields);
   parser.header_limit(static_cast<std::uint32_t>(options_.head_bytes));
-  parser.body_limit(options_.body_bytes);
+  parser.body_limit(boost::none);
+  awaits_continue_ = false;
   framing_ = {};
   parsed_ = 0;
   body_offset_ = 0;
@@ -68,13 +72,11 @@ void RequestReader::begin_request() {
 
 Result<RequestReader::Progress> RequestReader::parse() {
   const RequestParser& parser = *parsing_->parser;
-  if (!parser.is_header_done()) {
-    auto progress = parse_head();
-    if (!parser.is_header_done() || progress != Progress::needs_bytes) return progress;
-  }
+  if (!parser.is_header_done()) return parse_head();
   if (parser.chunked()) return parse_chunks();
 
   const std::size_t length = parser.content_length().value_or(0);
+  if (length > options_.body_bytes) return fail(explain(ParseError::body_limit, options_));
   if (end_ - start_ < body_offset_ + length) return Progress::needs_bytes;
   parsed_ = body_offset_ + length;
   return complete(length);
@@ -96,8 +98,10 @@ Result<RequestReader::Progress> RequestReader::parse_head() {
 }
 
 Result<RequestReader::Progress> RequestReader::accept_head() {
-  const RequestParser& parser = *parsing_->parser;
+  RequestParser& parser = *parsing_->parser;
+  parser.body_limit(options_.body_bytes);
   body_offset_ = parsed_;
+  long_head_ = parsed_ > Buffer::own_bytes;
   request_ = parsing_->head.as_request();
   framing_ = {.keep_alive = parser.keep_alive(),
               .http_1_0 = parser.is_http_1_0(),
@@ -107,9 +111,9 @@ Result<RequestReader::Progress> RequestReader::accept_head() {
   if (has_unknown_transfer_coding(request_)) {
     return fail(ErrorCode::invalid_request, "Transfer-Encoding can only be chunked");
   }
-  const bool awaits = !parser.is_done() && !framing_.http_1_0 && start_ + parsed_ == end_ &&
-                      equal_ignoring_case(request_.header("Expect").value_or(""), "100-continue");
-  return awaits ? Progress::awaits_continue : Progress::needs_bytes;
+  awaits_continue_ = !parser.is_done() && !framing_.http_1_0 && start_ + parsed_ == end_ &&
+                     equal_ignoring_case(request_.header("Expect").value_or(""), "100-continue");
+  return Progress::head;
 }
 
 Result<RequestReader::Progress> RequestReader::parse_chunks() {
@@ -136,6 +140,36 @@ Result<RequestReader::Progress> RequestReader::parse_chunks() {
   parsed_ = joined_end;
   end_ = start_ + joined_end + unparsed;
   return Progress::needs_bytes;
+}
+
+void RequestReader::stream() {
+  RequestParser& parser = *parsing_->parser;
+  parser.body_limit(boost::none);
+  unstreamed_bytes_ = parser.content_length().value_or(0);
+  body_offset_ = 0;
+  // A smaller buffer only takes more reads.
+  if (buffer_.capacity() < piece_bytes) std::ignore = buffer_.try_grow(piece_bytes, end_);
+}
+
+Result<std::optional<std::string_view>> RequestReader::piece() {
+  RequestParser& parser = *parsing_->parser;
+  start_ += std::exchange(parsed_, 0);
+  std::size_t bytes = 0;
+  if (parser.chunked()) {
+    parser.forget_joined();
+    if (const auto progress = parse_chunks(); !progress) return fail(progress.error());
+    bytes = parser.joined_bytes();
+  } else {
+    bytes = parsed_ = std::min<std::uint64_t>(unstreamed_bytes_, end_ - start_);
+    unstreamed_bytes_ -= bytes;
+  }
+  if (bytes == 0 && !streamed_all()) return std::nullopt;
+  return std::string_view{buffer_.data() + start_, bytes};
+}
+
+bool RequestReader::streamed_all() const {
+  const RequestParser& parser = *parsing_->parser;
+  return parser.chunked() ? parser.is_done() : unstreamed_bytes_ == 0;
 }
 
 RequestReader::Progress RequestReader::complete(std::size_t body_bytes) {
@@ -170,9 +204,8 @@ void RequestReader::move_to_front() {
 }
 
 void RequestReader::next() {
-  const bool long_head = body_offset_ > Buffer::own_bytes;
   start_ += parsed_;
-  if (long_head) parsing_ = std::make_unique<Parsing>();
+  if (long_head_) parsing_ = std::make_unique<Parsing>();
   begin_request();
 
   const bool worth_keeping = buffer_.capacity() <= Buffer::large_bytes && !budget_.tight();

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "common/base/error.hpp"
 #include "common/net/http/buffer.hpp"
@@ -25,7 +27,7 @@ class RequestReader {
  public:
   enum class Progress : std::uint8_t {
     needs_bytes,
-    awaits_continue,  // the client holds its body back until it is sent "100 Continue"; said once
+    head,  // said once for each request; go on with parse(), or with stream()
     complete,
   };
 
@@ -40,8 +42,17 @@ class RequestReader {
   [[nodiscard]] Result<std::span<char>> space();
   void received(std::size_t bytes) { end_ += bytes; }
 
-  // From `complete` until next().
-  [[nodiscard]] const Request& request() const { return request_; }
+  // True once, if the client holds its body back until it is sent "100 Continue".
+  [[nodiscard]] bool take_invitation() { return std::exchange(awaits_continue_, false); }
+
+  // After `head`: the body, of any length, is taken with piece(). That gives nothing when it needs bytes, and
+  // an empty piece at the end. A piece lasts until the next call of any kind.
+  void stream();
+  [[nodiscard]] Result<std::optional<std::string_view>> piece();
+  [[nodiscard]] bool streamed_all() const;
+
+  // From `head`, and with its body from `complete`, until next().
+  [[nodiscard]] Request& request() { return request_; }
   [[nodiscard]] const Framing& framing() const { return framing_; }
   void next();
 
@@ -68,6 +79,9 @@ class RequestReader {
   std::unique_ptr<Parsing> parsing_;
   Request request_;
   Framing framing_;
+  bool awaits_continue_ = false;
+  bool long_head_ = false;
+  std::uint64_t unstreamed_bytes_ = 0;  // of a body with a length
 
   // The request begins at `start_`, and the bytes received stop at `end_`.
   std::size_t start_ = 0;

@@ -30,7 +30,11 @@ void write_head(const Response& response, const Framing& framing, std::string_vi
     INVARIANT(response.body.empty());
   } else {
     append_field(head, "Content-Type", response.content_type);
-    append_field(head, "Content-Length", fmt::format_int{response.body.size()}.c_str());
+    if (!response.more) {
+      append_field(head, "Content-Length", fmt::format_int{response.body.size()}.c_str());
+    } else if (!framing.http_1_0) {
+      append_field(head, "Transfer-Encoding", "chunked");
+    }
   }
   if (!framing.keep_alive) {
     append_field(head, "Connection", "close");
@@ -42,6 +46,11 @@ void write_head(const Response& response, const Framing& framing, std::string_vi
     append_field(head, name, value);
   }
   head.append("\r\n");
+}
+
+void frame_chunk(std::string& before, std::string& piece) {
+  before += fmt::format("{:x}\r\n", piece.size());
+  piece += "\r\n";
 }
 
 std::string current_date() { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))); }

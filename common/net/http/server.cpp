@@ -1,5 +1,7 @@
 #include "common/net/http/server.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -13,11 +15,21 @@ namespace {
 constexpr std::size_t discard_bytes = 64 * limits::kib;
 constexpr Duration stop_poll = 5ms;
 
+// Clients must not take the files that storage and the links to other processes need.
+std::size_t affordable_connections() {
+  constexpr rlim_t spare_files = 1024;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return files.rlim_cur - std::min(files.rlim_cur / 4, spare_files);
+}
+
 std::shared_ptr<Worker> make_worker(Server::Lane lane, const Options& options,
                                     std::shared_ptr<Budget> budget) {
-  const Duration shortest = std::min({options.idle_timeout, options.transfer_timeout, options.stop_timeout});
+  const Duration shortest = std::min(
+      {options.idle_timeout, options.transfer_timeout, options.pressed_timeout, options.stop_timeout});
   return std::make_shared<Worker>(Worker{.loop = *lane.loop,
                                          .handler = std::move(lane.handler),
+                                         .screen = std::move(lane.screen),
                                          .options = options,
                                          .budget = std::move(budget),
                                          .tick = std::clamp<Duration>(shortest / 4, 1ms, 1s),
@@ -33,6 +45,7 @@ void tick(Worker& worker) {
 
 void stop_worker(Worker& worker, std::function<void()> stopped) {
   worker.stopping = true;
+  worker.streams_end = worker.after(worker.options.stop_timeout);
   for (Connection* connection : worker.connections) connection->on_stop();
   // Polled, since a connection's destructor may also run while its loop is being destroyed.
   worker.loop.every(stop_poll, [worker = &worker, stopped = std::move(stopped)]() mutable {
@@ -43,16 +56,21 @@ void stop_worker(Worker& worker, std::function<void()> stopped) {
 }  // namespace
 
 Server::Server(Acceptor acceptor, std::vector<Lane> lanes, const Options& options)
-    : acceptor_(std::move(acceptor)), budget_(std::make_shared<Budget>(options.buffered_bytes)) {
+    : acceptor_(std::move(acceptor)),
+      budget_(std::make_shared<Budget>(options.buffered_bytes)),
+      buffered_(metrics::http_buffered, [budget = budget_] { return static_cast<double>(budget->used()); }) {
+  Options share = options;
+  share.connections = std::min(options.connections, affordable_connections()) / lanes.size();
   std::vector<EventLoop*> loops;
   for (Lane& lane : lanes) {
     loops.push_back(lane.loop);
-    const auto worker = workers_.emplace_back(make_worker(std::move(lane), options, budget_));
+    const auto worker = workers_.emplace_back(make_worker(std::move(lane), share, budget_));
     worker->loop.every(worker->tick, [worker] { tick(*worker); });
   }
   acceptor_.start(std::move(loops), [workers = workers_](EventLoop& loop, Socket socket) {
     const auto& worker = *std::ranges::find(workers, &loop, [](const auto& one) { return &one->loop; });
-    if (!worker->stopping) serve_connection(worker, std::move(socket));
+    if (worker->stopping || worker->connections.size() >= worker->options.connections) return;
+    serve_connection(worker, std::move(socket));
   });
 }
 

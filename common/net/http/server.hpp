@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/metrics/metrics.hpp"
 #include "common/net/acceptor.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/http/message.hpp"
@@ -23,6 +24,7 @@ class Server {
   struct Lane {
     EventLoop* loop = nullptr;
     Handler handler;
+    Screen screen;  // without one, every request is admitted
   };
 
   // Starts to accept. Any thread may make it, before or after the loops run.
@@ -41,6 +43,7 @@ class Server {
   Acceptor acceptor_;
   std::shared_ptr<Budget> budget_;
   std::vector<std::shared_ptr<Worker>> workers_;
+  metrics::Probe buffered_;
 };
 
 }  // namespace bloomery::http

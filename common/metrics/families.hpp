@@ -1,0 +1,55 @@
+#pragma once
+
+#include "common/metrics/metrics.hpp"
+
+// Every metric. A test holds docs/monitoring.md and the alert rules to the ones that are shown.
+namespace bloomery::metrics {
+
+// Any process.
+inline constexpr Family build_info{"bloomery_build_info", Kind::gauge, "1, with the version as a label."};
+inline constexpr Family start_time{"bloomery_start_time_seconds", Kind::gauge,
+                                   "When the process started, since 1970."};
+inline constexpr Family cpu_time{"bloomery_cpu_seconds_total", Kind::counter, "CPU time, user and system."};
+inline constexpr Family resident_memory{"bloomery_resident_memory_bytes", Kind::gauge,
+                                        "Memory that the process occupies."};
+
+// An HTTP server.
+inline constexpr Family http_requests{"bloomery_http_requests_total", Kind::counter, "Requests answered."};
+inline constexpr Family http_duration{"bloomery_http_request_duration_seconds", Kind::histogram,
+                                      "From when a request has arrived until its reply begins."};
+inline constexpr Family http_connections{"bloomery_http_connections", Kind::gauge, "Open connections."};
+inline constexpr Family http_buffered{"bloomery_http_buffered_bytes", Kind::gauge,
+                                      "Requests and unsent replies held."};
+inline constexpr Family http_cut{"bloomery_http_cut_replies_total", Kind::counter,
+                                 "Replies that the server broke off."};
+
+// A router.
+inline constexpr Family keys{"bloomery_keys_total", Kind::counter, "Keys that got an answer."};
+inline constexpr Family cluster_healthy{"bloomery_cluster_healthy", Kind::gauge,
+                                        "1 if every shard is fully replicated and none is due to move."};
+inline constexpr Family cluster_nodes{"bloomery_cluster_nodes", Kind::gauge, "Members in each state."};
+inline constexpr Family cluster_shards{"bloomery_cluster_shards", Kind::gauge,
+                                       "Shards; 0 until the router knows of a founded cluster."};
+inline constexpr Family under_replicated_shards{"bloomery_under_replicated_shards", Kind::gauge,
+                                                "Shards with fewer live in-sync replicas than they are due."};
+inline constexpr Family leaderless_shards{"bloomery_leaderless_shards", Kind::gauge,
+                                          "Shards without a live leader."};
+inline constexpr Family etcd_lost{"bloomery_etcd_lost", Kind::gauge,
+                                  "1 if the data in etcd is gone or rolled back."};
+
+// A node.
+inline constexpr Family sync_duration{"bloomery_sync_duration_seconds", Kind::histogram,
+                                      "Time to write and sync one batch of log entries."};
+inline constexpr Family replication_lag{"bloomery_replication_lag_entries", Kind::highest,
+                                        "Log entries that the slowest follower of a shard led here lacks."};
+inline constexpr Family filter_memory{"bloomery_filter_memory_bytes", Kind::gauge,
+                                      "What counts towards --max-memory."};
+inline constexpr Family filter_memory_limit{"bloomery_filter_memory_limit_bytes", Kind::gauge,
+                                            "The value of --max-memory."};
+inline constexpr Family filters{"bloomery_filters", Kind::gauge, "Filters whose home shard is led here."};
+inline constexpr Family filters_past_capacity{"bloomery_filters_past_capacity", Kind::gauge,
+                                              "Filters led here that have grown or are full."};
+inline constexpr Family node_shards{"bloomery_node_shards", Kind::gauge, "Replicas held here, by role."};
+inline constexpr Family node_keys{"bloomery_node_keys_total", Kind::counter, "Keys served as leader."};
+
+}  // namespace bloomery::metrics
