@@ -1,6 +1,7 @@
 #include "common/net/address.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <boost/asio/ip/address.hpp>
@@ -59,6 +60,12 @@ bool is_wildcard(const Address& address) {
   boost::system::error_code error;
   const auto ip = boost::asio::ip::make_address(address.host, error);
   return !error && ip.is_unspecified();
+}
+
+bool is_loopback(const Address& address) {
+  boost::system::error_code error;
+  const auto ip = boost::asio::ip::make_address(address.host, error);
+  return error ? strcasecmp(address.host.c_str(), "localhost") == 0 : ip.is_loopback();
 }
 
 }  // namespace bloomery

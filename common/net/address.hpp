@@ -24,4 +24,7 @@ std::string to_string(const Address& address);
 // True for 0.0.0.0 and [::], which can be listened on but not dialled.
 bool is_wildcard(const Address& address);
 
+// True for 127.0.0.0/8, [::1] and localhost, which only this machine can reach. Looks no name up.
+bool is_loopback(const Address& address);
+
 }  // namespace bloomery

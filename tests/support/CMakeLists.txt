@@ -1,6 +1,8 @@
-add_library(bloomery_test_support STATIC cluster.cpp daemon.cpp http_client.cpp process.cpp tcp.cpp temp_dir.cpp)
+add_library(bloomery_test_support STATIC certificates.cpp cluster.cpp daemon.cpp http_client.cpp process.cpp tcp.cpp
+                                         temp_dir.cpp)
 target_compile_options(bloomery_test_support PRIVATE -O0)
 target_compile_definitions(bloomery_test_support PUBLIC BLOOMERY_BINARY="${PROJECT_BINARY_DIR}/bloomery")
-target_link_libraries(bloomery_test_support PUBLIC bloomery_net GTest::gtest PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(bloomery_test_support PUBLIC bloomery_net GTest::gtest
+                                            PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
 bloomery_test(support_test SOURCES support_test.cpp LIBRARIES bloomery_test_support)

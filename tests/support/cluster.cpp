@@ -50,7 +50,7 @@ Args ClusterRouter::command() const {
   return {bloomery_binary, "router", "--etcd=" + etcd_url_, "--listen=" + address()};
 }
 
-Cluster::Cluster(ClusterShape shape) : shape_(std::move(shape)) {
+Cluster::Cluster(ClusterShape shape) : shape_(std::move(shape)), etcd_(shape_.etcd_args) {
   for (int node = 0; node < shape_.nodes; ++node) add_node();
   for (int router = 0; router < shape_.routers; ++router) add_router();
   if (shape_.routers > 0 && shape_.nodes >= shape_.replicas) wait_until_healthy();
@@ -93,6 +93,7 @@ void Cluster::wait_until_healthy() {
   for (const ClusterRouter& router : routers_) {
     if (!router.is_up()) continue;
     HttpClient http = router.client();
+    http.use_token(shape_.token);
     HttpReply reply;
     if (!wait_until([&] { return shows_health(reply = http.get("/v1/cluster"), nodes_); })) {
       throw std::runtime_error{"the cluster did not become healthy: " + reply.body};
@@ -103,7 +104,9 @@ void Cluster::wait_until_healthy() {
 ClusterNode& Cluster::leader_of(std::size_t shard) {
   const auto router = std::ranges::find_if(routers_, &Daemon::is_up);
   if (router == routers_.end()) throw std::runtime_error{"no router is up"};
-  const std::string status = router->client().get("/v1/cluster").body;
+  HttpClient http = router->client();
+  http.use_token(shape_.token);
+  const std::string status = http.get("/v1/cluster").body;
   const std::string leader = nlohmann::json::parse(status).at("shards").at(shard).at("leader");
   const auto node = std::ranges::find(nodes_, leader, &ClusterNode::name);
   if (node == nodes_.end()) throw std::runtime_error{"the leader is none of the nodes: " + status};

@@ -44,6 +44,8 @@ struct ClusterShape {
   int shards = 16;
   Args node_args;
   Args router_args;
+  Args etcd_args;
+  std::string token;  // what the routers ask for, if `router_args` gives them one
 };
 
 // An etcd, nodes named n0, n1…, and routers. It is healthy once it is constructed, unless it has no router

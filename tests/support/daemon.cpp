@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <stdexcept>
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "tests/support/certificates.hpp"
 
 namespace bloomery::test {
 
@@ -17,6 +19,16 @@ void Daemon::start() {
   args.insert(args.end(), extra_args.begin(), extra_args.end());
   runs_.emplace_back(std::move(args));
   up_ = true;
+}
+
+bool Daemon::has_tls() const {
+  return std::ranges::any_of(extra_args, [](const std::string& arg) {
+    return arg.starts_with("--tls-cert") || arg.starts_with("--cert-file");
+  });
+}
+
+HttpClient Daemon::client(Duration timeout) const {
+  return HttpClient{port(), timeout, has_tls() ? authority().client() : TlsContext{}};
 }
 
 void Daemon::wait_until_ready() {

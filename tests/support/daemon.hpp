@@ -38,8 +38,10 @@ class Daemon {
   [[nodiscard]] std::filesystem::path data() const { return folder_.path() / "data"; }
   [[nodiscard]] std::uint16_t port() const { return port_.number(); }
   [[nodiscard]] std::string address() const { return port_.address(); }
-  [[nodiscard]] std::string url() const { return "http://" + address(); }
-  [[nodiscard]] HttpClient client(Duration timeout = patience) const { return HttpClient{port(), timeout}; }
+  [[nodiscard]] std::string url() const { return (has_tls() ? "https://" : "http://") + address(); }
+
+  // Trusts authority(), and sends no token.
+  [[nodiscard]] HttpClient client(Duration timeout = patience) const;
 
   // Added to the command line at each start.
   Args extra_args;
@@ -51,6 +53,8 @@ class Daemon {
   [[nodiscard]] virtual Args command() const = 0;
 
  private:
+  [[nodiscard]] bool has_tls() const;
+
   std::string ready_path_;
   TempDir folder_;
   FreePort port_;

@@ -49,7 +49,7 @@ HttpReply to_reply(http::response<http::string_body> message) {
 
 HttpReply HttpClient::request(std::string_view method, std::string_view target, std::string_view body,
                               const Headers& headers) {
-  if (!connection_ || connection_->is_readable()) connection_.emplace(port_, timeout_);
+  if (!connection_ || connection_->is_readable()) connection_.emplace(port_, timeout_, tls_);
   if (!connection_->connected()) {
     connection_.reset();
     return {.body = "cannot connect"};
@@ -57,6 +57,7 @@ HttpReply HttpClient::request(std::string_view method, std::string_view target, 
 
   std::string message = fmt::format("{} {} HTTP/1.1\r\nHost: 127.0.0.1:{}\r\nContent-Length: {}\r\n", method,
                                     target, port_, body.size());
+  if (!token_.empty()) message += fmt::format("Authorization: Bearer {}\r\n", token_);
   for (const auto& [name, value] : headers) message += fmt::format("{}: {}\r\n", name, value);
   // A server may refuse a body before it has read it, so a reply is worth reading even after a failed send.
   const bool sent = connection_->send(message.append("\r\n").append(body));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "tests/support/tcp.hpp"
 
@@ -22,7 +23,11 @@ struct HttpReply {
 // request twice.
 class HttpClient {
  public:
-  explicit HttpClient(std::uint16_t port, Duration timeout = patience) : port_(port), timeout_(timeout) {}
+  explicit HttpClient(std::uint16_t port, Duration timeout = patience, TlsContext tls = {})
+      : port_(port), timeout_(timeout), tls_(std::move(tls)) {}
+
+  // Sent with every request from now on.
+  void use_token(std::string token) { token_ = std::move(token); }
 
   // `target` goes out as it is given.
   HttpReply request(std::string_view method, std::string_view target, std::string_view body = {},
@@ -38,6 +43,8 @@ class HttpClient {
  private:
   std::uint16_t port_;
   Duration timeout_;
+  TlsContext tls_;
+  std::string token_;
   std::optional<TcpClient> connection_;
 };
 

@@ -39,7 +39,19 @@ FreePort::FreePort() : reservation_(open_socket()) {
   number_ = ntohs(address.sin_port);
 }
 
-TcpClient::TcpClient(std::uint16_t port, Duration timeout) : socket_(open_socket()) {
+template <class Call>
+std::optional<TlsSession::Step> TcpClient::finish(Call call) {
+  for (;;) {
+    const TlsSession::Step step = call();
+    if (step.wait == TlsSession::Wait::no) return step;
+    pollfd interest{.fd = socket_.descriptor(), .events = POLLIN};
+    if (step.wait == TlsSession::Wait::writable) interest.events = POLLOUT;
+    if (poll(&interest, 1, static_cast<int>(timeout_ / 1ms)) == 0) return std::nullopt;
+  }
+}
+
+TcpClient::TcpClient(std::uint16_t port, Duration timeout, const TlsContext& tls)
+    : socket_(open_socket()), timeout_(timeout) {
   const timeval limit{.tv_sec = timeout / 1s, .tv_usec = (timeout % 1s).count()};
   set_option(socket_, SOL_SOCKET, SO_RCVTIMEO, limit);
   set_option(socket_, SOL_SOCKET, SO_SNDTIMEO, limit);
@@ -47,9 +59,19 @@ TcpClient::TcpClient(std::uint16_t port, Duration timeout) : socket_(open_socket
   const sockaddr_in address = loopback(port);
   connected_ =
       connect(socket_.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+  if (!connected_ || !tls) return;
+  tls_ = std::make_unique<TlsSession>(tls, socket_.descriptor(), "127.0.0.1");
+  const auto step = finish([this] { return tls_->handshake(); });
+  connected_ = step && !step->error;
 }
 
 bool TcpClient::send(std::string_view bytes) {
+  while (tls_ && !bytes.empty()) {
+    const iovec piece{const_cast<char*>(bytes.data()), bytes.size()};
+    const auto step = finish([&] { return tls_->write({&piece, 1}); });
+    if (!step || step->error) return false;
+    bytes.remove_prefix(step->bytes);
+  }
   while (!bytes.empty()) {
     const ssize_t sent =
         TEMP_FAILURE_RETRY(::send(socket_.descriptor(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
@@ -61,6 +83,11 @@ bool TcpClient::send(std::string_view bytes) {
 
 std::optional<std::string> TcpClient::receive() {
   std::array<char, 65536> buffer;
+  if (tls_) {
+    const auto step = finish([&] { return tls_->read(buffer); });
+    if (!step) return std::nullopt;
+    return std::string{buffer.data(), step->bytes};
+  }
   const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_.descriptor(), buffer.data(), buffer.size(), 0));
   if (size >= 0) return std::string{buffer.data(), static_cast<std::size_t>(size)};
   if (errno == EAGAIN) return std::nullopt;
@@ -78,7 +105,7 @@ std::optional<std::string> TcpClient::receive_until_closed() {
 
 bool TcpClient::is_readable() const {
   pollfd interest{.fd = socket_.descriptor(), .events = POLLIN};
-  return poll(&interest, 1, 0) > 0;
+  return (tls_ && tls_->holds_input()) || poll(&interest, 1, 0) > 0;
 }
 
 }  // namespace bloomery::test

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "common/net/acceptor.hpp"
+#include "common/net/tls.hpp"
 #include "tests/support/wait.hpp"
 
 namespace bloomery::test {
@@ -27,8 +28,8 @@ class FreePort {
 // A blocking connection to a loopback port, for tests that choose every byte.
 class TcpClient {
  public:
-  // The timeout holds for each call.
-  explicit TcpClient(std::uint16_t port, Duration timeout = patience);
+  // The timeout holds for each call. With `tls`, it is connected only once it has shaken hands.
+  explicit TcpClient(std::uint16_t port, Duration timeout = patience, const TlsContext& tls = {});
 
   [[nodiscard]] bool connected() const { return connected_; }
 
@@ -45,7 +46,13 @@ class TcpClient {
   [[nodiscard]] bool is_readable() const;
 
  private:
+  // Repeats `call` while it says to wait. Empty after the timeout.
+  template <class Call>
+  std::optional<TlsSession::Step> finish(Call call);
+
   Socket socket_;
+  Duration timeout_;
+  std::unique_ptr<TlsSession> tls_;
   bool connected_ = false;
 };
 

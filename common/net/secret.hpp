@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "common/base/error.hpp"
+
+// Tokens, passwords and the cluster's secret. No message from here quotes one.
+namespace bloomery {
+
+constexpr std::size_t secret_bytes = 1024;
+
+// One line of 1 to `secret_bytes` bytes, without the byte-order mark and the white space around it.
+Result<std::string> parse_secret(std::string_view text);
+Result<std::string> read_secret_file(const std::filesystem::path& file);
+
+// The whole of a file or a pipe, unless it is longer than `most_bytes`.
+Result<std::string> read_small_file(const std::filesystem::path& file, std::size_t most_bytes);
+
+// Its time depends on the length of `offered`, and tells nothing of `secret`. An empty secret matches
+// nothing.
+[[nodiscard]] bool matches_secret(std::string_view offered, std::string_view secret);
+
+}  // namespace bloomery
