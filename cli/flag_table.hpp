@@ -27,6 +27,7 @@ struct Flag {
   std::string fallback;  // read as if it had been typed; empty if there is none
   Kind kind = Kind::optional;
   std::function<Result<void>(std::string_view)> store;
+  std::string heading;  // under which --help lists it, if not with the rest
 };
 
 struct CommandSpec {

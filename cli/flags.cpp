@@ -41,12 +41,14 @@ CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
   CLI::App* command = parent.add_subcommand(spec.name, spec.help);
   for (const Flag& flag : spec.flags) {
     const std::string help = flag.help + (is_required(flag) ? " (required)" : "");
+    const std::string heading = flag.heading.empty() ? "Options" : flag.heading;
     if (flag.kind == Kind::toggle) {
-      command->add_flag(spelling_of(flag))->description(help);
+      command->add_flag(spelling_of(flag))->description(help)->group(heading);
       continue;
     }
     command->add_option(spelling_of(flag))
         ->description(help)
+        ->group(heading)
         ->type_name(flag.value_name)
         ->default_str(flag.fallback)
         ->multi_option_policy(flag.kind == Kind::operand ? CLI::MultiOptionPolicy::Throw
@@ -140,7 +142,9 @@ Command parse_flags(int argc, const char* const* argv) {
     return usage_error(fmt::format("{} needs a value", bare->get_name()));
   }
   if (const std::vector<std::string> extras = app.remaining(true); !extras.empty()) {
-    return usage_error(fmt::format("did not expect {:?}; see --help", extras.front()));
+    // What follows a '=' may be a secret.
+    const std::string& word = extras.front();
+    return usage_error(fmt::format("did not expect {:?}; see --help", word.substr(0, word.find('='))));
   }
   if (chosen != commands.end())
     return finish(table[static_cast<std::size_t>(chosen - commands.begin())], **chosen);

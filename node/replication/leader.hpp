@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -18,6 +19,17 @@ class Leader {
 
   // Whether its state has every acknowledged write, at this moment. Ask again after reading (R10).
   [[nodiscard]] bool serves(const Core& core) const;
+
+  // Entries that the slowest required follower has yet to acknowledge.
+  [[nodiscard]] LogIndex lag(const Core& core) const {
+    const LogIndex last = core.log.last().index;
+    LogIndex slowest = last;
+    for (const auto& [node, feed] : feeds_) {
+      if (required().contains(node)) slowest = std::min(slowest, feed.match());
+    }
+    return last - slowest;
+  }
+
   [[nodiscard]] ShardTime time(const Core& core) const;
   [[nodiscard]] const std::set<NodeId>& required() const { return roster_.required(); }
 
