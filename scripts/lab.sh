@@ -6,6 +6,8 @@
 # Each node and etcd member has a network namespace of its own, on one bridge. The routers and the client are
 # on the bridge itself, as the host `front`.
 
+export BLOOMERY_CLUSTER_SECRET=lab BLOOMERY_ALLOW_ANONYMOUS=true
+
 : "${bin:?}" "${dir:?}"
 declare -A address=([front]=10.76.0.1) namespace=([front]=$$) pid=()
 routers=(http://127.0.0.1:7601 http://127.0.0.1:7602)

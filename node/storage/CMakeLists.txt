@@ -3,5 +3,9 @@ bloomery_library(bloomery_storage checkpoint_format.cpp checkpoint_parser.cpp ch
                  encoding.cpp identity.cpp log_store.cpp recovery.cpp shard_loader.cpp storage.cpp)
 target_link_libraries(bloomery_storage PUBLIC bloomery_shard PRIVATE PkgConfig::xxhash)
 
-bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp rocks_database.cpp)
+bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp rocks_crc.cpp rocks_database.cpp)
 target_link_libraries(bloomery_disk PUBLIC bloomery_storage PRIVATE RocksDB::rocksdb-shared)
+
+set(crc_symbol _ZN7rocksdb6crc32c6ExtendEjPKcm)
+target_compile_definitions(bloomery_disk PUBLIC ROCKS_CRC_SYMBOL="${crc_symbol}")
+target_link_options(bloomery_disk INTERFACE LINKER:--undefined=${crc_symbol} LINKER:--export-dynamic-symbol=${crc_symbol})

@@ -1,5 +1,7 @@
 #include "node/storage/disk.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -88,14 +90,19 @@ auto Disk::persist(Lane& lane, Write write) -> decltype(write()) {
 }
 
 void Disk::run_log() {
+  // Where it shares a core with a loop, the loop first finishes its turn, and more writes share the sync.
+  const sched_param no_priority{};
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);
   Instant measured_at = boot_clock().now();
   std::uint64_t unmeasured = 0;
   while (const std::optional<std::vector<DiskJob>> jobs = take(log_)) {
     for (auto first = jobs->begin(), end = first; first != jobs->end(); first = end) {
       std::uint64_t bytes = 0;
       while (end != jobs->end() && bytes < group_bytes) bytes += weight_of(*end++);
+      const Instant began = boot_clock().now();
       auto results = persist(log_, [&] { return storage_->write_log({first, end}); });
       if (!results) return;
+      if (hooks_.on_synced) hooks_.on_synced(boot_clock().now() - began);
       deliver(*std::move(results));
       unmeasured += bytes;
     }

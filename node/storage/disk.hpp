@@ -27,6 +27,9 @@ class Disk {
 
     // A write or a sync failed other than for space. Called once, and no result follows (R16).
     std::function<void(std::string)> on_fatal;
+
+    // If set, hears how long each group of log writes took.
+    std::function<void(Duration)> on_synced;
   };
 
   Disk(Storage& storage, Hooks hooks);

@@ -16,8 +16,77 @@ constexpr char entry_tag = 'e';
 constexpr char meta_tag = 'm';
 constexpr LogIndex max_index = std::numeric_limits<LogIndex>::max() - 1;
 
-void erase_entries(Batch& batch, ShardId shard, LogIndex after, LogIndex through) {
-  if (after < through) batch.erase(entry_key(shard, after + 1), entry_key(shard, through + 1));
+// A run ends once it weighs this much, so that a reader of one entry decodes little else.
+constexpr std::uint64_t run_bytes = 256 * limits::kib;
+
+using Run = std::vector<EntryPtr>;
+
+LogIndex index_of(const EntryPtr& entry) { return entry->position.index; }
+
+void keep_only(Run& entries, LogIndex after, LogIndex through) {
+  entries.erase(std::ranges::upper_bound(entries, through, {}, index_of), entries.end());
+  entries.erase(entries.begin(), std::ranges::upper_bound(entries, after, {}, index_of));
+}
+
+// What several writes to one shard's log come to.
+struct NetWrite {
+  LogMeta meta;
+  LogIndex kept_after = 0;  // of the entries that were stored before, only those between these two stay
+  LogIndex kept_through = max_index;
+  Run entries;
+
+  void include(const job::WriteLog& write) {
+    meta = write.meta;
+    INVARIANT(meta.base.index <= meta.last &&
+              (write.entries.empty() || index_of(write.entries.back()) == meta.last));
+    const LogIndex untouched = meta.last - write.entries.size();
+    kept_after = std::max(kept_after, meta.base.index);
+    kept_through = std::min(kept_through, untouched);
+    keep_only(entries, 0, untouched);
+    entries.insert(entries.end(), write.entries.begin(), write.entries.end());
+    keep_only(entries, meta.base.index, meta.last);
+  }
+};
+
+// Empty unless the value holds consecutive entries that end at the key's index.
+Run unseal_run(ShardId shard, std::string_view key, std::string_view value) {
+  Run run = unseal<Run>(key, value).value_or(Run{});
+  if (run.empty() || key != run_key(shard, index_of(run.back()))) return {};
+  for (std::size_t place = 0; place < run.size(); ++place) {
+    const bool follows = place == 0 || index_of(run[place]) - 1 == index_of(run[place - 1]);
+    if (!follows || index_of(run[place]) == 0 || !well_formed(*run[place])) return {};
+  }
+  return run;
+}
+
+void put_runs(Batch& batch, ShardId shard, const Run& entries) {
+  for (auto first = entries.begin(), end = first; first != entries.end(); first = end) {
+    std::uint64_t bytes = 0;
+    while (end != entries.end() && bytes < run_bytes) bytes += weight(**end++);
+    const Run run(first, end);
+    std::string key = run_key(shard, index_of(run.back()));
+    std::string value = seal(key, run, bytes);
+    batch.put(std::move(key), std::move(value));
+  }
+}
+
+// The entries to keep of a stored run that goes on past them. Those of a damaged run are lost, which a reader
+// will report.
+Stored<Run> head_of_cut_run(Database& log, ShardId shard, const NetWrite& write) {
+  Run head;
+  const auto take = [&](std::string_view key, std::string_view value) {
+    if (key != run_key(shard, write.kept_through)) head = unseal_run(shard, key, value);
+    return false;
+  };
+  const Stored<void> scanned =
+      log.snapshot()->scan(run_key(shard, write.kept_through), log_meta_key(shard), take);
+  if (!scanned && scanned.error().kind != DiskError::Kind::corruption) return tl::unexpected{scanned.error()};
+  keep_only(head, write.kept_after, write.kept_through);
+  return head;
+}
+
+void erase_runs(Batch& batch, ShardId shard, LogIndex after, LogIndex through) {
+  if (after < through) batch.erase(run_key(shard, after + 1), run_key(shard, through + 1));
 }
 
 bool well_formed(const KeyBatch& keys) {
@@ -35,7 +104,7 @@ bool well_formed(const Descriptor& descriptor) {
 
 std::string log_meta_key(ShardId shard) { return make_key(shard, meta_tag); }
 
-std::string entry_key(ShardId shard, LogIndex index) { return make_key(shard, entry_tag, index); }
+std::string run_key(ShardId shard, LogIndex last) { return make_key(shard, entry_tag, last); }
 
 bool well_formed(const Entry& entry) {
   const auto valid_layers = [](const command::NewLayers& growth) {
@@ -51,27 +120,26 @@ bool well_formed(const Entry& entry) {
 }
 
 Stored<void> LogWriter::write(std::span<const DiskJob> jobs) {
+  std::map<ShardId, NetWrite> writes;
+  for (const DiskJob& job : jobs) writes[job.shard].include(std::get<job::WriteLog>(job.work));
+
   // Taken out until the write succeeds: a shard with no extent has all else erased, which is always right.
   std::map<ShardId, Extent> written;
   Batch batch;
-  for (const DiskJob& job : jobs) {
-    const auto& [meta, entries] = std::get<job::WriteLog>(job.work);
-    INVARIANT(meta.base.index <= meta.last &&
-              (entries.empty() || entries.back()->position.index == meta.last));
-    written.insert(extents_.extract(job.shard));
-    Extent& extent = written.try_emplace(job.shard, Extent{0, max_index}).first->second;
-    erase_entries(batch, job.shard, extent.base, std::min(extent.last, meta.base.index));
-    erase_entries(batch, job.shard, std::max(extent.base, meta.last), extent.last);
-    extent = {meta.base.index, meta.last};
-
-    for (const EntryPtr& entry : entries) {
-      if (entry->position.index <= meta.base.index) continue;
-      std::string key = entry_key(job.shard, entry->position.index);
-      std::string value = seal(key, *entry, weight(*entry));
-      batch.put(std::move(key), std::move(value));
+  for (const auto& [shard, write] : writes) {
+    written.insert(extents_.extract(shard));
+    Extent& extent = written.try_emplace(shard, Extent{0, max_index}).first->second;
+    erase_runs(batch, shard, extent.base, std::min(extent.last, write.kept_after));
+    erase_runs(batch, shard, std::max(extent.base, write.kept_through), extent.last);
+    if (write.kept_after < write.kept_through && write.kept_through < extent.last) {
+      const Stored<Run> head = head_of_cut_run(*log_, shard, write);
+      if (!head) return tl::unexpected{head.error()};
+      put_runs(batch, shard, *head);
     }
-    const std::string key = log_meta_key(job.shard);
-    batch.put(key, seal(key, meta));
+    extent = {write.meta.base.index, write.meta.last};
+    put_runs(batch, shard, write.entries);
+    const std::string key = log_meta_key(shard);
+    batch.put(key, seal(key, write.meta));
   }
   return log_->write(batch).and_then([this] { return log_->sync(); }).map([&] { extents_.merge(written); });
 }
@@ -87,7 +155,7 @@ Result<std::optional<LogMeta>> LogReader::meta() {
     return meta;
   }
   bool has_entries = false;
-  const auto scanned = snapshot_->scan(entry_key(shard_, 0), key, [&](std::string_view, std::string_view) {
+  const auto scanned = snapshot_->scan(run_key(shard_, 0), key, [&](std::string_view, std::string_view) {
     has_entries = true;
     return false;
   });
@@ -101,17 +169,14 @@ Result<void> LogReader::scan(LogIndex first, LogIndex last, const std::function<
   bool stopped = false;
   std::string_view fault = "is missing";
   const auto decode = [&](std::string_view key, std::string_view value) {
-    if (key != entry_key(shard_, next)) return false;
-    std::optional<Entry> entry = unseal<Entry>(key, value);
-    if (!entry || entry->position.index != next || !well_formed(*entry)) {
-      fault = "is corrupt";
-      return false;
-    }
-    next += 1;
-    stopped = !visit(std::make_shared<const Entry>(*std::move(entry)));
-    return !stopped;
+    Run run = unseal_run(shard_, key, value);
+    if (run.empty()) fault = "is corrupt";
+    if (run.empty() || index_of(run.front()) > next) return false;
+    keep_only(run, next - 1, last);
+    for (auto entry = run.begin(); entry != run.end() && !stopped; ++entry, ++next) stopped = !visit(*entry);
+    return !stopped && next <= last;
   };
-  const Stored<void> scanned = snapshot_->scan(entry_key(shard_, first), entry_key(shard_, last + 1), decode);
+  const Stored<void> scanned = snapshot_->scan(run_key(shard_, first), log_meta_key(shard_), decode);
   if (!scanned) return damage(fmt::format("entry {} cannot be read: {}", next, scanned.error().message));
   if (!stopped && next <= last) return damage(fmt::format("entry {} {}", next, fault));
   return {};

@@ -16,7 +16,9 @@
 namespace bloomery::node {
 
 [[nodiscard]] std::string log_meta_key(ShardId shard);
-[[nodiscard]] std::string entry_key(ShardId shard, LogIndex index);
+
+// RocksDB's cost is mostly by the key, so the entries that a shard writes in one sync are one value: a run.
+[[nodiscard]] std::string run_key(ShardId shard, LogIndex last);
 
 // Whether applying it stays within its own arrays, and builds only valid layers.
 [[nodiscard]] bool well_formed(const Entry& entry);
@@ -29,7 +31,7 @@ class LogWriter {
   [[nodiscard]] Stored<void> write(std::span<const DiskJob> jobs);
 
  private:
-  // No entry is stored outside (base, last].
+  // No run ends outside (base, last].
   struct Extent {
     LogIndex base = 0;
     LogIndex last = 0;

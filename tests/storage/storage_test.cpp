@@ -169,7 +169,7 @@ TEST(Log, AWriteReplacesAConflictingTailAndTrimsTheHead) {
   EXPECT_EQ(found.replayed_bytes, 2 * weight(Entry{}));
 
   machine.write_log({.base = {1, 3}, .last = 6});
-  EXPECT_EQ(machine.log.values().size(), 1U + 3U);
+  EXPECT_EQ(machine.log.values().size(), 1U + 2U);
   EXPECT_TRUE(machine.run<outcome::LogRead>(job::ReadLog{3, 6, mib}).entries.empty());
   EXPECT_EQ(machine.run<outcome::LogRead>(job::ReadLog{4, 99, mib}).entries.size(), 3U);
   EXPECT_EQ(machine.run<outcome::LogRead>(job::ReadLog{4, 6, 1}).entries.size(), 1U);
@@ -197,7 +197,7 @@ class Damage : public testing::Test {
     for (int batch = 0; batch < 4; ++batch) history.append(add_keys({1, 0}, batch, 50, history.new_ticket()));
     replica.advance_to(3);
     replica.checkpoint();
-    replica.advance_to(6);
+    for (const LogIndex last : {4, 5, 6}) replica.advance_to(last);
   }
 
   static std::string flipped(std::string value) {
@@ -252,7 +252,7 @@ TEST_F(Damage, APartitionThatWentBackToAnEarlierRoundIsNoticed) {
 
 TEST_F(Damage, ALogThatDoesNotMeetItsCheckpointIsNamed) {
   const std::string log = "the log of shard 0 is damaged: ";
-  machine.log.damage(entry_key(0, 5), std::nullopt);
+  machine.log.damage(run_key(0, 5), std::nullopt);
   EXPECT_EQ(found(), log + "entry 5 is missing");
   EXPECT_EQ(machine.run<outcome::Damaged>(job::ReadLog{4, 6, mib}).cause, log + "entry 5 is missing");
   machine.write_log({.base = {1, 5}, .last = 6});
@@ -271,7 +271,7 @@ TEST_F(Damage, IsGoneWithEveryStaleKeyAfterARefill) {
   source.advance_to(2);
   source.checkpoint();
   std::mt19937_64 random{1};
-  machine.log.damage(entry_key(0, 99), "stray");
+  machine.log.damage(run_key(0, 99), "stray");
   machine.pages.damage(stored("stray"), "stray");
   machine.crash(random);
 
