@@ -88,10 +88,13 @@ job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_byte
   INVARIANT(round_.has_value());
   job::WritePages slice;
   std::size_t bytes = 0;
+  const bool was_holding = holds_state();
   while (slice.records.empty() || bytes < max_bytes) {
     if (capture_) {
       continue_capture(*state.find(capture_->id), *capture_, slice);
       bytes += slice.records.back().value.size();
+      // The entries that waited for this partition must not wait for the next one too.
+      if (was_holding && !holds_state()) break;
     } else if (!round_->left.changed.empty()) {
       begin_capture(state, *round_);
     } else {

@@ -140,6 +140,23 @@ TEST(Checkpoint, KeepsAnyNumberOfRepliesInRecordsOfAboutAPage) {
   EXPECT_EQ(machine.recover().damage, "");
 }
 
+TEST(Checkpoint, WritesWaitForOnePartitionAndNotForTheWholeRound) {
+  History history;
+  for (FilterId id = 1; id <= 3; ++id) {
+    history.append(command::Create{history.new_ticket(), describe(id, 1, layer_of_pages(4))});
+    history.append(add_keys({id, 0}, id, 200, history.new_ticket()));
+  }
+  Machine machine;
+  PlainReplica replica{history, *machine.storage};
+  replica.advance_to(history.last());
+  std::string holds;
+  do {
+    replica.write_slice(3 * filter::page_bytes);
+    holds += replica.checkpointer().holds_state() ? 'H' : '.';
+  } while (replica.checkpointer().running());
+  EXPECT_EQ(holds, "H.H.H..");
+}
+
 TEST(Checkpoint, APartitionThatVanishesMidRoundIsNotBroughtBackWithoutItsKeys) {
   History history;
   history.append(command::Create{history.new_ticket(), describe(1, 1, layer_of_pages(1))});
