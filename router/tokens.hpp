@@ -1,10 +1,10 @@
 #pragma once
 
-#include <openssl/crypto.h>
-
 #include <cstdint>
 #include <string>
 #include <string_view>
+
+#include "common/net/secret.hpp"
 
 namespace bloomery {
 
@@ -20,12 +20,8 @@ struct Tokens {
 
   // The time taken does not depend on how much of a token is right.
   [[nodiscard]] Access access_of(std::string_view given) const {
-    const auto is = [given](const std::string& token) {
-      return !token.empty() && token.size() == given.size() &&
-             CRYPTO_memcmp(token.data(), given.data(), given.size()) == 0;
-    };
-    if (anonymous() || is(full)) return Access::write;
-    return is(read) ? Access::read : Access::open;
+    if (anonymous() || matches_secret(given, full)) return Access::write;
+    return matches_secret(given, read) ? Access::read : Access::open;
   }
 };
 

@@ -15,7 +15,7 @@ bloomery_library(
   routes.cpp
   settings.cpp
   text_keys.cpp)
-target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router OpenSSL::Crypto
+target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router
                       PRIVATE bloomery_cluster nlohmann_json::nlohmann_json simdjson::simdjson)
 
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
-#include "common/net/asio.hpp"
 #include "common/net/http/errors.hpp"
 #include "common/net/http/pace.hpp"
 #include "common/net/http/request_reader.hpp"
 #include "common/net/http/response_writer.hpp"
+#include "common/net/stream.hpp"
 
 namespace bloomery::http {
 namespace {
@@ -40,13 +40,11 @@ class TcpConnection final : public Connection,
  public:
   TcpConnection(std::shared_ptr<Worker> worker, Socket socket)
       : worker_(std::move(worker)),
-        socket_(adopt(worker_->loop, std::move(socket))),
+        stream_(adopt(worker_->loop, std::move(socket)), worker_->options.tls),
         reader_(worker_->options, *worker_->budget),
         pace_(*worker_) {
     worker_->connections.insert(this);
     worker_->open_connections.set(worker_->connections.size());
-    Failure found_by_first_read;
-    socket_.non_blocking(true, found_by_first_read);
     enter(Phase::idle);
   }
 
@@ -54,8 +52,7 @@ class TcpConnection final : public Connection,
   TcpConnection& operator=(const TcpConnection&) = delete;
 
   ~TcpConnection() override {
-    // An old client would take an orderly close for the end of its reply.
-    if (more_ && !chunked_) close(true);
+    if (more_) reset();
     if (uploading_ || more_) --worker_->streams;
     worker_->budget->give_back(charged_bytes_);
     worker_->connections.erase(this);
@@ -75,14 +72,14 @@ class TcpConnection final : public Connection,
     if (in_the_way && pace_.rested() > worker_->options.pressed_timeout) pace_.end();
 
     if (pace_.overdue() && phase_ == Phase::replying) return cut();
-    if (pace_.overdue() && phase_ != Phase::receiving) return close();
+    if (pace_.overdue() && phase_ != Phase::receiving) return stream_.close();
     const bool hoards = phase_ == Phase::idle && reader_.has_grown() && pace_.rested() > worker_->tick;
-    if (pace_.overdue() || hoards) interrupt();
+    if (pace_.overdue() || hoards) stream_.cancel();
   }
 
   void on_stop() override {
     pace_.hurry();
-    if (phase_ == Phase::idle) interrupt();
+    if (phase_ == Phase::idle) stream_.cancel();
   }
 
   void read(Done<std::string_view> done) override {
@@ -98,7 +95,7 @@ class TcpConnection final : public Connection,
     if (taker_) {
       // The read that waits holds the buffer, so the reply follows its end.
       early_reply_ = std::make_unique<Response>(std::move(response));
-      if (phase_ == Phase::receiving) interrupt();
+      if (phase_ == Phase::receiving) stream_.cancel();
       taker_ = nullptr;
       return;
     }
@@ -128,15 +125,19 @@ class TcpConnection final : public Connection,
   }
 
   void read_into(std::span<char> space) {
-    socket_.async_read_some(
+    stream_.async_read_some(
         asio::buffer(space.data(), space.size()),
         [self = shared_from_this()](Failure failure, std::size_t bytes) { self->on_read(failure, bytes); });
   }
 
   void on_read(Failure failure, std::size_t bytes) {
     if (early_reply_) return advance();
-    if (failure == asio::error::operation_aborted && socket_.is_open()) return on_interrupted();
-    if (failure || !socket_.is_open()) {
+    if (failure == asio::error::operation_aborted && stream_.is_open()) return on_interrupted();
+    if (failure || !stream_.is_open()) {
+      if (is_plain_http(failure)) {
+        stream_.drop_tls();
+        return give_up({ErrorCode::invalid_request, "this port speaks TLS; use https:// in the URL"});
+      }
       const bool may_listen = failure == asio::error::eof && phase_ == Phase::receiving && !reader_.empty();
       if (uploading_ || may_listen) {
         give_up({ErrorCode::invalid_request, "the request ended before it was complete"});
@@ -165,13 +166,12 @@ class TcpConnection final : public Connection,
   }
 
   void await_request() {
-    Failure counts_as_none;
-    if (!worker_->stopping || socket_.available(counts_as_none) > 0) receive();
+    if (!worker_->stopping || stream_.has_input()) receive();
   }
 
   // Through the loop, so that a long pipeline neither deepens the stack nor keeps others waiting.
   void advance_later() {
-    asio::post(socket_.get_executor(), [self = shared_from_this()] { self->advance(); });
+    asio::post(stream_.get_executor(), [self = shared_from_this()] { self->advance(); });
   }
 
   void advance() {
@@ -283,7 +283,7 @@ class TcpConnection final : public Connection,
   // Through the loop, since the pieces may all be ready at once.
   void ask_for_more() {
     phase_ = Phase::handling;
-    asio::post(socket_.get_executor(), [self = shared_from_this()] {
+    asio::post(stream_.get_executor(), [self = shared_from_this()] {
       (*self->more_)([self](Result<std::string> piece) { self->on_more(std::move(piece)); });
     });
   }
@@ -304,7 +304,7 @@ class TcpConnection final : public Connection,
   void send() {
     unsent_ = {asio::buffer(head_), asio::buffer(body_)};
     Failure failure;
-    const std::size_t bytes = socket_.write_some(unsent_, failure);
+    const std::size_t bytes = stream_.write_some(unsent_, failure);
     on_written(failure == asio::error::would_block ? Failure{} : failure, bytes);
   }
 
@@ -321,13 +321,13 @@ class TcpConnection final : public Connection,
       // Requests that were admitted together can bring more replies than there is room for.
       if (phase_ == Phase::replying && worker_->budget->overdrawn()) return cut();
     }
-    socket_.async_write_some(unsent_, [self = shared_from_this()](Failure later, std::size_t more) {
+    stream_.async_write_some(unsent_, [self = shared_from_this()](Failure later, std::size_t more) {
       self->on_written(later, more);
     });
   }
 
   void on_write_failed() {
-    close();
+    stream_.close();
     end_stream();
     if (!uploading_) return;
     upload_error_ = {ErrorCode::invalid_request, "the request ended before it was complete"};
@@ -348,16 +348,15 @@ class TcpConnection final : public Connection,
   }
 
   void finish() {
-    if (!expects_input_) return close();
+    if (!expects_input_) return stream_.close();
     enter(Phase::draining);
-    Failure found_by_read;
-    socket_.shutdown(Tcp::socket::shutdown_send, found_by_read);
+    stream_.shutdown_send();
     read_into(worker_->discarded);
   }
 
   void cut() {
-    if (socket_.is_open()) worker_->cut_replies.add();
-    close(true);
+    if (stream_.is_open()) worker_->cut_replies.add();
+    reset();
     end_stream();
   }
 
@@ -365,23 +364,18 @@ class TcpConnection final : public Connection,
   void end_stream() {
     if (!more_) return;
     --worker_->streams;
-    asio::post(socket_.get_executor(), [ended = std::move(more_)] {});
+    asio::post(stream_.get_executor(), [ended = std::move(more_)] {});
   }
 
-  void interrupt() {
+  // Unlike a close, no client can take it for the end of a reply, and it frees what the kernel holds.
+  void reset() {
     Failure already_closed;
-    socket_.cancel(already_closed);
-  }
-
-  // A reset also frees what the kernel holds for the client.
-  void close(bool reset = false) {
-    Failure nothing_to_do;
-    if (reset) socket_.set_option(asio::socket_base::linger{true, 0}, nothing_to_do);
-    socket_.close(nothing_to_do);
+    stream_.socket().set_option(asio::socket_base::linger{true, 0}, already_closed);
+    stream_.socket().close(already_closed);
   }
 
   std::shared_ptr<Worker> worker_;
-  TcpSocket socket_;
+  Stream stream_;
   RequestReader reader_;
   Phase phase_ = Phase::idle;
   Pace pace_;

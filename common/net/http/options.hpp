@@ -4,6 +4,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/base/time.hpp"
+#include "common/net/tls.hpp"
 
 namespace bloomery::http {
 
@@ -33,6 +34,8 @@ struct Options {
 
   // Replaces `transfer_timeout` once the server is stopping, whatever the rate.
   Duration stop_timeout = 2s;
+
+  TlsContext tls;  // plain HTTP if it is empty
 };
 
 }  // namespace bloomery::http

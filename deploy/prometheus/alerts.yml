@@ -1,0 +1,86 @@
+# docs/monitoring.md says what to do about each. Test changes with: promtool test rules alerts_test.yml
+groups:
+  - name: bloomery
+    rules:
+      - alert: BloomeryProcessDown
+        expr: up{job=~"bloomery.*"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+
+      - alert: BloomeryShardsLeaderless
+        expr: bloomery_leaderless_shards > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} shards have no live leader"
+
+      - alert: BloomeryShardsUnderReplicated
+        expr: bloomery_under_replicated_shards > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} shards lack a replica"
+
+      - alert: BloomeryEtcdLost
+        expr: bloomery_etcd_lost == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The data in etcd is gone or rolled back, so no shard can fail over"
+
+      - alert: BloomeryRequestsFailing
+        expr: |
+          sum by (job, instance) (rate(bloomery_http_requests_total{route=~"/v1/.*",status=~"5.."}[5m]))
+            / sum by (job, instance) (rate(bloomery_http_requests_total{route=~"/v1/.*"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of requests to {{ $labels.instance }} fail"
+
+      - alert: BloomeryOverloaded
+        expr: |
+          sum by (job, instance) (rate(bloomery_http_requests_total{route=~"/v1/.*",status="429"}[5m]))
+            / sum by (job, instance) (rate(bloomery_http_requests_total{route=~"/v1/.*"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} turns away {{ $value | humanizePercentage }} of requests"
+
+      - alert: BloomeryChecksSlow
+        expr: |
+          histogram_quantile(0.99, sum by (job, instance, le) (
+            rate(bloomery_http_request_duration_seconds_bucket{route="/v1/filters/{name}/check"}[5m]))) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The p99 of checks on {{ $labels.instance }} is {{ $value | humanizeDuration }}"
+
+      - alert: BloomerySyncSlow
+        expr: histogram_quantile(0.99, rate(bloomery_sync_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The p99 of log syncs on {{ $labels.instance }} is {{ $value | humanizeDuration }}"
+
+      - alert: BloomeryReplicationLag
+        expr: bloomery_replication_lag_entries > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A follower is {{ $value }} entries behind {{ $labels.instance }}"
+
+      - alert: BloomeryMemoryNearlyFull
+        expr: bloomery_filter_memory_bytes / bloomery_filter_memory_limit_bytes > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of --max-memory"
+
+      - alert: BloomeryFiltersPastCapacity
+        expr: bloomery_filters_past_capacity > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} filters on {{ $labels.instance }} have reached their capacity"

@@ -1,0 +1,119 @@
+# In each case the alert fires for the instance "bad", and not for "good".
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="bloomery-node",instance="bad"}', values: 0x80}
+      - {series: 'up{job="bloomery-node",instance="good"}', values: 1x80}
+      - {series: 'up{job="other",instance="good"}', values: 0x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryProcessDown", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_leaderless_shards{instance="bad"}', values: 2x80}
+      - {series: 'bloomery_leaderless_shards{instance="good"}', values: 0x69 5 0x10}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryShardsLeaderless", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_under_replicated_shards{instance="bad"}', values: 9x80}
+      - {series: 'bloomery_under_replicated_shards{instance="good"}', values: 0x66 9x13}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryShardsUnderReplicated", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_etcd_lost{instance="bad"}', values: 1x80}
+      - {series: 'bloomery_etcd_lost{instance="good"}', values: 0x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryEtcdLost", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_http_requests_total{instance="bad",route="/v1/filters",status="200"}', values: 0+90x80}
+      - {series: 'bloomery_http_requests_total{instance="bad",route="/v1/filters",status="503"}', values: 0+10x80}
+      - {series: 'bloomery_http_requests_total{instance="good",route="/v1/filters",status="200"}', values: 0+999x80}
+      - {series: 'bloomery_http_requests_total{instance="good",route="/v1/filters",status="503"}', values: 0+1x80}
+      - {series: 'bloomery_http_requests_total{instance="good",route="/v1/filters",status="404"}', values: 0+500x80}
+      - {series: 'bloomery_http_requests_total{instance="good",route="/readyz",status="503"}', values: 0+500x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryRequestsFailing", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_http_requests_total{instance="bad",route="/v1/filters",status="200"}', values: 0+90x80}
+      - {series: 'bloomery_http_requests_total{instance="bad",route="/v1/filters",status="429"}', values: 0+10x80}
+      - {series: 'bloomery_http_requests_total{instance="good",route="/v1/filters",status="200"}', values: 0+999x80}
+      - {series: 'bloomery_http_requests_total{instance="good",route="/v1/filters",status="429"}', values: 0+1x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryOverloaded", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_http_request_duration_seconds_bucket{instance="bad",route="/v1/filters/{name}/check",le="0.1"}', values: 0+900x80}
+      - {series: 'bloomery_http_request_duration_seconds_bucket{instance="bad",route="/v1/filters/{name}/check",le="0.5"}', values: 0+1000x80}
+      - {series: 'bloomery_http_request_duration_seconds_bucket{instance="bad",route="/v1/filters/{name}/check",le="+Inf"}', values: 0+1000x80}
+      - {series: 'bloomery_http_request_duration_seconds_bucket{instance="good",route="/v1/filters/{name}/check",le="0.1"}', values: 0+999x80}
+      - {series: 'bloomery_http_request_duration_seconds_bucket{instance="good",route="/v1/filters/{name}/check",le="0.5"}', values: 0+1000x80}
+      - {series: 'bloomery_http_request_duration_seconds_bucket{instance="good",route="/v1/filters/{name}/check",le="+Inf"}', values: 0+1000x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryChecksSlow", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_sync_duration_seconds_bucket{instance="bad",le="0.25"}', values: 0+900x80}
+      - {series: 'bloomery_sync_duration_seconds_bucket{instance="bad",le="1"}', values: 0+1000x80}
+      - {series: 'bloomery_sync_duration_seconds_bucket{instance="bad",le="+Inf"}', values: 0+1000x80}
+      - {series: 'bloomery_sync_duration_seconds_bucket{instance="good",le="0.25"}', values: 0+999x80}
+      - {series: 'bloomery_sync_duration_seconds_bucket{instance="good",le="1"}', values: 0+1000x80}
+      - {series: 'bloomery_sync_duration_seconds_bucket{instance="good",le="+Inf"}', values: 0+1000x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomerySyncSlow", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_replication_lag_entries{instance="bad"}', values: 20000x80}
+      - {series: 'bloomery_replication_lag_entries{instance="good"}', values: 30x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryReplicationLag", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_filter_memory_bytes{instance="bad"}', values: 95x80}
+      - {series: 'bloomery_filter_memory_bytes{instance="good"}', values: 85x80}
+      - {series: 'bloomery_filter_memory_limit_bytes{instance="bad"}', values: 100x80}
+      - {series: 'bloomery_filter_memory_limit_bytes{instance="good"}', values: 100x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryMemoryNearlyFull", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_filters_past_capacity{instance="bad"}', values: 1x80}
+      - {series: 'bloomery_filters_past_capacity{instance="good"}', values: 0x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryFiltersPastCapacity", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
