@@ -37,6 +37,16 @@ const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
   return found != pages.end() && found->id == id ? &*found : nullptr;
 }
 
+// By range, since a crash may have left pages that no header names.
+void erase_other_pages(PartitionId id, const std::vector<PageRef>& kept, job::WritePages& slice) {
+  KeyRange rest = checkpoint::partition_keys(id);
+  for (const PageRef& page : kept) {
+    KeyRange own = checkpoint::only(checkpoint::page_key(id, page));
+    slice.erased.push_back({std::exchange(rest.first, std::move(own.end)), std::move(own.first)});
+  }
+  slice.erased.push_back(std::move(rest));
+}
+
 }  // namespace
 
 std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
@@ -149,10 +159,13 @@ void Checkpointer::write_page(Capture& capture, filter::PageId id, std::string b
 
 void Checkpointer::write_header(const Partition& partition, const Capture& capture, job::WritePages& slice) {
   auto& [version, pages] = stored_[capture.id];
+  if (capture.made_again) {
+    erase_other_pages(capture.id, capture.written, slice);
+    pages.clear();
+  }
   std::vector<PageRef> kept;
   for (const PageRef& page : pages) {
-    if (capture.made_again || page.id.layer == checkpoint::replies_layer ||
-        find_page(capture.written, page.id) != nullptr) {
+    if (page.id.layer == checkpoint::replies_layer || find_page(capture.written, page.id) != nullptr) {
       slice.erased.push_back(checkpoint::only(checkpoint::page_key(capture.id, page)));
     } else {
       kept.push_back(page);
