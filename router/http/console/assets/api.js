@@ -37,29 +37,38 @@ async function request(method, path, { query, body, headers = {}, signal, token 
   const search = new URLSearchParams(Object.entries(query ?? {}).map(([name, value]) => [name, `${value}`]));
 
   const url = query ? `${path}?${search}` : path;
-  const response = await fetch(url, { method, headers, body: JSON.stringify(body), signal, cache: "no-store" })
-    .catch(() => null);
+  const response = await fetch(url, {
+    method,
+    headers,
+    body: JSON.stringify(body),
+    signal,
+    cache: "no-store",
+  }).catch(() => null);
   const reply = await response?.json().catch(() => null);
   signal?.throwIfAborted();
   if (!response) throw new ApiError("The server does not answer.", "unreachable");
   if (response.status === 204 || (response.ok && reply)) return reply;
 
   if (response.status === 401 && token === undefined) tokenEvents.dispatchEvent(new Event("needed"));
-  if (!reply?.error) throw new ApiError(`The reply (status ${response.status}) is not Bloomery's.`, "unreachable");
+  if (!reply?.error)
+    throw new ApiError(`The reply (status ${response.status}) is not Bloomery's.`, "unreachable");
   throw new ApiError(explanation(reply.error), reply.error.code, reply);
 }
 
 /** @param {{code: string, message: string}} error */
 function explanation({ code, message }) {
   if (code !== "forbidden" || !currentToken()) return message;
-  return `The server refused: ${message}. A read-only token can look and check keys, but not create, add or drop. ` +
-    "For those, sign out and give the full token.";
+  return (
+    `The server refused: ${message}. A read-only token can look and check keys, but not create, add or drop. ` +
+    "For those, sign out and give the full token."
+  );
 }
 
 /** @param {string} name */
 function filterPath(name) {
   // A browser would take these for steps in the path.
-  if (name === "." || name === "..") throw new ApiError(`A filter cannot be named "${name}".`, "invalid_request");
+  if (name === "." || name === "..")
+    throw new ApiError(`A filter cannot be named "${name}".`, "invalid_request");
   return `v1/filters/${encodeURIComponent(name)}`;
 }
 
@@ -76,7 +85,8 @@ export const describeFilter = (name, signal) => request("GET", filterPath(name),
 export const createFilter = (name, settings) => request("PUT", filterPath(name), { body: settings });
 
 /** Drops this very filter, and not one that has since taken its name. @param {Summary} filter */
-export const dropFilter = ({ name, id }) => request("DELETE", filterPath(name), { headers: { "If-Match": `"${id}"` } });
+export const dropFilter = ({ name, id }) =>
+  request("DELETE", filterPath(name), { headers: { "If-Match": `"${id}"` } });
 
 /** @type {(name: string, route: string, keys: string[], query: Settings) => Promise<Record<string, Answers>>} */
 export const sendKeys = (name, route, keys, query) =>
@@ -90,6 +100,8 @@ export const forecast = (query, signal) => request("GET", "v1/plan/forecast", { 
 
 /** @param {AbortSignal} signal @returns {Promise<Cluster>} */
 export async function cluster(signal) {
-  const [map, moves] = await Promise.all(["v1/cluster", "v1/cluster/moves"].map((path) => request("GET", path, { signal })));
+  const [map, moves] = await Promise.all(
+    ["v1/cluster", "v1/cluster/moves"].map((path) => request("GET", path, { signal })),
+  );
   return { ...map, ...moves };
 }

@@ -1,5 +1,5 @@
 import { cluster as loadCluster } from "./api.js";
-import { changesBetween, stateTones } from "./cluster_changes.js";
+import { ChangeLog, stateTones } from "./cluster_changes.js";
 import { h, update } from "./dom.js";
 import { counted, whole } from "./format.js";
 import { Refresher } from "./refresher.js";
@@ -10,14 +10,21 @@ import { badge, card, figure, heading, Problem, table } from "./widgets.js";
 // Well under the two seconds that a failover takes.
 const refreshMs = 400;
 const markedMs = 10_000;
-const mostChanges = 100;
 
 /** What a node is to a shard, by the class of its square. */
-const roles = { leader: "leader", promoted: "new leader", follower: "in sync", joining: "due a copy", none: "no copy" };
+const roles = {
+  leader: "leader",
+  promoted: "new leader",
+  follower: "in sync",
+  joining: "due a copy",
+  none: "no copy",
+};
 
 /** @param {ClusterNode} node @param {Cluster} cluster @param {(shard: Shard) => boolean} hasNewLeader */
 function nodeCard(node, cluster, hasNewLeader) {
-  const due = new Set(cluster.moves.filter((move) => move.joining.includes(node.name)).map((move) => move.shard));
+  const due = new Set(
+    cluster.moves.filter((move) => move.joining.includes(node.name)).map((move) => move.shard),
+  );
   /** @param {Shard} shard @returns {keyof roles} */
   const roleIn = (shard) => {
     if (shard.leader === node.name) return hasNewLeader(shard) ? "promoted" : "leader";
@@ -25,12 +32,25 @@ function nodeCard(node, cluster, hasNewLeader) {
   };
   const leads = cluster.shards.filter((shard) => shard.leader === node.name).length;
   const holds = cluster.shards.filter((shard) => shard.in_sync.includes(node.name)).length;
-  return h("section", { class: `card node ${node.state}`, "aria-label": `Node ${node.name}` },
-    h("div", { class: "between" }, h("h2", { class: "literal" }, node.name), badge(node.state, stateTones[node.state])),
+  return h(
+    "section",
+    { class: `card node ${node.state}`, "aria-label": `Node ${node.name}` },
+    h(
+      "div",
+      { class: "between" },
+      h("h2", { class: "literal" }, node.name),
+      badge(node.state, stateTones[node.state]),
+    ),
     h("small", { class: "literal" }, [node.address, node.zone].filter(Boolean).join(" · ")),
-    h("div", { class: cluster.shards.length > 128 ? "squares dense" : "squares", "aria-hidden": "true" },
-      ...cluster.shards.map((shard) => h("i", { class: roleIn(shard), title: `Shard ${shard.id}: ${roles[roleIn(shard)]}` }))),
-    h("p", {}, `Leads ${whole(leads)}, in sync on ${whole(holds)}`));
+    h(
+      "div",
+      { class: cluster.shards.length > 128 ? "squares dense" : "squares", "aria-hidden": "true" },
+      ...cluster.shards.map((shard) =>
+        h("i", { class: roleIn(shard), title: `Shard ${shard.id}: ${roles[roleIn(shard)]}` }),
+      ),
+    ),
+    h("p", {}, `Leads ${whole(leads)}, in sync on ${whole(holds)}`),
+  );
 }
 
 /** @param {Cluster} cluster */
@@ -40,7 +60,9 @@ function survey(cluster) {
   const copies = (shard) => shard.in_sync.filter((name) => running.has(name)).length;
   return {
     running: running.size,
-    serving: cluster.shards.filter((shard) => running.has(shard.leader ?? "") && copies(shard) > cluster.replicas / 2).length,
+    serving: cluster.shards.filter(
+      (shard) => running.has(shard.leader ?? "") && copies(shard) > cluster.replicas / 2,
+    ).length,
     replicated: cluster.shards.filter((shard) => copies(shard) >= cluster.replicas).length,
   };
 }
@@ -51,7 +73,8 @@ function verdict(cluster) {
   if (cluster.etcd_lost) return ["etcd has lost its data: run bloomery cluster recover", "bad"];
   if (cluster.healthy) return ["Healthy", "good"];
   if (cluster.shards.length === 0) return ["Waiting for nodes to join", "warn"];
-  if (serving < cluster.shards.length) return [`${counted(cluster.shards.length - serving, "shard")} not serving`, "bad"];
+  if (serving < cluster.shards.length)
+    return [`${counted(cluster.shards.length - serving, "shard")} not serving`, "bad"];
   return [replicated < cluster.shards.length ? "Degraded" : "Rebalancing", "warn"];
 }
 
@@ -59,18 +82,28 @@ function verdict(cluster) {
 function figuresOf(cluster) {
   const { running, serving, replicated } = survey(cluster);
   /** @param {string} label @param {number} part @param {number} all @param {string} note */
-  const share = (label, part, all, note) => figure(label, `${whole(part)} of ${whole(all)}`, h("small", {}, note));
+  const share = (label, part, all, note) =>
+    figure(label, `${whole(part)} of ${whole(all)}`, h("small", {}, note));
   return [
     share("Nodes", running, cluster.nodes.length, "not down"),
     share("Shards serving", serving, cluster.shards.length, "with a leader and a majority"),
-    share("Fully replicated", replicated, cluster.shards.length, `on ${counted(cluster.replicas, "node")} each`),
-    figure("Due to move", whole(cluster.moves.length), h("small", {}, "shards to copy or let go")),
+    share(
+      "Fully replicated",
+      replicated,
+      cluster.shards.length,
+      `on ${counted(cluster.replicas, "node")} each`,
+    ),
+    figure("Unsettled", whole(cluster.moves.length), h("small", {}, "shards due to gain or lose a copy")),
   ];
 }
 
 /** @param {Shard} shard */
 function shardRow({ id, epoch, leader, in_sync: inSync }) {
-  return h("tr", {}, ...[id, epoch, leader ?? "none", inSync.join(", ")].map((value) => h("td", {}, `${value}`)));
+  return h(
+    "tr",
+    {},
+    ...[id, epoch, leader ?? "none", inSync.join(", ")].map((value) => h("td", {}, `${value}`)),
+  );
 }
 
 /** @type {import("./main.js").Page} */
@@ -87,10 +120,14 @@ export function clusterPage(_query, closed) {
   const health = h("span", { role: "status" });
   const figures = h("dl", { class: "figures" });
   const nodes = h("div", { class: "nodes" });
-  const changes = h("ol", { class: "changes" });
+  const changes = new ChangeLog();
   const shardRows = h("tbody");
-  const legend = h("p", { class: "legend" }, "A square is a shard:",
-    ...Object.entries(roles).map(([role, words]) => h("span", {}, h("i", { class: role }), words)));
+  const legend = h(
+    "p",
+    { class: "legend" },
+    "A square is a shard:",
+    ...Object.entries(roles).map(([role, words]) => h("span", {}, h("i", { class: role }), words)),
+  );
   const live = h("div", { class: "stack" }, figures, nodes, legend);
 
   /** @param {Cluster} before @param {Cluster} after */
@@ -99,11 +136,7 @@ export function clusterPage(_query, closed) {
       const oldLeader = before.shards.at(shard.id)?.leader;
       if (oldLeader && oldLeader !== shard.leader) leaderChangedAt.set(shard.id, performance.now());
     }
-    const time = new Date().toLocaleTimeString("en-GB");
-    for (const { text, tone } of changesBetween(before, after)) {
-      changes.prepend(h("li", { class: tone }, h("time", {}, time), text));
-    }
-    while (changes.children.length > mostChanges) changes.lastChild?.remove();
+    changes.note(before, after);
   }
 
   /** @param {Cluster} cluster */
@@ -136,7 +169,15 @@ export function clusterPage(_query, closed) {
     heading("Cluster", health),
     problem.element,
     live,
-    card("Changes since you opened this page", h("div", { role: "log", class: "scroll", tabindex: 0 }, changes)),
-    h("details", { class: "card" }, h("summary", {}, "Every shard"), table(["Shard", "Epoch", "Leader", "In sync"], shardRows)),
+    card(
+      "Changes since you opened this page",
+      h("div", { role: "log", class: "scroll", tabindex: 0 }, changes.element),
+    ),
+    h(
+      "details",
+      { class: "card" },
+      h("summary", {}, "Every shard"),
+      table(["Shard", "Epoch", "Leader", "In sync"], shardRows),
+    ),
   ];
 }

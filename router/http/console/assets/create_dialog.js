@@ -6,7 +6,12 @@ import { field, openDialog } from "./widgets.js";
 
 /** @param {import("./api.js").Settings} [initial] */
 export function openCreateDialog(initial) {
-  const name = h("input", { required: true, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  const name = h("input", {
+    required: true,
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+  });
   const settings = new SettingsForm({ initial });
   const submit = async () => {
     const filter = await createFilter(name.value, settings.read());

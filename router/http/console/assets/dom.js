@@ -12,7 +12,8 @@
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
-    else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? "" : `${value}`);
+    else if (value !== false && value !== undefined)
+      element.setAttribute(name, value === true ? "" : `${value}`);
   }
   fill(element, ...children);
   return element;

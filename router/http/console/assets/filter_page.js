@@ -15,12 +15,19 @@ export const filterLink = (name) => `#filter?${new URLSearchParams({ name })}`;
 
 /** @param {Description} filter */
 function figuresOf(filter) {
-  const past = filter.grow ? "at or past its capacity, so it grows" : "at its capacity, so it may refuse keys";
+  const past = filter.grow ? "it grows to take more" : "it may refuse more keys";
   return [
     figure("Keys", whole(filter.count), h("small", {}, "an estimate")),
-    figure("Capacity", whole(filter.capacity),
-      h("div", {}, fillBar(filter), filter.count >= filter.capacity && h("small", {}, past))),
-    figure("Error rate today", rate(filter.estimated_error_rate), h("small", {}, `at most ${rate(filter.error_rate)}`)),
+    figure(
+      "Capacity",
+      whole(filter.capacity),
+      h("div", {}, fillBar(filter), filter.count >= filter.capacity && h("small", {}, past)),
+    ),
+    figure(
+      "Error rate today",
+      rate(filter.estimated_error_rate),
+      h("small", {}, `at most ${rate(filter.error_rate)}`),
+    ),
     figure("Memory", size(filter.bytes), h("small", {}, "for each replica")),
   ];
 }
@@ -28,8 +35,12 @@ function figuresOf(filter) {
 /** @param {Description} filter */
 function settingsOf(filter) {
   const own = filterTypes[filter.type].settings.map((name) => [settings[name].label, filter[name]]);
-  return [["Type", filter.type], ...own, ["Expires", filter.expires_at ?? "never"], ["Id", filter.id]]
-    .flatMap(([label, value]) => [h("dt", {}, `${label}`), h("dd", {}, `${value}`)]);
+  return [
+    ["Type", filter.type],
+    ...own,
+    ["Expires", filter.expires_at ?? "never"],
+    ["Id", filter.id],
+  ].flatMap(([label, value]) => [h("dt", {}, `${label}`), h("dd", {}, `${value}`)]);
 }
 
 /** @param {Description} filter */
@@ -38,8 +49,15 @@ function confirmDrop(filter) {
     await dropFilter(filter);
     location.hash = "#filters";
   };
-  openDialog({ title: "Drop this filter?", action: "Drop", danger: true, submit },
-    h("p", {}, h("strong", { class: "literal" }, filter.name), ` and its ${counted(filter.count, "key")} will be gone for good.`));
+  openDialog(
+    { title: "Drop this filter?", action: "Drop", danger: true, submit },
+    h(
+      "p",
+      {},
+      h("strong", { class: "literal" }, filter.name),
+      ` and its ${counted(filter.count, "key")} will be gone for good.`,
+    ),
+  );
 }
 
 /** @type {import("./main.js").Page} */
@@ -49,7 +67,11 @@ export function filterPage(query, closed) {
   let shown;
 
   const problem = new Problem();
-  const drop = h("button", { class: "danger", hidden: true, onclick: () => shown && confirmDrop(shown) }, "Drop…");
+  const drop = h(
+    "button",
+    { class: "danger", hidden: true, onclick: () => shown && confirmDrop(shown) },
+    "Drop…",
+  );
   const figures = h("dl", { class: "figures" });
   const facts = h("dl", { class: "facts" });
   const content = h("div", { class: "stack" });

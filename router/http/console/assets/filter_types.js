@@ -7,7 +7,7 @@
  * @property {string} hint
  * @property {string | boolean} initial a boolean makes it a checkbox; an empty text leaves it to the server
  * @property {string} [placeholder]
- * @property {boolean} [rate] whether it may be typed, and is shown, as a percentage
+ * @property {boolean} [rate] whether it may be typed as a percentage
  * @property {boolean} [unplanned] whether it has no bearing on the size
  */
 
@@ -15,7 +15,7 @@
 export const settings = {
   capacity: { label: "Capacity", hint: "Expected keys, such as 1e6", initial: "1,000,000" },
   error_rate: { label: "Error rate", hint: "A ceiling, such as 0.001 or 0.1%", initial: "1%", rate: true },
-  expansion: { label: "Expansion", hint: "Each new layer is so many times larger", initial: "", placeholder: "2" },
+  expansion: { label: "Expansion", hint: "Growth from one layer to the next", initial: "", placeholder: "2" },
   partitions: { label: "Partitions", hint: "Fixed for life", initial: "", placeholder: "by size" },
   seed: { label: "Seed", hint: "Of the hash", initial: "", placeholder: "random", unplanned: true },
   grow: { label: "Grow", hint: "Or else refuse keys when full", initial: true },

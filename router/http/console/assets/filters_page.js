@@ -12,16 +12,24 @@ const refreshMs = 3000;
 const typingMs = 150;
 
 class Row {
-  #figures = ["Keys", "Fill", "Error rate today", "Memory"].map((label) => h("td", { "data-label": label }, "…"));
+  #figures = ["Keys", "Fill", "Error rate today", "Memory"].map((label) =>
+    h("td", { "data-label": label }, "…"),
+  );
 
   /** @param {import("./api.js").Summary} filter */
   constructor(filter) {
     this.name = filter.name;
-    this.element = h("tr", {},
-      h("th", { scope: "row" },
+    this.element = h(
+      "tr",
+      {},
+      h(
+        "th",
+        { scope: "row" },
         h("a", { href: filterLink(filter.name), class: "literal" }, filter.name),
-        h("small", {}, filter.type)),
-      ...this.#figures);
+        h("small", {}, filter.type),
+      ),
+      ...this.#figures,
+    );
   }
 
   /** @param {AbortSignal} signal */
@@ -53,8 +61,13 @@ export function filtersPage(query, closed) {
 
   const problem = new Problem();
   const search = h("input", {
-    type: "search", value: query.get("prefix") ?? "", placeholder: "Names that start with…",
-    "aria-label": "Search by prefix", autocapitalize: "off", spellcheck: "false", oninput: () => turnTo([], typingMs),
+    type: "search",
+    value: query.get("prefix") ?? "",
+    placeholder: "Names that start with…",
+    "aria-label": "Search by prefix",
+    autocapitalize: "off",
+    spellcheck: "false",
+    oninput: () => turnTo([], typingMs),
   });
   const body = h("tbody");
   const list = table(["Name", "Keys", "Fill", "Error rate today", "Memory"], body);
@@ -75,16 +88,23 @@ export function filtersPage(query, closed) {
 
   function whyEmpty() {
     if (trail.length > 0) return "No more filters.";
-    return search.value ? `No filter's name starts with “${search.value}”.` : "No filters yet. Make one with New filter.";
+    return search.value
+      ? `No filter's name starts with “${search.value}”.`
+      : "No filters yet. Make one with New filter.";
   }
 
   const refresher = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {
-    const page = await listFilters({ prefix: search.value, after: trail.at(-1) ?? "", limit: pageRows }, signal);
+    const page = await listFilters(
+      { prefix: search.value, after: trail.at(-1) ?? "", limit: pageRows },
+      signal,
+    );
     const shown = rows;
-    rows = new Map(page.filters.map((filter) => {
-      const key = `${filter.id} ${filter.name}`;
-      return [key, shown.get(key) ?? new Row(filter)];
-    }));
+    rows = new Map(
+      page.filters.map((filter) => {
+        const key = `${filter.id} ${filter.name}`;
+        return [key, shown.get(key) ?? new Row(filter)];
+      }),
+    );
     // Rows that stay are not moved, which would take the focus from them.
     for (const [key, row] of shown) if (!rows.has(key)) row.element.remove();
     [...rows.values()].forEach(({ element }, index) => {
@@ -103,7 +123,11 @@ export function filtersPage(query, closed) {
 
   list.hidden = true;
   return [
-    heading("Filters", search, h("button", { class: "primary", onclick: () => openCreateDialog() }, "New filter")),
+    heading(
+      "Filters",
+      search,
+      h("button", { class: "primary", onclick: () => openCreateDialog() }, "New filter"),
+    ),
     problem.element,
     h("div", { class: "card flush filters" }, list, empty),
     pager,

@@ -30,5 +30,5 @@ export function percent(share, digits = 3) {
 /** A percentage while that is easy to read. @param {number} chance */
 export function rate(chance) {
   if (chance === 0 || chance >= 1e-5) return percent(chance);
-  return chance < 1e-12 ? "< 1e-12" : Number(chance.toPrecision(2)).toExponential();
+  return chance < 1e-12 ? "< 1 in 1T" : `1 in ${short(1 / chance)}`;
 }

@@ -15,8 +15,13 @@ const mostListed = 200;
 export function keysCard(name, routes, sent) {
   const problem = new Problem();
   const text = h("textarea", { rows: 5, required: true, spellcheck: "false", autocapitalize: "off" });
-  const encoding = h("select", { "aria-label": "Encoding" },
-    h("option", { value: "" }, "text"), h("option", {}, "hex"), h("option", {}, "base64"));
+  const encoding = h(
+    "select",
+    { "aria-label": "Encoding" },
+    h("option", { value: "" }, "text"),
+    h("option", {}, "hex"),
+    h("option", {}, "base64"),
+  );
   const tally = h("p", { role: "status", class: "tally" });
   const list = h("ul", { class: "answers", "aria-label": "Answers", tabindex: 0 });
 
@@ -29,17 +34,29 @@ export function keysCard(name, routes, sent) {
       const count = verdicts.filter((one) => one === verdict).length;
       return count > 0 ? [`${whole(count)} ${verdict[0]}`] : [];
     });
-    fill(tally, `${counted(keys.length, "key")}: ${counts.join(", ")}.`,
-      keys.length > mostListed && ` The first ${mostListed} are listed.`);
-    fill(list, ...verdicts.slice(0, mostListed).map(([words, tone], index) =>
-      h("li", {}, h("code", { class: "literal" }, keys[index]), badge(words, tone))));
+    fill(
+      tally,
+      `${counted(keys.length, "key")}: ${counts.join(", ")}.`,
+      keys.length > mostListed && ` The first ${mostListed} are listed.`,
+    );
+    fill(
+      list,
+      ...verdicts
+        .slice(0, mostListed)
+        .map(([words, tone], index) =>
+          h("li", {}, h("code", { class: "literal" }, keys[index]), badge(words, tone)),
+        ),
+    );
   }
 
   /** @param {string} route */
   async function submit(route) {
     fill(tally);
     fill(list);
-    const keys = text.value.replace(/^\uFEFF/, "").split("\n").filter((line) => line !== "");
+    const keys = text.value
+      .replace(/^\uFEFF/, "")
+      .split("\n")
+      .filter((line) => line !== "");
     if (keys.length === 0) throw new Error("Type at least one key.");
     const answersIn = operations[route].field;
     try {
@@ -56,10 +73,18 @@ export function keysCard(name, routes, sent) {
   }
 
   const buttons = routes.map((route, index) =>
-    h("button", { value: route, class: index === 0 && "primary" }, operations[route].label));
-  return card("Try keys",
-    form(problem, submit,
+    h("button", { value: route, class: index === 0 && "primary" }, operations[route].label),
+  );
+  return card(
+    "Try keys",
+    form(
+      problem,
+      submit,
       field("Keys", text, "One on each line. Spaces and letter case count; empty lines are skipped."),
-      h("div", { class: "actions" }, ...buttons, encoding)),
-    problem.element, tally, list);
+      h("div", { class: "actions" }, ...buttons, encoding),
+    ),
+    problem.element,
+    tally,
+    list,
+  );
 }

@@ -14,7 +14,9 @@ export class Refresher {
     this.load = load;
     options.closed.addEventListener("abort", () => this.#stop());
     if (options.everyMs) {
-      document.addEventListener("visibilitychange", () => document.hidden || this.now(), { signal: options.closed });
+      document.addEventListener("visibilitychange", () => document.hidden || this.now(), {
+        signal: options.closed,
+      });
     }
     this.after(0);
   }

@@ -15,7 +15,9 @@ function parseNumber(text, { label, hint, rate }) {
   const isGrouped = /^[1-9]\d{0,2}([,_\s]\d{3})+$/.test(digits);
   const number = Number(isGrouped ? digits.replace(/\D/g, "") : digits);
   if (digits === "" || !Number.isFinite(number)) {
-    throw new Error(`${label} is "${text}", which is not a number${text.includes(",") ? " (decimals take a point)" : ""}. ${hint}.`);
+    throw new Error(
+      `${label} is "${text}", which is not a number${text.includes(",") ? " (decimals take a point)" : ""}. ${hint}.`,
+    );
   }
   // Rounded, so that 0.07% is the 0.0007 that a script would send.
   return isPercent ? Number((number / 100).toPrecision(12)) : number;
@@ -24,7 +26,11 @@ function parseNumber(text, { label, hint, rate }) {
 /** The choice of a type, and a field for each setting of the chosen one. */
 export class SettingsForm {
   element = h("div", { class: "fields" });
-  #type = h("select", { onchange: () => this.#draw() }, ...Object.keys(filterTypes).map((name) => h("option", {}, name)));
+  #type = h(
+    "select",
+    { onchange: () => this.#draw() },
+    ...Object.keys(filterTypes).map((name) => h("option", {}, name)),
+  );
   /** @type {Record<string, HTMLInputElement>} */
   #inputs = {};
   #forPlan;
@@ -35,9 +41,10 @@ export class SettingsForm {
     if (initial.type) this.#type.value = `${initial.type}`;
     for (const [name, setting] of Object.entries(settings)) {
       const value = initial[name] ?? setting.initial;
-      this.#inputs[name] = typeof value === "boolean"
-        ? h("input", { type: "checkbox", checked: value })
-        : h("input", { value, placeholder: setting.placeholder, autocomplete: "off" });
+      this.#inputs[name] =
+        typeof value === "boolean"
+          ? h("input", { type: "checkbox", checked: value })
+          : h("input", { value, placeholder: setting.placeholder, autocomplete: "off" });
     }
     this.#draw();
   }
@@ -55,14 +62,18 @@ export class SettingsForm {
   }
 
   #names() {
-    return filterTypes[this.#type.value].settings.filter((name) => !(this.#forPlan && settings[name].unplanned));
+    return filterTypes[this.#type.value].settings.filter(
+      (name) => !(this.#forPlan && settings[name].unplanned),
+    );
   }
 
   #draw() {
     const hadFocus = document.activeElement === this.#type;
-    fill(this.element,
+    fill(
+      this.element,
       field("Type", this.#type, filterTypes[this.#type.value].about),
-      ...this.#names().map((name) => field(settings[name].label, this.#inputs[name], settings[name].hint)));
+      ...this.#names().map((name) => field(settings[name].label, this.#inputs[name], settings[name].hint)),
+    );
     if (hadFocus) this.#type.focus();
   }
 }

@@ -20,12 +20,22 @@ export function signInPage(signedIn) {
   }
 
   return [
-    h("div", { class: "card sign-in" },
+    h(
+      "div",
+      { class: "card sign-in" },
       heading("Sign in"),
-      form(problem, submit,
-        h("p", {}, "This server needs a token. With a read-only one you can look and check keys, but change nothing."),
+      form(
+        problem,
+        submit,
+        h(
+          "p",
+          {},
+          "This server needs a token. With a read-only one you can look and check keys, but change nothing.",
+        ),
         field("Token", input, "It is kept until you close this tab."),
         problem.element,
-        h("button", { class: "primary" }, "Sign in"))),
+        h("button", { class: "primary" }, "Sign in"),
+      ),
+    ),
   ];
 }

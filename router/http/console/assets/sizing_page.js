@@ -15,7 +15,12 @@ const typingMs = 150;
 function textbookFilter(capacity, errorRate) {
   const m = Math.ceil((-capacity * Math.log(errorRate)) / Math.LN2 ** 2);
   const k = Math.max(1, Math.round((m / capacity) * Math.LN2));
-  return { m, k, bytes: Math.ceil(m / 8), rateAt: (/** @type {number} */ keys) => (1 - Math.exp((-k * keys) / m)) ** k };
+  return {
+    m,
+    k,
+    bytes: Math.ceil(m / 8),
+    rateAt: (/** @type {number} */ keys) => (1 - Math.exp((-k * keys) / m)) ** k,
+  };
 }
 
 /** @param {number} capacity @param {number} errorRate @param {Plan} plan @param {Point[]} points */
@@ -29,7 +34,9 @@ function results(capacity, errorRate, plan, points) {
     ["Hashes, k", whole(plan.hashes), whole(textbook.k)],
     ["Error rate at capacity", rate(atCapacity), rate(textbook.rateAt(capacity))],
     ["Partitions", whole(plan.partitions), "1"],
-  ].map(([label, ...values]) => h("tr", {}, h("th", { scope: "row" }, label), ...values.map((value) => h("td", {}, value))));
+  ].map(([label, ...values]) =>
+    h("tr", {}, h("th", { scope: "row" }, label), ...values.map((value) => h("td", {}, value))),
+  );
 
   const keys = points.map((point) => point.keys);
   /** @param {number[]} ours @param {number[]} theirs */
@@ -41,12 +48,26 @@ function results(capacity, errorRate, plan, points) {
   return {
     comparison: table(["", "Bloomery", "Textbook"], h("tbody", {}, ...rows)),
     memory: lineChart("Memory against keys", {
-      keys, capacity, format: size, top: mostBytes * 1.05, unit: 1024 ** bytePower(mostBytes),
-      lines: lines(points.map((point) => point.bytes), keys.map(() => textbook.bytes)),
+      keys,
+      capacity,
+      format: size,
+      top: mostBytes * 1.05,
+      unit: 1024 ** bytePower(mostBytes),
+      lines: lines(
+        points.map((point) => point.bytes),
+        keys.map(() => textbook.bytes),
+      ),
     }),
     errors: lineChart("Error rate against keys", {
-      keys, capacity, format: rate, top: errorRate * 1.9, ceiling: errorRate,
-      lines: lines(points.map((point) => point.estimated_error_rate), keys.map(textbook.rateAt)),
+      keys,
+      capacity,
+      format: rate,
+      top: errorRate * 1.9,
+      ceiling: errorRate,
+      lines: lines(
+        points.map((point) => point.estimated_error_rate),
+        keys.map(textbook.rateAt),
+      ),
     }),
   };
 }
@@ -57,9 +78,16 @@ export function sizingPage(_query, closed) {
   const settings = new SettingsForm({ forPlan: true });
   const [comparison, memory, errors] = [h("div", { class: "comparison" }), h("div"), h("div")];
   const outputs = [
-    card("One replica, when new", comparison,
-      h("small", {}, "The textbook has m = −n ln p / (ln 2)² and k = (m / n) ln 2, and never grows. " +
-        "Bloomery spends more bits to keep a key within few cache lines, and its ceiling through growth.")),
+    card(
+      "One replica, when new",
+      comparison,
+      h(
+        "small",
+        {},
+        "The textbook has m = −n ln p / (ln 2)² and k = (m / n) ln 2, and never grows. " +
+          "Bloomery spends more bits to keep a key within few cache lines, and its ceiling through growth.",
+      ),
+    ),
     card("Memory", memory),
     card("Error rate", errors),
   ];
@@ -67,7 +95,8 @@ export function sizingPage(_query, closed) {
   const refresher = new Refresher({ closed, problem }, async (signal) => {
     try {
       const wanted = settings.read();
-      if (!("capacity" in wanted && "error_rate" in wanted)) throw new Error("Give a capacity and an error rate.");
+      if (!("capacity" in wanted && "error_rate" in wanted))
+        throw new Error("Give a capacity and an error rate.");
       const plan = await loadPlan(wanted, signal);
       const { points } = await forecast(wanted, signal);
       const drawn = results(Number(wanted.capacity), Number(wanted.error_rate), plan, points);

@@ -9,10 +9,13 @@ let fields = 0;
 export function field(label, control, hint) {
   control.id = `field-${++fields}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h("div", { class: "field" },
+  return h(
+    "div",
+    { class: "field" },
     h("label", { for: control.id }, label),
     control,
-    hint && h("small", { id: `${control.id}-hint` }, hint));
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  );
 }
 
 /** @param {string} title @param {Child[]} beside */
@@ -38,16 +41,24 @@ export function badge(text, tone) {
 
 /** @param {string[]} columns @param {HTMLElement} body */
 export function table(columns, body) {
-  return h("table", {}, h("thead", {}, h("tr", {}, ...columns.map((name) => h("th", { scope: "col" }, name)))), body);
+  return h(
+    "table",
+    {},
+    h("thead", {}, h("tr", {}, ...columns.map((name) => h("th", { scope: "col" }, name)))),
+    body,
+  );
 }
 
 /** @param {{count: number, capacity: number, grow: boolean}} filter */
 export function fillBar({ count, capacity, grow }) {
   const share = count / capacity;
   const tone = share < 1 ? "" : grow ? "warn" : "bad";
-  return h("span", { class: `fill ${tone}` },
+  return h(
+    "span",
+    { class: `fill ${tone}` },
     h("progress", { value: Math.min(share, 1), "aria-label": "Fill" }),
-    h("span", {}, percent(share, 2)));
+    h("span", {}, percent(share, 2)),
+  );
 }
 
 /** Shows how the latest attempt failed, and nothing after a success. */
@@ -90,14 +101,23 @@ export function form(problem, submit, ...children) {
 export function openDialog({ title, action, danger = false, submit }, ...children) {
   const problem = new Problem();
   /** @type {HTMLDialogElement} */
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    form(problem, () => submit().then(() => dialog.close()),
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    form(
+      problem,
+      () => submit().then(() => dialog.close()),
       h("h2", {}, title),
       ...children,
       problem.element,
-      h("div", { class: "actions end" },
+      h(
+        "div",
+        { class: "actions end" },
         h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
-        h("button", { class: danger ? "primary danger" : "primary" }, action))));
+        h("button", { class: danger ? "primary danger" : "primary" }, action),
+      ),
+    ),
+  );
   document.querySelector("main")?.append(dialog);
   dialog.showModal();
 }

@@ -1,0 +1,66 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Validator } from "@seriousme/openapi-schema-validator";
+import { description, operations, parameterNames } from "./openapi.js";
+import { api, serverUrl } from "./server.js";
+
+const { schemas } = description.components;
+
+test("it is valid OpenAPI, of this version", async () => {
+  assert.deepEqual(await new Validator().validate(description), { valid: true });
+  assert.equal(description.info.version, process.env.VERSION);
+  assert.equal(new Set(operations.map((operation) => operation.operationId)).size, operations.length);
+});
+
+test("it has the routes of the table and no others, with their access and parameters", () => {
+  const inTable = process.env.ROUTES.trim()
+    .split("\n")
+    .map((line) => {
+      const [method, path, access, query] = line.split("|");
+      return [
+        `${method} ${path}`,
+        { access, query: query.match(/\w+/g) ?? [], path: path.match(/(?<=\{)\w+/g) ?? [] },
+      ];
+    });
+  const described = operations.map((one) => [
+    `${one.method} ${one.path}`,
+    { access: one.access, query: parameterNames(one, "query"), path: parameterNames(one, "path") },
+  ]);
+  assert.deepEqual(Object.fromEntries(described), Object.fromEntries(inTable));
+});
+
+test("the console's tables have its types and settings", async () => {
+  const source = await (await fetch(`${serverUrl}/console/filter_types.js`)).text();
+  const { filterTypes, settings } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+  assert.deepEqual(Object.keys(filterTypes), schemas.FilterType.enum);
+  assert.deepEqual(
+    ["type", ...Object.keys(settings)].sort(),
+    Object.keys(schemas.Settings.properties).sort(),
+  );
+});
+
+test("its settings, their defaults and their ranges are the server's", async () => {
+  const put = async (settings) => {
+    const response = await fetch(`${serverUrl}/v1/filters/f`, {
+      method: "PUT",
+      body: JSON.stringify(settings),
+    });
+    return (await response.json()).error;
+  };
+  const known = (await put({ unknown: 1 })).message.split("the settings are ")[1].split(", ");
+  assert.deepEqual(Object.keys(schemas.Settings.properties), known);
+
+  const byDefault = await api("PUT", "/v1/filters/f", {});
+  for (const [name, { $ref }] of Object.entries(schemas.Settings.properties)) {
+    const schema = schemas[$ref.split("/").at(-1)];
+    if ("default" in schema) assert.equal(byDefault[name], schema.default, name);
+    if (!("minimum" in schema)) continue;
+    const step = schema.type === "integer" ? 1 : schema.minimum / 2;
+    for (const value of [schema.minimum - step, schema.maximum + step]) {
+      assert.equal((await put({ [name]: value }))?.code, "invalid_request", `${name} ${value}`);
+    }
+    for (const value of [schema.minimum, schema.maximum]) {
+      assert.notEqual((await put({ [name]: value }))?.code, "invalid_request", `${name} ${value}`);
+    }
+  }
+});
