@@ -93,7 +93,7 @@ function figuresOf(cluster) {
       cluster.shards.length,
       `on ${counted(cluster.replicas, "node")} each`,
     ),
-    figure("Unsettled", whole(cluster.moves.length), h("small", {}, "shards due to gain or lose a copy")),
+    figure("Shards unsettled", whole(cluster.moves.length), h("small", {}, "due to gain or lose a copy")),
   ];
 }
 
