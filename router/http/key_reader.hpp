@@ -1,9 +1,11 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <string_view>
 #include <vector>
 
+#include "common/net/http/message.hpp"
 #include "router/http/json_keys.hpp"
 #include "router/http/key_batch.hpp"
 #include "router/http/key_encoding.hpp"
@@ -26,6 +28,19 @@ class KeyReader {
   [[nodiscard]] Result<Batch> read_body(std::string_view body, KeyForm form);
   [[nodiscard]] Result<Batch> read_one(std::string_view key, KeyEncoding encoding);
 
+  // A request that waits for its answers. Kept here, it leaves its callback small enough to need no
+  // allocation.
+  struct Waiting {
+    Batch batch;
+    http::Reply reply;
+  };
+  using Ticket = std::list<Waiting>::iterator;
+
+  [[nodiscard]] Ticket keep(Batch batch, http::Reply reply);
+
+  // Ends the wait, and the use of the batch's keys.
+  [[nodiscard]] http::Reply release(Ticket ticket);
+
   // Offers a batch whose keys are no longer needed for use again.
   void recycle(Batch batch);
 
@@ -34,6 +49,8 @@ class KeyReader {
 
   JsonKeys json_;
   std::vector<Batch> spare_;
+  std::list<Waiting> waiting_;
+  std::list<Waiting> vacant_;
 };
 
 }  // namespace bloomery::api

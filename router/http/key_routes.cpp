@@ -67,20 +67,19 @@ http::Response render_add(const KeyBatch& batch, const Additions& additions) {
 }
 
 // The service's callback, which keeps the keys alive until it is called.
-template <class Render>
-auto answer_batch(Call& call, KeyReader::Batch batch, Render render) {
-  return [&reader = call.key_reader, reply = std::move(call.reply), batch = std::move(batch),
-          render](const auto& outcome) {
-    http::Response response = render(*batch, outcome);
-    reader.recycle(batch);
-    reply(std::move(response));
+template <auto Render>
+auto answer_batch(Call& call, KeyReader::Batch batch) {
+  return [&reader = call.key_reader,
+          ticket = call.key_reader.keep(std::move(batch), std::move(call.reply))](const auto& outcome) {
+    http::Response response = Render(*ticket->batch, outcome);
+    reader.release(ticket)(std::move(response));
   };
 }
 
 Started check(Call& call, Result<KeyReader::Batch> batch) {
   if (!batch) return fail(batch.error());
   const FilterService::Keys keys = (*batch)->keys;
-  call.service.check(call.arguments.name, keys, answer_batch(call, std::move(*batch), render_check));
+  call.service.check(call.arguments.name, keys, answer_batch<render_check>(call, std::move(*batch)));
   return {};
 }
 
@@ -99,7 +98,7 @@ Started add_keys(Call& call) {
   if (!id) return fail(id.error());
 
   const FilterService::Keys keys = (*batch)->keys;
-  call.service.add(call.arguments.name, keys, *id, answer_batch(call, std::move(*batch), render_add));
+  call.service.add(call.arguments.name, keys, *id, answer_batch<render_add>(call, std::move(*batch)));
   return {};
 }
 

@@ -1,10 +1,12 @@
-bloomery_test(http_server_test SOURCES server_test.cpp LIBRARIES bloomery_http bloomery_test_support)
+bloomery_test(http_server_test SOURCES server_test.cpp stream_test.cpp LIBRARIES bloomery_http bloomery_test_support)
 bloomery_fuzz(http_request LIBRARIES bloomery_http)
 
-bloomery_test(http_front_test SOURCES bodies_test.cpp front_test.cpp LIBRARIES bloomery_router_http)
+bloomery_test(http_front_test SOURCES bodies_test.cpp front_test.cpp guard_test.cpp LIBRARIES bloomery_router_http)
 bloomery_fuzz(http_keys LIBRARIES bloomery_router_http nlohmann_json::nlohmann_json)
 bloomery_fuzz(http_settings LIBRARIES bloomery_router_http)
 bloomery_fuzz(http_target LIBRARIES bloomery_router_http)
 
-bloomery_test(http_api_test SOURCES api_test.cpp LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
+bloomery_test(http_api_test SOURCES api_test.cpp
+              LIBRARIES bloomery_router_http bloomery_test_support nlohmann_json::nlohmann_json)
+target_compile_definitions(http_api_test PRIVATE BLOOMERY_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(http_api_test bloomery)
