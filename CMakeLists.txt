@@ -13,6 +13,7 @@ foreach(room common/base common/filter common/protocol common/cluster common/clu
   add_subdirectory(${room})
 endforeach()
 add_subdirectory(bench)
+add_subdirectory(deploy/package)
 
 if(BLOOMERY_TESTS)
   enable_testing()

@@ -11,8 +11,10 @@ declare -A needs=(
              libcli11-dev libexpected-dev libfmt-dev librocksdb-dev libsimdjson-dev libspdlog-dev libxxhash-dev
              libssl-dev nlohmann-json3-dev"
   [test]="libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev mold curl:curl etcd-server:etcd
-          wamerican-insane:/usr/share/dict/american-english-insane"
+          wamerican-insane:/usr/share/dict/american-english-insane prometheus:promtool chromium:chromium
+          fonts-dejavu-core nodejs:node npm:npm util-linux:flock"
   [lint]="clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 git:git shellcheck:shellcheck"
+  [package]="dpkg-dev:dpkg-shlibdeps file:file"
   [fuzz]="clang-19:clang++-19 libclang-rt-19-dev"
   [failover]="curl:curl etcd-server:etcd iproute2:ip jq:jq util-linux:unshare"
 )
@@ -47,11 +49,13 @@ install_packages() {
   "${as_root[@]}" apt-get install -y -qq --no-install-recommends --no-remove "$@" ||
     die "could not install $*"
 
-  # Debian starts an etcd on port 2379, now and at every boot. The tests start their own.
-  if [[ " $* " == *" etcd-server "* ]]; then
-    "${as_root[@]}" invoke-rc.d --quiet etcd stop
-    "${as_root[@]}" update-rc.d etcd disable
-  fi
+  # Debian starts these servers, now and at every boot. The tests start their own.
+  local package
+  for package; do
+    [[ $package == etcd-server || $package == prometheus ]] || continue
+    "${as_root[@]}" invoke-rc.d --quiet "${package%-server}" stop
+    "${as_root[@]}" update-rc.d "${package%-server}" disable
+  done
 }
 
 # require JOB... installs what is missing on Debian 12, and names it elsewhere.
