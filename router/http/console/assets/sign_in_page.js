@@ -32,6 +32,8 @@ export function signInPage(signedIn) {
           {},
           "This server needs a token. With a read-only one you can look and check keys, but change nothing.",
         ),
+        // A password manager files the token under this name.
+        h("input", { hidden: true, autocomplete: "username", value: "bloomery" }),
         field("Token", input, "It is kept until you close this tab."),
         problem.element,
         h("button", { class: "primary" }, "Sign in"),
