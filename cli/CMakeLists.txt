@@ -1,6 +1,8 @@
-bloomery_library(bloomery_flags client_flags.cpp flag_values.cpp flags.cpp machine.cpp server_flags.cpp)
+bloomery_library(bloomery_flags about.cpp client_flags.cpp flag_values.cpp flags.cpp logging.cpp machine.cpp
+                                security_flags.cpp server_flags.cpp)
 target_compile_definitions(bloomery_flags PRIVATE BLOOMERY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(bloomery_flags PUBLIC bloomery_net PRIVATE Boost::url CLI11::CLI11 simdjson::simdjson)
+target_link_libraries(bloomery_flags PUBLIC bloomery_net
+                                     PRIVATE bloomery_filter Boost::url CLI11::CLI11 simdjson::simdjson)
 
 add_subdirectory(client)
 

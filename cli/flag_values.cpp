@@ -11,6 +11,7 @@
 #include <cmath>
 #include <optional>
 #include <span>
+#include <sstream>
 #include <utility>
 
 #include "common/base/limits.hpp"
@@ -64,6 +65,9 @@ constexpr auto log_levels = std::to_array<Word<spdlog::level::level_enum>>({
     {"error", spdlog::level::err},
     {"off", spdlog::level::off},
 });
+
+constexpr auto log_formats =
+    std::to_array<Word<LogFormat>>({{"text", LogFormat::text}, {"json", LogFormat::json}});
 
 template <class T>
 std::optional<T> look_up(std::span<const Word<T>> words, std::string_view text) {
@@ -123,6 +127,26 @@ Result<bool> parse_switch(std::string_view text) {
 Result<spdlog::level::level_enum> parse_log_level(std::string_view text) {
   if (const auto level = look_up<spdlog::level::level_enum>(log_levels, text)) return *level;
   return refuse(text, "one of debug, info, warn, error and off");
+}
+
+Result<LogFormat> parse_log_format(std::string_view text) {
+  if (const auto format = look_up<LogFormat>(log_formats, text)) return *format;
+  return refuse(text, "text or json");
+}
+
+Result<std::vector<std::string>> parse_host_names(std::string_view text) {
+  std::string spaced{text};
+  std::ranges::replace(spaced, ',', ' ');
+  std::istringstream words{spaced};
+  std::vector<std::string> hosts;
+  for (std::string word; words >> word;) {
+    const Result<Address> address =
+        parse_address(word).or_else([&](const Error&) { return parse_address(word + ":1"); });
+    if (!address) return refuse(word, "a host name such as bloomery.internal");
+    hosts.push_back(address->host);
+  }
+  if (hosts.empty()) return refuse(text, "a host name such as bloomery.internal");
+  return hosts;
 }
 
 Result<Address> parse_http_url(std::string_view text) {

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "cli/logging.hpp"
 #include "common/base/error.hpp"
 #include "common/base/time.hpp"
 #include "common/net/address.hpp"
@@ -20,6 +22,8 @@ Result<Duration> parse_duration(std::string_view text);                        /
 Result<Duration> parse_duration_up_to(std::string_view text, std::chrono::minutes most);
 Result<bool> parse_switch(std::string_view text);
 Result<spdlog::level::level_enum> parse_log_level(std::string_view text);
+Result<LogFormat> parse_log_format(std::string_view text);
+Result<std::vector<std::string>> parse_host_names(std::string_view text);  // a,b
 Result<Address> parse_http_url(std::string_view text);
 
 // A name for people to read: UTF-8 without control characters.

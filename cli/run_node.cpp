@@ -54,7 +54,7 @@ Result<void> join(const NodeOptions& options, EtcdStore& store, node::DataDirect
 }  // namespace
 
 Result<void> run(const NodeOptions& options) {
-  Runtime runtime{options.threads, options.log_level};
+  Runtime runtime{options};
   Result<Acceptor> acceptor = Acceptor::listen(options.listen);
   if (!acceptor) return fail(acceptor.error());
   std::atomic<bool> ready = false;
@@ -62,10 +62,14 @@ Result<void> run(const NodeOptions& options) {
   if (options.http_listen) {
     Result<Acceptor> port = Acceptor::listen(*options.http_listen);
     if (!port) return fail(port.error());
-    health.emplace(*std::move(port),
-                   std::vector{http::Server::Lane{runtime.loops()[0], node::health_handler(ready)}});
+    const Security& security = options.security;
+    const node::HealthAccess access{
+        {security.token, security.read_token}, security.allowed_hosts, is_loopback(*options.http_listen)};
+    health.emplace(*std::move(port), std::vector{node::health_lane(*runtime.loops()[0], ready, access)},
+                   http::Options{.tls = security.peers.listening_tls});
   }
-  const auto store = EtcdStore::open({options.etcd, options.cluster});
+  const auto store =
+      EtcdStore::open({.urls = options.etcd, .cluster = options.cluster, .access = options.security.etcd});
   if (!store) return fail(store.error());
   const auto opened = node::DataDirectory::open({options.data, node::Mode::node, options.max_memory_bytes});
   if (!opened) return fail(opened.error());
@@ -77,8 +81,8 @@ Result<void> run(const NodeOptions& options) {
     const Runtime::Running running{runtime};
     Result<void> outcome = join(options, **store, directory, runtime.stop_token());
     if (outcome && !runtime.stop_token().stop_requested()) {
-      outcome = node::NodeServer::start(
-                    {runtime.loops(), **store, directory, options.max_memory_bytes, exit_at_once})
+      outcome = node::NodeServer::start({runtime.loops(), **store, directory, options.max_memory_bytes,
+                                         exit_at_once, options.security.peers})
                     .map([&node](auto started) { node = std::move(started); });
     }
     if (!node) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cli/front_options.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
 #include "common/cluster/client/frame_transport.hpp"
@@ -11,10 +12,11 @@
 namespace bloomery {
 
 Result<void> run(const RouterOptions& options) {
-  Runtime runtime{options.threads, options.log_level};
+  Runtime runtime{options};
   Result<Acceptor> acceptor = Acceptor::listen(options.listen);
   if (!acceptor) return fail(acceptor.error());
-  const auto opened = EtcdStore::open({options.etcd, options.cluster});
+  const auto opened =
+      EtcdStore::open({.urls = options.etcd, .cluster = options.cluster, .access = options.security.etcd});
   if (!opened) return fail(opened.error());
   EtcdStore& store = **opened;
 
@@ -22,10 +24,12 @@ Result<void> run(const RouterOptions& options) {
                       store,
                       &store,
                       *std::move(acceptor),
-                      {.router = {.request_timeout = options.request_timeout}},
-                      make_frame_transport};
+                      front_options(options.security, options.request_timeout),
+                      [&options](EventLoop& loop, ShardClient& client) {
+                        return make_frame_transport(loop, client, options.security.peers);
+                      }};
   const Runtime::Running running{runtime};
-  spdlog::info("routing on http://{}", to_string(router.address()));
+  spdlog::info("routing on {}", url_of(router.address(), options.security));
   runtime.wait_for_signal();
   wait_for([&router](auto done) { router.stop(std::move(done)); });
   store.stop();

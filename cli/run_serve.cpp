@@ -3,6 +3,7 @@
 #include <functional>
 #include <utility>
 
+#include "cli/front_options.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
 #include "common/base/random.hpp"
@@ -14,7 +15,7 @@ namespace bloomery {
 
 Result<void> run(const ServeOptions& options) {
   constexpr std::uint32_t shards = 64;
-  Runtime runtime{options.threads, options.log_level};
+  Runtime runtime{options};
   Result<Acceptor> acceptor = Acceptor::listen(options.listen);
   if (!acceptor) return fail(acceptor.error());
   const auto opened = node::DataDirectory::open({options.data, node::Mode::serve, options.max_memory_bytes});
@@ -35,11 +36,12 @@ Result<void> run(const ServeOptions& options) {
                       store,
                       nullptr,
                       *std::move(acceptor),
-                      {.router = {.request_timeout = options.request_timeout}},
+                      front_options(options.security, options.request_timeout),
                       std::bind_front(&node::NodeServer::make_direct_transport, &node)};
   {
     const Runtime::Running running{runtime};
-    spdlog::info("serving on http://{}, with data in {:?}", address, options.data.string());
+    spdlog::info("serving on {}, with data in {:?}", url_of(router.address(), options.security),
+                 options.data.string());
     runtime.wait_for_signal();
     wait_for([&router](auto done) { router.stop(std::move(done)); });
   }

@@ -1,6 +1,5 @@
 #include "cli/runtime.hpp"
 
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -39,10 +38,8 @@ Runtime::Running::~Running() {
   for (EventLoop& loop : runtime_.loops_) loop.stop();
 }
 
-Runtime::Runtime(std::uint32_t threads, spdlog::level::level_enum log_level) : loops_(threads) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("bloomery"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
-  spdlog::set_level(log_level);
+Runtime::Runtime(const ProcessOptions& options) : loops_(options.threads) {
+  start_logging(options.log_level, options.log_format);
   allow_all_descriptors();
 
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
@@ -73,11 +70,6 @@ void wait_for(const std::function<void(std::function<void()>)>& work) {
   const std::future<void> future = finished->get_future();
   work([finished] { finished->set_value(); });
   future.wait();
-}
-
-void exit_at_once(const std::string& cause) {
-  fmt::print(stderr, "bloomery: {}\n", cause);
-  std::_Exit(EXIT_FAILURE);
 }
 
 }  // namespace bloomery

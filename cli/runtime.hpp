@@ -1,15 +1,12 @@
 #pragma once
 
-#include <spdlog/common.h>
-
-#include <cstdint>
 #include <deque>
 #include <functional>
 #include <stop_token>
-#include <string>
 #include <thread>
 #include <vector>
 
+#include "cli/server_options.hpp"
 #include "common/net/event_loop.hpp"
 
 namespace bloomery {
@@ -31,7 +28,7 @@ class Runtime {
     std::vector<std::jthread> threads_;
   };
 
-  Runtime(std::uint32_t threads, spdlog::level::level_enum log_level);
+  explicit Runtime(const ProcessOptions& options);
 
   [[nodiscard]] std::vector<EventLoop*> loops();
 
@@ -47,8 +44,5 @@ class Runtime {
 
 // Starts `work`, and blocks until it has called the function that it was given.
 void wait_for(const std::function<void(std::function<void()>)>& work);
-
-// Prints the one-line cause and ends the process, from any thread.
-[[noreturn]] void exit_at_once(const std::string& cause);
 
 }  // namespace bloomery

@@ -5,6 +5,7 @@
 #include "cli/flag_table.hpp"
 #include "cli/flag_values.hpp"
 #include "cli/machine.hpp"
+#include "cli/security_flags.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery {
@@ -78,21 +79,36 @@ Flag log_level_flag(spdlog::level::level_enum& field) {
           "info",      Kind::optional, into(field, parse_log_level)};
 }
 
-CommandSpec serve_command() {
-  const auto options = std::make_shared<ServeOptions>();
-  return {.name = "serve",
-          .help = "Run everything in one process, with no etcd",
-          .flags = {http_listen_flag(options->listen),
-                    {"data", "DIR", "Where filters are stored", "./bloomery-data", Kind::optional,
-                     into(options->data, parse_folder)},
-                    max_memory_flag(options->max_memory_bytes),
-                    request_timeout_flag(options->request_timeout),
-                    threads_flag(options->threads),
-                    log_level_flag(options->log_level)},
-          .finish = [options] { return Command{*options}; }};
+Flag log_format_flag(LogFormat& field) {
+  return {"log-format", "FORMAT",       "text or json; the log goes to stderr",
+          "text",       Kind::optional, into(field, parse_log_format)};
 }
 
-Result<Command> finish_node(NodeOptions node) {
+template <class Options>
+Result<Command> secured(Options options, SecurityFlags& flags) {
+  Result<Security> security = flags.finish();
+  if (!security) return fail(security.error());
+  options.security = *std::move(security);
+  return check_exposure(options).map([&options] { return Command{std::move(options)}; });
+}
+
+CommandSpec serve_command() {
+  const auto options = std::make_shared<ServeOptions>();
+  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::serve);
+  return {.name = "serve",
+          .help = "Run everything in one process, with no etcd",
+          .flags = security->after({http_listen_flag(options->listen),
+                                    {"data", "DIR", "Where filters are stored", "./bloomery-data",
+                                     Kind::optional, into(options->data, parse_folder)},
+                                    max_memory_flag(options->max_memory_bytes),
+                                    request_timeout_flag(options->request_timeout),
+                                    threads_flag(options->threads),
+                                    log_level_flag(options->log_level),
+                                    log_format_flag(options->log_format)}),
+          .finish = [options, security] { return secured(*options, *security); }};
+}
+
+Result<Command> finish_node(NodeOptions node, SecurityFlags& security) {
   if (node.listen.port == 0) return fail(ErrorCode::invalid_request, "--listen: peers cannot dial port 0");
   if (node.advertise.host.empty()) {
     node.advertise = {is_wildcard(node.listen) ? host_name() : node.listen.host, node.listen.port};
@@ -103,46 +119,51 @@ Result<Command> finish_node(NodeOptions node) {
                 "peers cannot dial {:?}; give --advertise an address that they can", advertised);
   }
   if (node.name.empty()) node.name = advertised;
-  return Command{std::move(node)};
+  return secured(std::move(node), security);
 }
 
 CommandSpec node_command() {
   const auto options = std::make_shared<NodeOptions>();
-  return {.name = "node",
-          .help = "Run a storage node of a cluster",
-          .flags = {etcd_flag(options->etcd),
-                    {"listen", "HOST:PORT", "Where routers and other nodes connect", "", Kind::required,
-                     into(options->listen, parse_address)},
-                    {"data", "DIR", "Where its shards are stored", "", Kind::required,
-                     into(options->data, parse_folder)},
-                    {"advertise", "HOST:PORT",
-                     "What others dial; by default --listen, with the host name for 0.0.0.0", "",
-                     Kind::optional, into(options->advertise, parse_address)},
-                    {"name", "NAME", "Its name in the cluster; by default the advertised address", "",
-                     Kind::optional, into(options->name, parse_label)},
-                    {"zone", "NAME", "Replicas go to distinct zones where they can", "", Kind::optional,
-                     into(options->zone, parse_label)},
-                    {"replicas", "N", "Copies of each shard, fixed by the first node; 3 if it names none", "",
-                     Kind::optional, into(options->replicas, count_up_to(limits::replicas))},
-                    {"shards", "N", "Shards in the cluster, fixed by the first node; 64 if it names none", "",
-                     Kind::optional, into(options->shards, count_up_to(limits::shards))},
-                    {"http-listen", "HOST:PORT", "Where to serve /healthz and /readyz", "", Kind::optional,
-                     into(options->http_listen, parse_address)},
-                    cluster_flag(options->cluster),
-                    max_memory_flag(options->max_memory_bytes),
-                    threads_flag(options->threads),
-                    log_level_flag(options->log_level)},
-          .finish = [options] { return finish_node(*options); }};
+  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::node);
+  return {
+      .name = "node",
+      .help = "Run a storage node of a cluster",
+      .flags = security->after(
+          {etcd_flag(options->etcd),
+           {"listen", "HOST:PORT", "Where routers and other nodes connect", "", Kind::required,
+            into(options->listen, parse_address)},
+           {"data", "DIR", "Where its shards are stored", "", Kind::required,
+            into(options->data, parse_folder)},
+           {"advertise", "HOST:PORT", "What others dial; by default --listen, with the host name for 0.0.0.0",
+            "", Kind::optional, into(options->advertise, parse_address)},
+           {"name", "NAME", "Its name in the cluster; by default the advertised address", "", Kind::optional,
+            into(options->name, parse_label)},
+           {"zone", "NAME", "Replicas go to distinct zones where they can", "", Kind::optional,
+            into(options->zone, parse_label)},
+           {"replicas", "N", "Copies of each shard, fixed by the first node; 3 if it names none", "",
+            Kind::optional, into(options->replicas, count_up_to(limits::replicas))},
+           {"shards", "N", "Shards in the cluster, fixed by the first node; 64 if it names none", "",
+            Kind::optional, into(options->shards, count_up_to(limits::shards))},
+           {"http-listen", "HOST:PORT", "Where to serve /healthz, /readyz and /metrics", "", Kind::optional,
+            into(options->http_listen, parse_address)},
+           cluster_flag(options->cluster),
+           max_memory_flag(options->max_memory_bytes),
+           threads_flag(options->threads),
+           log_level_flag(options->log_level),
+           log_format_flag(options->log_format)}),
+      .finish = [options, security] { return finish_node(*options, *security); }};
 }
 
 CommandSpec router_command() {
   const auto options = std::make_shared<RouterOptions>();
+  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::router);
   return {.name = "router",
           .help = "Run a stateless front of a cluster",
-          .flags = {etcd_flag(options->etcd), http_listen_flag(options->listen),
-                    cluster_flag(options->cluster), request_timeout_flag(options->request_timeout),
-                    threads_flag(options->threads), log_level_flag(options->log_level)},
-          .finish = [options] { return Command{*options}; }};
+          .flags = security->after(
+              {etcd_flag(options->etcd), http_listen_flag(options->listen), cluster_flag(options->cluster),
+               request_timeout_flag(options->request_timeout), threads_flag(options->threads),
+               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
+          .finish = [options, security] { return secured(*options, *security); }};
 }
 
 }  // namespace

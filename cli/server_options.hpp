@@ -8,21 +8,39 @@
 #include <string>
 #include <vector>
 
+#include "cli/logging.hpp"
 #include "common/base/time.hpp"
+#include "common/cluster/etcd/options.hpp"
 #include "common/net/address.hpp"
+#include "common/net/peer_options.hpp"
 
 namespace bloomery {
 
-struct ServeOptions {
+// What is empty is not set.
+struct Security {
+  std::string token;
+  std::string read_token;
+  std::vector<std::string> allowed_hosts;
+  bool allow_anonymous = false;
+  PeerOptions peers;  // its `listening_tls` is for every port of the process
+  EtcdAccess etcd;
+};
+
+struct ProcessOptions {
+  std::uint32_t threads = 0;
+  spdlog::level::level_enum log_level{};
+  LogFormat log_format{};
+  Security security;
+};
+
+struct ServeOptions : ProcessOptions {
   Address listen;
   std::filesystem::path data;
   std::uint64_t max_memory_bytes = 0;
   Duration request_timeout{};
-  std::uint32_t threads = 0;
-  spdlog::level::level_enum log_level{};
 };
 
-struct NodeOptions {
+struct NodeOptions : ProcessOptions {
   std::vector<std::string> etcd;  // as typed, so one may hold several URLs; the config store reads them
   std::string cluster;
   Address listen;
@@ -34,17 +52,13 @@ struct NodeOptions {
   std::optional<std::uint32_t> replicas;  // empty: what the cluster has recorded
   std::optional<std::uint32_t> shards;
   std::uint64_t max_memory_bytes = 0;
-  std::uint32_t threads = 0;
-  spdlog::level::level_enum log_level{};
 };
 
-struct RouterOptions {
+struct RouterOptions : ProcessOptions {
   std::vector<std::string> etcd;
   std::string cluster;
   Address listen;
   Duration request_timeout{};
-  std::uint32_t threads = 0;
-  spdlog::level::level_enum log_level{};
 };
 
 }  // namespace bloomery

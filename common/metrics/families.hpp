@@ -50,6 +50,14 @@ inline constexpr Family filters{"bloomery_filters", Kind::gauge, "Filters whose 
 inline constexpr Family filters_past_capacity{"bloomery_filters_past_capacity", Kind::gauge,
                                               "Filters led here that have grown or are full."};
 inline constexpr Family node_shards{"bloomery_node_shards", Kind::gauge, "Replicas held here, by role."};
-inline constexpr Family node_keys{"bloomery_node_keys_total", Kind::counter, "Keys served as leader."};
+inline constexpr Family node_keys{"bloomery_node_keys_total", Kind::counter,
+                                  "Keys that routers sent here, repeats included."};
+inline constexpr Family node_under_replicated_shards{"bloomery_node_under_replicated_shards", Kind::gauge,
+                                                     "Shards led here with too few in-sync replicas."};
+inline constexpr Family elections{"bloomery_elections_total", Kind::counter,
+                                  "Times that this node became the leader of a shard."};
+inline constexpr Family disk_free{"bloomery_disk_free_bytes", Kind::gauge,
+                                  "Free space on the file system of the data directory."};
+inline constexpr Family disk_size{"bloomery_disk_size_bytes", Kind::gauge, "The size of that file system."};
 
 }  // namespace bloomery::metrics

@@ -36,6 +36,13 @@ Socket::~Socket() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
+std::string Socket::remote_host() const {
+  Tcp::endpoint remote;
+  auto size = static_cast<socklen_t>(remote.capacity());
+  return getpeername(descriptor_, remote.data(), &size) == 0 ? remote.address().to_string()
+                                                             : "an unknown host";
+}
+
 // Holds nothing of any loop, so loops and acceptor may be destroyed in any order.
 struct Acceptor::State {
   Socket listener;

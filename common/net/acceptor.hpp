@@ -22,6 +22,7 @@ class Socket {
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] bool is_ipv6() const { return is_ipv6_; }
+  [[nodiscard]] std::string remote_host() const;  // an IP address, for the log
   int release() { return std::exchange(descriptor_, -1); }
 
  private:

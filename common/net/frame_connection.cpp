@@ -7,11 +7,10 @@
 
 #include <array>
 #include <boost/asio/post.hpp>
-#include <cerrno>
-#include <system_error>
+#include <optional>
 #include <utility>
 
-#include "common/net/asio.hpp"
+#include "common/net/stream.hpp"
 
 namespace bloomery {
 namespace {
@@ -19,6 +18,9 @@ namespace {
 using boost::system::error_code;
 
 constexpr std::size_t pieces_per_write = 256;
+
+constexpr std::string_view tls_advice =
+    "TLS must be on for all nodes (--tls-cert) and routers (--tls-ca), or for none";
 
 struct SocketOption {
   int level;
@@ -37,61 +39,65 @@ constexpr std::array give_up_early{
 
 }  // namespace
 
-// All that touches the socket, and so the place for TLS.
+// All that touches the socket.
 class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
  public:
-  Wire(std::shared_ptr<FrameConnection> owner, Socket socket, Side side, Hello hello)
-      : owner_(std::move(owner)),
-        side_(side),
-        hello_(std::move(hello)),
-        socket_(adopt(owner_->loop_, std::move(socket))),
-        hello_timer_(owner_->loop_.context()) {
+  Wire(std::shared_ptr<FrameConnection> owner, Stream stream)
+      : owner_(std::move(owner)), stream_(std::move(stream)), hello_timer_(owner_->loop_.context()) {
     owner_->wire_ = this;
   }
   Wire(const Wire&) = delete;
   Wire& operator=(const Wire&) = delete;
   ~Wire() { owner_->wire_ = nullptr; }
 
-  void start(Duration hello_timeout) {
+  void start(Side side, const Listener& listener, const PeerOptions& options) {
+    side_ = side;
     for (const auto& [level, name, value] : give_up_early) {
-      setsockopt(socket_.native_handle(), level, name, &value, sizeof value);
+      setsockopt(stream_.socket().native_handle(), level, name, &value, sizeof value);
     }
-    hello_timer_.expires_after(hello_timeout);
+    hello_timer_.expires_after(options.hello_timeout);
     hello_timer_.async_wait([self = shared_from_this()](error_code /*cancelled*/) {
       if (!self->owner_->welcomed_) self->owner_->end("no hello came in time");
     });
-    read();
-    if (side_ == Side::dialler) say(hello_);
+    stream_.async_handshake([self = shared_from_this(), side, listener, secret = options.secret](
+                                error_code error, std::size_t /*bytes*/) {
+      if (error) return self->on_failure(error);
+      const TlsSession* tls = self->stream_.tls();
+      self->greeting_.emplace(side, listener.cluster, listener.node, secret,
+                              tls != nullptr ? tls->binding() : "");
+      self->read();
+      if (side == Side::dialler) self->say(self->greeting_->open());
+    });
   }
 
   void flush_soon() {
     if (std::exchange(flush_due_, true)) return;
-    boost::asio::post(socket_.get_executor(), [self = shared_from_this()] { self->flush(); });
+    boost::asio::post(stream_.get_executor(), [self = shared_from_this()] { self->flush(); });
   }
 
   void close() {
-    error_code ignored;
-    socket_.close(ignored);
+    stream_.close();
     hello_timer_.cancel();
   }
 
  private:
   void read() {
     const std::span<char> space = parser_.space();
-    socket_.async_read_some(
+    stream_.async_read_some(
         boost::asio::buffer(space.data(), space.size()),
         [self = shared_from_this()](error_code error, std::size_t bytes) { self->on_read(error, bytes); });
   }
 
   void on_read(error_code error, std::size_t bytes) {
-    if (error) owner_->end(error == boost::asio::error::eof ? "closed by the other side" : error.message());
+    if (error) return on_failure(error);
     parser_.received(bytes);
     while (!owner_->ended_) {
       const bool welcomed = owner_->welcomed_;
       const auto frame = parser_.next(welcomed ? limits::frame_bytes : hello_bytes);
-      if (!frame) {
-        owner_->end(welcomed ? frame.error().message
-                             : "the other side does not speak Bloomery's node protocol");
+      if (!frame && welcomed) {
+        owner_->end(frame.error().message);
+      } else if (!frame) {
+        refuse(fmt::format("the other side does not speak Bloomery's node protocol; {}", tls_advice));
       } else if (!frame->has_value()) {
         read();
         return;
@@ -103,14 +109,27 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
     }
   }
 
+  void on_failure(error_code error) {
+    const bool left = error == boost::asio::error::eof || error == boost::asio::error::connection_reset;
+    if (owner_->welcomed_ || (left && side_ == Side::listener)) {
+      return owner_->end(left ? "closed by the other side" : error.message());
+    }
+    if (left) return refuse(fmt::format("closed without a hello; {}", tls_advice));
+    refuse(is_not_tls(error) ? fmt::format("{}; {}", error.message(), tls_advice) : error.message());
+  }
+
+  void refuse(const std::string& cause) {
+    owner_->refused_ = true;
+    owner_->end(cause);
+  }
+
   void on_hello(std::string_view frame) {
-    const Result<Hello> verdict = side_ == Side::listener ? answer_hello(hello_, frame) : decode_hello(frame);
-    if (side_ == Side::listener) say(*verdict);
-    if (!verdict) {
-      owner_->end(verdict.error().message);
-    } else if (!verdict->refusal.empty()) {
-      owner_->end(fmt::format("refused: {:?}", verdict->refusal));
-    } else {
+    Greeting::Step step = greeting_.value().on_frame(frame);
+    if (!step.reply.empty()) say(std::move(step.reply));
+    if (!step.failure.empty()) {
+      refuse(step.failure);
+    } else if (step.welcome) {
+      greeting_.reset();
       owner_->welcomed_ = true;
       hello_timer_.cancel();
       if (owner_->queue_.bytes() > 0) flush_soon();
@@ -118,9 +137,9 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   // A hello always fits in the empty buffer of a new socket.
-  void say(const Hello& hello) {
+  void say(std::string hello) {
     FrameQueue alone;
-    alone.push(encode_hello(hello));
+    alone.push(std::move(hello));
     write(alone);
   }
 
@@ -130,26 +149,22 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
       flush_due_ = false;
       return;
     }
-    socket_.async_wait(TcpSocket::wait_write,
-                       [self = shared_from_this()](error_code /*found_by_write*/) { self->flush(); });
+    stream_.socket().async_wait(
+        TcpSocket::wait_write, [self = shared_from_this()](error_code /*found_by_write*/) { self->flush(); });
   }
 
   // Not through Asio, which gathers only 64 pieces and would cost a turn of the loop for each write.
   void write(FrameQueue& queue) {
     std::array<iovec, pieces_per_write> pieces;  // NOLINT(*-member-init): gather() fills those in use
-    const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = queue.gather(pieces)};
-    const ssize_t sent = sendmsg(socket_.native_handle(), &message, MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent >= 0) {
-      queue.sent(static_cast<std::size_t>(sent));
-    } else if (errno != EAGAIN) {
-      owner_->end(std::generic_category().message(errno));
-    }
+    error_code error;
+    queue.sent(stream_.write_pieces(std::span{pieces}.first(queue.gather(pieces)), error));
+    if (error && error != boost::asio::error::would_block) on_failure(error);
   }
 
   std::shared_ptr<FrameConnection> owner_;
-  Side side_;
-  Hello hello_;
-  TcpSocket socket_;
+  Side side_{};
+  std::optional<Greeting> greeting_;
+  Stream stream_;
   Timer hello_timer_;
   FrameParser parser_;
   bool flush_due_ = false;
@@ -178,9 +193,11 @@ void FrameConnection::close(std::string cause) {
   loop_.post([self = shared_from_this(), cause = std::move(cause)] { self->end(cause); });
 }
 
-void FrameConnection::open(Socket socket, Side side, const Hello& hello, Duration hello_timeout) {
-  if (!ended_)
-    std::make_shared<Wire>(shared_from_this(), std::move(socket), side, hello)->start(hello_timeout);
+void FrameConnection::open(Socket socket, Side side, const Listener& listener, const PeerOptions& options) {
+  if (ended_) return;
+  const TlsContext& tls = side == Side::dialler ? options.dialling_tls : options.listening_tls;
+  Stream stream{adopt(loop_, std::move(socket)), tls, listener.host};
+  std::make_shared<Wire>(shared_from_this(), std::move(stream))->start(side, listener, options);
 }
 
 void FrameConnection::end(const std::string& cause) {

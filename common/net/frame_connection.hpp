@@ -10,13 +10,13 @@
 #include "common/net/acceptor.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/frame_buffers.hpp"
-#include "common/net/hello.hpp"
+#include "common/net/greeting.hpp"
+#include "common/net/peer_options.hpp"
 
 namespace bloomery {
 
 // A connection takes no more frames while this much waits to be sent.
 constexpr std::size_t send_queue_bytes = limits::frame_bytes;
-constexpr Duration default_hello_timeout = 5s;
 
 // Frames over one TCP connection. They arrive whole and in order, but some may be lost: when the connection
 // breaks, and when the queue is full. FrameServer and FrameLinks make these. Any thread may keep one for any
@@ -27,7 +27,14 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   using OnFrame = std::function<void(const std::shared_ptr<FrameConnection>&, std::string_view)>;
   using OnClosed = std::function<void(const FrameConnection&, const std::string& cause)>;
 
-  enum class Side : std::uint8_t { dialler, listener };
+  using Side = Greeting::Side;
+
+  // The node that listens, as it knows itself or as the dialler expects it.
+  struct Listener {
+    ClusterId cluster = 0;
+    NodeId node = 0;
+    std::string host;  // for a dialler: what its certificate must be for
+  };
 
   FrameConnection(EventLoop& loop, OnFrame on_frame, OnClosed on_closed);
 
@@ -44,8 +51,12 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   [[nodiscard]] std::size_t queued_bytes() const { return queue_.bytes(); }
   [[nodiscard]] bool was_welcomed() const { return welcomed_; }
 
-  // Exchanges hellos; queued frames wait for that. A listener's `hello` says who it is.
-  void open(Socket socket, Side side, const Hello& hello, Duration hello_timeout);
+  // It ended for something that the other side did before a welcome. Leaving without a word, as a probe of
+  // the port does, is not that.
+  [[nodiscard]] bool was_refused() const { return refused_; }
+
+  // Exchanges hellos; queued frames wait for that.
+  void open(Socket socket, Side side, const Listener& listener, const PeerOptions& options);
 
  private:
   class Wire;
@@ -58,6 +69,7 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   FrameQueue queue_;
   Wire* wire_ = nullptr;  // owned by the operations that it waits for, so it dies with the loop
   bool welcomed_ = false;
+  bool refused_ = false;
   bool ended_ = false;
 };
 

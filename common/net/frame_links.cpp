@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
@@ -19,7 +20,18 @@ struct Link {
   std::shared_ptr<FrameConnection> connection;
   Duration backoff = 0s;
   Instant next_dial;
-  std::string last_cause;
+  std::set<std::string> causes_told;
+  Instant forget_causes_at;
+
+  // A node that keeps refusing is dialled four times a second, so each cause is told once a minute.
+  bool is_news(const std::string& cause, Instant now) {
+    constexpr std::size_t most_causes = 8;
+    if (now >= forget_causes_at) {
+      causes_told.clear();
+      forget_causes_at = now + 1min;
+    }
+    return causes_told.size() < most_causes && causes_told.insert(cause).second;
+  }
 };
 
 }  // namespace
@@ -27,11 +39,11 @@ struct Link {
 // Connections hold it weakly, so no callback comes once the FrameLinks is gone.
 class FrameLinks::State : public std::enable_shared_from_this<State> {
  public:
-  State(EventLoop& loop, OnFrame on_frame, OnClosed on_closed, Duration hello_timeout)
+  State(EventLoop& loop, OnFrame on_frame, OnClosed on_closed, PeerOptions options)
       : loop_(loop),
         on_frame_(std::move(on_frame)),
         on_closed_(std::move(on_closed)),
-        hello_timeout_(hello_timeout) {}
+        options_(std::move(options)) {}
 
   void set_cluster(ClusterId cluster) { cluster_ = cluster; }
 
@@ -68,11 +80,12 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
   }
 
   void start_dial(NodeId node, const Link& link) {
+    const FrameConnection::Listener listener{cluster_, node,
+                                             parse_address(link.address).value_or(Address{}).host};
     dial(loop_, link.address, {.delay = std::max<Duration>(link.next_dial - boot_clock().now(), 0s)},
-         [connection = link.connection, hello = Hello{.cluster = cluster_, .node = node},
-          timeout = hello_timeout_](Result<Socket> socket) {
+         [connection = link.connection, listener, options = options_](Result<Socket> socket) {
            if (socket) {
-             connection->open(std::move(*socket), FrameConnection::Side::dialler, hello, timeout);
+             connection->open(std::move(*socket), FrameConnection::Side::dialler, listener, options);
            } else {
              connection->close(socket.error().message);
            }
@@ -81,10 +94,10 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
 
   void lose(NodeId node, const FrameConnection& closed, const std::string& cause) {
     if (Link& link = links_[node]; link.connection.get() == &closed) {
-      if (closed.was_welcomed() || cause != link.last_cause) {
+      if (closed.was_welcomed()) link.causes_told.clear();
+      if (link.is_news(cause, boot_clock().now())) {
         spdlog::warn("no connection to node {:016x} at {}: {}", node, link.address, cause);
       }
-      link.last_cause = cause;
       link.backoff = closed.was_welcomed() ? first_backoff
                                            : std::clamp(2 * link.backoff, first_backoff, longest_backoff);
       link.next_dial = boot_clock().now() + link.backoff;
@@ -96,13 +109,13 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
   EventLoop& loop_;
   OnFrame on_frame_;
   OnClosed on_closed_;
-  Duration hello_timeout_;
+  PeerOptions options_;
   ClusterId cluster_ = 0;
   std::unordered_map<NodeId, Link> links_;
 };
 
-FrameLinks::FrameLinks(EventLoop& loop, OnFrame on_frame, OnClosed on_closed, Duration hello_timeout)
-    : state_(std::make_shared<State>(loop, std::move(on_frame), std::move(on_closed), hello_timeout)) {}
+FrameLinks::FrameLinks(EventLoop& loop, OnFrame on_frame, OnClosed on_closed, PeerOptions options)
+    : state_(std::make_shared<State>(loop, std::move(on_frame), std::move(on_closed), std::move(options))) {}
 
 FrameLinks::~FrameLinks() { state_->close_all(); }
 

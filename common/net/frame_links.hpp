@@ -21,8 +21,7 @@ class FrameLinks {
   using OnClosed = std::function<void(NodeId)>;
 
   // Neither callback is called from within send(), and both may call it.
-  FrameLinks(EventLoop& loop, OnFrame on_frame, OnClosed on_closed,
-             Duration hello_timeout = default_hello_timeout);
+  FrameLinks(EventLoop& loop, OnFrame on_frame, OnClosed on_closed, PeerOptions options = {});
   ~FrameLinks();
   FrameLinks(const FrameLinks&) = delete;
   FrameLinks& operator=(const FrameLinks&) = delete;

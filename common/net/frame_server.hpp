@@ -15,7 +15,7 @@ class FrameServer {
  public:
   // Accepts from now on. `on_frame` runs on the connection's loop, so on several threads at once.
   FrameServer(Acceptor acceptor, std::vector<EventLoop*> loops, NodeId node,
-              FrameConnection::OnFrame on_frame, Duration hello_timeout = default_hello_timeout);
+              FrameConnection::OnFrame on_frame, PeerOptions options = {});
   ~FrameServer() { stop(); }
   FrameServer(const FrameServer&) = delete;
   FrameServer& operator=(const FrameServer&) = delete;

@@ -10,18 +10,6 @@ namespace {
 
 constexpr std::string_view magic = "BLOOMERY";
 
-std::string refusal_of(const Hello& self, const Result<Hello>& asked) {
-  if (!asked) return asked.error().message;
-  if (self.cluster == 0) return "this node has not joined a cluster yet";
-  if (asked->cluster != self.cluster) {
-    return fmt::format("this node is of cluster {:016x}, not {:016x}", self.cluster, asked->cluster);
-  }
-  if (asked->node != 0 && asked->node != self.node) {
-    return fmt::format("this is node {:016x}, not {:016x}", self.node, asked->node);
-  }
-  return {};
-}
-
 }  // namespace
 
 std::string encode_hello(const Hello& hello) {
@@ -45,10 +33,6 @@ Result<Hello> decode_hello(std::string_view frame) {
   std::optional<Hello> hello = codec::decode<Hello>(frame.substr(preamble_bytes));
   if (version != protocol_version || !hello) return fail(ErrorCode::incompatible, "the hello is malformed");
   return std::move(*hello);
-}
-
-Hello answer_hello(const Hello& self, std::string_view frame) {
-  return {.cluster = self.cluster, .node = self.node, .refusal = refusal_of(self, decode_hello(frame))};
 }
 
 }  // namespace bloomery

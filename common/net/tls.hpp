@@ -90,6 +90,9 @@ class TlsSession {
   boost::system::error_code failure_;  // once set, OpenSSL must not be asked again
 };
 
+// What a handshake gives when the other side speaks something else.
+[[nodiscard]] bool is_not_tls(const boost::system::error_code& error);
+
 // What a server's read gives when the client speaks HTTP without TLS.
 [[nodiscard]] bool is_plain_http(const boost::system::error_code& error);
 

@@ -16,6 +16,10 @@ namespace {
 
 constexpr std::size_t record_bytes = SSL3_RT_MAX_PLAIN_LENGTH;
 
+bool means_not_tls(int reason) {
+  return reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST;
+}
+
 // A value is OpenSSL's error, or minus its reason for not trusting a certificate.
 class TlsCategory final : public boost::system::error_category {  // NOLINT(*-virtual-class-destructor)
  public:
@@ -25,16 +29,18 @@ class TlsCategory final : public boost::system::error_category {  // NOLINT(*-vi
     if (value < 0)
       return std::string{"TLS: its certificate is refused: "} + X509_verify_cert_error_string(-value);
     const auto error = static_cast<unsigned>(value);
-    const int reason = ERR_GET_REASON(error);
-    if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST) {
-      return "the other side does not speak TLS";
-    }
+    if (means_not_tls(ERR_GET_REASON(error))) return "the other side does not speak TLS";
     const char* text = ERR_reason_error_string(error);
     return std::string{"TLS: "} + (text != nullptr ? text : "unknown failure");
   }
 };
 
 const TlsCategory tls_category;
+
+int reason_of(const boost::system::error_code& error) {
+  const bool is_openssls = error.category() == tls_category && error.value() > 0;
+  return is_openssls ? ERR_GET_REASON(static_cast<unsigned>(error.value())) : 0;
+}
 
 // The record that starts `skipped` bytes into `pieces`. Short pieces are joined in `joined`.
 std::string_view next_record(std::span<const iovec> pieces, std::size_t skipped, std::span<char> joined) {
@@ -179,9 +185,8 @@ std::string TlsSession::binding() const {
   return {bytes.begin(), bytes.end()};
 }
 
-bool is_plain_http(const boost::system::error_code& error) {
-  return error.category() == tls_category && error.value() > 0 &&
-         ERR_GET_REASON(static_cast<unsigned>(error.value())) == SSL_R_HTTP_REQUEST;
-}
+bool is_not_tls(const boost::system::error_code& error) { return means_not_tls(reason_of(error)); }
+
+bool is_plain_http(const boost::system::error_code& error) { return reason_of(error) == SSL_R_HTTP_REQUEST; }
 
 }  // namespace bloomery

@@ -1,2 +1,2 @@
-bloomery_library(bloomery_node health_handler.cpp lane.cpp node_server.cpp)
+bloomery_library(bloomery_node health_handler.cpp lane.cpp lane_metrics.cpp node_server.cpp)
 target_link_libraries(bloomery_node PUBLIC bloomery_serving bloomery_disk bloomery_http)

@@ -1,12 +1,24 @@
 #pragma once
 
 #include <atomic>
+#include <string>
+#include <vector>
 
-#include "common/net/http/message.hpp"
+#include "common/net/http/server.hpp"
 
 namespace bloomery::node {
 
-// A node's /healthz and /readyz. `ready` must outlive the loop's run.
-[[nodiscard]] http::Handler health_handler(const std::atomic<bool>& ready);
+struct HealthAccess {
+  std::vector<std::string> tokens;  // /metrics needs one of those that are not empty, if there are any
+
+  // Without a token, the names that it answers to beside localhost and IP addresses. If there are none, a
+  // port beyond loopback answers to all.
+  std::vector<std::string> allowed_hosts;
+  bool is_loopback = true;
+};
+
+// A node's /healthz, /readyz and /metrics. `ready` must outlive the loop's run.
+[[nodiscard]] http::Server::Lane health_lane(EventLoop& loop, const std::atomic<bool>& ready,
+                                             HealthAccess access);
 
 }  // namespace bloomery::node

@@ -28,6 +28,13 @@ response::Report report_of(const RecoveredShard& shard) {
   return report;
 }
 
+std::vector<ShardId> ids_of(const std::map<ShardId, RecoveredShard>& shards) {
+  std::vector<ShardId> ids;
+  ids.reserve(shards.size());
+  for (const auto& [id, shard] : shards) ids.push_back(id);
+  return ids;
+}
+
 }  // namespace
 
 template <class Event>
@@ -46,13 +53,14 @@ Lane::Lane(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, 
       setup_(setup),
       cluster_(cluster),
       unstarted_(std::move(shards)),
+      metrics_(ids_of(unstarted_)),
       links_(
           parts_.loop,
           [this](NodeId /*from*/, std::string_view bytes) {
             std::optional<CallFrame> frame = codec::decode<CallFrame>(bytes);
             if (Reply* reply = frame ? std::get_if<Reply>(&*frame) : nullptr) on_reply(std::move(*reply));
           },
-          [this](NodeId node) { tell([&](Host& host) { host.on_closed(node); }); }) {}
+          [this](NodeId node) { tell([&](Host& host) { host.on_closed(node); }); }, parts_.peers) {}
 
 void Lane::on_view(SharedView view) {
   if (!host_ && view->id == cluster_) {
@@ -60,11 +68,13 @@ void Lane::on_view(SharedView view) {
     host_.emplace(setup_, boot_clock(), parts_.memory, view, std::exchange(unstarted_, {}));
     loop().every(timing::tick,
                  [this] { tell([this](Host& host) { host.on_tick(parts_.disk.shortage()); }); });
+    loop().every(LaneMetrics::sample_period, [this, &host = *host_] { metrics_.sample(host); });
   }
   tell([&](Host& host) { host.on_view(std::move(view)); });
 }
 
 void Lane::on_call(Call call, ReplyTo reply_to) {
+  metrics_.count(call);
   if (host_) return tell([&](Host& host) { host.on_call(std::move(call), std::move(reply_to)); });
   Reply reply{.id = call.id, .response = response::Busy{}};
   const auto shard = unstarted_.find(call.shard);

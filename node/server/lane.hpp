@@ -7,6 +7,7 @@
 #include "common/cluster/config_store.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/frame_links.hpp"
+#include "node/server/lane_metrics.hpp"
 #include "node/serving/host.hpp"
 #include "node/storage/disk.hpp"
 
@@ -25,6 +26,7 @@ class Lane {
     Disk& disk;
     MemoryBudget& memory;
     CallSelf call_self;
+    PeerOptions peers;
   };
 
   Lane(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, RecoveredShard> shards);
@@ -56,6 +58,7 @@ class Lane {
   Host::Setup setup_;
   ClusterId cluster_;
   std::map<ShardId, RecoveredShard> unstarted_;
+  LaneMetrics metrics_;
   FrameLinks links_;
   std::optional<Host> host_;
   bool outbox_due_ = false;

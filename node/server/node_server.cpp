@@ -63,9 +63,10 @@ NodeServer::NodeServer(Parts parts)
     : parts_(std::move(parts)),
       memory_(parts_.max_memory_bytes),
       disk_(parts_.directory.storage(),
-            {.measure = [this] { return parts_.directory.space(); },
+            {.measure = [this] { return measure_disk(); },
              .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
-             .on_fatal = parts_.on_fatal}) {}
+             .on_fatal = parts_.on_fatal,
+             .on_synced = [this](Duration took) { sync_time_.observe(took); }}) {}
 
 NodeServer::~NodeServer() { disk_.stop(); }
 
@@ -79,6 +80,13 @@ Result<std::unique_ptr<NodeServer>> NodeServer::start(Parts parts) {
   loop.post(
       [&loop, &server = *node] { loop.every(space_report_period, [&server] { server.report_space(); }); });
   return node;
+}
+
+DiskSpace NodeServer::measure_disk() {
+  const DiskSpace space = parts_.directory.space();
+  disk_free_.set(space.free);
+  disk_size_.set(space.capacity);
+  return space;
 }
 
 void NodeServer::report_space() {
@@ -103,9 +111,12 @@ Result<void> NodeServer::load() {
       return fail(ErrorCode::out_of_memory,
                   "the stored filters do not fit in --max-memory of {} bytes; raise it", memory_.limit());
     }
-    const Lane::Parts parts{
-        *parts_.loops[lane], parts_.store, disk_, memory_,
-        [this](Call own, ReplyTo reply_to) { call(std::move(own), std::move(reply_to)); }};
+    const Lane::Parts parts{*parts_.loops[lane],
+                            parts_.store,
+                            disk_,
+                            memory_,
+                            [this](Call own, ReplyTo reply_to) { call(std::move(own), std::move(reply_to)); },
+                            parts_.peers};
     const Host::Setup setup{identity.node, random_id(), parts_.directory.stopped_cleanly()};
     lanes_.push_back(std::make_unique<Lane>(parts, setup, identity.cluster, *std::move(shards)));
   }
@@ -114,8 +125,9 @@ Result<void> NodeServer::load() {
 
 void NodeServer::listen(Acceptor acceptor) {
   const Identity& identity = parts_.directory.identity();
-  frames_.emplace(std::move(acceptor), parts_.loops, identity.node,
-                  [this](const auto& connection, std::string_view bytes) { on_frame(connection, bytes); });
+  frames_.emplace(
+      std::move(acceptor), parts_.loops, identity.node,
+      [this](const auto& connection, std::string_view bytes) { on_frame(connection, bytes); }, parts_.peers);
   frames_->set_cluster(identity.cluster);
 }
 

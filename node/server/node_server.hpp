@@ -8,6 +8,7 @@
 
 #include "common/cluster/client/shard_client.hpp"
 #include "common/cluster/config_store.hpp"
+#include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
 #include "node/shard/memory_budget.hpp"
 #include "node/storage/data_directory.hpp"
@@ -27,6 +28,7 @@ class NodeServer {
     DataDirectory& directory;  // which knows its cluster
     std::uint64_t max_memory_bytes = 0;
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
+    PeerOptions peers;
   };
 
   // Blocks while it loads the shards. Fails if they do not fit in memory.
@@ -57,10 +59,17 @@ class NodeServer {
   [[nodiscard]] Lane& lane_of(ShardId shard) const { return *lanes_[shard % lanes_.size()]; }
   void on_frame(const std::shared_ptr<FrameConnection>& connection, std::string_view bytes);
   void on_disk(std::vector<DiskResult> results);
+  [[nodiscard]] DiskSpace measure_disk();
   void report_space();
 
   Parts parts_;
   MemoryBudget memory_;
+  metrics::Probe memory_used_{metrics::filter_memory, [this] { return static_cast<double>(memory_.used()); }};
+  metrics::Probe memory_limit_{metrics::filter_memory_limit,
+                               [this] { return static_cast<double>(memory_.limit()); }};
+  metrics::Histogram sync_time_{metrics::sync_duration};  // the disk writes these three
+  metrics::Gauge disk_free_{metrics::disk_free};
+  metrics::Gauge disk_size_{metrics::disk_size};
   Disk disk_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::optional<FrameServer> frames_;

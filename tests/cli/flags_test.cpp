@@ -63,7 +63,8 @@ TEST(Flags, ANodeTakesAllOfItsFlags) {
   const auto node = parse_as<NodeOptions>(
       "node --etcd a,b --etcd=c --listen [::]:7601 --advertise n1:1 --data node --name é --zone z --replicas "
       "5 "
-      "--shards 8 --http-listen localhost:2 --cluster c --max-memory 1gib --THREADS 3 --log-level WARN");
+      "--shards 8 --http-listen localhost:2 --cluster c --max-memory 1gib --THREADS 3 --log-level WARN "
+      "--log-format JSON --cluster-secret s");
   EXPECT_EQ(node.etcd, (std::vector<std::string>{"a,b", "c"}));
   EXPECT_EQ(node.listen, (Address{"::", 7601}));
   EXPECT_EQ(node.advertise, (Address{"n1", 1}));
@@ -74,6 +75,8 @@ TEST(Flags, ANodeTakesAllOfItsFlags) {
   EXPECT_EQ(node.max_memory_bytes, 1U << 30);
   EXPECT_EQ(node.threads, 3U);
   EXPECT_EQ(node.log_level, spdlog::level::warn);
+  EXPECT_EQ(node.log_format, LogFormat::json);
+  EXPECT_EQ(node.security.peers.secret, "s");
 }
 
 TEST(Flags, ANodeIsNamedAfterWhereOthersReachIt) {
@@ -81,7 +84,8 @@ TEST(Flags, ANodeIsNamedAfterWhereOthersReachIt) {
   EXPECT_EQ(node.name, "127.0.0.1:7601");
   EXPECT_EQ(node.advertise, node.listen);
   EXPECT_FALSE(node.replicas || node.shards || node.http_listen);
-  EXPECT_EQ(parse_as<NodeOptions>(node_line + "--listen 0.0.0.0:7601").name, host_name() + ":7601");
+  EXPECT_EQ(parse_as<NodeOptions>(node_line + "--listen 0.0.0.0:7601 --allow-anonymous").name,
+            host_name() + ":7601");
 }
 
 TEST(Flags, TheLastFlagBeatsAnEarlierOneAndTheVariableAndTheDefault) {
@@ -97,6 +101,32 @@ TEST(Flags, TheLastFlagBeatsAnEarlierOneAndTheVariableAndTheDefault) {
   EXPECT_EQ(router.listen.port, 7600);
   EXPECT_EQ(parse_as<Exit>("router", variables).text,
             "bloomery: BLOOMERY_THREADS: \"x\" is not a whole number from 1 to 1024\n");
+}
+
+TEST(Flags, APortBeyondLoopbackNeedsTheCredentialThatGuardsIt) {
+  const Texts needs{{"serve --listen 0.0.0.0:1", "--token"},
+                    {"serve --listen localhost.example:1", "--token"},
+                    {"router --etcd e --listen [::]:1 --cluster-secret s", "--token"},
+                    {node_line + "--listen 10.0.0.1:1 --token t", "--cluster-secret"},
+                    {node_line + "--listen [::1]:1 --http-listen 0.0.0.0:2", "--read-token"}};
+  const Texts unset{
+      {"BLOOMERY_TOKEN", ""}, {"BLOOMERY_TOKEN_FILE", ""}, {"BLOOMERY_ALLOW_ANONYMOUS", "false"}};
+  for (const auto& [line, flag] : needs) {
+    EXPECT_NE(parse_as<Exit>(line, unset).text.find("give " + flag), std::string::npos) << line;
+    EXPECT_FALSE(std::holds_alternative<Exit>(parse(line + " " + flag + " x", unset))) << line;
+    EXPECT_FALSE(std::holds_alternative<Exit>(parse(line + " --allow-anonymous"))) << line;
+  }
+  EXPECT_EQ(parse_as<ServeOptions>("serve --listen LocalHost:1 --allow-host a,b:2").security.allowed_hosts,
+            (std::vector<std::string>{"a", "b"}));
+}
+
+TEST(Log, AnEventIsOneLineWhateverItHolds) {
+  const std::chrono::system_clock::time_point time{86'400'042ms};
+  EXPECT_EQ(log_line(LogFormat::text, time, spdlog::level::warn, "é\n\x1b\"a\""),
+            "1970-01-02T00:00:00.042Z warning é\\x0a\\x1b\"a\"\n");
+  EXPECT_EQ(log_line(LogFormat::json, time, spdlog::level::info, "\xff\n\"\\"),
+            R"({"time":"1970-01-02T00:00:00.042Z","level":"info","message":"\u00ff\u000a\"\\"})"
+            "\n");
 }
 
 TEST(Flags, ClusterCommandsNameANodeAndARouter) {
@@ -140,6 +170,16 @@ TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
                     {"serve --max-memory 256", "add a unit"},
                     {"serve --request-timeout 10", "500ms or 10s"},
                     {"serve --log-level loud", "debug, info"},
+                    {"serve --log-format xml", "text or json"},
+                    {"serve --token a --read-token a", "could write"},
+                    {"serve --token \xc3\xa9", "ASCII"},
+                    {"serve --token \t", "--token: it is empty"},
+                    {"serve --token a --token-file b", "only one"},
+                    {"serve --token-file /nonexistent", "No such file"},
+                    {"serve --tls-cert a", "--tls-cert needs --tls-key"},
+                    {"serve --allow-host http://a", "host name"},
+                    {"router --etcd e --etcd-password p", "--etcd-password needs --etcd-user"},
+                    {node_line + "--listen a:1 --tls-ca a", "all of --tls-cert"},
                     {"router", "router needs --etcd"},
                     {node_line, "node needs --listen"},
                     {node_line + "--listen a:0", "port 0"},

@@ -102,12 +102,14 @@ TEST(EtcdFormat, RepliesThatReportAnEndAreNotTakenForNews) {
 }
 
 TEST(EtcdOptions, AreTakenAsPeopleTypeThem) {
-  EXPECT_EQ(parse_urls({"HTTP://a:1/, b:2,", "http://[::1]\r"}).value(),
+  EXPECT_EQ(parse_urls({"HTTP://a:1/, b:2,", "http://[::1]\r"}).value().addresses,
             (std::vector<Address>{{"a", 1}, {"b", 2}, {"::1", 2379}}));
   for (const char* bad :
-       {"", "https://a:1", "ftp://a", "http://a:0", "a:70000", "a:1/v3", "http://", "u:p@a"}) {
+       {"", "https://a:1,http://b:1", "ftp://a", "http://a:0", "a:70000", "a:1/v3", "http://", "u:p@a"}) {
     EXPECT_FALSE(parse_urls({bad})) << bad;
   }
+  EXPECT_TRUE(parse_urls({"HTTPS://a", "https://b"}).value().https);
+  EXPECT_FALSE(tls_towards(parse_urls({"a"}).value(), {.authorities = "ca.pem"}));
   EXPECT_EQ(key_prefix("eu-1").value(), "/bloomery/eu-1/");
   for (const char* bad : {"", "a/b", "a b"}) EXPECT_FALSE(key_prefix(bad)) << bad;
 }

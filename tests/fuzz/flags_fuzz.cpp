@@ -5,6 +5,7 @@
 
 #include "cli/flag_values.hpp"
 #include "common/base/invariant.hpp"
+#include "common/net/secret.hpp"
 
 using namespace bloomery;
 
@@ -24,5 +25,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   check(parse_duration(text), [](Duration time) { return time >= 1ms && time <= 10min; });
   check(parse_http_url(text), [](const Address& address) { return address.port != 0; });
   check(parse_label(text), [&](const std::string& label) { return label == text; });
+  check(parse_host_names(text), [](const auto& hosts) { return !hosts.empty(); });
+  check(parse_secret(text),
+        [](const std::string& secret) { return !secret.empty() && secret.find('\n') == std::string::npos; });
   return 0;
 }

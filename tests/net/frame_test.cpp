@@ -10,6 +10,7 @@
 #include "common/base/codec.hpp"
 #include "common/net/frame_links.hpp"
 #include "common/net/frame_server.hpp"
+#include "tests/support/certificates.hpp"
 #include "tests/support/loop_thread.hpp"
 #include "tests/support/tcp.hpp"
 
@@ -22,7 +23,7 @@ constexpr ClusterId cluster = 0xc1;
 constexpr NodeId node = 0x07;
 
 // As version 1 put it on the wire. It must stay readable.
-const std::string hello_v1 = "BLOOMERY\1\0\0\0\xc1\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0\0\0\0\0"s;
+const std::string hello_v1 = "BLOOMERY\1\0\0\0\xc1\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0"s + std::string(12, '\0');
 
 std::string framed(const std::string& frame) { return codec::encode(frame); }
 
@@ -38,11 +39,11 @@ std::vector<std::string> frames_of_many_sizes() {
 
 class EchoNode {
  public:
-  explicit EchoNode(const FreePort& port, Duration hello_timeout = patience)
+  explicit EchoNode(const FreePort& port, PeerOptions options = {.hello_timeout = patience})
       : server(
             Acceptor::listen({"127.0.0.1", port.number()}).value(), {&threads[0].loop(), &threads[1].loop()},
             node, [](const auto& from, std::string_view frame) { from->send(std::string{frame}); },
-            hello_timeout) {
+            std::move(options)) {
     server.set_cluster(cluster);
   }
 
@@ -52,10 +53,10 @@ class EchoNode {
 
 class Dialler {
  public:
-  explicit Dialler(Duration hello_timeout = patience)
+  explicit Dialler(PeerOptions options = {.hello_timeout = patience})
       : links(
             thread.loop(), [this](NodeId, std::string_view frame) { frames_.emplace_back(frame); },
-            [this](NodeId) { ++closes_; }, hello_timeout) {
+            [this](NodeId) { ++closes_; }, std::move(options)) {
     thread.call([this] { links.set_cluster(cluster); });
   }
   ~Dialler() { thread.stop(); }
@@ -146,7 +147,7 @@ TEST(Hello, ARefusalNamesItsCause) {
 
 TEST(FrameServer, ClosesOnAnotherProtocolAndOnAFrameOverTheLimit) {
   const FreePort port;
-  const EchoNode echo{port, 1h};
+  const EchoNode echo{port, {.hello_timeout = 1h}};
   TcpClient browser{port.number()};
   browser.send("GET / HTTP/1.1\r\n\r\n");
   EXPECT_EQ(browser.receive_until_closed(), "");
@@ -158,7 +159,7 @@ TEST(FrameServer, ClosesOnAnotherProtocolAndOnAFrameOverTheLimit) {
 
 TEST(FrameServer, ClosesOnAClientThatNeverFinishesItsHello) {
   const FreePort port;
-  const EchoNode echo{port, 20ms};
+  const EchoNode echo{port, {.hello_timeout = 20ms}};
   TcpClient client{port.number()};
   client.send(framed(hello_v1).substr(0, 9));
   EXPECT_EQ(client.receive_until_closed(), "");
@@ -188,6 +189,39 @@ TEST(FrameLinks, FramesOfEverySizeComeBackWholeAndInOrder) {
     for (const std::string& frame : frames) EXPECT_TRUE(dialler.links.send(node, port.address(), frame));
   });
   EXPECT_TRUE(dialler.await_frames(frames.size()) == frames);
+}
+
+TEST(FrameLinks, TheyAlsoDoSoOverTlsAndWithASecret) {
+  const PeerOptions options{"s3cret", authority().server(), authority().client(), patience};
+  const FreePort port;
+  const EchoNode echo{port, options};
+  Dialler dialler{options};
+  const Frames frames = frames_of_many_sizes();
+  for (const std::string& frame : frames) EXPECT_TRUE(dialler.send(port, frame));
+  EXPECT_TRUE(dialler.await_frames(frames.size()) == frames);
+}
+
+TEST(FrameLinks, NothingIsSentToANodeWithTheCertificateOfAnotherHost) {
+  const TlsContext other = TlsContext::server(authority().issue("DNS:elsewhere.invalid")).value();
+  const FreePort port;
+  const EchoNode echo{port, {.listening_tls = other, .hello_timeout = 1h}};
+  Dialler dialler{{.dialling_tls = authority().client(), .hello_timeout = 1h}};
+  dialler.send(port, "private");
+  EXPECT_TRUE(dialler.await_closes(1));
+  EXPECT_EQ(dialler.await_frames(0), Frames{});
+}
+
+TEST(FrameServer, TakesNoFrameAndNoLargeLengthFromAPeerWithoutTheSecret) {
+  const FreePort port;
+  const EchoNode echo{port, {.secret = "s3cret", .hello_timeout = 1h}};
+  EXPECT_EQ(refusal_of(port, hello_v1), "this node has a --cluster-secret, and the caller has none");
+
+  for (const std::string& instead_of_proof :
+       {framed("echo me"), codec::encode(std::uint32_t{hello_bytes + 1})}) {
+    TcpClient peer{port.number()};
+    peer.send(framed(encode_hello({.cluster = cluster, .challenge = "c"})) + instead_of_proof);
+    EXPECT_EQ(peer.receive_until_closed().value().find("echo me"), std::string::npos);
+  }
 }
 
 TEST(FrameLinks, TheLargestFramePassesAndFillsTheQueueAndALargerOneIsDropped) {
@@ -244,7 +278,7 @@ TEST(FrameLinks, ANodeIsFollowedToItsNewAddress) {
 TEST(FrameLinks, AFrozenNodeIsGivenUp) {
   const FreePort port;
   const Acceptor never_started = Acceptor::listen({"127.0.0.1", port.number()}).value();
-  Dialler dialler{20ms};
+  Dialler dialler{{.hello_timeout = 20ms}};
   dialler.send(port, "anyone?");
   EXPECT_TRUE(dialler.await_closes(1));
 }

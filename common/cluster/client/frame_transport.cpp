@@ -10,11 +10,11 @@ namespace {
 
 class FrameTransport final : public ShardTransport {
  public:
-  FrameTransport(EventLoop& loop, ShardClient& client)
+  FrameTransport(EventLoop& loop, ShardClient& client, const PeerOptions& options)
       : client_(client),
         links_(
             loop, [this](NodeId /*node*/, std::string_view frame) { on_frame(frame); },
-            [this](NodeId node) { client_.on_closed(node); }) {}
+            [this](NodeId node) { client_.on_closed(node); }, options) {}
 
   // A frame that finds the queue full counts as lost, and the client repeats it.
   void send(const Member& node, const Call& call) override {
@@ -37,8 +37,9 @@ class FrameTransport final : public ShardTransport {
 
 }  // namespace
 
-std::unique_ptr<ShardTransport> make_frame_transport(EventLoop& loop, ShardClient& client) {
-  return std::make_unique<FrameTransport>(loop, client);
+std::unique_ptr<ShardTransport> make_frame_transport(EventLoop& loop, ShardClient& client,
+                                                     const PeerOptions& options) {
+  return std::make_unique<FrameTransport>(loop, client, options);
 }
 
 }  // namespace bloomery

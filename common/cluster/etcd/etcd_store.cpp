@@ -58,8 +58,8 @@ std::uint64_t wall_clock_ms() {
 }  // namespace
 
 struct EtcdStore::State {
-  State(std::vector<Address> endpoints, std::string prefix, const EtcdOptions& options)
-      : gateway(loop, std::move(endpoints)),
+  State(etcd::Gateway::Target target, std::string prefix, const EtcdOptions& options)
+      : gateway(loop, std::move(target)),
         mirror(gateway, std::move(prefix), options.list_period,
                [this](SharedView view) { publish(std::move(view)); }),
         presence(gateway, mirror, options.presence_ttl) {
@@ -123,12 +123,15 @@ struct EtcdStore::State {
 };
 
 Result<std::unique_ptr<EtcdStore>> EtcdStore::open(const EtcdOptions& options) {
-  Result<std::vector<Address>> endpoints = etcd::parse_urls(options.urls);
+  const Result<etcd::Endpoints> endpoints = etcd::parse_urls(options.urls);
   if (!endpoints) return fail(endpoints.error());
   Result<std::string> prefix = etcd::key_prefix(options.cluster);
   if (!prefix) return fail(prefix.error());
+  const Result<TlsContext> tls = etcd::tls_towards(*endpoints, options.access);
+  if (!tls) return fail(tls.error());
+  etcd::Gateway::Target target{endpoints->addresses, *tls, options.access.user, options.access.password};
   return std::unique_ptr<EtcdStore>{
-      new EtcdStore{std::make_unique<State>(std::move(*endpoints), std::move(*prefix), options)}};
+      new EtcdStore{std::make_unique<State>(std::move(target), std::move(*prefix), options)}};
 }
 
 EtcdStore::EtcdStore(std::unique_ptr<State> state) : state_(std::move(state)) {}

@@ -10,6 +10,7 @@
 #include "common/base/time.hpp"
 #include "common/net/address.hpp"
 #include "common/net/event_loop.hpp"
+#include "common/net/tls.hpp"
 
 namespace bloomery::etcd {
 
@@ -19,13 +20,19 @@ inline tl::unexpected<Error> stopping() { return fail(ErrorCode::unavailable, "t
 // else in this namespace, it belongs to one loop's thread.
 class Gateway {
  public:
-  Gateway(EventLoop& loop, std::vector<Address> endpoints);
+  struct Target {
+    std::vector<Address> endpoints;
+    TlsContext tls;
+    std::string user;  // if there is one, it logs in, and again whenever its token has expired
+    std::string password;
+  };
+
+  Gateway(EventLoop& loop, Target target);
   ~Gateway();
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
 
-  // Gives the body of a 200 reply. The request is sent at most once, and after an error it may still take
-  // effect.
+  // Gives the body of a 200 reply. The request takes effect at most once, and after an error it still may.
   void post(std::string_view path, std::string body, Duration timeout, Done<std::string> done);
 
   // Gives each line of an endless reply. There is one stream at a time, and one that is replaced or ended

@@ -163,6 +163,18 @@ Result<LeaseId> parse_lease_reply(std::string_view body) {
   });
 }
 
+std::string login_request(const std::string& user, const std::string& password) {
+  return json{{"name", user}, {"password", password}}.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+Result<std::string> parse_login_reply(std::string_view body) {
+  const auto token = parse(body, [](const json& reply) { return reply.at("token").get<std::string>(); });
+  const auto fits_a_header = [](char letter) { return letter > ' ' && letter <= '~'; };
+  constexpr std::size_t most_bytes = 16384;
+  if (token && token->size() <= most_bytes && std::ranges::all_of(*token, fits_a_header)) return token;
+  return fail(ErrorCode::unavailable, "etcd answered a login without a usable token");
+}
+
 std::string error_message(std::string_view body) {
   const json reply = json::parse(body, nullptr, false);
   const json& message = part(reply.contains("message") ? reply : part(reply, "error"), "message");

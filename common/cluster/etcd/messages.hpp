@@ -76,6 +76,10 @@ std::string lease_request(LeaseId lease);
 // For a grant or a keepalive. 0 if the lease has run out.
 Result<LeaseId> parse_lease_reply(std::string_view body);
 
+std::string login_request(const std::string& user, const std::string& password);
+// The token. An error never quotes the body.
+Result<std::string> parse_login_reply(std::string_view body);
+
 // The cause that the body of a refusal gives, as one quoted line.
 std::string error_message(std::string_view body);
 

@@ -14,39 +14,52 @@ namespace {
 
 constexpr std::uint16_t default_port = 2379;
 
-Result<Address> parse_url(const std::string& text) {
+Result<Endpoints> parse_url(const std::string& text) {
   const std::string whole = text.find("://") == std::string::npos ? "http://" + text : text;
   const auto url = boost::urls::parse_uri(whole);
   if (text.find('@') != std::string::npos) {
-    return fail(ErrorCode::invalid_request, "--etcd: a user and password in the URL are not supported");
+    return fail(ErrorCode::invalid_request,
+                "--etcd: give the user and password as --etcd-user and --etcd-password, not in the URL");
   }
-  if (url && url->scheme_id() == boost::urls::scheme::https) {
-    return fail(ErrorCode::invalid_request, "--etcd: {:?} asks for TLS, which is not supported", text);
-  }
-  if (!url || url->scheme_id() != boost::urls::scheme::http || url->encoded_host().empty() ||
+  const bool https = url && url->scheme_id() == boost::urls::scheme::https;
+  if (!url || (!https && url->scheme_id() != boost::urls::scheme::http) || url->encoded_host().empty() ||
       url->encoded_path().size() > 1 || url->has_query() || url->has_fragment() ||
       (url->has_port() && url->port_number() == 0)) {
-    return fail(ErrorCode::invalid_request, "--etcd: {:?} is not of the form http://HOST:PORT", text);
+    return fail(ErrorCode::invalid_request,
+                "--etcd: {:?} is not of the form http://HOST:PORT or https://HOST:PORT", text);
   }
-  return Address{url->host_address(), url->has_port() ? url->port_number() : default_port};
+  return Endpoints{{Address{url->host_address(), url->has_port() ? url->port_number() : default_port}},
+                   https};
 }
 
 }  // namespace
 
-Result<std::vector<Address>> parse_urls(const std::vector<std::string>& urls) {
-  std::vector<Address> endpoints;
+Result<Endpoints> parse_urls(const std::vector<std::string>& urls) {
+  Endpoints endpoints;
   for (const std::string& list : urls) {
     std::istringstream items{list};
     for (std::string item; std::getline(items, item, ',');) {
       boost::algorithm::trim(item);
       if (item.empty()) continue;
-      Result<Address> endpoint = parse_url(item);
-      if (!endpoint) return fail(endpoint.error());
-      endpoints.push_back(std::move(*endpoint));
+      const Result<Endpoints> one = parse_url(item);
+      if (!one) return one;
+      if (!endpoints.addresses.empty() && one->https != endpoints.https) {
+        return fail(ErrorCode::invalid_request, "--etcd: use https:// for all of the URLs or for none");
+      }
+      endpoints.https = one->https;
+      endpoints.addresses.push_back(one->addresses.front());
     }
   }
-  if (endpoints.empty()) return fail(ErrorCode::invalid_request, "--etcd needs a URL, like http://HOST:2379");
+  if (endpoints.addresses.empty())
+    return fail(ErrorCode::invalid_request, "--etcd needs a URL, like http://HOST:2379");
   return endpoints;
+}
+
+Result<TlsContext> tls_towards(const Endpoints& endpoints, const EtcdAccess& access) {
+  if (endpoints.https) return TlsContext::client(access.authorities, access.identity);
+  if (access.authorities.empty() && access.identity.cert.empty()) return TlsContext{};
+  return fail(ErrorCode::invalid_request,
+              "--etcd-ca and --etcd-cert are for TLS; write --etcd with https://");
 }
 
 Result<std::string> key_prefix(const std::string& cluster) {

@@ -1,0 +1,106 @@
+#include "common/net/greeting.hpp"
+
+#include <fmt/format.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+#include <array>
+#include <utility>
+
+#include "common/base/codec.hpp"
+#include "common/base/invariant.hpp"
+#include "common/net/secret.hpp"
+
+namespace bloomery {
+namespace {
+
+using Bytes32 = std::array<unsigned char, 32>;
+
+std::string new_challenge() {
+  Bytes32 bytes{};
+  const int result = RAND_bytes(bytes.data(), bytes.size());
+  INVARIANT(result == 1);
+  return {bytes.begin(), bytes.end()};
+}
+
+Greeting::Step refuse_dialler(const std::string& cause) {
+  return {.reply = encode_hello({.refusal = cause}), .failure = cause};
+}
+
+}  // namespace
+
+Greeting::Greeting(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding)
+    : side_(side),
+      cluster_(cluster),
+      node_(node),
+      secret_(std::move(secret)),
+      transcript_(codec::encode(std::move(binding))) {}
+
+std::string Greeting::open() {
+  std::string frame =
+      encode_hello({.cluster = cluster_, .node = node_, .challenge = secret_.empty() ? "" : new_challenge()});
+  codec::append(transcript_, frame);
+  return frame;
+}
+
+Greeting::Step Greeting::on_frame(std::string_view frame) {
+  const Result<Hello> hello = decode_hello(frame);
+  if (side_ == Side::listener)
+    return hello ? as_listener(*hello, frame) : refuse_dialler(hello.error().message);
+  return hello ? as_dialler(*hello, frame) : Step{.failure = hello.error().message};
+}
+
+Greeting::Step Greeting::as_dialler(const Hello& hello, std::string_view frame) {
+  if (!hello.refusal.empty()) return {.failure = fmt::format("refused: {:?}", hello.refusal)};
+  if (secret_.empty()) return {.welcome = true};
+  if (!std::exchange(challenged_, true)) {
+    codec::append(transcript_, std::string{frame});
+    return {.reply = encode_hello({.proof = proof_by(Side::dialler)})};
+  }
+  if (matches_secret(hello.proof, proof_by(Side::listener))) return {.welcome = true};
+  return {.failure = "it could not prove that it has the --cluster-secret"};
+}
+
+Greeting::Step Greeting::as_listener(const Hello& hello, std::string_view frame) {
+  if (std::exchange(challenged_, true)) {
+    if (matches_secret(hello.proof, proof_by(Side::dialler))) return admit(asked_);
+    return refuse_dialler("the caller's --cluster-secret differs from this node's");
+  }
+  if (secret_.empty()) {
+    return hello.challenge.empty()
+               ? admit(hello)
+               : refuse_dialler("the caller has a --cluster-secret, and this node has none");
+  }
+  if (hello.challenge.empty())
+    return refuse_dialler("this node has a --cluster-secret, and the caller has none");
+  asked_ = hello;
+  std::string reply = encode_hello({.challenge = new_challenge()});
+  codec::append(transcript_, std::string{frame});
+  codec::append(transcript_, reply);
+  return {.reply = std::move(reply)};
+}
+
+Greeting::Step Greeting::admit(const Hello& asked) const {
+  if (cluster_ == 0) return refuse_dialler("this node has not joined a cluster yet");
+  if (asked.cluster != cluster_) {
+    return refuse_dialler(
+        fmt::format("this node is of cluster {:016x}, not {:016x}", cluster_, asked.cluster));
+  }
+  if (asked.node != 0 && asked.node != node_) {
+    return refuse_dialler(fmt::format("this is node {:016x}, not {:016x}", node_, asked.node));
+  }
+  const std::string proof = secret_.empty() ? "" : proof_by(Side::listener);
+  return {.reply = encode_hello({.cluster = cluster_, .node = node_, .proof = proof}), .welcome = true};
+}
+
+std::string Greeting::proof_by(Side prover) const {
+  const std::string message = codec::encode(prover) + transcript_;
+  Bytes32 proof{};
+  const unsigned char* result =
+      HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
+           reinterpret_cast<const unsigned char*>(message.data()), message.size(), proof.data(), nullptr);
+  INVARIANT(result != nullptr);
+  return {proof.begin(), proof.end()};
+}
+
+}  // namespace bloomery

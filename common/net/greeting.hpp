@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/net/hello.hpp"
+
+namespace bloomery {
+
+// One side of the exchange of hellos. With a secret each side sends a challenge, and then a proof that covers
+// both. The dialler proves itself first, so a stranger who connects gets nothing to test guesses against.
+class Greeting {
+ public:
+  enum class Side : std::uint8_t { dialler, listener };
+
+  // The exchange goes on while there is neither a welcome nor a failure.
+  struct Step {
+    std::string reply;  // to send first, unless it is empty
+    bool welcome = false;
+    std::string failure;
+  };
+
+  // `cluster` and `node` are the listener's. Proofs also cover `binding`, so that whoever stands between two
+  // TLS connections cannot pass them on.
+  Greeting(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding);
+
+  // The dialler's first frame.
+  [[nodiscard]] std::string open();
+  [[nodiscard]] Step on_frame(std::string_view frame);
+
+ private:
+  [[nodiscard]] Step as_dialler(const Hello& hello, std::string_view frame);
+  [[nodiscard]] Step as_listener(const Hello& hello, std::string_view frame);
+  [[nodiscard]] Step admit(const Hello& asked) const;
+  [[nodiscard]] std::string proof_by(Side prover) const;
+
+  Side side_;
+  ClusterId cluster_;
+  NodeId node_;
+  std::string secret_;
+  std::string transcript_;  // the binding and the two hellos with challenges
+  bool challenged_ = false;
+  Hello asked_;
+};
+
+}  // namespace bloomery

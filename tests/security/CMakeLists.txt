@@ -1,0 +1,2 @@
+bloomery_test(security_test SOURCES security_test.cpp LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
+add_dependencies(security_test bloomery)
