@@ -50,6 +50,8 @@ TEST(Console, ListsCreatesFillsAndDropsFilters) { expect_script_passes("filters_
 
 TEST(Console, SizesAFilter) { expect_script_passes("sizing_test.js", Serve{}); }
 
+TEST(Console, AsksForAToken) { expect_script_passes("token_test.js", Serve{token_args}); }
+
 TEST(Console, ShowsAFailover) {
   Cluster cluster{{.nodes = 3, .routers = 1}};
   expect_script_passes("cluster_test.js", cluster.router(), node_pids(cluster));
@@ -58,6 +60,14 @@ TEST(Console, ShowsAFailover) {
 TEST(OpenApi, DescribesExactlyTheRouteTable) {
   expect_script_passes("openapi_routes_test.js", Serve{},
                        {"ROUTES=" + route_lines(), "VERSION=" PROJECT_VERSION});
+}
+
+TEST(OpenApi, DescribesRealReplies) {
+  Args router_args = token_args;
+  router_args.insert(router_args.end(), {"--request-timeout", "5s"});
+  Cluster cluster{
+      {.nodes = 4, .node_args = {"--max-memory", "256MiB"}, .router_args = router_args, .token = full_token}};
+  expect_script_passes("openapi_replies_test.js", cluster.router(), node_pids(cluster));
 }
 
 }  // namespace

@@ -1,0 +1,189 @@
+// Against a router with tokens, in front of the nodes n0 to n3.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import Ajv from "ajv/dist/2020.js";
+import { operations } from "./openapi.js";
+import { fullToken, readToken, serverUrl, signalNode, until } from "./server.js";
+
+const ajv = new Ajv({ allowUnionTypes: true, validateFormats: false });
+const seen = new Set();
+
+/** Clients must put up with new fields. The description must not lack any. */
+function closed(schema) {
+  if (schema.allOf) {
+    return closed({
+      type: "object",
+      required: schema.allOf.flatMap((part) => part.required ?? []),
+      properties: Object.assign({}, ...schema.allOf.map((part) => part.properties)),
+    });
+  }
+  if (schema.items) return { ...schema, items: closed(schema.items) };
+  if (!schema.properties) return schema;
+  const properties = Object.entries(schema.properties).map(([name, part]) => [name, closed(part)]);
+  return { additionalProperties: false, ...schema, properties: Object.fromEntries(properties) };
+}
+
+function assertFits(schema, value, what) {
+  assert.ok(ajv.validate(closed(schema), value), `${what}: ${ajv.errorsText()} in ${JSON.stringify(value)}`);
+}
+
+/** Sends a request, and holds the reply to the description; and the request too, if it is to succeed. */
+async function call(
+  id,
+  status,
+  { name = "f", query = {}, json, body, headers = {}, token = fullToken } = {},
+) {
+  const operation = operations.find(({ operationId }) => operationId === id);
+  const url = `${serverUrl}${operation.path.replace("{name}", name)}?${new URLSearchParams(query)}`;
+  const response = await fetch(url, {
+    method: operation.method,
+    body: body ?? JSON.stringify(json),
+    headers: {
+      "Content-Type": "application/json",
+      ...(token && { Authorization: `Bearer ${token}` }),
+      ...headers,
+    },
+  });
+  const bytes = Buffer.from(await response.arrayBuffer());
+  const what = `${id} ${status}`;
+  assert.equal(response.status, status, `${what}: ${response.status} ${bytes}`);
+  seen.add(what);
+
+  if (response.ok) {
+    if (json)
+      assertFits(operation.requestBody.content["application/json"].schema, json, `the body of ${what}`);
+    for (const [key, value] of Object.entries(query)) {
+      assertFits(
+        operation.parameters.find((parameter) => parameter.name === key).schema,
+        value,
+        `${key} of ${what}`,
+      );
+    }
+  }
+  const described = operation.responses[status];
+  assert.ok(described, `${what} is not described`);
+  for (const [header, { schema }] of Object.entries(described.headers ?? {})) {
+    assertFits(schema, response.headers.get(header), `${header} of ${what}`);
+  }
+  if (!described.content) return assert.equal(bytes.length, 0);
+
+  const mediaType = response.headers.get("Content-Type").split(";")[0];
+  assert.ok(described.content[mediaType], `${what} is not described as ${mediaType}`);
+  if (mediaType !== "application/json") return bytes;
+  const reply = JSON.parse(bytes);
+  assertFits(described.content[mediaType].schema, reply, what);
+  if (reply.error)
+    assert.ok(
+      described.description.includes(`\`${reply.error.code}\``),
+      `${what} has the code ${reply.error.code}`,
+    );
+  return reply;
+}
+
+test("filters", async () => {
+  const json = {
+    capacity: 2,
+    error_rate: 1e-6,
+    type: "bloom",
+    grow: false,
+    expansion: 2,
+    partitions: 1,
+    seed: 1,
+  };
+  await call("createFilter", 201, { json });
+  await call("createFilter", 200, { json });
+  await call("createFilter", 201, { name: "other" });
+  await call("createFilter", 400, { json: { error_rate: 2 } });
+  await call("createFilter", 409, { json: {} });
+  await call("createFilter", 413, { body: " ".repeat(10_000) });
+  await call("createFilter", 507, { name: "huge", json: { capacity: 1e10, partitions: 1 } });
+  await call("describeFilter", 200);
+  await call("describeFilter", 400, { name: "%00" });
+  await call("describeFilter", 404, { name: "missing" });
+  assert.equal((await call("listFilters", 200, { query: { prefix: "", after: "", limit: 1 } })).next, "f");
+  assert.equal((await call("listFilters", 200)).next, null);
+  await call("listFilters", 400, { query: { limit: 0 } });
+  await call("dropFilter", 412, { name: "other", headers: { "If-Match": '"0000000000000001"' } });
+  await call("dropFilter", 204, { name: "other" });
+  await call("dropFilter", 404, { name: "other" });
+});
+
+test("keys", async () => {
+  for (const id of ["addKeys", "checkKeys"]) {
+    await call(id, 200, { json: { keys: ["a", 1] } });
+    await call(id, 200, { json: { key: "61" }, query: { encoding: "hex" } });
+    await call(id, 200, { body: "a\n1\n", headers: { "Content-Type": "text/plain" } });
+    await call(id, 400, { json: { keys: [null] } });
+    await call(id, 404, { name: "missing", json: { key: "a" } });
+    await call(id, 413, { json: { key: "a".repeat(70_000) } });
+  }
+  assert.deepEqual((await call("addKeys", 409, { json: { keys: ["a", "z"] } })).added, [false, null]);
+  await call("addKeys", 409, { json: { key: "z" } });
+  await call("checkKey", 200, { query: { key: "YQ==", encoding: "base64" } });
+  await call("checkKey", 400);
+  await call("checkKey", 404, { name: "missing", query: { key: "a" } });
+});
+
+test("sizing and the service", async () => {
+  for (const id of ["planFilter", "forecastFilter"]) {
+    await call(id, 200, {
+      query: { capacity: 1e6, error_rate: 0.001, type: "bloom", grow: true, expansion: 4, partitions: 2 },
+    });
+    await call(id, 400, { query: { capacity: 0 } });
+  }
+  await call("showMetrics", 200, { token: readToken });
+  for (const id of ["showHealth", "showReadiness", "showOpenApi", "showConsole"])
+    await call(id, 200, { token: null });
+  for (const name of ["main.js", "base.css", "icon.svg"])
+    await call("showConsoleFile", 200, { name, token: null });
+  await call("showConsoleFile", 404, { name: "..%2Fconsole_routes.cpp", token: null });
+});
+
+test("refusals for lack of a token", async () => {
+  for (const { operationId, access } of operations) {
+    if (access !== "open") await call(operationId, 401, { token: null });
+    if (access === "write") await call(operationId, 403, { token: readToken });
+  }
+});
+
+test("operating the cluster", async () => {
+  await call("showCluster", 200);
+  await call("verifyCluster", 200, { query: { first: 0, count: 2 } });
+  await call("verifyCluster", 400, { query: { count: 0 } });
+  await call("recoverCluster", 200, { query: { force: false, replicas: 3 } });
+  await call("recoverCluster", 400, { query: { force: "perhaps" } });
+  for (const id of ["drainNode", "undrainNode", "removeNode"]) await call(id, 404, { name: "missing" });
+  await call("removeNode", 412, { name: "n3" });
+  await call("undrainNode", 204, { name: "n3" });
+  await call("drainNode", 204, { name: "n3" });
+  await until(async () => (await call("showCluster", 200)).nodes.some((node) => node.state === "drained"));
+  await call("drainNode", 412, { name: "n0" });
+  await call("removeNode", 204, { name: "n3" });
+});
+
+test("a cluster that has lost its nodes", async () => {
+  signalNode("n0", "SIGKILL");
+  await until(async () => (await call("showMoves", 200)).moves.length > 0);
+  for (const name of ["n1", "n2"]) signalNode(name, "SIGKILL");
+  await Promise.all([
+    ...["listFilters", "describeFilter", "createFilter", "dropFilter"].map((id) => call(id, 503)),
+    ...["addKeys", "checkKeys"].map((id) => call(id, 503, { json: { keys: ["a"] } })),
+    call("checkKey", 503, { query: { key: "a" } }),
+    call("verifyCluster", 200, { query: { count: 1 } }).then(({ unreachable }) =>
+      assert.equal(unreachable.length, 1),
+    ),
+  ]);
+});
+
+test("every success that is described was seen", () => {
+  const successes = operations.flatMap(({ operationId, responses }) =>
+    Object.keys(responses)
+      .filter((status) => status.startsWith("2"))
+      .map((status) => `${operationId} ${status}`),
+  );
+  assert.deepEqual(
+    successes.filter((success) => !seen.has(success)),
+    [],
+  );
+});
