@@ -78,6 +78,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of --max-memory"
 
+      - alert: BloomeryDiskNearlyFull
+        expr: bloomery_disk_free_bytes / bloomery_disk_size_bytes < 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the disk of {{ $labels.instance }} is free"
+
       - alert: BloomeryFiltersPastCapacity
         expr: bloomery_filters_past_capacity > 0
         for: 1h

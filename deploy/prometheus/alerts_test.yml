@@ -117,3 +117,14 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="BloomeryFiltersPastCapacity", alertstate="firing"})
         eval_time: 70m
         exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_disk_free_bytes{instance="bad"}', values: 5x80}
+      - {series: 'bloomery_disk_free_bytes{instance="good"}', values: 15x80}
+      - {series: 'bloomery_disk_size_bytes{instance="bad"}', values: 100x80}
+      - {series: 'bloomery_disk_size_bytes{instance="good"}', values: 100x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryDiskNearlyFull", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]

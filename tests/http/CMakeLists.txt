@@ -6,7 +6,7 @@ bloomery_fuzz(http_keys LIBRARIES bloomery_router_http nlohmann_json::nlohmann_j
 bloomery_fuzz(http_settings LIBRARIES bloomery_router_http)
 bloomery_fuzz(http_target LIBRARIES bloomery_router_http)
 
-bloomery_test(http_api_test SOURCES api_test.cpp
+bloomery_test(http_api_test SOURCES access_test.cpp api_test.cpp metrics_test.cpp
               LIBRARIES bloomery_router_http bloomery_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(http_api_test PRIVATE BLOOMERY_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(http_api_test bloomery)
