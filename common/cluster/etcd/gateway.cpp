@@ -106,7 +106,8 @@ class Gateway::Exchange : public std::enable_shared_from_this<Exchange> {
     endpoint_ = pool_.current;
     ++endpoints_tried_;
     std::erase_if(pool_.idle, hung_up);
-    if (pool_.idle.empty()) return connect();
+    is_fresh_ = pool_.idle.empty();
+    if (is_fresh_) return connect();
     stream_ = std::move(pool_.idle.back());
     pool_.idle.pop_back();
     send();
@@ -171,13 +172,13 @@ class Gateway::Exchange : public std::enable_shared_from_this<Exchange> {
     buffer_.clear();
     buffer_.reserve(read_bytes);
     http::async_write(stream_, request_, resume([this](Failure failure, std::size_t) {
-                        failure ? give_up(failure.message()) : receive();
+                        failure ? on_broken(failure) : receive();
                       }));
   }
 
   void receive() {
     http::async_read_some(stream_, buffer_, *parser_, resume([this](Failure failure, std::size_t) {
-                            failure ? give_up(failure.message()) : on_received();
+                            failure ? on_broken(failure) : on_received();
                           }));
   }
 
@@ -191,6 +192,14 @@ class Gateway::Exchange : public std::enable_shared_from_this<Exchange> {
     if (!accepted) return on_refused(reply.result(), error_message(reply.body()));
     if (parser_->keep_alive() && endpoint_ == pool_.current) pool_.idle.push_back(std::move(stream_));
     finish(std::move(reply.body()));
+  }
+
+  // In TLS 1.3 a server refuses a client after the client's handshake has ended, and a reset may outrun its
+  // reason.
+  void on_broken(Failure failure) {
+    const bool turned_away = pool_.target.tls && is_fresh_ && !parser_->got_some();
+    give_up(failure.message() +
+            (turned_away ? "; it may want a client certificate, or another --etcd-cert" : ""));
   }
 
   void on_refused(http::status status, const std::string& cause) {
@@ -230,6 +239,7 @@ class Gateway::Exchange : public std::enable_shared_from_this<Exchange> {
   std::size_t endpoints_tried_ = 0;
   std::string token_;  // as it was sent
   bool repeated_ = false;
+  bool is_fresh_ = false;  // the connection was made for this request
   Stream stream_;
   Timer timer_;
   http::request<http::string_body> request_;
