@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <utility>
 
 #include "common/filter/expect.hpp"
 #include "common/filter/probe.hpp"
@@ -141,6 +143,29 @@ bool Bloom::restore_page(PageId id, std::span<const std::byte> bytes) {
   }
   std::ranges::copy(bytes, memory.begin());
   return true;
+}
+
+void Bloom::merge_page(PageId id, std::span<const std::byte> bytes) {
+  const std::span<std::byte> memory = page_memory(id);
+  expect(!memory.empty() && memory.size() == bytes.size(), "a page of the layer");
+  for (std::size_t at = 0; at < memory.size(); at += sizeof(std::uint64_t)) {
+    std::uint64_t held = 0;
+    std::uint64_t given = 0;
+    std::memcpy(&held, &memory[at], sizeof held);
+    std::memcpy(&given, &bytes[at], sizeof given);
+    held |= given;
+    std::memcpy(&memory[at], &held, sizeof held);
+  }
+  Layer& layer = layers_[id.layer];
+  if (std::exchange(layer.page_changed.data()[id.page], std::byte{1}) == std::byte{0}) {
+    ++layer.changed_pages;
+  }
+}
+
+void Bloom::raise_count(std::size_t layer, std::uint64_t count) {
+  LayerState& state = layers_.at(layer).state;
+  expect(count <= state.geometry.capacity, "a count within the layer's capacity");
+  state.count = std::max(state.count, count);
 }
 
 std::uint64_t Bloom::digest() const {

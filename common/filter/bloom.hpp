@@ -63,6 +63,12 @@ class Bloom {
   // Does not count as a change. False if there is no such page, or it has another size.
   [[nodiscard]] bool restore_page(PageId id, std::span<const std::byte> bytes);
 
+  // Sets the bits that `bytes` has set. The page must exist, and have that size.
+  void merge_page(PageId id, std::span<const std::byte> bytes);
+
+  // To `count`, if it is lower. That must be within the layer's capacity.
+  void raise_count(std::size_t layer, std::uint64_t count);
+
   // Of every layer's geometry, count and bits.
   [[nodiscard]] std::uint64_t digest() const;
 

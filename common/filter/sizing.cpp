@@ -12,7 +12,6 @@ namespace {
 
 constexpr std::uint64_t partition_bytes = std::uint64_t{32} << 20;
 constexpr std::uint32_t max_partitions = 65536;
-constexpr std::uint64_t max_capacity = std::uint64_t{1} << 40;
 
 // The chance that `capacity` keys overfill some partition.
 constexpr double overflow_chance = 1e-9;
@@ -28,13 +27,7 @@ constexpr double worthwhile_shrink = 0.97;
 
 constexpr double first_layer_share = 0.8;
 constexpr std::size_t first_doubling_layer = 32;
-constexpr std::size_t max_layers = 128;
 constexpr std::uint64_t max_grown_capacity = std::uint64_t{1} << 32;
-
-bool in_range(const Goal& goal) {
-  return goal.capacity >= 1 && goal.capacity <= max_capacity && goal.error_rate > 0 &&
-         goal.error_rate <= 0.5 && goal.partitions <= max_partitions;
-}
 
 // R2: 1 / (i (i + 1)) sums to 1 over all i from 1. A geometric series would cost late layers far more bits.
 double layer_rate(const Goal& goal, std::size_t index) {
@@ -119,8 +112,13 @@ std::uint32_t partitions_for(double bytes) {
 
 }  // namespace
 
+bool Goal::in_range() const {
+  return capacity >= 1 && capacity <= max_capacity && error_rate > 0 && error_rate <= 0.5 &&
+         partitions <= max_partitions;
+}
+
 std::optional<Plan> plan(const Goal& goal) {
-  if (!in_range(goal)) {
+  if (!goal.in_range()) {
     return std::nullopt;
   }
   if (goal.partitions != 0) {
@@ -136,7 +134,7 @@ std::optional<Plan> plan(const Goal& goal) {
 }
 
 std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, const LayerGeometry& previous) {
-  if (!in_range(goal) || !goal.grow || index >= max_layers) {
+  if (!goal.in_range() || !goal.grow || index >= max_layers) {
     return std::nullopt;
   }
   const double rate = layer_rate(goal, index);

@@ -8,12 +8,17 @@
 
 namespace bloomery::filter {
 
+constexpr std::uint64_t max_capacity = std::uint64_t{1} << 40;
+constexpr std::size_t max_layers = 128;
+
 struct Goal {
   std::uint64_t capacity = 0;
   double error_rate = 0;
   bool grow = true;
   std::uint32_t expansion = 2;
   std::uint32_t partitions = 0;  // 0: as few as keep each under 32 MiB, and at most 65536
+
+  [[nodiscard]] bool in_range() const;
 };
 
 struct Plan {

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "common/filter/piece.hpp"
+#include "common/filter/sizing.hpp"
+
+// The file that holds one filter, described in docs/formats.md. Neither side does I/O, or holds more than one
+// record.
+namespace bloomery::filter {
+
+constexpr std::uint32_t export_version = 1;
+
+// All that gives meaning to a filter's bits. It has no name, and nothing of the place where it was kept.
+struct ExportHeader {
+  Goal goal;  // with `partitions` resolved
+  std::uint64_t seed = 0;
+  LayerGeometry first_layer;
+};
+
+// Each call gives the file's next bytes: begin(), then pieces in order of partition and page, then end().
+// A partition with no piece is empty.
+class ExportWriter {
+ public:
+  [[nodiscard]] std::string begin(const ExportHeader& header);
+  [[nodiscard]] std::string write(const Piece& piece);
+  [[nodiscard]] std::string end();
+
+ private:
+  [[nodiscard]] std::string seal(std::string record);
+
+  std::uint64_t checksum_ = 0;
+};
+
+// Takes any bytes, cut anywhere. What it gives has passed its checksum, and fits all that came before.
+class ExportReader {
+ public:
+  struct Hungry {};  // the input is used up
+  struct Fault {     // and so is every later result
+    std::string message;
+  };
+  using Item = std::variant<Hungry, Fault, ExportHeader, Piece>;
+
+  // Removes from `input` what it has used.
+  [[nodiscard]] Item read(std::string_view& input);
+
+  // For when no bytes are left: a fault unless the file was whole.
+  [[nodiscard]] std::optional<Fault> finish() const;
+
+ private:
+  enum class Stage : std::uint8_t { preamble, header, pieces, ended };
+
+  [[nodiscard]] bool fill(std::size_t size, std::string_view& input);
+  [[nodiscard]] Item advance(std::string_view& input);
+  [[nodiscard]] Item take_header(std::string_view payload);
+  [[nodiscard]] Item take_piece(std::string_view payload);
+  [[nodiscard]] bool follows(const Piece& piece) const;
+  [[nodiscard]] Fault corrupt(std::string_view why) const;
+
+  Stage stage_ = Stage::preamble;
+  std::optional<Fault> fault_;
+  std::string record_;
+  std::uint64_t offset_ = 0;  // of `record_` in the file
+  std::uint64_t checksum_ = 0;
+  ExportHeader header_;
+  std::uint32_t partition_ = 0;  // of the latest piece, as are the next two
+  std::vector<LayerState> layers_;
+  std::optional<PageId> last_page_;
+};
+
+}  // namespace bloomery::filter

@@ -1,0 +1,56 @@
+// The input is an export file. It is read as it is, and again with its checksums put right, so that changes
+// reach what lies behind them.
+
+#include <xxhash.h>
+
+#include <cstdint>
+#include <cstring>
+#include <map>
+
+#include "common/filter/expect.hpp"
+#include "common/filter/export_file.hpp"
+
+using namespace bloomery::filter;
+
+namespace {
+
+std::string with_good_checksums(std::string file) {
+  std::uint64_t checksum = 0;
+  for (std::size_t at = 12; at + 5 <= file.size();) {
+    std::uint32_t length = 0;
+    std::memcpy(&length, &file[at + 1], sizeof length);
+    const std::size_t end = at + 5 + length;
+    if (end + sizeof checksum > file.size()) break;
+    checksum = XXH3_64bits_withSeed(&file[at], end - at, checksum);
+    std::memcpy(&file[end], &checksum, sizeof checksum);
+    at = end + sizeof checksum;
+  }
+  return file;
+}
+
+// Whether it is whole.
+bool read_in_steps(std::string_view file, std::size_t step) {
+  ExportReader reader;
+  std::map<std::uint32_t, Bloom> partitions;
+  for (std::size_t at = 0; at < file.size(); at += step) {
+    for (std::string_view input = file.substr(at, step); !input.empty();) {
+      const ExportReader::Item item = reader.read(input);
+      if (std::holds_alternative<ExportReader::Fault>(item)) return false;
+      const auto* piece = std::get_if<Piece>(&item);
+      if (piece == nullptr) continue;
+      Bloom& bloom = partitions[piece->partition];
+      if (bytes_to_merge(bloom, *piece).value() < 1'000'000) merge_piece(bloom, *piece);
+    }
+  }
+  return !reader.finish();
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string file{reinterpret_cast<const char*>(data), size};
+  for (const std::string& form : {file, with_good_checksums(file)}) {
+    expect(read_in_steps(form, 7) == read_in_steps(form, size + 1), "one verdict however the file is cut");
+  }
+  return 0;
+}
