@@ -17,7 +17,7 @@ struct Exit {
   [[nodiscard]] int report() const;
 };
 
-using Command = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, ClusterCommand>;
+using Command = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, ClusterCommand, TransferCommand>;
 
 // A flag that is left out comes from its environment variable, or else from its default. Wrong flags give
 // code 2 and one line.

@@ -2,6 +2,7 @@
 #include <variant>
 
 #include "cli/client/cluster_command.hpp"
+#include "cli/client/transfer_command.hpp"
 #include "cli/flags.hpp"
 #include "cli/servers.hpp"
 #include "common/base/overloaded.hpp"
@@ -14,6 +15,7 @@ int report_failure(std::string_view cause) { return Exit{1, fmt::format("bloomer
 int run_command(const Command& command) {
   return std::visit(Overloaded{[](const Exit& exit) { return exit.report(); },
                                [](const ClusterCommand& cluster) { return run_cluster_command(cluster); },
+                               [](const TransferCommand& transfer) { return run_transfer_command(transfer); },
                                [](const auto& server) {
                                  const Result<void> outcome = run(server);
                                  return outcome ? 0 : report_failure(outcome.error().message);

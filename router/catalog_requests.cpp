@@ -142,4 +142,26 @@ void CatalogRequests::drop(const request::Drop& target, IdempotencyId id, Instan
                });
 }
 
+void CatalogRequests::replace(request::Replace target, IdempotencyId id, Instant give_up_at,
+                              Done<Description> done) {
+  directory_.look_up(target.from, give_up_at, [=, this](const Result<SharedDescriptor>& source) mutable {
+    // With no source this may be a repeat, whose first reply the home shard remembers.
+    if (!source && source.error().code != ErrorCode::filter_not_found) return done(fail(source.error()));
+    if (source) target.source = **source;
+    client_.call(home_shard(target.name, directory_.shards()), target, id, give_up_at,
+                 [=, this, from = target.from](Response response) {
+                   directory_.forget(from);
+                   describe_arrival(std::move(response), give_up_at, done);
+                 });
+  });
+}
+
+void CatalogRequests::describe_arrival(Response response, Instant give_up_at, Done<Description> done) {
+  auto created = expect_response<response::Created>(std::move(response));
+  if (!created) return done(fail(created.error()));
+  const SharedDescriptor filter = directory_.keep(std::move(created->descriptor));
+  // If it has gone again since, it holds nothing.
+  measure(filter, give_up_at, done, [filter, done] { done(Description{*filter}); });
+}
+
 }  // namespace bloomery

@@ -10,7 +10,8 @@
 
 namespace bloomery {
 
-// Creates, describes, lists and drops filters. The cluster must be founded, but for describe().
+// Creates, describes, lists, drops and replaces filters. The cluster must be founded, but for describe() and
+// replace().
 class CatalogRequests {
  public:
   CatalogRequests(ShardClient& client, Directory& directory) : client_(client), directory_(directory) {}
@@ -24,6 +25,12 @@ class CatalogRequests {
 
   void list(request::List page, Instant give_up_at, Done<FilterPage> done);
   void drop(const request::Drop& target, IdempotencyId id, Instant give_up_at, Done<void> done);
+
+  // Finds the target's `source` itself.
+  void replace(request::Replace target, IdempotencyId id, Instant give_up_at, Done<Description> done);
+
+  // Describes the filter that has just taken a name, by the home shard's response.
+  void describe_arrival(Response response, Instant give_up_at, Done<Description> done);
 
  private:
   // Calls `dropped` in place of `done` if the filter is gone before all its partitions are measured.

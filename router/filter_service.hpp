@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -56,6 +57,28 @@ using IdempotencyId = std::optional<RequestId>;
 // The size of the filter that `settings` would make, or why there can be none.
 [[nodiscard]] Result<filter::Plan> plan_filter(const Settings& settings);
 
+// A filter on its way into an export file. It holds every key that was acknowledged before it began.
+class Export {
+ public:
+  virtual ~Export() = default;
+
+  [[nodiscard]] virtual const Descriptor& descriptor() const = 0;
+
+  // The file's next bytes, or none after its last. One call at a time, and none after an error.
+  virtual void read(Done<std::string> done) = 0;
+};
+
+// An export file on its way into a filter, which appears only when finish() succeeds. One call at a time, and
+// none after an error. An error, or letting go of it unfinished, undoes all that it did.
+class Import {
+ public:
+  virtual ~Import() = default;
+
+  // `bytes` must stay valid until the callback.
+  virtual void write(std::string_view bytes, Done<void> done) = 0;
+  virtual void finish(Done<Description> done) = 0;
+};
+
 // What every front offers. There is one for each event loop; call it and be called back on that loop.
 // Keys must stay valid until the callback.
 class FilterService {
@@ -73,6 +96,17 @@ class FilterService {
   // With `only_ids`, drops the filter only if it has one of them.
   virtual void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
                     Done<void> done) = 0;
+
+  // The filter `from` takes the name, in use or not, and loses its own. Readers get the old filter or the
+  // new. With `only_ids`, only if the name has a filter with one of them.
+  virtual void replace(const std::string& name, const std::string& from,
+                       std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+                       Done<Description> done) = 0;
+
+  virtual void begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) = 0;
+
+  // With `overwrite`, it replaces a filter that has the name.
+  [[nodiscard]] virtual std::shared_ptr<Import> begin_import(const std::string& name, bool overwrite) = 0;
 
   virtual void add(const std::string& name, Keys keys, IdempotencyId id,
                    std::function<void(Additions)> done) = 0;

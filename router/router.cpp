@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "router/piecewise_export.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -18,6 +20,7 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
       directory_(client, options.cached_filters),
       catalog_(client, directory_),
       keys_(client, directory_, options.keys_in_flight),
+      imports_(clock, client, directory_, catalog_, options.request_timeout),
       cluster_(clock, client, options.request_timeout) {}
 
 void Router::on_view(SharedView view) {
@@ -28,6 +31,7 @@ void Router::on_view(SharedView view) {
 
 void Router::on_tick() {
   directory_.on_tick(clock_.now());
+  imports_.on_tick();
   cluster_.on_tick();
 }
 
@@ -94,6 +98,28 @@ void Router::drop(const std::string& name, std::optional<std::vector<FilterId>> 
   when_founded(std::move(done), [this, target, id](Instant give_up_at, Done<void> then) {
     catalog_.drop(target, id, give_up_at, std::move(then));
   });
+}
+
+void Router::replace(const std::string& name, const std::string& from,
+                     std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+                     Done<Description> done) {
+  if (from == name) {
+    return done(fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", name));
+  }
+  catalog_.replace({.name = name, .from = from, .only_ids = std::move(only_ids)}, id, deadline(),
+                   std::move(done));
+}
+
+void Router::begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) {
+  directory_.look_up(name, deadline(), [this, done = std::move(done)](const Result<SharedDescriptor>& found) {
+    if (!found) return done(fail(found.error()));
+    const PiecewiseExport::Pace pace{directory_.shards(), options_.piece_pages, options_.request_timeout};
+    done(std::make_shared<PiecewiseExport>(clock_, client_, **found, pace));
+  });
+}
+
+std::shared_ptr<Import> Router::begin_import(const std::string& name, bool overwrite) {
+  return imports_.begin(name, overwrite);
 }
 
 void Router::add(const std::string& name, Keys keys, IdempotencyId id, std::function<void(Additions)> done) {

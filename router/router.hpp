@@ -10,6 +10,7 @@
 #include "router/cluster/cluster_requests.hpp"
 #include "router/directory.hpp"
 #include "router/filter_service.hpp"
+#include "router/imports.hpp"
 #include "router/key_requests.hpp"
 
 namespace bloomery {
@@ -23,6 +24,7 @@ class Router final : public FilterService {
     Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
     std::size_t keys_in_flight = 4 * limits::request_keys;
     std::size_t cached_filters = 32768;
+    std::uint32_t piece_pages = 16;  // that an export reads in one step
   };
 
   // `seed` is random, and gives the seeds of new filters.
@@ -43,6 +45,11 @@ class Router final : public FilterService {
             Done<FilterPage> done) override;
   void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
             Done<void> done) override;
+  void replace(const std::string& name, const std::string& from,
+               std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+               Done<Description> done) override;
+  void begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) override;
+  [[nodiscard]] std::shared_ptr<Import> begin_import(const std::string& name, bool overwrite) override;
   void add(const std::string& name, Keys keys, IdempotencyId id,
            std::function<void(Additions)> done) override;
   void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) override;
@@ -67,6 +74,7 @@ class Router final : public FilterService {
   Directory directory_;
   CatalogRequests catalog_;
   KeyRequests keys_;
+  Imports imports_;
   ClusterRequests cluster_;
   std::optional<Instant> ready_by_;  // set when the first map of the shards arrives
   std::uint32_t unreached_shards_ = 0;

@@ -5,16 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <nlohmann/json.hpp>
 #include <thread>
 #include <utility>
 
+#include "cli/client/outcome.hpp"
 #include "cli/client/router_client.hpp"
 
 namespace bloomery {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string>;
 
 constexpr Duration reply_timeout = 30s;
@@ -22,26 +21,13 @@ constexpr Duration verify_timeout = 10min;  // the router gives up on each shard
 constexpr Duration poll_period = 200ms;
 constexpr std::size_t shards_per_verify = 8;
 
-// What a command has to say: `json` under --json, and else `text`.
-struct Outcome {
-  Json json;
-  std::string text;
-  int code = 0;
-};
-
 bool lists(const Json& names, const std::string& name) { return std::ranges::count(names, Json(name)) > 0; }
 
 Result<Json> ask(const ClusterCommand& command, std::string_view method, std::string_view target,
                  Duration timeout = reply_timeout) {
-  const Result<RouterReply> reply = ask_router(command.router, method, target, timeout);
-  if (!reply) return fail(reply.error());
-  Json body = reply->body.empty() ? Json{} : Json::parse(reply->body, nullptr, false);
-  if (reply->status / 100 == 2 && !body.is_discarded()) return body;
-  if (body.contains("error")) {
-    return fail(ErrorCode::unavailable, "{}", body.at("error").at("message").get<std::string>());
-  }
-  return fail(ErrorCode::unavailable, "{} answered {}, and not as a router does; check --url",
-              to_string(command.router), reply->status);
+  return RouterClient{command}
+      .ask({method, std::string{target}}, {}, timeout)
+      .map([](const std::string& body) { return body.empty() ? Json{} : Json::parse(body); });
 }
 
 // GET /v1/cluster, with the fields of GET /v1/cluster/moves.
@@ -264,23 +250,12 @@ Result<Outcome> recover(const ClusterCommand& command) {
   });
 }
 
-Result<Outcome> run(const ClusterCommand& command) {
-  constexpr std::array actions{status, drain, undrain, remove, verify, recover};  // in ClusterAction's order
-  try {
-    return actions.at(static_cast<std::size_t>(command.action))(command);
-  } catch (const Json::exception&) {
-    return fail(ErrorCode::unavailable, "{} does not answer as a router does; check --url",
-                to_string(command.router));
-  }
-}
-
 }  // namespace
 
 int run_cluster_command(const ClusterCommand& command) {
-  const Result<Outcome> outcome = run(command);
-  if (!outcome) return Exit{1, fmt::format("bloomery: {}\n", outcome.error().message)}.report();
-  fmt::print("{}\n", command.json ? outcome->json.dump() : outcome->text);
-  return outcome->code;
+  constexpr std::array actions{status, drain, undrain, remove, verify, recover};  // in ClusterAction's order
+  return report_outcome(command, stdout,
+                        [&] { return actions.at(static_cast<std::size_t>(command.action))(command); });
 }
 
 }  // namespace bloomery

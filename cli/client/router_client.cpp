@@ -1,66 +1,118 @@
 #include "cli/client/router_client.hpp"
 
-#include <boost/beast/core/basic_stream.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
-#include <utility>
+#include <limits>
+#include <nlohmann/json.hpp>
 
-#include "common/net/asio.hpp"
+#include "common/base/limits.hpp"
 
 namespace bloomery {
 namespace {
 
 namespace beast = boost::beast;
 
-constexpr Duration connect_timeout = 5s;
-constexpr unsigned http_1_1 = 11;
+ErrorCode code_of(unsigned status, std::string_view code) {
+  if (status == 401 || status == 403) return ErrorCode::unauthorized;
+  if (status == 429 || status == 503) return ErrorCode::unavailable;
+  if (code == "filter_exists") return ErrorCode::filter_exists;
+  return code == "filter_not_found" ? ErrorCode::filter_not_found : ErrorCode::invalid_request;
+}
+
+Error refusal_in(const std::string& body, unsigned status, const Address& router) {
+  try {
+    const nlohmann::json error = nlohmann::json::parse(body).at("error");
+    return {code_of(status, error.at("code").get<std::string>()),
+            error.at("message").get<std::string>() +
+                (status == 401 ? " (--token or --token-file sends it)" : "")};
+  } catch (const nlohmann::json::exception&) {
+    return make_error(ErrorCode::unavailable, "{} answered {}, and not as a router does; check --url",
+                      to_string(router), status);
+  }
+}
 
 }  // namespace
 
-Result<RouterReply> ask_router(const Address& router, std::string_view method, std::string_view target,
-                               Duration timeout) {
-  boost::asio::io_context context;
-  beast::basic_stream<Tcp, Executor> stream{context.get_executor()};
-  beast::error_code error;
+Result<std::string> RouterClient::ask(const RouterRequest& request, const Sink& sink, Duration timeout) {
+  return send(request).and_then([&] { return receive(sink, timeout); });
+}
 
-  // Beast times only asynchronous operations, so each is started and then run to its end.
-  const auto note = [&error](beast::error_code outcome, const auto& /*result*/) { error = outcome; };
-  const auto succeeds = [&] {
-    context.restart();
-    context.run();
-    return !error;
+Result<void> RouterClient::send_head(const RouterRequest& request, std::string_view framing) {
+  if (link_ && in_flight_ == 0 && link_->has_news()) link_.reset();
+  if (!link_) {
+    Result<std::unique_ptr<RouterLink>> link = RouterLink::open(options_);
+    if (!link) return fail(link.error());
+    link_ = *std::move(link);
+  }
+  std::string head = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\n{}\r\n", request.method, request.target,
+                                 to_string(options_.router), framing);
+  if (!options_.token.empty()) head += fmt::format("Authorization: Bearer {}\r\n", options_.token);
+  for (const auto& [name, value] : request.headers) head += fmt::format("{}: {}\r\n", name, value);
+  ++in_flight_;
+  link_->write(head + "\r\n", patience);
+  return {};
+}
+
+Result<void> RouterClient::send(const RouterRequest& request) {
+  return send_head(request, fmt::format("Content-Length: {}", request.body.size())).map([&] {
+    link_->write(request.body, patience);
+  });
+}
+
+Result<std::string> RouterClient::upload(const RouterRequest& request, const Source& source) {
+  if (const Result<void> sent = send_head(request, "Transfer-Encoding: chunked"); !sent)
+    return fail(sent.error());
+  while (!link_->has_news()) {
+    const Result<std::string_view> piece = source();
+    if (!piece) return hang_up(piece.error());
+    link_->write(fmt::format("{:x}\r\n{}\r\n", piece->size(), *piece), patience);
+    if (piece->empty()) return receive();
+  }
+  Result<std::string> early = receive();
+  link_.reset();
+  return early;
+}
+
+Result<std::string> RouterClient::receive(const Sink& sink, Duration timeout) {
+  if (in_flight_ == 0) return fail(ErrorCode::unavailable, "the connection to the router was lost");
+  beast::http::response_parser<beast::http::string_body> parser;
+  parser.body_limit(sink ? std::numeric_limits<std::uint64_t>::max() : limits::request_bytes);
+  const auto succeeded = [&parser] {
+    return parser.is_header_done() && parser.get().result_int() / 100 == 2;
   };
+  const auto broken = [&](std::string_view cause) {
+    return hang_up(make_error(ErrorCode::unavailable, "{} from {}: {}",
+                              succeeded() ? "the reply broke off midway" : "no HTTP reply",
+                              to_string(options_.router), cause));
+  };
+  for (std::string& input = link_->input(); !parser.is_done();) {
+    beast::error_code error = beast::http::error::need_more;
+    if (!input.empty()) input.erase(0, parser.put(boost::asio::buffer(input), error));
+    if (std::string& body = parser.get().body(); sink && succeeded() && !body.empty()) {
+      if (const Result<void> taken = sink(body); !taken) return hang_up(taken.error());
+      body.clear();
+    }
+    if (error == beast::http::error::need_more) {
+      if (const Result<void> more = link_->read(timeout); !more) return broken(more.error().message);
+    } else if (error) {
+      return broken(error.message());
+    }
+  }
+  --in_flight_;
+  if (!parser.keep_alive()) {
+    link_.reset();
+    in_flight_ = 0;
+  }
+  if (!succeeded()) return fail(refusal_in(parser.get().body(), parser.get().result_int(), options_.router));
+  return std::move(parser.get().body());
+}
 
-  const auto endpoints = Tcp::resolver{context}.resolve(router.host, std::to_string(router.port), error);
-  if (!error) {
-    stream.expires_after(connect_timeout);
-    stream.async_connect(endpoints, note);
-  }
-  if (!succeeds()) {
-    return fail(ErrorCode::unavailable, "cannot reach a router at {}: {}; check --url", to_string(router),
-                error.message());
-  }
-
-  beast::http::request<beast::http::empty_body> request;
-  request.version(http_1_1);
-  request.method_string(method);
-  request.target(target);
-  request.set(beast::http::field::host, to_string(router));
-  request.content_length(0);
-  beast::flat_buffer buffer;
-  beast::http::response<beast::http::string_body> response;
-  stream.expires_after(timeout);
-  beast::http::async_write(stream, request, note);
-  if (succeeds()) beast::http::async_read(stream, buffer, response, note);
-  if (!succeeds()) {
-    return fail(ErrorCode::unavailable, "no HTTP reply from {}: {}", to_string(router), error.message());
-  }
-  return RouterReply{response.result_int(), std::move(response.body())};
+tl::unexpected<Error> RouterClient::hang_up(Error error) {
+  link_.reset();
+  in_flight_ = 0;
+  return fail(std::move(error));
 }
 
 std::string path_segment(std::string_view text) {

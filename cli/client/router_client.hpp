@@ -1,24 +1,59 @@
 #pragma once
 
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include "common/base/error.hpp"
-#include "common/base/time.hpp"
-#include "common/net/address.hpp"
+#include "cli/client/commands.hpp"
+#include "cli/client/router_link.hpp"
 
 namespace bloomery {
 
-struct RouterReply {
-  unsigned status = 0;
-  std::string body;
+struct RouterRequest {
+  std::string_view method;
+  std::string target;
+  std::string_view body;
+  std::vector<std::pair<std::string_view, std::string>> headers;
 };
 
-// One blocking HTTP request with no body, on a connection of its own. Fails only if no whole reply came.
-Result<RouterReply> ask_router(const Address& router, std::string_view method, std::string_view target,
-                               Duration timeout);
+// A blocking HTTP client that keeps its connection. A reply that is not 2xx is an Error with the router's
+// code and message; a reply that did not come is `unavailable`.
+class RouterClient {
+ public:
+  using Sink = std::function<Result<void>(std::string_view)>;
+  using Source = std::function<Result<std::string_view>()>;  // gives an empty piece at the end
 
-// `text` as one segment of a path.
+  static constexpr Duration patience = 2min;  // with a router that is silent
+
+  explicit RouterClient(ClientOptions options) : options_(std::move(options)) {}
+
+  // Gives the reply's body, unless `sink` takes it piece by piece.
+  Result<std::string> ask(const RouterRequest& request, const Sink& sink = {}, Duration timeout = patience);
+
+  // The halves of ask(), for several requests in flight. Replies come in order. When the connection breaks,
+  // in_flight() falls to 0, and those replies are lost.
+  Result<void> send(const RouterRequest& request);
+  Result<std::string> receive(const Sink& sink = {}, Duration timeout = patience);
+  [[nodiscard]] std::size_t in_flight() const { return in_flight_; }
+
+  // With a body of any length. Stops sending as soon as the router answers.
+  Result<std::string> upload(const RouterRequest& request, const Source& source);
+
+ private:
+  Result<void> send_head(const RouterRequest& request, std::string_view framing);
+  [[nodiscard]] tl::unexpected<Error> hang_up(Error error);
+
+  ClientOptions options_;
+  std::unique_ptr<RouterLink> link_;
+  std::size_t in_flight_ = 0;
+};
+
+// `text` as one segment of a path, or as a value in a query.
 std::string path_segment(std::string_view text);
 
 }  // namespace bloomery

@@ -10,6 +10,7 @@
 #include "common/base/error.hpp"
 #include "common/filter/answer.hpp"
 #include "common/filter/hash.hpp"
+#include "common/filter/piece.hpp"
 #include "common/protocol/descriptor.hpp"
 #include "common/protocol/shard_record.hpp"
 
@@ -38,6 +39,14 @@ struct Ticket {
   RequestId id;
   ShardTime deadline{};
   bool kept = false;  // the id is a client's: remember the reply for the idempotency window beyond that
+};
+
+// Names one replace: the shard that carries it out, and the entry that began it there.
+struct Claimant {
+  ShardId home = 0;
+  LogIndex index = 0;
+
+  bool operator==(const Claimant&) const = default;
 };
 
 // How far a replica's data can be trusted.
@@ -92,15 +101,76 @@ struct RemovePartitions {
 struct Digest {};   // Digested: each replica takes a digest when it applies this, and shows it in its Report
 struct Inspect {};  // Report; the only request that a replica answers whether or not it leads
 
+struct ReadPiece {  // filter::Cut
+  FilterRef filter;
+  std::uint32_t partition = 0;
+  filter::PageId from;
+  std::uint32_t max_pages = 0;
+};
+struct LoadPiece {  // Success; a repeat changes nothing
+  FilterRef filter;
+  filter::Piece piece;
+};
+
+// To the home shard. The filter's partitions exist from the first, and take pieces; its name leads to them
+// after the last. An import that is not kept alive for limits::import_silence is undone.
+struct BeginImport {      // Created, or the Error filter_exists
+  Descriptor descriptor;  // the home shard picks the id
+  bool overwrite = false;
+};
+struct KeepImporting {  // Success
+  std::string name;
+  FilterId filter = 0;
+};
+struct EndImport {  // Created if `whole`, and else Success once nothing is left of it
+  std::string name;
+  FilterId filter = 0;
+  bool whole = false;
+};
+
+struct Replace {  // Created
+  std::string name;
+  std::string from;
+  std::optional<Descriptor> source;  // what `from` led to a moment ago
+  std::optional<std::vector<FilterId>> only_ids;
+};
+
+// From the shard that carries out a replace to the home of its source. Both give Success.
+struct ClaimName {  // locks the name, and raises its filter's generation by one
+  std::string name;
+  FilterRef filter;
+  Claimant claimant;
+  LogPosition stamp;
+};
+struct ReleaseName {
+  std::string name;
+  bool taken = false;  // the filter has left: erase the name
+  Claimant claimant;
+  LogPosition stamp;
+};
+
+// From a home shard's leader, like MakePartitions. Success.
+struct RaiseGeneration {
+  FilterRef filter;
+  ShardId home = 0;
+  LogPosition stamp;
+};
+
 }  // namespace request
 
-using Request = std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
-                             request::Measure, request::Create, request::Drop, request::MakePartitions,
-                             request::RemovePartitions, request::Digest, request::Inspect>;
+using Request =
+    std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
+                 request::Measure, request::Create, request::Drop, request::MakePartitions,
+                 request::RemovePartitions, request::Digest, request::Inspect, request::ReadPiece,
+                 request::LoadPiece, request::BeginImport, request::KeepImporting, request::EndImport,
+                 request::Replace, request::ClaimName, request::ReleaseName, request::RaiseGeneration>;
 
 [[nodiscard]] inline bool needs_ticket(const Request& request) {
   return std::holds_alternative<request::Add>(request) || std::holds_alternative<request::Create>(request) ||
-         std::holds_alternative<request::Drop>(request);
+         std::holds_alternative<request::Drop>(request) ||
+         std::holds_alternative<request::BeginImport>(request) ||
+         std::holds_alternative<request::EndImport>(request) ||
+         std::holds_alternative<request::Replace>(request);
 }
 
 namespace response {
@@ -152,9 +222,10 @@ struct Expired {};
 
 }  // namespace response
 
-using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
-                              response::Measurement, response::Created, response::Digested, response::Report,
-                              response::NoPartition, response::NotLeader, response::Busy, response::Expired>;
+using Response =
+    std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
+                 response::Created, response::Digested, response::Report, response::NoPartition,
+                 response::NotLeader, response::Busy, response::Expired, filter::Cut>;
 
 struct Call {
   std::uint64_t id = 0;  // of this attempt, chosen by the caller

@@ -18,7 +18,9 @@ bool Checkpoints::due(const Core& core) {
   const std::uint64_t logged = core.log.offset_at(core.applied()) - latest_.offset;
   if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
     return false;
-  worthwhile_bytes_ = Checkpointer::pending_bytes(state);
+  // An imported page changes once, so waiting saves no write, and would only let the log grow.
+  const std::uint64_t pending = Checkpointer::pending_bytes(state);
+  worthwhile_bytes_ = pending - std::min(pending, state.changes().loaded_bytes);
   return logged >= worthwhile_bytes_;
 }
 

@@ -12,9 +12,15 @@ constexpr Duration longest_parking = 1s;
 constexpr std::uint64_t parking_bytes = 16 * limits::mib;
 constexpr ShardTime longest_unlogged_time = 2s;
 
-bool is_add(const Call& call) { return std::holds_alternative<request::Add>(*call.request); }
+// Those that wait for room in the log.
+bool is_add(const Call& call) {
+  return std::holds_alternative<request::Add>(*call.request) ||
+         std::holds_alternative<request::LoadPiece>(*call.request);
+}
 
 std::uint64_t bytes_of(const Call& call) {
+  if (const auto* load = std::get_if<request::LoadPiece>(call.request.get()))
+    return limits::kib + weight(load->piece);
   const KeyBatch* keys = keys_of(*call.request);
   return limits::kib + (keys != nullptr ? keys->hashes.size() * sizeof(filter::KeyHash) : 0);
 }
@@ -133,6 +139,7 @@ std::optional<Response> Desk::handle(const request::Add& add, Visit& visit) {
 }
 
 std::optional<Response> Desk::handle(const request::Lookup& lookup, Visit& /*visit*/) {
+  if (core_.state().catalog().in_flux(lookup.name)) return response::Busy{};
   const Descriptor* descriptor = core_.state().catalog().find(lookup.name);
   return descriptor != nullptr ? response::Filters{{*descriptor}} : response::Filters{};
 }
@@ -145,28 +152,37 @@ std::optional<Response> Desk::handle(const request::Measure& measure, Visit& /*v
   return core_.state().measure(measure.filter);
 }
 
-std::optional<Response> Desk::handle(const request::Create& create, Visit& visit) {
-  command::Create command{visit.call.ticket, create.descriptor};
-  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
+std::optional<Response> Desk::admit(Descriptor& descriptor) {
   if (auto refusal = lack_of_space()) return refusal;
-  Descriptor& descriptor = command.descriptor;
   descriptor.id = core_.site.random_id();
   descriptor.first_shard = core_.shard;
-
   const std::uint64_t needed = Catalog::listing_bytes + bytes_on_this_node(descriptor);
   if (const std::uint64_t free = core_.site.memory.free_for_filters(); needed > free) {
     return out_of_memory(needed, free);
   }
-  const std::uint64_t at_once = descriptor.goal.partitions == 1 ? needed : Catalog::listing_bytes;
+  return std::nullopt;
+}
+
+template <class CatalogCommand>
+std::optional<Response> Desk::change_catalog(CatalogCommand command, Visit& visit) {
+  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
+  proposer_.propose(std::move(command), reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::Create& create, Visit& visit) {
+  command::Create command{visit.call.ticket, create.descriptor};
+  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
+  Descriptor& descriptor = command.descriptor;
+  if (auto refusal = admit(descriptor)) return refusal;
+  const std::uint64_t at_once =
+      Catalog::listing_bytes + (descriptor.goal.partitions == 1 ? bytes_on_this_node(descriptor) : 0);
   proposer_.propose_with_memory(std::move(command), at_once, reply_later(visit));
   return std::nullopt;
 }
 
 std::optional<Response> Desk::handle(const request::Drop& drop, Visit& visit) {
-  command::Drop command{visit.call.ticket, drop};
-  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
-  proposer_.propose(std::move(command), reply_later(visit));
-  return std::nullopt;
+  return change_catalog(command::Drop{visit.call.ticket, drop}, visit);
 }
 
 std::optional<Response> Desk::handle(const request::MakePartitions& make, Visit& visit) {
@@ -189,6 +205,56 @@ std::optional<Response> Desk::handle(const request::Digest& digest, Visit& visit
 
 std::optional<Response> Desk::handle(const request::Inspect& /*inspect*/, Visit& /*visit*/) {
   INVARIANT(!"the host answers this itself");
+}
+
+std::optional<Response> Desk::handle(const request::ReadPiece& read, Visit& /*visit*/) {
+  return core_.state().read(read);
+}
+
+std::optional<Response> Desk::handle(const request::LoadPiece& load, Visit& visit) {
+  const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(load);
+  if (!bytes) return response::NoPartition{};
+  if (auto refusal = lack_of_space()) return refusal;
+  proposer_.propose_with_memory(load, *bytes, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::BeginImport& begin, Visit& visit) {
+  command::BeginImport command{visit.call.ticket, begin};
+  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
+  if (auto refusal = admit(command.import.descriptor)) return refusal;
+  proposer_.propose_with_memory(std::move(command), Catalog::listing_bytes, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::KeepImporting& keep, Visit& /*visit*/) {
+  Response status = core_.state().catalog().import_status(keep.name, keep.filter);
+  if (std::holds_alternative<response::Success>(status)) intents_.hear_of(keep.filter);
+  return status;
+}
+
+std::optional<Response> Desk::handle(const request::EndImport& end, Visit& visit) {
+  return change_catalog(command::EndImport{visit.call.ticket, end}, visit);
+}
+
+std::optional<Response> Desk::handle(const request::Replace& replace, Visit& visit) {
+  return change_catalog(command::Replace{visit.call.ticket, replace}, visit);
+}
+
+std::optional<Response> Desk::handle(const request::ClaimName& claim, Visit& visit) {
+  if (auto foreseen = core_.state().catalog().foresee(claim)) return foreseen;
+  proposer_.propose(claim, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::ReleaseName& release, Visit& visit) {
+  proposer_.propose(release, reply_later(visit));
+  return std::nullopt;
+}
+
+std::optional<Response> Desk::handle(const request::RaiseGeneration& raise, Visit& visit) {
+  proposer_.propose(raise, reply_later(visit));
+  return std::nullopt;
 }
 
 std::optional<Response> Desk::lack_of_space() const {

@@ -56,6 +56,22 @@ class Desk {
   std::optional<Response> handle(const request::RemovePartitions& remove, Visit& visit);
   std::optional<Response> handle(const request::Digest& digest, Visit& visit);
   std::optional<Response> handle(const request::Inspect& inspect, Visit& visit);
+  std::optional<Response> handle(const request::ReadPiece& read, Visit& visit);
+  std::optional<Response> handle(const request::LoadPiece& load, Visit& visit);
+  std::optional<Response> handle(const request::BeginImport& begin, Visit& visit);
+  std::optional<Response> handle(const request::KeepImporting& keep, Visit& visit);
+  std::optional<Response> handle(const request::EndImport& end, Visit& visit);
+  std::optional<Response> handle(const request::Replace& replace, Visit& visit);
+  std::optional<Response> handle(const request::ClaimName& claim, Visit& visit);
+  std::optional<Response> handle(const request::ReleaseName& release, Visit& visit);
+  std::optional<Response> handle(const request::RaiseGeneration& raise, Visit& visit);
+
+  // Proposes a command to the catalog, unless its answer is known already.
+  template <class CatalogCommand>
+  std::optional<Response> change_catalog(CatalogCommand command, Visit& visit);
+
+  // Gives a new filter its id and its place, and sees that there is room for it.
+  [[nodiscard]] std::optional<Response> admit(Descriptor& descriptor);
 
   // Why a write that takes space cannot be admitted now, if it cannot.
   [[nodiscard]] std::optional<Response> lack_of_space() const;

@@ -14,7 +14,7 @@ void IntentDriver::advance() {
   const Catalog& catalog = core_.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
     const auto& [descriptor, intent] = catalog.listings().at(name);
-    if (!intent) continue;
+    if (!intent || waits(descriptor, *intent)) continue;
     std::shared_ptr<Attempt>& attempt = attempts_[intent->index];
     if (attempt && (attempt->unanswered > 0 || attempt->concluded)) continue;
     if (attempt && (attempt->failure || !attempt->unsure)) {
@@ -25,28 +25,80 @@ void IntentDriver::advance() {
       attempt = start(descriptor, *intent);
     }
   }
+  std::erase_if(heard_, [this](const auto& heard) {
+    return core_.site.since(heard.second) > 2 * limits::import_silence;
+  });
+}
+
+bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
+  if (intent.step != Step::loading) return intent.step == Step::lent;
+  if (attempts_.contains(intent.index)) return false;
+  const Instant heard = heard_.try_emplace(descriptor.id, core_.site.awake).first->second;
+  return core_.site.since(heard) < limits::import_silence;
+}
+
+IntentDriver::Calls IntentDriver::calls_for(const Descriptor& descriptor, const Intent& intent) const {
+  const std::uint32_t shards = core_.site.view->shards;
+  const ShardId home = core_.shard;
+  const LogPosition stamp{core_.record.epoch, core_.applied()};
+  Calls calls;
+  const auto to_partitions = [&](const Descriptor& filter, const Request& request) {
+    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards); ++partition) {
+      calls.emplace_back(filter.shard_of(partition, shards), request);
+    }
+  };
+  const auto to_source = [&](Request request) {
+    calls.emplace_back(home_shard(intent.from, shards), std::move(request));
+  };
+
+  switch (intent.step) {
+    case Step::making:
+    case Step::staging:
+      to_partitions(descriptor, request::MakePartitions{descriptor, home, stamp});
+      break;
+    case Step::removing:
+      to_partitions(descriptor, request::RemovePartitions{descriptor.id, home, stamp});
+      break;
+    case Step::claiming:
+      to_source(request::ClaimName{
+          intent.from, {descriptor.id, descriptor.generation - 1}, intent.claimant, stamp});
+      break;
+    case Step::yielding:
+      to_source(request::ReleaseName{intent.from, false, intent.claimant, stamp});
+      break;
+    case Step::switching:
+      if (intent.outgoing)
+        to_partitions(*intent.outgoing, request::RemovePartitions{intent.outgoing->id, home, stamp});
+      if (!intent.from.empty()) to_source(request::ReleaseName{intent.from, true, intent.claimant, stamp});
+      break;
+    case Step::leaving:
+      to_partitions(descriptor,
+                    request::RaiseGeneration{{descriptor.id, descriptor.generation}, home, stamp});
+      break;
+    case Step::loading:
+    case Step::lent:
+      break;
+  }
+  return calls;
 }
 
 std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& descriptor,
                                                            const Intent& intent) {
-  const std::uint32_t shards = core_.site.view->shards;
-  const std::uint32_t involved = std::min(descriptor.goal.partitions, shards);
-  const LogPosition stamp{core_.record.epoch, core_.applied()};
-  const Request request = intent.removing
-                              ? Request{request::RemovePartitions{descriptor.id, core_.shard, stamp}}
-                              : Request{request::MakePartitions{descriptor, core_.shard, stamp}};
-  auto attempt = std::make_shared<Attempt>(Attempt{.unanswered = involved, .started = core_.site.awake});
-  const auto on_answer = [attempt, removing = intent.removing](Response response) {
+  Calls calls = calls_for(descriptor, intent);
+  auto attempt = std::make_shared<Attempt>(Attempt{.unanswered = calls.size(), .started = core_.site.awake});
+  const bool may_fail =
+      intent.step == Step::making || intent.step == Step::staging || intent.step == Step::claiming;
+  const auto on_answer = [attempt, may_fail](Response response) {
     --attempt->unanswered;
     if (std::holds_alternative<response::Success>(response)) return;
     attempt->unsure = true;
     auto* error = std::get_if<Error>(&response);
-    if (!removing && error != nullptr && error->code != ErrorCode::unavailable)
+    if (may_fail && error != nullptr && error->code != ErrorCode::unavailable)
       attempt->failure = std::move(*error);
   };
-  for (std::uint32_t partition = 0; partition < involved; ++partition) {
-    client_.call(descriptor.shard_of(partition, shards), request, std::nullopt,
-                 core_.site.clock.now() + attempt_timeout, on_answer);
+  for (auto& [shard, request] : calls) {
+    client_.call(shard, std::move(request), std::nullopt, core_.site.clock.now() + attempt_timeout,
+                 on_answer);
   }
   return attempt;
 }

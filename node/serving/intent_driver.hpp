@@ -4,14 +4,15 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "common/cluster/client/shard_client.hpp"
 #include "node/serving/proposer.hpp"
 
 namespace bloomery::node {
 
-// Has other shards carry out the creates and drops that the catalog holds unfinished, whoever began them
-// (R5).
+// Has other shards carry out the steps that the catalog holds unfinished, whoever began them (R5).
 class IntentDriver {
  public:
   IntentDriver(const Core& core, Proposer& proposer, ShardClient& client)
@@ -19,6 +20,9 @@ class IntentDriver {
 
   // Only while the leader serves.
   void advance();
+
+  // The router of this import is alive.
+  void hear_of(FilterId import) { heard_[import] = core_.site.awake; }
 
  private:
   // Shared with the client's callbacks, which may outlive this epoch.
@@ -30,12 +34,17 @@ class IntentDriver {
     Instant started;
   };
 
+  using Calls = std::vector<std::pair<ShardId, Request>>;
+
+  [[nodiscard]] bool waits(const Descriptor& descriptor, const Intent& intent);
+  [[nodiscard]] Calls calls_for(const Descriptor& descriptor, const Intent& intent) const;
   [[nodiscard]] std::shared_ptr<Attempt> start(const Descriptor& descriptor, const Intent& intent);
 
   const Core& core_;
   Proposer& proposer_;
   ShardClient& client_;
   std::map<LogIndex, std::shared_ptr<Attempt>> attempts_;  // by intent
+  std::map<FilterId, Instant> heard_;
 };
 
 }  // namespace bloomery::node

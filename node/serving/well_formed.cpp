@@ -23,11 +23,19 @@ bool sound(const Descriptor& descriptor) {
          descriptor.goal.partitions <= limits::partitions && descriptor.name.size() <= limits::name_bytes;
 }
 
+bool sound(const request::Replace& replace) {
+  return replace.name.size() <= limits::name_bytes && !replace.from.empty() && replace.from != replace.name &&
+         (!replace.source || sound(*replace.source));
+}
+
 bool sound(const Command& command) {
   return std::visit(
       Overloaded{[](const command::Add& add) { return sound(*add.keys); },
                  [](const command::Create& create) { return sound(create.descriptor); },
                  [](const request::MakePartitions& make) { return sound(make.descriptor); },
+                 [](const request::LoadPiece& load) { return load.piece.valid(); },
+                 [](const command::BeginImport& begin) { return sound(begin.import.descriptor); },
+                 [](const command::Replace& replace) { return sound(replace.target); },
                  [](const command::Grow& grow) {
                    return std::ranges::all_of(grow.growths, [](const command::NewLayers& growth) {
                      return std::ranges::all_of(growth.layers, &filter::LayerGeometry::valid);
@@ -57,6 +65,9 @@ bool well_formed(const Request& request) {
   if (const KeyBatch* keys = keys_of(request)) return sound(*keys);
   if (const auto* create = std::get_if<request::Create>(&request)) return sound(create->descriptor);
   if (const auto* make = std::get_if<request::MakePartitions>(&request)) return sound(make->descriptor);
+  if (const auto* load = std::get_if<request::LoadPiece>(&request)) return load->piece.valid();
+  if (const auto* begin = std::get_if<request::BeginImport>(&request)) return sound(begin->descriptor);
+  if (const auto* replace = std::get_if<request::Replace>(&request)) return sound(*replace);
   return true;
 }
 

@@ -12,15 +12,35 @@
 
 namespace bloomery::node {
 
-// A create or a drop that other shards must still carry out.
-struct Intent {
-  LogIndex index = 0;  // of the entry that made it
-  bool removing = false;
-  Ticket ticket;
-  std::optional<Error> failure;  // of the create that this removal undoes
+// What a name waits for (R5). A step ends when other shards have done what stands beside it.
+//
+//   create   making, or on a failure removing
+//   drop     removing
+//   import   staging, loading, then switching; or on a failure removing
+//   replace  claiming, then switching; or on a failure yielding. Its source goes through leaving to lent.
+enum class Step : std::uint8_t {
+  making,     // make the filter's partitions
+  removing,   // remove them
+  staging,    // make them
+  loading,    // nothing: a router fills them, and says when it is done
+  claiming,   // lock the source's name
+  yielding,   // unlock it
+  switching,  // seal the outgoing filter by removing its partitions, and erase the source's name
+  leaving,    // raise the filter's generation, so that no request under this name reaches it
+  lent,       // nothing: the claimant says whether it took the filter
 };
 
-// A name in use. Its filter is visible while there is no intent.
+struct Intent {
+  LogIndex index = 0;  // of the entry that began this step
+  Step step = Step::making;
+  Ticket ticket;
+  std::optional<Error> failure;        // that this step cleans up after
+  std::optional<Descriptor> outgoing;  // keeps the name until the listing's filter takes it
+  std::string from;                    // the source's name, in a replace
+  Claimant claimant;                   // in a replace, at both names
+};
+
+// A name in use. While it has an intent, it is locked.
 struct Listing {
   Descriptor descriptor;
   std::optional<Intent> intent;
@@ -38,13 +58,28 @@ class Catalog {
   [[nodiscard]] const Descriptor* find(const std::string& name) const;
   [[nodiscard]] std::vector<Descriptor> list(const request::List& page) const;
 
-  // What a create or a drop would answer at `now`, if it would change no filter.
+  // Whether the filter that find() gives may be sealed. Whoever looks the name up must wait.
+  [[nodiscard]] bool in_flux(const std::string& name) const;
+  [[nodiscard]] Response import_status(const std::string& name, FilterId filter) const;
+
+  // What a command would answer at `now`, if it would change no listing.
   [[nodiscard]] std::optional<Response> foresee(const command::Create& create, ShardTime now) const;
   [[nodiscard]] std::optional<Response> foresee(const command::Drop& drop, ShardTime now) const;
+  [[nodiscard]] std::optional<Response> foresee(const command::BeginImport& begin, ShardTime now) const;
+  [[nodiscard]] std::optional<Response> foresee(const command::EndImport& end, ShardTime now) const;
+  [[nodiscard]] std::optional<Response> foresee(const command::Replace& replace, ShardTime now) const;
+  [[nodiscard]] std::optional<Response> foresee(const request::ClaimName& claim) const;
 
-  // For those that foresee() let through. Each answers Busy if it leaves an intent.
+  // For those that foresee() let through. Each answers Busy if it leaves an intent. A filter that is `local`
+  // lies wholly in this shard, and needs none.
   Response create(const command::Create& create, LogIndex index);
-  Response drop(const command::Drop& drop, LogIndex index);
+  Response drop(const command::Drop& drop, LogIndex index, bool local);
+  Response begin_import(const command::BeginImport& begin, LogIndex index);
+  Response end_import(const command::EndImport& end, LogIndex index);
+  Response replace(const command::Replace& replace, const Claimant& claimant);
+  Response claim(const request::ClaimName& claim, LogIndex index);
+
+  Response release(const request::ReleaseName& release);
   void conclude(const command::Conclude& outcome, LogIndex index);
 
   void remember(const Ticket& ticket, const Response& response);
@@ -61,8 +96,15 @@ class Catalog {
   static constexpr std::uint64_t listing_bytes = 512;
 
  private:
+  // The reply to a repeat, or the refusal of a write that is late.
+  [[nodiscard]] std::optional<Response> recall(const Ticket& ticket, ShardTime now) const;
+
+  // The same, or what a write gets while the name is locked.
   [[nodiscard]] std::optional<Response> foresee(const Ticket& ticket, const std::string& name,
                                                 ShardTime now) const;
+  [[nodiscard]] const Intent* intent_of(const std::string& name) const;
+  [[nodiscard]] std::optional<Descriptor> copy_of(const std::string& name) const;
+  void give_up(const std::string& name, const Intent& intent);
   void put(Listing listing);
   void erase(const std::string& name);
 

@@ -4,12 +4,20 @@
 
 namespace bloomery::node {
 
+std::uint64_t weight(const filter::Piece& piece) {
+  std::uint64_t bytes = piece.layers.size() * sizeof(filter::LayerState);
+  for (const filter::Page& page : piece.pages) bytes += sizeof page.id + page.bytes.size();
+  return bytes;
+}
+
 std::uint64_t weight(const Entry& entry) {
   constexpr std::uint64_t overhead = 128;
   if (const auto* add = std::get_if<command::Add>(&entry.command)) {
     return overhead + add->keys->hashes.size() * sizeof(filter::KeyHash) +
            add->keys->slices.size() * sizeof(PartitionSlice);
   }
+  if (const auto* load = std::get_if<request::LoadPiece>(&entry.command))
+    return overhead + weight(load->piece);
   return overhead + codec::encode(entry.command).size();
 }
 

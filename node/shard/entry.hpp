@@ -46,6 +46,19 @@ struct Drop {
   request::Drop target;
 };
 
+struct BeginImport {
+  Ticket ticket;
+  request::BeginImport import;
+};
+struct EndImport {
+  Ticket ticket;
+  request::EndImport import;
+};
+struct Replace {
+  Ticket ticket;
+  request::Replace target;
+};
+
 // Every shard has done what a filter's intent asked, or one could not.
 struct Conclude {
   std::string name;
@@ -57,7 +70,9 @@ struct Conclude {
 
 using Command =
     std::variant<command::Pass, command::Add, command::Grow, command::Create, command::Drop,
-                 command::Conclude, request::MakePartitions, request::RemovePartitions, request::Digest>;
+                 command::Conclude, request::MakePartitions, request::RemovePartitions, request::Digest,
+                 request::LoadPiece, command::BeginImport, command::EndImport, command::Replace,
+                 request::ClaimName, request::ReleaseName, request::RaiseGeneration>;
 
 // Memory that each replica sets aside before it acknowledges an entry (R7).
 struct Reservation {
@@ -76,5 +91,6 @@ using EntryPtr = std::shared_ptr<const Entry>;
 
 // About what it takes on disk and on the wire.
 [[nodiscard]] std::uint64_t weight(const Entry& entry);
+[[nodiscard]] std::uint64_t weight(const filter::Piece& piece);
 
 }  // namespace bloomery::node

@@ -55,6 +55,22 @@ bool ShardState::holds(const KeyBatch& keys) const {
   });
 }
 
+Response ShardState::read(const request::ReadPiece& read) const {
+  const Partition* partition = find({read.filter.id, read.partition});
+  if (partition == nullptr || partition->generation != read.filter.generation) return response::NoPartition{};
+  return filter::cut_piece(partition->bloom, read.partition, read.from, read.max_pages);
+}
+
+std::optional<std::uint64_t> ShardState::bytes_to_load(const request::LoadPiece& load) const {
+  const Partition* partition = find({load.filter.id, load.piece.partition});
+  // One with no layers is a stand-in, during a replay, for one that a later entry removes.
+  if (partition == nullptr || partition->generation != load.filter.generation ||
+      partition->bloom.bytes() == 0) {
+    return std::nullopt;
+  }
+  return filter::bytes_to_merge(partition->bloom, load.piece);
+}
+
 Response ShardState::check(const KeyBatch& keys) const {
   if (!holds(keys)) return response::NoPartition{};
   response::Answers result{std::vector<filter::Answer>(keys.hashes.size())};
@@ -134,7 +150,13 @@ Response ShardState::run(const command::Pass& /*pass*/) { return response::Succe
 
 Response ShardState::run(const command::Add& add) {
   const KeyBatch& keys = *add.keys;
-  if (!holds(keys)) return response::NoPartition{};
+  // In a replay, a partition that is ahead may have a later generation than it had at this entry.
+  const auto takes = [&](const PartitionSlice& slice) {
+    const Partition* partition = find({keys.filter.id, slice.partition});
+    return partition != nullptr && (partition->generation == keys.filter.generation ||
+                                    partition->position >= contents_.applied.index);
+  };
+  if (!std::ranges::all_of(keys.slices, takes)) return response::NoPartition{};
   if (add.ticket.deadline <= contents_.time) return response::Expired{};
   response::Answers result{std::vector<filter::Answer>(keys.hashes.size())};
   std::size_t first = 0;
@@ -171,8 +193,9 @@ Response ShardState::run(const command::Create& create) {
 Response ShardState::run(const command::Drop& drop) {
   if (auto foreseen = catalog().foresee(drop, contents_.time)) return *std::move(foreseen);
   const Descriptor& descriptor = *catalog().find(drop.target.name);
-  if (descriptor.goal.partitions == 1) remove_partitions(descriptor.id);
-  return remembering(drop.ticket, catalog().drop(drop, contents_.applied.index));
+  const bool local = descriptor.goal.partitions == 1 && descriptor.first_shard == shard_;
+  if (local) remove_partitions(descriptor.id);
+  return remembering(drop.ticket, catalog().drop(drop, contents_.applied.index, local));
 }
 
 Response ShardState::run(const command::Conclude& outcome) {
@@ -181,17 +204,13 @@ Response ShardState::run(const command::Conclude& outcome) {
 }
 
 Response ShardState::run(const request::MakePartitions& make) {
-  const auto fence = contents_.fences.find(make.home);
-  if (fence != contents_.fences.end() && make.stamp < fence->second) {
-    return make_error(ErrorCode::unavailable, "a later command from shard {} came first", make.home);
-  }
+  if (auto refusal = fenced(make.home, make.stamp)) return *std::move(refusal);
   make_partitions(make.descriptor);
   return response::Success{};
 }
 
 Response ShardState::run(const request::RemovePartitions& remove) {
-  LogPosition& fence = contents_.fences[remove.home];
-  fence = std::max(fence, remove.stamp);
+  raise_fence(remove.home, remove.stamp);
   remove_partitions(remove.filter);
   return response::Success{};
 }
@@ -199,6 +218,66 @@ Response ShardState::run(const request::RemovePartitions& remove) {
 Response ShardState::run(const request::Digest& /*digest*/) {
   last_digest_ = {contents_.applied.index, digest()};
   return last_digest_;
+}
+
+Response ShardState::run(const request::LoadPiece& load) {
+  if (!bytes_to_load(load)) return response::NoPartition{};
+  const PartitionId id{load.filter.id, load.piece.partition};
+  Partition& partition = *find(id);
+  alter(id, partition, [&] {
+    filter::merge_piece(partition.bloom, load.piece);
+    changes_.loaded_bytes += weight(load.piece);
+  });
+  return response::Success{};
+}
+
+Response ShardState::run(const command::BeginImport& begin) {
+  if (auto foreseen = catalog().foresee(begin, contents_.time)) return *std::move(foreseen);
+  return catalog().begin_import(begin, contents_.applied.index);
+}
+
+Response ShardState::run(const command::EndImport& end) {
+  if (auto foreseen = catalog().foresee(end, contents_.time)) return *std::move(foreseen);
+  return remembering(end.ticket, catalog().end_import(end, contents_.applied.index));
+}
+
+Response ShardState::run(const command::Replace& replace) {
+  if (auto foreseen = catalog().foresee(replace, contents_.time)) return *std::move(foreseen);
+  return catalog().replace(replace, {shard_, contents_.applied.index});
+}
+
+Response ShardState::run(const request::ClaimName& claim) {
+  if (auto foreseen = catalog().foresee(claim)) return *std::move(foreseen);
+  if (auto refusal = fenced(claim.claimant.home, claim.stamp)) return *std::move(refusal);
+  return catalog().claim(claim, contents_.applied.index);
+}
+
+Response ShardState::run(const request::ReleaseName& release) {
+  raise_fence(release.claimant.home, release.stamp);
+  return catalog().release(release);
+}
+
+Response ShardState::run(const request::RaiseGeneration& raise) {
+  // The filter's next home may drop it, and a late command of this one must not make it again.
+  raise_fence(raise.home, raise.stamp);
+  for (auto next = contents_.partitions.lower_bound({raise.filter.id, 0});
+       next != contents_.partitions.end() && next->first.filter == raise.filter.id; ++next) {
+    Partition& partition = next->second;
+    if (partition.generation >= raise.filter.generation) continue;
+    alter(next->first, partition, [&] { partition.generation = raise.filter.generation; });
+  }
+  return response::Success{};
+}
+
+std::optional<Error> ShardState::fenced(ShardId home, LogPosition stamp) const {
+  const auto fence = contents_.fences.find(home);
+  if (fence == contents_.fences.end() || stamp >= fence->second) return std::nullopt;
+  return make_error(ErrorCode::unavailable, "a later command from shard {} came first", home);
+}
+
+void ShardState::raise_fence(ShardId home, LogPosition stamp) {
+  LogPosition& fence = contents_.fences[home];
+  fence = std::max(fence, stamp);
 }
 
 void ShardState::make_partitions(const Descriptor& descriptor) {

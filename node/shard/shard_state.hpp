@@ -18,7 +18,7 @@ class ShardState {
   struct Contents {
     LogPosition applied;
     ShardTime time{};
-    std::map<ShardId, LogPosition> fences;  // for each home shard, the stamp of its latest removal (R5)
+    std::map<ShardId, LogPosition> fences;  // for each home shard, the stamp of its latest undoing (R5)
     Catalog catalog;
     std::map<PartitionId, Partition> partitions;  // from a checkpoint, each may be ahead of `applied`
   };
@@ -27,6 +27,7 @@ class ShardState {
   struct Changes {
     std::set<PartitionId> changed;
     std::set<PartitionId> removed;
+    std::uint64_t loaded_bytes = 0;  // of imported pieces
   };
 
   ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents);
@@ -36,7 +37,11 @@ class ShardState {
 
   [[nodiscard]] Response check(const KeyBatch& keys) const;
   [[nodiscard]] Response measure(const FilterRef& filter) const;
+  [[nodiscard]] Response read(const request::ReadPiece& read) const;
   [[nodiscard]] bool holds(const KeyBatch& keys) const;
+
+  // The memory that loading a piece would take. Empty if no partition here can take it.
+  [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const request::LoadPiece& load) const;
 
   // The memory that making this shard's partitions of a filter would still take.
   [[nodiscard]] std::uint64_t bytes_to_make(const Descriptor& descriptor) const;
@@ -67,6 +72,17 @@ class ShardState {
   Response run(const request::MakePartitions& make);
   Response run(const request::RemovePartitions& remove);
   Response run(const request::Digest& digest);
+  Response run(const request::LoadPiece& load);
+  Response run(const command::BeginImport& begin);
+  Response run(const command::EndImport& end);
+  Response run(const command::Replace& replace);
+  Response run(const request::ClaimName& claim);
+  Response run(const request::ReleaseName& release);
+  Response run(const request::RaiseGeneration& raise);
+
+  // A command that makes or locks something is refused once a later one from its shard has undone anything.
+  [[nodiscard]] std::optional<Error> fenced(ShardId home, LogPosition stamp) const;
+  void raise_fence(ShardId home, LogPosition stamp);
 
   // Runs `change` on the partition, unless its checkpoint has this entry already.
   template <class Change>

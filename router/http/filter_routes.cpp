@@ -29,16 +29,6 @@ Json summary(const Descriptor& filter) {
           {"expires_at", nullptr}};
 }
 
-http::Response render_description(const Description& description) {
-  Json json = summary(description.descriptor);
-  json["count"] = description.count;
-  json["bytes"] = description.bytes;
-  json["estimated_error_rate"] = description.estimated_error_rate;
-  http::Response response = json_response(json);
-  response.headers.emplace_back("ETag", fmt::format("\"{}\"", id_text(description.descriptor.id)));
-  return response;
-}
-
 http::Response render_creation(const Creation& creation) {
   http::Response response = render_description(creation.description);
   if (creation.created) response.status = created;
@@ -62,7 +52,18 @@ std::optional<FilterId> id_in_tag(std::string_view tag) {
   return id;
 }
 
-// Empty when any filter will do.
+}  // namespace
+
+http::Response render_description(const Description& description) {
+  Json json = summary(description.descriptor);
+  json["count"] = description.count;
+  json["bytes"] = description.bytes;
+  json["estimated_error_rate"] = description.estimated_error_rate;
+  http::Response response = json_response(json);
+  response.headers.emplace_back("ETag", fmt::format("\"{}\"", id_text(description.descriptor.id)));
+  return response;
+}
+
 std::optional<std::vector<FilterId>> ids_to_match(const http::Request& request) {
   std::optional<std::vector<FilterId>> ids;
   for (auto [name, tags] : request.headers) {
@@ -74,8 +75,6 @@ std::optional<std::vector<FilterId>> ids_to_match(const http::Request& request) 
   }
   return ids;
 }
-
-}  // namespace
 
 Started create_filter(Call& call) {
   const auto settings = parse_settings(call.request.body);

@@ -10,6 +10,10 @@ Started describe_filter(Call& call);
 Started list_filters(Call& call);
 Started drop_filter(Call& call);
 Started show_plan(Call& call);
+[[nodiscard]] http::Response render_description(const Description& description);
+
+// Those of If-Match. Empty when any filter will do.
+[[nodiscard]] std::optional<std::vector<FilterId>> ids_to_match(const http::Request& request);
 
 // key_routes.cpp
 Started add_keys(Call& call);

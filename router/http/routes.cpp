@@ -8,6 +8,7 @@
 #include "router/http/cluster_routes.hpp"
 #include "router/http/console/console_routes.hpp"
 #include "router/http/handlers.hpp"
+#include "router/http/transfer/transfer_routes.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -20,6 +21,9 @@ constexpr std::array route_table{
     Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
     Route{"PUT", "/v1/filters/{name}", Access::write, create_filter, ""},
     Route{"DELETE", "/v1/filters/{name}", Access::write, drop_filter, ""},
+    Route{"POST", "/v1/filters/{name}/replace", Access::write, replace_filter, ""},
+    Route{"GET", "/v1/filters/{name}/export", Access::read, export_filter, ""},
+    Route{"PUT", "/v1/filters/{name}/import", Access::write, import_filter, "overwrite", Body::streamed},
     Route{"GET", "/v1/filters", Access::read, list_filters, "prefix, after, limit"},
     Route{"GET", "/v1/plan", Access::read, show_plan,
           "capacity, error_rate, type, grow, expansion, partitions"},
@@ -63,22 +67,6 @@ bool has_control_character(std::string_view text) {
   return false;
 }
 
-Result<std::string> read_name(std::string_view encoded) {
-  auto name = http::decode_segment(encoded);
-  if (!name) return name;
-  const auto refuse = [](std::string_view cause) {
-    return fail(ErrorCode::invalid_request,
-                "the name {}; use 1 to {} bytes of UTF-8 without control characters, other than . and ..",
-                cause, limits::name_bytes);
-  };
-  if (name->empty() || name->size() > limits::name_bytes)
-    return refuse(fmt::format("has {} bytes", name->size()));
-  if (*name == "." || *name == "..") return refuse(fmt::format("is '{}'", *name));
-  if (!simdjson::validate_utf8(*name)) return refuse("is not UTF-8");
-  if (has_control_character(*name)) return refuse("has a control character");
-  return name;
-}
-
 bool lists(std::string_view names, std::string_view name) {
   while (!names.empty()) {
     if (http::trimmed(http::take_until(',', names)) == name) return true;
@@ -87,6 +75,20 @@ bool lists(std::string_view names, std::string_view name) {
 }
 
 }  // namespace
+
+Result<std::string> checked_name(std::string name) {
+  const auto refuse = [](std::string_view cause) {
+    return fail(ErrorCode::invalid_request,
+                "the name {}; use 1 to {} bytes of UTF-8 without control characters, other than . and ..",
+                cause, limits::name_bytes);
+  };
+  if (name.empty() || name.size() > limits::name_bytes)
+    return refuse(fmt::format("has {} bytes", name.size()));
+  if (name == "." || name == "..") return refuse(fmt::format("is '{}'", name));
+  if (!simdjson::validate_utf8(name)) return refuse("is not UTF-8");
+  if (has_control_character(name)) return refuse("has a control character");
+  return name;
+}
 
 std::span<const Route> routes() { return route_table; }
 
@@ -110,7 +112,7 @@ std::string allowed_methods(std::string_view path) {
 Result<Arguments> read_arguments(const Match& match, std::string_view query) {
   Arguments arguments;
   if (match.encoded_name) {
-    auto name = read_name(*match.encoded_name);
+    auto name = http::decode_segment(*match.encoded_name).and_then(checked_name);
     if (!name) return fail(name.error());
     arguments.name = std::move(*name);
   }

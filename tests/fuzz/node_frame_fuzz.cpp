@@ -31,6 +31,9 @@ bool takes_much_memory(const Command& command) {
       Overloaded{[&](const command::Create& create) { return large_filter(create.descriptor); },
                  [&](const request::MakePartitions& make) { return large_filter(make.descriptor); },
                  [&](const command::Grow& grow) { return std::ranges::any_of(grow.growths, large_growth); },
+                 [&](const request::LoadPiece& load) {
+                   return std::ranges::any_of(load.piece.layers, large, &filter::LayerState::geometry);
+                 },
                  [](const auto&) { return false; }},
       command);
 }

@@ -34,6 +34,21 @@ struct ScriptedService final : FilterService {
     only_ids = ids;
     dropped = done;
   }
+  void replace(const std::string& filter, const std::string& /*from*/,
+               std::optional<std::vector<FilterId>> ids, IdempotencyId write,
+               Done<Description> done) override {
+    note(filter, write);
+    only_ids = ids;
+    described = done;
+  }
+  void begin_export(const std::string& filter, Done<std::shared_ptr<Export>> done) override {
+    note(filter);
+    done(fail(ErrorCode::filter_not_found, "no such filter"));
+  }
+  std::shared_ptr<Import> begin_import(const std::string& filter, bool /*overwrite*/) override {
+    note(filter);
+    return nullptr;
+  }
   void add(const std::string& filter, Keys given, IdempotencyId write,
            std::function<void(Additions)> done) override {
     note(filter, write);

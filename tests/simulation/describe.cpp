@@ -26,7 +26,8 @@ std::string text(const T& value) {
   const auto add = [&parts](const auto& part) { parts += (parts.empty() ? "" : " ") + text(part); };
   if constexpr (std::is_same_v<T, std::string>) {
     return '"' + value + '"';
-  } else if constexpr (std::is_same_v<T, node::Record> || std::is_same_v<T, node::KeyRange>) {
+  } else if constexpr (std::is_same_v<T, node::Record> || std::is_same_v<T, node::KeyRange> ||
+                       std::is_same_v<T, filter::Page>) {
     return ".";
   } else if constexpr (std::is_same_v<T, Duration>) {
     return fmt::format("{}ms", value.count() / 1000);

@@ -15,7 +15,8 @@ class RouterProcess final : public Process, private ShardTransport {
       : Process(world, std::move(name)),
         network_(network),
         client_(*this, *this, world.random.next()),
-        router_(*this, client_, {.request_timeout = request_timeout}, world.random.next()) {}
+        router_(*this, client_, {.request_timeout = request_timeout, .piece_pages = 1}, world.random.next()) {
+  }
 
   void start(EtcdModel& etcd) {
     begin_run();

@@ -281,7 +281,8 @@ TEST(Seeds, TheFirstHundredsKeepEveryPromiseAndReachTheHardPaths) {
         "client: repeated an add", "disk: log read for a follower",
         "election: later log offered for adoption", "filter: grew", "log: trimmed",
         "log: truncated at a conflict", "replica: discarded after a move", "replica: found damaged",
-        "snapshot: of three chunks or more", "swap: landed after its timeout"}) {
+        "snapshot: of three chunks or more", "swap: landed after its timeout", "transfer: imported",
+        "transfer: import undone", "transfer: replaced"}) {
     EXPECT_GT(tally[path], 0) << path;
   }
 }

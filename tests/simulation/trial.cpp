@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "tests/simulation/faults.hpp"
+#include "tests/simulation/swapper.hpp"
 #include "tests/simulation/workload.hpp"
 
 namespace bloomery::sim {
@@ -64,17 +65,22 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
 void play(Simulation& cluster) {
   World& world = cluster.world;
   Workload workload{cluster};
+  Swapper swapper{cluster};
+  const bool swaps = world.random.percent(40);
   Faults faults{cluster};
   for (int rounds = world.random.percent(10) ? 2 : 1; rounds > 0; --rounds) {
     const Duration span = world.random.between(3s, 12s);
     workload.run_for(span + 500ms);
+    if (swaps) swapper.run_for(span + 500ms);
     faults.run_for(span);
     world.run_for(span);
     cluster.mend();
     world.run_for(500ms);
-    require(world.run_until([&] { return workload.idle(); }, 60s, 50ms), "a request was never answered");
+    require(world.run_until([&] { return workload.idle() && swapper.idle(); }, 60s, 50ms),
+            "a request was never answered");
     cluster.heal();
     workload.verify();
+    swapper.verify();
   }
 }
 

@@ -21,14 +21,34 @@ const KeyBatch keys{
 const Ticket ticket{{0x11, 0x12}, 9s, true};
 const ShardRecord record{1, 1, 2, {1, 2}};
 const Error error{ErrorCode::filter_full, "full"};
+const filter::Piece piece{0, {{{2, 3, 1}, 2}, {{1, 6, 1}, 1}}, {{{1, 0}, std::string(64, '\5')}}};
+const request::Replace replace{"visits", "orders", orders, std::vector<FilterId>{8}};
+const request::ClaimName claim{"orders", {7, 1}, {1, 4}, {1, 4}};
+const request::ReleaseName release{"orders", true, {1, 4}, {1, 5}};
 
 Frames calls() {
   Frames frames;
-  for (const Request& request : std::vector<Request>{
-           request::Ping{}, request::MakePartitions{orders, 0, {1, 2}}, request::Add{keys},
-           request::Check{keys}, request::Measure{{7, 1}}, request::Create{visits}, request::Lookup{"visits"},
-           request::List{"v", "va", 10}, request::Digest{}, request::Inspect{},
-           request::Drop{"visits", std::vector<FilterId>{8}}, request::RemovePartitions{7, 0, {1, 3}}}) {
+  for (const Request& request : std::vector<Request>{request::Ping{},
+                                                     request::MakePartitions{orders, 0, {1, 2}},
+                                                     request::Add{keys},
+                                                     request::Check{keys},
+                                                     request::Measure{{7, 1}},
+                                                     request::Create{visits},
+                                                     request::Lookup{"visits"},
+                                                     request::List{"v", "va", 10},
+                                                     request::Digest{},
+                                                     request::Inspect{},
+                                                     request::Drop{"visits", std::vector<FilterId>{8}},
+                                                     request::ReadPiece{{7, 1}, 0, {1, 0}, 16},
+                                                     request::LoadPiece{{7, 1}, piece},
+                                                     request::BeginImport{visits, true},
+                                                     request::KeepImporting{"visits", 8},
+                                                     request::EndImport{"visits", 8, true},
+                                                     replace,
+                                                     claim,
+                                                     release,
+                                                     request::RaiseGeneration{{7, 2}, 0, {1, 2}},
+                                                     request::RemovePartitions{7, 0, {1, 3}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -41,7 +61,8 @@ Frames replies() {
            response::Filters{{orders}}, response::Measurement{1, 2, 3, 0.25}, response::Created{orders, true},
            response::Digested{4, 5},
            response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
-           response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{}}) {
+           response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
+           filter::Cut{piece, filter::PageId{1, 1}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -55,7 +76,11 @@ std::vector<EntryPtr> entries() {
            command::Pass{}, command::Create{{{1, 2}, 9s}, here}, command::Grow{{{{7, 0}, 1, {{4, 6, 1}}}}},
            command::Add{ticket, std::make_shared<const KeyBatch>(keys)}, request::Digest{},
            request::MakePartitions{visits, 1, {1, 2}}, request::RemovePartitions{8, 1, {1, 3}},
-           command::Conclude{"orders", 2, error}, command::Drop{ticket, {"orders"}}}) {
+           command::Conclude{"orders", 2, error}, request::LoadPiece{{7, 1}, piece},
+           request::RaiseGeneration{{7, 2}, 1, {1, 2}}, command::Drop{ticket, {"orders"}},
+           command::BeginImport{{{1, 3}, 9s}, {orders, true}},
+           command::EndImport{{{1, 4}, 9s}, {"orders", 7, true}}, command::Replace{{{1, 5}, 9s}, replace},
+           claim, release}) {
     log.push_back(std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, command}));
   }
   return log;
@@ -67,7 +92,7 @@ Frames messages() {
   const auto to_follower = [](Message message) { return Envelope{0, 2, record, std::move(message)}; };
   const auto to_leader = [&](Message message) { return Envelope{1, 2, led, std::move(message)}; };
   return {to_follower(message::Reserve{{5, 640}}),
-          to_follower(message::Append{{}, entries(), 8, 3, Instant{4s}, 2, 6, 7, true, false}),
+          to_follower(message::Append{{}, entries(), 15, 3, Instant{4s}, 2, 6, 7, true, false}),
           to_follower(message::Canvass{3}),
           to_follower(message::Opinion{3, true}),
           to_follower(message::Prepare{{1, 4}}),

@@ -257,5 +257,40 @@ TEST(MemoryBudget, KeepsASixteenthForRepliesAndTakesChargesBack) {
   EXPECT_EQ(budget.free_for_filters(), 1500U);
 }
 
+TEST_F(Shard, AReplayGivesAnAddToItsPartitionThoughAnotherIsAheadByAGeneration) {
+  const KeyBatch keys{{1, 0}, {{0, 1}, {2, 1}}, {11, 22}};
+  history.append(request::MakePartitions{describe(1, 3, roomy), 1, {1, 1}});
+  history.append(command::Add{history.new_ticket(), std::make_shared<const KeyBatch>(keys)});
+  history.append(request::RaiseGeneration{{1, 1}, 1, {1, 2}});
+  EXPECT_TRUE(is<response::NoPartition>(history.state().check(keys)));
+
+  MemoryBudget budget{limits::mib};
+  ShardState replayed{0, shard_count, budget, {}};
+  replayed.apply(*history.entry(1));
+  Partition& ahead = *replayed.find({1, 0});
+  ahead.generation = 1;
+  ahead.position = 3;
+  replayed.apply(*history.entry(2));
+  replayed.apply(*history.entry(3));
+  EXPECT_THAT(answers_in(replayed.check({{1, 1}, {{2, 1}}, {22}})), ElementsAre(Answer::yes));
+}
+
+TEST_F(Shard, ANameIsLentToOneReplaceAtATimeAndALateClaimLocksNothing) {
+  create(describe(1, 1, roomy));
+  const request::ClaimName claim{"f1", {1, 0}, {1, 7}, {1, 7}};
+  EXPECT_TRUE(is<response::Busy>(history.append(claim)));
+  history.append(command::Conclude{"f1", history.last()});
+  EXPECT_TRUE(is<response::Success>(history.append(claim)) && catalog().in_flux("f1"));
+  const Response rival = history.append(request::ClaimName{"f1", {1, 1}, {1, 8}, {1, 8}});
+  EXPECT_EQ(std::get<Error>(rival).code, ErrorCode::overloaded);
+  history.append(request::ReleaseName{"f1", true, {1, 8}, {1, 9}});
+  EXPECT_TRUE(catalog().in_flux("f1"));
+
+  history.append(request::ReleaseName{"f1", false, {1, 7}, {1, 10}});
+  EXPECT_TRUE(is<Error>(history.append(request::ClaimName{"f1", {1, 1}, {1, 8}, {1, 8}})));
+  EXPECT_TRUE(catalog().unfinished().empty());
+  EXPECT_EQ(catalog().find("f1")->generation, 1U);
+}
+
 }  // namespace
 }  // namespace bloomery::test

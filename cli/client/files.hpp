@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/error.hpp"
+
+// The files of client commands. The path `-` is stdin or stdout.
+namespace bloomery {
+
+struct CloseFile {
+  void operator()(std::FILE* file) const;
+};
+
+class InputFile {
+ public:
+  static Result<InputFile> open(const std::filesystem::path& path);
+
+  // What is there, without waiting for more; empty at the end. It lasts until the next call.
+  Result<std::string_view> read();
+
+  // Of a regular file.
+  [[nodiscard]] std::optional<std::uint64_t> size() const;
+
+ private:
+  std::filesystem::path path_;
+  std::unique_ptr<std::FILE, CloseFile> file_;
+  std::string buffer_;
+};
+
+// Gets its name only from commit(), whole and synced. Till then it is NAME.PID.partial, and is removed with
+// this object. A pipe or a device is written to directly.
+class OutputFile {
+ public:
+  OutputFile() = default;
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  Result<void> open(const std::filesystem::path& path);
+  Result<void> write(std::string_view bytes);
+  Result<void> commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path partial_;
+  std::unique_ptr<std::FILE, CloseFile> file_;
+};
+
+}  // namespace bloomery

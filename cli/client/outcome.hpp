@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdio>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "cli/flags.hpp"
+
+namespace bloomery {
+
+using Json = nlohmann::ordered_json;
+
+// 2 is for wrong flags.
+namespace exit_code {
+constexpr int failure = 1;
+constexpr int name_in_use = 3;
+constexpr int no_such_filter = 4;
+}  // namespace exit_code
+
+// What a command has to say: `json` under --json, and else `text`.
+struct Outcome {
+  Json json;
+  std::string text;
+  int code = 0;
+};
+
+// Runs a command, writes its outcome to `out` or its error to stderr, and returns the exit code.
+template <class Run>
+int report_outcome(const ClientOptions& options, std::FILE* out, Run run) {
+  Result<Outcome> outcome;
+  try {
+    outcome = run();
+  } catch (const Json::exception&) {
+    outcome = fail(ErrorCode::unavailable, "{} does not answer as a router does; check --url",
+                   to_string(options.router));
+  }
+  if (outcome) {
+    fmt::print(
+        out, "{}\n",
+        options.json ? outcome->json.dump(-1, ' ', false, Json::error_handler_t::replace) : outcome->text);
+    return outcome->code;
+  }
+  const auto& [cause, message] = outcome.error();
+  int code = exit_code::failure;
+  if (cause == ErrorCode::filter_exists) code = exit_code::name_in_use;
+  if (cause == ErrorCode::filter_not_found) code = exit_code::no_such_filter;
+  return Exit{code, fmt::format("bloomery: {}\n", message)}.report();
+}
+
+}  // namespace bloomery

@@ -1,0 +1,1 @@
+target_sources(bloomery_router_http PRIVATE transfer_routes.cpp)

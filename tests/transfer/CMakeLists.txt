@@ -1,0 +1,3 @@
+bloomery_test(transfer_test SOURCES transfer_test.cpp LIBRARIES bloomery_test_support)
+add_dependencies(transfer_test bloomery)
+bloomery_fuzz(manifest LIBRARIES bloomery_commands)
