@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "cli/about.hpp"
 #include "cli/flag_table.hpp"
 
 namespace bloomery {
@@ -116,7 +117,7 @@ Command parse_flags(int argc, const char* const* argv) {
   app.option_defaults()->ignore_case();
   app.footer("Every flag is also an environment variable: --max-memory is BLOOMERY_MAX_MEMORY.");
   app.get_formatter()->column_width(40);
-  app.set_version_flag("--version", "bloomery " BLOOMERY_VERSION, "Print the version and exit");
+  app.set_version_flag("--version", version_text(), "Print the version and exit");
 
   std::vector<CommandSpec> table = server_commands();
   std::ranges::move(client_commands(), std::back_inserter(table));

@@ -4,6 +4,7 @@
 #include "cli/client/cluster_command.hpp"
 #include "cli/client/transfer_command.hpp"
 #include "cli/flags.hpp"
+#include "cli/logging.hpp"
 #include "cli/servers.hpp"
 #include "common/base/overloaded.hpp"
 
@@ -18,7 +19,8 @@ int run_command(const Command& command) {
                                [](const TransferCommand& transfer) { return run_transfer_command(transfer); },
                                [](const auto& server) {
                                  const Result<void> outcome = run(server);
-                                 return outcome ? 0 : report_failure(outcome.error().message);
+                                 if (!outcome) exit_at_once(outcome.error().message);
+                                 return 0;
                                }},
                     command);
 }

@@ -125,6 +125,20 @@ test("keys", async () => {
   await call("checkKey", 404, { name: "missing", query: { key: "a" } });
 });
 
+test("export, import and replace", async () => {
+  const body = await call("exportFilter", 200);
+  await call("exportFilter", 404, { name: "missing" });
+  const headers = { "Content-Type": "application/octet-stream" };
+  await call("importFilter", 201, { name: "copy", body, headers });
+  await call("importFilter", 409, { name: "copy", body, headers });
+  await call("importFilter", 201, { name: "copy", body, headers, query: { overwrite: true } });
+  await call("importFilter", 400, { name: "cut", body: body.subarray(0, -1), headers });
+  await call("replaceFilter", 400, { json: {} });
+  await call("replaceFilter", 404, { json: { from: "missing" } });
+  await call("replaceFilter", 412, { json: { from: "copy" }, headers: { "If-Match": '"0000000000000001"' } });
+  await call("replaceFilter", 200, { json: { from: "copy" } });
+});
+
 test("sizing and the service", async () => {
   for (const id of ["planFilter", "forecastFilter"]) {
     await call(id, 200, {
