@@ -1,7 +1,5 @@
 #include "node/storage/disk.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -17,6 +15,8 @@ constexpr std::uint64_t measure_bytes = limits::mib;
 
 // A group is copied several times on its way to the disk. Beyond this, sharing a sync gains little.
 constexpr std::uint64_t group_bytes = 8 * limits::mib;
+
+constexpr Duration longest_gathering = 1ms;
 
 std::uint64_t weight_of(const DiskJob& job) {
   std::uint64_t bytes = 0;
@@ -44,6 +44,7 @@ void Disk::submit(std::vector<DiskJob> jobs) {
       (logs ? for_log : for_pages) = true;
       (logs ? log_ : pages_).queue.push_back(std::move(job));
     }
+    for_log = for_log && log_.queue.size() >= gathering_;
   }
   if (for_log) log_.wake.notify_one();
   if (for_pages) pages_.wake.notify_one();
@@ -90,12 +91,10 @@ auto Disk::persist(Lane& lane, Write write) -> decltype(write()) {
 }
 
 void Disk::run_log() {
-  // Where it shares a core with a loop, the loop first finishes its turn, and more writes share the sync.
-  const sched_param no_priority{};
-  sched_setscheduler(0, SCHED_BATCH, &no_priority);
   Instant measured_at = boot_clock().now();
   std::uint64_t unmeasured = 0;
   while (const std::optional<std::vector<DiskJob>> jobs = take(log_)) {
+    const Instant taken_at = boot_clock().now();
     for (auto first = jobs->begin(), end = first; first != jobs->end(); first = end) {
       std::uint64_t bytes = 0;
       while (end != jobs->end() && bytes < group_bytes) bytes += weight_of(*end++);
@@ -112,8 +111,19 @@ void Disk::run_log() {
       measured_at = now;
       unmeasured = 0;
     }
+    gather(jobs->size(), std::min(longest_gathering, 2 * (boot_clock().now() - taken_at)));
   }
   drained_ = true;
+}
+
+// Writers who wait for their replies would settle into two groups that take turns, and pay for two syncs. So
+// if some came during the last sync, those whom it served get a moment to come back. A lone one never waits.
+void Disk::gather(std::size_t served, Duration patience) {
+  std::unique_lock lock{queues_mutex_};
+  if (log_.queue.empty()) return;
+  gathering_ = log_.queue.size() + served * 7 / 8;
+  log_.wake.wait_for(lock, patience, [this] { return stopping_ || log_.queue.size() >= gathering_; });
+  gathering_ = 0;
 }
 
 void Disk::run_pages() {

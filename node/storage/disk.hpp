@@ -54,6 +54,7 @@ class Disk {
   };
 
   void run_log();
+  void gather(std::size_t served, Duration patience);
   void run_pages();
 
   // Waits a short while for jobs. Empty once the lane is to end.
@@ -73,6 +74,7 @@ class Disk {
 
   std::mutex queues_mutex_;
   bool stopping_ = false;
+  std::size_t gathering_ = 0;  // the log's thread sleeps until this many jobs wait
   std::mutex hooks_mutex_;
   std::atomic<bool> fatal_ = false;
   bool drained_ = false;
