@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(bloomery VERSION 0.1.0 LANGUAGES CXX)
 
+option(BLOOMERY_SERVER "Build the programs, and not only the library bloomery::filter" ${PROJECT_IS_TOP_LEVEL})
 option(BLOOMERY_TESTS "Build the tests and benchmarks" OFF)
 option(BLOOMERY_WERROR "Treat warnings in the source as errors" OFF)
 option(BLOOMERY_FUZZ "Link the fuzz targets with libFuzzer; needs clang" OFF)
@@ -9,7 +10,12 @@ set(BLOOMERY_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefin
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
-foreach(room common/base common/filter common/protocol common/cluster common/cluster/client common/net node router cli)
+add_subdirectory(common/filter)
+if(NOT BLOOMERY_SERVER)
+  return()
+endif()
+
+foreach(room common/base common/protocol common/cluster common/cluster/client common/net node router cli)
   add_subdirectory(${room})
 endforeach()
 add_subdirectory(bench)

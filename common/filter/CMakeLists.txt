@@ -1,4 +1,29 @@
-bloomery_library(bloomery_filter bloom.cpp error_model.cpp export_file.cpp geometry.cpp hash.cpp kernel.cpp
-                 piece.cpp sizing.cpp zeroed_memory.cpp)
-target_link_libraries(bloomery_filter PRIVATE PkgConfig::xxhash)
+bloomery_library(bloomery_filter
+  bloom.cpp bloom_keys.cpp classic_hash.cpp classic_kernel.cpp error_model.cpp export_file.cpp filter.cpp
+  geometry.cpp guava_file.cpp hash.cpp layers.cpp merge.cpp piece.cpp sizing.cpp zeroed_memory.cpp
+  counting_kernel.cpp kernel.cpp)
+add_library(bloomery::filter ALIAS bloomery_filter)
+set_target_properties(bloomery_filter PROPERTIES EXPORT_NAME filter)
+target_compile_features(bloomery_filter PUBLIC cxx_std_20)
 target_compile_definitions(bloomery_filter PRIVATE XXH_INLINE_ALL)
+target_include_directories(bloomery_filter PRIVATE ${xxhash_INCLUDE_DIRS} ${murmurhash_INCLUDE_DIRS})
+target_sources(bloomery_filter PUBLIC FILE_SET HEADERS BASE_DIRS include
+               FILES include/bloomery/filter.hpp include/bloomery/filter_types.hpp)
+target_link_libraries(bloomery_filter PRIVATE ${murmurhash_LINK_LIBRARIES})
+
+# So that it can go into a shared library, such as a binding for another language.
+set_target_properties(bloomery_filter PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Another project sees the public headers alone.
+  set_property(TARGET bloomery_filter PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR}/include)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/bloomery)
+write_basic_package_version_file(bloomery-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS bloomery_filter EXPORT bloomery FILE_SET HEADERS)
+install(EXPORT bloomery NAMESPACE bloomery:: FILE bloomery-config.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/bloomery-config-version.cmake DESTINATION ${package_folder})

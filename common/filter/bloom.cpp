@@ -1,3 +1,5 @@
+// A partition's layers, counts and pages. bloom_keys.cpp has what it does with keys.
+
 #include "common/filter/bloom.hpp"
 
 #include <xxhash.h>
@@ -8,95 +10,81 @@
 #include <utility>
 
 #include "common/filter/expect.hpp"
-#include "common/filter/probe.hpp"
+#include "common/filter/sizing.hpp"
 
 namespace bloomery::filter {
-namespace {
 
-// Keys that go through all layers together: many times the prefetch distance, yet within the first cache.
-constexpr std::size_t chunk_keys = 1024;
+Bloom::Layer::Layer(const LayerState& initial, std::size_t rank)
+    : state{initial},
+      memory{initial.geometry.bytes() + initial.geometry.pages()},
+      number{layer_number(initial.generation, rank)} {}
 
-}  // namespace
+void Bloom::start(const LayerGeometry& first) {
+  expect(layers_.empty() && first.valid(), "no layers yet, and a valid geometry");
+  const std::uint32_t generations = first.type == Type::rolling ? live_generations : 1;
+  std::vector<Layer> layers;
+  layers.reserve(generations);
+  for (std::uint32_t generation = 0; generation < generations; ++generation) {
+    layers.emplace_back(LayerState{.geometry = first, .generation = generation}, 0);
+  }
+  layers_ = std::move(layers);
+}
 
 void Bloom::add_layer(const LayerState& layer) {
   expect(layer.geometry.valid(), "a valid geometry");
-  layers_.push_back({layer, ZeroedMemory{layer.geometry.bytes()}, ZeroedMemory{layer.geometry.pages()}});
+  expect(layers_.empty() || layer.geometry.type == type(), "a layer of the partition's type");
+  LayerState state = layer;
+  state.generation = std::max(layer.generation, generation());
+  const std::size_t rank = layers_.empty() || state.generation > generation() ? 0 : layers_.back().rank() + 1;
+  expect(rank < (can_grow(layer.geometry.type) ? max_layers : 1), "no more layers than the type allows");
+  layers_.emplace_back(state, rank);
 }
 
-void Bloom::check(std::span<const KeyHash> hashes, std::span<Answer> answers) const {
-  expect(answers.size() >= hashes.size(), "a slot for each hash");
-  std::fill_n(answers.begin(), hashes.size(), Answer::no);
-  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
-    kernel_->check(view(layer), hashes, answers);
+void Bloom::rotate() {
+  expect(type() == Type::rolling, "a rolling filter");
+  Layer fresh{{.geometry = layers_.front().state.geometry, .generation = generation() + 1}, 0};
+  const std::uint64_t oldest = layers_.front().state.generation;
+  std::erase_if(layers_, [&](const Layer& layer) { return layer.state.generation == oldest; });
+  layers_.push_back(std::move(fresh));
+}
+
+void Bloom::catch_up(std::span<const LayerState> layers) {
+  if (!layers_.empty() && layers.front().generation > generation()) {
+    Bloom fresh{*kernel_};
+    for (const LayerState& layer : layers) fresh.add_layer(layer);
+    *this = std::move(fresh);
   }
-}
+  while (!layers_.empty() && generation() < layers.back().generation) rotate();
 
-std::size_t Bloom::add(std::span<const KeyHash> hashes, std::span<Answer> answers) {
-  expect(answers.size() >= hashes.size(), "a slot for each hash");
-  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
-    const LayerState& state = layers_[layer].state;
-    while (!hashes.empty() && state.count < state.geometry.capacity) {
-      const std::size_t answered =
-          layers_.size() == 1 ? add_to(layer, hashes, answers) : add_unless_held(layer, hashes, answers);
-      hashes = hashes.subspan(answered);
-      answers = answers.subspan(answered);
+  const std::vector<std::uint32_t> numbers = layer_numbers(layers);
+  for (std::size_t at = 0; at < layers.size(); ++at) {
+    const LayerState& given = layers[at];
+    if (!layers_.empty() && given.generation < layers_.front().state.generation) continue;
+    const std::size_t position = position_of(numbers[at]);
+    if (position == layers_.size()) {
+      const auto newer = [&](const Layer& layer) { return layer.state.generation > given.generation; };
+      layers_.insert(std::ranges::find_if(layers_, newer), Layer{given, numbers[at] % max_layers});
+    } else {
+      raise_count(position, given.count);
+      LayerState& state = layers_[position].state;
+      state.renewed = std::max(state.renewed, given.renewed);
     }
   }
-
-  check(hashes, answers);
-  std::size_t unsettled = 0;
-  for (Answer& answer : answers.first(hashes.size())) {
-    answer = answer == Answer::yes ? Answer::no : Answer::unsettled;
-    unsettled += answer == Answer::unsettled ? 1 : 0;
-  }
-  return unsettled;
 }
 
-std::size_t Bloom::add_to(std::size_t layer, std::span<const KeyHash> hashes, std::span<Answer> answers) {
-  LayerState& state = layers_[layer].state;
-  const AddProgress progress =
-      kernel_->add(view(layer), state.geometry.capacity - state.count, hashes, answers);
-  state.count += progress.taken;
-  layers_[layer].changed_pages += progress.newly_changed_pages;
-  return progress.answered;
-}
+Type Bloom::type() const { return layers_.empty() ? Type::bloom : layers_.front().state.geometry.type; }
 
-std::size_t Bloom::add_unless_held(std::size_t layer, std::span<const KeyHash> hashes,
-                                   std::span<Answer> answers) {
-  hashes = hashes.first(std::min(hashes.size(), chunk_keys));
-  std::array<Answer, chunk_keys> scratch{};
-  for (std::size_t other = 0; other < layers_.size(); ++other) {
-    if (other != layer) {
-      kernel_->check(view(other), hashes, scratch);
-    }
-  }
-
-  std::array<KeyHash, chunk_keys> candidates;
-  std::array<std::uint16_t, chunk_keys> positions;
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < hashes.size(); ++i) {
-    candidates[count] = hashes[i];
-    positions[count] = static_cast<std::uint16_t>(i);
-    count += scratch[i] == Answer::no ? 1U : 0U;
-    answers[i] = Answer::no;
-  }
-
-  const std::size_t answered = add_to(layer, std::span{candidates}.first(count), scratch);
-  for (std::size_t i = 0; i < answered; ++i) {
-    answers[positions[i]] = scratch[i];
-  }
-  return answered == count ? hashes.size() : positions[answered];
-}
-
-void Bloom::prefetch(std::span<const KeyHash> hashes) const {
-  for (std::size_t layer = 0; layer < layers_.size(); ++layer) {
-    prefetch_first(view(layer), hashes);
-  }
-}
+std::uint64_t Bloom::generation() const { return layers_.empty() ? 0 : layers_.back().state.generation; }
 
 std::vector<LayerState> Bloom::layers() const {
   std::vector<LayerState> states(layers_.size());
   std::ranges::transform(layers_, states.begin(), &Layer::state);
+  return states;
+}
+
+std::vector<LayerState> Bloom::newest_layers() const {
+  std::vector<LayerState> states = layers();
+  states.erase(states.begin(), states.begin() + static_cast<std::ptrdiff_t>(first_of_newest()));
   return states;
 }
 
@@ -106,6 +94,22 @@ std::uint64_t Bloom::bytes() const {
     total += layer.state.geometry.bytes();
   }
   return total;
+}
+
+std::uint64_t Bloom::count() const {
+  std::uint64_t total = 0;
+  for (const Layer& layer : layers_) {
+    total += layer.state.count - layer.state.renewed;
+  }
+  return total;
+}
+
+double Bloom::estimated_error_rate() const {
+  double rate = 0;
+  for (const Layer& layer : layers_) {
+    rate += (1 - rate) * filter::estimated_error_rate(layer.state.geometry, layer.state.count);
+  }
+  return rate;
 }
 
 std::uint64_t Bloom::changed_bytes() const {
@@ -120,17 +124,17 @@ std::vector<PageId> Bloom::take_changed_pages() {
   std::vector<PageId> pages;
   // Reserved first, so that no mark is cleared by a call that then runs out of memory.
   pages.reserve(changed_bytes() / page_bytes + layers_.size());
-  for (std::uint32_t index = 0; index < layers_.size(); ++index) {
-    Layer& layer = layers_[index];
+  for (Layer& layer : layers_) {
     for (std::uint32_t page = 0; layer.changed_pages > 0; ++page) {
-      std::byte& mark = layer.page_changed.data()[page];
+      std::byte& mark = layer.page_changed()[page];
       if (mark != std::byte{0}) {
-        pages.push_back({.layer = index, .page = page});
+        pages.push_back({.layer = layer.number, .page = page});
         mark = std::byte{0};
         --layer.changed_pages;
       }
     }
   }
+  if (!layers_.empty() && layers_.back().number < layers_.front().number) std::ranges::sort(pages);
   return pages;
 }
 
@@ -145,9 +149,19 @@ bool Bloom::restore_page(PageId id, std::span<const std::byte> bytes) {
   return true;
 }
 
-void Bloom::merge_page(PageId id, std::span<const std::byte> bytes) {
+std::span<std::byte> Bloom::change_page(PageId id) {
   const std::span<std::byte> memory = page_memory(id);
-  expect(!memory.empty() && memory.size() == bytes.size(), "a page of the layer");
+  expect(!memory.empty(), "a page of the partition");
+  Layer& layer = layers_[position_of(id.layer)];
+  if (std::exchange(layer.page_changed()[id.page], std::byte{1}) == std::byte{0}) {
+    ++layer.changed_pages;
+  }
+  return memory;
+}
+
+void Bloom::merge_page(PageId id, std::span<const std::byte> bytes) {
+  const std::span<std::byte> memory = change_page(id);
+  expect(memory.size() == bytes.size(), "a whole page");
   for (std::size_t at = 0; at < memory.size(); at += sizeof(std::uint64_t)) {
     std::uint64_t held = 0;
     std::uint64_t given = 0;
@@ -155,10 +169,6 @@ void Bloom::merge_page(PageId id, std::span<const std::byte> bytes) {
     std::memcpy(&given, &bytes[at], sizeof given);
     held |= given;
     std::memcpy(&memory[at], &held, sizeof held);
-  }
-  Layer& layer = layers_[id.layer];
-  if (std::exchange(layer.page_changed.data()[id.page], std::byte{1}) == std::byte{0}) {
-    ++layer.changed_pages;
   }
 }
 
@@ -171,34 +181,38 @@ void Bloom::raise_count(std::size_t layer, std::uint64_t count) {
 std::uint64_t Bloom::digest() const {
   std::uint64_t digest = 0;
   for (const Layer& layer : layers_) {
-    const auto& [geometry, count] = layer.state;
+    const auto& [geometry, count, generation, renewed] = layer.state;
     const std::array<std::uint64_t, 6> fields{digest,
                                               geometry.blocks,
                                               geometry.capacity,
                                               geometry.blocks_per_key,
                                               count,
-                                              XXH3_64bits(layer.bits.data(), geometry.bytes())};
+                                              XXH3_64bits(layer.memory.data(), geometry.bytes())};
     digest = XXH3_64bits(fields.data(), sizeof fields);
+    if (geometry.type == Type::bloom) continue;
+    const std::array more{digest, static_cast<std::uint64_t>(geometry.type), generation, renewed};
+    digest = XXH3_64bits(more.data(), sizeof more);
   }
   return digest;
 }
 
-LayerView Bloom::view(std::size_t layer) const {
-  const Layer& source = layers_[layer];
-  return {.bits = source.bits.data(),
-          .page_changed = source.page_changed.data(),
-          .blocks = source.state.geometry.blocks,
-          .first_salt = first_salt(layer),
-          .blocks_per_key = source.state.geometry.blocks_per_key};
+std::size_t Bloom::first_of_newest() const {
+  return layers_.empty() ? 0 : layers_.size() - 1 - layers_.back().rank();
+}
+
+std::size_t Bloom::position_of(std::uint32_t number) const {
+  return static_cast<std::size_t>(std::ranges::find(layers_, number, &Layer::number) - layers_.begin());
 }
 
 std::span<std::byte> Bloom::page_memory(PageId id) const {
-  if (id.layer >= layers_.size() || id.page >= layers_[id.layer].state.geometry.pages()) {
+  const std::size_t position = position_of(id.layer);
+  if (position == layers_.size() || id.page >= layers_[position].state.geometry.pages()) {
     return {};
   }
-  const Layer& layer = layers_[id.layer];
+  const Layer& layer = layers_[position];
   const std::size_t start = id.page * page_bytes;
-  return {layer.bits.data() + start, std::min<std::size_t>(page_bytes, layer.state.geometry.bytes() - start)};
+  return {layer.memory.data() + start,
+          std::min<std::size_t>(page_bytes, layer.state.geometry.bytes() - start)};
 }
 
 }  // namespace bloomery::filter

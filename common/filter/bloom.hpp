@@ -6,29 +6,18 @@
 #include <vector>
 
 #include "common/filter/answer.hpp"
-#include "common/filter/geometry.hpp"
 #include "common/filter/hash.hpp"
 #include "common/filter/kernel.hpp"
+#include "common/filter/layers.hpp"
 #include "common/filter/zeroed_memory.hpp"
 
 namespace bloomery::filter {
 
-struct LayerState {
-  LayerGeometry geometry;
-  std::uint64_t count = 0;  // keys that this layer took
-
-  bool operator==(const LayerState&) const = default;
-};
-
-struct PageId {
-  std::uint32_t layer = 0;
-  std::uint32_t page = 0;
-
-  auto operator<=>(const PageId&) const = default;
-};
-
-// One partition of a blocked Bloom filter: its layers and their bits. Its state follows from the calls
-// made on it alone, whatever the kernel, and however the keys were cut into batches.
+// One partition of a filter of any type: its layers and their bits. Its state follows from the calls made on
+// it alone, whatever the kernel, and however the keys were cut into batches. Nothing that changes it uses
+// floating point (R7).
+//
+// `hashes` has hash_width(type()) items for each key, and `answers` one slot.
 class Bloom {
  public:
   Bloom() = default;
@@ -36,22 +25,47 @@ class Bloom {
   // `kernel` is one of supported_kernels(). The default is the fastest.
   explicit Bloom(const Kernel& kernel) : kernel_{&kernel} {}
 
-  // Appends a layer with no bits set. A `count` other than 0 is for restoring one. The geometry must be
-  // valid. Throws std::bad_alloc, and changes nothing, when the system refuses the memory.
+  // Makes a partition with no layers a new, empty one of `first.partition_bytes()`. Throws std::bad_alloc,
+  // and changes nothing, when the system refuses the memory.
+  void start(const LayerGeometry& first);
+
+  // Appends a layer with no bits set to the newest generation. Given all of layers() in turn, it restores
+  // them. The geometry must be valid and of the partition's type. Throws as start() does.
   void add_layer(const LayerState& layer);
 
-  // Never `no` for a key that was added. `answers` has one slot per hash.
+  // Never `no` for a key that was added.
   void check(std::span<const KeyHash> hashes, std::span<Answer> answers) const;
 
-  // Takes keys in order. One that some layer holds gets `no` and changes nothing. Any other goes into the
-  // first layer with room and gets `yes`, or is `unsettled` when all are full. Returns how many are.
+  // Takes keys in order. One that some layer holds gets `no`, and any other `yes`. A key goes into the first
+  // layer with room, or is `unsettled` and changes nothing when all are full. Returns how many are.
+  //   bloom, classic: a key that is held needs no room, and changes nothing.
+  //   counting:       every add needs room, and increments (R3).
+  //   rolling:        a key needs room unless the newest generation holds it (R3).
   std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers);
+
+  // Counting only. Takes keys in order: `yes` undid one add, and `no` tested absent and changed nothing.
+  void remove(std::span<const KeyHash> hashes, std::span<Answer> answers);
+
+  // Rolling only. Drops the oldest generation, whose pages are then no more, and starts an empty one. bytes()
+  // never rises. Throws as start() does.
+  void rotate();
 
   // Starts to load the blocks of the first few hashes, for a check or an add that follows soon.
   void prefetch(std::span<const KeyHash> hashes) const;
 
+  // `bloom` while it has no layers.
+  [[nodiscard]] Type type() const;
   [[nodiscard]] std::vector<LayerState> layers() const;
+
+  // Those of the newest generation, which next_layer() continues: all, unless it is rolling.
+  [[nodiscard]] std::vector<LayerState> newest_layers() const;
+
+  // The newest. Each rotation adds one.
+  [[nodiscard]] std::uint64_t generation() const;
+
   [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] std::uint64_t count() const;
+  [[nodiscard]] double estimated_error_rate() const;
 
   // The pages that changed since they were last taken: their size, at most, and the pages in order.
   [[nodiscard]] std::uint64_t changed_bytes() const;
@@ -63,29 +77,54 @@ class Bloom {
   // Does not count as a change. False if there is no such page, or it has another size.
   [[nodiscard]] bool restore_page(PageId id, std::span<const std::byte> bytes);
 
+  // Of every layer's state and bits.
+  [[nodiscard]] std::uint64_t digest() const;
+
+  // The rest is for piece.hpp and merge.hpp.
+
+  // Marks it as changed. The page must exist.
+  [[nodiscard]] std::span<std::byte> change_page(PageId id);
+
   // Sets the bits that `bytes` has set. The page must exist, and have that size.
   void merge_page(PageId id, std::span<const std::byte> bytes);
 
-  // To `count`, if it is lower. That must be within the layer's capacity.
-  void raise_count(std::size_t layer, std::uint64_t count);
+  // Gives it the layers of a valid list that agrees with its own in geometry, as far as they are newer than
+  // its own or missing, and raises its counts to theirs. Throws as start() does.
+  void catch_up(std::span<const LayerState> layers);
 
-  // Of every layer's geometry, count and bits.
-  [[nodiscard]] std::uint64_t digest() const;
+  // To `count`, if it is lower. That must be within the capacity of the layer, which is given by position.
+  void raise_count(std::size_t layer, std::uint64_t count);
 
  private:
   struct Layer {
+    Layer(const LayerState& initial, std::size_t rank);
+
+    [[nodiscard]] std::size_t rank() const { return number % max_layers; }
+    [[nodiscard]] std::byte* page_changed() const { return memory.data() + state.geometry.bytes(); }
+    [[nodiscard]] LayerView view() const;
+
     LayerState state;
-    ZeroedMemory bits;
-    ZeroedMemory page_changed;  // one byte a page, 0 or 1
-    std::uint64_t changed_pages = 0;
+    ZeroedMemory memory;  // the bits, then one byte for each page: 1 if it has changed
+    std::uint32_t number;
+    std::uint32_t changed_pages = 0;
   };
 
-  [[nodiscard]] LayerView view(std::size_t layer) const;
+  [[nodiscard]] std::size_t first_of_newest() const;
+  [[nodiscard]] std::size_t position_of(std::uint32_t number) const;  // past the end if there is none
   [[nodiscard]] std::span<std::byte> page_memory(PageId id) const;
+  [[nodiscard]] bool vectorized() const { return kernel_ != &supported_kernels().back(); }
+
+  void check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                std::span<Answer> answers) const;
+  std::size_t add_in(std::span<Layer> layers, std::span<const KeyHash> hashes, std::span<Answer> answers);
 
   // Both stop after the key that fills the layer, and return how many keys they answered.
-  std::size_t add_to(std::size_t layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
-  std::size_t add_unless_held(std::size_t layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
+  std::size_t add_to(Layer& layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
+  std::size_t add_unless_held(Layer& layer, std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                              std::span<Answer> answers);
+
+  // Turns `yes` into `no` for each key that an older generation holds.
+  void note_renewals(std::span<const KeyHash> hashes, std::span<Answer> answers);
 
   const Kernel* kernel_ = &supported_kernels().front();
   std::vector<Layer> layers_;

@@ -6,8 +6,6 @@
 namespace bloomery::filter {
 namespace {
 
-constexpr double word_bits = 64;
-
 // Beyond this load nearly every bit is set, and exp(-load) would soon underflow.
 constexpr double saturating_load = 700;
 
@@ -21,7 +19,7 @@ double in_all_words(double chance) {
 }  // namespace
 
 // Summed term by term: the closed form alternates in sign, and loses every digit at small loads.
-BlockRate block_rate(double load) {
+BlockRate block_rate(double load, double word_bits) {
   if (load > saturating_load) {
     return {.mean = 1, .deviation = 0};
   }
@@ -41,6 +39,17 @@ BlockRate block_rate(double load) {
     mean_square += weight * in_all_words(fill_square);
   }
   return {.mean = mean, .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean))};
+}
+
+double classic_rate(double keys, double bits, double hashes, double deviations) {
+  const double load = keys * hashes / bits;
+  const double clear = std::exp(-load);
+  const double variance = std::max(0.0, clear * (1 - (1 + load) * clear) / bits);
+  const double fill = std::min(1.0, -std::expm1(-load) + deviations * std::sqrt(variance));
+  // A key's bits lie at equal steps. The step can be 0, or that of another key, which in a small layer is
+  // likelier than a textbook false positive.
+  constexpr double unlucky_steps = 3;
+  return std::min(1.0, std::pow(fill, hashes) + unlucky_steps * fill / bits);
 }
 
 double keys_met(std::uint64_t count, double rate) {

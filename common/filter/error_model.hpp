@@ -14,8 +14,11 @@ struct BlockRate {
   double deviation = 0;  // from one block to the next
 };
 
-// `load` is the mean number of patterns set in a block.
-[[nodiscard]] BlockRate block_rate(double load);
+// `load` is the mean number of patterns set in a block, whose words have `word_bits` bits or counters.
+[[nodiscard]] BlockRate block_rate(double load, double word_bits = 64);
+
+// The rate of a classic layer whose share of set bits is `deviations` standard deviations above its mean.
+[[nodiscard]] double classic_rate(double keys, double bits, double hashes, double deviations);
 
 // At most how many distinct keys a layer has met, when it has taken `count` and its rate has reached `rate`.
 // The others were false positives: they are not counted, yet the layer is as full as if it had taken them.

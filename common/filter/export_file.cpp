@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "common/filter/guava_file.hpp"
+
 namespace bloomery::filter {
 namespace {
 
@@ -22,8 +24,6 @@ enum class RecordKind : std::uint8_t { header = 'H', piece = 'P', end = 'E' };
 constexpr std::size_t record_head_bytes = sizeof(RecordKind) + sizeof(std::uint32_t);
 constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
 constexpr std::size_t max_payload_bytes = std::size_t{4} << 20;
-
-constexpr std::uint8_t bloom_type = 0;
 
 template <class... Numbers>
 void put(std::string& out, Numbers... numbers) {
@@ -59,7 +59,9 @@ class Fields {
     return number;
   }
 
-  LayerGeometry geometry() { return {take<std::uint64_t>(), take<std::uint64_t>(), take<std::uint32_t>()}; }
+  LayerGeometry geometry(Type type) {
+    return {take<std::uint64_t>(), take<std::uint64_t>(), take<std::uint32_t>(), type};
+  }
 
   [[nodiscard]] bool good() const { return good_; }
   [[nodiscard]] bool read_all() const { return good_ && rest_.empty(); }
@@ -72,14 +74,34 @@ class Fields {
 // No error rate calls for a whole block a key.
 bool plausible(const LayerGeometry& layer) {
   constexpr std::uint64_t spare_blocks = 64;
-  return layer.valid() && layer.capacity <= max_capacity && layer.blocks <= layer.capacity + spare_blocks;
+  return layer.valid() && layer.capacity <= max_capacity &&
+         (layer.type == Type::classic || layer.blocks <= layer.capacity + spare_blocks);
 }
 
 bool plausible(const ExportHeader& header) {
   const auto& [goal, seed, layer] = header;
-  return goal.in_range() && goal.expansion >= 1 && plausible(layer) && layer.capacity <= goal.capacity &&
-         layer.capacity * goal.partitions >= goal.capacity &&
-         estimated_error_rate(layer, layer.capacity) <= goal.error_rate;
+  if (!goal.in_range() || goal.partitions < 1 || goal.expansion < 1 || !plausible(layer)) return false;
+  if (goal.type == Type::classic && seed != 0) return false;
+  // One that came from Guava has no limit, and so no promise to keep.
+  if (goal.type == Type::classic && layer.capacity == max_capacity) return true;
+  return layer.capacity <= goal.first_capacity() &&
+         layer.capacity * goal.partitions >= goal.first_capacity() &&
+         estimated_error_rate(layer, layer.capacity) <= goal.generation_rate();
+}
+
+// Whether a partition with the layers `before` can come to have the layers `now`.
+bool can_become(std::span<const LayerState> before, std::span<const LayerState> now) {
+  const std::vector<std::uint32_t> numbers = layer_numbers(before);
+  for (std::size_t at = 0; at < before.size(); ++at) {
+    const LayerState& then = before[at];
+    if (then.generation < now.front().generation) continue;
+    const std::optional<std::size_t> kept = find_layer(now, numbers[at]);
+    if (!kept || now[*kept].generation != then.generation || now[*kept].geometry != then.geometry ||
+        (now[*kept].count < then.count && then.geometry.type != Type::counting)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 ExportReader::Fault unknown_version(std::string_view what, std::uint32_t found, std::uint32_t known) {
@@ -91,6 +113,8 @@ ExportReader::Fault unknown_version(std::string_view what, std::uint32_t found, 
 ExportReader::Fault not_an_export(std::string_view start) {
   if (start.starts_with("\x1f\x8b")) return {"the file is compressed with gzip; decompress it first"};
   if (start.starts_with("\x28\xb5\x2f\xfd")) return {"the file is compressed with zstd; decompress it first"};
+  if (start.starts_with('\1'))
+    return {"the file is not a Bloomery export; if Guava wrote it, ask for the format guava"};
   if (start.find("BLMRY") != std::string_view::npos) {
     return {"the file was altered as if it were text; copy it as binary, and give curl -T and not -d"};
   }
@@ -99,11 +123,21 @@ ExportReader::Fault not_an_export(std::string_view start) {
 
 }  // namespace
 
+std::unique_ptr<FileWriter> make_writer(FileFormat format) {
+  if (format == FileFormat::guava) return std::make_unique<GuavaWriter>();
+  return std::make_unique<ExportWriter>();
+}
+
+std::unique_ptr<FileReader> make_reader(FileFormat format) {
+  if (format == FileFormat::guava) return std::make_unique<GuavaReader>();
+  return std::make_unique<ExportReader>();
+}
+
 std::string ExportWriter::begin(const ExportHeader& header) {
   std::string record = open_record(RecordKind::header);
   const Goal& goal = header.goal;
-  put(record, format_version, bloom_type, header.seed, goal.capacity, goal.error_rate, goal.grow,
-      goal.expansion, goal.partitions);
+  put(record, format_version, goal.type, header.seed, goal.capacity, goal.error_rate, goal.grow,
+      goal.expansion, goal.partitions, goal.window_seconds);
   put_geometry(record, header.first_layer);
   std::string preamble{export_magic};
   put(preamble, export_version);
@@ -115,7 +149,7 @@ std::string ExportWriter::write(const Piece& piece) {
   put(record, piece.partition, static_cast<std::uint32_t>(piece.layers.size()));
   for (const LayerState& layer : piece.layers) {
     put_geometry(record, layer.geometry);
-    put(record, layer.count);
+    put(record, layer.count, layer.generation, layer.renewed);
   }
   put(record, static_cast<std::uint32_t>(piece.pages.size()));
   for (const Page& page : piece.pages) {
@@ -202,13 +236,17 @@ ExportReader::Item ExportReader::take_header(std::string_view payload) {
   Fields fields{payload};
   const auto bits = fields.take<std::uint32_t>();
   if (bits != format_version) return unknown_version("hashes and bits of", bits, format_version);
-  if (const auto type = fields.take<std::uint8_t>(); type != bloom_type) {
-    return Fault{"the file holds a filter of type " + std::to_string(type) + "; use a newer Bloomery"};
+  const auto type = fields.take<Type>();
+  if (!is_known(type)) {
+    return Fault{"the file holds a filter of type " + std::to_string(static_cast<int>(type)) +
+                 "; use a newer Bloomery"};
   }
   header_.seed = fields.take<std::uint64_t>();
-  header_.goal = {fields.take<std::uint64_t>(), fields.take<double>(), fields.take<std::uint8_t>() != 0,
-                  fields.take<std::uint32_t>(), fields.take<std::uint32_t>()};
-  header_.first_layer = fields.geometry();
+  header_.goal = {fields.take<std::uint64_t>(),     fields.take<double>(),
+                  fields.take<std::uint8_t>() != 0, fields.take<std::uint32_t>(),
+                  fields.take<std::uint32_t>(),     type,
+                  fields.take<std::uint32_t>()};
+  header_.first_layer = fields.geometry(type);
   if (!fields.read_all() || !plausible(header_)) return corrupt("no filter has the sizes in its header");
   return header_;
 }
@@ -217,7 +255,8 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
   Fields fields{payload};
   Piece piece{.partition = fields.take<std::uint32_t>()};
   for (auto left = fields.take<std::uint32_t>(); left > 0 && fields.good(); --left) {
-    piece.layers.push_back({fields.geometry(), fields.take<std::uint64_t>()});
+    piece.layers.push_back({fields.geometry(header_.goal.type), fields.take<std::uint64_t>(),
+                            fields.take<std::uint64_t>(), fields.take<std::uint64_t>()});
   }
   for (auto left = fields.take<std::uint32_t>(); left > 0 && fields.good(); --left) {
     const PageId id{fields.take<std::uint32_t>(), fields.take<std::uint32_t>()};
@@ -234,16 +273,12 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
 bool ExportReader::follows(const Piece& piece) const {
   const auto& layers = piece.layers;
   if (piece.partition >= header_.goal.partitions || layers.front().geometry != header_.first_layer ||
-      (layers.size() > 1 && !header_.goal.grow) ||
+      (!header_.goal.grow && layers.size() > layers.back().generation - layers.front().generation + 1) ||
       !std::ranges::all_of(layers, [](const LayerState& layer) { return plausible(layer.geometry); })) {
     return false;
   }
   if (piece.partition != partition_) return piece.partition > partition_;
-  const auto became = [](const LayerState& before, const LayerState& now) {
-    return before.geometry == now.geometry && before.count <= now.count;
-  };
-  return layers_.size() <= layers.size() &&
-         std::equal(layers_.begin(), layers_.end(), layers.begin(), became) &&
+  return can_become(layers_, layers) &&
          (piece.pages.empty() || !last_page_ || *last_page_ < piece.pages.front().id);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,8 +11,8 @@
 #include "common/filter/piece.hpp"
 #include "common/filter/sizing.hpp"
 
-// The file that holds one filter, described in docs/formats.md. Neither side does I/O, or holds more than one
-// record.
+// The file that holds one filter, described in docs/filter-files.md. Neither side does I/O, or holds more
+// than one record.
 namespace bloomery::filter {
 
 constexpr std::uint32_t export_version = 1;
@@ -25,20 +26,17 @@ struct ExportHeader {
 
 // Each call gives the file's next bytes: begin(), then pieces in order of partition and page, then end().
 // A partition with no piece is empty.
-class ExportWriter {
+class FileWriter {
  public:
-  [[nodiscard]] std::string begin(const ExportHeader& header);
-  [[nodiscard]] std::string write(const Piece& piece);
-  [[nodiscard]] std::string end();
+  virtual ~FileWriter() = default;
 
- private:
-  [[nodiscard]] std::string seal(std::string record);
-
-  std::uint64_t checksum_ = 0;
+  [[nodiscard]] virtual std::string begin(const ExportHeader& header) = 0;
+  [[nodiscard]] virtual std::string write(const Piece& piece) = 0;
+  [[nodiscard]] virtual std::string end() = 0;  // may be empty
 };
 
-// Takes any bytes, cut anywhere. What it gives has passed its checksum, and fits all that came before.
-class ExportReader {
+// Takes any bytes, cut anywhere. It gives a header and then valid pieces, which fit all that came before.
+class FileReader {
  public:
   struct Hungry {};  // the input is used up
   struct Fault {     // and so is every later result
@@ -46,11 +44,35 @@ class ExportReader {
   };
   using Item = std::variant<Hungry, Fault, ExportHeader, Piece>;
 
+  virtual ~FileReader() = default;
+
   // Removes from `input` what it has used.
-  [[nodiscard]] Item read(std::string_view& input);
+  [[nodiscard]] virtual Item read(std::string_view& input) = 0;
 
   // For when no bytes are left: a fault unless the file was whole.
-  [[nodiscard]] std::optional<Fault> finish() const;
+  [[nodiscard]] virtual std::optional<Fault> finish() const = 0;
+};
+
+[[nodiscard]] std::unique_ptr<FileWriter> make_writer(FileFormat format);
+[[nodiscard]] std::unique_ptr<FileReader> make_reader(FileFormat format);
+
+class ExportWriter final : public FileWriter {
+ public:
+  [[nodiscard]] std::string begin(const ExportHeader& header) override;
+  [[nodiscard]] std::string write(const Piece& piece) override;
+  [[nodiscard]] std::string end() override;
+
+ private:
+  [[nodiscard]] std::string seal(std::string record);
+
+  std::uint64_t checksum_ = 0;
+};
+
+// What it gives has passed its checksum.
+class ExportReader final : public FileReader {
+ public:
+  [[nodiscard]] Item read(std::string_view& input) override;
+  [[nodiscard]] std::optional<Fault> finish() const override;
 
  private:
   enum class Stage : std::uint8_t { preamble, header, pieces, ended };

@@ -1,30 +1,67 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
+
+#include "common/filter/include/bloomery/filter_types.hpp"
 
 namespace bloomery::filter {
 
 // Of the hash, the choice of partition and the bit positions (R1). Whoever stores bits stores this with them.
 constexpr std::uint32_t format_version = 1;
 
+// In the order of Type.
+constexpr std::array<std::string_view, 4> type_names{"bloom", "counting", "rolling", "classic"};
+
+constexpr bool is_known(Type type) { return static_cast<std::size_t>(type) < type_names.size(); }
+constexpr std::string_view name_of(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
+
+// In layers of counters, a remove could not tell a key's own layer from a false positive in another.
+constexpr bool can_grow(Type type) { return type == Type::bloom || type == Type::rolling; }
+
 // A block is one cache line of eight 64-bit words.
 constexpr std::size_t block_bytes = 64;
 constexpr std::uint32_t block_words = 8;
+
+// A counting filter's block has eight words of 32 four-bit counters. A classic filter's is one 64-bit word.
+constexpr std::size_t counting_block_bytes = 128;
+constexpr std::size_t classic_block_bytes = 8;
 
 // The unit in which changes are tracked and stored. A layer's last page may be shorter.
 constexpr std::size_t page_bytes = std::size_t{32} * 1024;
 
 constexpr std::uint32_t max_blocks_per_key = 8;
+constexpr std::uint64_t max_capacity = std::uint64_t{1} << 40;
+constexpr std::size_t max_layers = 128;  // of one generation
+
+// What Guava's file has room for.
+constexpr std::uint64_t max_classic_blocks = (std::uint64_t{1} << 31) - 1;
+constexpr std::uint32_t max_classic_hashes = 255;
 
 // All that a replica needs to build a layer. Whole numbers only, so every machine builds the same one.
 struct LayerGeometry {
   std::uint64_t blocks = 0;
   std::uint64_t capacity = 0;        // new keys that it takes before it is full
   std::uint32_t blocks_per_key = 0;  // a key sets one bit in each word of this many blocks
+  Type type = Type::bloom;
 
-  [[nodiscard]] std::uint64_t bytes() const { return blocks * block_bytes; }
+  [[nodiscard]] std::uint64_t bytes() const {
+    if (type == Type::counting) return blocks * counting_block_bytes;
+    return blocks * (type == Type::classic ? classic_block_bytes : block_bytes);
+  }
   [[nodiscard]] std::uint64_t pages() const { return (bytes() + page_bytes - 1) / page_bytes; }
+
+  // Of a new partition that has this as its first layer.
+  [[nodiscard]] std::uint64_t partition_bytes() const {
+    return bytes() * (type == Type::rolling ? live_generations : 1);
+  }
+
+  // The bits or counters that a key sets.
+  [[nodiscard]] std::uint32_t hashes() const {
+    return blocks_per_key * (type == Type::classic ? 1 : block_words);
+  }
 
   // False for numbers that no sizing gives, such as those of a damaged record.
   [[nodiscard]] bool valid() const;

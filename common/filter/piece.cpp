@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "common/filter/expect.hpp"
-#include "common/filter/sizing.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -19,60 +18,57 @@ bool all_zeros(std::span<const std::byte> bytes) {
 }  // namespace
 
 bool Piece::valid() const {
-  const auto valid_layer = [](const LayerState& layer) {
-    return layer.geometry.valid() && layer.count <= layer.geometry.capacity;
-  };
   const auto valid_page = [this](const Page& page) {
-    if (page.id.layer >= layers.size()) return false;
-    const LayerGeometry& layer = layers[page.id.layer].geometry;
-    return page.id.page < layer.pages() &&
-           page.bytes.size() ==
-               std::min<std::uint64_t>(page_bytes, layer.bytes() - page.id.page * page_bytes);
+    return !page.bytes.empty() && page.bytes.size() == page_size(layers, page.id);
   };
-  return !layers.empty() && layers.size() <= max_layers && pages.size() <= max_piece_pages &&
-         std::ranges::all_of(layers, valid_layer) && std::ranges::all_of(pages, valid_page) &&
+  return valid_layers(layers) && pages.size() <= max_piece_pages && std::ranges::all_of(pages, valid_page) &&
          std::ranges::adjacent_find(pages, std::greater_equal{}, &Page::id) == pages.end();
 }
 
 Cut cut_piece(const Bloom& bloom, std::uint32_t partition, PageId from, std::uint32_t max_pages) {
   max_pages = std::clamp(max_pages, 1U, max_piece_pages);
   Piece piece{.partition = partition, .layers = bloom.layers()};
-  for (std::uint32_t looks = max_pages * looks_per_page; from.layer < piece.layers.size();) {
-    const std::span<const std::byte> bits = bloom.page(from);
-    if (bits.empty()) {
-      from = {.layer = from.layer + 1};
-      continue;
+  std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
+  std::ranges::sort(numbers);
+  std::uint32_t looks = max_pages * looks_per_page;
+  for (const std::uint32_t number : numbers) {
+    if (number < from.layer) continue;
+    for (PageId id{number, number == from.layer ? from.page : 0}; !bloom.page(id).empty(); ++id.page) {
+      if (looks-- == 0 || piece.pages.size() == max_pages) return {std::move(piece), id};
+      const std::span<const std::byte> bits = bloom.page(id);
+      if (bloom.type() == Type::classic || !all_zeros(bits)) {
+        piece.pages.push_back({id, {reinterpret_cast<const char*>(bits.data()), bits.size()}});
+      }
     }
-    if (looks-- == 0 || piece.pages.size() == max_pages) return {std::move(piece), from};
-    if (!all_zeros(bits))
-      piece.pages.push_back({from, {reinterpret_cast<const char*>(bits.data()), bits.size()}});
-    ++from.page;
   }
   return {std::move(piece), std::nullopt};
 }
 
 std::optional<std::uint64_t> bytes_to_merge(const Bloom& bloom, const Piece& piece) {
   const std::vector<LayerState> held = bloom.layers();
+  const std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
   std::uint64_t bytes = 0;
-  for (std::size_t layer = 0; layer < piece.layers.size(); ++layer) {
-    const LayerGeometry& geometry = piece.layers[layer].geometry;
-    if (layer >= held.size()) {
-      bytes += geometry.bytes();
-    } else if (held[layer].geometry != geometry) {
-      return std::nullopt;
-    }
+  for (std::size_t at = 0; at < piece.layers.size(); ++at) {
+    const LayerState& layer = piece.layers[at];
+    std::optional<std::size_t> own = find_layer(held, numbers[at]);
+    if (own && held[*own].generation != layer.generation) own.reset();
+    // A generation's first layer takes the place of an older one's.
+    if (!held.empty() && numbers[at] % max_layers == 0) own = 0;
+    if (own && held[*own].geometry != layer.geometry) return std::nullopt;
+    if (!own && (held.empty() || layer.generation >= held.front().generation))
+      bytes += layer.geometry.bytes();
   }
   return bytes;
 }
 
 void merge_piece(Bloom& bloom, const Piece& piece) {
   expect(bytes_to_merge(bloom, piece).has_value(), "a piece with the partition's geometry");
-  const std::size_t held = bloom.layers().size();
-  for (std::size_t layer = 0; layer < piece.layers.size(); ++layer) {
-    if (layer >= held) bloom.add_layer({piece.layers[layer].geometry});
-    bloom.raise_count(layer, piece.layers[layer].count);
+  bloom.catch_up(piece.layers);
+  const std::uint64_t oldest = bloom.layers().front().generation;
+  for (const Page& page : piece.pages) {
+    if (piece.layers[find_layer(piece.layers, page.id.layer).value()].generation < oldest) continue;
+    bloom.merge_page(page.id, std::as_bytes(std::span{page.bytes}));
   }
-  for (const Page& page : piece.pages) bloom.merge_page(page.id, std::as_bytes(std::span{page.bytes}));
 }
 
 }  // namespace bloomery::filter

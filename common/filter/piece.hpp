@@ -18,8 +18,8 @@ struct Page {
   bool operator==(const Page&) const = default;
 };
 
-// Some pages of a partition, and all its layers as they were when those were read. Counts only rise, so the
-// latest of a partition's pieces counts every key that has a bit in any of them.
+// Some pages of a partition, and all its layers as they were when those were read. Unless keys were removed,
+// the latest of a partition's pieces counts every key that has a bit in any of them.
 struct Piece {
   std::uint32_t partition = 0;
   std::vector<LayerState> layers;
@@ -37,15 +37,16 @@ struct Cut {
 };
 
 // Up to `max_pages` pages from `from` on, without those that have no bit set. It looks at a few times as many
-// at most, so its time is bounded too.
+// at most, so its time is bounded too. It leaves out no page of a classic filter, as Guava's file has them
+// all.
 [[nodiscard]] Cut cut_piece(const Bloom& bloom, std::uint32_t partition, PageId from,
                             std::uint32_t max_pages);
 
 // The memory that merging would take. Empty if a layer that both have differs in geometry.
 [[nodiscard]] std::optional<std::uint64_t> bytes_to_merge(const Bloom& bloom, const Piece& piece);
 
-// Only adds layers, raises counts and sets bits, so neither order nor repetition matters. The piece must be
-// valid, and bytes_to_merge() must have a value.
+// Copies part of a partition into its import. It only adds layers, rotates, raises counts and sets bits, so
+// neither order nor repetition matters. The piece must be valid, and bytes_to_merge() must have a value.
 void merge_piece(Bloom& bloom, const Piece& piece);
 
 }  // namespace bloomery::filter

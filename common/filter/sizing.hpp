@@ -8,8 +8,8 @@
 
 namespace bloomery::filter {
 
-constexpr std::uint64_t max_capacity = std::uint64_t{1} << 40;
-constexpr std::size_t max_layers = 128;
+constexpr double min_error_rate = 1e-9;
+constexpr std::uint32_t max_partitions = 65536;
 
 struct Goal {
   std::uint64_t capacity = 0;
@@ -17,23 +17,33 @@ struct Goal {
   bool grow = true;
   std::uint32_t expansion = 2;
   std::uint32_t partitions = 0;  // 0: as few as keep each under 32 MiB, and at most 65536
+  Type type = Type::bloom;
+  std::uint32_t window_seconds = 0;  // of a rolling filter, whose `capacity` is per window; else 0
 
+  // Also false for `grow` unless can_grow(type), and for a classic filter of several partitions.
   [[nodiscard]] bool in_range() const;
+
+  // What a generation takes before it grows or refuses, over all partitions.
+  [[nodiscard]] std::uint64_t first_capacity() const;
+
+  // A generation's share of `error_rate`.
+  [[nodiscard]] double generation_rate() const;
 };
 
 struct Plan {
   std::uint32_t partitions = 0;
   LayerGeometry first_layer;  // of each partition
-  std::uint64_t bytes = 0;    // of all first layers
+  std::uint64_t bytes = 0;    // of all partitions, when they are new
   double bits_per_key = 0;
   std::uint32_t hashes = 0;  // bits that a key sets
 };
 
-// Empty when so many keys in so few partitions cannot meet the rate with a 64-bit hash.
+// Empty when so many keys in so few partitions cannot meet the rate with a 64-bit hash, or need more
+// bits than a classic filter can have.
 [[nodiscard]] std::optional<Plan> plan(const Goal& goal);
 
-// The layer that follows `previous` as number `index` of a partition, counted from 0. The rates of all
-// layers sum to at most the goal's. Empty when the partition can grow no more.
+// The layer that follows `previous` as number `index` of a generation, counted from 0. The rates of all
+// layers of all live generations sum to at most the goal's. Empty when the partition can grow no more.
 [[nodiscard]] std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index,
                                                       const LayerGeometry& previous);
 

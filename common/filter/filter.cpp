@@ -1,0 +1,290 @@
+#include "common/filter/include/bloomery/filter.hpp"
+
+#include <algorithm>
+#include <array>
+#include <istream>
+#include <ostream>
+#include <random>
+#include <utility>
+
+#include "common/filter/merge.hpp"
+
+namespace bloomery::filter {
+namespace {
+
+using Code = FilterError::Code;
+
+constexpr std::uint64_t max_seed = (std::uint64_t{1} << 53) - 1;
+constexpr std::uint32_t max_expansion = 32768;
+
+// Keys that are hashed and sorted by partition together.
+constexpr std::size_t run_keys = 8192;
+
+void require(bool holds, Code code, const char* message) {
+  if (!holds) throw FilterError{code, message};
+}
+
+ExportHeader resolve(const Options& options) {
+  const auto valid = [](bool holds, const char* message) { require(holds, Code::invalid_options, message); };
+  const bool classic = options.type == Type::classic;
+  Goal goal{.capacity = options.capacity,
+            .error_rate = options.error_rate,
+            .grow = options.grow.value_or(can_grow(options.type)),
+            .expansion = options.expansion,
+            .partitions = options.partitions.value_or(0),
+            .type = options.type,
+            .window_seconds = options.window_seconds};
+  valid(is_known(goal.type), "type must be bloom, counting, rolling or classic");
+  valid(goal.capacity >= 1 && goal.capacity <= max_capacity, "capacity must be from 1 to 2^40");
+  valid(goal.error_rate >= min_error_rate && goal.error_rate <= 0.5, "error_rate must be from 1e-9 to 0.5");
+  valid(!goal.grow || can_grow(goal.type), "grow must be false for a counting or classic filter");
+  valid(goal.expansion >= 1 && goal.expansion <= max_expansion, "expansion must be from 1 to 32768");
+  valid(options.partitions != 0U && goal.partitions <= max_partitions, "partitions must be from 1 to 65536");
+  valid(options.seed.value_or(0) <= max_seed, "seed must be below 2^53");
+  valid(!classic || (goal.partitions <= 1 && options.seed.value_or(0) == 0),
+        "partitions must be 1 and seed 0 for a classic filter");
+  valid((goal.window_seconds > 0) == (goal.type == Type::rolling),
+        "window_seconds must be set for a rolling filter, and for no other");
+  const std::optional<Plan> planned = plan(goal);
+  valid(planned.has_value(), "capacity is too large for this error_rate, type and number of partitions");
+  goal.partitions = planned->partitions;
+
+  ExportHeader header{goal, options.seed.value_or(0), planned->first_layer};
+  if (!options.seed && !classic) {
+    std::random_device random;
+    header.seed = std::uniform_int_distribution<std::uint64_t>{0, max_seed}(random);
+  }
+  return header;
+}
+
+template <class Visit>
+void for_each_piece(const Bloom& bloom, std::size_t partition, Visit visit) {
+  constexpr std::uint32_t pages = 16;
+  for (std::optional<PageId> next = PageId{}; next;) {
+    const Cut cut = cut_piece(bloom, static_cast<std::uint32_t>(partition), *next, pages);
+    if (!cut.piece.pages.empty()) visit(cut.piece);
+    next = cut.next;
+  }
+}
+
+}  // namespace
+
+struct Filter::State {
+  explicit State(const ExportHeader& settings) : header{settings}, partitions(settings.goal.partitions) {
+    for (Bloom& partition : partitions) partition.start(header.first_layer);
+  }
+
+  [[nodiscard]] Type type() const { return header.goal.type; }
+
+  // In both, `act` gets the number of a partition, and some of its keys in their order.
+  template <class Act>
+  [[nodiscard]] bool answer(std::string_view key, Act act) const {
+    std::uint32_t partition = 0;
+    std::array<KeyHash, 2> hashes{};
+    Answer answer{};
+    hash_keys(type(), {&key, 1}, header.seed, header.goal.partitions, {&partition, 1}, hashes);
+    act(partition, std::span{hashes}.first(hash_width(type())), std::span{&answer, 1});
+    return answer == Answer::yes;
+  }
+
+  template <class Act>
+  [[nodiscard]] std::vector<bool> answer(std::span<const std::string_view> keys, Act act) const {
+    const std::size_t width = hash_width(type());
+    const std::size_t most = std::min(keys.size(), std::max(run_keys, partitions.size()));
+    std::vector<bool> result(keys.size());
+    std::vector<std::uint32_t> partition_of(most);
+    std::vector<KeyHash> hashes(most * width);
+    std::vector<Answer> answers(most);
+    for (std::size_t first = 0; first < keys.size(); first += most) {
+      const std::size_t count = std::min(most, keys.size() - first);
+      hash_keys(type(), keys.subspan(first, count), header.seed, header.goal.partitions, partition_of,
+                hashes);
+      if (partitions.size() == 1) {
+        act(0, std::span{hashes}.first(count * width), std::span{answers}.first(count));
+      } else {
+        answer_by_partition(partition_of, std::span{hashes}.first(count), answers, act);
+      }
+      for (std::size_t key = 0; key < count; ++key) result[first + key] = answers[key] == Answer::yes;
+    }
+    return result;
+  }
+
+  template <class Act>
+  void answer_by_partition(std::span<const std::uint32_t> partition_of, std::span<const KeyHash> hashes,
+                           std::span<Answer> answers, Act act) const {
+    std::vector<std::size_t> next(partitions.size());
+    for (const std::uint32_t partition : partition_of.first(hashes.size())) ++next[partition];
+    std::size_t start = 0;
+    for (std::size_t& place : next) start += std::exchange(place, start);
+
+    std::vector<KeyHash> sorted(hashes.size());
+    std::vector<Answer> sorted_answers(hashes.size());
+    for (std::size_t key = 0; key < hashes.size(); ++key) sorted[next[partition_of[key]]++] = hashes[key];
+    start = 0;
+    for (std::uint32_t partition = 0; partition < next.size(); start = next[partition++]) {
+      const std::size_t count = next[partition] - start;
+      if (count == 0) continue;
+      act(partition, std::span{sorted}.subspan(start, count),
+          std::span{sorted_answers}.subspan(start, count));
+    }
+    for (std::size_t key = hashes.size(); key-- > 0;)
+      answers[key] = sorted_answers[--next[partition_of[key]]];
+  }
+
+  template <class Keys>
+  [[nodiscard]] auto check(Keys keys) const {
+    return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
+      partitions[partition].check(hashes, answers);
+    });
+  }
+
+  template <class Keys>
+  auto add(Keys keys) {
+    return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
+      add_growing(partitions[partition], hashes, answers);
+    });
+  }
+
+  template <class Keys>
+  auto remove(Keys keys) {
+    require(type() == Type::counting, Code::incompatible, "only a counting filter can remove keys");
+    return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
+      partitions[partition].remove(hashes, answers);
+    });
+  }
+
+  // Once a key finds no room, no later one changes anything, so those are simply added again.
+  void add_growing(Bloom& bloom, std::span<const KeyHash> hashes, std::span<Answer> answers) const {
+    while (bloom.add(hashes, answers) > 0) {
+      require(header.goal.grow, Code::full, "the filter is full and grow is false; make a larger one");
+      const std::vector<LayerState> layers = bloom.newest_layers();
+      const auto next = next_layer(header.goal, layers.size(), layers.back().geometry);
+      require(next.has_value(), Code::full, "the filter can grow no more at its error_rate");
+      bloom.add_layer({*next});
+      const auto settled = std::ranges::find(answers, Answer::unsettled) - answers.begin();
+      hashes = hashes.subspan(static_cast<std::size_t>(settled));
+      answers = answers.subspan(static_cast<std::size_t>(settled));
+    }
+  }
+
+  ExportHeader header;
+  std::vector<Bloom> partitions;
+};
+
+Filter::Filter(const Options& options) : state_{std::make_unique<State>(resolve(options))} {}
+Filter::Filter(std::unique_ptr<State> state) : state_{std::move(state)} {}
+Filter::Filter(Filter&& other) noexcept = default;
+Filter& Filter::operator=(Filter&& other) noexcept = default;
+Filter::~Filter() = default;
+
+Filter Filter::like(const Filter& other) { return Filter{std::make_unique<State>(other.state_->header)}; }
+
+Filter Filter::read(std::istream& in, FileFormat format) {
+  require(!in.fail(), Code::stream_failed, "the file cannot be read");
+  const std::unique_ptr<FileReader> reader = make_reader(format);
+  std::unique_ptr<State> state;
+  std::string buffer(std::size_t{1} << 16, '\0');
+  while (in) {
+    try {
+      in.read(buffer.data(), static_cast<std::streamsize>(buffer.size()));
+    } catch (const std::ios_base::failure&) {
+      // A stream that was told to throw does so at its end as well. Its state tells which it was.
+    }
+    require(!in.bad(), Code::stream_failed, "the file cannot be read");
+    for (std::string_view input{buffer.data(), static_cast<std::size_t>(in.gcount())}; !input.empty();) {
+      const FileReader::Item item = reader->read(input);
+      if (const auto* fault = std::get_if<FileReader::Fault>(&item)) {
+        throw FilterError{Code::bad_file, fault->message};
+      }
+      if (const auto* header = std::get_if<ExportHeader>(&item)) state = std::make_unique<State>(*header);
+      if (const auto* piece = std::get_if<Piece>(&item))
+        merge_piece(state->partitions[piece->partition], *piece);
+    }
+  }
+  if (const auto fault = reader->finish()) throw FilterError{Code::bad_file, fault->message};
+  return Filter{std::move(state)};
+}
+
+void Filter::write(std::ostream& out, FileFormat format) const {
+  require(format != FileFormat::guava || state_->type() == Type::classic, Code::incompatible,
+          "only a classic filter can be written in Guava's format");
+  const std::unique_ptr<FileWriter> writer = make_writer(format);
+  const auto put = [&](const std::string& bytes) {
+    out.write(bytes.data(), static_cast<std::streamsize>(bytes.size())).flush();
+    require(!out.fail(), Code::stream_failed, "the file cannot be written");
+  };
+  put(writer->begin(state_->header));
+  for (std::size_t index = 0; index < state_->partitions.size(); ++index) {
+    for_each_piece(state_->partitions[index], index, [&](const Piece& piece) { put(writer->write(piece)); });
+  }
+  put(writer->end());
+}
+
+bool Filter::check(std::string_view key) const { return state_->check(key); }
+std::vector<bool> Filter::check(std::span<const std::string_view> keys) const { return state_->check(keys); }
+bool Filter::add(std::string_view key) { return state_->add(key); }
+std::vector<bool> Filter::add(std::span<const std::string_view> keys) { return state_->add(keys); }
+bool Filter::remove(std::string_view key) { return state_->remove(key); }
+std::vector<bool> Filter::remove(std::span<const std::string_view> keys) { return state_->remove(keys); }
+
+void Filter::rotate() {
+  require(state_->type() == Type::rolling, Code::incompatible, "only a rolling filter can rotate");
+  for (Bloom& partition : state_->partitions) partition.rotate();
+}
+
+void Filter::merge(const Filter& other) {
+  if (const auto obstacle = merge_obstacle(state_->header, other.state_->header)) {
+    throw FilterError{Code::incompatible, *obstacle};
+  }
+  require(&other != this, Code::incompatible, "a filter cannot be merged into itself");
+  const std::vector<Bloom>& sources = other.state_->partitions;
+  std::vector<std::vector<LayerState>> unions;
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    const Bloom& target = state_->partitions[index];
+    const std::vector<LayerState> from = sources[index].layers();
+    require(bytes_to_merge(target, {.layers = from}).has_value(), Code::incompatible,
+            "geometry differs: the filters have grown layers of different sizes");
+    std::vector<std::uint64_t> gained(from.size());
+    for_each_piece(sources[index], index, [&](const Piece& piece) {
+      std::ranges::transform(gained, keys_gained(target, piece), gained.begin(), std::plus{});
+    });
+    std::vector<LayerState>& layers = unions.emplace_back(target.layers());
+    require(union_fits(layers, from, gained), Code::full,
+            "the union would exceed the capacity, and with it the error_rate");
+    for (std::size_t at = 0; at < from.size(); ++at) {
+      if (at == layers.size()) layers.push_back({from[at].geometry});
+      layers[at].count = std::max(from[at].count, layers[at].count + std::min(gained[at], from[at].count));
+    }
+  }
+  for (std::size_t index = 0; index < sources.size(); ++index) {
+    Bloom& target = state_->partitions[index];
+    target.catch_up(unions[index]);
+    for_each_piece(sources[index], index, [&](const Piece& piece) { unite_pages(target, piece); });
+  }
+}
+
+Options Filter::options() const {
+  const Goal& goal = state_->header.goal;
+  return {goal.capacity,  goal.error_rate, goal.type,           goal.grow,
+          goal.expansion, goal.partitions, state_->header.seed, goal.window_seconds};
+}
+
+std::uint64_t Filter::count() const {
+  std::uint64_t total = 0;
+  for (const Bloom& partition : state_->partitions) total += partition.count();
+  return total;
+}
+
+std::uint64_t Filter::bytes() const {
+  std::uint64_t total = 0;
+  for (const Bloom& partition : state_->partitions) total += partition.bytes();
+  return total;
+}
+
+double Filter::estimated_error_rate() const {
+  double sum = 0;
+  for (const Bloom& partition : state_->partitions) sum += partition.estimated_error_rate();
+  return sum / static_cast<double>(state_->partitions.size());
+}
+
+}  // namespace bloomery::filter

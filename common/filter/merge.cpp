@@ -1,0 +1,153 @@
+#include "common/filter/merge.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <climits>
+#include <cstring>
+
+#include "common/filter/counting_kernel.hpp"
+#include "common/filter/expect.hpp"
+
+namespace bloomery::filter {
+namespace {
+
+constexpr int fraction_bits = 32;
+
+// The natural logarithm of a positive number, times 2^fraction_bits. Each squaring yields a binary digit.
+std::uint64_t fixed_log(std::uint64_t value) {
+  constexpr std::uint64_t ln2 = 0xb17217f7d1cf79ab;  // times 2^64
+  const int zeros = std::countl_zero(value);
+  auto log2 = static_cast<std::uint64_t>(63 - zeros);
+  std::uint64_t mantissa = value << zeros;
+  for (int digit = 0; digit < fraction_bits; ++digit) {
+    const __uint128_t square = __uint128_t{mantissa} * mantissa;
+    const auto carry = static_cast<unsigned>(square >> 127);
+    log2 = 2 * log2 + carry;
+    mantissa = static_cast<std::uint64_t>(square >> (63 + carry));
+  }
+  return static_cast<std::uint64_t>((__uint128_t{log2} * ln2) >> 64);
+}
+
+// How many more times a bit was set, times 2^fraction_bits: n times leave exp(-n / bits) of the bits clear.
+// `held` is empty for a page of a layer that is yet to be made.
+std::uint64_t settings_gained(std::span<const std::byte> held, std::span<const std::byte> given) {
+  std::uint64_t clear_before = 0;
+  std::uint64_t clear_after = 0;
+  for (std::size_t at = 0; at < given.size(); at += sizeof(std::uint64_t)) {
+    std::uint64_t before = 0;
+    std::uint64_t added = 0;
+    if (!held.empty()) std::memcpy(&before, &held[at], sizeof before);
+    std::memcpy(&added, &given[at], sizeof added);
+    clear_before += static_cast<unsigned>(std::popcount(~before));
+    clear_after += static_cast<unsigned>(std::popcount(~(before | added)));
+  }
+  return given.size() * CHAR_BIT *
+         (fixed_log(std::max<std::uint64_t>(clear_before, 1)) -
+          fixed_log(std::max<std::uint64_t>(clear_after, 1)));
+}
+
+template <class Number>
+std::string number_text(Number number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+}  // namespace
+
+std::optional<std::string> merge_obstacle(const ExportHeader& into, const ExportHeader& from) {
+  const auto differs = [](std::string_view setting, std::string_view here, std::string_view there) {
+    return std::string{setting} + " differs: " + std::string{here} + " in the target and " +
+           std::string{there} + " in the source; create one of the filters with `like` the other";
+  };
+  const auto numbers_differ = [&](std::string_view setting, auto here, auto there) {
+    return differs(setting, number_text(here), number_text(there));
+  };
+  const Goal& here = into.goal;
+  const Goal& there = from.goal;
+  if (here.type != there.type) return differs("type", name_of(here.type), name_of(there.type));
+  if (here.type == Type::rolling) {
+    return "filters of type rolling cannot be merged, as their generations began at different times";
+  }
+
+  if (here.capacity != there.capacity) return numbers_differ("capacity", here.capacity, there.capacity);
+  if (here.error_rate != there.error_rate) {
+    return numbers_differ("error_rate", here.error_rate, there.error_rate);
+  }
+  if (here.grow != there.grow) {
+    return differs("grow", here.grow ? "true" : "false", there.grow ? "true" : "false");
+  }
+  if (here.grow && here.expansion != there.expansion) {
+    return numbers_differ("expansion", here.expansion, there.expansion);
+  }
+  if (here.partitions != there.partitions) {
+    return numbers_differ("partitions", here.partitions, there.partitions);
+  }
+  if (into.seed != from.seed) return numbers_differ("seed", into.seed, from.seed);
+  if (into.first_layer != from.first_layer) {
+    const auto text = [](const LayerGeometry& layer) {
+      return number_text(layer.bytes()) + " bytes and " + number_text(layer.hashes()) + " hashes for " +
+             number_text(layer.capacity) + " keys";
+    };
+    return differs("geometry", text(into.first_layer), text(from.first_layer));
+  }
+  return std::nullopt;
+}
+
+std::vector<std::uint64_t> keys_gained(const Bloom& bloom, const Piece& piece) {
+  std::vector<std::uint64_t> gained(piece.layers.size());
+  const bool counting = piece.layers.front().geometry.type == Type::counting;
+  for (const Page& page : piece.pages) {
+    const std::span given = std::as_bytes(std::span{page.bytes});
+    gained[find_layer(piece.layers, page.id.layer).value()] +=
+        counting ? sum_of_counters(given) << fraction_bits : settings_gained(bloom.page(page.id), given);
+  }
+  for (std::size_t at = 0; at < gained.size(); ++at) {
+    const LayerState& layer = piece.layers[at];
+    const std::uint64_t one_key = std::uint64_t{layer.geometry.hashes()} << fraction_bits;
+    gained[at] = std::min(layer.count, (gained[at] + one_key / 2) / one_key);
+  }
+  return gained;
+}
+
+bool union_fits(std::span<const LayerState> into, std::span<const LayerState> from,
+                std::span<const std::uint64_t> gained) {
+  for (std::size_t at = 0; at < std::min(into.size(), from.size()); ++at) {
+    const std::uint64_t more = at < gained.size() ? std::min(gained[at], from[at].count) : from[at].count;
+    if (more > into[at].geometry.capacity - into[at].count) return false;
+  }
+  return true;
+}
+
+bool unite_piece(Bloom& bloom, const Piece& piece) {
+  expect(bytes_to_merge(bloom, piece).has_value(), "a piece with the partition's geometry");
+  if (piece.layers.front().geometry.type == Type::rolling) return false;
+  const std::vector<std::uint64_t> gained = keys_gained(bloom, piece);
+  std::vector<LayerState> united = bloom.layers();
+  for (std::size_t at = 0; at < piece.layers.size(); ++at) {
+    if (at == united.size()) united.push_back({piece.layers[at].geometry});
+    LayerState& layer = united[at];
+    // The estimates of many pieces can add up to a little more than the keys that union_fits() allowed. They
+    // also count the false positives that `count` leaves out, for which the layer was sized as well.
+    const std::uint64_t slack = layer.count < layer.geometry.capacity ? layer.geometry.capacity / 64 : 0;
+    if (layer.count + gained[at] > layer.geometry.capacity + slack) return false;
+    layer.count = std::min(layer.count + gained[at], layer.geometry.capacity);
+  }
+  bloom.catch_up(united);
+  unite_pages(bloom, piece);
+  return true;
+}
+
+void unite_pages(Bloom& bloom, const Piece& piece) {
+  for (const Page& page : piece.pages) {
+    const std::span given = std::as_bytes(std::span{page.bytes});
+    if (bloom.type() == Type::counting) {
+      add_counters(bloom.change_page(page.id), given);
+    } else {
+      bloom.merge_page(page.id, given);
+    }
+  }
+}
+
+}  // namespace bloomery::filter
