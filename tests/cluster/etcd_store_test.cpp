@@ -76,6 +76,35 @@ TEST_F(Joining, AnEmptiedNodeReplacesItsPredecessorForGood) {
       fails_with(peer()->join(member(3), founded.id, {}, {}), "removed from the cluster or replaced"));
 }
 
+TEST_F(Joining, NodesThatAllStartOnEmptyDirectoriesReplaceNobody) {
+  const ClusterView founded = found();
+  for (NodeId id = 1; id <= 3; ++id) peers[id - 1]->stop();
+  std::deque<std::jthread> waiting;
+  for (NodeId id = 1; id <= 3; ++id) {
+    Peer& node = peer();
+    ASSERT_TRUE(node.sees([](auto& view) { return view.founded() && view.present.empty(); }));
+    waiting.emplace_back([&node, id](const std::stop_token& cancelled) {
+      EXPECT_TRUE(fails_with(node->join(member(10 + id, member(id).name), 0, {}, {}, cancelled), "stopping"));
+    });
+  }
+  // It takes as long as a replacement would.
+  ASSERT_TRUE(peer()->join(member(4), 0, {}, {}));
+  waiting.clear();
+  for (NodeId id = 1; id <= 3; ++id) EXPECT_TRUE(peer()->join(member(id), founded.id, {}, {}));
+}
+
+TEST_F(Joining, TheLastInSyncMemberIsNeitherReplacedNorRemoved) {
+  const ClusterView founded = found();
+  for (NodeId id = 1; id <= 2; ++id) {
+    peers[id - 1]->stop();
+    ASSERT_TRUE(peer()->join(member(10 + id, member(id).name), 0, {}, {}));
+  }
+  peers[2]->stop();
+  EXPECT_TRUE(fails_with(peer()->join(member(13, "n3"), 0, {}, {}), "that its volume is mounted"));
+  EXPECT_TRUE(fails_with(peer().ask(&ClusterAdmin::remove, "n3"), "the last in-sync replica of shard 0"));
+  EXPECT_TRUE(peer()->join(member(3), founded.id, {}, {}));
+}
+
 TEST_F(Joining, AReplacementWaitsForAKilledNodesPresenceToLapse) {
   found();
   peers[2]->stop();
@@ -235,6 +264,7 @@ TEST_F(Administration, RemovesANodeOnlyWhenItIsDownOrDrained) {
   const ClusterId cluster = found(4).id;
   Peer& admin = peers[1];
   EXPECT_TRUE(fails_with(admin.ask(&ClusterAdmin::remove, "n1"), "drain it first"));
+  EXPECT_TRUE(fails_with(admin.ask(&ClusterAdmin::remove, "n1"), "just died counts as running for 3 s"));
   ASSERT_TRUE(admin.ask(&ClusterAdmin::drain, "n1"));
   EXPECT_TRUE(fails_with(admin.ask(&ClusterAdmin::remove, "n1"), "let its drain finish"));
 

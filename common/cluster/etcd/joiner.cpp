@@ -33,7 +33,14 @@ void Joiner::advance() {
   if (view->store_lost && request_.cluster == 0) {
     return explain("waiting to join: " + mirror_.builder().loss().value_or(""));
   }
-  if (!view->store_lost && wait_for_namesake()) return;
+  if (!view->store_lost) {
+    if (wait_for_namesake()) return;
+    if (const Result<void> allowed = may_replace(mirror_.contents(), *view, request_); !allowed) {
+      const Error& error = allowed.error();
+      return error.code == ErrorCode::unavailable ? explain("waiting to join: " + error.message)
+                                                  : refuse(error);
+    }
+  }
 
   // Presence comes first, so that a new member is never taken for one that is down.
   presence_.announce(request_.self, request_.cluster);

@@ -47,6 +47,24 @@ tl::unexpected<Error> no_such_member(const std::string& name) {
   return fail(ErrorCode::not_found, "no node is named {:?}; `bloomery cluster status` lists them", name);
 }
 
+// A shard that `node` is in sync for, and for which none of `others` is.
+template <class Nodes>
+std::optional<ShardId> shard_resting_on(NodeId node, const ClusterView& view, const Nodes& others) {
+  const auto stands_in = [&](NodeId other) {
+    return other != node && view.member(other) != nullptr && others.contains(other);
+  };
+  for (ShardId shard = 0; shard < view.records.size(); ++shard) {
+    const ShardRecord& record = view.records[shard];
+    if (record.includes(node) && std::ranges::none_of(record.in_sync, stands_in)) return shard;
+  }
+  return std::nullopt;
+}
+
+const Member* predecessor(const Contents& contents, const JoinRequest& request) {
+  const Member* namesake = contents.member_named(request.self.name);
+  return namesake != nullptr && namesake->id != request.self.id ? namesake : nullptr;
+}
+
 Result<void> check_restorable(const Contents& contents, const ClusterView& view) {
   if (Result<void> readable = contents.readable(); !readable) return readable;
   const Settings settings{view.replicas, view.shards};
@@ -120,7 +138,8 @@ Result<void> may_join(const Contents& contents, const JoinRequest& request) {
   if (contents.removed.contains(request.self.id)) {
     return fail(
         ErrorCode::precondition_failed,
-        "node {:016x} was removed from the cluster or replaced; start it with an empty data directory",
+        "node {:016x} was removed from the cluster or replaced; start it with an empty data directory, and "
+        "keep this one until `bloomery cluster status` says that the cluster is healthy",
         request.self.id);
   }
   const Member* namesake = contents.member_named(request.self.name);
@@ -138,6 +157,26 @@ Result<void> may_join(const Contents& contents, const JoinRequest& request) {
     return fail(ErrorCode::precondition_failed,
                 "the cluster was made with --replicas {} and --shards {}; give those values, or none",
                 recorded.replicas, recorded.shards);
+  }
+  return {};
+}
+
+Result<void> may_replace(const Contents& contents, const ClusterView& view, const JoinRequest& request) {
+  const Member* old = predecessor(contents, request);
+  if (old == nullptr) return {};
+  if (const auto shard = shard_resting_on(old->id, view, contents.members)) {
+    return fail(
+        ErrorCode::precondition_failed,
+        "the data directory is not the one that node {:?} had, which holds the last in-sync replica of "
+        "shard {}; check --data, and that its volume is mounted",
+        old->name, *shard);
+  }
+  if (const auto shard = shard_resting_on(old->id, view, contents.present)) {
+    return fail(
+        ErrorCode::unavailable,
+        "the data directory is not the one that node {:?} had, and no other in-sync replica of shard {} "
+        "is running to fill it; check --data, and that its volume is mounted, or start the other nodes",
+        old->name, *shard);
   }
   return {};
 }
@@ -195,8 +234,17 @@ Result<Step> plan_removal(const Contents& contents, const ClusterView& view, con
   Step step{guarded(contents, settings_in(contents))};
   if (state_of(view, *member) != MemberState::drained) {
     if (contents.present.contains(member->id)) {
-      return fail(ErrorCode::precondition_failed, "node {:?} is running and not drained; {} first", name,
-                  member->draining ? "let its drain finish" : "drain it");
+      return fail(
+          ErrorCode::precondition_failed,
+          "node {:?} is running and not drained; {} first. A node that has just died counts as running "
+          "for 3 s",
+          name, member->draining ? "let its drain finish" : "drain it");
+    }
+    if (const auto shard = shard_resting_on(member->id, view, contents.members)) {
+      return fail(ErrorCode::precondition_failed,
+                  "node {:?} holds the last in-sync replica of shard {}; start it again with its data "
+                  "directory, and drain it",
+                  name, *shard);
     }
     step.transaction.conditions.emplace_back(HasRevision{keys::present(member->id), 0});
   }

@@ -23,6 +23,10 @@ struct JoinRequest {
 // Fails for what no waiting can mend.
 Result<void> may_join(const Contents& contents, const JoinRequest& request);
 
+// A replaced member can never come back, so others must hold each of its shards. The error is `unavailable`
+// if they may, but are not running: their directories may be as empty as this one.
+Result<void> may_replace(const Contents& contents, const ClusterView& view, const JoinRequest& request);
+
 // Empty if the node is on record as it is. Replaces another member of its name, if that one stays absent.
 std::optional<Transaction> plan_join(const Contents& contents, const JoinRequest& request);
 
