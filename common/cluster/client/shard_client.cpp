@@ -9,6 +9,8 @@ namespace bloomery {
 namespace {
 
 constexpr Duration refusal_pause = 10ms;  // and then until the next tick
+constexpr Duration longest_refusal_pause = 200ms;
+constexpr std::uint32_t quick_refusals = 5;  // a handover is over by then; later ones double the pause
 constexpr Duration attempt_timeout = 2s;
 constexpr Duration deadline_slack = 1s;
 
@@ -131,7 +133,9 @@ void ShardClient::on_refusal(Calls::iterator call, Obstacle obstacle) {
   if (pending.obstacle != Obstacle::silent) return;
   const Instant now = clock_.now();
   pending.obstacle = obstacle;
-  pending.resend_at = now + refusal_pause;
+  pending.pause = ++pending.refusals <= quick_refusals ? refusal_pause
+                                                       : std::min(2 * pending.pause, longest_refusal_pause);
+  pending.resend_at = now + pending.pause;
   if (obstacle == Obstacle::busy && !std::exchange(pending.was_busy, true)) send(call, now);
 }
 
@@ -184,7 +188,9 @@ template <class Predicate>
 void ShardClient::resend_if(Predicate predicate) {
   const Instant now = clock_.now();
   for (auto call = calls_.begin(); call != calls_.end(); ++call) {
-    if (!call->second.only_node && predicate(call->second.shard)) send(call, now);
+    if (call->second.only_node || !predicate(call->second.shard)) continue;
+    call->second.refusals = 0;
+    send(call, now);
   }
 }
 

@@ -57,6 +57,8 @@ class ShardClient {
     bool stamped = false;  // an attempt has carried the ticket's deadline
 
     Instant resend_at{};
+    Duration pause{};            // after the latest refusal
+    std::uint32_t refusals = 0;  // since the last news of a leader
     std::uint32_t attempts = 0;
     std::uint32_t first_attempt = 0;  // replies to earlier ones are about a Ping or an expired ticket
     std::uint32_t detours = 0;        // attempts sent to a follower, for news
