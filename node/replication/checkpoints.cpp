@@ -12,9 +12,23 @@ constexpr std::size_t slices_per_turn = 4;
 
 }  // namespace
 
+// A round rewrites every changed page of the shard, however little was dropped.
+bool Checkpoints::worth_reclaiming(const Core& core) {
+  const ShardState& state = core.state();
+  if (state.changes().removed.empty() || core.site.since(weighed_at_) < timing::reclaim) return false;
+  weighed_at_ = core.site.awake;
+  return replayed_drop_ || core.site.condition.shortage ||
+         dropped_bytes_ >= Checkpointer::pending_bytes(state);
+}
+
+void Checkpoints::on_dropped(std::uint64_t bytes) {
+  dropped_bytes_ += bytes;
+  worthwhile_bytes_ = 0;
+}
+
 bool Checkpoints::due(const Core& core) {
   const ShardState& state = core.state();
-  if (!state.changes().removed.empty() && core.site.since(started_) >= timing::reclaim) return true;
+  if (worth_reclaiming(core)) return true;
   const std::uint64_t logged = core.log.offset_at(core.applied()) - latest_.offset;
   if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
     return false;
@@ -32,8 +46,10 @@ void Checkpoints::advance(Core& core) {
     if (closing_write_ || site.checkpointing || !due(core)) return;
     site.checkpointing = core.shard;
     latest_ = {state.contents().applied, core.log.offset_at(core.applied())};
-    started_ = site.awake;
+    weighed_at_ = site.awake;
     worthwhile_bytes_ = 0;
+    dropped_bytes_ = 0;
+    replayed_drop_ = false;
     checkpointer.start(state);
   }
   for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {

@@ -14,10 +14,12 @@ class Core;
 class Checkpoints {
  public:
   // The stored checkpoint is at `position`, where the log's offset is 0.
-  explicit Checkpoints(LogPosition position) : finished_{{position, 0}} {}
+  explicit Checkpoints(LogPosition position, bool replayed_drop = false)
+      : replayed_drop_(replayed_drop), finished_{{position, 0}} {}
 
   void advance(Core& core);
   void on_written(std::uint64_t serial);
+  void on_dropped(std::uint64_t bytes);
 
   // How long a half-captured partition has waited for the disk. No entry is applied meanwhile.
   [[nodiscard]] Duration stalled_for(Instant now) const { return now - stalled_at_.value_or(now); }
@@ -32,9 +34,12 @@ class Checkpoints {
   };
 
   [[nodiscard]] bool due(const Core& core);
+  [[nodiscard]] bool worth_reclaiming(const Core& core);
 
   Mark latest_;  // where the last round began
-  Instant started_;
+  Instant weighed_at_;
+  std::uint64_t dropped_bytes_ = 0;  // since the last round began
+  bool replayed_drop_;               // whose size is not known
   std::optional<Instant> stalled_at_;
   std::uint64_t worthwhile_bytes_ = 0;
   std::optional<std::uint64_t> closing_write_;

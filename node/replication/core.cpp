@@ -9,7 +9,8 @@ Core::Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
       shard(id),
       record(site.view->records[shard]),
       log(recovered),
-      checkpoints(recovered.checkpoint),
+      checkpoints(recovered.checkpoint,
+                  recovered.loaded && !recovered.loaded->state.changes().removed.empty()),
       session_(site.random_id()),
       damage_(std::move(recovered.damage)) {
   if (recovered.meta && recovered.meta->record.newer_than(record)) record = recovered.meta->record;

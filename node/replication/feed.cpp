@@ -8,6 +8,8 @@ namespace bloomery::node {
 Feed::Feed(const Core& core, NodeId follower, LogIndex next, Instant heard_at)
     : follower_(follower),
       next_(next),
+      shared_window_(
+          core.site.catch_up_windows.try_emplace(follower, core.site.tuning.window_bytes).first->second),
       snapshot_not_before_(core.site.awake),
       heard_at_(heard_at),
       owed_since_(core.site.awake) {}
@@ -64,6 +66,16 @@ void Feed::on_chunk_stored(const Core& core, const message::ChunkStored& stored)
   snapshot_not_before_ = core.site.awake + timing::refused_snapshot;
 }
 
+void Feed::on_reserved(const Core& core, const message::Reserved& reserved) {
+  if (!reserved.only_free) return;
+  const Instant until = core.site.awake + timing::memory_notice;
+  if (reserved.id == message::Reserved::for_replies) {
+    exhausted_until_ = until;
+  } else if (reserved.id == message::Reserved::for_next_entry) {
+    awaits_memory_until_ = until;
+  }
+}
+
 void Feed::on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read,
                        const message::Append& news) {
   if (reading_ != serial) return;
@@ -91,7 +103,7 @@ void Feed::flush(Core& core, const message::Append& news, bool required) {
   const Site& site = core.site;
   if (mode_ != Mode::needs_snapshot && next_ <= core.log.base().index) probe_after(core, 0);
   if (required || condition_.fine()) {
-    if (streaming()) stream(core, news);
+    if (streaming() && !awaits_memory(site)) stream(core, news, required);
     if (mode_ == Mode::needs_snapshot && !snapshot_ && !silent(site) && site.awake >= snapshot_not_before_ &&
         site.snapshots < site.tuning.snapshots) {
       snapshot_.emplace(core, follower_, session_);
@@ -99,13 +111,21 @@ void Feed::flush(Core& core, const message::Append& news, bool required) {
   }
   if (mode_ == Mode::needs_snapshot) next_ = core.log.last().index + 1;
   if (std::exchange(heartbeat_due_, false)) send(core, news, {});
+  charge_window(core, required);
 }
 
-void Feed::stream(Core& core, const message::Append& news) {
+void Feed::charge_window(const Core& core, bool required) {
+  const std::uint64_t bytes = bytes_in_flight_ + (reading_ ? core.site.tuning.append_bytes : 0);
+  window_share_.set(streaming() && !required ? bytes : 0);
+}
+
+void Feed::stream(Core& core, const message::Append& news, bool required) {
   const Log& log = core.log;
   const Tuning& tuning = core.site.tuning;
   const LogIndex last = log.last().index;
   while (next_ <= last && bytes_in_flight_ < tuning.window_bytes && !reading_) {
+    charge_window(core, required);
+    if (!required && shared_window_.exhausted()) return;
     if (next_ < log.first_held()) {
       reading_ = core.next_serial();
       return core.submit(*reading_, job::ReadLog{next_, log.first_held() - 1, tuning.append_bytes});

@@ -18,6 +18,7 @@ class Feed {
 
   void on_ack(Core& core, const message::Appended& ack);
   void on_chunk_stored(const Core& core, const message::ChunkStored& stored);
+  void on_reserved(const Core& core, const message::Reserved& reserved);
   void on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read,
                    const message::Append& news);
   void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
@@ -41,6 +42,10 @@ class Feed {
   [[nodiscard]] bool streaming() const { return mode_ == Mode::streaming; }
   [[nodiscard]] bool sending_snapshot() const { return snapshot_.has_value(); }
 
+  // It has no memory for more replies, or for its next entry.
+  [[nodiscard]] bool exhausted(const Site& site) const { return site.awake < exhausted_until_; }
+  [[nodiscard]] bool awaits_memory(const Site& site) const { return site.awake < awaits_memory_until_; }
+
   [[nodiscard]] bool silent(const Site& site) const { return site.since(heard_at_) >= timing::drop_follower; }
   [[nodiscard]] bool failing(const Site& site) const {
     return silent(site) || site.since(owed_since_) >= timing::drop_follower;
@@ -58,7 +63,8 @@ class Feed {
 
   void begin_session(const Core& core, std::uint64_t session);
   void probe_after(const Core& core, LogIndex index);
-  void stream(Core& core, const message::Append& news);
+  void stream(Core& core, const message::Append& news, bool required);
+  void charge_window(const Core& core, bool required);
   void send(Core& core, message::Append append, std::vector<EntryPtr> entries);
 
   NodeId follower_;
@@ -69,6 +75,8 @@ class Feed {
   bool heartbeat_due_ = true;
   std::deque<InFlight> in_flight_;
   std::uint64_t bytes_in_flight_ = 0;
+  MemoryBudget& shared_window_;
+  MemoryBudget::Charge window_share_{shared_window_};
   std::optional<std::uint64_t> reading_;
   std::optional<SnapshotSender> snapshot_;
   Instant snapshot_not_before_;
@@ -77,6 +85,8 @@ class Feed {
   LogIndex goal_ = 0;
   Standing standing_ = Standing::empty;
   Condition condition_;
+  Instant exhausted_until_;
+  Instant awaits_memory_until_;
 
   std::optional<Instant> leased_at_;
   Instant heard_at_;

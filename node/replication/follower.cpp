@@ -37,6 +37,13 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
   const auto unaffordable = std::ranges::find_if(append.entries, [&](const EntryPtr& entry) {
     return entry->position.index > core.log.commit() && !core.holds.hold(core.site, entry->memory);
   });
+  if (unaffordable != append.entries.end() && !std::exchange(unaffordable_, *unaffordable)) {
+    core.note(
+        Note::Level::trouble,
+        "cannot follow {}: {} bytes are needed and {} are free under --max-memory; drop a filter or raise "
+        "the limit",
+        core.name_of(core.record.leader), unaffordable_->memory.bytes, core.site.memory.free_for_filters());
+  }
   const std::span taken{append.entries.begin(), unaffordable};
   core.log.merge(taken);
   matched_ = std::min(std::max(matched_, append.previous.index + taken.size()), core.log.last().index);
@@ -66,8 +73,20 @@ void Follower::on_pages_written(Core& core, std::uint64_t serial) {
 void Follower::forget() {
   matched_ = 0;
   goal_.reset();
+  unaffordable_.reset();
   receiver_.reset();
   ack_due_ = true;
+}
+
+void Follower::report_memory(Core& core) {
+  const MemoryBudget& memory = core.site.memory;
+  if (memory.exhausted()) core.send(core.record.leader, message::Reserved{message::Reserved::for_replies, 0});
+  if (!unaffordable_) return;
+  if (matched_ >= unaffordable_->position.index || core.holds.hold(core.site, unaffordable_->memory)) {
+    return unaffordable_.reset();
+  }
+  core.send(core.record.leader,
+            message::Reserved{message::Reserved::for_next_entry, memory.free_for_filters()});
 }
 
 void Follower::flush(Core& core) {
@@ -75,6 +94,7 @@ void Follower::flush(Core& core) {
   const LogIndex match = std::min(matched_, core.log.synced());
   if (goal_ && core.has_data() && match >= *goal_) core.become_whole();
   if (!std::exchange(ack_due_, false) || !ack_ || contradicted_) return;
+  report_memory(core);  // first, or the leader would answer the ack with the same entries
   ack_->session = core.session();
   ack_->match = match;
   ack_->standing = core.standing();

@@ -32,6 +32,7 @@ class Follower {
  private:
   // Where the leader should resume, if the entries do not follow on.
   std::optional<LogIndex> take_entries(Core& core, const message::Append& append);
+  void report_memory(Core& core);
 
   Instant heard_at_;
   Instant able_at_;
@@ -41,6 +42,7 @@ class Follower {
   LogIndex keep_after_ = 0;
   std::optional<LogIndex> goal_;
   bool contradicted_ = false;
+  EntryPtr unaffordable_;  // the entry whose memory it waits for
   std::optional<SnapshotReceiver> receiver_;
 };
 

@@ -53,6 +53,11 @@ std::optional<DiskShortage> Leader::shortage(const Core& core) const {
   return core.site.condition.shortage;
 }
 
+bool Leader::exhausted(const Core& core) const {
+  return core.site.memory.exhausted() ||
+         std::ranges::any_of(required(), [&](NodeId node) { return feeds_.at(node).exhausted(core.site); });
+}
+
 bool Leader::majority_has_space(const Core& core) const {
   const auto has_space = [&](NodeId node) {
     if (node == core.site.self) return !core.site.condition.shortage;
@@ -91,6 +96,10 @@ void Leader::on_ack(Core& core, NodeId from, const message::Appended& ack) {
 void Leader::on_chunk_stored(const Core& core, NodeId from, const message::ChunkStored& stored) {
   if (const auto found = feeds_.find(from); found != feeds_.end())
     found->second.on_chunk_stored(core, stored);
+}
+
+void Leader::on_reserved(const Core& core, NodeId from, const message::Reserved& reserved) {
+  if (const auto found = feeds_.find(from); found != feeds_.end()) found->second.on_reserved(core, reserved);
 }
 
 void Leader::on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read) {
@@ -161,7 +170,10 @@ bool Leader::judge_stuck(const Core& core) const {
 
 LogIndex Leader::keep_after(const Core& core) const {
   LogIndex index = core.log.commit();
-  for (const auto& [node, feed] : feeds_) index = std::min(index, feed.match());
+  for (const auto& [node, feed] : feeds_) {
+    // If the filter that it cannot afford is dropped, only a snapshot gets it past that entry.
+    if (!feed.awaits_memory(core.site)) index = std::min(index, feed.match());
+  }
   return index;
 }
 

@@ -36,6 +36,9 @@ class Leader {
   // Of this node or of a follower that it cannot do without.
   [[nodiscard]] std::optional<DiskShortage> shortage(const Core& core) const;
 
+  // Whether this node, or a follower that it cannot do without, has no memory for more replies (R14).
+  [[nodiscard]] bool exhausted(const Core& core) const;
+
   // Whether enough of the set have space that a handover or a smaller set will end a shortage.
   [[nodiscard]] bool majority_has_space(const Core& core) const;
 
@@ -46,6 +49,7 @@ class Leader {
 
   void on_ack(Core& core, NodeId from, const message::Appended& ack);
   void on_chunk_stored(const Core& core, NodeId from, const message::ChunkStored& stored);
+  void on_reserved(const Core& core, NodeId from, const message::Reserved& reserved);
   void on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read);
   void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
   void on_swap(const Core& core, std::uint64_t serial, SwapOutcome outcome);

@@ -44,7 +44,8 @@ class Log {
 
   void append(EntryPtr entry);
   void commit_through(LogIndex index);
-  void release_through(LogIndex index);  // from memory only
+  void record_commit() { reshaped_ = true; }  // which otherwise waits for the next entry
+  void release_through(LogIndex index);       // from memory only
   void trim_through(LogPosition position);
   void restart_at(LogPosition position);
 

@@ -88,7 +88,12 @@ struct ChunkStored {
 struct Reserve {
   Reservation memory;  // with no bytes, gives it back
 };
+
 struct Reserved {
+  // A follower refuses these unasked, with each ack, while it lacks the memory. A reservation's id is odd.
+  static constexpr std::uint64_t for_replies = 0;
+  static constexpr std::uint64_t for_next_entry = 2;
+
   std::uint64_t id = 0;
   std::optional<std::uint64_t> only_free;  // if it did not fit
 };

@@ -78,6 +78,10 @@ void Replica::take(NodeId from, const message::Reserve& reserve) {
   core_.send(from, answer);
 }
 
+void Replica::take(NodeId from, const message::Reserved& reserved) {
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_reserved(core_, from, reserved);
+}
+
 void Replica::on_disk(DiskResult result) {
   auto* follower = std::get_if<Follower>(&role_);
   auto* leader = std::get_if<Leader>(&role_);
@@ -215,7 +219,15 @@ std::vector<Replica::Applied> Replica::apply() {
   // Only what is synced, so that no checkpoint runs ahead of the log on disk.
   while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {
     const Entry& entry = *core_.log.at(core_.applied() + 1);
+    const std::uint64_t bytes_before = core_.state().bytes();
     Response response = core_.state().apply(entry);
+    if (core_.state().bytes() < bytes_before && !std::holds_alternative<command::Add>(entry.command)) {
+      // Another shard may take this memory now, so a restart must free it too.
+      core_.log.record_commit();
+      if (!std::holds_alternative<command::Pass>(entry.command)) {
+        core_.checkpoints.on_dropped(bytes_before - core_.state().bytes());
+      }
+    }
     core_.holds.release(entry.memory.id);
     if (leader != nullptr) applied.push_back({entry.position.index, std::move(response)});
   }

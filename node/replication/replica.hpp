@@ -52,7 +52,7 @@ class Replica {
   void take(NodeId from, const message::Chunk& chunk);
   void take(NodeId from, const message::ChunkStored& stored);
   void take(NodeId from, const message::Reserve& reserve);
-  void take(NodeId /*from*/, const message::Reserved& /*for_the_desk*/) {}
+  void take(NodeId from, const message::Reserved& reserved);
   void take(NodeId /*from*/, const message::Outdated& /*only_a_record*/) {}
 
   [[nodiscard]] bool may_stand() const;

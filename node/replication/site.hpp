@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <random>
 #include <string>
@@ -58,9 +59,10 @@ struct Site {
   std::optional<ShardId> checkpointing;  // one at a time, so that none holds up its writes for long
   std::size_t queued_slices = 0;
   std::size_t snapshots = 0;
+  std::map<NodeId, MemoryBudget> catch_up_windows;  // by follower
   Outbox out;
 
-  // Never 0.
+  // Odd, and so never 0.
   [[nodiscard]] std::uint64_t random_id() { return random() | 1U; }
   [[nodiscard]] Duration since(Instant then) const { return awake - then; }
 };

@@ -28,6 +28,7 @@ constexpr Duration retry = 200ms;
 constexpr Duration resend_chunk = 1s;
 constexpr Duration refused_snapshot = 10s;
 constexpr Duration memory_hold = 5s;
+constexpr Duration memory_notice = 3 * heartbeat;  // a follower repeats it for as long as it is true
 constexpr Duration discard = 3s;
 constexpr Duration reclaim = 2s;  // between checkpoints that only free a dropped filter's space
 
@@ -36,7 +37,11 @@ constexpr Duration reclaim = 2s;  // between checkpoints that only free a droppe
 // The sizes at which replication changes gear. Tests shrink them to reach every path with little data.
 struct Tuning {
   std::size_t append_bytes = limits::mib;
-  std::size_t window_bytes = 8 * limits::mib;     // sent to one follower and not yet synced there
+
+  // Sent to a follower and not yet synced there. The shards that do not yet require it share one window, as
+  // heartbeats queue behind what they send.
+  std::size_t window_bytes = 8 * limits::mib;
+
   std::size_t unapplied_bytes = 8 * limits::mib;  // beyond this, writes wait
   std::size_t tail_bytes = 4 * limits::mib;       // applied, but held in memory for a follower close behind
 
