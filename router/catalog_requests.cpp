@@ -1,7 +1,6 @@
 #include "router/catalog_requests.hpp"
 
 #include <algorithm>
-#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -28,13 +27,6 @@ std::optional<Error> conflict(const Descriptor& existing, const Descriptor& want
   return error;
 }
 
-void merge_page(std::vector<Descriptor>& page, std::vector<Descriptor> more, std::size_t limit) {
-  const auto middle =
-      page.insert(page.end(), std::move_iterator{more.begin()}, std::move_iterator{more.end()});
-  std::ranges::inplace_merge(page, middle, {}, &Descriptor::name);
-  if (page.size() > limit) page.resize(limit);
-}
-
 }  // namespace
 
 void CatalogRequests::create(Descriptor wanted, bool seed_given, IdempotencyId id, Instant give_up_at,
@@ -45,7 +37,9 @@ void CatalogRequests::create(Descriptor wanted, bool seed_given, IdempotencyId i
     if (!created) return done(fail(created.error()));
     const SharedDescriptor filter = directory_.keep(std::move(created->descriptor));
     if (created->fresh) {
-      return done(Creation{{*filter, 0, filter->goal.partitions * filter->first_layer.bytes(), 0}, true});
+      return done(Creation{
+          {*filter, 0, filter->goal.partitions * filter->first_layer.bytes(), 0, 1, filter->goal.capacity},
+          true});
     }
     if (auto error = conflict(*filter, wanted, seed_given)) return done(fail(*std::move(error)));
     measure(
@@ -84,7 +78,10 @@ void CatalogRequests::measure(const SharedDescriptor& descriptor, Instant give_u
   const std::uint32_t partitions = descriptor->goal.partitions;
   const std::uint32_t shards = std::min(partitions, directory_.shards());
   const auto tally =
-      std::make_shared<Tally>(Tally{{*descriptor}, shards, std::move(done), std::move(dropped)});
+      std::make_shared<Tally>(Tally{{.descriptor = *descriptor, .capacity = descriptor->goal.capacity},
+                                    shards,
+                                    std::move(done),
+                                    std::move(dropped)});
   const auto on_response = [tally, partitions](Response response) {
     if (tally->awaited == 0) return;
     const bool gone = std::holds_alternative<response::NoPartition>(response);
@@ -96,38 +93,14 @@ void CatalogRequests::measure(const SharedDescriptor& descriptor, Instant give_u
     tally->total.count += part->count;
     tally->total.bytes += part->bytes;
     tally->total.estimated_error_rate += part->error_rate_sum / partitions;
+    tally->total.layers = std::max(tally->total.layers, part->most_layers);
+    tally->total.capacity += part->grown_capacity;
     if (--tally->awaited == 0) tally->done(std::move(tally->total));
   };
   for (std::uint32_t partition = 0; partition < shards; ++partition) {
     client_.call(descriptor->shard_of(partition, directory_.shards()),
                  request::Measure{{descriptor->id, descriptor->generation}}, std::nullopt, give_up_at,
                  on_response);
-  }
-}
-
-void CatalogRequests::list(request::List page, Instant give_up_at, Done<FilterPage> done) {
-  struct Tally {
-    std::vector<Descriptor> filters;
-    std::uint32_t awaited = 0;  // 0 once it is called back
-    Done<FilterPage> done;
-  };
-  const auto tally = std::make_shared<Tally>(Tally{{}, directory_.shards(), std::move(done)});
-  const std::uint32_t limit = page.limit++;  // one more shows whether another page follows
-  const auto on_response = [tally, limit](Response response) {
-    if (tally->awaited == 0) return;
-    auto part = expect_response<response::Filters>(std::move(response));
-    if (!part) {
-      tally->awaited = 0;
-      return tally->done(fail(part.error()));
-    }
-    merge_page(tally->filters, std::move(part->descriptors), limit + 1);
-    if (--tally->awaited > 0) return;
-    const bool more = tally->filters.size() > limit;
-    if (more) tally->filters.pop_back();
-    tally->done(FilterPage{std::move(tally->filters), more});
-  };
-  for (ShardId shard = 0; shard < directory_.shards(); ++shard) {
-    client_.call(shard, page, std::nullopt, give_up_at, on_response);
   }
 }
 
@@ -142,8 +115,23 @@ void CatalogRequests::drop(const request::Drop& target, IdempotencyId id, Instan
                });
 }
 
+void CatalogRequests::set_expiry(const request::SetExpiry& set, IdempotencyId id, Instant give_up_at,
+                                 Done<bool> done) {
+  client_.call(home_shard(set.name, directory_.shards()), set, id, give_up_at,
+               [done = std::move(done)](Response response) {
+                 const auto changed = expect_response<response::Success>(std::move(response));
+                 if (changed || changed.error().code == ErrorCode::precondition_failed) {
+                   return done(changed.has_value());
+                 }
+                 done(fail(changed.error()));
+               });
+}
+
 void CatalogRequests::replace(request::Replace target, IdempotencyId id, Instant give_up_at,
                               Done<Description> done) {
+  if (target.from == target.name) {
+    return done(fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", target.name));
+  }
   directory_.look_up(target.from, give_up_at, [=, this](const Result<SharedDescriptor>& source) mutable {
     // With no source this may be a repeat, whose first reply the home shard remembers.
     if (!source && source.error().code != ErrorCode::filter_not_found) return done(fail(source.error()));

@@ -10,7 +10,7 @@
 
 namespace bloomery {
 
-// Creates, describes, lists, drops and replaces filters. The cluster must be founded, but for describe() and
+// Creates, describes, drops and replaces filters. The cluster must be founded, but for describe() and
 // replace().
 class CatalogRequests {
  public:
@@ -23,7 +23,7 @@ class CatalogRequests {
   void describe(const std::string& name, Instant give_up_at, Done<Description> done,
                 const SharedDescriptor& refused = nullptr);
 
-  void list(request::List page, Instant give_up_at, Done<FilterPage> done);
+  void set_expiry(const request::SetExpiry& set, IdempotencyId id, Instant give_up_at, Done<bool> done);
   void drop(const request::Drop& target, IdempotencyId id, Instant give_up_at, Done<void> done);
 
   // Finds the target's `source` itself.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -23,6 +24,8 @@ struct Settings {
   FilterType type = FilterType::bloom;
   filter::Goal goal{.capacity = 100'000, .error_rate = 0.01};
   std::optional<std::uint64_t> seed;
+  std::optional<std::chrono::seconds> ttl;
+  std::optional<std::string> like;  // a filter whose settings and seed take the place of all these but `ttl`
 };
 
 struct Description {
@@ -30,6 +33,8 @@ struct Description {
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
   double estimated_error_rate = 0;
+  std::uint32_t layers = 1;    // of the partition that has most
+  std::uint64_t capacity = 0;  // with that of the layers that growth has added
 };
 
 struct Creation {
@@ -40,6 +45,11 @@ struct Creation {
 struct FilterPage {
   std::vector<Descriptor> filters;
   bool more = false;
+};
+
+struct NamePage {
+  std::vector<std::string> names;
+  std::uint64_t next = 0;
 };
 
 // With an error, `answers` is either empty (nothing was tried) or has `unsettled` for some keys.
@@ -93,6 +103,20 @@ class FilterService {
   virtual void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
                     Done<FilterPage> done) = 0;
 
+  // One call to the home shard, and never from a cache.
+  virtual void find(const std::string& name, Done<Descriptor> done) = 0;
+
+  // Of the filters that list() would show.
+  virtual void count(Done<std::uint64_t> done) = 0;
+
+  // About `limit` names, which is at least 1. The cursor 0 begins and ends; any router takes any cursor, and
+  // all are below 2^53. A filter that exists throughout is given once.
+  virtual void scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done) = 0;
+
+  // False if a condition does not hold. A time that has passed drops the filter before the reply.
+  virtual void set_expiry(const std::string& name, const ExpiryChange& change, IdempotencyId id,
+                          Done<bool> done) = 0;
+
   // With `only_ids`, drops the filter only if it has one of them.
   virtual void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
                     Done<void> done) = 0;
@@ -102,6 +126,10 @@ class FilterService {
   virtual void replace(const std::string& name, const std::string& from,
                        std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
                        Done<Description> done) = 0;
+
+  // Like replace(), but filter_exists if the name is in use.
+  virtual void rename(const std::string& name, const std::string& from, IdempotencyId id,
+                      Done<Description> done) = 0;
 
   virtual void begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) = 0;
 

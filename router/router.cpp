@@ -1,7 +1,9 @@
 #include "router/router.hpp"
 
+#include <algorithm>
 #include <utility>
 
+#include "router/listing.hpp"
 #include "router/piecewise_export.hpp"
 
 namespace bloomery {
@@ -66,6 +68,18 @@ void Router::when_founded(Done<T> done, Operation operation) {
 
 void Router::create(const std::string& name, const Settings& settings, IdempotencyId id,
                     Done<Creation> done) {
+  if (settings.like) {
+    return directory_.look_up(*settings.like, deadline(), [=, this](const Result<SharedDescriptor>& found) {
+      if (!found) return done(fail(found.error()));
+      const Descriptor& model = **found;
+      create_as({.name = name,
+                 .type = model.type,
+                 .goal = model.goal,
+                 .seed = model.seed,
+                 .first_layer = model.first_layer},
+                settings, id, done);
+    });
+  }
   const Result<filter::Plan> plan = plan_filter(settings);
   if (!plan) return done(fail(plan.error()));
   Descriptor wanted{.name = name,
@@ -74,7 +88,12 @@ void Router::create(const std::string& name, const Settings& settings, Idempoten
                     .seed = settings.seed.value_or(random_() & limits::seed),
                     .first_layer = plan->first_layer};
   wanted.goal.partitions = plan->partitions;
-  const bool seed_given = settings.seed.has_value();
+  create_as(std::move(wanted), settings, id, std::move(done));
+}
+
+void Router::create_as(Descriptor wanted, const Settings& settings, IdempotencyId id, Done<Creation> done) {
+  if (settings.ttl) wanted.expiry = Expiry{clock_.unix_time() + *settings.ttl, *settings.ttl};
+  const bool seed_given = settings.seed || settings.like;
   when_founded(std::move(done), [=, this](Instant give_up_at, Done<Creation> then) {
     catalog_.create(wanted, seed_given, id, give_up_at, std::move(then));
   });
@@ -88,7 +107,36 @@ void Router::list(const std::string& prefix, const std::string& after, std::uint
                   Done<FilterPage> done) {
   const request::List page{prefix, after, limit};
   when_founded(std::move(done), [this, page](Instant give_up_at, Done<FilterPage> then) {
-    catalog_.list(page, give_up_at, std::move(then));
+    list_filters(client_, directory_.shards(), page, give_up_at, std::move(then));
+  });
+}
+
+void Router::find(const std::string& name, Done<Descriptor> done) {
+  directory_.look_up(name, deadline(), [done = std::move(done)](const Result<SharedDescriptor>& found) {
+    done(found.map([](const SharedDescriptor& filter) { return *filter; }));
+  });
+}
+
+void Router::count(Done<std::uint64_t> done) {
+  when_founded(std::move(done), [this](Instant give_up_at, Done<std::uint64_t> then) {
+    count_filters(client_, directory_.shards(), give_up_at, std::move(then));
+  });
+}
+
+void Router::scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done) {
+  const request::Scan scan{cursor, std::clamp(limit, 1U, limits::page_filters)};
+  when_founded(std::move(done), [this, scan](Instant give_up_at, Done<NamePage> then) {
+    scan_names(client_, directory_.shards(), scan, give_up_at, std::move(then));
+  });
+}
+
+void Router::set_expiry(const std::string& name, const ExpiryChange& change, IdempotencyId id,
+                        Done<bool> done) {
+  const UnixTime now = clock_.unix_time();
+  const Duration left = std::clamp(change.at.value_or(now), now, now + limits::span) - now;
+  const request::SetExpiry set{name, change, left};
+  when_founded(std::move(done), [this, set, id](Instant give_up_at, Done<bool> then) {
+    catalog_.set_expiry(set, id, give_up_at, std::move(then));
   });
 }
 
@@ -103,11 +151,13 @@ void Router::drop(const std::string& name, std::optional<std::vector<FilterId>> 
 void Router::replace(const std::string& name, const std::string& from,
                      std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
                      Done<Description> done) {
-  if (from == name) {
-    return done(fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", name));
-  }
   catalog_.replace({.name = name, .from = from, .only_ids = std::move(only_ids)}, id, deadline(),
                    std::move(done));
+}
+
+void Router::rename(const std::string& name, const std::string& from, IdempotencyId id,
+                    Done<Description> done) {
+  catalog_.replace({.name = name, .from = from, .only_if_free = true}, id, deadline(), std::move(done));
 }
 
 void Router::begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) {

@@ -43,11 +43,18 @@ class Router final : public FilterService {
   void describe(const std::string& name, Done<Description> done) override;
   void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
             Done<FilterPage> done) override;
+  void find(const std::string& name, Done<Descriptor> done) override;
+  void count(Done<std::uint64_t> done) override;
+  void scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done) override;
+  void set_expiry(const std::string& name, const ExpiryChange& change, IdempotencyId id,
+                  Done<bool> done) override;
   void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
             Done<void> done) override;
   void replace(const std::string& name, const std::string& from,
                std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
                Done<Description> done) override;
+  void rename(const std::string& name, const std::string& from, IdempotencyId id,
+              Done<Description> done) override;
   void begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) override;
   [[nodiscard]] std::shared_ptr<Import> begin_import(const std::string& name, bool overwrite) override;
   void add(const std::string& name, Keys keys, IdempotencyId id,
@@ -65,6 +72,7 @@ class Router final : public FilterService {
   template <class T, class Operation>
   void when_founded(Done<T> done, Operation operation);
 
+  void create_as(Descriptor wanted, const Settings& settings, IdempotencyId id, Done<Creation> done);
   void greet_shards();
 
   const Clock& clock_;

@@ -12,6 +12,10 @@ class BootClock final : public Clock {
     clock_gettime(CLOCK_BOOTTIME, &time);
     return Instant{std::chrono::seconds{time.tv_sec} + Duration{time.tv_nsec / 1000}};
   }
+
+  [[nodiscard]] UnixTime unix_time() const override {
+    return std::chrono::floor<UnixTime::duration>(std::chrono::system_clock::now());
+  }
 };
 
 }  // namespace

@@ -8,4 +8,13 @@ ShardId home_shard(std::string_view name, std::uint32_t shards) {
   return static_cast<ShardId>(XXH3_64bits(name.data(), name.size()) % shards);
 }
 
+std::uint64_t scan_rank(std::string_view name) { return XXH3_64bits(name.data(), name.size()) >> 12U; }
+
+bool ExpiryChange::applies_to(std::optional<UnixTime> present) const {
+  const UnixTime before = present.value_or(UnixTime::max());
+  const UnixTime after = at.value_or(UnixTime::max());
+  return !(present ? only_if_unset : only_if_set) && (!only_if_later || after > before) &&
+         (!only_if_sooner || after < before);
+}
+
 }  // namespace bloomery

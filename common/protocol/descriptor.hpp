@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,26 @@ namespace bloomery {
 
 enum class FilterType : std::uint8_t { bloom };
 
+// When a filter is to be dropped. Only `left` decides, so no wall clock can make that early.
+struct Expiry {
+  UnixTime at;  // what users are told
+  Duration left{};
+  ShardTime as_of{};  // when that much was left, by the shard that holds or last held this
+
+  [[nodiscard]] ShardTime due() const { return as_of + left; }
+};
+
+// With its conditions, for which no expiry counts as an infinitely late one.
+struct ExpiryChange {
+  std::optional<UnixTime> at;  // empty: never
+  bool only_if_unset = false;
+  bool only_if_set = false;
+  bool only_if_later = false;
+  bool only_if_sooner = false;
+
+  [[nodiscard]] bool applies_to(std::optional<UnixTime> present) const;
+};
+
 // A filter's entry in the catalog.
 struct Descriptor {
   std::string name;
@@ -22,6 +43,11 @@ struct Descriptor {
   std::uint64_t seed = 0;
   ShardId first_shard = 0;
   filter::LayerGeometry first_layer;
+  std::optional<Expiry> expiry;
+
+  [[nodiscard]] std::optional<UnixTime> expires_at() const {
+    return expiry ? std::optional{expiry->at} : std::nullopt;
+  }
 
   [[nodiscard]] ShardId shard_of(std::uint32_t partition, std::uint32_t shards) const {
     return (first_shard + partition) % shards;
@@ -30,5 +56,8 @@ struct Descriptor {
 
 // The shard whose catalog holds `name`.
 [[nodiscard]] ShardId home_shard(std::string_view name, std::uint32_t shards);
+
+// Where a scan of all names meets `name`. Below 2^52.
+[[nodiscard]] std::uint64_t scan_rank(std::string_view name);
 
 }  // namespace bloomery

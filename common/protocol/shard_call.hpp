@@ -133,6 +133,7 @@ struct Replace {  // Created
   std::string from;
   std::optional<Descriptor> source;  // what `from` led to a moment ago
   std::optional<std::vector<FilterId>> only_ids;
+  bool only_if_free = false;
 };
 
 // From the shard that carries out a replace to the home of its source. Both give Success.
@@ -141,6 +142,7 @@ struct ClaimName {  // locks the name, and raises its filter's generation by one
   FilterRef filter;
   Claimant claimant;
   LogPosition stamp;
+  std::optional<UnixTime> expires_at;  // that the claimant has copied
 };
 struct ReleaseName {
   std::string name;
@@ -156,21 +158,32 @@ struct RaiseGeneration {
   LogPosition stamp;
 };
 
+struct SetExpiry {  // Success, or the Error filter_not_found or precondition_failed
+  std::string name;
+  ExpiryChange change;
+  Duration left{};  // until `change.at`; the filter is dropped at once unless this is positive
+};
+struct Scan {  // Names: the `limit` of lowest scan_rank() from `from` on, and any that tie with the last
+  std::uint64_t from = 0;
+  std::uint32_t limit = 0;
+};
+
 }  // namespace request
 
-using Request =
-    std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
-                 request::Measure, request::Create, request::Drop, request::MakePartitions,
-                 request::RemovePartitions, request::Digest, request::Inspect, request::ReadPiece,
-                 request::LoadPiece, request::BeginImport, request::KeepImporting, request::EndImport,
-                 request::Replace, request::ClaimName, request::ReleaseName, request::RaiseGeneration>;
+using Request = std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
+                             request::Measure, request::Create, request::Drop, request::MakePartitions,
+                             request::RemovePartitions, request::Digest, request::Inspect, request::ReadPiece,
+                             request::LoadPiece, request::BeginImport, request::KeepImporting,
+                             request::EndImport, request::Replace, request::ClaimName, request::ReleaseName,
+                             request::RaiseGeneration, request::SetExpiry, request::Scan>;
 
 [[nodiscard]] inline bool needs_ticket(const Request& request) {
   return std::holds_alternative<request::Add>(request) || std::holds_alternative<request::Create>(request) ||
          std::holds_alternative<request::Drop>(request) ||
          std::holds_alternative<request::BeginImport>(request) ||
          std::holds_alternative<request::EndImport>(request) ||
-         std::holds_alternative<request::Replace>(request);
+         std::holds_alternative<request::Replace>(request) ||
+         std::holds_alternative<request::SetExpiry>(request);
 }
 
 namespace response {
@@ -188,6 +201,8 @@ struct Measurement {
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
   double error_rate_sum = 0;
+  std::uint32_t most_layers = 0;
+  std::uint64_t grown_capacity = 0;  // of the layers after the first
 };
 struct Created {
   Descriptor descriptor;
@@ -220,12 +235,17 @@ struct Busy {};
 // The ticket's deadline has passed, and this attempt changed nothing.
 struct Expired {};
 
+struct Names {
+  std::vector<std::string> names;
+  std::uint64_t filters = 0;  // in the whole shard
+};
+
 }  // namespace response
 
 using Response =
     std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
                  response::Created, response::Digested, response::Report, response::NoPartition,
-                 response::NotLeader, response::Busy, response::Expired, filter::Cut>;
+                 response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names>;
 
 struct Call {
   std::uint64_t id = 0;  // of this attempt, chosen by the caller

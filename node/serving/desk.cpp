@@ -10,7 +10,6 @@ namespace {
 
 constexpr Duration longest_parking = 1s;
 constexpr std::uint64_t parking_bytes = 16 * limits::mib;
-constexpr ShardTime longest_unlogged_time = 2s;
 
 // Those that wait for room in the log.
 bool is_add(const Call& call) {
@@ -33,7 +32,8 @@ Desk::Desk(Core& core, const Leader& leader, ShardClient& client)
       epoch_(core.record.epoch),
       proposer_(core, leader),
       adder_(core, proposer_),
-      intents_(core, proposer_, client) {}
+      intents_(core, proposer_, client),
+      timekeeper_(core, leader, proposer_) {}
 
 void Desk::on_call(Call call, ReplyTo reply_to) {
   Visit visit{std::move(call), std::move(reply_to), core_.site.awake};
@@ -50,12 +50,7 @@ void Desk::on_tick() {
       reply(std::move(visit.reply_to), visit.call.id, response::Busy{});
     }
   }
-  // Replies are forgotten only as logged time passes.
-  const ShardState& state = core_.state();
-  if (state.remembers_replies() && core_.applied() == core_.log.last().index && !leader_.shortage(core_) &&
-      leader_.time(core_) >= state.contents().time + longest_unlogged_time) {
-    leader_.propose(core_, command::Pass{}, {});
-  }
+  timekeeper_.on_tick();
 }
 
 void Desk::resume() {
@@ -68,6 +63,7 @@ void Desk::resume() {
     serve(visit);
   }
   if (!core_.state().catalog().unfinished().empty() && leader_.serves(core_)) intents_.advance();
+  timekeeper_.advance();
 }
 
 void Desk::close() {
@@ -139,9 +135,11 @@ std::optional<Response> Desk::handle(const request::Add& add, Visit& visit) {
 }
 
 std::optional<Response> Desk::handle(const request::Lookup& lookup, Visit& /*visit*/) {
-  if (core_.state().catalog().in_flux(lookup.name)) return response::Busy{};
-  const Descriptor* descriptor = core_.state().catalog().find(lookup.name);
-  return descriptor != nullptr ? response::Filters{{*descriptor}} : response::Filters{};
+  return core_.state().catalog().look_up(lookup.name, leader_.time(core_));
+}
+
+std::optional<Response> Desk::handle(const request::Scan& scan, Visit& /*visit*/) {
+  return core_.state().catalog().scan(scan);
 }
 
 std::optional<Response> Desk::handle(const request::List& list, Visit& /*visit*/) {
@@ -239,6 +237,10 @@ std::optional<Response> Desk::handle(const request::EndImport& end, Visit& visit
 
 std::optional<Response> Desk::handle(const request::Replace& replace, Visit& visit) {
   return change_catalog(command::Replace{visit.call.ticket, replace}, visit);
+}
+
+std::optional<Response> Desk::handle(const request::SetExpiry& set, Visit& visit) {
+  return change_catalog(command::SetExpiry{visit.call.ticket, set}, visit);
 }
 
 std::optional<Response> Desk::handle(const request::ClaimName& claim, Visit& visit) {

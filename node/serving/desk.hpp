@@ -7,6 +7,7 @@
 #include "node/serving/adder.hpp"
 #include "node/serving/intent_driver.hpp"
 #include "node/serving/proposer.hpp"
+#include "node/serving/timekeeper.hpp"
 
 namespace bloomery::node {
 
@@ -65,6 +66,8 @@ class Desk {
   std::optional<Response> handle(const request::ClaimName& claim, Visit& visit);
   std::optional<Response> handle(const request::ReleaseName& release, Visit& visit);
   std::optional<Response> handle(const request::RaiseGeneration& raise, Visit& visit);
+  std::optional<Response> handle(const request::SetExpiry& set, Visit& visit);
+  std::optional<Response> handle(const request::Scan& scan, Visit& visit);
 
   // Proposes a command to the catalog, unless its answer is known already.
   template <class CatalogCommand>
@@ -84,6 +87,7 @@ class Desk {
   Proposer proposer_;
   Adder adder_;
   IntentDriver intents_;
+  Timekeeper timekeeper_;
   std::deque<Visit> parked_reads_;
   std::deque<Visit> parked_adds_;
   std::uint64_t parked_bytes_ = 0;

@@ -60,8 +60,11 @@ IntentDriver::Calls IntentDriver::calls_for(const Descriptor& descriptor, const 
       to_partitions(descriptor, request::RemovePartitions{descriptor.id, home, stamp});
       break;
     case Step::claiming:
-      to_source(request::ClaimName{
-          intent.from, {descriptor.id, descriptor.generation - 1}, intent.claimant, stamp});
+      to_source(request::ClaimName{intent.from,
+                                   {descriptor.id, descriptor.generation - 1},
+                                   intent.claimant,
+                                   stamp,
+                                   descriptor.expires_at()});
       break;
     case Step::yielding:
       to_source(request::ReleaseName{intent.from, false, intent.claimant, stamp});

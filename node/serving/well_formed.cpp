@@ -18,9 +18,12 @@ bool sound(const KeyBatch& keys) {
              keys.slices.end();
 }
 
+bool sound(Duration span) { return span >= -limits::span && span <= limits::span; }
+
 bool sound(const Descriptor& descriptor) {
-  return descriptor.first_layer.valid() && descriptor.goal.partitions >= 1 &&
-         descriptor.goal.partitions <= limits::partitions && descriptor.name.size() <= limits::name_bytes;
+  return (!descriptor.expiry || sound(descriptor.expiry->left)) && descriptor.first_layer.valid() &&
+         descriptor.goal.partitions >= 1 && descriptor.goal.partitions <= limits::partitions &&
+         descriptor.name.size() <= limits::name_bytes;
 }
 
 bool sound(const request::Replace& replace) {
@@ -36,6 +39,7 @@ bool sound(const Command& command) {
                  [](const request::LoadPiece& load) { return load.piece.valid(); },
                  [](const command::BeginImport& begin) { return sound(begin.import.descriptor); },
                  [](const command::Replace& replace) { return sound(replace.target); },
+                 [](const command::SetExpiry& set) { return sound(set.target.left); },
                  [](const command::Grow& grow) {
                    return std::ranges::all_of(grow.growths, [](const command::NewLayers& growth) {
                      return std::ranges::all_of(growth.layers, &filter::LayerGeometry::valid);
@@ -68,6 +72,7 @@ bool well_formed(const Request& request) {
   if (const auto* load = std::get_if<request::LoadPiece>(&request)) return load->piece.valid();
   if (const auto* begin = std::get_if<request::BeginImport>(&request)) return sound(begin->descriptor);
   if (const auto* replace = std::get_if<request::Replace>(&request)) return sound(*replace);
+  if (const auto* set = std::get_if<request::SetExpiry>(&request)) return sound(set->left);
   return true;
 }
 

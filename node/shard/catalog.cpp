@@ -31,13 +31,18 @@ std::optional<Error> mismatch(const std::string& name, const Descriptor* existin
                     name, existing->id);
 }
 
+// The time that was left when the descriptor set out is counted from its arrival, which errs on the late
+// side.
+Descriptor arrived(Descriptor filter, ShardTime now) {
+  if (filter.expiry) filter.expiry->as_of = now;
+  return filter;
+}
+
 }  // namespace
 
 Catalog::Catalog(Listings listings, ReplyMemory replies)
     : listings_(std::move(listings)), replies_(std::move(replies)) {
-  for (const auto& [name, listing] : listings_) {
-    if (listing.intent) unfinished_.insert(name);
-  }
+  for (const auto& named : listings_) index(named);
 }
 
 const Descriptor* Catalog::find(const std::string& name) const {
@@ -54,6 +59,33 @@ std::vector<Descriptor> Catalog::list(const request::List& page) const {
     if (const Descriptor* filter = visible_filter(next->second)) descriptors.push_back(*filter);
   }
   return descriptors;
+}
+
+response::Names Catalog::scan(const request::Scan& scan) const {
+  const auto hidden = std::ranges::count_if(unfinished_, [this](const auto& name) { return !find(name); });
+  response::Names found{.filters = listings_.size() - static_cast<std::size_t>(hidden)};
+  std::optional<std::uint64_t> last_rank;
+  for (auto next = by_rank_.lower_bound({scan.from, {}});
+       next != by_rank_.end() && (found.names.size() < scan.limit || next->first == last_rank); ++next) {
+    std::string name{next->second};
+    if (find(name) == nullptr) continue;
+    found.names.push_back(std::move(name));
+    last_rank = next->first;
+  }
+  return found;
+}
+
+Response Catalog::look_up(const std::string& name, ShardTime now) const {
+  if (in_flux(name)) return response::Busy{};
+  std::optional<Descriptor> filter = copy_of(name);
+  if (!filter) return response::Filters{};
+  if (std::optional<Expiry>& expiry = filter->expiry) expiry = Expiry{expiry->at, expiry->due() - now, now};
+  return response::Filters{{*std::move(filter)}};
+}
+
+bool Catalog::has_expired(const std::string& name, ShardTime now) const {
+  const Descriptor* filter = find(name);
+  return filter != nullptr && intent_of(name) == nullptr && filter->expiry && filter->expiry->due() <= now;
 }
 
 const Intent* Catalog::intent_of(const std::string& name) const {
@@ -141,7 +173,20 @@ std::optional<Response> Catalog::foresee(const command::Replace& replace, ShardT
   const request::Replace& target = replace.target;
   if (auto response = foresee(replace.ticket, target.name, now)) return response;
   if (!target.source) return no_such_filter(target.from);
+  if (target.only_if_free && find(target.name) != nullptr) {
+    return make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and was not to be overwritten",
+                      target.name);
+  }
   return mismatch(target.name, find(target.name), target.only_ids);
+}
+
+std::optional<Response> Catalog::foresee(const command::SetExpiry& set, ShardTime now) const {
+  const std::string& name = set.target.name;
+  if (auto response = foresee(set.ticket, name, now)) return response;
+  const Descriptor* existing = find(name);
+  if (existing == nullptr) return no_such_filter(name);
+  if (set.target.change.applies_to(existing->expires_at())) return std::nullopt;
+  return make_error(ErrorCode::precondition_failed, "the expiry of \"{}\" does not meet the condition", name);
 }
 
 std::optional<Response> Catalog::foresee(const request::ClaimName& claim) const {
@@ -152,29 +197,29 @@ std::optional<Response> Catalog::foresee(const request::ClaimName& claim) const 
   const Descriptor* existing = find(claim.name);
   if (existing == nullptr) return no_such_filter(claim.name);
   if (intent == nullptr && existing->id == claim.filter.id &&
-      existing->generation == claim.filter.generation) {
+      existing->generation == claim.filter.generation && existing->expires_at() == claim.expires_at) {
     return std::nullopt;
   }
   // Waiting would deadlock two replaces that want each other's names.
-  return make_error(ErrorCode::overloaded, "another import or replace is changing \"{}\"; try again",
-                    claim.name);
+  return make_error(ErrorCode::overloaded, "another request is changing \"{}\"; try again", claim.name);
 }
 
-Response Catalog::create(const command::Create& create, LogIndex index) {
-  if (create.descriptor.goal.partitions > 1) {
-    put({create.descriptor, Intent{index, Step::making, create.ticket}});
+Response Catalog::create(const command::Create& create, LogIndex index, ShardTime now) {
+  const Descriptor filter = arrived(create.descriptor, now);
+  if (filter.goal.partitions > 1) {
+    put({filter, Intent{index, Step::making, create.ticket}});
     return response::Busy{};
   }
-  put({create.descriptor});
-  return response::Created{create.descriptor, true};
+  put({filter});
+  return response::Created{filter, true};
 }
 
-Response Catalog::drop(const command::Drop& drop, LogIndex index, bool local) {
+Response Catalog::drop(const std::string& name, const Ticket& ticket, LogIndex index, bool local) {
   if (!local) {
-    put({listings_.at(drop.target.name).descriptor, Intent{index, Step::removing, drop.ticket}});
+    put({listings_.at(name).descriptor, Intent{index, Step::removing, ticket}});
     return response::Busy{};
   }
-  erase(drop.target.name);
+  erase(name);
   return response::Success{};
 }
 
@@ -198,10 +243,10 @@ Response Catalog::end_import(const command::EndImport& end, LogIndex index) {
   return response::Busy{};
 }
 
-Response Catalog::replace(const command::Replace& replace, const Claimant& claimant) {
+Response Catalog::replace(const command::Replace& replace, const Claimant& claimant, ShardTime now) {
   const request::Replace& target = replace.target;
   INVARIANT(target.source.has_value());
-  Descriptor filter = *target.source;
+  Descriptor filter = arrived(*target.source, now);
   filter.name = target.name;
   ++filter.generation;
   put({filter, Intent{.index = claimant.index,
@@ -211,6 +256,14 @@ Response Catalog::replace(const command::Replace& replace, const Claimant& claim
                       .from = target.from,
                       .claimant = claimant}});
   return response::Busy{};
+}
+
+Response Catalog::set_expiry(const request::SetExpiry& set, ShardTime now) {
+  Descriptor filter = listings_.at(set.name).descriptor;
+  filter.expiry.reset();
+  if (set.change.at) filter.expiry = Expiry{*set.change.at, set.left, now};
+  put({std::move(filter)});
+  return response::Success{};
 }
 
 Response Catalog::claim(const request::ClaimName& claim, LogIndex index) {
@@ -288,19 +341,35 @@ std::set<std::string> Catalog::take_changed() { return std::exchange(changed_, {
 
 void Catalog::put(Listing listing) {
   const std::string name = listing.descriptor.name;
-  if (listing.intent) {
-    unfinished_.insert(name);
-  } else {
-    unfinished_.erase(name);
-  }
   changed_.insert(name);
-  listings_.insert_or_assign(name, std::move(listing));
+  const auto [named, fresh] = listings_.try_emplace(name);
+  if (!fresh) unindex(*named);
+  named->second = std::move(listing);
+  index(*named);
 }
 
 void Catalog::erase(const std::string& name) {
-  unfinished_.erase(name);
   changed_.insert(name);
-  listings_.erase(name);
+  const auto named = listings_.find(name);
+  unindex(*named);
+  listings_.erase(named);
+}
+
+void Catalog::index(const Listings::value_type& named) {
+  const auto& [name, listing] = named;
+  by_rank_.emplace(scan_rank(name), name);
+  if (listing.intent) {
+    unfinished_.insert(name);
+  } else if (listing.descriptor.expiry) {
+    expiries_.emplace(listing.descriptor.expiry->due(), name);
+  }
+}
+
+void Catalog::unindex(const Listings::value_type& named) {
+  const auto& [name, listing] = named;
+  by_rank_.erase({scan_rank(name), name});
+  unfinished_.erase(name);
+  if (listing.descriptor.expiry) expiries_.erase({listing.descriptor.expiry->due(), name});
 }
 
 }  // namespace bloomery::node

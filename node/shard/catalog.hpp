@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "node/shard/entry.hpp"
@@ -53,10 +54,21 @@ class Catalog {
 
   Catalog() = default;
   Catalog(Listings listings, ReplyMemory replies);
+  Catalog(Catalog&&) = default;
+  Catalog& operator=(Catalog&&) = default;
 
   // Null unless the filter is visible.
   [[nodiscard]] const Descriptor* find(const std::string& name) const;
   [[nodiscard]] std::vector<Descriptor> list(const request::List& page) const;
+  [[nodiscard]] response::Names scan(const request::Scan& scan) const;
+
+  // The filter with the time that it has left at `now`, which another shard can go on from.
+  [[nodiscard]] Response look_up(const std::string& name, ShardTime now) const;
+
+  // The names that are not locked and will expire, soonest first.
+  using Expiries = std::set<std::pair<ShardTime, std::string_view>>;
+  [[nodiscard]] const Expiries& expiries() const { return expiries_; }
+  [[nodiscard]] bool has_expired(const std::string& name, ShardTime now) const;
 
   // Whether the filter that find() gives may be sealed. Whoever looks the name up must wait.
   [[nodiscard]] bool in_flux(const std::string& name) const;
@@ -68,15 +80,17 @@ class Catalog {
   [[nodiscard]] std::optional<Response> foresee(const command::BeginImport& begin, ShardTime now) const;
   [[nodiscard]] std::optional<Response> foresee(const command::EndImport& end, ShardTime now) const;
   [[nodiscard]] std::optional<Response> foresee(const command::Replace& replace, ShardTime now) const;
+  [[nodiscard]] std::optional<Response> foresee(const command::SetExpiry& set, ShardTime now) const;
   [[nodiscard]] std::optional<Response> foresee(const request::ClaimName& claim) const;
 
   // For those that foresee() let through. Each answers Busy if it leaves an intent. A filter that is `local`
   // lies wholly in this shard, and needs none.
-  Response create(const command::Create& create, LogIndex index);
-  Response drop(const command::Drop& drop, LogIndex index, bool local);
+  Response create(const command::Create& create, LogIndex index, ShardTime now);
+  Response drop(const std::string& name, const Ticket& ticket, LogIndex index, bool local);
   Response begin_import(const command::BeginImport& begin, LogIndex index);
   Response end_import(const command::EndImport& end, LogIndex index);
-  Response replace(const command::Replace& replace, const Claimant& claimant);
+  Response replace(const command::Replace& replace, const Claimant& claimant, ShardTime now);
+  Response set_expiry(const request::SetExpiry& set, ShardTime now);
   Response claim(const request::ClaimName& claim, LogIndex index);
 
   Response release(const request::ReleaseName& release);
@@ -107,11 +121,17 @@ class Catalog {
   void give_up(const std::string& name, const Intent& intent);
   void put(Listing listing);
   void erase(const std::string& name);
+  void index(const Listings::value_type& named);
+  void unindex(const Listings::value_type& named);
 
   Listings listings_;
   ReplyMemory replies_;
   std::set<std::string> unfinished_;
   std::set<std::string> changed_;
+
+  // The names lie in `listings_`.
+  Expiries expiries_;
+  std::set<std::pair<std::uint64_t, std::string_view>> by_rank_;
 };
 
 }  // namespace bloomery::node

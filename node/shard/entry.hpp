@@ -59,6 +59,16 @@ struct Replace {
   request::Replace target;
 };
 
+struct SetExpiry {
+  Ticket ticket;
+  request::SetExpiry target;
+};
+
+// Drops the filter if it is due by this entry's time.
+struct Expire {
+  std::string name;
+};
+
 // Every shard has done what a filter's intent asked, or one could not.
 struct Conclude {
   std::string name;
@@ -68,11 +78,11 @@ struct Conclude {
 
 }  // namespace command
 
-using Command =
-    std::variant<command::Pass, command::Add, command::Grow, command::Create, command::Drop,
-                 command::Conclude, request::MakePartitions, request::RemovePartitions, request::Digest,
-                 request::LoadPiece, command::BeginImport, command::EndImport, command::Replace,
-                 request::ClaimName, request::ReleaseName, request::RaiseGeneration>;
+using Command = std::variant<command::Pass, command::Add, command::Grow, command::Create, command::Drop,
+                             command::Conclude, request::MakePartitions, request::RemovePartitions,
+                             request::Digest, request::LoadPiece, command::BeginImport, command::EndImport,
+                             command::Replace, request::ClaimName, request::ReleaseName,
+                             request::RaiseGeneration, command::SetExpiry, command::Expire>;
 
 // Memory that each replica sets aside before it acknowledges an entry (R7).
 struct Reservation {

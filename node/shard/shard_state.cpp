@@ -98,6 +98,11 @@ Response ShardState::measure(const FilterRef& filter) const {
     total.count += partition.count();
     total.bytes += partition.bloom.bytes();
     total.error_rate_sum += partition.estimated_error_rate();
+    const std::vector<filter::LayerState> layers = partition.bloom.layers();
+    total.most_layers = std::max(total.most_layers, static_cast<std::uint32_t>(layers.size()));
+    for (std::size_t layer = 1; layer < layers.size(); ++layer) {
+      total.grown_capacity += layers[layer].geometry.capacity;
+    }
   }
   if (total.partitions == 0) return response::NoPartition{};
   return total;
@@ -121,6 +126,11 @@ std::uint64_t ShardState::bytes_to_make(const Descriptor& descriptor) const {
 
 bool ShardState::remembers_replies() const {
   return !with_replies_.empty() || contents_.catalog.replies().bytes() > 0;
+}
+
+std::optional<ShardTime> ShardState::next_due() const {
+  if (catalog().expiries().empty()) return std::nullopt;
+  return catalog().expiries().begin()->first;
 }
 
 std::uint64_t ShardState::digest() const {
@@ -187,15 +197,32 @@ Response ShardState::run(const command::Grow& grow) {
 Response ShardState::run(const command::Create& create) {
   if (auto foreseen = catalog().foresee(create, contents_.time)) return *std::move(foreseen);
   if (create.descriptor.goal.partitions == 1) make_partitions(create.descriptor);
-  return remembering(create.ticket, catalog().create(create, contents_.applied.index));
+  return remembering(create.ticket, catalog().create(create, contents_.applied.index, contents_.time));
 }
 
 Response ShardState::run(const command::Drop& drop) {
   if (auto foreseen = catalog().foresee(drop, contents_.time)) return *std::move(foreseen);
-  const Descriptor& descriptor = *catalog().find(drop.target.name);
+  return remembering(drop.ticket, this->drop(drop.target.name, drop.ticket));
+}
+
+Response ShardState::run(const command::SetExpiry& set) {
+  if (auto foreseen = catalog().foresee(set, contents_.time)) return *std::move(foreseen);
+  const request::SetExpiry& target = set.target;
+  const bool overdue = target.change.at && target.left <= Duration{};
+  return remembering(set.ticket,
+                     overdue ? drop(target.name, set.ticket) : catalog().set_expiry(target, contents_.time));
+}
+
+Response ShardState::run(const command::Expire& expire) {
+  if (!catalog().has_expired(expire.name, contents_.time)) return response::Success{};
+  return drop(expire.name, {});
+}
+
+Response ShardState::drop(const std::string& name, const Ticket& ticket) {
+  const Descriptor& descriptor = *catalog().find(name);
   const bool local = descriptor.goal.partitions == 1 && descriptor.first_shard == shard_;
   if (local) remove_partitions(descriptor.id);
-  return remembering(drop.ticket, catalog().drop(drop, contents_.applied.index, local));
+  return catalog().drop(name, ticket, contents_.applied.index, local);
 }
 
 Response ShardState::run(const command::Conclude& outcome) {
@@ -243,7 +270,7 @@ Response ShardState::run(const command::EndImport& end) {
 
 Response ShardState::run(const command::Replace& replace) {
   if (auto foreseen = catalog().foresee(replace, contents_.time)) return *std::move(foreseen);
-  return catalog().replace(replace, {shard_, contents_.applied.index});
+  return catalog().replace(replace, {shard_, contents_.applied.index}, contents_.time);
 }
 
 Response ShardState::run(const request::ClaimName& claim) {

@@ -51,6 +51,9 @@ class ShardState {
   [[nodiscard]] const Partition* find(PartitionId id) const;
   [[nodiscard]] std::uint64_t bytes() const { return charge_.bytes(); }
   [[nodiscard]] bool remembers_replies() const;
+
+  // When time alone will next call for an entry.
+  [[nodiscard]] std::optional<ShardTime> next_due() const;
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
   // Of the catalog and all bits.
@@ -79,6 +82,10 @@ class ShardState {
   Response run(const request::ClaimName& claim);
   Response run(const request::ReleaseName& release);
   Response run(const request::RaiseGeneration& raise);
+  Response run(const command::SetExpiry& set);
+  Response run(const command::Expire& expire);
+
+  Response drop(const std::string& name, const Ticket& ticket);
 
   // A command that makes or locks something is refused once a later one from its shard has undone anything.
   [[nodiscard]] std::optional<Error> fenced(ShardId home, LogPosition stamp) const;

@@ -14,7 +14,8 @@ bloomery_library(
   operation_routes.cpp
   routes.cpp
   settings.cpp
-  text_keys.cpp)
+  text_keys.cpp
+  timestamps.cpp)
 target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router
                       PRIVATE bloomery_cluster nlohmann_json::nlohmann_json simdjson::simdjson)
 

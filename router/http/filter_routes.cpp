@@ -5,6 +5,7 @@
 #include "router/http/handlers.hpp"
 #include "router/http/json_response.hpp"
 #include "router/http/settings.hpp"
+#include "router/http/timestamps.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -13,8 +14,6 @@ constexpr unsigned created = 201;
 constexpr std::size_t id_digits = 16;
 
 std::string id_text(FilterId id) { return fmt::format("{:016x}", id); }
-
-// Names that other fronts took need not be UTF-8.
 
 Json summary(const Descriptor& filter) {
   return {{"name", filter.name},
@@ -26,7 +25,7 @@ Json summary(const Descriptor& filter) {
           {"expansion", filter.goal.expansion},
           {"partitions", filter.goal.partitions},
           {"seed", filter.seed},
-          {"expires_at", nullptr}};
+          {"expires_at", filter.expiry ? Json(timestamp_text(filter.expiry->at)) : Json(nullptr)}};
 }
 
 http::Response render_creation(const Creation& creation) {
@@ -50,6 +49,14 @@ std::optional<FilterId> id_in_tag(std::string_view tag) {
   const char* end = tag.data() + tag.size();
   if (tag.size() != id_digits || std::from_chars(tag.data(), end, id, 16).ptr != end) return std::nullopt;
   return id;
+}
+
+Started change_expiry(Call& call, std::optional<UnixTime> at) {
+  const auto id = call.idempotency(at ? "expire" : "persist", call.request.body);
+  if (!id) return fail(id.error());
+  call.service.set_expiry(call.arguments.name, {.at = at}, *id,
+                          call.answer_with<bool>([](bool /*changed*/) { return no_content(); }));
+  return {};
 }
 
 }  // namespace
@@ -113,6 +120,14 @@ Started drop_filter(Call& call) {
   call.service.drop(call.arguments.name, std::move(only_ids), *id, call.answer_with<void>(no_content));
   return {};
 }
+
+Started put_expiry(Call& call) {
+  const Result<UnixTime> at = parse_expiry(call.request.body, boot_clock().unix_time());
+  if (!at) return fail(at.error());
+  return change_expiry(call, *at);
+}
+
+Started delete_expiry(Call& call) { return change_expiry(call, std::nullopt); }
 
 Started show_plan(Call& call) {
   const auto plan = settings_from_query(call.arguments.parameters).and_then(plan_filter);

@@ -9,6 +9,8 @@ Started create_filter(Call& call);
 Started describe_filter(Call& call);
 Started list_filters(Call& call);
 Started drop_filter(Call& call);
+Started put_expiry(Call& call);
+Started delete_expiry(Call& call);
 Started show_plan(Call& call);
 [[nodiscard]] http::Response render_description(const Description& description);
 

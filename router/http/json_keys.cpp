@@ -81,6 +81,11 @@ class Reading {
       std::string_view name;
       ondemand::value value;
       if (field.unescaped_key().get(name) != simdjson::SUCCESS) return refuse_syntax();
+      if (name == "create") {
+        if (const auto error = field.value().get(value)) return refuse(error);
+        if (auto taken = take_settings(value); !taken) return taken;
+        continue;
+      }
       if (name != "keys" && name != "key")
         return refuse(fmt::format("unknown field {}", http::excerpt(name)));
       if (std::exchange(found, true)) return refuse("the body gives keys or key twice");
@@ -96,6 +101,20 @@ class Reading {
   }
 
  private:
+  // Only finds their extent. Whoever uses them checks them.
+  Result<void> take_settings(ondemand::value& value) {
+    if (!batch_.create.empty()) return refuse("the body gives create twice");
+    const char* const begin = value.raw_json_token().data();
+    ondemand::object settings;
+    if (value.get_object().get(settings) != simdjson::SUCCESS) return refuse("create is not an object");
+    // The text that raw_json() gives runs on past the object, so its end is found by the token that follows.
+    const char* end = nullptr;
+    if (const auto error = settings.raw_json().error()) return refuse(error);
+    if (document_.current_location().get(end) != simdjson::SUCCESS) return refuse_syntax();
+    batch_.create = {begin, end};
+    return {};
+  }
+
   Result<void> take_array(ondemand::value& value) {
     ondemand::array array;
     if (value.get_array().get(array) != simdjson::SUCCESS) return refuse("keys is not an array");
@@ -208,6 +227,11 @@ bool JsonKeys::recognises(std::string_view body) {
   const bool found = has_field_of_keys(*parser_, body);
   release_if_large(body);
   return found;
+}
+
+bool is_json_array(std::string_view body) {
+  body = without_byte_order_mark(body);
+  return without_leading_whitespace(body).starts_with('[') && nlohmann::json::accept(body);
 }
 
 void JsonKeys::release_if_large(std::string_view body) {

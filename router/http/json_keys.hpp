@@ -29,4 +29,7 @@ class JsonKeys {
   std::unique_ptr<Parser> parser_;
 };
 
+// Whether the body as a whole is one.
+[[nodiscard]] bool is_json_array(std::string_view body);
+
 }  // namespace bloomery::api

@@ -33,6 +33,11 @@ Result<KeyReader::Batch> KeyReader::read_body(std::string_view body, KeyForm for
         "the body is a JSON object of keys, but Content-Type is text/plain, which means one key per line; "
         "send Content-Type: application/json");
   }
+  if (form.lines && is_json_array(body)) {
+    return fail(ErrorCode::invalid_request,
+                R"(the body is a JSON array, but Content-Type is text/plain, which means one key per line; )"
+                R"(send {{"keys":[…]}} with Content-Type: application/json)");
+  }
   Batch batch = empty_batch();
   const auto read = form.lines ? read_text_keys(body, *batch) : json_.read(body, *batch);
   if (!read) return fail(read.error());
@@ -71,6 +76,7 @@ KeyReader::Batch KeyReader::empty_batch() {
   spare_.pop_back();
   batch->keys.clear();
   batch->single = false;
+  batch->create = {};
   batch->unescaped.clear();
   return batch;
 }

@@ -5,6 +5,7 @@
 #include "router/http/answers.hpp"
 #include "router/http/handlers.hpp"
 #include "router/http/key_reader.hpp"
+#include "router/http/settings.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -76,8 +77,25 @@ auto answer_batch(Call& call, KeyReader::Batch batch) {
   };
 }
 
+// Of clients that race, one creates the filter, and the others add to it whatever their settings were.
+void add_or_create(FilterService& service, const std::string& name, const Settings& settings,
+                   FilterService::Keys keys, IdempotencyId id, const std::function<void(Additions)>& done) {
+  service.add(name, keys, id, [=, &service](Additions first) {
+    if (!first.error || first.error->code != ErrorCode::filter_not_found) return done(std::move(first));
+    service.create(name, settings, std::nullopt, [=, &service](const Result<Creation>& made) {
+      if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
+      service.add(name, keys, id, done);
+    });
+  });
+}
+
+tl::unexpected<Error> misplaced_create() {
+  return fail(ErrorCode::invalid_request, "only an add takes the field create; leave it out");
+}
+
 Started check(Call& call, Result<KeyReader::Batch> batch) {
   if (!batch) return fail(batch.error());
+  if (!(*batch)->create.empty()) return misplaced_create();
   const FilterService::Keys keys = (*batch)->keys;
   call.service.check(call.arguments.name, keys, answer_batch<render_check>(call, std::move(*batch)));
   return {};
@@ -98,6 +116,13 @@ Started add_keys(Call& call) {
   if (!id) return fail(id.error());
 
   const FilterService::Keys keys = (*batch)->keys;
+  if (const std::string_view create = (*batch)->create; !create.empty()) {
+    const Result<Settings> settings = parse_settings(create);
+    if (!settings) return fail(settings.error());
+    add_or_create(call.service, call.arguments.name, *settings, keys, *id,
+                  answer_batch<render_add>(call, std::move(*batch)));
+    return {};
+  }
   call.service.add(call.arguments.name, keys, *id, answer_batch<render_add>(call, std::move(*batch)));
   return {};
 }

@@ -10,6 +10,8 @@
 #include "common/net/http/errors.hpp"
 #include "router/http/json_response.hpp"
 #include "router/http/key_batch.hpp"
+#include "router/http/routes.hpp"
+#include "router/http/timestamps.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -71,6 +73,20 @@ Taken<void> take_grow(const Json& value, Settings& settings) {
   return {};
 }
 
+Taken<void> take_seconds(const Json& value, std::optional<std::chrono::seconds>& setting) {
+  return whole_number(value, 1, limits::span.count()).map([&](std::uint64_t number) {
+    setting = std::chrono::seconds{number};
+  });
+}
+
+Taken<void> take_like(const Json& value, Settings& settings) {
+  if (!value.is_string() || !checked_name(value.get<std::string>())) {
+    return tl::unexpected<std::string>{"the name of a filter"};
+  }
+  settings.like = value.get<std::string>();
+  return {};
+}
+
 struct Field {
   std::string_view name;
   Taken<void> (*take)(const Json&, Settings&);
@@ -94,6 +110,8 @@ constexpr std::array fields{
           }},
     Field{"seed",
           [](const Json& value, Settings& to) { return take_whole_number(value, 0, limits::seed, to.seed); }},
+    Field{"like", take_like},
+    Field{"ttl_seconds", [](const Json& value, Settings& to) { return take_seconds(value, to.ttl); }},
 };
 
 Error bad_value(std::string_view name, std::string_view found, std::string_view wanted) {
@@ -129,6 +147,10 @@ Result<Settings> settings_from_object(const Json& object) {
     if (taken) continue;
     if (looks_swapped(object)) taken.error().message += " (capacity and error_rate look swapped)";
     return fail(taken.error());
+  }
+  for (const auto& [name, value] : object.items()) {
+    if (!settings.like || name == "like" || name == "ttl_seconds") continue;
+    return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
   }
   return settings;
 }
@@ -199,6 +221,22 @@ Result<Settings> parse_settings(std::string_view body) {
                 example);
   }
   return settings_from_object(*object);
+}
+
+Result<UnixTime> parse_expiry(std::string_view body, UnixTime now) {
+  const Result<Json> object = body.size() <= settings_bytes ? parse_json(body) : Json{};
+  if (object && object->is_object() && object->size() == 1) {
+    if (object->contains("ttl_seconds")) {
+      return settings_from_object(*object).map(
+          [now](const Settings& settings) -> UnixTime { return now + settings.ttl.value_or(0s); });
+    }
+    if (const auto at = object->find("expires_at"); at != object->end()) {
+      if (const auto time = parse_timestamp(at->is_string() ? at->get<std::string>() : "")) return *time;
+      return fail(bad_value("expires_at", shown(*at), "a time such as 2030-01-31T12:00:00Z"));
+    }
+  }
+  return fail(ErrorCode::invalid_request,
+              R"(the body must be {{"ttl_seconds":SECONDS}} or {{"expires_at":"2030-01-31T12:00:00Z"}})");
 }
 
 Result<Settings> settings_from_query(std::span<const http::Parameter> parameters) {

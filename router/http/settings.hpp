@@ -13,6 +13,9 @@ namespace bloomery::api {
 // From a JSON object. An empty body means the defaults.
 [[nodiscard]] Result<Settings> parse_settings(std::string_view body);
 
+// From `{"ttl_seconds":…}` or `{"expires_at":…}`.
+[[nodiscard]] Result<UnixTime> parse_expiry(std::string_view body, UnixTime now);
+
 [[nodiscard]] Result<Settings> settings_from_query(std::span<const http::Parameter> parameters);
 
 // For a number in a query, spelt as one in the settings may be.

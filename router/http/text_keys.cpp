@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "common/net/http/message.hpp"
@@ -22,6 +23,13 @@ Error not_utf8(std::string_view body) {
 Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
   body = without_byte_order_mark(body);
   if (!simdjson::validate_utf8(body)) return fail(not_utf8(body));
+  if (const std::size_t zero = body.find('\0'); zero != body.npos) {
+    return fail(
+        ErrorCode::invalid_request,
+        "line {} has a zero byte, as text in UTF-16 does; convert it to UTF-8, or send binary keys with "
+        "?encoding=hex or base64",
+        1 + std::ranges::count(body.substr(0, zero), '\n'));
+  }
   if (body.find('\n') == body.npos && body.substr(0, body.size() - 1).find('\r') != body.npos) {
     return fail(ErrorCode::invalid_request, "the lines end in CR alone; end them in LF or CRLF");
   }

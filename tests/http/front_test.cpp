@@ -41,6 +41,18 @@ struct ScriptedService final : FilterService {
     only_ids = ids;
     described = done;
   }
+  void rename(const std::string& filter, const std::string& /*from*/, IdempotencyId write,
+              Done<Description> done) override {
+    note(filter, write);
+    described = done;
+  }
+  void find(const std::string& filter, Done<Descriptor> /*done*/) override { note(filter); }
+  void count(Done<std::uint64_t> /*done*/) override { note(""); }
+  void scan(std::uint64_t /*cursor*/, std::uint32_t /*limit*/, Done<NamePage> /*done*/) override { note(""); }
+  void set_expiry(const std::string& filter, const ExpiryChange& /*change*/, IdempotencyId write,
+                  Done<bool> /*done*/) override {
+    note(filter, write);
+  }
   void begin_export(const std::string& filter, Done<std::shared_ptr<Export>> done) override {
     note(filter);
     done(fail(ErrorCode::filter_not_found, "no such filter"));

@@ -29,9 +29,9 @@ std::string text(const T& value) {
   } else if constexpr (std::is_same_v<T, node::Record> || std::is_same_v<T, node::KeyRange> ||
                        std::is_same_v<T, filter::Page>) {
     return ".";
-  } else if constexpr (std::is_same_v<T, Duration>) {
-    return fmt::format("{}ms", value.count() / 1000);
-  } else if constexpr (std::is_same_v<T, Instant>) {
+  } else if constexpr (is_a<T, std::chrono::duration>) {
+    return fmt::format("{}ms", value / 1ms);
+  } else if constexpr (is_a<T, std::chrono::time_point>) {
     return text(value.time_since_epoch());
   } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
     return number(static_cast<std::uint64_t>(value));

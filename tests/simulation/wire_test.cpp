@@ -25,6 +25,7 @@ const filter::Piece piece{0, {{{2, 3, 1}, 2}, {{1, 6, 1}, 1}}, {{{1, 0}, std::st
 const request::Replace replace{"visits", "orders", orders, std::vector<FilterId>{8}};
 const request::ClaimName claim{"orders", {7, 1}, {1, 4}, {1, 4}};
 const request::ReleaseName release{"orders", true, {1, 4}, {1, 5}};
+const request::SetExpiry set_expiry{"orders", {UnixTime{9s}, false, true, true}, 4s};
 
 Frames calls() {
   Frames frames;
@@ -48,6 +49,8 @@ Frames calls() {
                                                      claim,
                                                      release,
                                                      request::RaiseGeneration{{7, 2}, 0, {1, 2}},
+                                                     set_expiry,
+                                                     request::Scan{3, 10},
                                                      request::RemovePartitions{7, 0, {1, 3}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
@@ -62,7 +65,7 @@ Frames replies() {
            response::Digested{4, 5},
            response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
-           filter::Cut{piece, filter::PageId{1, 1}}}) {
+           filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -80,7 +83,7 @@ std::vector<EntryPtr> entries() {
            request::RaiseGeneration{{7, 2}, 1, {1, 2}}, command::Drop{ticket, {"orders"}},
            command::BeginImport{{{1, 3}, 9s}, {orders, true}},
            command::EndImport{{{1, 4}, 9s}, {"orders", 7, true}}, command::Replace{{{1, 5}, 9s}, replace},
-           claim, release}) {
+           claim, release, command::SetExpiry{{{1, 6}, 9s}, set_expiry}, command::Expire{"orders"}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, command}));
   }
   return log;

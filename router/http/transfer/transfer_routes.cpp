@@ -34,20 +34,31 @@ void pump_import(http::Upload& upload, const std::shared_ptr<Import>& import, co
   });
 }
 
-Result<std::string> parse_source(std::string_view body) {
+struct Source {
+  std::string name;
+  bool overwrite = true;
+};
+
+Result<Source> parse_source(std::string_view body, bool replaces) {
   constexpr std::size_t longest_body = 4096;
   const Json json = body.size() <= longest_body ? Json::parse(body, nullptr, false) : Json{};
   if (json.is_object()) {
     for (const auto& [field, value] : json.items()) {
-      if (field == "from") continue;
-      return fail(ErrorCode::invalid_request, "unknown field {}; a replace takes only from",
-                  http::excerpt(field));
+      if (replaces && field == "overwrite") {
+        if (!value.is_boolean()) return fail(ErrorCode::invalid_request, "overwrite must be true or false");
+      } else if (field != "from") {
+        return fail(ErrorCode::invalid_request, "unknown field {}; {}", http::excerpt(field),
+                    replaces ? "a replace takes only from and overwrite" : "a merge takes only from");
+      }
     }
-    if (json.contains("from") && json["from"].is_string())
-      return checked_name(json["from"].get<std::string>());
+    if (json.contains("from") && json["from"].is_string()) {
+      return checked_name(json["from"].get<std::string>()).map([&](std::string name) {
+        return Source{std::move(name), json.value("overwrite", true)};
+      });
+    }
   }
-  return fail(ErrorCode::invalid_request,
-              R"(the body must be {{"from":"NAME"}}, with the filter that takes this name)");
+  return fail(ErrorCode::invalid_request, R"(the body must be {{"from":"NAME"}}, with the filter that {})",
+              replaces ? "takes this name" : "has the keys to add");
 }
 
 }  // namespace
@@ -73,13 +84,21 @@ Started import_filter(Call& call) {
 }
 
 Started replace_filter(Call& call) {
-  const Result<std::string> from = parse_source(call.request.body);
+  const Result<Source> from = parse_source(call.request.body, true);
   if (!from) return fail(from.error());
-  const auto id = call.idempotency(
-      "replace", fmt::format("{}\n{}", *from, call.request.header("If-Match").value_or("*")));
+  const auto id =
+      call.idempotency(from->overwrite ? "replace" : "rename",
+                       fmt::format("{}\n{}", from->name, call.request.header("If-Match").value_or("*")));
   if (!id) return fail(id.error());
   auto only_ids = ids_to_match(call.request);
-  call.service.replace(call.arguments.name, *from, std::move(only_ids), *id,
+  if (!from->overwrite) {
+    if (only_ids)
+      return fail(ErrorCode::invalid_request, "If-Match needs a filter to overwrite; leave it out");
+    call.service.rename(call.arguments.name, from->name, *id,
+                        call.answer_with<Description>(render_description));
+    return {};
+  }
+  call.service.replace(call.arguments.name, from->name, std::move(only_ids), *id,
                        call.answer_with<Description>(render_description));
   return {};
 }

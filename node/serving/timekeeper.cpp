@@ -1,0 +1,45 @@
+#include "node/serving/timekeeper.hpp"
+
+#include <algorithm>
+
+namespace bloomery::node {
+namespace {
+
+constexpr ShardTime unlogged_with_replies = 2s;
+constexpr ShardTime least_unlogged = 1s;
+constexpr ShardTime most_unlogged = 60s;
+constexpr std::size_t entries_at_once = 256;
+
+}  // namespace
+
+void Timekeeper::on_tick() {
+  const ShardState& state = core_.state();
+  if (core_.applied() != core_.log.last().index || leader_.shortage(core_)) return;
+
+  // Replies are forgotten only as logged time passes. And time that is not logged is lost with its leader, so
+  // each term, however short, logs most of its length (R3).
+  const ShardTime now = leader_.time(core_);
+  const ShardTime unlogged = now - state.contents().time;
+  if ((state.remembers_replies() && unlogged >= unlogged_with_replies) ||
+      (state.next_due() && unlogged >= std::clamp((now - took_office_) / 8, least_unlogged, most_unlogged))) {
+    proposer_.propose(command::Pass{}, [](const Response&) {});
+  }
+}
+
+void Timekeeper::advance() {
+  const std::optional<ShardTime> due = core_.state().next_due();
+  if (!due) return;
+  const ShardTime now = leader_.time(core_);
+  if (now < *due || !leader_.serves(core_)) return;
+  if (expiring_ == 0) expire(now);
+}
+
+void Timekeeper::expire(ShardTime now) {
+  for (const auto& [due, name] : core_.state().catalog().expiries()) {
+    if (due > now || expiring_ == entries_at_once) return;
+    ++expiring_;
+    proposer_.propose(command::Expire{std::string{name}}, [this](const Response&) { --expiring_; });
+  }
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+
+#include "node/serving/proposer.hpp"
+
+namespace bloomery::node {
+
+// Logs what the passing of time calls for, whether or not any request comes: expiries, and the time itself.
+// It looks only at what is due next, however many filters there are.
+class Timekeeper {
+ public:
+  Timekeeper(const Core& core, const Leader& leader, Proposer& proposer)
+      : core_(core), leader_(leader), proposer_(proposer), took_office_(leader.time(core)) {}
+
+  void advance();
+  void on_tick();
+
+ private:
+  void expire(ShardTime now);
+
+  const Core& core_;
+  const Leader& leader_;
+  Proposer& proposer_;
+  ShardTime took_office_;
+  std::size_t expiring_ = 0;  // entries under way
+};
+
+}  // namespace bloomery::node
