@@ -17,7 +17,8 @@ std::optional<Error> conflict(const Descriptor& existing, const Descriptor& want
     error = make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and its {} is {}, not {}",
                        existing.name, setting, has, asked);
   };
-  compare("type", static_cast<int>(existing.type), static_cast<int>(wanted.type));
+  compare("type", filter::name_of(existing.goal.type), filter::name_of(wanted.goal.type));
+  compare("window_seconds", existing.goal.window_seconds, wanted.goal.window_seconds);
   compare("capacity", existing.goal.capacity, wanted.goal.capacity);
   compare("error_rate", existing.goal.error_rate, wanted.goal.error_rate);
   compare("grow", existing.goal.grow, wanted.goal.grow);
@@ -37,9 +38,9 @@ void CatalogRequests::create(Descriptor wanted, bool seed_given, IdempotencyId i
     if (!created) return done(fail(created.error()));
     const SharedDescriptor filter = directory_.keep(std::move(created->descriptor));
     if (created->fresh) {
-      return done(Creation{
-          {*filter, 0, filter->goal.partitions * filter->first_layer.bytes(), 0, 1, filter->goal.capacity},
-          true});
+      return done(Creation{{*filter, 0, filter->goal.partitions * filter->first_layer.partition_bytes(), 0, 1,
+                            filter->goal.capacity},
+                           true});
     }
     if (auto error = conflict(*filter, wanted, seed_given)) return done(fail(*std::move(error)));
     measure(

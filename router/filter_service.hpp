@@ -13,6 +13,7 @@
 #include "common/base/error.hpp"
 #include "common/cluster/cluster_view.hpp"
 #include "common/filter/answer.hpp"
+#include "common/filter/export_file.hpp"
 #include "common/protocol/descriptor.hpp"
 
 namespace bloomery {
@@ -21,7 +22,6 @@ class ClusterRequests;
 
 // What a user asked for, already within common/base/limits.hpp.
 struct Settings {
-  FilterType type = FilterType::bloom;
   filter::Goal goal{.capacity = 100'000, .error_rate = 0.01};
   std::optional<std::uint64_t> seed;
   std::optional<std::chrono::seconds> ttl;
@@ -52,7 +52,7 @@ struct NamePage {
   std::uint64_t next = 0;
 };
 
-// With an error, `answers` is either empty (nothing was tried) or has `unsettled` for some keys.
+// Or removals. With an error, `answers` is either empty (nothing was tried) or has `unsettled` for some keys.
 struct Additions {
   std::vector<filter::Answer> answers;
   std::optional<Error> error;
@@ -131,13 +131,21 @@ class FilterService {
   virtual void rename(const std::string& name, const std::string& from, IdempotencyId id,
                       Done<Description> done) = 0;
 
-  virtual void begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) = 0;
+  // Adds to `name` every key that `from` had acknowledged before this call. After an error it may hold some.
+  virtual void merge(const std::string& name, const std::string& from, IdempotencyId id,
+                     Done<Description> done) = 0;
+
+  virtual void begin_export(const std::string& name, filter::FileFormat format,
+                            Done<std::shared_ptr<Export>> done) = 0;
 
   // With `overwrite`, it replaces a filter that has the name.
-  [[nodiscard]] virtual std::shared_ptr<Import> begin_import(const std::string& name, bool overwrite) = 0;
+  [[nodiscard]] virtual std::shared_ptr<Import> begin_import(const std::string& name,
+                                                             filter::FileFormat format, bool overwrite) = 0;
 
   virtual void add(const std::string& name, Keys keys, IdempotencyId id,
                    std::function<void(Additions)> done) = 0;
+  virtual void remove(const std::string& name, Keys keys, IdempotencyId id,
+                      std::function<void(Additions)> done) = 0;  // only from a counting filter
   virtual void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) = 0;
 
   // Never null.

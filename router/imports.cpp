@@ -17,12 +17,15 @@ constexpr Duration keep_alive_period = limits::import_silence / 10;
 
 class Imports::Job final : public Import, public std::enable_shared_from_this<Job> {
  public:
-  Job(Imports& imports, std::string name, bool overwrite)
-      : imports_(imports), name_(std::move(name)), overwrite_(overwrite) {}
+  Job(Imports& imports, std::string name, filter::FileFormat format, bool overwrite)
+      : imports_(imports),
+        name_(std::move(name)),
+        overwrite_(overwrite),
+        reader_(filter::make_reader(format)) {}
 
   void write(std::string_view bytes, Done<void> done) override {
-    using Reader = filter::ExportReader;
-    Reader::Item item = reader_.read(bytes);
+    using Reader = filter::FileReader;
+    Reader::Item item = reader_->read(bytes);
     if (std::holds_alternative<Reader::Hungry>(item)) return done({});
     if (const auto* fault = std::get_if<Reader::Fault>(&item)) {
       return undo({ErrorCode::invalid_request, fault->message}, std::move(done));
@@ -36,7 +39,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   }
 
   void finish(Done<Description> done) override {
-    if (const auto fault = reader_.finish())
+    if (const auto fault = reader_->finish())
       return undo({ErrorCode::invalid_request, fault->message}, std::move(done));
     INVARIANT(filter_.has_value());
     imports_.end(*filter_, true, [&imports = imports_, done = std::move(done)](Response response) {
@@ -47,8 +50,10 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
  private:
   // In both of these, `then` keeps the job alive.
   void stage(const filter::ExportHeader& header, Done<void> then) {
-    if (header.goal.error_rate < limits::min_error_rate || header.goal.expansion > limits::expansion ||
-        header.seed > limits::seed) {
+    // Guava allows any rate.
+    const bool too_fine =
+        header.goal.error_rate < limits::min_error_rate && header.goal.type != filter::Type::classic;
+    if (too_fine || header.goal.expansion > limits::expansion || header.seed > limits::seed) {
       return then(
           fail(ErrorCode::invalid_request, "the file's error_rate, expansion or seed is out of range"));
     }
@@ -95,12 +100,12 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   Imports& imports_;
   std::string name_;
   bool overwrite_;
-  filter::ExportReader reader_;
+  std::unique_ptr<filter::FileReader> reader_;
   std::optional<Descriptor> filter_;
 };
 
-std::shared_ptr<Import> Imports::begin(const std::string& name, bool overwrite) {
-  return std::make_shared<Job>(*this, name, overwrite);
+std::shared_ptr<Import> Imports::begin(const std::string& name, filter::FileFormat format, bool overwrite) {
+  return std::make_shared<Job>(*this, name, format, overwrite);
 }
 
 void Imports::on_tick() {

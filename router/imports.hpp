@@ -17,7 +17,8 @@ class Imports {
           Duration timeout)
       : clock_(clock), client_(client), directory_(directory), catalog_(catalog), timeout_(timeout) {}
 
-  [[nodiscard]] std::shared_ptr<Import> begin(const std::string& name, bool overwrite);
+  [[nodiscard]] std::shared_ptr<Import> begin(const std::string& name, filter::FileFormat format,
+                                              bool overwrite);
   void on_tick();
 
  private:

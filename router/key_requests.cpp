@@ -29,11 +29,21 @@ bool any_unsettled(const std::vector<Answer>& answers) {
   return std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
 }
 
+bool can_take(const Descriptor& filter, KeyRequests::Verb verb) {
+  return verb != KeyRequests::Verb::remove || filter.goal.type == filter::Type::counting;
+}
+
 }  // namespace
 
 // filter_full says that every unsettled key was refused, so any other error outranks it.
 void KeyRequests::Job::note(Error failure) {
   if (!error || error->code == ErrorCode::filter_full) error = std::move(failure);
+}
+
+Request KeyRequests::Job::request_for(KeyBatch batch) const {
+  if (verb == Verb::check) return request::Check{std::move(batch)};
+  if (verb == Verb::add) return request::Add{std::move(batch)};
+  return request::Remove{std::move(batch)};
 }
 
 void KeyRequests::Job::scatter(const Share& share, std::vector<Answer> given) {
@@ -46,10 +56,11 @@ void KeyRequests::Job::scatter(const Share& share, std::vector<Answer> given) {
   for (const Answer answer : given) all[*position++] = answer;
 }
 
-void KeyRequests::start(const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
+void KeyRequests::start(Verb verb, const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
                         std::variant<AddDone, CheckDone> done) {
   const bool room = jobs_.empty() || keys_in_flight_ + weight(keys) <= max_keys_;
   const auto job = jobs_.emplace(jobs_.end());
+  job->verb = verb;
   job->keys = keys;
   job->id = id;
   job->give_up_at = give_up_at;
@@ -62,7 +73,7 @@ void KeyRequests::start(const std::string& name, Keys keys, IdempotencyId id, In
   }
   // No partition vouches for the descriptor of an empty batch.
   SharedDescriptor descriptor = keys.empty() ? nullptr : directory_.cached(name);
-  if (descriptor) return send(job, std::move(descriptor));
+  if (descriptor && can_take(*descriptor, verb)) return send(job, std::move(descriptor));
   look_up(job, name);
 }
 
@@ -81,6 +92,21 @@ void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
                            std::ranges::find(job->shares, false, &Share::settled)->shard, current.name));
       return finish(job);
     }
+    if (!can_take(current, job->verb)) {
+      job->answers.clear();
+      job->error =
+          make_error(ErrorCode::incompatible, "the type of \"{}\" is {}, and only counting can remove keys",
+                     current.name, filter::name_of(current.goal.type));
+      return finish(job);
+    }
+    // An attempt may have taken effect before the generation rose, and another call would have another
+    // ticket.
+    if (job->verb == Verb::remove && !job->id && job->descriptor && job->descriptor->id == current.id) {
+      job->note(make_error(ErrorCode::unavailable,
+                           "\"{}\" was part of a replace; the outcome of the remove is unknown",
+                           current.name));
+      return finish(job);
+    }
     send(job, *std::move(found));
   });
 }
@@ -97,7 +123,7 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
     job->shares.reserve(split.batches.size());
     std::uint32_t first = 0;
     for (const ShardBatch& batch : split.batches) {
-      job->shares.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.hashes.size())});
+      job->shares.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.size())});
       first += job->shares.back().keys;
     }
   }
@@ -108,9 +134,8 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
     if (share.settled) continue;
     KeyBatch& keys = split.batches[index].keys;
     const IdempotencyId id = bound_to(job->id, keys);
-    Request request = job->adds() ? Request{request::Add{std::move(keys)}} : request::Check{std::move(keys)};
     ++job->awaited;
-    client_.call(share.shard, std::move(request), id, job->give_up_at,
+    client_.call(share.shard, job->request_for(std::move(keys)), id, job->give_up_at,
                  [this, &share](Response response) { on_response(share, std::move(response)); });
   }
   if (job->awaited == 0) finish(job);

@@ -15,10 +15,11 @@
 
 namespace bloomery {
 
-// The adds and checks under way. Each sends one call to every shard that its keys fall in, and gathers the
-// answers, all from one filter.
+// The adds, removes and checks under way. Each sends one call to every shard that its keys fall in, and
+// gathers the answers, all from one filter.
 class KeyRequests {
  public:
+  enum class Verb : std::uint8_t { check, add, remove };
   using Keys = FilterService::Keys;
   using AddDone = std::function<void(Additions)>;
   using CheckDone = Done<std::vector<filter::Answer>>;
@@ -26,8 +27,8 @@ class KeyRequests {
   KeyRequests(ShardClient& client, Directory& directory, std::size_t max_keys)
       : client_(client), directory_(directory), max_keys_(max_keys) {}
 
-  // `done` says whether it is an add or a check.
-  void start(const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
+  // `done` is a CheckDone for a check, and else an AddDone.
+  void start(Verb verb, const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
              std::variant<AddDone, CheckDone> done);
 
  private:
@@ -44,6 +45,7 @@ class KeyRequests {
   };
 
   struct Job {
+    Verb verb = Verb::check;
     Keys keys;
     IdempotencyId id;
     Instant give_up_at;
@@ -56,7 +58,7 @@ class KeyRequests {
     std::vector<filter::Answer> answers;
     std::optional<Error> error;
 
-    [[nodiscard]] bool adds() const { return std::holds_alternative<AddDone>(done); }
+    [[nodiscard]] Request request_for(KeyBatch batch) const;
     void note(Error failure);
     void scatter(const Share& share, std::vector<filter::Answer> given);
   };

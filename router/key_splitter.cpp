@@ -27,8 +27,9 @@ SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
 
   if (partitions == 1) {
     KeyBatch batch{filter, {{0, static_cast<std::uint32_t>(keys.size())}}, {}};
-    batch.hashes.resize(keys.size());
-    filter::hash_keys(keys, descriptor.seed, 1, partition_of_key_, batch.hashes);
+    batch.width = static_cast<std::uint8_t>(filter::hash_width(descriptor.goal.type));
+    batch.hashes.resize(keys.size() * batch.width);
+    filter::hash_keys(descriptor.goal.type, keys, descriptor.seed, 1, partition_of_key_, batch.hashes);
     split.batches.push_back({descriptor.shard_of(0, shards), std::move(batch)});
     return split;
   }

@@ -8,11 +8,11 @@ void PiecewiseExport::read(Done<std::string> done) {
   if (stage_ == Stage::ended) return done(std::string{});
   if (stage_ == Stage::header) {
     stage_ = Stage::pieces;
-    return done(writer_.begin({descriptor_.goal, descriptor_.seed, descriptor_.first_layer}));
+    return done(writer_->begin({descriptor_.goal, descriptor_.seed, descriptor_.first_layer}));
   }
   if (partition_ == descriptor_.goal.partitions) {
     stage_ = Stage::ended;
-    return done(writer_.end());
+    return done(writer_->end());
   }
   client_.call(
       descriptor_.shard_of(partition_, pace_.shards),
@@ -34,7 +34,7 @@ void PiecewiseExport::on_piece(Response response, Done<std::string> done) {
   if (!cut->next) ++partition_;
   // The counts that go with a page are those of its own piece, so one with no page adds nothing.
   if (cut->piece.pages.empty()) return read(std::move(done));
-  done(writer_.write(cut->piece));
+  done(writer_->write(cut->piece));
 }
 
 }  // namespace bloomery

@@ -7,21 +7,21 @@
 #include "common/cluster/client/shard_client.hpp"
 #include "common/filter/export_file.hpp"
 #include "router/filter_service.hpp"
+#include "router/pace.hpp"
 
 namespace bloomery {
 
 // Reads one piece at a time from the leader of its shard. Shards keep nothing for it, so it goes on through a
-// failover: bits are never cleared, and each read is under a lease (R10).
+// failover: a key keeps its bits while the filter holds it, and each read is under a lease (R10).
 class PiecewiseExport final : public Export, public std::enable_shared_from_this<PiecewiseExport> {
  public:
-  struct Pace {
-    std::uint32_t shards = 0;
-    std::uint32_t piece_pages = 0;
-    Duration timeout{};  // for each piece
-  };
-
-  PiecewiseExport(const Clock& clock, ShardClient& client, Descriptor descriptor, Pace pace)
-      : clock_(clock), client_(client), descriptor_(std::move(descriptor)), pace_(pace) {}
+  PiecewiseExport(const Clock& clock, ShardClient& client, Descriptor descriptor, filter::FileFormat format,
+                  Pace pace)
+      : clock_(clock),
+        client_(client),
+        descriptor_(std::move(descriptor)),
+        pace_(pace),
+        writer_(filter::make_writer(format)) {}
 
   [[nodiscard]] const Descriptor& descriptor() const override { return descriptor_; }
   void read(Done<std::string> done) override;
@@ -35,7 +35,7 @@ class PiecewiseExport final : public Export, public std::enable_shared_from_this
   ShardClient& client_;
   Descriptor descriptor_;
   Pace pace_;
-  filter::ExportWriter writer_;
+  std::unique_ptr<filter::FileWriter> writer_;
   Stage stage_ = Stage::header;
   std::uint32_t partition_ = 0;
   filter::PageId next_;

@@ -5,6 +5,7 @@
 
 #include "router/listing.hpp"
 #include "router/piecewise_export.hpp"
+#include "router/piecewise_merge.hpp"
 
 namespace bloomery {
 namespace {
@@ -72,20 +73,17 @@ void Router::create(const std::string& name, const Settings& settings, Idempoten
     return directory_.look_up(*settings.like, deadline(), [=, this](const Result<SharedDescriptor>& found) {
       if (!found) return done(fail(found.error()));
       const Descriptor& model = **found;
-      create_as({.name = name,
-                 .type = model.type,
-                 .goal = model.goal,
-                 .seed = model.seed,
-                 .first_layer = model.first_layer},
+      create_as({.name = name, .goal = model.goal, .seed = model.seed, .first_layer = model.first_layer},
                 settings, id, done);
     });
   }
   const Result<filter::Plan> plan = plan_filter(settings);
   if (!plan) return done(fail(plan.error()));
   Descriptor wanted{.name = name,
-                    .type = settings.type,
                     .goal = settings.goal,
-                    .seed = settings.seed.value_or(random_() & limits::seed),
+                    .seed = settings.goal.type == filter::Type::classic
+                                ? 0
+                                : settings.seed.value_or(random_() & limits::seed),
                     .first_layer = plan->first_layer};
   wanted.goal.partitions = plan->partitions;
   create_as(std::move(wanted), settings, id, std::move(done));
@@ -160,24 +158,53 @@ void Router::rename(const std::string& name, const std::string& from, Idempotenc
   catalog_.replace({.name = name, .from = from, .only_if_free = true}, id, deadline(), std::move(done));
 }
 
-void Router::begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) {
-  directory_.look_up(name, deadline(), [this, done = std::move(done)](const Result<SharedDescriptor>& found) {
-    if (!found) return done(fail(found.error()));
-    const PiecewiseExport::Pace pace{directory_.shards(), options_.piece_pages, options_.request_timeout};
-    done(std::make_shared<PiecewiseExport>(clock_, client_, **found, pace));
+void Router::merge(const std::string& name, const std::string& from, IdempotencyId id,
+                   Done<Description> done) {
+  if (from == name) {
+    return done(fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", name));
+  }
+  directory_.look_up(name, deadline(), [=, this](const Result<SharedDescriptor>& target) {
+    if (!target) return done(fail(target.error()));
+    directory_.look_up(from, deadline(), [=, this](const Result<SharedDescriptor>& source) {
+      if (!source) return done(fail(source.error()));
+      merge_piecewise(clock_, client_, **target, **source, id, pace(), [=, this](const Result<void>& merged) {
+        if (!merged) return done(fail(merged.error()));
+        describe(name, done);
+      });
+    });
   });
 }
 
-std::shared_ptr<Import> Router::begin_import(const std::string& name, bool overwrite) {
-  return imports_.begin(name, overwrite);
+void Router::begin_export(const std::string& name, filter::FileFormat format,
+                          Done<std::shared_ptr<Export>> done) {
+  directory_.look_up(name, deadline(), [=, this](const Result<SharedDescriptor>& found) {
+    if (!found) return done(fail(found.error()));
+    const filter::Type type = (*found)->goal.type;
+    if (format == filter::FileFormat::guava && type != filter::Type::classic) {
+      return done(fail(ErrorCode::incompatible,
+                       "the type of \"{}\" is {}, and Guava's format holds only classic", name,
+                       filter::name_of(type)));
+    }
+    done(std::make_shared<PiecewiseExport>(clock_, client_, **found, format, pace()));
+  });
+}
+
+std::shared_ptr<Import> Router::begin_import(const std::string& name, filter::FileFormat format,
+                                             bool overwrite) {
+  return imports_.begin(name, format, overwrite);
 }
 
 void Router::add(const std::string& name, Keys keys, IdempotencyId id, std::function<void(Additions)> done) {
-  keys_.start(name, keys, id, deadline(), std::move(done));
+  keys_.start(KeyRequests::Verb::add, name, keys, id, deadline(), std::move(done));
+}
+
+void Router::remove(const std::string& name, Keys keys, IdempotencyId id,
+                    std::function<void(Additions)> done) {
+  keys_.start(KeyRequests::Verb::remove, name, keys, id, deadline(), std::move(done));
 }
 
 void Router::check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) {
-  keys_.start(name, keys, std::nullopt, deadline(), std::move(done));
+  keys_.start(KeyRequests::Verb::check, name, keys, std::nullopt, deadline(), std::move(done));
 }
 
 }  // namespace bloomery

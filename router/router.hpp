@@ -12,6 +12,7 @@
 #include "router/filter_service.hpp"
 #include "router/imports.hpp"
 #include "router/key_requests.hpp"
+#include "router/pace.hpp"
 
 namespace bloomery {
 
@@ -24,7 +25,7 @@ class Router final : public FilterService {
     Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
     std::size_t keys_in_flight = 4 * limits::request_keys;
     std::size_t cached_filters = 32768;
-    std::uint32_t piece_pages = 16;  // that an export reads in one step
+    std::uint32_t piece_pages = 16;  // that an export or a merge reads in one step
   };
 
   // `seed` is random, and gives the seeds of new filters.
@@ -55,10 +56,16 @@ class Router final : public FilterService {
                Done<Description> done) override;
   void rename(const std::string& name, const std::string& from, IdempotencyId id,
               Done<Description> done) override;
-  void begin_export(const std::string& name, Done<std::shared_ptr<Export>> done) override;
-  [[nodiscard]] std::shared_ptr<Import> begin_import(const std::string& name, bool overwrite) override;
+  void merge(const std::string& name, const std::string& from, IdempotencyId id,
+             Done<Description> done) override;
+  void begin_export(const std::string& name, filter::FileFormat format,
+                    Done<std::shared_ptr<Export>> done) override;
+  [[nodiscard]] std::shared_ptr<Import> begin_import(const std::string& name, filter::FileFormat format,
+                                                     bool overwrite) override;
   void add(const std::string& name, Keys keys, IdempotencyId id,
            std::function<void(Additions)> done) override;
+  void remove(const std::string& name, Keys keys, IdempotencyId id,
+              std::function<void(Additions)> done) override;
   void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) override;
 
   [[nodiscard]] SharedView view() const override { return directory_.view(); }
@@ -73,6 +80,9 @@ class Router final : public FilterService {
   void when_founded(Done<T> done, Operation operation);
 
   void create_as(Descriptor wanted, const Settings& settings, IdempotencyId id, Done<Creation> done);
+  [[nodiscard]] Pace pace() const {
+    return {directory_.shards(), options_.piece_pages, options_.request_timeout};
+  }
   void greet_shards();
 
   const Clock& clock_;

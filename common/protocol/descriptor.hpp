@@ -11,8 +11,6 @@
 
 namespace bloomery {
 
-enum class FilterType : std::uint8_t { bloom };
-
 // When a filter is to be dropped. Only `left` decides, so no wall clock can make that early.
 struct Expiry {
   UnixTime at;  // what users are told
@@ -38,8 +36,7 @@ struct Descriptor {
   std::string name;
   FilterId id = 0;
   std::uint32_t generation = 0;  // of the name; a partition refuses requests made under another
-  FilterType type = FilterType::bloom;
-  filter::Goal goal;  // with `partitions` resolved
+  filter::Goal goal;             // with `partitions` resolved
   std::uint64_t seed = 0;
   ShardId first_shard = 0;
   filter::LayerGeometry first_layer;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -32,6 +33,12 @@ struct KeyBatch {
   FilterRef filter;
   std::vector<PartitionSlice> slices;
   std::vector<filter::KeyHash> hashes;
+  std::uint8_t width = 1;  // hashes for each key
+
+  [[nodiscard]] std::size_t size() const { return width == 1 ? hashes.size() : hashes.size() / width; }
+  [[nodiscard]] std::span<const filter::KeyHash> hashes_of(std::size_t first_key, std::size_t keys) const {
+    return std::span{hashes}.subspan(first_key * width, keys * width);
+  }
 };
 
 // Makes a write count once (R14): its reply is remembered until the deadline, and it is refused from then on.
@@ -168,14 +175,26 @@ struct Scan {  // Names: the `limit` of lowest scan_rank() from `from` on, and a
   std::uint32_t limit = 0;
 };
 
+struct Remove {  // Answers
+  KeyBatch keys;
+};
+
+// With a piece of another filter, for a merge.
+struct GaugePiece {  // Gain; changes nothing
+  LoadPiece load;
+};
+struct UnitePiece {  // Success, or the Error filter_full
+  LoadPiece load;
+};
+
 }  // namespace request
 
-using Request = std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
-                             request::Measure, request::Create, request::Drop, request::MakePartitions,
-                             request::RemovePartitions, request::Digest, request::Inspect, request::ReadPiece,
-                             request::LoadPiece, request::BeginImport, request::KeepImporting,
-                             request::EndImport, request::Replace, request::ClaimName, request::ReleaseName,
-                             request::RaiseGeneration, request::SetExpiry, request::Scan>;
+using Request = std::variant<
+    request::Ping, request::Check, request::Add, request::Lookup, request::List, request::Measure,
+    request::Create, request::Drop, request::MakePartitions, request::RemovePartitions, request::Digest,
+    request::Inspect, request::ReadPiece, request::LoadPiece, request::BeginImport, request::KeepImporting,
+    request::EndImport, request::Replace, request::ClaimName, request::ReleaseName, request::RaiseGeneration,
+    request::SetExpiry, request::Scan, request::Remove, request::GaugePiece, request::UnitePiece>;
 
 [[nodiscard]] inline bool needs_ticket(const Request& request) {
   return std::holds_alternative<request::Add>(request) || std::holds_alternative<request::Create>(request) ||
@@ -183,14 +202,16 @@ using Request = std::variant<request::Ping, request::Check, request::Add, reques
          std::holds_alternative<request::BeginImport>(request) ||
          std::holds_alternative<request::EndImport>(request) ||
          std::holds_alternative<request::Replace>(request) ||
-         std::holds_alternative<request::SetExpiry>(request);
+         std::holds_alternative<request::SetExpiry>(request) ||
+         std::holds_alternative<request::Remove>(request) ||
+         std::holds_alternative<request::UnitePiece>(request);
 }
 
 namespace response {
 
 struct Success {};
 struct Answers {
-  std::vector<filter::Answer> answers;  // one for each hash
+  std::vector<filter::Answer> answers;  // one for each key
   std::optional<Error> error;           // why some are unsettled
 };
 struct Filters {
@@ -240,12 +261,17 @@ struct Names {
   std::uint64_t filters = 0;  // in the whole shard
 };
 
+struct Gain {
+  std::vector<filter::LayerState> layers;  // that the partition has
+  std::vector<std::uint64_t> keys;         // that each of the piece's layers would add
+};
+
 }  // namespace response
 
-using Response =
-    std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
-                 response::Created, response::Digested, response::Report, response::NoPartition,
-                 response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names>;
+using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
+                              response::Measurement, response::Created, response::Digested, response::Report,
+                              response::NoPartition, response::NotLeader, response::Busy, response::Expired,
+                              filter::Cut, response::Names, response::Gain>;
 
 struct Call {
   std::uint64_t id = 0;  // of this attempt, chosen by the caller

@@ -17,7 +17,7 @@ bool any_unsettled(std::span<const Answer> answers) {
 
 std::uint64_t distinct_unsettled(std::span<const filter::KeyHash> hashes, std::span<const Answer> answers) {
   std::vector<filter::KeyHash> open;
-  for (std::size_t key = 0; key < hashes.size(); ++key) {
+  for (std::size_t key = 0; key < answers.size(); ++key) {
     if (answers[key] == Answer::unsettled) open.push_back(hashes[key]);
   }
   std::ranges::sort(open);
@@ -38,6 +38,13 @@ std::vector<filter::LayerGeometry> layers_for(const filter::Goal& goal, std::siz
 
 Error full(const filter::Goal& goal) {
   if (goal.grow) return make_error(ErrorCode::filter_full, "the filter can grow no more at its error_rate");
+  if (!filter::can_grow(goal.type)) {
+    return make_error(
+        ErrorCode::filter_full,
+        "the filter is full: its capacity is {}, and a {} filter cannot grow; {}make a larger one",
+        goal.capacity, filter::name_of(goal.type),
+        goal.type == filter::Type::counting ? "remove keys, or " : "");
+  }
   return make_error(ErrorCode::filter_full,
                     "the filter is full: its capacity is {} and grow is false; make a larger one",
                     goal.capacity);
@@ -72,11 +79,12 @@ void Adder::make_room(Overflow overflow, bool one_layer_only) {
     if (!any_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
     const Partition& partition = *core_.state().find(id);
-    const std::vector<filter::LayerState> existing = partition.bloom.layers();
+    const std::vector<filter::LayerState> existing = partition.bloom.newest_layers();
     if (existing.back().count < existing.back().geometry.capacity) continue;
 
-    const std::uint64_t wanted =
-        one_layer_only ? 1 : distinct_unsettled(std::span{keys.hashes}.subspan(first, slice.keys), answers);
+    const std::uint64_t wanted = one_layer_only || !partition.goal.grow
+                                     ? 1
+                                     : distinct_unsettled(keys.hashes_of(first, slice.keys), answers);
     auto layers = layers_for(partition.goal, existing.size(), existing.back().geometry, wanted);
     if (layers.empty()) {
       overflow.so_far.error = full(partition.goal);
@@ -84,7 +92,8 @@ void Adder::make_room(Overflow overflow, bool one_layer_only) {
     }
     for (const filter::LayerGeometry& layer : layers) bytes += layer.bytes();
     several = several || layers.size() > 1;
-    grow.growths.push_back({id, static_cast<std::uint32_t>(existing.size()), std::move(layers)});
+    grow.growths.push_back(
+        {id, static_cast<std::uint32_t>(existing.size()), std::move(layers), partition.bloom.generation()});
   }
   if (grow.growths.empty()) return add_again(std::move(overflow));
 

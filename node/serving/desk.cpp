@@ -14,12 +14,13 @@ constexpr std::uint64_t parking_bytes = 16 * limits::mib;
 // Those that wait for room in the log.
 bool is_add(const Call& call) {
   return std::holds_alternative<request::Add>(*call.request) ||
-         std::holds_alternative<request::LoadPiece>(*call.request);
+         std::holds_alternative<request::LoadPiece>(*call.request) ||
+         std::holds_alternative<request::Remove>(*call.request) ||
+         std::holds_alternative<request::UnitePiece>(*call.request);
 }
 
 std::uint64_t bytes_of(const Call& call) {
-  if (const auto* load = std::get_if<request::LoadPiece>(call.request.get()))
-    return limits::kib + weight(load->piece);
+  if (const filter::Piece* piece = piece_of(*call.request)) return limits::kib + weight(*piece);
   const KeyBatch* keys = keys_of(*call.request);
   return limits::kib + (keys != nullptr ? keys->hashes.size() * sizeof(filter::KeyHash) : 0);
 }
@@ -134,53 +135,28 @@ std::optional<Response> Desk::handle(const request::Add& add, Visit& visit) {
   return std::nullopt;
 }
 
-std::optional<Response> Desk::handle(const request::Lookup& lookup, Visit& /*visit*/) {
-  return core_.state().catalog().look_up(lookup.name, leader_.time(core_));
+std::optional<Response> Desk::handle(const request::Remove& remove, Visit& visit) {
+  if (!core_.state().holds(remove.keys)) return response::NoPartition{};
+  if (auto refusal = lack_of_space()) return refusal;
+  proposer_.propose(command::Remove{visit.call.ticket, {visit.call.request, &remove.keys}},
+                    reply_later(visit));
+  return std::nullopt;
 }
 
-std::optional<Response> Desk::handle(const request::Scan& scan, Visit& /*visit*/) {
-  return core_.state().catalog().scan(scan);
+std::optional<Response> Desk::handle(const request::GaugePiece& gauge, Visit& /*visit*/) {
+  return core_.state().gauge(gauge.load);
 }
 
-std::optional<Response> Desk::handle(const request::List& list, Visit& /*visit*/) {
-  return response::Filters{core_.state().catalog().list(list)};
+std::optional<Response> Desk::handle(const request::UnitePiece& unite, Visit& visit) {
+  const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(unite.load);
+  if (!bytes) return response::NoPartition{};
+  if (auto refusal = lack_of_space()) return refusal;
+  proposer_.propose_with_memory(command::Unite{visit.call.ticket, unite.load}, *bytes, reply_later(visit));
+  return std::nullopt;
 }
 
 std::optional<Response> Desk::handle(const request::Measure& measure, Visit& /*visit*/) {
   return core_.state().measure(measure.filter);
-}
-
-std::optional<Response> Desk::admit(Descriptor& descriptor) {
-  if (auto refusal = lack_of_space()) return refusal;
-  descriptor.id = core_.site.random_id();
-  descriptor.first_shard = core_.shard;
-  const std::uint64_t needed = Catalog::listing_bytes + bytes_on_this_node(descriptor);
-  if (const std::uint64_t free = core_.site.memory.free_for_filters(); needed > free) {
-    return out_of_memory(needed, free);
-  }
-  return std::nullopt;
-}
-
-template <class CatalogCommand>
-std::optional<Response> Desk::change_catalog(CatalogCommand command, Visit& visit) {
-  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
-  proposer_.propose(std::move(command), reply_later(visit));
-  return std::nullopt;
-}
-
-std::optional<Response> Desk::handle(const request::Create& create, Visit& visit) {
-  command::Create command{visit.call.ticket, create.descriptor};
-  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
-  Descriptor& descriptor = command.descriptor;
-  if (auto refusal = admit(descriptor)) return refusal;
-  const std::uint64_t at_once =
-      Catalog::listing_bytes + (descriptor.goal.partitions == 1 ? bytes_on_this_node(descriptor) : 0);
-  proposer_.propose_with_memory(std::move(command), at_once, reply_later(visit));
-  return std::nullopt;
-}
-
-std::optional<Response> Desk::handle(const request::Drop& drop, Visit& visit) {
-  return change_catalog(command::Drop{visit.call.ticket, drop}, visit);
 }
 
 std::optional<Response> Desk::handle(const request::MakePartitions& make, Visit& visit) {
@@ -217,43 +193,6 @@ std::optional<Response> Desk::handle(const request::LoadPiece& load, Visit& visi
   return std::nullopt;
 }
 
-std::optional<Response> Desk::handle(const request::BeginImport& begin, Visit& visit) {
-  command::BeginImport command{visit.call.ticket, begin};
-  if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
-  if (auto refusal = admit(command.import.descriptor)) return refusal;
-  proposer_.propose_with_memory(std::move(command), Catalog::listing_bytes, reply_later(visit));
-  return std::nullopt;
-}
-
-std::optional<Response> Desk::handle(const request::KeepImporting& keep, Visit& /*visit*/) {
-  Response status = core_.state().catalog().import_status(keep.name, keep.filter);
-  if (std::holds_alternative<response::Success>(status)) intents_.hear_of(keep.filter);
-  return status;
-}
-
-std::optional<Response> Desk::handle(const request::EndImport& end, Visit& visit) {
-  return change_catalog(command::EndImport{visit.call.ticket, end}, visit);
-}
-
-std::optional<Response> Desk::handle(const request::Replace& replace, Visit& visit) {
-  return change_catalog(command::Replace{visit.call.ticket, replace}, visit);
-}
-
-std::optional<Response> Desk::handle(const request::SetExpiry& set, Visit& visit) {
-  return change_catalog(command::SetExpiry{visit.call.ticket, set}, visit);
-}
-
-std::optional<Response> Desk::handle(const request::ClaimName& claim, Visit& visit) {
-  if (auto foreseen = core_.state().catalog().foresee(claim)) return foreseen;
-  proposer_.propose(claim, reply_later(visit));
-  return std::nullopt;
-}
-
-std::optional<Response> Desk::handle(const request::ReleaseName& release, Visit& visit) {
-  proposer_.propose(release, reply_later(visit));
-  return std::nullopt;
-}
-
 std::optional<Response> Desk::handle(const request::RaiseGeneration& raise, Visit& visit) {
   proposer_.propose(raise, reply_later(visit));
   return std::nullopt;
@@ -272,18 +211,6 @@ std::optional<Response> Desk::lack_of_space() const {
         "the replies to recent writes fill --max-memory; send larger batches, or try again soon");
   }
   return std::nullopt;
-}
-
-std::uint64_t Desk::bytes_on_this_node(const Descriptor& descriptor) const {
-  const ClusterView& view = *core_.site.view;
-  std::uint64_t bytes = 0;
-  for (std::uint32_t partition = 0; partition < descriptor.goal.partitions; ++partition) {
-    const ShardId shard = descriptor.shard_of(partition, view.shards);
-    if (shard == core_.shard || view.records[shard].includes(core_.site.self)) {
-      bytes += Partition::overhead_bytes + descriptor.first_layer.bytes();
-    }
-  }
-  return bytes;
 }
 
 }  // namespace bloomery::node

@@ -68,6 +68,9 @@ class Desk {
   std::optional<Response> handle(const request::RaiseGeneration& raise, Visit& visit);
   std::optional<Response> handle(const request::SetExpiry& set, Visit& visit);
   std::optional<Response> handle(const request::Scan& scan, Visit& visit);
+  std::optional<Response> handle(const request::Remove& remove, Visit& visit);
+  std::optional<Response> handle(const request::GaugePiece& gauge, Visit& visit);
+  std::optional<Response> handle(const request::UnitePiece& unite, Visit& visit);
 
   // Proposes a command to the catalog, unless its answer is known already.
   template <class CatalogCommand>

@@ -1,6 +1,7 @@
 #include "node/serving/timekeeper.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace bloomery::node {
 namespace {
@@ -9,6 +10,7 @@ constexpr ShardTime unlogged_with_replies = 2s;
 constexpr ShardTime least_unlogged = 1s;
 constexpr ShardTime most_unlogged = 60s;
 constexpr std::size_t entries_at_once = 256;
+constexpr std::size_t rotations_at_once = 256;
 
 }  // namespace
 
@@ -32,6 +34,7 @@ void Timekeeper::advance() {
   const ShardTime now = leader_.time(core_);
   if (now < *due || !leader_.serves(core_)) return;
   if (expiring_ == 0) expire(now);
+  if (!rotating_) rotate(now);
 }
 
 void Timekeeper::expire(ShardTime now) {
@@ -40,6 +43,17 @@ void Timekeeper::expire(ShardTime now) {
     ++expiring_;
     proposer_.propose(command::Expire{std::string{name}}, [this](const Response&) { --expiring_; });
   }
+}
+
+void Timekeeper::rotate(ShardTime now) {
+  command::Rotate rotate;
+  for (const auto& [due, partition] : core_.state().rotations()) {
+    if (due > now || rotate.partitions.size() == rotations_at_once) break;
+    rotate.partitions.push_back(partition);
+  }
+  if (rotate.partitions.empty()) return;
+  rotating_ = true;
+  proposer_.propose(std::move(rotate), [this](const Response&) { rotating_ = false; });
 }
 
 }  // namespace bloomery::node

@@ -6,8 +6,8 @@
 
 namespace bloomery::node {
 
-// Logs what the passing of time calls for, whether or not any request comes: expiries, and the time itself.
-// It looks only at what is due next, however many filters there are.
+// Logs what the passing of time calls for, whether or not any request comes: expiries, rotations, and the
+// time itself. It looks only at what is due next, however many filters there are.
 class Timekeeper {
  public:
   Timekeeper(const Core& core, const Leader& leader, Proposer& proposer)
@@ -18,12 +18,14 @@ class Timekeeper {
 
  private:
   void expire(ShardTime now);
+  void rotate(ShardTime now);
 
   const Core& core_;
   const Leader& leader_;
   Proposer& proposer_;
   ShardTime took_office_;
   std::size_t expiring_ = 0;  // entries under way
+  bool rotating_ = false;
 };
 
 }  // namespace bloomery::node

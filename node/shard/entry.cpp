@@ -12,10 +12,14 @@ std::uint64_t weight(const filter::Piece& piece) {
 
 std::uint64_t weight(const Entry& entry) {
   constexpr std::uint64_t overhead = 128;
-  if (const auto* add = std::get_if<command::Add>(&entry.command)) {
-    return overhead + add->keys->hashes.size() * sizeof(filter::KeyHash) +
-           add->keys->slices.size() * sizeof(PartitionSlice);
-  }
+  const auto with_keys = [](const KeyBatch& keys) {
+    return overhead + keys.hashes.size() * sizeof(filter::KeyHash) +
+           keys.slices.size() * sizeof(PartitionSlice);
+  };
+  if (const auto* add = std::get_if<command::Add>(&entry.command)) return with_keys(*add->keys);
+  if (const auto* remove = std::get_if<command::Remove>(&entry.command)) return with_keys(*remove->keys);
+  if (const auto* unite = std::get_if<command::Unite>(&entry.command))
+    return overhead + weight(unite->load.piece);
   if (const auto* load = std::get_if<request::LoadPiece>(&entry.command))
     return overhead + weight(load->piece);
   return overhead + codec::encode(entry.command).size();

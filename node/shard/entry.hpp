@@ -32,6 +32,7 @@ struct NewLayers {
   PartitionId partition;
   std::uint32_t first = 0;  // ignored unless the partition has exactly this many
   std::vector<filter::LayerGeometry> layers;
+  std::uint64_t generation = 0;  // likewise, unless this is its newest
 };
 struct Grow {
   std::vector<NewLayers> growths;
@@ -69,6 +70,21 @@ struct Expire {
   std::string name;
 };
 
+struct Remove {
+  Ticket ticket;
+  std::shared_ptr<const KeyBatch> keys;
+};
+
+// Rotates those that are due by this entry's time (R3).
+struct Rotate {
+  std::vector<PartitionId> partitions;
+};
+
+struct Unite {
+  Ticket ticket;
+  request::LoadPiece load;
+};
+
 // Every shard has done what a filter's intent asked, or one could not.
 struct Conclude {
   std::string name;
@@ -78,11 +94,12 @@ struct Conclude {
 
 }  // namespace command
 
-using Command = std::variant<command::Pass, command::Add, command::Grow, command::Create, command::Drop,
-                             command::Conclude, request::MakePartitions, request::RemovePartitions,
-                             request::Digest, request::LoadPiece, command::BeginImport, command::EndImport,
-                             command::Replace, request::ClaimName, request::ReleaseName,
-                             request::RaiseGeneration, command::SetExpiry, command::Expire>;
+using Command =
+    std::variant<command::Pass, command::Add, command::Grow, command::Create, command::Drop,
+                 command::Conclude, request::MakePartitions, request::RemovePartitions, request::Digest,
+                 request::LoadPiece, command::BeginImport, command::EndImport, command::Replace,
+                 request::ClaimName, request::ReleaseName, request::RaiseGeneration, command::SetExpiry,
+                 command::Expire, command::Remove, command::Rotate, command::Unite>;
 
 // Memory that each replica sets aside before it acknowledges an entry (R7).
 struct Reservation {

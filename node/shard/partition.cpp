@@ -4,6 +4,8 @@
 #include <cstring>
 #include <vector>
 
+#include "common/filter/merge.hpp"
+
 namespace bloomery::node {
 namespace {
 
@@ -46,16 +48,22 @@ bool unpack(std::string_view packed, std::span<Answer> answers) {
 std::size_t add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes,
                           std::span<Answer> answers) {
   std::vector<filter::KeyHash> open;
-  for (std::size_t key = 0; key < hashes.size(); ++key) {
-    if (answers[key] == Answer::unsettled) open.push_back(hashes[key]);
+  const std::size_t width = filter::hash_width(bloom.type());
+  for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
+    if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
   }
-  std::vector<Answer> fresh(open.size());
+  std::vector<Answer> fresh(open.size() / width);
   const std::size_t unsettled = bloom.add(open, fresh);
   auto next = fresh.begin();
   for (Answer& answer : answers) {
     if (answer == Answer::unsettled) answer = *next++;
   }
   return unsettled;
+}
+
+std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {
+  if (goal.type != filter::Type::rolling) return std::nullopt;
+  return now + Duration{std::chrono::seconds{goal.window_seconds}} / filter::rotations_per_window;
 }
 
 }  // namespace
@@ -67,20 +75,34 @@ void Partition::add(const Ticket& ticket, ShardTime now, std::span<const filter:
                                     ? add_unsettled(bloom, hashes, answers)
                                     : bloom.add(hashes, answers);
   replies.remember(ticket, unsettled == 0 ? pack_bits(answers) : pack_bytes(answers));
+  if (!rotation_due) rotation_due = next_rotation(goal, now);
 }
 
-double Partition::estimated_error_rate() const {
-  double rate = 0;
-  for (const filter::LayerState& layer : bloom.layers()) {
-    rate += (1 - rate) * filter::estimated_error_rate(layer.geometry, layer.count);
+void Partition::remove(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
+                       std::span<Answer> answers) {
+  if (const std::string* first = replies.find(ticket.id, now); first == nullptr || !unpack(*first, answers)) {
+    bloom.remove(hashes, answers);
   }
-  return rate;
+  replies.remember(ticket, pack_bits(answers));
 }
 
-std::uint64_t Partition::count() const {
-  std::uint64_t count = 0;
-  for (const filter::LayerState& layer : bloom.layers()) count += layer.count;
-  return count;
+bool Partition::unite(const Ticket& ticket, ShardTime now, const filter::Piece& piece) {
+  if (replies.find(ticket.id, now) == nullptr && !filter::unite_piece(bloom, piece)) return false;
+  replies.remember(ticket, {});
+  return true;
+}
+
+void Partition::load(ShardTime now, const filter::Piece& piece) {
+  filter::merge_piece(bloom, piece);
+  // The piece may have brought a rotation with it.
+  rotation_due = next_rotation(goal, now);
+}
+
+void Partition::rotate(ShardTime now) {
+  bloom.rotate();
+  // An empty one has nothing to forget, so an idle filter soon costs no more entries.
+  const bool empty = std::ranges::all_of(bloom.layers(), [](const auto& layer) { return layer.count == 0; });
+  rotation_due = empty ? std::nullopt : next_rotation(goal, now);
 }
 
 }  // namespace bloomery::node

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "common/filter/bloom.hpp"
@@ -16,13 +17,24 @@ struct Partition {
   LogIndex position = 0;  // of the last entry that changed it; replay skips those up to here
   filter::Bloom bloom;
   ReplyMemory replies;
+  std::optional<ShardTime> rotation_due;  // while it is rolling and holds keys
+
+  // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
+  [[nodiscard]] bool is_stand_in() const { return bloom.bytes() == 0; }
 
   // A repeat gets the first answer for each key that was settled, and tries only the rest again.
   void add(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
            std::span<filter::Answer> answers);
 
-  [[nodiscard]] double estimated_error_rate() const;
-  [[nodiscard]] std::uint64_t count() const;
+  // A repeat gets the first answers, and changes nothing.
+  void remove(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
+              std::span<filter::Answer> answers);
+
+  // False if it has no room for the piece's keys. A repeat changes nothing.
+  [[nodiscard]] bool unite(const Ticket& ticket, ShardTime now, const filter::Piece& piece);
+
+  void load(ShardTime now, const filter::Piece& piece);
+  void rotate(ShardTime now);
 
   // What it costs in memory beside its layers and replies.
   static constexpr std::uint64_t overhead_bytes = 512;

@@ -7,6 +7,7 @@
 
 #include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
+#include "common/filter/merge.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -17,6 +18,10 @@ std::uint64_t footprint(const Partition& partition) {
   return Partition::overhead_bytes + partition.bloom.bytes() + partition.replies.bytes();
 }
 
+bool fits(const Partition& partition, const KeyBatch& keys) {
+  return keys.width == filter::hash_width(partition.goal.type);
+}
+
 }  // namespace
 
 ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents)
@@ -24,6 +29,7 @@ ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget
   for (const auto& [id, partition] : contents_.partitions) {
     partition_bytes_ += footprint(partition);
     if (partition.replies.bytes() > 0) with_replies_.insert(id);
+    if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
   }
   charge_.set(partition_bytes_ + contents_.catalog.bytes());
 }
@@ -51,7 +57,7 @@ Partition* ShardState::find(PartitionId id) {
 bool ShardState::holds(const KeyBatch& keys) const {
   return std::ranges::all_of(keys.slices, [&](const PartitionSlice& slice) {
     const Partition* partition = find({keys.filter.id, slice.partition});
-    return partition != nullptr && partition->generation == keys.filter.generation;
+    return partition != nullptr && partition->generation == keys.filter.generation && fits(*partition, keys);
   });
 }
 
@@ -63,26 +69,30 @@ Response ShardState::read(const request::ReadPiece& read) const {
 
 std::optional<std::uint64_t> ShardState::bytes_to_load(const request::LoadPiece& load) const {
   const Partition* partition = find({load.filter.id, load.piece.partition});
-  // One with no layers is a stand-in, during a replay, for one that a later entry removes.
-  if (partition == nullptr || partition->generation != load.filter.generation ||
-      partition->bloom.bytes() == 0) {
+  if (partition == nullptr || partition->generation != load.filter.generation || partition->is_stand_in()) {
     return std::nullopt;
   }
   return filter::bytes_to_merge(partition->bloom, load.piece);
 }
 
+Response ShardState::gauge(const request::LoadPiece& load) const {
+  if (!bytes_to_load(load)) return response::NoPartition{};
+  const Partition& partition = *find({load.filter.id, load.piece.partition});
+  if (partition.goal.type == filter::Type::rolling) return response::NoPartition{};
+  return response::Gain{partition.bloom.layers(), filter::keys_gained(partition.bloom, load.piece)};
+}
+
 Response ShardState::check(const KeyBatch& keys) const {
   if (!holds(keys)) return response::NoPartition{};
-  response::Answers result{std::vector<filter::Answer>(keys.hashes.size())};
-  const std::span hashes{keys.hashes};
+  response::Answers result{std::vector<filter::Answer>(keys.size())};
   std::size_t first = 0;
   for (auto slice = keys.slices.begin(); slice != keys.slices.end(); first += slice->keys, ++slice) {
     if (const auto next = slice + 1; next != keys.slices.end()) {
       find({keys.filter.id, next->partition})
-          ->bloom.prefetch(hashes.subspan(first + slice->keys, next->keys));
+          ->bloom.prefetch(keys.hashes_of(first + slice->keys, next->keys));
     }
     find({keys.filter.id, slice->partition})
-        ->bloom.check(hashes.subspan(first, slice->keys),
+        ->bloom.check(keys.hashes_of(first, slice->keys),
                       std::span{result.answers}.subspan(first, slice->keys));
   }
   return result;
@@ -95,10 +105,10 @@ Response ShardState::measure(const FilterRef& filter) const {
     const Partition& partition = next->second;
     if (partition.generation != filter.generation) return response::NoPartition{};
     total.partitions += 1;
-    total.count += partition.count();
+    total.count += partition.bloom.count();
     total.bytes += partition.bloom.bytes();
-    total.error_rate_sum += partition.estimated_error_rate();
-    const std::vector<filter::LayerState> layers = partition.bloom.layers();
+    total.error_rate_sum += partition.bloom.estimated_error_rate();
+    const std::vector<filter::LayerState> layers = partition.bloom.newest_layers();
     total.most_layers = std::max(total.most_layers, static_cast<std::uint32_t>(layers.size()));
     for (std::size_t layer = 1; layer < layers.size(); ++layer) {
       total.grown_capacity += layers[layer].geometry.capacity;
@@ -119,8 +129,9 @@ void ShardState::for_each_missing(const Descriptor& descriptor, Visit visit) con
 
 std::uint64_t ShardState::bytes_to_make(const Descriptor& descriptor) const {
   std::uint64_t bytes = 0;
-  for_each_missing(descriptor,
-                   [&](PartitionId) { bytes += Partition::overhead_bytes + descriptor.first_layer.bytes(); });
+  for_each_missing(descriptor, [&](PartitionId) {
+    bytes += Partition::overhead_bytes + descriptor.first_layer.partition_bytes();
+  });
   return bytes;
 }
 
@@ -129,8 +140,11 @@ bool ShardState::remembers_replies() const {
 }
 
 std::optional<ShardTime> ShardState::next_due() const {
-  if (catalog().expiries().empty()) return std::nullopt;
-  return catalog().expiries().begin()->first;
+  const auto soonest = [](const auto& agenda) {
+    return agenda.empty() ? ShardTime::max() : agenda.begin()->first;
+  };
+  const ShardTime due = std::min(soonest(catalog().expiries()), soonest(rotations_));
+  return due == ShardTime::max() ? std::nullopt : std::optional{due};
 }
 
 std::uint64_t ShardState::digest() const {
@@ -151,31 +165,37 @@ void ShardState::alter(PartitionId id, Partition& partition, Change change) {
   if (partition.position >= contents_.applied.index) return;
   partition.position = contents_.applied.index;
   partition_bytes_ -= footprint(partition);
+  const std::optional<ShardTime> was_due = partition.rotation_due;
   change();
+  if (partition.rotation_due != was_due) {
+    if (was_due) rotations_.erase({*was_due, id});
+    if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
+  }
   partition_bytes_ += footprint(partition);
   changes_.changed.insert(id);
 }
 
 Response ShardState::run(const command::Pass& /*pass*/) { return response::Success{}; }
 
-Response ShardState::run(const command::Add& add) {
-  const KeyBatch& keys = *add.keys;
+template <auto Write>
+Response ShardState::write_keys(const Ticket& ticket, const KeyBatch& keys) {
   // In a replay, a partition that is ahead may have a later generation than it had at this entry.
   const auto takes = [&](const PartitionSlice& slice) {
     const Partition* partition = find({keys.filter.id, slice.partition});
-    return partition != nullptr && (partition->generation == keys.filter.generation ||
-                                    partition->position >= contents_.applied.index);
+    return partition != nullptr && fits(*partition, keys) && !partition->is_stand_in() &&
+           (partition->generation == keys.filter.generation ||
+            partition->position >= contents_.applied.index);
   };
   if (!std::ranges::all_of(keys.slices, takes)) return response::NoPartition{};
-  if (add.ticket.deadline <= contents_.time) return response::Expired{};
-  response::Answers result{std::vector<filter::Answer>(keys.hashes.size())};
+  if (ticket.deadline <= contents_.time) return response::Expired{};
+  response::Answers result{std::vector<filter::Answer>(keys.size())};
   std::size_t first = 0;
   for (const PartitionSlice& slice : keys.slices) {
     const PartitionId id{keys.filter.id, slice.partition};
     Partition& partition = *find(id);
     alter(id, partition, [&] {
-      partition.add(add.ticket, contents_.time, std::span{keys.hashes}.subspan(first, slice.keys),
-                    std::span{result.answers}.subspan(first, slice.keys));
+      (partition.*Write)(ticket, contents_.time, keys.hashes_of(first, slice.keys),
+                         std::span{result.answers}.subspan(first, slice.keys));
       with_replies_.insert(id);
     });
     first += slice.keys;
@@ -183,50 +203,61 @@ Response ShardState::run(const command::Add& add) {
   return result;
 }
 
-Response ShardState::run(const command::Grow& grow) {
-  for (const command::NewLayers& growth : grow.growths) {
-    Partition* partition = find(growth.partition);
-    if (partition == nullptr || partition->bloom.layers().size() != growth.first) continue;
-    alter(growth.partition, *partition, [&] {
-      for (const filter::LayerGeometry& geometry : growth.layers) partition->bloom.add_layer({geometry});
-    });
+Response ShardState::run(const command::Add& add) {
+  return write_keys<&Partition::add>(add.ticket, *add.keys);
+}
+
+Response ShardState::run(const command::Remove& remove) {
+  const KeyBatch& keys = *remove.keys;
+  const auto counts = [&](const PartitionSlice& slice) {
+    const Partition* partition = find({keys.filter.id, slice.partition});
+    return partition != nullptr && partition->goal.type == filter::Type::counting;
+  };
+  if (!std::ranges::all_of(keys.slices, counts)) return response::NoPartition{};
+  return write_keys<&Partition::remove>(remove.ticket, keys);
+}
+
+Response ShardState::run(const command::Rotate& rotate) {
+  for (const PartitionId id : rotate.partitions) {
+    Partition* partition = find(id);
+    if (partition == nullptr || partition->is_stand_in()) continue;
+    if (partition->rotation_due.value_or(ShardTime::max()) > contents_.time) continue;
+    alter(id, *partition, [&] { partition->rotate(contents_.time); });
   }
   return response::Success{};
 }
 
-Response ShardState::run(const command::Create& create) {
-  if (auto foreseen = catalog().foresee(create, contents_.time)) return *std::move(foreseen);
-  if (create.descriptor.goal.partitions == 1) make_partitions(create.descriptor);
-  return remembering(create.ticket, catalog().create(create, contents_.applied.index, contents_.time));
+Response ShardState::run(const command::Unite& unite) {
+  const auto& [target, piece] = unite.load;
+  if (!bytes_to_load(unite.load)) return response::NoPartition{};
+  if (unite.ticket.deadline <= contents_.time) return response::Expired{};
+  const PartitionId id{target.id, piece.partition};
+  Partition& partition = *find(id);
+  if (partition.goal.type == filter::Type::rolling) return response::NoPartition{};
+  bool fitted = true;
+  alter(id, partition, [&] {
+    fitted = partition.unite(unite.ticket, contents_.time, unite.load.piece);
+    with_replies_.insert(id);
+  });
+  if (fitted) return response::Success{};
+  return make_error(ErrorCode::filter_full,
+                    "the filter filled up during the merge, and has only some of the other's keys");
 }
 
-Response ShardState::run(const command::Drop& drop) {
-  if (auto foreseen = catalog().foresee(drop, contents_.time)) return *std::move(foreseen);
-  return remembering(drop.ticket, this->drop(drop.target.name, drop.ticket));
-}
-
-Response ShardState::run(const command::SetExpiry& set) {
-  if (auto foreseen = catalog().foresee(set, contents_.time)) return *std::move(foreseen);
-  const request::SetExpiry& target = set.target;
-  const bool overdue = target.change.at && target.left <= Duration{};
-  return remembering(set.ticket,
-                     overdue ? drop(target.name, set.ticket) : catalog().set_expiry(target, contents_.time));
-}
-
-Response ShardState::run(const command::Expire& expire) {
-  if (!catalog().has_expired(expire.name, contents_.time)) return response::Success{};
-  return drop(expire.name, {});
-}
-
-Response ShardState::drop(const std::string& name, const Ticket& ticket) {
-  const Descriptor& descriptor = *catalog().find(name);
-  const bool local = descriptor.goal.partitions == 1 && descriptor.first_shard == shard_;
-  if (local) remove_partitions(descriptor.id);
-  return catalog().drop(name, ticket, contents_.applied.index, local);
-}
-
-Response ShardState::run(const command::Conclude& outcome) {
-  catalog().conclude(outcome, contents_.applied.index);
+Response ShardState::run(const command::Grow& grow) {
+  for (const command::NewLayers& growth : grow.growths) {
+    Partition* partition = find(growth.partition);
+    if (partition == nullptr || partition->is_stand_in() ||
+        partition->bloom.generation() != growth.generation ||
+        partition->bloom.newest_layers().size() != growth.first) {
+      continue;
+    }
+    const auto of_its_type = [&](const auto& layer) { return layer.type == partition->goal.type; };
+    if (!filter::can_grow(partition->goal.type) || !std::ranges::all_of(growth.layers, of_its_type)) continue;
+    alter(growth.partition, *partition, [&] {
+      for (const filter::LayerGeometry& geometry : growth.layers) partition->bloom.add_layer({geometry});
+    });
+  }
   return response::Success{};
 }
 
@@ -252,36 +283,10 @@ Response ShardState::run(const request::LoadPiece& load) {
   const PartitionId id{load.filter.id, load.piece.partition};
   Partition& partition = *find(id);
   alter(id, partition, [&] {
-    filter::merge_piece(partition.bloom, load.piece);
+    partition.load(contents_.time, load.piece);
     changes_.loaded_bytes += weight(load.piece);
   });
   return response::Success{};
-}
-
-Response ShardState::run(const command::BeginImport& begin) {
-  if (auto foreseen = catalog().foresee(begin, contents_.time)) return *std::move(foreseen);
-  return catalog().begin_import(begin, contents_.applied.index);
-}
-
-Response ShardState::run(const command::EndImport& end) {
-  if (auto foreseen = catalog().foresee(end, contents_.time)) return *std::move(foreseen);
-  return remembering(end.ticket, catalog().end_import(end, contents_.applied.index));
-}
-
-Response ShardState::run(const command::Replace& replace) {
-  if (auto foreseen = catalog().foresee(replace, contents_.time)) return *std::move(foreseen);
-  return catalog().replace(replace, {shard_, contents_.applied.index}, contents_.time);
-}
-
-Response ShardState::run(const request::ClaimName& claim) {
-  if (auto foreseen = catalog().foresee(claim)) return *std::move(foreseen);
-  if (auto refusal = fenced(claim.claimant.home, claim.stamp)) return *std::move(refusal);
-  return catalog().claim(claim, contents_.applied.index);
-}
-
-Response ShardState::run(const request::ReleaseName& release) {
-  raise_fence(release.claimant.home, release.stamp);
-  return catalog().release(release);
 }
 
 Response ShardState::run(const request::RaiseGeneration& raise) {
@@ -313,7 +318,7 @@ void ShardState::make_partitions(const Descriptor& descriptor) {
     partition.generation = descriptor.generation;
     partition.goal = descriptor.goal;
     partition_bytes_ += footprint(partition);
-    alter(id, partition, [&] { partition.bloom.add_layer({descriptor.first_layer}); });
+    alter(id, partition, [&] { partition.bloom.start(descriptor.first_layer); });
   });
 }
 
@@ -322,15 +327,11 @@ void ShardState::remove_partitions(FilterId filter) {
   while (next != contents_.partitions.end() && next->first.filter == filter) {
     partition_bytes_ -= footprint(next->second);
     with_replies_.erase(next->first);
+    if (const auto due = next->second.rotation_due) rotations_.erase({*due, next->first});
     changes_.changed.erase(next->first);
     changes_.removed.insert(next->first);
     next = contents_.partitions.erase(next);
   }
-}
-
-Response ShardState::remembering(const Ticket& ticket, Response response) {
-  if (!std::holds_alternative<response::Busy>(response)) catalog().remember(ticket, response);
-  return response;
 }
 
 void ShardState::sweep() {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "node/shard/catalog.hpp"
 #include "node/shard/entry.hpp"
@@ -38,6 +39,7 @@ class ShardState {
   [[nodiscard]] Response check(const KeyBatch& keys) const;
   [[nodiscard]] Response measure(const FilterRef& filter) const;
   [[nodiscard]] Response read(const request::ReadPiece& read) const;
+  [[nodiscard]] Response gauge(const request::LoadPiece& load) const;
   [[nodiscard]] bool holds(const KeyBatch& keys) const;
 
   // The memory that loading a piece would take. Empty if no partition here can take it.
@@ -54,6 +56,10 @@ class ShardState {
 
   // When time alone will next call for an entry.
   [[nodiscard]] std::optional<ShardTime> next_due() const;
+
+  // The rolling partitions that hold keys, the next to rotate first.
+  using Rotations = std::set<std::pair<ShardTime, PartitionId>>;
+  [[nodiscard]] const Rotations& rotations() const { return rotations_; }
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
   // Of the catalog and all bits.
@@ -84,6 +90,13 @@ class ShardState {
   Response run(const request::RaiseGeneration& raise);
   Response run(const command::SetExpiry& set);
   Response run(const command::Expire& expire);
+  Response run(const command::Remove& remove);
+  Response run(const command::Rotate& rotate);
+  Response run(const command::Unite& unite);
+
+  // `Write` is Partition::add or Partition::remove.
+  template <auto Write>
+  Response write_keys(const Ticket& ticket, const KeyBatch& keys);
 
   Response drop(const std::string& name, const Ticket& ticket);
 
@@ -107,6 +120,7 @@ class ShardState {
   Contents contents_;
   Changes changes_;
   std::set<PartitionId> with_replies_;
+  Rotations rotations_;
   ShardTime swept_at_{};
   response::Digested last_digest_;
   std::uint64_t partition_bytes_ = 0;

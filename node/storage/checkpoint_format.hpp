@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,7 @@ struct Header {
   filter::Goal goal;
   std::vector<filter::LayerState> layers;
   std::vector<PageRef> pages;  // ascending; any other page is zeros
+  std::optional<ShardTime> rotation_due;
 };
 
 // Ends a round.

@@ -27,15 +27,13 @@ PartitionId id_in_key(std::string_view key) {
 }
 
 bool well_formed(const Header& header) {
-  const auto valid_layer = [](const filter::LayerState& layer) {
-    return layer.geometry.valid() && layer.count <= layer.geometry.capacity;
-  };
   const auto valid_page = [&layers = header.layers](const PageRef& page) {
-    return page.id.layer == replies_layer ||
-           (page.id.layer < layers.size() && page.id.page < layers[page.id.layer].geometry.pages());
+    return page.id.layer == replies_layer || filter::page_size(layers, page.id) > 0;
   };
   return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
-         std::ranges::all_of(header.layers, valid_layer) && std::ranges::all_of(header.pages, valid_page) &&
+         filter::valid_layers(header.layers) && header.layers.front().geometry.type == header.goal.type &&
+         (!header.rotation_due || header.goal.type == filter::Type::rolling) &&
+         std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
 }
 
@@ -110,9 +108,7 @@ Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
     next_page_ += 1;
     return PartitionReplies{*std::move(replies)};
   }
-  const std::uint64_t rest =
-      header_.layers[page.id.layer].geometry.bytes() - page.id.page * filter::page_bytes;
-  if (value.size() != std::min<std::uint64_t>(rest, filter::page_bytes)) {
+  if (value.size() != filter::page_size(header_.layers, page.id)) {
     return damage(page_name() + " has the wrong size");
   }
   next_page_ += 1;

@@ -165,7 +165,8 @@ void Checkpointer::write_header(const Partition& partition, const Capture& captu
   }
   std::vector<PageRef> kept;
   for (const PageRef& page : pages) {
-    if (page.id.layer == checkpoint::replies_layer || find_page(capture.written, page.id) != nullptr) {
+    if (page.id.layer == checkpoint::replies_layer || find_page(capture.written, page.id) != nullptr ||
+        partition.bloom.page(page.id).empty()) {
       slice.erased.push_back(checkpoint::only(checkpoint::page_key(capture.id, page)));
     } else {
       kept.push_back(page);
@@ -184,7 +185,7 @@ void Checkpointer::write_header(const Partition& partition, const Capture& captu
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                         partition.bloom.layers(), pages})});
+                                         partition.bloom.layers(), pages, partition.rotation_due})});
 }
 
 void Checkpointer::end_round(Round& round, job::WritePages& slice) {

@@ -51,6 +51,7 @@ Result<void> ShardLoader::take(checkpoint::Header header) {
   Partition& partition = contents_.partitions[header.id];
   partition.generation = header.generation;
   partition.goal = header.goal;
+  partition.rotation_due = header.rotation_due;
   partition.position = header.version.position;
   if (restart_.doomed && restart_.doomed(header.id)) return {};
   for (const filter::LayerState& layer : header.layers) {

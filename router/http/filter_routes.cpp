@@ -16,16 +16,18 @@ constexpr std::size_t id_digits = 16;
 std::string id_text(FilterId id) { return fmt::format("{:016x}", id); }
 
 Json summary(const Descriptor& filter) {
-  return {{"name", filter.name},
-          {"id", id_text(filter.id)},
-          {"type", type_name(filter.type)},
-          {"capacity", filter.goal.capacity},
-          {"error_rate", filter.goal.error_rate},
-          {"grow", filter.goal.grow},
-          {"expansion", filter.goal.expansion},
-          {"partitions", filter.goal.partitions},
-          {"seed", filter.seed},
-          {"expires_at", filter.expiry ? Json(timestamp_text(filter.expiry->at)) : Json(nullptr)}};
+  Json json{{"name", filter.name},
+            {"id", id_text(filter.id)},
+            {"type", filter::name_of(filter.goal.type)},
+            {"capacity", filter.goal.capacity},
+            {"error_rate", filter.goal.error_rate},
+            {"grow", filter.goal.grow},
+            {"expansion", filter.goal.expansion},
+            {"partitions", filter.goal.partitions},
+            {"seed", filter.seed},
+            {"expires_at", filter.expiry ? Json(timestamp_text(filter.expiry->at)) : Json(nullptr)}};
+  if (filter.goal.type == filter::Type::rolling) json["window_seconds"] = filter.goal.window_seconds;
+  return json;
 }
 
 http::Response render_creation(const Creation& creation) {

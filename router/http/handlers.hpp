@@ -19,6 +19,7 @@ Started show_plan(Call& call);
 
 // key_routes.cpp
 Started add_keys(Call& call);
+Started remove_keys(Call& call);
 Started check_keys(Call& call);
 Started check_key_in_query(Call& call);
 

@@ -53,9 +53,7 @@ http::Response render_check(const KeyBatch& batch, const Result<Answers>& answer
   return response;
 }
 
-http::Response render_add(const KeyBatch& batch, const Additions& additions) {
-  thread_local KeyMeter meter{"add"};
-  meter.count(additions.answers);
+http::Response render_write(std::string_view field, const KeyBatch& batch, const Additions& additions) {
   http::Response response{.body = "{"};
   if (additions.error) {
     response = http::error_response(*additions.error);
@@ -63,8 +61,27 @@ http::Response render_add(const KeyBatch& batch, const Additions& additions) {
     response.body.back() = ',';
   }
   INVARIANT(additions.answers.size() == batch.keys.size());
-  end_with_answers(response.body, "added", additions.answers, batch.single);
+  end_with_answers(response.body, field, additions.answers, batch.single);
   return response;
+}
+
+http::Response render_add(const KeyBatch& batch, const Additions& additions) {
+  thread_local KeyMeter meter{"add"};
+  meter.count(additions.answers);
+  return render_write("added", batch, additions);
+}
+
+http::Response render_remove(const KeyBatch& batch, const Additions& removals) {
+  thread_local KeyMeter meter{"remove"};
+  meter.count(removals.answers);
+  return render_write("removed", batch, removals);
+}
+
+// The same body in another form holds other keys, and so is another write.
+Result<IdempotencyId> write_id(const Call& call, std::string operation, KeyForm form) {
+  operation += form.lines ? " text " : " json ";
+  operation += static_cast<char>('0' + static_cast<int>(form.encoding));
+  return call.idempotency(operation, call.request.body);
 }
 
 // The service's callback, which keeps the keys alive until it is called.
@@ -108,11 +125,7 @@ Started add_keys(Call& call) {
   if (!form) return fail(form.error());
   auto batch = call.key_reader.read_body(call.request.body, *form);
   if (!batch) return fail(batch.error());
-
-  // The same body in another form holds other keys, and so is another write.
-  std::string operation = form->lines ? "add text " : "add json ";
-  operation += static_cast<char>('0' + static_cast<int>(form->encoding));
-  const auto id = call.idempotency(operation, call.request.body);
+  const auto id = write_id(call, "add", *form);
   if (!id) return fail(id.error());
 
   const FilterService::Keys keys = (*batch)->keys;
@@ -124,6 +137,20 @@ Started add_keys(Call& call) {
     return {};
   }
   call.service.add(call.arguments.name, keys, *id, answer_batch<render_add>(call, std::move(*batch)));
+  return {};
+}
+
+Started remove_keys(Call& call) {
+  const auto form = read_form(call);
+  if (!form) return fail(form.error());
+  auto batch = call.key_reader.read_body(call.request.body, *form);
+  if (!batch) return fail(batch.error());
+  if (!(*batch)->create.empty()) return misplaced_create();
+  const auto id = write_id(call, "remove", *form);
+  if (!id) return fail(id.error());
+
+  const FilterService::Keys keys = (*batch)->keys;
+  call.service.remove(call.arguments.name, keys, *id, answer_batch<render_remove>(call, std::move(*batch)));
   return {};
 }
 

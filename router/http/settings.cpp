@@ -20,9 +20,6 @@ namespace {
 constexpr std::size_t settings_bytes = 8 * limits::kib;
 constexpr std::string_view example = R"({"capacity":1000000,"error_rate":0.01})";
 
-// By the number of the FilterType.
-constexpr std::array<std::string_view, 1> type_names{"bloom"};
-
 std::string shown(const Json& value) {
   if (value.is_string()) return "the text " + http::excerpt(value.get_ref<const std::string&>());
   return value.is_structured() ? fmt::format("an {}", value.type_name()) : value.dump();
@@ -59,11 +56,12 @@ Taken<void> take_error_rate(const Json& value, Settings& settings) {
 }
 
 Taken<void> take_type(const Json& value, Settings& settings) {
-  const auto* name = std::ranges::find_if(type_names, [&](std::string_view one) {
+  const auto* name = std::ranges::find_if(filter::type_names, [&](std::string_view one) {
     return value.is_string() && http::equal_ignoring_case(one, value.get_ref<const std::string&>());
   });
-  if (name == type_names.end()) return tl::unexpected<std::string>{"bloom, the only known type"};
-  settings.type = static_cast<FilterType>(name - type_names.begin());
+  if (name == filter::type_names.end())
+    return tl::unexpected<std::string>{"bloom, counting, rolling or classic"};
+  settings.goal.type = static_cast<filter::Type>(name - filter::type_names.begin());
   return {};
 }
 
@@ -111,6 +109,10 @@ constexpr std::array fields{
     Field{"seed",
           [](const Json& value, Settings& to) { return take_whole_number(value, 0, limits::seed, to.seed); }},
     Field{"like", take_like},
+    Field{"window_seconds",
+          [](const Json& value, Settings& to) {
+            return take_whole_number(value, 1, limits::span.count(), to.goal.window_seconds);
+          }},
     Field{"ttl_seconds", [](const Json& value, Settings& to) { return take_seconds(value, to.ttl); }},
 };
 
@@ -152,6 +154,7 @@ Result<Settings> settings_from_object(const Json& object) {
     if (!settings.like || name == "like" || name == "ttl_seconds") continue;
     return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
   }
+  if (!object.contains("grow")) settings.goal.grow = filter::can_grow(settings.goal.type);
   return settings;
 }
 
@@ -243,7 +246,11 @@ Result<Settings> settings_from_query(std::span<const http::Parameter> parameters
   Json object = Json::object();
   for (const http::Parameter& parameter : parameters)
     object[parameter.name] = value_in_query(parameter.value);
-  return settings_from_object(object);
+  return settings_from_object(object).map([](Settings settings) {
+    filter::Goal& goal = settings.goal;
+    if (goal.type == filter::Type::rolling) goal.window_seconds = std::max(goal.window_seconds, 1U);
+    return settings;
+  });
 }
 
 Result<std::uint64_t> parse_whole_number(std::string_view name, std::string_view text, std::uint64_t least,
@@ -253,7 +260,5 @@ Result<std::uint64_t> parse_whole_number(std::string_view name, std::string_view
     return bad_value(name, shown(value), wanted);
   });
 }
-
-std::string_view type_name(FilterType type) { return type_names.at(static_cast<std::size_t>(type)); }
 
 }  // namespace bloomery::api

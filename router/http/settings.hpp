@@ -16,12 +16,11 @@ namespace bloomery::api {
 // From `{"ttl_seconds":…}` or `{"expires_at":…}`.
 [[nodiscard]] Result<UnixTime> parse_expiry(std::string_view body, UnixTime now);
 
+// For a plan, in which a rolling filter needs no window.
 [[nodiscard]] Result<Settings> settings_from_query(std::span<const http::Parameter> parameters);
 
 // For a number in a query, spelt as one in the settings may be.
 [[nodiscard]] Result<std::uint64_t> parse_whole_number(std::string_view name, std::string_view text,
                                                        std::uint64_t least, std::uint64_t most);
-
-[[nodiscard]] std::string_view type_name(FilterType type);
 
 }  // namespace bloomery::api

@@ -21,6 +21,7 @@ std::optional<Keys> read(const std::string& body, api::KeyForm form) {
   const test::Padded padded{body};
   const auto batch = reader.read_body(padded.view(), form);
   if (!batch) return std::nullopt;
+  if (!(*batch)->create.empty()) return std::nullopt;  // the twin knows no settings
   Keys keys((*batch)->keys.begin(), (*batch)->keys.end());
   reader.recycle(*batch);
   return keys;

@@ -7,6 +7,7 @@
 #include "common/base/limits.hpp"
 #include "common/net/http/errors.hpp"
 #include "router/http/settings.hpp"
+#include "router/http/timestamps.hpp"
 
 namespace {
 
@@ -30,7 +31,10 @@ void check(const Result<Settings>& settings) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);
   check(api::parse_settings(text));
-  for (const char* name : {"capacity", "error_rate", "type"}) {
+  static_cast<void>(api::parse_expiry(text, {}));
+  if (const auto time = api::parse_timestamp(text))
+    INVARIANT(api::parse_timestamp(api::timestamp_text(*time)));
+  for (const char* name : {"capacity", "error_rate", "type", "window_seconds"}) {
     check(api::settings_from_query(std::array{http::Parameter{name, text}}));
   }
   return 0;

@@ -53,11 +53,22 @@ struct ScriptedService final : FilterService {
                   Done<bool> /*done*/) override {
     note(filter, write);
   }
-  void begin_export(const std::string& filter, Done<std::shared_ptr<Export>> done) override {
+  void merge(const std::string& filter, const std::string& /*from*/, IdempotencyId write,
+             Done<Description> done) override {
+    note(filter, write);
+    described = done;
+  }
+  void remove(const std::string& filter, Keys given, IdempotencyId write,
+              std::function<void(Additions)> done) override {
+    add(filter, given, write, done);
+  }
+  void begin_export(const std::string& filter, filter::FileFormat /*format*/,
+                    Done<std::shared_ptr<Export>> done) override {
     note(filter);
     done(fail(ErrorCode::filter_not_found, "no such filter"));
   }
-  std::shared_ptr<Import> begin_import(const std::string& filter, bool /*overwrite*/) override {
+  std::shared_ptr<Import> begin_import(const std::string& filter, filter::FileFormat /*format*/,
+                                       bool /*overwrite*/) override {
     note(filter);
     return nullptr;
   }

@@ -1,2 +1,3 @@
-bloomery_test(service_test SOURCES service_test.cpp LIBRARIES bloomery_test_support)
+bloomery_test(service_test SOURCES service_test.cpp types_test.cpp
+              LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
 add_dependencies(service_test bloomery)

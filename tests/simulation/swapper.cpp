@@ -53,17 +53,18 @@ void Swapper::take_step() {
       file_.clear();
       editions_.back().saved_keys = editions_.back().keys.size();
       return ask([this](FilterService& router) {
-        router.begin_export(editions_.back().name, [this](const Result<std::shared_ptr<Export>>& source) {
-          if (source) return save(*source);
-          --in_flight_;
-          end_step(Stage::save);
-        });
+        router.begin_export(editions_.back().name, filter::FileFormat::bloomery,
+                            [this](const Result<std::shared_ptr<Export>>& source) {
+                              if (source) return save(*source);
+                              --in_flight_;
+                              end_step(Stage::save);
+                            });
       });
     case Stage::load:
       return ask([this](FilterService& router) {
         const Mishap mishap = random_.percent(60) ? Mishap::none : static_cast<Mishap>(random_.between(1, 3));
-        const auto upload =
-            std::make_shared<Upload>(Upload{router.begin_import(swapped_name, true), file_, mishap});
+        const auto upload = std::make_shared<Upload>(
+            Upload{router.begin_import(swapped_name, filter::FileFormat::bloomery, true), file_, mishap});
         if (mishap == Mishap::corrupt) {
           upload->bytes[random_.below(file_.size())] ^= 4;
         } else if (mishap != Mishap::none) {

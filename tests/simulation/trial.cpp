@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "tests/simulation/faults.hpp"
+#include "tests/simulation/stories.hpp"
 #include "tests/simulation/swapper.hpp"
 #include "tests/simulation/workload.hpp"
 
@@ -67,20 +68,24 @@ void play(Simulation& cluster) {
   Workload workload{cluster};
   Swapper swapper{cluster};
   const bool swaps = world.random.percent(40);
+  Stories stories{cluster};
+  const bool tells = world.random.percent(35);
   Faults faults{cluster};
   for (int rounds = world.random.percent(10) ? 2 : 1; rounds > 0; --rounds) {
     const Duration span = world.random.between(3s, 12s);
     workload.run_for(span + 500ms);
     if (swaps) swapper.run_for(span + 500ms);
+    if (tells) stories.run_for(span + 500ms);
     faults.run_for(span);
     world.run_for(span);
     cluster.mend();
     world.run_for(500ms);
-    require(world.run_until([&] { return workload.idle() && swapper.idle(); }, 60s, 50ms),
+    require(world.run_until([&] { return workload.idle() && swapper.idle() && stories.idle(); }, 60s, 50ms),
             "a request was never answered");
     cluster.heal();
     workload.verify();
     swapper.verify();
+    stories.verify();
   }
 }
 

@@ -14,8 +14,8 @@ namespace {
 using filter::Answer;
 using Frames = std::vector<NodeFrame>;
 
-const Descriptor orders{"orders", 7, 1, FilterType::bloom, {3, 0.01, true, 2, 1}, 0x5eed, 1, {2, 3, 1}};
-const Descriptor visits{"visits", 8, 1, FilterType::bloom, {9, 0.01, false, 4, 2}, 0x5eed, 0, {2, 5, 1}};
+const Descriptor orders{"orders", 7, 1, {3, 0.01, true, 2, 1}, 0x5eed, 1, {2, 3, 1}};
+const Descriptor visits{"visits", 8, 1, {9, 0.01, false, 4, 2}, 0x5eed, 0, {2, 5, 1}};
 const KeyBatch keys{
     {7, 1}, {{0, 4}}, {0x1111'2222'3333, 0x4444'5555'6666, 0x7777'8888'9999, 0xabcd'ef01'2345}};
 const Ticket ticket{{0x11, 0x12}, 9s, true};
@@ -51,6 +51,9 @@ Frames calls() {
                                                      request::RaiseGeneration{{7, 2}, 0, {1, 2}},
                                                      set_expiry,
                                                      request::Scan{3, 10},
+                                                     request::Remove{keys},
+                                                     request::GaugePiece{{{7, 1}, piece}},
+                                                     request::UnitePiece{{{7, 1}, piece}},
                                                      request::RemovePartitions{7, 0, {1, 3}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
@@ -65,7 +68,8 @@ Frames replies() {
            response::Digested{4, 5},
            response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
-           filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2}}) {
+           filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
+           response::Gain{piece.layers, {1, 2}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -75,15 +79,28 @@ std::vector<EntryPtr> entries() {
   Descriptor here = orders;
   here.first_shard = 0;
   std::vector<EntryPtr> log;
-  for (const Command& command : std::vector<Command>{
-           command::Pass{}, command::Create{{{1, 2}, 9s}, here}, command::Grow{{{{7, 0}, 1, {{4, 6, 1}}}}},
-           command::Add{ticket, std::make_shared<const KeyBatch>(keys)}, request::Digest{},
-           request::MakePartitions{visits, 1, {1, 2}}, request::RemovePartitions{8, 1, {1, 3}},
-           command::Conclude{"orders", 2, error}, request::LoadPiece{{7, 1}, piece},
-           request::RaiseGeneration{{7, 2}, 1, {1, 2}}, command::Drop{ticket, {"orders"}},
-           command::BeginImport{{{1, 3}, 9s}, {orders, true}},
-           command::EndImport{{{1, 4}, 9s}, {"orders", 7, true}}, command::Replace{{{1, 5}, 9s}, replace},
-           claim, release, command::SetExpiry{{{1, 6}, 9s}, set_expiry}, command::Expire{"orders"}}) {
+  for (const Command& command :
+       std::vector<Command>{command::Pass{},
+                            command::Create{{{1, 2}, 9s}, here},
+                            command::Grow{{{{7, 0}, 1, {{4, 6, 1}}}}},
+                            command::Add{ticket, std::make_shared<const KeyBatch>(keys)},
+                            request::Digest{},
+                            request::MakePartitions{visits, 1, {1, 2}},
+                            request::RemovePartitions{8, 1, {1, 3}},
+                            command::Conclude{"orders", 2, error},
+                            request::LoadPiece{{7, 1}, piece},
+                            request::RaiseGeneration{{7, 2}, 1, {1, 2}},
+                            command::Drop{ticket, {"orders"}},
+                            command::BeginImport{{{1, 3}, 9s}, {orders, true}},
+                            command::EndImport{{{1, 4}, 9s}, {"orders", 7, true}},
+                            command::Replace{{{1, 5}, 9s}, replace},
+                            claim,
+                            release,
+                            command::SetExpiry{{{1, 6}, 9s}, set_expiry},
+                            command::Expire{"orders"},
+                            command::Remove{ticket, std::make_shared<const KeyBatch>(keys)},
+                            command::Rotate{{{7, 0}}},
+                            command::Unite{ticket, {{7, 1}, piece}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, command}));
   }
   return log;

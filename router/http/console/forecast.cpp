@@ -11,7 +11,7 @@ namespace {
 constexpr std::uint64_t forecast_capacities = 4;
 constexpr std::uint64_t points_per_capacity = 20;
 
-// One partition, filled on paper.
+// One generation of one partition, filled on paper.
 class PaperPartition {
  public:
   PaperPartition(const filter::Goal& goal, const filter::LayerGeometry& first)
@@ -59,13 +59,17 @@ Started show_forecast(Call& call) {
   PaperPartition partition{settings->goal, plan->first_layer};
   const std::uint64_t capacity = settings->goal.capacity;
   const std::uint64_t steps = std::min(capacity, points_per_capacity);
+  // In a steady stream, each generation of a rolling filter takes its share of the keys of a window.
+  const bool rolling = settings->goal.type == filter::Type::rolling;
+  const std::uint64_t generations = rolling ? filter::live_generations : 1;
+  const std::uint64_t shares = std::uint64_t{plan->partitions} * (rolling ? filter::rotations_per_window : 1);
   Json points = Json::array();
   for (std::uint64_t step = 0; step <= steps * forecast_capacities; ++step) {
     const std::uint64_t keys = capacity * step / steps;
-    if (!partition.fill_to((keys + plan->partitions - 1) / plan->partitions)) break;
+    if (!partition.fill_to((keys + shares - 1) / shares)) break;
     points.push_back({{"keys", keys},
-                      {"bytes", partition.bytes() * plan->partitions},
-                      {"estimated_error_rate", partition.error_rate()}});
+                      {"bytes", partition.bytes() * generations * plan->partitions},
+                      {"estimated_error_rate", partition.error_rate() * static_cast<double>(generations)}});
   }
   call.reply(json_response({{"points", points}}));
   return {};

@@ -61,14 +61,26 @@ Result<Source> parse_source(std::string_view body, bool replaces) {
               replaces ? "takes this name" : "has the keys to add");
 }
 
+Result<filter::FileFormat> read_format(const Call& call) {
+  const std::string_view word = call.arguments.parameter("format").value_or("bloomery");
+  if (http::equal_ignoring_case(word, "bloomery")) return filter::FileFormat::bloomery;
+  if (http::equal_ignoring_case(word, "guava")) return filter::FileFormat::guava;
+  return fail(ErrorCode::invalid_request, "format is {}; use bloomery or guava", http::excerpt(word));
+}
+
 }  // namespace
 
 Started export_filter(Call& call) {
-  call.service.begin_export(call.arguments.name, call.answer_with<std::shared_ptr<Export>>(render_export));
+  const auto format = read_format(call);
+  if (!format) return fail(format.error());
+  call.service.begin_export(call.arguments.name, *format,
+                            call.answer_with<std::shared_ptr<Export>>(render_export));
   return {};
 }
 
 Started import_filter(Call& call) {
+  const auto format = read_format(call);
+  if (!format) return fail(format.error());
   const std::string_view word = call.arguments.parameter("overwrite").value_or("false");
   const bool overwrite = http::equal_ignoring_case(word, "true");
   if (!overwrite && !http::equal_ignoring_case(word, "false")) {
@@ -78,7 +90,7 @@ Started import_filter(Call& call) {
     return fail(ErrorCode::invalid_request,
                 "an import takes no If-Match; import under another name, then replace");
   }
-  pump_import(*call.request.upload, call.service.begin_import(call.arguments.name, overwrite),
+  pump_import(*call.request.upload, call.service.begin_import(call.arguments.name, *format, overwrite),
               call.answer_with<Description>(render_import));
   return {};
 }
@@ -100,6 +112,16 @@ Started replace_filter(Call& call) {
   }
   call.service.replace(call.arguments.name, from->name, std::move(only_ids), *id,
                        call.answer_with<Description>(render_description));
+  return {};
+}
+
+Started merge_filter(Call& call) {
+  const Result<Source> from = parse_source(call.request.body, false);
+  if (!from) return fail(from.error());
+  if (call.request.header("If-Match")) return fail(ErrorCode::invalid_request, "a merge takes no If-Match");
+  const auto id = call.idempotency("merge", from->name);
+  if (!id) return fail(id.error());
+  call.service.merge(call.arguments.name, from->name, *id, call.answer_with<Description>(render_description));
   return {};
 }
 

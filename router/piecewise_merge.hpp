@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/cluster/client/shard_client.hpp"
+#include "router/filter_service.hpp"
+#include "router/pace.hpp"
+
+namespace bloomery {
+
+// Adds the keys of `from` to `into`, holding one piece at a time. It first sees that every partition has
+// room, so a union that is too large changes nothing, unless adds fill `into` meanwhile.
+void merge_piecewise(const Clock& clock, ShardClient& client, const Descriptor& into, const Descriptor& from,
+                     IdempotencyId id, Pace pace, Done<void> done);
+
+}  // namespace bloomery

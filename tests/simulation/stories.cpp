@@ -1,0 +1,187 @@
+#include "tests/simulation/stories.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace bloomery::sim {
+namespace {
+
+constexpr std::size_t most_story_requests = 8;
+constexpr std::chrono::seconds story_span = 3s;  // of windows and lifetimes
+
+// In true time, on the fastest and the slowest of the simulated clocks.
+constexpr Duration shortest_story_span = Duration{story_span} * 1000 / 1100;
+constexpr Duration longest_story_span = Duration{story_span} * 1000 / 900;
+
+}  // namespace
+
+void Stories::run_for(Duration span) {
+  end_ = world_.now() + span;
+  act();
+}
+
+void Stories::act() {
+  if (world_.now() >= end_) return;
+  world_.after(random_.between(0ms, 150ms), [this] { act(); });
+  if (in_flight_ >= most_story_requests) return;
+  if (!claims_.empty() && random_.percent(70)) {
+    return check(claims_[claims_.size() - 1 - random_.below(std::min<std::size_t>(claims_.size(), 16))],
+                 false);
+  }
+  const auto tell = random_.one_of(
+      {&Stories::tell_counting, &Stories::tell_rolling, &Stories::tell_expiry, &Stories::tell_merge});
+  (this->*tell)();
+}
+
+// `kept` are added twice and `gone` once, and each is removed once.
+void Stories::tell_counting() {
+  const std::string name = new_name();
+  const Keys kept = new_keys();
+  const Keys gone = new_keys();
+  const Then remove = [=, this] {
+    claim({name, kept, filter::Answer::yes, "a remove counted twice, or took another key with it"});
+    write(&FilterService::remove, name, kept, [] {});
+    write(&FilterService::add, name, gone, [=, this] {
+      write(&FilterService::remove, name, gone, [=, this] {
+        world_.count("types: removed");
+        claim({name, gone, filter::Answer::no, "an add counted twice, or a remove was lost"});
+      });
+    });
+  };
+  create(name, settings_for(filter::Type::counting), [=, this] {
+    write(&FilterService::add, name, kept, [=, this] { write(&FilterService::add, name, kept, remove); });
+  });
+}
+
+// The second add renews its keys, in the middle of some generation.
+void Stories::tell_rolling() {
+  const std::string name = new_name();
+  const Keys keys = new_keys();
+  const auto add = [=, this](const Keys& batch) {
+    const Duration until = world_.now() + shortest_story_span;
+    write(&FilterService::add, name, batch, [=, this] {
+      world_.count("types: added to a window");
+      claim({name, batch, filter::Answer::yes, "a key left its window early", until});
+    });
+  };
+  Settings settings = settings_for(filter::Type::rolling);
+  settings.goal.capacity = 4;
+  create(name, settings, [=, this] {
+    add(keys);
+    add(new_keys());
+    world_.after(random_.between(0ms, 2s), [=, this] {
+      if (world_.now() < end_) add(keys);
+    });
+  });
+}
+
+void Stories::tell_expiry() {
+  const std::string name = new_name();
+  const Keys keys = new_keys();
+  const Duration until = world_.now() + shortest_story_span;
+  const auto lives_as = [=, this](const std::string& last_name) {
+    world_.count("types: set to expire");
+    claim({last_name, keys, filter::Answer::yes, "a filter expired early", until});
+  };
+  Settings settings = settings_for(filter::Type::bloom);
+  settings.ttl = story_span;
+  create(name, settings, [=, this] {
+    write(&FilterService::add, name, keys, [=, this] {
+      if (random_.percent(50)) return lives_as(name);
+      const std::string heir = new_name();
+      const auto done = if_done<Description>([=] { lives_as(heir); });
+      ask([=](FilterService& router) { router.rename(heir, name, std::nullopt, done); });
+    });
+  });
+}
+
+void Stories::tell_merge() {
+  const std::string into = new_name();
+  const std::string from = new_name();
+  const Keys ours = new_keys();
+  const Keys theirs = new_keys();
+  const auto merged = if_done<Description>([=, this] {
+    world_.count("types: merged");
+    for (const Keys& keys : {ours, theirs}) claim({into, keys, filter::Answer::yes, "a union lacks a key"});
+  });
+  const Then merge = [=, this] {
+    ask([=](FilterService& router) { router.merge(into, from, std::nullopt, merged); });
+  };
+  const auto type = random_.one_of({filter::Type::bloom, filter::Type::counting, filter::Type::classic});
+  create(from, settings_for(type), [=, this] {
+    create(into, {.like = from}, [=, this] {
+      write(&FilterService::add, from, theirs, [=, this] { write(&FilterService::add, into, ours, merge); });
+    });
+  });
+}
+
+Stories::Keys Stories::new_keys() {
+  const auto batch = std::make_shared<Batch>();
+  batch->keys.resize(random_.between(1, 8));
+  for (std::string& key : batch->keys) key = fmt::format("told-{}", made_++);
+  batch->views.assign(batch->keys.begin(), batch->keys.end());
+  return batch;
+}
+
+Settings Stories::settings_for(filter::Type type) {
+  return {.goal = {.capacity = 40,
+                   .error_rate = limits::min_error_rate,
+                   .grow = filter::can_grow(type),
+                   .partitions = type == filter::Type::classic ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
+                   .type = type,
+                   .window_seconds = type == filter::Type::rolling ? std::uint32_t{story_span.count()} : 0}};
+}
+
+void Stories::create(const std::string& name, const Settings& settings, const Then& then) {
+  ask([=, this](FilterService& router) {
+    router.create(name, settings, std::nullopt, if_done<Creation>(then));
+  });
+}
+
+void Stories::write(Write verb, const std::string& name, const Keys& keys, const Then& then) {
+  ask([=, this](FilterService& router) {
+    (router.*verb)(name, keys->views, std::nullopt, [this, keys, then](const Additions& result) {
+      --in_flight_;
+      if (!result.error) then();
+    });
+  });
+}
+
+void Stories::claim(Claim claim) {
+  claims_.push_back(claim);
+  check(claim, false);
+}
+
+// Once all is `settled`, it must succeed, and all that had a term must be gone.
+void Stories::check(const Claim& claim, bool settled) {
+  const auto done = [=, this](const Result<std::vector<filter::Answer>>& result) {
+    --in_flight_;
+    const bool missing = !result && result.error().code == ErrorCode::filter_not_found;
+    if (!result && !missing) {
+      return require(!settled, "a cluster at rest failed a check: {}", result.error().message);
+    }
+    const auto all_are = [&](filter::Answer answer) {
+      return !missing && std::ranges::count(*result, answer) == std::ssize(*result);
+    };
+    if (world_.now() < claim.until) {
+      require(all_are(claim.answer), "{}: {} in {}", claim.broken, claim.keys->keys.front(), claim.name);
+    } else if (settled) {
+      require(missing || all_are(filter::Answer::no), "{} outlasts its time", claim.name);
+    }
+  };
+  ask([=](FilterService& router) { router.check(claim.name, claim.keys->views, done); });
+}
+
+void Stories::ask(std::function<void(FilterService&)> request) {
+  ++in_flight_;
+  cluster_.router(random_.below(2)).ask(std::move(request));
+}
+
+void Stories::verify() {
+  if (claims_.empty()) return;
+  world_.run_for(longest_story_span * 5 / 4 + 1s);
+  for (const Claim& claim : claims_) check(claim, true);
+  require(world_.run_until([this] { return idle(); }, 60s), "a request was never answered");
+}
+
+}  // namespace bloomery::sim
