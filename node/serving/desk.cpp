@@ -205,7 +205,7 @@ std::optional<Response> Desk::lack_of_space() const {
                       "writes need {} bytes of disk space and {} are free; free some space", shortage->needed,
                       shortage->free);
   }
-  if (core_.site.memory.exhausted()) {
+  if (leader_.exhausted(core_)) {
     return make_error(
         ErrorCode::overloaded,
         "the replies to recent writes fill --max-memory; send larger batches, or try again soon");

@@ -13,20 +13,37 @@
 namespace bloomery::node {
 namespace {
 
+std::uint64_t filter_bytes(const ShardState& state) {
+  std::uint64_t bytes = state.bytes() - state.catalog().replies().bytes();
+  for (const auto& [id, partition] : state.contents().partitions) bytes -= partition.replies.bytes();
+  return bytes;
+}
+
 // Every error other than out_of_memory is damage.
 class Recovery {
  public:
   Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, std::optional<LogMeta> meta)
       : log_(&log), pages_(&pages), shard_(shard), shards_(shards), meta_(std::move(meta)) {}
 
-  Result<RecoveredShard> run(MemoryBudget& budget) {
-    Result<RecoveredShard> first = attempt(budget, {[](PartitionId) { return false; }});
-    if (first || first.error().code != ErrorCode::out_of_memory) return first;
+  Result<RecoveredShard> run(MemoryBudget& budget, Intake& intake) {
+    const auto enter = [&](Result<RecoveredShard> found) {
+      const std::lock_guard lock{intake.mutex};
+      intake.filter_bytes[shard_] = found && found->loaded ? filter_bytes(found->loaded->state) : 0;
+      return found;
+    };
+    {
+      const std::shared_lock together{intake.turn};
+      Result<RecoveredShard> first = enter(attempt(budget, {[](PartitionId) { return false; }}));
+      if (first || first.error().code != ErrorCode::out_of_memory) return first;
+    }
 
     // A filter that was dropped after the checkpoint may have left its memory to another.
-    return find_removed().and_then([&](const std::set<PartitionId>& removed) {
-      return attempt(budget, {[&removed](PartitionId id) { return removed.contains(id); }});
-    });
+    const std::unique_lock alone{intake.turn};
+    std::uint64_t room = budget.limit();
+    for (const auto& [shard, bytes] : intake.filter_bytes) room -= std::min(room, bytes);
+    return enter(find_removed().and_then([&](const std::set<PartitionId>& removed) {
+      return attempt(budget, {[&removed](PartitionId id) { return removed.contains(id); }, room});
+    }));
   }
 
  private:
@@ -41,20 +58,18 @@ class Recovery {
 
   Result<RecoveredShard> attempt(MemoryBudget& budget, ShardLoader::Restart restart,
                                  Adds adds = Adds::applied) {
+    const std::optional<std::uint64_t> room = restart.room_bytes;
     Result<LoadedShard> loaded = load(budget, std::move(restart));
     if (!loaded) return fail(loaded.error());
     RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.contents().applied};
-    const std::uint64_t loaded_bytes = loaded->state.bytes();
     try {
       if (Result<void> replayed = replay(*loaded, found, adds); !replayed) return fail(replayed.error());
     } catch (const std::bad_alloc&) {
       return fail(ErrorCode::out_of_memory, "the system refused the memory for shard {}", shard_);
     }
-    // Replies in flight can take a running node a little past its limit, and it must start again.
-    if (loaded->state.bytes() > loaded_bytes && budget.used() - budget.used() / 16 > budget.limit()) {
-      const std::uint64_t others = std::min(budget.limit(), budget.used() - loaded->state.bytes());
-      return fail(out_of_memory(loaded->state.bytes(), budget.limit() - others));
-    }
+    const std::uint64_t bytes = filter_bytes(loaded->state);
+    if (room ? bytes > *room : budget.used() > budget.limit())
+      return fail(out_of_memory(bytes, room.value_or(0)));
     found.loaded = *std::move(loaded);
     return found;
   }
@@ -126,14 +141,14 @@ class Recovery {
 }  // namespace
 
 Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId shard, std::uint32_t shards,
-                                     MemoryBudget& budget) {
+                                     MemoryBudget& budget, Intake& intake) {
   LogReader reader{log, shard};
   const Result<std::optional<LogMeta>> found = reader.meta();
   if (!found) return RecoveredShard{.damage = found.error().message};
   const std::optional<LogMeta>& meta = *found;
   if (meta && meta->incomplete) return RecoveredShard{.meta = meta};
 
-  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta}.run(budget);
+  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta}.run(budget, intake);
   if (recovered || recovered.error().code == ErrorCode::out_of_memory) return recovered;
   return RecoveredShard{.meta = meta, .damage = recovered.error().message};
 }

@@ -92,8 +92,14 @@ Result<void> ShardLoader::take(checkpoint::Summary summary) {
 }
 
 Result<void> ShardLoader::reserve(std::uint64_t bytes) {
-  const auto reserved = restart_.doomed ? budget_->reserve_again(bytes) : budget_->reserve(bytes);
-  if (!reserved) return fail(out_of_memory(bytes, budget_->free_for_filters()));
+  std::optional<MemoryBudget::Charge> reserved;
+  if (restart_.room_bytes) {
+    if (bytes > *restart_.room_bytes) return fail(out_of_memory(bytes, *restart_.room_bytes));
+    *restart_.room_bytes -= bytes;
+  } else {
+    reserved = restart_.doomed ? budget_->reserve_again(bytes) : budget_->reserve(bytes);
+    if (!reserved) return fail(out_of_memory(bytes, budget_->free_for_filters()));
+  }
   charge_.set(charge_.bytes() + bytes);
   return {};
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "common/base/error.hpp"
@@ -25,6 +26,8 @@ class ShardLoader {
   // that its log will remove is loaded without layers.
   struct Restart {
     std::function<bool(PartitionId)> doomed;
+    std::optional<std::uint64_t>
+        room_bytes;  // if set, its filters may take this much, whatever the budget has
   };
 
   ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Restart restart = {});

@@ -1,7 +1,6 @@
 #include "node/storage/storage.hpp"
 
 #include "common/base/invariant.hpp"
-#include "node/storage/recovery.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -15,7 +14,7 @@ DiskResult result_of(const DiskJob& job, Result<Read> read) {
 }  // namespace
 
 Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
-  return recover_shard(*log_, *pages_, shard, shards, budget);
+  return recover_shard(*log_, *pages_, shard, shards, budget, intake_);
 }
 
 Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs) {

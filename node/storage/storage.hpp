@@ -12,7 +12,7 @@
 #include "node/storage/database.hpp"
 #include "node/storage/disk_job.hpp"
 #include "node/storage/log_store.hpp"
-#include "node/storage/recovered_shard.hpp"
+#include "node/storage/recovery.hpp"
 
 namespace bloomery::node {
 
@@ -45,6 +45,7 @@ class Storage {
   LogWriter writer_;
   std::map<std::pair<ShardId, std::uint64_t>, CheckpointReader> snapshots_;
   bool flush_due_ = false;
+  mutable Intake intake_;
 };
 
 }  // namespace bloomery::node

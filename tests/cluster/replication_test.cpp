@@ -101,7 +101,7 @@ TEST_F(Scarcity, MemoryThatADropGaveToAnotherShardIsFreeAfterACrash) {
   for (const NodeId id : cluster.members()) EXPECT_NO_THROW(cluster.node(id).start());
 }
 
-TEST_F(FrequentCheckpoints, DISABLED_OnlyFiltersCanRefuseAStart) {
+TEST_F(FrequentCheckpoints, OnlyFiltersCanRefuseAStart) {
   create("f", 100'000, 64);
   const std::uint64_t filters = cluster.node(1).memory().used();
   for (int batch = 0; batch < 60; ++batch) ASSERT_FALSE(add("f", 200));
@@ -111,7 +111,7 @@ TEST_F(FrequentCheckpoints, DISABLED_OnlyFiltersCanRefuseAStart) {
   EXPECT_FALSE(fits(filters * 3 / 4));
 }
 
-TEST_F(Scarcity, DISABLED_AFollowerWithNoMemoryForRepliesMakesTheLeaderRefuseWrites) {
+TEST_F(Scarcity, AFollowerWithNoMemoryForRepliesMakesTheLeaderRefuseWrites) {
   const ShardId shard = create("f", 1000, 1).first_shard;
   NodeProcess& follower = cluster.node(cluster.view().target[shard][1]);
   follower.squeeze_memory(0, true);
