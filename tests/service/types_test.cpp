@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "tests/support/cluster.hpp"
 #include "tests/support/serve.hpp"
 #include "tests/support/wait.hpp"
 
@@ -187,6 +188,15 @@ TEST_F(Types, AClassicFilterGoesThroughGuavasFormat) {
   expect_refusal(send("GET", "plain/export?format=guava"), 409, "classic");
 }
 
+// A filter of 64 bits and 3 hashes, as Guava writes it: strategy, hashes, words, then the words.
+TEST_F(Types, AFileOfGuavasComesBackUntouchedAndNeverRefusesAnAdd) {
+  const std::string file{"\1\3\0\0\0\1\x80\0\x10\0\0\2\0\1", 14};
+  succeed("PUT", "g/import?format=Guava", file);
+  EXPECT_EQ(send("GET", "g/export?format=guava").body, file);
+  trues("g/add", 0, 1000);
+  EXPECT_EQ(trues("g/check", 0, 1000), 1000);
+}
+
 TEST_F(Types, SettingsThatDoNotFitTheTypeAreNamed) {
   for (const auto& [settings, cause] : {std::pair{R"({"type":"rolling"})", "needs window_seconds"},
                                         {R"({"window_seconds":5})", "takes no window_seconds"},
@@ -203,6 +213,40 @@ TEST_F(Types, TextThatIsNotLinesOfKeysIsRefused) {
   expect_refusal(send("POST", "f/add", std::string_view{"a\0\n\0b\0", 6}, plain), 400, "UTF-16");
   expect_refusal(send("POST", "f/add", "[\"a\",\n\"b\"]\n", plain), 400, "JSON array");
   EXPECT_EQ(send("POST", "f/add", "[1]\n[2]\n", plain).body, R"({"added":[true,true]})");
+}
+
+TEST(TypesInACluster, OutliveANodeAndStayEqualOnEveryReplica) {
+  Cluster cluster{{.shards = 4}};
+  const auto post = [&](const std::string& path, const std::string& body) {
+    const HttpReply reply = cluster.router().client().post("/v1/" + path, body);
+    EXPECT_EQ(reply.status, 200) << path << ": " << reply.body;
+    return reply.body;
+  };
+  const std::map<std::string, Json> filters{
+      {"counting", {{"type", "counting"}, {"partitions", 4}}},
+      {"classic", {{"type", "classic"}}},
+      {"week", {{"type", "rolling"}, {"window_seconds", 604800}, {"capacity", 50}, {"partitions", 4}}},
+      {"second", {{"type", "rolling"}, {"window_seconds", 1}, {"partitions", 4}}},
+      {"fleeting", {{"ttl_seconds", 5}, {"partitions", 4}}}};
+  for (const auto& [name, settings] : filters) {
+    Json body = numbered(0, 500);
+    body["create"] = settings;
+    post("filters/" + name + "/add", body.dump());
+  }
+  cluster.nodes().front().kill();
+  post("filters/counting/remove", numbered(250, 500).dump());
+  cluster.start_all();
+  cluster.wait_until_healthy();
+
+  for (const std::string name : {"counting", "classic", "week"}) {
+    EXPECT_THAT(post("filters/" + name + "/check", numbered(0, 250).dump()),
+                testing::Not(HasSubstr("false")));
+  }
+  EXPECT_TRUE(
+      wait_until([&] { return cluster.router().client().get("/v1/filters/fleeting").status == 404; }));
+  EXPECT_TRUE(
+      wait_until([&] { return post("filters/second/check", R"({"key":1})") == R"({"present":false})"; }));
+  EXPECT_THAT(post("cluster/verify", ""), HasSubstr(R"("consistent":true)"));
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ std::string essence(const ShardState& state) {
   };
   append_live(contents.catalog.replies());
   for (const auto& [id, partition] : contents.partitions) {
-    codec::append(bytes, std::pair{partition.position, partition.count()});
+    codec::append(bytes, std::pair{partition.position, partition.rotation_due});
     append_live(partition.replies);
   }
   return bytes;
