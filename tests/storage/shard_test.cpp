@@ -32,7 +32,7 @@ class Shard : public testing::Test {
     return history.append(command::Create{history.new_ticket(), descriptor});
   }
   Response check(const command::Add& add) const { return history.state().check(*add.keys); }
-  std::uint64_t count(PartitionId id) const { return history.state().find(id)->count(); }
+  std::uint64_t count(PartitionId id) const { return history.state().find(id)->bloom.count(); }
   const Catalog& catalog() const { return history.state().catalog(); }
 
   std::vector<std::string> names(const request::List& page) const {
