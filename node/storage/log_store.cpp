@@ -92,7 +92,7 @@ void erase_runs(Batch& batch, ShardId shard, LogIndex after, LogIndex through) {
 bool well_formed(const KeyBatch& keys) {
   std::uint64_t count = 0;
   for (const PartitionSlice& slice : keys.slices) count += slice.keys;
-  return count == keys.hashes.size();
+  return keys.width >= 1 && count * keys.width == keys.hashes.size();
 }
 
 bool well_formed(const Descriptor& descriptor) {
@@ -112,6 +112,9 @@ bool well_formed(const Entry& entry) {
   };
   return std::visit(
       Overloaded{[](const command::Add& add) { return well_formed(*add.keys); },
+                 [](const command::Remove& remove) { return well_formed(*remove.keys); },
+                 [](const command::Unite& unite) { return unite.load.piece.valid(); },
+                 [](const request::LoadPiece& load) { return load.piece.valid(); },
                  [&](const command::Grow& grow) { return std::ranges::all_of(grow.growths, valid_layers); },
                  [](const command::Create& create) { return well_formed(create.descriptor); },
                  [](const request::MakePartitions& make) { return well_formed(make.descriptor); },
