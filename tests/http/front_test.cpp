@@ -279,7 +279,7 @@ TEST_F(Front, ABadRequestIsToldWhyAndNeverReachesTheService) {
       {"PUT", "/v1/filters/100%", 400, "%25"},
       {"PUT", "/v1/filters/f?capacity=5", 400, "unknown query parameter 'capacity'"},
       {"PUT", "/v1/filters/a/b", 404, "%2F"},
-      {"POST", "/v1/filters/f/remove", 404, "unknown route"},
+      {"POST", "/v1/filters/f/shrink", 404, "unknown route"},
       {"POST", "/v1/filters/f/add?encodng=hex", 400, "'encodng'"},
       {"POST", "/v1/filters/f/add?encoding=", 400, "hex or base64"},
       {"POST", "/v1/filters/f/add", 400, "Idempotency-Key", {{"Idempotency-Key", ""}}},
