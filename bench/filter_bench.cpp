@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bloomery/filter.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -107,6 +109,78 @@ void add(benchmark::State& state, const Kernel& kernel, const Scenario& scenario
   report_accuracy(state, bloom, scenario);
 }
 
+// Through the public library, from keys of 16 bytes, so hashing is part of the time. A rolling filter gets
+// its capacity in each window, and all its generations are filled.
+class TypeTrial {
+ public:
+  TypeTrial(Type type, std::uint64_t capacity)
+      : filter_{{.capacity = capacity, .type = type, .window_seconds = type == Type::rolling ? 60U : 0U}} {
+    const std::uint64_t share = type == Type::rolling ? capacity / rotations_per_window : capacity;
+    for (held_ = 0; held_ < (type == Type::rolling ? share * live_generations : share); held_ += batch_keys) {
+      if (held_ > 0 && held_ % share == 0) filter_.rotate();
+      filter_.add(batch(held_));
+    }
+  }
+
+  std::span<const std::string_view> batch(std::uint64_t first) {
+    for (std::size_t i = 0; i < batch_keys; ++i) {
+      texts_[i] = {first + i, 0};
+      keys_[i] = {reinterpret_cast<const char*>(texts_[i].data()), sizeof texts_[i]};
+    }
+    return keys_;
+  }
+
+  void report(benchmark::State& state) {
+    constexpr std::uint64_t strangers = 2'000'000;
+    std::ptrdiff_t errors = 0;
+    for (std::uint64_t key = 0; key < strangers; key += batch_keys) {
+      const std::vector<bool> present = filter_.check(batch(first_stranger + key));
+      errors += std::count(present.begin(), present.end(), true);
+    }
+    state.SetLabel("error_rate=" + std::to_string(static_cast<double>(errors) / strangers));
+    state.counters["bits_per_key"] =
+        static_cast<double>(filter_.bytes() * 8) / static_cast<double>(filter_.options().capacity);
+  }
+
+  [[nodiscard]] Filter& filter() { return filter_; }
+  [[nodiscard]] std::uint64_t held() const { return held_; }
+
+ private:
+  Filter filter_;
+  std::uint64_t held_ = 0;
+  std::array<std::array<std::uint64_t, 2>, batch_keys> texts_{};
+  std::array<std::string_view, batch_keys> keys_{};
+};
+
+void add_of_type(benchmark::State& state, Type type, std::uint64_t capacity) {
+  std::optional<TypeTrial> trial;
+  for ([[maybe_unused]] auto iteration : state) {
+    trial.emplace(type, capacity);
+  }
+  report_time_per_key(state, trial->held());
+  trial->report(state);
+}
+
+void check_of_type(benchmark::State& state, Type type, std::uint64_t capacity) {
+  TypeTrial trial{type, capacity};
+  std::uint64_t first = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    benchmark::DoNotOptimize(trial.filter().check(trial.batch(first)));
+    first = (first + batch_keys) % (2 * trial.held());
+  }
+  report_time_per_key(state, batch_keys);
+  trial.report(state);
+}
+
+void remove_counted(benchmark::State& state, std::uint64_t capacity) {
+  TypeTrial trial{Type::counting, capacity};
+  trial.report(state);
+  for ([[maybe_unused]] auto iteration : state) {
+    for (std::uint64_t key = 0; key < capacity; key += batch_keys) trial.filter().remove(trial.batch(key));
+  }
+  report_time_per_key(state, capacity);
+}
+
 void hash(benchmark::State& state) {
   std::vector<std::string> texts;
   for (std::size_t i = 0; i < batch_keys; ++i) {
@@ -138,6 +212,19 @@ void register_benchmarks() {
       benchmark::RegisterBenchmark(("add/" + suffix).c_str(), add, kernel, scenario)
           ->Unit(benchmark::kMillisecond);
     }
+  }
+  for (const std::uint64_t millions : {1U, 20U}) {
+    const std::uint64_t capacity = millions * 1'000'000;
+    const auto name = [&](Type type, const char* action) {
+      return "type/" + std::string{name_of(type)} + "/" + std::to_string(millions) + "M/" + action;
+    };
+    for (const Type type : {Type::bloom, Type::counting, Type::rolling, Type::classic}) {
+      benchmark::RegisterBenchmark(name(type, "add").c_str(), add_of_type, type, capacity)->Iterations(1);
+      benchmark::RegisterBenchmark(name(type, "check").c_str(), check_of_type, type, capacity)
+          ->Iterations(10'000);
+    }
+    benchmark::RegisterBenchmark(name(Type::counting, "remove").c_str(), remove_counted, capacity)
+        ->Iterations(1);
   }
   benchmark::RegisterBenchmark("hash", hash)->ArgName("key_bytes")->Arg(8)->Arg(16)->Arg(36)->Arg(200);
   benchmark::RegisterBenchmark("plan", size)->ArgName("capacity")->Arg(1000)->Arg(std::int64_t{1} << 36);

@@ -48,6 +48,31 @@ std::uint64_t settings_gained(std::span<const std::byte> held, std::span<const s
           fixed_log(std::max<std::uint64_t>(clear_after, 1)));
 }
 
+// The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
+// take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
+bool bits_leave_room(const Bloom& bloom, std::uint32_t number, const LayerGeometry& layer,
+                     std::uint64_t more) {
+  constexpr std::uint64_t one = std::uint64_t{1} << 20;
+  const bool counting = layer.type == Type::counting;
+  std::uint64_t settings = 0;
+  for (PageId id{.layer = number}; !bloom.page(id).empty(); ++id.page) {
+    settings +=
+        counting ? sum_of_counters(bloom.page(id)) : settings_gained({}, bloom.page(id)) >> fraction_bits;
+  }
+  const std::uint64_t keys = settings / layer.hashes() + more;
+
+  // The textbook rate, times `one`, and from it the share of keys that go uncounted, as in keys_met().
+  const __uint128_t exact_load = __uint128_t{keys} * layer.hashes() * (one / CHAR_BIT) / layer.bytes();
+  const auto load = static_cast<std::uint64_t>(std::min(exact_load, __uint128_t{4} * one));
+  constexpr int halvings = 8;
+  std::uint64_t clear = one - (load >> halvings);
+  for (int step = 0; step < halvings; ++step) clear = clear * clear / one;
+  std::uint64_t rate = counting ? 0 : one;
+  for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
+  const std::uint64_t uncounted = rate * (2 * one + 3 * rate) / (10 * one);
+  return keys - keys * uncounted / one <= layer.capacity + layer.capacity / 128;
+}
+
 template <class Number>
 std::string number_text(Number number) {
   std::array<char, 32> text{};
@@ -128,10 +153,10 @@ bool unite_piece(Bloom& bloom, const Piece& piece) {
   for (std::size_t at = 0; at < piece.layers.size(); ++at) {
     if (at == united.size()) united.push_back({piece.layers[at].geometry});
     LayerState& layer = united[at];
-    // The estimates of many pieces can add up to a little more than the keys that union_fits() allowed. They
-    // also count the false positives that `count` leaves out, for which the layer was sized as well.
-    const std::uint64_t slack = layer.count < layer.geometry.capacity ? layer.geometry.capacity / 64 : 0;
-    if (layer.count + gained[at] > layer.geometry.capacity + slack) return false;
+    if (gained[at] > layer.geometry.capacity - layer.count &&
+        !bits_leave_room(bloom, static_cast<std::uint32_t>(at), layer.geometry, gained[at])) {
+      return false;
+    }
     layer.count = std::min(layer.count + gained[at], layer.geometry.capacity);
   }
   bloom.catch_up(united);

@@ -1,6 +1,8 @@
-bloomery_test(filter_test SOURCES accuracy_test.cpp bloom_test.cpp export_test.cpp sizing_test.cpp
+bloomery_test(filter_test SOURCES accuracy_test.cpp bloom_test.cpp export_test.cpp filter_test.cpp
+                                  sizing_test.cpp types_test.cpp
               LIBRARIES bloomery_filter)
 set_source_files_properties(accuracy_test.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(export_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             EXPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/export_file/v1")
 bloomery_fuzz(export_file LIBRARIES bloomery_filter PkgConfig::xxhash)
+bloomery_fuzz(guava_file LIBRARIES bloomery_filter)
