@@ -52,6 +52,10 @@ double classic_rate(double keys, double bits, double hashes, double deviations) 
   return std::min(1.0, std::pow(fill, hashes) + unlucky_steps * fill / bits);
 }
 
+double classic_keys_met(std::uint64_t count, double rate, double hashes) {
+  return static_cast<double>(count) / (1 - rate / (1 + 0.69 * hashes));
+}
+
 double keys_met(std::uint64_t count, double rate) {
   // A bound, for rates up to 0.5, on the mean of the rate over the whole filling.
   const double mean_rate = rate * (0.2 + 0.3 * rate);

@@ -24,4 +24,7 @@ struct BlockRate {
 // The others were false positives: they are not counted, yet the layer is as full as if it had taken them.
 [[nodiscard]] double keys_met(std::uint64_t count, double rate);
 
+// The same for a classic layer, whose rate rises sooner the fewer hashes it has.
+[[nodiscard]] double classic_keys_met(std::uint64_t count, double rate, double hashes);
+
 }  // namespace bloomery::filter

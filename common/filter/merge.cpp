@@ -69,7 +69,8 @@ bool bits_leave_room(const Bloom& bloom, std::uint32_t number, const LayerGeomet
   for (int step = 0; step < halvings; ++step) clear = clear * clear / one;
   std::uint64_t rate = counting ? 0 : one;
   for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
-  const std::uint64_t uncounted = rate * (2 * one + 3 * rate) / (10 * one);
+  const std::uint64_t uncounted = layer.type == Type::classic ? rate * 100 / (100 + 69 * layer.hashes())
+                                                              : rate * (2 * one + 3 * rate) / (10 * one);
   return keys - keys * uncounted / one <= layer.capacity + layer.capacity / 128;
 }
 

@@ -73,10 +73,11 @@ std::uint64_t fewest_blocks(Type type, double keys, double rate, std::uint32_t b
 // Guava's own formula gives a rate a little above the one asked for, and far above it in a small filter.
 std::optional<LayerGeometry> size_classic_layer(std::uint64_t capacity, double rate) {
   const double aim = std::pow(rate, headroom_exponent);
-  const double keys = keys_met(capacity, aim);
-  const auto textbook_words = static_cast<std::uint64_t>(textbook_bytes(keys, aim) / classic_block_bytes);
+  const auto textbook_words =
+      static_cast<std::uint64_t>(textbook_bytes(static_cast<double>(capacity), aim) / classic_block_bytes);
   std::optional<LayerGeometry> best;
   for (std::uint32_t hashes = 1; hashes <= 1 - std::log2(aim); ++hashes) {
+    const double keys = classic_keys_met(capacity, aim, hashes);
     const std::uint64_t words = fewest_above(textbook_words, [&](std::uint64_t count) {
       const double bits = static_cast<double>(count) * classic_block_bytes * CHAR_BIT;
       return count > max_classic_blocks || classic_rate(keys, bits, hashes, unlucky_deviations) <= aim;
@@ -193,7 +194,8 @@ double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count) {
     const double keys = layer.type == Type::counting ? static_cast<double>(count) : keys_met(count, rate);
     const double load = keys * layer.blocks_per_key / static_cast<double>(layer.blocks);
     rate = layer.type == Type::classic
-               ? classic_rate(keys, static_cast<double>(layer.bytes() * CHAR_BIT), layer.hashes(), 0)
+               ? classic_rate(classic_keys_met(count, rate, layer.hashes()),
+                              static_cast<double>(layer.bytes() * CHAR_BIT), layer.hashes(), 0)
                : std::pow(block_rate(load, word_cells(layer.type)).mean, layer.blocks_per_key);
   }
   return std::min(1.0, rate + static_cast<double>(count) * hash_collision_rate);

@@ -62,7 +62,7 @@ INSTANTIATE_TEST_SUITE_P(Filter, EachType,
                          testing::Values(Type::bloom, Type::counting, Type::rolling, Type::classic));
 
 TEST_P(EachType, KeepsItsRateAtCapacity) {
-  for (const auto& [capacity, rate] : {std::pair{20'000, 0.01}, {10'000, 0.3}, {5000, 1e-3}, {30, 1e-4}}) {
+  for (const auto& [capacity, rate] : {std::pair{20'000, 0.01}, {10'000, 0.5}, {5000, 1e-3}, {30, 1e-4}}) {
     Options options = options_for(GetParam(), capacity, rate);
     options.grow = false;
     Filter filter{options};
@@ -78,6 +78,7 @@ TEST_P(EachType, KeepsItsRateAtCapacity) {
     EXPECT_LE(filter.estimated_error_rate(), rate);
     if (capacity >= 10'000) EXPECT_NEAR(filter.estimated_error_rate(), measured, rate / 8);
     EXPECT_THAT(refusal([&] { filter.add(Keys{500'000, options.capacity}); }), HasSubstr("full"));
+    EXPECT_LE(measured_rate(filter), rate) << "once it refuses, of " << capacity;
   }
 }
 

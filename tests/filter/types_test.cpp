@@ -210,7 +210,7 @@ TEST(Merge, PieceByPieceTakesAFullFilterAndThenNoMore) {
         }
         return true;
       };
-      EXPECT_TRUE(unite_with(150'000)) << name_of(type) << ' ' << rate;
+      EXPECT_TRUE(unite_with(200'000)) << name_of(type) << ' ' << rate;
       EXPECT_NEAR(into.count(), 120'000, 1200) << name_of(type) << ' ' << rate;
       EXPECT_FALSE(unite_with(15'000)) << name_of(type) << ' ' << rate;
     }
