@@ -251,6 +251,41 @@ TEST_F(RouterStory, TheEstimatedRateIsTheMeanOverPartitions) {
   EXPECT_NEAR(describe("f").value().estimated_error_rate, sum / 6, 1e-12);
 }
 
+TEST_F(RouterStory, AScanGivesEachNameOnce) {
+  Words made = words(23);
+  for (const std::string& name : made) ASSERT_TRUE(create(name, sized(1, 10)));
+  EXPECT_EQ(cluster.await<Result<std::uint64_t>>([&](auto done) { router.count(done); }).value(),
+            made.size());
+  std::ranges::sort(made);
+  for (const std::uint32_t limit : {1U, 5U, 23U, 100U}) {
+    Words seen;
+    NamePage page;
+    do {
+      page = cluster.await<Result<NamePage>>([&](auto done) { router.scan(page.next, limit, done); }).value();
+      ASSERT_LE(page.names.size(), limit);
+      seen.insert(seen.end(), page.names.begin(), page.names.end());
+    } while (page.next != 0 && seen.size() <= made.size());
+    std::ranges::sort(seen);
+    EXPECT_EQ(seen, made);
+  }
+}
+
+TEST_F(RouterStory, AnExpiryChangesOnlyOnItsCondition) {
+  ASSERT_TRUE(create("f", sized(1)));
+  const auto set = [&](const ExpiryChange& change) {
+    return cluster.await<Result<bool>>([&](auto done) { router.set_expiry("f", change, {}, done); }).value();
+  };
+  const UnixTime soon = cluster.unix_time() + 1h;
+  EXPECT_FALSE(set({.at = soon, .only_if_set = true}));
+  EXPECT_FALSE(set({.at = soon, .only_if_later = true}));
+  EXPECT_TRUE(set({.at = soon, .only_if_sooner = true}));
+  EXPECT_FALSE(set({.at = soon + 1s, .only_if_unset = true}));
+  EXPECT_TRUE(set({.at = soon + 1s, .only_if_later = true}));
+  EXPECT_EQ(describe("f").value().descriptor.expires_at(), soon + 1s);
+  EXPECT_TRUE(set({.at = UnixTime::min()}));
+  EXPECT_EQ(describe("f").error().code, ErrorCode::filter_not_found);
+}
+
 TEST_F(RouterStory, ADropHonoursItsIds) {
   const FilterId id = create("f", sized(5)).value().description.descriptor.id;
   EXPECT_EQ(drop("f", std::vector{id + 1}).error().code, ErrorCode::precondition_failed);

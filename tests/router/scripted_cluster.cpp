@@ -76,6 +76,10 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
       [&](const request::Check& check) { return own.check(check.keys); },
       [&](const request::Measure& measure) { return own.measure(measure.filter); },
       [&](const request::List& page) -> Response { return response::Filters{own.catalog().list(page)}; },
+      [&](const request::Scan& scan) -> Response { return own.catalog().scan(scan); },
+      [&](const request::SetExpiry& set) {
+        return commit(shard, node::command::SetExpiry{call.ticket, set});
+      },
       [&](const request::Lookup& lookup) -> Response {
         const Descriptor* found = own.catalog().find(lookup.name);
         return found == nullptr ? response::Filters{} : response::Filters{{*found}};

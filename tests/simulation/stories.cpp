@@ -40,7 +40,8 @@ void Stories::tell_counting() {
   const Keys gone = new_keys();
   const Then remove = [=, this] {
     claim({name, kept, filter::Answer::yes, "a remove counted twice, or took another key with it"});
-    write(&FilterService::remove, name, kept, [] {});
+    const IdempotencyId id = random_.percent(50) ? IdempotencyId{{random_.next(), 2}} : std::nullopt;
+    for (int sends = id ? 2 : 1; sends > 0; --sends) write(&FilterService::remove, name, kept, [] {}, id);
     write(&FilterService::add, name, gone, [=, this] {
       write(&FilterService::remove, name, gone, [=, this] {
         world_.count("types: removed");
@@ -138,9 +139,10 @@ void Stories::create(const std::string& name, const Settings& settings, const Th
   });
 }
 
-void Stories::write(Write verb, const std::string& name, const Keys& keys, const Then& then) {
+void Stories::write(Write verb, const std::string& name, const Keys& keys, const Then& then,
+                    IdempotencyId id) {
   ask([=, this](FilterService& router) {
-    (router.*verb)(name, keys->views, std::nullopt, [this, keys, then](const Additions& result) {
+    (router.*verb)(name, keys->views, id, [this, keys, then](const Additions& result) {
       --in_flight_;
       if (!result.error) then();
     });

@@ -53,7 +53,7 @@ class Stories {
 
   // Each goes on only if it succeeds.
   void create(const std::string& name, const Settings& settings, const Then& then);
-  void write(Write verb, const std::string& name, const Keys& keys, const Then& then);
+  void write(Write verb, const std::string& name, const Keys& keys, const Then& then, IdempotencyId id = {});
 
   template <class T>
   [[nodiscard]] Done<T> if_done(Then then) {
