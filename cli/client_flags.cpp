@@ -1,3 +1,4 @@
+#include <simdjson.h>
 #include <strings.h>
 
 #include <array>
@@ -33,6 +34,8 @@ Result<std::filesystem::path> parse_client_path(std::string_view text) {
   return std::filesystem::path{text};
 }
 
+Result<bool> parse_opposite(std::string_view text) { return parse_switch(text).map(std::logical_not{}); }
+
 std::vector<Flag> flags_of_every_client(ClientOptions& options) {
   const auto from_file = [](std::string_view path) { return read_secret_file(path); };
   return {{"url", "URL", "A router, by http or https", fmt::format("http://{}", default_http_address),
@@ -43,6 +46,213 @@ std::vector<Flag> flags_of_every_client(ClientOptions& options) {
           {"ca-file", "FILE", "Certificates to trust for https, in place of the system's", "", Kind::optional,
            into(options.ca_file, parse_client_path)},
           {"json", "", "Print the outcome as JSON", "", Kind::toggle, into(options.json, parse_switch)}};
+}
+
+Flag retry_flag(ClientOptions& options) {
+  const auto parse = [](std::string_view text) { return parse_duration_up_to(text, 5min); };
+  return {"retry-for", "TIME",         "How long to repeat a request while the router is unavailable",
+          "1min",      Kind::optional, into(options.retry_for, parse)};
+}
+
+Flag name_operand(std::string& name) {
+  return {"NAME", "", "The filter's name", "", Kind::operand, into(name, parse_label)};
+}
+
+// Reads one of two words, in any letter case.
+auto is_word(std::string_view yes, std::string_view no) {
+  return [yes, no](std::string_view text) -> Result<bool> {
+    for (const std::string_view word : {yes, no}) {
+      if (text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0)
+        return word == yes;
+    }
+    return fail(ErrorCode::invalid_request, "{:?} is not {} or {}", text, yes, no);
+  };
+}
+
+Flag format_flag(bool& guava) {
+  return {"format",   "FORMAT",       "The file's format: bloomery, or guava for a classic filter",
+          "bloomery", Kind::optional, into(guava, is_word("guava", "bloomery"))};
+}
+
+void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_size) {
+  const auto add = [&](const char* flag, const char* value, const char* setting, const char* help,
+                       auto parse) {
+    const auto store = [&settings, setting, parse](std::string_view text) {
+      return parse(text).map([&](auto parsed) { settings[setting] = std::move(parsed); });
+    };
+    const bool is_time = std::string_view{value} == "TIME";
+    spec.flags.push_back({flag, value, help, "", *value == 0 ? Kind::toggle : Kind::optional, store,
+                          "Settings", is_time ? fmt::format("{}-seconds", flag) : ""});
+  };
+  add("capacity", "N", "capacity", "Expected keys, such as 1e6 (100000)", parse_whole);
+  add("error-rate", "RATE", "error_rate", "The ceiling on false positives, such as 0.001 or 0.1% (1%)",
+      parse_rate);
+  add("type", "TYPE", "type", "bloom, counting, rolling or classic (bloom)", parse_label);
+  add("window", "TIME", "window_seconds", "How long a rolling filter keeps a key, such as 7d", parse_seconds);
+  add("no-grow", "", "grow", "Refuse keys beyond the capacity", parse_opposite);
+  add("expansion", "N", "expansion", "How many times larger each new layer is (2)", parse_whole);
+  add("partitions", "N", "partitions", "Fixed for life (by size)", parse_whole);
+  if (only_of_size) return;
+  add("seed", "N", "seed", "Of the hash (random)", parse_whole);
+  add("like", "NAME", "like", "Copy this filter's settings and seed, so that the two can merge", parse_label);
+  add("ttl", "TIME", "ttl_seconds", "When the whole filter expires, such as 12h (never)", parse_seconds);
+}
+
+struct FilterVerb {
+  FilterAction action;
+  const char* name;
+  const char* help;
+};
+
+constexpr auto filter_verbs = std::to_array<FilterVerb>({
+    {FilterAction::create, "create", "Make a filter"},
+    {FilterAction::info, "info", "Show a filter's settings and fill"},
+    {FilterAction::list, "list", "Print the names of the filters"},
+    {FilterAction::drop, "drop", "Delete a filter"},
+    {FilterAction::plan, "plan", "Show the size that a filter would have"},
+    {FilterAction::replace, "replace", "Give a filter's name to another, with no gap for readers"},
+    {FilterAction::merge, "merge", "Add the keys of another filter"},
+    {FilterAction::expire, "expire", "Set or clear the time at which a filter is dropped"},
+});
+
+Result<std::optional<std::uint64_t>> parse_lifetime(std::string_view text) {
+  if (is_word("never", "none")(text)) return std::nullopt;
+  return parse_seconds(text);
+}
+
+CommandSpec filter_command(const FilterVerb& verb) {
+  using enum FilterAction;
+  const auto command = std::make_shared<FilterCommand>();
+  const FilterAction action = command->action = verb.action;
+  CommandSpec spec{
+      .name = verb.name, .help = verb.help, .flags = flags_of_every_client(*command), .finish = [command] {
+        return Command{*command};
+      }};
+  std::vector<Flag>& flags = spec.flags;
+  flags.push_back(retry_flag(*command));
+  if (action != list && action != plan) flags.push_back(name_operand(command->name));
+  if (action == create || action == plan) add_setting_flags(spec, command->settings, action == plan);
+  if (action == list) {
+    const auto as_typed = [](std::string_view text) { return Result<std::string>{text}; };
+    flags.push_back(
+        {"prefix", "TEXT", "Only names that start so", "", Kind::optional, into(command->name, as_typed)});
+  }
+  if (action == drop) {
+    flags.push_back({"if-exists", "", "Succeed also if there is no such filter", "", Kind::toggle,
+                     into(command->if_exists, parse_switch)});
+  }
+  if (action == replace || action == merge) {
+    flags.push_back({"from", "OTHER",
+                     action == merge ? "The filter to read, which stays"
+                                     : "The filter that takes NAME, and loses its own",
+                     "", Kind::required, into(command->from, parse_label)});
+  }
+  if (action == expire) {
+    flags.push_back({"TIME", "", "From now, such as 90, 12h or 7d; or never", "", Kind::operand,
+                     into(command->ttl_seconds, parse_lifetime)});
+  }
+  return spec;
+}
+
+constexpr KeyOperation add_operation{"add", "added", "seen", true};
+constexpr KeyOperation check_operation{"check", "present", "absent", false};
+constexpr KeyOperation remove_operation{"remove", "removed", "absent", true};
+
+Result<Command> finish_key_command(KeyCommand command) {
+  if (!command.settings.empty() && !command.create)
+    return fail(ErrorCode::invalid_request, "the settings of a filter need --create");
+  if (command.keys == std::vector<std::string>{"-"}) command.keys.clear();
+  if (command.export_file == "-")
+    return fail(ErrorCode::invalid_request, "--file: stdin is for keys; name a file");
+  return command;
+}
+
+// With the flags that every command on keys takes.
+CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* name, const char* help,
+                        const KeyOperation& operation) {
+  command->operation = operation;
+  CommandSpec spec{.name = name, .help = help, .flags = flags_of_every_client(*command), .finish = [command] {
+                     return finish_key_command(*command);
+                   }};
+  const auto parse_encoding = [](std::string_view text) {
+    return is_word("hex", "base64")(text).map([](bool hex) { return std::string{hex ? "hex" : "base64"}; });
+  };
+  spec.flags.push_back(retry_flag(*command));
+  spec.flags.push_back({"encoding", "NAME", "hex or base64, for keys that stand for bytes", "",
+                        Kind::optional, into(command->encoding, parse_encoding)});
+  // That of `check` is among its operands.
+  if (operation.writes) spec.flags.push_back(name_operand(command->name));
+  if (operation.route == add_operation.route) {
+    spec.flags.push_back({"create", "", "Make the filter if it is missing, with the settings below", "",
+                          Kind::toggle, into(command->create, parse_switch)});
+    add_setting_flags(spec, command->settings, false);
+  }
+  return spec;
+}
+
+// Prints an answer for each key.
+CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const char* name, const char* help,
+                              const KeyOperation& operation) {
+  CommandSpec spec = key_command(command, name, help, operation);
+  const auto store_key = [&keys = command->keys](std::string_view key) -> Result<void> {
+    if (!simdjson::validate_utf8(key) || key.size() > limits::key_bytes) {
+      return fail(ErrorCode::invalid_request, "one is not UTF-8, or has over {} bytes; see --encoding",
+                  limits::key_bytes);
+    }
+    keys.emplace_back(key);
+    return {};
+  };
+  spec.flags.push_back({"only", "ANSWER",
+                        fmt::format("Print just the keys that are {} or {}", operation.field, operation.no),
+                        "", Kind::optional, into(command->only, is_word(operation.field, operation.no))});
+  spec.flags.push_back({"KEY", "",
+                        "The keys; with none, each line of stdin. After --, one may start with a dash", "",
+                        Kind::operands, store_key});
+  return spec;
+}
+
+CommandSpec check_command() {
+  const auto command = std::make_shared<KeyCommand>();
+  command->connections = 4;
+  CommandSpec spec = answering_command(command, "check", "Say whether keys are probably present, or absent",
+                                       check_operation);
+  Flag& operands = spec.flags.back();
+  operands.name = "NAME_AND_KEYS";
+  operands.help =
+      "The filter's name, unless there is --file, and then keys. With no keys, each line of stdin";
+  spec.flags.push_back({"file", "EXPORT", "Ask this exported filter, with no server", "", Kind::optional,
+                        into(command->export_file, parse_client_path)});
+  spec.flags.push_back(format_flag(command->guava));
+  spec.finish = [command]() -> Result<Command> {
+    if (!command->export_file.empty()) return finish_key_command(*command);
+    if (command->keys.empty()) return fail(ErrorCode::invalid_request, "check needs NAME, or --file EXPORT");
+    const Result<std::string> name = parse_label(command->keys.front());
+    if (!name) return fail(ErrorCode::invalid_request, "NAME: {}", name.error().message);
+    command->name = *name;
+    command->keys.erase(command->keys.begin());
+    return finish_key_command(*command);
+  };
+  return spec;
+}
+
+CommandSpec load_command() {
+  constexpr std::uint32_t most_connections = 64;
+  const auto command = std::make_shared<KeyCommand>();
+  command->only_count = true;
+  CommandSpec spec = key_command(command, "load", "Add each line of a list of any size", add_operation);
+  spec.flags.push_back(
+      {"FILE", "", "The list, or - for stdin", "", Kind::operand, into(command->list, parse_client_path)});
+  spec.flags.push_back({"connections", "N", "Batches in flight", "4", Kind::optional,
+                        into(command->connections, count_up_to(most_connections))});
+  return spec;
+}
+
+CommandSpec dedup_command() {
+  const auto command = std::make_shared<KeyCommand>();
+  command->only = true;
+  command->streams = true;
+  return key_command(command, "dedup", "Add each line of stdin, and copy the new ones to stdout",
+                     add_operation);
 }
 
 struct TransferVerb {
@@ -73,8 +283,8 @@ CommandSpec transfer_command(const TransferVerb& verb) {
         return Command{*command};
       }};
   if (verb.one_filter) {
-    spec.flags.push_back(
-        {"NAME", "", "The filter's name", "", Kind::operand, into(command->name, parse_label)});
+    spec.flags.push_back(name_operand(command->name));
+    spec.flags.push_back(format_flag(command->guava));
   }
   spec.flags.push_back({verb.one_filter ? "FILE" : "DIR", "", verb.path_help, "", Kind::operand,
                         into(command->path, parse_client_path)});
@@ -104,9 +314,6 @@ constexpr auto cluster_verbs = std::to_array<ClusterVerb>({
 CommandSpec cluster_command(const ClusterVerb& verb) {
   const auto command = std::make_shared<ClusterCommand>();
   command->action = verb.action;
-  const auto parse_opposite = [](std::string_view text) {
-    return parse_switch(text).map(std::logical_not{});
-  };
   CommandSpec spec{.group = "cluster",
                    .name = verb.name,
                    .help = verb.help,
@@ -131,6 +338,14 @@ CommandSpec cluster_command(const ClusterVerb& verb) {
 
 std::vector<CommandSpec> client_commands() {
   std::vector<CommandSpec> table;
+  for (const FilterVerb& verb : filter_verbs) table.push_back(filter_command(verb));
+  table.push_back(answering_command(std::make_shared<KeyCommand>(), "add", "Add keys, and say which are new",
+                                    add_operation));
+  table.push_back(check_command());
+  table.push_back(answering_command(std::make_shared<KeyCommand>(), "remove",
+                                    "Remove keys from a counting filter", remove_operation));
+  table.push_back(load_command());
+  table.push_back(dedup_command());
   for (const TransferVerb& verb : transfer_verbs) table.push_back(transfer_command(verb));
   for (const ClusterVerb& verb : cluster_verbs) table.push_back(cluster_command(verb));
   return table;

@@ -19,6 +19,7 @@ struct Flag {
     required_list,  // may be repeated
     toggle,         // takes no value
     operand,        // required, and given by position
+    operands,       // any number of them, after the others
   };
 
   std::string name;  // without dashes
@@ -28,6 +29,7 @@ struct Flag {
   Kind kind = Kind::optional;
   std::function<Result<void>(std::string_view)> store;
   std::string heading;  // under which --help lists it, if not with the rest
+  std::string alias;    // another name for it
 };
 
 struct CommandSpec {

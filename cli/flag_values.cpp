@@ -47,6 +47,11 @@ constexpr auto byte_units = std::to_array<Unit>({
 constexpr auto microsecond_units =
     std::to_array<Unit>({{"ms", 1e3}, {"s", 1e6}, {"m", 60e6}, {"min", 60e6}, {"h", 3600e6}});
 
+constexpr auto second_units = std::to_array<Unit>(
+    {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}});
+constexpr auto rate_units = std::to_array<Unit>({{"", 1}, {"%", 0.01}});
+constexpr auto no_unit = std::to_array<Unit>({{"", 1}});
+
 constexpr auto switches = std::to_array<Word<bool>>({
     {"true", true},
     {"1", true},
@@ -88,6 +93,24 @@ std::optional<double> quantity(std::string_view text, std::span<const Unit> unit
   return number * *size;
 }
 
+// Below 2^53, a double holds each of them.
+std::optional<std::uint64_t> whole(std::optional<double> number) {
+  if (!number || *number < 0 || *number >= 0x1p53 || *number != std::floor(*number)) return std::nullopt;
+  return static_cast<std::uint64_t>(*number);
+}
+
+// Only between groups of three, so that a decimal comma is refused.
+std::string without_separators(std::string_view text) {
+  std::string digits;
+  for (std::size_t index = 0; index < text.size(); ++index) {
+    const bool is_separator = text[index] == ',' || text[index] == '_';
+    if (is_separator != ((text.size() - index) % 4 == 0)) return std::string{text};
+    if (!is_separator) digits += text[index];
+  }
+  const bool plain = !text.starts_with('0') && digits.find_first_not_of("0123456789") == digits.npos;
+  return plain && text.size() % 4 != 0 ? digits : std::string{text};
+}
+
 tl::unexpected<Error> refuse(std::string_view text, std::string_view wanted) {
   return fail(ErrorCode::invalid_request, "{:?} is not {}", text, wanted);
 }
@@ -117,6 +140,28 @@ Result<Duration> parse_duration_up_to(std::string_view text, std::chrono::minute
     return refuse(text, fmt::format("a time from 1ms to {}min, such as 500ms or 10s", most.count()));
   }
   return std::chrono::round<Duration>(time);
+}
+
+Result<std::uint64_t> parse_whole(std::string_view text) {
+  // To some, 1.000 is a thousand.
+  const bool ambiguous = text.find('.') != text.npos && text.find_first_of("eE") == text.npos;
+  if (const auto number = whole(quantity(without_separators(text), no_unit)); number && !ambiguous)
+    return *number;
+  return refuse(text, "a whole number such as 1000000 or 1e6");
+}
+
+Result<double> parse_rate(std::string_view text) {
+  const std::optional<double> rate = quantity(text, rate_units);
+  if (!rate) return refuse(text, "a rate such as 0.01 or 1%");
+  // Rounded, so that 0.07% is the very number that 0.0007 is.
+  return text.ends_with('%') ? quantity(fmt::format("{:.14g}", *rate), no_unit).value_or(0) : *rate;
+}
+
+Result<std::uint64_t> parse_seconds(std::string_view text) {
+  // To a millisecond, since 1.1 times 3600 is not quite whole.
+  const double seconds = std::round(quantity(text, second_units).value_or(0) * 1000) / 1000;
+  if (const auto number = whole(seconds); number && *number > 0) return *number;
+  return refuse(text, "a time in whole seconds, such as 90, 15min, 12h or 7d");
 }
 
 Result<bool> parse_switch(std::string_view text) {

@@ -9,6 +9,7 @@
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 
 #include "cli/about.hpp"
 #include "cli/flag_table.hpp"
@@ -18,14 +19,40 @@ namespace {
 
 using Kind = Flag::Kind;
 
-Exit usage_error(std::string cause) {
+// CLI11 gives a meaning to words such as "[a,b]" and "++", and drops what follows "--". Such words reach it
+// behind a byte that no argument can hold, so that a key stays as it was typed.
+constexpr char shield = '\0';
+
+// Last first, as CLI11 takes them.
+std::vector<std::string> shielded_words(std::span<const char* const> arguments) {
+  std::vector<std::string> words;
+  bool flags_ended = false;
+  for (const std::string word : arguments) {
+    if (word == "--" && !flags_ended) {
+      flags_ended = true;
+    } else {
+      const bool plain =
+          !flags_ended && (word[0] == '-' || std::isalnum(static_cast<unsigned char>(word[0])) != 0);
+      words.push_back(plain ? word : shield + word);
+    }
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+std::string unshielded(const std::string& word) { return word.substr(word.starts_with(shield) ? 1 : 0); }
+
+bool is_operand(const Flag& flag) { return flag.kind == Kind::operand || flag.kind == Kind::operands; }
+
+Exit usage_error(std::string cause, LogFormat format = LogFormat::text) {
+  if (format == LogFormat::json)
+    return {.code = 2,
+            .text = log_line(format, std::chrono::system_clock::now(), spdlog::level::critical, cause)};
   std::ranges::replace_if(cause, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, ' ');
   return {.code = 2, .text = fmt::format("bloomery: {}\n", cause)};
 }
 
-std::string spelling_of(const Flag& flag) {
-  return flag.kind == Kind::operand ? flag.name : "--" + flag.name;
-}
+std::string spelling_of(const Flag& flag) { return is_operand(flag) ? flag.name : "--" + flag.name; }
 
 std::string variable_of(const Flag& flag) {
   std::string variable = "BLOOMERY_" + flag.name;
@@ -35,7 +62,9 @@ std::string variable_of(const Flag& flag) {
   return variable;
 }
 
-bool is_required(const Flag& flag) { return flag.kind != Kind::optional && flag.kind != Kind::toggle; }
+bool is_required(const Flag& flag) {
+  return flag.kind == Kind::required || flag.kind == Kind::required_list || flag.kind == Kind::operand;
+}
 
 // CLI11 only collects the text. It would hold every command's variables against the one that runs.
 CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
@@ -47,8 +76,10 @@ CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
       command->add_flag(spelling_of(flag))->description(help)->group(heading);
       continue;
     }
-    command->add_option(spelling_of(flag))
-        ->description(help)
+    CLI::Option* option =
+        command->add_option(spelling_of(flag) + (flag.alias.empty() ? "" : ",--" + flag.alias));
+    if (flag.kind == Kind::operands) option->expected(1, -1)->allow_extra_args();
+    option->description(help)
         ->group(heading)
         ->type_name(flag.value_name)
         ->default_str(flag.fallback)
@@ -58,16 +89,31 @@ CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
   return command;
 }
 
-Result<void> store(const Flag& flag, const CLI::App& command) {
+// Where the flag's values came from, and those values.
+std::pair<std::string, std::vector<std::string>> values_of(const Flag& flag, const CLI::App& command) {
   std::string source = spelling_of(flag);
   std::vector<std::string> values = command.get_option(source)->results();
-  const char* variable = flag.kind == Kind::operand ? nullptr : std::getenv(variable_of(flag).c_str());
+  std::ranges::transform(values, values.begin(), unshielded);
+  const char* variable = is_operand(flag) ? nullptr : std::getenv(variable_of(flag).c_str());
   // A file of variables that was saved on Windows leaves a carriage return on each.
   if (const std::string value = CLI::detail::trim_copy(variable != nullptr ? variable : "");
       values.empty() && !value.empty()) {
     source = variable_of(flag);
     values.push_back(value);
   }
+  return {source, values};
+}
+
+// A server's log is read by programs, also when the server does not start.
+LogFormat log_format_of(const CommandSpec& spec, const CLI::App& command) {
+  const auto flag = std::ranges::find(spec.flags, "log-format", &Flag::name);
+  const auto values =
+      flag == spec.flags.end() ? std::vector<std::string>{} : values_of(*flag, command).second;
+  return parse_log_format(values.empty() ? "" : values.back()).value_or(LogFormat::text);
+}
+
+Result<void> store(const Flag& flag, const CLI::App& command) {
+  auto [source, values] = values_of(flag, command);
   if (values.empty() && is_required(flag)) {
     return fail(ErrorCode::invalid_request, "{} needs {}", command.get_name(),
                 CLI::detail::trim_copy(source + " " + flag.value_name));
@@ -82,11 +128,13 @@ Result<void> store(const Flag& flag, const CLI::App& command) {
 }
 
 Command finish(const CommandSpec& spec, const CLI::App& command) {
+  const LogFormat format = log_format_of(spec, command);
   for (const Flag& flag : spec.flags) {
-    if (const Result<void> stored = store(flag, command); !stored) return usage_error(stored.error().message);
+    if (const Result<void> stored = store(flag, command); !stored)
+      return usage_error(stored.error().message, format);
   }
   const Result<Command> finished = spec.finish();
-  return finished ? *finished : usage_error(finished.error().message);
+  return finished ? *finished : usage_error(finished.error().message, format);
 }
 
 // CLI11 takes the next flag for the missing value, which is what an unset shell variable leads to.
@@ -129,7 +177,7 @@ Command parse_flags(int argc, const char* const* argv) {
   }
 
   try {
-    app.parse(argc, argv);
+    app.parse(shielded_words(std::span{argv, static_cast<std::size_t>(argc)}.subspan(1)));
   } catch (const CLI::CallForVersion& version) {
     return Exit{.text = fmt::format("{}\n", version.what())};
   } catch (const CLI::CallForHelp&) {
@@ -144,7 +192,7 @@ Command parse_flags(int argc, const char* const* argv) {
   }
   if (const std::vector<std::string> extras = app.remaining(true); !extras.empty()) {
     // What follows a '=' may be a secret.
-    const std::string& word = extras.front();
+    const std::string word = unshielded(extras.front());
     return usage_error(fmt::format("did not expect {:?}; see --help", word.substr(0, word.find('='))));
   }
   if (chosen != commands.end())

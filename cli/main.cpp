@@ -2,6 +2,8 @@
 #include <variant>
 
 #include "cli/client/cluster_command.hpp"
+#include "cli/client/filter_command.hpp"
+#include "cli/client/key_command.hpp"
 #include "cli/client/transfer_command.hpp"
 #include "cli/flags.hpp"
 #include "cli/logging.hpp"
@@ -11,10 +13,10 @@
 namespace bloomery {
 namespace {
 
-int report_failure(std::string_view cause) { return Exit{1, fmt::format("bloomery: {}\n", cause)}.report(); }
-
 int run_command(const Command& command) {
   return std::visit(Overloaded{[](const Exit& exit) { return exit.report(); },
+                               [](const FilterCommand& filter) { return run_filter_command(filter); },
+                               [](const KeyCommand& keys) { return run_key_command(keys); },
                                [](const ClusterCommand& cluster) { return run_cluster_command(cluster); },
                                [](const TransferCommand& transfer) { return run_transfer_command(transfer); },
                                [](const auto& server) {
@@ -32,6 +34,6 @@ int main(int argc, char** argv) {
   try {
     return bloomery::run_command(bloomery::parse_flags(argc, argv));
   } catch (const std::exception& error) {
-    return bloomery::report_failure(error.what());
+    bloomery::exit_at_once(error.what());
   }
 }

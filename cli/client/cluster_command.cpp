@@ -30,22 +30,44 @@ Result<Json> ask(const ClusterCommand& command, std::string_view method, std::st
       .map([](const std::string& body) { return body.empty() ? Json{} : Json::parse(body); });
 }
 
-// GET /v1/cluster, with the fields of GET /v1/cluster/moves.
-Result<Json> fetch_cluster(const ClusterCommand& command) {
-  return ask(command, "GET", "/v1/cluster").and_then([&](Json cluster) {
-    return ask(command, "GET", "/v1/cluster/moves").map([&](const Json& moves) {
-      cluster.update(moves);
-      return cluster;
-    });
-  });
-}
-
 // Empty for a node that is no member.
 std::string state_of(const Json& cluster, const std::string& name) {
   for (const Json& node : cluster.at("nodes")) {
     if (node.at("name") == name) return node.at("state");
   }
   return {};
+}
+
+// An unavailable shard answers with errors. An under-replicated one serves, from fewer copies than it should.
+void count_ailing_shards(Json& cluster) {
+  const auto is_up = [&](const Json& name) {
+    const std::string state = name.is_string() ? state_of(cluster, name) : "";
+    return !state.empty() && state != "down";
+  };
+  const std::ptrdiff_t replicas = cluster.at("replicas");
+  std::size_t unavailable = 0;
+  std::size_t under_replicated = 0;
+  for (const Json& shard : cluster.at("shards")) {
+    const auto up = std::ranges::count_if(shard.at("in_sync"), is_up);
+    if (!is_up(shard.at("leader")) || up <= replicas / 2) {
+      ++unavailable;
+    } else if (up < replicas) {
+      ++under_replicated;
+    }
+  }
+  cluster["unavailable"] = unavailable;
+  cluster["under_replicated"] = under_replicated;
+}
+
+// GET /v1/cluster, with the fields of GET /v1/cluster/moves and the counts of ailing shards.
+Result<Json> fetch_cluster(const ClusterCommand& command) {
+  return ask(command, "GET", "/v1/cluster").and_then([&](Json cluster) {
+    return ask(command, "GET", "/v1/cluster/moves").map([&](const Json& moves) {
+      cluster.update(moves);
+      count_ailing_shards(cluster);
+      return cluster;
+    });
+  });
 }
 
 std::string nodes_down(const Json& cluster) {
@@ -64,14 +86,16 @@ std::string verdict(const Json& cluster) {
   const std::size_t replicas = cluster.at("replicas");
   if (cluster.at("healthy"))
     return fmt::format("Healthy. Shards: {}. Replicas of each: {}.", shards.size(), replicas);
-  const auto lacking =
-      std::ranges::count_if(shards, [&](const Json& shard) { return shard.at("in_sync").size() < replicas; });
-  if (lacking == 0 && cluster.at("moves").empty()) {
+  const std::size_t unavailable = cluster.at("unavailable");
+  const std::size_t lacking = cluster.at("under_replicated");
+  const std::size_t moves = cluster.at("moves").size();
+  if (unavailable + lacking + moves == 0) {
     return fmt::format("Not healthy. Shards: {}. Some are about to change their leader{}.", shards.size(),
                        nodes_down(cluster));
   }
-  return fmt::format("Not healthy. Shards: {}. With fewer than {} replicas in sync: {}. Due to move: {}.",
-                     shards.size(), replicas, lacking, cluster.at("moves").size());
+  return fmt::format(
+      "Not healthy. Unavailable shards: {} of {}. Serving with fewer than {} replicas: {}. Due to move: {}.",
+      unavailable, shards.size(), replicas, lacking, moves);
 }
 
 std::string node_table(const Json& cluster) {

@@ -2,9 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
 
+#include "common/base/time.hpp"
 #include "common/net/address.hpp"
 
 namespace bloomery {
@@ -16,6 +21,47 @@ struct ClientOptions {
   std::string token;
   std::filesystem::path ca_file;  // empty: the system's authorities
   bool json = false;
+  Duration retry_for{};
+};
+
+// Those that were given, by the API's names. The router judges them.
+using TypedSettings = std::map<std::string, std::variant<bool, std::uint64_t, double, std::string>>;
+
+enum class FilterAction : std::uint8_t { create, info, list, drop, plan, replace, merge, expire };
+
+struct FilterCommand : ClientOptions {
+  FilterAction action{};
+  std::string name;                          // for list, a prefix
+  TypedSettings settings;                    // for create and plan
+  std::string from;                          // for replace and merge
+  std::optional<std::uint64_t> ttl_seconds;  // for expire; empty: never
+  bool if_exists = false;                    // for drop
+};
+
+struct KeyOperation {
+  std::string_view route;
+  std::string_view field;  // of the reply; also the word for true
+  std::string_view no;     // the word for false
+  bool writes = false;
+};
+
+// add, check, remove, load and dedup.
+struct KeyCommand : ClientOptions {
+  KeyOperation operation;
+  std::string name;
+  std::filesystem::path export_file;  // checked in place of a router's filter
+  bool guava = false;                 // that file's format
+  std::vector<std::string> keys;
+  std::filesystem::path list = "-";  // read if there are no `keys`
+  std::optional<std::string> encoding;
+  bool create = false;  // the filter, if it is missing
+  TypedSettings settings;
+  std::optional<bool> only;  // print just the keys that get this answer
+  bool only_count = false;   // print no key
+  bool streams = false;      // does not read a file ahead for bad lines
+
+  // Only with one is a repeated key sure to be called new where it comes first.
+  std::uint32_t connections = 1;
 };
 
 enum class TransferAction : std::uint8_t { export_filter, import_filter, backup, restore };
@@ -25,6 +71,7 @@ struct TransferCommand : ClientOptions {
   std::string name;            // for export and import
   std::filesystem::path path;  // their file, or a backup's folder
   bool overwrite = false;
+  bool guava = false;  // the format of an export or an import
 };
 
 enum class ClusterAction : std::uint8_t { status, drain, undrain, remove, verify, recover };

@@ -1,11 +1,17 @@
 #include "cli/client/files.hpp"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <system_error>
 
+#include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery {
@@ -20,6 +26,33 @@ bool sync_folder_of(const std::filesystem::path& path) {
   const std::unique_ptr<std::FILE, CloseFile> folder{
       std::fopen(std::filesystem::absolute(path).parent_path().c_str(), "re")};
   return folder && fsync(fileno(folder.get())) == 0;
+}
+
+// At most a backup's manifest, and the export under way.
+std::array<std::atomic<const char*>, 2> partial_files;  // NOLINT(*-non-const-global-variables): for a signal
+
+void remove_partial_files(int number) {
+  for (const std::atomic<const char*>& slot : partial_files) {
+    if (const char* path = slot.load()) unlink(path);
+  }
+  static_cast<void>(std::signal(number, SIG_DFL));
+  static_cast<void>(std::raise(number));
+}
+
+void remove_on_signal(const char* path) {
+  for (const int number : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) {
+    // As under nohup.
+    if (std::signal(number, remove_partial_files) == SIG_IGN) static_cast<void>(std::signal(number, SIG_IGN));
+  }
+  auto* slot = std::find(partial_files.begin(), partial_files.end(), nullptr);
+  INVARIANT(slot != partial_files.end());
+  *slot = path;
+}
+
+void keep_on_signal(const char* path) {
+  for (std::atomic<const char*>& slot : partial_files) {
+    if (slot == path) slot = nullptr;
+  }
 }
 
 }  // namespace
@@ -37,10 +70,27 @@ Result<InputFile> InputFile::open(const std::filesystem::path& path) {
   return input;
 }
 
-Result<std::string_view> InputFile::read() {
-  const ssize_t size = TEMP_FAILURE_RETRY(::read(fileno(file_.get()), buffer_.data(), buffer_.size()));
-  if (size < 0) return cannot("read", path_);
-  return std::string_view{buffer_.data(), static_cast<std::size_t>(size)};
+Result<std::string_view> InputFile::read(std::size_t enough) {
+  std::size_t filled = 0;
+  while (!ended_ && filled < std::min(enough, buffer_.size()) && (filled == 0 || is_ready())) {
+    const ssize_t size =
+        TEMP_FAILURE_RETRY(::read(fileno(file_.get()), buffer_.data() + filled, buffer_.size() - filled));
+    if (size < 0) return cannot("read", path_);
+    filled += static_cast<std::size_t>(size);
+    ended_ = size == 0;
+  }
+  return std::string_view{buffer_.data(), filled};
+}
+
+bool InputFile::is_ready() const {
+  pollfd interest{.fd = fileno(file_.get()), .events = POLLIN};
+  return ended_ || poll(&interest, 1, 0) > 0;
+}
+
+Result<void> InputFile::step_back(std::uint64_t bytes) {
+  if (lseek(fileno(file_.get()), -static_cast<off_t>(bytes), SEEK_CUR) < 0) return cannot("read", path_);
+  ended_ = false;
+  return {};
 }
 
 std::optional<std::uint64_t> InputFile::size() const {
@@ -49,8 +99,15 @@ std::optional<std::uint64_t> InputFile::size() const {
   return static_cast<std::uint64_t>(status.st_size);
 }
 
+Result<void> write_out(std::FILE* out, std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), out) == text.size() && std::fflush(out) == 0) return {};
+  return fail(ErrorCode::invalid_request, "cannot write the output: {}",
+              std::generic_category().message(errno));
+}
+
 OutputFile::~OutputFile() {
   if (!partial_.empty()) unlink(partial_.c_str());
+  keep_on_signal(partial_.c_str());
 }
 
 Result<void> OutputFile::open(const std::filesystem::path& path) {
@@ -66,12 +123,15 @@ Result<void> OutputFile::open(const std::filesystem::path& path) {
   } else {
     // A link is followed, not replaced.
     if (fs::exists(path)) path_ = fs::canonical(path);
-    const std::string partial = fmt::format("{}.{}.partial", path_.string(), getpid());
-    file_.reset(std::fopen(partial.c_str(), "wxe"));
-    if (file_) partial_ = partial;
+    partial_ = fmt::format("{}.{}.partial", path_.string(), getpid());
+    remove_on_signal(partial_.c_str());
+    file_.reset(std::fopen(partial_.c_str(), "wxe"));
   }
-  if (!file_) return cannot("write", path);
-  return {};
+  if (file_) return {};
+  // The name may be another's.
+  keep_on_signal(partial_.c_str());
+  partial_.clear();
+  return cannot("write", path);
 }
 
 Result<void> OutputFile::write(std::string_view bytes) {
@@ -86,6 +146,7 @@ Result<void> OutputFile::commit() {
       !sync_folder_of(path_)) {
     return cannot("write", path_);
   }
+  keep_on_signal(partial_.c_str());
   partial_.clear();
   return {};
 }

@@ -21,8 +21,15 @@ class InputFile {
  public:
   static Result<InputFile> open(const std::filesystem::path& path);
 
-  // What is there, without waiting for more; empty at the end. It lasts until the next call.
-  Result<std::string_view> read();
+  // Waits for some bytes, and gives none at the end. Short of `enough`, it takes more while they are there.
+  // They last until the next call.
+  Result<std::string_view> read(std::size_t enough = 1);
+
+  // Whether read() would not wait.
+  [[nodiscard]] bool is_ready() const;
+
+  // In a regular file.
+  Result<void> step_back(std::uint64_t bytes);
 
   // Of a regular file.
   [[nodiscard]] std::optional<std::uint64_t> size() const;
@@ -31,10 +38,14 @@ class InputFile {
   std::filesystem::path path_;
   std::unique_ptr<std::FILE, CloseFile> file_;
   std::string buffer_;
+  bool ended_ = false;  // a terminal says so only once
 };
 
+// Writes to stdout or stderr, and flushes.
+Result<void> write_out(std::FILE* out, std::string_view text);
+
 // Gets its name only from commit(), whole and synced. Till then it is NAME.PID.partial, and is removed with
-// this object. A pipe or a device is written to directly.
+// this object, or by a signal that ends the process. A pipe or a device is written to directly.
 class OutputFile {
  public:
   OutputFile() = default;

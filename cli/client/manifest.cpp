@@ -28,7 +28,9 @@ std::string file_for(std::uint64_t number, std::string_view name) {
 std::string first_line() { return Line{{"bloomery_backup", version}}.dump() + '\n'; }
 
 std::string line_for(const Item& item) {
-  return Line{{"name", item.name}, {"file", item.file}, {"bytes", item.bytes}}.dump() + '\n';
+  Line line{{"name", item.name}, {"file", item.file}, {"bytes", item.bytes}};
+  if (!item.expires_at.empty()) line["expires_at"] = item.expires_at;
+  return line.dump() + '\n';
 }
 
 std::string last_line(std::uint64_t filters) { return Line{{"filters", filters}}.dump() + '\n'; }
@@ -58,7 +60,7 @@ Result<std::uint64_t> read(std::istream& in, const std::function<Result<void>(co
         listed = line.at("filters").get<std::uint64_t>();
         continue;
       }
-      item = {line.at("name"), line.at("file"), line.at("bytes")};
+      item = {line.at("name"), line.at("file"), line.at("bytes"), line.value("expires_at", "")};
     } catch (const Line::exception&) {
       return damaged();
     }

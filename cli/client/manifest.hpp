@@ -17,6 +17,7 @@ struct Item {
   std::string name;
   std::string file;  // in the backup's folder
   std::uint64_t bytes = 0;
+  std::string expires_at;  // as the API writes it; empty for never
 };
 
 // Safe as a path and unique on any file system, whatever the filter's name.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <string>
 
+#include "cli/client/files.hpp"
 #include "cli/flags.hpp"
 
 namespace bloomery {
@@ -15,14 +16,24 @@ namespace exit_code {
 constexpr int failure = 1;
 constexpr int name_in_use = 3;
 constexpr int no_such_filter = 4;
+constexpr int filter_full = 5;
 }  // namespace exit_code
 
-// What a command has to say: `json` under --json, and else `text`.
+// What a command has to say: `json` under --json, and else `text`. With no text, it has said it all already.
 struct Outcome {
   Json json;
   std::string text;
   int code = 0;
 };
+
+[[nodiscard]] inline std::string json_line(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+[[nodiscard]] inline Error no_router(const ClientOptions& options) {
+  return make_error(ErrorCode::unavailable, "{} does not answer as a router does; check --url",
+                    to_string(options.router));
+}
 
 // Runs a command, writes its outcome to `out` or its error to stderr, and returns the exit code.
 template <class Run>
@@ -31,19 +42,19 @@ int report_outcome(const ClientOptions& options, std::FILE* out, Run run) {
   try {
     outcome = run();
   } catch (const Json::exception&) {
-    outcome = fail(ErrorCode::unavailable, "{} does not answer as a router does; check --url",
-                   to_string(options.router));
+    outcome = fail(no_router(options));
   }
-  if (outcome) {
-    fmt::print(
-        out, "{}\n",
-        options.json ? outcome->json.dump(-1, ' ', false, Json::error_handler_t::replace) : outcome->text);
-    return outcome->code;
+  if (outcome && !outcome->text.empty()) {
+    const Result<void> written =
+        write_out(out, (options.json ? json_line(outcome->json) : outcome->text) + '\n');
+    if (!written) outcome = fail(written.error());
   }
+  if (outcome) return outcome->code;
   const auto& [cause, message] = outcome.error();
   int code = exit_code::failure;
   if (cause == ErrorCode::filter_exists) code = exit_code::name_in_use;
   if (cause == ErrorCode::filter_not_found) code = exit_code::no_such_filter;
+  if (cause == ErrorCode::filter_full) code = exit_code::filter_full;
   return Exit{code, fmt::format("bloomery: {}\n", message)}.report();
 }
 

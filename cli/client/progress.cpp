@@ -22,6 +22,26 @@ std::string size_text(std::uint64_t bytes) {
   return fmt::format("{:.{}f} {}", amount, unit == 0 ? 0 : 1, units.at(unit));
 }
 
+std::string progress_text(std::uint64_t bytes, std::optional<std::uint64_t> total_bytes, std::uint64_t keys,
+                          Duration elapsed) {
+  constexpr double bar_width = 20;
+  const double seconds = std::chrono::duration<double>{elapsed}.count();
+  const auto each_second = [&](std::uint64_t amount) {
+    return static_cast<std::uint64_t>(static_cast<double>(amount) / seconds);
+  };
+  const std::string rate =
+      keys > 0 ? fmt::format("{} keys/s", each_second(keys)) : size_text(each_second(bytes)) + "/s";
+  if (bytes == 0 || total_bytes.value_or(0) < bytes) return fmt::format("{}, {}", size_text(bytes), rate);
+
+  const double share = static_cast<double>(bytes) / static_cast<double>(total_bytes.value_or(0));
+  const auto left = static_cast<std::uint64_t>(seconds / share - seconds);
+  return fmt::format("[{:-<20}] {:.0f}%, {}, {}:{:02} left",
+                     std::string(static_cast<std::size_t>(share * bar_width), '#'), share * 100, rate,
+                     left / 60, left % 60);
+}
+
+const char* over_progress() { return isatty(STDERR_FILENO) != 0 ? clear_line : ""; }
+
 Progress::Progress(std::string label, std::optional<std::uint64_t> total_bytes)
     : label_(std::move(label)), total_bytes_(total_bytes), terminal_(isatty(STDERR_FILENO) != 0) {}
 
@@ -29,14 +49,13 @@ Progress::~Progress() {
   if (terminal_ && shown_ != started_) static_cast<void>(std::fputs(clear_line, stderr));
 }
 
-void Progress::advance(std::uint64_t bytes) {
-  bytes_ += bytes;
+void Progress::advance_to(std::uint64_t bytes, std::uint64_t keys) {
+  bytes_ = bytes;
   const Instant now = boot_clock().now();
   if (now - shown_ < (terminal_ ? Duration{200ms} : Duration{5s})) return;
   shown_ = now;
-  const auto rate = bytes_ * 1000 / static_cast<std::uint64_t>((now - started_) / 1ms);
-  fmt::print(stderr, "{}{}: {}{}, {}/s{}", terminal_ ? clear_line : "", label_, size_text(bytes_),
-             total_bytes_ ? " of " + size_text(*total_bytes_) : "", size_text(rate), terminal_ ? "" : "\n");
+  fmt::print(stderr, "{}{}: {}{}", over_progress(), label_,
+             progress_text(bytes_, total_bytes_, keys, now - started_), terminal_ ? "" : "\n");
 }
 
 }  // namespace bloomery

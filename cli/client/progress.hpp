@@ -11,6 +11,14 @@ namespace bloomery {
 // Such as "1.5 MiB".
 [[nodiscard]] std::string size_text(std::uint64_t bytes);
 
+// Such as "[#####---------------] 25%, 2000 keys/s, 0:03 left". Without keys, the rate is in
+// bytes.
+[[nodiscard]] std::string progress_text(std::uint64_t bytes, std::optional<std::uint64_t> total_bytes,
+                                        std::uint64_t keys, Duration elapsed);
+
+// What starts a line on stderr that takes the place of the progress.
+[[nodiscard]] const char* over_progress();
+
 // Shows on stderr how far a transfer is: in place on a terminal, and elsewhere as a line now and then.
 class Progress {
  public:
@@ -19,7 +27,8 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  void advance(std::uint64_t bytes);
+  void advance(std::uint64_t bytes) { advance_to(bytes_ + bytes); }
+  void advance_to(std::uint64_t bytes, std::uint64_t keys = 0);
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:

@@ -18,18 +18,18 @@ ErrorCode code_of(unsigned status, std::string_view code) {
   if (status == 401 || status == 403) return ErrorCode::unauthorized;
   if (status == 429 || status == 503) return ErrorCode::unavailable;
   if (code == "filter_exists") return ErrorCode::filter_exists;
+  if (code == "filter_full") return ErrorCode::filter_full;
   return code == "filter_not_found" ? ErrorCode::filter_not_found : ErrorCode::invalid_request;
 }
 
-Error refusal_in(const std::string& body, unsigned status, const Address& router) {
+std::optional<Error> refusal_in(const std::string& body, unsigned status) {
   try {
     const nlohmann::json error = nlohmann::json::parse(body).at("error");
-    return {code_of(status, error.at("code").get<std::string>()),
-            error.at("message").get<std::string>() +
-                (status == 401 ? " (--token or --token-file sends it)" : "")};
+    return Error{code_of(status, error.at("code").get<std::string>()),
+                 error.at("message").get<std::string>() +
+                     (status == 401 ? " (--token or --token-file sends it)" : "")};
   } catch (const nlohmann::json::exception&) {
-    return make_error(ErrorCode::unavailable, "{} answered {}, and not as a router does; check --url",
-                      to_string(router), status);
+    return std::nullopt;
   }
 }
 
@@ -40,7 +40,7 @@ Result<std::string> RouterClient::ask(const RouterRequest& request, const Sink& 
 }
 
 Result<void> RouterClient::send_head(const RouterRequest& request, std::string_view framing) {
-  if (link_ && in_flight_ == 0 && link_->has_news()) link_.reset();
+  if (link_ && link_->has_news()) link_.reset();
   if (!link_) {
     Result<std::unique_ptr<RouterLink>> link = RouterLink::open(options_);
     if (!link) return fail(link.error());
@@ -50,7 +50,6 @@ Result<void> RouterClient::send_head(const RouterRequest& request, std::string_v
                                  to_string(options_.router), framing);
   if (!options_.token.empty()) head += fmt::format("Authorization: Bearer {}\r\n", options_.token);
   for (const auto& [name, value] : request.headers) head += fmt::format("{}: {}\r\n", name, value);
-  ++in_flight_;
   link_->write(head + "\r\n", patience);
   return {};
 }
@@ -76,7 +75,7 @@ Result<std::string> RouterClient::upload(const RouterRequest& request, const Sou
 }
 
 Result<std::string> RouterClient::receive(const Sink& sink, Duration timeout) {
-  if (in_flight_ == 0) return fail(ErrorCode::unavailable, "the connection to the router was lost");
+  if (!link_) return fail(ErrorCode::unavailable, "the connection to the router was lost");
   beast::http::response_parser<beast::http::string_body> parser;
   parser.body_limit(sink ? std::numeric_limits<std::uint64_t>::max() : limits::request_bytes);
   const auto succeeded = [&parser] {
@@ -100,18 +99,19 @@ Result<std::string> RouterClient::receive(const Sink& sink, Duration timeout) {
       return broken(error.message());
     }
   }
-  --in_flight_;
-  if (!parser.keep_alive()) {
-    link_.reset();
-    in_flight_ = 0;
+  if (!parser.keep_alive()) link_.reset();
+  if (succeeded()) return std::move(parser.get().body());
+  const unsigned status = parser.get().result_int();
+  if (std::optional<Error> error = refusal_in(parser.get().body(), status)) {
+    refusal_ = std::move(parser.get().body());
+    return fail(*std::move(error));
   }
-  if (!succeeded()) return fail(refusal_in(parser.get().body(), parser.get().result_int(), options_.router));
-  return std::move(parser.get().body());
+  return fail(ErrorCode::unavailable, "{} answered {}, and not as a router does; check --url",
+              to_string(options_.router), status);
 }
 
 tl::unexpected<Error> RouterClient::hang_up(Error error) {
   link_.reset();
-  in_flight_ = 0;
   return fail(std::move(error));
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -35,11 +34,12 @@ class RouterClient {
   // Gives the reply's body, unless `sink` takes it piece by piece.
   Result<std::string> ask(const RouterRequest& request, const Sink& sink = {}, Duration timeout = patience);
 
-  // The halves of ask(), for several requests in flight. Replies come in order. When the connection breaks,
-  // in_flight() falls to 0, and those replies are lost.
+  // The halves of ask(), so that other work can go on between them.
   Result<void> send(const RouterRequest& request);
   Result<std::string> receive(const Sink& sink = {}, Duration timeout = patience);
-  [[nodiscard]] std::size_t in_flight() const { return in_flight_; }
+
+  // Gives, once, the body with which a router refused the latest request.
+  [[nodiscard]] std::string take_refusal() { return std::exchange(refusal_, {}); }
 
   // With a body of any length. Stops sending as soon as the router answers.
   Result<std::string> upload(const RouterRequest& request, const Source& source);
@@ -50,10 +50,12 @@ class RouterClient {
 
   ClientOptions options_;
   std::unique_ptr<RouterLink> link_;
-  std::size_t in_flight_ = 0;
+  std::string refusal_;
 };
 
 // `text` as one segment of a path, or as a value in a query.
 std::string path_segment(std::string_view text);
+
+inline std::string filter_path(std::string_view name) { return "/v1/filters/" + path_segment(name); }
 
 }  // namespace bloomery

@@ -1,7 +1,10 @@
 #include "cli/client/transfer_command.hpp"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <fstream>
 
 #include "cli/client/files.hpp"
@@ -19,30 +22,30 @@ namespace fs = std::filesystem;
 
 constexpr int backup_attempts = 3;  // for a filter that is replaced while it is read
 
-std::string filter_path(const std::string& name) { return "/v1/filters/" + path_segment(name); }
-
-// Checks the file as it passes, and gives its size.
-Result<std::uint64_t> save_filter(RouterClient& client, const std::string& name, const fs::path& path) {
+// Checks the file as it passes, and gives its size. Guava's format has no checksum.
+Result<std::uint64_t> save_filter(RouterClient& client, const std::string& name, const fs::path& path,
+                                  bool guava = false) {
   OutputFile file;
   if (const Result<void> opened = file.open(path); !opened) return fail(opened.error());
   Progress progress{fmt::format("exporting {:?}", name), std::nullopt};
   filter::ExportReader reader;
   const auto take = [&](std::string_view bytes) {
-    for (std::string_view rest = bytes; !rest.empty();) {
+    for (std::string_view rest = bytes; !guava && !rest.empty();) {
       if (std::holds_alternative<filter::ExportReader::Fault>(reader.read(rest))) break;
     }
     progress.advance(bytes.size());
     return file.write(bytes);
   };
-  if (const auto reply = client.ask({"GET", filter_path(name) + "/export"}, take); !reply)
-    return fail(reply.error());
-  if (const auto fault = reader.finish())
+  const std::string target = filter_path(name) + (guava ? "/export?format=guava" : "/export");
+  if (const auto reply = client.ask({"GET", target}, take); !reply) return fail(reply.error());
+  if (const auto fault = reader.finish(); fault && !guava)
     return fail(ErrorCode::unavailable, "as it arrived, {}", fault->message);
   return file.commit().map([&] { return progress.bytes(); });
 }
 
 // Gives the filter's description.
-Result<Json> load_filter(RouterClient& client, const std::string& name, InputFile& file, bool overwrite) {
+Result<Json> load_filter(RouterClient& client, const std::string& name, InputFile& file,
+                         const TransferCommand& command) {
   Progress progress{fmt::format("importing {:?}", name), file.size()};
   const auto give = [&] {
     Result<std::string_view> bytes = file.read();
@@ -50,13 +53,14 @@ Result<Json> load_filter(RouterClient& client, const std::string& name, InputFil
     return bytes;
   };
   const RouterRequest request{.method = "PUT",
-                              .target = fmt::format("{}/import?overwrite={}", filter_path(name), overwrite),
+                              .target = fmt::format("{}/import?overwrite={}{}", filter_path(name),
+                                                    command.overwrite, command.guava ? "&format=guava" : ""),
                               .headers = {{"Content-Type", "application/octet-stream"}}};
   return client.upload(request, give).map([](const std::string& body) { return Json::parse(body); });
 }
 
 Result<Outcome> export_one(RouterClient& client, const TransferCommand& command) {
-  return save_filter(client, command.name, command.path).map([&](std::uint64_t bytes) {
+  return save_filter(client, command.name, command.path, command.guava).map([&](std::uint64_t bytes) {
     return Outcome{{{"name", command.name}, {"file", command.path.string()}, {"bytes", bytes}},
                    fmt::format("Exported {:?}: {}.", command.name, size_text(bytes))};
   });
@@ -65,7 +69,7 @@ Result<Outcome> export_one(RouterClient& client, const TransferCommand& command)
 Result<Outcome> import_one(RouterClient& client, const TransferCommand& command) {
   Result<InputFile> file = InputFile::open(command.path);
   if (!file) return fail(file.error());
-  const Result<Json> filter = load_filter(client, command.name, *file, command.overwrite);
+  const Result<Json> filter = load_filter(client, command.name, *file, command);
   if (!filter && filter.error().code == ErrorCode::filter_exists) {
     return fail(ErrorCode::filter_exists, "the filter {:?} exists; --overwrite replaces it", command.name);
   }
@@ -134,7 +138,9 @@ Result<Outcome> backup(RouterClient& client, const TransferCommand& command) {
       if (!saved) return fail(saved.error());
       if (!saved->has_value()) continue;
       const std::uint64_t bytes = **saved;
-      written = list.write(manifest::line_for({name, file, bytes}));
+      const Json& expiry = filter.at("expires_at");
+      written = list.write(
+          manifest::line_for({name, file, bytes, expiry.is_null() ? "" : expiry.get<std::string>()}));
       if (!written) return fail(written.error());
       total_bytes += bytes;
       fmt::print(stderr, "{}: saved {:?}, {}\n", ++filters, name, size_text(bytes));
@@ -168,7 +174,18 @@ Result<Json> restore_filter(RouterClient& client, const TransferCommand& command
     return fail(ErrorCode::invalid_request, "{} has {} bytes, and had {}", item.file,
                 file->size().value_or(0), item.bytes);
   }
-  return load_filter(client, item.name, *file, command.overwrite);
+  Result<Json> filter = load_filter(client, item.name, *file, command);
+  if (!filter || item.expires_at.empty()) return filter;
+  const std::string expiry = json_line({{"expires_at", item.expires_at}});
+  const Result<std::string> set = client.ask({"PUT", filter_path(item.name) + "/expiry", expiry});
+  if (!set) return fail(set.error().code, "it is restored, but will not expire: {}", set.error().message);
+  return filter;
+}
+
+bool has_expired(const manifest::Item& item) {
+  // Times in UTC sort as their texts do.
+  const std::string now = fmt::format("{:%Y-%m-%dT%H:%M:%S}", fmt::gmtime(std::time(nullptr)));
+  return !item.expires_at.empty() && item.expires_at < now;
 }
 
 Result<Outcome> restore(RouterClient& client, const TransferCommand& command) {
@@ -178,10 +195,13 @@ Result<Outcome> restore(RouterClient& client, const TransferCommand& command) {
   std::uint64_t restored = 0;
   Json existing = Json::array();
   Json failed = Json::array();
+  Json expired = Json::array();
   const auto visit = [&](const manifest::Item& item) -> Result<void> {
-    const Result<Json> filter = restore_filter(client, command, item);
     std::string verdict = "restored";
-    if (filter) {
+    if (has_expired(item)) {
+      expired.push_back(item.name);
+      verdict = "has expired, and is left out";
+    } else if (const Result<Json> filter = restore_filter(client, command, item)) {
       ++restored;
     } else if (const auto& [code, message] = filter.error(); code == ErrorCode::filter_exists) {
       existing.push_back(item.name);
@@ -192,14 +212,15 @@ Result<Outcome> restore(RouterClient& client, const TransferCommand& command) {
     } else {
       return fail(ErrorCode::unavailable, "the restore stopped at {:?}: {}", item.name, message);
     }
-    fmt::print(stderr, "{} of {}: {:?} {}\n", restored + existing.size() + failed.size(), *total, item.name,
-               verdict);
+    fmt::print(stderr, "{} of {}: {:?} {}\n", restored + existing.size() + failed.size() + expired.size(),
+               *total, item.name, verdict);
     return {};
   };
   if (const auto done = read_backup(command.path, visit); !done) return fail(done.error());
 
-  Outcome outcome{{{"restored", restored}, {"existing", existing}, {"failed", failed}},
+  Outcome outcome{{{"restored", restored}, {"existing", existing}, {"failed", failed}, {"expired", expired}},
                   fmt::format("Filters restored: {} of {}.", restored, *total)};
+  if (!expired.empty()) outcome.text += fmt::format(" Expired: {}.", expired.size());
   if (!existing.empty()) {
     outcome.text += fmt::format(" Left as they are: {}; --overwrite replaces them.", existing.size());
     outcome.code = exit_code::name_in_use;

@@ -142,6 +142,38 @@ TEST(Flags, ClusterCommandsNameANodeAndARouter) {
   EXPECT_EQ(parse_as<ClusterCommand>("cluster verify --url r:1").router, (Address{"r", 1}));
 }
 
+TEST(Flags, KeysStayAsTheyWereTyped) {
+  const auto check = parse_as<KeyCommand>("check [f] [a,b] ++  {} %% list -5 --json é -- --json -- -x");
+  EXPECT_EQ(check.name, "[f]");
+  EXPECT_TRUE(check.json);
+  EXPECT_EQ(check.keys, (std::vector<std::string>{"[a,b]", "++", "", "{}", "%%", "list", "-5", "é", "--json",
+                                                  "--", "-x"}));
+  EXPECT_EQ(parse_as<KeyCommand>("check a --file e b").keys, (std::vector<std::string>{"a", "b"}));
+  EXPECT_TRUE(parse_as<KeyCommand>("add f -").keys.empty());
+}
+
+TEST(Flags, SettingsGoUnderTheNamesOfTheApi) {
+  const auto create = parse_as<FilterCommand>(
+      "create f --capacity 1e6 --error-rate 0.07% --no-grow --window 7d --ttl-seconds 90");
+  EXPECT_EQ(create.settings, (TypedSettings{{"capacity", std::uint64_t{1'000'000}},
+                                            {"error_rate", 0.0007},
+                                            {"grow", false},
+                                            {"window_seconds", std::uint64_t{604'800}},
+                                            {"ttl_seconds", std::uint64_t{90}}}));
+}
+
+TEST(FlagValues, NumbersAreReadAsPeopleSpellThem) {
+  for (const char* text : {"1500000", "1.5e6", "15E5", "1.5e+06", "1,500,000", "1_500_000"})
+    EXPECT_EQ(parse_whole(text), 1'500'000U) << text;
+  for (const char* text :
+       {"", "1.000", "1,5", "0,001", ",100", "15,00,000", "-1", "1e-1", "1e16", "nan", "1k"})
+    EXPECT_FALSE(parse_whole(text)) << text;
+  for (const char* text : {"0.001", ".001", "1e-3", "0.1%", "0.1 %"})
+    EXPECT_EQ(parse_rate(text), 0.001) << text;
+  for (const char* text : {"3960", "3960s", "66min", "1.1H"}) EXPECT_EQ(parse_seconds(text), 3960U) << text;
+  for (const char* text : {"0", "0.5", "500ms", "-1d", "d"}) EXPECT_FALSE(parse_seconds(text)) << text;
+}
+
 TEST(Flags, HelpAndTheVersionAreNoErrors) {
   const Texts cases{{"--help", "router"},
                     {"node -h", "--advertise"},
@@ -155,7 +187,7 @@ TEST(Flags, HelpAndTheVersionAreNoErrors) {
 }
 
 TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
-  const Texts cases{{"", "serve, node, router, cluster"},
+  const Texts cases{{"", "serve, node, router, create"},
                     {"cluster", "status, drain"},
                     {"srve", "srve"},
                     {"serve router", "router"},
@@ -188,7 +220,21 @@ TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
                     {node_line + "--listen a:1 --name \xff", "UTF-8"},
                     {"cluster drain", "drain needs NODE"},
                     {"cluster drain a b", "\"b\""},
-                    {"cluster status --url https://a", "http://HOST:PORT"},
+                    {"create", "create needs NAME"},
+                    {"create f --capacity 1.5", "whole number"},
+                    {"create f --error-rate 0,1%", "0.01 or 1%"},
+                    {"create f --window 7days", "12h or 7d"},
+                    {"add f --capacity 5", "need --create"},
+                    {"add f -x", "\"-x\""},
+                    {"add f \xff", "UTF-8"},
+                    {"add f --only present", "added or seen"},
+                    {"check", "NAME, or --file"},
+                    {"check f --encoding rot13", "hex or base64"},
+                    {"load f", "load needs FILE"},
+                    {"merge f", "merge needs --from"},
+                    {"export f - --format java", "guava or bloomery"},
+                    {"serve --log-format json --listen 0.0.0.0:1", R"("level":"critical","message":")"},
+                    {"cluster status --url ftp://a", "https://HOST:PORT"},
                     {"cluster status --url http://a:99999", "http://HOST:PORT"}};
   for (const auto& [line, part] : cases) {
     SCOPED_TRACE(line);

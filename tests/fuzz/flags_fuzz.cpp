@@ -1,5 +1,6 @@
 // The input is the value of a flag, tried as each kind.
 
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 
@@ -23,6 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   check(parse_count(text, 7), [](std::uint32_t count) { return count >= 1 && count <= 7; });
   check(parse_bytes(text), [](std::uint64_t bytes) { return bytes > 0; });
   check(parse_duration(text), [](Duration time) { return time >= 1ms && time <= 10min; });
+  check(parse_whole(text), [](std::uint64_t number) { return number < std::uint64_t{1} << 53; });
+  check(parse_rate(text), [](double rate) { return std::isfinite(rate); });
+  check(parse_seconds(text), [](std::uint64_t seconds) { return seconds > 0; });
   check(parse_http_url(text), [](const Address& address) { return address.port != 0; });
   check(parse_label(text), [&](const std::string& label) { return label == text; });
   check(parse_host_names(text), [](const auto& hosts) { return !hosts.empty(); });

@@ -1,0 +1,71 @@
+#include "cli/client/caller.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <optional>
+#include <thread>
+
+#include "cli/client/progress.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/random.hpp"
+
+namespace bloomery {
+namespace {
+
+// A later repeat might find the first one forgotten, and count again.
+constexpr Duration last_safe_repeat = limits::idempotency_window - RouterClient::patience;
+
+}  // namespace
+
+Caller Caller::sibling() const {
+  Caller other{options_};
+  other.router_known_ = router_known_;
+  return other;
+}
+
+void Caller::begin(Effect effect, std::string_view method, std::string target, std::string body) {
+  request_ = {.method = method, .target = std::move(target)};
+  if (effect == Effect::writes)
+    request_.headers.emplace_back("Idempotency-Key", fmt::format("{:x}-{:x}", random_id(), random_id()));
+  body_ = std::move(body);
+  refusals_.clear();
+  begun_ = boot_clock().now();
+  sent_ = send();
+}
+
+Result<void> Caller::send() {
+  request_.body = body_;
+  return client_.send(request_);
+}
+
+Result<std::string> Caller::finish() {
+  std::optional<Instant> deadline;
+  for (Duration pause = 50ms;; pause = std::min<Duration>(2 * pause, 1s)) {
+    Result<std::string> reply = sent_.and_then([this] { return client_.receive(); });
+    std::string refusal = client_.take_refusal();
+    router_known_ = router_known_ || reply || !refusal.empty();
+    if (!refusal.empty() && std::ranges::count(refusals_, refusal) == 0)
+      refusals_.push_back(std::move(refusal));
+    if (reply || reply.error().code != ErrorCode::unavailable || !router_known_) return reply;
+
+    const bool first_failure = !deadline;
+    if (first_failure)
+      deadline = std::min(boot_clock().now() + options_.retry_for, begun_ + last_safe_repeat);
+    std::this_thread::sleep_for(pause);
+    if (boot_clock().now() >= *deadline) return reply;
+    if (first_failure) fmt::print(stderr, "{}trying again: {}\n", over_progress(), reply.error().message);
+    sent_ = send();
+  }
+}
+
+Result<std::string> Caller::get(std::string target) {
+  begin(Effect::reads, "GET", std::move(target));
+  return finish();
+}
+
+Result<std::string> Caller::write(std::string_view method, std::string target, std::string body) {
+  begin(Effect::writes, method, std::move(target), std::move(body));
+  return finish();
+}
+
+}  // namespace bloomery

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cli/client/router_client.hpp"
+
+namespace bloomery {
+
+// Makes one call at a time, and repeats it while the router is unavailable. A write carries an
+// Idempotency-Key, so it counts once and keeps its first answers. An address at which no router has answered
+// yet is not waited for.
+class Caller {
+ public:
+  enum class Effect : std::uint8_t { reads, writes };
+
+  explicit Caller(const ClientOptions& options) : options_(options), client_(options) {}
+
+  // With a connection of its own.
+  [[nodiscard]] Caller sibling() const;
+
+  // `method` is a literal.
+  void begin(Effect effect, std::string_view method, std::string target, std::string body = {});
+  Result<std::string> finish();
+
+  Result<std::string> get(std::string target);
+  Result<std::string> write(std::string_view method, std::string target, std::string body = {});
+
+  // After a failure: the body of each refusal that the call got, oldest first. They may hold answers.
+  [[nodiscard]] const std::vector<std::string>& refusals() const { return refusals_; }
+
+ private:
+  Result<void> send();
+
+  const ClientOptions& options_;
+  RouterClient client_;
+  bool router_known_ = false;
+  RouterRequest request_;
+  std::string body_;
+  Instant begun_;
+  Result<void> sent_;
+  std::vector<std::string> refusals_;
+};
+
+}  // namespace bloomery

@@ -1,0 +1,123 @@
+#include "cli/client/filter_command.hpp"
+
+#include <array>
+
+#include "cli/client/caller.hpp"
+#include "cli/client/outcome.hpp"
+#include "cli/client/progress.hpp"
+#include "common/base/limits.hpp"
+
+namespace bloomery {
+namespace {
+
+Json settings_object(const TypedSettings& settings) {
+  Json object = Json::object();
+  for (const auto& [name, value] : settings) std::visit([&](const auto& one) { object[name] = one; }, value);
+  return object;
+}
+
+std::string unquoted(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : json_line(value);
+}
+
+// A line for each field, under the API's name for it.
+Outcome fields_of(const std::string& body) {
+  const Json object = Json::parse(body);
+  std::string text;
+  for (const auto& [name, value] : object.items()) {
+    std::string shown = value.is_null() ? "-" : unquoted(value);
+    if (value.is_number_float()) shown = fmt::format("{:.4g}", value.get<double>());
+    if (name == "bytes") shown += fmt::format(" ({})", size_text(value));
+    text += fmt::format("{}{:22}{}", text.empty() ? "" : "\n", name, shown);
+  }
+  return {object, text};
+}
+
+Result<Outcome> create_filter(Caller& caller, const FilterCommand& command) {
+  return caller.write("PUT", filter_path(command.name), settings_body(command.settings))
+      .map([&](const std::string& body) {
+        const Json filter = Json::parse(body);
+        return Outcome{
+            filter, fmt::format("{:?} is ready. Memory: {}.", command.name, size_text(filter.at("bytes")))};
+      });
+}
+
+Result<Outcome> describe_filter(Caller& caller, const FilterCommand& command) {
+  return caller.get(filter_path(command.name)).map(fields_of);
+}
+
+Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
+  for (std::string after;;) {
+    const Result<std::string> reply =
+        caller.get(fmt::format("/v1/filters?limit={}&prefix={}&after={}", limits::page_filters,
+                               path_segment(command.name), path_segment(after)));
+    if (!reply) return fail(reply.error());
+    const Json page = Json::parse(*reply);
+    std::string lines;
+    for (const Json& filter : page.at("filters"))
+      lines += (command.json ? json_line(filter) : filter.at("name").get<std::string>()) + '\n';
+    if (const Result<void> written = write_out(stdout, lines); !written) return fail(written.error());
+    if (page.at("next").is_null()) return Outcome{};
+    after = page.at("next");
+  }
+}
+
+Result<Outcome> drop_filter(Caller& caller, const FilterCommand& command) {
+  const Result<std::string> reply = caller.write("DELETE", filter_path(command.name));
+  if (!reply && !(command.if_exists && reply.error().code == ErrorCode::filter_not_found))
+    return fail(reply.error());
+  return Outcome{{{"name", command.name}, {"dropped", reply.has_value()}},
+                 fmt::format("{} {:?}.", reply ? "Dropped" : "There is no filter", command.name)};
+}
+
+Result<Outcome> show_plan(Caller& caller, const FilterCommand& command) {
+  std::string target = "/v1/plan";
+  char joint = '?';
+  for (const Json settings = settings_object(command.settings); const auto& [name, value] : settings.items())
+    target += fmt::format("{}{}={}", std::exchange(joint, '&'), name, path_segment(unquoted(value)));
+  return caller.get(target).map(fields_of);
+}
+
+// Sends `from` to a route, and tells of the filter that results.
+Result<Outcome> take_from(Caller& caller, const FilterCommand& command, const char* route, const char* done) {
+  return caller.write("POST", filter_path(command.name) + route, json_line({{"from", command.from}}))
+      .map([&](const std::string& body) {
+        const Json filter = Json::parse(body);
+        return Outcome{filter, fmt::format("{} {:?} with {:?}. Keys: about {}.", done, command.name,
+                                           command.from, filter.at("count").dump())};
+      });
+}
+
+Result<Outcome> replace_filter(Caller& caller, const FilterCommand& command) {
+  return take_from(caller, command, "/replace", "Replaced");
+}
+
+Result<Outcome> merge_filter(Caller& caller, const FilterCommand& command) {
+  return take_from(caller, command, "/merge", "Merged");
+}
+
+Result<Outcome> expire_filter(Caller& caller, const FilterCommand& command) {
+  const std::string path = filter_path(command.name) + "/expiry";
+  const std::optional<std::uint64_t> ttl = command.ttl_seconds;
+  const Result<std::string> reply =
+      ttl ? caller.write("PUT", path, json_line({{"ttl_seconds", *ttl}})) : caller.write("DELETE", path);
+  if (!reply) return fail(reply.error());
+  return Outcome{
+      {{"name", command.name}, {"ttl_seconds", ttl ? Json(*ttl) : Json{}}},
+      fmt::format("{:?} {}.", command.name, ttl ? fmt::format("expires in {} s", *ttl) : "never expires")};
+}
+
+}  // namespace
+
+std::string settings_body(const TypedSettings& settings) { return json_line(settings_object(settings)); }
+
+int run_filter_command(const FilterCommand& command) {
+  // In FilterAction's order.
+  constexpr std::array actions{create_filter, describe_filter, list_filters, drop_filter,
+                               show_plan,     replace_filter,  merge_filter, expire_filter};
+  Caller caller{command};
+  return report_outcome(
+      command, stdout, [&] { return actions.at(static_cast<std::size_t>(command.action))(caller, command); });
+}
+
+}  // namespace bloomery

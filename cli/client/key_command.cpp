@@ -1,0 +1,217 @@
+#include "cli/client/key_command.hpp"
+
+#include <algorithm>
+#include <bloomery/filter.hpp>
+#include <cerrno>
+#include <cstdio>
+#include <deque>
+#include <fstream>
+#include <span>
+#include <system_error>
+
+#include "cli/client/caller.hpp"
+#include "cli/client/filter_command.hpp"
+#include "cli/client/key_json.hpp"
+#include "cli/client/key_source.hpp"
+#include "cli/client/outcome.hpp"
+#include "cli/client/progress.hpp"
+
+namespace bloomery {
+namespace {
+
+using filter::Answer;
+
+// Takes the answers, in the order of the keys. `load` only counts them.
+class AnswerSink {
+ public:
+  AnswerSink(const KeyCommand& command, const KeySource& source) : command_(command) {
+    if (command.only_count) progress_.emplace("loading", source.size());
+  }
+
+  Result<void> take(const KeyBlock& block, std::span<const Answer> answers, std::uint64_t bytes_read) {
+    const auto yes = static_cast<std::uint64_t>(std::ranges::count(answers, Answer::yes));
+    yes_ += yes;
+    settled_ += yes + static_cast<std::uint64_t>(std::ranges::count(answers, Answer::no));
+    if (progress_) {
+      progress_->advance_to(bytes_read, settled_);
+      return {};
+    }
+    std::string lines;
+    for (std::size_t index = 0; index < answers.size(); ++index) {
+      if (answers[index] != Answer::unsettled)
+        append(lines, block.keys[index], answers[index] == Answer::yes);
+    }
+    return write_out(stdout, lines);
+  }
+
+  [[nodiscard]] Result<Outcome> outcome(const Result<void>& ending) const {
+    if (!ending && progress_ && settled_ > 0)
+      return fail(ending.error().code, "{}. Keys loaded: {}", ending.error().message, settled_);
+    if (!ending) return fail(ending.error());
+    if (!progress_) return Outcome{};
+    return Outcome{{{"name", command_.name}, {"keys", settled_}, {"added", yes_}},
+                   fmt::format("Loaded {:?}. Keys: {}. New: {}.", command_.name, settled_, yes_)};
+  }
+
+ private:
+  void append(std::string& lines, std::string_view key, bool yes) const {
+    if (command_.only && *command_.only != yes) return;
+    if (command_.json) {
+      lines += R"({"key":)";
+      append_json_string(lines, key);
+      lines.append(",\"").append(command_.operation.field).append(yes ? "\":true}\n" : "\":false}\n");
+      return;
+    }
+    if (!command_.only) lines.append(yes ? command_.operation.field : command_.operation.no) += '\t';
+    lines.append(key) += '\n';
+  }
+
+  const KeyCommand& command_;
+  std::optional<Progress> progress_;
+  std::uint64_t settled_ = 0;
+  std::uint64_t yes_ = 0;
+};
+
+// The blocks that are with the router, each on a connection of its own.
+class Flights {
+ public:
+  Flights(const KeyCommand& command, Caller first, AnswerSink& sink) : command_(command), sink_(sink) {
+    idle_.push_back(std::move(first));
+    while (idle_.size() < command.connections) idle_.push_back(idle_.front().sibling());
+  }
+
+  [[nodiscard]] bool empty() const { return flying_.empty(); }
+  [[nodiscard]] bool full() const { return idle_.empty(); }
+
+  void launch(KeyBlock block, std::uint64_t bytes_read) {
+    Flight& flight = flying_.emplace_back(Flight{std::move(idle_.front()), std::move(block), bytes_read});
+    idle_.pop_front();
+    std::string target = fmt::format("{}/{}", filter_path(command_.name), command_.operation.route);
+    if (command_.encoding) target += "?encoding=" + *command_.encoding;
+    flight.caller.begin(command_.operation.writes ? Caller::Effect::writes : Caller::Effect::reads, "POST",
+                        std::move(target), keys_body(flight.block.keys));
+  }
+
+  Result<void> land_oldest() {
+    Flight flight = std::move(flying_.front());
+    flying_.pop_front();
+    Result<void> landed = land(flight);
+    idle_.push_back(std::move(flight.caller));
+    return landed;
+  }
+
+ private:
+  struct Flight {
+    Caller caller;
+    KeyBlock block;
+    std::uint64_t bytes_read;
+  };
+
+  Result<void> land(Flight& flight) {
+    const std::size_t count = flight.block.keys.size();
+    Result<std::string> reply = flight.caller.finish();
+    if (reply) {
+      const auto answers = answers_in(*std::move(reply), command_.operation.field, count);
+      if (!answers || std::ranges::count(*answers, Answer::unsettled) > 0) return fail(no_router(command_));
+      return sink_.take(flight.block, *answers, flight.bytes_read);
+    }
+    // A key that was added is never called new again, so its answer must not be lost with the rest.
+    std::vector<Answer> settled(count, Answer::unsettled);
+    for (const std::string& refusal : flight.caller.refusals()) {
+      const auto answers = answers_in(refusal, command_.operation.field, count);
+      for (std::size_t index = 0; answers && index < count; ++index) {
+        if (settled[index] == Answer::unsettled) settled[index] = (*answers)[index];
+      }
+    }
+    return sink_.take(flight.block, settled, flight.bytes_read).and_then([&]() -> Result<void> {
+      return fail(reply.error());
+    });
+  }
+
+  const KeyCommand& command_;
+  AnswerSink& sink_;
+  std::deque<Caller> idle_;
+  std::deque<Flight> flying_;
+};
+
+// Never waits for input while an answer is due.
+Result<void> stream_keys(KeySource& source, Flights& flights) {
+  Result<void> input;
+  for (;;) {
+    const bool more = input && !source.ended();
+    if (!more && flights.empty()) return input;
+    if (!flights.empty() && (!more || flights.full() || source.would_wait())) {
+      if (Result<void> landed = flights.land_oldest(); !landed) return landed;
+    } else if (Result<KeyBlock> block = source.next(); !block) {
+      input = fail(block.error());
+    } else if (!block->keys.empty()) {
+      flights.launch(*std::move(block), source.bytes_read());
+    }
+  }
+}
+
+// Fails now, and not at the first line of a slow pipe, if the router or the filter is not there.
+Result<void> prepare_filter(const KeyCommand& command, Caller& caller) {
+  if (!command.create && !command.keys.empty()) return {};
+  const Result<std::string> reply =
+      command.create ? caller.write("PUT", filter_path(command.name), settings_body(command.settings))
+                     : caller.get(filter_path(command.name) + "/check?key=");
+  if (reply || reply.error().code == ErrorCode::filter_exists) return {};
+  return fail(reply.error());
+}
+
+Result<Outcome> ask_router(const KeyCommand& command, KeySource& source) {
+  Caller caller{command};
+  // Whoever reads the lines of `dedup` wants those before a bad one.
+  const bool all_or_none = command.operation.writes && !command.streams;
+  Result<void> ready = all_or_none ? source.look_ahead() : Result<void>{};
+  if (ready) ready = prepare_filter(command, caller);
+  if (!ready) return fail(ready.error());
+  AnswerSink sink{command, source};
+  Flights flights{command, std::move(caller), sink};
+  return sink.outcome(stream_keys(source, flights));
+}
+
+Result<filter::Filter> read_export(const KeyCommand& command) {
+  const std::string path = command.export_file.string();
+  std::ifstream in{path, std::ios::binary};
+  if (!in)
+    return fail(ErrorCode::invalid_request, "cannot read {:?}: {}", path,
+                std::generic_category().message(errno));
+  try {
+    return filter::Filter::read(in, command.guava ? filter::FileFormat::guava : filter::FileFormat::bloomery);
+  } catch (const filter::FilterError& error) {
+    return fail(ErrorCode::invalid_request, "--file {:?}: {}", path, error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(ErrorCode::out_of_memory, "--file {:?}: the filter does not fit in memory", path);
+  }
+}
+
+Result<Outcome> ask_file(const KeyCommand& command, KeySource& source) {
+  const Result<filter::Filter> copy = read_export(command);
+  if (!copy) return fail(copy.error());
+  AnswerSink sink{command, source};
+  Result<void> going;
+  while (going && !source.ended()) {
+    going = source.next().and_then([&](const KeyBlock& block) {
+      std::vector<Answer> answers;
+      for (const bool present : copy->check(source.decoded(block)))
+        answers.push_back(present ? Answer::yes : Answer::no);
+      return sink.take(block, answers, source.bytes_read());
+    });
+  }
+  return sink.outcome(going);
+}
+
+}  // namespace
+
+int run_key_command(const KeyCommand& command) {
+  return report_outcome(command, stdout, [&] {
+    KeySource source{command};
+    return source.open().and_then([&] {
+      return command.export_file.empty() ? ask_router(command, source) : ask_file(command, source);
+    });
+  });
+}
+
+}  // namespace bloomery

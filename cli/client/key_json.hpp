@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/filter/answer.hpp"
+
+// The JSON that grows with the keys, and so is written and read without a tree.
+namespace bloomery {
+
+// `text` is UTF-8.
+void append_json_string(std::string& out, std::string_view text);
+
+// The body of a request. As text/plain, a batch that began with a byte-order mark or was one line of JSON
+// would be read otherwise.
+[[nodiscard]] std::string keys_body(std::span<const std::string_view> keys);
+
+// The array `field` of a reply or a refusal. Empty unless it has `count` answers.
+[[nodiscard]] std::optional<std::vector<filter::Answer>> answers_in(std::string reply, std::string_view field,
+                                                                    std::size_t count);
+
+}  // namespace bloomery

@@ -1,0 +1,96 @@
+#include "cli/client/key_lines.hpp"
+
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace bloomery {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
+
+struct Signature {
+  std::string_view start;
+  std::string_view cause;
+};
+
+// Only words a refusal: a line that is text is a key, however it starts.
+constexpr auto signatures = std::to_array<Signature>({
+    {"\xff\xfe\0\0"sv, "is UTF-32; convert the list, as with iconv -f UTF-32 -t UTF-8"},
+    {"\0\0\xfe\xff"sv, "is UTF-32; convert the list, as with iconv -f UTF-32 -t UTF-8"},
+    {"\xff\xfe", "is UTF-16; convert the list, as with iconv -f UTF-16 -t UTF-8"},
+    {"\xfe\xff", "is UTF-16; convert the list, as with iconv -f UTF-16 -t UTF-8"},
+    {"\x1f\x8b", "is gzip data; pipe the list through zcat"},
+    {"\x28\xb5\x2f\xfd", "is zstd data; pipe the list through zstdcat"},
+    {"\3757zXZ", "is xz data; pipe the list through xzcat"},
+    {"BZh", "is bzip2 data; pipe the list through bzcat"},
+    {"PK\3\4", "starts a zip archive or a spreadsheet; unpack the list, or save it as text"},
+    {"7z\xbc\xaf", "starts a 7z archive; unpack the list"},
+});
+
+bool is_text(std::string_view bytes) {
+  return bytes.find('\0') == std::string_view::npos && simdjson::validate_utf8(bytes);
+}
+
+}  // namespace
+
+std::uint64_t KeyBlock::line_of(std::string_view key) const {
+  return first_line + static_cast<std::uint64_t>(std::count(text.data(), key.data(), '\n'));
+}
+
+KeyBlock KeyLines::read(std::string_view bytes) {
+  if (fault_) return {};
+  const bool ended = bytes.empty();
+  KeyBlock block{.text = std::exchange(unfinished_, {}), .first_line = line_};
+  block.text.insert(block.text.end(), bytes.begin(), bytes.end());
+  std::string_view rest{block.text.data(), block.text.size()};
+
+  // One that is too long already is refused now, so that memory stays bounded.
+  const std::string_view last_line = rest.substr(rest.rfind('\n') + 1);
+  if (!ended && last_line.size() <= utf8_mark.size() + longest_key_ + 1) {
+    unfinished_.assign(last_line.begin(), last_line.end());
+    rest.remove_suffix(last_line.size());
+  }
+  if (line_ == 1 && rest.starts_with(utf8_mark)) rest.remove_prefix(utf8_mark.size());
+
+  const bool all_text = is_text(rest);
+  for (; !rest.empty(); ++line_) {
+    const std::size_t feed = rest.find('\n');
+    std::string_view key = rest.substr(0, feed);
+    rest.remove_prefix(std::min(key.size() + 1, rest.size()));
+    if (key.ends_with('\r')) key.remove_suffix(1);
+    const bool cr_alone = feed == key.npos && line_ == 1 && key.find('\r') != key.npos;
+    if (key.size() > longest_key_ || cr_alone || (!all_text && !is_text(key))) {
+      fault_ = refusal_of(key);
+      break;
+    }
+    if (!key.empty()) block.keys.push_back(key);
+  }
+  return block;
+}
+
+Error KeyLines::refusal_of(std::string_view line) const {
+  const auto because = [this](std::string_view cause) {
+    return make_error(ErrorCode::invalid_request, "line {} {}", line_, cause);
+  };
+  for (const auto& [start, cause] : signatures) {
+    if (line.starts_with(start)) return because(cause);
+  }
+  if (line.find('\0') != line.npos) {
+    return because(
+        "has a zero byte, as UTF-16 and binary files do; convert the list to UTF-8, or write binary keys in "
+        "hex and give --encoding hex");
+  }
+  // A line that is too long may have been cut within a character.
+  if (line.size() <= longest_key_ && !is_text(line)) {
+    return because("is not UTF-8; convert the list, as with iconv -f WINDOWS-1252 -t UTF-8");
+  }
+  if (line.find('\r') != line.npos) return because("ends in CR alone; end the lines in LF or CRLF");
+  return because(fmt::format("has over {} bytes, which is too long for a key", longest_key_));
+}
+
+}  // namespace bloomery

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "common/base/error.hpp"
+
+namespace bloomery {
+
+// Some keys of a list, in order. Moving it leaves the views valid.
+struct KeyBlock {
+  std::vector<char> text;
+  std::vector<std::string_view> keys;  // of `text`
+  std::uint64_t first_line = 1;
+
+  [[nodiscard]] std::uint64_t line_of(std::string_view key) const;
+};
+
+// Reads one key a line, in UTF-8, without its LF or CRLF. It skips empty lines and the list's byte-order
+// mark, and alters nothing else. The keys do not depend on where the bytes are cut.
+class KeyLines {
+ public:
+  explicit KeyLines(std::size_t longest_key) : longest_key_(longest_key) {}
+
+  // The keys of the lines that `bytes` completes. No bytes mean that the list has ended.
+  [[nodiscard]] KeyBlock read(std::string_view bytes);
+
+  // Names the line and the cause. The keys before that line have been given, and no later one will be.
+  [[nodiscard]] const std::optional<Error>& fault() const { return fault_; }
+
+ private:
+  [[nodiscard]] Error refusal_of(std::string_view line) const;
+
+  std::size_t longest_key_;
+  std::vector<char> unfinished_;
+  std::uint64_t line_ = 1;  // which `unfinished_` begins
+  std::optional<Error> fault_;
+};
+
+}  // namespace bloomery
