@@ -48,6 +48,8 @@ std::string route_lines() {
 
 TEST(Console, ListsCreatesFillsAndDropsFilters) { expect_script_passes("filters_test.js", Serve{}); }
 
+TEST(Console, CoversEachTypeAndTheLifeCycle) { expect_script_passes("life_cycle_test.js", Serve{}); }
+
 TEST(Console, SizesAFilter) { expect_script_passes("sizing_test.js", Serve{}); }
 
 TEST(Console, AsksForAToken) { expect_script_passes("token_test.js", Serve{token_args}); }

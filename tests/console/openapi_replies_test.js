@@ -139,6 +139,38 @@ test("export, import and replace", async () => {
   await call("replaceFilter", 200, { json: { from: "copy" } });
 });
 
+test("the life cycle", async () => {
+  const name = "made";
+  await call("addKeys", 200, { name, json: { keys: ["a"], create: { ttl_seconds: 3600 } } });
+  assert.ok(Date.parse((await call("describeFilter", 200, { name })).expires_at) > Date.now());
+  await call("setExpiry", 204, { name, json: { ttl_seconds: 600 } });
+  await call("setExpiry", 400, { name, json: {} });
+  await call("clearExpiry", 204, { name });
+  await call("createFilter", 201, { name: "twin", json: { like: name } });
+  await call("createFilter", 404, { name: "orphan", json: { like: "missing" } });
+  await call("mergeFilter", 200, { name: "twin", json: { from: name } });
+  await call("mergeFilter", 404, { name, json: { from: "missing" } });
+  await call("mergeFilter", 409, { name, json: { from: "f" } });
+  await call("replaceFilter", 409, { name, json: { from: "twin", overwrite: false } });
+  await call("setExpiry", 204, { name, json: { expires_at: "2000-01-01T00:00:00Z" } });
+  await call("clearExpiry", 404, { name });
+});
+
+test("the other types", async () => {
+  for (const json of [{ type: "counting" }, { type: "rolling", window_seconds: 60 }, { type: "classic" }]) {
+    await call("createFilter", 201, { name: json.type, json });
+    await call("addKeys", 200, { name: json.type, json: { key: "a" } });
+    for (const id of ["planFilter", "forecastFilter"]) await call(id, 200, { query: json });
+  }
+  await call("removeKeys", 200, { name: "counting", json: { keys: ["a", "b"] } });
+  await call("removeKeys", 200, { name: "counting", json: { key: "61" }, query: { encoding: "hex" } });
+  await call("removeKeys", 409, { json: { key: "a" } });
+  const query = { format: "guava" };
+  const body = await call("exportFilter", 200, { name: "classic", query });
+  await call("exportFilter", 409, { query });
+  await call("importFilter", 201, { name: "guava", body, query });
+});
+
 test("sizing and the service", async () => {
   for (const id of ["planFilter", "forecastFilter"]) {
     await call(id, 200, {

@@ -34,7 +34,7 @@ test("the console's tables have its types and settings", async () => {
   const { filterTypes, settings } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
   assert.deepEqual(Object.keys(filterTypes), schemas.FilterType.enum);
   assert.deepEqual(
-    ["type", ...Object.keys(settings)].sort(),
+    ["type", "like", ...Object.keys(settings)].sort(),
     Object.keys(schemas.Settings.properties).sort(),
   );
 });
@@ -55,12 +55,13 @@ test("its settings, their defaults and their ranges are the server's", async () 
     const schema = schemas[$ref.split("/").at(-1)];
     if ("default" in schema) assert.equal(byDefault[name], schema.default, name);
     if (!("minimum" in schema)) continue;
+    const beside = name === "window_seconds" ? { type: "rolling" } : {};
     const step = schema.type === "integer" ? 1 : schema.minimum / 2;
     for (const value of [schema.minimum - step, schema.maximum + step]) {
-      assert.equal((await put({ [name]: value }))?.code, "invalid_request", `${name} ${value}`);
+      assert.equal((await put({ ...beside, [name]: value }))?.code, "invalid_request", `${name} ${value}`);
     }
     for (const value of [schema.minimum, schema.maximum]) {
-      assert.notEqual((await put({ [name]: value }))?.code, "invalid_request", `${name} ${value}`);
+      assert.notEqual((await put({ ...beside, [name]: value }))?.code, "invalid_request", `${name} ${value}`);
     }
   }
 });

@@ -22,6 +22,18 @@ test("a forecast comes true", async () => {
   assert.ok(points.every((point) => point.estimated_error_rate <= settings.error_rate));
 });
 
+test("so does that of a counting or a classic filter", async () => {
+  const keys = Array.from({ length: 5000 }, (_, index) => index);
+  for (const own of [{ type: "counting" }, { type: "classic" }]) {
+    const settings = { capacity: keys.length, error_rate: 0.001, ...own };
+    const { points } = await api("GET", `/v1/plan/forecast?${new URLSearchParams(settings)}`);
+    await api("POST", `/v1/filters/${own.type}/add`, { keys, create: settings });
+    const point = points.find((one) => one.keys === keys.length);
+    assert.equal(point.bytes, (await api("GET", `/v1/filters/${own.type}`)).bytes, own.type);
+    assert.ok(point.estimated_error_rate > 0 && point.estimated_error_rate < 0.00101, own.type);
+  }
+});
+
 story("our m and k stand beside the textbook's", { at: "#sizing" }, async (page) => {
   await type(page, "Capacity", "1e7");
   await type(page, "Error rate", "1e-4");

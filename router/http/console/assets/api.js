@@ -28,27 +28,29 @@ export class ApiError extends Error {
 /**
  * @param {string} method @param {string} path
  * @param {{query?: Settings, body?: object, headers?: Record<string, string>, signal?: AbortSignal,
- *   token?: string}} options `token` is one to try in place of the current one
+ *   token?: string, file?: boolean}} options `token` is one to try in place of the current one, and `file` asks
+ *   for the reply as a Blob
  */
-async function request(method, path, { query, body, headers = {}, signal, token }) {
+async function request(method, path, { query, body, headers = {}, signal, token, file }) {
   const bearer = token ?? currentToken();
   if (bearer) headers.Authorization = `Bearer ${bearer}`;
-  if (body) headers["Content-Type"] = "application/json";
+  if (body) headers["Content-Type"] = body instanceof Blob ? "application/octet-stream" : "application/json";
   const search = new URLSearchParams(Object.entries(query ?? {}).map(([name, value]) => [name, `${value}`]));
 
   const url = query ? `${path}?${search}` : path;
   const response = await fetch(url, {
     method,
     headers,
-    body: JSON.stringify(body),
+    body: body instanceof Blob ? body : JSON.stringify(body),
     signal,
     cache: "no-store",
   }).catch(() => null);
-  const reply = await response?.json().catch(() => null);
+  const reply = await (file && response?.ok ? response.blob() : response?.json())?.catch(() => null);
   signal?.throwIfAborted();
   if (!response) throw new ApiError("The server does not answer.", "unreachable");
   if (response.status === 204 || (response.ok && reply)) return reply;
 
+  if (file && response.ok) throw new ApiError("The file broke off midway.", "unreachable");
   if (response.status === 401 && token === undefined) tokenEvents.dispatchEvent(new Event("needed"));
   if (!reply?.error)
     throw new ApiError(`The reply (status ${response.status}) is not Bloomery's.`, "unreachable");
@@ -59,7 +61,7 @@ async function request(method, path, { query, body, headers = {}, signal, token 
 function explanation({ code, message }) {
   if (code !== "forbidden" || !currentToken()) return message;
   return (
-    `The server refused: ${message}. A read-only token can look and check keys, but not create, add or drop. ` +
+    `The server refused: ${message}. A read-only token can look and check keys, but not change anything. ` +
     "For those, sign out and give the full token."
   );
 }
@@ -87,6 +89,27 @@ export const createFilter = (name, settings) => request("PUT", filterPath(name),
 /** Drops this very filter, and not one that has since taken its name. @param {Summary} filter */
 export const dropFilter = ({ name, id }) =>
   request("DELETE", filterPath(name), { headers: { "If-Match": `"${id}"` } });
+
+/** Replaces this very filter. @param {Summary} filter @param {string} from */
+export const replaceFilter = ({ name, id }, from) =>
+  request("POST", `${filterPath(name)}/replace`, { body: { from }, headers: { "If-Match": `"${id}"` } });
+
+/** @type {(name: string, from: string) => Promise<Description>} */
+export const mergeFilter = (name, from) => request("POST", `${filterPath(name)}/merge`, { body: { from } });
+
+/** @param {string} name @param {number | null} seconds null for never */
+export const setExpiry = (name, seconds) =>
+  seconds === null
+    ? request("DELETE", `${filterPath(name)}/expiry`, {})
+    : request("PUT", `${filterPath(name)}/expiry`, { body: { ttl_seconds: seconds } });
+
+/** @type {(name: string, format: string) => Promise<Blob>} */
+export const exportFilter = (name, format) =>
+  request("GET", `${filterPath(name)}/export`, { query: { format }, file: true });
+
+/** @type {(name: string, format: string, body: Blob) => Promise<Description>} */
+export const importFilter = (name, format, body) =>
+  request("PUT", `${filterPath(name)}/import`, { query: { format }, body });
 
 /** @type {(name: string, route: string, keys: string[], query: Settings) => Promise<Record<string, Answers>>} */
 export const sendKeys = (name, route, keys, query) =>

@@ -1,7 +1,8 @@
 import { ApiError, describeFilter, dropFilter } from "./api.js";
 import { fill, h, update } from "./dom.js";
+import { filterActions } from "./filter_actions.js";
 import { filterTypes, settings } from "./filter_types.js";
-import { counted, rate, size, whole } from "./format.js";
+import { counted, duration, rate, size, whole } from "./format.js";
 import { keysCard } from "./keys_card.js";
 import { Refresher } from "./refresher.js";
 import { card, figure, fillBar, heading, openDialog, Problem } from "./widgets.js";
@@ -9,9 +10,6 @@ import { card, figure, fillBar, heading, openDialog, Problem } from "./widgets.j
 /** @import { Description } from "./api.js" */
 
 const refreshMs = 2000;
-
-/** @param {string} name */
-export const filterLink = (name) => `#filter?${new URLSearchParams({ name })}`;
 
 /** @param {Description} filter */
 function figuresOf(filter) {
@@ -34,7 +32,10 @@ function figuresOf(filter) {
 
 /** @param {Description} filter */
 function settingsOf(filter) {
-  const own = filterTypes[filter.type].settings.map((name) => [settings[name].label, filter[name]]);
+  const own = filterTypes[filter.type].settings.map((name) => [
+    settings[name].label,
+    name === "window_seconds" ? duration(Number(filter[name])) : filter[name],
+  ]);
   return [
     ["Type", filter.type],
     ...own,
@@ -79,8 +80,14 @@ export function filterPage(query, closed) {
   /** @param {Description | undefined} filter */
   function show(filter) {
     if (filter?.id !== shown?.id) {
-      const keys = filter && keysCard(name, filterTypes[filter.type].operations, () => refresher.now());
-      fill(content, keys && figures, keys && h("div", { class: "split" }, keys, card("Settings", facts)));
+      const keys = filter && keysCard(name, filter.type, () => refresher.now());
+      const actions = filter && filterActions(filter, () => refresher.now());
+      fill(
+        content,
+        keys && figures,
+        keys && h("div", { class: "split" }, keys, card("Settings", facts)),
+        actions,
+      );
     }
     shown = filter;
     drop.hidden = !filter;

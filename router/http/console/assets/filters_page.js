@@ -1,8 +1,7 @@
 import { ApiError, describeFilter, listFilters } from "./api.js";
-import { openCreateDialog } from "./create_dialog.js";
+import { openCreateDialog, openImportDialog } from "./create_dialog.js";
 import { h, update } from "./dom.js";
-import { filterLink } from "./filter_page.js";
-import { rate, short, size, whole } from "./format.js";
+import { filterLink, rate, short, size, whole } from "./format.js";
 import { Refresher } from "./refresher.js";
 import { badge, fillBar, heading, Problem, table } from "./widgets.js";
 
@@ -126,6 +125,7 @@ export function filtersPage(query, closed) {
     heading(
       "Filters",
       search,
+      h("button", { onclick: () => openImportDialog() }, "Import…"),
       h("button", { class: "primary", onclick: () => openCreateDialog() }, "New filter"),
     ),
     problem.element,

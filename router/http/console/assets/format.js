@@ -21,6 +21,13 @@ export function size(bytes) {
   return `${Number(value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0))} ${byteUnits[power]}`;
 }
 
+/** In the largest unit that is exact. @param {number} seconds */
+export function duration(seconds) {
+  const units = Object.entries({ day: 86400, hour: 3600, minute: 60 });
+  const [noun, length] = units.find(([, one]) => seconds % one === 0) ?? ["second", 1];
+  return counted(seconds / length, noun);
+}
+
 /** @param {number} share @param {number} digits */
 export function percent(share, digits = 3) {
   const value = share * 100;
@@ -32,3 +39,6 @@ export function rate(chance) {
   if (chance === 0 || chance >= 1e-5) return percent(chance);
   return chance < 1e-12 ? "< 1 in 1T" : `1 in ${short(1 / chance)}`;
 }
+
+/** @param {string} name */
+export const filterLink = (name) => `#filter?${new URLSearchParams({ name })}`;

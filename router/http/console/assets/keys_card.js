@@ -1,6 +1,6 @@
 import { ApiError, sendKeys } from "./api.js";
 import { fill, h } from "./dom.js";
-import { operations } from "./filter_types.js";
+import { filterTypes, operations } from "./filter_types.js";
 import { counted, whole } from "./format.js";
 import { badge, card, field, form, Problem } from "./widgets.js";
 
@@ -9,10 +9,11 @@ import { badge, card, field, form, Problem } from "./widgets.js";
 const mostListed = 200;
 
 /**
- * @param {string} name @param {string[]} routes of `operations`
+ * @param {string} name @param {string} type
  * @param {() => void} sent called when the filter may have changed
  */
-export function keysCard(name, routes, sent) {
+export function keysCard(name, type, sent) {
+  const { operations: routes, caution } = filterTypes[type];
   const problem = new Problem();
   const text = h("textarea", { rows: 5, required: true, spellcheck: "false", autocapitalize: "off" });
   const encoding = h(
@@ -82,6 +83,7 @@ export function keysCard(name, routes, sent) {
       submit,
       field("Keys", text, "One on each line. Spaces and letter case count; empty lines are skipped."),
       h("div", { class: "actions" }, ...buttons, encoding),
+      caution && h("small", {}, caution),
     ),
     problem.element,
     tally,

@@ -6,12 +6,12 @@ import { field } from "./widgets.js";
 /** @import { Setting } from "./filter_types.js" */
 
 /**
- * Takes 1e6, 1,000,000 and 1 000 000, and 0.1% for a rate. A decimal comma is refused, not read as a group.
+ * Takes 1e6, 1,000,000 and 1 000 000, and a unit such as that of 0.1% or 7d. A decimal comma is refused, not read as a group.
  * @param {string} text @param {Setting} setting
  */
-function parseNumber(text, { label, hint, rate }) {
-  const isPercent = rate && text.endsWith("%");
-  const digits = (isPercent ? text.slice(0, -1) : text).trim();
+export function parseNumber(text, { label, hint, units = {} }) {
+  const unit = Object.keys(units).find((name) => text.toLowerCase().endsWith(name));
+  const digits = (unit ? text.slice(0, -unit.length) : text).trim();
   const isGrouped = /^[1-9]\d{0,2}([,_\s]\d{3})+$/.test(digits);
   const number = Number(isGrouped ? digits.replace(/\D/g, "") : digits);
   if (digits === "" || !Number.isFinite(number)) {
@@ -20,7 +20,7 @@ function parseNumber(text, { label, hint, rate }) {
     );
   }
   // Rounded, so that 0.07% is the 0.0007 that a script would send.
-  return isPercent ? Number((number / 100).toPrecision(12)) : number;
+  return unit ? Number((number * units[unit]).toPrecision(12)) : number;
 }
 
 /** The choice of a type, and a field for each setting of the chosen one. */
@@ -62,7 +62,7 @@ export class SettingsForm {
   }
 
   #names() {
-    return filterTypes[this.#type.value].settings.filter(
+    return [...filterTypes[this.#type.value].settings, "ttl_seconds"].filter(
       (name) => !(this.#forPlan && settings[name].unplanned),
     );
   }

@@ -18,6 +18,13 @@ export function field(label, control, hint) {
   );
 }
 
+/** For the name of a filter. */
+export const nameInput = () =>
+  h("input", { required: true, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+
+/** @param {string[]} options */
+export const choice = (options) => h("select", {}, ...options.map((name) => h("option", {}, name)));
+
 /** @param {string} title @param {Child[]} beside */
 export function heading(title, ...beside) {
   document.title = `${title} · Bloomery`;
