@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "tests/storage/files.hpp"
 #include "tests/support/cluster.hpp"
 #include "tests/support/serve.hpp"
 #include "tests/support/wait.hpp"
@@ -188,11 +189,11 @@ TEST_F(Types, AClassicFilterGoesThroughGuavasFormat) {
   expect_refusal(send("GET", "plain/export?format=guava"), 409, "classic");
 }
 
-// A filter of 64 bits and 3 hashes, as Guava writes it: strategy, hashes, words, then the words.
 TEST_F(Types, AFileOfGuavasComesBackUntouchedAndNeverRefusesAnAdd) {
-  const std::string file{"\1\3\0\0\0\1\x80\0\x10\0\0\2\0\1", 14};
+  const std::string file = read_file(BLOOMERY_GUAVA_FILE);
   succeed("PUT", "g/import?format=Guava", file);
   EXPECT_EQ(send("GET", "g/export?format=guava").body, file);
+  EXPECT_EQ(send("POST", "g/check", R"({"keys":["alice","bob"]})").body, R"({"present":[true,true]})");
   trues("g/add", 0, 1000);
   EXPECT_EQ(trues("g/check", 0, 1000), 1000);
 }
