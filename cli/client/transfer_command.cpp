@@ -218,9 +218,12 @@ Result<Outcome> restore(RouterClient& client, const TransferCommand& command) {
   };
   if (const auto done = read_backup(command.path, visit); !done) return fail(done.error());
 
-  Outcome outcome{{{"restored", restored}, {"existing", existing}, {"failed", failed}, {"expired", expired}},
+  Outcome outcome{{{"restored", restored}, {"existing", existing}, {"failed", failed}},
                   fmt::format("Filters restored: {} of {}.", restored, *total)};
-  if (!expired.empty()) outcome.text += fmt::format(" Expired: {}.", expired.size());
+  if (!expired.empty()) {
+    outcome.json["expired"] = expired;
+    outcome.text += fmt::format(" Expired: {}.", expired.size());
+  }
   if (!existing.empty()) {
     outcome.text += fmt::format(" Left as they are: {}; --overwrite replaces them.", existing.size());
     outcome.code = exit_code::name_in_use;
