@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cli/front_options.hpp"
+#include "cli/resp_port.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
 #include "common/cluster/client/frame_transport.hpp"
@@ -15,6 +16,8 @@ Result<void> run(const RouterOptions& options) {
   Runtime runtime{options};
   Result<Acceptor> acceptor = Acceptor::listen(options.listen);
   if (!acceptor) return fail(acceptor.error());
+  auto resp_port = open_resp_port(options.resp_listen);
+  if (!resp_port) return fail(resp_port.error());
   const auto opened =
       EtcdStore::open({.urls = options.etcd, .cluster = options.cluster, .access = options.security.etcd});
   if (!opened) return fail(opened.error());
@@ -28,6 +31,7 @@ Result<void> run(const RouterOptions& options) {
                       [&options](EventLoop& loop, ShardClient& client) {
                         return make_frame_transport(loop, client, options.security.peers);
                       }};
+  serve_resp_port(router, *std::move(resp_port), options.security);
   const Runtime::Running running{runtime};
   spdlog::info("routing on {}", url_of(router.address(), options.security));
   runtime.wait_for_signal();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cli/front_options.hpp"
+#include "cli/resp_port.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
 #include "common/base/random.hpp"
@@ -18,6 +19,8 @@ Result<void> run(const ServeOptions& options) {
   Runtime runtime{options};
   Result<Acceptor> acceptor = Acceptor::listen(options.listen);
   if (!acceptor) return fail(acceptor.error());
+  auto resp_port = open_resp_port(options.resp_listen);
+  if (!resp_port) return fail(resp_port.error());
   const auto opened = node::DataDirectory::open({options.data, node::Mode::serve, options.max_memory_bytes});
   if (!opened) return fail(opened.error());
   node::DataDirectory& directory = **opened;
@@ -38,6 +41,7 @@ Result<void> run(const ServeOptions& options) {
                       *std::move(acceptor),
                       front_options(options.security, options.request_timeout),
                       std::bind_front(&node::NodeServer::make_direct_transport, &node)};
+  serve_resp_port(router, *std::move(resp_port), options.security);
   {
     const Runtime::Running running{runtime};
     spdlog::info("serving on {}, with data in {:?}", url_of(router.address(), options.security),

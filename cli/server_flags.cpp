@@ -29,6 +29,15 @@ Flag http_listen_flag(Address& field) {
           into(field, parse_address)};
 }
 
+Flag resp_listen_flag(std::optional<Address>& field) {
+  return {"resp-listen",
+          "HOST:PORT",
+          "Where Redis clients reach RedisBloom's commands; by default nowhere",
+          "",
+          Kind::optional,
+          into(field, parse_address)};
+}
+
 Flag etcd_flag(std::vector<std::string>& field) {
   return {"etcd",
           "URL[,URL]",
@@ -92,12 +101,25 @@ Result<Command> secured(Options options, SecurityFlags& flags) {
   return check_exposure(options).map([&options] { return Command{std::move(options)}; });
 }
 
+template <class Options>
+Result<Command> secured_front(const Options& options, SecurityFlags& flags) {
+  Result<Command> command = secured(options, flags);
+  if (!command || !options.resp_listen || is_loopback(*options.resp_listen)) return command;
+  const Security& security = std::get<Options>(*command).security;
+  if (security.allow_anonymous || !security.token.empty() || !security.read_token.empty()) return command;
+  return fail(
+      ErrorCode::invalid_request,
+      "--resp-listen {} is open to other machines; give --token, or --allow-anonymous to let anyone in",
+      to_string(*options.resp_listen));
+}
+
 CommandSpec serve_command() {
   const auto options = std::make_shared<ServeOptions>();
   const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::serve);
   return {.name = "serve",
           .help = "Run everything in one process, with no etcd",
           .flags = security->after({http_listen_flag(options->listen),
+                                    resp_listen_flag(options->resp_listen),
                                     {"data", "DIR", "Where filters are stored", "./bloomery-data",
                                      Kind::optional, into(options->data, parse_folder)},
                                     max_memory_flag(options->max_memory_bytes),
@@ -105,7 +127,7 @@ CommandSpec serve_command() {
                                     threads_flag(options->threads),
                                     log_level_flag(options->log_level),
                                     log_format_flag(options->log_format)}),
-          .finish = [options, security] { return secured(*options, *security); }};
+          .finish = [options, security] { return secured_front(*options, *security); }};
 }
 
 Result<Command> finish_node(NodeOptions node, SecurityFlags& security) {
@@ -159,11 +181,12 @@ CommandSpec router_command() {
   const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::router);
   return {.name = "router",
           .help = "Run a stateless front of a cluster",
-          .flags = security->after(
-              {etcd_flag(options->etcd), http_listen_flag(options->listen), cluster_flag(options->cluster),
-               request_timeout_flag(options->request_timeout), threads_flag(options->threads),
-               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
-          .finish = [options, security] { return secured(*options, *security); }};
+          .flags =
+              security->after({etcd_flag(options->etcd), http_listen_flag(options->listen),
+                               resp_listen_flag(options->resp_listen), cluster_flag(options->cluster),
+                               request_timeout_flag(options->request_timeout), threads_flag(options->threads),
+                               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
+          .finish = [options, security] { return secured_front(*options, *security); }};
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ struct ProcessOptions {
 
 struct ServeOptions : ProcessOptions {
   Address listen;
+  std::optional<Address> resp_listen;
   std::filesystem::path data;
   std::uint64_t max_memory_bytes = 0;
   Duration request_timeout{};
@@ -58,6 +59,7 @@ struct RouterOptions : ProcessOptions {
   std::vector<std::string> etcd;
   std::string cluster;
   Address listen;
+  std::optional<Address> resp_listen;
   Duration request_timeout{};
 };
 

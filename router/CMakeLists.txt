@@ -5,6 +5,8 @@ bloomery_library(bloomery_router catalog_requests.cpp directory.cpp filter_servi
 target_link_libraries(bloomery_router PUBLIC bloomery_client bloomery_filter PRIVATE PkgConfig::xxhash)
 
 add_subdirectory(http)
+add_subdirectory(resp)
 
 bloomery_library(bloomery_router_server router_server.cpp)
-target_link_libraries(bloomery_router_server PUBLIC bloomery_router bloomery_http PRIVATE bloomery_router_http)
+target_link_libraries(bloomery_router_server PUBLIC bloomery_router bloomery_http
+                      PRIVATE bloomery_router_http bloomery_router_resp)

@@ -6,6 +6,7 @@
 
 #include "common/base/random.hpp"
 #include "router/http/front.hpp"
+#include "router/resp/front.hpp"
 
 namespace bloomery {
 namespace {
@@ -58,6 +59,7 @@ class RouterServer::Lane final : public ShardTransport {
         client_(boot_clock(), *this, random_id()),
         router_(boot_clock(), client_, options.router, random_id()),
         front_(router_, options.guard),
+        resp_front_(router_, options.guard.tokens),
         transport_(make_transport(loop, client_)) {
     if (admin != nullptr) router_.cluster()->set_admin(&admin_.emplace(*admin, loop));
     loop.every(tick_period, [this] {
@@ -84,6 +86,8 @@ class RouterServer::Lane final : public ShardTransport {
             std::bind_front(&HttpFront::screen, &front_)};
   }
 
+  [[nodiscard]] resp::Front& resp_front() { return resp_front_; }
+
   void send(const Member& node, const Call& call) override { transport_->send(node, call); }
   void on_view(const ClusterView& view) override { transport_->on_view(view); }
 
@@ -93,6 +97,7 @@ class RouterServer::Lane final : public ShardTransport {
   ShardClient client_;
   Router router_;
   HttpFront front_;
+  resp::Front resp_front_;
   std::unique_ptr<ShardTransport> transport_;
 };
 
@@ -116,6 +121,13 @@ std::vector<http::Server::Lane> RouterServer::open_lanes(const std::vector<Event
     handlers.push_back(lanes_.back()->http_lane());
   }
   return handlers;
+}
+
+void RouterServer::serve_resp(Acceptor acceptor) {
+  http_.also_serve(std::move(acceptor),
+                   [this](std::size_t lane, std::shared_ptr<http::Worker> worker, Socket socket) {
+                     lanes_[lane]->resp_front().serve(std::move(worker), std::move(socket));
+                   });
 }
 
 void RouterServer::stop(std::function<void()> stopped) {

@@ -36,7 +36,10 @@ class RouterServer {
 
   [[nodiscard]] const Address& address() const { return http_.address(); }
 
-  // Closes the port and lets requests in flight finish. Call it once, from any thread. `stopped` runs on one
+  // Speaks the Redis protocol on this port too. Call it once at most, before the loops run.
+  void serve_resp(Acceptor acceptor);
+
+  // Closes the ports and lets requests in flight finish. Call it once, from any thread. `stopped` runs on one
   // of the loops.
   void stop(std::function<void()> stopped);
 

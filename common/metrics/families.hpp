@@ -23,6 +23,12 @@ inline constexpr Family http_buffered{"bloomery_http_buffered_bytes", Kind::gaug
 inline constexpr Family http_cut{"bloomery_http_cut_replies_total", Kind::counter,
                                  "Replies that the server broke off."};
 
+// The port of --resp-listen.
+inline constexpr Family resp_commands{"bloomery_resp_commands_total", Kind::counter, "Commands answered."};
+inline constexpr Family resp_duration{"bloomery_resp_command_duration_seconds", Kind::histogram,
+                                      "From when a command's turn has come until its reply is ready."};
+inline constexpr Family resp_connections{"bloomery_resp_connections", Kind::gauge, "Open connections."};
+
 // A router.
 inline constexpr Family keys{"bloomery_keys_total", Kind::counter, "Keys that got an answer."};
 inline constexpr Family cluster_healthy{"bloomery_cluster_healthy", Kind::gauge,

@@ -65,6 +65,7 @@ class Counter : Instrument {
 class Gauge : Instrument {
  public:
   explicit Gauge(const Family& family, Labels labels = {}) : Instrument(family, labels) {}
+  void add(double more) { cell_->add(more); }
   void set(auto value) { cell_->value.store(static_cast<double>(value), std::memory_order_relaxed); }
 };
 

@@ -43,8 +43,7 @@ class TcpConnection final : public Connection,
         stream_(adopt(worker_->loop, std::move(socket)), worker_->options.tls),
         reader_(worker_->options, *worker_->budget),
         pace_(*worker_) {
-    worker_->connections.insert(this);
-    worker_->open_connections.set(worker_->connections.size());
+    worker_->join(this, Port::http);
     enter(Phase::idle);
   }
 
@@ -55,8 +54,7 @@ class TcpConnection final : public Connection,
     if (more_) reset();
     if (uploading_ || more_) --worker_->streams;
     worker_->budget->give_back(charged_bytes_);
-    worker_->connections.erase(this);
-    worker_->open_connections.set(worker_->connections.size());
+    worker_->leave(this, Port::http);
   }
 
   void receive() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <unordered_set>
@@ -25,6 +27,8 @@ class Connection {
   virtual void on_stop() = 0;
 };
 
+enum class Port : std::uint8_t { http, resp };
+
 // What the connections of one loop share. Touched only on that loop.
 struct Worker {
   EventLoop& loop;
@@ -46,8 +50,18 @@ struct Worker {
   std::vector<char> discarded;  // where input goes that will get no answer
 
   Meter unrouted{"other", "other"};
-  metrics::Gauge open_connections{metrics::http_connections};
+  std::array<metrics::Gauge, 2> open_by_port{metrics::Gauge{metrics::http_connections},
+                                             metrics::Gauge{metrics::resp_connections}};
   metrics::Counter cut_replies{metrics::http_cut};
+
+  void join(Connection* connection, Port port) {
+    connections.insert(connection);
+    open_by_port[static_cast<std::size_t>(port)].add(1);
+  }
+  void leave(Connection* connection, Port port) {
+    connections.erase(connection);
+    open_by_port[static_cast<std::size_t>(port)].add(-1);
+  }
 
   // The count of ticks runs up to one behind.
   [[nodiscard]] Duration after(Duration wait) const { return now + tick + wait; }

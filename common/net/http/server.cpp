@@ -61,23 +61,36 @@ Server::Server(Acceptor acceptor, std::vector<Lane> lanes, const Options& option
       buffered_(metrics::http_buffered, [budget = budget_] { return static_cast<double>(budget->used()); }) {
   Options share = options;
   share.connections = std::min(options.connections, affordable_connections()) / lanes.size();
-  std::vector<EventLoop*> loops;
   for (Lane& lane : lanes) {
-    loops.push_back(lane.loop);
     const auto worker = workers_.emplace_back(make_worker(std::move(lane), share, budget_));
     worker->loop.every(worker->tick, [worker] { tick(*worker); });
   }
-  acceptor_.start(std::move(loops), [workers = workers_](EventLoop& loop, Socket socket) {
-    const auto& worker = *std::ranges::find(workers, &loop, [](const auto& one) { return &one->loop; });
-    if (worker->stopping || worker->connections.size() >= worker->options.connections) return;
-    serve_connection(worker, std::move(socket));
+  start(acceptor_, [](std::size_t /*lane*/, std::shared_ptr<Worker> worker, Socket socket) {
+    serve_connection(std::move(worker), std::move(socket));
   });
+}
+
+void Server::also_serve(Acceptor acceptor, Serve serve) {
+  start(second_acceptor_.emplace(std::move(acceptor)), std::move(serve));
+}
+
+void Server::start(Acceptor& acceptor, Serve serve) {
+  std::vector<EventLoop*> loops;
+  for (const auto& worker : workers_) loops.push_back(&worker->loop);
+  acceptor.start(
+      loops, [loops, workers = workers_, serve = std::move(serve)](EventLoop& loop, Socket socket) {
+        const auto lane = static_cast<std::size_t>(std::ranges::find(loops, &loop) - loops.begin());
+        const auto& worker = workers[lane];
+        if (worker->stopping || worker->connections.size() >= worker->options.connections) return;
+        serve(lane, worker, std::move(socket));
+      });
 }
 
 std::size_t Server::buffered_bytes() const { return budget_->used(); }
 
 void Server::stop(std::function<void()> stopped) {
   acceptor_.stop();
+  if (second_acceptor_) second_acceptor_->stop();
   const auto running = std::make_shared<std::atomic<std::size_t>>(workers_.size());
   const std::function<void()> one_stopped = [running, stopped = std::move(stopped)] {
     if (running->fetch_sub(1) == 1) stopped();

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/metrics/metrics.hpp"
@@ -30,6 +31,13 @@ class Server {
   // Starts to accept. Any thread may make it, before or after the loops run.
   Server(Acceptor acceptor, std::vector<Lane> lanes, const Options& options = {});
 
+  // Given the index of the lane whose loop it is called on.
+  using Serve = std::function<void(std::size_t lane, std::shared_ptr<Worker>, Socket)>;
+
+  // A second port, for another protocol. Its connections share the limits on files and memory, and the stop.
+  // Call it once at most, and before stop().
+  void also_serve(Acceptor acceptor, Serve serve);
+
   [[nodiscard]] const Address& address() const { return acceptor_.address(); }
 
   // What the connections hold of Options::buffered_bytes.
@@ -40,7 +48,10 @@ class Server {
   void stop(std::function<void()> stopped);
 
  private:
+  void start(Acceptor& acceptor, Serve serve);
+
   Acceptor acceptor_;
+  std::optional<Acceptor> second_acceptor_;
   std::shared_ptr<Budget> budget_;
   std::vector<std::shared_ptr<Worker>> workers_;
   metrics::Probe buffered_;

@@ -1,0 +1,119 @@
+#include "router/resp/batch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace bloomery::resp {
+namespace {
+
+using filter::Answer;
+
+// One client's pipeline must leave the router room for the keys of others.
+constexpr std::size_t batch_filters = 128;
+constexpr std::size_t batch_commands = 16'384;
+constexpr std::size_t batch_keys = 65'536;
+
+// Another client may drop the filter between its creation and the add.
+constexpr int most_creations = 8;
+
+std::span<const Answer> until_unsettled(std::span<const Answer> answers) {
+  return {answers.begin(), std::ranges::find(answers, Answer::unsettled)};
+}
+
+}  // namespace
+
+bool Batch::take(const Command& command, const Items& items, std::vector<std::string_view>& words) {
+  const std::size_t keys = words.size() - items.first;
+  if (!empty() && (keys_ + keys > batch_keys || parts_.size() == batch_commands)) return false;
+  const auto index =
+      static_cast<std::size_t>(std::ranges::find(groups_, words[1], &Group::name) - groups_.begin());
+  if (index == batch_filters) return false;
+
+  std::size_t first = 0;
+  if (index == groups_.size()) {
+    groups_.push_back({std::string{words[1]}, items.adds, items.create, {}, items.first});
+    groups_.back().words = std::exchange(words, std::move(spare_words_));
+  } else {
+    Group& group = groups_[index];
+    if (group.adds != items.adds || (items.create && !group.create)) return false;
+    first = group.keys().size();
+    group.words.insert(group.words.end(), words.end() - static_cast<std::ptrdiff_t>(keys), words.end());
+  }
+  parts_.push_back({&command, index, first, keys, items.single});
+  keys_ += keys;
+  return true;
+}
+
+void Batch::send() {
+  for (Group& group : groups_) group.adds ? add(group, most_creations) : check(group);
+}
+
+void Batch::check(Group& group) {
+  call_.service.check(group.name, group.keys(), call_.then([&group](Result<std::vector<Answer>> answers) {
+    if (answers) {
+      group.result.answers = *std::move(answers);
+    } else if (failed_with(answers, ErrorCode::filter_not_found)) {
+      // The home shard vouches for that. No other failure may become "absent".
+      group.result.answers.assign(group.keys().size(), Answer::no);
+    } else {
+      group.result.error = std::move(answers.error());
+    }
+  }));
+}
+
+void Batch::add(Group& group, int creations_left) {
+  const auto on_created = [this, &group, creations_left](const Result<Creation>& made) {
+    if (made || failed_with(made, ErrorCode::filter_exists)) return add(group, creations_left - 1);
+    group.result.error = made.error();
+  };
+  const auto on_added = [this, &group, creations_left, on_created](Additions result) {
+    group.result = std::move(result);
+    const std::optional<Error>& error = group.result.error;
+    if (!error || error->code != ErrorCode::filter_not_found || !group.create) return;
+    if (creations_left > 0)
+      return call_.service.create(group.name, *group.create, std::nullopt, call_.then(on_created));
+    group.result.error = make_error(ErrorCode::unavailable, "the filter is dropped as fast as it is made");
+  };
+  call_.service.add(group.name, group.keys(), std::nullopt, call_.then(on_added));
+}
+
+void Batch::reply(Front& front, Duration elapsed) {
+  for (const Part& part : parts_) {
+    reply(part, front);
+    front.count_command(part.command, call_.out.take_outcome(), elapsed);
+  }
+  spare_words_ = std::move(groups_.front().words);
+  groups_.clear();
+  parts_.clear();
+  keys_ = 0;
+}
+
+void Batch::reply(const Part& part, Front& front) {
+  Writer& out = call_.out;
+  const Group& group = groups_[part.group];
+  const auto& [answers, error] = group.result;
+  std::span<const Answer> settled;
+  if (!answers.empty()) settled = std::span{answers}.subspan(part.first, part.keys);
+  if (error) settled = until_unsettled(settled);
+
+  const bool whole = settled.size() == part.keys;
+  if (!whole && error->code == ErrorCode::filter_not_found) return out.error("ERR not found");
+  // Not as an element, which a program could take for an answer.
+  if (!whole && error->code != ErrorCode::filter_full) return out.error(*error);
+  if (!part.single) out.array(settled.size() + (whole ? 0 : 1));
+  front.count_keys(group.adds, settled.size(), out.flags(settled));
+  if (!whole) out.error("ERR non scaling filter is full");
+}
+
+std::size_t Batch::spare_bytes() const {
+  return groups_.capacity() * sizeof(Group) + parts_.capacity() * sizeof(Part) +
+         spare_words_.capacity() * sizeof(std::string_view);
+}
+
+void Batch::trim() {
+  groups_.shrink_to_fit();
+  parts_.shrink_to_fit();
+  spare_words_ = std::vector<std::string_view>{};
+}
+
+}  // namespace bloomery::resp

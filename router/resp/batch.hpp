@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "router/resp/commands.hpp"
+#include "router/resp/front.hpp"
+
+namespace bloomery::resp {
+
+// Neighbouring adds and checks, sent as one request for each filter. A filter is either added to or checked,
+// and takes its items in order, so each command gets the answer that it would get alone.
+class Batch {
+ public:
+  explicit Batch(Call& call) : call_(call) {}
+
+  [[nodiscard]] bool empty() const { return parts_.empty(); }
+
+  // False if the command must wait for those that are here; never when it is empty. Otherwise it may keep
+  // `words`, and leave any others in their place.
+  [[nodiscard]] bool take(const Command& command, const Items& items, std::vector<std::string_view>& words);
+
+  void send();
+
+  // Once the call awaits nothing. It leaves the batch empty.
+  void reply(Front& front, Duration elapsed);
+
+  // Of an empty batch: the room that it keeps for the next.
+  [[nodiscard]] std::size_t spare_bytes() const;
+  void trim();
+
+ private:
+  // One filter's request.
+  struct Group {
+    std::string name;
+    bool adds = false;
+    std::optional<Settings> create;
+    std::vector<std::string_view> words;
+    std::size_t first = 0;  // the words from this one on are its keys
+    Additions result;
+
+    [[nodiscard]] FilterService::Keys keys() const { return std::span{words}.subspan(first); }
+  };
+
+  // One command's keys in a group.
+  struct Part {
+    const Command* command;
+    std::size_t group;
+    std::size_t first;
+    std::size_t keys;
+    bool single;
+  };
+
+  void check(Group& group);
+  void add(Group& group, int creations_left);
+  void reply(const Part& part, Front& front);
+
+  Call& call_;
+  std::vector<Group> groups_;
+  std::vector<Part> parts_;
+  std::size_t keys_ = 0;
+  std::vector<std::string_view> spare_words_;
+};
+
+}  // namespace bloomery::resp

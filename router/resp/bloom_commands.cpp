@@ -1,0 +1,180 @@
+#include <array>
+
+#include "common/base/limits.hpp"
+#include "router/resp/handlers.hpp"
+
+namespace bloomery::resp {
+namespace {
+
+constexpr double loosest_rate = 0.25;
+
+// RedisBloom's options, with its defaults.
+struct Reservation {
+  double error_rate = 0.01;
+  std::int64_t capacity = 100;
+  std::int64_t expansion = 2;
+  bool nonscaling = false;
+
+  [[nodiscard]] bool rate_fits() const { return error_rate > 0 && error_rate < 1; }
+  [[nodiscard]] bool capacity_fits() const {
+    return capacity >= 1 && capacity <= std::int64_t{limits::capacity};
+  }
+  [[nodiscard]] bool expansion_fits() const { return expansion >= 0 && expansion <= limits::expansion; }
+
+  // Once all three fit.
+  [[nodiscard]] Parsed<Settings> settings() const {
+    if (error_rate < limits::min_error_rate) {
+      return Refusal{fmt::format("ERR error rate is {}; use a number from 1e-9 to {}", error_rate,
+                                 limits::max_error_rate)};
+    }
+    Settings wanted;
+    wanted.goal.capacity = static_cast<std::uint64_t>(capacity);
+    wanted.goal.error_rate = std::min(error_rate, loosest_rate);
+    wanted.goal.grow = !nonscaling && expansion > 0;
+    if (wanted.goal.grow) wanted.goal.expansion = static_cast<std::uint32_t>(expansion);
+    return wanted;
+  }
+};
+
+Parsed<Settings> read_reserve(Words words) {
+  if (words.size() > 7) return Refusal{wrong_arity("bf.reserve")};
+  Reservation asked;
+  const auto rate = to_number(words[2]);
+  if (!rate) return Refusal{"ERR bad error rate"};
+  asked.error_rate = *rate;
+  if (!asked.rate_fits()) return Refusal{"ERR error rate must be in the range (0.000000, 1.000000)"};
+  const auto capacity = to_integer(words[3]);
+  if (!capacity) return Refusal{"ERR bad capacity"};
+  asked.capacity = *capacity;
+  if (!asked.capacity_fits()) return Refusal{"ERR capacity must be in the range [1, 1073741824]"};
+
+  std::optional<std::int64_t> expansion;
+  for (std::size_t at = 4; at < words.size(); ++at) {
+    if (spells(words[at], "nonscaling")) {
+      asked.nonscaling = true;
+    } else if (spells(words[at], "expansion")) {
+      if (++at == words.size()) return Refusal{"ERR no expansion"};
+      expansion = to_integer(words[at]);
+      if (!expansion) return Refusal{"ERR bad expansion"};
+    } else {
+      return Refusal{fmt::format("ERR unknown option '{}'; use EXPANSION or NONSCALING", clipped(words[at]))};
+    }
+  }
+  if (asked.nonscaling && expansion.value_or(0) != 0) return Refusal{"Nonscaling filters cannot expand"};
+  asked.expansion = expansion.value_or(asked.expansion);
+  if (!asked.expansion_fits()) return Refusal{"ERR expansion must be in the range [0, 32768]"};
+  return asked.settings();
+}
+
+// The first of `words` is an option of BF.INSERT that takes a value, or no option at all.
+Parsed<void> read_insert_value(Words words, Reservation& asked) {
+  const std::string_view value = words.size() > 1 ? words[1] : "";
+  const char* complaint = nullptr;
+  if (spells(words[0], "error")) {
+    asked.error_rate = to_number(value).value_or(0);
+    if (!asked.rate_fits()) complaint = "Bad error rate";
+  } else if (spells(words[0], "capacity")) {
+    asked.capacity = to_integer(value).value_or(0);
+    if (!asked.capacity_fits()) complaint = "Bad capacity";
+  } else if (spells(words[0], "expansion")) {
+    asked.expansion = to_integer(value).value_or(-1);
+    if (!asked.expansion_fits()) complaint = "Bad expansion";
+  } else {
+    return Refusal{"Unknown argument received"};
+  }
+  if (words.size() == 1) return Refusal{wrong_arity("bf.insert")};
+  if (complaint != nullptr) return Refusal{complaint};
+  return {};
+}
+
+struct InfoField {
+  std::string_view option;
+  std::string_view label;
+  std::optional<std::uint64_t> value;
+};
+
+void write_info(const Description& filter, Words options, Writer& out) {
+  const filter::Goal& goal = filter.descriptor.goal;
+  const std::array all{InfoField{"capacity", "Capacity", filter.capacity},
+                       InfoField{"size", "Size", filter.bytes},
+                       InfoField{"filters", "Number of filters", filter.layers},
+                       InfoField{"items", "Number of items inserted", filter.count},
+                       InfoField{"expansion", "Expansion rate",
+                                 goal.grow ? std::optional<std::uint64_t>{goal.expansion} : std::nullopt}};
+  std::span<const InfoField> fields = all;
+  if (!options.empty()) {
+    const auto* one =
+        std::ranges::find_if(all, [&](const InfoField& field) { return spells(options[0], field.option); });
+    if (one == all.end()) return out.error("Invalid information value");
+    fields = {one, 1};
+  }
+  const bool labelled = options.empty() || out.version == 3;
+  labelled ? out.map(fields.size()) : out.array(1);
+  for (const InfoField& field : fields) {
+    if (labelled) out.status(field.label);
+    field.value ? out.integer(static_cast<std::int64_t>(*field.value)) : out.null();
+  }
+}
+
+}  // namespace
+
+Parsed<Items> bf_add(Words /*words*/) {
+  return Items{.adds = true, .single = true, .create = *Reservation{}.settings()};
+}
+Parsed<Items> bf_madd(Words /*words*/) { return Items{.adds = true, .create = *Reservation{}.settings()}; }
+Parsed<Items> bf_exists(Words /*words*/) { return Items{.single = true}; }
+Parsed<Items> bf_mexists(Words /*words*/) { return Items{}; }
+
+Parsed<Items> bf_insert(Words words) {
+  Reservation asked;
+  bool may_create = true;
+  std::size_t at = 2;
+  for (; at < words.size() && !spells(words[at], "items"); ++at) {
+    if (spells(words[at], "nocreate")) {
+      may_create = false;
+    } else if (spells(words[at], "nonscaling")) {
+      asked.nonscaling = true;
+    } else if (const auto read = read_insert_value(words.subspan(at++), asked); !read) {
+      return Refusal{read.error()};
+    }
+  }
+  if (at + 1 >= words.size()) return Refusal{wrong_arity("bf.insert")};
+  return asked.settings().map([&](const Settings& settings) {
+    return Items{
+        .first = at + 1, .adds = true, .create = may_create ? std::optional{settings} : std::nullopt};
+  });
+}
+
+void bf_reserve(Call& call) {
+  const Parsed<Settings> settings = read_reserve(call.words);
+  if (!settings) return call.out.error(settings.error());
+  call.service.create(call.name(), *settings, std::nullopt,
+                      call.then([&out = call.out](const Result<Creation>& made) {
+                        if (!made && !failed_with(made, ErrorCode::filter_exists))
+                          return out.error(made.error());
+                        made && made->created ? out.status("OK") : out.error("ERR item exists");
+                      }));
+}
+
+void bf_card(Call& call) {
+  call.service.describe(call.name(), call.then([&out = call.out](const Result<Description>& filter) {
+    if (failed_with(filter, ErrorCode::filter_not_found)) return out.integer(0);
+    filter ? out.integer(static_cast<std::int64_t>(filter->count)) : out.error(filter.error());
+  }));
+}
+
+void bf_info(Call& call) {
+  if (call.words.size() > 3) return call.out.error(wrong_arity("bf.info"));
+  call.service.describe(call.name(), call.then([&call](const Result<Description>& filter) {
+    if (failed_with(filter, ErrorCode::filter_not_found)) return call.out.error("ERR not found");
+    filter ? write_info(*filter, call.words.subspan(2), call.out) : call.out.error(filter.error());
+  }));
+}
+
+void bf_dump(Call& call) {
+  call.out.error(
+      "ERR Bloomery neither writes nor reads RedisBloom's dumps; copy its filters with `bloomery export` and "
+      "`bloomery import`, and fill one from RedisBloom by adding its keys again");
+}
+
+}  // namespace bloomery::resp

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "router/filter_service.hpp"
+#include "router/resp/transaction.hpp"
+#include "router/resp/words.hpp"
+#include "router/resp/writer.hpp"
+#include "router/tokens.hpp"
+
+namespace bloomery::resp {
+
+// What a connection remembers from one command to the next.
+struct Client {
+  std::int64_t id = 0;
+  Access access = Access::open;
+  Transaction transaction;
+  std::string name;
+  std::string library;
+  std::string library_version;
+  bool leaving = false;  // no further command is run
+};
+
+// What a command works with. It is over when its handler has returned, every callback made by then() has run,
+// and nothing is left to do afterwards. By then it has written exactly one reply.
+struct Call {
+  FilterService& service;
+  const Tokens& tokens;
+  Client client;
+  std::function<void()> resume;
+  Words words;
+  Writer out;
+
+  std::size_t awaited = 0;
+  std::function<void()> afterwards;  // runs once nothing is awaited
+
+  // Makes a callback for the service.
+  template <class Step>
+  [[nodiscard]] auto then(Step step) {
+    ++awaited;
+    return [this, step = std::move(step)](auto result) {
+      step(std::move(result));
+      if (--awaited == 0) resume();
+    };
+  }
+
+  [[nodiscard]] std::string name(std::size_t word = 1) const { return std::string{words[word]}; }
+};
+
+template <class T>
+[[nodiscard]] bool failed_with(const Result<T>& result, ErrorCode code) {
+  return !result && result.error().code == code;
+}
+
+}  // namespace bloomery::resp

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "router/resp/call.hpp"
+
+namespace bloomery::resp {
+
+// An add or a check, which its neighbours may share a request with.
+struct Items {
+  std::size_t first = 2;  // they are the words from this one on
+  bool adds = false;
+  bool single = false;             // the reply is a flag, and not an array
+  std::optional<Settings> create;  // for a filter that is missing
+};
+
+struct Command {
+  using Handler = void (*)(Call&);
+  using ReadItems = Parsed<Items> (*)(Words);
+
+  std::string_view name;
+  int arity;  // words, with the name; at least that many if it is negative
+  Access access;
+  int last_name;  // the words from 1 to this name filters; -1: to the end
+  std::variant<Handler, ReadItems> action;
+  bool queued = true;  // by MULTI
+};
+
+[[nodiscard]] std::span<const Command> commands();
+
+// Null if there is none.
+[[nodiscard]] const Command* find_command(std::string_view name);
+
+// Why a client with `access` cannot run these words, whatever the filters hold. `longest` is of the words.
+[[nodiscard]] Parsed<void> screen(const Command* command, Words words, std::size_t longest, Access access);
+
+}  // namespace bloomery::resp

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "router/resp/commands.hpp"
+
+// What the table of commands points to. Each is given words that screen() has passed.
+namespace bloomery::resp {
+
+// What clients are told that they speak to. They choose their commands by it.
+inline constexpr std::string_view redis_version = "7.2.0";
+inline constexpr int bloom_module_version = 20800;
+
+// bloom_commands.cpp
+Parsed<Items> bf_add(Words words);
+Parsed<Items> bf_madd(Words words);
+Parsed<Items> bf_insert(Words words);
+Parsed<Items> bf_exists(Words words);
+Parsed<Items> bf_mexists(Words words);
+void bf_reserve(Call& call);
+void bf_card(Call& call);
+void bf_info(Call& call);
+void bf_dump(Call& call);
+
+// name_commands.cpp
+void del(Call& call);
+void exists(Call& call);
+void type(Call& call);
+void scan(Call& call);
+void dbsize(Call& call);
+void rename(Call& call);
+void renamenx(Call& call);
+
+// expiry_commands.cpp
+void expire(Call& call);
+void pexpire(Call& call);
+void expireat(Call& call);
+void pexpireat(Call& call);
+void persist(Call& call);
+void ttl(Call& call);
+void pttl(Call& call);
+void expiretime(Call& call);
+void pexpiretime(Call& call);
+
+// client_commands.cpp
+void hello(Call& call);
+void auth(Call& call);
+void client(Call& call);
+void select(Call& call);
+void quit(Call& call);
+void multi(Call& call);
+void exec(Call& call);
+void discard(Call& call);
+
+// server_commands.cpp
+void ping(Call& call);
+void echo(Call& call);
+void info(Call& call);
+void command(Call& call);
+
+}  // namespace bloomery::resp

@@ -1,0 +1,156 @@
+#include "router/resp/session.hpp"
+
+#include <atomic>
+#include <utility>
+
+#include "common/base/limits.hpp"
+
+namespace bloomery::resp {
+namespace {
+
+// After either, other clients get their turn.
+constexpr std::size_t reply_bytes_per_run = 256 * limits::kib;
+constexpr int steps_per_turn = 1024;
+
+// Anyone could otherwise fill the server's memory.
+constexpr std::size_t stranger_bytes = 16 * limits::kib;
+
+std::int64_t next_client_id() {
+  static std::atomic<std::int64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
+
+Session::Session(Front& front, http::Budget& budget, std::function<void()> paused)
+    : front_(front),
+      paused_(std::move(paused)),
+      call_{.service = front.service(),
+            .tokens = front.tokens(),
+            .client = {.id = next_client_id(),
+                       .access = front.tokens().anonymous() ? Access::write : Access::open,
+                       .transaction = Transaction{budget}},
+            .resume = [this] { advance(); }} {}
+
+void Session::feed(std::string_view input) {
+  unread_ = input;
+  starved_ = false;
+}
+
+void Session::run() { advance(); }
+
+void Session::end(const Error& cause) {
+  cause.code == ErrorCode::unauthorized ? call_.out.error("NOAUTH " + cause.message) : call_.out.error(cause);
+  front_.count_command(nullptr, call_.out.take_outcome(), {});
+  end();
+}
+
+// A loop, since the service may call back at once, and a long pipeline must not deepen the stack.
+void Session::advance() {
+  if (std::exchange(advancing_, true)) return;
+  bool going = true;
+  for (int steps = 0; going && call_.awaited == 0; ++steps) {
+    if (call_.afterwards) {
+      std::exchange(call_.afterwards, nullptr)();
+      continue;
+    }
+    conclude();
+    going = !has_ended() && output().size() < reply_bytes_per_run && steps < steps_per_turn && begin_next();
+  }
+  advancing_ = false;
+  if (!going) paused_();
+}
+
+bool Session::begin_next() {
+  Transaction& transaction = call_.client.transaction;
+  Parsed<void> allowed;
+  while (peek()) {
+    command_ = find_command(words_[0]);
+    allowed = screen(command_, words_, longest_, call_.client.access);
+    if (!allowed || transaction.is_open()) break;
+    const Parsed<bool> joined = join_batch(*command_);
+    if (!joined) allowed = Refusal{joined.error()};
+    if (!joined.value_or(false)) break;
+    peeked_ = false;
+  }
+  if (batch_.empty() && !peeked_) {
+    starved_ = true;
+    transaction.release();
+    if (unreadable_) end(*unreadable_);
+    return false;
+  }
+
+  began_at_ = boot_clock().now();
+  if (!batch_.empty()) {
+    batch_.send();
+    return true;
+  }
+  peeked_ = false;
+  if (!allowed) {
+    transaction.spoil();
+    call_.out.error(allowed.error());
+  } else if (!transaction.is_open() || !command_->queued) {
+    call_.words = words_;
+    std::get<Command::Handler>(command_->action)(call_);
+  } else if (const Result<void> queued = transaction.queue(bytes_)) {
+    call_.out.status("QUEUED");
+    began_at_.reset();  // it counts when it runs
+  } else {
+    transaction.spoil();
+    call_.out.error(queued.error());
+  }
+  return true;
+}
+
+// False if there is no whole command.
+bool Session::peek() {
+  while (!peeked_ && !unreadable_) {
+    std::string_view& due = call_.client.transaction.due;
+    std::string_view& source = due.empty() ? unread_ : due;
+    const Result<Parser::Found> found = parser_.parse(source, words_);
+    if (!found) {
+      unreadable_ = found.error();
+    } else if (found->bytes > 0) {
+      bytes_ = source.substr(0, found->bytes);
+      longest_ = found->longest;
+      source.remove_prefix(found->bytes);
+      peeked_ = !words_.empty();
+    } else if (!is_signed_in() && source.size() > stranger_bytes) {
+      unreadable_ = {ErrorCode::unauthorized, "Authentication required."};
+    } else {
+      break;
+    }
+  }
+  return peeked_;
+}
+
+// False for a command that runs alone, or in the next batch.
+Parsed<bool> Session::join_batch(const Command& command) {
+  const auto* read = std::get_if<Command::ReadItems>(&command.action);
+  if (read == nullptr) return false;
+  const Parsed<Items> items = (*read)(words_);
+  if (!items) return Refusal{items.error()};
+  if (const std::size_t count = words_.size() - items->first; count > limits::request_keys) {
+    return Refusal{
+        fmt::format("ERR the command has {} items; it may have {} at most", count, limits::request_keys)};
+  }
+  return batch_.take(command, *items, words_);
+}
+
+void Session::conclude() {
+  if (!began_at_) return;
+  const Duration elapsed = boot_clock().now() - *std::exchange(began_at_, std::nullopt);
+  if (!batch_.empty()) return batch_.reply(front_, elapsed);
+  front_.count_command(command_, call_.out.take_outcome(), elapsed);
+}
+
+std::size_t Session::spare_bytes() const {
+  return words_.capacity() * sizeof(std::string_view) + batch_.spare_bytes();
+}
+
+void Session::trim() {
+  words_ = std::vector<std::string_view>{};
+  batch_.trim();
+}
+
+}  // namespace bloomery::resp

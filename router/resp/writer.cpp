@@ -1,0 +1,67 @@
+#include "router/resp/writer.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace bloomery::resp {
+
+void Writer::line(char kind, std::string_view text) {
+  bytes += kind;
+  bytes.append(text).append("\r\n");
+}
+
+void Writer::status(std::string_view text) { line('+', text); }
+void Writer::integer(std::int64_t value) { line(':', std::to_string(value)); }
+void Writer::array(std::size_t elements) { line('*', std::to_string(elements)); }
+void Writer::map(std::size_t pairs) { version == 3 ? line('%', std::to_string(pairs)) : array(2 * pairs); }
+void Writer::null() { version == 3 ? line('_', "") : line('$', "-1"); }
+
+void Writer::bulk(std::string_view text) {
+  line('$', std::to_string(text.size()));
+  bytes.append(text).append("\r\n");
+}
+
+void Writer::verbatim(std::string_view text) {
+  constexpr std::string_view format = "txt:";
+  if (version == 2) return bulk(text);
+  line('=', std::to_string(format.size() + text.size()));
+  bytes.append(format).append(text).append("\r\n");
+}
+
+// Answers are random, and a branch on them would be missed half the time. True and false differ in one byte.
+std::size_t Writer::flags(std::span<const filter::Answer> answers) {
+  static_assert(std::endian::native == std::endian::little);
+  std::uint32_t no = 0;
+  std::memcpy(&no, version == 3 ? "#f\r\n" : ":0\r\n", sizeof no);
+  const std::uint32_t to_yes = static_cast<std::uint32_t>(version == 3 ? 't' - 'f' : '1' - '0') << 8U;
+
+  const std::size_t start = bytes.size();
+  bytes.resize(start + answers.size() * sizeof no);
+  char* out = bytes.data() + start;
+  std::size_t yes = 0;
+  for (const filter::Answer answer : answers) {
+    const std::uint32_t flag = no + to_yes * static_cast<std::uint32_t>(answer);
+    std::memcpy(out, &flag, sizeof flag);
+    out += sizeof flag;
+    yes += static_cast<std::size_t>(answer);
+  }
+  return yes;
+}
+
+void Writer::error(std::string_view text) {
+  std::string tame{text};
+  std::ranges::replace_if(tame, [](unsigned char letter) { return letter < ' '; }, ' ');
+  line('-', tame);
+  outcome_ = Outcome::refused;
+}
+
+void Writer::error(const Error& failure) {
+  const bool passing = failure.code == ErrorCode::unavailable || failure.code == ErrorCode::overloaded;
+  const bool no_room = failure.code == ErrorCode::out_of_memory || failure.code == ErrorCode::out_of_disk;
+  const char* const lasting = no_room ? "OOM " : "ERR ";
+  error((passing ? "TRYAGAIN " : lasting) + failure.message);
+  if (passing || no_room) outcome_ = Outcome::failed;
+}
+
+}  // namespace bloomery::resp
