@@ -22,6 +22,9 @@ constexpr std::size_t least_grown_bytes = 64 * limits::kib;
 constexpr std::size_t own_spare_bytes = 4 * limits::kib;
 constexpr int keepalive_seconds = 300;
 
+// Left alone, the kernel holds megabytes for each client that does not read, outside any budget.
+constexpr int unsent_in_kernel_bytes = 128 * limits::kib;
+
 // It reads on while replies wait, since clients send a whole pipeline before they read any of it.
 class RespConnection final : public http::Connection, public std::enable_shared_from_this<RespConnection> {
  public:
@@ -235,6 +238,8 @@ class RespConnection final : public http::Connection, public std::enable_shared_
 }  // namespace
 
 void serve_connection(Front& front, std::shared_ptr<http::Worker> worker, Socket socket) {
+  setsockopt(socket.descriptor(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_in_kernel_bytes,
+             sizeof unsent_in_kernel_bytes);
   // An idle connection has no timeout, so the kernel must notice a client that has vanished.
   const int on = 1;
   setsockopt(socket.descriptor(), SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
