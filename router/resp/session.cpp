@@ -37,7 +37,10 @@ void Session::feed(std::string_view input) {
   starved_ = false;
 }
 
-void Session::run() { advance(); }
+void Session::run() {
+  enough_output_ = output().size() + reply_bytes_per_run;
+  advance();
+}
 
 void Session::end(const Error& cause) {
   cause.code == ErrorCode::unauthorized ? call_.out.error("NOAUTH " + cause.message) : call_.out.error(cause);
@@ -55,7 +58,7 @@ void Session::advance() {
       continue;
     }
     conclude();
-    going = !has_ended() && output().size() < reply_bytes_per_run && steps < steps_per_turn && begin_next();
+    going = !has_ended() && output().size() < enough_output_ && steps < steps_per_turn && begin_next();
   }
   advancing_ = false;
   if (!going) paused_();

@@ -60,6 +60,7 @@ class Session {
   Parser parser_;
   std::string_view unread_;
   std::optional<Error> unreadable_;  // reported after the replies that are due
+  std::size_t enough_output_ = 0;    // for this run; earlier replies may still be waiting for the client
   bool starved_ = true;
   bool advancing_ = false;
 
