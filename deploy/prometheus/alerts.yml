@@ -34,6 +34,8 @@ groups:
         expr: |
           sum by (job, instance) (rate(bloomery_http_requests_total{route=~"/v1/.*",status=~"5.."}[5m]))
             / sum by (job, instance) (rate(bloomery_http_requests_total{route=~"/v1/.*"}[5m])) > 0.01
+          or sum by (job, instance) (rate(bloomery_resp_commands_total{outcome="failed"}[5m]))
+            / sum by (job, instance) (rate(bloomery_resp_commands_total[5m])) > 0.01
         for: 5m
         labels: {severity: critical}
         annotations:
