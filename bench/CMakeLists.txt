@@ -16,4 +16,8 @@ if(BLOOMERY_TESTS)
   add_executable(filter_bench filter_bench.cpp)
   bloomery_source(filter_bench)
   target_link_libraries(filter_bench PRIVATE bloomery_filter benchmark::benchmark)
+
+  add_executable(placement placement.cpp)
+  bloomery_source(placement)
+  target_link_libraries(placement PRIVATE bloomery_cluster)
 endif()

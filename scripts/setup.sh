@@ -83,3 +83,9 @@ build() {
   local targets=("${@:2}")
   cmake --build "$root/$1" --parallel "$jobs" --target "${targets[@]:-all}" >&2
 }
+
+# Prints two of the cores that this process may use, or nothing if it has only one.
+two_cores() {
+  taskset -cp $$ | sed 's/.*: //' | tr , '\n' |
+    awk -F- '{ for (core = $1; core <= $NF; ++core) all[n++] = core } END { if (n > 1) print all[0], all[1] }'
+}
