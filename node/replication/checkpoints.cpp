@@ -28,7 +28,7 @@ void Checkpoints::on_dropped(std::uint64_t bytes) {
 
 bool Checkpoints::due(const Core& core) {
   const ShardState& state = core.state();
-  if (worth_reclaiming(core)) return true;
+  if (hurried_ || worth_reclaiming(core)) return true;
   const std::uint64_t logged = core.log.offset_at(core.applied()) - latest_.offset;
   if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
     return false;
@@ -50,6 +50,7 @@ void Checkpoints::advance(Core& core) {
     worthwhile_bytes_ = 0;
     dropped_bytes_ = 0;
     replayed_drop_ = false;
+    hurried_ = false;
     checkpointer.start(state);
   }
   for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {
@@ -69,17 +70,20 @@ void Checkpoints::advance(Core& core) {
   }
 }
 
-void Checkpoints::on_written(std::uint64_t serial) {
+bool Checkpoints::settled(Core& core) const { return !closing_write_ && !core.checkpointer().running(); }
+
+void Checkpoints::on_written(Core& core, std::uint64_t serial) {
   if (closing_write_ != serial) return;
   closing_write_.reset();
   finished_.push_back(latest_);
+  core.state().on_saved();
 }
 
 void Checkpoints::trim(Core& core, LogIndex keep_after, std::uint64_t spare_bytes) {
   for (; !finished_.empty(); finished_.pop_front()) {
     const Mark& mark = finished_.front();
     const std::uint64_t kept = core.log.offset_at(core.log.last().index) - mark.offset;
-    if (mark.position.index > keep_after && kept <= spare_bytes + 2 * core.state().bytes()) return;
+    if (mark.position.index > keep_after && kept <= spare_bytes + 2 * core.state().bytes_with_cold()) return;
     core.log.trim_through(mark.position);
   }
 }

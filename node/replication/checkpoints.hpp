@@ -18,8 +18,14 @@ class Checkpoints {
       : replayed_drop_(replayed_drop), finished_{{position, 0}} {}
 
   void advance(Core& core);
-  void on_written(std::uint64_t serial);
+  void on_written(Core& core, std::uint64_t serial);
   void on_dropped(std::uint64_t bytes);
+
+  // Memory is short, and only what a round has saved can leave it.
+  void hurry() { hurried_ = true; }
+
+  // Whether every round that has begun is synced.
+  [[nodiscard]] bool settled(Core& core) const;
 
   // How long a half-captured partition has waited for the disk. No entry is applied meanwhile.
   [[nodiscard]] Duration stalled_for(Instant now) const { return now - stalled_at_.value_or(now); }
@@ -40,6 +46,7 @@ class Checkpoints {
   Instant weighed_at_;
   std::uint64_t dropped_bytes_ = 0;  // since the last round began
   bool replayed_drop_;               // whose size is not known
+  bool hurried_ = false;
   std::optional<Instant> stalled_at_;
   std::uint64_t worthwhile_bytes_ = 0;
   std::optional<std::uint64_t> closing_write_;

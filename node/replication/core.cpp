@@ -49,6 +49,11 @@ Checkpointer& Core::checkpointer() {
   return data_->checkpointer;
 }
 
+LoadedShard& Core::data() {
+  INVARIANT(data_.has_value());
+  return *data_;
+}
+
 Standing Core::standing() const {
   return standing_ == Standing::whole && log.incomplete_on_disk() ? Standing::incomplete : standing_;
 }
@@ -88,6 +93,7 @@ void Core::drop_data() {
   standing_ = Standing::empty;
   log.restart_at({});
   checkpoints = Checkpoints{{}};
+  fetcher = {};
 }
 
 void Core::persist() {

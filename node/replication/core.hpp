@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "node/replication/checkpoints.hpp"
+#include "node/replication/fetcher.hpp"
 #include "node/replication/grants.hpp"
 #include "node/replication/log.hpp"
 #include "node/replication/memory_holds.hpp"
@@ -26,16 +27,18 @@ class Core {
   Grants grants;
   MemoryHolds holds;
   Checkpoints checkpoints;
+  Fetcher fetcher;
 
   [[nodiscard]] const std::vector<NodeId>& target() const { return site.view->target[shard]; }
   [[nodiscard]] bool targets(NodeId node) const { return std::ranges::count(target(), node) > 0; }
   [[nodiscard]] std::string name_of(NodeId node) const;
 
-  // These four need data.
+  // These five need data.
   [[nodiscard]] bool has_data() const { return data_.has_value(); }
   [[nodiscard]] const ShardState& state() const;
   [[nodiscard]] ShardState& state();
   [[nodiscard]] Checkpointer& checkpointer();
+  [[nodiscard]] LoadedShard& data();
   [[nodiscard]] LogIndex applied() const { return state().contents().applied.index; }
 
   [[nodiscard]] Standing standing() const;
@@ -43,7 +46,7 @@ class Core {
   [[nodiscard]] const std::string& damage() const { return damage_; }
   [[nodiscard]] bool wiping() const { return wipe_due_; }
   [[nodiscard]] bool log_stalled() const { return log.stalled_for(site.awake) >= timing::stuck; }
-  [[nodiscard]] bool applying_stalled() const { return checkpoints.stalled_for(site.awake) >= timing::stuck; }
+  [[nodiscard]] bool applying_stalled() const { return std::max(checkpoints.stalled_for(site.awake), fetcher.stalled_for(site.awake)) >= timing::stuck; }
 
   // False for a disk job from before the data was last dropped.
   [[nodiscard]] bool owns_data_read_by(std::uint64_t serial) const { return serial > dropped_at_serial_; }

@@ -37,12 +37,12 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
   const auto unaffordable = std::ranges::find_if(append.entries, [&](const EntryPtr& entry) {
     return entry->position.index > core.log.commit() && !core.holds.hold(core.site, entry->memory);
   });
-  if (unaffordable != append.entries.end() && !std::exchange(unaffordable_, *unaffordable)) {
+  if (unaffordable != append.entries.end() && !std::exchange(unaffordable_, *unaffordable) &&
+      unaffordable_->memory.bytes > core.site.memory.filter_ceiling()) {
     core.note(
         Note::Level::trouble,
-        "cannot follow {}: {} bytes are needed and {} are free under --max-memory; drop a filter or raise "
-        "the limit",
-        core.name_of(core.record.leader), unaffordable_->memory.bytes, core.site.memory.free_for_filters());
+        "cannot follow {}: {} bytes are needed and --max-memory leaves a filter {}; drop it or raise the limit",
+        core.name_of(core.record.leader), unaffordable_->memory.bytes, core.site.memory.filter_ceiling());
   }
   const std::span taken{append.entries.begin(), unaffordable};
   core.log.merge(taken);

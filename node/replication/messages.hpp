@@ -96,6 +96,7 @@ struct Reserved {
 
   std::uint64_t id = 0;
   std::optional<std::uint64_t> only_free;  // if it did not fit
+  bool making_room = false;  // so ask again; otherwise `only_free` is all that it could ever have
 };
 
 }  // namespace message

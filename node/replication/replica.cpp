@@ -74,7 +74,10 @@ void Replica::take(NodeId from, const message::ChunkStored& stored) {
 void Replica::take(NodeId from, const message::Reserve& reserve) {
   if (reserve.memory.bytes == 0) return core_.holds.release(reserve.memory.id);
   message::Reserved answer{reserve.memory.id};
-  if (!core_.holds.hold(core_.site, reserve.memory)) answer.only_free = core_.site.memory.free_for_filters();
+  if (!core_.holds.hold(core_.site, reserve.memory)) {
+    answer.only_free = core_.site.memory.filter_ceiling();
+    answer.making_room = reserve.memory.bytes <= *answer.only_free;
+  }
   core_.send(from, answer);
 }
 
@@ -91,7 +94,7 @@ void Replica::on_disk(DiskResult result) {
                         },
                         [&](outcome::PagesWritten) {
                           --core_.site.queued_slices;
-                          core_.checkpoints.on_written(result.serial);
+                          core_.checkpoints.on_written(core_, result.serial);
                           if (follower != nullptr) follower->on_pages_written(core_, result.serial);
                         },
                         [&](outcome::LogRead& read) {
@@ -100,6 +103,9 @@ void Replica::on_disk(DiskResult result) {
                         [&](outcome::SnapshotRead& read) {
                           if (leader != nullptr) leader->on_snapshot_read(result.serial, read);
                         },
+[&](outcome::SubjectsRead& read) { core_.fetcher.on_fetched(core_, result.serial, std::move(*read.fetched)); },
+[&](Agenda& later) { core_.fetcher.on_agenda(core_, result.serial, later); },
+[](StoredPage& /*is_for_the_desk*/) {},
                         [&](outcome::Damaged& damaged) {
                           if (!core_.owns_data_read_by(result.serial)) return;
                           role_.emplace<Follower>(core_);
@@ -137,6 +143,7 @@ void Replica::on_record(const ShardRecord& record) {
 
 void Replica::on_tick() {
   core_.holds.lapse(core_.site);
+  if (core_.has_data()) core_.state().on_tick(core_.site.awake);
   std::visit(Overloaded{[&](Follower& follower) {
                           if (may_stand() && should_stand(follower)) candidate_.emplace(core_, false);
                           if (!moved_away(follower)) return;
@@ -219,6 +226,7 @@ std::vector<Replica::Applied> Replica::apply() {
   // Only what is synced, so that no checkpoint runs ahead of the log on disk.
   while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {
     const Entry& entry = *core_.log.at(core_.applied() + 1);
+    if (!core_.fetcher.prepare(core_, entry)) break;
     const std::uint64_t bytes_before = core_.state().bytes();
     Response response = core_.state().apply(entry);
     if (core_.state().bytes() < bytes_before && !std::holds_alternative<command::Add>(entry.command)) {
@@ -245,7 +253,9 @@ void Replica::flush() {
     }
     core_.persist();
   }
-  if (core_.has_data()) core_.checkpoints.advance(core_);
+  if (!core_.has_data()) return;
+  core_.fetcher.advance(core_);
+  core_.checkpoints.advance(core_);
 }
 
 response::Report Replica::report() const {
@@ -253,7 +263,7 @@ response::Report Replica::report() const {
   report.damage = core_.damage();
   if (core_.has_data()) {
     report.applied = core_.applied();
-    report.bytes = core_.state().bytes();
+    report.bytes = core_.state().bytes_with_cold();
     report.digest = core_.state().last_digest();
   }
   return report;

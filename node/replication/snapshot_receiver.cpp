@@ -20,6 +20,9 @@ void SnapshotReceiver::on_chunk(Core& core, const message::Chunk& chunk) {
 void SnapshotReceiver::flush(Core& core) {
   if (!loader_ || !chunk_ || writing_ || core.wiping()) return;
   if (const Result<void> fed = loader_->feed(*chunk_->records); !fed) return refuse(core, fed.error());
+  if (!loader_->oversized().empty()) {
+    return refuse(core, out_of_memory(loader_->oversized().front().bytes, core.site.memory.limit()));
+  }
   writing_ = core.write_pages({.records = *chunk_->records, .flush = chunk_->last});
 }
 
@@ -38,7 +41,7 @@ bool SnapshotReceiver::on_written(Core& core, std::uint64_t serial) {
     return false;
   }
   core.install(*std::move(loaded));
-  core.note(Note::Level::detail, "installed a snapshot of {} bytes", core.state().bytes());
+  core.note(Note::Level::detail, "installed a snapshot of {} bytes", core.state().bytes_with_cold());
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "common/base/limits.hpp"
 #include "common/base/time.hpp"
@@ -29,6 +30,7 @@ constexpr Duration resend_chunk = 1s;
 constexpr Duration refused_snapshot = 10s;
 constexpr Duration memory_hold = 5s;
 constexpr Duration memory_notice = 3 * heartbeat;  // a follower repeats it for as long as it is true
+constexpr Duration room_wait = 3s;  // for memory that eviction is to free
 constexpr Duration discard = 3s;
 constexpr Duration reclaim = 2s;  // between checkpoints that only free a dropped filter's space
 
@@ -53,6 +55,13 @@ struct Tuning {
   std::size_t slice_bytes = limits::mib;               // of a checkpoint or a snapshot
   std::size_t queued_slices = 40;                      // enough for a partition of the default size
   std::size_t snapshots = 2;                           // sent at once by one thread
+
+  // Subjects that have been idle this long leave memory, once less than the headroom is free or more than
+  // `resident_bytes` is used.
+  Duration idle = 1s;
+  std::uint64_t headroom_bytes = 64 * limits::mib;  // or an eighth of the budget
+  std::uint64_t resident_bytes = std::numeric_limits<std::uint64_t>::max();
+  std::uint64_t small_filter_bytes = 128 * limits::kib;  // fetched without first setting its memory aside
 };
 
 }  // namespace bloomery::node

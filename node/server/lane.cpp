@@ -23,7 +23,7 @@ response::Report report_of(const RecoveredShard& shard) {
     report.standing = Standing::suspect;
     report.last = shard.unapplied.empty() ? applied : shard.unapplied.back()->position;
     report.applied = applied.index;
-    report.bytes = shard.loaded->state.bytes();
+    report.bytes = shard.loaded->state.bytes_with_cold();
   }
   return report;
 }

@@ -20,12 +20,6 @@ struct Tally {
   LogIndex lag = 0;
 };
 
-// Keys spread evenly, so the first partition speaks for its filter.
-bool is_past_capacity(const Partition& first) {
-  const std::vector<filter::LayerState> layers = first.bloom.layers();
-  return !layers.empty() && layers.front().count >= layers.front().geometry.capacity;
-}
-
 }  // namespace
 
 void LaneMetrics::Census::advance(const ShardState& state, std::size_t steps) {
@@ -33,13 +27,13 @@ void LaneMetrics::Census::advance(const ShardState& state, std::size_t steps) {
   auto at = partitions.lower_bound({next, 0});
   for (; at != partitions.end() && steps > 0; --steps) {
     const FilterId filter = at->first.filter;
-    if (at->first.index == 0 && is_past_capacity(at->second)) ++so_far;
+    so_far += PartitionSums::of(at->first, at->second.bloom.layers(), 0).past_capacity;
     if (++at != partitions.end() && at->first.filter == filter) {
       at = partitions.upper_bound({filter, std::numeric_limits<std::uint32_t>::max()});
     }
   }
   next = at == partitions.end() ? 0 : at->first.filter;
-  if (at == partitions.end()) past_capacity = std::exchange(so_far, 0);
+  if (at == partitions.end()) past_capacity = std::exchange(so_far, 0) + state.contents().cold.past_capacity;
 }
 
 LaneMetrics::LaneMetrics(const std::vector<ShardId>& shards) {
@@ -73,7 +67,7 @@ void LaneMetrics::sample(const Host& host) {
     if (std::exchange(shard.last_led, core.record.epoch) != core.record.epoch) elections_.add();
     if (core.record.in_sync.size() < host.view().replicas) ++tally.under_replicated;
     tally.lag = std::max(tally.lag, leader->lag(core));
-    tally.filters += core.state().catalog().listings().size();
+    tally.filters += core.state().catalog().size();
     shard.census.advance(core.state(), census_steps_per_sample / shards_.size());
     tally.past_capacity += shard.census.past_capacity;
   }

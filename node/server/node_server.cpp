@@ -109,7 +109,7 @@ Result<void> NodeServer::load() {
     Result<Shards> shards = loading[lane].get();
     if (!shards) {
       return fail(ErrorCode::out_of_memory,
-                  "the stored filters do not fit in --max-memory of {} bytes; raise it", memory_.limit());
+                  "a stored filter does not fit in the {} bytes that --max-memory leaves it; raise the limit", memory_.limit());
     }
     const Lane::Parts parts{*parts_.loops[lane],
                             parts_.store,

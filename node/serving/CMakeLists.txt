@@ -1,3 +1,3 @@
-bloomery_library(bloomery_serving adder.cpp desk.cpp desk_catalog.cpp host.cpp intent_driver.cpp proposer.cpp
-                 timekeeper.cpp well_formed.cpp)
+bloomery_library(bloomery_serving adder.cpp desk.cpp desk_catalog.cpp evictor.cpp fit.cpp host.cpp
+                 intent_driver.cpp proposer.cpp timekeeper.cpp well_formed.cpp)
 target_link_libraries(bloomery_serving PUBLIC bloomery_replication bloomery_client)

@@ -5,6 +5,8 @@
 #include <span>
 #include <utility>
 
+#include "node/serving/fit.hpp"
+
 namespace bloomery::node {
 namespace {
 
@@ -67,10 +69,13 @@ void Adder::on_added(const command::Add& add, Response response, Proposer::Then 
 void Adder::make_room(Overflow overflow, bool one_layer_only) {
   if (growing_) return waiting_.push_back(std::move(overflow));
   const KeyBatch& keys = *overflow.add.keys;
+  // It left memory while it waited, and applying the add brings it back.
+  if (!core_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
   if (!core_.state().holds(keys)) return overflow.then(response::NoPartition{});
 
   command::Grow grow;
   std::uint64_t bytes = 0;
+  std::optional<Error> refusal;
   bool several = false;
   std::size_t end = 0;
   for (const PartitionSlice& slice : keys.slices) {
@@ -90,12 +95,15 @@ void Adder::make_room(Overflow overflow, bool one_layer_only) {
       overflow.so_far.error = full(partition.goal);
       return overflow.then(std::move(overflow.so_far));
     }
+    const std::uint64_t bytes_before = bytes;
     for (const filter::LayerGeometry& layer : layers) bytes += layer.bytes();
+    if (!refusal) refusal = misfit(core_, id, bytes - bytes_before);
     several = several || layers.size() > 1;
     grow.growths.push_back(
         {id, static_cast<std::uint32_t>(existing.size()), std::move(layers), partition.bloom.generation()});
   }
   if (grow.growths.empty()) return add_again(std::move(overflow));
+  if (refusal) return on_grown(std::move(overflow), *std::move(refusal), several);
 
   growing_ = true;
   proposer_.propose_with_memory(std::move(grow), bytes,
@@ -114,7 +122,7 @@ void Adder::on_grown(Overflow overflow, Response response, bool could_ask_for_le
   }
   if (auto* error = std::get_if<Error>(&response); error == nullptr) {
     add_again(std::move(overflow));
-  } else if (could_ask_for_less) {
+  } else if (could_ask_for_less && error->code == ErrorCode::out_of_memory) {
     make_room(std::move(overflow), true);
   } else {
     overflow.so_far.error = make_error(error->code, "the filter cannot grow: {}", error->message);

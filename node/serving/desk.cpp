@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "node/serving/fit.hpp"
 #include "node/serving/well_formed.hpp"
 
 namespace bloomery::node {
@@ -37,24 +38,32 @@ Desk::Desk(Core& core, const Leader& leader, ShardClient& client)
       timekeeper_(core, leader, proposer_) {}
 
 void Desk::on_call(Call call, ReplyTo reply_to) {
-  Visit visit{std::move(call), std::move(reply_to), core_.site.awake};
-  const bool must_queue = is_add(visit.call) && (!parked_adds_.empty() || !has_room());
-  if (must_queue || !leader_.serves(core_)) return park(std::move(visit));
+  receive({std::move(call), std::move(reply_to), core_.site.awake});
+}
+
+void Desk::receive(Visit visit) {
+  const bool adds = is_add(visit.call);
+  if ((adds && (!parked_adds_.empty() || !has_room())) || !leader_.serves(core_)) {
+    return park(adds ? parked_adds_ : parked_reads_, std::move(visit));
+  }
   serve(visit);
 }
 
 void Desk::on_tick() {
   proposer_.on_tick();
-  for (auto* queue : {&parked_reads_, &parked_adds_}) {
+  for (auto* queue : {&parked_reads_, &parked_adds_, &parked_cold_}) {
     while (!queue->empty() && core_.site.since(queue->front().arrived) >= longest_parking) {
       Visit visit = unpark(*queue);
-      reply(std::move(visit.reply_to), visit.call.id, response::Busy{});
+      const bool lacks_memory = queue == &parked_adds_ && leader_.exhausted(core_);
+      finish(visit, lacks_memory ? lack_of_space().value_or(response::Busy{}) : response::Busy{});
     }
   }
+  arrivals_seen_.reset();
   timekeeper_.on_tick();
 }
 
 void Desk::resume() {
+  if (std::exchange(arrivals_seen_, core_.fetcher.arrivals()) != core_.fetcher.arrivals()) retry_cold();
   while (!parked_reads_.empty() && leader_.serves(core_)) {
     Visit visit = unpark(parked_reads_);
     serve(visit);
@@ -67,10 +76,17 @@ void Desk::resume() {
   timekeeper_.advance();
 }
 
+void Desk::retry_cold() {
+  for (std::size_t left = parked_cold_.size(); left > 0; --left) receive(unpark(parked_cold_));
+}
+
 void Desk::close() {
   closed_ = true;
   proposer_.abandon();
-  for (auto* queue : {&parked_reads_, &parked_adds_}) {
+  for (auto& [serial, visit] : std::exchange(listing_, {})) {
+    reply(std::move(visit.reply_to), visit.call.id, response::NotLeader{core_.record});
+  }
+  for (auto* queue : {&parked_reads_, &parked_adds_, &parked_cold_}) {
     while (!queue->empty()) {
       Visit visit = unpark(*queue);
       reply(std::move(visit.reply_to), visit.call.id, response::NotLeader{core_.record});
@@ -79,24 +95,31 @@ void Desk::close() {
 }
 
 bool Desk::has_room() const {
-  return core_.log.bytes_after(core_.applied()) < core_.site.tuning.unapplied_bytes ||
+  return (core_.log.bytes_after(core_.applied()) < core_.site.tuning.unapplied_bytes && !leader_.exhausted(core_)) ||
          leader_.shortage(core_);
 }
 
 void Desk::serve(Visit& visit) {
+  if (const Subjects lacking = core_.state().lacks(*visit.call.request); !lacking.empty()) {
+    core_.fetcher.want(core_.site, lacking);
+    return park(parked_cold_, std::move(visit));
+  }
   std::optional<Response> response =
       std::visit([&](const auto& request) { return this->handle(request, visit); }, *visit.call.request);
-  if (!response) return;
-  // The process may have been paused while it read (R10).
-  if (!leader_.serves(core_)) response = response::Busy{};
-  reply(std::move(visit.reply_to), visit.call.id, *std::move(response));
+  if (response) finish(visit, *std::move(response));
 }
 
-void Desk::park(Visit visit) {
+void Desk::finish(Visit& visit, Response response) {
+  // The process may have been paused while it read (R10).
+  if (!leader_.serves(core_)) response = response::Busy{};
+  reply(std::move(visit.reply_to), visit.call.id, std::move(response));
+}
+
+void Desk::park(std::deque<Visit>& queue, Visit visit) {
   if (parked_bytes_ >= parking_bytes)
     return reply(std::move(visit.reply_to), visit.call.id, response::Busy{});
   parked_bytes_ += bytes_of(visit.call);
-  (is_add(visit.call) ? parked_adds_ : parked_reads_).push_back(std::move(visit));
+  queue.push_back(std::move(visit));
 }
 
 Desk::Visit Desk::unpark(std::deque<Visit>& queue) {
@@ -151,6 +174,7 @@ std::optional<Response> Desk::handle(const request::UnitePiece& unite, Visit& vi
   const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(unite.load);
   if (!bytes) return response::NoPartition{};
   if (auto refusal = lack_of_space()) return refusal;
+  if (auto refusal = misfit(core_, {unite.load.filter.id, unite.load.piece.partition}, *bytes)) return refusal;
   proposer_.propose_with_memory(command::Unite{visit.call.ticket, unite.load}, *bytes, reply_later(visit));
   return std::nullopt;
 }
@@ -163,6 +187,10 @@ std::optional<Response> Desk::handle(const request::MakePartitions& make, Visit&
   const std::uint64_t bytes = core_.state().bytes_to_make(make.descriptor);
   if (bytes == 0) return response::Success{};
   if (auto refusal = lack_of_space()) return refusal;
+  const Descriptor& filter = make.descriptor;
+  if (auto refusal = misfit(core_, filter.first_shard, filter.goal.partitions, filter.first_layer.partition_bytes())) {
+ return refusal;
+}
   proposer_.propose_with_memory(make, bytes, reply_later(visit));
   return std::nullopt;
 }
@@ -189,6 +217,7 @@ std::optional<Response> Desk::handle(const request::LoadPiece& load, Visit& visi
   const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(load);
   if (!bytes) return response::NoPartition{};
   if (auto refusal = lack_of_space()) return refusal;
+  if (auto refusal = misfit(core_, {load.filter.id, load.piece.partition}, *bytes)) return refusal;
   proposer_.propose_with_memory(load, *bytes, reply_later(visit));
   return std::nullopt;
 }
@@ -208,7 +237,7 @@ std::optional<Response> Desk::lack_of_space() const {
   if (leader_.exhausted(core_)) {
     return make_error(
         ErrorCode::overloaded,
-        "the replies to recent writes fill --max-memory; send larger batches, or try again soon");
+        "recent writes and their replies fill --max-memory; send larger batches, or try again soon");
   }
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 
 #include "node/serving/adder.hpp"
@@ -20,8 +21,9 @@ class Desk {
 
   void on_call(Call call, ReplyTo reply_to);
   void on_tick();
+  void on_listings_read(std::uint64_t serial, StoredPage stored);
 
-  // Takes up whatever was waiting for a lease, for room in the log, or for other shards.
+  // Takes up whatever was waiting for a lease, for room in the log, for a cold subject, or for other shards.
   void resume();
 
   // The epoch is over: all that wait get NotLeader. Touches the leader no more.
@@ -38,8 +40,12 @@ class Desk {
   };
 
   [[nodiscard]] bool has_room() const;
+  void receive(Visit visit);
   void serve(Visit& visit);
-  void park(Visit visit);
+  void finish(Visit& visit, Response response);
+  void park(std::deque<Visit>& queue, Visit visit);
+  void retry_cold();
+  [[nodiscard]] std::optional<Response> read_listings(job::ReadListings read, Visit& visit);
   [[nodiscard]] Visit unpark(std::deque<Visit>& queue);
   void reply(ReplyTo reply_to, std::uint64_t id, Response response);
   [[nodiscard]] Proposer::Then reply_later(Visit& visit);
@@ -81,7 +87,6 @@ class Desk {
 
   // Why a write that takes space cannot be admitted now, if it cannot.
   [[nodiscard]] std::optional<Response> lack_of_space() const;
-  [[nodiscard]] std::uint64_t bytes_on_this_node(const Descriptor& descriptor) const;
 
   Core& core_;
   const Leader& leader_;
@@ -93,6 +98,9 @@ class Desk {
   Timekeeper timekeeper_;
   std::deque<Visit> parked_reads_;
   std::deque<Visit> parked_adds_;
+  std::deque<Visit> parked_cold_;
+  std::map<std::uint64_t, Visit> listing_;  // by the serial of their read
+  std::optional<std::uint64_t> arrivals_seen_;
   std::uint64_t parked_bytes_ = 0;
 };
 

@@ -2,30 +2,54 @@
 #include <utility>
 
 #include "node/serving/desk.hpp"
+#include "node/serving/fit.hpp"
 
 namespace bloomery::node {
+namespace {
+
+constexpr std::size_t most_listings_read = 16;
+
+}  // namespace
 
 std::optional<Response> Desk::handle(const request::Lookup& lookup, Visit& /*visit*/) {
   return core_.state().catalog().look_up(lookup.name, leader_.time(core_));
 }
 
-std::optional<Response> Desk::handle(const request::Scan& scan, Visit& /*visit*/) {
-  return core_.state().catalog().scan(scan);
+std::optional<Response> Desk::handle(const request::Scan& scan, Visit& visit) {
+  const Catalog& catalog = core_.state().catalog();
+  if (catalog.all_resident() || scan.limit == 0) return catalog.scan(scan);
+  return read_listings({request::Scan{scan.from, scan.limit + catalog.overread()}}, visit);
 }
 
-std::optional<Response> Desk::handle(const request::List& list, Visit& /*visit*/) {
-  return response::Filters{core_.state().catalog().list(list)};
+std::optional<Response> Desk::handle(const request::List& list, Visit& visit) {
+  const Catalog& catalog = core_.state().catalog();
+  if (catalog.all_resident()) return response::Filters{catalog.list(list)};
+  return read_listings({request::List{list.prefix, list.after, list.limit + catalog.overread()}}, visit);
+}
+
+std::optional<Response> Desk::read_listings(job::ReadListings read, Visit& visit) {
+  if (listing_.size() >= most_listings_read) return response::Busy{};
+  const std::uint64_t serial = core_.next_serial();
+  core_.submit(serial, std::move(read));
+  listing_.emplace(serial, std::move(visit));
+  return std::nullopt;
+}
+
+void Desk::on_listings_read(std::uint64_t serial, StoredPage stored) {
+  auto waiting = listing_.extract(serial);
+  if (!waiting) return;
+  Visit& visit = waiting.mapped();
+  const Catalog& catalog = core_.state().catalog();
+  const auto* list = std::get_if<request::List>(&*visit.call.request);
+  finish(visit, list != nullptr ? catalog.list(*list, std::move(stored))
+                                : catalog.scan(std::get<request::Scan>(*visit.call.request), std::move(stored)));
 }
 
 std::optional<Response> Desk::admit(Descriptor& descriptor) {
   if (auto refusal = lack_of_space()) return refusal;
   descriptor.id = core_.site.random_id();
   descriptor.first_shard = core_.shard;
-  const std::uint64_t needed = Catalog::listing_bytes + bytes_on_this_node(descriptor);
-  if (const std::uint64_t free = core_.site.memory.free_for_filters(); needed > free) {
-    return out_of_memory(needed, free);
-  }
-  return std::nullopt;
+  return misfit(core_, core_.shard, descriptor.goal.partitions, descriptor.first_layer.partition_bytes());
 }
 
 template <class CatalogCommand>
@@ -41,7 +65,7 @@ std::optional<Response> Desk::handle(const request::Create& create, Visit& visit
   Descriptor& descriptor = command.descriptor;
   if (auto refusal = admit(descriptor)) return refusal;
   const std::uint64_t at_once =
-      Catalog::listing_bytes + (descriptor.goal.partitions == 1 ? bytes_on_this_node(descriptor) : 0);
+      Catalog::listing_bytes + (descriptor.goal.partitions == 1 ? Partition::overhead_bytes + descriptor.first_layer.partition_bytes() : 0);
   proposer_.propose_with_memory(std::move(command), at_once, reply_later(visit));
   return std::nullopt;
 }
@@ -85,18 +109,6 @@ std::optional<Response> Desk::handle(const request::ClaimName& claim, Visit& vis
 std::optional<Response> Desk::handle(const request::ReleaseName& release, Visit& visit) {
   proposer_.propose(release, reply_later(visit));
   return std::nullopt;
-}
-
-std::uint64_t Desk::bytes_on_this_node(const Descriptor& descriptor) const {
-  const ClusterView& view = *core_.site.view;
-  std::uint64_t bytes = 0;
-  for (std::uint32_t partition = 0; partition < descriptor.goal.partitions; ++partition) {
-    const ShardId shard = descriptor.shard_of(partition, view.shards);
-    if (shard == core_.shard || view.records[shard].includes(core_.site.self)) {
-      bytes += Partition::overhead_bytes + descriptor.first_layer.partition_bytes();
-    }
-  }
-  return bytes;
 }
 
 }  // namespace bloomery::node

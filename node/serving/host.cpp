@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/serving/evictor.hpp"
 #include "node/serving/well_formed.hpp"
 
 namespace bloomery::node {
@@ -51,8 +52,9 @@ void Host::on_call(Call call, ReplyTo reply_to) {
   Shard& shard = *found->second;
   if (std::holds_alternative<request::Inspect>(*call.request)) return answer(shard.replica.report());
   if (!shard.desk) return answer(refusal(shard.replica.core()));
-  if (!std::holds_alternative<request::Check>(*call.request)) stir(shard);
+  const bool checks = std::holds_alternative<request::Check>(*call.request);
   shard.desk->on_call(std::move(call), std::move(reply_to));
+  if (!checks || shard.replica.core().fetcher.has_wishes()) stir(shard);
 }
 
 void Host::on_message(const Envelope& envelope) {
@@ -73,6 +75,9 @@ void Host::on_closed(NodeId node) { client_.on_closed(node); }
 void Host::on_disk(DiskResult result) {
   if (site_.checkpointing) stir(*shards_.at(*site_.checkpointing));
   Shard& shard = *stir(result.shard);
+  if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.desk) {
+    return shard.desk->on_listings_read(result.serial, std::move(*page));
+  }
   shard.replica.on_disk(std::move(result));
   match_desk_to_role(shard);
 }
@@ -100,6 +105,7 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
   site_.condition.shortage = shortage;
   site_.heartbeat_due = now >= next_heartbeat_;
   if (site_.heartbeat_due) next_heartbeat_ = now + timing::heartbeat - timing::tick / 2;
+  ticked_ = true;
   client_.on_tick();
   for (const auto& [id, shard] : shards_) {
     stir(*shard);
@@ -111,7 +117,16 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
 Outbox Host::take_outbox() {
   for (Shard* shard : stirred_) advance(*shard);
   stirred_.clear();
+  if (std::exchange(ticked_, false) && memory_is_tight(site_)) evict();
   return std::exchange(site_.out, {});
+}
+
+void Host::evict() {
+  std::vector<Core*> cores;
+  for (const auto& [id, shard] : shards_) {
+    if (shard->replica.core().has_data()) cores.push_back(&shard->replica.core());
+  }
+  make_room(site_, cores);
 }
 
 bool Host::still_needed() const {

@@ -67,6 +67,7 @@ class Host final : private ShardTransport {
   void stir(Shard& shard);
   void match_desk_to_role(Shard& shard);
   void advance(Shard& shard);
+  void evict();
 
   Site site_;
   ShardClient client_;
@@ -74,6 +75,7 @@ class Host final : private ShardTransport {
   std::vector<Shard*> stirred_;
   Instant ticked_at_;
   Instant next_heartbeat_;
+  bool ticked_ = false;  // since the outbox was last taken
 };
 
 }  // namespace bloomery::node

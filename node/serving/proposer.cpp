@@ -13,10 +13,10 @@ void Proposer::propose(Command command, Then then) {
 void Proposer::propose_with_memory(Command command, std::uint64_t bytes, Then then) {
   if (bytes == 0) return propose(std::move(command), std::move(then));
   const Reservation memory{core_.site.random_id(), bytes};
-  if (!core_.holds.hold(core_.site, memory)) {
-    return then(out_of_memory(bytes, core_.site.memory.free_for_filters()));
+  if (const std::uint64_t ceiling = core_.site.memory.filter_ceiling(); bytes > ceiling) {
+    return then(out_of_memory(bytes, ceiling));
   }
-  ask(reserving_[memory.id] = {std::move(command), memory, std::move(then)});
+  ask(reserving_[memory.id] = {std::move(command), memory, std::move(then), {}, core_.site.awake});
   propose_if_granted(memory.id);
 }
 
@@ -30,23 +30,28 @@ void Proposer::on_applied(Replica::Applied applied) {
 void Proposer::on_reserved(NodeId from, const message::Reserved& reserved) {
   const auto found = reserving_.find(reserved.id);
   if (found == reserving_.end()) return;
-  if (reserved.only_free) return refuse(reserved.id, *reserved.only_free);
+  if (reserved.making_room) {
+    found->second.lacks_room = true;
+    return;
+  }
+  if (reserved.only_free) return refuse(reserved.id, out_of_memory(found->second.memory.bytes, *reserved.only_free));
   found->second.granted.insert(from);
   propose_if_granted(reserved.id);
 }
 
 void Proposer::on_tick() {
-  if (!core_.site.heartbeat_due) return;
   std::vector<std::uint64_t> ids;
   ids.reserve(reserving_.size());
   for (const auto& [id, reserving] : reserving_) ids.push_back(id);
   for (const std::uint64_t id : ids) {
     const Reserving& reserving = reserving_.at(id);
-    if (core_.holds.hold(core_.site, reserving.memory)) {
+    if (reserving.lacks_room && core_.site.since(reserving.asked_at) >= timing::room_wait) {
+      refuse(id, make_error(ErrorCode::overloaded,
+                            "what is in use fills --max-memory, and {} bytes could not be freed in time; try again soon",
+                            reserving.memory.bytes));
+    } else if (reserving.lacks_room || core_.site.heartbeat_due) {
       ask(reserving);
       propose_if_granted(id);
-    } else {
-      refuse(id, core_.site.memory.free_for_filters());
     }
   }
 }
@@ -66,17 +71,21 @@ void Proposer::ask(const Reserving& reserving) {
 
 void Proposer::propose_if_granted(std::uint64_t id) {
   Reserving& reserving = reserving_.at(id);
+  if (!core_.holds.hold(core_.site, reserving.memory)) {
+    reserving.lacks_room = true;
+    return;
+  }
   if (!std::ranges::includes(reserving.granted, leader_.required())) return;
   const LogIndex index = leader_.propose(core_, std::move(reserving.command), reserving.memory);
   proposals_.push_back({index, std::move(reserving.then)});
   reserving_.erase(id);
 }
 
-void Proposer::refuse(std::uint64_t id, std::uint64_t free) {
+void Proposer::refuse(std::uint64_t id, Error error) {
   const Reserving reserving = std::move(reserving_.extract(id).mapped());
   core_.holds.release(id);
   for (const NodeId node : leader_.required()) core_.send(node, message::Reserve{{id, 0}});
-  reserving.then(out_of_memory(reserving.memory.bytes, free));
+  reserving.then(std::move(error));
 }
 
 }  // namespace bloomery::node

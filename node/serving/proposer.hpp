@@ -19,7 +19,8 @@ class Proposer {
 
   void propose(Command command, Then then);
 
-  // First has every required replica set `bytes` aside (R7). If one cannot, gives the Error out_of_memory.
+  // First has every required replica set `bytes` aside (R7). Gives the Error out_of_memory if one
+  // never could, and overloaded if one does not make room in time.
   void propose_with_memory(Command command, std::uint64_t bytes, Then then);
 
   void on_applied(Replica::Applied applied);
@@ -39,11 +40,13 @@ class Proposer {
     Reservation memory;
     Then then;
     std::set<NodeId> granted;
+    Instant asked_at;
+    bool lacks_room = false;  // some replica had none
   };
 
   void ask(const Reserving& reserving);
   void propose_if_granted(std::uint64_t id);
-  void refuse(std::uint64_t id, std::uint64_t free);
+  void refuse(std::uint64_t id, Error error);
 
   Core& core_;
   const Leader& leader_;

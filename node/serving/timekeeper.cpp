@@ -11,6 +11,7 @@ constexpr ShardTime least_unlogged = 1s;
 constexpr ShardTime most_unlogged = 60s;
 constexpr std::size_t entries_at_once = 256;
 constexpr std::size_t rotations_at_once = 256;
+constexpr std::size_t woken_at_once = 64;
 
 }  // namespace
 
@@ -33,8 +34,22 @@ void Timekeeper::advance() {
   if (!due) return;
   const ShardTime now = leader_.time(core_);
   if (now < *due || !leader_.serves(core_)) return;
+  if (expiring_ == 0 && !rotating_) wake(now);
   if (expiring_ == 0) expire(now);
   if (!rotating_) rotate(now);
+}
+
+// What is cold and due comes back, and is then due like the rest.
+void Timekeeper::wake(ShardTime now) {
+  const Agenda& agenda = core_.state().contents().agenda;
+  if (agenda.next_due() > now) return;
+  if (agenda.items().empty()) return core_.fetcher.want_agenda(core_);
+  Subjects subjects;
+  for (const auto& [due, subject] : agenda.items()) {
+    if (due > now || subjects.size() == woken_at_once) break;
+    subjects.push_back(subject);
+  }
+  core_.fetcher.want(core_.site, subjects);
 }
 
 void Timekeeper::expire(ShardTime now) {
@@ -47,9 +62,13 @@ void Timekeeper::expire(ShardTime now) {
 
 void Timekeeper::rotate(ShardTime now) {
   command::Rotate rotate;
+  std::uint64_t bytes = 0;
   for (const auto& [due, partition] : core_.state().rotations()) {
     if (due > now || rotate.partitions.size() == rotations_at_once) break;
     rotate.partitions.push_back(partition);
+    // Every replica must have all of them in memory at once.
+    bytes += core_.state().find(partition)->footprint();
+    if (bytes > core_.site.memory.limit() / 64) break;
   }
   if (rotate.partitions.empty()) return;
   rotating_ = true;

@@ -10,7 +10,7 @@ namespace bloomery::node {
 // time itself. It looks only at what is due next, however many filters there are.
 class Timekeeper {
  public:
-  Timekeeper(const Core& core, const Leader& leader, Proposer& proposer)
+  Timekeeper(Core& core, const Leader& leader, Proposer& proposer)
       : core_(core), leader_(leader), proposer_(proposer), took_office_(leader.time(core)) {}
 
   void advance();
@@ -19,8 +19,9 @@ class Timekeeper {
  private:
   void expire(ShardTime now);
   void rotate(ShardTime now);
+  void wake(ShardTime now);
 
-  const Core& core_;
+  Core& core_;
   const Leader& leader_;
   Proposer& proposer_;
   ShardTime took_office_;

@@ -24,14 +24,21 @@ Descriptor arrived(Descriptor filter, ShardTime now) {
 
 }  // namespace
 
-Catalog::Catalog(Listings listings, ReplyMemory replies)
-    : listings_(std::move(listings)), replies_(std::move(replies)) {
+Catalog::Catalog(Listings listings, ReplyMemory replies, Cold cold)
+    : listings_(std::move(listings)), replies_(std::move(replies)), cold_(cold) {
   for (const auto& named : listings_) index(named);
 }
 
-const Descriptor* Catalog::find(const std::string& name) const {
+const Listing* Catalog::listing_of(const std::string& name) const {
   const auto found = listings_.find(name);
-  return found == listings_.end() ? nullptr : visible_filter(found->second);
+  if (found != listings_.end()) return &found->second;
+  INVARIANT(knows(name));
+  return nullptr;
+}
+
+const Descriptor* Catalog::find(const std::string& name) const {
+  const Listing* listing = listing_of(name);
+  return listing == nullptr ? nullptr : visible_filter(*listing);
 }
 
 std::vector<Descriptor> Catalog::list(const request::List& page) const {
@@ -47,14 +54,14 @@ std::vector<Descriptor> Catalog::list(const request::List& page) const {
 
 response::Names Catalog::scan(const request::Scan& scan) const {
   const auto hidden = std::ranges::count_if(unfinished_, [this](const auto& name) { return !find(name); });
-  response::Names found{.filters = listings_.size() - static_cast<std::size_t>(hidden)};
+  response::Names found{.filters = size() - static_cast<std::size_t>(hidden)};
   std::optional<std::uint64_t> last_rank;
   for (auto next = by_rank_.lower_bound({scan.from, {}});
-       next != by_rank_.end() && (found.names.size() < scan.limit || next->first == last_rank); ++next) {
-    std::string name{next->second};
+       next != by_rank_.end() && (found.names.size() < scan.limit || next->first.first == last_rank); ++next) {
+    std::string name{next->first.second};
     if (find(name) == nullptr) continue;
     found.names.push_back(std::move(name));
-    last_rank = next->first;
+    last_rank = next->first.first;
   }
   return found;
 }
@@ -73,9 +80,9 @@ bool Catalog::has_expired(const std::string& name, ShardTime now) const {
 }
 
 const Intent* Catalog::intent_of(const std::string& name) const {
-  const auto found = listings_.find(name);
-  if (found == listings_.end()) return nullptr;
-  const std::optional<Intent>& intent = found->second.intent;
+  const Listing* listing = listing_of(name);
+  if (listing == nullptr) return nullptr;
+  const std::optional<Intent>& intent = listing->intent;
   return intent ? &*intent : nullptr;
 }
 
@@ -227,7 +234,10 @@ std::set<std::string> Catalog::take_changed() { return std::exchange(changed_, {
 
 void Catalog::put(Listing listing) {
   const std::string name = listing.descriptor.name;
+  INVARIANT(knows(name));
   changed_.insert(name);
+  erased_.erase(name);
+  unused_.erase(name);
   const auto [named, fresh] = listings_.try_emplace(name);
   if (!fresh) unindex(*named);
   named->second = std::move(listing);
@@ -236,6 +246,7 @@ void Catalog::put(Listing listing) {
 
 void Catalog::erase(const std::string& name) {
   changed_.insert(name);
+  erased_.insert(name);
   const auto named = listings_.find(name);
   unindex(*named);
   listings_.erase(named);
@@ -243,7 +254,7 @@ void Catalog::erase(const std::string& name) {
 
 void Catalog::index(const Listings::value_type& named) {
   const auto& [name, listing] = named;
-  by_rank_.emplace(scan_rank(name), name);
+  by_rank_[{scan_rank(name), name}] = now_;
   if (listing.intent) {
     unfinished_.insert(name);
   } else if (listing.descriptor.expiry) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
 #include "node/shard/reply_memory.hpp"
 
@@ -47,25 +48,46 @@ struct Listing {
   std::optional<Intent> intent;
 };
 
-// The filters whose home is this shard.
+[[nodiscard]] std::uint64_t digest_of(const Listing& listing);
+
+// The listings in a checkpoint that a list or a scan meets first.
+struct StoredPage {
+  std::vector<Listing> listings;
+  bool more = false;
+};
+
+// The filters whose home is this shard. To ask about a name that it does not know() is a bug, and stops the
+// process. A name with an intent is never cold.
 class Catalog {
  public:
   using Listings = std::map<std::string, Listing>;
 
+  struct Cold {
+    std::uint64_t listings;
+    std::uint64_t digest;
+  };
+
   Catalog() = default;
-  Catalog(Listings listings, ReplyMemory replies);
+  Catalog(Listings listings, ReplyMemory replies, Cold cold = {});
   Catalog(Catalog&&) = default;
   Catalog& operator=(Catalog&&) = default;
 
   // Null unless the filter is visible.
   [[nodiscard]] const Descriptor* find(const std::string& name) const;
+
+  // Of the names in memory, but the count is of all.
   [[nodiscard]] std::vector<Descriptor> list(const request::List& page) const;
   [[nodiscard]] response::Names scan(const request::Scan& scan) const;
+
+  // Of all names, given a page that was read with overread() added to the limit. Busy if that was too few.
+  [[nodiscard]] Response list(const request::List& page, StoredPage stored) const;
+  [[nodiscard]] Response scan(const request::Scan& scan, StoredPage stored) const;
+  [[nodiscard]] std::uint32_t overread() const { return static_cast<std::uint32_t>(erased_.size() + unfinished_.size()); }
 
   // The filter with the time that it has left at `now`, which another shard can go on from.
   [[nodiscard]] Response look_up(const std::string& name, ShardTime now) const;
 
-  // The names that are not locked and will expire, soonest first.
+  // The names in memory that are not locked and will expire, soonest first.
   using Expiries = std::set<std::pair<ShardTime, std::string_view>>;
   [[nodiscard]] const Expiries& expiries() const { return expiries_; }
   [[nodiscard]] bool has_expired(const std::string& name, ShardTime now) const;
@@ -99,13 +121,25 @@ class Catalog {
   void remember(const Ticket& ticket, const Response& response);
   void sweep(ShardTime now) { replies_.sweep(now); }
 
-  [[nodiscard]] const Listings& listings() const { return listings_; }
+  [[nodiscard]] const Listings& listings() const { return listings_; }  // those in memory
+  [[nodiscard]] std::uint64_t size() const { return listings_.size() + cold_.listings; }
+  [[nodiscard]] bool all_resident() const { return cold_.listings == 0; }
+  [[nodiscard]] std::uint64_t digest() const;
   [[nodiscard]] const std::set<std::string>& unfinished() const { return unfinished_; }
   [[nodiscard]] const ReplyMemory& replies() const { return replies_; }
   [[nodiscard]] std::uint64_t bytes() const { return listings_.size() * listing_bytes + replies_.bytes(); }
 
   // The names that were listed, changed or erased since this was last called.
   [[nodiscard]] std::set<std::string> take_changed();
+
+  // For names, what ShardState's functions of the same names are for all subjects.
+  [[nodiscard]] bool knows(const std::string& name) const;
+  [[nodiscard]] bool touch(const std::string& name);
+  void on_tick(Instant now);
+  void on_saved();
+  void admit(const std::string& name, std::optional<Listing> stored);
+  [[nodiscard]] Listing evict(const std::string& name);
+  void sample(std::size_t count, std::vector<Resident>& sample);
 
   static constexpr std::uint64_t listing_bytes = 512;
 
@@ -116,6 +150,8 @@ class Catalog {
   // The same, or what a write gets while the name is locked.
   [[nodiscard]] std::optional<Response> foresee(const Ticket& ticket, const std::string& name,
                                                 ShardTime now) const;
+  [[nodiscard]] const Listing* listing_of(const std::string& name) const;
+  [[nodiscard]] std::optional<Catalog> cold_part(StoredPage stored, std::uint32_t limit) const;
   [[nodiscard]] const Intent* intent_of(const std::string& name) const;
   [[nodiscard]] std::optional<Descriptor> copy_of(const std::string& name) const;
   void give_up(const std::string& name, const Intent& intent);
@@ -129,9 +165,15 @@ class Catalog {
   std::set<std::string> unfinished_;
   std::set<std::string> changed_;
 
+  Cold cold_{};
+  std::set<std::string> erased_;  // which the checkpoint may still list
+  std::map<std::string, Instant> unused_;  // which it was found not to list, and when each was last touched
+  Instant now_;
+  std::uint64_t sampled_rank_ = 0;
+
   // The names lie in `listings_`.
   Expiries expiries_;
-  std::set<std::pair<std::uint64_t, std::string_view>> by_rank_;
+  std::map<std::pair<std::uint64_t, std::string_view>, Instant> by_rank_;  // and when each was last touched
 };
 
 }  // namespace bloomery::node

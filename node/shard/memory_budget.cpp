@@ -6,10 +6,10 @@
 namespace bloomery::node {
 
 MemoryBudget::Charge::Charge(Charge&& other) noexcept
-    : budget_(other.budget_), bytes_(std::exchange(other.bytes_, 0)) {}
+    : total_(other.total_), bytes_(std::exchange(other.bytes_, 0)) {}
 
 MemoryBudget::Charge& MemoryBudget::Charge::operator=(Charge&& other) noexcept {
-  std::swap(budget_, other.budget_);
+  std::swap(total_, other.total_);
   std::swap(bytes_, other.bytes_);
   return *this;
 }
@@ -17,7 +17,7 @@ MemoryBudget::Charge& MemoryBudget::Charge::operator=(Charge&& other) noexcept {
 MemoryBudget::Charge::~Charge() { set(0); }
 
 void MemoryBudget::Charge::set(std::uint64_t bytes) {
-  if (bytes != bytes_) budget_->used_.fetch_add(bytes - bytes_, std::memory_order_relaxed);
+  if (bytes != bytes_) total_->fetch_add(bytes - bytes_, std::memory_order_relaxed);
   bytes_ = bytes;
 }
 
@@ -39,15 +39,21 @@ std::optional<MemoryBudget::Charge> MemoryBudget::reserve_below(std::uint64_t ce
   return charge;
 }
 
+MemoryBudget::Charge MemoryBudget::demand(std::uint64_t bytes) {
+  Charge demand;
+  demand.total_ = &demanded_;
+  demand.set(bytes);
+  return demand;
+}
+
 std::uint64_t MemoryBudget::free_for_filters() const {
   return filter_ceiling() - std::min(filter_ceiling(), used());
 }
 
-Error out_of_memory(std::uint64_t needed, std::uint64_t free) {
+Error out_of_memory(std::uint64_t needed, std::uint64_t ceiling) {
   return make_error(ErrorCode::out_of_memory,
-                    "{} bytes are needed and {} are free under --max-memory; use a smaller capacity, drop a "
-                    "filter or raise the limit",
-                    needed, free);
+                    "{} bytes are needed and --max-memory leaves a filter {}; use a smaller capacity or raise the limit",
+                    needed, ceiling);
 }
 
 }  // namespace bloomery::node

@@ -15,7 +15,7 @@ class MemoryBudget {
   class Charge {
    public:
     Charge() = default;
-    explicit Charge(MemoryBudget& budget) : budget_(&budget) {}
+    explicit Charge(MemoryBudget& budget) : total_(&budget.used_) {}
     Charge(Charge&& other) noexcept;
     Charge& operator=(Charge&& other) noexcept;
     ~Charge();
@@ -26,7 +26,7 @@ class MemoryBudget {
 
    private:
     friend class MemoryBudget;
-    MemoryBudget* budget_ = nullptr;
+    std::atomic<std::uint64_t>* total_ = nullptr;
     std::uint64_t bytes_ = 0;
   };
 
@@ -36,21 +36,27 @@ class MemoryBudget {
   [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t free_for_filters() const;
 
-  // For filters that a restart loads. The replies of shards loaded before them may fill that sixteenth.
+  // For filters that come back from a checkpoint, which may take that sixteenth too.
   [[nodiscard]] std::optional<Charge> reserve_again(std::uint64_t bytes);
+
+  // Has every thread make room for this much, for as long as the result lives. It uses none.
+  [[nodiscard]] Charge demand(std::uint64_t bytes);
+  [[nodiscard]] std::uint64_t demanded() const { return demanded_.load(std::memory_order_relaxed); }
 
   [[nodiscard]] bool exhausted() const { return used() >= limit_; }
   [[nodiscard]] std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
+  [[nodiscard]] std::uint64_t filter_ceiling() const { return limit_ - limit_ / 16; }
 
  private:
-  [[nodiscard]] std::uint64_t filter_ceiling() const { return limit_ - limit_ / 16; }
   [[nodiscard]] std::optional<Charge> reserve_below(std::uint64_t ceiling, std::uint64_t bytes);
 
   std::uint64_t limit_;
   std::atomic<std::uint64_t> used_ = 0;
+  std::atomic<std::uint64_t> demanded_ = 0;
 };
 
-[[nodiscard]] Error out_of_memory(std::uint64_t needed, std::uint64_t free);
+// For what would not fit if all else left memory.
+[[nodiscard]] Error out_of_memory(std::uint64_t needed, std::uint64_t ceiling);
 
 }  // namespace bloomery::node

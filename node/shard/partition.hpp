@@ -18,6 +18,7 @@ struct Partition {
   filter::Bloom bloom;
   ReplyMemory replies;
   std::optional<ShardTime> rotation_due;  // while it is rolling and holds keys
+  Instant used_at;  // on this replica, and so no part of the state
 
   // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
   [[nodiscard]] bool is_stand_in() const { return bloom.bytes() == 0; }
@@ -35,6 +36,8 @@ struct Partition {
 
   void load(ShardTime now, const filter::Piece& piece);
   void rotate(ShardTime now);
+
+  [[nodiscard]] std::uint64_t footprint() const { return overhead_bytes + bloom.bytes() + replies.bytes(); }
 
   // What it costs in memory beside its layers and replies.
   static constexpr std::uint64_t overhead_bytes = 512;

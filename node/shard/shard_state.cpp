@@ -1,11 +1,8 @@
 #include "node/shard/shard_state.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
 #include "common/filter/merge.hpp"
 
@@ -13,10 +10,6 @@ namespace bloomery::node {
 namespace {
 
 constexpr ShardTime sweep_period = 250ms;
-
-std::uint64_t footprint(const Partition& partition) {
-  return Partition::overhead_bytes + partition.bloom.bytes() + partition.replies.bytes();
-}
 
 bool fits(const Partition& partition, const KeyBatch& keys) {
   return keys.width == filter::hash_width(partition.goal.type);
@@ -26,12 +19,20 @@ bool fits(const Partition& partition, const KeyBatch& keys) {
 
 ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents)
     : shard_(shard), shards_(shards), contents_(std::move(contents)), charge_(budget) {
-  for (const auto& [id, partition] : contents_.partitions) {
-    partition_bytes_ += footprint(partition);
-    if (partition.replies.bytes() > 0) with_replies_.insert(id);
-    if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
-  }
-  charge_.set(partition_bytes_ + contents_.catalog.bytes());
+  for (const auto& [id, partition] : contents_.partitions) enter(id, partition);
+  recharge();
+}
+
+void ShardState::enter(PartitionId id, const Partition& partition) {
+  partition_bytes_ += partition.footprint();
+  if (partition.replies.bytes() > 0) with_replies_.insert(id);
+  if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
+}
+
+void ShardState::leave(PartitionId id, const Partition& partition) {
+  partition_bytes_ -= partition.footprint();
+  with_replies_.erase(id);
+  if (partition.rotation_due) rotations_.erase({*partition.rotation_due, id});
 }
 
 Response ShardState::apply(const Entry& entry) {
@@ -40,18 +41,22 @@ Response ShardState::apply(const Entry& entry) {
   contents_.time = entry.time;
   if (entry.time >= swept_at_ + sweep_period) sweep();
   Response response = std::visit([this](const auto& command) { return this->run(command); }, entry.command);
-  charge_.set(partition_bytes_ + contents_.catalog.bytes());
+  recharge();
   return response;
 }
 
 const Partition* ShardState::find(PartitionId id) const {
   const auto found = contents_.partitions.find(id);
-  return found == contents_.partitions.end() ? nullptr : &found->second;
+  if (found != contents_.partitions.end()) return &found->second;
+  INVARIANT(knows(id.filter));
+  return nullptr;
 }
 
 Partition* ShardState::find(PartitionId id) {
   const auto found = contents_.partitions.find(id);
-  return found == contents_.partitions.end() ? nullptr : &found->second;
+  if (found != contents_.partitions.end()) return &found->second;
+  INVARIANT(knows(id.filter));
+  return nullptr;
 }
 
 bool ShardState::holds(const KeyBatch& keys) const {
@@ -99,6 +104,7 @@ Response ShardState::check(const KeyBatch& keys) const {
 }
 
 Response ShardState::measure(const FilterRef& filter) const {
+  INVARIANT(knows(filter.id));
   response::Measurement total;
   for (auto next = contents_.partitions.lower_bound({filter.id, 0});
        next != contents_.partitions.end() && next->first.filter == filter.id; ++next) {
@@ -143,18 +149,15 @@ std::optional<ShardTime> ShardState::next_due() const {
   const auto soonest = [](const auto& agenda) {
     return agenda.empty() ? ShardTime::max() : agenda.begin()->first;
   };
-  const ShardTime due = std::min(soonest(catalog().expiries()), soonest(rotations_));
+  const ShardTime due = std::min({soonest(catalog().expiries()), soonest(rotations_), contents_.agenda.next_due()});
   return due == ShardTime::max() ? std::nullopt : std::optional{due};
 }
 
 std::uint64_t ShardState::digest() const {
-  std::uint64_t digest = 0;
-  const auto mix = [&digest](const auto& value) {
-    const std::string bytes = codec::encode(value);
-    digest = XXH3_64bits_withSeed(bytes.data(), bytes.size(), digest);
-  };
-  for (const auto& listing : contents_.catalog.listings()) mix(listing);
-  for (const auto& [id, partition] : contents_.partitions) mix(std::pair{id, partition.bloom.digest()});
+  std::uint64_t digest = catalog().digest() + contents_.cold.digest;
+  for (const auto& [id, partition] : contents_.partitions) {
+    digest += PartitionSums::of(id, {}, partition.bloom.digest()).digest;
+  }
   return digest;
 }
 
@@ -164,14 +167,14 @@ template <class Change>
 void ShardState::alter(PartitionId id, Partition& partition, Change change) {
   if (partition.position >= contents_.applied.index) return;
   partition.position = contents_.applied.index;
-  partition_bytes_ -= footprint(partition);
+  partition_bytes_ -= partition.footprint();
   const std::optional<ShardTime> was_due = partition.rotation_due;
   change();
   if (partition.rotation_due != was_due) {
     if (was_due) rotations_.erase({*was_due, id});
     if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
   }
-  partition_bytes_ += footprint(partition);
+  partition_bytes_ += partition.footprint();
   changes_.changed.insert(id);
 }
 
@@ -292,6 +295,7 @@ Response ShardState::run(const request::LoadPiece& load) {
 Response ShardState::run(const request::RaiseGeneration& raise) {
   // The filter's next home may drop it, and a late command of this one must not make it again.
   raise_fence(raise.home, raise.stamp);
+  INVARIANT(knows(raise.filter.id));
   for (auto next = contents_.partitions.lower_bound({raise.filter.id, 0});
        next != contents_.partitions.end() && next->first.filter == raise.filter.id; ++next) {
     Partition& partition = next->second;
@@ -317,17 +321,19 @@ void ShardState::make_partitions(const Descriptor& descriptor) {
     Partition& partition = contents_.partitions[id];
     partition.generation = descriptor.generation;
     partition.goal = descriptor.goal;
-    partition_bytes_ += footprint(partition);
+    partition.used_at = now_;
+    absent_.erase(descriptor.id);
+    partition_bytes_ += partition.footprint();
     alter(id, partition, [&] { partition.bloom.start(descriptor.first_layer); });
   });
 }
 
 void ShardState::remove_partitions(FilterId filter) {
+  INVARIANT(knows(filter));
   auto next = contents_.partitions.lower_bound({filter, 0});
   while (next != contents_.partitions.end() && next->first.filter == filter) {
-    partition_bytes_ -= footprint(next->second);
-    with_replies_.erase(next->first);
-    if (const auto due = next->second.rotation_due) rotations_.erase({*due, next->first});
+    leave(next->first, next->second);
+    removed_.insert(filter);
     changes_.changed.erase(next->first);
     changes_.removed.insert(next->first);
     next = contents_.partitions.erase(next);

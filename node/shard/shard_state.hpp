@@ -4,7 +4,9 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "node/shard/catalog.hpp"
 #include "node/shard/entry.hpp"
@@ -14,6 +16,9 @@
 namespace bloomery::node {
 
 // What applying a shard's log gives: the same on every replica (R7).
+//
+// Each replica has its own choice of subjects in memory, and the rest are cold: only in its checkpoint. To apply
+// or answer anything while lacks() names a subject is a bug, and stops the process.
 class ShardState {
  public:
   struct Contents {
@@ -22,6 +27,8 @@ class ShardState {
     std::map<ShardId, LogPosition> fences;  // for each home shard, the stamp of its latest undoing (R5)
     Catalog catalog;
     std::map<PartitionId, Partition> partitions;  // from a checkpoint, each may be ahead of `applied`
+    PartitionSums cold;
+    Agenda agenda;
   };
 
   // What a checkpoint must write. A partition that is in both was removed and then made again.
@@ -52,18 +59,40 @@ class ShardState {
   [[nodiscard]] const Catalog& catalog() const { return contents_.catalog; }
   [[nodiscard]] const Partition* find(PartitionId id) const;
   [[nodiscard]] std::uint64_t bytes() const { return charge_.bytes(); }
+  [[nodiscard]] std::uint64_t bytes_with_cold() const { return bytes() + contents_.cold.bytes; }
   [[nodiscard]] bool remembers_replies() const;
 
   // When time alone will next call for an entry.
   [[nodiscard]] std::optional<ShardTime> next_due() const;
 
-  // The rolling partitions that hold keys, the next to rotate first.
+  // The rolling partitions in memory that hold keys, the next to rotate first.
   using Rotations = std::set<std::pair<ShardTime, PartitionId>>;
   [[nodiscard]] const Rotations& rotations() const { return rotations_; }
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
-  // Of the catalog and all bits.
+  // Of the catalog and all bits, whichever are in memory.
   [[nodiscard]] std::uint64_t digest() const;
+
+  // The subjects that must be admitted first; admitting them may bring others to light. Touches the rest.
+  [[nodiscard]] Subjects lacks(const Entry& entry);
+  [[nodiscard]] Subjects lacks(const Request& request);
+
+  // Whether it is in memory, or is known not to exist. touch() also notes the use.
+  [[nodiscard]] bool knows(const Subject& subject) const;
+  [[nodiscard]] bool touch(FilterId filter);
+  [[nodiscard]] bool all_resident() const { return contents_.cold.partitions == 0 && catalog().all_resident(); }
+
+  // What the checkpoint holds of a subject that is not known, which may be nothing.
+  void admit(const std::string& name, std::optional<Listing> stored);
+  void admit(FilterId filter, std::map<PartitionId, Partition> stored, const PartitionSums& sums);
+  void extend_agenda(const Agenda& later);
+
+  // Up to `count` filters and as many names, going on from the last sample.
+  [[nodiscard]] std::vector<Resident> sample(std::size_t count);
+  void evict(const Subject& subject);
+
+  void on_tick(Instant now);
+  void on_saved();  // the last round is synced
 
   // For checkpoints, which take the changed pages and names, and alter nothing else.
   [[nodiscard]] const Changes& changes() const { return changes_; }
@@ -115,6 +144,11 @@ class ShardState {
   Response remembering(const Ticket& ticket, Response response);
   void sweep();
 
+  // Count a partition in and out of those in memory.
+  void enter(PartitionId id, const Partition& partition);
+  void leave(PartitionId id, const Partition& partition);
+  void recharge() { charge_.set(partition_bytes_ + contents_.catalog.bytes()); }
+
   ShardId shard_;
   std::uint32_t shards_;
   Contents contents_;
@@ -125,6 +159,11 @@ class ShardState {
   response::Digested last_digest_;
   std::uint64_t partition_bytes_ = 0;
   MemoryBudget::Charge charge_;
+
+  std::set<FilterId> removed_;  // which the checkpoint may still hold
+  std::map<FilterId, Instant> absent_;  // which it was found not to hold, and when each was last touched
+  Instant now_;
+  FilterId sampled_filter_ = 0;
 };
 
 }  // namespace bloomery::node

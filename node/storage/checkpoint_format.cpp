@@ -10,6 +10,8 @@ constexpr char page_tag = 'p';
 
 }  // namespace
 
+std::uint64_t Header::bytes() const { return Partition::overhead_bytes + PartitionSums::of(id, layers, 0).bytes; }
+
 std::uint64_t fingerprint(PartitionId id, LogIndex position) {
   return checksum(header_key(id), codec::encode(position));
 }
@@ -36,6 +38,14 @@ KeyRange only(const std::string& key) { return {key, key + '\0'}; }
 
 KeyRange partition_keys(PartitionId id) {
   return {header_key(id), make_key(partition_tag, id.filter, id.index, char{page_tag + 1})};
+}
+
+KeyRange filter_keys(FilterId filter) {
+  return {header_key({filter, 0}), partition_keys({filter, std::numeric_limits<std::uint32_t>::max()}).end};
+}
+
+std::string after_partition_of(std::string_view key) {
+  return std::string{key.substr(0, 1 + sizeof(FilterId) + sizeof(std::uint32_t))} + char{page_tag + 1};
 }
 
 }  // namespace bloomery::node::checkpoint

@@ -45,6 +45,10 @@ struct Header {
   std::vector<filter::LayerState> layers;
   std::vector<PageRef> pages;  // ascending; any other page is zeros
   std::optional<ShardTime> rotation_due;
+  std::uint64_t digest = 0;  // of its layers and bits
+
+  // What it takes in memory beside its replies.
+  [[nodiscard]] std::uint64_t bytes() const;
 };
 
 // Ends a round.
@@ -71,5 +75,9 @@ struct Summary {
 
 [[nodiscard]] KeyRange only(const std::string& key);
 [[nodiscard]] KeyRange partition_keys(PartitionId id);
+[[nodiscard]] KeyRange filter_keys(FilterId filter);
+
+// The first key past the header and the pages that `key` is one of.
+[[nodiscard]] std::string after_partition_of(std::string_view key);
 
 }  // namespace bloomery::node::checkpoint

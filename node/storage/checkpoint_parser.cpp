@@ -39,6 +39,15 @@ bool well_formed(const Header& header) {
 
 }  // namespace
 
+std::optional<Agenda::Item> timer_of(const Piece& piece) {
+  if (const auto* listing = std::get_if<Listing>(&piece); listing != nullptr && !listing->intent) {
+    if (const auto& expiry = listing->descriptor.expiry) return Agenda::Item{expiry->due(), listing->descriptor.name};
+  } else if (const auto* header = std::get_if<Header>(&piece)) {
+    if (const auto& due = header->rotation_due) return Agenda::Item{*due, header->id.filter};
+  }
+  return std::nullopt;
+}
+
 void Parser::Tally::add(PartitionId id, LogIndex position) {
   if (position == 0) return;
   count += 1;
@@ -133,8 +142,13 @@ Result<Piece> Parser::parse_summary(std::string_view key, std::string_view value
   return *std::move(summary);
 }
 
-Result<void> Parser::finish() const {
+Result<void> Parser::finish_partition() const {
   if (expects_page()) return damage(page_name() + " is missing");
+  return {};
+}
+
+Result<void> Parser::finish() const {
+  if (expects_page()) return finish_partition();
   if (latest_round_ > summary_.round + 1 || (summary_.round == 0 && listings_ + reply_records_ > 0)) {
     return damage("its summary is missing or out of date");
   }

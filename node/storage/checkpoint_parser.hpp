@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -25,11 +26,16 @@ struct CatalogReplies {
 
 using Piece = std::variant<Listing, Header, Bits, PartitionReplies, CatalogReplies, Summary>;
 
+// The expiry of a listing that is not locked, or the rotation of a header.
+[[nodiscard]] std::optional<Agenda::Item> timer_of(const Piece& piece);
+
 // Decodes a checkpoint's live records in key order, and notices any that is damaged, missing or out of date.
 // It takes any bytes, and holds one partition's page table at most.
 class Parser {
  public:
-  explicit Parser(ShardId shard) : shard_(shard) {}
+  enum class Pages : std::uint8_t { read, skipped };
+
+  explicit Parser(ShardId shard, Pages pages = Pages::read) : shard_(shard), pages_(pages) {}
 
   // Whether this is a page that no header names, which a crash can leave.
   [[nodiscard]] bool is_dead(std::string_view key) const;
@@ -37,6 +43,7 @@ class Parser {
   // Bits point into `value`.
   [[nodiscard]] Result<Piece> parse(std::string_view key, std::string_view value);
   [[nodiscard]] Result<void> finish() const;
+  [[nodiscard]] Result<void> finish_partition() const;  // for a part of a checkpoint
 
   // Names the record that comes next as nearly as is known, for when it cannot be read.
   [[nodiscard]] Error unreadable(std::string_view cause) const;
@@ -59,11 +66,12 @@ class Parser {
   Result<Piece> parse_replies(std::string_view key, std::string_view value);
   Result<Piece> parse_summary(std::string_view key, std::string_view value);
 
-  [[nodiscard]] bool expects_page() const { return next_page_ < header_.pages.size(); }
+  [[nodiscard]] bool expects_page() const { return pages_ == Pages::read && next_page_ < header_.pages.size(); }
   [[nodiscard]] std::string page_name() const;
   [[nodiscard]] tl::unexpected<Error> damage(std::string_view what) const;
 
   ShardId shard_;
+  Pages pages_;
   std::string last_key_;
   Header header_;
   std::size_t next_page_ = 0;

@@ -60,6 +60,19 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
   return bytes;
 }
 
+void Checkpointer::recall(checkpoint::Header header) {
+  stored_[header.id] = {header.version, std::move(header.pages)};
+}
+
+void Checkpointer::forget(const ShardState& state, FilterId filter) {
+  INVARIANT(!running());
+  const auto& partitions = state.contents().partitions;
+  for (auto next = partitions.lower_bound({filter, 0}); next != partitions.end() && next->first.filter == filter; ++next) {
+    const auto stored = stored_.extract(next->first);
+    INVARIANT(stored && stored.mapped().version.position == next->second.position);
+  }
+}
+
 void Checkpointer::start(ShardState& state) {
   INVARIANT(!running());
   Round round{.left = state.take_changes()};
@@ -89,7 +102,7 @@ void Checkpointer::start(ShardState& state) {
               .time = state.contents().time,
               .whole_at = summary_.whole_at,
               .fences = state.contents().fences,
-              .listings = catalog.listings().size(),
+              .listings = catalog.size(),
               .reply_records = reply_records};
   round_ = std::move(round);
 }
@@ -175,7 +188,11 @@ void Checkpointer::write_header(const Partition& partition, const Capture& captu
   pages.clear();
   std::ranges::merge(kept, capture.written, std::back_inserter(pages), {}, &PageRef::id, &PageRef::id);
 
-  if (version.position != 0) stored_digest_ -= checkpoint::fingerprint(capture.id, version.position);
+  if (version.position == 0) {
+    stored_count_ += 1;
+  } else {
+    stored_digest_ -= checkpoint::fingerprint(capture.id, version.position);
+  }
   stored_digest_ += checkpoint::fingerprint(capture.id, partition.position);
   // The round is the same only if a crash cut it short.
   version = {.round = summary_.round,
@@ -185,7 +202,7 @@ void Checkpointer::write_header(const Partition& partition, const Capture& captu
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                         partition.bloom.layers(), pages, partition.rotation_due})});
+                                         partition.bloom.layers(), pages, partition.rotation_due, partition.bloom.digest()})});
 }
 
 void Checkpointer::end_round(Round& round, job::WritePages& slice) {
@@ -193,13 +210,14 @@ void Checkpointer::end_round(Round& round, job::WritePages& slice) {
     // Even one with no header may have left pages.
     slice.erased.push_back(checkpoint::partition_keys(id));
     if (const auto stored = stored_.extract(id)) {
+      stored_count_ -= 1;
       stored_digest_ -= checkpoint::fingerprint(id, stored.mapped().version.position);
     }
   }
   std::ranges::move(round.ending.erased, std::back_inserter(slice.erased));
   std::ranges::move(round.ending.records, std::back_inserter(slice.records));
 
-  summary_.partitions = stored_.size();
+  summary_.partitions = stored_count_;
   summary_.partitions_digest = stored_digest_;
   const std::string key = checkpoint::summary_key();
   slice.records.push_back({key, seal(key, summary_)});

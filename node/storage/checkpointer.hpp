@@ -30,6 +30,10 @@ class Checkpointer {
   // While true, a partition is half captured, and no entry may be applied.
   [[nodiscard]] bool holds_state() const { return capture_.has_value(); }
 
+  // It knows the stored pages of the filters in memory only. forget() sees that what it forgets is stored.
+  void recall(checkpoint::Header header);
+  void forget(const ShardState& state, FilterId filter);
+
  private:
   friend class ShardLoader;
 
@@ -61,6 +65,7 @@ class Checkpointer {
   void end_round(Round& round, job::WritePages& slice);
 
   std::map<PartitionId, StoredPartition> stored_;
+  std::uint64_t stored_count_ = 0;  // these two are of the cold partitions too
   std::uint64_t stored_digest_ = 0;
   checkpoint::Summary summary_;  // of the running round, or else the last
   std::optional<Round> round_;

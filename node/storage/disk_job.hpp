@@ -2,10 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "node/shard/catalog.hpp"
+#include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
 
 // What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
@@ -64,13 +67,31 @@ struct ReadSnapshot {
 // Ends the snapshot with this serial, if it is open. Has no result.
 struct CloseSnapshot {};
 
+// From the checkpoint, until more than `room_bytes` is read. Of a filter larger than that, only its size.
+struct ReadSubjects {
+  Subjects subjects;
+  std::uint64_t room_bytes = 0;
+};
+
+struct ReadListings {
+  std::variant<request::List, request::Scan> page;
+};
+
+// The soonest of the checkpoint's expiries and rotations from this one on.
+struct ReadAgenda {
+  Agenda::Item from;
+  std::size_t capacity = 0;
+};
+
 }  // namespace job
 
 struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
-  std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot> work;
+  std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot, job::ReadSubjects, job::ReadListings, job::ReadAgenda> work;
 };
+
+struct Fetch;
 
 namespace outcome {
 
@@ -83,6 +104,9 @@ struct SnapshotRead {
   std::vector<Record> records;
   bool last = false;
 };
+struct SubjectsRead {
+  std::shared_ptr<Fetch> fetched;
+};
 struct Damaged {  // what a read met (R16)
   std::string cause;
 };
@@ -93,7 +117,7 @@ struct DiskResult {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
-               outcome::Damaged>
+               outcome::Damaged, outcome::SubjectsRead, StoredPage, Agenda>
       outcome;
 };
 

@@ -1,23 +1,16 @@
 #include "node/storage/recovery.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <functional>
 #include <new>
 #include <set>
 #include <utility>
 
-#include "common/base/limits.hpp"
-#include "node/storage/checkpoint_store.hpp"
+#include "node/storage/cold_reads.hpp"
 #include "node/storage/log_store.hpp"
 
 namespace bloomery::node {
 namespace {
-
-std::uint64_t filter_bytes(const ShardState& state) {
-  std::uint64_t bytes = state.bytes() - state.catalog().replies().bytes();
-  for (const auto& [id, partition] : state.contents().partitions) bytes -= partition.replies.bytes();
-  return bytes;
-}
 
 // Every error other than out_of_memory is damage.
 class Recovery {
@@ -25,70 +18,98 @@ class Recovery {
   Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, std::optional<LogMeta> meta)
       : log_(&log), pages_(&pages), shard_(shard), shards_(shards), meta_(std::move(meta)) {}
 
-  Result<RecoveredShard> run(MemoryBudget& budget, Intake& intake) {
-    const auto enter = [&](Result<RecoveredShard> found) {
-      const std::lock_guard lock{intake.mutex};
-      intake.filter_bytes[shard_] = found && found->loaded ? filter_bytes(found->loaded->state) : 0;
-      return found;
-    };
-    {
-      const std::shared_lock together{intake.turn};
-      Result<RecoveredShard> first = enter(attempt(budget, {[](PartitionId) { return false; }}));
-      if (first || first.error().code != ErrorCode::out_of_memory) return first;
-    }
+  Result<RecoveredShard> run(MemoryBudget& budget) {
+    budget_ = &budget;
+    Result<RecoveredShard> first = attempt(Pass::hopeful);
+    if (first || first.error().code != ErrorCode::out_of_memory) return first;
 
     // A filter that was dropped after the checkpoint may have left its memory to another.
-    const std::unique_lock alone{intake.turn};
-    std::uint64_t room = budget.limit();
-    for (const auto& [shard, bytes] : intake.filter_bytes) room -= std::min(room, bytes);
-    return enter(find_removed().and_then([&](const std::set<PartitionId>& removed) {
-      return attempt(budget, {[&removed](PartitionId id) { return removed.contains(id); }, room});
-    }));
+    std::set<PartitionId> removed;
+    doomed_ = [](PartitionId) { return true; };
+    if (Result<RecoveredShard> outline = attempt(Pass::outline); !outline) {
+      return outline;
+    } else if (outline->loaded) {
+      removed = outline->loaded->state.changes().removed;
+    }
+    doomed_ = [removed](PartitionId id) { return removed.contains(id); };
+    return attempt(Pass::frugal);
   }
 
  private:
-  enum class Adds : std::uint8_t { applied, skipped };
+  enum class Pass : std::uint8_t {
+    hopeful,  // gives up when the budget is spent
+    outline,  // only finds the partitions that the log removes
+    frugal,   // loads only what it must, even beyond the budget: a node must run to free any memory
+  };
 
-  Result<std::set<PartitionId>> find_removed() {
-    MemoryBudget unlimited{std::numeric_limits<std::uint64_t>::max() / 2};
-    Result<RecoveredShard> outline = attempt(unlimited, {[](PartitionId) { return true; }}, Adds::skipped);
-    if (!outline) return fail(outline.error());
-    return outline->loaded ? outline->loaded->state.changes().removed : std::set<PartitionId>{};
-  }
-
-  Result<RecoveredShard> attempt(MemoryBudget& budget, ShardLoader::Restart restart,
-                                 Adds adds = Adds::applied) {
-    const std::optional<std::uint64_t> room = restart.room_bytes;
-    Result<LoadedShard> loaded = load(budget, std::move(restart));
-    if (!loaded) return fail(loaded.error());
-    RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.contents().applied};
+  Result<RecoveredShard> attempt(Pass pass) {
+    pass_ = pass;
     try {
-      if (Result<void> replayed = replay(*loaded, found, adds); !replayed) return fail(replayed.error());
+      Result<LoadedShard> loaded = load();
+      if (!loaded) return fail(loaded.error());
+      RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.contents().applied};
+      if (Result<void> replayed = replay(*loaded, found); !replayed) return fail(replayed.error());
+      if (Result<void> fitting = check_fit(loaded->state); !fitting) return fail(fitting.error());
+      found.loaded = *std::move(loaded);
+      return found;
     } catch (const std::bad_alloc&) {
       return fail(ErrorCode::out_of_memory, "the system refused the memory for shard {}", shard_);
     }
-    const std::uint64_t bytes = filter_bytes(loaded->state);
-    if (room ? bytes > *room : budget.used() > budget.limit())
-      return fail(out_of_memory(bytes, room.value_or(0)));
-    found.loaded = *std::move(loaded);
-    return found;
   }
 
-  Result<LoadedShard> load(MemoryBudget& budget, ShardLoader::Restart restart) {
-    CheckpointReader reader{*pages_, shard_};
-    ShardLoader loader{shard_, shards_, budget, std::move(restart)};
-    for (bool last = false; !last;) {
-      const Result<outcome::SnapshotRead> read = reader.read(limits::mib);
-      if (!read) return fail(read.error());
-      if (!meta_ && !read->records.empty())
-        return log_->damage("it is missing, though there is a checkpoint");
-      if (Result<void> fed = loader.feed(read->records); !fed) return fail(fed.error());
-      last = read->last;
+  Result<LoadedShard> load() {
+    ShardLoader loader{shard_, shards_, *budget_, checkpoint::Parser::Pages::skipped};
+    const Result<void> read = read_outline(*pages_, shard_, [&](const Record& record) -> Result<void> {
+      if (!meta_) return log_->damage("it is missing, though there is a checkpoint");
+      return loader.feed({&record, 1});
+    });
+    if (!read) return fail(read.error());
+    oversized_ = loader.oversized();
+    const Subjects first = pass_ == Pass::hopeful ? loader.first_filters() : Subjects{};
+    Result<LoadedShard> loaded = std::move(loader).finish();
+    if (!loaded) return loaded;
+    if (Result<void> fetched = bring(*loaded, first); !fetched) return fail(fetched.error());
+    return loaded;
+  }
+
+  Result<void> bring(LoadedShard& loaded, const Subjects& subjects) {
+    const std::uint64_t limit = budget_->limit();
+    const std::uint64_t room = pass_ == Pass::hopeful ? limit - std::min(limit, budget_->used()) : limit;
+    Result<Fetch> fetched = fetch(*pages_, shard_, {subjects, room}, doomed_);
+    if (!fetched) return fail(fetched.error());
+    const std::vector<LargeFilter> unread = loaded.admit(*std::move(fetched));
+    if (!unread.empty()) return fail(out_of_memory(unread.front().bytes, room));
+    return {};
+  }
+
+  Result<void> apply(LoadedShard& loaded, const Entry& entry) {
+    if (pass_ == Pass::outline && std::holds_alternative<command::Add>(entry.command)) {
+      loaded.state.apply({.position = entry.position, .time = entry.time});
+      return {};
     }
-    return std::move(loader).finish();
+    for (Subjects lacking; !(lacking = loaded.state.lacks(entry)).empty();) {
+      if (Result<void> fetched = bring(loaded, lacking); !fetched) return fetched;
+    }
+    loaded.state.apply(entry);
+    return {};
   }
 
-  Result<void> replay(LoadedShard& loaded, RecoveredShard& found, Adds adds) {
+  [[nodiscard]] Result<void> check_fit(const ShardState& state) const {
+    if (pass_ == Pass::outline) return {};
+    const std::uint64_t limit = budget_->limit();
+    for (const LargeFilter& filter : oversized_) {
+      if (!state.knows(filter.id)) return fail(out_of_memory(filter.bytes, limit));
+    }
+    LargeFilter last;
+    for (const auto& [id, partition] : state.contents().partitions) {
+      if (last.id != id.filter) last = {id.filter};
+      last.bytes += partition.bloom.bytes();
+      if (last.bytes > limit) return fail(out_of_memory(last.bytes, limit));
+    }
+    return {};
+  }
+
+  Result<void> replay(LoadedShard& loaded, RecoveredShard& found) {
     const LogMeta meta = meta_.value_or(LogMeta{});
     if (loaded.whole_at > meta.last) {
       return log_->damage(
@@ -106,6 +127,7 @@ class Recovery {
       return position.index != found.checkpoint.index || position == found.checkpoint;
     };
     bool fits = meets_checkpoint(previous);
+    Result<void> applied;
     const auto visit = [&](EntryPtr entry) {
       const bool fresh = entry->position.index > found.checkpoint.index;
       fits =
@@ -118,17 +140,15 @@ class Recovery {
       time = entry->time;
       if (entry->position.index > through) {
         found.unapplied.push_back(std::move(entry));
-      } else if (adds == Adds::skipped && std::holds_alternative<command::Add>(entry->command)) {
-        loaded.state.apply({.position = entry->position, .time = entry->time});
       } else {
-        loaded.state.apply(*entry);
+        applied = apply(loaded, *entry);
         found.replayed_bytes += weight(*entry);
       }
-      return true;
+      return applied.has_value();
     };
     Result<void> scanned = fits ? log_->scan(meta.base.index + 1, meta.last, visit) : Result<void>{};
     if (!fits) return log_->damage(fmt::format("entry {} belongs to another history", previous.index));
-    return scanned;
+    return applied ? scanned : applied;
   }
 
   LogReader* log_;
@@ -136,19 +156,23 @@ class Recovery {
   ShardId shard_;
   std::uint32_t shards_;
   std::optional<LogMeta> meta_;
+  MemoryBudget* budget_ = nullptr;
+  Pass pass_ = Pass::hopeful;
+  std::function<bool(PartitionId)> doomed_;
+  std::vector<LargeFilter> oversized_;
 };
 
 }  // namespace
 
 Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId shard, std::uint32_t shards,
-                                     MemoryBudget& budget, Intake& intake) {
+                                     MemoryBudget& budget) {
   LogReader reader{log, shard};
   const Result<std::optional<LogMeta>> found = reader.meta();
   if (!found) return RecoveredShard{.damage = found.error().message};
   const std::optional<LogMeta>& meta = *found;
   if (meta && meta->incomplete) return RecoveredShard{.meta = meta};
 
-  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta}.run(budget, intake);
+  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta}.run(budget);
   if (recovered || recovered.error().code == ErrorCode::out_of_memory) return recovered;
   return RecoveredShard{.meta = meta, .damage = recovered.error().message};
 }

@@ -145,15 +145,22 @@ class RocksSnapshot : public Snapshot {
   RocksSnapshot(const RocksSnapshot&) = delete;
   RocksSnapshot& operator=(const RocksSnapshot&) = delete;
 
-  // An iterator pins memtables, so none is kept between scans.
   Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
+    std::string never;
+    return hop(first, end, visit, never);
+  }
+
+  // An iterator pins memtables, so none is kept between scans.
+  Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit, std::string& hop_to) override {
     const rocksdb::Slice bound{end};
     rocksdb::ReadOptions options;
     options.snapshot = snapshot_;
     options.iterate_upper_bound = &bound;
     const std::unique_ptr<rocksdb::Iterator> next{db_->NewIterator(options)};
     next->Seek(first);
-    while (next->Valid() && visit(next->key().ToStringView(), next->value().ToStringView())) next->Next();
+    while (next->Valid() && visit(next->key().ToStringView(), next->value().ToStringView())) {
+      next->key().ToStringView() < hop_to ? next->Seek(hop_to) : next->Next();
+    }
     return check(next->status());
   }
 

@@ -1,114 +1,109 @@
 #include "node/storage/shard_loader.hpp"
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
-#include "common/base/invariant.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/overloaded.hpp"
 
 namespace bloomery::node {
+namespace {
 
-ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Restart restart)
-    : shard_(shard),
-      shards_(shards),
-      budget_(&budget),
-      restart_(std::move(restart)),
-      charge_(budget),
-      parser_(shard) {}
+// What is loaded unasked leaves most of the memory to a replay, and does not make a start slow.
+constexpr std::uint64_t unasked_share = 8;
+constexpr std::uint64_t most_unasked_bytes = 256 * limits::mib;
+
+// A longer agenda is read from the checkpoint less often.
+std::size_t agenda_capacity(const MemoryBudget& budget) {
+  return std::clamp<std::uint64_t>(budget.limit() / (256 * limits::kib), 1, 16384);
+}
+
+}  // namespace
+
+std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
+  std::vector<LargeFilter> unread;
+  const auto name = [this](StoredName& stored) {
+    if (!state.knows(stored.name)) state.admit(stored.name, std::move(stored.listing));
+  };
+  const auto filter = [this](StoredFilter& stored) {
+    if (state.knows(stored.id)) return;
+    PartitionSums sums;
+    for (checkpoint::Header& header : stored.headers) {
+      sums += PartitionSums::of(header.id, header.layers, header.digest);
+      checkpointer.recall(std::move(header));
+    }
+    state.admit(stored.id, std::move(stored.partitions), sums);
+  };
+  for (auto& found : fetched.found) {
+    std::visit(Overloaded{name, filter, [&unread](LargeFilter& large) { unread.push_back(large); }}, found);
+  }
+  return unread;
+}
+
+void LoadedShard::evict(const Subject& subject) {
+  if (const auto* filter = std::get_if<FilterId>(&subject)) checkpointer.forget(state, *filter);
+  state.evict(subject);
+}
+
+ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget, checkpoint::Parser::Pages pages)
+    : shard_(shard), shards_(shards), budget_(&budget), charge_(budget), parser_(shard, pages) {
+  contents_.agenda = Agenda{agenda_capacity(budget)};
+}
 
 Result<void> ShardLoader::feed(std::span<const Record> records) {
   for (const Record& record : records) {
     Result<checkpoint::Piece> piece = parser_.parse(record.key, record.value);
     if (!piece) return fail(piece.error());
-    Result<void> taken = std::visit([this](auto& held) { return this->take(std::move(held)); }, *piece);
-    if (!taken) return taken;
+    std::visit([this](auto& held) { this->take(std::move(held)); }, *piece);
   }
   return {};
 }
 
 Result<LoadedShard> ShardLoader::finish() && {
   if (Result<void> whole = parser_.finish(); !whole) return fail(whole.error());
-  end_partition();
-  contents_.catalog = Catalog{std::move(listings_), ReplyMemory{std::move(catalog_replies_)}};
-  LoadedShard loaded{ShardState{shard_, shards_, *budget_, std::move(contents_)}, std::move(checkpointer_),
-                     whole_at_};
+  contents_.catalog = Catalog{std::move(listings_), ReplyMemory{std::move(catalog_replies_)}, cold_listings_};
   charge_.set(0);
-  return loaded;
+  return LoadedShard{ShardState{shard_, shards_, *budget_, std::move(contents_)}, std::move(checkpointer_), whole_at_};
 }
 
-Result<void> ShardLoader::take(Listing listing) {
+void ShardLoader::take(Listing listing) {
   std::string name = listing.descriptor.name;
-  listings_.emplace_hint(listings_.end(), std::move(name), std::move(listing));
-  return reserve(Catalog::listing_bytes);
-}
-
-Result<void> ShardLoader::take(checkpoint::Header header) {
-  end_partition();
-  whole_at_ = std::max(whole_at_, header.version.position);
-  checkpointer_.stored_digest_ += checkpoint::fingerprint(header.id, header.version.position);
-  checkpointer_.stored_[header.id] = {header.version, std::move(header.pages)};
-
-  Partition& partition = contents_.partitions[header.id];
-  partition.generation = header.generation;
-  partition.goal = header.goal;
-  partition.rotation_due = header.rotation_due;
-  partition.position = header.version.position;
-  if (restart_.doomed && restart_.doomed(header.id)) return {};
-  for (const filter::LayerState& layer : header.layers) {
-    if (Result<void> reserved = reserve(layer.geometry.bytes()); !reserved) return reserved;
-    try {
-      partition.bloom.add_layer(layer);
-    } catch (const std::bad_alloc&) {
-      return fail(ErrorCode::out_of_memory, "the system refused {} bytes of memory", layer.geometry.bytes());
-    }
+  if (listing.intent || budget_->used() + Catalog::listing_bytes <= budget_->limit() / unasked_share) {
+    listings_.emplace_hint(listings_.end(), std::move(name), std::move(listing));
+    return charge_.set(charge_.bytes() + Catalog::listing_bytes);
   }
-  return reserve(Partition::overhead_bytes);
+  cold_listings_.listings += 1;
+  cold_listings_.digest += digest_of(listing);
+  if (const auto& expiry = listing.descriptor.expiry) contents_.agenda.add({expiry->due(), std::move(name)});
 }
 
-Result<void> ShardLoader::take(checkpoint::Bits bits) {
-  filter::Bloom& bloom = contents_.partitions.rbegin()->second.bloom;
-  const bool restored = bloom.restore_page(bits.id, std::as_bytes(std::span{bits.bytes}));
-  INVARIANT(restored || bloom.bytes() == 0);
-  return {};
+void ShardLoader::take(const checkpoint::Header& header) {
+  const FilterId filter = header.id.filter;
+  whole_at_ = std::max(whole_at_, header.version.position);
+  checkpointer_.stored_count_ += 1;
+  checkpointer_.stored_digest_ += checkpoint::fingerprint(header.id, header.version.position);
+  contents_.cold += PartitionSums::of(header.id, header.layers, header.digest);
+  if (header.rotation_due) contents_.agenda.add({*header.rotation_due, filter});
+
+  if (last_filter_.id != filter) last_filter_ = {filter};
+  last_filter_.bytes += header.bytes();
+  if (last_filter_.bytes > budget_->limit()) oversized_.push_back(last_filter_);
+
+  if (!first_filters_.empty() && first_filters_.back() == Subject{filter}) first_filters_.pop_back();
+  first_bytes_ += header.bytes();
+  if (budget_->used() + first_bytes_ <= std::min(budget_->limit() / unasked_share, most_unasked_bytes)) {
+    first_filters_.emplace_back(filter);
+  }
 }
 
-Result<void> ShardLoader::take(checkpoint::PartitionReplies page) {
-  partition_replies_.merge(page.replies);
-  return {};
-}
+void ShardLoader::take(checkpoint::CatalogReplies page) { catalog_replies_.merge(page.replies); }
 
-Result<void> ShardLoader::take(checkpoint::CatalogReplies page) {
-  catalog_replies_.merge(page.replies);
-  return {};
-}
-
-Result<void> ShardLoader::take(checkpoint::Summary summary) {
+void ShardLoader::take(checkpoint::Summary summary) {
   contents_.applied = summary.applied;
   contents_.time = summary.time;
   contents_.fences = summary.fences;
   whole_at_ = std::max({whole_at_, summary.applied.index, summary.whole_at});
   checkpointer_.summary_ = std::move(summary);
-  return {};
-}
-
-Result<void> ShardLoader::reserve(std::uint64_t bytes) {
-  std::optional<MemoryBudget::Charge> reserved;
-  if (restart_.room_bytes) {
-    if (bytes > *restart_.room_bytes) return fail(out_of_memory(bytes, *restart_.room_bytes));
-    *restart_.room_bytes -= bytes;
-  } else {
-    reserved = restart_.doomed ? budget_->reserve_again(bytes) : budget_->reserve(bytes);
-    if (!reserved) return fail(out_of_memory(bytes, budget_->free_for_filters()));
-  }
-  charge_.set(charge_.bytes() + bytes);
-  return {};
-}
-
-void ShardLoader::end_partition() {
-  if (partition_replies_.empty()) return;
-  ReplyMemory& replies = contents_.partitions.rbegin()->second.replies;
-  replies = ReplyMemory{std::exchange(partition_replies_, {})};
-  charge_.set(charge_.bytes() + replies.bytes());
 }
 
 }  // namespace bloomery::node

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <functional>
-#include <optional>
+#include <cstdint>
 #include <span>
+#include <vector>
 
 #include "common/base/error.hpp"
 #include "node/shard/shard_state.hpp"
 #include "node/storage/checkpoint_parser.hpp"
 #include "node/storage/checkpointer.hpp"
+#include "node/storage/cold_reads.hpp"
 #include "node/storage/disk_job.hpp"
 
 namespace bloomery::node {
@@ -16,52 +17,59 @@ struct LoadedShard {
   ShardState state;
   Checkpointer checkpointer;
   LogIndex whole_at = 0;  // until this entry is applied, partitions may be ahead, stale or missing
+
+  // Takes in the subjects that are still cold, and gives back the filters that were not read.
+  std::vector<LargeFilter> admit(Fetch fetched);
+
+  // Only for one that has not changed since the last round began, once that round is synced.
+  void evict(const Subject& subject);
 };
 
-// Builds a shard from the records of a snapshot, in their order. Storing those same records gives a
-// checkpoint that the checkpointer can carry on from. It does no I/O, and takes any bytes.
+// Builds a shard from the records of a checkpoint, in their order. Its filters are all cold, and so are the
+// listings for which memory is short. Storing those same records gives a checkpoint that they can be fetched
+// from, and that the checkpointer can carry on from. It does no I/O, and takes any bytes.
 class ShardLoader {
  public:
-  // For a shard that this node held before. It may take the memory that is kept for replies, and a partition
-  // that its log will remove is loaded without layers.
-  struct Restart {
-    std::function<bool(PartitionId)> doomed;
-    std::optional<std::uint64_t>
-        room_bytes;  // if set, its filters may take this much, whatever the budget has
-  };
+  ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget,
+              checkpoint::Parser::Pages pages = checkpoint::Parser::Pages::read);
 
-  ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Restart restart = {});
-
-  // The error is out_of_memory if the shard does not fit, and otherwise says what is damaged.
+  // The error says what is damaged.
   [[nodiscard]] Result<void> feed(std::span<const Record> records);
+
+  // The filters so far that could never be fetched, being larger than the whole budget.
+  [[nodiscard]] const std::vector<LargeFilter>& oversized() const { return oversized_; }
+
+  // Some of the filters so far, which together take no more than is worth loading before they are asked for.
+  [[nodiscard]] const Subjects& first_filters() const { return first_filters_; }
 
   // With no records, gives an empty shard at position 0.
   [[nodiscard]] Result<LoadedShard> finish() &&;
 
  private:
-  Result<void> take(Listing listing);
-  Result<void> take(checkpoint::Header header);
-  Result<void> take(checkpoint::Bits bits);
-  Result<void> take(checkpoint::PartitionReplies page);
-  Result<void> take(checkpoint::CatalogReplies page);
-  Result<void> take(checkpoint::Summary summary);
-
-  Result<void> reserve(std::uint64_t bytes);
-  void end_partition();
+  void take(Listing listing);
+  void take(const checkpoint::Header& header);
+  void take(checkpoint::Bits /*stays_on_disk*/) {}
+  void take(const checkpoint::PartitionReplies& /*stay_on_disk*/) {}
+  void take(checkpoint::CatalogReplies page);
+  void take(checkpoint::Summary summary);
 
   ShardId shard_;
   std::uint32_t shards_;
   MemoryBudget* budget_;
-  Restart restart_;
   MemoryBudget::Charge charge_;
   checkpoint::Parser parser_;
 
   ShardState::Contents contents_;
   Catalog::Listings listings_;
+  Catalog::Cold cold_listings_;
   ReplyMemory::Replies catalog_replies_;
-  ReplyMemory::Replies partition_replies_;  // of the last partition
   Checkpointer checkpointer_;
   LogIndex whole_at_ = 0;
+
+  LargeFilter last_filter_;
+  std::vector<LargeFilter> oversized_;
+  Subjects first_filters_;
+  std::uint64_t first_bytes_ = 0;
 };
 
 }  // namespace bloomery::node

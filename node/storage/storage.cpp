@@ -14,7 +14,7 @@ DiskResult result_of(const DiskJob& job, Result<Read> read) {
 }  // namespace
 
 Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
-  return recover_shard(*log_, *pages_, shard, shards, budget, intake_);
+  return recover_shard(*log_, *pages_, shard, shards, budget);
 }
 
 Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs) {
@@ -46,6 +46,13 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
   if (const auto* read = std::get_if<job::ReadSnapshot>(&job.work)) {
     return result_of(job, read_snapshot(job, read->max_bytes));
   }
+  if (const auto* read = std::get_if<job::ReadSubjects>(&job.work)) {
+    return result_of(job, fetch(*pages_, job.shard, *read).map([](Fetch fetched) {
+      return outcome::SubjectsRead{std::make_shared<Fetch>(std::move(fetched))};
+    }));
+  }
+  if (const auto* read = std::get_if<job::ReadListings>(&job.work)) return result_of(job, browse(*pages_, job.shard, *read));
+  if (const auto* read = std::get_if<job::ReadAgenda>(&job.work)) return result_of(job, survey(*pages_, job.shard, *read));
   INVARIANT(std::holds_alternative<job::CloseSnapshot>(job.work));
   snapshots_.erase({job.shard, job.serial});
   return std::nullopt;

@@ -45,7 +45,6 @@ class Storage {
   LogWriter writer_;
   std::map<std::pair<ShardId, std::uint64_t>, CheckpointReader> snapshots_;
   bool flush_due_ = false;
-  mutable Intake intake_;
 };
 
 }  // namespace bloomery::node

@@ -101,14 +101,13 @@ TEST_F(Scarcity, MemoryThatADropGaveToAnotherShardIsFreeAfterACrash) {
   for (const NodeId id : cluster.members()) EXPECT_NO_THROW(cluster.node(id).start());
 }
 
-TEST_F(FrequentCheckpoints, OnlyFiltersCanRefuseAStart) {
+TEST_F(FrequentCheckpoints, RepliesNeverRefuseAStart) {
   create("f", 100'000, 64);
   const std::uint64_t filters = cluster.node(1).memory().used();
   for (int batch = 0; batch < 60; ++batch) ASSERT_FALSE(add("f", 200));
   ASSERT_GT(cluster.node(1).memory().used(), 2 * filters);
   cluster.node(1).crash();
   EXPECT_TRUE(fits(filters + 16 * limits::kib));
-  EXPECT_FALSE(fits(filters * 3 / 4));
 }
 
 TEST_F(Scarcity, AFollowerWithNoMemoryForRepliesMakesTheLeaderRefuseWrites) {

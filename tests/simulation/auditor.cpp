@@ -19,6 +19,12 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
       if (pages->flush && !pages->wipe) world_.count("disk: checkpoint or snapshot written");
     } else if (std::holds_alternative<job::ReadLog>(job.work)) {
       world_.count("disk: log read for a follower");
+    } else if (std::holds_alternative<job::ReadSubjects>(job.work)) {
+      world_.count(host.replica(job.shard).leader() != nullptr ? "cold: fetched by a leader" : "cold: fetched by a follower");
+    } else if (std::holds_alternative<job::ReadListings>(job.work)) {
+      world_.count("cold: listed");
+    } else if (std::holds_alternative<job::ReadAgenda>(job.work)) {
+      world_.count("cold: agenda read");
     }
   }
   for (ShardId shard = 0; shard < watched.size(); ++shard) {

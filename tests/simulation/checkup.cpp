@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/cluster/health.hpp"
+#include "node/storage/encoding.hpp"
 
 namespace bloomery::sim {
 namespace {
@@ -47,18 +48,30 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
   return fmt::format("{} uses {} bytes, and its data needs {}", node.name(), node.memory().used(), needed);
 }
 
-Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders) {
+Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders, std::span<const NodeProcess* const> nodes) {
   std::set<std::pair<ShardId, node::PartitionId>> listed;
   std::set<std::pair<ShardId, node::PartitionId>> held;
+  const auto list = [&](const Descriptor& filter) {
+    for (std::uint32_t index = 0; index < filter.goal.partitions; ++index) {
+      listed.insert({filter.shard_of(index, static_cast<std::uint32_t>(leaders.size())), {filter.id, index}});
+    }
+  };
   for (const Core* core : leaders) {
-    for (const auto& [name, listing] : core->state().catalog().listings()) {
-      const Descriptor& filter = listing.descriptor;
-      for (std::uint32_t index = 0; index < filter.goal.partitions; ++index) {
-        listed.insert(
-            {filter.shard_of(index, static_cast<std::uint32_t>(leaders.size())), {filter.id, index}});
+    const ShardState& state = core->state();
+    for (const auto& [name, listing] : state.catalog().listings()) list(listing.descriptor);
+    for (const auto& [id, partition] : state.contents().partitions) held.insert({core->shard, id});
+    if (state.all_resident()) continue;
+
+    const NodeProcess& node = **std::ranges::find(nodes, core->site.self, &NodeProcess::id);
+    const std::vector<node::Record> records = node.disk().outline(core->shard).value();
+    for (const auto& [key, value] : records) {
+      if (key.front() == node::checkpoint::listing_tag && !state.knows(key.substr(1))) {
+        list(node::unseal<node::Listing>(key, value).value().descriptor);
+      } else if (key.front() == node::checkpoint::partition_tag) {
+        const node::PartitionId id = node::unseal<node::checkpoint::Header>(key, value).value().id;
+        if (!state.knows(id.filter)) held.insert({core->shard, id});
       }
     }
-    for (const auto& [id, partition] : core->state().contents().partitions) held.insert({core->shard, id});
   }
   if (listed == held) return std::nullopt;
   return fmt::format("the catalog lists {} partitions, and the shards hold {}", listed.size(), held.size());
@@ -83,7 +96,7 @@ Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const
   for (const NodeProcess* node : nodes) {
     if (Ailment ailment = examine_node(view, *node, leaders)) return ailment;
   }
-  return match_partitions_to_listings(leaders);
+  return match_partitions_to_listings(leaders, nodes);
 }
 
 }  // namespace bloomery::sim

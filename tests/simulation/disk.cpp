@@ -99,6 +99,15 @@ void Disk::lose_log_tail() {
   for (const auto& [key, value] : std::exchange(marked_log_, {})) log_.damage(key, *value);
 }
 
+Result<std::vector<node::Record>> Disk::outline(ShardId shard) const {
+  std::vector<node::Record> records;
+  const auto keep = [&records](const node::Record& record) {
+    records.push_back(record);
+    return Result<void>{};
+  };
+  return node::read_outline(pages_, shard, keep).map([&records] { return std::move(records); });
+}
+
 bool Disk::corrupt_page() {
   const test::MemoryDatabase::Values values = pages_.values();
   if (values.empty() || world_.now() < full_until_) return false;

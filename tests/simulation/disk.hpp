@@ -40,6 +40,9 @@ class Disk {
   void mark_log() { marked_log_ = log_.values(); }
   void lose_log_tail();
 
+  // The shard's checkpoint but for its pages, as it is now.
+  [[nodiscard]] Result<std::vector<node::Record>> outline(ShardId shard) const;
+
   // False if nothing is stored yet.
   [[nodiscard]] bool corrupt_page();
 
@@ -57,7 +60,7 @@ class Disk {
   World& world_;
   OnResults on_results_;
   test::MemoryDatabase log_;
-  test::MemoryDatabase pages_;
+  mutable test::MemoryDatabase pages_;
   test::MemoryDatabase::Values marked_log_;
   std::optional<node::Storage> storage_;
   Lane log_lane_;

@@ -9,7 +9,6 @@
 namespace bloomery::sim {
 namespace {
 
-constexpr std::uint64_t memory_limit = 16 * limits::mib;
 constexpr Duration longest_handover = 3s;
 
 }  // namespace
@@ -18,7 +17,7 @@ NodeProcess::NodeProcess(const Surroundings& around, NodeId id)
     : Process(around.world, fmt::format("node{}", id)),
       around_(around),
       id_(id),
-      memory_(memory_limit),
+      memory_(around.memory_bytes),
       disk_(world_, [this](std::vector<node::DiskResult> results) {
         take([this, results = std::move(results)]() mutable {
           for (node::DiskResult& result : results) host_->on_disk(std::move(result));
@@ -75,7 +74,7 @@ void NodeProcess::finish_stop() {
 
 void NodeProcess::squeeze_memory(std::uint64_t free, bool replies_too) {
   relieve_memory();
-  const std::uint64_t room = replies_too ? memory_.limit() - memory_.used() : memory_.free_for_filters();
+  const std::uint64_t room = replies_too ? memory_.limit() - std::min(memory_.limit(), memory_.used()) : memory_.free_for_filters();
   ballast_.set(room - std::min(room, free));
 }
 

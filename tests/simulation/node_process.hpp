@@ -19,12 +19,14 @@ class NodeProcess final : public Process {
     EtcdModel& etcd;
     Auditor& auditor;
     node::Tuning tuning;
+    std::uint64_t memory_bytes = 0;
   };
 
   NodeProcess(const Surroundings& around, NodeId id);
 
   [[nodiscard]] NodeId id() const { return id_; }
   [[nodiscard]] Disk& disk() { return disk_; }
+  [[nodiscard]] const Disk& disk() const { return disk_; }
   [[nodiscard]] const node::Host* host() const { return host_.get(); }  // null unless it runs
   [[nodiscard]] const node::MemoryBudget& memory() const { return memory_; }
   [[nodiscard]] bool stopping() const { return stop_by_.has_value(); }

@@ -24,6 +24,7 @@ class Simulation {
     bool skewed_clocks = false;
     Duration request_timeout = 10s;
     node::Tuning tuning;
+    std::uint64_t memory_bytes = 16 * limits::mib;  // of each node
     bool tracing = false;
   };
 

@@ -50,10 +50,17 @@ node::Tuning small_tuning(Random& random) {
           .snapshots = size({1, 2})};
 }
 
+// So that whatever a checkpoint holds leaves memory at once, or soon.
+void evict_eagerly(node::Tuning& tuning, Random& random) {
+  tuning.resident_bytes = random.one_of<std::uint64_t>({0, 0, 8 * limits::kib});
+  tuning.idle = random.one_of<Duration>({0ms, 0ms, 50ms});
+  tuning.small_filter_bytes = random.one_of<std::uint64_t>({0, 2000, 100'000});
+}
+
 Simulation::Options options_for(std::uint64_t seed, bool tracing) {
   Random random{~seed};
   const auto replicas = random.one_of<std::uint32_t>({1, 2, 3, 3, 3, 3, 3, 5});
-  return {.nodes = replicas + random.one_of<std::uint32_t>({0, 0, 1, 2}),
+  Simulation::Options options{.nodes = replicas + random.one_of<std::uint32_t>({0, 0, 1, 2}),
           .replicas = replicas,
           .shards = random.one_of<std::uint32_t>({1, 1, 2, 2, 3}),
           .seed = seed,
@@ -61,6 +68,11 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
           .request_timeout = random.one_of<Duration>({1s, 4s, 10s}),
           .tuning = small_tuning(random),
           .tracing = tracing};
+  if (random.percent(50)) {
+    evict_eagerly(options.tuning, random);
+    options.memory_bytes = random.one_of<std::uint64_t>({256 * limits::kib, options.memory_bytes});
+  }
+  return options;
 }
 
 void play(Simulation& cluster) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/codec.hpp"
+#include "common/base/invariant.hpp"
 
 namespace bloomery::test {
 
@@ -98,6 +99,7 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
 }
 
 std::string essence(const ShardState& state) {
+  INVARIANT(state.all_resident());
   const ShardState::Contents& contents = state.contents();
   std::string bytes = codec::encode(std::pair{state.digest(), contents.fences});
   const auto append_live = [&](const ReplyMemory& memory) {

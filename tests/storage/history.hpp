@@ -48,6 +48,7 @@ class History {
 };
 
 // All that decides a shard's answers from now on: bits, counts, catalog, fences and unexpired replies.
+// It must all be in memory.
 [[nodiscard]] std::string essence(const node::ShardState& state);
 
 }  // namespace bloomery::test

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <limits>
 #include <stdexcept>
 #include <utility>
 
@@ -37,10 +38,47 @@ void PlainReplica::advance_to(LogIndex index) {
 
 void PlainReplica::apply() {
   for (LogIndex next = state().contents().applied.index + 1; next <= meta_.last; ++next) {
+    for (Subjects lacking; !(lacking = loaded_->state.lacks(*history_->entry(next))).empty();) fetch(lacking);
     const Response response = loaded_->state.apply(*history_->entry(next));
     if (next > loaded_->whole_at) {
       EXPECT_EQ(codec::encode(response), history_->response(next)) << next;
     }
+  }
+  evict();
+}
+
+void PlainReplica::fetch(const Subjects& subjects) {
+  const DiskJob job{.work = job::ReadSubjects{subjects, budget_.limit()}};
+  const DiskResult result = storage_->run(job).value().value();
+  if (const auto* damaged = std::get_if<outcome::Damaged>(&result.outcome)) throw std::runtime_error{damaged->cause};
+  EXPECT_TRUE(loaded_->admit(std::move(*std::get<outcome::SubjectsRead>(result.outcome).fetched)).empty());
+}
+
+void PlainReplica::keep_cold() {
+  keeps_cold_ = true;
+  if (loaded_) evict();
+}
+
+void PlainReplica::evict() {
+  if (!keeps_cold_ || checkpointer().running()) return;
+  loaded_->state.on_saved();
+  for (const Resident& resident : loaded_->state.sample(std::numeric_limits<std::size_t>::max())) {
+    if (!resident.changed) loaded_->evict(resident.subject);
+  }
+  const LogIndex applied = state().contents().applied.index;
+  if (applied >= loaded_->whole_at) {
+    EXPECT_EQ(state().digest(), history_->digest(applied)) << "evicted at entry " << applied;
+  }
+}
+
+void PlainReplica::fetch_all() {
+  const DiskJob job{.work = job::ReadSnapshot{std::numeric_limits<std::size_t>::max()}};
+  const DiskResult result = storage_->run(job).value().value();
+  checkpoint::Parser parser{0};
+  for (const Record& record : std::get<outcome::SnapshotRead>(result.outcome).records) {
+    const checkpoint::Piece piece = parser.parse(record.key, record.value).value();
+    if (const auto* listing = std::get_if<Listing>(&piece)) fetch({listing->descriptor.name});
+    if (const auto* header = std::get_if<checkpoint::Header>(&piece)) fetch({header->id.filter});
   }
 }
 
@@ -55,6 +93,7 @@ void PlainReplica::write_slice(std::size_t max_bytes) {
   if (checkpointer().running()) return;
   meta_.base = round_start_;
   write_log();
+  evict();
 }
 
 void PlainReplica::checkpoint(std::size_t max_bytes) {

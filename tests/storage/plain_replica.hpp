@@ -27,6 +27,10 @@ class PlainReplica {
   void write_slice(std::size_t max_bytes);
   void checkpoint(std::size_t max_bytes = 1 << 20);
 
+  // Evicts every subject that may go. From then on it does so whenever it has finished a round or applied.
+  void keep_cold();
+  void fetch_all();
+
   // Discards all, and takes a snapshot and the log from `source`. Calls `between` after each read.
   void install_from(
       node::Storage& source, std::size_t max_bytes, const std::function<void()>& between = [] {});
@@ -40,6 +44,8 @@ class PlainReplica {
   void write_log(std::vector<node::EntryPtr> entries = {});
   void write_pages(node::job::WritePages pages);
   void apply();
+  void fetch(const node::Subjects& subjects);
+  void evict();
 
   const History* history_;
   node::Storage* storage_;
@@ -47,6 +53,7 @@ class PlainReplica {
   node::LogMeta meta_;
   std::optional<node::LoadedShard> loaded_;
   LogPosition round_start_;
+  bool keeps_cold_ = false;
 };
 
 }  // namespace bloomery::test

@@ -38,7 +38,7 @@ struct Machine {
   Storage storage{*log, *pages};
 };
 
-enum class Story { checkpoint, snapshot_install };
+enum class Story { checkpoint, eviction, snapshot_install };
 
 class PowerCut : public testing::TestWithParam<Story> {
  protected:
@@ -65,6 +65,7 @@ class PowerCut : public testing::TestWithParam<Story> {
     replica.on_logged = [this](const LogMeta& meta) { acknowledged = meta.incomplete ? 0 : meta.last; };
     replica.advance_to(6);
     replica.checkpoint();
+    if (GetParam() == Story::eviction) replica.keep_cold();
   }
 
   void tell(PlainReplica& replica) {
@@ -177,8 +178,9 @@ TEST_P(PowerCut, OnADiskThatFillsAtAnyStepLosesNothingAndWorkResumesWithSpace) {
   RecordProperty("restarts", restarts);
 }
 
-INSTANTIATE_TEST_SUITE_P(During, PowerCut, testing::Values(Story::checkpoint, Story::snapshot_install),
+INSTANTIATE_TEST_SUITE_P(During, PowerCut, testing::Values(Story::checkpoint, Story::eviction, Story::snapshot_install),
                          [](const auto& info) {
+if (info.param == Story::eviction) return "Eviction";
                            return info.param == Story::checkpoint ? "ACheckpoint" : "ASnapshotInstall";
                          });
 

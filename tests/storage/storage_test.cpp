@@ -56,7 +56,9 @@ void live_through_crashes(std::uint64_t seed) {
   std::mt19937_64 random{seed};
   auto machine = std::make_unique<Machine>();
   auto replica = std::make_unique<PlainReplica>(history, *machine->storage);
+  const bool cold = seed % 2 == 0;
   const auto step = [&] {
+    if (cold) replica->keep_cold();
     if (random() % 3 == 0) return replica->advance_to(replica->logged() + 1 + random() % 8);
     replica->write_slice(random() % 2 == 0 ? 1 : 40 * kib);
   };
@@ -77,6 +79,7 @@ void live_through_crashes(std::uint64_t seed) {
   }
   replica->checkpoint();
   replica->advance_to(history.last());
+  replica->fetch_all();
   EXPECT_EQ(essence(replica->state()), essence(history.state()));
 
   replica->checkpoint();
@@ -321,9 +324,29 @@ TEST_F(Memory, AShardThatDoesNotFitIsAnErrorAndNotDamage) {
   EXPECT_EQ(budget->used(), 0U);
   EXPECT_TRUE(recover_within(2 * mib + 4 * kib).has_value()) << "a restart may use the replies' share";
 
-  MemoryBudget tight{2 * mib + 4 * kib};
+  MemoryBudget tight{2 * mib};
   const auto records = machine.run<outcome::SnapshotRead>(job::ReadSnapshot{mib}).records;
-  EXPECT_EQ((ShardLoader{0, shard_count, tight}.feed(records).error().code), ErrorCode::out_of_memory);
+  ShardLoader loader{0, shard_count, tight};
+  ASSERT_TRUE(loader.feed(records));
+  EXPECT_EQ(loader.oversized().size(), 1U);
+}
+
+TEST_F(Memory, AStartLeavesLargeFiltersColdAndTheirDamageIsMetWhenTheyAreFetched) {
+  history.append(add_keys({1, 0}, 1, 10'000, history.new_ticket()));
+  replica.advance_to(2);
+  replica.checkpoint();
+  machine.pages.damage(stored(checkpoint::page_key({1, 0}, {.id = {0, 63}})), std::nullopt);
+
+  const RecoveredShard found = recover_within(4 * mib).value();
+  ASSERT_EQ(found.damage, "");
+  EXPECT_FALSE(found.loaded->state.knows(FilterId{1}));
+  EXPECT_LT(budget->used(), 4 * kib);
+  EXPECT_EQ(found.loaded->state.digest(), history.digest(2));
+
+  const auto sized = machine.run<outcome::SubjectsRead>(job::ReadSubjects{{FilterId{1}}, mib});
+  EXPECT_EQ(std::get<LargeFilter>(sized.fetched->found.at(0)).bytes, 2 * mib + Partition::overhead_bytes);
+  EXPECT_EQ(machine.run<outcome::Damaged>(job::ReadSubjects{{FilterId{1}}, 4 * mib}).cause,
+            "the checkpoint of shard 0 is damaged: filter 0000000000000001, partition 0, layer 0, page 63 is missing");
 }
 
 TEST_F(Memory, AFilterDroppedAfterTheCheckpointNeedsNone) {

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "node/replication/site.hpp"
+#include "node/storage/cold_reads.hpp"
+
+namespace bloomery::node {
+
+class Core;
+
+// Brings a shard's cold subjects back from its checkpoint, one read at a time.
+//
+// What a read finds is true when it arrives, for each subject that is cold then: reads and checkpoint writes
+// finish in the order given, and a subject that changed stays in memory until its write has finished.
+class Fetcher {
+ public:
+  // A wish that has to wait for memory lapses unless it is repeated at each tick.
+  void want(const Site& site, const Subjects& subjects);
+  void want_agenda(Core& core);
+
+  // Whether the next entry can be applied. If not, what it lacks comes before all else.
+  [[nodiscard]] bool prepare(Core& core, const Entry& next);
+
+  void advance(Core& core);
+  void on_fetched(Core& core, std::uint64_t serial, Fetch fetched);
+  void on_agenda(Core& core, std::uint64_t serial, const Agenda& later);
+
+  [[nodiscard]] bool has_wishes() const { return !queue_.empty(); }
+  [[nodiscard]] std::uint64_t arrivals() const { return arrivals_; }
+  [[nodiscard]] Duration stalled_for(Instant now) const { return now - stalled_at_.value_or(now); }
+
+ private:
+  // A filter that is not read until its memory is set aside.
+  struct Waiting {
+    std::uint64_t bytes = 0;
+    Instant wanted_at;
+    MemoryBudget::Charge demand;
+  };
+  struct Reading {
+    std::uint64_t serial = 0;
+    Subjects subjects;
+    MemoryBudget::Charge room;
+  };
+  struct Surveying {
+    std::uint64_t serial = 0;
+    Agenda::Item from;
+  };
+
+  void look_ahead(Core& core);
+  void read_large(Core& core);
+  void read_small(Core& core);
+  void read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room);
+
+  std::deque<Subject> queue_;
+  std::set<Subject> asked_;  // queued or being read
+  std::map<FilterId, Waiting> large_;
+  std::optional<Reading> reading_;
+  std::optional<Surveying> surveying_;
+  Subjects blocking_;  // what the next entry lacks
+  std::optional<Instant> stalled_at_;
+  Instant read_at_;
+  LogIndex foreseen_ = 0;
+  std::uint64_t arrivals_ = 0;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,74 @@
+#include "node/serving/evictor.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace bloomery::node {
+namespace {
+
+constexpr std::size_t sampled_at_once = 512;
+constexpr std::size_t samples_per_tick = 16;
+
+struct Victim {
+  Core* core = nullptr;
+  Resident resident;
+};
+
+std::uint64_t over(const MemoryBudget& memory, std::uint64_t mark) {
+  const std::uint64_t needed = memory.used() + memory.demanded();
+  return needed - std::min(needed, mark);
+}
+
+std::uint64_t surplus(const Site& site) {
+  const std::uint64_t ceiling = site.memory.filter_ceiling();
+  return over(site.memory, std::min(site.tuning.resident_bytes, ceiling - std::min(ceiling / 8, site.tuning.headroom_bytes)));
+}
+
+// The older half of a sample, oldest first.
+std::vector<Victim> pick(std::span<Core* const> shards) {
+  std::vector<Victim> victims;
+  for (Core* core : shards) {
+    for (Resident& resident : core->state().sample(sampled_at_once / shards.size() + 1)) {
+      victims.push_back({core, std::move(resident)});
+    }
+  }
+  std::ranges::stable_sort(victims, {}, [](const Victim& victim) { return victim.resident.used_at; });
+  if (victims.size() >= sampled_at_once / 2) victims.resize(victims.size() / 2);
+  return victims;
+}
+
+}  // namespace
+
+bool memory_is_tight(const Site& site) { return surplus(site) > 0; }
+
+void make_room(const Site& site, std::span<Core* const> shards) {
+  const MemoryBudget& memory = site.memory;
+  const bool full = over(memory, memory.filter_ceiling()) > 0;
+  std::uint64_t saving_bytes = 0;  // can leave once their checkpoints are synced
+
+  // A large filter is dear to fetch again, so one that is in use goes only for somebody who waits.
+  const auto may_go = [&](const Resident& resident) {
+    const Duration idle = site.since(resident.used_at);
+    if (resident.bytes <= site.tuning.small_filter_bytes) return idle > (full ? Duration{} : site.tuning.idle);
+    const bool awaited = memory.demanded() > 0 && over(memory, memory.filter_ceiling()) > saving_bytes;
+    return idle > (awaited ? timing::heartbeat : 10 * site.tuning.idle);
+  };
+
+  bool freed = true;
+  for (std::size_t samples = 0; samples < samples_per_tick && std::exchange(freed, false); ++samples) {
+    for (const auto& [core, resident] : pick(shards)) {
+      if (surplus(site) == 0) return;
+      if (!may_go(resident)) continue;
+      if (!resident.changed && core->checkpoints.settled(*core)) {
+        core->data().evict(resident.subject);
+        freed = true;
+      } else if (saving_bytes < surplus(site)) {
+        saving_bytes += resident.bytes;
+        if (resident.changed) core->checkpoints.hurry();
+      }
+    }
+  }
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "common/filter/layers.hpp"
+#include "node/shard/entry.hpp"
+
+// What a shard keeps in memory about all that is only in its checkpoint. None of it grows with that.
+namespace bloomery::node {
+
+// What leaves memory and comes back as one: a filter's partitions in this shard, or the listing of a name.
+using Subject = std::variant<FilterId, std::string>;
+using Subjects = std::vector<Subject>;
+
+struct Resident {
+  Subject subject;
+  Instant used_at;
+  std::uint64_t bytes = 0;
+  bool changed = false;  // since the last round began
+};
+
+// Sums over partitions, to which each can be added and from which it can be taken again.
+struct PartitionSums {
+  std::uint64_t partitions = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t past_capacity = 0;  // filters
+  std::uint64_t digest = 0;
+
+  [[nodiscard]] static PartitionSums of(PartitionId id, std::span<const filter::LayerState> layers,
+                                        std::uint64_t bloom_digest);
+  void operator+=(const PartitionSums& other);
+  void operator-=(const PartitionSums& other);
+};
+
+// The soonest expiries and rotations of cold subjects. It holds every one that comes before its horizon.
+class Agenda {
+ public:
+  struct Item {
+    ShardTime due{};
+    Subject subject;
+
+    auto operator<=>(const Item&) const = default;
+  };
+
+  Agenda() = default;
+  explicit Agenda(std::size_t capacity) : capacity_(capacity) {}
+
+  void add(Item item) {
+    if (horizon_ && item >= *horizon_) return;
+    items_.insert(std::move(item));
+    if (items_.size() > capacity_) horizon_ = items_.extract(std::prev(items_.end())).value();
+  }
+  void erase(const Item& item) { items_.erase(item); }
+
+  // Goes on with an agenda that begins at this one's horizon.
+  template <class IsCold>
+  void extend(const Agenda& later, IsCold is_cold) {
+    horizon_ = later.horizon_;
+    for (const Item& item : later.items_) {
+      if (is_cold(item.subject)) add(item);
+    }
+  }
+
+  [[nodiscard]] const std::set<Item>& items() const { return items_; }
+  [[nodiscard]] const std::optional<Item>& horizon() const { return horizon_; }
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
+  [[nodiscard]] ShardTime next_due() const {
+    if (!items_.empty()) return items_.begin()->due;
+    return horizon_ ? horizon_->due : ShardTime::max();
+  }
+
+ private:
+  std::size_t capacity_ = 1;
+  std::set<Item> items_;
+  std::optional<Item> horizon_;
+};
+
+// That a subject does not exist is remembered for this long after it was last asked for.
+constexpr Duration absence_memory = 200ms;
+
+}  // namespace bloomery::node

@@ -1,0 +1,193 @@
+// Which subjects an entry or a request touches, and how they leave memory and come back.
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "common/base/overloaded.hpp"
+#include "node/shard/shard_state.hpp"
+
+namespace bloomery::node {
+namespace {
+
+bool has_any(const std::set<PartitionId>& partitions, FilterId filter) {
+  const auto first = partitions.lower_bound({filter, 0});
+  return first != partitions.end() && first->filter == filter;
+}
+
+template <class T, class... Kinds>
+concept OneOf = (std::is_same_v<T, Kinds> || ...);
+
+// No case is a catch-all, so a new command or request does not compile until it is listed.
+class Toucher {
+ public:
+  Toucher(ShardState& state, Subjects& missing) : state_(state), missing_(missing) {}
+
+  template <OneOf<command::Pass, request::Digest, request::Ping, request::Inspect, request::List, request::Scan> T>
+  void operator()(const T& /*touches_nothing*/) {}
+
+  template <OneOf<command::Conclude, request::ClaimName, request::ReleaseName, request::Lookup, request::Drop,
+                  request::KeepImporting, request::EndImport, request::Replace, request::SetExpiry> T>
+  void operator()(const T& named) { touch(named.name); }
+
+  template <OneOf<request::LoadPiece, request::RaiseGeneration, request::Measure, request::ReadPiece> T>
+  void operator()(const T& aimed) { touch(aimed.filter.id); }
+
+  template <OneOf<command::Unite, request::GaugePiece, request::UnitePiece> T>
+  void operator()(const T& merge) { touch(merge.load.filter.id); }
+
+  template <OneOf<command::Add, command::Remove> T>
+  void operator()(const T& batch) { touch(batch.keys->filter.id); }
+
+  template <OneOf<request::Check, request::Add, request::Remove> T>
+  void operator()(const T& batch) { touch(batch.keys.filter.id); }
+
+  template <OneOf<request::Create, request::BeginImport> T>
+  void operator()(const T& create) { touch(create.descriptor.name); }
+
+  template <OneOf<command::BeginImport, command::EndImport> T>
+  void operator()(const T& step) { (*this)(step.import); }
+
+  void operator()(const command::Replace& replace) { touch(replace.target.name); }
+  void operator()(const request::MakePartitions& make) { touch(make.descriptor.id); }
+  void operator()(const request::RemovePartitions& remove) { touch(remove.filter); }
+  void operator()(const command::Drop& drop) { touch_doomed(drop.target.name); }
+  void operator()(const command::Expire& expire) { touch_doomed(expire.name); }
+
+  void operator()(const command::SetExpiry& set) {
+    if (set.target.change.at && set.target.left <= Duration{}) return touch_doomed(set.target.name);
+    touch(set.target.name);
+  }
+  void operator()(const command::Create& create) {
+    touch(create.descriptor.name);
+    touch(create.descriptor.id);
+  }
+  void operator()(const command::Grow& grow) {
+    for (const command::NewLayers& growth : grow.growths) touch(growth.partition.filter);
+  }
+  void operator()(const command::Rotate& rotate) {
+    for (const PartitionId id : rotate.partitions) touch(id.filter);
+  }
+
+ private:
+  void touch(FilterId filter) {
+    if (!state_.touch(filter)) missing_.emplace_back(filter);
+  }
+  void touch(const std::string& name) {
+    if (!state_.catalog().touch(name)) missing_.emplace_back(name);
+  }
+  void touch_doomed(const std::string& name) {
+    touch(name);
+    if (!state_.catalog().knows(name)) return;
+    const Descriptor* filter = state_.catalog().find(name);
+    if (filter != nullptr && filter->goal.partitions == 1) touch(filter->id);
+  }
+
+  ShardState& state_;
+  Subjects& missing_;
+};
+
+}  // namespace
+
+Subjects ShardState::lacks(const Entry& entry) {
+  Subjects missing;
+  std::visit(Toucher{*this, missing}, entry.command);
+  return missing;
+}
+
+Subjects ShardState::lacks(const Request& request) {
+  Subjects missing;
+  std::visit(Toucher{*this, missing}, request);
+  return missing;
+}
+
+bool ShardState::knows(const Subject& subject) const {
+  if (const auto* name = std::get_if<std::string>(&subject)) return catalog().knows(*name);
+  const FilterId filter = std::get<FilterId>(subject);
+  if (contents_.cold.partitions == 0 || removed_.contains(filter) || absent_.contains(filter)) return true;
+  const auto first = contents_.partitions.lower_bound({filter, 0});
+  return first != contents_.partitions.end() && first->first.filter == filter;
+}
+
+bool ShardState::touch(FilterId filter) {
+  const auto first = contents_.partitions.lower_bound({filter, 0});
+  if (first != contents_.partitions.end() && first->first.filter == filter) {
+    first->second.used_at = now_;
+    return true;
+  }
+  if (const auto absent = absent_.find(filter); absent != absent_.end()) absent->second = now_;
+  return knows(filter);
+}
+
+void ShardState::on_tick(Instant now) {
+  now_ = now;
+  catalog().on_tick(now);
+  std::erase_if(absent_, [now](const auto& filter) { return now - filter.second > absence_memory; });
+}
+
+void ShardState::on_saved() {
+  catalog().on_saved();
+  std::erase_if(removed_, [this](FilterId filter) { return !has_any(changes_.removed, filter); });
+}
+
+void ShardState::admit(const std::string& name, std::optional<Listing> stored) {
+  if (stored && stored->descriptor.expiry) contents_.agenda.erase({stored->descriptor.expiry->due(), name});
+  catalog().admit(name, std::move(stored));
+  recharge();
+}
+
+void ShardState::admit(FilterId filter, std::map<PartitionId, Partition> stored, const PartitionSums& sums) {
+  INVARIANT(!knows(filter));
+  if (stored.empty()) absent_[filter] = now_;
+  contents_.cold -= sums;
+  for (auto& [id, partition] : stored) {
+    partition.used_at = now_;
+    if (partition.rotation_due) contents_.agenda.erase({*partition.rotation_due, filter});
+    enter(id, partition);
+  }
+  contents_.partitions.merge(stored);
+  recharge();
+}
+
+void ShardState::evict(const Subject& subject) {
+  if (const auto* name = std::get_if<std::string>(&subject)) {
+    const Listing listing = catalog().evict(*name);
+    if (listing.descriptor.expiry) contents_.agenda.add({listing.descriptor.expiry->due(), *name});
+    return recharge();
+  }
+  const FilterId filter = std::get<FilterId>(subject);
+  INVARIANT(!has_any(changes_.changed, filter) && !removed_.contains(filter));
+  auto next = contents_.partitions.lower_bound({filter, 0});
+  while (next != contents_.partitions.end() && next->first.filter == filter) {
+    const auto& [id, partition] = *next;
+    INVARIANT(!partition.is_stand_in());
+    contents_.cold += PartitionSums::of(id, partition.bloom.layers(), partition.bloom.digest());
+    if (partition.rotation_due) contents_.agenda.add({*partition.rotation_due, filter});
+    leave(id, partition);
+    next = contents_.partitions.erase(next);
+  }
+  recharge();
+}
+
+void ShardState::extend_agenda(const Agenda& later) {
+  contents_.agenda.extend(later, [this](const Subject& subject) { return !knows(subject); });
+}
+
+std::vector<Resident> ShardState::sample(std::size_t count) {
+  std::vector<Resident> sample;
+  const auto& partitions = contents_.partitions;
+  auto next = partitions.upper_bound({sampled_filter_, std::numeric_limits<std::uint32_t>::max()});
+  for (std::size_t seen = 0; sample.size() < count && seen < partitions.size();) {
+    if (next == partitions.end()) next = partitions.begin();
+    const FilterId filter = sampled_filter_ = next->first.filter;
+    Resident& resident = sample.emplace_back(Resident{filter, next->second.used_at});
+    resident.changed = has_any(changes_.changed, filter) || removed_.contains(filter);
+    for (; next != partitions.end() && next->first.filter == filter; ++next, ++seen) {
+      resident.bytes += next->second.footprint();
+    }
+  }
+  catalog().sample(count, sample);
+  return sample;
+}
+
+}  // namespace bloomery::node

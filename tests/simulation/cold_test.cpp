@@ -1,0 +1,169 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/simulation.hpp"
+
+// More filters than fit in memory.
+namespace bloomery::sim {
+namespace {
+
+constexpr std::uint64_t small_memory = 128 * limits::kib;
+constexpr int crowd = 300;  // of 1,000 keys each, which is six times too many
+
+class Crowd : public testing::Test {
+ protected:
+  Crowd() { cluster.heal(); }
+
+  template <class Outcome, class Request>
+  Outcome ask(Request request) {
+    std::optional<Outcome> outcome;
+    cluster.router(0).ask([&](FilterService& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
+    require(cluster.world.run_until([&] { return outcome.has_value(); }, 30s), "a request was never answered");
+    return *std::move(outcome);
+  }
+
+  Result<Creation> create(const std::string& name, const Settings& settings) {
+    return ask<Result<Creation>>([&](auto& router, auto done) { router.create(name, settings, {}, done); });
+  }
+
+  Additions add(const std::string& name, const std::vector<std::string_view>& keys, IdempotencyId id = {}) {
+    return ask<Additions>([&](auto& router, auto done) { router.add(name, keys, id, done); });
+  }
+
+  // Each filter's one key is its name.
+  bool holds_key(const std::string& name) {
+    const std::vector<std::string_view> keys{name};
+    const auto answers = ask<Result<std::vector<filter::Answer>>>([&](auto& router, auto done) { router.check(name, keys, done); });
+    return answers.value().at(0) == filter::Answer::yes;
+  }
+
+  std::set<std::string> gather(const std::string& prefix, int filters, const Settings& settings = small) {
+    std::set<std::string> names;
+    for (int number = 0; number < filters; ++number) {
+      const std::string& name = *names.insert(fmt::format("{}{:03}", prefix, number)).first;
+      EXPECT_TRUE(create(name, settings)) << name;
+      EXPECT_FALSE(add(name, {name}).error) << name;
+      // Its creation is remembered for a while, and that cannot leave memory.
+      cluster.world.run_for(50ms);
+    }
+    return names;
+  }
+
+  std::vector<std::string> list(const std::string& prefix) {
+    std::vector<std::string> names;
+    for (bool more = true; more;) {
+      const std::string after = names.empty() ? "" : names.back();
+      const FilterPage page = ask<Result<FilterPage>>([&](auto& router, auto done) { router.list(prefix, after, 7, done); }).value();
+      for (const Descriptor& filter : page.filters) names.push_back(filter.name);
+      more = page.more;
+    }
+    return names;
+  }
+
+  std::vector<std::string> scan() {
+    std::vector<std::string> names;
+    std::uint64_t cursor = 0;
+    do {
+      const NamePage page = ask<Result<NamePage>>([&](auto& router, auto done) { router.scan(cursor, 7, done); }).value();
+      names.insert(names.end(), page.names.begin(), page.names.end());
+      cursor = page.next;
+    } while (cursor != 0);
+    std::ranges::sort(names);
+    return names;
+  }
+
+  std::uint64_t count() {
+    return ask<Result<std::uint64_t>>([](auto& router, auto done) { router.count(done); }).value();
+  }
+
+  void cut_power() {
+    for (const NodeId id : cluster.members()) cluster.node(id).crash();
+    cluster.heal();
+  }
+
+  static constexpr filter::Goal small_goal{.capacity = 1000, .error_rate = 0.01};
+  static inline const Settings small{.goal = small_goal};
+  Simulation cluster{{.shards = 2, .request_timeout = 4s, .memory_bytes = small_memory}};
+};
+
+TEST_F(Crowd, KeepsEveryKeyThroughAPowerCutAndOnANewNode) {
+  const std::set<std::string> names = gather("f", crowd);
+  for (const NodeId id : cluster.members()) EXPECT_LE(cluster.node(id).memory().used(), small_memory);
+  EXPECT_GT(cluster.world.tally["cold: fetched by a follower"], 0);
+  cut_power();
+  for (const NodeId id : {1, 2, 3}) {
+    cluster.replace(id);
+    cluster.heal();
+  }
+  for (const std::string& name : names) ASSERT_TRUE(holds_key(name)) << name;
+}
+
+TEST_F(Crowd, IsListedScannedAndCountedWithoutWhatWasJustDropped) {
+  std::set<std::string> names = gather("f", crowd);
+  for (int number = 0; number < 40; ++number) {
+    const std::string name = fmt::format("f{:03}", number);
+    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, {}, done); }));
+    names.erase(name);
+  }
+  EXPECT_THAT(list(""), testing::ElementsAreArray(names));
+  EXPECT_THAT(list("f1"), testing::SizeIs(100));
+  EXPECT_THAT(scan(), testing::ElementsAreArray(names));
+  EXPECT_EQ(count(), names.size());
+  EXPECT_GT(cluster.world.tally["cold: listed"], 0);
+  EXPECT_FALSE(create("f050", small).value().created);
+}
+
+TEST_F(Crowd, ExpiresAndRotatesWhileItIsCold) {
+  Settings rolling{.goal = {.capacity = 100, .error_rate = 0.01, .type = filter::Type::rolling, .window_seconds = 60}};
+  const std::set<std::string> windows = gather("r", 20, rolling);
+  gather("e", 20, {.goal = small_goal, .ttl = 60s});
+  gather("f", crowd);
+  cut_power();
+  EXPECT_EQ(count(), crowd + 40);
+  cluster.world.run_for(65s);
+  EXPECT_EQ(count(), crowd + 20);
+  EXPECT_GT(cluster.world.tally["cold: agenda read"], 0);
+  for (const std::string& name : windows) EXPECT_FALSE(holds_key(name)) << name;
+}
+
+TEST_F(Crowd, RemembersTheReplyOfAColdFilter) {
+  const FilterId filter = create("first", small).value().description.descriptor.id;
+  const IdempotencyId id{{1, 2}};
+  EXPECT_THAT(add("first", {"key"}, id).answers, testing::ElementsAre(filter::Answer::yes));
+  gather("f", crowd);
+  for (const NodeId node : cluster.members()) {
+    ASSERT_FALSE(cluster.node(node).host()->replica(home_shard("first", 2)).core().state().knows(filter));
+  }
+  EXPECT_THAT(add("first", {"key"}, id).answers, testing::ElementsAre(filter::Answer::yes));
+  EXPECT_THAT(add("first", {"key"}).answers, testing::ElementsAre(filter::Answer::no));
+}
+
+TEST_F(Crowd, OfFiltersThatEachFillMemoryTakeTurnsAndALargerOneIsRefused) {
+  const std::set<std::string> names = gather("big", 3, {.goal = {.capacity = 70'000, .error_rate = 0.01}});
+  for (const std::string& name : names) EXPECT_TRUE(holds_key(name)) << name;
+  for (const std::uint32_t partitions : {1U, 2U}) {
+    const Settings huge{.goal = {.capacity = 120'000, .error_rate = 0.01, .partitions = partitions}};
+    EXPECT_EQ(create("huge", huge).error().code, ErrorCode::out_of_memory);
+  }
+}
+
+TEST_F(Crowd, PushesAWriterBackWhileNoCheckpointCanFinish) {
+  const Settings big{.goal = {.capacity = 70'000, .error_rate = 0.01}};
+  for (const NodeId id : cluster.members()) cluster.node(id).disk().stall(Simulation::forever, false, true);
+  gather("first", 1, big);
+  EXPECT_EQ(create("second", big).error().code, ErrorCode::overloaded);
+  cluster.mend();
+  cluster.heal();
+  EXPECT_TRUE(create("second", big));
+  EXPECT_TRUE(holds_key("first000"));
+}
+
+}  // namespace
+}  // namespace bloomery::sim
