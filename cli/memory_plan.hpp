@@ -15,7 +15,8 @@ struct MemoryPlan {
         body_bytes(std::min(limits::request_bytes, buffered_bytes / 2)),
         cached_filters(std::min<std::uint64_t>(total / 64 / descriptor_bytes, 1U << 20U)) {
     const std::uint64_t memtables = std::min<std::uint64_t>(total / 8, 64 * limits::mib);
-    const std::uint64_t others = program_bytes + memtables + buffered_bytes * 3 / 2 + cached_filters * descriptor_bytes;
+    const std::uint64_t others =
+        program_bytes + memtables + buffered_bytes * 3 / 2 + cached_filters * descriptor_bytes;
     // An eighth of the rest is for what the allocator rounds up, or has yet to give back.
     filter_bytes = std::max(total / 2, (total - std::min(total, others)) / 8 * 7);
   }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "cli/memory_plan.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
 #include "common/cluster/etcd/etcd_store.hpp"
@@ -81,8 +82,9 @@ Result<void> run(const NodeOptions& options) {
     const Runtime::Running running{runtime};
     Result<void> outcome = join(options, **store, directory, runtime.stop_token());
     if (outcome && !runtime.stop_token().stop_requested()) {
-      outcome = node::NodeServer::start({runtime.loops(), **store, directory, options.max_memory_bytes,
-                                         exit_at_once, options.security.peers})
+      outcome = node::NodeServer::start({runtime.loops(), **store, directory,
+                                         MemoryPlan{options.max_memory_bytes}.filter_bytes, exit_at_once,
+                                         options.security.peers})
                     .map([&node](auto started) { node = std::move(started); });
     }
     if (!node) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cli/front_options.hpp"
+#include "cli/memory_plan.hpp"
 #include "cli/resp_port.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
@@ -31,16 +32,18 @@ Result<void> run(const ServeOptions& options) {
   const node::Identity& identity = directory.identity();
   const std::string address = to_string(acceptor->address());
   EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
+  const MemoryPlan memory{options.max_memory_bytes};
   const auto started =
-      node::NodeServer::start({runtime.loops(), store, directory, options.max_memory_bytes, exit_at_once});
+      node::NodeServer::start({runtime.loops(), store, directory, memory.filter_bytes, exit_at_once});
   if (!started) return fail(started.error());
   node::NodeServer& node = **started;
-  RouterServer router{runtime.loops(),
-                      store,
-                      nullptr,
-                      *std::move(acceptor),
-                      front_options(options.security, options.request_timeout),
-                      std::bind_front(&node::NodeServer::make_direct_transport, &node)};
+  RouterServer::Options front = front_options(options.security, options.request_timeout);
+  front.router.cached_filters = memory.cached_filters / options.threads + 1;
+  front.http.buffered_bytes = memory.buffered_bytes;
+  front.http.body_bytes = memory.body_bytes;
+  RouterServer router{runtime.loops(), store,
+                      nullptr,         *std::move(acceptor),
+                      front,           std::bind_front(&node::NodeServer::make_direct_transport, &node)};
   serve_resp_port(router, *std::move(resp_port), options.security);
   {
     const Runtime::Running running{runtime};

@@ -55,11 +55,11 @@ Flag cluster_flag(std::string& field) {
           "default", Kind::optional, into(field, parse_label)};
 }
 
-// The rest is for requests, RocksDB and the kernel.
+// The rest is for the kernel and its cache of files.
 Flag max_memory_flag(std::uint64_t& field) {
   return {"max-memory",
           "SIZE",
-          "Memory for filters; by default 3/4 of the cgroup's or the machine's",
+          "Memory for the whole process; by default 3/4 of the cgroup's or the machine's",
           fmt::format("{}MiB", usable_memory_bytes() / 4 * 3 / limits::mib),
           Kind::optional,
           into(field, parse_bytes)};

@@ -50,12 +50,12 @@ std::optional<std::uint64_t> bytes_to_merge(const Bloom& bloom, const Piece& pie
   std::uint64_t bytes = 0;
   for (std::size_t at = 0; at < piece.layers.size(); ++at) {
     const LayerState& layer = piece.layers[at];
-    std::optional<std::size_t> own = find_layer(held, numbers[at]);
-    if (own && held[*own].generation != layer.generation) own.reset();
+    const std::optional<std::size_t> found = find_layer(held, numbers[at]);
+    const LayerState* own = found && held[*found].generation == layer.generation ? &held[*found] : nullptr;
     // A generation's first layer takes the place of an older one's.
-    if (!held.empty() && numbers[at] % max_layers == 0) own = 0;
-    if (own && held[*own].geometry != layer.geometry) return std::nullopt;
-    if (!own && (held.empty() || layer.generation >= held.front().generation))
+    if (!held.empty() && numbers[at] % max_layers == 0) own = &held.front();
+    if (own != nullptr && own->geometry != layer.geometry) return std::nullopt;
+    if (own == nullptr && (held.empty() || layer.generation >= held.front().generation))
       bytes += layer.geometry.bytes();
   }
   return bytes;

@@ -46,7 +46,9 @@ class Core {
   [[nodiscard]] const std::string& damage() const { return damage_; }
   [[nodiscard]] bool wiping() const { return wipe_due_; }
   [[nodiscard]] bool log_stalled() const { return log.stalled_for(site.awake) >= timing::stuck; }
-  [[nodiscard]] bool applying_stalled() const { return std::max(checkpoints.stalled_for(site.awake), fetcher.stalled_for(site.awake)) >= timing::stuck; }
+  [[nodiscard]] bool applying_stalled() const {
+    return std::max(checkpoints.stalled_for(site.awake), fetcher.stalled_for(site.awake)) >= timing::stuck;
+  }
 
   // False for a disk job from before the data was last dropped.
   [[nodiscard]] bool owns_data_read_by(std::uint64_t serial) const { return serial > dropped_at_serial_; }

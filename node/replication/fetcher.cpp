@@ -69,7 +69,8 @@ void Fetcher::read_large(Core& core) {
     if (waiting.bytes > site.memory.limit()) continue;
     std::optional<MemoryBudget::Charge> room = site.memory.reserve_again(waiting.bytes);
     // What fills the memory may be replies, which are freed only by applying (R7).
-    if (!room && stalled_for(site.awake) >= timing::room_wait && std::ranges::count(blocking_, Subject{filter}) > 0) {
+    if (!room && stalled_for(site.awake) >= timing::room_wait &&
+        std::ranges::count(blocking_, Subject{filter}) > 0) {
       room.emplace(site.memory).set(waiting.bytes);
     }
     waiting.demand = site.memory.demand(room ? 0 : waiting.bytes);
@@ -81,9 +82,8 @@ void Fetcher::read_large(Core& core) {
 void Fetcher::read_small(Core& core) {
   const Site& site = core.site;
   if (site.memory.exhausted() && site.since(read_at_) < timing::retry) return;
-  std::ranges::stable_partition(queue_, [this](const Subject& subject) {
-    return std::ranges::count(blocking_, subject) > 0;
-  });
+  std::ranges::stable_partition(
+      queue_, [this](const Subject& subject) { return std::ranges::count(blocking_, subject) > 0; });
   Subjects subjects;
   for (; !queue_.empty() && subjects.size() < subjects_per_read; queue_.pop_front()) {
     if (core.state().knows(queue_.front())) {
@@ -111,7 +111,8 @@ void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
   for (const LargeFilter& large : core.data().admit(std::move(fetched))) {
     large_[large.id] = {large.bytes, core.site.awake};
     if (large.bytes > core.site.memory.limit()) {
-      core.note(Note::Level::trouble, "filter {:016x} needs {} bytes here; raise --max-memory", large.id, large.bytes);
+      core.note(Note::Level::trouble, "filter {:016x} needs {} bytes here; raise --max-memory", large.id,
+                large.bytes);
     }
   }
   ++arrivals_;

@@ -39,10 +39,11 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
   });
   if (unaffordable != append.entries.end() && !std::exchange(unaffordable_, *unaffordable) &&
       unaffordable_->memory.bytes > core.site.memory.filter_ceiling()) {
-    core.note(
-        Note::Level::trouble,
-        "cannot follow {}: {} bytes are needed and --max-memory leaves a filter {}; drop it or raise the limit",
-        core.name_of(core.record.leader), unaffordable_->memory.bytes, core.site.memory.filter_ceiling());
+    core.note(Note::Level::trouble,
+              "cannot follow {}: {} bytes are needed and --max-memory leaves a filter {}; drop it or raise "
+              "the limit",
+              core.name_of(core.record.leader), unaffordable_->memory.bytes,
+              core.site.memory.filter_ceiling());
   }
   const std::span taken{append.entries.begin(), unaffordable};
   core.log.merge(taken);

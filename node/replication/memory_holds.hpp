@@ -18,7 +18,8 @@ class MemoryHolds {
     if (!holds_.contains(memory.id)) {
       auto charge = site.memory.reserve(memory.bytes);
       if (!charge) {
-        if (memory.bytes <= site.memory.filter_ceiling()) demands_[memory.id] = {site.memory.demand(memory.bytes), site.awake};
+        if (memory.bytes <= site.memory.filter_ceiling())
+          demands_[memory.id] = {site.memory.demand(memory.bytes), site.awake};
         return false;
       }
       demands_.erase(memory.id);
@@ -36,7 +37,8 @@ class MemoryHolds {
   void lapse(const Site& site) {
     std::erase_if(holds_,
                   [&](const auto& hold) { return site.since(hold.second.renewed) > timing::memory_hold; });
-    std::erase_if(demands_, [&](const auto& hold) { return site.since(hold.second.renewed) > timing::memory_notice; });
+    std::erase_if(demands_,
+                  [&](const auto& hold) { return site.since(hold.second.renewed) > timing::memory_notice; });
   }
 
  private:

@@ -103,9 +103,11 @@ void Replica::on_disk(DiskResult result) {
                         [&](outcome::SnapshotRead& read) {
                           if (leader != nullptr) leader->on_snapshot_read(result.serial, read);
                         },
-[&](outcome::SubjectsRead& read) { core_.fetcher.on_fetched(core_, result.serial, std::move(*read.fetched)); },
-[&](Agenda& later) { core_.fetcher.on_agenda(core_, result.serial, later); },
-[](StoredPage& /*is_for_the_desk*/) {},
+                        [&](outcome::SubjectsRead& read) {
+                          core_.fetcher.on_fetched(core_, result.serial, std::move(*read.fetched));
+                        },
+                        [&](Agenda& later) { core_.fetcher.on_agenda(core_, result.serial, later); },
+                        [](StoredPage& /*is_for_the_desk*/) {},
                         [&](outcome::Damaged& damaged) {
                           if (!core_.owns_data_read_by(result.serial)) return;
                           role_.emplace<Follower>(core_);

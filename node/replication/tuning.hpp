@@ -30,7 +30,7 @@ constexpr Duration resend_chunk = 1s;
 constexpr Duration refused_snapshot = 10s;
 constexpr Duration memory_hold = 5s;
 constexpr Duration memory_notice = 3 * heartbeat;  // a follower repeats it for as long as it is true
-constexpr Duration room_wait = 3s;  // for memory that eviction is to free
+constexpr Duration room_wait = 3s;                 // for memory that eviction is to free
 constexpr Duration discard = 3s;
 constexpr Duration reclaim = 2s;  // between checkpoints that only free a dropped filter's space
 

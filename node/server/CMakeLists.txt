@@ -5,4 +5,5 @@ target_link_libraries(bloomery_node PUBLIC bloomery_serving bloomery_disk bloome
 if(NOT BLOOMERY_SANITIZE)
   pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET GLOBAL jemalloc)
   target_link_libraries(bloomery_node INTERFACE PkgConfig::jemalloc)
+  target_sources(bloomery_node INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/allocator.cpp)
 endif()

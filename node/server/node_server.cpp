@@ -61,7 +61,7 @@ Result<Shards> recover(DataDirectory& directory, MemoryBudget& memory, std::size
 
 NodeServer::NodeServer(Parts parts)
     : parts_(std::move(parts)),
-      memory_(parts_.max_memory_bytes),
+      memory_(parts_.filter_bytes),
       disk_(parts_.directory.storage(),
             {.measure = [this] { return measure_disk(); },
              .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
@@ -109,7 +109,8 @@ Result<void> NodeServer::load() {
     Result<Shards> shards = loading[lane].get();
     if (!shards) {
       return fail(ErrorCode::out_of_memory,
-                  "a stored filter does not fit in the {} bytes that --max-memory leaves it; raise the limit", memory_.limit());
+                  "a stored filter does not fit in the {} bytes that --max-memory leaves it; raise the limit",
+                  memory_.limit());
     }
     const Lane::Parts parts{*parts_.loops[lane],
                             parts_.store,

@@ -25,13 +25,13 @@ class NodeServer {
   struct Parts {
     std::vector<EventLoop*> loops;
     ConfigStore& store;
-    DataDirectory& directory;  // which knows its cluster
-    std::uint64_t max_memory_bytes = 0;
+    DataDirectory& directory;                   // which knows its cluster
+    std::uint64_t filter_bytes = 0;             // their share of --max-memory
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
     PeerOptions peers;
   };
 
-  // Blocks while it loads the shards. Fails if they do not fit in memory.
+  // Blocks while it loads the shards. Fails if a filter does not fit in memory.
   [[nodiscard]] static Result<std::unique_ptr<NodeServer>> start(Parts parts);
   ~NodeServer();
   NodeServer(const NodeServer&) = delete;

@@ -95,7 +95,8 @@ void Desk::close() {
 }
 
 bool Desk::has_room() const {
-  return (core_.log.bytes_after(core_.applied()) < core_.site.tuning.unapplied_bytes && !leader_.exhausted(core_)) ||
+  return (core_.log.bytes_after(core_.applied()) < core_.site.tuning.unapplied_bytes &&
+          !leader_.exhausted(core_)) ||
          leader_.shortage(core_);
 }
 
@@ -174,7 +175,8 @@ std::optional<Response> Desk::handle(const request::UnitePiece& unite, Visit& vi
   const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(unite.load);
   if (!bytes) return response::NoPartition{};
   if (auto refusal = lack_of_space()) return refusal;
-  if (auto refusal = misfit(core_, {unite.load.filter.id, unite.load.piece.partition}, *bytes)) return refusal;
+  if (auto refusal = misfit(core_, {unite.load.filter.id, unite.load.piece.partition}, *bytes))
+    return refusal;
   proposer_.propose_with_memory(command::Unite{visit.call.ticket, unite.load}, *bytes, reply_later(visit));
   return std::nullopt;
 }
@@ -188,9 +190,10 @@ std::optional<Response> Desk::handle(const request::MakePartitions& make, Visit&
   if (bytes == 0) return response::Success{};
   if (auto refusal = lack_of_space()) return refusal;
   const Descriptor& filter = make.descriptor;
-  if (auto refusal = misfit(core_, filter.first_shard, filter.goal.partitions, filter.first_layer.partition_bytes())) {
- return refusal;
-}
+  if (auto refusal =
+          misfit(core_, filter.first_shard, filter.goal.partitions, filter.first_layer.partition_bytes())) {
+    return refusal;
+  }
   proposer_.propose_with_memory(make, bytes, reply_later(visit));
   return std::nullopt;
 }

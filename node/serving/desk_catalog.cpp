@@ -41,8 +41,9 @@ void Desk::on_listings_read(std::uint64_t serial, StoredPage stored) {
   Visit& visit = waiting.mapped();
   const Catalog& catalog = core_.state().catalog();
   const auto* list = std::get_if<request::List>(&*visit.call.request);
-  finish(visit, list != nullptr ? catalog.list(*list, std::move(stored))
-                                : catalog.scan(std::get<request::Scan>(*visit.call.request), std::move(stored)));
+  finish(visit, list != nullptr
+                    ? catalog.list(*list, std::move(stored))
+                    : catalog.scan(std::get<request::Scan>(*visit.call.request), std::move(stored)));
 }
 
 std::optional<Response> Desk::admit(Descriptor& descriptor) {
@@ -65,7 +66,9 @@ std::optional<Response> Desk::handle(const request::Create& create, Visit& visit
   Descriptor& descriptor = command.descriptor;
   if (auto refusal = admit(descriptor)) return refusal;
   const std::uint64_t at_once =
-      Catalog::listing_bytes + (descriptor.goal.partitions == 1 ? Partition::overhead_bytes + descriptor.first_layer.partition_bytes() : 0);
+      Catalog::listing_bytes + (descriptor.goal.partitions == 1
+                                    ? Partition::overhead_bytes + descriptor.first_layer.partition_bytes()
+                                    : 0);
   proposer_.propose_with_memory(std::move(command), at_once, reply_later(visit));
   return std::nullopt;
 }

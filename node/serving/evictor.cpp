@@ -22,7 +22,8 @@ std::uint64_t over(const MemoryBudget& memory, std::uint64_t mark) {
 
 std::uint64_t surplus(const Site& site) {
   const std::uint64_t ceiling = site.memory.filter_ceiling();
-  return over(site.memory, std::min(site.tuning.resident_bytes, ceiling - std::min(ceiling / 8, site.tuning.headroom_bytes)));
+  return over(site.memory, std::min(site.tuning.resident_bytes,
+                                    ceiling - std::min(ceiling / 8, site.tuning.headroom_bytes)));
 }
 
 // The older half of a sample, oldest first.
@@ -50,7 +51,8 @@ void make_room(const Site& site, std::span<Core* const> shards) {
   // A large filter is dear to fetch again, so one that is in use goes only for somebody who waits.
   const auto may_go = [&](const Resident& resident) {
     const Duration idle = site.since(resident.used_at);
-    if (resident.bytes <= site.tuning.small_filter_bytes) return idle > (full ? Duration{} : site.tuning.idle);
+    if (resident.bytes <= site.tuning.small_filter_bytes)
+      return idle > (full ? Duration{} : site.tuning.idle);
     const bool awaited = memory.demanded() > 0 && over(memory, memory.filter_ceiling()) > saving_bytes;
     return idle > (awaited ? timing::heartbeat : 10 * site.tuning.idle);
   };

@@ -34,7 +34,8 @@ void Proposer::on_reserved(NodeId from, const message::Reserved& reserved) {
     found->second.lacks_room = true;
     return;
   }
-  if (reserved.only_free) return refuse(reserved.id, out_of_memory(found->second.memory.bytes, *reserved.only_free));
+  if (reserved.only_free)
+    return refuse(reserved.id, out_of_memory(found->second.memory.bytes, *reserved.only_free));
   found->second.granted.insert(from);
   propose_if_granted(reserved.id);
 }
@@ -46,9 +47,11 @@ void Proposer::on_tick() {
   for (const std::uint64_t id : ids) {
     const Reserving& reserving = reserving_.at(id);
     if (reserving.lacks_room && core_.site.since(reserving.asked_at) >= timing::room_wait) {
-      refuse(id, make_error(ErrorCode::overloaded,
-                            "what is in use fills --max-memory, and {} bytes could not be freed in time; try again soon",
-                            reserving.memory.bytes));
+      refuse(id,
+             make_error(
+                 ErrorCode::overloaded,
+                 "what is in use fills --max-memory, and {} bytes could not be freed in time; try again soon",
+                 reserving.memory.bytes));
     } else if (reserving.lacks_room || core_.site.heartbeat_due) {
       ask(reserving);
       propose_if_granted(id);

@@ -24,7 +24,7 @@ Descriptor arrived(Descriptor filter, ShardTime now) {
 
 }  // namespace
 
-Catalog::Catalog(Listings listings, ReplyMemory replies, Cold cold)
+Catalog::Catalog(Listings listings, ReplyMemory replies, ColdListings cold)
     : listings_(std::move(listings)), replies_(std::move(replies)), cold_(cold) {
   for (const auto& named : listings_) index(named);
 }
@@ -57,7 +57,8 @@ response::Names Catalog::scan(const request::Scan& scan) const {
   response::Names found{.filters = size() - static_cast<std::size_t>(hidden)};
   std::optional<std::uint64_t> last_rank;
   for (auto next = by_rank_.lower_bound({scan.from, {}});
-       next != by_rank_.end() && (found.names.size() < scan.limit || next->first.first == last_rank); ++next) {
+       next != by_rank_.end() && (found.names.size() < scan.limit || next->first.first == last_rank);
+       ++next) {
     std::string name{next->first.second};
     if (find(name) == nullptr) continue;
     found.names.push_back(std::move(name));

@@ -50,6 +50,11 @@ struct Listing {
 
 [[nodiscard]] std::uint64_t digest_of(const Listing& listing);
 
+struct ColdListings {
+  std::uint64_t listings = 0;
+  std::uint64_t digest = 0;  // the sum of theirs
+};
+
 // The listings in a checkpoint that a list or a scan meets first.
 struct StoredPage {
   std::vector<Listing> listings;
@@ -62,13 +67,8 @@ class Catalog {
  public:
   using Listings = std::map<std::string, Listing>;
 
-  struct Cold {
-    std::uint64_t listings;
-    std::uint64_t digest;
-  };
-
   Catalog() = default;
-  Catalog(Listings listings, ReplyMemory replies, Cold cold = {});
+  Catalog(Listings listings, ReplyMemory replies, ColdListings cold = {});
   Catalog(Catalog&&) = default;
   Catalog& operator=(Catalog&&) = default;
 
@@ -82,7 +82,9 @@ class Catalog {
   // Of all names, given a page that was read with overread() added to the limit. Busy if that was too few.
   [[nodiscard]] Response list(const request::List& page, StoredPage stored) const;
   [[nodiscard]] Response scan(const request::Scan& scan, StoredPage stored) const;
-  [[nodiscard]] std::uint32_t overread() const { return static_cast<std::uint32_t>(erased_.size() + unfinished_.size()); }
+  [[nodiscard]] std::uint32_t overread() const {
+    return static_cast<std::uint32_t>(erased_.size() + unfinished_.size());
+  }
 
   // The filter with the time that it has left at `now`, which another shard can go on from.
   [[nodiscard]] Response look_up(const std::string& name, ShardTime now) const;
@@ -165,8 +167,8 @@ class Catalog {
   std::set<std::string> unfinished_;
   std::set<std::string> changed_;
 
-  Cold cold_{};
-  std::set<std::string> erased_;  // which the checkpoint may still list
+  ColdListings cold_;
+  std::set<std::string> erased_;           // which the checkpoint may still list
   std::map<std::string, Instant> unused_;  // which it was found not to list, and when each was last touched
   Instant now_;
   std::uint64_t sampled_rank_ = 0;

@@ -70,7 +70,8 @@ void Catalog::sample(std::size_t count, std::vector<Resident>& sample) {
     if (next == by_rank_.end()) next = by_rank_.begin();
     const std::string name{next->first.second};
     sampled_rank_ = next->first.first + 1;
-    if (!unfinished_.contains(name)) sample.push_back({name, next->second, listing_bytes, changed_.contains(name)});
+    if (!unfinished_.contains(name))
+      sample.push_back({name, next->second, listing_bytes, changed_.contains(name)});
   }
 }
 

@@ -51,9 +51,10 @@ std::uint64_t MemoryBudget::free_for_filters() const {
 }
 
 Error out_of_memory(std::uint64_t needed, std::uint64_t ceiling) {
-  return make_error(ErrorCode::out_of_memory,
-                    "{} bytes are needed and --max-memory leaves a filter {}; use a smaller capacity or raise the limit",
-                    needed, ceiling);
+  return make_error(
+      ErrorCode::out_of_memory,
+      "{} bytes are needed and --max-memory leaves a filter {}; use a smaller capacity or raise the limit",
+      needed, ceiling);
 }
 
 }  // namespace bloomery::node

@@ -18,7 +18,7 @@ struct Partition {
   filter::Bloom bloom;
   ReplyMemory replies;
   std::optional<ShardTime> rotation_due;  // while it is rolling and holds keys
-  Instant used_at;  // on this replica, and so no part of the state
+  Instant used_at;                        // on this replica, and so no part of the state
 
   // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
   [[nodiscard]] bool is_stand_in() const { return bloom.bytes() == 0; }

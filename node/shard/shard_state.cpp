@@ -149,7 +149,8 @@ std::optional<ShardTime> ShardState::next_due() const {
   const auto soonest = [](const auto& agenda) {
     return agenda.empty() ? ShardTime::max() : agenda.begin()->first;
   };
-  const ShardTime due = std::min({soonest(catalog().expiries()), soonest(rotations_), contents_.agenda.next_due()});
+  const ShardTime due =
+      std::min({soonest(catalog().expiries()), soonest(rotations_), contents_.agenda.next_due()});
   return due == ShardTime::max() ? std::nullopt : std::optional{due};
 }
 

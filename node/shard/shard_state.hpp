@@ -17,8 +17,8 @@ namespace bloomery::node {
 
 // What applying a shard's log gives: the same on every replica (R7).
 //
-// Each replica has its own choice of subjects in memory, and the rest are cold: only in its checkpoint. To apply
-// or answer anything while lacks() names a subject is a bug, and stops the process.
+// Each replica has its own choice of subjects in memory, and the rest are cold: only in its checkpoint. To
+// apply or answer anything while lacks() names a subject is a bug, and stops the process.
 class ShardState {
  public:
   struct Contents {
@@ -80,7 +80,9 @@ class ShardState {
   // Whether it is in memory, or is known not to exist. touch() also notes the use.
   [[nodiscard]] bool knows(const Subject& subject) const;
   [[nodiscard]] bool touch(FilterId filter);
-  [[nodiscard]] bool all_resident() const { return contents_.cold.partitions == 0 && catalog().all_resident(); }
+  [[nodiscard]] bool all_resident() const {
+    return contents_.cold.partitions == 0 && catalog().all_resident();
+  }
 
   // What the checkpoint holds of a subject that is not known, which may be nothing.
   void admit(const std::string& name, std::optional<Listing> stored);
@@ -160,7 +162,7 @@ class ShardState {
   std::uint64_t partition_bytes_ = 0;
   MemoryBudget::Charge charge_;
 
-  std::set<FilterId> removed_;  // which the checkpoint may still hold
+  std::set<FilterId> removed_;          // which the checkpoint may still hold
   std::map<FilterId, Instant> absent_;  // which it was found not to hold, and when each was last touched
   Instant now_;
   FilterId sampled_filter_ = 0;

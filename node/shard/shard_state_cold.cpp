@@ -23,30 +23,46 @@ class Toucher {
  public:
   Toucher(ShardState& state, Subjects& missing) : state_(state), missing_(missing) {}
 
-  template <OneOf<command::Pass, request::Digest, request::Ping, request::Inspect, request::List, request::Scan> T>
+  template <
+      OneOf<command::Pass, request::Digest, request::Ping, request::Inspect, request::List, request::Scan> T>
   void operator()(const T& /*touches_nothing*/) {}
 
   template <OneOf<command::Conclude, request::ClaimName, request::ReleaseName, request::Lookup, request::Drop,
-                  request::KeepImporting, request::EndImport, request::Replace, request::SetExpiry> T>
-  void operator()(const T& named) { touch(named.name); }
+                  request::KeepImporting, request::EndImport, request::Replace, request::SetExpiry>
+                T>
+  void operator()(const T& named) {
+    touch(named.name);
+  }
 
   template <OneOf<request::LoadPiece, request::RaiseGeneration, request::Measure, request::ReadPiece> T>
-  void operator()(const T& aimed) { touch(aimed.filter.id); }
+  void operator()(const T& aimed) {
+    touch(aimed.filter.id);
+  }
 
   template <OneOf<command::Unite, request::GaugePiece, request::UnitePiece> T>
-  void operator()(const T& merge) { touch(merge.load.filter.id); }
+  void operator()(const T& merge) {
+    touch(merge.load.filter.id);
+  }
 
   template <OneOf<command::Add, command::Remove> T>
-  void operator()(const T& batch) { touch(batch.keys->filter.id); }
+  void operator()(const T& batch) {
+    touch(batch.keys->filter.id);
+  }
 
   template <OneOf<request::Check, request::Add, request::Remove> T>
-  void operator()(const T& batch) { touch(batch.keys.filter.id); }
+  void operator()(const T& batch) {
+    touch(batch.keys.filter.id);
+  }
 
   template <OneOf<request::Create, request::BeginImport> T>
-  void operator()(const T& create) { touch(create.descriptor.name); }
+  void operator()(const T& create) {
+    touch(create.descriptor.name);
+  }
 
   template <OneOf<command::BeginImport, command::EndImport> T>
-  void operator()(const T& step) { (*this)(step.import); }
+  void operator()(const T& step) {
+    (*this)(step.import);
+  }
 
   void operator()(const command::Replace& replace) { touch(replace.target.name); }
   void operator()(const request::MakePartitions& make) { touch(make.descriptor.id); }

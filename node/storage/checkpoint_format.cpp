@@ -10,7 +10,9 @@ constexpr char page_tag = 'p';
 
 }  // namespace
 
-std::uint64_t Header::bytes() const { return Partition::overhead_bytes + PartitionSums::of(id, layers, 0).bytes; }
+std::uint64_t Header::bytes() const {
+  return Partition::overhead_bytes + PartitionSums::of(id, layers, 0).bytes;
+}
 
 std::uint64_t fingerprint(PartitionId id, LogIndex position) {
   return checksum(header_key(id), codec::encode(position));

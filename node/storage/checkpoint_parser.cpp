@@ -41,7 +41,8 @@ bool well_formed(const Header& header) {
 
 std::optional<Agenda::Item> timer_of(const Piece& piece) {
   if (const auto* listing = std::get_if<Listing>(&piece); listing != nullptr && !listing->intent) {
-    if (const auto& expiry = listing->descriptor.expiry) return Agenda::Item{expiry->due(), listing->descriptor.name};
+    if (const auto& expiry = listing->descriptor.expiry)
+      return Agenda::Item{expiry->due(), listing->descriptor.name};
   } else if (const auto* header = std::get_if<Header>(&piece)) {
     if (const auto& due = header->rotation_due) return Agenda::Item{*due, header->id.filter};
   }

@@ -66,7 +66,9 @@ class Parser {
   Result<Piece> parse_replies(std::string_view key, std::string_view value);
   Result<Piece> parse_summary(std::string_view key, std::string_view value);
 
-  [[nodiscard]] bool expects_page() const { return pages_ == Pages::read && next_page_ < header_.pages.size(); }
+  [[nodiscard]] bool expects_page() const {
+    return pages_ == Pages::read && next_page_ < header_.pages.size();
+  }
   [[nodiscard]] std::string page_name() const;
   [[nodiscard]] tl::unexpected<Error> damage(std::string_view what) const;
 

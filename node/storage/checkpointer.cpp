@@ -67,7 +67,8 @@ void Checkpointer::recall(checkpoint::Header header) {
 void Checkpointer::forget(const ShardState& state, FilterId filter) {
   INVARIANT(!running());
   const auto& partitions = state.contents().partitions;
-  for (auto next = partitions.lower_bound({filter, 0}); next != partitions.end() && next->first.filter == filter; ++next) {
+  for (auto next = partitions.lower_bound({filter, 0});
+       next != partitions.end() && next->first.filter == filter; ++next) {
     const auto stored = stored_.extract(next->first);
     INVARIANT(stored && stored.mapped().version.position == next->second.position);
   }
@@ -202,7 +203,8 @@ void Checkpointer::write_header(const Partition& partition, const Capture& captu
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                         partition.bloom.layers(), pages, partition.rotation_due, partition.bloom.digest()})});
+                                         partition.bloom.layers(), pages, partition.rotation_due,
+                                         partition.bloom.digest()})});
 }
 
 void Checkpointer::end_round(Round& round, job::WritePages& slice) {

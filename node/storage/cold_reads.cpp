@@ -16,7 +16,8 @@ using checkpoint::Parser;
 // One shard's records at one moment. A visit gives whether to go on, or the damage that it met.
 class Shelf {
  public:
-  Shelf(Database& pages, ShardId shard) : snapshot_(pages.snapshot()), shard_(shard), prefix_(make_key(shard)) {}
+  Shelf(Database& pages, ShardId shard)
+      : snapshot_(pages.snapshot()), shard_(shard), prefix_(make_key(shard)) {}
 
   template <class Visit>
   Result<void> records(const KeyRange& range, Parser::Pages pages, Visit visit) {
@@ -46,7 +47,9 @@ class Shelf {
       if (!piece) return fail(piece.error());
       return whole = visit(*piece);
     };
-    return records(range, pages, parse).and_then([&] { return whole ? parser.finish_partition() : Result<void>{}; });
+    return records(range, pages, parse).and_then([&] {
+      return whole ? parser.finish_partition() : Result<void>{};
+    });
   }
 
  private:
@@ -147,7 +150,8 @@ Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan&
   const auto take = [&](std::string_view key, std::string_view value) -> Result<bool> {
     const std::uint64_t rank = scan_rank(key.substr(1));
     if (rank < scan.from) return true;
-    if (lowest.size() >= scan.limit && (lowest.empty() || rank > lowest.rbegin()->first)) return page.more = true;
+    if (lowest.size() >= scan.limit && (lowest.empty() || rank > lowest.rbegin()->first))
+      return page.more = true;
     lowest.emplace(rank, Record{std::string{key}, std::string{value}});
     if (const std::uint64_t last = lowest.rbegin()->first; lowest.size() - lowest.count(last) >= scan.limit) {
       lowest.erase(last);
@@ -155,7 +159,8 @@ Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan&
     }
     return true;
   };
-  if (Result<void> read = shelf.records(with_tag(checkpoint::listing_tag), Parser::Pages::read, take); !read) {
+  if (Result<void> read = shelf.records(with_tag(checkpoint::listing_tag), Parser::Pages::read, take);
+      !read) {
     return fail(read.error());
   }
   for (const auto& [rank, record] : lowest) {
@@ -184,7 +189,8 @@ Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job
     const FilterId id = std::get<FilterId>(subject);
     const KeyRange keys = checkpoint::filter_keys(id);
     FilterBuilder builder{id, job.room_bytes, doomed};
-    Result<void> read = shelf.pieces(keys, Parser::Pages::read, [&](auto& piece) { return builder.take(piece); });
+    Result<void> read =
+        shelf.pieces(keys, Parser::Pages::read, [&](auto& piece) { return builder.take(piece); });
     if (!read) return fail(read.error());
     if (builder.bytes() <= job.room_bytes) {
       bytes += builder.bytes();
@@ -214,16 +220,20 @@ Result<Agenda> survey(Database& pages, ShardId shard, const job::ReadAgenda& job
     if (auto item = checkpoint::timer_of(piece); item && *item >= job.from) agenda.add(*std::move(item));
     return true;
   };
-  return Shelf{pages, shard}.pieces({}, Parser::Pages::skipped, take).map([&agenda] { return std::move(agenda); });
+  return Shelf{pages, shard}.pieces({}, Parser::Pages::skipped, take).map([&agenda] {
+    return std::move(agenda);
+  });
 }
 
-Result<void> read_outline(Database& pages, ShardId shard, const std::function<Result<void>(const Record&)>& visit) {
+Result<void> read_outline(Database& pages, ShardId shard,
+                          const std::function<Result<void>(const Record&)>& visit) {
   Record record;
-  return Shelf{pages, shard}.records({}, Parser::Pages::skipped, [&](std::string_view key, std::string_view value) {
-    record.key = key;
-    record.value = value;
-    return visit(record).map([] { return true; });
-  });
+  return Shelf{pages, shard}.records({}, Parser::Pages::skipped,
+                                     [&](std::string_view key, std::string_view value) {
+                                       record.key = key;
+                                       record.value = value;
+                                       return visit(record).map([] { return true; });
+                                     });
 }
 
 }  // namespace bloomery::node

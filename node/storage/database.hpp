@@ -73,8 +73,11 @@ class Snapshot {
                                           const Visit& visit) = 0;
 
   // The same, but a visit may set `hop_to` to a later key, and the values before that are not read.
-  [[nodiscard]] virtual Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit, std::string& hop_to) {
-    return scan(first, end, [&](std::string_view key, std::string_view value) { return key < hop_to || visit(key, value); });
+  [[nodiscard]] virtual Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
+                                         std::string& hop_to) {
+    return scan(first, end, [&](std::string_view key, std::string_view value) {
+      return key < hop_to || visit(key, value);
+    });
   }
 
   [[nodiscard]] Stored<std::optional<std::string>> get(const std::string& key) {

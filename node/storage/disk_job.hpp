@@ -88,7 +88,9 @@ struct ReadAgenda {
 struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
-  std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot, job::ReadSubjects, job::ReadListings, job::ReadAgenda> work;
+  std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot,
+               job::ReadSubjects, job::ReadListings, job::ReadAgenda>
+      work;
 };
 
 struct Fetch;

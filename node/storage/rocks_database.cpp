@@ -151,7 +151,8 @@ class RocksSnapshot : public Snapshot {
   }
 
   // An iterator pins memtables, so none is kept between scans.
-  Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit, std::string& hop_to) override {
+  Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
+                   std::string& hop_to) override {
     const rocksdb::Slice bound{end};
     rocksdb::ReadOptions options;
     options.snapshot = snapshot_;

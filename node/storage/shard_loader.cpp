@@ -45,7 +45,8 @@ void LoadedShard::evict(const Subject& subject) {
   state.evict(subject);
 }
 
-ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget, checkpoint::Parser::Pages pages)
+ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget,
+                         checkpoint::Parser::Pages pages)
     : shard_(shard), shards_(shards), budget_(&budget), charge_(budget), parser_(shard, pages) {
   contents_.agenda = Agenda{agenda_capacity(budget)};
 }
@@ -63,7 +64,8 @@ Result<LoadedShard> ShardLoader::finish() && {
   if (Result<void> whole = parser_.finish(); !whole) return fail(whole.error());
   contents_.catalog = Catalog{std::move(listings_), ReplyMemory{std::move(catalog_replies_)}, cold_listings_};
   charge_.set(0);
-  return LoadedShard{ShardState{shard_, shards_, *budget_, std::move(contents_)}, std::move(checkpointer_), whole_at_};
+  return LoadedShard{ShardState{shard_, shards_, *budget_, std::move(contents_)}, std::move(checkpointer_),
+                     whole_at_};
 }
 
 void ShardLoader::take(Listing listing) {

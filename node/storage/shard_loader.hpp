@@ -61,7 +61,7 @@ class ShardLoader {
 
   ShardState::Contents contents_;
   Catalog::Listings listings_;
-  Catalog::Cold cold_listings_;
+  ColdListings cold_listings_;
   ReplyMemory::Replies catalog_replies_;
   Checkpointer checkpointer_;
   LogIndex whole_at_ = 0;

@@ -51,8 +51,10 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
       return outcome::SubjectsRead{std::make_shared<Fetch>(std::move(fetched))};
     }));
   }
-  if (const auto* read = std::get_if<job::ReadListings>(&job.work)) return result_of(job, browse(*pages_, job.shard, *read));
-  if (const auto* read = std::get_if<job::ReadAgenda>(&job.work)) return result_of(job, survey(*pages_, job.shard, *read));
+  if (const auto* read = std::get_if<job::ReadListings>(&job.work))
+    return result_of(job, browse(*pages_, job.shard, *read));
+  if (const auto* read = std::get_if<job::ReadAgenda>(&job.work))
+    return result_of(job, survey(*pages_, job.shard, *read));
   INVARIANT(std::holds_alternative<job::CloseSnapshot>(job.work));
   snapshots_.erase({job.shard, job.serial});
   return std::nullopt;

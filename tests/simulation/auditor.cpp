@@ -20,7 +20,8 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
     } else if (std::holds_alternative<job::ReadLog>(job.work)) {
       world_.count("disk: log read for a follower");
     } else if (std::holds_alternative<job::ReadSubjects>(job.work)) {
-      world_.count(host.replica(job.shard).leader() != nullptr ? "cold: fetched by a leader" : "cold: fetched by a follower");
+      world_.count(host.replica(job.shard).leader() != nullptr ? "cold: fetched by a leader"
+                                                               : "cold: fetched by a follower");
     } else if (std::holds_alternative<job::ReadListings>(job.work)) {
       world_.count("cold: listed");
     } else if (std::holds_alternative<job::ReadAgenda>(job.work)) {

@@ -48,7 +48,8 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
   return fmt::format("{} uses {} bytes, and its data needs {}", node.name(), node.memory().used(), needed);
 }
 
-Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders, std::span<const NodeProcess* const> nodes) {
+Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders,
+                                     std::span<const NodeProcess* const> nodes) {
   std::set<std::pair<ShardId, node::PartitionId>> listed;
   std::set<std::pair<ShardId, node::PartitionId>> held;
   const auto list = [&](const Descriptor& filter) {

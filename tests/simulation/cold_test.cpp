@@ -24,8 +24,10 @@ class Crowd : public testing::Test {
   template <class Outcome, class Request>
   Outcome ask(Request request) {
     std::optional<Outcome> outcome;
-    cluster.router(0).ask([&](FilterService& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
-    require(cluster.world.run_until([&] { return outcome.has_value(); }, 30s), "a request was never answered");
+    cluster.router(0).ask(
+        [&](FilterService& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
+    require(cluster.world.run_until([&] { return outcome.has_value(); }, 30s),
+            "a request was never answered");
     return *std::move(outcome);
   }
 
@@ -40,7 +42,8 @@ class Crowd : public testing::Test {
   // Each filter's one key is its name.
   bool holds_key(const std::string& name) {
     const std::vector<std::string_view> keys{name};
-    const auto answers = ask<Result<std::vector<filter::Answer>>>([&](auto& router, auto done) { router.check(name, keys, done); });
+    const auto answers = ask<Result<std::vector<filter::Answer>>>(
+        [&](auto& router, auto done) { router.check(name, keys, done); });
     return answers.value().at(0) == filter::Answer::yes;
   }
 
@@ -60,7 +63,9 @@ class Crowd : public testing::Test {
     std::vector<std::string> names;
     for (bool more = true; more;) {
       const std::string after = names.empty() ? "" : names.back();
-      const FilterPage page = ask<Result<FilterPage>>([&](auto& router, auto done) { router.list(prefix, after, 7, done); }).value();
+      const FilterPage page = ask<Result<FilterPage>>([&](auto& router, auto done) {
+                                router.list(prefix, after, 7, done);
+                              }).value();
       for (const Descriptor& filter : page.filters) names.push_back(filter.name);
       more = page.more;
     }
@@ -71,7 +76,8 @@ class Crowd : public testing::Test {
     std::vector<std::string> names;
     std::uint64_t cursor = 0;
     do {
-      const NamePage page = ask<Result<NamePage>>([&](auto& router, auto done) { router.scan(cursor, 7, done); }).value();
+      const NamePage page =
+          ask<Result<NamePage>>([&](auto& router, auto done) { router.scan(cursor, 7, done); }).value();
       names.insert(names.end(), page.names.begin(), page.names.end());
       cursor = page.next;
     } while (cursor != 0);
@@ -121,7 +127,8 @@ TEST_F(Crowd, IsListedScannedAndCountedWithoutWhatWasJustDropped) {
 }
 
 TEST_F(Crowd, ExpiresAndRotatesWhileItIsCold) {
-  Settings rolling{.goal = {.capacity = 100, .error_rate = 0.01, .type = filter::Type::rolling, .window_seconds = 60}};
+  Settings rolling{
+      .goal = {.capacity = 100, .error_rate = 0.01, .type = filter::Type::rolling, .window_seconds = 60}};
   const std::set<std::string> windows = gather("r", 20, rolling);
   gather("e", 20, {.goal = small_goal, .ttl = 60s});
   gather("f", crowd);

@@ -74,7 +74,8 @@ void NodeProcess::finish_stop() {
 
 void NodeProcess::squeeze_memory(std::uint64_t free, bool replies_too) {
   relieve_memory();
-  const std::uint64_t room = replies_too ? memory_.limit() - std::min(memory_.limit(), memory_.used()) : memory_.free_for_filters();
+  const std::uint64_t room =
+      replies_too ? memory_.limit() - std::min(memory_.limit(), memory_.used()) : memory_.free_for_filters();
   ballast_.set(room - std::min(room, free));
 }
 

@@ -39,8 +39,8 @@ void Simulation::set_clock(Process& process) {
 
 NodeId Simulation::add_node(const std::string& name) {
   const NodeId id = nodes_.size() + 1;
-  NodeProcess& added =
-      nodes_.emplace_back(NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning, options_.memory_bytes}, id);
+  NodeProcess& added = nodes_.emplace_back(
+      NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning, options_.memory_bytes}, id);
   set_clock(added);
   if (view().member(id) == nullptr) etcd.put({.id = id, .name = name});
   added.start();

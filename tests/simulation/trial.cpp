@@ -61,13 +61,13 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
   Random random{~seed};
   const auto replicas = random.one_of<std::uint32_t>({1, 2, 3, 3, 3, 3, 3, 5});
   Simulation::Options options{.nodes = replicas + random.one_of<std::uint32_t>({0, 0, 1, 2}),
-          .replicas = replicas,
-          .shards = random.one_of<std::uint32_t>({1, 1, 2, 2, 3}),
-          .seed = seed,
-          .skewed_clocks = random.percent(70),
-          .request_timeout = random.one_of<Duration>({1s, 4s, 10s}),
-          .tuning = small_tuning(random),
-          .tracing = tracing};
+                              .replicas = replicas,
+                              .shards = random.one_of<std::uint32_t>({1, 1, 2, 2, 3}),
+                              .seed = seed,
+                              .skewed_clocks = random.percent(70),
+                              .request_timeout = random.one_of<Duration>({1s, 4s, 10s}),
+                              .tuning = small_tuning(random),
+                              .tracing = tracing};
   if (random.percent(50)) {
     evict_eagerly(options.tuning, random);
     options.memory_bytes = random.one_of<std::uint64_t>({256 * limits::kib, options.memory_bytes});

@@ -61,6 +61,7 @@ void Workload::act() {
     return drop(name, ledger, maybe_id(), random_.percent(50));
   }
   if (random_.percent(5)) return describe(ledger);
+  if (random_.percent(5)) return list(ledger);
   if (ledger.keys() == 0 || random_.percent(65)) return add(ledger);
   std::vector<std::size_t> keys{ledger.new_key()};
   for (std::size_t back = 1; back <= std::min<std::size_t>(ledger.keys(), 8); ++back) {
@@ -196,6 +197,16 @@ void Workload::describe(Ledger& ledger) {
     require(result->descriptor.id == ledger.descriptor->id, "filter {} has another id", ledger.name());
   };
   ask([&ledger, done](FilterService& router) { router.describe(ledger.name(), done); });
+}
+
+void Workload::list(Ledger& ledger) {
+  const auto done = [this, &ledger, began = ledger.stage](const Result<FilterPage>& page) {
+    on_answer(ledger, "list", error_of(page));
+    if (!page || began != Stage::live || ledger.stage != Stage::live) return;
+    require(!page->filters.empty() && page->filters.front().id == ledger.descriptor->id,
+            "filter {} is not listed", ledger.name());
+  };
+  ask([&ledger, done](FilterService& router) { router.list(ledger.name(), "", 1, done); });
 }
 
 void Workload::verify() {

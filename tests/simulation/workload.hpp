@@ -36,6 +36,7 @@ class Workload {
   void add(Ledger& ledger);
   void send_add(Ledger& ledger, const SharedBatch& batch, IdempotencyId id);
   void check(Ledger& ledger, std::vector<std::size_t> keys, bool must_succeed);
+  void list(Ledger& ledger);
   void describe(Ledger& ledger);
   void ask_deposed_leaders(Ledger& ledger, const std::string& key);
 

@@ -50,7 +50,8 @@ void PlainReplica::apply() {
 void PlainReplica::fetch(const Subjects& subjects) {
   const DiskJob job{.work = job::ReadSubjects{subjects, budget_.limit()}};
   const DiskResult result = storage_->run(job).value().value();
-  if (const auto* damaged = std::get_if<outcome::Damaged>(&result.outcome)) throw std::runtime_error{damaged->cause};
+  if (const auto* damaged = std::get_if<outcome::Damaged>(&result.outcome))
+    throw std::runtime_error{damaged->cause};
   EXPECT_TRUE(loaded_->admit(std::move(*std::get<outcome::SubjectsRead>(result.outcome).fetched)).empty());
 }
 

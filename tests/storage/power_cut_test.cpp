@@ -178,9 +178,10 @@ TEST_P(PowerCut, OnADiskThatFillsAtAnyStepLosesNothingAndWorkResumesWithSpace) {
   RecordProperty("restarts", restarts);
 }
 
-INSTANTIATE_TEST_SUITE_P(During, PowerCut, testing::Values(Story::checkpoint, Story::eviction, Story::snapshot_install),
+INSTANTIATE_TEST_SUITE_P(During, PowerCut,
+                         testing::Values(Story::checkpoint, Story::eviction, Story::snapshot_install),
                          [](const auto& info) {
-if (info.param == Story::eviction) return "Eviction";
+                           if (info.param == Story::eviction) return "Eviction";
                            return info.param == Story::checkpoint ? "ACheckpoint" : "ASnapshotInstall";
                          });
 

@@ -346,7 +346,8 @@ TEST_F(Memory, AStartLeavesLargeFiltersColdAndTheirDamageIsMetWhenTheyAreFetched
   const auto sized = machine.run<outcome::SubjectsRead>(job::ReadSubjects{{FilterId{1}}, mib});
   EXPECT_EQ(std::get<LargeFilter>(sized.fetched->found.at(0)).bytes, 2 * mib + Partition::overhead_bytes);
   EXPECT_EQ(machine.run<outcome::Damaged>(job::ReadSubjects{{FilterId{1}}, 4 * mib}).cause,
-            "the checkpoint of shard 0 is damaged: filter 0000000000000001, partition 0, layer 0, page 63 is missing");
+            "the checkpoint of shard 0 is damaged: filter 0000000000000001, partition 0, layer 0, page 63 is "
+            "missing");
 }
 
 TEST_F(Memory, AFilterDroppedAfterTheCheckpointNeedsNone) {
