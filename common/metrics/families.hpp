@@ -49,9 +49,9 @@ inline constexpr Family sync_duration{"bloomery_sync_duration_seconds", Kind::hi
 inline constexpr Family replication_lag{"bloomery_replication_lag_entries", Kind::highest,
                                         "Log entries that the slowest follower of a shard led here lacks."};
 inline constexpr Family filter_memory{"bloomery_filter_memory_bytes", Kind::gauge,
-                                      "What counts towards --max-memory."};
+                                      "The filters, names and replies that are in memory."};
 inline constexpr Family filter_memory_limit{"bloomery_filter_memory_limit_bytes", Kind::gauge,
-                                            "The value of --max-memory."};
+                                            "Their share of --max-memory."};
 inline constexpr Family filters{"bloomery_filters", Kind::gauge, "Filters whose home shard is led here."};
 inline constexpr Family filters_past_capacity{"bloomery_filters_past_capacity", Kind::gauge,
                                               "Filters led here that have grown or are full."};

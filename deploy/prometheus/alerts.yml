@@ -74,11 +74,11 @@ groups:
           summary: "A follower is {{ $value }} entries behind {{ $labels.instance }}"
 
       - alert: BloomeryMemoryNearlyFull
-        expr: bloomery_filter_memory_bytes / bloomery_filter_memory_limit_bytes > 0.9
+        expr: bloomery_filter_memory_bytes / bloomery_filter_memory_limit_bytes > 0.95
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of --max-memory"
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory for filters, and cannot evict"
 
       - alert: BloomeryDiskNearlyFull
         expr: bloomery_disk_free_bytes / bloomery_disk_size_bytes < 0.1

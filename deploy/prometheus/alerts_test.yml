@@ -100,8 +100,8 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'bloomery_filter_memory_bytes{instance="bad"}', values: 95x80}
-      - {series: 'bloomery_filter_memory_bytes{instance="good"}', values: 85x80}
+      - {series: 'bloomery_filter_memory_bytes{instance="bad"}', values: 98x80}
+      - {series: 'bloomery_filter_memory_bytes{instance="good"}', values: 93x80}
       - {series: 'bloomery_filter_memory_limit_bytes{instance="bad"}', values: 100x80}
       - {series: 'bloomery_filter_memory_limit_bytes{instance="good"}', values: 100x80}
     promql_expr_test:

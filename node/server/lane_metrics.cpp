@@ -41,9 +41,9 @@ LaneMetrics::LaneMetrics(const std::vector<ShardId>& shards) {
 }
 
 void LaneMetrics::count(const Call& call) {
-  if (const auto* check = std::get_if<request::Check>(&*call.request))
-    checked_.add(check->keys.hashes.size());
-  if (const auto* add = std::get_if<request::Add>(&*call.request)) added_.add(add->keys.hashes.size());
+  if (const auto* check = std::get_if<request::Check>(&*call.request)) checked_.add(check->keys.size());
+  if (const auto* add = std::get_if<request::Add>(&*call.request)) added_.add(add->keys.size());
+  if (const auto* remove = std::get_if<request::Remove>(&*call.request)) removed_.add(remove->keys.size());
 }
 
 void LaneMetrics::sample(const Host& host) {

@@ -39,6 +39,7 @@ class LaneMetrics {
   std::vector<Shard> shards_;
   metrics::Counter checked_{metrics::node_keys, {{"operation", "check"}}};
   metrics::Counter added_{metrics::node_keys, {{"operation", "add"}}};
+  metrics::Counter removed_{metrics::node_keys, {{"operation", "remove"}}};
   metrics::Counter elections_{metrics::elections};
   metrics::Gauge led_{metrics::node_shards, {{"role", "leader"}}};
   metrics::Gauge followed_{metrics::node_shards, {{"role", "follower"}}};

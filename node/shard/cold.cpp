@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <array>
 
 namespace bloomery::node {
@@ -11,10 +12,11 @@ PartitionSums PartitionSums::of(PartitionId id, std::span<const filter::LayerSta
   const std::array<std::uint64_t, 3> fields{id.filter, id.index, bloom_digest};
   PartitionSums sums{.partitions = 1, .digest = XXH3_64bits(fields.data(), sizeof fields)};
   for (const filter::LayerState& layer : layers) sums.bytes += layer.geometry.bytes();
-  // Keys spread evenly, so the first partition speaks for its filter.
-  if (id.index == 0 && !layers.empty() && layers.front().count >= layers.front().geometry.capacity) {
-    sums.past_capacity = 1;
-  }
+  if (id.index != 0 || layers.empty()) return sums;
+  // Keys spread evenly, so the first partition speaks for its filter, and its newest generation for the
+  // present.
+  const auto first = std::ranges::find(layers, layers.back().generation, &filter::LayerState::generation);
+  sums.past_capacity = first->count >= first->geometry.capacity ? 1 : 0;
   return sums;
 }
 

@@ -196,7 +196,9 @@ std::vector<Resident> ShardState::sample(std::size_t count) {
   for (std::size_t seen = 0; sample.size() < count && seen < partitions.size();) {
     if (next == partitions.end()) next = partitions.begin();
     const FilterId filter = sampled_filter_ = next->first.filter;
-    Resident& resident = sample.emplace_back(Resident{filter, next->second.used_at});
+    Resident& resident = sample.emplace_back();
+    resident.subject = filter;
+    resident.used_at = next->second.used_at;
     resident.changed = has_any(changes_.changed, filter) || removed_.contains(filter);
     for (; next != partitions.end() && next->first.filter == filter; ++next, ++seen) {
       resident.bytes += next->second.footprint();

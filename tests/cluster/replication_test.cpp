@@ -114,6 +114,8 @@ TEST_F(Scarcity, AFollowerWithNoMemoryForRepliesMakesTheLeaderRefuseWrites) {
   const ShardId shard = create("f", 1000, 1).first_shard;
   NodeProcess& follower = cluster.node(cluster.view().target[shard][1]);
   follower.squeeze_memory(0, true);
+  cluster.world.run_for(1s);
+  follower.squeeze_memory(0, true);  // also what it has evicted meanwhile
   cluster.world.run_for(2 * node::timing::heartbeat);
   EXPECT_EQ(add("f", 1).value().code, ErrorCode::overloaded);
   EXPECT_TRUE(cluster.view().records[shard].includes(follower.id()));

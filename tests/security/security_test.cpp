@@ -186,7 +186,7 @@ TEST(NodeMetrics, ServeShowsItsFiltersMemoryAndDisk) {
   EXPECT_TRUE(
       wait_until([&] { return metric(http, "filters_past_capacity") == 2 && metric(http, "filters") == 3; }));
   EXPECT_EQ(metric(http, R"(node_shards{role="leader"})"), 64);
-  EXPECT_EQ(metric(http, "filter_memory_limit_bytes"), 64 << 20);
+  EXPECT_EQ(metric(http, "filter_memory_limit_bytes"), 32 << 20);
   EXPECT_GT(metric(http, "filter_memory_bytes"), 100'000);
   EXPECT_GE(metric(http, R"(node_keys_total{operation="add"})"), 6000);
   EXPECT_GT(metric(http, "sync_duration_seconds_count"), 0);

@@ -9,6 +9,7 @@
 
 #include "tests/support/cluster.hpp"
 #include "tests/support/serve.hpp"
+#include "tests/support/wait.hpp"
 
 namespace bloomery::test {
 namespace {
@@ -157,6 +158,25 @@ TEST(Memory, AFilterOrALayerThatDoesNotFitIsRefused) {
   EXPECT_EQ(occurrences("true", full.body), 5000);
   EXPECT_THAT(full.body, HasSubstr("null]"));
   EXPECT_EQ(http.get("/v1/filters/f/check?key=0").body, R"({"present":true})");
+}
+
+TEST(Memory, MoreFiltersThanFitKeepTheirKeysThroughAKill) {
+  Serve serve{{"--max-memory", "32MiB"}};
+  constexpr int filters = 200;
+  HttpClient http = serve.client();
+  for (int number = 0; number < filters; ++number) {
+    // Of 70 and 430 KB, on either side of the size that is fetched in one step.
+    const std::string body = fmt::format(R"({{"key":"k{}","create":{{"capacity":{}}}}})", number,
+                                         number % 2 == 0 ? 50'000 : 320'000);
+    ASSERT_TRUE(wait_until(
+        [&] { return http.post(fmt::format("/v1/filters/f{}/add", number), body).status == 200; }));
+  }
+  serve.restart();
+  HttpClient again = serve.client();
+  for (int number = 0; number < filters; ++number) {
+    ASSERT_EQ(again.get(fmt::format("/v1/filters/f{0}/check?key=k{0}", number)).body, R"({"present":true})");
+  }
+  EXPECT_EQ(occurrences("\"name\"", again.get("/v1/filters?limit=1000").body), filters);
 }
 
 }  // namespace

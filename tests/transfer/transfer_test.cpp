@@ -135,7 +135,7 @@ TEST(Transfer, RestoreOverwritesOnlyWhenToldAndKnowsADamagedBackup) {
 }
 
 TEST(Transfer, ACutCorruptOrAbandonedImportLeavesNeitherNameNorMemory) {
-  const Serve serve{{"--max-memory", "32MiB"}};
+  const Serve serve;
   HttpClient http = serve.client();
   make(serve, "source", "k", twelve_mib);
   make(serve, "old", "old");
@@ -163,13 +163,17 @@ TEST(Transfer, ACutCorruptOrAbandonedImportLeavesNeitherNameNorMemory) {
     EXPECT_THAT(http.get("/v1/filters").body, Not(HasSubstr("copy")));
   }
   ASSERT_TRUE(wait_until([&] { return http.del(path_of("copy")).status == 404; }));
+  const std::string metrics = http.get("/metrics").body;
+  const std::string_view gauge = "\nbloomery_filter_memory_bytes ";
+  EXPECT_LT(std::stod(metrics.substr(metrics.find(gauge) + gauge.size())), 16 << 20);
 
   write_file(folder.path() / "good", file);
   EXPECT_EQ(run(serve, {"import", "copy", folder.path() / "good"}).code, 0);
   EXPECT_TRUE(holds(serve, "copy", "k"));
   EXPECT_EQ(run(serve, {"import", "copy", folder.path() / "good"}).code, 3);
-  EXPECT_THAT(run(serve, {"import", "third", folder.path() / "good"}).err, HasSubstr("--max-memory"));
-  EXPECT_EQ(run(serve, {"export", "third", folder.path() / "none"}).code, 4);
+  const Serve small{{"--max-memory", "16MiB"}};
+  EXPECT_THAT(run(small, {"import", "third", folder.path() / "good"}).err, HasSubstr("--max-memory"));
+  EXPECT_EQ(run(small, {"export", "third", folder.path() / "none"}).code, 4);
   EXPECT_EQ(std::distance(fs::directory_iterator{folder.path()}, {}), 2);
 }
 
@@ -181,7 +185,7 @@ TEST(Transfer, TheImportOfARouterThatIsKilledIsUndone) {
   begin_import(cluster.router(0), connection, "copy", exported(cluster.router(1), "source"));
   cluster.router(0).kill();
   HttpClient http = cluster.router(1).client();
-  EXPECT_EQ(http.put(path_of("other"), twelve_mib).status, 507);
+  EXPECT_EQ(http.get(path_of("copy")).status, 404);
   EXPECT_TRUE(wait_until([&] { return http.put(path_of("copy"), twelve_mib).status == 201; }));
 }
 

@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+"""Makes many small filters in `bloomery serve` under a memory limit, and prints what docs/memory.md reports."""
+
+import argparse
+import contextlib
+import http.client
+import json
+import random
+import selectors
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+
+CONNECTIONS = 64
+KEYS = 10  # of each filter
+SAMPLES = 300
+
+
+def request(method, path, body=None):
+    text = "" if body is None else json.dumps(body)
+    return (f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(text)}\r\n\r\n{text}").encode()
+
+
+def keys_of(number):
+    return [f"item-{number}-{key}" for key in range(KEYS)]
+
+
+def create(number, capacity):
+    return request("POST", f"/v1/filters/user-{number}/add", {"keys": keys_of(number), "create": {"capacity": capacity}})
+
+
+def check(number):
+    return request("POST", f"/v1/filters/user-{number}/check", {"keys": keys_of(number)})
+
+
+class Server:
+    def __init__(self, program, data, max_memory):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.command = [program, "serve", "--data", data, "--listen", f"127.0.0.1:{self.port}", "--threads", "1",
+                        "--max-memory", max_memory, "--log-level", "warn"]
+        self.process = None
+
+    def start(self):
+        """Gives the seconds until it was ready."""
+        began = time.monotonic()
+        self.process = subprocess.Popen(self.command)
+        while self.process.poll() is None:
+            with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as probe:
+                probe.request("GET", "/readyz")
+                if probe.getresponse().status == 200:
+                    return time.monotonic() - began
+            time.sleep(0.02)
+        raise SystemExit(f"the server ended with code {self.process.returncode}")
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def mib(self, field):
+        with open(f"/proc/{self.process.pid}/status", encoding="ascii") as status:
+            return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024
+
+    def send(self, requests, connections):
+        """Gives each request's seconds, and how many had to be sent again after a 429 or a 503."""
+        requests, seconds, refused = iter(requests), [], 0
+        with selectors.DefaultSelector() as waiting:
+
+            def go_on(link):
+                if text := next(requests, None):
+                    waiting.register(link, selectors.EVENT_READ, (text, time.monotonic(), bytearray()))
+                    link.sendall(text)
+                else:
+                    link.close()
+
+            for _ in range(connections):
+                go_on(socket.create_connection(("127.0.0.1", self.port)))
+            while waiting.get_map():
+                for (link, _, _, (text, began, reply)), _ in waiting.select():
+                    if not (piece := link.recv(1 << 16)):
+                        raise SystemExit("the server closed a connection")
+                    reply += piece
+                    head, whole, body = reply.partition(b"\r\n\r\n")
+                    if not whole or len(body) < int(head.lower().split(b"content-length:")[1].split()[0]):
+                        continue
+                    if head[9:12] in (b"429", b"503"):
+                        refused += 1
+                        reply.clear()
+                        link.sendall(text)
+                        continue
+                    if head[9:12] != b"200" or (body.startswith(b'{"present"') and b"false" in body):
+                        raise SystemExit(f"{text!r} got {bytes(reply)!r}")
+                    seconds.append(time.monotonic() - began)
+                    waiting.unregister(link)
+                    go_on(link)
+        return seconds, refused
+
+    def flood(self, title, requests):
+        began = time.monotonic()
+        seconds, refused = self.send(requests, CONNECTIONS)
+        print(f"{title}: {len(seconds) / (time.monotonic() - began):.0f} a second, longest {max(seconds):.2f} s, "
+              f"{refused} refused; peak {self.mib('VmHWM'):.0f} MiB", flush=True)
+
+    def time(self, title, requests):
+        seconds, _ = self.send(requests, 1)
+        print(f"{title}, one at a time: median {statistics.median(seconds) * 1000:.2f} ms", flush=True)
+
+
+def measure(server, filters, capacity, checked):
+    server.start()
+    idle = server.mib("VmRSS")
+    server.flood(f"{filters} creates", (create(number, capacity) for number in range(filters)))
+    some = random.Random(1).sample
+    server.time("cold check", map(check, some(range(filters // 2), SAMPLES)))
+    server.time("list page", (request("GET", f"/v1/filters?after=user-{number}") for number in some(range(filters), SAMPLES)))
+    server.time("create", (create(filters + number, capacity) for number in range(SAMPLES)))
+    server.flood("more creates", (create(filters + SAMPLES + number, capacity) for number in range(filters // 10)))
+    server.kill()
+    print(f"idle at first: {idle:.0f} MiB; ready after kill -9: {server.start():.2f} s", flush=True)
+    made = filters + SAMPLES + filters // 10
+    server.flood("checks of every key", map(check, some(range(made), min(made, checked or made))))
+
+
+def weigh(server, filters, capacity):
+    """The second half alone counts, as the first also fills buffers and caches."""
+    server.start()
+    resident = []
+    for first in (0, filters // 2):
+        server.flood("creates", (create(first + number, capacity) for number in range(filters // 2)))
+        time.sleep(20)  # until the replies are forgotten, and their memory is given back
+        resident.append(server.mib("RssAnon"))
+    print(f"each resident filter: {(resident[1] - resident[0]) * 2**20 / (filters // 2):.0f} bytes")
+
+
+def main():
+    flags = argparse.ArgumentParser(description=__doc__)
+    flags.add_argument("program", help="a release build of bloomery")
+    flags.add_argument("--filters", type=int, default=100_000)
+    flags.add_argument("--capacity", type=int, default=10_000)
+    flags.add_argument("--max-memory", default="256MiB")
+    flags.add_argument("--checked", type=int, help="filters to check after the restart; by default all")
+    flags.add_argument("--weigh", action="store_true", help="only find what a filter costs while all fit in memory")
+    given = flags.parse_args()
+    if given.filters < 2 * SAMPLES:
+        flags.error(f"--filters must be at least {2 * SAMPLES}")
+    with tempfile.TemporaryDirectory() as data:
+        server = Server(given.program, data, given.max_memory)
+        try:
+            if given.weigh:
+                weigh(server, given.filters, given.capacity)
+            else:
+                measure(server, given.filters, given.capacity, given.checked)
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    main()
