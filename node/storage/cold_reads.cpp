@@ -19,8 +19,9 @@ class Shelf {
   Shelf(Database& pages, ShardId shard)
       : snapshot_(pages.snapshot()), shard_(shard), prefix_(make_key(shard)) {}
 
+  // `parser` names the record that cannot be read.
   template <class Visit>
-  Result<void> records(const KeyRange& range, Parser::Pages pages, Visit visit) {
+  Result<void> records(const KeyRange& range, Parser::Pages pages, const Parser& parser, Visit visit) {
     Result<bool> more = true;
     std::string hop_to;
     const auto step = [&](std::string_view stored_key, std::string_view value) {
@@ -33,7 +34,7 @@ class Shelf {
     const std::string end = range.end.empty() ? make_key(shard_ + 1) : prefix_ + range.end;
     const Stored<void> scanned = snapshot_->hop(prefix_ + range.first, end, step, hop_to);
     if (!more) return fail(more.error());
-    if (!scanned) return fail(Parser{shard_}.unreadable(scanned.error().message));
+    if (!scanned) return fail(parser.unreadable(scanned.error().message));
     return {};
   }
 
@@ -47,7 +48,7 @@ class Shelf {
       if (!piece) return fail(piece.error());
       return whole = visit(*piece);
     };
-    return records(range, pages, parse).and_then([&] {
+    return records(range, pages, parser, parse).and_then([&] {
       return whole ? parser.finish_partition() : Result<void>{};
     });
   }
@@ -159,7 +160,8 @@ Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan&
     }
     return true;
   };
-  if (Result<void> read = shelf.records(with_tag(checkpoint::listing_tag), Parser::Pages::read, take);
+  if (Result<void> read =
+          shelf.records(with_tag(checkpoint::listing_tag), Parser::Pages::read, Parser{shard}, take);
       !read) {
     return fail(read.error());
   }
@@ -228,7 +230,7 @@ Result<Agenda> survey(Database& pages, ShardId shard, const job::ReadAgenda& job
 Result<void> read_outline(Database& pages, ShardId shard,
                           const std::function<Result<void>(const Record&)>& visit) {
   Record record;
-  return Shelf{pages, shard}.records({}, Parser::Pages::skipped,
+  return Shelf{pages, shard}.records({}, Parser::Pages::skipped, Parser{shard},
                                      [&](std::string_view key, std::string_view value) {
                                        record.key = key;
                                        record.value = value;
