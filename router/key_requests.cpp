@@ -79,6 +79,16 @@ void KeyRequests::start(Verb verb, const std::string& name, Keys keys, Idempoten
 
 void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
   directory_.look_up(name, job->give_up_at, [this, job](Result<SharedDescriptor> found) {
+    // The filter may live on under another name, and a client that took this for no remove would repeat it.
+    const bool left = found ? job->descriptor && job->descriptor->id != (*found)->id
+                            : found.error().code == ErrorCode::filter_not_found;
+    if (left && job->verb == Verb::remove && std::ranges::any_of(job->shares, &Share::settled)) {
+      job->error =
+          make_error(ErrorCode::unavailable,
+                     "\"{}\" was dropped or replaced meanwhile; the outcome of the remove is unknown",
+                     job->descriptor->name);
+      return finish(job);
+    }
     if (!found) {
       // What a dropped filter took is gone with it.
       if (found.error().code == ErrorCode::filter_not_found) job->answers.clear();

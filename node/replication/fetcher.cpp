@@ -38,7 +38,8 @@ bool Fetcher::prepare(Core& core, const Entry& next) {
     stalled_at_.reset();
     return true;
   }
-  if (!stalled_at_) stalled_at_ = core.site.awake;
+  // To wait for room, or behind other shards' reads, is no stall until it has taken this long.
+  if (!stalled_at_) stalled_at_ = core.site.awake + timing::room_wait;
   want(core.site, blocking_);
   return false;
 }
@@ -69,8 +70,7 @@ void Fetcher::read_large(Core& core) {
     if (waiting.bytes > site.memory.limit()) continue;
     std::optional<MemoryBudget::Charge> room = site.memory.reserve_again(waiting.bytes);
     // What fills the memory may be replies, which are freed only by applying (R7).
-    if (!room && stalled_for(site.awake) >= timing::room_wait &&
-        std::ranges::count(blocking_, Subject{filter}) > 0) {
+    if (!room && stalled_for(site.awake) > Duration{} && std::ranges::count(blocking_, Subject{filter}) > 0) {
       room.emplace(site.memory).set(waiting.bytes);
     }
     waiting.demand = site.memory.demand(room ? 0 : waiting.bytes);

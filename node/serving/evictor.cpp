@@ -10,6 +10,9 @@ namespace {
 constexpr std::size_t sampled_at_once = 512;
 constexpr std::size_t samples_per_tick = 16;
 
+// What leaves is hashed first, and the thread must not miss a heartbeat.
+constexpr std::uint64_t evicted_bytes_per_tick = 64 * limits::mib;
+
 struct Victim {
   Core* core = nullptr;
   Resident resident;
@@ -53,17 +56,20 @@ void make_room(const Site& site, std::span<Core* const> shards) {
     const Duration idle = site.since(resident.used_at);
     if (resident.bytes <= site.tuning.small_filter_bytes)
       return idle > (full ? Duration{} : site.tuning.idle);
-    const bool awaited = memory.demanded() > 0 && over(memory, memory.filter_ceiling()) > saving_bytes;
+    const bool awaited =
+        (memory.demanded() > 0 || memory.exhausted()) && over(memory, memory.filter_ceiling()) > saving_bytes;
     return idle > (awaited ? timing::heartbeat : 10 * site.tuning.idle);
   };
 
+  std::uint64_t evicted_bytes = 0;
   bool freed = true;
   for (std::size_t samples = 0; samples < samples_per_tick && std::exchange(freed, false); ++samples) {
     for (const auto& [core, resident] : pick(shards)) {
-      if (surplus(site) == 0) return;
+      if (surplus(site) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
       if (!may_go(resident)) continue;
       if (!resident.changed && core->checkpoints.settled(*core)) {
         core->data().evict(resident.subject);
+        evicted_bytes += resident.bytes;
         freed = true;
       } else if (saving_bytes < surplus(site)) {
         saving_bytes += resident.bytes;

@@ -119,6 +119,13 @@ void ShardClient::on_reply(Reply reply) {
     if (latest) on_refusal(call, Obstacle::busy);
   } else if (std::holds_alternative<response::Expired>(reply.response)) {
     on_expired(call);
+  } else if (std::holds_alternative<response::NoPartition>(reply.response) &&
+             std::holds_alternative<request::Remove>(*pending.request) && pending.stamped &&
+             pending.attempts - pending.first_attempt > 1) {
+    // Another attempt may have taken effect before the filter got another name.
+    settle(call,
+           make_error(ErrorCode::unavailable,
+                      "shard {} no longer has the filter; the outcome of the remove is unknown", shard));
   } else if (!pending.needs_time() || std::holds_alternative<Error>(reply.response)) {
     settle(call, std::move(reply.response));
   } else if (told_time) {
