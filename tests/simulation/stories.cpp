@@ -160,7 +160,9 @@ void Stories::check(const Claim& claim, bool settled) {
     --in_flight_;
     const bool missing = !result && result.error().code == ErrorCode::filter_not_found;
     if (!result && !missing) {
-      return require(!settled, "a cluster at rest failed a check: {}", result.error().message);
+      // A cold filter's damage may come to light only now, and the failover can outlast a request.
+      return require(!settled || world_.tally.contains("replica: found damaged"),
+                     "a cluster at rest failed a check: {}", result.error().message);
     }
     const auto all_are = [&](filter::Answer answer) {
       return !missing && std::ranges::count(*result, answer) == std::ssize(*result);
