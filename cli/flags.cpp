@@ -94,7 +94,9 @@ std::pair<std::string, std::vector<std::string>> values_of(const Flag& flag, con
   std::string source = spelling_of(flag);
   std::vector<std::string> values = command.get_option(source)->results();
   std::ranges::transform(values, values.begin(), unshielded);
-  const char* variable = is_operand(flag) ? nullptr : std::getenv(variable_of(flag).c_str());
+  // A forgotten variable must neither answer from an old file nor destroy a filter.
+  const bool typed_only = is_operand(flag) || flag.name == "file" || flag.name == "overwrite";
+  const char* variable = typed_only ? nullptr : std::getenv(variable_of(flag).c_str());
   // A file of variables that was saved on Windows leaves a carriage return on each.
   if (const std::string value = CLI::detail::trim_copy(variable != nullptr ? variable : "");
       values.empty() && !value.empty()) {

@@ -46,7 +46,10 @@ class AnswerSink {
 
   [[nodiscard]] Result<Outcome> outcome(const Result<void>& ending) const {
     if (!ending && progress_ && settled_ > 0)
-      return fail(ending.error().code, "{}. Keys loaded: {}", ending.error().message, settled_);
+      return fail(
+          ending.error().code,
+          "{}. Some keys were loaded, in no fixed order; once this is mended, load the whole list again",
+          ending.error().message);
     if (!ending) return fail(ending.error());
     if (!progress_) return Outcome{};
     return Outcome{{{"name", command_.name}, {"keys", settled_}, {"added", yes_}},

@@ -18,12 +18,13 @@ struct Signature {
   std::string_view cause;
 };
 
-// Only words a refusal: a line that is text is a key, however it starts.
+// Only words a refusal: a line that is text is a key however it starts, unless with a byte-order mark.
 constexpr auto signatures = std::to_array<Signature>({
     {"\xff\xfe\0\0"sv, "is UTF-32; convert the list, as with iconv -f UTF-32 -t UTF-8"},
     {"\0\0\xfe\xff"sv, "is UTF-32; convert the list, as with iconv -f UTF-32 -t UTF-8"},
     {"\xff\xfe", "is UTF-16; convert the list, as with iconv -f UTF-16 -t UTF-8"},
     {"\xfe\xff", "is UTF-16; convert the list, as with iconv -f UTF-16 -t UTF-8"},
+    {utf8_mark, "starts with a byte-order mark, as where two lists were joined; give them one at a time"},
     {"\x1f\x8b", "is gzip data; pipe the list through zcat"},
     {"\x28\xb5\x2f\xfd", "is zstd data; pipe the list through zstdcat"},
     {"\3757zXZ", "is xz data; pipe the list through xzcat"},
@@ -64,7 +65,7 @@ KeyBlock KeyLines::read(std::string_view bytes) {
     rest.remove_prefix(std::min(key.size() + 1, rest.size()));
     if (key.ends_with('\r')) key.remove_suffix(1);
     const bool cr_alone = feed == key.npos && line_ == 1 && key.find('\r') != key.npos;
-    if (key.size() > longest_key_ || cr_alone || (!all_text && !is_text(key))) {
+    if (key.size() > longest_key_ || cr_alone || key.starts_with(utf8_mark) || (!all_text && !is_text(key))) {
       fault_ = refusal_of(key);
       break;
     }

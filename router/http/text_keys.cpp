@@ -43,7 +43,11 @@ Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
     const char* const key_end = line_end != line && line_end[-1] == '\r' ? line_end - 1 : line_end;
     if (key_end != line) {
       if (batch.keys.size() == limits::request_keys) return fail(too_many_keys());
-      batch.keys.emplace_back(line, key_end);
+      if (batch.keys.emplace_back(line, key_end).starts_with("\xef\xbb\xbf")) [[unlikely]] {
+        return fail(ErrorCode::invalid_request,
+                    "line {} starts with a byte-order mark, as where two lists were joined; send them apart",
+                    1 + std::count(body.data(), line, '\n'));
+      }
     }
     line = line_end + 1;
   }

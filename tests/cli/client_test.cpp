@@ -94,13 +94,14 @@ TEST_F(Client, ReadsListsAsPeopleSaveThem) {
   EXPECT_EQ(shell_.run("head -1 clean | bloomery dedup f; bloomery dedup f <saved"), keys);
   EXPECT_EQ(shell_.run("bloomery load f clean --json"), R"({"name":"f","keys":3,"added":0})"
                                                         "\n");
-  EXPECT_EQ(shell_.run("bloomery check f --only present -- a zoë ' zoë '"), " zoë \n");
+  EXPECT_EQ(shell_.run("BLOOMERY_FILE=clean bloomery check f --only present -- a zoë ' zoë '"), " zoë \n");
 }
 
 TEST_F(Client, NamesTheLineAndTheCauseOfABadListAndLoadsNothing) {
   const std::map<std::string, std::string> causes{
       {"seq 3 | iconv -t UTF-16", "line 1 is UTF-16"},
       {"seq 3 | iconv -t UTF-16LE", "line 1 has a zero byte"},
+      {R"(printf '\xef\xbb\xbf%s\n' a b)", "line 2 starts with a byte-order mark"},
       {"seq 3 | gzip", "line 1 is gzip"},
       {R"(printf '1\r2\r')", "line 1 ends in CR alone"},
       {R"(seq 100000; printf '\ncaf\xe9\n')", "line 100002 is not UTF-8"},

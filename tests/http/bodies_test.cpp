@@ -126,6 +126,7 @@ TEST(TextKeys, TextThatWouldBeMisreadIsRefused) {
                            text),
                       "line 1 is not UTF-8"));
   EXPECT_TRUE(refused(read("a\rb\r", text), "CR alone"));
+  EXPECT_TRUE(refused(read("a\n\xef\xbb\xbfz\n", text), "line 2 starts with a byte-order mark"));
   for (const auto* body : {R"({"keys":["a"]})", "\xef\xbb\xbf {\n\"x\":[{}],\n\"key\":null\n}\n"}) {
     EXPECT_TRUE(refused(read(body, text), "Content-Type: application/json"));
   }

@@ -223,7 +223,7 @@ Error ShardClient::unavailable(const Pending& pending) const {
       "the cluster is not founded yet, or etcd has not answered",
       "none of its replicas is a known member",
       "node {} did not answer in time",
-      "node {} cannot be reached",
+      "node {} cannot be reached (the router's log says why)",
       "it has no leader that answers, and node {} does not lead it",
       "node {} leads it but cannot serve it now",
   };
