@@ -29,7 +29,8 @@ def keys_of(number):
 
 
 def create(number, capacity):
-    return request("POST", f"/v1/filters/user-{number}/add", {"keys": keys_of(number), "create": {"capacity": capacity}})
+    body = {"keys": keys_of(number), "create": {"capacity": capacity}}
+    return request("POST", f"/v1/filters/user-{number}/add", body)
 
 
 def check(number):
@@ -49,7 +50,8 @@ class Server:
         began = time.monotonic()
         self.process = subprocess.Popen(self.command)
         while self.process.poll() is None:
-            with contextlib.suppress(OSError), contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as probe:
+            probe = http.client.HTTPConnection("127.0.0.1", self.port)
+            with contextlib.suppress(OSError), contextlib.closing(probe):
                 probe.request("GET", "/readyz")
                 if probe.getresponse().status == 200:
                     return time.monotonic() - began
@@ -116,7 +118,8 @@ def measure(server, filters, capacity, checked):
     server.flood(f"{filters} creates", (create(number, capacity) for number in range(filters)))
     some = random.Random(1).sample
     server.time("cold check", map(check, some(range(filters // 2), SAMPLES)))
-    server.time("list page", (request("GET", f"/v1/filters?after=user-{number}") for number in some(range(filters), SAMPLES)))
+    starts = some(range(filters), SAMPLES)
+    server.time("list page", (request("GET", f"/v1/filters?after=user-{number}") for number in starts))
     server.time("create", (create(filters + number, capacity) for number in range(SAMPLES)))
     server.flood("more creates", (create(filters + SAMPLES + number, capacity) for number in range(filters // 10)))
     server.kill()

@@ -219,11 +219,20 @@ TEST(Corruption, ServeNamesADamagedShardAndServesTheOthers) {
 TEST(Corruption, ServeDoesNotStartOnADamagedLog) {
   Serve serve;
   create_keys(serve);
-  for (std::size_t first = 0; first < 20'000; first += 1000) {
-    ASSERT_EQ(serve.client().post(add_path, keys("kept", first, 1000)).status, 200);
+  // A flush may retire the write-ahead file just before the kill, and then damage to it would harm nothing.
+  const fs::path log = serve.data() / "log";
+  const auto is_write_ahead = [](const auto& file) { return file.path().extension() == ".log"; };
+  for (int round = 1;; ++round) {
+    ASSERT_LT(round, 20);
+    for (std::size_t first = 0; first < 20'000; first += 1000) {
+      ASSERT_EQ(serve.client().post(add_path, keys("kept", first, 1000)).status, 200);
+    }
+    serve.kill();
+    const bool lone = std::ranges::count_if(fs::directory_iterator{log}, is_write_ahead) == 1;
+    if (lone && !largest(log, ".log").empty() && fs::file_size(largest(log, ".log")) > 70'000) break;
+    serve.restart();
   }
-  serve.kill();
-  flip_a_byte(largest(serve.data() / "log", ".log"));
+  flip_a_byte(largest(log, ".log"));
   serve.start();
   EXPECT_EQ(serve.process().wait(), 1);
   EXPECT_THAT(serve.process().err(), HasSubstr(serve.data().string() + "\" is damaged in log/: Corruption"));

@@ -28,7 +28,7 @@ async def send(port, message):
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     try:
         for start in range(0, len(message), MIB):
-            writer.write(memoryview(message)[start : start + MIB])
+            writer.write(memoryview(message)[start:start + MIB])
             await writer.drain()
         return int((await reader.readuntil(b"\r\n\r\n")).split()[1])
     except (ConnectionError, asyncio.IncompleteReadError):
