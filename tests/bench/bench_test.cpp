@@ -102,15 +102,15 @@ TEST(Bench, ItAddsToAnothersFilterOnlyWhenToldAndNeverDropsIt) {
   const Serve serve;
   const TempDir folder;
   const std::string keys = folder.path() / "keys";
-  std::ofstream{keys} << "a\r\n\xEF\xBB\xBF"
-                         "b\r\n\"c\" \\\r\r\n";
+  std::ofstream{keys} << "\xEF\xBB\xBF"
+                         "a\r\nb\r\n\"c\" \\\r\r\n";
   HttpClient http = serve.client();
   ASSERT_EQ(http.put("/v1/filters/mine", "{}").status, 201);
   Args flags{"--filter=mine", "--key-file", keys, "--keys=9", "--batch=1", "--body=text"};
   const Outcome refused = bench(serve.url(), flags);
   EXPECT_EQ(refused.code, 1);
   EXPECT_THAT(refused.complaint, HasSubstr("--reuse"));
-  const std::string check = R"({"keys":["a","\ufeffb","\"c\" \\\r"]})";
+  const std::string check = R"({"keys":["a","b","\"c\" \\\r"]})";
   EXPECT_EQ(http.post("/v1/filters/mine/check", check).body, R"({"present":[false,false,false]})");
 
   flags.emplace_back("--reuse");
