@@ -159,7 +159,7 @@ Result<void> check_exposure(const RouterOptions& router) {
 Result<void> check_exposure(const NodeOptions& node) {
   const Security& security = node.security;
   const bool has_secret = !security.peers.secret.empty();
-  const Result<void> frames = check_port("--listen", node.listen, security, has_secret, "--cluster-secret");
+  Result<void> frames = check_port("--listen", node.listen, security, has_secret, "--cluster-secret");
   if (!frames || !node.http_listen) return frames;
   return check_port("--http-listen", *node.http_listen, security, has_secret || has_token(security),
                     "--read-token or --cluster-secret");

@@ -138,7 +138,7 @@ Result<Outcome> status(const ClusterCommand& command) {
 template <class Left>
 Result<Json> await_moves(const ClusterCommand& command, Left left) {
   for (std::string shown;; std::this_thread::sleep_for(poll_period)) {
-    const Result<Json> cluster = fetch_cluster(command);
+    Result<Json> cluster = fetch_cluster(command);
     if (!cluster)
       return fail(ErrorCode::unavailable, "the change is recorded, but {}", cluster.error().message);
     if (!command.wait) return cluster;

@@ -29,7 +29,7 @@ class RouterClient {
 
   static constexpr Duration patience = 2min;  // with a router that is silent
 
-  explicit RouterClient(ClientOptions options) : options_(std::move(options)) {}
+  explicit RouterClient(const ClientOptions& options) : options_(options) {}
 
   // Gives the reply's body, unless `sink` takes it piece by piece.
   Result<std::string> ask(const RouterRequest& request, const Sink& sink = {}, Duration timeout = patience);

@@ -34,7 +34,7 @@ Greeting::Greeting(Side side, ClusterId cluster, NodeId node, std::string secret
       cluster_(cluster),
       node_(node),
       secret_(std::move(secret)),
-      transcript_(codec::encode(std::move(binding))) {}
+      transcript_(codec::encode(binding)) {}
 
 std::string Greeting::open() {
   std::string frame =

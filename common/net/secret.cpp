@@ -30,7 +30,7 @@ Result<std::string> parse_secret(std::string_view text) {
 }
 
 Result<std::string> read_secret_file(const std::filesystem::path& file) {
-  const Result<std::string> text = read_small_file(file, 4 * secret_bytes);
+  Result<std::string> text = read_small_file(file, 4 * secret_bytes);
   if (!text) return text;
   return parse_secret(*text).map_error([&file](const Error& error) {
     return make_error(error.code, "cannot use {:?}: {}", file.string(), error.message);

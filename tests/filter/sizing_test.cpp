@@ -54,7 +54,7 @@ TEST(Plan, IsSoundAtEveryCornerOfTheSettings) {
             plan({.capacity = capacity, .error_rate = rate, .grow = false, .partitions = partitions});
         if (!result) {
           ASSERT_NE(partitions, 0);
-          EXPECT_GT(static_cast<double>(capacity / partitions) * 0x1p-64, rate / 4);
+          EXPECT_GT(static_cast<double>(capacity) / partitions * 0x1p-64, rate / 4);
           continue;
         }
         const LayerGeometry& layer = result->first_layer;

@@ -234,7 +234,7 @@ TEST_F(Front, AnAddThatPartlyFailsSaysWhichKeysItTook) {
 TEST_F(Front, AFailedCheckHasItsStatusAndNoAnswer) {
   const std::vector<unsigned> statuses{400, 401, 403, 404, 404, 405, 409, 409,
                                        409, 412, 413, 429, 503, 507, 507};
-  for (std::uint8_t code = 0; code < statuses.size(); ++code) {
+  for (std::size_t code = 0; code < statuses.size(); ++code) {
     const auto& reply = send("POST", "/v1/filters/f/check", R"({"key":1})");
     service.checked(fail(Error{static_cast<ErrorCode>(code), "\"a\"\n\xff"}));
     EXPECT_EQ(reply.status, statuses[code]);

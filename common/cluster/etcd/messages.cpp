@@ -168,7 +168,7 @@ std::string login_request(const std::string& user, const std::string& password) 
 }
 
 Result<std::string> parse_login_reply(std::string_view body) {
-  const auto token = parse(body, [](const json& reply) { return reply.at("token").get<std::string>(); });
+  auto token = parse(body, [](const json& reply) { return reply.at("token").get<std::string>(); });
   const auto fits_a_header = [](char letter) { return letter > ' ' && letter <= '~'; };
   constexpr std::size_t most_bytes = 16384;
   if (token && token->size() <= most_bytes && std::ranges::all_of(*token, fits_a_header)) return token;

@@ -41,7 +41,7 @@ Result<Endpoints> parse_urls(const std::vector<std::string>& urls) {
     for (std::string item; std::getline(items, item, ',');) {
       boost::algorithm::trim(item);
       if (item.empty()) continue;
-      const Result<Endpoints> one = parse_url(item);
+      Result<Endpoints> one = parse_url(item);
       if (!one) return one;
       if (!endpoints.addresses.empty() && one->https != endpoints.https) {
         return fail(ErrorCode::invalid_request, "--etcd: use https:// for all of the URLs or for none");
