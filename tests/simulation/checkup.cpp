@@ -64,13 +64,18 @@ Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders,
     if (state.all_resident()) continue;
 
     const NodeProcess& node = **std::ranges::find(nodes, core->site.self, &NodeProcess::id);
-    const std::vector<node::Record> records = node.disk().outline(core->shard).value();
-    for (const auto& [key, value] : records) {
+    // A cold record that the simulator corrupted stays so until it is needed, and leaves nothing to compare.
+    const auto records = node.disk().outline(core->shard);
+    if (!records) return std::nullopt;
+    for (const auto& [key, value] : *records) {
       if (key.front() == node::checkpoint::listing_tag && !state.knows(key.substr(1))) {
-        list(node::unseal<node::Listing>(key, value).value().descriptor);
+        const auto listing = node::unseal<node::Listing>(key, value);
+        if (!listing) return std::nullopt;
+        list(listing->descriptor);
       } else if (key.front() == node::checkpoint::partition_tag) {
-        const node::PartitionId id = node::unseal<node::checkpoint::Header>(key, value).value().id;
-        if (!state.knows(id.filter)) held.insert({core->shard, id});
+        const auto header = node::unseal<node::checkpoint::Header>(key, value);
+        if (!header) return std::nullopt;
+        if (!state.knows(header->id.filter)) held.insert({core->shard, header->id});
       }
     }
   }
