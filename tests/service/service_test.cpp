@@ -76,7 +76,8 @@ TEST(Dictionary, SurvivesTheKillingOfServe) {
 
 TEST(Dictionary, SurvivesTheKillingOfAWholeCluster) {
   const std::string words = dictionary();
-  Cluster cluster{{.shards = 64}};
+  // Under a sanitizer, one add of the whole list can outlast the default.
+  Cluster cluster{{.shards = 64, .router_args = {"--request-timeout=50s"}}};
   add_words(cluster.router().client(), words);
   cluster.kill_all();
   cluster.etcd().restart();
