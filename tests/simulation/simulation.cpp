@@ -139,4 +139,24 @@ void Simulation::heal(Duration limit) {
   throw Violation{"the cluster does not heal: " + ailment().value_or("")};
 }
 
+void Simulation::read_at_rest(const std::function<void()>& reads) {
+  do {
+    heal();
+    damage_before_reads_ = damage_found();
+    reads();
+  } while (std::exchange(must_read_again_, false));
+}
+
+void Simulation::on_failed_at_rest(const Error& error) {
+  require(error.code == ErrorCode::unavailable && damage_found() > damage_before_reads_,
+          "a cluster at rest failed a check: {}", error.message);
+  world.count("client: read again after damage");
+  must_read_again_ = true;
+}
+
+std::uint64_t Simulation::damage_found() const {
+  const auto found = world.tally.find("replica: found damaged");
+  return found == world.tally.end() ? 0 : found->second;
+}
+
 }  // namespace bloomery::sim

@@ -65,11 +65,23 @@ class Simulation {
   // Runs until there is no ailment, or throws a Violation that names it.
   void heal(Duration limit = 60s);
 
+  // Runs `reads` on a healed cluster, where none may fail. But a read can be the first to meet a cold
+  // filter's damage, and the failover may outlast it. Then the cluster must heal again, and all of `reads`
+  // succeed.
+  void read_at_rest(const std::function<void()>& reads);
+
+  // For such a read. Throws a Violation, unless it is `unavailable` and damage was found since `reads` began.
+  void on_failed_at_rest(const Error& error);
+
  private:
   NodeId add_node(const std::string& name);
   void set_clock(Process& process);
 
+  [[nodiscard]] std::uint64_t damage_found() const;
+
   Options options_;
+  std::uint64_t damage_before_reads_ = 0;
+  bool must_read_again_ = false;
   Auditor auditor_;
   std::deque<NodeProcess> nodes_;
   std::deque<RouterProcess> routers_;

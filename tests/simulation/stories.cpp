@@ -160,9 +160,8 @@ void Stories::check(const Claim& claim, bool settled) {
     --in_flight_;
     const bool missing = !result && result.error().code == ErrorCode::filter_not_found;
     if (!result && !missing) {
-      // A cold filter's damage may come to light only now, and the failover can outlast a request.
-      return require(!settled || world_.tally.contains("replica: found damaged"),
-                     "a cluster at rest failed a check: {}", result.error().message);
+      if (settled) cluster_.on_failed_at_rest(result.error());
+      return;
     }
     const auto all_are = [&](filter::Answer answer) {
       return !missing && std::ranges::count(*result, answer) == std::ssize(*result);

@@ -210,7 +210,9 @@ void Swapper::read(bool must_succeed) {
       const Error& error = result.error();
       const bool gap = had && (error.code == ErrorCode::filter_not_found ||
                                error.message.find("lacks its partitions") != std::string::npos);
-      return require(!gap && !must_succeed, "a reader met a gap between editions: {}", error.message);
+      require(!gap, "a reader met a gap between editions: {}", error.message);
+      if (must_succeed) cluster_.on_failed_at_rest(error);
+      return;
     }
     const auto found = std::ranges::find_if(
         spans, [&](const Span& span) { return result->at(span.first) == filter::Answer::yes; });

@@ -94,10 +94,11 @@ void play(Simulation& cluster) {
     world.run_for(500ms);
     require(world.run_until([&] { return workload.idle() && swapper.idle() && stories.idle(); }, 60s, 50ms),
             "a request was never answered");
-    cluster.heal();
-    workload.verify();
-    swapper.verify();
-    stories.verify();
+    cluster.read_at_rest([&] {
+      workload.verify();
+      swapper.verify();
+      stories.verify();
+    });
   }
 }
 

@@ -183,9 +183,7 @@ void Workload::check(Ledger& ledger, std::vector<std::size_t> keys, bool must_su
   const auto done = [this, &ledger, batch, must_succeed](const Result<std::vector<Answer>>& result) {
     on_answer(ledger, "check", error_of(result));
     ledger.on_checked(*batch, result);
-    // A cold filter's damage may come to light only now, and the failover can outlast a request.
-    if (must_succeed && !result && !world_.tally.contains("replica: found damaged"))
-      throw Violation{"a healed cluster failed a check: " + result.error().message};
+    if (must_succeed && !result) cluster_.on_failed_at_rest(result.error());
   };
   ask([&ledger, batch, done](FilterService& router) { router.check(ledger.name(), batch->views, done); });
 }
