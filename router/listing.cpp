@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
+#include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "common/cluster/client/expect_response.hpp"
 
@@ -35,37 +38,75 @@ void ask_every_shard(ShardClient& client, std::uint32_t shards, const Request& r
   }
 }
 
-template <class Item, class Key>
-void merge_into(std::vector<Item>& items, std::vector<Item> more, Key key) {
-  const auto middle =
-      items.insert(items.end(), std::move_iterator{more.begin()}, std::move_iterator{more.end()});
-  std::ranges::inplace_merge(items, middle, {}, key);
+// What the shards gave, each having been asked for only some of a page.
+struct Shares {
+  FilterPage page;
+  std::optional<std::string> whole_through;  // set if some shard may have more names after this one
+};
+
+void list_in_shares(ShardClient& client, std::uint32_t shards, const request::List& page, std::uint32_t share,
+                    Instant give_up_at, Done<FilterPage> done) {
+  const auto fold = [limit = page.limit, share](Shares& total, response::Filters part) {
+    std::vector<Descriptor>& more = part.descriptors;
+    if (more.size() >= share && (!total.whole_through || more.back().name < total.whole_through)) {
+      total.whole_through = more.back().name;
+    }
+    std::vector<Descriptor>& filters = total.page.filters;
+    const auto middle =
+        filters.insert(filters.end(), std::move_iterator{more.begin()}, std::move_iterator{more.end()});
+    std::ranges::inplace_merge(filters, middle, {}, &Descriptor::name);
+    if (filters.size() <= limit) return;
+    filters.resize(limit);
+    total.page.more = true;
+  };
+  const auto finish = [=, &client, done = std::move(done)](Result<Shares> total) {
+    if (!total) return done(fail(total.error()));
+    auto& [found, whole_through] = *total;
+    if (share > page.limit || !whole_through || (found.more && found.filters.back().name <= whole_through)) {
+      return done(std::move(found));
+    }
+    list_in_shares(client, shards, page, page.limit + 1, give_up_at, done);
+  };
+  ask_every_shard<response::Filters, Shares>(client, shards, request::List{page.prefix, page.after, share},
+                                             give_up_at, finish, fold);
+}
+
+// A cursor is a shard and a rank in it. A shard with cold names passes over all of them for each page, so
+// each page asks as few shards as it can.
+void scan_on(ShardClient& client, std::uint32_t shards, request::Scan scan, std::vector<std::string> names,
+             Instant give_up_at, Done<NamePage> done) {
+  const std::uint64_t shard = scan.from >> scan_rank_bits;
+  if (shard >= shards) return done(NamePage{std::move(names), 0});
+  const std::uint64_t shard_start = shard << scan_rank_bits;
+  const request::Scan rest{scan.from - shard_start, scan.limit - static_cast<std::uint32_t>(names.size())};
+  auto on_response = [=, &client, names = std::move(names),
+                      done = std::move(done)](Response response) mutable {
+    Result<response::Names> part = expect_response<response::Names>(std::move(response));
+    if (!part) return done(fail(part.error()));
+    std::ranges::move(part->names, std::back_inserter(names));
+    if (names.size() < scan.limit) {
+      return scan_on(client, shards, {(shard + 1) << scan_rank_bits, scan.limit}, std::move(names),
+                     give_up_at, std::move(done));
+    }
+    const std::uint64_t next = shard_start + scan_rank(names.back()) + 1;
+    done(NamePage{std::move(names), next});
+  };
+  client.call(static_cast<ShardId>(shard), rest, std::nullopt, give_up_at, std::move(on_response));
 }
 
 }  // namespace
 
-void list_filters(ShardClient& client, std::uint32_t shards, request::List page, Instant give_up_at,
+void list_filters(ShardClient& client, std::uint32_t shards, const request::List& page, Instant give_up_at,
                   Done<FilterPage> done) {
-  const std::uint32_t limit = page.limit++;  // one more shows whether another page follows
-  const auto fold = [limit](FilterPage& total, response::Filters part) {
-    merge_into(total.filters, std::move(part.descriptors), &Descriptor::name);
-    if (total.filters.size() <= limit) return;
-    total.filters.resize(limit);
-    total.more = true;
-  };
-  ask_every_shard<response::Filters>(client, shards, page, give_up_at, std::move(done), fold);
+  // Names spread evenly, so a shard seldom has more of a page than this. One more than a page shows whether
+  // another follows.
+  const std::uint32_t share = std::min(2 * page.limit / shards + 8, page.limit + 1);
+  list_in_shares(client, shards, page, share, give_up_at, std::move(done));
 }
 
 void scan_names(ShardClient& client, std::uint32_t shards, request::Scan scan, Instant give_up_at,
                 Done<NamePage> done) {
-  const auto fold = [limit = scan.limit](NamePage& total, response::Names part) {
-    const auto rank = [](const std::string& name) { return scan_rank(name); };
-    merge_into(total.names, std::move(part.names), rank);
-    if (total.names.size() < limit) return;
-    total.next = rank(total.names[limit - 1]) + 1;
-    total.names.erase(std::ranges::lower_bound(total.names, total.next, {}, rank), total.names.end());
-  };
-  ask_every_shard<response::Names>(client, shards, scan, give_up_at, std::move(done), fold);
+  scan_on(client, shards, scan, {}, give_up_at, std::move(done));
 }
 
 void count_filters(ShardClient& client, std::uint32_t shards, Instant give_up_at, Done<std::uint64_t> done) {

@@ -8,7 +8,9 @@ ShardId home_shard(std::string_view name, std::uint32_t shards) {
   return static_cast<ShardId>(XXH3_64bits(name.data(), name.size()) % shards);
 }
 
-std::uint64_t scan_rank(std::string_view name) { return XXH3_64bits(name.data(), name.size()) >> 12U; }
+std::uint64_t scan_rank(std::string_view name) {
+  return XXH3_64bits(name.data(), name.size()) >> (64 - scan_rank_bits);
+}
 
 bool ExpiryChange::applies_to(std::optional<UnixTime> present) const {
   const UnixTime before = present.value_or(UnixTime::max());

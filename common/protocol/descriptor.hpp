@@ -54,7 +54,8 @@ struct Descriptor {
 // The shard whose catalog holds `name`.
 [[nodiscard]] ShardId home_shard(std::string_view name, std::uint32_t shards);
 
-// Where a scan of all names meets `name`. Below 2^52.
+// Where a scan of its home shard meets `name`. With any shard's number above it, it fits in 52 bits.
+constexpr unsigned scan_rank_bits = 42;
 [[nodiscard]] std::uint64_t scan_rank(std::string_view name);
 
 }  // namespace bloomery

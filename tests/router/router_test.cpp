@@ -314,6 +314,23 @@ TEST_F(RouterStory, PagesListEveryFilterOnceInNameOrderOrFail) {
   EXPECT_EQ(next_page().error().code, ErrorCode::unavailable);
 }
 
+TEST_F(RouterStory, APageIsWholeThoughOneShardHasMostOfIt) {
+  Words names;
+  for (const std::string& name : words(300)) {
+    if (home_shard(name, 4) == 0 || name.ends_with("00")) names.push_back(name);
+  }
+  for (const std::string& name : names) ASSERT_TRUE(create(name, sized(1, 10)));
+  std::ranges::sort(names);
+  for (const std::uint32_t limit : {40U, static_cast<std::uint32_t>(names.size())}) {
+    const FilterPage page =
+        cluster.await<Result<FilterPage>>([&](auto done) { router.list("", "", limit, done); }).value();
+    Words listed;
+    for (const Descriptor& filter : page.filters) listed.push_back(filter.name);
+    EXPECT_EQ(listed, Words(names.begin(), names.begin() + limit));
+    EXPECT_EQ(page.more, limit < names.size());
+  }
+}
+
 TEST_F(RouterStory, TheCacheKeepsTheMostRecentlyUsed) {
   ASSERT_TRUE(create("a", {}) && create("b", {}) && check("a", {"k"}) && create("c", {}) &&
               check("a", {"k"}));
