@@ -4,6 +4,8 @@
 #include <climits>
 #include <cmath>
 #include <numbers>
+#include <tuple>
+#include <utility>
 
 #include "common/filter/counting_kernel.hpp"
 #include "common/filter/error_model.hpp"
@@ -122,8 +124,14 @@ std::uint64_t partition_capacity(std::uint64_t capacity, std::uint32_t partition
 }
 
 std::optional<Plan> plan_over(const Goal& goal, std::uint32_t partitions) {
-  const auto layer =
-      size_layer(goal.type, partition_capacity(goal.first_capacity(), partitions), layer_rate(goal, 0));
+  // Filters that are made by the million are made alike.
+  thread_local std::tuple<Type, std::uint64_t, double> last_asked;
+  thread_local std::optional<LayerGeometry> layer;
+  const std::tuple asked{goal.type, partition_capacity(goal.first_capacity(), partitions),
+                         layer_rate(goal, 0)};
+  if (std::exchange(last_asked, asked) != asked) {
+    layer = std::apply(size_layer, asked);
+  }
   if (!layer) {
     return std::nullopt;
   }

@@ -51,20 +51,36 @@ void make_room(const Site& site, std::span<Core* const> shards) {
   const bool full = over(memory, memory.filter_ceiling()) > 0;
   std::uint64_t saving_bytes = 0;  // can leave once their checkpoints are synced
 
+  const auto is_small = [&site](const Resident& resident) {
+    return resident.bytes <= site.tuning.small_filter_bytes;
+  };
+
   // A large filter is dear to fetch again, so one that is in use goes only for somebody who waits.
   const auto may_go = [&](const Resident& resident) {
     const Duration idle = site.since(resident.used_at);
-    if (resident.bytes <= site.tuning.small_filter_bytes)
-      return idle > (full ? Duration{} : site.tuning.idle);
+    if (is_small(resident)) return idle > (full ? Duration{} : site.tuning.idle);
     const bool awaited =
         (memory.demanded() > 0 || memory.exhausted()) && over(memory, memory.filter_ceiling()) > saving_bytes;
     return idle > (awaited ? timing::heartbeat : 10 * site.tuning.idle);
   };
 
+  // A round has a fixed cost that dwarfs a small filter's, so those wait until many can share it, or nothing
+  // else can go. Rounds that begin together also share their syncs.
+  std::vector<Core*> unsaved;  // once for each small victim that has changed
+  const auto save_small_victims = [&unsaved] {
+    for (Core* core : unsaved) core->checkpoints.hurry();
+  };
+
   std::uint64_t evicted_bytes = 0;
   bool freed = true;
   for (std::size_t samples = 0; samples < samples_per_tick && std::exchange(freed, false); ++samples) {
-    for (const auto& [core, resident] : pick(shards)) {
+    const std::vector<Victim> victims = pick(shards);
+    unsaved.clear();
+    for (const auto& [core, resident] : victims) {
+      if (resident.changed && is_small(resident) && may_go(resident)) unsaved.push_back(core);
+    }
+    if (unsaved.size() >= victims.size() / 4) save_small_victims();
+    for (const auto& [core, resident] : victims) {
       if (surplus(site) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
       if (!may_go(resident)) continue;
       if (!resident.changed && core->checkpoints.settled(*core)) {
@@ -73,10 +89,11 @@ void make_room(const Site& site, std::span<Core* const> shards) {
         freed = true;
       } else if (saving_bytes < surplus(site)) {
         saving_bytes += resident.bytes;
-        if (resident.changed) core->checkpoints.hurry();
+        if (resident.changed && !is_small(resident)) core->checkpoints.hurry();
       }
     }
   }
+  if (surplus(site) > 0) save_small_victims();
 }
 
 }  // namespace bloomery::node
