@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import http.client
 import json
+import os
 import random
 import selectors
 import socket
@@ -14,7 +15,6 @@ import tempfile
 import time
 
 CONNECTIONS = 64
-KEYS = 10  # of each filter
 SAMPLES = 300
 
 
@@ -24,17 +24,21 @@ def request(method, path, body=None):
             f"Content-Length: {len(text)}\r\n\r\n{text}").encode()
 
 
-def keys_of(number):
-    return [f"item-{number}-{key}" for key in range(KEYS)]
+class Users:
+    """The requests for each numbered user's filter."""
 
+    def __init__(self, capacity, keys):
+        self.capacity, self.keys = capacity, keys
 
-def create(number, capacity):
-    body = {"keys": keys_of(number), "create": {"capacity": capacity}}
-    return request("POST", f"/v1/filters/user-{number}/add", body)
+    def keys_of(self, number):
+        return [f"item-{number}-{key}" for key in range(self.keys)]
 
+    def create(self, number):
+        body = {"keys": self.keys_of(number), "create": {"capacity": self.capacity}}
+        return request("POST", f"/v1/filters/user-{number}/add", body)
 
-def check(number):
-    return request("POST", f"/v1/filters/user-{number}/check", {"keys": keys_of(number)})
+    def check(self, number):
+        return request("POST", f"/v1/filters/user-{number}/check", {"keys": self.keys_of(number)})
 
 
 class Server:
@@ -43,6 +47,7 @@ class Server:
             self.port = free.getsockname()[1]
         self.command = [program, "serve", "--data", data, "--listen", f"127.0.0.1:{self.port}", "--threads", "1",
                         "--max-memory", max_memory, "--log-level", "warn"]
+        self.data = data
         self.process = None
 
     def start(self):
@@ -66,6 +71,13 @@ class Server:
     def mib(self, field):
         with open(f"/proc/{self.process.pid}/status", encoding="ascii") as status:
             return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024
+
+    def cpu_seconds(self):
+        with open(f"/proc/{self.process.pid}/stat", encoding="ascii") as stat:
+            return sum(map(int, stat.read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+
+    def disk_mib(self):
+        return int(subprocess.run(["du", "-sm", self.data], capture_output=True, check=False).stdout.split()[0])
 
     def send(self, requests, connections):
         """Gives each request's seconds, and how many had to be sent again after a 429 or a 503."""
@@ -102,9 +114,10 @@ class Server:
         return seconds, refused
 
     def flood(self, title, requests):
-        began = time.monotonic()
+        began, cpu = time.monotonic(), self.cpu_seconds()
         seconds, refused = self.send(requests, CONNECTIONS)
-        print(f"{title}: {len(seconds) / (time.monotonic() - began):.0f} a second, longest {max(seconds):.2f} s, "
+        print(f"{title}: {len(seconds) / (time.monotonic() - began):.0f} a second, "
+              f"{(self.cpu_seconds() - cpu) / len(seconds) * 1000:.2f} ms of CPU each, longest {max(seconds):.2f} s, "
               f"{refused} refused; peak {self.mib('VmHWM'):.0f} MiB", flush=True)
 
     def time(self, title, requests):
@@ -112,31 +125,34 @@ class Server:
         print(f"{title}, one at a time: median {statistics.median(seconds) * 1000:.2f} ms", flush=True)
 
 
-def measure(server, filters, capacity, checked):
+def measure(server, filters, users, checked):
     server.start()
     idle = server.mib("VmRSS")
-    server.flood(f"{filters} creates", (create(number, capacity) for number in range(filters)))
+    server.flood(f"{filters} creates", map(users.create, range(filters)))
     some = random.Random(1).sample
-    server.time("cold check", map(check, some(range(filters // 2), SAMPLES)))
+    server.time("cold check", map(users.check, some(range(filters // 2), SAMPLES)))
     starts = some(range(filters), SAMPLES)
     server.time("list page", (request("GET", f"/v1/filters?after=user-{number}") for number in starts))
-    server.time("create", (create(filters + number, capacity) for number in range(SAMPLES)))
-    server.flood("more creates", (create(filters + SAMPLES + number, capacity) for number in range(filters // 10)))
-    server.kill()
-    print(f"idle at first: {idle:.0f} MiB; ready after kill -9: {server.start():.2f} s", flush=True)
+    server.time("create", map(users.create, range(filters, filters + SAMPLES)))
     made = filters + SAMPLES + filters // 10
-    server.flood("checks of every key", map(check, some(range(made), min(made, checked or made))))
+    server.flood("more creates", map(users.create, range(filters + SAMPLES, made)))
+    server.kill()
+    print(f"idle at first: {idle:.0f} MiB; on disk: {server.disk_mib()} MiB; "
+          f"ready after kill -9: {server.start():.2f} s", flush=True)
+    checked = min(made, checked or made)
+    server.flood(f"checks of every key of {checked} filters", map(users.check, some(range(made), checked)))
 
 
-def weigh(server, filters, capacity):
+def weigh(server, filters, users):
     """The second half alone counts, as the first also fills buffers and caches."""
     server.start()
     resident = []
     for first in (0, filters // 2):
-        server.flood("creates", (create(first + number, capacity) for number in range(filters // 2)))
+        server.flood("creates", map(users.create, range(first, first + filters // 2)))
         time.sleep(20)  # until the replies are forgotten, and their memory is given back
         resident.append(server.mib("RssAnon"))
-    print(f"each resident filter: {(resident[1] - resident[0]) * 2**20 / (filters // 2):.0f} bytes")
+    print(f"resident: {resident[0]:.0f} MiB, then {resident[1]:.0f} MiB; "
+          f"each filter: {(resident[1] - resident[0]) * 2**20 / (filters // 2):.0f} bytes")
 
 
 def main():
@@ -144,19 +160,21 @@ def main():
     flags.add_argument("program", help="a release build of bloomery")
     flags.add_argument("--filters", type=int, default=100_000)
     flags.add_argument("--capacity", type=int, default=10_000)
+    flags.add_argument("--keys", type=int, default=10, help="added to each filter")
     flags.add_argument("--max-memory", default="256MiB")
     flags.add_argument("--checked", type=int, help="filters to check after the restart; by default all")
     flags.add_argument("--weigh", action="store_true", help="only find what a filter costs while all fit in memory")
     given = flags.parse_args()
     if given.filters < 2 * SAMPLES:
         flags.error(f"--filters must be at least {2 * SAMPLES}")
+    users = Users(given.capacity, given.keys)
     with tempfile.TemporaryDirectory() as data:
         server = Server(given.program, data, given.max_memory)
         try:
             if given.weigh:
-                weigh(server, given.filters, given.capacity)
+                weigh(server, given.filters, users)
             else:
-                measure(server, given.filters, given.capacity, given.checked)
+                measure(server, given.filters, users, given.checked)
         finally:
             server.kill()
 

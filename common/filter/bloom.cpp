@@ -16,8 +16,8 @@ namespace bloomery::filter {
 
 Bloom::Layer::Layer(const LayerState& initial, std::size_t rank)
     : state{initial},
-      memory{initial.geometry.bytes() + initial.geometry.pages()},
-      number{layer_number(initial.generation, rank)} {}
+      memory{initial.geometry.bytes() + (initial.geometry.pages() > 1 ? initial.geometry.pages() : 0)},
+      rank_in_generation{static_cast<std::uint8_t>(rank)} {}
 
 void Bloom::start(const LayerGeometry& first) {
   expect(layers_.empty() && first.valid(), "no layers yet, and a valid geometry");
@@ -128,13 +128,13 @@ std::vector<PageId> Bloom::take_changed_pages() {
     for (std::uint32_t page = 0; layer.changed_pages > 0; ++page) {
       std::byte& mark = layer.page_changed()[page];
       if (mark != std::byte{0}) {
-        pages.push_back({.layer = layer.number, .page = page});
+        pages.push_back({.layer = layer.number(), .page = page});
         mark = std::byte{0};
         --layer.changed_pages;
       }
     }
   }
-  if (!layers_.empty() && layers_.back().number < layers_.front().number) std::ranges::sort(pages);
+  if (!layers_.empty() && layers_.back().number() < layers_.front().number()) std::ranges::sort(pages);
   return pages;
 }
 

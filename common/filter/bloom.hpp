@@ -99,14 +99,21 @@ class Bloom {
   struct Layer {
     Layer(const LayerState& initial, std::size_t rank);
 
-    [[nodiscard]] std::size_t rank() const { return number % max_layers; }
-    [[nodiscard]] std::byte* page_changed() const { return memory.data() + state.geometry.bytes(); }
+    [[nodiscard]] std::size_t rank() const { return rank_in_generation; }
+    [[nodiscard]] std::uint32_t number() const { return layer_number(state.generation, rank()); }
     [[nodiscard]] LayerView view() const;
 
+    // One byte for each page: 1 if it has changed.
+    [[nodiscard]] std::byte* page_changed() const {
+      const std::uint64_t bytes = state.geometry.bytes();
+      return bytes <= page_bytes ? &only_page_changed : memory.data() + bytes;
+    }
+
     LayerState state;
-    ZeroedMemory memory;  // the bits, then one byte for each page: 1 if it has changed
-    std::uint32_t number;
+    ZeroedMemory memory;  // the bits, then page_changed() if there are several pages
     std::uint32_t changed_pages = 0;
+    std::uint8_t rank_in_generation;
+    mutable std::byte only_page_changed{};  // one byte beside the bits could cost them a larger size class
   };
 
   [[nodiscard]] std::size_t first_of_newest() const;

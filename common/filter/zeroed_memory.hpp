@@ -1,27 +1,32 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 namespace bloomery::filter {
 
-// Zero bytes that start on a cache line. From 2 MiB up they lie in huge pages, which cost neither time nor
-// memory until they are written.
+// Zero bytes that start on a cache line. Up to a page of a filter, they take no more than the allocator
+// rounds them up to. From 2 MiB up they lie in huge pages, which cost neither time nor memory until they are
+// written.
 class ZeroedMemory {
  public:
   // Throws std::bad_alloc.
   explicit ZeroedMemory(std::size_t bytes);
 
-  [[nodiscard]] std::byte* data() const { return data_; }
+  [[nodiscard]] std::byte* data() const { return handle_.get() - tag_of(handle_.get()); }
 
  private:
   struct Release {
-    std::size_t mapped_bytes;  // 0 for heap memory
-    void operator()(void* allocation) const;
+    void operator()(std::byte* handle) const;
   };
 
-  std::unique_ptr<void, Release> allocation_{nullptr, Release{0}};
-  std::byte* data_ = nullptr;
+  static std::uintptr_t tag_of(const std::byte* handle) {
+    return reinterpret_cast<std::uintptr_t>(handle) & 1U;
+  }
+
+  // The data, if that is a whole allocation. Else its second byte, and what to release is noted before it.
+  std::unique_ptr<std::byte, Release> handle_;
 };
 
 }  // namespace bloomery::filter

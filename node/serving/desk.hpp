@@ -21,7 +21,7 @@ class Desk {
 
   void on_call(Call call, ReplyTo reply_to);
   void on_tick();
-  void on_listings_read(std::uint64_t serial, StoredPage stored);
+  void on_listings_read(std::uint64_t serial, const StoredPage& stored);
 
   // Takes up whatever was waiting for a lease, for room in the log, for a cold subject, or for other shards.
   void resume();

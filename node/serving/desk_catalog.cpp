@@ -35,15 +35,14 @@ std::optional<Response> Desk::read_listings(job::ReadListings read, Visit& visit
   return std::nullopt;
 }
 
-void Desk::on_listings_read(std::uint64_t serial, StoredPage stored) {
+void Desk::on_listings_read(std::uint64_t serial, const StoredPage& stored) {
   auto waiting = listing_.extract(serial);
   if (!waiting) return;
   Visit& visit = waiting.mapped();
   const Catalog& catalog = core_.state().catalog();
   const auto* list = std::get_if<request::List>(&*visit.call.request);
-  finish(visit, list != nullptr
-                    ? catalog.list(*list, std::move(stored))
-                    : catalog.scan(std::get<request::Scan>(*visit.call.request), std::move(stored)));
+  finish(visit, list != nullptr ? catalog.list(*list, stored)
+                                : catalog.scan(std::get<request::Scan>(*visit.call.request), stored));
 }
 
 std::optional<Response> Desk::admit(Descriptor& descriptor) {

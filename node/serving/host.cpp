@@ -76,7 +76,7 @@ void Host::on_disk(DiskResult result) {
   if (site_.checkpointing) stir(*shards_.at(*site_.checkpointing));
   Shard& shard = *stir(result.shard);
   if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.desk) {
-    return shard.desk->on_listings_read(result.serial, std::move(*page));
+    return shard.desk->on_listings_read(result.serial, *page);
   }
   shard.replica.on_disk(std::move(result));
   match_desk_to_role(shard);

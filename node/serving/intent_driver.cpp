@@ -13,7 +13,7 @@ constexpr Duration attempt_timeout = 5s;
 void IntentDriver::advance() {
   const Catalog& catalog = core_.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
-    const auto& [descriptor, intent] = catalog.listings().at(name);
+    const auto [descriptor, intent] = catalog.listing(name);
     if (!intent || waits(descriptor, *intent)) continue;
     std::shared_ptr<Attempt>& attempt = attempts_[intent->index];
     if (attempt && (attempt->unanswered > 0 || attempt->concluded)) continue;

@@ -9,10 +9,13 @@
 namespace bloomery::node {
 namespace {
 
-const Descriptor* visible_filter(const Listing& listing) {
-  const std::optional<Intent>& intent = listing.intent;
-  if (!intent || intent->step == Step::leaving || intent->step == Step::lent) return &listing.descriptor;
-  return intent->outgoing ? &*intent->outgoing : nullptr;
+constexpr std::uint64_t expiry_bytes = 64;  // of its node in the set
+
+std::optional<Descriptor> visible_filter(Listing listing) {
+  std::optional<Intent>& intent = listing.intent;
+  if (!intent || intent->step == Step::leaving || intent->step == Step::lent)
+    return std::move(listing.descriptor);
+  return std::move(intent->outgoing);
 }
 
 // The time that was left when the descriptor set out is counted from its arrival, which errs on the late
@@ -24,30 +27,35 @@ Descriptor arrived(Descriptor filter, ShardTime now) {
 
 }  // namespace
 
-Catalog::Catalog(Listings listings, ReplyMemory replies, ColdListings cold)
+Catalog::Catalog(ListingTable listings, ReplyMemory replies, ColdListings cold)
     : listings_(std::move(listings)), replies_(std::move(replies)), cold_(cold) {
-  for (const auto& named : listings_) index(named);
+  for (const ListingTable::Row& row : listings_.by_name()) index(row, row.listing());
 }
 
-const Listing* Catalog::listing_of(const std::string& name) const {
-  const auto found = listings_.find(name);
-  if (found != listings_.end()) return &found->second;
+std::uint64_t Catalog::bytes() const {
+  return listings_.bytes() + expiries_.size() * expiry_bytes + replies_.bytes();
+}
+
+std::optional<Listing> Catalog::listing_of(const std::string& name) const {
+  if (const ListingTable::Row* row = listings_.find(name)) return row->listing();
   INVARIANT(knows(name));
-  return nullptr;
+  return std::nullopt;
 }
 
-const Descriptor* Catalog::find(const std::string& name) const {
-  const Listing* listing = listing_of(name);
-  return listing == nullptr ? nullptr : visible_filter(*listing);
+Listing Catalog::listing(const std::string& name) const { return listing_of(name).value(); }
+
+std::optional<Descriptor> Catalog::find(const std::string& name) const {
+  std::optional<Listing> listing = listing_of(name);
+  return listing ? visible_filter(*std::move(listing)) : std::nullopt;
 }
 
 std::vector<Descriptor> Catalog::list(const request::List& page) const {
   std::vector<Descriptor> descriptors;
-  auto next =
-      page.after < page.prefix ? listings_.lower_bound(page.prefix) : listings_.upper_bound(page.after);
-  for (; next != listings_.end() && next->first.starts_with(page.prefix) && descriptors.size() < page.limit;
+  const ListingTable::ByName& rows = listings_.by_name();
+  auto next = page.after < page.prefix ? rows.lower_bound(page.prefix) : rows.upper_bound(page.after);
+  for (; next != rows.end() && next->name().starts_with(page.prefix) && descriptors.size() < page.limit;
        ++next) {
-    if (const Descriptor* filter = visible_filter(next->second)) descriptors.push_back(*filter);
+    if (auto filter = visible_filter(next->listing())) descriptors.push_back(*std::move(filter));
   }
   return descriptors;
 }
@@ -56,45 +64,37 @@ response::Names Catalog::scan(const request::Scan& scan) const {
   const auto hidden = std::ranges::count_if(unfinished_, [this](const auto& name) { return !find(name); });
   response::Names found{.filters = size() - static_cast<std::size_t>(hidden)};
   std::optional<std::uint64_t> last_rank;
-  for (auto next = by_rank_.lower_bound({scan.from, {}});
-       next != by_rank_.end() && (found.names.size() < scan.limit || next->first.first == last_rank);
-       ++next) {
-    std::string name{next->first.second};
-    if (find(name) == nullptr) continue;
-    found.names.push_back(std::move(name));
-    last_rank = next->first.first;
+  const ListingTable::ByRank& rows = listings_.by_rank();
+  for (auto next = rows.lower_bound(scan.from);
+       next != rows.end() && (found.names.size() < scan.limit || next->rank() == last_rank); ++next) {
+    if (!visible_filter(next->listing())) continue;
+    found.names.emplace_back(next->name());
+    last_rank = next->rank();
   }
   return found;
 }
 
 Response Catalog::look_up(const std::string& name, ShardTime now) const {
   if (in_flux(name)) return response::Busy{};
-  std::optional<Descriptor> filter = copy_of(name);
+  std::optional<Descriptor> filter = find(name);
   if (!filter) return response::Filters{};
   if (std::optional<Expiry>& expiry = filter->expiry) expiry = Expiry{expiry->at, expiry->due() - now, now};
   return response::Filters{{*std::move(filter)}};
 }
 
 bool Catalog::has_expired(const std::string& name, ShardTime now) const {
-  const Descriptor* filter = find(name);
-  return filter != nullptr && intent_of(name) == nullptr && filter->expiry && filter->expiry->due() <= now;
+  const std::optional<Descriptor> filter = find(name);
+  return filter && !intent_of(name) && filter->expiry && filter->expiry->due() <= now;
 }
 
-const Intent* Catalog::intent_of(const std::string& name) const {
-  const Listing* listing = listing_of(name);
-  if (listing == nullptr) return nullptr;
-  const std::optional<Intent>& intent = listing->intent;
-  return intent ? &*intent : nullptr;
-}
-
-std::optional<Descriptor> Catalog::copy_of(const std::string& name) const {
-  const Descriptor* filter = find(name);
-  return filter != nullptr ? std::optional{*filter} : std::nullopt;
+std::optional<Intent> Catalog::intent_of(const std::string& name) const {
+  std::optional<Listing> listing = listing_of(name);
+  return listing ? std::move(listing->intent) : std::nullopt;
 }
 
 bool Catalog::in_flux(const std::string& name) const {
-  const Intent* intent = intent_of(name);
-  return intent != nullptr &&
+  const std::optional<Intent> intent = intent_of(name);
+  return intent &&
          (intent->step == Step::switching || intent->step == Step::leaving || intent->step == Step::lent);
 }
 
@@ -110,7 +110,7 @@ Response Catalog::create(const command::Create& create, LogIndex index, ShardTim
 
 Response Catalog::drop(const std::string& name, const Ticket& ticket, LogIndex index, bool local) {
   if (!local) {
-    put({listings_.at(name).descriptor, Intent{index, Step::removing, ticket}});
+    put({listing(name).descriptor, Intent{index, Step::removing, ticket}});
     return response::Busy{};
   }
   erase(name);
@@ -120,14 +120,13 @@ Response Catalog::drop(const std::string& name, const Ticket& ticket, LogIndex i
 Response Catalog::begin_import(const command::BeginImport& begin, LogIndex index) {
   const Descriptor& filter = begin.import.descriptor;
   put({filter,
-       Intent{
-           .index = index, .step = Step::staging, .ticket = begin.ticket, .outgoing = copy_of(filter.name)}});
+       Intent{.index = index, .step = Step::staging, .ticket = begin.ticket, .outgoing = find(filter.name)}});
   return response::Busy{};
 }
 
 Response Catalog::end_import(const command::EndImport& end, LogIndex index) {
-  const Descriptor filter = listings_.at(end.import.name).descriptor;
-  const std::optional<Descriptor> outgoing = copy_of(filter.name);
+  const Descriptor filter = listing(end.import.name).descriptor;
+  const std::optional<Descriptor> outgoing = find(filter.name);
   if (end.import.whole && !outgoing) {
     put({filter});
     return response::Created{filter, true};
@@ -146,14 +145,14 @@ Response Catalog::replace(const command::Replace& replace, const Claimant& claim
   put({filter, Intent{.index = claimant.index,
                       .step = Step::claiming,
                       .ticket = replace.ticket,
-                      .outgoing = copy_of(target.name),
+                      .outgoing = find(target.name),
                       .from = target.from,
                       .claimant = claimant}});
   return response::Busy{};
 }
 
 Response Catalog::set_expiry(const request::SetExpiry& set, ShardTime now) {
-  Descriptor filter = listings_.at(set.name).descriptor;
+  Descriptor filter = listing(set.name).descriptor;
   filter.expiry.reset();
   if (set.change.at) filter.expiry = Expiry{*set.change.at, set.left, now};
   put({std::move(filter)});
@@ -161,28 +160,28 @@ Response Catalog::set_expiry(const request::SetExpiry& set, ShardTime now) {
 }
 
 Response Catalog::claim(const request::ClaimName& claim, LogIndex index) {
-  Descriptor filter = listings_.at(claim.name).descriptor;
+  Descriptor filter = listing(claim.name).descriptor;
   ++filter.generation;
   put({filter, Intent{.index = index, .step = Step::leaving, .claimant = claim.claimant}});
   return response::Busy{};
 }
 
 Response Catalog::release(const request::ReleaseName& release) {
-  const Intent* intent = intent_of(release.name);
-  if (intent == nullptr || intent->claimant != release.claimant) return response::Success{};
+  const std::optional<Intent> intent = intent_of(release.name);
+  if (!intent || intent->claimant != release.claimant) return response::Success{};
   if (intent->step != Step::lent) return response::Busy{};
   if (release.taken) {
     erase(release.name);
   } else {
-    put({listings_.at(release.name).descriptor});
+    put({listing(release.name).descriptor});
   }
   return response::Success{};
 }
 
 void Catalog::conclude(const command::Conclude& outcome, LogIndex index) {
-  const Intent* current = intent_of(outcome.name);
-  if (current == nullptr || current->index != outcome.intent) return;
-  const Descriptor filter = listings_.at(outcome.name).descriptor;
+  const std::optional<Intent> current = intent_of(outcome.name);
+  if (!current || current->index != outcome.intent) return;
+  const Descriptor filter = listing(outcome.name).descriptor;
   Intent intent = *current;
   const auto go_on = [&](Step step) {
     intent.index = index;
@@ -231,43 +230,47 @@ void Catalog::remember(const Ticket& ticket, const Response& response) {
   replies_.remember(ticket, codec::encode(response));
 }
 
-std::set<std::string> Catalog::take_changed() { return std::exchange(changed_, {}); }
+std::set<std::string> Catalog::take_changed() {
+  std::set<std::string> names = std::exchange(newly_erased_, {});
+  if (!std::exchange(any_changed_, false)) return names;
+  for (const ListingTable::Row& row : listings_.by_name()) {
+    if (std::exchange(row.changed, false)) names.emplace(row.name());
+  }
+  return names;
+}
 
-void Catalog::put(Listing listing) {
-  const std::string name = listing.descriptor.name;
+void Catalog::put(const Listing& listing) {
+  const std::string& name = listing.descriptor.name;
   INVARIANT(knows(name));
-  changed_.insert(name);
+  newly_erased_.erase(name);
   erased_.erase(name);
   unused_.erase(name);
-  const auto [named, fresh] = listings_.try_emplace(name);
-  if (!fresh) unindex(*named);
-  named->second = std::move(listing);
-  index(*named);
+  if (const ListingTable::Row* earlier = listings_.find(name)) remove(*earlier);
+  const ListingTable::Row& row = listings_.insert(listing);
+  row.changed = any_changed_ = true;
+  index(row, listing);
 }
 
 void Catalog::erase(const std::string& name) {
-  changed_.insert(name);
+  newly_erased_.insert(name);
   erased_.insert(name);
-  const auto named = listings_.find(name);
-  unindex(*named);
-  listings_.erase(named);
+  remove(*listings_.find(name));
 }
 
-void Catalog::index(const Listings::value_type& named) {
-  const auto& [name, listing] = named;
-  by_rank_[{scan_rank(name), name}] = now_;
+void Catalog::index(const ListingTable::Row& row, const Listing& listing) {
+  row.used_at = now_;
   if (listing.intent) {
-    unfinished_.insert(name);
+    unfinished_.emplace(row.name());
   } else if (listing.descriptor.expiry) {
-    expiries_.emplace(listing.descriptor.expiry->due(), name);
+    expiries_.emplace(listing.descriptor.expiry->due(), row.name());
   }
 }
 
-void Catalog::unindex(const Listings::value_type& named) {
-  const auto& [name, listing] = named;
-  by_rank_.erase({scan_rank(name), name});
-  unfinished_.erase(name);
-  if (listing.descriptor.expiry) expiries_.erase({listing.descriptor.expiry->due(), name});
+void Catalog::remove(const ListingTable::Row& row) {
+  const Descriptor filter = row.listing().descriptor;
+  unfinished_.erase(filter.name);
+  if (filter.expiry) expiries_.erase({filter.expiry->due(), filter.name});
+  listings_.erase(row);
 }
 
 }  // namespace bloomery::node

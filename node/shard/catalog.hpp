@@ -9,44 +9,10 @@
 #include <vector>
 
 #include "node/shard/cold.hpp"
-#include "node/shard/entry.hpp"
+#include "node/shard/listing_table.hpp"
 #include "node/shard/reply_memory.hpp"
 
 namespace bloomery::node {
-
-// What a name waits for (R5). A step ends when other shards have done what stands beside it.
-//
-//   create   making, or on a failure removing
-//   drop     removing
-//   import   staging, loading, then switching; or on a failure removing
-//   replace  claiming, then switching; or on a failure yielding. Its source goes through leaving to lent.
-enum class Step : std::uint8_t {
-  making,     // make the filter's partitions
-  removing,   // remove them
-  staging,    // make them
-  loading,    // nothing: a router fills them, and says when it is done
-  claiming,   // lock the source's name
-  yielding,   // unlock it
-  switching,  // seal the outgoing filter by removing its partitions, and erase the source's name
-  leaving,    // raise the filter's generation, so that no request under this name reaches it
-  lent,       // nothing: the claimant says whether it took the filter
-};
-
-struct Intent {
-  LogIndex index = 0;  // of the entry that began this step
-  Step step = Step::making;
-  Ticket ticket;
-  std::optional<Error> failure;        // that this step cleans up after
-  std::optional<Descriptor> outgoing;  // keeps the name until the listing's filter takes it
-  std::string from;                    // the source's name, in a replace
-  Claimant claimant;                   // in a replace, at both names
-};
-
-// A name in use. While it has an intent, it is locked.
-struct Listing {
-  Descriptor descriptor;
-  std::optional<Intent> intent;
-};
 
 [[nodiscard]] std::uint64_t digest_of(const Listing& listing);
 
@@ -65,23 +31,24 @@ struct StoredPage {
 // process. A name with an intent is never cold.
 class Catalog {
  public:
-  using Listings = std::map<std::string, Listing>;
-
   Catalog() = default;
-  Catalog(Listings listings, ReplyMemory replies, ColdListings cold = {});
+  Catalog(ListingTable listings, ReplyMemory replies, ColdListings cold = {});
   Catalog(Catalog&&) = default;
   Catalog& operator=(Catalog&&) = default;
 
-  // Null unless the filter is visible.
-  [[nodiscard]] const Descriptor* find(const std::string& name) const;
+  // Empty unless the filter is visible.
+  [[nodiscard]] std::optional<Descriptor> find(const std::string& name) const;
+
+  // Of a name that is in use, visible or not.
+  [[nodiscard]] Listing listing(const std::string& name) const;
 
   // Of the names in memory, but the count is of all.
   [[nodiscard]] std::vector<Descriptor> list(const request::List& page) const;
   [[nodiscard]] response::Names scan(const request::Scan& scan) const;
 
   // Of all names, given a page that was read with overread() added to the limit. Busy if that was too few.
-  [[nodiscard]] Response list(const request::List& page, StoredPage stored) const;
-  [[nodiscard]] Response scan(const request::Scan& scan, StoredPage stored) const;
+  [[nodiscard]] Response list(const request::List& page, const StoredPage& stored) const;
+  [[nodiscard]] Response scan(const request::Scan& scan, const StoredPage& stored) const;
   [[nodiscard]] std::uint32_t overread() const {
     return static_cast<std::uint32_t>(erased_.size() + unfinished_.size());
   }
@@ -123,13 +90,13 @@ class Catalog {
   void remember(const Ticket& ticket, const Response& response);
   void sweep(ShardTime now) { replies_.sweep(now); }
 
-  [[nodiscard]] const Listings& listings() const { return listings_; }  // those in memory
+  [[nodiscard]] const ListingTable& listings() const { return listings_; }  // those in memory
   [[nodiscard]] std::uint64_t size() const { return listings_.size() + cold_.listings; }
   [[nodiscard]] bool all_resident() const { return cold_.listings == 0; }
   [[nodiscard]] std::uint64_t digest() const;
   [[nodiscard]] const std::set<std::string>& unfinished() const { return unfinished_; }
   [[nodiscard]] const ReplyMemory& replies() const { return replies_; }
-  [[nodiscard]] std::uint64_t bytes() const { return listings_.size() * listing_bytes + replies_.bytes(); }
+  [[nodiscard]] std::uint64_t bytes() const;
 
   // The names that were listed, changed or erased since this was last called.
   [[nodiscard]] std::set<std::string> take_changed();
@@ -139,10 +106,11 @@ class Catalog {
   [[nodiscard]] bool touch(const std::string& name);
   void on_tick(Instant now);
   void on_saved();
-  void admit(const std::string& name, std::optional<Listing> stored);
+  void admit(const std::string& name, const std::optional<Listing>& stored);
   [[nodiscard]] Listing evict(const std::string& name);
   void sample(std::size_t count, std::vector<Resident>& sample);
 
+  // Set aside for a new listing. One with a short name then takes 160.
   static constexpr std::uint64_t listing_bytes = 512;
 
  private:
@@ -152,20 +120,20 @@ class Catalog {
   // The same, or what a write gets while the name is locked.
   [[nodiscard]] std::optional<Response> foresee(const Ticket& ticket, const std::string& name,
                                                 ShardTime now) const;
-  [[nodiscard]] const Listing* listing_of(const std::string& name) const;
-  [[nodiscard]] std::optional<Catalog> cold_part(StoredPage stored, std::uint32_t limit) const;
-  [[nodiscard]] const Intent* intent_of(const std::string& name) const;
-  [[nodiscard]] std::optional<Descriptor> copy_of(const std::string& name) const;
+  [[nodiscard]] std::optional<Listing> listing_of(const std::string& name) const;
+  [[nodiscard]] std::optional<Catalog> cold_part(const StoredPage& stored, std::uint32_t limit) const;
+  [[nodiscard]] std::optional<Intent> intent_of(const std::string& name) const;
   void give_up(const std::string& name, const Intent& intent);
-  void put(Listing listing);
+  void put(const Listing& listing);
   void erase(const std::string& name);
-  void index(const Listings::value_type& named);
-  void unindex(const Listings::value_type& named);
+  void index(const ListingTable::Row& row, const Listing& listing);
+  void remove(const ListingTable::Row& row);
 
-  Listings listings_;
+  ListingTable listings_;
   ReplyMemory replies_;
   std::set<std::string> unfinished_;
-  std::set<std::string> changed_;
+  bool any_changed_ = false;  // of the rows
+  std::set<std::string> newly_erased_;
 
   ColdListings cold_;
   std::set<std::string> erased_;           // which the checkpoint may still list
@@ -173,9 +141,7 @@ class Catalog {
   Instant now_;
   std::uint64_t sampled_rank_ = 0;
 
-  // The names lie in `listings_`.
-  Expiries expiries_;
-  std::map<std::pair<std::uint64_t, std::string_view>, Instant> by_rank_;  // and when each was last touched
+  Expiries expiries_;  // the names lie in `listings_`
 };
 
 }  // namespace bloomery::node

@@ -11,28 +11,35 @@
 
 namespace bloomery::node {
 
-std::uint64_t digest_of(const Listing& listing) {
-  const std::string bytes = codec::encode(listing);
-  return XXH3_64bits(bytes.data(), bytes.size());
-}
+namespace {
+
+std::uint64_t digest_of_encoded(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+}  // namespace
+
+std::uint64_t digest_of(const Listing& listing) { return digest_of_encoded(codec::encode(listing)); }
 
 std::uint64_t Catalog::digest() const {
   std::uint64_t digest = cold_.digest;
-  for (const auto& [name, listing] : listings_) digest += digest_of(listing);
+  for (const ListingTable::Row& row : listings_.by_name()) digest += digest_of_encoded(row.encoded());
   return digest;
 }
 
 bool Catalog::knows(const std::string& name) const {
-  return cold_.listings == 0 || listings_.contains(name) || erased_.contains(name) || unused_.contains(name);
+  return cold_.listings == 0 || unused_.contains(name) || erased_.contains(name) ||
+         listings_.find(name) != nullptr;
 }
 
 bool Catalog::touch(const std::string& name) {
-  if (const auto ranked = by_rank_.find({scan_rank(name), name}); ranked != by_rank_.end()) {
-    ranked->second = now_;
-  } else if (const auto unused = unused_.find(name); unused != unused_.end()) {
+  if (const auto unused = unused_.find(name); unused != unused_.end()) {
     unused->second = now_;
+    return true;
   }
-  return knows(name);
+  if (const ListingTable::Row* row = listings_.find(name)) {
+    row->used_at = now_;
+    return true;
+  }
+  return cold_.listings == 0 || erased_.contains(name);
 }
 
 void Catalog::on_tick(Instant now) {
@@ -41,10 +48,10 @@ void Catalog::on_tick(Instant now) {
 }
 
 void Catalog::on_saved() {
-  std::erase_if(erased_, [this](const std::string& name) { return !changed_.contains(name); });
+  std::erase_if(erased_, [this](const std::string& name) { return !newly_erased_.contains(name); });
 }
 
-void Catalog::admit(const std::string& name, std::optional<Listing> stored) {
+void Catalog::admit(const std::string& name, const std::optional<Listing>& stored) {
   INVARIANT(!knows(name));
   if (!stored) {
     unused_[name] = now_;
@@ -52,47 +59,47 @@ void Catalog::admit(const std::string& name, std::optional<Listing> stored) {
   }
   cold_.listings -= 1;
   cold_.digest -= digest_of(*stored);
-  index(*listings_.emplace(name, *std::move(stored)).first);
+  index(listings_.insert(*stored), *stored);
 }
 
 Listing Catalog::evict(const std::string& name) {
-  const auto named = listings_.find(name);
-  INVARIANT(named != listings_.end() && !named->second.intent && !changed_.contains(name));
+  const ListingTable::Row* row = listings_.find(name);
+  INVARIANT(row != nullptr && !row->changed && !unfinished_.contains(name));
+  Listing listing = row->listing();
   cold_.listings += 1;
-  cold_.digest += digest_of(named->second);
-  unindex(*named);
-  return std::move(listings_.extract(named).mapped());
+  cold_.digest += digest_of_encoded(row->encoded());
+  remove(*row);
+  return listing;
 }
 
 void Catalog::sample(std::size_t count, std::vector<Resident>& sample) {
-  auto next = by_rank_.lower_bound({sampled_rank_, {}});
-  for (count = std::min(count, by_rank_.size()); count > 0; --count, ++next) {
-    if (next == by_rank_.end()) next = by_rank_.begin();
-    const std::string name{next->first.second};
-    sampled_rank_ = next->first.first + 1;
-    if (!unfinished_.contains(name))
-      sample.push_back({name, next->second, listing_bytes, changed_.contains(name)});
+  const ListingTable::ByRank& rows = listings_.by_rank();
+  auto next = rows.lower_bound(sampled_rank_);
+  for (count = std::min(count, rows.size()); count > 0; --count, ++next) {
+    if (next == rows.end()) next = rows.begin();
+    const std::string name{next->name()};
+    sampled_rank_ = next->rank() + 1;
+    if (!unfinished_.contains(name)) sample.push_back({name, next->used_at, next->bytes(), next->changed});
   }
 }
 
-std::optional<Catalog> Catalog::cold_part(StoredPage stored, std::uint32_t limit) const {
-  Listings cold;
+std::optional<Catalog> Catalog::cold_part(const StoredPage& stored, std::uint32_t limit) const {
+  ListingTable cold;
   std::size_t visible = 0;
-  for (Listing& listing : stored.listings) {
-    std::string name = listing.descriptor.name;
-    if (knows(name)) {
-      visible += find(name) != nullptr ? 1 : 0;
+  for (const Listing& listing : stored.listings) {
+    if (const std::string& name = listing.descriptor.name; knows(name)) {
+      visible += find(name) ? 1 : 0;
     } else {
       visible += 1;
-      cold.emplace_hint(cold.end(), std::move(name), std::move(listing));
+      cold.insert(listing);
     }
   }
   if (stored.more && visible < limit) return std::nullopt;
   return Catalog{std::move(cold), {}};
 }
 
-Response Catalog::list(const request::List& page, StoredPage stored) const {
-  const std::optional<Catalog> cold = cold_part(std::move(stored), page.limit);
+Response Catalog::list(const request::List& page, const StoredPage& stored) const {
+  const std::optional<Catalog> cold = cold_part(stored, page.limit);
   if (!cold) return response::Busy{};
   response::Filters all;
   std::ranges::merge(list(page), cold->list(page), std::back_inserter(all.descriptors), {}, &Descriptor::name,
@@ -101,8 +108,8 @@ Response Catalog::list(const request::List& page, StoredPage stored) const {
   return all;
 }
 
-Response Catalog::scan(const request::Scan& scan, StoredPage stored) const {
-  const std::optional<Catalog> cold = cold_part(std::move(stored), scan.limit);
+Response Catalog::scan(const request::Scan& scan, const StoredPage& stored) const {
+  const std::optional<Catalog> cold = cold_part(stored, scan.limit);
   if (!cold) return response::Busy{};
   const auto rank = [](const std::string& name) { return scan_rank(name); };
   const response::Names resident = this->scan(scan);

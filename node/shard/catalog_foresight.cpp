@@ -12,10 +12,10 @@ Error no_such_filter(const std::string& name) {
   return make_error(ErrorCode::filter_not_found, "there is no filter \"{}\"", name);
 }
 
-std::optional<Error> mismatch(const std::string& name, const Descriptor* existing,
+std::optional<Error> mismatch(const std::string& name, const std::optional<Descriptor>& existing,
                               const std::optional<std::vector<FilterId>>& only_ids) {
   if (!only_ids) return std::nullopt;
-  if (existing == nullptr) {
+  if (!existing) {
     return make_error(ErrorCode::precondition_failed, "there is no filter \"{}\" for If-Match to match",
                       name);
   }
@@ -27,8 +27,8 @@ std::optional<Error> mismatch(const std::string& name, const Descriptor* existin
 }  // namespace
 
 Response Catalog::import_status(const std::string& name, FilterId filter) const {
-  const Intent* intent = intent_of(name);
-  if (intent != nullptr && listings_.at(name).descriptor.id == filter) {
+  const std::optional<Intent> intent = intent_of(name);
+  if (intent && listing(name).descriptor.id == filter) {
     return intent->step == Step::loading ? Response{response::Success{}} : response::Busy{};
   }
   return make_error(ErrorCode::unavailable, "the import of \"{}\" was undone, as its router fell silent",
@@ -47,8 +47,8 @@ std::optional<Response> Catalog::recall(const Ticket& ticket, ShardTime now) con
 
 std::optional<Response> Catalog::foresee(const Ticket& ticket, const std::string& name, ShardTime now) const {
   if (auto response = recall(ticket, now)) return response;
-  const Intent* intent = intent_of(name);
-  if (intent == nullptr) return std::nullopt;
+  const std::optional<Intent> intent = intent_of(name);
+  if (!intent) return std::nullopt;
   if (intent->step != Step::loading) return response::Busy{};
   // It may take hours. This attempt's twin may yet take effect, hence `unavailable`.
   return make_error(ErrorCode::unavailable, "an import into \"{}\" is under way; try again when it has ended",
@@ -57,26 +57,26 @@ std::optional<Response> Catalog::foresee(const Ticket& ticket, const std::string
 
 std::optional<Response> Catalog::foresee(const command::Create& create, ShardTime now) const {
   const std::string& name = create.descriptor.name;
-  const Descriptor* existing = find(name);
-  const bool serves = existing != nullptr && !in_flux(name);
+  const std::optional<Descriptor> existing = find(name);
+  const bool serves = existing && !in_flux(name);
   if (auto response = serves ? recall(create.ticket, now) : foresee(create.ticket, name, now))
     return response;
-  if (existing != nullptr) return response::Created{*existing, false};
+  if (existing) return response::Created{*existing, false};
   return std::nullopt;
 }
 
 std::optional<Response> Catalog::foresee(const command::Drop& drop, ShardTime now) const {
   const auto& [name, only_ids] = drop.target;
   if (auto response = foresee(drop.ticket, name, now)) return response;
-  const Descriptor* existing = find(name);
-  if (existing == nullptr) return no_such_filter(name);
+  const std::optional<Descriptor> existing = find(name);
+  if (!existing) return no_such_filter(name);
   return mismatch(name, existing, only_ids);
 }
 
 std::optional<Response> Catalog::foresee(const command::BeginImport& begin, ShardTime now) const {
   const std::string& name = begin.import.descriptor.name;
   if (auto response = foresee(begin.ticket, name, now)) return response;
-  if (begin.import.overwrite || find(name) == nullptr) return std::nullopt;
+  if (begin.import.overwrite || !find(name)) return std::nullopt;
   return make_error(ErrorCode::filter_exists,
                     "the filter \"{}\" exists; use another name, or ask to overwrite it", name);
 }
@@ -93,7 +93,7 @@ std::optional<Response> Catalog::foresee(const command::Replace& replace, ShardT
   const request::Replace& target = replace.target;
   if (auto response = foresee(replace.ticket, target.name, now)) return response;
   if (!target.source) return no_such_filter(target.from);
-  if (target.only_if_free && find(target.name) != nullptr) {
+  if (target.only_if_free && find(target.name)) {
     return make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and was not to be overwritten",
                       target.name);
   }
@@ -103,21 +103,21 @@ std::optional<Response> Catalog::foresee(const command::Replace& replace, ShardT
 std::optional<Response> Catalog::foresee(const command::SetExpiry& set, ShardTime now) const {
   const std::string& name = set.target.name;
   if (auto response = foresee(set.ticket, name, now)) return response;
-  const Descriptor* existing = find(name);
-  if (existing == nullptr) return no_such_filter(name);
+  const std::optional<Descriptor> existing = find(name);
+  if (!existing) return no_such_filter(name);
   if (set.target.change.applies_to(existing->expires_at())) return std::nullopt;
   return make_error(ErrorCode::precondition_failed, "the expiry of \"{}\" does not meet the condition", name);
 }
 
 std::optional<Response> Catalog::foresee(const request::ClaimName& claim) const {
-  const Intent* intent = intent_of(claim.name);
-  if (intent != nullptr && intent->claimant == claim.claimant) {
+  const std::optional<Intent> intent = intent_of(claim.name);
+  if (intent && intent->claimant == claim.claimant) {
     return intent->step == Step::lent ? Response{response::Success{}} : response::Busy{};
   }
-  const Descriptor* existing = find(claim.name);
-  if (existing == nullptr) return no_such_filter(claim.name);
-  if (intent == nullptr && existing->id == claim.filter.id &&
-      existing->generation == claim.filter.generation && existing->expires_at() == claim.expires_at) {
+  const std::optional<Descriptor> existing = find(claim.name);
+  if (!existing) return no_such_filter(claim.name);
+  if (!intent && existing->id == claim.filter.id && existing->generation == claim.filter.generation &&
+      existing->expires_at() == claim.expires_at) {
     return std::nullopt;
   }
   // Waiting would deadlock two replaces that want each other's names.

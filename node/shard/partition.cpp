@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 #include <vector>
 
 #include "common/filter/merge.hpp"
@@ -68,41 +69,72 @@ std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) 
 
 }  // namespace
 
+const ReplyMemory& Partition::replies() const {
+  static const ReplyMemory none;
+  return timed_ ? timed_->replies : none;
+}
+
+void Partition::set_replies(ReplyMemory replies) {
+  timed().replies = std::move(replies);
+  drop_timed_if_empty();
+}
+
+void Partition::sweep(ShardTime now) {
+  timed().replies.sweep(now);
+  drop_timed_if_empty();
+}
+
+void Partition::set_rotation_due(std::optional<ShardTime> due) {
+  if (due == rotation_due()) return;
+  timed().rotation_due = due;
+  drop_timed_if_empty();
+}
+
+Partition::Timed& Partition::timed() {
+  if (!timed_) timed_ = std::make_unique<Timed>();
+  return *timed_;
+}
+
+void Partition::drop_timed_if_empty() {
+  if (timed_->replies.bytes() == 0 && !timed_->rotation_due) timed_.reset();
+}
+
 void Partition::add(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
                     std::span<Answer> answers) {
-  const std::string* earlier = replies.find(ticket.id, now);
+  const std::string* earlier = replies().find(ticket.id, now);
   const std::size_t unsettled = earlier != nullptr && unpack(*earlier, answers)
                                     ? add_unsettled(bloom, hashes, answers)
                                     : bloom.add(hashes, answers);
-  replies.remember(ticket, unsettled == 0 ? pack_bits(answers) : pack_bytes(answers));
-  if (!rotation_due) rotation_due = next_rotation(goal, now);
+  timed().replies.remember(ticket, unsettled == 0 ? pack_bits(answers) : pack_bytes(answers));
+  if (!rotation_due()) set_rotation_due(next_rotation(goal, now));
 }
 
 void Partition::remove(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
                        std::span<Answer> answers) {
-  if (const std::string* first = replies.find(ticket.id, now); first == nullptr || !unpack(*first, answers)) {
+  if (const std::string* first = replies().find(ticket.id, now);
+      first == nullptr || !unpack(*first, answers)) {
     bloom.remove(hashes, answers);
   }
-  replies.remember(ticket, pack_bits(answers));
+  timed().replies.remember(ticket, pack_bits(answers));
 }
 
 bool Partition::unite(const Ticket& ticket, ShardTime now, const filter::Piece& piece) {
-  if (replies.find(ticket.id, now) == nullptr && !filter::unite_piece(bloom, piece)) return false;
-  replies.remember(ticket, {});
+  if (replies().find(ticket.id, now) == nullptr && !filter::unite_piece(bloom, piece)) return false;
+  timed().replies.remember(ticket, {});
   return true;
 }
 
 void Partition::load(ShardTime now, const filter::Piece& piece) {
   filter::merge_piece(bloom, piece);
   // The piece may have brought a rotation with it.
-  rotation_due = next_rotation(goal, now);
+  set_rotation_due(next_rotation(goal, now));
 }
 
 void Partition::rotate(ShardTime now) {
   bloom.rotate();
   // An empty one has nothing to forget, so an idle filter soon costs no more entries.
   const bool empty = std::ranges::all_of(bloom.layers(), [](const auto& layer) { return layer.count == 0; });
-  rotation_due = empty ? std::nullopt : next_rotation(goal, now);
+  set_rotation_due(empty ? std::nullopt : next_rotation(goal, now));
 }
 
 }  // namespace bloomery::node

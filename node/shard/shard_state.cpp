@@ -25,14 +25,14 @@ ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget
 
 void ShardState::enter(PartitionId id, const Partition& partition) {
   partition_bytes_ += partition.footprint();
-  if (partition.replies.bytes() > 0) with_replies_.insert(id);
-  if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
+  if (partition.replies().bytes() > 0) with_replies_.insert(id);
+  if (partition.rotation_due()) rotations_.emplace(*partition.rotation_due(), id);
 }
 
 void ShardState::leave(PartitionId id, const Partition& partition) {
   partition_bytes_ -= partition.footprint();
   with_replies_.erase(id);
-  if (partition.rotation_due) rotations_.erase({*partition.rotation_due, id});
+  if (partition.rotation_due()) rotations_.erase({*partition.rotation_due(), id});
 }
 
 Response ShardState::apply(const Entry& entry) {
@@ -162,21 +162,32 @@ std::uint64_t ShardState::digest() const {
   return digest;
 }
 
-ShardState::Changes ShardState::take_changes() { return std::exchange(changes_, {}); }
+ShardState::Changes ShardState::take_changes() {
+  std::erase_if(changes_.changed, [this](PartitionId id) {
+    Partition* partition = find(id);
+    return partition == nullptr || !std::exchange(partition->changed, false);
+  });
+  return std::exchange(changes_, {});
+}
+
+StoredNote& ShardState::stored_note(PartitionId id) {
+  const auto found = contents_.partitions.find(id);
+  return found != contents_.partitions.end() ? found->second.stored : notes_of_removed_[id];
+}
 
 template <class Change>
 void ShardState::alter(PartitionId id, Partition& partition, Change change) {
   if (partition.position >= contents_.applied.index) return;
   partition.position = contents_.applied.index;
   partition_bytes_ -= partition.footprint();
-  const std::optional<ShardTime> was_due = partition.rotation_due;
+  const std::optional<ShardTime> was_due = partition.rotation_due();
   change();
-  if (partition.rotation_due != was_due) {
+  if (partition.rotation_due() != was_due) {
     if (was_due) rotations_.erase({*was_due, id});
-    if (partition.rotation_due) rotations_.emplace(*partition.rotation_due, id);
+    if (partition.rotation_due()) rotations_.emplace(*partition.rotation_due(), id);
   }
   partition_bytes_ += partition.footprint();
-  changes_.changed.insert(id);
+  if (!std::exchange(partition.changed, true)) changes_.changed.push_back(id);
 }
 
 Response ShardState::run(const command::Pass& /*pass*/) { return response::Success{}; }
@@ -225,7 +236,7 @@ Response ShardState::run(const command::Rotate& rotate) {
   for (const PartitionId id : rotate.partitions) {
     Partition* partition = find(id);
     if (partition == nullptr || partition->is_stand_in()) continue;
-    if (partition->rotation_due.value_or(ShardTime::max()) > contents_.time) continue;
+    if (partition->rotation_due().value_or(ShardTime::max()) > contents_.time) continue;
     alter(id, *partition, [&] { partition->rotate(contents_.time); });
   }
   return response::Success{};
@@ -323,6 +334,7 @@ void ShardState::make_partitions(const Descriptor& descriptor) {
     partition.generation = descriptor.generation;
     partition.goal = descriptor.goal;
     partition.used_at = now_;
+    if (auto note = notes_of_removed_.extract(id)) partition.stored = std::move(note.mapped());
     absent_.erase(descriptor.id);
     partition_bytes_ += partition.footprint();
     alter(id, partition, [&] { partition.bloom.start(descriptor.first_layer); });
@@ -335,7 +347,7 @@ void ShardState::remove_partitions(FilterId filter) {
   while (next != contents_.partitions.end() && next->first.filter == filter) {
     leave(next->first, next->second);
     removed_.insert(filter);
-    changes_.changed.erase(next->first);
+    notes_of_removed_[next->first] = std::move(next->second.stored);
     changes_.removed.insert(next->first);
     next = contents_.partitions.erase(next);
   }
@@ -345,11 +357,11 @@ void ShardState::sweep() {
   swept_at_ = contents_.time;
   catalog().sweep(swept_at_);
   std::erase_if(with_replies_, [this](PartitionId id) {
-    ReplyMemory& replies = find(id)->replies;
-    partition_bytes_ -= replies.bytes();
-    replies.sweep(swept_at_);
-    partition_bytes_ += replies.bytes();
-    return replies.bytes() == 0;
+    Partition& partition = *find(id);
+    partition_bytes_ -= partition.footprint();
+    partition.sweep(swept_at_);
+    partition_bytes_ += partition.footprint();
+    return partition.replies().bytes() == 0;
   });
 }
 

@@ -33,7 +33,7 @@ class ShardState {
 
   // What a checkpoint must write. A partition that is in both was removed and then made again.
   struct Changes {
-    std::set<PartitionId> changed;
+    std::vector<PartitionId> changed;  // until they are taken, it may also name some that were removed since
     std::set<PartitionId> removed;
     std::uint64_t loaded_bytes = 0;  // of imported pieces
   };
@@ -85,7 +85,7 @@ class ShardState {
   }
 
   // What the checkpoint holds of a subject that is not known, which may be nothing.
-  void admit(const std::string& name, std::optional<Listing> stored);
+  void admit(const std::string& name, const std::optional<Listing>& stored);
   void admit(FilterId filter, std::map<PartitionId, Partition> stored, const PartitionSums& sums);
   void extend_agenda(const Agenda& later);
 
@@ -100,6 +100,7 @@ class ShardState {
   [[nodiscard]] const Changes& changes() const { return changes_; }
   [[nodiscard]] Changes take_changes();
   [[nodiscard]] Partition* find(PartitionId id);
+  [[nodiscard]] StoredNote& stored_note(PartitionId id);  // which outlasts a removal until it is cleared
   [[nodiscard]] Catalog& catalog() { return contents_.catalog; }
 
  private:
@@ -155,6 +156,7 @@ class ShardState {
   std::uint32_t shards_;
   Contents contents_;
   Changes changes_;
+  std::map<PartitionId, StoredNote> notes_of_removed_;
   std::set<PartitionId> with_replies_;
   Rotations rotations_;
   ShardTime swept_at_{};

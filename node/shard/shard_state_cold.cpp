@@ -95,8 +95,8 @@ class Toucher {
   void touch_doomed(const std::string& name) {
     touch(name);
     if (!state_.catalog().knows(name)) return;
-    const Descriptor* filter = state_.catalog().find(name);
-    if (filter != nullptr && filter->goal.partitions == 1) touch(filter->id);
+    const std::optional<Descriptor> filter = state_.catalog().find(name);
+    if (filter && filter->goal.partitions == 1) touch(filter->id);
   }
 
   ShardState& state_;
@@ -144,11 +144,12 @@ void ShardState::on_tick(Instant now) {
 void ShardState::on_saved() {
   catalog().on_saved();
   std::erase_if(removed_, [this](FilterId filter) { return !has_any(changes_.removed, filter); });
+  std::erase_if(notes_of_removed_, [](const auto& note) { return !note.second; });
 }
 
-void ShardState::admit(const std::string& name, std::optional<Listing> stored) {
+void ShardState::admit(const std::string& name, const std::optional<Listing>& stored) {
   if (stored && stored->descriptor.expiry) contents_.agenda.erase({stored->descriptor.expiry->due(), name});
-  catalog().admit(name, std::move(stored));
+  catalog().admit(name, stored);
   recharge();
 }
 
@@ -158,7 +159,7 @@ void ShardState::admit(FilterId filter, std::map<PartitionId, Partition> stored,
   contents_.cold -= sums;
   for (auto& [id, partition] : stored) {
     partition.used_at = now_;
-    if (partition.rotation_due) contents_.agenda.erase({*partition.rotation_due, filter});
+    if (partition.rotation_due()) contents_.agenda.erase({*partition.rotation_due(), filter});
     enter(id, partition);
   }
   contents_.partitions.merge(stored);
@@ -172,13 +173,13 @@ void ShardState::evict(const Subject& subject) {
     return recharge();
   }
   const FilterId filter = std::get<FilterId>(subject);
-  INVARIANT(!has_any(changes_.changed, filter) && !removed_.contains(filter));
+  INVARIANT(!removed_.contains(filter));
   auto next = contents_.partitions.lower_bound({filter, 0});
   while (next != contents_.partitions.end() && next->first.filter == filter) {
     const auto& [id, partition] = *next;
-    INVARIANT(!partition.is_stand_in());
+    INVARIANT(!partition.changed && !partition.is_stand_in());
     contents_.cold += PartitionSums::of(id, partition.bloom.layers(), partition.bloom.digest());
-    if (partition.rotation_due) contents_.agenda.add({*partition.rotation_due, filter});
+    if (partition.rotation_due()) contents_.agenda.add({*partition.rotation_due(), filter});
     leave(id, partition);
     next = contents_.partitions.erase(next);
   }
@@ -199,9 +200,10 @@ std::vector<Resident> ShardState::sample(std::size_t count) {
     Resident& resident = sample.emplace_back();
     resident.subject = filter;
     resident.used_at = next->second.used_at;
-    resident.changed = has_any(changes_.changed, filter) || removed_.contains(filter);
+    resident.changed = removed_.contains(filter);
     for (; next != partitions.end() && next->first.filter == filter; ++next, ++seen) {
       resident.bytes += next->second.footprint();
+      resident.changed = resident.changed || next->second.changed;
     }
   }
   catalog().sample(count, sample);

@@ -30,7 +30,7 @@ Response ShardState::run(const command::Expire& expire) {
 }
 
 Response ShardState::drop(const std::string& name, const Ticket& ticket) {
-  const Descriptor& descriptor = *catalog().find(name);
+  const Descriptor descriptor = catalog().find(name).value();
   const bool local = descriptor.goal.partitions == 1 && descriptor.first_shard == shard_;
   if (local) remove_partitions(descriptor.id);
   return catalog().drop(name, ticket, contents_.applied.index, local);

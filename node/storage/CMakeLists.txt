@@ -1,5 +1,5 @@
 # No RocksDB and no threads, so that the simulator can run it.
-bloomery_library(bloomery_storage checkpoint_format.cpp checkpoint_parser.cpp checkpoint_store.cpp checkpointer.cpp
+bloomery_library(bloomery_storage checkpoint_format.cpp checkpoint_page.cpp checkpoint_parser.cpp checkpoint_store.cpp checkpointer.cpp
                  cold_reads.cpp encoding.cpp identity.cpp log_store.cpp recovery.cpp shard_loader.cpp storage.cpp)
 target_link_libraries(bloomery_storage PUBLIC bloomery_shard PRIVATE PkgConfig::xxhash)
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "node/storage/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node::checkpoint {
@@ -118,11 +119,10 @@ Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
     next_page_ += 1;
     return PartitionReplies{*std::move(replies)};
   }
-  if (value.size() != filter::page_size(header_.layers, page.id)) {
-    return damage(page_name() + " has the wrong size");
-  }
+  const auto bits = unpack_page(value, filter::page_size(header_.layers, page.id), unpacked_);
+  if (!bits) return damage(page_name() + " has the wrong size");
   next_page_ += 1;
-  return Bits{page.id, value};
+  return Bits{page.id, *bits};
 }
 
 Result<Piece> Parser::parse_replies(std::string_view key, std::string_view value) {

@@ -30,7 +30,7 @@ using Piece = std::variant<Listing, Header, Bits, PartitionReplies, CatalogRepli
 [[nodiscard]] std::optional<Agenda::Item> timer_of(const Piece& piece);
 
 // Decodes a checkpoint's live records in key order, and notices any that is damaged, missing or out of date.
-// It takes any bytes, and holds one partition's page table at most.
+// It takes any bytes, and holds one partition's page table and one page at most.
 class Parser {
  public:
   enum class Pages : std::uint8_t { read, skipped };
@@ -40,7 +40,7 @@ class Parser {
   // Whether this is a page that no header names, which a crash can leave.
   [[nodiscard]] bool is_dead(std::string_view key) const;
 
-  // Bits point into `value`.
+  // Bits last as long as `value`, and until the next call.
   [[nodiscard]] Result<Piece> parse(std::string_view key, std::string_view value);
   [[nodiscard]] Result<void> finish() const;
   [[nodiscard]] Result<void> finish_partition() const;  // for a part of a checkpoint
@@ -76,6 +76,7 @@ class Parser {
   Pages pages_;
   std::string last_key_;
   Header header_;
+  std::string unpacked_;
   std::size_t next_page_ = 0;
   std::uint64_t listings_ = 0;
   std::uint32_t reply_records_ = 0;

@@ -1,10 +1,12 @@
 #include "node/storage/checkpointer.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "node/storage/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
@@ -13,7 +15,11 @@ namespace {
 using checkpoint::PageRef;
 
 constexpr std::uint64_t header_bytes = 160;
-constexpr std::uint64_t page_ref_bytes = 17;
+constexpr std::uint64_t page_ref_bytes = 17;  // encoded
+
+// However short its record, a page counts for this part of its size, which bounds the time that a slice
+// takes.
+constexpr std::size_t least_page_share = 8;
 
 std::optional<RequestId> first_id(const ReplyMemory& memory) {
   if (memory.replies().empty()) return std::nullopt;
@@ -53,35 +59,50 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
   // A reply takes at most about half as much on disk as in memory, unless it is a long one.
   std::uint64_t bytes = state.catalog().replies().bytes() / 2;
   for (const PartitionId id : state.changes().changed) {
+    if (state.find(id) == nullptr) continue;
     const Partition& partition = *state.find(id);
     bytes += header_bytes + partition.bloom.bytes() / filter::page_bytes * page_ref_bytes +
-             partition.bloom.changed_bytes() + partition.replies.bytes() / 2;
+             partition.bloom.changed_bytes() + partition.replies().bytes() / 2;
   }
   return bytes;
 }
 
-void Checkpointer::recall(checkpoint::Header header) {
-  stored_[header.id] = {header.version, std::move(header.pages)};
+Checkpointer::StoredPartition Checkpointer::StoredPartition::from(const StoredNote& note) {
+  if (!note) return {};
+  const std::uint32_t pages = codec::decode<std::uint32_t>({note.get(), sizeof pages}).value();
+  const std::size_t bytes = sizeof pages + pages * page_ref_bytes + sizeof(checkpoint::Version);
+  return codec::decode<StoredPartition>({note.get(), bytes}).value();
 }
 
-void Checkpointer::forget(const ShardState& state, FilterId filter) {
+StoredNote Checkpointer::StoredPartition::note() const {
+  const std::string bytes = codec::encode(*this);
+  StoredNote note{new char[bytes.size()]};
+  bytes.copy(note.get(), bytes.size());
+  return note;
+}
+
+StoredNote Checkpointer::note_of(const checkpoint::Header& header) {
+  return StoredPartition{header.pages, header.version}.note();
+}
+
+void Checkpointer::expect_stored(const ShardState& state, FilterId filter) const {
   INVARIANT(!running());
   const auto& partitions = state.contents().partitions;
   for (auto next = partitions.lower_bound({filter, 0});
        next != partitions.end() && next->first.filter == filter; ++next) {
-    const auto stored = stored_.extract(next->first);
-    INVARIANT(stored && stored.mapped().version.position == next->second.position);
+    INVARIANT(StoredPartition::from(next->second.stored).version.position == next->second.position);
   }
 }
 
 void Checkpointer::start(ShardState& state) {
   INVARIANT(!running());
   Round round{.left = state.take_changes()};
+  std::ranges::sort(round.left.changed, std::greater{});
   Catalog& catalog = state.catalog();
   for (const std::string& name : catalog.take_changed()) {
     const std::string key = checkpoint::listing_key(name);
-    if (const auto found = catalog.listings().find(name); found != catalog.listings().end()) {
-      round.ending.records.push_back({key, seal(key, found->second)});
+    if (const ListingTable::Row* row = catalog.listings().find(name)) {
+      round.ending.records.push_back({key, seal(key, row->listing())});
     } else {
       round.ending.erased.push_back(checkpoint::only(key));
     }
@@ -115,14 +136,14 @@ job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_byte
   const bool was_holding = holds_state();
   while (slice.records.empty() || bytes < max_bytes) {
     if (capture_) {
-      continue_capture(*state.find(capture_->id), *capture_, slice);
-      bytes += slice.records.back().value.size();
+      const std::size_t bits_read = continue_capture(*state.find(capture_->id), *capture_, slice);
+      bytes += std::max(slice.records.back().value.size(), bits_read / least_page_share);
       // The entries that waited for this partition must not wait for the next one too.
       if (was_holding && !holds_state()) break;
     } else if (!round_->left.changed.empty()) {
       begin_capture(state, *round_);
     } else {
-      end_round(*round_, slice);
+      end_round(state, *round_, slice);
       round_.reset();
       break;
     }
@@ -131,39 +152,44 @@ job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_byte
 }
 
 void Checkpointer::begin_capture(ShardState& state, Round& round) {
-  const PartitionId id = round.left.changed.extract(round.left.changed.begin()).value();
+  const PartitionId id = round.left.changed.back();
+  round.left.changed.pop_back();
   const bool made_again = round.left.removed.erase(id) > 0;
   if (state.changes().removed.contains(id)) {
     summary_.whole_at = std::max(summary_.whole_at, state.contents().applied.index);
     return;
   }
   Partition& partition = *state.find(id);
-  const auto stored = stored_.find(id);
-  if (!made_again && stored != stored_.end() && stored->second.version.position == partition.position) return;
+  StoredPartition stored = StoredPartition::from(partition.stored);
+  if (!made_again && stored.version.position == partition.position) return;
   capture_ = Capture{.id = id,
                      .made_again = made_again,
+                     .stored = std::move(stored),
                      .changed = partition.bloom.take_changed_pages(),
-                     .next_reply = first_id(partition.replies)};
+                     .next_reply = first_id(partition.replies())};
 }
 
-void Checkpointer::continue_capture(const Partition& partition, Capture& capture, job::WritePages& slice) {
+std::size_t Checkpointer::continue_capture(Partition& partition, Capture& capture, job::WritePages& slice) {
   if (capture.written.size() < capture.changed.size()) {
     const filter::PageId id = capture.changed[capture.written.size()];
     const std::span<const std::byte> bits = partition.bloom.page(id);
-    write_page(capture, id, {reinterpret_cast<const char*>(bits.data()), bits.size()}, slice);
-  } else if (capture.next_reply) {
+    write_page(capture, id, checkpoint::pack_page(bits), slice);
+    return bits.size();
+  }
+  if (capture.next_reply) {
     const auto number = static_cast<std::uint32_t>(capture.written.size() - capture.changed.size());
     write_page(capture, {checkpoint::replies_layer, number},
-               encode_replies(partition.replies, capture.next_reply), slice);
+               encode_replies(partition.replies(), capture.next_reply), slice);
   } else {
     write_header(partition, capture, slice);
     capture_.reset();
   }
+  return 0;
 }
 
 void Checkpointer::write_page(Capture& capture, filter::PageId id, std::string bytes,
                               job::WritePages& slice) {
-  const PageRef* live = find_page(stored_[capture.id].pages, id);
+  const PageRef* live = find_page(capture.stored.pages, id);
   PageRef page{.id = id, .slot = live != nullptr && !live->slot};
   std::string key = checkpoint::page_key(capture.id, page);
   page.checksum = checksum(key, bytes);
@@ -171,8 +197,8 @@ void Checkpointer::write_page(Capture& capture, filter::PageId id, std::string b
   slice.records.push_back({std::move(key), std::move(bytes)});
 }
 
-void Checkpointer::write_header(const Partition& partition, const Capture& capture, job::WritePages& slice) {
-  auto& [version, pages] = stored_[capture.id];
+void Checkpointer::write_header(Partition& partition, Capture& capture, job::WritePages& slice) {
+  auto& [pages, version] = capture.stored;
   if (capture.made_again) {
     erase_other_pages(capture.id, capture.written, slice);
     pages.clear();
@@ -199,21 +225,22 @@ void Checkpointer::write_header(const Partition& partition, const Capture& captu
   version = {.round = summary_.round,
              .position = partition.position,
              .before_round = version.round == summary_.round ? version.before_round : version.position};
+  partition.stored = capture.stored.note();
 
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                         partition.bloom.layers(), pages, partition.rotation_due,
+                                         partition.bloom.layers(), pages, partition.rotation_due(),
                                          partition.bloom.digest()})});
 }
 
-void Checkpointer::end_round(Round& round, job::WritePages& slice) {
+void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {
   for (const PartitionId id : round.left.removed) {
     // Even one with no header may have left pages.
     slice.erased.push_back(checkpoint::partition_keys(id));
-    if (const auto stored = stored_.extract(id)) {
+    if (const StoredNote note = std::move(state.stored_note(id))) {
       stored_count_ -= 1;
-      stored_digest_ -= checkpoint::fingerprint(id, stored.mapped().version.position);
+      stored_digest_ -= checkpoint::fingerprint(id, StoredPartition::from(note).version.position);
     }
   }
   std::ranges::move(round.ending.erased, std::back_inserter(slice.erased));

@@ -2,9 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "node/shard/shard_state.hpp"
@@ -30,16 +28,22 @@ class Checkpointer {
   // While true, a partition is half captured, and no entry may be applied.
   [[nodiscard]] bool holds_state() const { return capture_.has_value(); }
 
-  // It knows the stored pages of the filters in memory only. forget() sees that what it forgets is stored.
-  void recall(checkpoint::Header header);
-  void forget(const ShardState& state, FilterId filter);
+  // What a partition that is fetched must carry, for its next checkpoint.
+  [[nodiscard]] static StoredNote note_of(const checkpoint::Header& header);
+
+  // Stops the process unless the filter is stored just as it is in memory.
+  void expect_stored(const ShardState& state, FilterId filter) const;
 
  private:
   friend class ShardLoader;
 
+  // A StoredNote is the encoding of this, or null if the partition has no header.
   struct StoredPartition {
-    checkpoint::Version version;
     std::vector<checkpoint::PageRef> pages;
+    checkpoint::Version version;
+
+    [[nodiscard]] static StoredPartition from(const StoredNote& note);
+    [[nodiscard]] StoredNote note() const;
   };
 
   struct Round {
@@ -50,6 +54,7 @@ class Checkpointer {
   struct Capture {
     PartitionId id;
     bool made_again = false;  // what is stored under this id was removed since
+    StoredPartition stored;
     std::vector<filter::PageId> changed;
     std::optional<RequestId> next_reply;
     std::vector<checkpoint::PageRef> written;
@@ -57,14 +62,13 @@ class Checkpointer {
 
   void begin_capture(ShardState& state, Round& round);
 
-  // Each adds one record to the slice.
-  void continue_capture(const Partition& partition, Capture& capture, job::WritePages& slice);
-  void write_page(Capture& capture, filter::PageId id, std::string bytes, job::WritePages& slice);
-  void write_header(const Partition& partition, const Capture& capture, job::WritePages& slice);
+  // Each adds one record to the slice. The first gives the size of the bits that it read.
+  std::size_t continue_capture(Partition& partition, Capture& capture, job::WritePages& slice);
+  static void write_page(Capture& capture, filter::PageId id, std::string bytes, job::WritePages& slice);
+  void write_header(Partition& partition, Capture& capture, job::WritePages& slice);
 
-  void end_round(Round& round, job::WritePages& slice);
+  void end_round(ShardState& state, Round& round, job::WritePages& slice);
 
-  std::map<PartitionId, StoredPartition> stored_;
   std::uint64_t stored_count_ = 0;  // these two are of the cold partitions too
   std::uint64_t stored_digest_ = 0;
   checkpoint::Summary summary_;  // of the running round, or else the last

@@ -110,7 +110,7 @@ class FilterBuilder {
     Partition& partition = stored_.partitions[header.id];
     partition.generation = header.generation;
     partition.goal = header.goal;
-    partition.rotation_due = header.rotation_due;
+    partition.set_rotation_due(header.rotation_due);
     partition.position = header.version.position;
     if (size > 0) {
       for (const filter::LayerState& layer : header.layers) partition.bloom.add_layer(layer);
@@ -120,7 +120,7 @@ class FilterBuilder {
   }
 
   void end_partition() {
-    if (!replies_.empty()) last().replies = ReplyMemory{std::exchange(replies_, {})};
+    if (!replies_.empty()) last().set_replies(ReplyMemory{std::exchange(replies_, {})});
   }
 
   StoredFilter stored_;

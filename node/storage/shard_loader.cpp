@@ -23,14 +23,14 @@ std::size_t agenda_capacity(const MemoryBudget& budget) {
 std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
   std::vector<LargeFilter> unread;
   const auto name = [this](StoredName& stored) {
-    if (!state.knows(stored.name)) state.admit(stored.name, std::move(stored.listing));
+    if (!state.knows(stored.name)) state.admit(stored.name, stored.listing);
   };
   const auto filter = [this](StoredFilter& stored) {
     if (state.knows(stored.id)) return;
     PartitionSums sums;
-    for (checkpoint::Header& header : stored.headers) {
+    for (const checkpoint::Header& header : stored.headers) {
       sums += PartitionSums::of(header.id, header.layers, header.digest);
-      checkpointer.recall(std::move(header));
+      stored.partitions.at(header.id).stored = Checkpointer::note_of(header);
     }
     state.admit(stored.id, std::move(stored.partitions), sums);
   };
@@ -41,7 +41,7 @@ std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
 }
 
 void LoadedShard::evict(const Subject& subject) {
-  if (const auto* filter = std::get_if<FilterId>(&subject)) checkpointer.forget(state, *filter);
+  if (const auto* filter = std::get_if<FilterId>(&subject)) checkpointer.expect_stored(state, *filter);
   state.evict(subject);
 }
 
@@ -68,15 +68,15 @@ Result<LoadedShard> ShardLoader::finish() && {
                      whole_at_};
 }
 
-void ShardLoader::take(Listing listing) {
-  std::string name = listing.descriptor.name;
+void ShardLoader::take(const Listing& listing) {
   if (listing.intent || budget_->used() + Catalog::listing_bytes <= budget_->limit() / unasked_share) {
-    listings_.emplace_hint(listings_.end(), std::move(name), std::move(listing));
-    return charge_.set(charge_.bytes() + Catalog::listing_bytes);
+    listings_.insert(listing);
+    return charge_.set(listings_.bytes());
   }
   cold_listings_.listings += 1;
   cold_listings_.digest += digest_of(listing);
-  if (const auto& expiry = listing.descriptor.expiry) contents_.agenda.add({expiry->due(), std::move(name)});
+  if (const auto& expiry = listing.descriptor.expiry)
+    contents_.agenda.add({expiry->due(), listing.descriptor.name});
 }
 
 void ShardLoader::take(const checkpoint::Header& header) {

@@ -46,7 +46,7 @@ class ShardLoader {
   [[nodiscard]] Result<LoadedShard> finish() &&;
 
  private:
-  void take(Listing listing);
+  void take(const Listing& listing);
   void take(const checkpoint::Header& header);
   void take(checkpoint::Bits /*stays_on_disk*/) {}
   void take(const checkpoint::PartitionReplies& /*stay_on_disk*/) {}
@@ -60,7 +60,7 @@ class ShardLoader {
   checkpoint::Parser parser_;
 
   ShardState::Contents contents_;
-  Catalog::Listings listings_;
+  ListingTable listings_;
   ColdListings cold_listings_;
   ReplyMemory::Replies catalog_replies_;
   Checkpointer checkpointer_;

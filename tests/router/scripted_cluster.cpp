@@ -81,8 +81,8 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
         return commit(shard, node::command::SetExpiry{call.ticket, set});
       },
       [&](const request::Lookup& lookup) -> Response {
-        const Descriptor* found = own.catalog().find(lookup.name);
-        return found == nullptr ? response::Filters{} : response::Filters{{*found}};
+        const std::optional<Descriptor> found = own.catalog().find(lookup.name);
+        return found ? response::Filters{{*found}} : response::Filters{};
       },
       [&](const request::Add& add) {
         return commit(shard, node::command::Add{call.ticket, std::make_shared<KeyBatch>(add.keys)});
@@ -121,7 +121,7 @@ Response ScriptedCluster::drop(ShardId home, const Ticket& ticket, const request
   if (!std::holds_alternative<response::Busy>(response)) return response;
   const node::ShardState& own = state(truth.records[home].leader, home);
   const LogPosition stamp = own.contents().applied;
-  const FilterId filter = own.catalog().listings().at(target.name).descriptor.id;
+  const FilterId filter = own.catalog().listing(target.name).descriptor.id;
   for (ShardId shard = 0; shard < truth.shards; ++shard)
     commit(shard, request::RemovePartitions{filter, home, stamp});
   commit(home, node::command::Conclude{target.name, stamp.index});

@@ -16,7 +16,7 @@ using node::ShardState;
 std::uint64_t needed_bytes(const ShardState& state) {
   std::uint64_t bytes = state.catalog().bytes();
   for (const auto& [id, partition] : state.contents().partitions) {
-    bytes += node::Partition::overhead_bytes + partition.bloom.bytes() + partition.replies.bytes();
+    bytes += partition.footprint();
   }
   return bytes;
 }
@@ -59,7 +59,7 @@ Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders,
   };
   for (const Core* core : leaders) {
     const ShardState& state = core->state();
-    for (const auto& [name, listing] : state.catalog().listings()) list(listing.descriptor);
+    for (const auto& row : state.catalog().listings().by_name()) list(row.listing().descriptor);
     for (const auto& [id, partition] : state.contents().partitions) held.insert({core->shard, id});
     if (state.all_resident()) continue;
 

@@ -73,7 +73,7 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
     if (kind < 5) return request::MakePartitions{describe(foreign, 3, any_layer()), 1, stamp};
     if (kind == 5) return request::RemovePartitions{foreign, 1, stamp};
     if (kind == 6 && !state_.catalog().unfinished().empty()) {
-      const Listing& listing = state_.catalog().listings().at(*any_of(state_.catalog().unfinished()));
+      const Listing listing = state_.catalog().listing(*any_of(state_.catalog().unfinished()));
       return command::Conclude{listing.descriptor.name, listing.intent->index,
                                random() % 3 == 0 ? std::optional{Error{}} : std::nullopt};
     }
@@ -109,8 +109,8 @@ std::string essence(const ShardState& state) {
   };
   append_live(contents.catalog.replies());
   for (const auto& [id, partition] : contents.partitions) {
-    codec::append(bytes, std::pair{partition.position, partition.rotation_due});
-    append_live(partition.replies);
+    codec::append(bytes, std::pair{partition.position, partition.rotation_due()});
+    append_live(partition.replies());
   }
   return bytes;
 }

@@ -44,6 +44,16 @@ class Shard : public testing::Test {
   History history;
 };
 
+TEST_F(Shard, AnIdleFilterIsChargedItsBitsAndUnderHalfAKibibyte) {
+  constexpr std::size_t map_links = 32;
+  EXPECT_LE(map_links + sizeof(PartitionId) + sizeof(Partition), 160U) << "the overhead is out of date";
+  create(describe(1, 1, roomy));
+  history.append(add_keys({1, 0}, 1, 10, history.new_ticket()));
+  EXPECT_GT(history.state().bytes(), roomy.bytes() + 512);
+  history.append(command::Pass{}, 1min);
+  EXPECT_EQ(history.state().bytes(), roomy.bytes() + Partition::overhead_bytes + 160);
+}
+
 TEST_F(Shard, AFilterThatIsMissingDroppedOrOfAnotherGenerationIsNeverAnsweredAbsent) {
   const auto refused = [this](const command::Add& add) {
     return is<response::NoPartition>(check(add)) && is<response::NoPartition>(history.append(add));
@@ -89,7 +99,7 @@ TEST_F(Shard, AWriteIsRefusedFromTheMomentThatItsReplyIsForgotten) {
   EXPECT_THAT(answers_in(history.append(add, 1s - 1us)), Each(Answer::yes));
   EXPECT_TRUE(is<response::Expired>(history.append(add, 1us)));
   EXPECT_TRUE(is<response::Expired>(history.append(late, 0s)));
-  EXPECT_EQ(catalog().find("f2"), nullptr);
+  EXPECT_FALSE(catalog().find("f2"));
 }
 
 TEST_F(Shard, AClientsOwnIdIsRememberedForTheIdempotencyWindow) {
@@ -127,11 +137,11 @@ TEST_F(Shard, ARetriedCreateOrDropGetsItsFirstReplyAndSparesTheNamesNextFilter) 
   EXPECT_TRUE(!taken.fresh && taken.descriptor.id == 1);
   EXPECT_TRUE(is<response::Success>(history.append(drop)));
   EXPECT_TRUE(std::get<response::Created>(history.append(first)).fresh);
-  EXPECT_EQ(catalog().find("f1"), nullptr);
+  EXPECT_FALSE(catalog().find("f1"));
 
   create(second);
   EXPECT_TRUE(is<response::Success>(history.append(drop)));
-  ASSERT_NE(catalog().find("f1"), nullptr);
+  ASSERT_TRUE(catalog().find("f1"));
   EXPECT_EQ(catalog().find("f1")->id, 2U);
 }
 
@@ -152,13 +162,13 @@ TEST_F(Shard, AFilterOfManyPartitionsIsVisibleOnlyBetweenItsTwoIntents) {
   EXPECT_TRUE(is<response::Busy>(history.append(make)));
   EXPECT_TRUE(is<response::Busy>(history.append(drop)));
   history.append(command::Conclude{"f1", 2});
-  EXPECT_EQ(catalog().find("f1"), nullptr) << "the outcome of another intent counted";
+  EXPECT_FALSE(catalog().find("f1")) << "the outcome of another intent counted";
   EXPECT_TRUE(names({.limit = 9}).empty());
   history.append(command::Conclude{"f1", 1});
   EXPECT_TRUE(std::get<response::Created>(history.append(make)).fresh);
 
   EXPECT_TRUE(is<response::Busy>(history.append(drop)));
-  EXPECT_EQ(catalog().find("f1"), nullptr);
+  EXPECT_FALSE(catalog().find("f1"));
   history.append(command::Conclude{"f1", history.last()});
   EXPECT_TRUE(is<response::Success>(history.append(drop)));
   EXPECT_TRUE(catalog().listings().empty() && catalog().unfinished().empty());
@@ -211,7 +221,7 @@ TEST_F(Shard, IsChargedForExactlyWhatItHoldsAndForgetsRepliesInTime) {
           << "a reply depends on the budget";
       std::uint64_t held = state.catalog().bytes();
       for (const auto& [id, partition] : state.contents().partitions) {
-        held += Partition::overhead_bytes + partition.bloom.bytes() + partition.replies.bytes();
+        held += partition.footprint();
       }
       ASSERT_EQ(budget.used(), held) << index;
     }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "common/base/limits.hpp"
+#include "node/storage/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 #include "tests/storage/memory_database.hpp"
 #include "tests/storage/plain_replica.hpp"
@@ -107,17 +108,50 @@ TEST(Checkpoint, WritesOnlyThePagesThatChanged) {
   replica.advance_to(2);
   EXPECT_NEAR(Checkpointer::pending_bytes(replica.state()), 3 * filter::page_bytes, 4 * kib);
   replica.checkpoint();
-  EXPECT_NEAR(machine.pages.bytes(), 3 * filter::page_bytes, kib);
+  const auto is_page = [](const auto& record) {
+    return checkpoint::is_page_key(record.first.substr(sizeof(ShardId)));
+  };
+  EXPECT_EQ(std::ranges::count_if(machine.pages.values(), is_page), 3 + 1) << "with one of replies";
+  EXPECT_LT(machine.pages.bytes(), 2 * kib) << "pages of one key each are stored whole";
   EXPECT_LT(Checkpointer::pending_bytes(replica.state()), kib);
 
   const MemoryDatabase::Values before = machine.pages.values();
   history.append(add_keys({1, 0}, 2, 1, history.new_ticket()));
   replica.advance_to(3);
   replica.checkpoint();
-  const auto is_new_page = [&before](const auto& record) {
-    return record.second->size() == filter::page_bytes && !before.contains(record.first);
+  const auto is_new_page = [&](const auto& record) {
+    return is_page(record) && !before.contains(record.first);
   };
-  EXPECT_EQ(std::ranges::count_if(machine.pages.values(), is_new_page), 1);
+  EXPECT_EQ(std::ranges::count_if(machine.pages.values(), is_new_page), 1 + 1);
+}
+
+TEST(Checkpoint, APageComesBackTheSameHoweverFullItIs) {
+  std::mt19937_64 random{1};
+  std::string buffer;
+  for (const std::size_t size : {std::size_t{8}, std::size_t{192}, std::size_t{1536}, filter::page_bytes}) {
+    std::string page(size, '\0');
+    for (std::size_t bits = 0; bits < 8 * size; bits += 1 + bits / 8) {
+      const std::string stored = checkpoint::pack_page(std::as_bytes(std::span{page}));
+      ASSERT_EQ(checkpoint::unpack_page(stored, size, buffer), page) << bits << " bits in " << size;
+      EXPECT_LE(stored.size(), bits > 0 && bits < size / 16 ? 3 * bits : size);
+      for (std::size_t more = 0; more < 1 + bits / 8; ++more) {
+        char& byte = page[bits == 0 ? size - 1 : random() % size];
+        byte = static_cast<char>(byte | 1 << random() % 8);
+      }
+    }
+  }
+}
+
+TEST(Checkpoint, TheShortFormOfAPageIsPinnedAndABadOneIsRefused) {
+  using namespace std::string_view_literals;
+  std::vector<std::byte> page(1024);
+  page[0] = std::byte{0x80};
+  page[0x302] = std::byte{5};
+  EXPECT_EQ(checkpoint::pack_page(page), "\0\0\x80\2\3\5"sv);
+  std::string buffer;
+  for (const std::string_view bad : {""sv, "\1\0"sv, "\10\0\1"sv, "\0\0\1\1\0\1\2\0\1"sv}) {
+    EXPECT_FALSE(checkpoint::unpack_page(bad, 8, buffer)) << testing::PrintToString(bad);
+  }
 }
 
 TEST(Checkpoint, KeepsAnyNumberOfRepliesInRecordsOfAboutAPage) {
@@ -147,7 +181,7 @@ TEST(Checkpoint, WritesWaitForOnePartitionAndNotForTheWholeRound) {
   History history;
   for (FilterId id = 1; id <= 3; ++id) {
     history.append(command::Create{history.new_ticket(), describe(id, 1, layer_of_pages(4))});
-    history.append(add_keys({id, 0}, id, 200, history.new_ticket()));
+    history.append(add_keys({id, 0}, id, 20'000, history.new_ticket()));
   }
   Machine machine;
   PlainReplica replica{history, *machine.storage};

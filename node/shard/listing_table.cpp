@@ -1,0 +1,71 @@
+#include "node/shard/listing_table.hpp"
+
+#include <cstring>
+#include <memory>
+#include <new>
+
+#include "common/base/codec.hpp"
+#include "common/base/invariant.hpp"
+
+namespace bloomery::node {
+namespace {
+
+// The step between an allocator's sizes, for a row of a usual length.
+constexpr std::uint64_t row_step_bytes = 32;
+
+void destroy_row(ListingTable::Row* row) {
+  std::destroy_at(row);
+  ::operator delete(row);
+}
+
+}  // namespace
+
+Listing ListingTable::Row::listing() const { return codec::decode<Listing>(encoded()).value(); }
+
+// The name is the first thing in a listing's encoding.
+std::string_view ListingTable::Row::name() const {
+  std::uint32_t length = 0;
+  std::memcpy(&length, encoded().data(), sizeof length);
+  return {encoded().data() + sizeof length, length};
+}
+
+std::uint64_t ListingTable::Row::bytes() const {
+  return (sizeof(Row) + size_ + row_step_bytes - 1) / row_step_bytes * row_step_bytes;
+}
+
+ListingTable& ListingTable::operator=(ListingTable&& other) noexcept {
+  by_name_.swap(other.by_name_);
+  by_rank_.swap(other.by_rank_);
+  std::swap(bytes_, other.bytes_);
+  return *this;
+}
+
+ListingTable::~ListingTable() {
+  by_rank_.clear();
+  by_name_.clear_and_dispose(destroy_row);
+}
+
+const ListingTable::Row* ListingTable::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : &*found;
+}
+
+const ListingTable::Row& ListingTable::insert(const Listing& listing) {
+  const std::string encoded = codec::encode(listing);
+  char* const memory = static_cast<char*>(::operator new(sizeof(Row) + encoded.size()));
+  Row& row = *new (memory) Row;
+  row.size_ = static_cast<std::uint32_t>(encoded.copy(memory + sizeof(Row), encoded.size()));
+  INVARIANT(row.name() == listing.descriptor.name);
+  by_name_.insert(row);
+  by_rank_.insert(row);
+  bytes_ += row.bytes();
+  return row;
+}
+
+void ListingTable::erase(const Row& row) {
+  bytes_ -= row.bytes();
+  by_rank_.erase(by_rank_.iterator_to(row));
+  by_name_.erase_and_dispose(by_name_.iterator_to(row), destroy_row);
+}
+
+}  // namespace bloomery::node
