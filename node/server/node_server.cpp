@@ -107,6 +107,7 @@ Result<void> NodeServer::load() {
   }
   for (std::size_t lane = 0; lane < count; ++lane) {
     Result<Shards> shards = loading[lane].get();
+    if (!shards && shards.error().code != ErrorCode::out_of_memory) return fail(shards.error());
     if (!shards) {
       return fail(ErrorCode::out_of_memory,
                   "a stored filter does not fit in the {} bytes that --max-memory leaves it; raise the limit",

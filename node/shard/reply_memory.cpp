@@ -20,14 +20,17 @@ ReplyMemory::ReplyMemory(Replies replies) : replies_(std::move(replies)) {
 }
 
 const std::string* ReplyMemory::find(const RequestId& id, ShardTime now) const {
+  // A router numbers its requests, so most are later than all that are here.
+  if (replies_.empty() || replies_.rbegin()->first < id) return nullptr;
   const auto found = replies_.find(id);
   return found == replies_.end() || found->second.until <= now ? nullptr : &found->second.reply;
 }
 
 void ReplyMemory::remember(const Ticket& ticket, std::string reply) {
   const ShardTime until = ticket.deadline + (ticket.kept ? limits::idempotency_window : Duration{});
-  const auto [place, fresh] = replies_.try_emplace(ticket.id);
-  Remembered& remembered = place->second;
+  const std::size_t known = replies_.size();
+  Remembered& remembered = replies_.try_emplace(replies_.end(), ticket.id)->second;
+  const bool fresh = replies_.size() > known;
   bytes_ += (fresh ? bytes_per_reply : 0) + reply.size() - remembered.reply.size();
   remembered.reply = std::move(reply);
   remembered.until = std::max(remembered.until, until);

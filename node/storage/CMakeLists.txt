@@ -1,9 +1,9 @@
 # No RocksDB and no threads, so that the simulator can run it.
 bloomery_library(bloomery_storage checkpoint_format.cpp checkpoint_page.cpp checkpoint_parser.cpp checkpoint_store.cpp checkpointer.cpp
-                 cold_reads.cpp encoding.cpp identity.cpp log_store.cpp recovery.cpp shard_loader.cpp storage.cpp)
+                 cold_reads.cpp encoding.cpp identity.cpp journal.cpp log_store.cpp recovery.cpp shard_loader.cpp storage.cpp)
 target_link_libraries(bloomery_storage PUBLIC bloomery_shard PRIVATE PkgConfig::xxhash)
 
-bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp rocks_crc.cpp rocks_database.cpp)
+bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp journal_files.cpp rocks_crc.cpp rocks_database.cpp)
 target_link_libraries(bloomery_disk PUBLIC bloomery_storage PRIVATE RocksDB::rocksdb-shared)
 
 set(crc_symbol _ZN7rocksdb6crc32c6ExtendEjPKcm)

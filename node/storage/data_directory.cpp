@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <fstream>
-#include <random>
 #include <system_error>
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/base/random.hpp"
 #include "node/storage/encoding.hpp"
+#include "node/storage/journal_files.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -25,33 +26,13 @@ constexpr const char* corrupt_file = "CORRUPT";  // in a database's folder
 
 std::string_view name_of(Mode mode) { return mode == Mode::serve ? "serve" : "node"; }
 
-NodeId random_id() {
-  std::random_device device;
-  return std::uniform_int_distribution<NodeId>{1}(device);
-}
-
 tl::unexpected<DiskError> corrupt(std::string what) {
   return tl::unexpected{DiskError{DiskError::Kind::corruption, std::move(what)}};
 }
 
-bool lacks_write_ahead_file(const fs::path& database) {
-  const auto is_one = [](const fs::directory_entry& file) { return file.path().extension() == ".log"; };
-  return fs::exists(database) && std::ranges::none_of(fs::directory_iterator{database}, is_one);
-}
-
-// RocksDB opens without a word when a write-ahead file is gone, or its manifest has lost its tail.
-Stored<std::unique_ptr<RocksDatabase>> open_checked(const fs::path& path, const RocksOptions& options,
-                                                    std::optional<std::uint64_t> changes_at_clean_stop) {
+Stored<std::unique_ptr<RocksDatabase>> open_checked(const fs::path& path, const RocksOptions& options) {
   if (fs::exists(path / corrupt_file)) return corrupt("a compaction found a corrupt file");
-  if (options.create || options.use != RocksOptions::Use::log) return RocksDatabase::open(path, options);
-  if (!changes_at_clean_stop && lacks_write_ahead_file(path)) {
-    return corrupt("its *.log file, which held the latest writes, is missing");
-  }
-  Stored<std::unique_ptr<RocksDatabase>> opened = RocksDatabase::open(path, options);
-  if (opened && (*opened)->changes() < changes_at_clean_stop.value_or(0)) {
-    return corrupt("it has lost writes that it held at the last stop");
-  }
-  return opened;
+  return RocksDatabase::open(path, options);
 }
 
 template <class Action>
@@ -122,29 +103,42 @@ std::optional<std::uint64_t> DataDirectory::changes_at_clean_stop() const {
 }
 
 Result<void> DataDirectory::open_databases(bool create) {
-  Opened log = open_database(log_folder, RocksOptions::Use::log, create);
-  if (!log) return fail(log.error());
-  Opened pages = open_database(pages_folder, RocksOptions::Use::pages, create);
-  if (!pages) return fail(pages.error());
-  log_ = *std::move(log);
-  pages_ = *std::move(pages);
-  storage_.emplace(*log_, *pages_);
-  return {};
+  return open_database(log_folder, create)
+      .and_then([&] { return open_database(pages_folder, create); })
+      .map([this] { storage_.emplace(*log_, *pages_, journal_.get()); });
 }
 
-DataDirectory::Opened DataDirectory::open_database(const std::string& name, RocksOptions::Use use,
-                                                   bool create) {
+Stored<void> DataDirectory::open_log(RocksOptions options) {
+  const fs::path path = folder_.path() / log_folder;
+  options.memtable_bytes *= 2;  // it has only one at a time
+  Stored<std::unique_ptr<RocksDatabase>> log = open_checked(path, options);
+  if (!log) return tl::unexpected{log.error()};
+  // RocksDB opens without a word when its manifest has lost its tail.
+  if (!options.create && (*log)->changes() < changes_at_clean_stop().value_or(0))
+    return corrupt("it has lost writes that it held at the last stop");
+  return open_journal(**log, path, options).map([&](std::unique_ptr<Journal> journal) {
+    log_ = *std::move(log);
+    journal_ = std::move(journal);
+  });
+}
+
+Stored<void> DataDirectory::open_pages(const RocksOptions& options) {
+  return open_checked(folder_.path() / pages_folder, options)
+      .map([this](std::unique_ptr<RocksDatabase> pages) { pages_ = std::move(pages); });
+}
+
+Result<void> DataDirectory::open_database(const std::string& name, bool create) {
   const fs::path path = folder_.path() / name;
   const DiskSpace disk = space();
   const std::uint64_t fitting =
       std::min(options_.memory_hint / 32, disk.capacity == 0 ? options_.memory_hint : disk.reserve() / 16);
-  RocksOptions rocks{.use = use, .create = create, .env = options_.env};
+  RocksOptions rocks{.create = create, .env = options_.env};
   rocks.memtable_bytes = std::clamp<std::uint64_t>(fitting, limits::mib, rocks.memtable_bytes);
   // RocksDB would open it again, and stop at the same place.
   if (options_.mode == Mode::node) rocks.on_corruption = [path] { std::ofstream{path / corrupt_file}; };
 
-  Stored<std::unique_ptr<RocksDatabase>> opened = open_checked(path, rocks, changes_at_clean_stop());
-  if (opened) return *std::move(opened);
+  const Stored<void> opened = name == log_folder ? open_log(rocks) : open_pages(rocks);
+  if (opened) return {};
   if (create || opened.error().kind != DiskError::Kind::corruption) {
     return refuse(fmt::format("cannot be used: {}", opened.error().message));
   }
@@ -161,7 +155,7 @@ DataDirectory::Opened DataDirectory::open_database(const std::string& name, Rock
     folder_.remove(aside);
     folder_.rename(name, aside);
   }
-  return open_database(name, use, true);
+  return open_database(name, true);
 }
 
 Result<void> DataDirectory::mark_all_incomplete() {
@@ -189,7 +183,7 @@ Result<void> DataDirectory::set_cluster(ClusterId cluster, std::uint32_t shards)
 }
 
 Result<void> DataDirectory::mark_clean() {
-  if (const Stored<void> flushed = log_->flush(); !flushed) {
+  if (const Stored<void> flushed = journal_->save(); !flushed) {
     return refuse(fmt::format("cannot be used: {}", flushed.error().message));
   }
   return catching(folder_.path(), [this]() -> Result<void> {

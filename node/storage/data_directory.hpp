@@ -50,8 +50,6 @@ class DataDirectory {
   [[nodiscard]] DiskSpace space() const;
 
  private:
-  using Opened = Result<std::unique_ptr<RocksDatabase>>;
-
   explicit DataDirectory(Options options) : options_(std::move(options)), folder_(options_.path) {}
 
   Result<void> start();
@@ -59,7 +57,9 @@ class DataDirectory {
   Result<void> read_identity();
   [[nodiscard]] std::optional<std::uint64_t> changes_at_clean_stop() const;  // of the log
   Result<void> open_databases(bool create);
-  Opened open_database(const std::string& name, RocksOptions::Use use, bool create);
+  Result<void> open_database(const std::string& name, bool create);
+  Stored<void> open_log(RocksOptions options);
+  Stored<void> open_pages(const RocksOptions& options);
   Result<void> mark_all_incomplete();
   [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
 
@@ -69,6 +69,7 @@ class DataDirectory {
   bool stopped_cleanly_ = false;
   std::string damage_;
   std::unique_ptr<RocksDatabase> log_;
+  std::unique_ptr<Journal> journal_;
   std::unique_ptr<RocksDatabase> pages_;
   std::optional<Storage> storage_;
 };

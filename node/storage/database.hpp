@@ -103,4 +103,16 @@ class Database {
   [[nodiscard]] virtual std::unique_ptr<Snapshot> snapshot() = 0;
 };
 
+// Bytes that can be overwritten. A crash may keep any sectors of what was not synced. Failures are as above.
+class File {
+ public:
+  virtual ~File() = default;
+
+  [[nodiscard]] virtual Stored<void> write(std::uint64_t offset, std::string_view bytes) = 0;
+  [[nodiscard]] virtual Stored<void> sync() = 0;
+
+  // Fewer bytes only at the end of the file.
+  [[nodiscard]] virtual Stored<void> read(std::uint64_t offset, std::size_t bytes, std::string& into) = 0;
+};
+
 }  // namespace bloomery::node

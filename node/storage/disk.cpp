@@ -1,6 +1,7 @@
 #include "node/storage/disk.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <utility>
 
 #include "common/base/limits.hpp"
@@ -16,11 +17,15 @@ constexpr std::uint64_t measure_bytes = limits::mib;
 // A group is copied several times on its way to the disk. Beyond this, sharing a sync gains little.
 constexpr std::uint64_t group_bytes = 8 * limits::mib;
 
-constexpr Duration longest_gathering = 1ms;
+constexpr Duration longest_gathering = 2ms;
+
+const std::vector<EntryPtr>& entries_of(const DiskJob& job) {
+  return std::get<job::WriteLog>(job.work).entries;
+}
 
 std::uint64_t weight_of(const DiskJob& job) {
   std::uint64_t bytes = 0;
-  for (const EntryPtr& entry : std::get<job::WriteLog>(job.work).entries) bytes += weight(*entry);
+  for (const EntryPtr& entry : entries_of(job)) bytes += weight(*entry);
   return bytes;
 }
 
@@ -30,6 +35,7 @@ Disk::Disk(Storage& storage, Hooks hooks) : storage_(&storage), hooks_(std::move
   measure();
   log_.thread = std::thread{[this] { run_log(); }};
   pages_.thread = std::thread{[this] { run_pages(); }};
+  filing_.thread = std::thread{[this] { run_filing(); }};
 }
 
 Disk::~Disk() { stop(); }
@@ -42,9 +48,10 @@ void Disk::submit(std::vector<DiskJob> jobs) {
     for (DiskJob& job : jobs) {
       const bool logs = std::holds_alternative<job::WriteLog>(job.work);
       (logs ? for_log : for_pages) = true;
+      if (logs) waiting_entries_ += entries_of(job).size();
       (logs ? log_ : pages_).queue.push_back(std::move(job));
     }
-    for_log = for_log && log_.queue.size() >= gathering_;
+    for_log = for_log && waiting_entries_ >= gathering_;
   }
   if (for_log) log_.wake.notify_one();
   if (for_pages) pages_.wake.notify_one();
@@ -55,7 +62,8 @@ std::optional<DiskShortage> Disk::shortage() const {
   const std::uint64_t free = free_;
   if (free < reserve) return DiskShortage{reserve, free};
   // A quota refuses writes whatever the file system says is free.
-  if (log_.out_of_space || pages_.out_of_space) return DiskShortage{std::max(reserve, measure_bytes), 0};
+  if (log_.out_of_space || pages_.out_of_space || filing_.out_of_space)
+    return DiskShortage{std::max(reserve, measure_bytes), 0};
   return std::nullopt;
 }
 
@@ -64,8 +72,8 @@ bool Disk::stop() {
     const std::scoped_lock lock{queues_mutex_};
     stopping_ = true;
   }
-  for (Lane* lane : {&log_, &pages_}) lane->wake.notify_one();
-  for (Lane* lane : {&log_, &pages_}) {
+  for (Lane* lane : {&log_, &pages_, &filing_}) lane->wake.notify_one();
+  for (Lane* lane : {&log_, &pages_, &filing_}) {
     if (lane->thread.joinable()) lane->thread.join();
   }
   return drained_ && !fatal_;
@@ -103,6 +111,7 @@ void Disk::run_log() {
       if (!results) return;
       if (hooks_.on_synced) hooks_.on_synced(boot_clock().now() - began);
       deliver(*std::move(results));
+      if (storage_->filing_due()) filing_.wake.notify_one();
       unmeasured += bytes;
     }
     if (const Instant now = boot_clock().now();
@@ -111,18 +120,25 @@ void Disk::run_log() {
       measured_at = now;
       unmeasured = 0;
     }
-    gather(jobs->size(), std::min(longest_gathering, 2 * (boot_clock().now() - taken_at)));
+    gather(*jobs, std::min(longest_gathering, 4 * (boot_clock().now() - taken_at)));
   }
   drained_ = true;
 }
 
-// Writers who wait for their replies would settle into two groups that take turns, and pay for two syncs. So
-// if some came during the last sync, those whom it served get a moment to come back. A lone one never waits.
-void Disk::gather(std::size_t served, Duration patience) {
+// Writers who wait for their replies would settle into groups that take turns, and pay for a sync each. So
+// those whom the last sync served get a moment to come back, unless there was only one: a request makes one
+// entry in a shard.
+void Disk::gather(std::span<const DiskJob> served, Duration patience) {
+  std::size_t entries = 0;
+  std::bitset<limits::shards> shards;
+  for (const DiskJob& job : served) {
+    entries += entries_of(job).size();
+    shards.set(job.shard);
+  }
   std::unique_lock lock{queues_mutex_};
-  if (log_.queue.empty()) return;
-  gathering_ = log_.queue.size() + served * 7 / 8;
-  log_.wake.wait_for(lock, patience, [this] { return stopping_ || log_.queue.size() >= gathering_; });
+  if (waiting_entries_ == 0 && entries <= shards.count()) return;
+  gathering_ = waiting_entries_ + entries - entries / 16;
+  log_.wake.wait_for(lock, patience, [this] { return stopping_ || waiting_entries_ >= gathering_; });
   gathering_ = 0;
 }
 
@@ -141,10 +157,21 @@ void Disk::run_pages() {
   }
 }
 
+void Disk::run_filing() {
+  const auto wait = [this] {
+    std::unique_lock lock{queues_mutex_};
+    filing_.wake.wait_for(lock, poll_period, [this] { return stopping_ || storage_->filing_due(); });
+    return !stopping_ && !fatal_;
+  };
+  while (wait() && persist(filing_, [this] { return storage_->file_log(); })) {
+  }
+}
+
 std::optional<std::vector<DiskJob>> Disk::take(Lane& lane) {
   std::unique_lock lock{queues_mutex_};
   lane.wake.wait_for(lock, poll_period, [&] { return stopping_ || !lane.queue.empty(); });
   if (fatal_ || (stopping_ && lane.queue.empty())) return std::nullopt;
+  if (&lane == &log_) waiting_entries_ = 0;
   return std::exchange(lane.queue, {});
 }
 

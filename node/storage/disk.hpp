@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -16,8 +17,9 @@
 
 namespace bloomery::node {
 
-// Runs disk jobs on two threads: one for log writes, which share syncs (R6), and one for the rest. Its queues
-// are as long as callers make them, so each replica bounds the jobs that it has under way.
+// Runs disk jobs on two threads: one for log writes, which share syncs (R6), and one for the rest. A third
+// files the journal. Its queues are as long as callers make them, so each replica bounds the jobs that it has
+// under way.
 class Disk {
  public:
   // Called on the disk's threads. The last two are never called at once, and may submit.
@@ -54,8 +56,9 @@ class Disk {
   };
 
   void run_log();
-  void gather(std::size_t served, Duration patience);
+  void gather(std::span<const DiskJob> served, Duration patience);
   void run_pages();
+  void run_filing();
 
   // Waits a short while for jobs. Empty once the lane is to end.
   std::optional<std::vector<DiskJob>> take(Lane& lane);
@@ -74,12 +77,14 @@ class Disk {
 
   std::mutex queues_mutex_;
   bool stopping_ = false;
-  std::size_t gathering_ = 0;  // the log's thread sleeps until this many jobs wait
+  std::size_t waiting_entries_ = 0;
+  std::size_t gathering_ = 0;  // the log's thread sleeps until this many entries wait
   std::mutex hooks_mutex_;
   std::atomic<bool> fatal_ = false;
   bool drained_ = false;
   Lane log_;
   Lane pages_;
+  Lane filing_;  // takes no jobs
 };
 
 }  // namespace bloomery::node

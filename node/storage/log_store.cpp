@@ -6,7 +6,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
-#include "common/base/overloaded.hpp"
+#include "node/shard/well_formed.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
@@ -48,14 +48,19 @@ struct NetWrite {
   }
 };
 
+bool leads_up_to(LogIndex last, const Run& entries) {
+  if (entries.size() > last) return false;
+  LogIndex index = last - entries.size();
+  return std::ranges::all_of(entries, [&](const EntryPtr& entry) {
+    return index_of(entry) == ++index && well_formed(entry->command);
+  });
+}
+
 // Empty unless the value holds consecutive entries that end at the key's index.
 Run unseal_run(ShardId shard, std::string_view key, std::string_view value) {
   Run run = unseal<Run>(key, value).value_or(Run{});
-  if (run.empty() || key != run_key(shard, index_of(run.back()))) return {};
-  for (std::size_t place = 0; place < run.size(); ++place) {
-    const bool follows = place == 0 || index_of(run[place]) - 1 == index_of(run[place - 1]);
-    if (!follows || index_of(run[place]) == 0 || !well_formed(*run[place])) return {};
-  }
+  if (run.empty() || key != run_key(shard, index_of(run.back())) || !leads_up_to(index_of(run.back()), run))
+    return {};
   return run;
 }
 
@@ -89,40 +94,18 @@ void erase_runs(Batch& batch, ShardId shard, LogIndex after, LogIndex through) {
   if (after < through) batch.erase(run_key(shard, after + 1), run_key(shard, through + 1));
 }
 
-bool well_formed(const KeyBatch& keys) {
-  std::uint64_t count = 0;
-  for (const PartitionSlice& slice : keys.slices) count += slice.keys;
-  return keys.width >= 1 && count * keys.width == keys.hashes.size();
-}
-
-bool well_formed(const Descriptor& descriptor) {
-  return descriptor.first_layer.valid() && descriptor.goal.partitions >= 1 &&
-         descriptor.goal.partitions <= limits::partitions;
-}
-
 }  // namespace
 
 std::string log_meta_key(ShardId shard) { return make_key(shard, meta_tag); }
 
 std::string run_key(ShardId shard, LogIndex last) { return make_key(shard, entry_tag, last); }
 
-bool well_formed(const Entry& entry) {
-  const auto valid_layers = [](const command::NewLayers& growth) {
-    return std::ranges::all_of(growth.layers, &filter::LayerGeometry::valid);
-  };
-  return std::visit(
-      Overloaded{[](const command::Add& add) { return well_formed(*add.keys); },
-                 [](const command::Remove& remove) { return well_formed(*remove.keys); },
-                 [](const command::Unite& unite) { return unite.load.piece.valid(); },
-                 [](const request::LoadPiece& load) { return load.piece.valid(); },
-                 [&](const command::Grow& grow) { return std::ranges::all_of(grow.growths, valid_layers); },
-                 [](const command::Create& create) { return well_formed(create.descriptor); },
-                 [](const request::MakePartitions& make) { return well_formed(make.descriptor); },
-                 [](const auto& /*other*/) { return true; }},
-      entry.command);
+bool well_formed(const job::WriteLog& write) {
+  const LogMeta& meta = write.meta;
+  return meta.base.index <= meta.last && meta.last <= max_index && leads_up_to(meta.last, write.entries);
 }
 
-Stored<void> LogWriter::write(std::span<const DiskJob> jobs) {
+Stored<void> LogWriter::write(std::span<const DiskJob> jobs, std::optional<Record> also) {
   std::map<ShardId, NetWrite> writes;
   for (const DiskJob& job : jobs) writes[job.shard].include(std::get<job::WriteLog>(job.work));
 
@@ -144,7 +127,8 @@ Stored<void> LogWriter::write(std::span<const DiskJob> jobs) {
     const std::string key = log_meta_key(shard);
     batch.put(key, seal(key, write.meta));
   }
-  return log_->write(batch).and_then([this] { return log_->sync(); }).map([&] { extents_.merge(written); });
+  if (also) batch.put(std::move(also->key), std::move(also->value));
+  return log_->write(batch).map([&] { extents_.merge(written); });
 }
 
 Result<std::optional<LogMeta>> LogReader::meta() {

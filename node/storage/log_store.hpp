@@ -20,15 +20,15 @@ namespace bloomery::node {
 // RocksDB's cost is mostly by the key, so the entries that a shard writes in one sync are one value: a run.
 [[nodiscard]] std::string run_key(ShardId shard, LogIndex last);
 
-// Whether applying it stays within its own arrays, and builds only valid layers.
-[[nodiscard]] bool well_formed(const Entry& entry);
+// Whether its entries are well formed, and fit its bounds.
+[[nodiscard]] bool well_formed(const job::WriteLog& write);
 
 class LogWriter {
  public:
   explicit LogWriter(Database& log) : log_(&log) {}
 
-  // Every job is a WriteLog. They take effect together, and are synced.
-  [[nodiscard]] Stored<void> write(std::span<const DiskJob> jobs);
+  // Every job is a WriteLog. They take effect together, and with `also`, but are not synced.
+  [[nodiscard]] Stored<void> write(std::span<const DiskJob> jobs, std::optional<Record> also = {});
 
  private:
   // No run ends outside (base, last].

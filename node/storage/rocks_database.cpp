@@ -17,6 +17,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "node/storage/rocks_status.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -26,17 +27,6 @@ using limits::mib;
 using rocksdb::Status;
 
 constexpr Duration tidy_period = 500ms;
-
-Stored<void> check(const Status& status) {
-  if (status.ok()) return {};
-  using Kind = DiskError::Kind;
-  const bool damaged = status.IsCorruption() || status.IsPathNotFound();
-  // A write that waited for a flush gets that flush's error as text.
-  const bool full = status.IsNoSpace() ||
-                    (status.IsIncomplete() && status.ToString().find("No space") != std::string::npos);
-  const Kind kind = full ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
-  return tl::unexpected{DiskError{kind, status.ToString()}};
-}
 
 // Has a file that erases a range compacted at once, down to the level where the range's data lies.
 class RangeErasures : public rocksdb::TablePropertiesCollector {
@@ -102,7 +92,6 @@ rocksdb::Options tune(const RocksOptions& wanted) {
   rocksdb::Options options;
   if (wanted.env != nullptr) options.env = wanted.env;
   options.create_if_missing = wanted.create;
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   options.avoid_flush_during_shutdown = true;
   options.compression = rocksdb::kNoCompression;
   options.allow_concurrent_memtable_write = false;
@@ -110,7 +99,7 @@ rocksdb::Options tune(const RocksOptions& wanted) {
   options.write_buffer_size = wanted.memtable_bytes;
   rocksdb::BlockBasedTableOptions tables;
   tables.block_cache = rocksdb::NewLRUCache(256 * kib, 0);
-  tables.block_size = 16 * kib;
+  tables.block_size = 4 * kib;  // a cold read takes one from each level
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
 
   // Pages and batches of keys are written once, to a blob file. Compaction moves only their keys, so it can
@@ -121,6 +110,7 @@ rocksdb::Options tune(const RocksOptions& wanted) {
   options.level0_file_num_compaction_trigger = 1;
   options.max_bytes_for_level_base = std::max(mib, wanted.memtable_bytes / 2);
   options.target_file_size_base = options.max_bytes_for_level_base / 2;
+  options.target_file_size_multiplier = 2;  // so that the files of a million filters can all stay open
   options.table_properties_collector_factories = {std::make_shared<RangeErasures::Factory>()};
   // Two flush threads, so that the log's flush never waits for that of the pages.
   options.env->IncBackgroundThreadsIfNeeded(2, rocksdb::Env::HIGH);
@@ -174,7 +164,6 @@ class Rocks : public RocksDatabase {
  public:
   Rocks(std::unique_ptr<rocksdb::DB> db, const RocksOptions& options, std::shared_ptr<Errors> errors)
       : db_(std::move(db)),
-        logged_(options.use == RocksOptions::Use::log),
         tolerated_garbage_(2 * options.memtable_bytes),
         errors_(std::move(errors)),
         janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
@@ -199,18 +188,15 @@ class Rocks : public RocksDatabase {
       if (const Status added = changes.Put("", ""); !added.ok()) return check(added);
     }
     rocksdb::WriteOptions options;
-    options.sync = logged_;
-    options.disableWAL = !logged_;
-    if (Stored<void> ready = resume().and_then([this] { return prepare_to_log(); }); !ready) return ready;
+    options.disableWAL = true;
+    if (Stored<void> ready = resume(); !ready) return ready;
     const Status written = db_->Write(options, &changes);
     if (written.ok() && erases_range) erased_range_ = true;
     return check(written);
   }
 
-  Stored<void> sync() override { return logged_ ? Stored<void>{} : flush(); }
-
   // Once the disk has been full, Flush() can report success for work that is not done.
-  Stored<void> flush() override {
+  Stored<void> sync() override {
     for (int polls = 0; polls < 1000; ++polls, std::this_thread::sleep_for(1ms)) {
       if (Stored<void> asked = ask_for_flush(); !asked) return asked;
       if (number(rocksdb::DB::Properties::kNumEntriesActiveMemTable) == 0 &&
@@ -226,21 +212,6 @@ class Rocks : public RocksDatabase {
   std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
 
  private:
-  // Leaves RocksDB able to resume if the next write to its write-ahead file fails. Resume() replaces that
-  // file only if the memtable holds something, and it waits for ever for a flush that was due but had not
-  // begun.
-  Stored<void> prepare_to_log() {
-    if (!logged_) return {};
-    rocksdb::WriteOptions unlogged;
-    unlogged.disableWAL = true;
-    const Status occupied = db_->Put(unlogged, "", "");
-    for (int polls = 0; polls < 10'000 && occupied.ok() && !errors_->out_of_space; ++polls) {
-      if (number(rocksdb::DB::Properties::kMemTableFlushPending) == 0) break;
-      std::this_thread::sleep_for(100us);
-    }
-    return check(occupied);
-  }
-
   Stored<void> ask_for_flush() {
     rocksdb::FlushOptions options;
     options.allow_write_stall = true;
@@ -326,7 +297,6 @@ class Rocks : public RocksDatabase {
   }
 
   std::unique_ptr<rocksdb::DB> db_;
-  bool logged_;
   std::uint64_t tolerated_garbage_;
   std::shared_ptr<Errors> errors_;
   std::mutex resume_mutex_;

@@ -15,12 +15,6 @@ class Env;
 namespace bloomery::node {
 
 struct RocksOptions {
-  enum class Use : std::uint8_t {
-    log,    // each write goes to RocksDB's own log, and is synced
-    pages,  // writes stay in memory until it fills, or until sync()
-  };
-
-  Use use = Use::log;
   bool create = false;  // otherwise a missing database is corruption
   std::size_t memtable_bytes = std::size_t{16} << 20;
   rocksdb::Env* env = nullptr;  // null for the real file system
@@ -29,14 +23,12 @@ struct RocksOptions {
   std::function<void()> on_corruption;
 };
 
-// Gives back the space of what is erased by itself, on a thread of its own.
+// Writes stay in memory until it fills, or until sync(), which only the thread that writes may call. It gives
+// back the space of what is erased by itself, on a thread of its own.
 class RocksDatabase : public Database {
  public:
   [[nodiscard]] static Stored<std::unique_ptr<RocksDatabase>> open(const std::filesystem::path& path,
                                                                    RocksOptions options);
-
-  // Moves all that was written to table files. For the thread that writes.
-  [[nodiscard]] virtual Stored<void> flush() = 0;
 
   // Grows with every change, and falls only if changes were lost.
   [[nodiscard]] virtual std::uint64_t changes() const = 0;

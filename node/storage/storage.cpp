@@ -14,17 +14,24 @@ DiskResult result_of(const DiskJob& job, Result<Read> read) {
 }  // namespace
 
 Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
+  if (const Stored<void> filed = catch_up(); !filed)
+    return fail(ErrorCode::unavailable, "{}", filed.error().message);
   return recover_shard(*log_, *pages_, shard, shards, budget);
 }
 
 Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs) {
-  return writer_.write(jobs).map([jobs] {
+  const Stored<void> synced = journal_ != nullptr
+                                  ? journal_->append(jobs)
+                                  : writer_.write(jobs).and_then([this] { return log_->sync(); });
+  return synced.map([jobs] {
     std::vector<DiskResult> results;
     results.reserve(jobs.size());
     for (const DiskJob& job : jobs) results.push_back({job.shard, job.serial, outcome::LogWritten{}});
     return results;
   });
 }
+
+Stored<void> Storage::file_log() { return filing_due() ? journal_->save() : catch_up(); }
 
 Stored<std::optional<DiskResult>> Storage::run(const DiskJob& job) {
   Stored<std::optional<DiskResult>> result = run_unflushed(job);
@@ -41,7 +48,8 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     });
   }
   if (const auto* read = std::get_if<job::ReadLog>(&job.work)) {
-    return result_of(job, LogReader{*log_, job.shard}.read(*read));
+    return catch_up().map(
+        [&] { return std::optional{result_of(job, LogReader{*log_, job.shard}.read(*read))}; });
   }
   if (const auto* read = std::get_if<job::ReadSnapshot>(&job.work)) {
     return result_of(job, read_snapshot(job, read->max_bytes));

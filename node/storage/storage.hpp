@@ -11,6 +11,7 @@
 #include "node/storage/checkpoint_store.hpp"
 #include "node/storage/database.hpp"
 #include "node/storage/disk_job.hpp"
+#include "node/storage/journal.hpp"
 #include "node/storage/log_store.hpp"
 #include "node/storage/recovery.hpp"
 
@@ -20,14 +21,21 @@ namespace bloomery::node {
 // rest. A call that fails for lack of space may be made again; after any other failure, stop (R16).
 class Storage {
  public:
-  Storage(Database& log, Database& pages) : log_(&log), pages_(&pages), writer_(log) {}
+  // Without a journal, each log write syncs the log's database.
+  Storage(Database& log, Database& pages, Journal* journal = nullptr)
+      : log_(&log), pages_(&pages), journal_(journal), writer_(log) {}
 
-  // Any thread may call it, for a shard with no job under way. The only error is out_of_memory.
+  // Any thread may call it, for a shard with no job under way. The only error is out_of_memory, unless the
+  // disk fails writes.
   [[nodiscard]] Result<RecoveredShard> recover(ShardId shard, std::uint32_t shards,
                                                MemoryBudget& budget) const;
 
   // WriteLog jobs of any shards, with one sync (R6). Gives a result for each.
   [[nodiscard]] Stored<std::vector<DiskResult>> write_log(std::span<const DiskJob> jobs);
+
+  // Files the journal's records. Any thread calls it now and then, and soon once it is due.
+  [[nodiscard]] Stored<void> file_log();
+  [[nodiscard]] bool filing_due() const { return journal_ != nullptr && journal_->save_due(); }
 
   // Any job but a WriteLog. What a read meets is no error, but the outcome Damaged.
   [[nodiscard]] Stored<std::optional<DiskResult>> run(const DiskJob& job);
@@ -38,10 +46,14 @@ class Storage {
   [[nodiscard]] Stored<void> flush_if_due();
 
  private:
+  [[nodiscard]] Stored<void> catch_up() const {
+    return journal_ != nullptr ? journal_->catch_up() : Stored<void>{};
+  }
   [[nodiscard]] Result<outcome::SnapshotRead> read_snapshot(const DiskJob& job, std::size_t max_bytes);
 
   Database* log_;
   Database* pages_;
+  Journal* journal_;
   LogWriter writer_;
   std::map<std::pair<ShardId, std::uint64_t>, CheckpointReader> snapshots_;
   bool flush_due_ = false;

@@ -126,7 +126,7 @@ TEST(FullDisk, ServeRefusesWritesGoesOnCheckingAndRecovers) {
   EXPECT_EQ(trues(http.post(check_path, keys("after", 0, 100))), 100);
 }
 
-TEST(FullDisk, ServeSurvivesWhenTheFirstWriteToANewLogFileFails) {
+TEST(FullDisk, ServeSurvivesWhenItsLogCannotBeFlushed) {
   const SmallDisk disk;
   if (!disk.mounted()) GTEST_SKIP() << disk.refusal();
   Serve serve;
@@ -135,7 +135,7 @@ TEST(FullDisk, ServeSurvivesWhenTheFirstWriteToANewLogFileFails) {
   HttpClient http = serve.client();
   ASSERT_EQ(http.put("/v1/filters/keys", R"({"capacity":2e6,"partitions":1})").status, 201);
 
-  // A batch larger than a memtable makes the next write begin a new file, for which no space is set aside.
+  // A batch larger than a file of the journal makes the next write begin the other, and so starts a flush.
   const std::string batch = keys("big", 0, 200'000);
   for (int round = 0; round < 3; ++round) {
     ASSERT_TRUE(wait_until([&] { return http.post(add_path, batch).status != 507; }));
@@ -185,15 +185,19 @@ TEST(Corruption, ANodeWithABadPageOrABadLogIsRefilledFromItsPeers) {
   const Workload load{cluster};
   ClusterNode& node = cluster.node(0);
   ASSERT_NO_FATAL_FAILURE(add_until_checkpointed(cluster.router(), node));
-  for (const auto& [folder, extension] : {std::pair{"pages", ".blob"}, std::pair{"log", ".log"}}) {
-    SCOPED_TRACE(folder);
+  for (const bool in_pages : {true, false}) {
+    SCOPED_TRACE(in_pages);
     load.wait_for_progress();
     node.kill();
-    flip_a_byte(largest(node.data() / folder, extension));
+    if (in_pages) {
+      flip_a_byte(largest(node.data() / "pages", ".blob"));
+    } else {
+      fs::remove(node.data() / "log" / "journal-0");
+    }
     node.restart();
     ASSERT_TRUE(
         wait_until([&] { return testing::Value(node.process().err(), HasSubstr("installed a snap")); }));
-    EXPECT_THAT(node.process().err(), ContainsRegex("damaged.*Corruption"));
+    EXPECT_THAT(node.process().err(), ContainsRegex(in_pages ? "damaged.*Corruption" : "damaged.*journal-0"));
     expect_whole(cluster);
   }
   EXPECT_EQ(trues(check_bulk(cluster.router())), bulk_keys);
@@ -219,23 +223,12 @@ TEST(Corruption, ServeNamesADamagedShardAndServesTheOthers) {
 TEST(Corruption, ServeDoesNotStartOnADamagedLog) {
   Serve serve;
   create_keys(serve);
-  // A flush may retire the write-ahead file just before the kill, and then damage to it would harm nothing.
-  const fs::path log = serve.data() / "log";
-  const auto is_write_ahead = [](const auto& file) { return file.path().extension() == ".log"; };
-  for (int round = 1;; ++round) {
-    ASSERT_LT(round, 20);
-    for (std::size_t first = 0; first < 20'000; first += 1000) {
-      ASSERT_EQ(serve.client().post(add_path, keys("kept", first, 1000)).status, 200);
-    }
-    serve.kill();
-    const bool lone = std::ranges::count_if(fs::directory_iterator{log}, is_write_ahead) == 1;
-    if (lone && !largest(log, ".log").empty() && fs::file_size(largest(log, ".log")) > 70'000) break;
-    serve.restart();
-  }
-  flip_a_byte(largest(log, ".log"));
+  ASSERT_EQ(serve.client().post(add_path, keys("kept", 0, 1000)).status, 200);
+  serve.kill();
+  fs::remove(serve.data() / "log" / "journal-0");
   serve.start();
   EXPECT_EQ(serve.process().wait(), 1);
-  EXPECT_THAT(serve.process().err(), HasSubstr(serve.data().string() + "\" is damaged in log/: Corruption"));
+  EXPECT_THAT(serve.process().err(), HasSubstr(serve.data().string() + "\" is damaged in log/: "));
 }
 
 }  // namespace

@@ -12,4 +12,5 @@ bloomery_test(disk_test SOURCES crc_test.cpp data_directory_test.cpp faulty_file
 add_dependencies(disk_test bloomery)
 
 bloomery_fuzz(checkpoint LIBRARIES bloomery_storage)
+bloomery_fuzz(journal LIBRARIES bloomery_storage)
 bloomery_fuzz(log LIBRARIES bloomery_storage)

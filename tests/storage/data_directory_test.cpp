@@ -173,11 +173,9 @@ TEST_F(Directory, AfterACleanStopNoticesALogThatWentBack) {
   EXPECT_THAT(refusal(), HasSubstr("is damaged in log/: it has lost writes that it held at the last stop"));
 }
 
-TEST_F(Directory, AfterACrashNoticesThatSomeoneTidiedAwayItsLogFiles) {
+TEST_F(Directory, AfterACrashNoticesThatItsJournalIsGone) {
   fill(Mode::serve, false);
-  for (const fs::path& file : files_in(path)) {
-    if (file.extension() == ".log") fs::remove(file);
-  }
+  fs::remove(path / "log" / "journal-0");
   EXPECT_TRUE(damage_is_noticed());
   EXPECT_TRUE(damage_is_noticed()) << "at the second start";
 }

@@ -11,6 +11,9 @@
 #include <random>
 #include <string>
 
+#include "tests/storage/files.hpp"
+#include "tests/storage/memory_file.hpp"
+
 namespace bloomery::test {
 
 namespace fs = std::filesystem;
@@ -24,6 +27,7 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
   struct Content {
     std::string bytes;
     std::size_t synced = 0;
+    std::optional<std::string> synced_bytes;  // instead, of a file that is overwritten
   };
   using Names = std::map<fs::path, std::shared_ptr<Content>>;
 
@@ -37,6 +41,16 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
     if (IOStatus status = step(); !status.ok()) return status;
     if (IOStatus status = target()->NewWritableFile(path, options, file, debug); !status.ok()) return status;
     *file = std::make_unique<File>(std::move(*file), *this, names[path] = std::make_shared<Content>());
+    return IOStatus::OK();
+  }
+
+  IOStatus NewRandomRWFile(const std::string& path, const FileOptions& options,
+                           std::unique_ptr<rocksdb::FSRandomRWFile>* file, IODebugContext* debug) override {
+    const std::scoped_lock lock{mutex};
+    if (IOStatus status = target()->NewRandomRWFile(path, options, file, debug); !status.ok()) return status;
+    const std::string bytes = read_file(path);
+    synced_names[path] = names[path] = std::make_shared<Content>(Content{bytes, 0, bytes});
+    *file = std::make_unique<OverwrittenFile>(std::move(*file), *this, names[path]);
     return IOStatus::OK();
   }
 
@@ -96,6 +110,30 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
       return files_.sync([this] { content_->synced = content_->bytes.size(); });
     }
     IOStatus Fsync(const IOOptions& options, IODebugContext* debug) override { return Sync(options, debug); }
+
+   private:
+    Files& files_;
+    std::shared_ptr<Content> content_;
+  };
+
+  class OverwrittenFile : public rocksdb::FSRandomRWFileOwnerWrapper {
+   public:
+    OverwrittenFile(std::unique_ptr<FSRandomRWFile> real, Files& files, std::shared_ptr<Content> content)
+        : FSRandomRWFileOwnerWrapper(std::move(real)), files_(files), content_(std::move(content)) {}
+
+    IOStatus Write(std::uint64_t offset, const rocksdb::Slice& data, const IOOptions& options,
+                   IODebugContext* debug) override {
+      const std::scoped_lock lock{files_.mutex};
+      const IOStatus status = files_.step();
+      const rocksdb::Slice written{data.data(), status.ok() ? data.size() : data.size() / 8};
+      overwrite(content_->bytes, offset, written.ToStringView());
+      const IOStatus real = FSRandomRWFileOwnerWrapper::Write(offset, written, options, debug);
+      return status.ok() ? real : status;
+    }
+
+    IOStatus Sync(const IOOptions&, IODebugContext*) override {
+      return files_.sync([this] { content_->synced_bytes = content_->bytes; });
+    }
 
    private:
     Files& files_;
@@ -177,6 +215,11 @@ FaultyFileSystem::Image FaultyFileSystem::image(std::uint64_t seed) const {
   const bool harsh = seed % 2 == 0;
   std::map<fs::path, std::pair<std::shared_ptr<Files::Content>, std::size_t>> kept;
   for (const auto& [path, content] : harsh ? files_->synced_names : files_->names) {
+    if (const std::optional<std::string>& synced = content->synced_bytes) {
+      const std::string left = harsh ? *synced : tear(content->bytes, *synced, random);
+      kept[path] = {std::make_shared<Files::Content>(Files::Content{left}), left.size()};
+      continue;
+    }
     const std::size_t unsynced = content->bytes.size() - content->synced;
     kept[path] = {content, content->synced + (harsh ? 0 : random() % (unsynced + 1))};
   }

@@ -4,11 +4,13 @@
 #include <cstdlib>
 
 #include "common/base/codec.hpp"
+#include "common/base/limits.hpp"
 #include "common/net/hello.hpp"
 #include "node/replication/messages.hpp"
 #include "node/storage/identity.hpp"
 #include "tests/storage/files.hpp"
 #include "tests/storage/memory_database.hpp"
+#include "tests/storage/memory_file.hpp"
 #include "tests/storage/plain_replica.hpp"
 
 namespace bloomery::test {
@@ -95,6 +97,25 @@ TEST_F(Format, OfTheLogAndTheCheckpointIsPinnedAndGivesBackEveryKey) {
     const Response response = reader.state().check(*add_keys({1, 0}, seed, keys, {}).keys);
     EXPECT_THAT(std::get<response::Answers>(response).answers, testing::Each(filter::Answer::yes));
   }
+}
+
+TEST_F(Format, OfTheJournalIsPinned) {
+  MemoryDatabase log;
+  MemoryFiles files;
+  Journal journal{log, files.open(), limits::mib};
+  ASSERT_TRUE(journal.create(1));
+  const std::string progress = dump(log);
+  const job::WriteLog write{{.commit = 1, .last = 2}, {history.entry(1), history.entry(2)}};
+  ASSERT_TRUE(journal.append(std::vector<DiskJob>{{.shard = 0, .work = write}}));
+  const std::string stored = fixture("data-1/journal", files.contents[0].synced);
+  const std::string stored_progress = fixture("data-1/journal-progress", progress);
+  EXPECT_TRUE(stored == files.contents[0].synced && stored_progress == progress) << advice;
+
+  MemoryDatabase old_log;
+  restore(old_log, stored_progress);
+  files.contents[0].written = stored;
+  ASSERT_TRUE(Journal(old_log, files.open(), limits::mib).recover());
+  EXPECT_EQ(LogReader(old_log, 0).read({1, 2, limits::mib}).value().entries.size(), 2U);
 }
 
 TEST_F(Format, OfFramesIsPinned) {

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "common/base/limits.hpp"
-#include "node/storage/rocks_database.hpp"
+#include "node/storage/journal_files.hpp"
 #include "tests/storage/faulty_file_system.hpp"
 #include "tests/storage/memory_database.hpp"
 #include "tests/storage/plain_replica.hpp"
@@ -18,24 +18,29 @@ using namespace node;
 // Memtables of two pages, so that RocksDB flushes parts of a partition by itself.
 struct Machine {
   explicit Machine(const FaultyFileSystem::Image& image = {}, const std::filesystem::path& from = {})
-      : log(open(image, from, "log", RocksOptions::Use::log)),
-        pages(open({}, from, "pages", RocksOptions::Use::pages)) {}
-
-  std::unique_ptr<RocksDatabase> open(const FaultyFileSystem::Image& image, const std::filesystem::path& from,
-                                      const char* name, RocksOptions::Use use) {
+      : options{.create = from.empty(), .memtable_bytes = 64 * limits::kib, .env = files.env()} {
     if (image) image(from, folder.path());
-    auto opened = RocksDatabase::open(
-        folder.path() / name,
-        {.use = use, .create = from.empty(), .memtable_bytes = 64 * limits::kib, .env = files.env()});
-    if (!opened) throw std::runtime_error{opened.error().message};
-    return *std::move(opened);
+    log = opened(RocksDatabase::open(folder.path() / "log", options));
+    pages = opened(RocksDatabase::open(folder.path() / "pages", options));
+    RocksOptions two_records_a_file = options;
+    two_records_a_file.memtable_bytes = 4 * Journal::block_bytes;
+    journal = opened(open_journal(*log, folder.path() / "log", two_records_a_file));
+    storage.emplace(*log, *pages, journal.get());
+  }
+
+  template <class T>
+  static T opened(Stored<T> result) {
+    if (!result) throw std::runtime_error{result.error().message};
+    return *std::move(result);
   }
 
   TempDir folder;
   FaultyFileSystem files;
+  RocksOptions options;
   std::unique_ptr<RocksDatabase> log;
   std::unique_ptr<RocksDatabase> pages;
-  Storage storage{*log, *pages};
+  std::unique_ptr<Journal> journal;
+  std::optional<Storage> storage;
 };
 
 enum class Story { checkpoint, eviction, snapshot_install };
@@ -89,7 +94,7 @@ class PowerCut : public testing::TestWithParam<Story> {
 
   void expect_survival(const Machine& before, const Cut& cut) {
     Machine after{cut.image, before.folder.path()};
-    PlainReplica replica{history, after.storage};
+    PlainReplica replica{history, *after.storage};
     EXPECT_GE(replica.logged(), cut.acknowledged);
     if (replica.incomplete()) {
       EXPECT_EQ(cut.acknowledged, 0U);
@@ -97,7 +102,7 @@ class PowerCut : public testing::TestWithParam<Story> {
     }
     replica.advance_to(history.last());
     replica.checkpoint();
-    EXPECT_EQ(essence(PlainReplica{history, after.storage}.state()), essence(history.state()));
+    EXPECT_EQ(essence(PlainReplica{history, *after.storage}.state()), essence(history.state()));
   }
 
   History history;
@@ -110,7 +115,7 @@ class PowerCut : public testing::TestWithParam<Story> {
 TEST_P(PowerCut, AtAnyStepLosesNothingThatWasAcknowledged) {
   std::vector<Cut> cuts;
   Machine machine;
-  PlainReplica replica{history, machine.storage};
+  PlainReplica replica{history, *machine.storage};
   prepare(replica);
   machine.files.before_each_step([&] {
     for (int way = 0; way < 2; ++way) cuts.push_back(cut(machine, cuts.size()));
@@ -131,7 +136,7 @@ TEST_P(PowerCut, AfterAnySyncFailsLosesNothingThatWasAcknowledged) {
   for (std::uint64_t syncs = 0; !HasFailure(); ++syncs) {
     SCOPED_TRACE(fmt::format("after {} syncs", syncs));
     Machine machine;
-    PlainReplica replica{history, machine.storage};
+    PlainReplica replica{history, *machine.storage};
     prepare(replica);
     machine.files.fail_sync_after(syncs);
     try {
@@ -152,7 +157,7 @@ TEST_P(PowerCut, OnADiskThatFillsAtAnyStepLosesNothingAndWorkResumesWithSpace) {
   for (std::uint64_t steps = 0; !HasFailure(); ++steps) {
     SCOPED_TRACE(fmt::format("after {} steps", steps));
     Machine machine;
-    PlainReplica replica{history, machine.storage};
+    PlainReplica replica{history, *machine.storage};
     prepare(replica);
     int refusals = 0;
     replica.on_no_space = [&] {

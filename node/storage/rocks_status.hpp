@@ -1,0 +1,21 @@
+#pragma once
+
+#include <rocksdb/status.h>
+
+#include "node/storage/database.hpp"
+
+// For source files only.
+namespace bloomery::node {
+
+[[nodiscard]] inline Stored<void> check(const rocksdb::Status& status) {
+  if (status.ok()) return {};
+  using Kind = DiskError::Kind;
+  const bool damaged = status.IsCorruption() || status.IsPathNotFound();
+  // A write that waited for a flush gets that flush's error as text.
+  const bool full = status.IsNoSpace() ||
+                    (status.IsIncomplete() && status.ToString().find("No space") != std::string::npos);
+  const Kind kind = full ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
+  return tl::unexpected{DiskError{kind, status.ToString()}};
+}
+
+}  // namespace bloomery::node
