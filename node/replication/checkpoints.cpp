@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::size_t slices_per_turn = 4;
 
+// A byte of checkpoint costs about as much as one of log. More log makes adds cheaper, and a start slower.
+constexpr std::uint64_t log_per_page_byte = 2;
+
 }  // namespace
 
 // A round rewrites every changed page of the shard, however little was dropped.
@@ -34,7 +37,7 @@ bool Checkpoints::due(const Core& core) {
     return false;
   // An imported page changes once, so waiting saves no write, and would only let the log grow.
   const std::uint64_t pending = Checkpointer::pending_bytes(state);
-  worthwhile_bytes_ = pending - std::min(pending, state.changes().loaded_bytes);
+  worthwhile_bytes_ = log_per_page_byte * (pending - std::min(pending, state.changes().loaded_bytes));
   return logged >= worthwhile_bytes_;
 }
 

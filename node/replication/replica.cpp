@@ -144,6 +144,7 @@ void Replica::on_record(const ShardRecord& record) {
 }
 
 void Replica::on_tick() {
+  ticked_ = true;
   core_.holds.lapse(core_.site);
   if (core_.has_data()) core_.state().on_tick(core_.site.awake);
   std::visit(Overloaded{[&](Follower& follower) {
@@ -217,13 +218,23 @@ void Replica::advance_election() {
   }
 }
 
+// No client waits for a follower's adds, so it applies them together, and not between a leader's message and
+// the sync that the leader waits for.
+bool Replica::applying_can_wait() const {
+  const LogIndex next = core_.applied() + 1;
+  return !ticked_ && std::holds_alternative<Follower>(role_) && next <= core_.log.commit() &&
+         std::holds_alternative<command::Add>(core_.log.at(next)->command) &&
+         core_.log.bytes_after(next - 1) < core_.site.tuning.append_bytes;
+}
+
 std::vector<Replica::Applied> Replica::apply() {
   advance_election();
   auto* leader = std::get_if<Leader>(&role_);
   if (leader != nullptr) leader->advance_commit(core_);
 
   std::vector<Applied> applied;
-  if (!core_.has_data() || core_.checkpointer().holds_state()) return applied;
+  if (!core_.has_data() || core_.checkpointer().holds_state() || applying_can_wait()) return applied;
+  ticked_ = false;
 
   // Only what is synced, so that no checkpoint runs ahead of the log on disk.
   while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {

@@ -42,6 +42,7 @@ class Replica {
   [[nodiscard]] bool still_needed() const;
 
  private:
+  [[nodiscard]] bool applying_can_wait() const;
   void take(NodeId from, const message::Append& append);
   void take(NodeId from, const message::Appended& ack);
   void take(NodeId from, const message::Canvass& canvass);
@@ -65,6 +66,7 @@ class Replica {
   std::variant<Follower, Successor, Leader> role_;
   std::optional<Candidate> candidate_;  // a follower goes on following while it stands
   Instant stand_not_before_;
+  bool ticked_ = false;  // since entries were last applied
 };
 
 }  // namespace bloomery::node
