@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "common/base/byte_order_mark.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 
@@ -13,7 +14,6 @@ namespace bloomery::bench {
 namespace {
 
 constexpr std::string_view blank_digits = "................";
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 // Each step can be undone, so no two numbers give the same result.
 std::uint64_t scramble(std::uint64_t number) {
@@ -46,7 +46,7 @@ Result<void> Keys::load(const std::string& path, const Protocol& protocol) {
   std::uint64_t number = 1;
   for (; file.getline(line.data(), static_cast<std::streamsize>(line.size())); ++number) {
     std::string_view key{line.data(), static_cast<std::size_t>(file.gcount()) - (file.eof() ? 0 : 1)};
-    if (number == 1 && key.starts_with(byte_order_mark)) key.remove_prefix(byte_order_mark.size());
+    if (number == 1) key = without_byte_order_mark(key);
     if (number == 1 && key.starts_with("\xFF\xFE")) return refuse("it is UTF-16; save it as UTF-8");
     if (key.ends_with('\r')) key.remove_suffix(1);
     if (number == 1 && file.eof() && key.find('\r') != key.npos) {

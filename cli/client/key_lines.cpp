@@ -6,12 +6,12 @@
 #include <array>
 #include <utility>
 
+#include "common/base/byte_order_mark.hpp"
+
 namespace bloomery {
 namespace {
 
 using namespace std::string_view_literals;
-
-constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 
 struct Signature {
   std::string_view start;
@@ -24,7 +24,8 @@ constexpr auto signatures = std::to_array<Signature>({
     {"\0\0\xfe\xff"sv, "is UTF-32; convert the list, as with iconv -f UTF-32 -t UTF-8"},
     {"\xff\xfe", "is UTF-16; convert the list, as with iconv -f UTF-16 -t UTF-8"},
     {"\xfe\xff", "is UTF-16; convert the list, as with iconv -f UTF-16 -t UTF-8"},
-    {utf8_mark, "starts with a byte-order mark, as where two lists were joined; give them one at a time"},
+    {byte_order_mark,
+     "starts with a byte-order mark, as where two lists were joined; give them one at a time"},
     {"\x1f\x8b", "is gzip data; pipe the list through zcat"},
     {"\x28\xb5\x2f\xfd", "is zstd data; pipe the list through zstdcat"},
     {"\3757zXZ", "is xz data; pipe the list through xzcat"},
@@ -52,11 +53,11 @@ KeyBlock KeyLines::read(std::string_view bytes) {
 
   // One that is too long already is refused now, so that memory stays bounded.
   const std::string_view last_line = rest.substr(rest.rfind('\n') + 1);
-  if (!ended && last_line.size() <= utf8_mark.size() + longest_key_ + 1) {
+  if (!ended && last_line.size() <= byte_order_mark.size() + longest_key_ + 1) {
     unfinished_.assign(last_line.begin(), last_line.end());
     rest.remove_suffix(last_line.size());
   }
-  if (line_ == 1 && rest.starts_with(utf8_mark)) rest.remove_prefix(utf8_mark.size());
+  if (line_ == 1) rest = without_byte_order_mark(rest);
 
   const bool all_text = is_text(rest);
   for (; !rest.empty(); ++line_) {
@@ -65,7 +66,8 @@ KeyBlock KeyLines::read(std::string_view bytes) {
     rest.remove_prefix(std::min(key.size() + 1, rest.size()));
     if (key.ends_with('\r')) key.remove_suffix(1);
     const bool cr_alone = feed == key.npos && line_ == 1 && key.find('\r') != key.npos;
-    if (key.size() > longest_key_ || cr_alone || key.starts_with(utf8_mark) || (!all_text && !is_text(key))) {
+    if (key.size() > longest_key_ || cr_alone || key.starts_with(byte_order_mark) ||
+        (!all_text && !is_text(key))) {
       fault_ = refusal_of(key);
       break;
     }

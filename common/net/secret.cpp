@@ -9,16 +9,17 @@
 #include <memory>
 #include <system_error>
 
+#include "common/base/byte_order_mark.hpp"
+
 namespace bloomery {
 
 Result<std::string> parse_secret(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   constexpr std::string_view blanks = " \t\r\n";
   const auto refuse = [](std::string_view cause) { return fail(ErrorCode::invalid_request, "{}", cause); };
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") || text.find('\0') != std::string::npos) {
     return refuse("it is UTF-16 or binary; save it as UTF-8 text");
   }
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = without_byte_order_mark(text);
   const std::size_t first = text.find_first_not_of(blanks);
   if (first == std::string_view::npos) return refuse("it is empty");
   text = text.substr(first, text.find_last_not_of(blanks) + 1 - first);

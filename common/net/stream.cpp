@@ -20,7 +20,10 @@ std::size_t Stream::write_pieces(std::span<const iovec> pieces, Failure& failure
   }
   // NOLINTNEXTLINE(*-const-cast): sendmsg only reads them
   const msghdr message{.msg_iov = const_cast<iovec*>(pieces.data()), .msg_iovlen = pieces.size()};
-  const ssize_t sent = sendmsg(socket_.native_handle(), &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+  constexpr int flags = MSG_NOSIGNAL | MSG_DONTWAIT;
+  const ssize_t sent = pieces.size() == 1
+                           ? send(socket_.native_handle(), pieces[0].iov_base, pieces[0].iov_len, flags)
+                           : sendmsg(socket_.native_handle(), &message, flags);
   if (sent >= 0) return static_cast<std::size_t>(sent);
   failure = {errno, boost::system::system_category()};
   return 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/post.hpp>
 #include <memory>
@@ -62,7 +63,8 @@ class Stream {
 
   template <class Buffers>
   std::size_t write_some(const Buffers& buffers, Failure& failure) {
-    return write_pieces(pieces_of(buffers), failure);
+    const Pieces pieces = pieces_of(buffers);
+    return write_pieces({pieces.begin(), std::ranges::find(pieces, 0U, &iovec::iov_len)}, failure);
   }
 
   // True if bytes have arrived that no read has taken.

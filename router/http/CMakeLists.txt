@@ -4,6 +4,7 @@ bloomery_library(
   call.cpp
   cluster_meters.cpp
   cluster_routes.cpp
+  compact_json.cpp
   filter_routes.cpp
   front.cpp
   guard.cpp

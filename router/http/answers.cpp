@@ -1,5 +1,6 @@
 #include "router/http/answers.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -17,16 +18,53 @@ struct Spelling {
 constexpr std::array spellings{Spelling{{"false,"}, 6}, Spelling{{"true,"}, 5}, Spelling{{"null,"}, 5}};
 constexpr std::size_t longest_spelling = 6;
 
+// The same for four answers, each no or yes, by their bits.
+struct FourSpellings {
+  std::array<char, 31> text;
+  unsigned char length;
+};
+
+constexpr std::array<FourSpellings, 16> fours = [] {
+  std::array<FourSpellings, 16> all{};
+  for (std::size_t bits = 0; bits < all.size(); ++bits) {
+    for (std::size_t place = 0; place < 4; ++place) {
+      const Spelling& one = spellings[(bits >> place) & 1U];
+      for (std::size_t at = 0; at < one.length; ++at) all[bits].text[all[bits].length++] = one.text[at];
+    }
+  }
+  return all;
+}();
+
 }  // namespace
+
+std::uint64_t count_answers(std::span<const filter::Answer> answers, filter::Answer wanted) {
+  constexpr std::size_t block = 64;  // a fixed count, for the compiler to make vectors of
+  std::uint64_t total = 0;
+  for (; answers.size() >= block; answers = answers.subspan(block)) {
+    std::uint8_t some = 0;
+    for (std::size_t at = 0; at < block; ++at) some += static_cast<std::uint8_t>(answers[at] == wanted);
+    total += some;
+  }
+  return total + static_cast<std::uint64_t>(std::ranges::count(answers, wanted));
+}
 
 void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
                       bool single) {
   body.append("\"").append(name).append(single ? "\":" : "\":[");
   const std::size_t start = body.size();
-  body.resize(start + answers.size() * longest_spelling + sizeof(Spelling));
+  body.resize(start + answers.size() * longest_spelling + sizeof(FourSpellings));
 
   char* out = body.data() + start;
-  for (const filter::Answer answer : answers) {
+  std::span<const filter::Answer> rest = answers;
+  for (std::uint32_t four = 0; rest.size() >= sizeof four; rest = rest.subspan(sizeof four)) {
+    std::memcpy(&four, rest.data(), sizeof four);
+    if ((four & ~0x01010101U) != 0) break;
+    // The product gathers the low bit of each byte in its top byte.
+    const FourSpellings& spelling = fours[(four * 0x01020408U) >> 24U];
+    std::memcpy(out, &spelling, sizeof spelling);
+    out += spelling.length;
+  }
+  for (const filter::Answer answer : rest) {
     const Spelling& spelling = spellings[static_cast<std::size_t>(answer)];
     std::memcpy(out, &spelling, sizeof spelling);
     out += spelling.length;

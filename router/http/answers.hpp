@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,5 +13,7 @@ namespace bloomery::api {
 // answer `"name":true`.
 void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
                       bool single);
+
+[[nodiscard]] std::uint64_t count_answers(std::span<const filter::Answer> answers, filter::Answer wanted);
 
 }  // namespace bloomery::api

@@ -35,8 +35,9 @@ http::Response no_route(std::string_view method, std::string_view path) {
 
 Result<void> check_uncompressed(const http::Request& request) {
   const std::string_view coding = request.header("Content-Encoding").value_or("");
+  if (coding.empty()) return {};
   // Some clients name their character set there.
-  for (const std::string_view plain : {"", "identity", "utf-8"}) {
+  for (const std::string_view plain : {"identity", "utf-8"}) {
     if (http::equal_ignoring_case(coding, plain)) return {};
   }
   return fail(ErrorCode::invalid_request, "Content-Encoding is {}; send the body uncompressed",
@@ -56,7 +57,7 @@ http::Verdict HttpFront::screen(const http::Request& request) {
   http::Verdict verdict;
   if (match) {
     verdict.streams = match->route->body == api::Body::streamed;
-    verdict.vital = std::ranges::count(vital_paths, path) > 0;
+    verdict.vital = std::ranges::count(vital_paths, match->route->path) > 0;
     verdict.meter = &meters_[static_cast<std::size_t>(match->route - api::routes().data())];
   }
   const Access needed = match ? match->route->access : Access::read;

@@ -7,6 +7,7 @@
 
 #include "common/net/http/errors.hpp"
 #include "common/net/http/message.hpp"
+#include "router/http/compact_json.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -214,6 +215,7 @@ JsonKeys::JsonKeys() : parser_(std::make_unique<Parser>()) {}
 JsonKeys::~JsonKeys() = default;
 
 Result<void> JsonKeys::read(std::string_view body, KeyBatch& batch) {
+  if (read_compact_json(body, batch)) return {};
   auto outcome = Reading{without_byte_order_mark(body), batch}.read(*parser_);
   release_if_large(body);
   return outcome;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/byte_order_mark.hpp"
 #include "common/base/error.hpp"
 #include "common/base/limits.hpp"
 
@@ -16,6 +17,12 @@ struct KeyBatch {
   KeyBatch& operator=(const KeyBatch&) = delete;
   ~KeyBatch() = default;
 
+  // Places for this many more keys, to be filled with no test of the capacity for each.
+  [[nodiscard]] std::string_view* extend(std::size_t count) {
+    keys.resize(keys.size() + count);
+    return keys.data() + keys.size() - count;
+  }
+
   std::vector<std::string_view> keys;
   bool single = false;      // it gets one boolean and no array
   std::string_view create;  // the JSON text of the settings that came with them, if any did
@@ -26,11 +33,6 @@ struct KeyBatch {
 [[nodiscard]] inline Error too_many_keys() {
   return make_error(ErrorCode::too_large, "the request has over {} keys; send smaller batches",
                     limits::request_keys);
-}
-
-[[nodiscard]] inline std::string_view without_byte_order_mark(std::string_view body) {
-  constexpr std::string_view mark = "\xef\xbb\xbf";
-  return body.starts_with(mark) ? body.substr(mark.size()) : body;
 }
 
 // How a message points at a key.

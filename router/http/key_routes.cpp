@@ -20,14 +20,8 @@ class KeyMeter {
         no_(metrics::keys, {{"operation", operation}, {"answer", "false"}}) {}
 
   void count(const Answers& answers) {
-    std::uint64_t yes = 0;
-    std::uint64_t no = 0;
-    for (const filter::Answer answer : answers) {
-      yes += static_cast<std::uint64_t>(answer == filter::Answer::yes);
-      no += static_cast<std::uint64_t>(answer == filter::Answer::no);
-    }
-    yes_.add(yes);
-    no_.add(no);
+    yes_.add(count_answers(answers, filter::Answer::yes));
+    no_.add(count_answers(answers, filter::Answer::no));
   }
 
  private:

@@ -39,7 +39,4 @@ struct Match {
 
 [[nodiscard]] Result<Arguments> read_arguments(const Match& match, std::string_view query);
 
-// The name, if a filter may have it.
-[[nodiscard]] Result<std::string> checked_name(std::string name);
-
 }  // namespace bloomery::api

@@ -10,8 +10,8 @@
 #include "common/net/http/errors.hpp"
 #include "router/http/json_response.hpp"
 #include "router/http/key_batch.hpp"
-#include "router/http/routes.hpp"
 #include "router/http/timestamps.hpp"
+#include "router/names.hpp"
 
 namespace bloomery::api {
 namespace {

@@ -3,9 +3,10 @@
 #include <simdjson.h>
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 
 #include "common/net/http/message.hpp"
+#include "router/http/byte_scan.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -16,6 +17,28 @@ Error not_utf8(std::string_view body) {
   return make_error(
       ErrorCode::invalid_request,
       "line {} is not UTF-8; convert the text, or send binary keys with ?encoding=hex or base64", line);
+}
+
+// False if there are too many.
+bool split_lines(std::string_view body, KeyBatch& batch) {
+  const char* const text = body.data();
+  std::uint32_t start = 0;
+  const auto take = [&](std::span<const std::uint32_t> ends) {
+    std::string_view* key = batch.extend(ends.size());
+    std::uint32_t line = start;
+    for (const std::uint32_t end : ends) {
+      std::uint32_t size = end - line;
+      if (size != 0 && text[end - 1] == '\r') --size;
+      if (size != 0) *key++ = {text + line, size};
+      line = end + 1;
+    }
+    start = line;
+    batch.keys.resize(static_cast<std::size_t>(key - batch.keys.data()));
+    return batch.keys.size() <= limits::request_keys;
+  };
+  // The last line may have only its CR, since a shell's $(…) removes the LF.
+  const std::array last{static_cast<std::uint32_t>(body.size())};
+  return visit_offsets('\n', body, take) && take(last);
 }
 
 }  // namespace
@@ -34,24 +57,14 @@ Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
     return fail(ErrorCode::invalid_request, "the lines end in CR alone; end them in LF or CRLF");
   }
 
-  const char* const end = body.data() + body.size();
-  for (const char* line = body.data(); line < end;) {
-    const auto* feed =
-        static_cast<const char*>(std::memchr(line, '\n', static_cast<std::size_t>(end - line)));
-    const char* const line_end = feed == nullptr ? end : feed;
-    // Also on the last line, whose LF a shell's $(…) removes.
-    const char* const key_end = line_end != line && line_end[-1] == '\r' ? line_end - 1 : line_end;
-    if (key_end != line) {
-      if (batch.keys.size() == limits::request_keys) return fail(too_many_keys());
-      if (batch.keys.emplace_back(line, key_end).starts_with("\xef\xbb\xbf")) [[unlikely]] {
-        return fail(ErrorCode::invalid_request,
-                    "line {} starts with a byte-order mark, as where two lists were joined; send them apart",
-                    1 + std::count(body.data(), line, '\n'));
-      }
-    }
-    line = line_end + 1;
-  }
-  return {};
+  if (!split_lines(body, batch)) return fail(too_many_keys());
+  if (body.find(byte_order_mark) == body.npos) return {};
+  const auto marked =
+      std::ranges::find_if(batch.keys, [](auto key) { return key.starts_with(byte_order_mark); });
+  if (marked == batch.keys.end()) return {};
+  return fail(ErrorCode::invalid_request,
+              "line {} starts with a byte-order mark, as where two lists were joined; send them apart",
+              1 + std::count(body.data(), marked->data(), '\n'));
 }
 
 }  // namespace bloomery::api

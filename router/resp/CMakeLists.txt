@@ -15,4 +15,4 @@ bloomery_library(
   words.cpp
   writer.cpp)
 target_compile_definitions(bloomery_router_resp PRIVATE BLOOMERY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(bloomery_router_resp PUBLIC bloomery_http bloomery_router PRIVATE bloomery_router_http)
+target_link_libraries(bloomery_router_resp PUBLIC bloomery_http bloomery_router)

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "common/base/limits.hpp"
-#include "router/http/routes.hpp"
+#include "router/names.hpp"
 #include "router/resp/handlers.hpp"
 
 namespace bloomery::resp {
@@ -89,7 +89,7 @@ Parsed<void> screen(const Command* command, Words words, std::size_t longest, Ac
   const std::size_t names =
       command->last_name < 0 ? words.size() - 1 : static_cast<std::size_t>(command->last_name);
   for (const std::string_view name : words.subspan(1, names)) {
-    if (const auto valid = api::checked_name(std::string{name}); !valid)
+    if (const auto valid = checked_name(std::string{name}); !valid)
       return Refusal{"ERR " + valid.error().message};
   }
   if (names > 0 && longest > limits::key_bytes) {

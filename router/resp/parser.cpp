@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "common/base/byte_order_mark.hpp"
 #include "common/base/limits.hpp"
 #include "router/resp/words.hpp"
 
@@ -191,7 +192,7 @@ Result<Parser::Found> Parser::parse_line(std::string_view input, std::vector<std
   }
   std::string_view line = input.substr(0, end);
   if (line.ends_with('\r')) line.remove_suffix(1);
-  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+  line = without_byte_order_mark(line);
   if (Result<void> split = split_line(line, words); !split) return fail(std::move(split.error()));
   if (is_http(words)) return broken("this port speaks the Redis protocol; HTTP is on the port of --listen");
   Found found{.bytes = end + 1};

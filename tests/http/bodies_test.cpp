@@ -3,6 +3,8 @@
 #include <random>
 
 #include "router/http/answers.hpp"
+#include "router/http/byte_scan.hpp"
+#include "router/http/compact_json.hpp"
 #include "router/http/key_reader.hpp"
 #include "router/http/settings.hpp"
 #include "tests/http/padded.hpp"
@@ -110,6 +112,42 @@ TEST(JsonKeys, AnythingElseIsRefusedWithItsCause) {
   for (const auto& [body, cause] : cases) EXPECT_TRUE(refused(read(body, json), cause)) << body.substr(0, 60);
 }
 
+TEST(JsonKeys, ACompactBodyIsReadAsTheGeneralParserWould) {
+  const std::array<std::string_view, 14> pieces{
+      "\"", ",", " ", "\\", "\t", "é", "\xe9", "]", "}", "7", "\",\"", "\", \"", "0123456789abcdef", "a"};
+  std::mt19937_64 random{1};
+  int compact = 0;
+  for (int round = 0; round < 20'000; ++round) {
+    std::string body = random() % 2 == 0 ? R"({"keys":[")" : R"({"keys": [")";
+    for (auto left = random() % 30; left > 0; --left)
+      body += pieces[random() % 12 == 0 ? random() % 10 : 10 + random() % 4];
+    body += "\"]}";
+    const test::Padded padded{body};
+    KeyBatch batch;
+    if (!read_compact_json(padded.view(), batch)) {
+      ASSERT_TRUE(batch.keys.empty());
+      continue;
+    }
+    ++compact;
+    ASSERT_EQ(Keys(batch.keys.begin(), batch.keys.end()), keys_of(" " + body, json)) << body;
+  }
+  EXPECT_TRUE(compact > 5000 && compact < 15'000) << compact;
+}
+
+TEST(ByteScan, FindsWhatThePlainWayDoesAndNothingInThePadding) {
+  std::mt19937_64 random{1};
+  for (std::size_t size = 0; size < 2000; ++size) {
+    std::string bytes(size + scan_bytes, 'a');
+    for (char& byte : bytes) byte = "\na\x8a"[random() % 3];
+    ASSERT_EQ(matches(&bytes[size], '\n'), plain_matches(&bytes[size], '\n'));
+    std::string rest = bytes.substr(0, size);
+    const auto strike = [&](std::uint32_t at) { return std::exchange(rest.at(at), 'a') == '\n'; };
+    ASSERT_TRUE(visit_offsets('\n', {bytes.data(), size},
+                              [&](auto some) { return std::ranges::all_of(some, strike); }));
+    ASSERT_EQ(rest.find('\n'), rest.npos);
+  }
+}
+
 TEST(TextKeys, LineEndsAMarkAndEmptyLinesAreNotPartOfAnyKey) {
   for (const auto* body :
        {"a\n b \né\n", "a\n b \né", "\xef\xbb\xbf\r\na\r\n\r\n b \r\né\r\n\n", "a\r\n b \r\né\r"}) {
@@ -170,11 +208,12 @@ TEST(Answers, AreWrittenAsThePlainWayWould) {
   std::mt19937 random{1};
   std::vector<filter::Answer> answers;
   std::string plain;
-  while (answers.size() < 100) {
+  while (answers.size() < 500) {
     std::string body = "{";
     end_with_answers(body, "added", answers, false);
     ASSERT_EQ(body, "{\"added\":[" + plain + "]}");
-    answers.push_back(static_cast<filter::Answer>(random() % 3));
+    answers.push_back(static_cast<filter::Answer>(random() % (answers.size() < 400 ? 2 : 3)));
+    ASSERT_EQ(count_answers(answers, filter::Answer::no), std::ranges::count(answers, filter::Answer::no));
     if (!plain.empty()) plain += ",";
     plain += answers.back() == filter::Answer::yes  ? "true"
              : answers.back() == filter::Answer::no ? "false"

@@ -23,6 +23,9 @@ using Source = decltype(Response::more);
 
 constexpr unsigned request_timeout = 408;
 
+// One piece costs the kernel less than two.
+constexpr std::size_t joined_body_bytes = 256;
+
 // Left alone, the kernel holds megabytes for each client that does not read, outside any budget.
 constexpr int unsent_in_kernel_bytes = 128 * limits::kib;
 
@@ -267,7 +270,11 @@ class TcpConnection final : public Connection,
 
     keep_alive_ = framing.keep_alive = framing.keep_alive && !(response.more && framing.http_1_0);
     write_head(response, framing, worker_->date, head_);
-    if (!framing.head_only) body_ = std::move(response.body);
+    if (!framing.head_only && !response.more && response.body.size() <= joined_body_bytes) {
+      head_ += response.body;
+    } else if (!framing.head_only) {
+      body_ = std::move(response.body);
+    }
     if (!framing.head_only && response.more) {
       more_ = std::make_unique<Source>(std::move(response.more));
       ++worker_->streams;
@@ -339,7 +346,8 @@ class TcpConnection final : public Connection,
     if (phase_ == Phase::replying && !keep_alive_) return finish();
     if (reader_.empty() && !uploading_) {
       enter(Phase::idle);
-      return await_request();
+      // Asio tries a read at once. After the other replies of this turn, that one is less often in vain.
+      return asio::post(stream_.get_executor(), [self = shared_from_this()] { self->await_request(); });
     }
     enter(Phase::receiving);
     advance_later();

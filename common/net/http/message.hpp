@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -17,6 +18,9 @@ namespace bloomery::http {
 
 // This many bytes past the end of a request's body may be read, as vectorised parsers do. They hold anything.
 constexpr std::size_t body_padding = 64;
+
+// Of ASCII letters only, as HTTP compares its words.
+[[nodiscard]] bool equal_ignoring_case(std::string_view left, std::string_view right);
 
 struct Header {
   std::string_view name;
@@ -44,7 +48,12 @@ struct Request {
   Upload* upload = nullptr;  // in place of `body`, if the Verdict asked for it
 
   // The first header of this name, in any letter case.
-  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const;
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
+    for (const Header& one : headers) {
+      if (one.name.size() == name.size() && equal_ignoring_case(one.name, name)) return one.value;
+    }
+    return std::nullopt;
+  }
 };
 
 // The names of headers, and the content type, must be literals. No value may hold a line break.
@@ -109,14 +118,15 @@ struct Verdict {
 
 using Screen = std::function<Verdict(const Request&)>;
 
-// Of ASCII letters only, as HTTP compares its words.
-[[nodiscard]] bool equal_ignoring_case(std::string_view left, std::string_view right);
-
 // Without the spaces and tabs around it.
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 
 // Removes from `text` its first `separator` and what comes before that, and returns the latter. With no
 // separator it takes all.
-std::string_view take_until(char separator, std::string_view& text);
+constexpr std::string_view take_until(char separator, std::string_view& text) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
 
 }  // namespace bloomery::http

@@ -10,6 +10,7 @@ namespace bloomery::http {
 namespace {
 
 Result<std::string> decode(std::string_view text, bool plus_is_space) {
+  if (std::ranges::none_of(text, [](char one) { return one == '%' || one == '+'; })) return std::string{text};
   const auto checked = boost::urls::make_pct_string_view(text);
   if (!checked) {
     return fail(ErrorCode::invalid_request,
@@ -25,8 +26,9 @@ Result<std::string> decode(std::string_view text, bool plus_is_space) {
 
 Target split_target(std::string_view target) {
   std::string_view path = take_until('?', target);
+  if (path.starts_with('/')) return {.path = path, .query = target};
   constexpr std::string_view before_host = "://";
-  if (const auto scheme_end = path.find(before_host); !path.starts_with('/') && scheme_end != path.npos) {
+  if (const auto scheme_end = path.find(before_host); scheme_end != path.npos) {
     path.remove_prefix(std::min(path.find('/', scheme_end + before_host.size()), path.size()));
   }
   return {.path = path, .query = target};

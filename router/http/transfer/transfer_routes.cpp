@@ -5,7 +5,7 @@
 
 #include "router/http/handlers.hpp"
 #include "router/http/json_response.hpp"
-#include "router/http/routes.hpp"
+#include "router/names.hpp"
 
 namespace bloomery::api {
 namespace {
