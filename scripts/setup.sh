@@ -84,6 +84,13 @@ build() {
   cmake --build "$root/$1" --parallel "$jobs" --target "${targets[@]:-all}" >&2
 }
 
+# Builds the two programs that the benchmarks run, in build/.
+build_release() {
+  require release
+  configure build -DCMAKE_BUILD_TYPE=Release
+  build build bloomery bloomery-bench
+}
+
 # Prints two of the cores that this process may use, or nothing if it has only one.
 two_cores() {
   taskset -cp $$ | sed 's/.*: //' | tr , '\n' |

@@ -19,6 +19,19 @@ Bloom::Layer::Layer(const LayerState& initial, std::size_t rank)
       memory{initial.geometry.bytes() + (initial.geometry.pages() > 1 ? initial.geometry.pages() : 0)},
       rank_in_generation{static_cast<std::uint8_t>(rank)} {}
 
+bool Bloom::needs_faults(std::size_t keys) const {
+  if (layers_.empty()) return false;
+  const Layer& newest = layers_.back();
+  const std::uint64_t huge_pages =
+      std::min<std::uint64_t>(newest.state.geometry.bytes() / ZeroedMemory::huge_page_bytes, UINT16_MAX);
+  return newest.faulted_huge_pages < huge_pages && huge_pages <= 4 * keys;
+}
+
+void Bloom::fault_in() {
+  expect(needs_faults(UINT16_MAX), "a huge page that is not faulted in");
+  layers_.back().memory.fault_in(layers_.back().faulted_huge_pages++);
+}
+
 void Bloom::start(const LayerGeometry& first) {
   expect(layers_.empty() && first.valid(), "no layers yet, and a valid geometry");
   const std::uint32_t generations = first.type == Type::rolling ? live_generations : 1;

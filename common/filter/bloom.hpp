@@ -53,6 +53,12 @@ class Bloom {
   // Starts to load the blocks of the first few hashes, for a check or an add that follows soon.
   void prefetch(std::span<const KeyHash> hashes) const;
 
+  // The first write to a huge page can take milliseconds, and one batch makes many. Whether an add of this
+  // many keys could meet so many such pages that they are better faulted in first, one call of fault_in()
+  // each.
+  [[nodiscard]] bool needs_faults(std::size_t keys) const;
+  void fault_in();
+
   // `bloom` while it has no layers.
   [[nodiscard]] Type type() const;
   [[nodiscard]] std::vector<LayerState> layers() const;
@@ -112,6 +118,7 @@ class Bloom {
     LayerState state;
     ZeroedMemory memory;  // the bits, then page_changed() if there are several pages
     std::uint32_t changed_pages = 0;
+    std::uint16_t faulted_huge_pages = 0;
     std::uint8_t rank_in_generation;
     mutable std::byte only_page_changed{};  // one byte beside the bits could cost them a larger size class
   };

@@ -11,8 +11,6 @@
 namespace bloomery::filter {
 namespace {
 
-constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
-
 struct Allocation {
   void* start = nullptr;
   std::size_t mapped_bytes = 0;  // 0 for heap memory
@@ -52,6 +50,10 @@ ZeroedMemory::ZeroedMemory(std::size_t bytes) {
     // pages.
     madvise(data, bytes, MADV_HUGEPAGE);
   }
+}
+
+void ZeroedMemory::fault_in(std::size_t huge_page) const {
+  madvise(data() + huge_page * huge_page_bytes, huge_page_bytes, MADV_POPULATE_WRITE);
 }
 
 void ZeroedMemory::Release::operator()(std::byte* handle) const {

@@ -11,10 +11,15 @@ namespace bloomery::filter {
 // written.
 class ZeroedMemory {
  public:
+  static constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
   // Throws std::bad_alloc.
   explicit ZeroedMemory(std::size_t bytes);
 
   [[nodiscard]] std::byte* data() const { return handle_.get() - tag_of(handle_.get()); }
+
+  // Pays now for the first write to this huge page, which must lie within the bytes.
+  void fault_in(std::size_t huge_page) const;
 
  private:
   struct Release {

@@ -234,12 +234,15 @@ std::vector<Replica::Applied> Replica::apply() {
 
   std::vector<Applied> applied;
   if (!core_.has_data() || core_.checkpointer().holds_state() || applying_can_wait()) return applied;
-  ticked_ = false;
 
   // Only what is synced, so that no checkpoint runs ahead of the log on disk.
   while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {
     const Entry& entry = *core_.log.at(core_.applied() + 1);
     if (!core_.fetcher.prepare(core_, entry)) break;
+    if (filter::Bloom* fresh = core_.state().needs_faults(entry)) {
+      if (!std::exchange(core_.site.out.unfinished, true)) fresh->fault_in();
+      return applied;
+    }
     const std::uint64_t bytes_before = core_.state().bytes();
     Response response = core_.state().apply(entry);
     if (core_.state().bytes() < bytes_before && !std::holds_alternative<command::Add>(entry.command)) {
@@ -252,6 +255,7 @@ std::vector<Replica::Applied> Replica::apply() {
     core_.holds.release(entry.memory.id);
     if (leader != nullptr) applied.push_back({entry.position.index, std::move(response)});
   }
+  ticked_ = false;
   return applied;
 }
 

@@ -125,6 +125,7 @@ void Lane::carry_out(Outbox outbox, const ClusterView& view) {
   }
   for (auto& [reply_to, reply] : outbox.replies) reply_to(std::move(reply));
   for (const Note& note : outbox.notes) spdlog::log(level_of(note), "{}", note.text);
+  if (outbox.unfinished) tell([](Host& /*host*/) {});
 }
 
 void Lane::send(const ClusterView& view, NodeId to, const NodeFrame& frame) {

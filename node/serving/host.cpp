@@ -116,7 +116,8 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
 
 Outbox Host::take_outbox() {
   for (Shard* shard : stirred_) advance(*shard);
-  stirred_.clear();
+  if (!site_.out.unfinished) stirred_.clear();
+  for (Shard* shard : stirred_) shard->stirred = true;
   if (std::exchange(ticked_, false) && memory_is_tight(site_)) evict();
   return std::exchange(site_.out, {});
 }

@@ -66,6 +66,16 @@ bool ShardState::holds(const KeyBatch& keys) const {
   });
 }
 
+filter::Bloom* ShardState::needs_faults(const Entry& entry) {
+  const auto* add = std::get_if<command::Add>(&entry.command);
+  if (add == nullptr) return nullptr;
+  for (const PartitionSlice& slice : add->keys->slices) {
+    Partition* partition = find({add->keys->filter.id, slice.partition});
+    if (partition != nullptr && partition->bloom.needs_faults(slice.keys)) return &partition->bloom;
+  }
+  return nullptr;
+}
+
 Response ShardState::read(const request::ReadPiece& read) const {
   const Partition* partition = find({read.filter.id, read.partition});
   if (partition == nullptr || partition->generation != read.filter.generation) return response::NoPartition{};
