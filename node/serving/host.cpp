@@ -119,7 +119,9 @@ Outbox Host::take_outbox() {
   if (!site_.out.unfinished) stirred_.clear();
   for (Shard* shard : stirred_) shard->stirred = true;
   if (std::exchange(ticked_, false) && memory_is_tight(site_)) evict();
-  return std::exchange(site_.out, {});
+  Outbox taken = std::exchange(site_.out, {});
+  site_.out.replies.reserve(taken.replies.size());
+  return taken;
 }
 
 void Host::evict() {

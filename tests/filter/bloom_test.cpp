@@ -265,6 +265,20 @@ TEST(Memory, ALargeLayerIsAlignedForHugePagesAndCostsNothingUntilWritten) {
   EXPECT_EQ(std::ranges::count_if(resident, [](unsigned char flags) { return flags % 2 == 1; }), 0);
 }
 
+TEST(Bloom, FaultingInEndsAndChangesNoBit) {
+  Bloom bloom;
+  bloom.add_layer({{.blocks = (21 << 20) / block_bytes, .capacity = 1000, .blocks_per_key = 1}});
+  std::vector<KeyHash> hashes{1, 2, 3};
+  std::vector<Answer> answers(hashes.size());
+  bloom.add(hashes, answers);
+  const std::uint64_t digest = bloom.digest();
+  EXPECT_FALSE(bloom.needs_faults(2)) << "so few keys touch less by themselves";
+  int faults = 0;
+  for (; bloom.needs_faults(1000); ++faults) bloom.fault_in();
+  EXPECT_EQ(faults, 10);
+  EXPECT_EQ(bloom.digest(), digest);
+}
+
 TEST(Geometry, NumbersOfADamagedRecordAreNotValid) {
   EXPECT_TRUE((LayerGeometry{1, 1, 1}.valid()));
   for (const LayerGeometry& damaged : std::vector<LayerGeometry>{
