@@ -24,7 +24,7 @@ bool Bloom::needs_faults(std::size_t keys) const {
   const Layer& newest = layers_.back();
   const std::uint64_t huge_pages =
       std::min<std::uint64_t>(newest.state.geometry.bytes() / ZeroedMemory::huge_page_bytes, UINT16_MAX);
-  return newest.faulted_huge_pages < huge_pages && huge_pages <= 4 * keys;
+  return newest.faulted_huge_pages < huge_pages && huge_pages <= keys;
 }
 
 void Bloom::fault_in() {

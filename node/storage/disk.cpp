@@ -136,7 +136,8 @@ void Disk::gather(std::span<const DiskJob> served, Duration patience) {
     shards.set(job.shard);
   }
   std::unique_lock lock{queues_mutex_};
-  if (waiting_entries_ == 0 && entries <= shards.count()) return;
+  const auto follows_another = [&shards](const DiskJob& job) { return shards.test(job.shard); };
+  if (entries <= shards.count() && std::ranges::none_of(log_.queue, follows_another)) return;
   gathering_ = waiting_entries_ + entries - entries / 16;
   log_.wake.wait_for(lock, patience, [this] { return stopping_ || waiting_entries_ >= gathering_; });
   gathering_ = 0;

@@ -50,11 +50,18 @@ tl::unexpected<DiskError> damaged_journal(std::string what) {
 std::string Journal::seed(std::uint64_t number) const { return make_key(salt_, number); }
 
 Record Journal::progress_record(Mark filed) const {
-  return {progress_key, seal(progress_key, Progress{salt_, filed})};
+  return {progress_key, seal(progress_key, Progress{salt_, least_bytes_, filed})};
 }
 
 Stored<void> Journal::create(std::uint64_t salt) {
   salt_ = salt;
+  // They have their size from the start, so that one which was cut short does not pass for a shorter history.
+  least_bytes_ = file_bytes_;
+  for (const std::unique_ptr<File>& file : files_) {
+    Stored<void> made =
+        file->write(least_bytes_ - 1, std::string(1, '\0')).and_then([&] { return file->sync(); });
+    if (!made) return made;
+  }
   return writer_.write({}, progress_record(filed_)).and_then([this] { return log_->sync(); });
 }
 
@@ -65,12 +72,13 @@ Stored<void> Journal::recover() {
   if (!progress || progress->filed.file >= files_.size())
     return damaged_journal("it has lost its place in the journal");
   salt_ = progress->salt;
+  least_bytes_ = progress->least_bytes;
   filed_ = progress->filed;
 
   // What is read here may never have been synced, so it is saved before anyone relies on it.
   return file_through(std::numeric_limits<std::uint64_t>::max())
-      .and_then([this] { return check_nothing_follows(0); })
-      .and_then([this] { return check_nothing_follows(1); })
+      .and_then([this] { return check_whole(0); })
+      .and_then([this] { return check_whole(1); })
       .and_then([this] { return log_->sync(); })
       .map([this] {
         end_ = filed_;
@@ -79,10 +87,12 @@ Stored<void> Journal::recover() {
 }
 
 // Only the last record can be torn by a crash. One that is followed by another had been synced (R16).
-Stored<void> Journal::check_nothing_follows(std::uint8_t file) {
+Stored<void> Journal::check_whole(std::uint8_t file) {
   std::string blocks;
   for (std::uint64_t offset = 0;; offset += blocks.size()) {
     if (Stored<void> got = files_.at(file)->read(offset, filing_bytes, blocks); !got) return got;
+    if (blocks.empty() && offset < least_bytes_)
+      return damaged_journal(fmt::format("file {} of the journal was cut short", file));
     if (blocks.empty()) return {};
     for (std::size_t block = 0; block + sizeof(RecordHead) <= blocks.size(); block += block_bytes) {
       const RecordHead head = *codec::decode<RecordHead>({&blocks[block], sizeof head});

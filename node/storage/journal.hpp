@@ -28,7 +28,7 @@ class Journal {
   // Each record starts a block, so no write can tear one that was synced.
   static constexpr std::size_t block_bytes = 4096;
 
-  // A file is left once it holds `file_bytes`.
+  // A file is left once it holds `file_bytes`, which is not 0.
   Journal(Database& log, Files files, std::size_t file_bytes)
       : log_(&log), writer_(log), files_(std::move(files)), file_bytes_(file_bytes) {}
 
@@ -56,6 +56,7 @@ class Journal {
 
   struct Progress {
     std::uint64_t salt = 0;
+    std::uint64_t least_bytes = 0;  // of each file
     Mark filed;
   };
 
@@ -70,13 +71,14 @@ class Journal {
   // Stops early at a record that is missing.
   [[nodiscard]] Stored<void> file_through(std::uint64_t last);
   [[nodiscard]] Stored<void> file_appended();
-  [[nodiscard]] Stored<void> check_nothing_follows(std::uint8_t file);
+  [[nodiscard]] Stored<void> check_whole(std::uint8_t file);
 
   Database* log_;
   LogWriter writer_;
   Files files_;
   std::size_t file_bytes_;
   std::uint64_t salt_ = 0;
+  std::uint64_t least_bytes_ = 0;
 
   Mark end_;  // these two are append()'s own
   std::string outgoing_;

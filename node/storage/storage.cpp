@@ -1,5 +1,7 @@
 #include "node/storage/storage.hpp"
 
+#include <algorithm>
+
 #include "common/base/invariant.hpp"
 
 namespace bloomery::node {
@@ -48,8 +50,9 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     });
   }
   if (const auto* read = std::get_if<job::ReadLog>(&job.work)) {
-    return catch_up().map(
-        [&] { return std::optional{result_of(job, LogReader{*log_, job.shard}.read(*read))}; });
+    return read_log(job.shard, *read).map([&job](Result<outcome::LogRead> entries) {
+      return std::optional{result_of(job, std::move(entries))};
+    });
   }
   if (const auto* read = std::get_if<job::ReadSnapshot>(&job.work)) {
     return result_of(job, read_snapshot(job, read->max_bytes));
@@ -71,6 +74,17 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
 Stored<void> Storage::flush_if_due() {
   if (!flush_due_) return {};
   return pages_->sync().map([this] { flush_due_ = false; });
+}
+
+Stored<Result<outcome::LogRead>> Storage::read_log(ShardId shard, job::ReadLog read) const {
+  // Filing waits for flushes and needs space. What was filed as committed cannot have changed since.
+  if (journal_ != nullptr) {
+    LogReader filed{*log_, shard};
+    const LogMeta meta = filed.meta().value_or(std::nullopt).value_or(LogMeta{});
+    if (!meta.incomplete && meta.base.index < read.first && read.first <= meta.commit)
+      return filed.read({read.first, std::min(read.last, meta.commit), read.max_bytes});
+  }
+  return catch_up().map([&] { return LogReader{*log_, shard}.read(read); });
 }
 
 Result<outcome::SnapshotRead> Storage::read_snapshot(const DiskJob& job, std::size_t max_bytes) {

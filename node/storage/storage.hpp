@@ -49,6 +49,7 @@ class Storage {
   [[nodiscard]] Stored<void> catch_up() const {
     return journal_ != nullptr ? journal_->catch_up() : Stored<void>{};
   }
+  [[nodiscard]] Stored<Result<outcome::LogRead>> read_log(ShardId shard, job::ReadLog read) const;
   [[nodiscard]] Result<outcome::SnapshotRead> read_snapshot(const DiskJob& job, std::size_t max_bytes);
 
   Database* log_;

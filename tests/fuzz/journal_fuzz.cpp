@@ -16,11 +16,11 @@ namespace {
 void recover(const std::string& first_file) {
   test::MemoryDatabase log;
   test::MemoryFiles files;
-  INVARIANT(Journal(log, files.open(), 0).create(1).has_value());
+  INVARIANT(Journal(log, files.open(), 1).create(1).has_value());
   files.contents[0].written = first_file;
-  if (!Journal(log, files.open(), 0).recover()) return;
+  if (!Journal(log, files.open(), 1).recover()) return;
   const std::uint64_t filed = log.bytes();
-  INVARIANT(Journal(log, files.open(), 0).recover() && log.bytes() == filed);
+  INVARIANT(Journal(log, files.open(), 1).recover() && log.bytes() == filed);
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST_F(Format, OfTheLogAndTheCheckpointIsPinnedAndGivesBackEveryKey) {
 TEST_F(Format, OfTheJournalIsPinned) {
   MemoryDatabase log;
   MemoryFiles files;
-  Journal journal{log, files.open(), limits::mib};
+  Journal journal{log, files.open(), Journal::block_bytes};
   ASSERT_TRUE(journal.create(1));
   const std::string progress = dump(log);
   const job::WriteLog write{{.commit = 1, .last = 2}, {history.entry(1), history.entry(2)}};
@@ -114,7 +114,7 @@ TEST_F(Format, OfTheJournalIsPinned) {
   MemoryDatabase old_log;
   restore(old_log, stored_progress);
   files.contents[0].written = stored;
-  ASSERT_TRUE(Journal(old_log, files.open(), limits::mib).recover());
+  ASSERT_TRUE(Journal(old_log, files.open(), Journal::block_bytes).recover());
   EXPECT_EQ(LogReader(old_log, 0).read({1, 2, limits::mib}).value().entries.size(), 2U);
 }
 

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "node/storage/storage.hpp"
 #include "tests/storage/memory_database.hpp"
 #include "tests/storage/memory_file.hpp"
 
@@ -159,6 +160,32 @@ TEST_F(Journalled, DamageToAnyRecordButTheLastIsNoticed) {
       EXPECT_THAT(started.error().message, testing::StartsWith(fmt::format("record {} of", record + 1)));
     }
   }
+}
+
+TEST_F(Journalled, AFileThatWasCutShortIsNoticed) {
+  ASSERT_TRUE(journal->append(changes()));
+  files.contents[0].written.clear();
+  EXPECT_EQ(restart().error().message, "file 0 of the journal was cut short");
+}
+
+TEST_F(Journalled, ReadingCommittedEntriesThatAreFiledNeedsNoSpace) {
+  MemoryDatabase pages;
+  Storage storage{database, pages, &*journal};
+  const auto write = [&](LogIndex index) {
+    const job::WriteLog one{{.commit = index, .last = index}, {std::make_shared<Entry>(Entry{{1, index}})}};
+    return storage.write_log(std::vector<DiskJob>{{.work = one}});
+  };
+  const auto count_from = [&](LogIndex first) {
+    return storage.run({.work = job::ReadLog{first, 2, SIZE_MAX}}).map([](const auto& result) {
+      return std::get<outcome::LogRead>(result->outcome).entries.size();
+    });
+  };
+  ASSERT_TRUE(write(1) && storage.file_log() && write(2));
+  database.fail_with(DiskError::Kind::no_space);
+  EXPECT_EQ(count_from(1).value(), 1U);
+  EXPECT_FALSE(count_from(2));
+  database.fail_with({});
+  EXPECT_EQ(count_from(2).value(), 1U);
 }
 
 TEST_F(Journalled, ADatabaseThatWentBackFurtherThanTheJournalReachesIsNoticed) {
