@@ -180,8 +180,10 @@ TEST_F(Client, RemovesMergesAndSpeaksGuava) {
                        "bloomery check c a b"),
             "removed\ta\nabsent\tz\nabsent\ta\npresent\tb\n");
   shell_.expect_failure("bloomery remove f a", 1, "counting");
-  EXPECT_EQ(shell_.run("bloomery add g a --create --like f; bloomery merge f --from g; bloomery check f a"),
-            "added\ta\nMerged \"f\" with \"g\". Keys: about 1.\npresent\ta\n");
+  // Of one piece, since the count that a merge gains is estimated and rounded for each.
+  shell_.run("bloomery create m --capacity 1000");
+  EXPECT_EQ(shell_.run("bloomery add g a --create --like m; bloomery merge m --from g; bloomery check m a"),
+            "added\ta\nMerged \"m\" with \"g\". Keys: about 1.\npresent\ta\n");
   shell_.run(
       "bloomery add j a --create --type classic; bloomery export j j.bin --format guava; bloomery import k "
       "j.bin --format GUAVA");
