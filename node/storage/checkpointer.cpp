@@ -59,10 +59,10 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
   // A reply takes at most about half as much on disk as in memory, unless it is a long one.
   std::uint64_t bytes = state.catalog().replies().bytes() / 2;
   for (const PartitionId id : state.changes().changed) {
-    if (state.find(id) == nullptr) continue;
-    const Partition& partition = *state.find(id);
-    bytes += header_bytes + partition.bloom.bytes() / filter::page_bytes * page_ref_bytes +
-             partition.bloom.changed_bytes() + partition.replies().bytes() / 2;
+    const Partition* partition = state.find(id);
+    if (partition == nullptr) continue;
+    bytes += header_bytes + partition->bloom.bytes() / filter::page_bytes * page_ref_bytes +
+             partition->bloom.changed_bytes() + partition->replies().bytes() / 2;
   }
   return bytes;
 }

@@ -26,12 +26,8 @@ constexpr const char* corrupt_file = "CORRUPT";  // in a database's folder
 
 std::string_view name_of(Mode mode) { return mode == Mode::serve ? "serve" : "node"; }
 
-tl::unexpected<DiskError> corrupt(std::string what) {
-  return tl::unexpected{DiskError{DiskError::Kind::corruption, std::move(what)}};
-}
-
 Stored<std::unique_ptr<RocksDatabase>> open_checked(const fs::path& path, const RocksOptions& options) {
-  if (fs::exists(path / corrupt_file)) return corrupt("a compaction found a corrupt file");
+  if (fs::exists(path / corrupt_file)) return corruption("a compaction found a corrupt file");
   return RocksDatabase::open(path, options);
 }
 
@@ -115,7 +111,7 @@ Stored<void> DataDirectory::open_log(RocksOptions options) {
   if (!log) return tl::unexpected{log.error()};
   // RocksDB opens without a word when its manifest has lost its tail.
   if (!options.create && (*log)->changes() < changes_at_clean_stop().value_or(0))
-    return corrupt("it has lost writes that it held at the last stop");
+    return corruption("it has lost writes that it held at the last stop");
   return open_journal(**log, path, options).map([&](std::unique_ptr<Journal> journal) {
     log_ = *std::move(log);
     journal_ = std::move(journal);

@@ -23,6 +23,10 @@ struct DiskError {
 template <class T>
 using Stored = tl::expected<T, DiskError>;
 
+[[nodiscard]] inline tl::unexpected<DiskError> corruption(std::string what) {
+  return tl::unexpected{DiskError{DiskError::Kind::corruption, std::move(what)}};
+}
+
 // Changes that take effect in order, and all or none.
 class Batch {
  public:

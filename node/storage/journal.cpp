@@ -41,10 +41,6 @@ void shrink(std::string& buffer) {
   if (buffer.capacity() > limits::mib) std::string{}.swap(buffer);
 }
 
-tl::unexpected<DiskError> damaged_journal(std::string what) {
-  return tl::unexpected{DiskError{DiskError::Kind::corruption, std::move(what)}};
-}
-
 }  // namespace
 
 std::string Journal::seed(std::uint64_t number) const { return make_key(salt_, number); }
@@ -70,7 +66,7 @@ Stored<void> Journal::recover() {
   if (!stored) return tl::unexpected{stored.error()};
   const std::optional<Progress> progress = unseal<Progress>(progress_key, stored->value_or(""));
   if (!progress || progress->filed.file >= files_.size())
-    return damaged_journal("it has lost its place in the journal");
+    return corruption("it has lost its place in the journal");
   salt_ = progress->salt;
   least_bytes_ = progress->least_bytes;
   filed_ = progress->filed;
@@ -92,14 +88,13 @@ Stored<void> Journal::check_whole(std::uint8_t file) {
   for (std::uint64_t offset = 0;; offset += blocks.size()) {
     if (Stored<void> got = files_.at(file)->read(offset, filing_bytes, blocks); !got) return got;
     if (blocks.empty() && offset < least_bytes_)
-      return damaged_journal(fmt::format("file {} of the journal was cut short", file));
+      return corruption(fmt::format("file {} of the journal was cut short", file));
     if (blocks.empty()) return {};
     for (std::size_t block = 0; block + sizeof(RecordHead) <= blocks.size(); block += block_bytes) {
       const RecordHead head = *codec::decode<RecordHead>({&blocks[block], sizeof head});
       if (head.number > filed_.number + 1 && head.check == check_of(seed(head.number), head.bytes)) {
-        return damaged_journal(
-            fmt::format("record {} of the journal is corrupt or missing, and {} follows it",
-                        filed_.number + 1, head.number));
+        return corruption(fmt::format("record {} of the journal is corrupt or missing, and {} follows it",
+                                      filed_.number + 1, head.number));
       }
     }
   }
@@ -149,7 +144,7 @@ Stored<std::optional<Journal::Mark>> Journal::read(Mark start, std::vector<DiskJ
   if (!writes) return std::nullopt;
   for (auto& [shard, write] : *writes) {
     if (!well_formed(write))
-      return damaged_journal(fmt::format("record {} of the journal is malformed", start.number));
+      return corruption(fmt::format("record {} of the journal is malformed", start.number));
     jobs.push_back({.shard = shard, .work = std::move(write)});
   }
   return Mark{start.number, start.file, start.offset + in_whole_blocks(sizeof(RecordHead) + head->bytes)};
@@ -184,7 +179,7 @@ Stored<void> Journal::file_appended() {
   const std::uint64_t last = appended_;
   return file_through(last).and_then([&]() -> Stored<void> {
     if (filed_.number >= last) return {};
-    return damaged_journal(fmt::format("record {} of the journal does not read back", filed_.number + 1));
+    return corruption(fmt::format("record {} of the journal does not read back", filed_.number + 1));
   });
 }
 

@@ -312,8 +312,7 @@ Stored<std::unique_ptr<RocksDatabase>> RocksDatabase::open(const std::filesystem
                                                            RocksOptions options) {
   rocksdb::Options tuned = tune(options);
   if (!options.create && tuned.env->FileExists(path / "CURRENT").IsNotFound()) {
-    return tl::unexpected{
-        DiskError{DiskError::Kind::corruption, (path / "CURRENT").string() + " is missing"}};
+    return corruption((path / "CURRENT").string() + " is missing");
   }
   auto errors = std::make_shared<Errors>(std::move(options.on_corruption));
   tuned.listeners = {errors};
