@@ -3,6 +3,8 @@
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
+#include <deque>
+#include <mutex>
 #include <utility>
 
 #include "common/net/asio.hpp"
@@ -30,9 +32,21 @@ void tick_later(std::unique_ptr<Ticker> ticker) {
 }  // namespace
 
 struct EventLoop::State {
+  std::function<void()> take_task() {
+    const std::scoped_lock lock{tasks_mutex};
+    std::function<void()> oldest = std::move(tasks.front());
+    tasks.pop_front();
+    return oldest;
+  }
+
   // Told that it has one thread, Asio queues that thread's own posts without a lock or a wake-up.
   boost::asio::io_context context{1};
   boost::asio::executor_work_guard<Executor> keep_running{context.get_executor()};
+
+  // In Asio's queue another thread's post can overtake an earlier one of this thread, so that holds only
+  // turns.
+  std::mutex tasks_mutex;
+  std::deque<std::function<void()>> tasks;
 };
 
 EventLoop::EventLoop() : state_(std::make_unique<State>()) {}
@@ -43,7 +57,13 @@ void EventLoop::run() { state_->context.run(); }
 
 void EventLoop::stop() { state_->context.stop(); }
 
-void EventLoop::post(std::function<void()> task) { boost::asio::post(state_->context, std::move(task)); }
+void EventLoop::post(std::function<void()> task) {
+  {
+    const std::scoped_lock lock{state_->tasks_mutex};
+    state_->tasks.push_back(std::move(task));
+  }
+  boost::asio::post(state_->context, [&state = *state_] { state.take_task()(); });
+}
 
 void EventLoop::every(Duration period, std::function<void()> task) {
   tick_later(std::make_unique<Ticker>(Timer{state_->context}, period, std::move(task)));

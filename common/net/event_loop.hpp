@@ -22,7 +22,7 @@ class EventLoop {
   // Runs on the calling thread until stop().
   void run();
 
-  // These four may be called from any thread.
+  // These four may be called from any thread. Tasks run in the order of their posts, whoever made them.
   void stop();
   void post(std::function<void()> task);
   void every(Duration period, std::function<void()> task);

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <deque>
 #include <future>
+#include <thread>
 #include <vector>
 
 #include "common/net/acceptor.hpp"
@@ -67,6 +68,22 @@ TEST(EventLoop, TasksRunInOrderAndNeverInsideThePost) {
   EXPECT_FALSE(loop.is_current());
   loop.run();
   EXPECT_EQ(order, (std::vector{1, 2, 3}));
+}
+
+// Or an old view of the cluster could be the last that a router sees.
+TEST(EventLoop, ATaskFromAnotherThreadDoesNotOvertakeOneOfTheLoopsOwn) {
+  EventLoop loop;
+  std::vector<int> order;
+  const auto note = [&](int number) {
+    order.push_back(number);
+    if (order.size() == 2) loop.stop();
+  };
+  loop.post([&] {
+    loop.post([&] { note(1); });
+    std::thread{[&] { loop.post([&] { note(2); }); }}.join();
+  });
+  loop.run();
+  EXPECT_EQ(order, (std::vector{1, 2}));
 }
 
 TEST(EventLoop, ATaskThatKeepsPostingItselfDoesNotStarveATimer) {
