@@ -1,8 +1,9 @@
 #include "router/http/answers.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
+
+#include "common/base/count_bytes.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -38,14 +39,7 @@ constexpr std::array<FourSpellings, 16> fours = [] {
 }  // namespace
 
 std::uint64_t count_answers(std::span<const filter::Answer> answers, filter::Answer wanted) {
-  constexpr std::size_t block = 64;  // a fixed count, for the compiler to make vectors of
-  std::uint64_t total = 0;
-  for (; answers.size() >= block; answers = answers.subspan(block)) {
-    std::uint8_t some = 0;
-    for (std::size_t at = 0; at < block; ++at) some += static_cast<std::uint8_t>(answers[at] == wanted);
-    total += some;
-  }
-  return total + static_cast<std::uint64_t>(std::ranges::count(answers, wanted));
+  return count_bytes(answers, [wanted](filter::Answer answer) { return answer == wanted; });
 }
 
 void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,

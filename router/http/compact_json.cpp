@@ -6,6 +6,7 @@
 #include <array>
 
 #include "router/http/byte_scan.hpp"
+#include "router/http/even_keys.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -54,6 +55,10 @@ bool read_compact_json(std::string_view body, KeyBatch& batch) {
   if (!skip(R"({"keys":)", body) || !(skip("[", body) || skip(" [", body))) return false;
   if (!body.starts_with('"') || !body.ends_with(R"("]})")) return false;
   body.remove_suffix(2);
+  if (body.size() < 2) return false;
+  for (const std::string_view separator : {R"(",")", R"(", ")"}) {
+    if (read_even_keys(body.substr(1, body.size() - 2), separator, batch)) return true;
+  }
   if (body.find('\\') != body.npos || has_control_byte(body) || !simdjson::validate_utf8(body)) return false;
   if (split_strings(body, batch)) return true;
   batch.keys.clear();

@@ -7,6 +7,7 @@
 
 #include "common/net/http/message.hpp"
 #include "router/http/byte_scan.hpp"
+#include "router/http/even_keys.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -17,6 +18,14 @@ Error not_utf8(std::string_view body) {
   return make_error(
       ErrorCode::invalid_request,
       "line {} is not UTF-8; convert the text, or send binary keys with ?encoding=hex or base64", line);
+}
+
+bool read_even_lines(std::string_view body, KeyBatch& batch) {
+  for (const std::string_view end : {"\n", "\r\n"}) {
+    if (read_even_keys(body.substr(0, body.size() - (body.ends_with(end) ? end.size() : 0)), end, batch))
+      return true;
+  }
+  return false;
 }
 
 // False if there are too many.
@@ -45,6 +54,7 @@ bool split_lines(std::string_view body, KeyBatch& batch) {
 
 Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
   body = without_byte_order_mark(body);
+  if (read_even_lines(body, batch)) return {};
   if (!simdjson::validate_utf8(body)) return fail(not_utf8(body));
   if (const std::size_t zero = body.find('\0'); zero != body.npos) {
     return fail(

@@ -1,8 +1,12 @@
 #include "router/resp/writer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
+
+#include "common/base/count_bytes.hpp"
 
 namespace bloomery::resp {
 
@@ -34,19 +38,25 @@ std::size_t Writer::flags(std::span<const filter::Answer> answers) {
   static_assert(std::endian::native == std::endian::little);
   std::uint32_t no = 0;
   std::memcpy(&no, version == 3 ? "#f\r\n" : ":0\r\n", sizeof no);
-  const std::uint32_t to_yes = static_cast<std::uint32_t>(version == 3 ? 't' - 'f' : '1' - '0') << 8U;
+  const auto to_yes = static_cast<std::uint16_t>((version == 3 ? 't' - 'f' : '1' - '0') * 0x100);
 
   const std::size_t start = bytes.size();
   bytes.resize(start + answers.size() * sizeof no);
   char* out = bytes.data() + start;
-  std::size_t yes = 0;
-  for (const filter::Answer answer : answers) {
-    const std::uint32_t flag = no + to_yes * static_cast<std::uint32_t>(answer);
-    std::memcpy(out, &flag, sizeof flag);
-    out += sizeof flag;
-    yes += static_cast<std::size_t>(answer);
+  const auto spell = [no, to_yes](filter::Answer answer) {
+    return no + static_cast<std::uint16_t>(to_yes * static_cast<std::uint16_t>(answer));
+  };
+  std::span<const filter::Answer> rest = answers;
+  // A fixed count, for the compiler to make vectors of.
+  for (std::array<std::uint32_t, 16> some{}; rest.size() >= some.size(); rest = rest.subspan(some.size())) {
+    for (std::size_t at = 0; at < some.size(); ++at) some[at] = spell(rest[at]);
+    std::memcpy(std::exchange(out, out + sizeof some), some.data(), sizeof some);
   }
-  return yes;
+  for (const filter::Answer answer : rest) {
+    const std::uint32_t flag = spell(answer);
+    std::memcpy(std::exchange(out, out + sizeof flag), &flag, sizeof flag);
+  }
+  return count_bytes(answers, [](filter::Answer answer) { return answer == filter::Answer::yes; });
 }
 
 void Writer::error(std::string_view text) {

@@ -5,6 +5,7 @@
 #include "router/http/answers.hpp"
 #include "router/http/byte_scan.hpp"
 #include "router/http/compact_json.hpp"
+#include "router/http/even_keys.hpp"
 #include "router/http/key_reader.hpp"
 #include "router/http/settings.hpp"
 #include "tests/http/padded.hpp"
@@ -132,6 +133,37 @@ TEST(JsonKeys, ACompactBodyIsReadAsTheGeneralParserWould) {
     ASSERT_EQ(Keys(batch.keys.begin(), batch.keys.end()), keys_of(" " + body, json)) << body;
   }
   EXPECT_TRUE(compact > 5000 && compact < 15'000) << compact;
+}
+
+// The general parser reads a body that begins with a space, or with an empty line.
+TEST(EvenKeys, AreReadAsTheGeneralParsersWouldWhicheverByteIsChanged) {
+  struct Spelling {
+    KeyForm form;
+    std::string before, separator, after, detour;
+  };
+  for (const auto& [form, before, separator, after, detour] :
+       {Spelling{json, R"({"keys":[")", R"(",")", R"("]})", " "},
+        Spelling{json, R"({"keys": [")", R"(", ")", R"("]})", " "}, Spelling{text, "", "\n", "\n", "\n"},
+        Spelling{text, "", "\r\n", "", "\n"}}) {
+    for (const auto& [count, key] :
+         {std::pair{1U, "abc"}, {3U, "a"}, {4U, ", "}, {19U, "0123456789abcdef"}}) {
+      const std::string keys = fmt::to_string(fmt::join(Keys(count, key), separator));
+      KeyBatch batch;
+      const test::Padded padded{keys};
+      ASSERT_TRUE(read_even_keys(padded.view(), separator, batch));
+      ASSERT_EQ(Keys(batch.keys.begin(), batch.keys.end()), Keys(count, key));
+
+      for (std::size_t at = 0; at < keys.size(); ++at) {
+        for (const char byte : "\"\\, \n\r\t\x7f\xe9z") {
+          const std::string body = before + std::string{keys}.replace(at, 1, 1, byte) + after;
+          if (form.lines && body.find('\n') == body.npos) continue;
+          ASSERT_EQ(read(body, form).value_or(Keys{"refused"}),
+                    read(detour + body, form).value_or(Keys{"refused"}))
+              << body;
+        }
+      }
+    }
+  }
 }
 
 TEST(ByteScan, FindsWhatThePlainWayDoesAndNothingInThePadding) {
