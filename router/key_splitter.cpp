@@ -10,6 +10,21 @@ namespace {
 // Up to this many partitions for each key, a table of them all is cheaper than a sort.
 constexpr std::size_t counted_partitions_per_key = 8;
 
+// With few partitions a key would wait for the key before it to move their cursor. So the keys are cut into
+// lanes that take turns, each with cursors of its own.
+constexpr std::size_t lanes = 4;
+
+// visit(key, lane). Each lane's keys come in order, and stand before those of the next lane.
+template <std::size_t Lanes, class Visit>
+void in_lanes(std::size_t keys, Visit visit) {
+  const std::size_t length = keys / Lanes;
+  for (std::size_t step = 0; step < length; ++step) {
+#pragma GCC unroll 4
+    for (std::size_t lane = 0; lane < Lanes; ++lane) visit(lane * length + step, lane);
+  }
+  for (std::size_t key = Lanes * length; key < keys; ++key) visit(key, Lanes - 1);
+}
+
 template <class T>
 void grow_to(std::vector<T>& scratch, std::size_t size) {
   if (scratch.size() < size) scratch.resize(size);
@@ -25,12 +40,15 @@ SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
   if (keys.empty()) return split;
   grow_to(partition_of_key_, keys.size());
 
-  if (partitions == 1) {
-    KeyBatch batch{filter, {{0, static_cast<std::uint32_t>(keys.size())}}, {}};
+  if (partitions == 1 || keys.size() == 1) {
+    KeyBatch batch{filter};
     batch.width = static_cast<std::uint8_t>(filter::hash_width(descriptor.goal.type));
     batch.hashes.resize(keys.size() * batch.width);
-    filter::hash_keys(descriptor.goal.type, keys, descriptor.seed, 1, partition_of_key_, batch.hashes);
-    split.batches.push_back({descriptor.shard_of(0, shards), std::move(batch)});
+    filter::hash_keys(descriptor.goal.type, keys, descriptor.seed, partitions, partition_of_key_,
+                      batch.hashes);
+    const std::uint32_t partition = partition_of_key_.front();
+    batch.slices = {{partition, static_cast<std::uint32_t>(keys.size())}};
+    split.batches.push_back({descriptor.shard_of(partition, shards), std::move(batch)});
     return split;
   }
 
@@ -38,8 +56,10 @@ SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
   filter::hash_keys(keys, descriptor.seed, partitions, partition_of_key_, hashes_);
   split.positions.resize(keys.size());
   runs_.clear();
-  if (partitions <= counted_partitions_per_key * keys.size()) {
-    order_by_counting(partitions, shards, split.positions);
+  if (partitions * lanes * lanes <= keys.size()) {
+    order_by_counting<lanes>(partitions, shards, split.positions);
+  } else if (partitions <= counted_partitions_per_key * keys.size()) {
+    order_by_counting<1>(partitions, shards, split.positions);
   } else {
     order_by_sorting(shards, split.positions);
   }
@@ -53,29 +73,36 @@ SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
     for (; run != runs_.cend() && descriptor.shard_of(run->partition, shards) == shard; ++run)
       count += run->keys;
     KeyBatch batch{filter, {first, run}, std::vector<filter::KeyHash>(count)};
+#pragma GCC unroll 4
     for (filter::KeyHash& hash : batch.hashes) hash = hashes_[*position++];
     split.batches.push_back({shard, std::move(batch)});
   }
   return split;
 }
 
+template <std::size_t Lanes>
 void KeySplitter::order_by_counting(std::uint32_t partitions, std::uint32_t shards,
                                     std::span<std::uint32_t> positions) {
-  const std::span partition_of_key = std::span{partition_of_key_}.first(positions.size());
-  cursors_.assign(partitions, 0);
-  for (const std::uint32_t partition : partition_of_key) ++cursors_[partition];
+  cursors_.assign(partitions * Lanes, 0);
+  const auto cursor = [cursors = cursors_.data(), partition_of = partition_of_key_.data()](
+                          std::size_t key, std::size_t lane) -> std::uint32_t& {
+    return cursors[partition_of[key] * Lanes + lane];
+  };
+  in_lanes<Lanes>(positions.size(), [&](std::size_t key, std::size_t lane) { ++cursor(key, lane); });
 
-  std::uint32_t start = 0;
+  std::uint32_t end = 0;
   for (std::uint32_t first = 0; first < std::min(partitions, shards); ++first) {
     for (std::uint32_t partition = first; partition < partitions; partition += shards) {
-      const std::uint32_t count = std::exchange(cursors_[partition], start);
-      if (count > 0) runs_.push_back({partition, count});
-      start += count;
+      const std::uint32_t start = end;
+      for (std::uint32_t& count : std::span{cursors_}.subspan(partition * Lanes, Lanes))
+        end += std::exchange(count, end);
+      if (end > start) runs_.push_back({partition, end - start});
     }
   }
 
-  std::uint32_t key = 0;
-  for (const std::uint32_t partition : partition_of_key) positions[cursors_[partition]++] = key++;
+  in_lanes<Lanes>(positions.size(), [&](std::size_t key, std::size_t lane) {
+    positions[cursor(key, lane)++] = static_cast<std::uint32_t>(key);
+  });
 }
 
 void KeySplitter::order_by_sorting(std::uint32_t shards, std::span<std::uint32_t> positions) {

@@ -17,8 +17,8 @@ struct ShardBatch {
 struct SplitKeys {
   std::vector<ShardBatch> batches;
 
-  // For each hash, batch after batch, the position of its key in the request. Empty for a filter of one
-  // partition, whose only batch is in the request's order.
+  // For each hash, batch after batch, the position of its key in the request. Empty if there is one
+  // partition or one key: the only batch is then in the request's order.
   std::vector<std::uint32_t> positions;
 };
 
@@ -31,6 +31,7 @@ class KeySplitter {
 
  private:
   // Each fills `positions` and `runs_`, from `partition_of_key_`.
+  template <std::size_t Lanes>
   void order_by_counting(std::uint32_t partitions, std::uint32_t shards, std::span<std::uint32_t> positions);
   void order_by_sorting(std::uint32_t shards, std::span<std::uint32_t> positions);
 

@@ -64,7 +64,7 @@ TEST(KeySplitter, GroupsAsAPlainStableSortDoes) {
   KeySplitter splitter;
   for (const std::uint32_t partitions : {1U, 2U, 7U, 64U, 65U, 1000U, 65536U}) {
     for (const std::uint32_t shards : {1U, 3U, 64U, 1024U}) {
-      for (const std::size_t count : {1000U, 1U, 8U, 9U, 200U}) {
+      for (const std::size_t count : {1000U, 1U, 8U, 9U, 203U}) {
         const Descriptor filter{.goal = {.partitions = partitions}, .seed = 5, .first_shard = shards - 1};
         const Words keys = words(count);
         const std::vector<std::string_view> views{keys.begin(), keys.end()};
@@ -89,7 +89,7 @@ TEST(KeySplitter, GroupsAsAPlainStableSortDoes) {
           for (const PartitionSlice& slice : batch.slices) {
             for (std::uint32_t key = 0; key < slice.keys; ++key) {
               const std::size_t position =
-                  partitions == 1 ? actual.size() : split.positions.at(actual.size());
+                  partitions == 1 || count == 1 ? actual.size() : split.positions.at(actual.size());
               actual.emplace_back(shard, slice.partition, position, *hash++);
             }
           }
