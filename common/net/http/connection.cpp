@@ -175,6 +175,20 @@ class TcpConnection final : public Connection,
     asio::post(stream_.get_executor(), [self = shared_from_this()] { self->advance(); });
   }
 
+  // System calls push other code out of the processor's caches, so they cost less side by side.
+  template <auto Step>
+  void join(std::weak_ptr<Round>& next) {
+    std::shared_ptr<Round> round = next.lock();
+    if (!round) {
+      next = round = std::make_shared<Round>();
+      asio::post(stream_.get_executor(), [round, &next] {
+        next.reset();
+        for (const auto& member : *round) (static_cast<TcpConnection&>(*member).*Step)();
+      });
+    }
+    round->push_back(shared_from_this());
+  }
+
   void advance() {
     if (early_reply_) return refuse(std::move(*std::exchange(early_reply_, nullptr)));
     if (uploading_) return advance_upload();
@@ -282,7 +296,7 @@ class TcpConnection final : public Connection,
       if (chunked_ && !body_.empty()) frame_chunk(head_, body_);
     }
     enter(Phase::replying);
-    send();
+    body_.empty() && !more_ ? join<&TcpConnection::send>(worker_->senders) : send();
   }
 
   // Through the loop, since the pieces may all be ready at once.
@@ -347,7 +361,7 @@ class TcpConnection final : public Connection,
     if (reader_.empty() && !uploading_) {
       enter(Phase::idle);
       // Asio tries a read at once. After the other replies of this turn, that one is less often in vain.
-      return asio::post(stream_.get_executor(), [self = shared_from_this()] { self->await_request(); });
+      return join<&TcpConnection::await_request>(worker_->readers);
     }
     enter(Phase::receiving);
     advance_later();

@@ -29,6 +29,9 @@ class Connection {
 
 enum class Port : std::uint8_t { http, resp };
 
+// Connections that will take the same step, one after the other, at the end of this turn of the loop.
+using Round = std::vector<std::shared_ptr<Connection>>;
+
 // What the connections of one loop share. Touched only on that loop.
 struct Worker {
   EventLoop& loop;
@@ -48,6 +51,8 @@ struct Worker {
   std::size_t streams = 0;
   std::unordered_set<Connection*> connections;
   std::vector<char> discarded;  // where input goes that will get no answer
+  std::weak_ptr<Round> senders;
+  std::weak_ptr<Round> readers;
 
   Meter unrouted{"other", "other"};
   std::array<metrics::Gauge, 2> open_by_port{metrics::Gauge{metrics::http_connections},

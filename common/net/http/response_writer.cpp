@@ -13,37 +13,42 @@ namespace {
 
 constexpr unsigned no_content = 204;
 
-void append_field(std::string& head, std::string_view name, std::string_view value) {
-  head.append(name).append(": ").append(value).append("\r\n");
+// Grows `head` once, and copies each literal without a call.
+template <class... Parts>
+void append(std::string& head, const Parts&... parts) {
+  const std::size_t start = head.size();
+  head.resize(start + (std::string_view{parts}.size() + ...));
+  char* out = head.data() + start;
+  ((out += std::string_view{parts}.copy(out, std::string_view::npos)), ...);
 }
+
+std::string_view text_of(const fmt::format_int& number) { return {number.data(), number.size()}; }
 
 }  // namespace
 
 void write_head(const Response& response, const Framing& framing, std::string_view date, std::string& head) {
   namespace beast = boost::beast::http;
   const std::string_view reason = beast::obsolete_reason(static_cast<beast::status>(response.status));
-  head.assign("HTTP/1.1 ").append(fmt::format_int{response.status}.c_str()).append(" ");
-  head.append(reason).append("\r\n");
-
-  append_field(head, "Date", date);
+  head.clear();
+  append(head, "HTTP/1.1 ", text_of(fmt::format_int{response.status}), " ", reason, "\r\nDate: ", date,
+         "\r\n");
   if (response.status == no_content) {
     INVARIANT(response.body.empty());
+  } else if (!response.more) {
+    append(head, "Content-Type: ", response.content_type,
+           "\r\nContent-Length: ", text_of(fmt::format_int{response.body.size()}), "\r\n");
   } else {
-    append_field(head, "Content-Type", response.content_type);
-    if (!response.more) {
-      append_field(head, "Content-Length", fmt::format_int{response.body.size()}.c_str());
-    } else if (!framing.http_1_0) {
-      append_field(head, "Transfer-Encoding", "chunked");
-    }
+    append(head, "Content-Type: ", response.content_type, "\r\n");
+    if (!framing.http_1_0) append(head, "Transfer-Encoding: chunked\r\n");
   }
   if (!framing.keep_alive) {
-    append_field(head, "Connection", "close");
+    append(head, "Connection: close\r\n");
   } else if (framing.http_1_0) {
-    append_field(head, "Connection", "keep-alive");
+    append(head, "Connection: keep-alive\r\n");
   }
   for (const auto& [name, value] : response.headers) {
     INVARIANT(value.find_first_of("\r\n") == std::string::npos);
-    append_field(head, name, value);
+    append(head, name, ": ", value, "\r\n");
   }
   head.append("\r\n");
 }
