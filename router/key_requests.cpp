@@ -53,6 +53,7 @@ void KeyRequests::Job::scatter(const Share& share, std::vector<Answer> given) {
   }
   const std::span all{answers};
   auto position = positions.cbegin() + share.first;
+#pragma GCC unroll 4
   for (const Answer answer : given) all[*position++] = answer;
 }
 
@@ -146,12 +147,12 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
     const IdempotencyId id = bound_to(job->id, keys);
     ++job->awaited;
     client_.call(share.shard, job->request_for(std::move(keys)), id, job->give_up_at,
-                 [this, &share](Response response) { on_response(share, std::move(response)); });
+                 [this, &share](Response&& response) { on_response(share, std::move(response)); });
   }
   if (job->awaited == 0) finish(job);
 }
 
-void KeyRequests::on_response(Share& share, Response response) {
+void KeyRequests::on_response(Share& share, Response&& response) {
   const Jobs::iterator job = share.job;
   if (!std::holds_alternative<response::NoPartition>(response)) {
     share.settled = true;

@@ -65,7 +65,7 @@ class KeyRequests {
 
   void look_up(Jobs::iterator job, const std::string& name);
   void send(Jobs::iterator job, SharedDescriptor descriptor);
-  void on_response(Share& share, Response response);
+  void on_response(Share& share, Response&& response);
   void finish(Jobs::iterator job);
 
   ShardClient& client_;

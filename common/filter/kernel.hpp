@@ -11,7 +11,7 @@
 namespace bloomery::filter {
 
 // How many keys ahead a kernel loads blocks.
-constexpr std::size_t prefetch_distance = 96;
+constexpr std::size_t prefetch_distance = 48;
 
 struct LayerView {
   std::byte* bits = nullptr;

@@ -33,8 +33,9 @@ class DirectTransport final : public ShardTransport {
       : node_(node), loop_(loop), client_(client) {}
 
   void send(const Member& /*only_member*/, const Call& call) override {
-    node_.call(call, [this](Reply reply) {
-      run_on(loop_, [this, reply = std::move(reply)]() mutable { client_.on_reply(std::move(reply)); });
+    node_.call(call, [this](Reply&& reply) {
+      if (loop_.is_current()) return client_.on_reply(std::move(reply));
+      loop_.post([this, reply = std::move(reply)]() mutable { client_.on_reply(std::move(reply)); });
     });
   }
 

@@ -110,7 +110,7 @@ void Desk::serve(Visit& visit) {
   if (response) finish(visit, *std::move(response));
 }
 
-void Desk::finish(Visit& visit, Response response) {
+void Desk::finish(Visit& visit, Response&& response) {
   // The process may have been paused while it read (R10).
   if (!leader_.serves(core_)) response = response::Busy{};
   reply(std::move(visit.reply_to), visit.call.id, std::move(response));
@@ -130,7 +130,7 @@ Desk::Visit Desk::unpark(std::deque<Visit>& queue) {
   return visit;
 }
 
-void Desk::reply(ReplyTo reply_to, std::uint64_t id, Response response) {
+void Desk::reply(ReplyTo&& reply_to, std::uint64_t id, Response&& response) {
   const bool knows_time = !closed_ && !std::holds_alternative<response::Busy>(response);
   core_.site.out.replies.emplace_back(
       std::move(reply_to),

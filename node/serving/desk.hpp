@@ -42,12 +42,12 @@ class Desk {
   [[nodiscard]] bool has_room() const;
   void receive(Visit visit);
   void serve(Visit& visit);
-  void finish(Visit& visit, Response response);
+  void finish(Visit& visit, Response&& response);
   void park(std::deque<Visit>& queue, Visit visit);
   void retry_cold();
   [[nodiscard]] std::optional<Response> read_listings(job::ReadListings read, Visit& visit);
   [[nodiscard]] Visit unpark(std::deque<Visit>& queue);
-  void reply(ReplyTo reply_to, std::uint64_t id, Response response);
+  void reply(ReplyTo&& reply_to, std::uint64_t id, Response&& response);
   [[nodiscard]] Proposer::Then reply_later(Visit& visit);
 
   // Each gives the response, or takes over the visit's reply and gives none.

@@ -51,10 +51,18 @@ void Host::on_call(Call call, ReplyTo reply_to) {
   }
   Shard& shard = *found->second;
   if (std::holds_alternative<request::Inspect>(*call.request)) return answer(shard.replica.report());
-  if (!shard.desk) return answer(refusal(shard.replica.core()));
-  const bool checks = std::holds_alternative<request::Check>(*call.request);
-  shard.desk->on_call(std::move(call), std::move(reply_to));
-  if (!checks || shard.replica.core().fetcher.has_wishes()) stir(shard);
+  if (const auto* check = std::get_if<request::Check>(&*call.request); check != nullptr && shard.desk) {
+    shard.replica.core().state().prefetch(check->keys);
+    return checks_.push_back({&shard, std::move(call), std::move(reply_to)});
+  }
+  hand_to_desk(shard, std::move(call), std::move(reply_to));
+  if (shard.desk) stir(shard);
+}
+
+void Host::hand_to_desk(Shard& shard, Call&& call, ReplyTo&& reply_to) {
+  if (shard.desk) return shard.desk->on_call(std::move(call), std::move(reply_to));
+  site_.out.replies.emplace_back(std::move(reply_to),
+                                 Reply{.id = call.id, .response = refusal(shard.replica.core())});
 }
 
 void Host::on_message(const Envelope& envelope) {
@@ -115,6 +123,11 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
 }
 
 Outbox Host::take_outbox() {
+  for (auto& [shard, call, reply_to] : checks_) {
+    hand_to_desk(*shard, std::move(call), std::move(reply_to));
+    if (shard->replica.core().fetcher.has_wishes()) stir(*shard);
+  }
+  checks_.clear();
   for (Shard* shard : stirred_) advance(*shard);
   if (!site_.out.unfinished) stirred_.clear();
   for (Shard* shard : stirred_) shard->stirred = true;

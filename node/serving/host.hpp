@@ -60,7 +60,15 @@ class Host final : private ShardTransport {
     bool stirred = false;
   };
 
+  // It waits for take_outbox(), so that its blocks are loaded while the turn's other requests are read.
+  struct WaitingCheck {
+    Shard* shard = nullptr;
+    Call call;
+    ReplyTo reply_to;
+  };
+
   void send(const Member& node, const Call& call) override;
+  void hand_to_desk(Shard& shard, Call&& call, ReplyTo&& reply_to);
 
   // Null for a shard of another thread. Otherwise it will be looked at by take_outbox().
   [[nodiscard]] Shard* stir(ShardId id);
@@ -73,6 +81,7 @@ class Host final : private ShardTransport {
   ShardClient client_;
   std::map<ShardId, std::unique_ptr<Shard>> shards_;
   std::vector<Shard*> stirred_;
+  std::vector<WaitingCheck> checks_;
   Instant ticked_at_;
   Instant next_heartbeat_;
   bool ticked_ = false;  // since the outbox was last taken

@@ -97,6 +97,13 @@ Response ShardState::gauge(const request::LoadPiece& load) const {
   return response::Gain{partition.bloom.layers(), filter::keys_gained(partition.bloom, load.piece)};
 }
 
+void ShardState::prefetch(const KeyBatch& keys) const {
+  if (keys.slices.empty()) return;
+  const PartitionSlice& slice = keys.slices.front();
+  const auto found = contents_.partitions.find({keys.filter.id, slice.partition});
+  if (found != contents_.partitions.end()) found->second.bloom.prefetch(keys.hashes_of(0, slice.keys));
+}
+
 Response ShardState::check(const KeyBatch& keys) const {
   if (!holds(keys)) return response::NoPartition{};
   response::Answers result{std::vector<filter::Answer>(keys.size())};

@@ -43,6 +43,9 @@ class ShardState {
   // Takes the entry after `applied`. The response means nothing while a partition is still ahead.
   Response apply(const Entry& entry);
 
+  // Starts to load the blocks of the first keys, if their filter is in memory.
+  void prefetch(const KeyBatch& keys) const;
+
   [[nodiscard]] Response check(const KeyBatch& keys) const;
   [[nodiscard]] Response measure(const FilterRef& filter) const;
   [[nodiscard]] Response read(const request::ReadPiece& read) const;

@@ -80,7 +80,7 @@ TEST_F(ShardClientStory, AWriteWhoseReplyDiedWithItsLeaderGetsItsFirstAnswerFrom
   cluster.deliver();
   EXPECT_EQ(answer(responses.at(0)), Answer::yes);
 
-  cluster.client.on_reply(*held);
+  cluster.client.on_reply(Reply{*held});
   EXPECT_EQ(responses.size(), 1);
 }
 
@@ -95,7 +95,7 @@ TEST_F(ShardClientStory, ALateReplyToAnEarlierAttemptSettlesTheCall) {
   for (const auto& sent : cluster.sent<request::Add>()) asked.push_back(sent.node);
   EXPECT_EQ(asked, (std::vector<NodeId>{1, 2, 1, 3, 1}));
 
-  cluster.client.on_reply(*held);
+  cluster.client.on_reply(Reply{*held});
   EXPECT_EQ(answer(responses.at(0)), Answer::yes);
 }
 
@@ -169,7 +169,7 @@ TEST_F(ShardClientStory, ARepeatedReplyToThePingIsNotTakenForTheWrites) {
   tell();
   cluster.network = [this](NodeId node, const Call& call) {
     Reply reply = cluster.serve(node, call);
-    cluster.client.on_reply(reply);
+    cluster.client.on_reply(Reply{reply});
     return reply;
   };
   EXPECT_EQ(answer(call(add(5))), Answer::yes);

@@ -99,7 +99,7 @@ const Member* ShardClient::choose_node(Pending& pending, bool detour) const {
   return leader;
 }
 
-void ShardClient::on_reply(Reply reply) {
+void ShardClient::on_reply(Reply&& reply) {
   const auto call = calls_.find(serial_of(reply.id));
   if (call == calls_.end()) return;
   Pending& pending = call->second;
@@ -160,7 +160,7 @@ void ShardClient::on_expired(Calls::iterator call) {
   send(call, clock_.now());
 }
 
-void ShardClient::settle(Calls::iterator call, Response response) {
+void ShardClient::settle(Calls::iterator call, Response&& response) {
   const Callback done = std::move(call->second.done);
   calls_.erase(call);
   done(std::move(response));

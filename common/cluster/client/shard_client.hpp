@@ -29,7 +29,7 @@ class ShardClient {
   // Asks one node, leader or not.
   void ask(const Member& node, ShardId shard, Request request, Instant give_up_at, Callback done);
 
-  void on_reply(Reply reply);
+  void on_reply(Reply&& reply);
   void on_closed(NodeId node);
   void on_view(SharedView view);
   void on_tick();  // every 20 ms or so
@@ -76,7 +76,7 @@ class ShardClient {
   [[nodiscard]] const Member* choose_node(Pending& pending, bool detour) const;
   void on_refusal(Calls::iterator call, Obstacle obstacle);
   void on_expired(Calls::iterator call);
-  void settle(Calls::iterator call, Response response);
+  void settle(Calls::iterator call, Response&& response);
 
   // True if the record is of a new leader or epoch.
   bool learn(ShardId shard, const ShardRecord& record);
