@@ -9,6 +9,7 @@
 
 #include "common/protocol/ids.hpp"
 #include "common/protocol/shard_record.hpp"
+#include "common/wire/version.hpp"
 
 namespace bloomery {
 
@@ -18,6 +19,7 @@ struct Member {
   std::string address;  // HOST:PORT, where peers and routers reach it
   std::string zone;
   bool draining = false;
+  ProtocolVersion version = newest_version;  // the newest that it speaks
 
   bool operator==(const Member&) const = default;
 };
@@ -44,6 +46,8 @@ struct ClusterView {
   // (0 if none yet). Both stay current while the store is lost.
   std::vector<Member> present;
   std::map<NodeId, ClusterId> cluster_of;
+
+  ProtocolVersion version = newest_version;  // the cluster's (R21)
 
   [[nodiscard]] bool founded() const { return id != 0; }
   [[nodiscard]] std::uint32_t majority() const { return replicas / 2 + 1; }

@@ -41,6 +41,7 @@ struct Descriptor {
   ShardId first_shard = 0;
   filter::LayerGeometry first_layer;
   std::optional<Expiry> expiry;
+  std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
 
   [[nodiscard]] std::optional<UnixTime> expires_at() const {
     return expiry ? std::optional{expiry->at} : std::nullopt;

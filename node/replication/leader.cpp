@@ -31,7 +31,9 @@ Leader::Leader(Core& core, NodeId predecessor)
 
 LogIndex Leader::propose(Core& core, Command command, Reservation memory) const {
   const LogPosition position{core.record.epoch, core.log.last().index + 1};
-  core.log.append(std::make_shared<const Entry>(Entry{position, time(core), memory, std::move(command)}));
+  const ProtocolVersion version = core.site.view->version == oldest_version ? 0 : core.site.view->version;
+  core.log.append(
+      std::make_shared<const Entry>(Entry{position, time(core), memory, std::move(command), version}));
   return position.index;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/protocol/shard_call.hpp"
+#include "common/wire/version.hpp"
 
 // What a shard's log holds. All of it is stored and wire format: add at the end.
 namespace bloomery::node {
@@ -112,6 +113,10 @@ struct Entry {
   ShardTime time{};
   Reservation memory;
   Command command;
+
+  // The cluster's version when it was proposed, or 0 for version 1. Every replica applies it by that
+  // version's rules, so that old and new ones stay alike (R21).
+  ProtocolVersion version = 0;
 };
 
 using EntryPtr = std::shared_ptr<const Entry>;
