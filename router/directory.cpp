@@ -39,6 +39,21 @@ void Directory::look_up(const std::string& name, Instant give_up_at, Done<Shared
   });
 }
 
+void Directory::find(const FilterTarget& target, Instant give_up_at, Done<SharedDescriptor> done) {
+  look_up(target.name, give_up_at, [target, done = std::move(done)](const Result<SharedDescriptor>& found) {
+    const auto refusal = found ? target.precondition.refusal(target.name, found->get()) : std::nullopt;
+    done(refusal ? fail(*refusal) : found);
+  });
+}
+
+void Directory::find_if_any(const FilterTarget& target, Instant give_up_at, Done<SharedDescriptor> done) {
+  find(target, give_up_at, [target, done = std::move(done)](const Result<SharedDescriptor>& found) {
+    if (found || found.error().code != ErrorCode::filter_not_found) return done(found);
+    if (const auto refusal = target.precondition.refusal(target.name, nullptr)) return done(fail(*refusal));
+    done(SharedDescriptor{});
+  });
+}
+
 SharedDescriptor Directory::keep(Descriptor descriptor) {
   forget(descriptor.name);
   auto kept = std::make_shared<const Descriptor>(std::move(descriptor));

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/cluster/client/shard_client.hpp"
+#include "router/precondition.hpp"
 
 namespace bloomery {
 
@@ -26,6 +27,12 @@ class Directory {
 
   // Asks the home shard, so the result was true at some moment after this call.
   void look_up(const std::string& name, Instant give_up_at, Done<SharedDescriptor> done);
+
+  // Likewise, but refuses a filter that fails the precondition.
+  void find(const FilterTarget& target, Instant give_up_at, Done<SharedDescriptor> done);
+
+  // Likewise, for a request that needs no filter: null if the name is free and the precondition allows that.
+  void find_if_any(const FilterTarget& target, Instant give_up_at, Done<SharedDescriptor> done);
 
   SharedDescriptor keep(Descriptor descriptor);
   void forget(std::string_view name);

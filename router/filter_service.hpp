@@ -15,6 +15,7 @@
 #include "common/filter/answer.hpp"
 #include "common/filter/export_file.hpp"
 #include "common/protocol/descriptor.hpp"
+#include "router/precondition.hpp"
 
 namespace bloomery {
 
@@ -35,6 +36,9 @@ struct Description {
   double estimated_error_rate = 0;
   std::uint32_t layers = 1;    // of the partition that has most
   std::uint64_t capacity = 0;  // with that of the layers that growth has added
+
+  // Rises with every change to its keys. Empty while the cluster's version is 1.
+  std::optional<std::uint64_t> revision;
 };
 
 struct Creation {
@@ -73,9 +77,19 @@ class Export {
   virtual ~Export() = default;
 
   [[nodiscard]] virtual const Descriptor& descriptor() const = 0;
+  [[nodiscard]] virtual const filter::ExportHeader& header() const = 0;
+
+  // Two exports of a filter have the same one only if nothing changed between their beginnings.
+  [[nodiscard]] virtual std::uint64_t revision() const = 0;
 
   // The file's next bytes, or none after its last. One call at a time, and none after an error.
   virtual void read(Done<std::string> done) = 0;
+};
+
+struct ImportOptions {
+  filter::FileFormat format = filter::FileFormat::bloomery;
+  bool overwrite = false;  // replace a filter that has the name
+  bool age = true;         // count the time since the export against a rolling filter's window
 };
 
 // An export file on its way into a filter, which appears only when finish() succeeds. One call at a time, and
@@ -87,19 +101,23 @@ class Import {
   // `bytes` must stay valid until the callback.
   virtual void write(std::string_view bytes, Done<void> done) = 0;
   virtual void finish(Done<Description> done) = 0;
+
+  // How much of a rolling filter's time it has let pass.
+  [[nodiscard]] virtual std::chrono::milliseconds aged() const = 0;
 };
 
 // What every front offers. There is one for each event loop; call it and be called back on that loop.
-// Keys must stay valid until the callback.
+// Keys must stay valid until the callback. What needs a filter gives filter_not_found if there is none,
+// whatever the precondition.
 class FilterService {
  public:
   using Keys = std::span<const std::string_view>;
 
   virtual ~FilterService() = default;
 
-  virtual void create(const std::string& name, const Settings& settings, IdempotencyId id,
+  virtual void create(const FilterTarget& target, const Settings& settings, IdempotencyId id,
                       Done<Creation> done) = 0;
-  virtual void describe(const std::string& name, Done<Description> done) = 0;
+  virtual void describe(const FilterTarget& target, Done<Description> done) = 0;
   virtual void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
                     Done<FilterPage> done) = 0;
 
@@ -113,40 +131,37 @@ class FilterService {
   // all are below 2^53. A filter that exists throughout is given once.
   virtual void scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done) = 0;
 
-  // False if a condition does not hold. A time that has passed drops the filter before the reply.
-  virtual void set_expiry(const std::string& name, const ExpiryChange& change, IdempotencyId id,
+  // False if a condition of `change` does not hold; with a precondition, that is precondition_failed too. A
+  // time that has passed drops the filter before the reply.
+  virtual void set_expiry(const FilterTarget& target, const ExpiryChange& change, IdempotencyId id,
                           Done<bool> done) = 0;
 
-  // With `only_ids`, drops the filter only if it has one of them.
-  virtual void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
-                    Done<void> done) = 0;
+  virtual void drop(const FilterTarget& target, IdempotencyId id, Done<void> done) = 0;
 
   // The filter `from` takes the name, in use or not, and loses its own. Readers get the old filter or the
-  // new. With `only_ids`, only if the name has a filter with one of them.
-  virtual void replace(const std::string& name, const std::string& from,
-                       std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+  // new.
+  virtual void replace(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                        Done<Description> done) = 0;
 
   // Like replace(), but filter_exists if the name is in use.
-  virtual void rename(const std::string& name, const std::string& from, IdempotencyId id,
+  virtual void rename(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                       Done<Description> done) = 0;
 
-  // Adds to `name` every key that `from` had acknowledged before this call. After an error it may hold some.
-  virtual void merge(const std::string& name, const std::string& from, IdempotencyId id,
+  // Adds every key that `from` had acknowledged before this call. After an error it may hold some.
+  virtual void merge(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                      Done<Description> done) = 0;
 
-  virtual void begin_export(const std::string& name, filter::FileFormat format,
+  virtual void begin_export(const FilterTarget& target, filter::FileFormat format,
                             Done<std::shared_ptr<Export>> done) = 0;
 
-  // With `overwrite`, it replaces a filter that has the name.
-  [[nodiscard]] virtual std::shared_ptr<Import> begin_import(const std::string& name,
-                                                             filter::FileFormat format, bool overwrite) = 0;
+  [[nodiscard]] virtual std::shared_ptr<Import> begin_import(const FilterTarget& target,
+                                                             const ImportOptions& options) = 0;
 
-  virtual void add(const std::string& name, Keys keys, IdempotencyId id,
+  virtual void add(const FilterTarget& target, Keys keys, IdempotencyId id,
                    std::function<void(Additions)> done) = 0;
-  virtual void remove(const std::string& name, Keys keys, IdempotencyId id,
+  virtual void remove(const FilterTarget& target, Keys keys, IdempotencyId id,
                       std::function<void(Additions)> done) = 0;  // only from a counting filter
-  virtual void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) = 0;
+  virtual void check(const FilterTarget& target, Keys keys, Done<std::vector<filter::Answer>> done) = 0;
 
   // Never null.
   [[nodiscard]] virtual SharedView view() const = 0;

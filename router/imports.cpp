@@ -6,7 +6,7 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/cluster/client/expect_response.hpp"
-#include "common/filter/export_file.hpp"
+#include "common/filter/aging.hpp"
 
 namespace bloomery {
 namespace {
@@ -17,15 +17,18 @@ constexpr Duration keep_alive_period = limits::import_silence / 10;
 
 class Imports::Job final : public Import, public std::enable_shared_from_this<Job> {
  public:
-  Job(Imports& imports, std::string name, filter::FileFormat format, bool overwrite)
+  Job(Imports& imports, FilterTarget target, const ImportOptions& options)
       : imports_(imports),
-        name_(std::move(name)),
-        overwrite_(overwrite),
-        reader_(filter::make_reader(format)) {}
+        target_(std::move(target)),
+        options_(options),
+        reader_(filter::make_reader(options.format)) {}
 
   void write(std::string_view bytes, Done<void> done) override {
     using Reader = filter::FileReader;
     Reader::Item item = reader_->read(bytes);
+    while (std::holds_alternative<filter::Piece>(item) && !age(std::get<filter::Piece>(item))) {
+      item = reader_->read(bytes);
+    }
     if (std::holds_alternative<Reader::Hungry>(item)) return done({});
     if (const auto* fault = std::get_if<Reader::Fault>(&item)) {
       return undo({ErrorCode::invalid_request, fault->message}, std::move(done));
@@ -34,7 +37,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
       if (!step) return self->undo(step.error(), done);
       self->write(bytes, done);
     };
-    if (const auto* header = std::get_if<filter::ExportHeader>(&item)) return stage(*header, std::move(then));
+    if (const auto* header = std::get_if<filter::ExportHeader>(&item)) return begin(*header, std::move(then));
     load(std::get<filter::Piece>(std::move(item)), std::move(then));
   }
 
@@ -47,8 +50,41 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     });
   }
 
+  [[nodiscard]] std::chrono::milliseconds aged() const override { return aged_; }
+
  private:
-  // In both of these, `then` keeps the job alive.
+  [[nodiscard]] bool speaks_version_1() const { return imports_.directory_.view()->version < 2; }
+
+  [[nodiscard]] std::chrono::milliseconds age_now() const {
+    return options_.age ? filter::age_of(header_, imports_.clock_.unix_time()) : 0ms;
+  }
+
+  // False if nothing is left of the piece.
+  [[nodiscard]] bool age(filter::Piece& piece) const {
+    const bool lives = filter::age_piece(piece, header_.goal, age_now());
+    if (speaks_version_1()) piece.rotates_in = {};
+    return lives;
+  }
+
+  // In these, `then` keeps the job alive.
+  void begin(const filter::ExportHeader& header, Done<void> then) {
+    header_ = header;
+    aged_ = age_now();
+    // The first test spares the memory. The second decides, since the name is locked from stage() to the end.
+    test_precondition([=, this](const Result<void>& held) {
+      if (!held) return then(held);
+      stage(header,
+            [=, this](const Result<void>& staged) { staged ? test_precondition(then) : then(staged); });
+    });
+  }
+
+  void test_precondition(const Done<void>& then) {
+    if (target_.precondition.always_holds()) return then({});
+    imports_.directory_.find_if_any(
+        target_, imports_.deadline(),
+        [then](const Result<SharedDescriptor>& found) { then(found.map([](const SharedDescriptor&) {})); });
+  }
+
   void stage(const filter::ExportHeader& header, Done<void> then) {
     // Guava allows any rate.
     const bool too_fine =
@@ -57,9 +93,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
       return then(
           fail(ErrorCode::invalid_request, "the file's error_rate, expansion or seed is out of range"));
     }
-    const request::BeginImport begin{
-        {.name = name_, .goal = header.goal, .seed = header.seed, .first_layer = header.first_layer},
-        overwrite_};
+
     const auto on_response = [this, then](Response response) {
       auto created = expect_response<response::Created>(std::move(response));
       if (!created) return then(fail(created.error()));
@@ -70,8 +104,13 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     const Instant give_up_at = imports_.deadline();
     imports_.directory_.when_founded(give_up_at, [=, this](const Result<void>& founded) {
       if (!founded) return then(founded);
-      imports_.client_.call(home_shard(name_, imports_.directory_.shards()), begin, std::nullopt, give_up_at,
-                            on_response);
+      Descriptor wanted{
+          .name = target_.name, .goal = header.goal, .seed = header.seed, .first_layer = header.first_layer};
+      if (!speaks_version_1()) wanted.lost_keys_at = header.lost_keys_at;
+      // Where If-None-Match wants a free name, a name in use must fail as a precondition does.
+      const request::BeginImport begin{wanted, options_.overwrite || target_.precondition.must_be_free};
+      imports_.client_.call(home_shard(target_.name, imports_.directory_.shards()), begin, std::nullopt,
+                            give_up_at, on_response);
     });
   }
 
@@ -83,7 +122,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
         imports_.deadline(), [this, then = std::move(then)](Response response) {
           if (std::holds_alternative<response::NoPartition>(response)) {
             return then(fail(ErrorCode::unavailable,
-                             "the import of \"{}\" was undone, as its router fell silent", name_));
+                             "the import of \"{}\" was undone, as its router fell silent", target_.name));
           }
           then(expect_response<response::Success>(std::move(response)).map([](response::Success) {}));
         });
@@ -98,14 +137,16 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   }
 
   Imports& imports_;
-  std::string name_;
-  bool overwrite_;
+  FilterTarget target_;
+  ImportOptions options_;
+  filter::ExportHeader header_;
+  std::chrono::milliseconds aged_{};
   std::unique_ptr<filter::FileReader> reader_;
   std::optional<Descriptor> filter_;
 };
 
-std::shared_ptr<Import> Imports::begin(const std::string& name, filter::FileFormat format, bool overwrite) {
-  return std::make_shared<Job>(*this, name, format, overwrite);
+std::shared_ptr<Import> Imports::begin(const FilterTarget& target, const ImportOptions& options) {
+  return std::make_shared<Job>(*this, target, options);
 }
 
 void Imports::on_tick() {

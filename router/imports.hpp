@@ -17,8 +17,7 @@ class Imports {
           Duration timeout)
       : clock_(clock), client_(client), directory_(directory), catalog_(catalog), timeout_(timeout) {}
 
-  [[nodiscard]] std::shared_ptr<Import> begin(const std::string& name, filter::FileFormat format,
-                                              bool overwrite);
+  [[nodiscard]] std::shared_ptr<Import> begin(const FilterTarget& target, const ImportOptions& options);
   void on_tick();
 
  private:

@@ -57,11 +57,12 @@ void KeyRequests::Job::scatter(const Share& share, std::vector<Answer> given) {
   for (const Answer answer : given) all[*position++] = answer;
 }
 
-void KeyRequests::start(Verb verb, const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
-                        std::variant<AddDone, CheckDone> done) {
+void KeyRequests::start(Verb verb, const FilterTarget& target, Keys keys, IdempotencyId id,
+                        Instant give_up_at, std::variant<AddDone, CheckDone> done) {
   const bool room = jobs_.empty() || keys_in_flight_ + weight(keys) <= max_keys_;
   const auto job = jobs_.emplace(jobs_.end());
   job->verb = verb;
+  job->precondition = target.precondition;
   job->keys = keys;
   job->id = id;
   job->give_up_at = give_up_at;
@@ -72,9 +73,14 @@ void KeyRequests::start(Verb verb, const std::string& name, Keys keys, Idempoten
         make_error(ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"));
     return finish(job);
   }
-  // No partition vouches for the descriptor of an empty batch.
-  SharedDescriptor descriptor = keys.empty() ? nullptr : directory_.cached(name);
-  if (descriptor && can_take(*descriptor, verb)) return send(job, std::move(descriptor));
+  // A kept descriptor may be out of date. Partitions vouch for one that is used, but not for an empty
+  // batch's, and nothing vouches for a refusal.
+  const auto& [name, precondition] = target;
+  SharedDescriptor descriptor =
+      keys.empty() || precondition.needs_lookup() ? nullptr : directory_.cached(name);
+  if (descriptor && can_take(*descriptor, verb) && !precondition.refusal(name, descriptor.get())) {
+    return send(job, std::move(descriptor));
+  }
   look_up(job, name);
 }
 
@@ -101,6 +107,11 @@ void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
         job->descriptor->generation == current.generation) {
       job->note(make_error(ErrorCode::unavailable, "shard {} lacks its partitions of the filter \"{}\"",
                            std::ranges::find(job->shares, false, &Share::settled)->shard, current.name));
+      return finish(job);
+    }
+    if (auto refusal = job->precondition.refusal(current.name, &current)) {
+      job->answers.clear();
+      job->error = std::move(refusal);
       return finish(job);
     }
     if (!can_take(current, job->verb)) {

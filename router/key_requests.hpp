@@ -28,7 +28,7 @@ class KeyRequests {
       : client_(client), directory_(directory), max_keys_(max_keys) {}
 
   // `done` is a CheckDone for a check, and else an AddDone.
-  void start(Verb verb, const std::string& name, Keys keys, IdempotencyId id, Instant give_up_at,
+  void start(Verb verb, const FilterTarget& target, Keys keys, IdempotencyId id, Instant give_up_at,
              std::variant<AddDone, CheckDone> done);
 
  private:
@@ -46,6 +46,7 @@ class KeyRequests {
 
   struct Job {
     Verb verb = Verb::check;
+    Precondition precondition;
     Keys keys;
     IdempotencyId id;
     Instant give_up_at;

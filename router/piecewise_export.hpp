@@ -15,15 +15,13 @@ namespace bloomery {
 // failover: a key keeps its bits while the filter holds it, and each read is under a lease (R10).
 class PiecewiseExport final : public Export, public std::enable_shared_from_this<PiecewiseExport> {
  public:
-  PiecewiseExport(const Clock& clock, ShardClient& client, Descriptor descriptor, filter::FileFormat format,
-                  Pace pace)
-      : clock_(clock),
-        client_(client),
-        descriptor_(std::move(descriptor)),
-        pace_(pace),
-        writer_(filter::make_writer(format)) {}
+  // `filter` has a revision. While the cluster's `version` is 1, so is the file's.
+  PiecewiseExport(const Clock& clock, ShardClient& client, const Description& filter,
+                  filter::FileFormat format, ProtocolVersion version, Pace pace);
 
   [[nodiscard]] const Descriptor& descriptor() const override { return descriptor_; }
+  [[nodiscard]] const filter::ExportHeader& header() const override { return header_; }
+  [[nodiscard]] std::uint64_t revision() const override { return revision_; }
   void read(Done<std::string> done) override;
 
  private:
@@ -34,6 +32,9 @@ class PiecewiseExport final : public Export, public std::enable_shared_from_this
   const Clock& clock_;
   ShardClient& client_;
   Descriptor descriptor_;
+  filter::ExportHeader header_;
+  Instant began_;
+  std::uint64_t revision_ = 0;
   Pace pace_;
   std::unique_ptr<filter::FileWriter> writer_;
   Stage stage_ = Stage::header;

@@ -67,38 +67,40 @@ void Router::when_founded(Done<T> done, Operation operation) {
   });
 }
 
-void Router::create(const std::string& name, const Settings& settings, IdempotencyId id,
+void Router::create(const FilterTarget& target, const Settings& settings, IdempotencyId id,
                     Done<Creation> done) {
   if (settings.like) {
     return directory_.look_up(*settings.like, deadline(), [=, this](const Result<SharedDescriptor>& found) {
       if (!found) return done(fail(found.error()));
       const Descriptor& model = **found;
-      create_as({.name = name, .goal = model.goal, .seed = model.seed, .first_layer = model.first_layer},
-                settings, id, done);
+      create_as(
+          {.name = target.name, .goal = model.goal, .seed = model.seed, .first_layer = model.first_layer},
+          target.precondition, settings, id, done);
     });
   }
   const Result<filter::Plan> plan = plan_filter(settings);
   if (!plan) return done(fail(plan.error()));
-  Descriptor wanted{.name = name,
+  Descriptor wanted{.name = target.name,
                     .goal = settings.goal,
                     .seed = settings.goal.type == filter::Type::classic
                                 ? 0
                                 : settings.seed.value_or(random_() & limits::seed),
                     .first_layer = plan->first_layer};
   wanted.goal.partitions = plan->partitions;
-  create_as(std::move(wanted), settings, id, std::move(done));
+  create_as(std::move(wanted), target.precondition, settings, id, std::move(done));
 }
 
-void Router::create_as(Descriptor wanted, const Settings& settings, IdempotencyId id, Done<Creation> done) {
+void Router::create_as(Descriptor wanted, const Precondition& precondition, const Settings& settings,
+                       IdempotencyId id, Done<Creation> done) {
   if (settings.ttl) wanted.expiry = Expiry{clock_.unix_time() + *settings.ttl, *settings.ttl};
   const bool seed_given = settings.seed || settings.like;
   when_founded(std::move(done), [=, this](Instant give_up_at, Done<Creation> then) {
-    catalog_.create(wanted, seed_given, id, give_up_at, std::move(then));
+    catalog_.create(wanted, precondition, seed_given, id, give_up_at, std::move(then));
   });
 }
 
-void Router::describe(const std::string& name, Done<Description> done) {
-  catalog_.describe(name, deadline(), std::move(done));
+void Router::describe(const FilterTarget& target, Done<Description> done) {
+  catalog_.describe(target, deadline(), std::move(done));
 }
 
 void Router::list(const std::string& prefix, const std::string& after, std::uint32_t limit,
@@ -128,83 +130,85 @@ void Router::scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done
   });
 }
 
-void Router::set_expiry(const std::string& name, const ExpiryChange& change, IdempotencyId id,
+void Router::set_expiry(const FilterTarget& target, const ExpiryChange& change, IdempotencyId id,
                         Done<bool> done) {
   const UnixTime now = clock_.unix_time();
   const Duration left = std::clamp(change.at.value_or(now), now, now + limits::span) - now;
-  const request::SetExpiry set{name, change, left};
-  when_founded(std::move(done), [this, set, id](Instant give_up_at, Done<bool> then) {
-    catalog_.set_expiry(set, id, give_up_at, std::move(then));
+  when_founded(std::move(done), [=, this](Instant give_up_at, Done<bool> then) {
+    catalog_.set_expiry(target, change, left, id, give_up_at, std::move(then));
   });
 }
 
-void Router::drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
-                  Done<void> done) {
-  const request::Drop target{name, std::move(only_ids)};
+void Router::drop(const FilterTarget& target, IdempotencyId id, Done<void> done) {
   when_founded(std::move(done), [this, target, id](Instant give_up_at, Done<void> then) {
     catalog_.drop(target, id, give_up_at, std::move(then));
   });
 }
 
-void Router::replace(const std::string& name, const std::string& from,
-                     std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+void Router::replace(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                      Done<Description> done) {
-  catalog_.replace({.name = name, .from = from, .only_ids = std::move(only_ids)}, id, deadline(),
-                   std::move(done));
+  catalog_.replace(target, from, false, id, deadline(), std::move(done));
 }
 
-void Router::rename(const std::string& name, const std::string& from, IdempotencyId id,
+void Router::rename(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                     Done<Description> done) {
-  catalog_.replace({.name = name, .from = from, .only_if_free = true}, id, deadline(), std::move(done));
+  catalog_.replace(target, from, true, id, deadline(), std::move(done));
 }
 
-void Router::merge(const std::string& name, const std::string& from, IdempotencyId id,
+void Router::merge(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                    Done<Description> done) {
-  if (from == name) {
-    return done(fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", name));
+  if (from.name == target.name) {
+    return done(fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", from.name));
   }
-  directory_.look_up(name, deadline(), [=, this](const Result<SharedDescriptor>& target) {
-    if (!target) return done(fail(target.error()));
-    directory_.look_up(from, deadline(), [=, this](const Result<SharedDescriptor>& source) {
+  directory_.find(target, deadline(), [=, this](const Result<SharedDescriptor>& into) {
+    if (!into) return done(fail(into.error()));
+    directory_.find(from, deadline(), [=, this](const Result<SharedDescriptor>& source) {
       if (!source) return done(fail(source.error()));
-      merge_piecewise(clock_, client_, **target, **source, id, pace(), [=, this](const Result<void>& merged) {
+      merge_piecewise(clock_, client_, **into, **source, id, pace(), [=, this](const Result<void>& merged) {
         if (!merged) return done(fail(merged.error()));
-        describe(name, done);
+        describe(target.name, [done, id = (*into)->id](const Result<Description>& united) {
+          if (!united || united->descriptor.id == id) return done(united);
+          done(fail(ErrorCode::unavailable, "the filter \"{}\" was replaced during the merge",
+                    united->descriptor.name));
+        });
       });
     });
   });
 }
 
-void Router::begin_export(const std::string& name, filter::FileFormat format,
+void Router::begin_export(const FilterTarget& target, filter::FileFormat format,
                           Done<std::shared_ptr<Export>> done) {
-  directory_.look_up(name, deadline(), [=, this](const Result<SharedDescriptor>& found) {
+  describe(target, [=, this](const Result<Description>& found) {
     if (!found) return done(fail(found.error()));
-    const filter::Type type = (*found)->goal.type;
-    if (format == filter::FileFormat::guava && type != filter::Type::classic) {
+    const Descriptor& source = found->descriptor;
+    if (format == filter::FileFormat::guava && source.goal.type != filter::Type::classic) {
       return done(fail(ErrorCode::incompatible,
-                       "the type of \"{}\" is {}, and Guava's format holds only classic", name,
-                       filter::name_of(type)));
+                       "the type of \"{}\" is {}, and Guava's format holds only classic", source.name,
+                       filter::name_of(source.goal.type)));
     }
-    done(std::make_shared<PiecewiseExport>(clock_, client_, **found, format, pace()));
+    Description state = *found;
+    // Where no node can tell whether the filter has changed, it counts as changed.
+    if (!state.revision) state.revision = random_();
+    done(std::make_shared<PiecewiseExport>(clock_, client_, state, format, view()->version, pace()));
   });
 }
 
-std::shared_ptr<Import> Router::begin_import(const std::string& name, filter::FileFormat format,
-                                             bool overwrite) {
-  return imports_.begin(name, format, overwrite);
+std::shared_ptr<Import> Router::begin_import(const FilterTarget& target, const ImportOptions& options) {
+  return imports_.begin(target, options);
 }
 
-void Router::add(const std::string& name, Keys keys, IdempotencyId id, std::function<void(Additions)> done) {
-  keys_.start(KeyRequests::Verb::add, name, keys, id, deadline(), std::move(done));
+void Router::add(const FilterTarget& target, Keys keys, IdempotencyId id,
+                 std::function<void(Additions)> done) {
+  keys_.start(KeyRequests::Verb::add, target, keys, id, deadline(), std::move(done));
 }
 
-void Router::remove(const std::string& name, Keys keys, IdempotencyId id,
+void Router::remove(const FilterTarget& target, Keys keys, IdempotencyId id,
                     std::function<void(Additions)> done) {
-  keys_.start(KeyRequests::Verb::remove, name, keys, id, deadline(), std::move(done));
+  keys_.start(KeyRequests::Verb::remove, target, keys, id, deadline(), std::move(done));
 }
 
-void Router::check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) {
-  keys_.start(KeyRequests::Verb::check, name, keys, std::nullopt, deadline(), std::move(done));
+void Router::check(const FilterTarget& target, Keys keys, Done<std::vector<filter::Answer>> done) {
+  keys_.start(KeyRequests::Verb::check, target, keys, std::nullopt, deadline(), std::move(done));
 }
 
 }  // namespace bloomery

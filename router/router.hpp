@@ -39,34 +39,32 @@ class Router final : public FilterService {
   // Ends ready(). Requests are still served.
   void begin_shutdown();
 
-  void create(const std::string& name, const Settings& settings, IdempotencyId id,
+  void create(const FilterTarget& target, const Settings& settings, IdempotencyId id,
               Done<Creation> done) override;
-  void describe(const std::string& name, Done<Description> done) override;
+  void describe(const FilterTarget& target, Done<Description> done) override;
   void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
             Done<FilterPage> done) override;
   void find(const std::string& name, Done<Descriptor> done) override;
   void count(Done<std::uint64_t> done) override;
   void scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done) override;
-  void set_expiry(const std::string& name, const ExpiryChange& change, IdempotencyId id,
+  void set_expiry(const FilterTarget& target, const ExpiryChange& change, IdempotencyId id,
                   Done<bool> done) override;
-  void drop(const std::string& name, std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
-            Done<void> done) override;
-  void replace(const std::string& name, const std::string& from,
-               std::optional<std::vector<FilterId>> only_ids, IdempotencyId id,
+  void drop(const FilterTarget& target, IdempotencyId id, Done<void> done) override;
+  void replace(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
                Done<Description> done) override;
-  void rename(const std::string& name, const std::string& from, IdempotencyId id,
+  void rename(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
               Done<Description> done) override;
-  void merge(const std::string& name, const std::string& from, IdempotencyId id,
+  void merge(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
              Done<Description> done) override;
-  void begin_export(const std::string& name, filter::FileFormat format,
+  void begin_export(const FilterTarget& target, filter::FileFormat format,
                     Done<std::shared_ptr<Export>> done) override;
-  [[nodiscard]] std::shared_ptr<Import> begin_import(const std::string& name, filter::FileFormat format,
-                                                     bool overwrite) override;
-  void add(const std::string& name, Keys keys, IdempotencyId id,
+  [[nodiscard]] std::shared_ptr<Import> begin_import(const FilterTarget& target,
+                                                     const ImportOptions& options) override;
+  void add(const FilterTarget& target, Keys keys, IdempotencyId id,
            std::function<void(Additions)> done) override;
-  void remove(const std::string& name, Keys keys, IdempotencyId id,
+  void remove(const FilterTarget& target, Keys keys, IdempotencyId id,
               std::function<void(Additions)> done) override;
-  void check(const std::string& name, Keys keys, Done<std::vector<filter::Answer>> done) override;
+  void check(const FilterTarget& target, Keys keys, Done<std::vector<filter::Answer>> done) override;
 
   [[nodiscard]] SharedView view() const override { return directory_.view(); }
   [[nodiscard]] bool ready() const override;
@@ -79,7 +77,8 @@ class Router final : public FilterService {
   template <class T, class Operation>
   void when_founded(Done<T> done, Operation operation);
 
-  void create_as(Descriptor wanted, const Settings& settings, IdempotencyId id, Done<Creation> done);
+  void create_as(Descriptor wanted, const Precondition& precondition, const Settings& settings,
+                 IdempotencyId id, Done<Creation> done);
   [[nodiscard]] Pace pace() const {
     return {directory_.shards(), options_.piece_pages, options_.request_timeout};
   }

@@ -1,5 +1,5 @@
 bloomery_library(bloomery_filter
-  bloom.cpp bloom_keys.cpp classic_hash.cpp classic_kernel.cpp error_model.cpp export_file.cpp filter.cpp
+  aging.cpp bloom.cpp bloom_keys.cpp classic_hash.cpp classic_kernel.cpp error_model.cpp export_file.cpp filter.cpp
   geometry.cpp guava_file.cpp hash.cpp layers.cpp merge.cpp piece.cpp sizing.cpp zeroed_memory.cpp
   counting_kernel.cpp kernel.cpp)
 add_library(bloomery::filter ALIAS bloomery_filter)

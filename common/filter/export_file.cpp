@@ -34,6 +34,10 @@ void put_geometry(std::string& out, const LayerGeometry& layer) {
   put(out, layer.blocks, layer.capacity, layer.blocks_per_key);
 }
 
+void put_time(std::string& out, std::optional<FileTime> time) {
+  put(out, std::int64_t{time.value_or(FileTime{}).time_since_epoch().count()});
+}
+
 std::string open_record(RecordKind kind) {
   std::string record;
   put(record, kind, std::uint32_t{0});
@@ -63,6 +67,12 @@ class Fields {
     return {take<std::uint64_t>(), take<std::uint64_t>(), take<std::uint32_t>(), type};
   }
 
+  std::optional<FileTime> time() {
+    const auto milliseconds = take<std::int64_t>();
+    good_ = good_ && milliseconds >= 0;
+    return milliseconds > 0 ? std::optional{FileTime{std::chrono::milliseconds{milliseconds}}} : std::nullopt;
+  }
+
   [[nodiscard]] bool good() const { return good_; }
   [[nodiscard]] bool read_all() const { return good_ && rest_.empty(); }
 
@@ -79,7 +89,8 @@ bool plausible(const LayerGeometry& layer) {
 }
 
 bool plausible(const ExportHeader& header) {
-  const auto& [goal, seed, layer] = header;
+  const auto& [goal, seed, layer, exported_at, lost_keys_at] = header;
+  if (exported_at && (goal.type != Type::rolling || goal.window_seconds == 0)) return false;
   if (!goal.in_range() || goal.partitions < 1 || goal.expansion < 1 || !plausible(layer)) return false;
   if (goal.type == Type::classic && seed != 0) return false;
   // One that came from Guava has no limit, and so no promise to keep.
@@ -106,7 +117,7 @@ bool can_become(std::span<const LayerState> before, std::span<const LayerState> 
 
 ExportReader::Fault unknown_version(std::string_view what, std::uint32_t found, std::uint32_t known) {
   return {"the file has " + std::string{what} + " version " + std::to_string(found) +
-          ", and this Bloomery reads version " + std::to_string(known) +
+          ", and this Bloomery reads version " + std::to_string(known) + (known > 1 ? " and older" : "") +
           (found > known ? "; use a newer Bloomery" : "")};
 }
 
@@ -139,8 +150,14 @@ std::string ExportWriter::begin(const ExportHeader& header) {
   put(record, format_version, goal.type, header.seed, goal.capacity, goal.error_rate, goal.grow,
       goal.expansion, goal.partitions, goal.window_seconds);
   put_geometry(record, header.first_layer);
+  timed_ = header.exported_at.has_value();
+  const std::uint32_t version = timed_ || header.lost_keys_at ? 2 : 1;
+  if (version >= 2) {
+    put_time(record, header.exported_at);
+    put_time(record, header.lost_keys_at);
+  }
   std::string preamble{export_magic};
-  put(preamble, export_version);
+  put(preamble, version);
   return preamble + seal(std::move(record));
 }
 
@@ -156,6 +173,7 @@ std::string ExportWriter::write(const Piece& piece) {
     put(record, page.id.layer, page.id.page, static_cast<std::uint32_t>(page.bytes.size()));
     record += page.bytes;
   }
+  if (timed_) put(record, std::int64_t{piece.rotates_in.count()});
   return seal(std::move(record));
 }
 
@@ -202,8 +220,9 @@ ExportReader::Item ExportReader::advance(std::string_view& input) {
     if (!fill(preamble_bytes, input)) return item;
     Fields fields{record_};
     if (fields.bytes(export_magic.size()) != export_magic) return not_an_export(record_);
-    const auto version = fields.take<std::uint32_t>();
-    if (version != export_version) return unknown_version("export format", version, export_version);
+    version_ = fields.take<std::uint32_t>();
+    if (version_ < 1 || version_ > export_version)
+      return unknown_version("export format", version_, export_version);
     stage_ = Stage::header;
   } else {
     if (!fill(record_head_bytes, input)) return item;
@@ -247,6 +266,10 @@ ExportReader::Item ExportReader::take_header(std::string_view payload) {
                   fields.take<std::uint32_t>(),     type,
                   fields.take<std::uint32_t>()};
   header_.first_layer = fields.geometry(type);
+  if (version_ >= 2) {
+    header_.exported_at = fields.time();
+    header_.lost_keys_at = fields.time();
+  }
   if (!fields.read_all() || !plausible(header_)) return corrupt("no filter has the sizes in its header");
   return header_;
 }
@@ -262,6 +285,7 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
     const PageId id{fields.take<std::uint32_t>(), fields.take<std::uint32_t>()};
     piece.pages.push_back({id, std::string{fields.bytes(fields.take<std::uint32_t>())}});
   }
+  if (header_.exported_at) piece.rotates_in = std::chrono::milliseconds{fields.take<std::int64_t>()};
   if (!fields.read_all() || !piece.valid() || !follows(piece))
     return corrupt("a piece does not fit the filter");
   if (std::exchange(partition_, piece.partition) != piece.partition) last_page_.reset();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,14 +16,26 @@
 // than one record.
 namespace bloomery::filter {
 
-constexpr std::uint32_t export_version = 1;
+// The newest. A file is written in the oldest version that holds it, so that older readers can take it.
+constexpr std::uint32_t export_version = 2;
+
+using FileTime = std::chrono::sys_time<std::chrono::milliseconds>;
 
 // All that gives meaning to a filter's bits. It has no name, and nothing of the place where it was kept.
 struct ExportHeader {
   Goal goal;  // with `partitions` resolved
   std::uint64_t seed = 0;
   LayerGeometry first_layer;
+
+  // Either needs version 2.
+  std::optional<FileTime> exported_at;   // of a rolling filter; each piece's `rotates_in` counts from it
+  std::optional<FileTime> lost_keys_at;  // when it was accepted that the filter may lack keys
 };
+
+// The life of a rolling filter's newest generation.
+[[nodiscard]] inline std::chrono::milliseconds rotation_period(const Goal& goal) {
+  return std::chrono::milliseconds{std::chrono::seconds{goal.window_seconds}} / rotations_per_window;
+}
 
 // Each call gives the file's next bytes: begin(), then pieces in order of partition and page, then end().
 // A partition with no piece is empty.
@@ -66,6 +79,7 @@ class ExportWriter final : public FileWriter {
   [[nodiscard]] std::string seal(std::string record);
 
   std::uint64_t checksum_ = 0;
+  bool timed_ = false;
 };
 
 // What it gives has passed its checksum.
@@ -85,6 +99,7 @@ class ExportReader final : public FileReader {
   [[nodiscard]] Fault corrupt(std::string_view why) const;
 
   Stage stage_ = Stage::preamble;
+  std::uint32_t version_ = 0;
   std::optional<Fault> fault_;
   std::string record_;
   std::uint64_t offset_ = 0;  // of `record_` in the file

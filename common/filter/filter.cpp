@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "common/filter/aging.hpp"
 #include "common/filter/merge.hpp"
 
 namespace bloomery::filter {
@@ -177,12 +178,16 @@ Filter::Filter(Filter&& other) noexcept = default;
 Filter& Filter::operator=(Filter&& other) noexcept = default;
 Filter::~Filter() = default;
 
-Filter Filter::like(const Filter& other) { return Filter{std::make_unique<State>(other.state_->header)}; }
+Filter Filter::like(const Filter& other) {
+  const ExportHeader& model = other.state_->header;
+  return Filter{std::make_unique<State>(ExportHeader{model.goal, model.seed, model.first_layer})};
+}
 
 Filter Filter::read(std::istream& in, FileFormat format) {
   require(!in.fail(), Code::stream_failed, "the file cannot be read");
   const std::unique_ptr<FileReader> reader = make_reader(format);
   std::unique_ptr<State> state;
+  std::chrono::milliseconds age{};
   std::string buffer(std::size_t{1} << 16, '\0');
   while (in) {
     try {
@@ -192,12 +197,17 @@ Filter Filter::read(std::istream& in, FileFormat format) {
     }
     require(!in.bad(), Code::stream_failed, "the file cannot be read");
     for (std::string_view input{buffer.data(), static_cast<std::size_t>(in.gcount())}; !input.empty();) {
-      const FileReader::Item item = reader->read(input);
+      FileReader::Item item = reader->read(input);
       if (const auto* fault = std::get_if<FileReader::Fault>(&item)) {
         throw FilterError{Code::bad_file, fault->message};
       }
-      if (const auto* header = std::get_if<ExportHeader>(&item)) state = std::make_unique<State>(*header);
-      if (const auto* piece = std::get_if<Piece>(&item))
+      if (auto* header = std::get_if<ExportHeader>(&item)) {
+        age = age_of(*header, std::chrono::floor<FileTime::duration>(std::chrono::system_clock::now()));
+        header->exported_at.reset();
+        state = std::make_unique<State>(*header);
+      }
+      if (auto* piece = std::get_if<Piece>(&item);
+          piece != nullptr && age_piece(*piece, state->header.goal, age))
         merge_piece(state->partitions[piece->partition], *piece);
     }
   }
@@ -261,6 +271,7 @@ void Filter::merge(const Filter& other) {
     target.catch_up(unions[index]);
     for_each_piece(sources[index], index, [&](const Piece& piece) { unite_pages(target, piece); });
   }
+  state_->header.lost_keys_at = std::max(state_->header.lost_keys_at, other.state_->header.lost_keys_at);
 }
 
 Options Filter::options() const {

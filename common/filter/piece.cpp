@@ -21,7 +21,12 @@ bool Piece::valid() const {
   const auto valid_page = [this](const Page& page) {
     return !page.bytes.empty() && page.bytes.size() == page_size(layers, page.id);
   };
-  return valid_layers(layers) && pages.size() <= max_piece_pages && std::ranges::all_of(pages, valid_page) &&
+  const auto valid_time = [this] {
+    const std::chrono::seconds longest{layers.front().geometry.type == Type::rolling ? UINT32_MAX : 0};
+    return rotates_in.count() >= 0 && rotates_in <= longest;
+  };
+  return valid_layers(layers) && valid_time() && pages.size() <= max_piece_pages &&
+         std::ranges::all_of(pages, valid_page) &&
          std::ranges::adjacent_find(pages, std::greater_equal{}, &Page::id) == pages.end();
 }
 

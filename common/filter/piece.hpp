@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -24,6 +25,8 @@ struct Piece {
   std::uint32_t partition = 0;
   std::vector<LayerState> layers;
   std::vector<Page> pages;  // ascending
+  std::chrono::milliseconds
+      rotates_in{};  // until a rolling partition's next rotation; 0 if that is not known
 
   // False if the pages do not fit the layers, or no partition could have those.
   [[nodiscard]] bool valid() const;

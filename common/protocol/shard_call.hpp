@@ -169,6 +169,7 @@ struct SetExpiry {  // Success, or the Error filter_not_found or precondition_fa
   std::string name;
   ExpiryChange change;
   Duration left{};  // until `change.at`; the filter is dropped at once unless this is positive
+  std::optional<std::vector<FilterId>> only_ids;
 };
 struct Scan {  // Names: the `limit` of lowest scan_rank() from `from` on, and any that tie with the last
   std::uint64_t from = 0;
@@ -224,6 +225,7 @@ struct Measurement {
   double error_rate_sum = 0;
   std::uint32_t most_layers = 0;
   std::uint64_t grown_capacity = 0;  // of the layers after the first
+  std::uint64_t revision = 0;        // rises with every change to a partition; 0 from version 1
 };
 struct Created {
   Descriptor descriptor;

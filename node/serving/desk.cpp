@@ -213,7 +213,14 @@ std::optional<Response> Desk::handle(const request::Inspect& /*inspect*/, Visit&
 }
 
 std::optional<Response> Desk::handle(const request::ReadPiece& read, Visit& /*visit*/) {
-  return core_.state().read(read);
+  Response response = core_.state().read(read);
+  if (auto* cut = std::get_if<filter::Cut>(&response)) {
+    if (const auto due = core_.state().find({read.filter.id, read.partition})->rotation_due()) {
+      cut->piece.rotates_in =
+          std::max(std::chrono::ceil<std::chrono::milliseconds>(*due - leader_.time(core_)), 1ms);
+    }
+  }
+  return response;
 }
 
 std::optional<Response> Desk::handle(const request::LoadPiece& load, Visit& visit) {

@@ -105,6 +105,7 @@ std::optional<Response> Catalog::foresee(const command::SetExpiry& set, ShardTim
   if (auto response = foresee(set.ticket, name, now)) return response;
   const std::optional<Descriptor> existing = find(name);
   if (!existing) return no_such_filter(name);
+  if (auto refusal = mismatch(name, existing, set.target.only_ids)) return refusal;
   if (set.target.change.applies_to(existing->expires_at())) return std::nullopt;
   return make_error(ErrorCode::precondition_failed, "the expiry of \"{}\" does not meet the condition", name);
 }

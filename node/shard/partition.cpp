@@ -126,8 +126,9 @@ bool Partition::unite(const Ticket& ticket, ShardTime now, const filter::Piece& 
 
 void Partition::load(ShardTime now, const filter::Piece& piece) {
   filter::merge_piece(bloom, piece);
-  // The piece may have brought a rotation with it.
-  set_rotation_due(next_rotation(goal, now));
+  // The piece may have brought a rotation with it, and may know when its newest generation ends.
+  const bool knows = piece.rotates_in > 0ms && piece.layers.back().generation == bloom.generation();
+  set_rotation_due(knows ? now + piece.rotates_in : next_rotation(goal, now));
 }
 
 void Partition::rotate(ShardTime now) {

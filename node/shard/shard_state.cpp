@@ -128,6 +128,7 @@ Response ShardState::measure(const FilterRef& filter) const {
     const Partition& partition = next->second;
     if (partition.generation != filter.generation) return response::NoPartition{};
     total.partitions += 1;
+    total.revision += partition.position;
     total.count += partition.bloom.count();
     total.bytes += partition.bloom.bytes();
     total.error_rate_sum += partition.bloom.estimated_error_rate();

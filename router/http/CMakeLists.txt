@@ -5,6 +5,7 @@ bloomery_library(
   cluster_meters.cpp
   cluster_routes.cpp
   compact_json.cpp
+  conditions.cpp
   even_keys.cpp
   filter_routes.cpp
   front.cpp

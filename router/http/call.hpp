@@ -35,6 +35,8 @@ struct Call {
   const http::Request& request;
   Arguments arguments;
   http::Reply reply;
+  FilterTarget
+      target;  // the name, with the request's conditions; a route of one filter gives it to the service
 
   // Names the write, if the client sent an Idempotency-Key. `content` is all else that tells writes apart.
   [[nodiscard]] Result<IdempotencyId> idempotency(std::string_view operation, std::string_view content) const;

@@ -1,7 +1,7 @@
-#include <charconv>
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "router/http/conditions.hpp"
 #include "router/http/handlers.hpp"
 #include "router/http/json_response.hpp"
 #include "router/http/settings.hpp"
@@ -11,9 +11,10 @@ namespace bloomery::api {
 namespace {
 
 constexpr unsigned created = 201;
-constexpr std::size_t id_digits = 16;
 
 std::string id_text(FilterId id) { return fmt::format("{:016x}", id); }
+
+Json time_or_null(std::optional<UnixTime> time) { return time ? Json(timestamp_text(*time)) : Json(nullptr); }
 
 Json summary(const Descriptor& filter) {
   Json json{{"name", filter.name},
@@ -25,7 +26,8 @@ Json summary(const Descriptor& filter) {
             {"expansion", filter.goal.expansion},
             {"partitions", filter.goal.partitions},
             {"seed", filter.seed},
-            {"expires_at", filter.expiry ? Json(timestamp_text(filter.expiry->at)) : Json(nullptr)}};
+            {"expires_at", time_or_null(filter.expires_at())},
+            {"lost_keys_at", time_or_null(filter.lost_keys_at)}};
   if (filter.goal.type == filter::Type::rolling) json["window_seconds"] = filter.goal.window_seconds;
   return json;
 }
@@ -43,20 +45,24 @@ http::Response render_page(const FilterPage& page) {
   return json_response(json);
 }
 
-// With or without its quotes. Any other tag, a weak one too, is that of no filter.
-std::optional<FilterId> id_in_tag(std::string_view tag) {
-  if (tag.size() == id_digits + 2 && tag.starts_with('"') && tag.ends_with('"'))
-    tag = tag.substr(1, id_digits);
-  FilterId id = 0;
-  const char* end = tag.data() + tag.size();
-  if (tag.size() != id_digits || std::from_chars(tag.data(), end, id, 16).ptr != end) return std::nullopt;
-  return id;
+Json full_json(const Description& description) {
+  Json json = summary(description.descriptor);
+  json["count"] = description.count;
+  json["bytes"] = description.bytes;
+  json["estimated_error_rate"] = description.estimated_error_rate;
+  return json;
+}
+
+http::Response tagged_response(const Json& json, FilterId id) {
+  http::Response response = json_response(json);
+  response.headers.emplace_back("ETag", entity_tag(id));
+  return response;
 }
 
 Started change_expiry(Call& call, std::optional<UnixTime> at) {
   const auto id = call.idempotency(at ? "expire" : "persist", call.request.body);
   if (!id) return fail(id.error());
-  call.service.set_expiry(call.arguments.name, {.at = at}, *id,
+  call.service.set_expiry(call.target, {.at = at}, *id,
                           call.answer_with<bool>([](bool /*changed*/) { return no_content(); }));
   return {};
 }
@@ -64,25 +70,15 @@ Started change_expiry(Call& call, std::optional<UnixTime> at) {
 }  // namespace
 
 http::Response render_description(const Description& description) {
-  Json json = summary(description.descriptor);
-  json["count"] = description.count;
-  json["bytes"] = description.bytes;
-  json["estimated_error_rate"] = description.estimated_error_rate;
-  http::Response response = json_response(json);
-  response.headers.emplace_back("ETag", fmt::format("\"{}\"", id_text(description.descriptor.id)));
-  return response;
+  return tagged_response(full_json(description), description.descriptor.id);
 }
 
-std::optional<std::vector<FilterId>> ids_to_match(const http::Request& request) {
-  std::optional<std::vector<FilterId>> ids;
-  for (auto [name, tags] : request.headers) {
-    if (!http::equal_ignoring_case(name, "If-Match") || tags == "*") continue;
-    if (!ids) ids.emplace();
-    while (!tags.empty()) {
-      if (const auto id = id_in_tag(http::trimmed(http::take_until(',', tags)))) ids->push_back(*id);
-    }
-  }
-  return ids;
+http::Response render_import(const Description& description, std::chrono::milliseconds aged) {
+  Json json = full_json(description);
+  json["aged_seconds"] = std::chrono::floor<std::chrono::seconds>(aged).count();
+  http::Response response = tagged_response(json, description.descriptor.id);
+  response.status = created;
+  return response;
 }
 
 Started create_filter(Call& call) {
@@ -90,12 +86,12 @@ Started create_filter(Call& call) {
   if (!settings) return fail(settings.error());
   const auto id = call.idempotency("create", call.request.body);
   if (!id) return fail(id.error());
-  call.service.create(call.arguments.name, *settings, *id, call.answer_with<Creation>(render_creation));
+  call.service.create(call.target, *settings, *id, call.answer_with<Creation>(render_creation));
   return {};
 }
 
 Started describe_filter(Call& call) {
-  call.service.describe(call.arguments.name, call.answer_with<Description>(render_description));
+  call.service.describe(call.target, call.answer_with<Description>(render_description));
   return {};
 }
 
@@ -118,8 +114,7 @@ Started list_filters(Call& call) {
 Started drop_filter(Call& call) {
   const auto id = call.idempotency("drop", call.request.header("If-Match").value_or("*"));
   if (!id) return fail(id.error());
-  auto only_ids = ids_to_match(call.request);
-  call.service.drop(call.arguments.name, std::move(only_ids), *id, call.answer_with<void>(no_content));
+  call.service.drop(call.target, *id, call.answer_with<void>(no_content));
   return {};
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/net/http/errors.hpp"
 #include "common/net/http/target.hpp"
+#include "router/http/conditions.hpp"
 #include "router/http/routes.hpp"
 
 namespace bloomery {
@@ -81,7 +82,20 @@ void HttpFront::handle(const http::Request& request, http::Reply reply) {
   if (const auto plain = check_uncompressed(request); !plain)
     return reply(http::error_response(plain.error()));
 
-  api::Call call{service_, key_reader_, request, std::move(*arguments), std::move(reply)};
+  FilterTarget filter{arguments->name};
+  if (const auto conditions = api::Conditions::of(request)) {
+    const bool of_filter = match->route->of_one_filter();
+    if (of_filter) filter.precondition = conditions->precondition();
+    if (request.method == "GET") {
+      reply = [conditions = *conditions, of_filter, reply](http::Response response) {
+        reply(conditions.apply(std::move(response), of_filter));
+      };
+    } else if (const auto refusal = conditions->untagged_refusal(); refusal && !of_filter) {
+      return reply(http::error_response(*refusal));
+    }
+  }
+
+  api::Call call{service_, key_reader_, request, std::move(*arguments), std::move(reply), std::move(filter)};
   if (const auto started = match->route->start(call); !started)
     call.reply(http::error_response(started.error()));
 }

@@ -13,9 +13,7 @@ Started put_expiry(Call& call);
 Started delete_expiry(Call& call);
 Started show_plan(Call& call);
 [[nodiscard]] http::Response render_description(const Description& description);
-
-// Those of If-Match. Empty when any filter will do.
-[[nodiscard]] std::optional<std::vector<FilterId>> ids_to_match(const http::Request& request);
+[[nodiscard]] http::Response render_import(const Description& description, std::chrono::milliseconds aged);
 
 // key_routes.cpp
 Started add_keys(Call& call);

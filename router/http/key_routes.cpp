@@ -88,15 +88,34 @@ auto answer_batch(Call& call, KeyReader::Batch batch) {
   };
 }
 
-// Of clients that race, one creates the filter, and the others add to it whatever their settings were.
-void add_or_create(FilterService& service, const std::string& name, const Settings& settings,
-                   FilterService::Keys keys, IdempotencyId id, const std::function<void(Additions)>& done) {
-  service.add(name, keys, id, [=, &service](Additions first) {
+using Added = std::function<void(Additions)>;
+
+// Of clients that race, one creates the filter, and the others add to it if it meets their needs.
+void add_or_create(FilterService& service, const FilterTarget& target, const Settings& settings,
+                   FilterService::Keys keys, IdempotencyId id, const Added& done) {
+  service.add(target, keys, id, [=, &service](Additions first) {
     if (!first.error || first.error->code != ErrorCode::filter_not_found) return done(std::move(first));
-    service.create(name, settings, std::nullopt, [=, &service](const Result<Creation>& made) {
+    service.create(target, settings, std::nullopt, [=, &service](const Result<Creation>& made) {
       if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
-      service.add(name, keys, id, done);
+      FilterTarget now = target;
+      if (made && made->created && now.precondition.must_be_free) {
+        now.precondition = {.only_ids = std::vector{made->description.descriptor.id}};
+      }
+      service.add(now, keys, id, done);
     });
+  });
+}
+
+void add_with_settings(FilterService& service, FilterTarget target, const Settings& settings,
+                       FilterService::Keys keys, IdempotencyId id, const Added& done) {
+  target.precondition.needs = Needs{settings.goal, settings.ttl.has_value()};
+  if (!settings.like) return add_or_create(service, target, settings, keys, id, done);
+  service.find(*settings.like, [=, &service](const Result<Descriptor>& model) mutable {
+    if (!model && model.error().code != ErrorCode::filter_not_found) return done({.error = model.error()});
+    // A filter may outlive the one that it was made like.
+    target.precondition.needs =
+        Needs{model ? std::optional{model->goal} : std::nullopt, settings.ttl.has_value()};
+    add_or_create(service, target, settings, keys, id, done);
   });
 }
 
@@ -108,7 +127,7 @@ Started check(Call& call, Result<KeyReader::Batch> batch) {
   if (!batch) return fail(batch.error());
   if (!(*batch)->create.empty()) return misplaced_create();
   const FilterService::Keys keys = (*batch)->keys;
-  call.service.check(call.arguments.name, keys, answer_batch<render_check>(call, std::move(*batch)));
+  call.service.check(call.target, keys, answer_batch<render_check>(call, std::move(*batch)));
   return {};
 }
 
@@ -126,11 +145,11 @@ Started add_keys(Call& call) {
   if (const std::string_view create = (*batch)->create; !create.empty()) {
     const Result<Settings> settings = parse_settings(create);
     if (!settings) return fail(settings.error());
-    add_or_create(call.service, call.arguments.name, *settings, keys, *id,
-                  answer_batch<render_add>(call, std::move(*batch)));
+    add_with_settings(call.service, call.target, *settings, keys, *id,
+                      answer_batch<render_add>(call, std::move(*batch)));
     return {};
   }
-  call.service.add(call.arguments.name, keys, *id, answer_batch<render_add>(call, std::move(*batch)));
+  call.service.add(call.target, keys, *id, answer_batch<render_add>(call, std::move(*batch)));
   return {};
 }
 
@@ -144,7 +163,7 @@ Started remove_keys(Call& call) {
   if (!id) return fail(id.error());
 
   const FilterService::Keys keys = (*batch)->keys;
-  call.service.remove(call.arguments.name, keys, *id, answer_batch<render_remove>(call, std::move(*batch)));
+  call.service.remove(call.target, keys, *id, answer_batch<render_remove>(call, std::move(*batch)));
   return {};
 }
 

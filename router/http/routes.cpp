@@ -25,7 +25,7 @@ constexpr std::array route_table{
     Route{"POST", "/v1/filters/{name}/replace", Access::write, replace_filter, ""},
     Route{"POST", "/v1/filters/{name}/merge", Access::write, merge_filter, ""},
     Route{"GET", "/v1/filters/{name}/export", Access::read, export_filter, "format"},
-    Route{"PUT", "/v1/filters/{name}/import", Access::write, import_filter, "overwrite, format",
+    Route{"PUT", "/v1/filters/{name}/import", Access::write, import_filter, "overwrite, format, age",
           Body::streamed},
     Route{"GET", "/v1/filters", Access::read, list_filters, "prefix, after, limit"},
     Route{"GET", "/v1/plan", Access::read, show_plan,

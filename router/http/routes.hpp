@@ -23,6 +23,8 @@ struct Route {
   Started (*start)(Call&);
   std::string_view parameters;  // of the query, separated by ", "; others are refused. `*` ignores the query
   Body body = Body::whole;
+
+  [[nodiscard]] bool of_one_filter() const { return path.starts_with("/v1/filters/{name}"); }
 };
 
 struct Match {

@@ -234,8 +234,13 @@ Result<UnixTime> parse_expiry(std::string_view body, UnixTime now) {
           [now](const Settings& settings) -> UnixTime { return now + settings.ttl.value_or(0s); });
     }
     if (const auto at = object->find("expires_at"); at != object->end()) {
-      if (const auto time = parse_timestamp(at->is_string() ? at->get<std::string>() : "")) return *time;
-      return fail(bad_value("expires_at", shown(*at), "a time such as 2030-01-31T12:00:00Z"));
+      const auto time = parse_timestamp(at->is_string() ? at->get<std::string>() : "");
+      if (!time) return fail(bad_value("expires_at", shown(*at), "a time such as 2030-01-31T12:00:00Z"));
+      if (*time > now) return *time;
+      return fail(ErrorCode::invalid_request,
+                  "expires_at is {}, which has passed: this server's clock reads {}; give a later time or "
+                  "ttl_seconds, or drop the filter",
+                  timestamp_text(*time), timestamp_text(now));
     }
   }
   return fail(ErrorCode::invalid_request,

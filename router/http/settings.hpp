@@ -13,7 +13,7 @@ namespace bloomery::api {
 // From a JSON object. An empty body means the defaults.
 [[nodiscard]] Result<Settings> parse_settings(std::string_view body);
 
-// From `{"ttl_seconds":…}` or `{"expires_at":…}`.
+// From `{"ttl_seconds":…}` or `{"expires_at":…}`. The time is after `now`.
 [[nodiscard]] Result<UnixTime> parse_expiry(std::string_view body, UnixTime now);
 
 // For a plan, in which a rolling filter needs no window.

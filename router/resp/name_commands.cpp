@@ -35,7 +35,7 @@ void count_names(Call& call, const std::shared_ptr<NameCount>& count) {
 }
 
 void drop_name(FilterService& service, const std::string& name, Done<void> done) {
-  service.drop(name, std::nullopt, std::nullopt, std::move(done));
+  service.drop(name, std::nullopt, std::move(done));
 }
 
 void find_name(FilterService& service, const std::string& name, Done<void> done) {
@@ -115,7 +115,7 @@ void rename(Call& call) {
   const auto reply = call.then(
       [&out = call.out](const auto& moved) { moved ? out.status("OK") : refuse_rename(moved.error(), out); });
   if (call.words[1] == call.words[2]) return find_name(call.service, call.name(), reply);
-  call.service.replace(call.name(2), call.name(1), std::nullopt, std::nullopt, reply);
+  call.service.replace(call.name(2), call.name(1), std::nullopt, reply);
 }
 
 void renamenx(Call& call) {

@@ -41,7 +41,7 @@ class Scarcity : public testing::Test {
   }
 
   void drop(const std::string& name) {
-    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, {}, done); }));
+    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, done); }));
   }
 
   std::optional<Error> add(const std::string& name, std::size_t count) {

@@ -12,10 +12,11 @@ const seen = new Set();
 /** Clients must put up with new fields. The description must not lack any. */
 function closed(schema) {
   if (schema.allOf) {
+    const parts = schema.allOf.flatMap((part) => part.allOf ?? part);
     return closed({
       type: "object",
-      required: schema.allOf.flatMap((part) => part.required ?? []),
-      properties: Object.assign({}, ...schema.allOf.map((part) => part.properties)),
+      required: parts.flatMap((part) => part.required ?? []),
+      properties: Object.assign({}, ...parts.map((part) => part.properties)),
     });
   }
   if (schema.items) return { ...schema, items: closed(schema.items) };
@@ -127,11 +128,12 @@ test("keys", async () => {
 
 test("export, import and replace", async () => {
   const body = await call("exportFilter", 200);
+  await call("exportFilter", 304, { headers: { "If-None-Match": "*" } });
   await call("exportFilter", 404, { name: "missing" });
   const headers = { "Content-Type": "application/octet-stream" };
   await call("importFilter", 201, { name: "copy", body, headers });
   await call("importFilter", 409, { name: "copy", body, headers });
-  await call("importFilter", 201, { name: "copy", body, headers, query: { overwrite: true } });
+  await call("importFilter", 201, { name: "copy", body, headers, query: { overwrite: true, age: false } });
   await call("importFilter", 400, { name: "cut", body: body.subarray(0, -1), headers });
   await call("replaceFilter", 400, { json: {} });
   await call("replaceFilter", 404, { json: { from: "missing" } });
@@ -152,7 +154,10 @@ test("the life cycle", async () => {
   await call("mergeFilter", 404, { name, json: { from: "missing" } });
   await call("mergeFilter", 409, { name, json: { from: "f" } });
   await call("replaceFilter", 409, { name, json: { from: "twin", overwrite: false } });
-  await call("setExpiry", 204, { name, json: { expires_at: "2000-01-01T00:00:00Z" } });
+  await call("setExpiry", 400, { name, json: { expires_at: "2000-01-01T00:00:00Z" } });
+  await call("addKeys", 409, { name, json: { key: "a", create: { error_rate: 1e-9 } } });
+  await call("clearExpiry", 412, { name, headers: { "If-None-Match": "*" } });
+  await call("dropFilter", 204, { name });
   await call("clearExpiry", 404, { name });
 });
 

@@ -29,6 +29,14 @@ test("it has the routes of the table and no others, with their access and parame
   assert.deepEqual(Object.fromEntries(described), Object.fromEntries(inTable));
 });
 
+test("every route of one filter has its preconditions", () => {
+  for (const one of operations.filter(({ path }) => path.startsWith("/v1/filters/{name}"))) {
+    const conditions = parameterNames(one, "header").filter((name) => name.startsWith("If-"));
+    assert.deepEqual(conditions, ["If-Match", "If-None-Match"], one.operationId);
+    assert.ok(one.responses[412] && (one.method !== "GET" || one.responses[304]), one.operationId);
+  }
+});
+
 test("the console's tables have its types and settings", async () => {
   const source = await (await fetch(`${serverUrl}/console/filter_types.js`)).text();
   const { filterTypes, settings } = await import(`data:text/javascript,${encodeURIComponent(source)}`);

@@ -120,8 +120,8 @@ TEST(ExportFile, EveryCutAndEveryChangedByteIsRefused) {
 
 TEST(ExportFile, OtherFilesAreRefusedByName) {
   std::string newer = small_file();
-  newer[8] = 2;
-  EXPECT_THAT(load(newer).fault, HasSubstr("version 2, and this Bloomery reads version 1"));
+  newer[8] = 3;
+  EXPECT_THAT(load(newer).fault, HasSubstr("version 3, and this Bloomery reads version 2 and older"));
   EXPECT_THAT(load(small_file().erase(6, 2)).fault, HasSubstr("as if it were text"));
   EXPECT_THAT(load("\x1f\x8b and so on, and so on").fault, HasSubstr("gzip"));
   EXPECT_THAT(load("alice\n").fault, HasSubstr("not a Bloomery export"));

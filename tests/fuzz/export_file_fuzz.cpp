@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 
+#include "common/filter/aging.hpp"
 #include "common/filter/expect.hpp"
 #include "common/filter/export_file.hpp"
 
@@ -32,12 +33,18 @@ std::string with_good_checksums(std::string file) {
 bool read_in_steps(std::string_view file, std::size_t step) {
   ExportReader reader;
   std::map<std::uint32_t, Bloom> partitions;
+  Goal goal;
   for (std::size_t at = 0; at < file.size(); at += step) {
     for (std::string_view input = file.substr(at, step); !input.empty();) {
       const ExportReader::Item item = reader.read(input);
       if (std::holds_alternative<ExportReader::Fault>(item)) return false;
+      if (const auto* header = std::get_if<ExportHeader>(&item)) goal = header->goal;
       const auto* piece = std::get_if<Piece>(&item);
       if (piece == nullptr) continue;
+      Piece aged = *piece;
+      if (age_piece(aged, goal, piece->rotates_in + rotation_period(goal))) {
+ expect(aged.valid() || aged.layers.front().generation >= std::uint64_t{1} << 62, "a valid piece at any age");
+}
       Bloom& bloom = partitions[piece->partition];
       if (bytes_to_merge(bloom, *piece).value() < 1'000'000) merge_piece(bloom, *piece);
     }

@@ -15,11 +15,12 @@ using Headers = std::vector<http::Header>;
 
 // Notes what it is asked and leaves the answer to the test, so that every outcome can be had.
 struct ScriptedService final : FilterService {
-  void create(const std::string& filter, const Settings&, IdempotencyId write, Done<Creation> done) override {
+  void create(const FilterTarget& filter, const Settings&, IdempotencyId write,
+              Done<Creation> done) override {
     note(filter, write);
     created = done;
   }
-  void describe(const std::string& filter, Done<Description> done) override {
+  void describe(const FilterTarget& filter, Done<Description> done) override {
     note(filter);
     described = done;
   }
@@ -28,20 +29,16 @@ struct ScriptedService final : FilterService {
     note(fmt::format("{}|{}|{}", prefix, after, limit));
     listed = done;
   }
-  void drop(const std::string& filter, std::optional<std::vector<FilterId>> ids, IdempotencyId write,
-            Done<void> done) override {
+  void drop(const FilterTarget& filter, IdempotencyId write, Done<void> done) override {
     note(filter, write);
-    only_ids = ids;
     dropped = done;
   }
-  void replace(const std::string& filter, const std::string& /*from*/,
-               std::optional<std::vector<FilterId>> ids, IdempotencyId write,
+  void replace(const FilterTarget& filter, const FilterTarget& /*from*/, IdempotencyId write,
                Done<Description> done) override {
     note(filter, write);
-    only_ids = ids;
     described = done;
   }
-  void rename(const std::string& filter, const std::string& /*from*/, IdempotencyId write,
+  void rename(const FilterTarget& filter, const FilterTarget& /*from*/, IdempotencyId write,
               Done<Description> done) override {
     note(filter, write);
     described = done;
@@ -49,36 +46,36 @@ struct ScriptedService final : FilterService {
   void find(const std::string& filter, Done<Descriptor> /*done*/) override { note(filter); }
   void count(Done<std::uint64_t> /*done*/) override { note(""); }
   void scan(std::uint64_t /*cursor*/, std::uint32_t /*limit*/, Done<NamePage> /*done*/) override { note(""); }
-  void set_expiry(const std::string& filter, const ExpiryChange& /*change*/, IdempotencyId write,
+  void set_expiry(const FilterTarget& filter, const ExpiryChange& /*change*/, IdempotencyId write,
                   Done<bool> /*done*/) override {
     note(filter, write);
   }
-  void merge(const std::string& filter, const std::string& /*from*/, IdempotencyId write,
+  void merge(const FilterTarget& filter, const FilterTarget& /*from*/, IdempotencyId write,
              Done<Description> done) override {
     note(filter, write);
     described = done;
   }
-  void remove(const std::string& filter, Keys given, IdempotencyId write,
+  void remove(const FilterTarget& filter, Keys given, IdempotencyId write,
               std::function<void(Additions)> done) override {
     add(filter, given, write, done);
   }
-  void begin_export(const std::string& filter, filter::FileFormat /*format*/,
+  void begin_export(const FilterTarget& filter, filter::FileFormat /*format*/,
                     Done<std::shared_ptr<Export>> done) override {
     note(filter);
     done(fail(ErrorCode::filter_not_found, "no such filter"));
   }
-  std::shared_ptr<Import> begin_import(const std::string& filter, filter::FileFormat /*format*/,
-                                       bool /*overwrite*/) override {
+  std::shared_ptr<Import> begin_import(const FilterTarget& filter,
+                                       const ImportOptions& /*options*/) override {
     note(filter);
     return nullptr;
   }
-  void add(const std::string& filter, Keys given, IdempotencyId write,
+  void add(const FilterTarget& filter, Keys given, IdempotencyId write,
            std::function<void(Additions)> done) override {
     note(filter, write);
     keys = given;
     added = done;
   }
-  void check(const std::string& filter, Keys given, Done<std::vector<Answer>> done) override {
+  void check(const FilterTarget& filter, Keys given, Done<std::vector<Answer>> done) override {
     note(filter);
     keys = given;
     checked = done;
@@ -86,9 +83,10 @@ struct ScriptedService final : FilterService {
   SharedView view() const override { return std::make_shared<ClusterView>(cluster); }
   bool ready() const override { return is_ready; }
 
-  void note(const std::string& filter, IdempotencyId write = {}) {
+  void note(const FilterTarget& filter, IdempotencyId write = {}) {
     ++calls;
-    name = filter;
+    name = filter.name;
+    only_ids = filter.precondition.only_ids;
     id = write;
   }
 
@@ -133,7 +131,7 @@ class Front : public testing::Test {
       .estimated_error_rate = 1e-12};
   const std::string summary =
       R"({"name":"a\"b","id":"0000000000000abc","type":"bloom","capacity":1000,)"
-      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"expires_at":null)";
+      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"expires_at":null,"lost_keys_at":null)";
 
  private:
   HttpFront front_{service};

@@ -30,7 +30,7 @@ class RouterStory : public ::testing::Test {
     return cluster.await<Result<Description>>([&](auto done) { router.describe(name, done); });
   }
   Result<void> drop(const std::string& name, const std::optional<std::vector<FilterId>>& only = {}) {
-    return cluster.await<Result<void>>([&](auto done) { router.drop(name, only, {}, done); });
+    return cluster.await<Result<void>>([&](auto done) { router.drop({name, {.only_ids = only}}, {}, done); });
   }
   Additions add(const std::string& name, const Words& keys, IdempotencyId id = {}) {
     const std::vector<std::string_view> views{keys.begin(), keys.end()};
@@ -45,7 +45,7 @@ class RouterStory : public ::testing::Test {
   void replace_elsewhere(const std::string& name, const std::optional<Settings>& settings) {
     Router other{cluster, cluster.client, {}, 99};
     other.on_view(router.view());
-    ASSERT_TRUE(cluster.await<Result<void>>([&](auto done) { other.drop(name, {}, {}, done); }));
+    ASSERT_TRUE(cluster.await<Result<void>>([&](auto done) { other.drop(name, {}, done); }));
     if (!settings) return;
     ASSERT_TRUE(cluster.await<Result<Creation>>([&](auto done) { other.create(name, *settings, {}, done); }));
   }

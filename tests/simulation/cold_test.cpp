@@ -115,7 +115,7 @@ TEST_F(Crowd, IsListedScannedAndCountedWithoutWhatWasJustDropped) {
   std::set<std::string> names = gather("f", crowd);
   for (int number = 0; number < 40; ++number) {
     const std::string name = fmt::format("f{:03}", number);
-    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, {}, done); }));
+    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, done); }));
     names.erase(name);
   }
   EXPECT_THAT(list(""), testing::ElementsAreArray(names));

@@ -64,7 +64,7 @@ void Swapper::take_step() {
       return ask([this](FilterService& router) {
         const Mishap mishap = random_.percent(60) ? Mishap::none : static_cast<Mishap>(random_.between(1, 3));
         const auto upload = std::make_shared<Upload>(
-            Upload{router.begin_import(swapped_name, filter::FileFormat::bloomery, true), file_, mishap});
+            Upload{router.begin_import(swapped_name, {.overwrite = true}), file_, mishap});
         if (mishap == Mishap::corrupt) {
           upload->bytes[random_.below(file_.size())] ^= 4;
         } else if (mishap != Mishap::none) {
@@ -129,7 +129,7 @@ void Swapper::replace() {
     read(false);
   };
   ask([this, done](FilterService& router) {
-    router.replace(swapped_name, editions_.back().name, std::nullopt, replace_id_, done);
+    router.replace(swapped_name, editions_.back().name, replace_id_, done);
   });
 }
 
@@ -180,7 +180,7 @@ void Swapper::load(const std::shared_ptr<Upload>& upload) {
 
 void Swapper::drop() {
   ask([this](FilterService& router) {
-    router.drop(editions_.back().name, std::nullopt, std::nullopt, [this](const Result<void>& /*dropped*/) {
+    router.drop(editions_.back().name, std::nullopt, [this](const Result<void>& /*dropped*/) {
       --in_flight_;
       end_step(Stage::create);
     });

@@ -123,8 +123,9 @@ void Workload::drop(Name& name, Ledger& ledger, IdempotencyId id, bool by_id) {
     again_soon([this, &name, &ledger, id, by_id] { drop(name, ledger, id, by_id); });
   };
   ask([&ledger, id, by_id, done](FilterService& router) {
-    router.drop(ledger.name(), by_id ? std::optional{std::vector{ledger.descriptor->id}} : std::nullopt, id,
-                done);
+    router.drop({ledger.name(),
+                 {.only_ids = by_id ? std::optional{std::vector{ledger.descriptor->id}} : std::nullopt}},
+                id, done);
   });
 }
 

@@ -67,6 +67,9 @@ struct Response {
   // sent. An empty piece ends the reply, and an error cuts it so that the client can tell. If the client
   // leaves, it is destroyed without being asked.
   std::function<void(Done<std::string>)> more;
+
+  // A cache that repeated an answer could say "absent" of a key that has been added since.
+  std::string_view cache_control = "no-store";
 };
 
 class Replier {

@@ -12,6 +12,7 @@ namespace bloomery::http {
 namespace {
 
 constexpr unsigned no_content = 204;
+constexpr unsigned not_modified = 304;
 
 // Grows `head` once, and copies each literal without a call.
 template <class... Parts>
@@ -31,8 +32,8 @@ void write_head(const Response& response, const Framing& framing, std::string_vi
   const std::string_view reason = beast::obsolete_reason(static_cast<beast::status>(response.status));
   head.clear();
   append(head, "HTTP/1.1 ", text_of(fmt::format_int{response.status}), " ", reason, "\r\nDate: ", date,
-         "\r\n");
-  if (response.status == no_content) {
+         "\r\nCache-Control: ", response.cache_control, "\r\n");
+  if (response.status == no_content || response.status == not_modified) {
     INVARIANT(response.body.empty());
   } else if (!response.more) {
     append(head, "Content-Type: ", response.content_type,

@@ -51,7 +51,7 @@ Started send_embedded_file(Call& call, std::string_view name) {
   response.headers.emplace_back("Content-Security-Policy", content_policy);
   response.headers.emplace_back("X-Content-Type-Options", "nosniff");
   // After an upgrade, a cached module must not run beside new ones.
-  response.headers.emplace_back("Cache-Control", "no-cache");
+  response.cache_control = "no-cache";
   call.reply(std::move(response));
   return {};
 }

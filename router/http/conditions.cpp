@@ -1,0 +1,113 @@
+#include "router/http/conditions.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "common/net/http/errors.hpp"
+
+namespace bloomery::api {
+namespace {
+
+std::optional<std::uint64_t> sixteen_hex_digits(std::string_view text) {
+  std::uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  if (text.size() != 16 || std::from_chars(text.data(), end, number, 16).ptr != end) return std::nullopt;
+  return number;
+}
+
+Error unmatched() {
+  return {ErrorCode::precondition_failed, "If-Match lacks the ETag of this resource, or it has none"};
+}
+
+}  // namespace
+
+std::optional<FilterId> parse_id(std::string_view text) { return sixteen_hex_digits(text); }
+
+std::string entity_tag(FilterId id) { return fmt::format("\"{:016x}\"", id); }
+
+std::string entity_tag(const Export& source) {
+  const std::optional<UnixTime> time = source.header().exported_at;
+  return fmt::format("\"{:016x}-{:016x}{}\"", source.descriptor().id, source.revision(),
+                     time ? fmt::format("-{:x}", time->time_since_epoch().count()) : "");
+}
+
+// With or without its quotes, which a shell easily takes away.
+std::optional<Conditions::Tag> Conditions::parse_tag(std::string_view text) {
+  if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"'))
+    text = text.substr(1, text.size() - 2);
+  if (const auto id = sixteen_hex_digits(text)) return Tag{*id};
+  const auto id = sixteen_hex_digits(http::take_until('-', text));
+  const auto revision = sixteen_hex_digits(http::take_until('-', text));
+  if (!id || !revision) return std::nullopt;
+  return Tag{*id, revision};
+}
+
+void Conditions::TagList::take(std::string_view value, bool weak_too) {
+  while (!value.empty()) {
+    std::string_view text = http::trimmed(http::take_until(',', value));
+    any = any || text == "*";
+    if (weak_too && text.starts_with("W/")) text.remove_prefix(2);
+    if (const auto tag = parse_tag(text)) tags.push_back(*tag);
+  }
+}
+
+bool Conditions::TagList::has(const std::optional<Tag>& tag) const {
+  return any || (tag && std::ranges::count(tags, *tag) > 0);
+}
+
+std::optional<Conditions> Conditions::of(const http::Request& request) {
+  if (!request.header("If-Match") && !request.header("If-None-Match")) return std::nullopt;
+  Conditions conditions;
+  conditions.is_get_ = request.method == "GET";
+  for (const auto& [name, value] : request.headers) {
+    const bool none = http::equal_ignoring_case(name, "If-None-Match");
+    if (!none && !http::equal_ignoring_case(name, "If-Match")) continue;
+    std::optional<TagList>& list = none ? conditions.none_match_ : conditions.match_;
+    if (!list) list = TagList{};
+    list->take(value, none);
+  }
+  return conditions;
+}
+
+Precondition Conditions::precondition() const {
+  // An export's tag says that no key has come since, and no write can make sure of that.
+  const auto ids_in = [this](const TagList& list) {
+    std::vector<FilterId> ids;
+    for (const Tag& tag : list.tags) {
+      if (is_get_ || !tag.revision) ids.push_back(tag.id);
+    }
+    return ids;
+  };
+  Precondition precondition;
+  if (match_) {
+    precondition.must_exist = true;
+    if (!match_->any) precondition.only_ids = ids_in(*match_);
+  }
+  if (none_match_ && !is_get_) {
+    precondition.must_be_free = none_match_->any;
+    precondition.except_ids = ids_in(*none_match_);
+  }
+  return precondition;
+}
+
+std::optional<Error> Conditions::untagged_refusal() const {
+  if (match_ && !match_->any) return unmatched();
+  if (!none_match_ || !none_match_->any) return std::nullopt;
+  return Error{ErrorCode::precondition_failed, "If-None-Match is *, and this resource exists"};
+}
+
+http::Response Conditions::apply(http::Response response, bool of_filter) const {
+  if (response.status / 100 != 2) return response;
+  std::optional<Tag> current;
+  for (const auto& [name, value] : response.headers) {
+    if (name == "ETag") current = parse_tag(value);
+  }
+  if (match_ && !match_->has(current) && !(current ? match_->has(Tag{current->id}) : of_filter)) {
+    return http::error_response(unmatched());
+  }
+  if (!none_match_ || !none_match_->has(current)) return response;
+  return {.status = 304, .headers = std::move(response.headers), .cache_control = response.cache_control};
+}
+
+}  // namespace bloomery::api

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/net/http/message.hpp"
+#include "router/filter_service.hpp"
+
+namespace bloomery::api {
+
+// The ETag of a description is the filter's id. That of an export also has its revision and, if the file
+// holds one, its time. Files that differ in their time alone hold the same, so comparisons pass over it.
+[[nodiscard]] std::string entity_tag(FilterId id);
+[[nodiscard]] std::string entity_tag(const Export& source);
+
+// Empty unless it is 16 hex digits.
+[[nodiscard]] std::optional<FilterId> parse_id(std::string_view text);
+
+// A request's If-Match and If-None-Match (RFC 9110, section 13.1), for every route.
+class Conditions {
+ public:
+  // Empty if the request has neither.
+  [[nodiscard]] static std::optional<Conditions> of(const http::Request& request);
+
+  // For a route of one filter, whose service tests it as part of the action.
+  [[nodiscard]] Precondition precondition() const;
+
+  // For a route that changes something else, which has no tag.
+  [[nodiscard]] std::optional<Error> untagged_refusal() const;
+
+  // What the response to a GET becomes: itself, 304 or 412. With `of_filter`, precondition() has held.
+  [[nodiscard]] http::Response apply(http::Response response, bool of_filter) const;
+
+ private:
+  struct Tag {
+    FilterId id = 0;
+    std::optional<std::uint64_t> revision;
+
+    bool operator==(const Tag&) const = default;
+  };
+
+  // Without the tags that are not ours, which match nothing.
+  struct TagList {
+    bool any = false;
+    std::vector<Tag> tags;
+
+    void take(std::string_view value, bool weak_too);
+    [[nodiscard]] bool has(const std::optional<Tag>& tag) const;
+  };
+
+  [[nodiscard]] static std::optional<Tag> parse_tag(std::string_view text);
+
+  bool is_get_ = false;
+  std::optional<TagList> match_;
+  std::optional<TagList> none_match_;
+};
+
+}  // namespace bloomery::api
