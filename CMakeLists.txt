@@ -15,7 +15,7 @@ if(NOT BLOOMERY_SERVER)
   return()
 endif()
 
-foreach(room common/base common/protocol common/cluster common/cluster/client common/net node router cli)
+foreach(room common/base common/wire common/protocol common/cluster common/cluster/client common/net node router cli)
   add_subdirectory(${room})
 endforeach()
 add_subdirectory(bench)

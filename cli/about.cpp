@@ -1,7 +1,7 @@
 #include "cli/about.hpp"
 
 #include "common/filter/kernel.hpp"
-#include "common/net/hello.hpp"
+#include "common/wire/version.hpp"
 #include "node/storage/identity.hpp"
 
 namespace bloomery {
@@ -9,7 +9,7 @@ namespace bloomery {
 std::string version_text() {
   return fmt::format(
       "bloomery {}\nformats: data directory {}, filters {}, node protocol {}\nkernel on this CPU: {}",
-      BLOOMERY_VERSION, node::data_format_version, filter::format_version, protocol_version,
+      BLOOMERY_VERSION, node::data_format_version, filter::format_version, newest_version,
       filter::supported_kernels().front().name);
 }
 

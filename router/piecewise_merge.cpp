@@ -61,8 +61,12 @@ class Merge : public std::enable_shared_from_this<Merge> {
   // A repeat of the merge skips only the pieces that have the very same pages.
   [[nodiscard]] IdempotencyId id_of(const filter::Piece& piece) const {
     if (!id_) return std::nullopt;
-    const std::string merge = codec::encode(*id_);
-    const std::string pages = codec::encode(piece.pages);
+    // Routers of every version must come to the same id, so these bytes are not the codec's.
+    const std::string merge = codec::raw(id_->high) + codec::raw(id_->low);
+    std::string pages = codec::raw(static_cast<std::uint32_t>(piece.pages.size()));
+    for (const filter::Page& page : piece.pages) {
+      pages += codec::raw(page.id.layer) + codec::raw(page.id.page) + codec::with_length(page.bytes);
+    }
     return idempotency_id(std::array<std::string_view, 2>{merge, pages});
   }
 

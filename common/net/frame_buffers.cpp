@@ -73,7 +73,7 @@ void FrameQueue::push(std::string frame) {
   bytes_ += sizeof(Length) + frame.size();
   const bool is_copied = frame.size() <= copied_frame_bytes;
   if (chunks_.empty() || chunks_.back().size() >= chunk_bytes) chunks_.emplace_back();
-  codec::append(chunks_.back(), static_cast<Length>(frame.size()));
+  chunks_.back() += codec::raw(static_cast<Length>(frame.size()));
   if (is_copied) {
     chunks_.back() += frame;
   } else {

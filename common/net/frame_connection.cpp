@@ -66,7 +66,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
       self->greeting_.emplace(side, listener.cluster, listener.node, secret,
                               tls != nullptr ? tls->binding() : "");
       self->read();
-      if (side == Side::dialler) self->say(self->greeting_->open());
+      if (side == Side::dialler) self->say(self->greeting_->open(listener.version));
     });
   }
 

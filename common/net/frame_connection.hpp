@@ -33,7 +33,8 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   struct Listener {
     ClusterId cluster = 0;
     NodeId node = 0;
-    std::string host;  // for a dialler: what its certificate must be for
+    std::string host;                          // for a dialler: what its certificate must be for
+    ProtocolVersion version = oldest_version;  // for a dialler: what it says hello in
   };
 
   FrameConnection(EventLoop& loop, OnFrame on_frame, OnClosed on_closed);

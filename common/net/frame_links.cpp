@@ -45,7 +45,10 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
         on_closed_(std::move(on_closed)),
         options_(std::move(options)) {}
 
-  void set_cluster(ClusterId cluster) { cluster_ = cluster; }
+  void set_cluster(ClusterId cluster, ProtocolVersion version) {
+    cluster_ = cluster;
+    version_ = version;
+  }
 
   FrameConnection& connection_to(NodeId node, std::string_view address) {
     Link& link = links_[node];
@@ -81,7 +84,7 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
 
   void start_dial(NodeId node, const Link& link) {
     const FrameConnection::Listener listener{cluster_, node,
-                                             parse_address(link.address).value_or(Address{}).host};
+                                             parse_address(link.address).value_or(Address{}).host, version_};
     dial(loop_, link.address, {.delay = std::max<Duration>(link.next_dial - boot_clock().now(), 0s)},
          [connection = link.connection, listener, options = options_](Result<Socket> socket) {
            if (socket) {
@@ -111,6 +114,7 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
   OnClosed on_closed_;
   PeerOptions options_;
   ClusterId cluster_ = 0;
+  ProtocolVersion version_ = oldest_version;
   std::unordered_map<NodeId, Link> links_;
 };
 
@@ -119,7 +123,9 @@ FrameLinks::FrameLinks(EventLoop& loop, OnFrame on_frame, OnClosed on_closed, Pe
 
 FrameLinks::~FrameLinks() { state_->close_all(); }
 
-void FrameLinks::set_cluster(ClusterId cluster) { state_->set_cluster(cluster); }
+void FrameLinks::set_cluster(ClusterId cluster, ProtocolVersion version) {
+  state_->set_cluster(cluster, version);
+}
 
 bool FrameLinks::send(NodeId node, std::string_view address, std::string frame) {
   return state_->connection_to(node, address).send(std::move(frame));

@@ -26,8 +26,8 @@ class FrameLinks {
   FrameLinks(const FrameLinks&) = delete;
   FrameLinks& operator=(const FrameLinks&) = delete;
 
-  // Nodes refuse a dialler that names another cluster, or none.
-  void set_cluster(ClusterId cluster);
+  // Nodes refuse a dialler that names another cluster, or none, or a version that they do not speak.
+  void set_cluster(ClusterId cluster, ProtocolVersion version);
 
   // `address` is HOST:PORT; a new one ends the old connection. Node 0 is whichever listens there. After a
   // failed dial, frames wait up to a quarter of a second for the next. False if the queue is full.

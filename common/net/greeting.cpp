@@ -34,12 +34,13 @@ Greeting::Greeting(Side side, ClusterId cluster, NodeId node, std::string secret
       cluster_(cluster),
       node_(node),
       secret_(std::move(secret)),
-      transcript_(codec::encode(binding)) {}
+      transcript_(codec::with_length(binding)) {}
 
-std::string Greeting::open() {
-  std::string frame =
-      encode_hello({.cluster = cluster_, .node = node_, .challenge = secret_.empty() ? "" : new_challenge()});
-  codec::append(transcript_, frame);
+std::string Greeting::open(ProtocolVersion version) {
+  version_ = version;
+  const std::string challenge = secret_.empty() ? "" : new_challenge();
+  std::string frame = encode_hello({.cluster = cluster_, .node = node_, .challenge = challenge}, version_);
+  transcript_ += codec::with_length(frame);
   return frame;
 }
 
@@ -54,14 +55,15 @@ Greeting::Step Greeting::as_dialler(const Hello& hello, std::string_view frame) 
   if (!hello.refusal.empty()) return {.failure = fmt::format("refused: {:?}", hello.refusal)};
   if (secret_.empty()) return {.welcome = true};
   if (!std::exchange(challenged_, true)) {
-    codec::append(transcript_, std::string{frame});
-    return {.reply = encode_hello({.proof = proof_by(Side::dialler)})};
+    transcript_ += codec::with_length(frame);
+    return {.reply = encode_hello({.proof = proof_by(Side::dialler)}, version_)};
   }
   if (matches_secret(hello.proof, proof_by(Side::listener))) return {.welcome = true};
   return {.failure = "it could not prove that it has the --cluster-secret"};
 }
 
 Greeting::Step Greeting::as_listener(const Hello& hello, std::string_view frame) {
+  version_ = version_of_hello(frame);
   if (std::exchange(challenged_, true)) {
     if (matches_secret(hello.proof, proof_by(Side::dialler))) return admit(asked_);
     return refuse_dialler("the caller's --cluster-secret differs from this node's");
@@ -74,9 +76,9 @@ Greeting::Step Greeting::as_listener(const Hello& hello, std::string_view frame)
   if (hello.challenge.empty())
     return refuse_dialler("this node has a --cluster-secret, and the caller has none");
   asked_ = hello;
-  std::string reply = encode_hello({.challenge = new_challenge()});
-  codec::append(transcript_, std::string{frame});
-  codec::append(transcript_, reply);
+  std::string reply = encode_hello({.challenge = new_challenge()}, version_);
+  transcript_ += codec::with_length(frame);
+  transcript_ += codec::with_length(reply);
   return {.reply = std::move(reply)};
 }
 
@@ -90,11 +92,12 @@ Greeting::Step Greeting::admit(const Hello& asked) const {
     return refuse_dialler(fmt::format("this is node {:016x}, not {:016x}", node_, asked.node));
   }
   const std::string proof = secret_.empty() ? "" : proof_by(Side::listener);
-  return {.reply = encode_hello({.cluster = cluster_, .node = node_, .proof = proof}), .welcome = true};
+  return {.reply = encode_hello({.cluster = cluster_, .node = node_, .proof = proof}, version_),
+          .welcome = true};
 }
 
 std::string Greeting::proof_by(Side prover) const {
-  const std::string message = codec::encode(prover) + transcript_;
+  const std::string message = codec::raw(prover) + transcript_;
   Bytes32 proof{};
   const unsigned char* result =
       HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),

@@ -25,8 +25,8 @@ class Greeting {
   // TLS connections cannot pass them on.
   Greeting(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding);
 
-  // The dialler's first frame.
-  [[nodiscard]] std::string open();
+  // The dialler's first frame. The listener answers in the same version, if it speaks that.
+  [[nodiscard]] std::string open(ProtocolVersion version = oldest_version);
   [[nodiscard]] Step on_frame(std::string_view frame);
 
  private:
@@ -40,6 +40,7 @@ class Greeting {
   NodeId node_;
   std::string secret_;
   std::string transcript_;  // the binding and the two hellos with challenges
+  ProtocolVersion version_ = oldest_version;
   bool challenged_ = false;
   Hello asked_;
 };

@@ -7,11 +7,9 @@
 
 #include "common/base/error.hpp"
 #include "common/protocol/ids.hpp"
+#include "common/wire/version.hpp"
 
 namespace bloomery {
-
-// Covers the hello, the framing and every message that frames carry.
-constexpr std::uint32_t protocol_version = 1;
 
 // The most that a peer can make us hold before it is welcome.
 constexpr std::size_t hello_bytes = 1024;
@@ -28,7 +26,10 @@ struct Hello {
   bool operator==(const Hello&) const = default;
 };
 
-std::string encode_hello(const Hello& hello);
+std::string encode_hello(const Hello& hello, ProtocolVersion version = oldest_version);
 Result<Hello> decode_hello(std::string_view frame);
+
+// Of a hello that decodes.
+ProtocolVersion version_of_hello(std::string_view frame);
 
 }  // namespace bloomery

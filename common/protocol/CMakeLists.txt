@@ -1,2 +1,2 @@
-bloomery_library(bloomery_protocol descriptor.cpp)
-target_link_libraries(bloomery_protocol PUBLIC bloomery_base PRIVATE PkgConfig::xxhash)
+bloomery_library(bloomery_protocol call_frame.cpp descriptor.cpp)
+target_link_libraries(bloomery_protocol PUBLIC bloomery_wire PRIVATE PkgConfig::xxhash)

@@ -106,12 +106,25 @@ void Feed::flush(Core& core, const message::Append& news, bool required) {
     if (streaming() && !awaits_memory(site)) stream(core, news, required);
     if (mode_ == Mode::needs_snapshot && !snapshot_ && !silent(site) && site.awake >= snapshot_not_before_ &&
         site.snapshots < site.tuning.snapshots) {
-      snapshot_.emplace(core, follower_, session_);
+      begin_snapshot(core);
     }
   }
   if (mode_ == Mode::needs_snapshot) next_ = core.log.last().index + 1;
   if (std::exchange(heartbeat_due_, false)) send(core, news, {});
   charge_window(core, required);
+}
+
+void Feed::begin_snapshot(Core& core) {
+  const ClusterView& view = *core.site.view;
+  const Member* member = view.member(follower_);
+  if (view.version == newest_version || member == nullptr || member->version == newest_version) {
+    snapshot_.emplace(core, follower_, session_);
+    return;
+  }
+  // Checkpoints are always of the newest version (R21).
+  core.note(Note::Level::trouble, "{} needs a snapshot, which its version cannot read; upgrade it next",
+            member->name);
+  snapshot_not_before_ = core.site.awake + timing::refused_snapshot;
 }
 
 void Feed::charge_window(const Core& core, bool required) {

@@ -64,6 +64,7 @@ class Feed {
   void begin_session(const Core& core, std::uint64_t session);
   void probe_after(const Core& core, LogIndex index);
   void stream(Core& core, const message::Append& news, bool required);
+  void begin_snapshot(Core& core);
   void charge_window(const Core& core, bool required);
   void send(Core& core, message::Append append, std::vector<EntryPtr> entries);
 

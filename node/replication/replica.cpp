@@ -281,7 +281,8 @@ response::Report Replica::report() const {
   if (core_.has_data()) {
     report.applied = core_.applied();
     report.bytes = core_.state().bytes_with_cold();
-    report.digest = core_.state().last_digest();
+    // An old router would take the digests of two versions for replicas that differ.
+    if (core_.site.view->version == newest_version) report.digest = core_.state().last_digest();
   }
   return report;
 }

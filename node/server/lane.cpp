@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "common/base/codec.hpp"
+#include "common/protocol/call_frame.hpp"
+#include "node/replication/node_frame.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -57,14 +58,13 @@ Lane::Lane(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, 
       links_(
           parts_.loop,
           [this](NodeId /*from*/, std::string_view bytes) {
-            std::optional<CallFrame> frame = codec::decode<CallFrame>(bytes);
-            if (Reply* reply = frame ? std::get_if<Reply>(&*frame) : nullptr) on_reply(std::move(*reply));
+            if (std::optional<Reply> reply = decode_reply(bytes)) on_reply(std::move(*reply));
           },
           [this](NodeId node) { tell([&](Host& host) { host.on_closed(node); }); }, parts_.peers) {}
 
 void Lane::on_view(SharedView view) {
+  if (view->id == cluster_) links_.set_cluster(cluster_, view->version);
   if (!host_ && view->id == cluster_) {
-    links_.set_cluster(cluster_);
     host_.emplace(setup_, boot_clock(), parts_.memory, view, std::exchange(unstarted_, {}));
     loop().every(timing::tick,
                  [this] { tell([this](Host& host) { host.on_tick(parts_.disk.shortage()); }); });
@@ -129,7 +129,9 @@ void Lane::carry_out(Outbox outbox, const ClusterView& view) {
 }
 
 void Lane::send(const ClusterView& view, NodeId to, const NodeFrame& frame) {
-  if (const Member* member = view.member(to)) links_.send(to, member->address, codec::encode(frame));
+  const Member* member = view.member(to);
+  if (member == nullptr) return;
+  if (auto bytes = encode_frame(view.version, frame)) links_.send(to, member->address, *std::move(bytes));
 }
 
 }  // namespace bloomery::node

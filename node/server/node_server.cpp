@@ -8,8 +8,9 @@
 #include <thread>
 #include <utility>
 
-#include "common/base/codec.hpp"
 #include "common/base/random.hpp"
+#include "common/protocol/call_frame.hpp"
+#include "node/replication/node_frame.hpp"
 #include "node/server/lane.hpp"
 
 namespace bloomery::node {
@@ -146,15 +147,18 @@ void NodeServer::call(Call call, ReplyTo reply_to) {
 }
 
 void NodeServer::on_frame(const std::shared_ptr<FrameConnection>& connection, std::string_view bytes) {
-  std::optional<NodeFrame> frame = codec::decode<NodeFrame>(bytes);
-  if (!frame || std::holds_alternative<Reply>(*frame)) return connection->close("it sent a malformed frame");
-  if (Call* request = std::get_if<Call>(&*frame)) {
-    return call(std::move(*request),
-                [connection](Reply reply) { connection->send(codec::encode(CallFrame{std::move(reply)})); });
+  std::optional<DecodedFrame> decoded = decode_frame(bytes);
+  if (!decoded || std::holds_alternative<Reply>(decoded->frame))
+    return connection->close("it sent a frame that is malformed, or of a newer version");
+  NodeFrame& frame = decoded->frame;
+  if (Call* request = std::get_if<Call>(&frame)) {
+    return call(std::move(*request), [connection, version = decoded->version](Reply reply) {
+      if (auto answer = encode_reply(version, std::move(reply))) connection->send(*std::move(answer));
+    });
   }
-  Lane& lane = lane_of(std::get<Envelope>(*frame).shard);
+  Lane& lane = lane_of(std::get<Envelope>(frame).shard);
   run_on(lane.loop(),
-         [&lane, envelope = std::get<Envelope>(*std::move(frame))] { lane.on_message(envelope); });
+         [&lane, envelope = std::get<Envelope>(std::move(frame))] { lane.on_message(envelope); });
 }
 
 void NodeServer::on_disk(std::vector<DiskResult> results) {

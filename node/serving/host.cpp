@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/cluster/upgrade.hpp"
+#include "common/protocol/call_frame.hpp"
 #include "node/serving/evictor.hpp"
 #include "node/serving/well_formed.hpp"
 
@@ -48,6 +50,12 @@ void Host::on_call(Call call, ReplyTo reply_to) {
   if (found == shards_.end() || !well_formed(*call.request)) {
     return answer(
         make_error(ErrorCode::invalid_request, "a node got a malformed call for shard {}", call.shard));
+  }
+  // A caller may hear of a rise before this node does, and an old one does not ask at all (R21).
+  if (!can_ask(site_.view->version, call.request)) {
+    Error refusal = needs_upgrade(*site_.view);
+    return answer(std::holds_alternative<request::Digest>(*call.request) ? Response{std::move(refusal)}
+                                                                         : response::Busy{});
   }
   Shard& shard = *found->second;
   if (std::holds_alternative<request::Inspect>(*call.request)) return answer(shard.replica.report());

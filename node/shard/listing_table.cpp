@@ -1,6 +1,5 @@
 #include "node/shard/listing_table.hpp"
 
-#include <cstring>
 #include <memory>
 #include <new>
 
@@ -21,13 +20,6 @@ void destroy_row(ListingTable::Row* row) {
 }  // namespace
 
 Listing ListingTable::Row::listing() const { return codec::decode<Listing>(encoded()).value(); }
-
-// The name is the first thing in a listing's encoding.
-std::string_view ListingTable::Row::name() const {
-  std::uint32_t length = 0;
-  std::memcpy(&length, encoded().data(), sizeof length);
-  return {encoded().data() + sizeof length, length};
-}
 
 std::uint64_t ListingTable::Row::bytes() const {
   return (sizeof(Row) + size_ + row_step_bytes - 1) / row_step_bytes * row_step_bytes;
@@ -55,6 +47,9 @@ const ListingTable::Row& ListingTable::insert(const Listing& listing) {
   char* const memory = static_cast<char*>(::operator new(sizeof(Row) + encoded.size()));
   Row& row = *new (memory) Row;
   row.size_ = static_cast<std::uint32_t>(encoded.copy(memory + sizeof(Row), encoded.size()));
+  // The name is the first thing in a listing's encoding.
+  row.name_at_ = static_cast<std::uint8_t>(encoded.find(listing.descriptor.name));
+  row.name_size_ = static_cast<std::uint16_t>(listing.descriptor.name.size());
   INVARIANT(row.name() == listing.descriptor.name);
   by_name_.insert(row);
   by_rank_.insert(row);

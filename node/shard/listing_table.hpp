@@ -23,7 +23,7 @@ class ListingTable {
     [[nodiscard]] std::string_view encoded() const {
       return {reinterpret_cast<const char*>(this + 1), size_};
     }
-    [[nodiscard]] std::string_view name() const;
+    [[nodiscard]] std::string_view name() const { return encoded().substr(name_at_, name_size_); }
     [[nodiscard]] std::uint64_t rank() const { return scan_rank(name()); }
     [[nodiscard]] std::uint64_t bytes() const;
 
@@ -33,6 +33,8 @@ class ListingTable {
 
    private:
     friend class ListingTable;
+    std::uint8_t name_at_ = 0;
+    std::uint16_t name_size_ = 0;
     std::uint32_t size_ = 0;
     Hook name_hook_;
     Hook rank_hook_;

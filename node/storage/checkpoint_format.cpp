@@ -15,7 +15,7 @@ std::uint64_t Header::bytes() const {
 }
 
 std::uint64_t fingerprint(PartitionId id, LogIndex position) {
-  return checksum(header_key(id), codec::encode(position));
+  return checksum(header_key(id), codec::raw(position));
 }
 
 std::string listing_key(const std::string& name) { return listing_tag + name; }

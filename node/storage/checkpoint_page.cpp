@@ -26,7 +26,7 @@ std::string pack_page(std::span<const std::byte> bits) {
     std::memcpy(&word, &whole[first], sizeof word);
     for (std::size_t at = first; word != 0; word >>= 8U, ++at) {
       if (whole[at] == 0) continue;
-      codec::append(list, static_cast<ByteOffset>(at));
+      list += codec::raw(static_cast<ByteOffset>(at));
       list.push_back(whole[at]);
       if (list.size() > at / 2 + list_leeway) return std::string{whole};
     }

@@ -64,6 +64,12 @@ Result<Piece> Parser::parse(std::string_view key, std::string_view value) {
   if (key <= last_key_) return damage("its records are out of order");
   last_key_ = key;
   if (expects_page()) return parse_page(key, value);
+  Result<Piece> piece = parse_sealed(key, value);
+  return piece ? std::move(piece)
+               : check_not_newer(key, value).and_then([&piece] { return std::move(piece); });
+}
+
+Result<Piece> Parser::parse_sealed(std::string_view key, std::string_view value) {
   switch (key.front()) {
     case listing_tag:
       return parse_listing(key, value);
@@ -105,6 +111,7 @@ Result<Piece> Parser::parse_header(std::string_view key, std::string_view value)
     latest_.after.add(header->id, version.position);
   }
   header_ = *header;
+  header_version_ = unseal_bytes(key, value).value().version;
   next_page_ = 0;
   return *std::move(header);
 }
@@ -114,7 +121,8 @@ Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
   if (key != page_key(header_.id, page)) return damage(page_name() + " is missing");
   if (checksum(key, value) != page.checksum) return damage(page_name() + " fails its checksum");
   if (page.id.layer == replies_layer) {
-    auto replies = codec::decode<ReplyMemory::Replies>(value);
+    auto replies =
+        wire::decode<ReplyMemory::Replies>(header_version_, wire::Layout::partition_replies, value);
     if (!replies) return damage(page_name() + " is corrupt");
     next_page_ += 1;
     return PartitionReplies{*std::move(replies)};
@@ -127,7 +135,7 @@ Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
 
 Result<Piece> Parser::parse_replies(std::string_view key, std::string_view value) {
   if (key != replies_key(reply_records_)) return damage("some of the catalog's replies are missing");
-  auto replies = unseal<ReplyMemory::Replies>(key, value);
+  auto replies = unseal<ReplyMemory::Replies>(key, value, wire::Layout::catalog_replies);
   const auto decodes = [](const auto& reply) {
     return codec::decode<Response>(reply.second.reply).has_value();
   };

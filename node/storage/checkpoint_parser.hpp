@@ -60,6 +60,7 @@ class Parser {
     Tally after;
   };
 
+  Result<Piece> parse_sealed(std::string_view key, std::string_view value);
   Result<Piece> parse_listing(std::string_view key, std::string_view value);
   Result<Piece> parse_header(std::string_view key, std::string_view value);
   Result<Piece> parse_page(std::string_view key, std::string_view value);
@@ -76,6 +77,7 @@ class Parser {
   Pages pages_;
   std::string last_key_;
   Header header_;
+  ProtocolVersion header_version_ = newest_version;  // and that of its pages of replies
   std::string unpacked_;
   std::size_t next_page_ = 0;
   std::uint64_t listings_ = 0;

@@ -15,7 +15,7 @@ namespace {
 using checkpoint::PageRef;
 
 constexpr std::uint64_t header_bytes = 160;
-constexpr std::uint64_t page_ref_bytes = 17;  // encoded
+constexpr std::uint64_t page_ref_bytes = 20;  // encoded, about
 
 // However short its record, a page counts for this part of its size, which bounds the time that a slice
 // takes.
@@ -28,14 +28,13 @@ std::optional<RequestId> first_id(const ReplyMemory& memory) {
 
 // About a page of the replies from `next` on, encoded as a map. Leaves `next` at the first that did not fit.
 std::string encode_replies(const ReplyMemory& memory, std::optional<RequestId>& next) {
-  std::string bytes = codec::encode(std::uint32_t{0});
-  std::uint32_t count = 0;
+  std::string bytes;
   auto reply = memory.replies().lower_bound(next.value_or(RequestId{}));
-  for (; reply != memory.replies().end() && bytes.size() < filter::page_bytes; ++reply, ++count) {
-    codec::append(bytes, *reply);
+  for (; reply != memory.replies().end() && bytes.size() < filter::page_bytes; ++reply) {
+    codec::append_item(bytes, *reply);
   }
   next = reply == memory.replies().end() ? std::nullopt : std::optional{reply->first};
-  return bytes.replace(0, sizeof count, codec::encode(count));
+  return bytes;
 }
 
 const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
@@ -69,13 +68,12 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
 
 Checkpointer::StoredPartition Checkpointer::StoredPartition::from(const StoredNote& note) {
   if (!note) return {};
-  const std::uint32_t pages = codec::decode<std::uint32_t>({note.get(), sizeof pages}).value();
-  const std::size_t bytes = sizeof pages + pages * page_ref_bytes + sizeof(checkpoint::Version);
-  return codec::decode<StoredPartition>({note.get(), bytes}).value();
+  const std::uint32_t bytes = codec::from_raw<std::uint32_t>({note.get(), sizeof bytes}).value();
+  return codec::decode<StoredPartition>({note.get() + sizeof bytes, bytes}).value();
 }
 
 StoredNote Checkpointer::StoredPartition::note() const {
-  const std::string bytes = codec::encode(*this);
+  const std::string bytes = codec::with_length(codec::encode(*this));
   StoredNote note{new char[bytes.size()]};
   bytes.copy(note.get(), bytes.size());
   return note;
@@ -112,7 +110,7 @@ void Checkpointer::start(ShardState& state) {
   for (auto next = first_id(catalog.replies()); next; ++reply_records) {
     const std::string key = checkpoint::replies_key(reply_records);
     std::string bytes = encode_replies(catalog.replies(), next);
-    codec::append(bytes, checksum(key, bytes));
+    seal_bytes(key, bytes);
     round.ending.records.push_back({key, std::move(bytes)});
   }
   for (std::uint32_t number = reply_records; number < summary_.reply_records; ++number) {

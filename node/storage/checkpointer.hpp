@@ -37,7 +37,7 @@ class Checkpointer {
  private:
   friend class ShardLoader;
 
-  // A StoredNote is the encoding of this, or null if the partition has no header.
+  // A StoredNote is the length and the encoding of this, or null if the partition has no header.
   struct StoredPartition {
     std::vector<checkpoint::PageRef> pages;
     checkpoint::Version version;

@@ -24,6 +24,10 @@ constexpr const char* log_folder = "log";
 constexpr const char* pages_folder = "pages";
 constexpr const char* corrupt_file = "CORRUPT";  // in a database's folder
 
+struct CleanStop {
+  std::uint64_t changes = 0;
+};
+
 std::string_view name_of(Mode mode) { return mode == Mode::serve ? "serve" : "node"; }
 
 Stored<std::unique_ptr<RocksDatabase>> open_checked(const fs::path& path, const RocksOptions& options) {
@@ -83,19 +87,25 @@ Result<void> DataDirectory::check_unused() const {
 }
 
 Result<void> DataDirectory::read_identity() {
-  const Result<Identity> identity = decode_identity(folder_.read(identity_file, limits::kib));
+  const std::string stored = folder_.read(identity_file, limits::kib);
+  const Result<Identity> identity = decode_identity(stored);
   if (!identity) return refuse(identity.error().message);
   if (identity->mode != options_.mode) {
     return refuse(fmt::format("belongs to `bloomery {}`; give `bloomery {}` a directory of its own",
                               name_of(identity->mode), name_of(options_.mode)));
   }
   identity_ = *identity;
-  return {};
+  // Before anything new is written, so that an older version refuses the directory and takes nothing for
+  // damage.
+  return stored == encode_identity(identity_) ? Result<void>{}
+                                              : set_cluster(identity_.cluster, identity_.shards);
 }
 
 std::optional<std::uint64_t> DataDirectory::changes_at_clean_stop() const {
   if (!folder_.has(clean_file)) return std::nullopt;
-  return unseal<std::uint64_t>(clean_file, folder_.read(clean_file, limits::kib));
+  const auto stop =
+      unseal<CleanStop>(clean_file, folder_.read(clean_file, limits::kib), wire::Layout::number);
+  return stop ? std::optional{stop->changes} : std::nullopt;
 }
 
 Result<void> DataDirectory::open_databases(bool create) {
@@ -183,7 +193,7 @@ Result<void> DataDirectory::mark_clean() {
     return refuse(fmt::format("cannot be used: {}", flushed.error().message));
   }
   return catching(folder_.path(), [this]() -> Result<void> {
-    folder_.write(clean_file, seal(clean_file, log_->changes()));
+    folder_.write(clean_file, seal(clean_file, CleanStop{log_->changes()}));
     return {};
   });
 }

@@ -11,21 +11,21 @@ constexpr std::string_view magic = "bloomery";
 }  // namespace
 
 std::string encode_identity(const Identity& identity) {
-  const std::string head = std::string{magic} + codec::encode(data_format_version);
+  const std::string head = std::string{magic} + codec::raw(data_format_version);
   return head + seal(head, identity);
 }
 
 Result<Identity> decode_identity(std::string_view bytes) {
   const std::string_view head = bytes.substr(0, magic.size() + sizeof data_format_version);
   const auto version =
-      head.starts_with(magic) ? codec::decode<std::uint32_t>(head.substr(magic.size())) : std::nullopt;
+      head.starts_with(magic) ? codec::from_raw<std::uint32_t>(head.substr(magic.size())) : std::nullopt;
   if (version > data_format_version) {
     return fail(ErrorCode::incompatible,
                 "has format {}, and this version reads format {}; use a newer bloomery", *version,
                 data_format_version);
   }
   const std::optional<Identity> identity = unseal<Identity>(head, bytes.substr(head.size()));
-  if (version != data_format_version || !identity || identity->mode > Mode::node || identity->node == 0 ||
+  if (!version || !identity || identity->mode > Mode::node || identity->node == 0 ||
       identity->shards > limits::shards) {
     return fail(ErrorCode::unavailable, "is damaged: its identity file is corrupt");
   }

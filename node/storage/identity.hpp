@@ -11,7 +11,7 @@
 namespace bloomery::node {
 
 // Of all that a data directory holds.
-constexpr std::uint32_t data_format_version = 1;
+constexpr std::uint32_t data_format_version = 2;
 
 // The command that a data directory belongs to.
 enum class Mode : std::uint8_t { serve, node };

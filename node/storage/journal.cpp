@@ -28,7 +28,7 @@ struct ShardWrite {
 };
 
 std::uint64_t check_of(std::string_view seed, std::uint64_t bytes) {
-  return checksum(seed, codec::encode(bytes));
+  return checksum(seed, codec::raw(bytes));
 }
 
 std::uint64_t in_whole_blocks(std::uint64_t bytes) {
@@ -64,7 +64,8 @@ Stored<void> Journal::create(std::uint64_t salt) {
 Stored<void> Journal::recover() {
   const auto stored = log_->snapshot()->get(progress_key);
   if (!stored) return tl::unexpected{stored.error()};
-  const std::optional<Progress> progress = unseal<Progress>(progress_key, stored->value_or(""));
+  const std::optional<Progress> progress =
+      unseal<Progress>(progress_key, stored->value_or(""), wire::Layout::journal_progress);
   if (!progress || progress->filed.file >= files_.size())
     return corruption("it has lost its place in the journal");
   salt_ = progress->salt;
@@ -91,7 +92,7 @@ Stored<void> Journal::check_whole(std::uint8_t file) {
       return corruption(fmt::format("file {} of the journal was cut short", file));
     if (blocks.empty()) return {};
     for (std::size_t block = 0; block + sizeof(RecordHead) <= blocks.size(); block += block_bytes) {
-      const RecordHead head = *codec::decode<RecordHead>({&blocks[block], sizeof head});
+      const RecordHead head = *codec::from_raw<RecordHead>({&blocks[block], sizeof head});
       if (head.number > filed_.number + 1 && head.check == check_of(seed(head.number), head.bytes)) {
         return corruption(fmt::format("record {} of the journal is corrupt or missing, and {} follows it",
                                       filed_.number + 1, head.number));
@@ -102,13 +103,12 @@ Stored<void> Journal::check_whole(std::uint8_t file) {
 
 void Journal::encode(std::span<const DiskJob> jobs, std::uint64_t number) {
   outgoing_.assign(sizeof(RecordHead), '\0');
-  codec::append(outgoing_, static_cast<std::uint32_t>(jobs.size()));
-  for (const DiskJob& job : jobs) {
-    codec::append(outgoing_, job.shard);
-    codec::append(outgoing_, std::get<job::WriteLog>(job.work));
-  }
+  std::vector<ShardWrite> writes;
+  writes.reserve(jobs.size());
+  for (const DiskJob& job : jobs) writes.push_back({job.shard, std::get<job::WriteLog>(job.work)});
+  codec::append(outgoing_, writes);
   const std::string key = seed(number);
-  codec::append(outgoing_, checksum(key, std::string_view{outgoing_}.substr(sizeof(RecordHead))));
+  seal_bytes(key, outgoing_, sizeof(RecordHead));
   const std::uint64_t bytes = outgoing_.size() - sizeof(RecordHead);
   const RecordHead head{number, bytes, check_of(key, bytes)};
   std::memcpy(outgoing_.data(), &head, sizeof head);
@@ -135,12 +135,12 @@ Stored<std::optional<Journal::Mark>> Journal::read(Mark start, std::vector<DiskJ
   if (const Stored<void> got = file.read(start.offset, sizeof(RecordHead), incoming_); !got)
     return tl::unexpected{got.error()};
   const std::string key = seed(start.number);
-  const std::optional<RecordHead> head = codec::decode<RecordHead>(incoming_);
+  const std::optional<RecordHead> head = codec::from_raw<RecordHead>(incoming_);
   if (!head || head->number != start.number || head->check != check_of(key, head->bytes)) return std::nullopt;
 
   if (const Stored<void> got = file.read(start.offset + sizeof(RecordHead), head->bytes, incoming_); !got)
     return tl::unexpected{got.error()};
-  auto writes = unseal<std::vector<ShardWrite>>(key, incoming_);
+  auto writes = unseal<std::vector<ShardWrite>>(key, incoming_, wire::Layout::journal_writes);
   if (!writes) return std::nullopt;
   for (auto& [shard, write] : *writes) {
     if (!well_formed(write))

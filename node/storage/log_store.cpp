@@ -137,6 +137,7 @@ Result<std::optional<LogMeta>> LogReader::meta() {
   if (!value) return damage("its bounds cannot be read: " + value.error().message);
   if (const std::optional<std::string>& sealed = *value) {
     std::optional<LogMeta> meta = unseal<LogMeta>(key, *sealed);
+    if (Result<void> known = check_not_newer(key, *sealed); !known) return fail(known.error());
     if (!meta || meta->base.index > meta->last || meta->last > max_index)
       return damage("its bounds are corrupt");
     return meta;
@@ -155,9 +156,13 @@ Result<void> LogReader::scan(LogIndex first, LogIndex last, const std::function<
   LogIndex next = first;
   bool stopped = false;
   std::string_view fault = "is missing";
+  Result<void> known;
   const auto decode = [&](std::string_view key, std::string_view value) {
     Run run = unseal_run(shard_, key, value);
-    if (run.empty()) fault = "is corrupt";
+    if (run.empty()) {
+      fault = "is corrupt";
+      known = check_not_newer(key, value);
+    }
     if (run.empty() || index_of(run.front()) > next) return false;
     keep_only(run, next - 1, last);
     for (auto entry = run.begin(); entry != run.end() && !stopped; ++entry, ++next) stopped = !visit(*entry);
@@ -165,6 +170,7 @@ Result<void> LogReader::scan(LogIndex first, LogIndex last, const std::function<
   };
   const Stored<void> scanned = snapshot_->scan(run_key(shard_, first), log_meta_key(shard_), decode);
   if (!scanned) return damage(fmt::format("entry {} cannot be read: {}", next, scanned.error().message));
+  if (!known) return known;
   if (!stopped && next <= last) return damage(fmt::format("entry {} {}", next, fault));
   return {};
 }

@@ -12,7 +12,10 @@
 namespace bloomery::node {
 namespace {
 
-// Every error other than out_of_memory is damage.
+bool is_damage(const Error& error) {
+  return error.code != ErrorCode::out_of_memory && error.code != ErrorCode::incompatible;
+}
+
 class Recovery {
  public:
   Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, std::optional<LogMeta> meta)
@@ -168,12 +171,13 @@ Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId sha
                                      MemoryBudget& budget) {
   LogReader reader{log, shard};
   const Result<std::optional<LogMeta>> found = reader.meta();
+  if (!found && !is_damage(found.error())) return fail(found.error());
   if (!found) return RecoveredShard{.damage = found.error().message};
   const std::optional<LogMeta>& meta = *found;
   if (meta && meta->incomplete) return RecoveredShard{.meta = meta};
 
   Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta}.run(budget);
-  if (recovered || recovered.error().code == ErrorCode::out_of_memory) return recovered;
+  if (recovered || !is_damage(recovered.error())) return recovered;
   return RecoveredShard{.meta = meta, .damage = recovered.error().message};
 }
 

@@ -9,6 +9,7 @@
 #include "node/storage/shard_loader.hpp"
 #include "tests/storage/forgery.hpp"
 #include "tests/storage/memory_database.hpp"
+#include "tests/storage/record_dump.hpp"
 
 using namespace bloomery;
 using namespace bloomery::node;
@@ -36,11 +37,12 @@ Result<std::uint64_t> digest_of(const std::vector<Record>& records) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  auto records = codec::decode<std::vector<Record>>({reinterpret_cast<const char*>(data), size});
+  auto records = test::parse_records({reinterpret_cast<const char*>(data), size});
   if (!records) return 0;
+  const ProtocolVersion version = test::version_of(*records, sizeof(ShardId));
   for (Record& record : *records) {
     record.key.erase(0, sizeof(ShardId));
-    if (!checkpoint::is_page_key(record.key)) test::mend_checksum(record);
+    if (!checkpoint::is_page_key(record.key)) test::mend_checksum(record, version);
   }
   for (Record& record : *records) mend_page_table(record, *records);
 

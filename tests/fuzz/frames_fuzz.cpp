@@ -18,7 +18,7 @@ namespace {
 
 void check_as_hello(std::string_view frame) {
   const Result<Hello> hello = decode_hello(frame);
-  INVARIANT(!hello || encode_hello(*hello) == frame);
+  INVARIANT(!hello || decode_hello(encode_hello(*hello, version_of_hello(frame))) == hello);
   const Greeting::Step step = Greeting{Greeting::Side::listener, 0xc1, 7, "", ""}.on_frame(frame);
   INVARIANT(step.welcome == (hello && hello->cluster == 0xc1 && (hello->node == 0 || hello->node == 7) &&
                              hello->challenge.empty()));
@@ -47,13 +47,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     for (; frame && frame->has_value(); frame = parser.next(limits::frame_bytes)) {
       check_as_hello(**frame);
       for (Greeting& side : guarded) INVARIANT(!side.on_frame(**frame).welcome);
-      codec::append(rewritten, std::string{**frame});
+      rewritten += codec::with_length(**frame);
     }
     if (!frame) break;
   }
 
   INVARIANT(stream.starts_with(rewritten));
   const std::string_view left = stream.substr(rewritten.size());
-  INVARIANT(left.size() < 4 || codec::decode<std::uint32_t>(left.substr(0, 4)) > left.size() - 4);
+  INVARIANT(left.size() < 4 || codec::from_raw<std::uint32_t>(left.substr(0, 4)) > left.size() - 4);
   return 0;
 }

@@ -32,10 +32,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   constexpr std::size_t head_bytes = 24;
   if (size < head_bytes) return 0;
   const std::string seed = make_key(std::uint64_t{1}, std::uint64_t{1});
-  const std::uint64_t stated = codec::decode<std::uint64_t>(input.substr(8, 8)).value();
+  const std::uint64_t stated = codec::from_raw<std::uint64_t>(input.substr(8, 8)).value();
   std::string writes = input.substr(head_bytes, stated - 8);
-  codec::append(writes, checksum(seed, writes));
-  const std::string bytes = codec::encode(std::uint64_t{writes.size()});
-  recover(codec::encode(std::uint64_t{1}) + bytes + codec::encode(checksum(seed, bytes)) + writes);
+  writes += codec::raw(checksum(seed, writes));
+  const std::string bytes = codec::raw(std::uint64_t{writes.size()});
+  recover(codec::raw(std::uint64_t{1}) + bytes + codec::raw(checksum(seed, bytes)) + writes);
   return 0;
 }

@@ -119,7 +119,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view bytes{reinterpret_cast<const char*>(data), size};
   const auto frames = codec::decode<std::vector<NodeFrame>>(bytes);
   if (!frames) return 0;
-  INVARIANT(codec::encode(*frames) == bytes);
+  const std::string canonical = codec::encode(*frames);
+  INVARIANT(codec::encode(codec::decode<std::vector<NodeFrame>>(canonical).value()) == canonical);
   Node node;
   for (const NodeFrame& frame : *frames) node.take(frame);
   return 0;

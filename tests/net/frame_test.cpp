@@ -25,7 +25,7 @@ constexpr NodeId node = 0x07;
 // As version 1 put it on the wire. It must stay readable.
 const std::string hello_v1 = "BLOOMERY\1\0\0\0\xc1\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0"s + std::string(12, '\0');
 
-std::string framed(const std::string& frame) { return codec::encode(frame); }
+std::string framed(const std::string& frame) { return codec::with_length(frame); }
 
 std::vector<std::string> frames_of_many_sizes() {
   std::mt19937 random{1};
@@ -57,7 +57,7 @@ class Dialler {
       : links(
             thread.loop(), [this](NodeId, std::string_view frame) { frames_.emplace_back(frame); },
             [this](NodeId) { ++closes_; }, std::move(options)) {
-    thread.call([this] { links.set_cluster(cluster); });
+    thread.call([this] { links.set_cluster(cluster, newest_version); });
   }
   ~Dialler() { thread.stop(); }
 
@@ -114,7 +114,7 @@ TEST(FrameBuffers, FramesComeOutAsTheyWentInWhereverTheStreamIsCut) {
 
 TEST(FrameBuffers, MemoryFollowsTheBytesThatCameNotTheLengthTheyClaim) {
   FrameParser parser;
-  std::ranges::copy(codec::encode(std::uint32_t{limits::frame_bytes}), parser.space().data());
+  std::ranges::copy(codec::raw(std::uint32_t{limits::frame_bytes}), parser.space().data());
   parser.received(4);
   for (std::size_t came = 4; came < limits::mib;) {
     ASSERT_FALSE(parser.next(limits::frame_bytes).value());
@@ -133,8 +133,8 @@ TEST(Hello, Version1IsStillWhatIsWrittenAndRead) {
 TEST(Hello, ARefusalNamesItsCause) {
   const FreePort port;
   EchoNode echo{port};
-  EXPECT_EQ(refusal_of(port, "BLOOMERY\2\0\0\0anything"s),
-            "protocol version 2 is newer than version 1; upgrade the older process");
+  EXPECT_EQ(refusal_of(port, "BLOOMERY\3\0\0\0anything"s),
+            "protocol version 3 is newer than version 2; upgrade the older process");
   EXPECT_EQ(refusal_of(port, encode_hello({0xc2, node, ""})),
             "this node is of cluster 00000000000000c1, not 00000000000000c2");
   EXPECT_EQ(refusal_of(port, encode_hello({cluster, 8, ""})),
@@ -153,7 +153,7 @@ TEST(FrameServer, ClosesOnAnotherProtocolAndOnAFrameOverTheLimit) {
   EXPECT_EQ(browser.receive_until_closed(), "");
 
   TcpClient peer{port.number()};
-  peer.send(framed(hello_v1) + codec::encode(std::uint32_t{limits::frame_bytes + 1}));
+  peer.send(framed(hello_v1) + codec::raw(std::uint32_t{limits::frame_bytes + 1}));
   EXPECT_EQ(peer.receive_until_closed(), framed(hello_v1));
 }
 
@@ -217,7 +217,7 @@ TEST(FrameServer, TakesNoFrameAndNoLargeLengthFromAPeerWithoutTheSecret) {
   EXPECT_EQ(refusal_of(port, hello_v1), "this node has a --cluster-secret, and the caller has none");
 
   for (const std::string& instead_of_proof :
-       {framed("echo me"), codec::encode(std::uint32_t{hello_bytes + 1})}) {
+       {framed("echo me"), codec::raw(std::uint32_t{hello_bytes + 1})}) {
     TcpClient peer{port.number()};
     peer.send(framed(encode_hello({.cluster = cluster, .challenge = "c"})) + instead_of_proof);
     EXPECT_EQ(peer.receive_until_closed().value().find("echo me"), std::string::npos);

@@ -16,8 +16,6 @@ target_link_libraries(simulate_broken PRIVATE bloomery_simulation)
 target_link_options(simulate_broken PRIVATE LINKER:--allow-multiple-definition)
 set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-bloomery_test(simulation_test SOURCES cold_test.cpp simulation_test.cpp traffic.cpp wire_test.cpp
+bloomery_test(simulation_test SOURCES cold_test.cpp simulation_test.cpp traffic.cpp
               LIBRARIES bloomery_simulation)
-set_source_files_properties(wire_test.cpp PROPERTIES
-                            COMPILE_DEFINITIONS WIRE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/node_frame")
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)

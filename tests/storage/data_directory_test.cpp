@@ -107,9 +107,9 @@ TEST_F(Directory, HasOneUserAndOneMode) {
 TEST_F(Directory, OfANewerFormatIsRefusedByName) {
   Identity identity = open()->identity();
   std::string newer = encode_identity(identity) + "with more fields";
-  newer[8] = 2;
+  newer[8] = 3;
   write_file(path / "identity", newer);
-  EXPECT_THAT(refusal(), HasSubstr("has format 2, and this version reads format 1"));
+  EXPECT_THAT(refusal(), HasSubstr("has format 3, and this version reads format 2"));
   identity.filter_format = 2;
   write_file(path / "identity", encode_identity(identity));
   EXPECT_THAT(refusal(), HasSubstr("holds filters of format 2, and this version reads filters of format 1"));

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "common/base/codec.hpp"
 #include "common/net/frame_links.hpp"
+#include "common/protocol/call_frame.hpp"
 
 namespace bloomery {
 namespace {
@@ -18,21 +18,22 @@ class FrameTransport final : public ShardTransport {
 
   // A frame that finds the queue full counts as lost, and the client repeats it.
   void send(const Member& node, const Call& call) override {
-    links_.send(node.id, node.address, codec::encode(CallFrame{call}));
+    if (auto frame = encode_call(version_, call)) links_.send(node.id, node.address, *std::move(frame));
   }
 
   void on_view(const ClusterView& view) override {
-    if (const ClusterId cluster = cluster_to_reach(view); cluster != 0) links_.set_cluster(cluster);
+    version_ = view.version;
+    if (const ClusterId cluster = cluster_to_reach(view); cluster != 0) links_.set_cluster(cluster, version_);
   }
 
  private:
   void on_frame(std::string_view bytes) {
-    std::optional<CallFrame> frame = codec::decode<CallFrame>(bytes);
-    if (Reply* reply = frame ? std::get_if<Reply>(&*frame) : nullptr) client_.on_reply(std::move(*reply));
+    if (std::optional<Reply> reply = decode_reply(bytes)) client_.on_reply(std::move(*reply));
   }
 
   ShardClient& client_;
   FrameLinks links_;
+  ProtocolVersion version_ = oldest_version;
 };
 
 }  // namespace

@@ -5,6 +5,9 @@
 #include <string_view>
 #include <utility>
 
+#include "common/cluster/upgrade.hpp"
+#include "common/protocol/call_frame.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -65,6 +68,11 @@ ShardClient::Calls::iterator ShardClient::open(ShardId shard, Request request, I
 void ShardClient::send(Calls::iterator call, Instant now, bool detour) {
   Pending& pending = call->second;
   if (now >= pending.give_up_at || pending.attempts == max_attempts) return;
+  if (pending.attempts == 0 && view_->founded() && !can_ask(view_->version, pending.request)) {
+    pending.obstacle = Obstacle::outdated;
+    pending.give_up_at = now;
+    return;
+  }
   const Member* node = choose_node(pending, detour);
   if (node == nullptr) {
     pending.obstacle = view_->founded() ? Obstacle::no_address : Obstacle::unfounded;
@@ -218,6 +226,7 @@ void ShardClient::on_tick() {
 }
 
 Error ShardClient::unavailable(const Pending& pending) const {
+  if (pending.obstacle == Obstacle::outdated) return needs_upgrade(*view_);
   static constexpr std::array<std::string_view, 7> causes{
       "the request's time ran out before it could be asked",
       "the cluster is not founded yet, or etcd has not answered",

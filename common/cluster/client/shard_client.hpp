@@ -39,7 +39,16 @@ class ShardClient {
 
  private:
   // Why a call is not settled yet.
-  enum class Obstacle : std::uint8_t { late, unfounded, no_address, silent, closed, not_leader, busy };
+  enum class Obstacle : std::uint8_t {
+    late,
+    unfounded,
+    no_address,
+    silent,
+    closed,
+    not_leader,
+    busy,
+    outdated
+  };
 
   struct KnownShard {
     ShardRecord record;

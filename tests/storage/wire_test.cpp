@@ -1,12 +1,11 @@
 #include <gtest/gtest.h>
 
-#include <fstream>
-#include <iterator>
 #include <set>
 
 #include "common/base/codec.hpp"
-#include "common/net/hello.hpp"
-#include "node/replication/messages.hpp"
+#include "common/protocol/call_frame.hpp"
+#include "node/replication/node_frame.hpp"
+#include "tests/storage/fixture.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -127,23 +126,63 @@ Frames messages() {
           to_leader(message::Reserved{5, 64})};
 }
 
-// The files are also the seeds of the fuzz target.
-void expect_stored(const std::string& name, const Frames& frames) {
-  std::ifstream file{std::string{WIRE_FIXTURES} + "/" + name, std::ios::binary};
-  const std::string stored{std::istreambuf_iterator<char>{file}, {}};
-  const std::string bytes = codec::encode(frames);
-  if (bytes != stored) {
-    std::ofstream{name + ".new", std::ios::binary} << bytes;
-    FAIL() << "the wire format differs from " << name << "; its new bytes are in " << name << ".new";
+// The files of version 2 are also the seeds of the fuzz target.
+TEST(Wire, Version2HasTheseBytes) {
+  static_assert(newest_version == 2);
+  for (const auto& [name, frames] :
+       {std::pair{"calls", calls()}, {"replies", replies()}, {"messages", messages()}}) {
+    const std::string stored = test::newest_fixture(std::string{"frames-2/"} + name, codec::encode(frames));
+    EXPECT_TRUE(stored == codec::encode(frames)) << name << ": " << test::fixture_advice;
+    EXPECT_TRUE(codec::encode(codec::decode<Frames>(stored).value()) == stored) << name;
   }
-  EXPECT_EQ(codec::encode(codec::decode<Frames>(stored).value()), stored);
 }
 
-TEST(Wire, Version1HasTheseBytes) {
-  static_assert(protocol_version == 1);
-  expect_stored("v1_calls", calls());
-  expect_stored("v1_replies", replies());
-  expect_stored("v1_messages", messages());
+TEST(Wire, Version1IsWrittenAndReadAsTheFirstReleaseDid) {
+  for (const auto& [name, frames] :
+       {std::pair{"calls", calls()}, {"replies", replies()}, {"messages", messages()}}) {
+    std::string written;
+    std::uint32_t count = 0;
+    for (const NodeFrame& frame : frames) {
+      const std::optional<std::string> bytes = encode_frame(oldest_version, frame);
+      if (!bytes) continue;
+      const DecodedFrame read = decode_frame(*bytes).value();
+      EXPECT_EQ(read.version, oldest_version);
+      EXPECT_EQ(codec::encode(read.frame), codec::encode(frame)) << name << ", frame " << count;
+      written += *bytes;
+      ++count;
+    }
+    EXPECT_TRUE(codec::raw(count) + written == test::released_fixture(std::string{"frames-1/"} + name))
+        << name;
+  }
+}
+
+TEST(Wire, NoPartOfAVersion1FramePassesForAWholeOne) {
+  const std::string stored = test::released_fixture("protocol-1").substr(sizeof(std::uint32_t));
+  std::size_t first = 0;
+  std::size_t frames = 0;
+  for (std::size_t end = 1; end <= stored.size(); ++end) {
+    if (!decode_frame(stored.substr(first, end - first))) continue;
+    first = end;
+    ++frames;
+  }
+  EXPECT_TRUE(first == stored.size() && frames == 5) << frames;
+}
+
+TEST(Wire, Version1LeavesOutNewsButNeverPartOfACallOrAnEntry) {
+  Descriptor marked = orders;
+  marked.lost_keys_at = UnixTime{5s};
+  const auto reply = [](const Descriptor& filter) { return Reply{1, 2s, response::Filters{{filter}}}; };
+  EXPECT_EQ(encode_frame(oldest_version, reply(marked)).value(), encode_frame(oldest_version, reply(orders)));
+
+  const auto create = [](const Descriptor& filter) {
+    return std::make_shared<const Request>(request::Create{filter});
+  };
+  EXPECT_TRUE(can_ask(oldest_version, create(orders)));
+  EXPECT_FALSE(can_ask(oldest_version, create(marked)));
+  EXPECT_TRUE(can_ask(newest_version, create(marked)));
+
+  const auto entry = std::make_shared<const Entry>(Entry{.position = {1, 1}, .version = 2});
+  EXPECT_FALSE(encode_frame(oldest_version, Envelope{0, 2, record, message::Append{.entries = {entry}}}));
 }
 
 TEST(Wire, TheFixturesHaveEveryKindOfFrameAndEntry) {

@@ -1,0 +1,30 @@
+#include "common/protocol/call_frame.hpp"
+
+#include <utility>
+
+#include "common/wire/versioned.hpp"
+
+namespace bloomery {
+
+std::optional<std::string> encode_call(ProtocolVersion version, const Call& call) {
+  return wire::encode_frame(version, CallFrame{call});
+}
+
+std::optional<std::string> encode_reply(ProtocolVersion version, Reply reply) {
+  return wire::encode_frame(version, CallFrame{std::move(reply)});
+}
+
+std::optional<Reply> decode_reply(std::string_view frame) {
+  std::optional<CallFrame> decoded = wire::decode_frame<CallFrame>(frame);
+  Reply* reply = decoded ? std::get_if<Reply>(&*decoded) : nullptr;
+  if (reply == nullptr) return std::nullopt;
+  return std::move(*reply);
+}
+
+bool can_ask(ProtocolVersion version, const std::shared_ptr<const Request>& request) {
+  if (version == newest_version) return true;
+  // A digest covers encoded listings, so those of two versions differ.
+  return !std::holds_alternative<request::Digest>(*request) && encode_call(version, {.request = request});
+}
+
+}  // namespace bloomery
