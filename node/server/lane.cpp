@@ -45,7 +45,9 @@ void Lane::tell(Event event) {
   if (std::exchange(outbox_due_, true)) return;
   loop().post([this, &host = *host_] {
     outbox_due_ = false;
-    carry_out(host.take_outbox(), host.view());
+    Outbox outbox = host.take_outbox();
+    if (parts_.on_step) parts_.on_step(host, outbox);
+    carry_out(std::move(outbox), host.view());
   });
 }
 
@@ -55,17 +57,16 @@ Lane::Lane(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, 
       cluster_(cluster),
       unstarted_(std::move(shards)),
       metrics_(ids_of(unstarted_)),
-      links_(
-          parts_.loop,
+      links_(parts_.loop.make_links(
           [this](NodeId /*from*/, std::string_view bytes) {
             if (std::optional<Reply> reply = decode_reply(bytes)) on_reply(std::move(*reply));
           },
-          [this](NodeId node) { tell([&](Host& host) { host.on_closed(node); }); }, parts_.peers) {}
+          [this](NodeId node) { tell([&](Host& host) { host.on_closed(node); }); })) {}
 
 void Lane::on_view(SharedView view) {
-  if (view->id == cluster_) links_.set_cluster(cluster_, view->version);
+  if (view->id == cluster_) links_->set_cluster(cluster_, view->version);
   if (!host_ && view->id == cluster_) {
-    host_.emplace(setup_, boot_clock(), parts_.memory, view, std::exchange(unstarted_, {}));
+    host_.emplace(setup_, parts_.clock, parts_.memory, view, std::exchange(unstarted_, {}));
     loop().every(timing::tick,
                  [this] { tell([this](Host& host) { host.on_tick(parts_.disk.shortage()); }); });
     loop().every(LaneMetrics::sample_period, [this, &host = *host_] { metrics_.sample(host); });
@@ -131,7 +132,7 @@ void Lane::carry_out(Outbox outbox, const ClusterView& view) {
 void Lane::send(const ClusterView& view, NodeId to, const NodeFrame& frame) {
   const Member* member = view.member(to);
   if (member == nullptr) return;
-  if (auto bytes = encode_frame(view.version, frame)) links_.send(to, member->address, *std::move(bytes));
+  if (auto bytes = encode_frame(view.version, frame)) links_->send(to, member->address, *std::move(bytes));
 }
 
 }  // namespace bloomery::node

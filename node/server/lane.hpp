@@ -1,13 +1,13 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "common/cluster/config_store.hpp"
-#include "common/net/event_loop.hpp"
-#include "common/net/frame_links.hpp"
 #include "node/server/lane_metrics.hpp"
+#include "node/server/platform.hpp"
 #include "node/serving/host.hpp"
 #include "node/storage/disk.hpp"
 
@@ -20,13 +20,17 @@ class Lane {
   // Takes a call that this node makes to itself.
   using CallSelf = std::function<void(Call, ReplyTo)>;
 
+  // Sees each outbox before it is carried out.
+  using OnStep = std::function<void(const Host&, const Outbox&)>;
+
   struct Parts {
-    EventLoop& loop;
+    const Clock& clock;
+    Loop& loop;
     ConfigStore& store;
     Disk& disk;
     MemoryBudget& memory;
     CallSelf call_self;
-    PeerOptions peers;
+    OnStep on_step;  // if set
   };
 
   Lane(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, RecoveredShard> shards);
@@ -38,8 +42,8 @@ class Lane {
   void on_disk(std::vector<DiskResult> results);
   void begin_stop();
 
-  [[nodiscard]] EventLoop& loop() const { return parts_.loop; }
-  [[nodiscard]] bool started() const { return host_.has_value(); }
+  [[nodiscard]] Loop& loop() const { return parts_.loop; }
+  [[nodiscard]] const Host* host() const { return host_ ? &*host_ : nullptr; }  // null until it starts
   [[nodiscard]] bool still_needed() const { return host_ && host_->still_needed(); }
   [[nodiscard]] bool vouches_for_logs() const {
     return host_ ? host_->vouches_for_logs() : setup_.stopped_cleanly;
@@ -59,7 +63,7 @@ class Lane {
   ClusterId cluster_;
   std::map<ShardId, RecoveredShard> unstarted_;
   LaneMetrics metrics_;
-  FrameLinks links_;
+  std::unique_ptr<Links> links_;
   std::optional<Host> host_;
   bool outbox_due_ = false;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,16 +11,16 @@
 #include "common/cluster/config_store.hpp"
 #include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
+#include "node/server/socket_loop.hpp"
 #include "node/shard/memory_budget.hpp"
 #include "node/storage/data_directory.hpp"
-#include "node/storage/disk.hpp"
 
 namespace bloomery::node {
 
-class Lane;
+class Node;
 
-// What `bloomery node` and `bloomery serve` both run: the shards of a data directory, dealt out to event
-// loops. Destroy it after the loops have stopped, and after the store has stopped calling back.
+// What `bloomery node` and `bloomery serve` both run: a Node on real sockets, threads and files.
+// Destroy it after the loops have stopped, and after the store has stopped calling back.
 class NodeServer {
  public:
   struct Parts {
@@ -43,9 +44,6 @@ class NodeServer {
   // A way to this node for a router in the same process.
   [[nodiscard]] std::unique_ptr<ShardTransport> make_direct_transport(EventLoop& loop, ShardClient& client);
 
-  // From any thread. `reply_to` runs later, on the shard's loop.
-  void call(Call call, std::function<void(Reply)> reply_to);
-
   // Blocks until other nodes have taken over what they can, for a few seconds at most. Not on a loop.
   void hand_over();
 
@@ -55,25 +53,14 @@ class NodeServer {
  private:
   explicit NodeServer(Parts parts);
 
-  [[nodiscard]] Result<void> load();
-  [[nodiscard]] Lane& lane_of(ShardId shard) const { return *lanes_[shard % lanes_.size()]; }
-  void on_frame(const std::shared_ptr<FrameConnection>& connection, std::string_view bytes);
-  void on_disk(std::vector<DiskResult> results);
-  [[nodiscard]] DiskSpace measure_disk();
-  void report_space();
-
   Parts parts_;
   MemoryBudget memory_;
   metrics::Probe memory_used_{metrics::filter_memory, [this] { return static_cast<double>(memory_.used()); }};
   metrics::Probe memory_limit_{metrics::filter_memory_limit,
                                [this] { return static_cast<double>(memory_.limit()); }};
-  metrics::Histogram sync_time_{metrics::sync_duration};  // the disk writes these three
-  metrics::Gauge disk_free_{metrics::disk_free};
-  metrics::Gauge disk_size_{metrics::disk_size};
-  Disk disk_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::deque<SocketLoop> loops_;
+  std::unique_ptr<Node> node_;
   std::optional<FrameServer> frames_;
-  bool short_of_space_ = false;  // as last reported, on the first loop
 };
 
 }  // namespace bloomery::node

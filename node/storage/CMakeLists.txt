@@ -3,7 +3,7 @@ bloomery_library(bloomery_storage checkpoint_format.cpp checkpoint_page.cpp chec
                  cold_reads.cpp encoding.cpp identity.cpp journal.cpp log_store.cpp recovery.cpp shard_loader.cpp storage.cpp)
 target_link_libraries(bloomery_storage PUBLIC bloomery_shard PRIVATE PkgConfig::xxhash)
 
-bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp journal_files.cpp rocks_crc.cpp rocks_database.cpp)
+bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp journal_files.cpp rocks_crc.cpp rocks_database.cpp threads.cpp)
 target_link_libraries(bloomery_disk PUBLIC bloomery_storage PRIVATE RocksDB::rocksdb-shared)
 
 set(crc_symbol _ZN7rocksdb6crc32c6ExtendEjPKcm)

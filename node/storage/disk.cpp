@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <span>
 #include <utility>
 
 #include "common/base/limits.hpp"
@@ -31,11 +32,12 @@ std::uint64_t weight_of(const DiskJob& job) {
 
 }  // namespace
 
-Disk::Disk(Storage& storage, Hooks hooks) : storage_(&storage), hooks_(std::move(hooks)) {
+Disk::Disk(Storage& storage, Hooks hooks, Threads& threads)
+    : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()) {
   measure();
-  log_.thread = std::thread{[this] { run_log(); }};
-  pages_.thread = std::thread{[this] { run_pages(); }};
-  filing_.thread = std::thread{[this] { run_filing(); }};
+  filing_.thread = threads.start("filing", [this] { return step(filing_, &Disk::step_filing); });
+  pages_.thread = threads.start("pages", [this] { return step(pages_, &Disk::step_pages); });
+  log_.thread = threads.start("log", [this] { return step(log_, &Disk::step_log); });
 }
 
 Disk::~Disk() { stop(); }
@@ -53,8 +55,8 @@ void Disk::submit(std::vector<DiskJob> jobs) {
     }
     for_log = for_log && waiting_entries_ >= gathering_;
   }
-  if (for_log) log_.wake.notify_one();
-  if (for_pages) pages_.wake.notify_one();
+  if (for_log) log_.thread->wake();
+  if (for_pages) pages_.thread->wake();
 }
 
 std::optional<DiskShortage> Disk::shortage() const {
@@ -68,112 +70,116 @@ std::optional<DiskShortage> Disk::shortage() const {
 }
 
 bool Disk::stop() {
-  {
-    const std::scoped_lock lock{queues_mutex_};
-    stopping_ = true;
-  }
-  for (Lane* lane : {&log_, &pages_, &filing_}) lane->wake.notify_one();
-  for (Lane* lane : {&log_, &pages_, &filing_}) {
-    if (lane->thread.joinable()) lane->thread.join();
-  }
+  stopping_ = true;
+  for (Worker* worker : {&log_, &pages_, &filing_}) worker->thread->wake();
+  for (Worker* worker : {&log_, &pages_, &filing_}) worker->thread->join();
   return drained_ && !fatal_;
 }
 
-template <class Write>
-auto Disk::persist(Lane& lane, Write write) -> decltype(write()) {
-  for (;;) {
-    auto written = write();
-    lane.out_of_space = !written && written.error().kind == DiskError::Kind::no_space;
-    if (written) return written;
-    if (!lane.out_of_space) {
-      const std::scoped_lock lock{hooks_mutex_};
-      if (!fatal_.exchange(true))
-        hooks_.on_fatal("a write to the data directory failed: " + written.error().message);
-      return written;
-    }
-    if (&lane == &log_) measure();
-    std::unique_lock lock{queues_mutex_};
-    if (stopping_ || fatal_) return written;
-    lane.wake.wait_for(lock, poll_period, [this] { return stopping_; });
+Disk::Rest Disk::step(Worker& worker, Rest (Disk::*work)()) {
+  if (fatal_) return std::nullopt;
+  if (worker.out_of_space && !stopping_) {
+    if (const Duration left = worker.retry_at - clock_->now(); left > 0s) return left;
   }
+  return (this->*work)();
 }
 
-void Disk::run_log() {
-  Instant measured_at = boot_clock().now();
-  std::uint64_t unmeasured = 0;
-  while (const std::optional<std::vector<DiskJob>> jobs = take(log_)) {
-    const Instant taken_at = boot_clock().now();
-    for (auto first = jobs->begin(), end = first; first != jobs->end(); first = end) {
-      std::uint64_t bytes = 0;
-      while (end != jobs->end() && bytes < group_bytes) bytes += weight_of(*end++);
-      const Instant began = boot_clock().now();
-      auto results = persist(log_, [&] { return storage_->write_log({first, end}); });
-      if (!results) return;
-      if (hooks_.on_synced) hooks_.on_synced(boot_clock().now() - began);
-      deliver(*std::move(results));
-      if (storage_->filing_due()) filing_.wake.notify_one();
-      unmeasured += bytes;
-    }
-    if (const Instant now = boot_clock().now();
-        now >= measured_at + poll_period || unmeasured >= measure_bytes) {
-      measure();
-      measured_at = now;
-      unmeasured = 0;
-    }
-    gather(*jobs, std::min(longest_gathering, 4 * (boot_clock().now() - taken_at)));
+Disk::Rest Disk::step_log() {
+  if (!log_.idle()) return write_group();
+  const Instant now = clock_->now();
+  if (now >= measured_at_ + poll_period || unmeasured_bytes_ >= measure_bytes) measure();
+  if (!log_.taken.empty()) gather(now);
+  {
+    const std::scoped_lock lock{queues_mutex_};
+    if (!stopping_ && now < gather_until_ && waiting_entries_ < gathering_) return gather_until_ - now;
+    gathering_ = 0;
   }
-  drained_ = true;
+  taken_at_ = now;
+  const Rest rest = take(log_);
+  drained_ = !rest;
+  return rest;
+}
+
+Disk::Rest Disk::write_group() {
+  const std::span<const DiskJob> left = std::span{log_.taken}.subspan(log_.finished);
+  std::size_t count = 0;
+  std::uint64_t bytes = 0;
+  while (count < left.size() && bytes < group_bytes) bytes += weight_of(left[count++]);
+  const Instant began = clock_->now();
+  Stored<std::vector<DiskResult>> results = storage_->write_log(left.first(count));
+  if (!results) return on_failure(log_, results.error());
+  log_.out_of_space = false;
+  log_.finished += count;
+  if (hooks_.on_synced) hooks_.on_synced(clock_->now() - began);
+  deliver(*std::move(results));
+  if (storage_->filing_due()) filing_.thread->wake();
+  unmeasured_bytes_ += bytes;
+  return log_.idle() ? step_log() : 0s;
 }
 
 // Writers who wait for their replies would settle into groups that take turns, and pay for a sync each. So
 // those whom the last sync served get a moment to come back, unless there was only one: a request makes one
 // entry in a shard.
-void Disk::gather(std::span<const DiskJob> served, Duration patience) {
+void Disk::gather(Instant now) {
   std::size_t entries = 0;
   std::bitset<limits::shards> shards;
-  for (const DiskJob& job : served) {
+  for (const DiskJob& job : log_.taken) {
     entries += entries_of(job).size();
     shards.set(job.shard);
   }
-  std::unique_lock lock{queues_mutex_};
+  log_.taken.clear();
+  log_.finished = 0;
+  const std::scoped_lock lock{queues_mutex_};
   const auto follows_another = [&shards](const DiskJob& job) { return shards.test(job.shard); };
   if (entries <= shards.count() && std::ranges::none_of(log_.queue, follows_another)) return;
   gathering_ = waiting_entries_ + entries - entries / 16;
-  log_.wake.wait_for(lock, patience, [this] { return stopping_ || waiting_entries_ >= gathering_; });
-  gathering_ = 0;
+  gather_until_ = now + std::min(longest_gathering, 4 * (now - taken_at_));
 }
 
-void Disk::run_pages() {
-  while (std::optional<std::vector<DiskJob>> jobs = take(pages_)) {
-    std::vector<DiskResult> results;
-    for (DiskJob& queued : *jobs) {
-      const DiskJob job = std::move(queued);
-      auto result = persist(pages_, [&] { return storage_->run_unflushed(job); });
-      if (!result) return;
-      if (std::optional<DiskResult>& given = *result) results.push_back(*std::move(given));
-      if (!storage_->flush_due()) deliver(std::exchange(results, {}));
-    }
-    if (!persist(pages_, [this] { return storage_->flush_if_due(); })) return;
-    deliver(std::move(results));
+Disk::Rest Disk::step_pages() {
+  if (!pages_.idle()) {
+    DiskJob& job = pages_.taken[pages_.finished];
+    Stored<std::optional<DiskResult>> result = storage_->run_unflushed(job);
+    if (!result) return on_failure(pages_, result.error());
+    if (std::optional<DiskResult>& given = *result) unflushed_.push_back(*std::move(given));
+    job = {};
+    ++pages_.finished;
+  } else if (const Stored<void> flushed = storage_->flush_if_due(); !flushed) {
+    return on_failure(pages_, flushed.error());
   }
+  pages_.out_of_space = false;
+  if (storage_->flush_due()) return 0s;
+  deliver(std::exchange(unflushed_, {}));
+  return pages_.idle() ? take(pages_) : 0s;
 }
 
-void Disk::run_filing() {
-  const auto wait = [this] {
-    std::unique_lock lock{queues_mutex_};
-    filing_.wake.wait_for(lock, poll_period, [this] { return stopping_ || storage_->filing_due(); });
-    return !stopping_ && !fatal_;
-  };
-  while (wait() && persist(filing_, [this] { return storage_->file_log(); })) {
+Disk::Rest Disk::step_filing() {
+  if (stopping_) return std::nullopt;
+  if (const Stored<void> filed = storage_->file_log(); !filed) return on_failure(filing_, filed.error());
+  filing_.out_of_space = false;
+  return storage_->filing_due() ? 0s : poll_period;
+}
+
+Disk::Rest Disk::take(Worker& worker) {
+  worker.taken.clear();
+  worker.finished = 0;
+  const std::scoped_lock lock{queues_mutex_};
+  if (worker.queue.empty()) return stopping_ ? Rest{} : poll_period;
+  if (&worker == &log_) waiting_entries_ = 0;
+  worker.taken = std::exchange(worker.queue, {});
+  return 0s;
+}
+
+Disk::Rest Disk::on_failure(Worker& worker, const DiskError& error) {
+  worker.out_of_space = error.kind == DiskError::Kind::no_space;
+  if (!worker.out_of_space) {
+    const std::scoped_lock lock{hooks_mutex_};
+    if (!fatal_.exchange(true)) hooks_.on_fatal("a write to the data directory failed: " + error.message);
+    return std::nullopt;
   }
-}
-
-std::optional<std::vector<DiskJob>> Disk::take(Lane& lane) {
-  std::unique_lock lock{queues_mutex_};
-  lane.wake.wait_for(lock, poll_period, [&] { return stopping_ || !lane.queue.empty(); });
-  if (fatal_ || (stopping_ && lane.queue.empty())) return std::nullopt;
-  if (&lane == &log_) waiting_entries_ = 0;
-  return std::exchange(lane.queue, {});
+  if (&worker == &log_) measure();
+  worker.retry_at = clock_->now() + poll_period;
+  return stopping_ ? Rest{} : poll_period;
 }
 
 void Disk::deliver(std::vector<DiskResult> results) {
@@ -185,6 +191,8 @@ void Disk::measure() {
   const DiskSpace space = hooks_.measure();
   free_ = space.free;
   reserve_ = space.reserve();
+  measured_at_ = clock_->now();
+  unmeasured_bytes_ = 0;
 }
 
 }  // namespace bloomery::node

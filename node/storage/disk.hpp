@@ -1,19 +1,18 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
-#include <span>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "node/storage/disk_job.hpp"
 #include "node/storage/disk_space.hpp"
 #include "node/storage/storage.hpp"
+#include "node/storage/threads.hpp"
 
 namespace bloomery::node {
 
@@ -34,7 +33,7 @@ class Disk {
     std::function<void(Duration)> on_synced;
   };
 
-  Disk(Storage& storage, Hooks hooks);
+  Disk(Storage& storage, Hooks hooks, Threads& threads = system_threads());
   ~Disk();
   Disk(const Disk&) = delete;
   Disk& operator=(const Disk&) = delete;
@@ -48,43 +47,60 @@ class Disk {
   bool stop();
 
  private:
-  struct Lane {
-    std::vector<DiskJob> queue;
-    std::condition_variable wake;
+  using Rest = std::optional<Duration>;  // what a Thread::Step gives
+
+  struct Worker {
+    std::vector<DiskJob> queue;  // under queues_mutex_
+    std::vector<DiskJob> taken;
+    std::size_t finished = 0;  // of those taken
     std::atomic<bool> out_of_space = false;
-    std::thread thread;
+    Instant retry_at;  // while it is out of space
+    std::unique_ptr<Thread> thread;
+
+    [[nodiscard]] bool idle() const { return finished == taken.size(); }
   };
 
-  void run_log();
-  void gather(std::span<const DiskJob> served, Duration patience);
-  void run_pages();
-  void run_filing();
+  Rest step(Worker& worker, Rest (Disk::*work)());
+  Rest step_log();
+  Rest write_group();
+  void gather(Instant now);
+  Rest step_pages();
+  Rest step_filing();
 
-  // Waits a short while for jobs. Empty once the lane is to end.
-  std::optional<std::vector<DiskJob>> take(Lane& lane);
+  // Takes the jobs that wait, if any.
+  Rest take(Worker& worker);
 
-  // Tries again while there is no space. If it gives an error, the lane is to end.
-  template <class Write>
-  auto persist(Lane& lane, Write write) -> decltype(write());
+  // A write that found no space is made again later. Any other failure ends the worker.
+  Rest on_failure(Worker& worker, const DiskError& error);
 
   void deliver(std::vector<DiskResult> results);
   void measure();
 
   Storage* storage_;
   Hooks hooks_;
+  const Clock* clock_;
   std::atomic<std::uint64_t> reserve_ = 0;
   std::atomic<std::uint64_t> free_ = 0;
 
   std::mutex queues_mutex_;
-  bool stopping_ = false;
+  std::atomic<bool> stopping_ = false;
   std::size_t waiting_entries_ = 0;
-  std::size_t gathering_ = 0;  // the log's thread sleeps until this many entries wait
+  std::size_t gathering_ = 0;  // the log's thread rests until this many entries wait
   std::mutex hooks_mutex_;
   std::atomic<bool> fatal_ = false;
+
+  // The log's thread's own.
+  Instant taken_at_;
+  Instant gather_until_;
+  Instant measured_at_;
+  std::uint64_t unmeasured_bytes_ = 0;
   bool drained_ = false;
-  Lane log_;
-  Lane pages_;
-  Lane filing_;  // takes no jobs
+
+  std::vector<DiskResult> unflushed_;  // the pages' thread's own
+
+  Worker log_;
+  Worker pages_;
+  Worker filing_;  // takes no jobs
 };
 
 }  // namespace bloomery::node

@@ -15,10 +15,10 @@ namespace {
 constexpr std::size_t batch_keys = 100;
 constexpr Duration think_time = 20ms;
 
-bool all_true(HttpClient& http, std::string_view path, const std::string& prefix, std::size_t first,
-              std::size_t count) {
+bool all_are(bool wanted, HttpClient& http, std::string_view path, const std::string& prefix,
+             std::size_t first, std::size_t count) {
   const HttpReply reply = http.post(path, keys(prefix, first, count));
-  if (reply.status == 200 && trues(reply) == count) return true;
+  if (reply.status == 200 && trues(reply) == (wanted ? count : 0)) return true;
   ADD_FAILURE() << fmt::format("{} of {} keys from {}-{}: {} with {} true: {:.400}", path, count, prefix,
                                first, reply.status, trues(reply), reply.body);
   return false;
@@ -98,7 +98,7 @@ Workload::~Workload() {
   for (Client& client : clients_) client.thread.request_stop();
   for (Client& client : clients_) {
     client.thread.join();
-    if (!client.failed) all_true(client.checker, check_path, client.prefix, 0, client.acknowledged);
+    if (!client.failed) all_are(true, client.checker, check_path, client.prefix, 0, client.acknowledged);
     fmt::print("{}: {} keys; longest round {} ms\n", client.prefix, client.acknowledged.load(),
                client.longest_pause / 1ms);
   }
@@ -116,9 +116,10 @@ void Workload::wait_for_progress() const {
 void Workload::run(const std::stop_token& stop, Client& client) {
   for (std::size_t first = 0; !stop.stop_requested() && !client.failed; first += batch_keys) {
     const Instant started = boot_clock().now();
-    client.failed = !all_true(client.adder, add_path, client.prefix, first, batch_keys) ||
-                    !all_true(client.checker, check_path, client.prefix, first, batch_keys) ||
-                    !all_true(client.checker, check_path, client.prefix, first / 2, batch_keys);
+    client.failed = !all_are(true, client.adder, add_path, client.prefix, first, batch_keys) ||
+                    !all_are(true, client.checker, check_path, client.prefix, first, batch_keys) ||
+                    !all_are(true, client.checker, check_path, client.prefix, first / 2, batch_keys) ||
+                    !all_are(false, client.checker, check_path, "never-" + client.prefix, first, batch_keys);
     client.acknowledged += batch_keys;
     client.longest_pause = std::max(client.longest_pause, boot_clock().now() - started);
     std::this_thread::sleep_for(think_time);

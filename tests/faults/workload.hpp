@@ -40,8 +40,10 @@ void wait_for_status(Cluster& cluster, const std::string& pattern);
 // Waits for health, then has the replicas compared.
 void expect_whole(Cluster& cluster);
 
-// One client for each router. Each adds new keys without end, and checks acknowledged ones through the next
-// router. The test fails on any error, on a new key that is not told `true`, and on an "absent".
+// One client for each router. Each adds new keys without end, and checks acknowledged ones and others
+// that nobody adds through the next router. The test fails on any error, on a new key that is not told
+// `true`, on an "absent" for an acknowledged key, and on a "present" for one of the others, which the
+// filter's rate all but rules out.
 class Workload {
  public:
   explicit Workload(Cluster& cluster);

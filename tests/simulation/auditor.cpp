@@ -28,9 +28,6 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
       world_.count("cold: agenda read");
     }
   }
-  for (ShardId shard = 0; shard < watched.size(); ++shard) {
-    check_commits(node, shard, host.replica(shard).core().log, watched[shard]);
-  }
   for (const auto& [to, envelope] : out.messages) {
     require(well_formed(envelope), "node {} sent a malformed message", node);
     count(envelope.message);
@@ -38,7 +35,8 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
   for (const Note& note : out.notes) count(note);
 }
 
-void Auditor::check_commits(NodeId node, ShardId shard, const Log& log, Watched& watched) {
+void Auditor::check_commits(NodeId node, ShardId shard, const Log& log) {
+  Watched& watched = watched_[node][shard];
   if (log.commit() == watched.commit) return;
   std::vector<Epoch>& epochs = committed_[shard];
   epochs.resize(std::max<std::size_t>(epochs.size(), log.commit() + 1));
@@ -54,10 +52,11 @@ void Auditor::check_commits(NodeId node, ShardId shard, const Log& log, Watched&
 
 void Auditor::on_write(ShardId shard, const job::WriteLog& write, Watched& watched) {
   for (const EntryPtr& entry : write.entries) {
-    const auto [first, fresh] = entries_.try_emplace({shard, entry->position}, entry);
+    const std::string bytes = codec::encode(entry);
+    const auto [first, fresh] = entries_.try_emplace({shard, entry->position}, bytes);
     if (fresh) count(entry->command);
-    require(first->second == entry || codec::encode(first->second) == codec::encode(entry),
-            "shard {} has two entries {} of epoch {}", shard, entry->position.index, entry->position.epoch);
+    require(first->second == bytes, "shard {} has two entries {} of epoch {}", shard, entry->position.index,
+            entry->position.epoch);
   }
   if (!write.entries.empty() && write.entries.front()->position.index <= watched.written) {
     world_.count("log: truncated at a conflict");

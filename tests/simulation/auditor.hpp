@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <tuple>
+#include <string>
 #include <vector>
 
 #include "node/serving/host.hpp"
@@ -17,6 +17,7 @@ class Auditor {
 
   void on_start(NodeId node) { watched_[node].assign(committed_.size(), {}); }
   void on_step(NodeId node, const node::Host& host, const node::Outbox& out);
+  void check_commits(NodeId node, ShardId shard, const node::Log& log);
 
  private:
   struct Watched {
@@ -25,7 +26,6 @@ class Auditor {
     LogIndex written = 0;
   };
 
-  void check_commits(NodeId node, ShardId shard, const node::Log& log, Watched& watched);
   void on_write(ShardId shard, const node::job::WriteLog& write, Watched& watched);
   void count(const node::Message& message);
   void count(const node::Command& command);
@@ -33,7 +33,7 @@ class Auditor {
 
   World& world_;
   std::vector<std::vector<Epoch>> committed_;  // by shard and index; 0 where none was seen
-  std::map<std::pair<ShardId, LogPosition>, node::EntryPtr> entries_;
+  std::map<std::pair<ShardId, LogPosition>, std::string> entries_;  // encoded
   std::map<NodeId, std::vector<Watched>> watched_;
 };
 

@@ -38,7 +38,7 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
                      const std::vector<const Core*>& leaders) {
   std::uint64_t needed = 0;
   for (ShardId shard = 0; shard < view.shards; ++shard) {
-    const Core& core = node.host()->replica(shard).core();
+    const Core& core = node.host(shard)->replica(shard).core();
     if (const Ailment ailment = examine_replica(view, core, *leaders[shard])) {
       return fmt::format("shard {} on {} {}", shard, node.name(), *ailment);
     }
@@ -65,7 +65,7 @@ Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders,
 
     const NodeProcess& node = **std::ranges::find(nodes, core->site.self, &NodeProcess::id);
     // A cold record that the simulator corrupted stays so until it is needed, and leaves nothing to compare.
-    const auto records = node.disk().outline(core->shard);
+    const auto records = node.outline(core->shard);
     if (!records) return std::nullopt;
     for (const auto& [key, value] : *records) {
       if (key.front() == node::checkpoint::listing_tag && !state.knows(key.substr(1))) {
@@ -91,8 +91,9 @@ Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const
   for (const NodeProcess* node : nodes) {
     if (!node->running() || node->stopping()) return node->name() + " is not running";
     for (ShardId shard = 0; shard < view.shards; ++shard) {
+      if (node->host(shard) == nullptr) return node->name() + " has not started its shards";
       if (view.records[shard].leader != node->id()) continue;
-      const node::Replica& replica = node->host()->replica(shard);
+      const node::Replica& replica = node->host(shard)->replica(shard);
       if (replica.leader() == nullptr || !replica.leader()->serves(replica.core())) {
         return fmt::format("shard {} is not served", shard);
       }

@@ -4,6 +4,7 @@
 #include <typeinfo>
 
 #include "common/base/codec.hpp"
+#include "node/replication/node_frame.hpp"
 
 namespace bloomery::sim {
 namespace {
@@ -51,6 +52,7 @@ std::string text(const T& value) {
 }  // namespace
 
 std::string describe(const node::NodeFrame& frame) { return text(frame); }
+std::string describe_frame(std::string_view bytes) { return text(node::decode_frame(bytes)); }
 std::string describe(const node::DiskJob& job) { return text(job); }
 std::string describe(const ShardRecord& record) { return text(record); }
 std::string describe(const response::Report& report) { return text(report); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "node/replication/messages.hpp"
 
@@ -8,6 +9,7 @@
 namespace bloomery::sim {
 
 [[nodiscard]] std::string describe(const node::NodeFrame& frame);
+[[nodiscard]] std::string describe_frame(std::string_view bytes);
 [[nodiscard]] std::string describe(const node::DiskJob& job);
 [[nodiscard]] std::string describe(const ShardRecord& record);
 [[nodiscard]] std::string describe(const response::Report& report);

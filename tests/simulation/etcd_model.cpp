@@ -25,6 +25,7 @@ EtcdModel::EtcdModel(World& world, Network& network, std::vector<Member> founder
   ClusterView view{.id = 1, .shards = shards, .replicas = replicas, .members = std::move(founders)};
   for (const Member& member : view.members) view.founders.push_back(member.id);
   place_members(view);
+  view.version = oldest_version;
   view.records = founding_records(view.target);
   publish(std::move(view));
 }
@@ -42,6 +43,9 @@ SharedView EtcdModel::watch(Process& process) {
 }
 
 void EtcdModel::publish(ClusterView view) {
+  if (std::ranges::all_of(view.members,
+                          [](const Member& member) { return member.version == newest_version; }))
+    view.version = newest_version;
   view_ = std::make_shared<const ClusterView>(std::move(view));
   ++revision_;
   for (std::size_t watcher = 0; watcher < watchers_.size(); ++watcher) offer(watcher);
@@ -137,6 +141,23 @@ void EtcdModel::overwrite(std::vector<ShardRecord> records) {
   ClusterView view = *view_;
   view.records = std::move(records);
   publish(std::move(view));
+}
+
+void EtcdClient::subscribe(std::function<void(SharedView)> on_view) {
+  on_view(etcd_.watch(process_));
+  subscribers_.push_back(std::move(on_view));
+}
+
+void EtcdClient::swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
+                      std::function<void(SwapResult)> done) {
+  etcd_.swap(process_, {.shard = shard, .expected = expected, .next = next},
+             [&process = process_, asker = process_.run(), done = std::move(done)](const SwapResult& result) {
+               if (asker == process.run()) done(result);
+             });
+}
+
+void EtcdClient::on_view(const SharedView& view) const {
+  for (const auto& subscriber : subscribers_) subscriber(view);
 }
 
 }  // namespace bloomery::sim

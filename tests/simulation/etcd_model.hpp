@@ -63,4 +63,22 @@ class EtcdModel {
   Duration frozen_until_{};
 };
 
+// One run of a node's connection to the model.
+class EtcdClient final : public ConfigStore {
+ public:
+  EtcdClient(EtcdModel& etcd, Process& process) : etcd_(etcd), process_(process) {}
+
+  void subscribe(std::function<void(SharedView)> on_view) override;
+  void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
+            std::function<void(SwapResult)> done) override;
+
+  // The process passes on the views that reach it.
+  void on_view(const SharedView& view) const;
+
+ private:
+  EtcdModel& etcd_;
+  Process& process_;
+  std::vector<std::function<void(SharedView)>> subscribers_;
+};
+
 }  // namespace bloomery::sim

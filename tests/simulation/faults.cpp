@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "tests/simulation/directory.hpp"
+
 namespace bloomery::sim {
 namespace {
 
@@ -152,7 +154,7 @@ void Faults::pause_in_mid_step(NodeProcess& victim) {
 
 void Faults::crash(NodeProcess& victim) {
   if (victim.in_mid_step()) return;
-  victim.crash();
+  random_.percent(30) ? victim.kill() : victim.crash();
   later(some_time(), [&victim] { victim.start(); });
 }
 
@@ -221,16 +223,15 @@ void Faults::replace(NodeProcess& victim) { cluster_.replace(victim.id()); }
 
 void Faults::lose_log_tail(NodeProcess& victim) {
   if (!victim.running() || victim.stopping()) return;
-  victim.disk().mark_log();
-  later(random_.between(0ms, 700ms), [this, &victim] {
+  later(random_.between(0ms, 700ms), [this, &victim, earlier = victim.disk().copy()] {
     if (!victim.running() || victim.in_mid_step()) return;
     crash(victim);
-    victim.disk().lose_log_tail();
+    victim.disk().restore(earlier, Directory::log);
   });
 }
 
 void Faults::corrupt_page(NodeProcess& victim) {
-  data_lost_ = corrupted_ = victim.disk().corrupt_page();
+  data_lost_ = corrupted_ = victim.disk().flip_bit_in_database(Directory::pages);
   if (random_.percent(50)) crash(victim);
 }
 

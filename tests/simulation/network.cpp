@@ -2,51 +2,73 @@
 
 #include <algorithm>
 
-#include "common/base/codec.hpp"
 #include "tests/simulation/describe.hpp"
 
 namespace bloomery::sim {
-namespace {
 
-constexpr std::uint64_t encoded_percent = 10;
+// Replies reach it only in the run of the process that it was made in.
+struct Network::Dialler {
+  Process& process;
+  std::uint32_t run = 0;
+  std::size_t number = 0;
+  bool is_router = false;
+  node::Links::OnFrame on_frame;
+  node::Links::OnClosed on_closed;
+};
 
-node::NodeFrame through_codec(World& world, const node::NodeFrame& frame) {
-  const std::string bytes = codec::encode(frame);
-  world.mix(std::hash<std::string>{}(bytes));
-  std::optional<node::NodeFrame> decoded = codec::decode<node::NodeFrame>(bytes);
-  if (!decoded) throw Violation{"a frame cannot be decoded: " + describe(frame)};
-  return *std::move(decoded);
+std::unique_ptr<node::Links> Network::make_links(Process& from, node::Links::OnFrame on_frame,
+                                                 node::Links::OnClosed on_closed) {
+  struct Handle final : node::Links {
+    Handle(Network& owner, const Dialler& own) : network(owner), dialler(own) {}
+    void set_cluster(ClusterId /*the_only_one*/, ProtocolVersion /*version*/) override {}
+    void send(NodeId node, std::string_view /*address*/, std::string frame) override {
+      network.send(dialler, node, std::move(frame));
+    }
+    Network& network;
+    const Dialler& dialler;
+  };
+  const bool is_router =
+      std::ranges::none_of(nodes_, [&](const auto& node) { return node.second.first == &from; });
+  diallers_.push_back(std::make_shared<Dialler>(
+      Dialler{from, from.run(), diallers_.size(), is_router, std::move(on_frame), std::move(on_closed)}));
+  return std::make_unique<Handle>(*this, *diallers_.back());
 }
 
-}  // namespace
-
-void Network::send(Process& from, NodeId to, node::NodeFrame frame) {
-  Process& node = *nodes_.at(to);
-  if (!node.running() && open(&from, &node) && std::holds_alternative<Call>(frame)) {
-    from.post(1ms, [&from, to] { from.on_closed(to); });
+void Network::send(const Dialler& dialler, NodeId to, std::string frame) {
+  Process& node = *nodes_.at(to).first;
+  Listener& listener = *nodes_.at(to).second;
+  if (!node.running() && open(&dialler.process, &node)) {
+    dialler.process.post(1ms, [&dialler, to] { dialler.on_closed(to); });
   }
-  send(from, node, std::move(frame));
+  const auto respond = [this, &dialler, &node, to](std::string reply) {
+    carry(node, dialler.process, std::move(reply), [&dialler, to](std::string_view bytes) {
+      if (dialler.run == dialler.process.run()) dialler.on_frame(to, bytes);
+    });
+  };
+  carry(dialler.process, node, std::move(frame), [&dialler, &listener, respond](std::string_view bytes) {
+    listener.on_frame({bytes, dialler.number, dialler.is_router, respond});
+  });
 }
 
-void Network::send(Process& from, Process& to, node::NodeFrame frame) {
+void Network::carry(Process& from, Process& to, std::string frame, Receive receive) {
   Random& random = world_.random;
   Link& link = links_[{&from, &to}];
   const bool lost = !to.running() || world_.now() < link.cut_until || random.percent(weather.lost);
-  if (world_.tracing()) world_.trace(from.name(), "{} {} {}", lost ? "-x" : "->", to.name(), describe(frame));
+  if (world_.tracing())
+    world_.trace(from.name(), "{} {} {}", lost ? "-x" : "->", to.name(), describe_frame(frame));
   if (lost) return;
-  if (random.percent(encoded_percent)) frame = through_codec(world_, frame);
-  if (random.percent(weather.repeated)) deliver(from, to, random.between(0ms, weather.longest_delay), frame);
+  world_.mix(std::hash<std::string>{}(frame));
+  World::Action arrive = [frame = std::move(frame), receive = std::move(receive)] { receive(frame); };
+  if (random.percent(weather.repeated)) deliver(to, random.between(0ms, weather.longest_delay), arrive);
   if (random.percent(weather.delayed)) {
-    return deliver(from, to, random.between(0ms, weather.longest_delay), std::move(frame));
+    return deliver(to, random.between(0ms, weather.longest_delay), std::move(arrive));
   }
   link.last_arrival = std::max(link.last_arrival, world_.now() + random.between(50us, 500us));
-  deliver(from, to, link.last_arrival - world_.now(), std::move(frame));
+  deliver(to, link.last_arrival - world_.now(), std::move(arrive));
 }
 
-void Network::deliver(Process& from, Process& to, Duration delay, node::NodeFrame frame) {
-  world_.after(delay, [&from, &to, frame = std::move(frame)]() mutable {
-    to.take([&from, &to, frame = std::move(frame)]() mutable { to.on_frame(from, std::move(frame)); });
-  });
+void Network::deliver(Process& to, Duration delay, World::Action arrive) {
+  world_.after(delay, [&to, arrive = std::move(arrive)]() mutable { to.take(std::move(arrive)); });
 }
 
 void Network::cut(const Process* from, const Process* to, Duration length) {

@@ -1,9 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "node/server/platform.hpp"
 #include "tests/simulation/process.hpp"
 
 namespace bloomery::sim {
@@ -19,6 +24,20 @@ class Network {
     Duration longest_delay{};
   };
 
+  struct Arrival {
+    std::string_view frame;
+    std::size_t connection = 0;  // the same for all frames of one dialler
+    bool from_router = false;
+    std::function<void(std::string)> respond;
+  };
+
+  // A node's port.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_frame(const Arrival& arrival) = 0;
+  };
+
   // Stands for etcd at either end of a link.
   static constexpr const Process* etcd = nullptr;
 
@@ -26,9 +45,11 @@ class Network {
 
   Weather weather;
 
-  void attach(NodeId id, Process& node) { nodes_[id] = &node; }
-  void send(Process& from, Process& to, node::NodeFrame frame);
-  void send(Process& from, NodeId to, node::NodeFrame frame);
+  void attach(NodeId id, Process& node, Listener& listener) { nodes_[id] = {&node, &listener}; }
+
+  // For the present run of `from`.
+  [[nodiscard]] std::unique_ptr<node::Links> make_links(Process& from, node::Links::OnFrame on_frame,
+                                                        node::Links::OnClosed on_closed);
 
   // One way only.
   void cut(const Process* from, const Process* to, Duration length);
@@ -41,10 +62,16 @@ class Network {
     Duration last_arrival{};
   };
 
-  void deliver(Process& from, Process& to, Duration delay, node::NodeFrame frame);
+  struct Dialler;
+  using Receive = std::function<void(std::string_view)>;
+
+  void send(const Dialler& dialler, NodeId to, std::string frame);
+  void carry(Process& from, Process& to, std::string frame, Receive receive);
+  void deliver(Process& to, Duration delay, World::Action arrive);
 
   World& world_;
-  std::map<NodeId, Process*> nodes_;
+  std::map<NodeId, std::pair<Process*, Listener*>> nodes_;
+  std::vector<std::shared_ptr<const Dialler>> diallers_;
   std::map<std::pair<const Process*, const Process*>, Link> links_;
 };
 

@@ -1,75 +1,130 @@
 #include "tests/simulation/node_process.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
+#include <deque>
+#include <functional>
 #include <utility>
 
-#include "common/base/overloaded.hpp"
+#include "node/server/node.hpp"
 #include "tests/simulation/describe.hpp"
+#include "tests/simulation/directory.hpp"
+#include "tests/simulation/platform.hpp"
 
 namespace bloomery::sim {
-namespace {
 
-constexpr Duration longest_handover = 3s;
-
-}  // namespace
+// All that ends with the process.
+struct NodeProcess::Run {
+  std::unique_ptr<Directory> directory;
+  EtcdClient store;
+  DiskThreads threads;
+  std::deque<Loop> loops;
+  std::unique_ptr<node::Node> node;
+};
 
 NodeProcess::NodeProcess(const Surroundings& around, NodeId id)
     : Process(around.world, fmt::format("node{}", id)),
       around_(around),
       id_(id),
       memory_(around.memory_bytes),
-      disk_(world_, [this](std::vector<node::DiskResult> results) {
-        take([this, results = std::move(results)]() mutable {
-          for (node::DiskResult& result : results) host_->on_disk(std::move(result));
-        });
-      }) {
-  around_.network.attach(id, *this);
+      drive_(world_) {
+  spdlog::set_level(spdlog::level::off);  // traces have the notes, with the simulated time
+  around_.network.attach(id, *this, *this);
+}
+
+NodeProcess::~NodeProcess() { drive_.cut_off_after(0); }
+
+const node::Host* NodeProcess::host(ShardId shard) const {
+  return run_ && run_->node ? run_->node->lane_of(shard).host() : nullptr;
+}
+
+Result<std::vector<node::Record>> NodeProcess::outline(ShardId shard) const {
+  std::vector<node::Record> records;
+  const auto keep = [&records](const node::Record& record) {
+    records.push_back(record);
+    return Result<void>{};
+  };
+  return node::read_outline(drive_.database(Directory::pages), shard, keep).map([&records] {
+    return std::move(records);
+  });
 }
 
 void NodeProcess::start() {
   EtcdModel& etcd = around_.etcd;
   if (running() || etcd.view()->member(id_) == nullptr) return;
-  if (!etcd.reachable_by(*this)) return world_.after(100ms, [this] { start(); });
-  world_.trace(name(), "starts{}", stopped_cleanly_ ? "" : " after an unclean stop");
+  const node::Identity identity{node::Mode::node, id_, etcd.view()->id, etcd.view()->shards};
+  std::unique_ptr<Directory> directory;
+  if (etcd.reachable_by(*this))
+    directory = Directory::open(world_, drive_, {identity.shards, around_.journal_bytes});
+  if (!directory) return world_.after(100ms, [this] { start(); });
+  world_.trace(name(), "starts{}", directory->stopped_cleanly() ? "" : " after an unclean stop");
   relieve_memory();
-  const node::Storage& storage = disk_.open();
-  std::map<ShardId, node::RecoveredShard> shards;
-  for (ShardId shard = 0; shard < etcd.view()->shards; ++shard) {
-    Result<node::RecoveredShard> recovered = storage.recover(shard, etcd.view()->shards, memory_);
-    if (!recovered) throw Violation{"a node cannot start: " + recovered.error().message};
-    shards.emplace(shard, *std::move(recovered));
-  }
   begin_run();
   etcd.set_alive(id_, true);
-  const node::Host::Setup setup{id_, world_.random.next(), std::exchange(stopped_cleanly_, false),
-                                around_.tuning};
-  host_ = std::make_unique<node::Host>(setup, *this, memory_, etcd.watch(*this), std::move(shards));
   around_.auditor.on_start(id_);
+
+  run_.reset(new Run{std::move(directory), {etcd, *this}, {world_, drive_, *this}});
+  node::Platform platform{*this, {}, run_->threads, [this] { return world_.random.next(); }};
+  for (std::size_t loop = 0; loop < around_.loops; ++loop) {
+    platform.loops.push_back(&run_->loops.emplace_back(world_, around_.network, *this));
+  }
+  const auto on_fatal = [this](const std::string& why) {
+    if (drive_.cut_off()) return;
+    world_.trace(name(), "gives up: {}", why);
+    world_.count("node: ended by a disk error");
+    between_steps([this] { kill(); });
+  };
+  auto started = node::Node::start({.platform = std::move(platform),
+                                    .store = run_->store,
+                                    .storage = run_->directory->storage(),
+                                    .memory = memory_,
+                                    .identity = identity,
+                                    .stopped_cleanly = run_->directory->stopped_cleanly(),
+                                    .measure_disk = [this] { return drive_.space(); },
+                                    .on_fatal = on_fatal,
+                                    .tuning = around_.tuning,
+                                    .on_step = std::bind_front(&NodeProcess::on_step, this)});
+  if (!started) throw Violation{"a node cannot start: " + started.error().message};
+  run_->node = *std::move(started);
 }
 
-void NodeProcess::crash() {
+void NodeProcess::kill() {
   if (!running()) return;
   world_.trace(name(), "ends");
+  // What was under way may get some of the way.
+  drive_.cut_off_after(world_.random.one_of<std::uint64_t>({0, 1, 1, 1, 2, 3}));
+  run_->threads.hurry_one();
+  drive_.cut_off_after(0);
+  run_.reset();
   end_run();
-  host_.reset();
-  disk_.lose_power();
-  flush_posted_ = false;
-  stop_by_.reset();
+  drive_.on_process_ended();
+  stopping_ = false;
   around_.etcd.set_alive(id_, false);
   require(memory_.used() == ballast_.bytes(), "{} ended with memory still charged", name());
 }
 
-void NodeProcess::stop() {
-  if (!running() || stop_by_) return;
-  stop_by_ = world_.now() + longest_handover;
-  take([this] { host_->begin_stop(); });
+void NodeProcess::crash() {
+  kill();
+  drive_.lose_power();
 }
 
+void NodeProcess::stop() {
+  if (!running() || std::exchange(stopping_, true)) return;
+  take([this] { run_->node->hand_over([this] { between_steps([this] { finish_stop(); }); }); });
+}
+
+// With a stalled disk it would hang, and be killed.
 void NodeProcess::finish_stop() {
-  if (!stop_by_ || in_mid_step()) return;
-  stopped_cleanly_ = disk_.drain_log() && host_->vouches_for_logs();
-  if (stopped_cleanly_) world_.count("node: stopped cleanly");
+  if (!drive_.stalled(false) && run_->node->close() && run_->directory->mark_clean())
+    world_.count("node: stopped cleanly");
   crash();
+}
+
+void NodeProcess::between_steps(World::Action action) {
+  world_.after(200us, [this, action = std::move(action), asker = run()] {
+    if (asker == run()) in_mid_step() ? between_steps(action) : action();
+  });
 }
 
 void NodeProcess::squeeze_memory(std::uint64_t free, bool replies_too) {
@@ -80,52 +135,29 @@ void NodeProcess::squeeze_memory(std::uint64_t free, bool replies_too) {
 }
 
 void NodeProcess::call(Call call, node::ReplyTo reply_to) {
-  take([this, call = std::move(call), reply_to = std::move(reply_to)] { host_->on_call(call, reply_to); });
+  take([this, call = std::move(call), reply_to = std::move(reply_to)] { run_->node->call(call, reply_to); });
 }
 
-void NodeProcess::on_frame(Process& from, node::NodeFrame frame) {
-  const auto on_call = [&](Call& call) {
-    if (const auto length = std::exchange(pause_in_call_, std::nullopt)) {
-      pause_at_reading(world_.random.between(1, 3), *length);
-    }
-    host_->on_call(std::move(call),
-                   [this, &from](Reply reply) { around_.network.send(*this, from, std::move(reply)); });
-  };
-  std::visit(Overloaded{on_call, [&](Reply& reply) { host_->on_reply(std::move(reply)); },
-                        [&](node::Envelope& envelope) { host_->on_message(envelope); }},
-             frame);
-}
+void NodeProcess::on_view(SharedView view) { run_->store.on_view(view); }
 
-void NodeProcess::on_tick() {
-  host_->on_tick(disk_.shortage());
-  if (stop_by_ && (!host_->still_needed() || world_.now() >= *stop_by_)) {
-    world_.after(200us, [this] { finish_stop(); });
+void NodeProcess::on_frame(const Network::Arrival& arrival) {
+  if (arrival.from_router && pause_in_call_) {
+    pause_at_reading(world_.random.between(1, 3), *pause_in_call_);
+    pause_in_call_.reset();
   }
+  run_->loops[arrival.connection % run_->loops.size()].run([&] {
+    require(run_->node->on_frame(arrival.frame, arrival.respond), "{} got a malformed frame", name());
+  });
 }
 
-// Now and then the outbox waits, so that events also come in batches.
-void NodeProcess::after_events() {
-  if (flush_posted_) return;
-  if (!world_.random.percent(10)) return flush();
-  flush_posted_ = true;
-  post(world_.random.between(0us, 500us), [this] { flush_posted_ = false; });
-}
-
-void NodeProcess::flush() {
-  node::Outbox out = host_->take_outbox();
-  for (const node::Note& note : out.notes) world_.trace(name(), "notes: {}", note.text);
-  around_.auditor.on_step(id_, *host_, out);
-  for (node::DiskJob& job : out.disk_jobs) {
-    if (world_.tracing()) world_.trace(name(), "disk {}", describe(job));
-    disk_.submit(std::move(job));
+void NodeProcess::on_step(const node::Host& host, const node::Outbox& out) {
+  if (world_.tracing()) {
+    for (const node::Note& note : out.notes) world_.trace(name(), "notes: {}", note.text);
+    for (const node::DiskJob& job : out.disk_jobs) world_.trace(name(), "disk {}", describe(job));
   }
-  for (auto& [to, envelope] : out.messages) around_.network.send(*this, to, std::move(envelope));
-  for (auto& [to, call] : out.calls) around_.network.send(*this, to, std::move(call));
-  for (auto& [reply_to, reply] : out.replies) reply_to(std::move(reply));
-  for (const node::Swap& swap : out.swaps) {
-    around_.etcd.swap(*this, swap, [this, swap, asker = run()](const SwapResult& result) {
-      if (asker == run()) take([this, swap, result] { host_->on_swap(swap, result); });
-    });
+  around_.auditor.on_step(id_, host, out);
+  for (ShardId shard = 0; shard < host.view().shards; ++shard) {
+    if (this->host(shard) == &host) around_.auditor.check_commits(id_, shard, host.replica(shard).core().log);
   }
 }
 

@@ -5,13 +5,13 @@
 
 #include "node/serving/host.hpp"
 #include "tests/simulation/auditor.hpp"
-#include "tests/simulation/disk.hpp"
+#include "tests/simulation/drive.hpp"
 #include "tests/simulation/etcd_model.hpp"
 
 namespace bloomery::sim {
 
-// The shell around one node's Host, and its data directory.
-class NodeProcess final : public Process {
+// Runs the production Node on a simulated machine, as `bloomery node` does on a real one.
+class NodeProcess final : public Process, private Network::Listener {
  public:
   struct Surroundings {
     World& world;
@@ -20,20 +20,28 @@ class NodeProcess final : public Process {
     Auditor& auditor;
     node::Tuning tuning;
     std::uint64_t memory_bytes = 0;
+    std::size_t loops = 1;
+    std::size_t journal_bytes = 0;
   };
 
   NodeProcess(const Surroundings& around, NodeId id);
+  ~NodeProcess() override;
 
   [[nodiscard]] NodeId id() const { return id_; }
-  [[nodiscard]] Disk& disk() { return disk_; }
-  [[nodiscard]] const Disk& disk() const { return disk_; }
-  [[nodiscard]] const node::Host* host() const { return host_.get(); }  // null unless it runs
+  [[nodiscard]] Drive& disk() { return drive_; }
   [[nodiscard]] const node::MemoryBudget& memory() const { return memory_; }
-  [[nodiscard]] bool stopping() const { return stop_by_.has_value(); }
+  [[nodiscard]] bool stopping() const { return stopping_; }
 
-  // Waits for etcd if need be. Does nothing to a node that runs, or is no member.
+  // The one that has this shard. Null unless the node runs, and has started its shards.
+  [[nodiscard]] const node::Host* host(ShardId shard = 0) const;
+
+  // The shard's checkpoint but for its pages, as it is now.
+  [[nodiscard]] Result<std::vector<node::Record>> outline(ShardId shard) const;
+
+  // Waits for etcd and for disk space if need be. Does nothing to a node that runs, or is no member.
   void start();
-  void crash();  // not in mid-step
+  void kill();   // as on SIGKILL; not in mid-step
+  void crash();  // and the power goes too
   void stop();   // as on SIGTERM
 
   // Has something else take all but `free` bytes of the memory for filters, or of all memory.
@@ -45,25 +53,25 @@ class NodeProcess final : public Process {
 
   void pause_in_next_call(std::optional<Duration> length) { pause_in_call_ = length; }
 
-  void on_frame(Process& from, node::NodeFrame frame) override;
-  void on_closed(NodeId node) override { host_->on_closed(node); }
-  void on_view(SharedView view) override { host_->on_view(std::move(view)); }
+  void on_view(SharedView view) override;
 
  private:
-  void on_tick() override;
-  void after_events() override;
-  void flush();
+  struct Run;
+
+  void on_frame(const Network::Arrival& arrival) override;
+  void on_step(const node::Host& host, const node::Outbox& out);
   void finish_stop();
+
+  // Once this run of the process is between two steps, unless it has ended by then.
+  void between_steps(World::Action action);
 
   Surroundings around_;
   NodeId id_;
   node::MemoryBudget memory_;
   node::MemoryBudget::Charge ballast_{memory_};
-  Disk disk_;
-  std::unique_ptr<node::Host> host_;
-  bool stopped_cleanly_ = true;
-  bool flush_posted_ = false;
-  std::optional<Duration> stop_by_;
+  mutable Drive drive_;
+  std::unique_ptr<Run> run_;
+  bool stopping_ = false;
   std::optional<Duration> pause_in_call_;
 };
 

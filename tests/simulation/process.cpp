@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "node/replication/tuning.hpp"
-
 namespace bloomery::sim {
 
 Process::Process(World& world, std::string name) : world_(world), name_(std::move(name)) {}
@@ -24,7 +22,6 @@ void Process::take(World::Action event) {
   }
   stepping_ = true;
   event();
-  after_events();
   stepping_ = false;
   catch_up();
 }
@@ -48,7 +45,6 @@ void Process::catch_up() {
       backlog_.pop_front();
       event();
     }
-    after_events();
     stepping_ = false;
   }
 }
@@ -57,7 +53,6 @@ void Process::begin_run() {
   // The machine may have been rebooted.
   origin_ = Instant{world_.random.between(1s, 1000h)} - world_.now() * rate_ / 1000;
   running_ = true;
-  post(world_.random.between(0ms, node::timing::tick), [this] { tick_later(); });
 }
 
 void Process::end_run() {
@@ -68,10 +63,16 @@ void Process::end_run() {
   trap_ = {};
 }
 
-void Process::tick_later() {
-  post(node::timing::tick * 1000 / rate_, [this] {
-    tick_later();
-    on_tick();
+void Process::every(Duration period, World::Action event) {
+  const Duration length = true_length(period);
+  repeat(world_.random.between(length / 2, length), length,
+         std::make_shared<const World::Action>(std::move(event)));
+}
+
+void Process::repeat(Duration delay, Duration period, std::shared_ptr<const World::Action> event) {
+  post(delay, [this, period, event = std::move(event)] {
+    repeat(period, period, event);
+    (*event)();
   });
 }
 

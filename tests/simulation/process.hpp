@@ -2,11 +2,11 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <string>
 #include <utility>
 
 #include "common/cluster/cluster_view.hpp"
-#include "node/replication/messages.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace bloomery::sim {
@@ -20,7 +20,14 @@ class Process : public Clock {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool running() const { return running_; }
+  [[nodiscard]] std::uint32_t run() const { return run_; }  // rises whenever it ends
   [[nodiscard]] Instant now() const final;
+
+  // Like now(), but it never pauses.
+  [[nodiscard]] Instant reading() const { return origin_ + world_.now() * rate_ / 1000; }
+
+  // How long its clock takes to move this far.
+  [[nodiscard]] Duration true_length(Duration length) const { return length * 1000 / rate_ + 1us; }
 
   // Before it first runs. 1000 is true time.
   void set_clock_rate(std::int64_t permille) { rate_ = permille; }
@@ -36,6 +43,9 @@ class Process : public Clock {
     });
   }
 
+  // By its own clock, for as long as this run lasts.
+  void every(Duration period, World::Action event);
+
   void pause(Duration length);
 
   // Pauses inside one of its next readings of the clock, while the rest of the world goes on.
@@ -43,17 +53,11 @@ class Process : public Clock {
   [[nodiscard]] bool in_mid_step() const { return stepping_; }
   void resume();
 
-  virtual void on_frame(Process& from, node::NodeFrame frame) = 0;
-  virtual void on_closed(NodeId node) = 0;
   virtual void on_view(SharedView view) = 0;
 
  protected:
   void begin_run();
   void end_run();
-  [[nodiscard]] std::uint32_t run() const { return run_; }
-
-  virtual void on_tick() = 0;
-  virtual void after_events() {}
 
   World& world_;
 
@@ -63,8 +67,7 @@ class Process : public Clock {
     Duration length{};
   };
 
-  [[nodiscard]] Instant reading() const { return origin_ + world_.now() * rate_ / 1000; }
-  void tick_later();
+  void repeat(Duration delay, Duration period, std::shared_ptr<const World::Action> event);
   void catch_up();
 
   std::string name_;

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "common/protocol/call_frame.hpp"
 #include "router/router.hpp"
 #include "tests/simulation/etcd_model.hpp"
 
@@ -13,7 +14,9 @@ class RouterProcess final : public Process, private ShardTransport {
  public:
   RouterProcess(World& world, Network& network, std::string name, Duration request_timeout)
       : Process(world, std::move(name)),
-        network_(network),
+        links_(network.make_links(
+            *this, [this](NodeId /*from*/, std::string_view frame) { on_frame(frame); },
+            [this](NodeId node) { client_.on_closed(node); })),
         client_(*this, *this, world.random.next()),
         router_(*this, client_, {.request_timeout = request_timeout, .piece_pages = 1}, world.random.next()) {
   }
@@ -21,6 +24,10 @@ class RouterProcess final : public Process, private ShardTransport {
   void start(EtcdModel& etcd) {
     begin_run();
     on_view(etcd.watch(*this));
+    every(node::timing::tick, [this] {
+      client_.on_tick();
+      router_.on_tick();
+    });
   }
 
   // Runs `request(FilterService&)` in this process.
@@ -29,26 +36,25 @@ class RouterProcess final : public Process, private ShardTransport {
     post(100us, [this, request = std::move(request)] { request(router_); });
   }
 
-  void on_frame(Process& /*from*/, node::NodeFrame frame) override {
-    client_.on_reply(std::get<Reply>(std::move(frame)));
-  }
-
-  void on_closed(NodeId node) override { client_.on_closed(node); }
-
   void on_view(SharedView view) override {
+    version_ = view->version;
     client_.on_view(view);
     router_.on_view(std::move(view));
   }
 
  private:
-  void on_tick() override {
-    client_.on_tick();
-    router_.on_tick();
+  void on_frame(std::string_view bytes) {
+    std::optional<Reply> reply = decode_reply(bytes);
+    if (!reply) throw Violation{name() + " got a malformed frame"};
+    client_.on_reply(*std::move(reply));
   }
 
-  void send(const Member& node, const Call& call) override { network_.send(*this, node.id, call); }
+  void send(const Member& node, const Call& call) override {
+    if (auto frame = encode_call(version_, call)) links_->send(node.id, node.address, *std::move(frame));
+  }
 
-  Network& network_;
+  std::unique_ptr<node::Links> links_;
+  ProtocolVersion version_ = oldest_version;
   ShardClient client_;
   Router router_;
 };

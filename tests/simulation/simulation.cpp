@@ -11,9 +11,10 @@ namespace {
 
 std::string member_name(NodeId id) { return fmt::format("n{}", id); }
 
-std::vector<Member> founders(std::uint32_t count) {
+std::vector<Member> founders(std::uint32_t count, ProtocolVersion version) {
   std::vector<Member> members;
-  for (NodeId id = 1; id <= count; ++id) members.push_back({.id = id, .name = member_name(id)});
+  for (NodeId id = 1; id <= count; ++id)
+    members.push_back({.id = id, .name = member_name(id), .version = version});
   return members;
 }
 
@@ -22,7 +23,7 @@ std::vector<Member> founders(std::uint32_t count) {
 Simulation::Simulation(const Options& options)
     : world(options.seed, options.tracing),
       network(world),
-      etcd(world, network, founders(options.nodes), options.shards, options.replicas),
+      etcd(world, network, founders(options.nodes, options.version), options.shards, options.replicas),
       options_(options),
       auditor_(world, options.shards) {
   for (NodeId id = 1; id <= options.nodes; ++id) add_node(member_name(id));
@@ -40,7 +41,9 @@ void Simulation::set_clock(Process& process) {
 NodeId Simulation::add_node(const std::string& name) {
   const NodeId id = nodes_.size() + 1;
   NodeProcess& added = nodes_.emplace_back(
-      NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning, options_.memory_bytes}, id);
+      NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning, options_.memory_bytes,
+                                options_.loops, options_.journal_bytes},
+      id);
   set_clock(added);
   if (view().member(id) == nullptr) etcd.put({.id = id, .name = name});
   added.start();
@@ -66,6 +69,12 @@ void Simulation::drain(NodeId id) {
   Member member = *view().member(id);
   member.draining = true;
   etcd.put(member);
+}
+
+void Simulation::upgrade() {
+  for (Member member : std::vector{view().members}) {
+    if (std::exchange(member.version, newest_version) != newest_version) etcd.put(member);
+  }
 }
 
 void Simulation::remove(NodeId id) {
@@ -132,8 +141,9 @@ void Simulation::heal(Duration limit) {
   };
   if (world.run_until(healed, limit, 100ms)) return;
   for (const NodeId id : members()) {
-    for (ShardId shard = 0; shard < view().shards && node(id).running(); ++shard) {
-      world.trace(node(id).name(), "shard {}: {}", shard, describe(node(id).host()->replica(shard).report()));
+    for (ShardId shard = 0; shard < view().shards && node(id).host(shard) != nullptr; ++shard) {
+      world.trace(node(id).name(), "shard {}: {}", shard,
+                  describe(node(id).host(shard)->replica(shard).report()));
     }
   }
   throw Violation{"the cluster does not heal: " + ailment().value_or("")};

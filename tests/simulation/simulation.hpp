@@ -25,6 +25,9 @@ class Simulation {
     Duration request_timeout = 10s;
     node::Tuning tuning;
     std::uint64_t memory_bytes = 16 * limits::mib;  // of each node
+    std::size_t loops = 1;
+    std::size_t journal_bytes = 64 * limits::kib;  // of each file
+    ProtocolVersion version = newest_version;      // of the founders, until they are upgraded
     bool tracing = false;
   };
 
@@ -45,6 +48,7 @@ class Simulation {
   // What an operator does. A node that is removed or replaced is first killed.
   NodeId join();
   void drain(NodeId id);
+  void upgrade();  // every member, but without a restart
   void remove(NodeId id);
   NodeId replace(NodeId id);
 

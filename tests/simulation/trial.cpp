@@ -67,6 +67,9 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
                               .skewed_clocks = random.percent(70),
                               .request_timeout = random.one_of<Duration>({1s, 4s, 10s}),
                               .tuning = small_tuning(random),
+                              .loops = random.one_of<std::size_t>({1, 1, 2}),
+                              .journal_bytes = random.one_of<std::size_t>({4096, 20'000, 64 * limits::kib}),
+                              .version = random.percent(20) ? oldest_version : newest_version,
                               .tracing = tracing};
   if (random.percent(50)) {
     evict_eagerly(options.tuning, random);
@@ -89,6 +92,10 @@ void play(Simulation& cluster) {
     if (swaps) swapper.run_for(span + 500ms);
     if (tells) stories.run_for(span + 500ms);
     faults.run_for(span);
+    if (cluster.view().version < newest_version) {
+      world.count("cluster: upgraded");
+      world.after(world.random.between(span / 4, span), [&cluster] { cluster.upgrade(); });
+    }
     world.run_for(span);
     cluster.mend();
     world.run_for(500ms);

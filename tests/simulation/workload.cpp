@@ -165,10 +165,11 @@ void Workload::send_add(Ledger& ledger, const SharedBatch& batch, IdempotencyId 
 void Workload::ask_deposed_leaders(Ledger& ledger, const std::string& key) {
   if (ledger.stage != Stage::live || !ledger.descriptor) return;
   for (const NodeId id : cluster_.members()) {
-    const node::Host* host = cluster_.node(id).host();
     bool deposed = false;
-    for (ShardId shard = 0; host != nullptr && shard < cluster_.view().shards; ++shard) {
-      deposed |= host->replica(shard).leader() != nullptr && cluster_.view().records[shard].leader != id;
+    for (ShardId shard = 0; shard < cluster_.view().shards; ++shard) {
+      const node::Host* host = cluster_.node(id).host(shard);
+      deposed |= host != nullptr && host->replica(shard).leader() != nullptr &&
+                 cluster_.view().records[shard].leader != id;
     }
     if (!deposed) continue;
     world_.count("client: asked a deposed leader");

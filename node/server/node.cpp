@@ -1,0 +1,177 @@
+#include "node/server/node.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "common/protocol/call_frame.hpp"
+#include "node/replication/node_frame.hpp"
+
+namespace bloomery::node {
+namespace {
+
+constexpr Duration longest_handover = 5s;
+constexpr Duration space_report_period = 200ms;
+
+template <class Task>
+void run_on(Loop& loop, Task task) {
+  if (loop.is_current()) {
+    task();
+  } else {
+    loop.post(std::move(task));
+  }
+}
+
+using Shards = std::map<ShardId, RecoveredShard>;
+
+Result<Shards> recover(const Node::Parts& parts, std::size_t lane, std::size_t lanes) {
+  const std::uint32_t count = parts.identity.shards;
+  Shards shards;
+  for (auto shard = static_cast<ShardId>(lane); shard < count; shard += static_cast<ShardId>(lanes)) {
+    Result<RecoveredShard> recovered = parts.storage.recover(shard, count, parts.memory);
+    if (!recovered) return fail(recovered.error());
+    shards.emplace(shard, *std::move(recovered));
+  }
+  return shards;
+}
+
+// Hears from each lane, on its own loop, whether other nodes still need it.
+struct Handover {
+  void report(const Lane& lane, bool out_of_time) {
+    const std::scoped_lock lock{mutex};
+    if (lane.still_needed()) {
+      needed.insert(&lane);
+    } else {
+      needed.erase(&lane);
+    }
+    if (!done || (!needed.empty() && !out_of_time)) return;
+    if (needed.empty()) {
+      spdlog::info("handed over every shard that another node can take");
+    } else {
+      spdlog::warn("could not hand over in time; some shards will fail over instead");
+    }
+    std::exchange(done, {})();
+  }
+
+  std::mutex mutex;
+  std::set<const Lane*> needed;
+  std::function<void()> done;  // empty once it was called
+};
+
+}  // namespace
+
+Node::Node(Parts parts)
+    : parts_(std::move(parts)),
+      disk_(parts_.storage,
+            {.measure = [this] { return measure_disk(); },
+             .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
+             .on_fatal = parts_.on_fatal,
+             .on_synced = [this](Duration took) { sync_time_.observe(took); }},
+            parts_.platform.threads) {}
+
+Node::~Node() { disk_.stop(); }
+
+Result<std::unique_ptr<Node>> Node::start(Parts parts) {
+  std::unique_ptr<Node> node{new Node{std::move(parts)}};
+  if (const Result<void> loaded = node->load(); !loaded) return fail(loaded.error());
+  node->parts_.store.subscribe([&lanes = node->lanes_](const SharedView& view) {
+    for (const auto& lane : lanes) lane->loop().post([&lane = *lane, view] { lane.on_view(view); });
+  });
+  node->lanes_.front()->loop().every(space_report_period, [&node = *node] { node.report_space(); });
+  return node;
+}
+
+DiskSpace Node::measure_disk() {
+  const DiskSpace space = parts_.measure_disk();
+  disk_free_.set(space.free);
+  disk_size_.set(space.capacity);
+  return space;
+}
+
+void Node::report_space() {
+  const std::optional<DiskShortage> shortage = disk_.shortage();
+  if (std::exchange(short_of_space_, shortage.has_value()) == shortage.has_value()) return;
+  if (!shortage) return spdlog::info("the disk has space again");
+  spdlog::warn("the disk is full: writes need {} bytes and {} are free", shortage->needed, shortage->free);
+}
+
+Result<void> Node::load() {
+  const Platform& platform = parts_.platform;
+  const Identity& identity = parts_.identity;
+  const std::size_t count = std::min<std::size_t>(platform.loops.size(), identity.shards);
+  std::vector<Result<Shards>> loaded(count);
+  platform.threads.for_each(count, [&](std::size_t lane) { loaded[lane] = recover(parts_, lane, count); });
+  for (std::size_t lane = 0; lane < count; ++lane) {
+    Result<Shards>& shards = loaded[lane];
+    if (!shards && shards.error().code != ErrorCode::out_of_memory) return fail(shards.error());
+    if (!shards) {
+      return fail(ErrorCode::out_of_memory,
+                  "a stored filter does not fit in the {} bytes that --max-memory leaves it; raise the limit",
+                  parts_.memory.limit());
+    }
+    const Lane::Parts parts{
+        platform.clock, *platform.loops[lane],
+        parts_.store,   disk_,
+        parts_.memory,  [this](Call own, ReplyTo reply_to) { call(std::move(own), std::move(reply_to)); },
+        parts_.on_step};
+    const Host::Setup setup{identity.node, platform.random(), parts_.stopped_cleanly, parts_.tuning};
+    lanes_.push_back(std::make_unique<Lane>(parts, setup, identity.cluster, *std::move(shards)));
+  }
+  return {};
+}
+
+void Node::call(Call call, ReplyTo reply_to) {
+  Lane& lane = lane_of(call.shard);
+  run_on(lane.loop(), [&lane, call = std::move(call), reply_to = std::move(reply_to)]() mutable {
+    lane.on_call(std::move(call), std::move(reply_to));
+  });
+}
+
+bool Node::on_frame(std::string_view bytes, Respond respond) {
+  std::optional<DecodedFrame> decoded = decode_frame(bytes);
+  if (!decoded || std::holds_alternative<Reply>(decoded->frame)) return false;
+  NodeFrame& frame = decoded->frame;
+  if (Call* request = std::get_if<Call>(&frame)) {
+    call(std::move(*request), [respond = std::move(respond), version = decoded->version](Reply reply) {
+      if (auto answer = encode_reply(version, std::move(reply))) respond(*std::move(answer));
+    });
+    return true;
+  }
+  Lane& lane = lane_of(std::get<Envelope>(frame).shard);
+  run_on(lane.loop(),
+         [&lane, envelope = std::get<Envelope>(std::move(frame))] { lane.on_message(envelope); });
+  return true;
+}
+
+void Node::on_disk(std::vector<DiskResult> results) {
+  std::map<std::size_t, std::vector<DiskResult>> sorted;
+  for (DiskResult& result : results) sorted[result.shard % lanes_.size()].push_back(std::move(result));
+  for (auto& [index, own] : sorted) {
+    Lane& lane = *lanes_[index];
+    lane.loop().post([&lane, own = std::move(own)]() mutable { lane.on_disk(std::move(own)); });
+  }
+}
+
+void Node::hand_over(std::function<void()> done) {
+  const auto handover = std::make_shared<Handover>();
+  handover->done = std::move(done);
+  for (const auto& lane : lanes_) handover->needed.insert(lane.get());
+  const Clock& clock = parts_.platform.clock;
+  const Instant give_up_at = clock.now() + longest_handover;
+  for (const auto& lane : lanes_) {
+    const auto ask = [&lane = *lane, &clock, handover, give_up_at] {
+      lane.begin_stop();
+      handover->report(lane, clock.now() >= give_up_at);
+    };
+    lane->loop().post(ask);
+    lane->loop().every(timing::tick, ask);
+  }
+}
+
+bool Node::close() { return disk_.stop() && std::ranges::all_of(lanes_, &Lane::vouches_for_logs); }
+
+}  // namespace bloomery::node

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "node/storage/disk_space.hpp"
+#include "tests/simulation/world.hpp"
+#include "tests/storage/memory_database.hpp"
+
+namespace bloomery::sim {
+
+// A node's files and databases, which outlive its process, and all that can go wrong with them.
+class Drive {
+ public:
+  static constexpr std::size_t sector_bytes = 512;
+
+  // A copy of all that it holds, by name.
+  struct Image {
+    std::map<std::string, std::string> files;
+    std::map<std::string, test::MemoryDatabase::Values> databases;
+  };
+
+  explicit Drive(World& world) : world_(world) {}
+
+  Duration longest_job = 2ms;
+
+  // Each is made, empty, if there is none of that name.
+  [[nodiscard]] std::unique_ptr<node::File> open_file(const std::string& name);
+  [[nodiscard]] std::unique_ptr<node::Database> open_database(const std::string& name);
+
+  void make_file(const std::string& name) { files_.try_emplace(name); }
+  [[nodiscard]] bool has_file(const std::string& name) const { return files_.contains(name); }
+
+  // For reading past the node, whatever state the drive is in.
+  [[nodiscard]] node::Database& database(const std::string& name) { return databases_[name]; }
+
+  // All whose names begin so. None of them may be open.
+  void remove(std::string_view prefix);
+
+  [[nodiscard]] Image copy() const;
+
+  // Puts back those of the image whose names begin so, as synced. None of them may be open.
+  void restore(const Image& image, std::string_view prefix = "");
+
+  // The process is ending: this many more writes and syncs succeed, and the next write only in part.
+  void cut_off_after(std::uint64_t operations) { operations_left_ = operations; }
+  [[nodiscard]] bool cut_off() const { return operations_left_.has_value(); }
+
+  // The process has ended, and each database keeps some prefix of what it had not synced. Files keep all of
+  // that until the power goes, and then any of its sectors.
+  void on_process_ended();
+  void lose_power();
+
+  // Each is false if it found nothing to harm.
+  bool flip_bit_in_database(const std::string& name);
+  bool flip_bit_in_file(std::string_view prefix);
+  bool zero_sectors(std::string_view prefix);
+
+  void stall(Duration length, bool log, bool pages);
+  [[nodiscard]] bool stalled(bool pages) const;
+
+  // Space runs short for a while, and if `full` no write succeeds.
+  void run_short(Duration length, bool full);
+  [[nodiscard]] node::DiskSpace space() const;
+
+  void mend();
+
+ private:
+  struct Content {
+    std::string bytes;
+    std::map<std::size_t, std::string> synced_sectors;  // of those that have changed since, by offset
+    std::size_t synced_size = 0;
+    std::size_t last_offset = 0;  // of the latest write
+    std::size_t last_size = 0;
+
+    void overwrite(std::size_t offset, std::string_view with);
+    void sync();
+  };
+  class OpenFile;
+  class OpenDatabase;
+
+  [[nodiscard]] node::Stored<void> admit();
+
+  // A file and a place in it, as likely as not within its latest write.
+  [[nodiscard]] std::pair<Content*, std::size_t> choose_place(std::string_view prefix);
+
+  World& world_;
+  std::map<std::string, Content> files_;
+  std::map<std::string, test::MemoryDatabase> databases_;
+  std::optional<std::uint64_t> operations_left_;
+  Duration log_stalled_until_{};
+  Duration pages_stalled_until_{};
+  Duration short_until_{};
+  Duration full_until_{};
+};
+
+}  // namespace bloomery::sim
