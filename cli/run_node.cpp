@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "cli/history_files.hpp"
 #include "cli/memory_plan.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
@@ -52,6 +53,18 @@ Result<void> join(const NodeOptions& options, EtcdStore& store, node::DataDirect
   return view ? directory.set_cluster(view->id, view->shards) : Result<void>{};
 }
 
+EtcdOptions etcd_options(const NodeOptions& options) {
+  return {.urls = options.etcd,
+          .cluster = options.cluster,
+          .access = options.security.etcd,
+          // A name that someone chose shows which cluster the node was meant for. The default one does not.
+          .node = {.join = options.join || options.cluster != default_cluster,
+                   .replace = options.replace,
+                   .secret_hint = etcd::secret_hint(options.security.peers.secret),
+                   .allow_anonymous = options.security.allow_anonymous,
+                   .remembered = read_history(options.data)}};
+}
+
 }  // namespace
 
 Result<void> run(const NodeOptions& options) {
@@ -69,8 +82,7 @@ Result<void> run(const NodeOptions& options) {
     health.emplace(*std::move(port), std::vector{node::health_lane(*runtime.loops()[0], ready, access)},
                    http::Options{.tls = security.peers.listening_tls});
   }
-  const auto store =
-      EtcdStore::open({.urls = options.etcd, .cluster = options.cluster, .access = options.security.etcd});
+  const auto store = EtcdStore::open(etcd_options(options));
   if (!store) return fail(store.error());
   const auto opened = node::DataDirectory::open({options.data, node::Mode::node, options.max_memory_bytes});
   if (!opened) return fail(opened.error());
@@ -82,6 +94,7 @@ Result<void> run(const NodeOptions& options) {
     const Runtime::Running running{runtime};
     Result<void> outcome = join(options, **store, directory, runtime.stop_token());
     if (outcome && !runtime.stop_token().stop_requested()) {
+      (*store)->follow_history([&options](const History& history) { write_history(options.data, history); });
       outcome = node::NodeServer::start({runtime.loops(), **store, directory,
                                          MemoryPlan{options.max_memory_bytes}.filter_bytes, exit_at_once,
                                          options.security.peers})

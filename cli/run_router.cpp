@@ -18,8 +18,12 @@ Result<void> run(const RouterOptions& options) {
   if (!acceptor) return fail(acceptor.error());
   auto resp_port = open_resp_port(options.resp_listen);
   if (!resp_port) return fail(resp_port.error());
-  const auto opened =
-      EtcdStore::open({.urls = options.etcd, .cluster = options.cluster, .access = options.security.etcd});
+  const Security& security = options.security;
+  const RouterRole role{.has_tokens = !security.token.empty() || !security.read_token.empty(),
+                        .allow_anonymous = security.allow_anonymous,
+                        .on_refused = [](const Error& error) { exit_at_once(error.message); }};
+  const auto opened = EtcdStore::open(
+      {.urls = options.etcd, .cluster = options.cluster, .access = security.etcd, .router = role});
   if (!opened) return fail(opened.error());
   EtcdStore& store = **opened;
 

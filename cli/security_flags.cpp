@@ -59,7 +59,7 @@ Result<void> both_or_neither(std::string_view one, bool has_one, std::string_vie
 
 Result<void> check_port(std::string_view flag, const Address& address, const Security& security, bool guarded,
                         std::string_view credential) {
-  if (guarded || security.allow_anonymous || is_loopback(address)) return {};
+  if (guarded || security.allow_anonymous || security.trusted_network || is_loopback(address)) return {};
   return fail(ErrorCode::invalid_request,
               "{} {} is open to other machines; give {}, or --allow-anonymous to let anyone in", flag,
               to_string(address), credential);
@@ -77,15 +77,21 @@ std::vector<Flag> SecurityFlags::after(std::vector<Flag> others) {
                    security_.token);
   add_secret_flags(flags, "read-token", is_node ? "Another one" : "A bearer token that may only read",
                    security_.read_token);
-  flags.push_back({.name = "allow-anonymous",
-                   .help = "Listen beyond loopback even without a token or secret",
-                   .kind = Flag::Kind::toggle,
-                   .store = into(security_.allow_anonymous, parse_switch)});
+  flags.push_back(
+      {.name = "allow-anonymous",
+       .help = "Run without a token or secret, even beyond loopback or in a cluster that has had one",
+       .kind = Flag::Kind::toggle,
+       .store = into(security_.allow_anonymous, parse_switch)});
   flags.push_back(allow_host_flag(security_.allowed_hosts));
   flags.push_back(
       file_flag("tls-cert", "Accept only TLS, with this PEM certificate and its chain", identity_.cert));
   flags.push_back(file_flag("tls-key", "The certificate's private key", identity_.key));
   if (role_ != Role::serve) {
+    flags.push_back(
+        {.name = "trusted-network",
+         .help = "Listen beyond loopback without a token or secret, until the cluster has had one",
+         .kind = Flag::Kind::toggle,
+         .store = into(security_.trusted_network, parse_switch)});
     flags.push_back(file_flag("tls-ca", "Dial nodes over TLS, and trust these certificates", authorities_));
     add_secret_flags(flags, "cluster-secret", "What all nodes and routers must prove to each other",
                      security_.peers.secret);

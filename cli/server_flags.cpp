@@ -106,7 +106,9 @@ Result<Command> secured_front(const Options& options, SecurityFlags& flags) {
   Result<Command> command = secured(options, flags);
   if (!command || !options.resp_listen || is_loopback(*options.resp_listen)) return command;
   const Security& security = std::get<Options>(*command).security;
-  if (security.allow_anonymous || !security.token.empty() || !security.read_token.empty()) return command;
+  if (security.allow_anonymous || security.trusted_network || !security.token.empty() ||
+      !security.read_token.empty())
+    return command;
   return fail(
       ErrorCode::invalid_request,
       "--resp-listen {} is open to other machines; give --token, or --allow-anonymous to let anyone in",
@@ -169,6 +171,10 @@ CommandSpec node_command() {
            {"http-listen", "HOST:PORT", "Where to serve /healthz, /readyz and /metrics", "", Kind::optional,
             into(options->http_listen, parse_address)},
            cluster_flag(options->cluster),
+           {"join", "", "Let a new node into the running cluster of the default name", "", Kind::toggle,
+            into(options->join, parse_switch)},
+           {"replace", "", "Let a new data directory take the place of the member of this --name", "",
+            Kind::toggle, into(options->replace, parse_switch)},
            max_memory_flag(options->max_memory_bytes),
            threads_flag(options->threads),
            log_level_flag(options->log_level),

@@ -22,6 +22,7 @@ struct Security {
   std::string read_token;
   std::vector<std::string> allowed_hosts;
   bool allow_anonymous = false;
+  bool trusted_network = false;
   PeerOptions peers;  // its `listening_tls` is for every port of the process
   EtcdAccess etcd;
 };
@@ -50,6 +51,8 @@ struct NodeOptions : ProcessOptions {
   std::filesystem::path data;
   std::string name;
   std::string zone;
+  bool join = false;
+  bool replace = false;
   std::optional<std::uint32_t> replicas;  // empty: what the cluster has recorded
   std::optional<std::uint32_t> shards;
   std::uint64_t max_memory_bytes = 0;

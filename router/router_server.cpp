@@ -12,6 +12,7 @@ namespace bloomery {
 namespace {
 
 constexpr Duration tick_period = 20ms;
+constexpr Duration health_period = 100ms;
 
 // Brings an admin's answers to one loop.
 class AdminOnLoop final : public ClusterAdmin {
@@ -77,6 +78,16 @@ class RouterServer::Lane final : public ShardTransport {
     });
   }
 
+  void report(const HealthMonitor& monitor) { router_.cluster()->set_monitor(&monitor); }
+
+  void drive(HealthMonitor& monitor, api::ClusterMeters& meters) {
+    loop_.every(health_period, [this, &monitor, &meters] {
+      const SharedView view = router_.view();
+      monitor.probe(client_, *view);
+      meters.show(*view, monitor.health(*view));
+    });
+  }
+
   void begin_shutdown() {
     loop_.post([this] { router_.begin_shutdown(); });
   }
@@ -103,11 +114,13 @@ class RouterServer::Lane final : public ShardTransport {
 
 RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& store, ClusterAdmin* admin,
                            Acceptor acceptor, const Options& options, const MakeTransport& make_transport)
-    : http_(std::move(acceptor), open_lanes(loops, admin, options, make_transport), options.http) {
-  for (const auto& lane : lanes_) lane->follow(store);
-  store.subscribe([this, &loop = *loops.front()](SharedView view) {
-    loop.post([this, view = std::move(view)] { meters_.show(*view); });
-  });
+    : monitor_(boot_clock(), store),
+      http_(std::move(acceptor), open_lanes(loops, admin, options, make_transport), options.http) {
+  for (const auto& lane : lanes_) {
+    lane->follow(store);
+    lane->report(monitor_);
+  }
+  lanes_.front()->drive(monitor_, meters_);
 }
 
 RouterServer::~RouterServer() = default;

@@ -7,6 +7,7 @@
 #include "common/cluster/cluster_admin.hpp"
 #include "common/cluster/config_store.hpp"
 #include "common/net/http/server.hpp"
+#include "router/cluster/health_monitor.hpp"
 #include "router/http/cluster_meters.hpp"
 #include "router/http/guard.hpp"
 #include "router/router.hpp"
@@ -49,6 +50,7 @@ class RouterServer {
   std::vector<http::Server::Lane> open_lanes(const std::vector<EventLoop*>& loops, ClusterAdmin* admin,
                                              const Options& options, const MakeTransport& make_transport);
 
+  HealthMonitor monitor_;
   api::ClusterMeters meters_;
   std::vector<std::unique_ptr<Lane>> lanes_;
   http::Server http_;

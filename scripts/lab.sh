@@ -6,7 +6,7 @@
 # Each node and etcd member has a network namespace of its own, on one bridge. The routers and the client are
 # on the bridge itself, as the host `front`.
 
-export BLOOMERY_CLUSTER_SECRET=lab BLOOMERY_ALLOW_ANONYMOUS=true
+export BLOOMERY_CLUSTER_SECRET=lab BLOOMERY_ALLOW_ANONYMOUS=true BLOOMERY_JOIN=true BLOOMERY_REPLACE=true
 
 : "${bin:?}" "${dir:?}"
 declare -A address=([front]=10.76.0.1) namespace=([front]=$$) pid=()

@@ -42,14 +42,15 @@ std::string state_of(const Json& cluster, const std::string& name) {
 void count_ailing_shards(Json& cluster) {
   const auto is_up = [&](const Json& name) {
     const std::string state = name.is_string() ? state_of(cluster, name) : "";
-    return !state.empty() && state != "down";
+    return state == "up" || state == "draining" || state == "drained";
   };
   const std::ptrdiff_t replicas = cluster.at("replicas");
   std::size_t unavailable = 0;
   std::size_t under_replicated = 0;
   for (const Json& shard : cluster.at("shards")) {
     const auto up = std::ranges::count_if(shard.at("in_sync"), is_up);
-    if (!is_up(shard.at("leader")) || up <= replicas / 2) {
+    // A router of the first release does not say whether a shard answers.
+    if (!shard.value("available", is_up(shard.at("leader")) && up > replicas / 2)) {
       ++unavailable;
     } else if (up < replicas) {
       ++under_replicated;
@@ -82,7 +83,12 @@ std::string verdict(const Json& cluster) {
   const Json& shards = cluster.at("shards");
   if (cluster.at("etcd_lost"))
     return "Not healthy: etcd's data was lost or rolled back; run `bloomery cluster recover`.";
-  if (shards.empty()) return "Not founded: too few nodes have joined, or etcd has not answered.";
+  if (shards.empty()) {
+    const Json etcd = cluster.value("etcd", Json{});
+    if (etcd.is_null()) return "Not founded: too few nodes have joined, or etcd has not answered.";
+    return etcd.at("reachable") ? "Not founded: too few nodes have joined."
+                                : "Not known: the router cannot read etcd.";
+  }
   const std::size_t replicas = cluster.at("replicas");
   if (cluster.at("healthy"))
     return fmt::format("Healthy. Shards: {}. Replicas of each: {}.", shards.size(), replicas);
@@ -90,12 +96,31 @@ std::string verdict(const Json& cluster) {
   const std::size_t lacking = cluster.at("under_replicated");
   const std::size_t moves = cluster.at("moves").size();
   if (unavailable + lacking + moves == 0) {
+    if (!cluster.value("problems", Json::array()).empty()) {
+      return fmt::format("Not healthy. Shards: {}, all serving.", shards.size());
+    }
     return fmt::format("Not healthy. Shards: {}. Some are about to change their leader{}.", shards.size(),
                        nodes_down(cluster));
   }
   return fmt::format(
       "Not healthy. Unavailable shards: {} of {}. Serving with fewer than {} replicas: {}. Due to move: {}.",
       unavailable, shards.size(), replicas, lacking, moves);
+}
+
+// The lines below the verdict. A router of the first release gives none.
+std::string findings(const Json& cluster) {
+  std::string text;
+  for (const std::string& problem : cluster.value("problems", Names{})) text += "\n- " + problem;
+  if (cluster.value("version", Json{}).is_null()) return text;
+  text += fmt::format("\nCluster version: {}.", cluster.at("version").dump());
+  if (const auto old = cluster.at("upgrade").get<Names>(); !old.empty()) {
+    text += fmt::format(" Nodes to upgrade: {}.", fmt::join(old, ", "));
+  }
+  if (!cluster.at("healthy")) return text;
+  std::int64_t oldest_ms = 0;
+  for (const Json& shard : cluster.at("shards"))
+    oldest_ms = std::max<std::int64_t>(oldest_ms, shard.at("age_ms").get<std::int64_t>());
+  return text + fmt::format(" Every shard answered in the last {} s.", oldest_ms / 1000 + 1);
 }
 
 std::string node_table(const Json& cluster) {
@@ -129,8 +154,8 @@ std::string node_table(const Json& cluster) {
 
 Result<Outcome> status(const ClusterCommand& command) {
   return fetch_cluster(command).map([](const Json& cluster) {
-    return Outcome{cluster,
-                   verdict(cluster) + (cluster.at("nodes").empty() ? "" : "\n" + node_table(cluster))};
+    return Outcome{cluster, verdict(cluster) + findings(cluster) +
+                                (cluster.at("nodes").empty() ? "" : "\n" + node_table(cluster))};
   });
 }
 
@@ -162,7 +187,10 @@ Result<Outcome> drain(const ClusterCommand& command) {
   bool seen_draining = false;  // the router's view may be a moment behind
   const auto left = [&](const Json& cluster) -> Result<std::optional<std::ptrdiff_t>> {
     const std::string state = state_of(cluster, command.node);
-    if (state == "drained") return std::nullopt;
+    const auto is_drained = [&](const Json& node) {
+      return node.at("name") == command.node && node.value("drained", state == "drained");
+    };
+    if (std::ranges::any_of(cluster.at("nodes"), is_drained)) return std::nullopt;
     if (state.empty() || (state == "up" && seen_draining)) {
       return fail(ErrorCode::unavailable, "node {} was undrained or removed meanwhile", command.node);
     }

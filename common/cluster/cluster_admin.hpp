@@ -18,7 +18,8 @@ class ClusterAdmin {
   virtual void drain(std::string name, Done<void> done) = 0;
   virtual void undrain(std::string name, Done<void> done) = 0;
 
-  // Forgets a member that is down or drained. Its data directory can never join again.
+  // Forgets a member that is down or drained. Its data directory can join again only while a shard's
+  // record lists it.
   virtual void remove(std::string name, Done<void> done) = 0;
 
   // Rebuilds a store that is empty or rolled back from the view's `id`, `shards`, `replicas`, `founders`,

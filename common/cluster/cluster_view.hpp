@@ -49,6 +49,9 @@ struct ClusterView {
 
   ProtocolVersion version = newest_version;  // the cluster's (R21)
 
+  // Nodes that registered although they are too old for that version, by name. They are not members.
+  std::vector<Member> outdated;
+
   [[nodiscard]] bool founded() const { return id != 0; }
   [[nodiscard]] std::uint32_t majority() const { return replicas / 2 + 1; }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/cluster/cluster_view.hpp"
+#include "common/cluster/store_status.hpp"
 
 namespace bloomery {
 
@@ -31,6 +32,9 @@ class ConfigStore {
   // Stores `next` if the store holds exactly `expected`. Always calls `done`, within a few seconds.
   virtual void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
                     std::function<void(SwapResult)> done) = 0;
+
+  // Empty for a store that lives in this process.
+  [[nodiscard]] virtual std::optional<StoreStatus> status() const { return std::nullopt; }
 };
 
 }  // namespace bloomery

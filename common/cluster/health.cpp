@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <utility>
 
 namespace bloomery {
 namespace {
@@ -18,17 +20,101 @@ bool needed(const ClusterView& view, NodeId node) {
          std::ranges::any_of(view.target, lists);
 }
 
+// Longer than the pause between two lists and the time that one may take.
+constexpr Duration store_contact_lifetime = 6s;
+
+template <class Id>
+Health::Age age_of(const std::map<Id, Instant>& contacts, Id id, Instant now) {
+  const auto found = contacts.find(id);
+  return found == contacts.end() ? Health::Age{} : now - found->second;
+}
+
+bool is_recent(const Health::Age& age) { return age && *age < contact_lifetime; }
+
+std::string last_answer(const Health::Age& age) {
+  return age ? fmt::format("last answered this router {} s ago", *age / 1s)
+             : "has not answered this router yet";
+}
+
+void assess_store(Health& health, const ClusterView& view, const StoreStatus& store, Instant now) {
+  const Health::Age age = store.heard_at ? now - *store.heard_at : Health::Age{};
+  const bool reachable = store.trouble.empty() && age && *age < store_contact_lifetime;
+  health.etcd = {reachable, age, store.alarms};
+  if (!reachable) {
+    health.problems.push_back(fmt::format("etcd {}, so the cluster's members and leaders {}{}{}",
+                                          last_answer(age), age ? "may have changed" : "are not known",
+                                          store.trouble.empty() ? "" : "; ", store.trouble));
+  }
+  for (const std::string& alarm : store.alarms) health.problems.push_back(describe_alarm(alarm));
+  if (view.store_lost) {
+    health.problems.emplace_back("etcd's data was lost or rolled back; run `bloomery cluster recover`");
+  } else if (reachable && !view.founded()) {
+    health.problems.push_back(
+        fmt::format("too few nodes have joined to found the cluster: {}", view.members.size()));
+  }
+}
+
+MemberState state_of(const ClusterView& view, const Health& health, const Health::Node& node) {
+  const bool etcd_knows = !health.etcd || health.etcd->reachable;
+  const bool announced = view.alive.contains(node.member.id);
+  // Before the founding no node takes calls. Under an alarm, one that starts gets no lease.
+  const bool answers = view.founded() ? is_recent(node.age) : etcd_knows && announced;
+  const bool excused = answers && health.etcd && !health.etcd->alarms.empty();
+  if (etcd_knows && !announced && !excused) return MemberState::down;
+  if (!answers) return MemberState::unreachable;
+  if (node.drained) return MemberState::drained;
+  return node.member.draining ? MemberState::draining : MemberState::up;
+}
+
+// Returns those that serve.
+std::set<NodeId> assess_nodes(Health& health, const ClusterView& view, const Contacts& contacts,
+                              Instant now) {
+  std::set<NodeId> serving;
+  for (const Member& member : view.members) {
+    Health::Node node{
+        .member = member, .drained = drained(view, member), .age = age_of(contacts.nodes, member.id, now)};
+    node.state = state_of(view, health, node);
+    if (node.state != MemberState::down && node.state != MemberState::unreachable) {
+      serving.insert(member.id);
+    } else if (!node.drained) {
+      const bool runs = node.state == MemberState::unreachable && health.etcd && health.etcd->reachable;
+      health.problems.push_back(fmt::format(
+          "node {:?} is {}, and {}{}", member.name, to_string(node.state), last_answer(node.age),
+          runs ? "; etcd has it as running, so check --cluster-secret, TLS and the network" : ""));
+    }
+    health.nodes.push_back(std::move(node));
+  }
+  for (const Member& member : view.outdated) health.nodes.push_back({member, MemberState::refused});
+  return serving;
+}
+
+void assess_shards(Health& health, const ClusterView& view, const Contacts& contacts,
+                   const std::set<NodeId>& serving, Instant now) {
+  std::size_t unavailable = 0;
+  std::string example;
+  for (ShardId shard = 0; shard < view.records.size(); ++shard) {
+    const auto copies = std::ranges::count_if(view.records[shard].in_sync,
+                                              [&](NodeId node) { return serving.contains(node); });
+    const Health::Age age = age_of(contacts.shards, shard, now);
+    health.shards.push_back({is_recent(age), std::cmp_less(copies, view.replicas), age});
+    if (is_recent(age)) continue;
+    ++unavailable;
+    if (example.empty() && contacts.failures.contains(shard)) example = "; " + contacts.failures.at(shard);
+  }
+  if (unavailable == 0) return;
+  health.problems.push_back(fmt::format("{} of {} shards have not answered this router in the last {} s{}",
+                                        unavailable, view.records.size(), contact_lifetime / 1s, example));
+}
+
 }  // namespace
 
 std::string_view to_string(MemberState state) {
-  constexpr std::array names{"up", "down", "draining", "drained"};
+  constexpr std::array names{"up", "down", "draining", "drained", "unreachable", "refused"};
   return names.at(static_cast<std::size_t>(state));
 }
 
-MemberState state_of(const ClusterView& view, const Member& member) {
-  if (member.draining && !needed(view, member.id)) return MemberState::drained;
-  if (!view.alive.contains(member.id)) return MemberState::down;
-  return member.draining ? MemberState::draining : MemberState::up;
+bool drained(const ClusterView& view, const Member& member) {
+  return member.draining && !needed(view, member.id);
 }
 
 bool healthy(const ClusterView& view) {
@@ -36,6 +122,16 @@ bool healthy(const ClusterView& view) {
          std::ranges::equal(view.records, view.target, [&](const auto& record, const auto& target) {
            return settled(view, record, target);
          });
+}
+
+Health assess(const ClusterView& view, const Contacts& contacts, const std::optional<StoreStatus>& store,
+              Instant now) {
+  Health health;
+  if (store) assess_store(health, view, *store, now);
+  const std::set<NodeId> serving = assess_nodes(health, view, contacts, now);
+  assess_shards(health, view, contacts, serving, now);
+  health.healthy = health.problems.empty() && healthy(view);
+  return health;
 }
 
 }  // namespace bloomery

@@ -31,17 +31,24 @@ inline constexpr Family resp_connections{"bloomery_resp_connections", Kind::gaug
 
 // A router.
 inline constexpr Family keys{"bloomery_keys_total", Kind::counter, "Keys that got an answer."};
-inline constexpr Family cluster_healthy{"bloomery_cluster_healthy", Kind::gauge,
-                                        "1 if every shard is fully replicated and none is due to move."};
+inline constexpr Family cluster_healthy{
+    "bloomery_cluster_healthy", Kind::gauge,
+    "1 if etcd and all shards answer, and no replica is lacking or due to move."};
+inline constexpr Family cluster_version{"bloomery_cluster_version", Kind::gauge,
+                                        "The version that all members speak; 0 until it is known."};
 inline constexpr Family cluster_nodes{"bloomery_cluster_nodes", Kind::gauge, "Members in each state."};
 inline constexpr Family cluster_shards{"bloomery_cluster_shards", Kind::gauge,
                                        "Shards; 0 until the router knows of a founded cluster."};
 inline constexpr Family under_replicated_shards{"bloomery_under_replicated_shards", Kind::gauge,
                                                 "Shards with fewer live in-sync replicas than they are due."};
 inline constexpr Family leaderless_shards{"bloomery_leaderless_shards", Kind::gauge,
-                                          "Shards without a live leader."};
+                                          "Shards whose leader has not answered this router lately."};
 inline constexpr Family etcd_lost{"bloomery_etcd_lost", Kind::gauge,
                                   "1 if the data in etcd is gone or rolled back."};
+inline constexpr Family etcd_unreachable{"bloomery_etcd_unreachable", Kind::gauge,
+                                         "1 if this router cannot read etcd."};
+inline constexpr Family etcd_alarms{"bloomery_etcd_alarms", Kind::gauge,
+                                    "Alarms that etcd has raised, such as NOSPACE."};
 
 // A node.
 inline constexpr Family sync_duration{"bloomery_sync_duration_seconds", Kind::histogram,

@@ -15,8 +15,10 @@ x-health: &health
 
 x-environment: &environment
   BLOOMERY_ETCD: http://etcd:2379
-  # Only the router's port is published, and only on loopback. Credentials that are given still apply.
-  BLOOMERY_ALLOW_ANONYMOUS: "true"
+  # Only the router's port is published, and only on loopback. Once a token or a secret has been given, a
+  # process does not start without one.
+  BLOOMERY_TRUSTED_NETWORK: "true"
+  BLOOMERY_ALLOW_ANONYMOUS: ${BLOOMERY_ALLOW_ANONYMOUS:-}
   BLOOMERY_CLUSTER_SECRET: ${BLOOMERY_CLUSTER_SECRET:-}
 
 x-node: &node
@@ -28,6 +30,9 @@ x-node: &node
     BLOOMERY_LISTEN: 0.0.0.0:7700
     BLOOMERY_HTTP_LISTEN: 0.0.0.0:7701
     BLOOMERY_DATA: /var/lib/bloomery/node
+    # No other deployment shares this etcd.
+    BLOOMERY_JOIN: "true"
+    BLOOMERY_REPLACE: ${BLOOMERY_REPLACE:-}
     # By default each of the three would count on most of the machine.
     BLOOMERY_MAX_MEMORY: ${BLOOMERY_MAX_MEMORY:-1GiB}
   healthcheck:

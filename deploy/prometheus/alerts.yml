@@ -14,7 +14,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} shards have no live leader"
+          summary: "{{ $value }} shards do not answer {{ $labels.instance }}"
 
       - alert: BloomeryShardsUnderReplicated
         expr: bloomery_under_replicated_shards > 0
@@ -29,6 +29,20 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The data in etcd is gone or rolled back, so no shard can fail over"
+
+      - alert: BloomeryEtcdUnreachable
+        expr: bloomery_etcd_unreachable == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read etcd; if the nodes cannot either, no shard can fail over"
+
+      - alert: BloomeryEtcdAlarm
+        expr: bloomery_etcd_alarms > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "etcd has raised an alarm and takes no writes, so no shard can fail over"
 
       - alert: BloomeryRequestsFailing
         expr: |

@@ -32,6 +32,24 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'bloomery_etcd_unreachable{instance="bad"}', values: 1x80}
+      - {series: 'bloomery_etcd_unreachable{instance="good"}', values: 0x69 1 0x10}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryEtcdUnreachable", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_etcd_alarms{instance="bad"}', values: 1x80}
+      - {series: 'bloomery_etcd_alarms{instance="good"}', values: 0x69 1 0x10}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryEtcdAlarm", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
       - {series: 'bloomery_etcd_lost{instance="bad"}', values: 1x80}
       - {series: 'bloomery_etcd_lost{instance="good"}', values: 0x80}
     promql_expr_test:

@@ -11,6 +11,8 @@
 
 namespace bloomery {
 
+class HealthMonitor;
+
 struct Recovery {
   ClusterView view;
   bool restored = false;  // false: the store was whole, and nothing was written
@@ -24,6 +26,10 @@ class ClusterRequests {
 
   // `admin` must call back on this loop. Without one, only verify() works.
   void set_admin(ClusterAdmin* admin) { admin_ = admin; }
+
+  // Null unless one was set.
+  [[nodiscard]] const HealthMonitor* monitor() const { return monitor_; }
+  void set_monitor(const HealthMonitor* monitor) { monitor_ = monitor; }
 
   // These answer once the change is recorded. The shards move afterwards.
   void drain(std::string name, Done<void> done);
@@ -45,6 +51,7 @@ class ClusterRequests {
   const Clock& clock_;
   ShardClient& client_;
   ClusterAdmin* admin_ = nullptr;
+  const HealthMonitor* monitor_ = nullptr;
   SharedView view_ = std::make_shared<const ClusterView>();
   Verifier verifier_;
 };

@@ -1,25 +1,21 @@
 #include "router/http/cluster_meters.hpp"
 
 #include <algorithm>
-#include <utility>
-
-#include "common/cluster/health.hpp"
 
 namespace bloomery::api {
 
-void ClusterMeters::show(const ClusterView& view) {
-  const auto alive = [&](NodeId node) { return view.alive.contains(node); };
-  healthy_.set(healthy(view));
-  shards_.set(view.records.size());
-  under_replicated_.set(std::ranges::count_if(view.records, [&](const ShardRecord& record) {
-    return std::cmp_less(std::ranges::count_if(record.in_sync, alive), view.replicas);
-  }));
-  leaderless_.set(
-      std::ranges::count_if(view.records, [&](const ShardRecord& record) { return !alive(record.leader); }));
+void ClusterMeters::show(const ClusterView& view, const Health& health) {
+  healthy_.set(health.healthy);
+  version_.set(view.founded() ? view.version : 0);
+  shards_.set(health.shards.size());
+  under_replicated_.set(std::ranges::count(health.shards, true, &Health::Shard::under_replicated));
+  leaderless_.set(std::ranges::count(health.shards, false, &Health::Shard::available));
   etcd_lost_.set(view.store_lost);
+  etcd_unreachable_.set(health.etcd && !health.etcd->reachable);
+  etcd_alarms_.set(health.etcd ? health.etcd->alarms.size() : 0);
   for (std::size_t state = 0; state < nodes_.size(); ++state) {
-    nodes_.at(state).set(std::ranges::count(view.members, static_cast<MemberState>(state),
-                                            [&](const Member& member) { return state_of(view, member); }));
+    nodes_.at(state).set(
+        std::ranges::count(health.nodes, static_cast<MemberState>(state), &Health::Node::state));
   }
 }
 

@@ -162,14 +162,17 @@ TEST(Health, NeedsEveryShardWhereItBelongsOnLiveNodes) {
 TEST(Health, AMemberIsDrainedOnceItsLastShardHasMoved) {
   ClusterView view = settled_cluster();
   Member& member = view.members[0];
-  EXPECT_EQ(to_string(state_of(view, member)), "up");
+  const auto state = [&] {
+    return to_string(assess(view, {.nodes = {{member.id, Instant{}}}}, {}, Instant{}).nodes[0].state);
+  };
+  EXPECT_EQ(state(), "up");
   member.draining = true;
   view.target = place(view.members, view.shards, view.replicas);
-  EXPECT_EQ(to_string(state_of(view, member)), "draining");
-  view.alive.erase(member.id);
-  EXPECT_EQ(to_string(state_of(view, member)), "down");
+  EXPECT_EQ(state(), "draining");
   view.records = founding_records(view.target);
-  EXPECT_EQ(to_string(state_of(view, member)), "drained");
+  EXPECT_EQ(state(), "drained");
+  view.alive.erase(member.id);
+  EXPECT_EQ(state(), "down");
 }
 
 TEST(EmbeddedStore, TakesARestartedReplicasWordAndRefusesAStaleSwap) {

@@ -100,7 +100,7 @@ class EtcdCluster : public testing::Test {
 
   Etcd server;
   // Periodic lists would hide a watch that does not work.
-  EtcdOptions options{.urls = {server.url()}, .list_period = 1h};
+  EtcdOptions options{.urls = {server.url()}, .list_period = 1h, .node = {.join = true, .replace = true}};
   std::deque<Peer> peers;
 };
 

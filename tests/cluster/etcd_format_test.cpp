@@ -1,7 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "common/cluster/etcd/options.hpp"
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "common/cluster/etcd/plans.hpp"
 #include "common/cluster/etcd/view_builder.hpp"
+#include "common/cluster/health.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -21,13 +25,49 @@ const std::map<std::string, std::string> format_1{
      R"({"epoch":3,"format":1,"in_sync":["000000000000000b"],"leader":"000000000000000b","version":4})"},
 };
 constexpr ClusterId cluster = 0xf00000000000000c;
-const Member node{0xb, "n", "h:1", "z", true};
+const Member node{0xb, "n", "h:1", "z", true, 1};
 const ShardRecord record{4, 3, 0xb, {0xb}};
 
 Contents fixture(Revision revision = 10) {
   Contents contents{.revision = revision};
   for (const auto& [key, value] : format_1) contents.apply({key, value, 2});
   return contents;
+}
+
+// As the first release reads it.
+std::string without_additions(const std::string& announcement) {
+  nlohmann::json value = nlohmann::json::parse(announcement);
+  for (const char* added : {"version", "history"}) value.erase(added);
+  return value.dump();
+}
+
+TEST(EtcdFormat, TheRecordsOfAFirstReleaseClusterAreReadAsVersion1) {
+  Contents contents;
+  std::ifstream lines{BLOOMERY_FIXTURES "/etcd-1"};
+  for (std::string key, value; lines >> key >> value;) contents.apply({key, value, 1});
+  const ClusterView view = ViewBuilder{}.update(contents);
+  EXPECT_FALSE(view.store_lost);
+  EXPECT_EQ(view.id, 0xc1b24bcb6d2e9cb5);
+  EXPECT_EQ(view.version, 1U);
+  EXPECT_TRUE(healthy(view));
+  ASSERT_EQ(view.members.size(), 4U);
+  EXPECT_EQ(view.members[3], (Member{0xe4acc26f67267811, "n4", "127.0.0.1:23824", "z4", true, 1}));
+  EXPECT_EQ(view.records.at(3).version, 7U);
+  EXPECT_EQ(contents.removed.at(0x4e4562dcdd66bd62).value.name, "n5");
+  EXPECT_FALSE(plan_history(contents, {}));
+}
+
+TEST(EtcdFormat, AnEtcdThatIsTooOldIsNamed) {
+  const auto check = [](const std::string& version) {
+    return check_version_reply(R"({"etcdserver":")" + version + R"(","etcdcluster":"3.4.0"})");
+  };
+  for (const char* good : {"3.4.23", "3.4.100", "3.5.7", "3.6.0-rc.1", "4.0.0"})
+    EXPECT_TRUE(check(good)) << good;
+  for (const char* old : {"3.3.25", "3.4.16", "3.5.0", "3.5.6"}) {
+    EXPECT_EQ(check(old).error().code, ErrorCode::incompatible);
+    EXPECT_NE(check(old).error().message.find(old), std::string::npos);
+  }
+  EXPECT_EQ(check("3").error().code, ErrorCode::unavailable);
 }
 
 TEST(EtcdFormat, Format1IsReadAndWritten) {
@@ -40,7 +80,8 @@ TEST(EtcdFormat, Format1IsReadAndWritten) {
                              .records = {{0, 0, 0xa, {0xa}}, record},
                              .target = {{0xb}, {0xb}},
                              .present = {node},
-                             .cluster_of = {{0xb, cluster}}};
+                             .cluster_of = {{0xb, cluster}},
+                             .version = 1};
   EXPECT_EQ(ViewBuilder{}.update(fixture()), expected);
 
   const std::map<std::string, std::string> written{
@@ -48,7 +89,7 @@ TEST(EtcdFormat, Format1IsReadAndWritten) {
       {keys::founding, encode(Founding{cluster, {0xa}, 5})},
       {keys::first_placement, encode(FirstPlacement{{{0xa}, {0xa}}})},
       {keys::member(0xb), encode(node)},
-      {keys::present(0xb), encode(Announcement{node, cluster})},
+      {keys::present(0xb), without_additions(encode(Announcement{node, cluster}))},
       {keys::removed(0xa), encode(Tombstone{"n"})},
       {keys::shard(1), encode(record)}};
   EXPECT_EQ(written, format_1);

@@ -66,14 +66,21 @@ TEST_F(Joining, ARestartedNodeUpdatesItsAddressAndKeepsDraining) {
   EXPECT_EQ(*view->member(4), moved);
 }
 
-TEST_F(Joining, AnEmptiedNodeReplacesItsPredecessorForGood) {
+TEST_F(Joining, AnEmptiedNodeReplacesItsPredecessorUntilThatOneIsBack) {
   const ClusterView founded = found();
   peers[2]->stop();
   const SharedView view = peer()->join(member(9, "n3"), 0, {}, {}).value();
   EXPECT_EQ(view->members, (std::vector{member(1), member(2), member(9, "n3")}));
   EXPECT_EQ(view->records, founded.records);
-  EXPECT_TRUE(
-      fails_with(peer()->join(member(3), founded.id, {}, {}), "removed from the cluster or replaced"));
+
+  const ShardRecord refilled{1, 1, 1, {1, 2, 9}};
+  for (ShardId shard = 0; shard < founded.shards; ++shard) {
+    ASSERT_EQ(peers[0].start_swap(shard, founded.records[shard], refilled).get().outcome,
+              SwapOutcome::swapped);
+  }
+  peers[3]->stop();
+  EXPECT_TRUE(fails_with(peer()->join(member(3, "n2"), founded.id, {}, {}), "is that of node \"n3\""));
+  EXPECT_EQ(peer()->join(member(3), founded.id, {}, {}).value()->members, founded.members);
 }
 
 TEST_F(Joining, NodesThatAllStartOnEmptyDirectoriesReplaceNobody) {
@@ -279,7 +286,10 @@ TEST_F(Administration, RemovesANodeOnlyWhenItIsDownOrDrained) {
 
   const std::vector left{member(2), member(3)};
   EXPECT_TRUE(admin.sees([&](auto& seen) { return seen.members == left && seen.present == left; }));
-  EXPECT_TRUE(fails_with(peer()->join(member(4), cluster, {}, {}), "removed"));
+  peers[0]->stop();
+  EXPECT_TRUE(fails_with(peer()->join(member(1), cluster, {}, {}), "removed"));
+  // The records still list it, so its data may be needed.
+  EXPECT_TRUE(peer()->join(member(4), cluster, {}, {}));
 }
 
 TEST_F(Administration, IsUnavailableWhileEtcdIsDown) {

@@ -13,6 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static_cast<void>(parse_transaction_reply("/", input));
   static_cast<void>(parse_watch_line("/", input));
   static_cast<void>(parse_lease_reply(input));
+  static_cast<void>(parse_alarm_reply(input));
+  static_cast<void>(check_version_reply(input));
   INVARIANT(parse_login_reply(input).value_or("").find('\n') == std::string::npos);
   static_cast<void>(parse_urls({input}));
 

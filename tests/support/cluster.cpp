@@ -31,7 +31,10 @@ bool shows_health(const HttpReply& reply, const std::deque<ClusterNode>& nodes) 
 }  // namespace
 
 ClusterNode::ClusterNode(std::string name, std::string etcd_url, Args args)
-    : Daemon("/readyz", std::move(args)), name_(std::move(name)), etcd_url_(std::move(etcd_url)) {}
+    : Daemon("/readyz", std::move(args)), name_(std::move(name)), etcd_url_(std::move(etcd_url)) {
+  // As variables, which a binary of the first release ignores.
+  environment = {"BLOOMERY_JOIN=true", "BLOOMERY_REPLACE=true"};
+}
 
 Args ClusterNode::command() const {
   return {bloomery_binary,

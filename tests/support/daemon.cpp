@@ -17,7 +17,7 @@ void Daemon::start() {
   INVARIANT(runs_.empty() || !process().running());
   Args args = command();
   args.insert(args.end(), extra_args.begin(), extra_args.end());
-  runs_.emplace_back(std::move(args));
+  runs_.emplace_back(std::move(args), environment);
   up_ = true;
 }
 

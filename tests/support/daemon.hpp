@@ -45,6 +45,7 @@ class Daemon {
 
   // Added to the command line at each start.
   Args extra_args;
+  Args environment;  // NAME=VALUE
 
  protected:
   Daemon(std::string ready_path, Args args)

@@ -18,6 +18,7 @@ using nlohmann::json;
 constexpr std::uint64_t format_version = 1;
 constexpr std::size_t member_text_bytes = 300;
 constexpr const char* members_folder = "members/";
+constexpr const char* versions_folder = "versions/";
 constexpr const char* removed_folder = "removed/";
 constexpr const char* shards_folder = "shards/";
 constexpr int hexadecimal = 16;
@@ -78,6 +79,23 @@ json fields(const Member& member) {
           {"draining", member.draining}};
 }
 
+json fields(const History& history) {
+  return {
+      {"version", history.version}, {"had_tokens", history.had_tokens}, {"had_secret", history.had_secret}};
+}
+
+ProtocolVersion version_in(const json& value) {
+  const auto version = count<ProtocolVersion>(value, "version");
+  require(version >= oldest_version, "the version is 0");
+  return version;
+}
+
+void read(const json& value, MemberVersion& speaks) { speaks.version = version_in(value); }
+
+void read(const json& value, History& history) {
+  history = {version_in(value), value.at("had_tokens").get<bool>(), value.at("had_secret").get<bool>()};
+}
+
 void read(const json& value, Settings& settings) {
   settings = {count<std::uint32_t>(value, "replicas"), count<std::uint32_t>(value, "shards")};
   require(check(settings));
@@ -103,6 +121,7 @@ void read(const json& value, Member& member) {
   value.at("address").get_to(member.address);
   value.at("zone").get_to(member.zone);
   value.at("draining").get_to(member.draining);
+  member.version = oldest_version;
   require(check(member));
 }
 
@@ -112,9 +131,14 @@ void read(const json& value, Announcement& announcement) {
   if (const auto ahead = value.find("ahead"); ahead != value.end()) {
     announcement.ahead = {count<ShardId>(*ahead, "shard"), count(*ahead, "version")};
   }
+  if (value.contains("version")) announcement.member.version = version_in(value);
+  if (value.contains("history")) read(value.at("history"), announcement.history);
+  if (value.contains("secret_hint")) announcement.secret_hint = count<std::uint32_t>(value, "secret_hint");
 }
 
-void read(const json& value, Tombstone& tombstone) { value.at("name").get_to(tombstone.name); }
+void read(const json& value, Tombstone& tombstone) {
+  tombstone = {value.at("name").get<std::string>(), value.value("by_operator", false)};
+}
 
 void read(const json& value, ShardRecord& record) {
   record = {count(value, "version"), count(value, "epoch"), id(value.at("leader")), ids(value.at("in_sync"))};
@@ -158,6 +182,7 @@ bool is_plain_text(const std::string& text) {
 }  // namespace
 
 std::string keys::member(NodeId node) { return members_folder + hex(node); }
+std::string keys::version(NodeId node) { return versions_folder + hex(node); }
 std::string keys::removed(NodeId node) { return removed_folder + hex(node); }
 std::string keys::present(NodeId node) { return present_folder + hex(node); }
 std::string keys::shard(ShardId shard) { return fmt::format("{}{:04}", shards_folder, shard); }
@@ -180,15 +205,26 @@ std::string encode(const FirstPlacement& placement) {
 
 std::string encode(const Member& member) { return versioned(fields(member)); }
 
+std::string encode(const MemberVersion& speaks) { return versioned({{"version", speaks.version}}); }
+
+std::string encode(const History& history) { return versioned(fields(history)); }
+
 std::string encode(const Announcement& announcement) {
   json value = fields(announcement.member);
   value["cluster"] = hex(announcement.cluster);
+  value["version"] = announcement.member.version;
+  value["history"] = fields(announcement.history);
+  if (announcement.secret_hint) value["secret_hint"] = *announcement.secret_hint;
   if (const auto& ahead = announcement.ahead)
     value["ahead"] = {{"shard", ahead->shard}, {"version", ahead->version}};
   return versioned(std::move(value));
 }
 
-std::string encode(const Tombstone& tombstone) { return versioned({{"name", tombstone.name}}); }
+std::string encode(const Tombstone& tombstone) {
+  json value{{"name", tombstone.name}};
+  if (tombstone.by_operator) value["by_operator"] = true;
+  return versioned(std::move(value));
+}
 
 std::string encode(const ShardRecord& record) {
   return versioned({{"version", record.version},
@@ -228,7 +264,9 @@ void Contents::apply(const KeyValue& change) {
     if (change.key == keys::settings) update(settings, change);
     if (change.key == keys::founding) update(founding, change);
     if (change.key == keys::first_placement) update(first_placement, change);
+    if (change.key == keys::history) update(history, change);
     update(members, members_folder, hexadecimal, change);
+    update(versions, versions_folder, hexadecimal, change);
     update(removed, removed_folder, hexadecimal, change);
     update(present, keys::present_folder, hexadecimal, change);
     update(records, shards_folder, decimal, change);
@@ -244,10 +282,24 @@ Result<void> Contents::readable() const {
   return fail(unreadable.begin()->second);
 }
 
+ProtocolVersion Contents::recorded_version(NodeId node) const {
+  const auto found = versions.find(node);
+  return found == versions.end() ? oldest_version : found->second.value.version;
+}
+
+bool Contents::has_on_record(const Member& member) const {
+  const auto found = members.find(member.id);
+  return found != members.end() && fields(found->second.value) == fields(member);
+}
+
 std::vector<Member> Contents::members_by_name() const {
   std::vector<Member> sorted;
   sorted.reserve(members.size());
-  for (const auto& [id, stored] : members) sorted.push_back(stored.value);
+  for (const auto& [id, stored] : members) {
+    const auto running = present.find(id);
+    sorted.emplace_back(stored.value).version =
+        running == present.end() ? recorded_version(id) : running->second.value.member.version;
+  }
   std::ranges::stable_sort(sorted, {}, &Member::name);
   return sorted;
 }

@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/cluster/cluster_view.hpp"
 #include "common/cluster/etcd/messages.hpp"
+#include "common/cluster/history.hpp"
 
 // A cluster's keys and values, described in docs/etcd.md.
 namespace bloomery::etcd {
@@ -43,12 +44,21 @@ struct Announcement {
   Member member;
   ClusterId cluster = 0;
   std::optional<Sighting> ahead;
+  History history;
+  std::optional<std::uint32_t> secret_hint;  // the first release gives none
 
   bool operator==(const Announcement&) const = default;
 };
 
+// The newest version that a member speaks. It has a key of its own because a router of the first release
+// would drop it from the member's value in a drain.
+struct MemberVersion {
+  ProtocolVersion version = oldest_version;
+};
+
 struct Tombstone {
   std::string name;
+  bool by_operator = false;  // otherwise replaced, or written by the first release
 };
 
 namespace keys {
@@ -56,8 +66,10 @@ namespace keys {
 constexpr const char* settings = "settings";
 constexpr const char* founding = "founding";
 constexpr const char* first_placement = "first-placement";
+constexpr const char* history = "history";
 constexpr const char* present_folder = "present/";
 std::string member(NodeId node);
+std::string version(NodeId node);
 std::string removed(NodeId node);
 std::string present(NodeId node);
 std::string shard(ShardId shard);
@@ -69,6 +81,8 @@ std::string encode(const Settings& settings);
 std::string encode(const Founding& founding);
 std::string encode(const FirstPlacement& placement);
 std::string encode(const Member& member);
+std::string encode(const MemberVersion& speaks);
+std::string encode(const History& history);
 std::string encode(const Announcement& announcement);
 std::string encode(const Tombstone& tombstone);
 std::string encode(const ShardRecord& record);
@@ -88,7 +102,9 @@ struct Contents {
   std::optional<Stored<Settings>> settings;
   std::optional<Stored<Founding>> founding;
   std::optional<Stored<FirstPlacement>> first_placement;
-  std::map<NodeId, Stored<Member>> members;
+  std::optional<Stored<History>> history;
+  std::map<NodeId, Stored<Member>> members;  // without their versions
+  std::map<NodeId, Stored<MemberVersion>> versions;
   std::map<NodeId, Stored<Tombstone>> removed;
   std::map<NodeId, Stored<Announcement>> present;
   std::map<ShardId, Stored<ShardRecord>> records;
@@ -98,7 +114,13 @@ struct Contents {
   void apply(const KeyValue& change);
 
   [[nodiscard]] Result<void> readable() const;
+  [[nodiscard]] ProtocolVersion recorded_version(NodeId node) const;
+
+  // Each with the version that it announces or, if it is down, has recorded.
   [[nodiscard]] std::vector<Member> members_by_name() const;
+
+  // Whether the member's own key says just this.
+  [[nodiscard]] bool has_on_record(const Member& member) const;
   [[nodiscard]] const Member* member_named(const std::string& name) const;  // null if none
 };
 

@@ -1,11 +1,15 @@
 #include "common/cluster/etcd/etcd_store.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/cluster/etcd/alarm_poller.hpp"
+#include "common/cluster/etcd/history_recorder.hpp"
 #include "common/cluster/etcd/joiner.hpp"
 #include "common/cluster/etcd/swap.hpp"
 #include "common/cluster/view_publisher.hpp"
@@ -47,8 +51,13 @@ Plan unless_lost(Plan plan) {
 
 Plan draining(std::string name, bool draining) {
   return unless_lost([name = std::move(name), draining](const Mirror& mirror) {
-    return plan_draining(mirror.contents(), name, draining);
+    return plan_draining(mirror.contents(), *mirror.view(), name, draining);
   });
+}
+
+History credentials_in(const EtcdOptions& options) {
+  return {.had_tokens = options.router && options.router->has_tokens,
+          .had_secret = options.node.secret_hint != 0};
 }
 
 std::uint64_t wall_clock_ms() {
@@ -62,7 +71,11 @@ struct EtcdStore::State {
       : gateway(loop, std::move(target)),
         mirror(gateway, std::move(prefix), options.list_period,
                [this](SharedView view) { publish(std::move(view)); }),
-        presence(gateway, mirror, options.presence_ttl) {
+        presence(gateway, mirror, options.presence_ttl),
+        recorder(mirror, credentials_in(options)),
+        alarms(gateway),
+        node(options.node),
+        router(options.router) {
     loop.post([this] { tick(); });
     loop.every(tick_period, [this] { tick(); });
     thread = std::thread{[this] { loop.run(); }};
@@ -71,17 +84,50 @@ struct EtcdStore::State {
   void tick() {
     mirror.tick();
     presence.tick();
-    advance_joiner();
+    if (router && mirror.view()) alarms.tick();
+    advance();
+    const std::lock_guard lock{mutex};
+    status = mirror.status();
+    status.alarms = alarms.alarms();
   }
 
-  void advance_joiner() {
+  void advance() {
+    screen_router();
+    tell_history();
+    if (const auto& unsupported = mirror.unsupported(); unsupported && joiner) joiner->cancel(*unsupported);
     if (joiner) joiner->advance();
+    if (joiner ? joiner->is_member() : router && admission != Admission::refused) recorder.advance();
+  }
+
+  // Until etcd shows a founded cluster, its history may be still to come.
+  void screen_router() {
+    if (!router || admission != Admission::pending) return;
+    const auto& unsupported = mirror.unsupported();
+    const Result<void> allowed =
+        unsupported ? fail(*unsupported) : etcd::may_route(mirror.builder().history(), *router);
+    if (!allowed) {
+      admission = Admission::refused;
+      router->on_refused(allowed.error());
+    } else if (mirror.view() && mirror.view()->founded()) {
+      admission = Admission::granted;
+    }
+  }
+
+  void tell_history() {
+    const History& history = mirror.builder().history();
+    if (on_history && std::exchange(history_told, history) != history) on_history(history);
   }
 
   void publish(SharedView view) {
+    screen_router();
+    if (admission == Admission::refused) return;
+    tell_history();
+    if (view->founded() && std::exchange(version_logged, view->version) != view->version) {
+      spdlog::info("the cluster is at version {}", view->version);
+    }
     views.set(std::move(view));
     views.deliver();
-    loop.post([this] { advance_joiner(); });
+    loop.post([this] { advance(); });
   }
 
   // False once the store is stopping. A task that is taken runs before the stop.
@@ -115,8 +161,17 @@ struct EtcdStore::State {
   etcd::Gateway gateway;
   Mirror mirror;
   etcd::Presence presence;
+  etcd::HistoryRecorder recorder;
+  etcd::AlarmPoller alarms;
+  NodeRole node;
   std::optional<etcd::Joiner> joiner;
+  std::optional<RouterRole> router;
+  enum class Admission : std::uint8_t { pending, granted, refused } admission = Admission::pending;
+  std::function<void(const History&)> on_history;
+  std::optional<History> history_told;
+  ProtocolVersion version_logged = 0;
   std::mutex mutex;
+  StoreStatus status;
   bool stopped = false;
   std::once_flag stop_once;
   std::thread thread;
@@ -153,7 +208,7 @@ void EtcdStore::stop() {
 Result<SharedView> EtcdStore::join(Member self, ClusterId id_in_directory,
                                    std::optional<std::uint32_t> replicas, std::optional<std::uint32_t> shards,
                                    const std::stop_token& cancelled) {
-  const etcd::JoinRequest request{std::move(self), id_in_directory, replicas, shards};
+  const etcd::JoinRequest request{std::move(self), id_in_directory, replicas, shards, state_->node};
   if (const Result<void> checked = etcd::check(request.self); !checked) return fail(checked.error());
   if (const Result<void> checked = check(request.settings_over({})); !checked) return fail(checked.error());
 
@@ -162,10 +217,10 @@ Result<SharedView> EtcdStore::join(Member self, ClusterId id_in_directory,
   std::future<Result<SharedView>> joined = outcome->get_future();
   const bool taken = state.submit([&state, request, outcome] {
     INVARIANT(!state.joiner);
-    state.mirror.expect(request.cluster);
+    state.mirror.expect(request.cluster, request.role.remembered);
     state.joiner.emplace(state.mirror, state.presence, request,
                          [outcome](Result<SharedView> result) { outcome->set_value(std::move(result)); });
-    state.advance_joiner();
+    state.advance();
   });
   if (!taken) return etcd::stopping();
   const std::stop_callback cancel{cancelled, [&state] {
@@ -174,6 +229,18 @@ Result<SharedView> EtcdStore::join(Member self, ClusterId id_in_directory,
                                     });
                                   }};
   return joined.get();
+}
+
+void EtcdStore::follow_history(std::function<void(const History&)> on_history) {
+  state_->submit([&state = *state_, on_history = std::move(on_history)] {
+    state.on_history = on_history;
+    state.tell_history();
+  });
+}
+
+std::optional<StoreStatus> EtcdStore::status() const {
+  const std::lock_guard lock{state_->mutex};
+  return state_->status;
 }
 
 void EtcdStore::subscribe(std::function<void(SharedView)> on_view) {
@@ -208,7 +275,7 @@ void EtcdStore::restore(ClusterView view, Done<void> done) {
       [view = std::move(view)](const Mirror& mirror) {
         // An emptied etcd no longer knows the last restore's number, and nor may this process; a clock does.
         const std::uint64_t now_ms = std::max(wall_clock_ms(), mirror.builder().restored_at_ms() + 1);
-        return plan_restore(mirror.contents(), view, now_ms);
+        return plan_restore(mirror.contents(), view, mirror.builder().history(), now_ms);
       },
       done);
 }

@@ -33,6 +33,10 @@ class EtcdStore final : public ConfigStore, public ClusterAdmin {
   // subscribers hear no more, and new calls fail on their caller's thread. Not for use in a callback.
   void stop();
 
+  // Reports the cluster's history now and whenever it grows, before any view that shows the change.
+  void follow_history(std::function<void(const History&)> on_history);
+
+  [[nodiscard]] std::optional<StoreStatus> status() const override;
   void subscribe(std::function<void(SharedView)> on_view) override;
   void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
             std::function<void(SwapResult)> done) override;

@@ -15,6 +15,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/cluster/etcd/messages.hpp"
+#include "common/cluster/store_status.hpp"
 #include "common/net/dial.hpp"
 #include "common/net/stream.hpp"
 
@@ -87,6 +88,7 @@ class Gateway::Exchange : public std::enable_shared_from_this<Exchange> {
         stream_(TcpSocket{pool.loop.context()}),
         timer_(pool.loop.context()),
         request_(http::verb::post, path, 11, std::move(body)) {
+    if (request_.body().empty()) request_.method(http::verb::get);
     request_.set(http::field::content_type, "application/json");
     // Without it, a member that is cut off from the others blocks calls and lets watches go silently stale.
     request_.set("Grpc-Metadata-hasleader", "true");
@@ -206,6 +208,11 @@ class Gateway::Exchange : public std::enable_shared_from_this<Exchange> {
     const std::string refusal = fmt::format("HTTP {}: {}", static_cast<unsigned>(status), cause);
     if (request_.target() == login_path && status < http::status::internal_server_error) {
       return finish(fail(ErrorCode::unauthorized, "{}", cause));
+    }
+    // Every member would say the same, so this one is kept.
+    if (cause.find("database space exceeded") != std::string::npos) {
+      return finish(fail(ErrorCode::unavailable, "etcd at {}: it is full (alarm NOSPACE); {}",
+                         to_string(address()), cure_for_no_space));
     }
     if (!wants_login(status, cause, !token_.empty())) return give_up(refusal);
     if (pool_.target.user.empty()) return give_up(refusal + "; give --etcd-user and --etcd-password");

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "common/base/error.hpp"
@@ -33,7 +34,12 @@ class Gateway {
   Gateway& operator=(const Gateway&) = delete;
 
   // Gives the body of a 200 reply. The request takes effect at most once, and after an error it still may.
+  // With no body, it is a GET.
   void post(std::string_view path, std::string body, Duration timeout, Done<std::string> done);
+
+  void get(std::string_view path, Duration timeout, Done<std::string> done) {
+    post(path, "", timeout, std::move(done));
+  }
 
   // Gives each line of an endless reply. There is one stream at a time, and one that is replaced or ended
   // calls nothing more.

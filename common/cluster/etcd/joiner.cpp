@@ -27,14 +27,15 @@ void Joiner::advance() {
   if (!done_) follow_membership(*view);
   if (registered_) return;
 
-  if (const Result<void> allowed = may_join(mirror_.contents(), request_); !allowed) {
+  if (const Result<void> allowed = may_join(mirror_.contents(), *view, mirror_.builder().history(), request_);
+      !allowed) {
     return refuse(allowed.error());
   }
   if (view->store_lost && request_.cluster == 0) {
     return explain("waiting to join: " + mirror_.builder().loss().value_or(""));
   }
   if (!view->store_lost) {
-    if (wait_for_namesake()) return;
+    if (wait_for_rival()) return;
     if (const Result<void> allowed = may_replace(mirror_.contents(), *view, request_); !allowed) {
       const Error& error = allowed.error();
       return error.code == ErrorCode::unavailable ? explain("waiting to join: " + error.message)
@@ -43,41 +44,74 @@ void Joiner::advance() {
   }
 
   // Presence comes first, so that a new member is never taken for one that is down.
-  presence_.announce(request_.self, request_.cluster);
-  if (!presence_.shown()) {
-    if (const auto& trouble = presence_.trouble(); trouble && done_)
-      explain("waiting for " + trouble->message);
-    return;
-  }
+  announce();
+  if (!presence_.shown()) return wait_for_presence(*view);
   view->store_lost ? succeed() : register_node();
+}
+
+void Joiner::announce() { presence_.announce(request_.self, request_.cluster, request_.role.secret_hint); }
+
+// A member that has not changed needs no write, so it serves even if etcd is full.
+void Joiner::wait_for_presence(const ClusterView& view) {
+  const std::optional<Error>& trouble = presence_.trouble();
+  if (!trouble || !done_) return;
+  Member self = request_.self;
+  const Member* recorded = view.member(self.id);
+  self.draining = recorded != nullptr && recorded->draining;
+  if (view.store_lost || !view.founded() || !mirror_.contents().has_on_record(self)) {
+    return explain("waiting for " + trouble->message);
+  }
+  explain("serving without a lease from " + trouble->message);
+  succeed();
 }
 
 void Joiner::follow_membership(const ClusterView& view) {
   const Member* self = view.member(request_.self.id);
-  if (self == nullptr || view.store_lost || !view.founded()) registered_ = false;
+  if (self == nullptr || view.store_lost || !view.founded() ||
+      mirror_.contents().recorded_version(self->id) != request_.self.version) {
+    registered_ = false;
+  }
   if (self == nullptr || view.store_lost) return;
   request_.self.draining = self->draining;
   request_.cluster = view.id;
   request_.replicas = view.replicas;
   request_.shards = view.shards;
-  presence_.announce(request_.self, request_.cluster);
+  announce();
 }
 
-bool Joiner::wait_for_namesake() {
+// A process that runs under this node's name, or from a copy of its directory. Null if there is none.
+const Member* Joiner::rival() const {
   const Contents& contents = mirror_.contents();
-  const Member* namesake = contents.member_named(request_.self.name);
-  if (namesake == nullptr || namesake->id == request_.self.id || !contents.present.contains(namesake->id)) {
-    namesake_seen_at_.reset();
+  const Member& self = request_.self;
+  const auto twin = contents.present.find(self.id);
+  if (request_.starting && twin != contents.present.end() &&
+      twin->second.value.member.address != self.address) {
+    return &twin->second.value.member;
+  }
+  const Member* namesake = contents.member_named(self.name);
+  return namesake != nullptr && namesake->id != self.id && contents.present.contains(namesake->id) ? namesake
+                                                                                                   : nullptr;
+}
+
+bool Joiner::wait_for_rival() {
+  const Member* other = rival();
+  if (other == nullptr) {
+    rival_seen_at_.reset();
     return false;
   }
   const Instant now = boot_clock().now();
-  if (!namesake_seen_at_) namesake_seen_at_ = now;
-  if (now - *namesake_seen_at_ < presence_.ttl() + lapse_margin) {
-    explain(fmt::format("waiting to see whether the other node named {:?} is down", namesake->name));
+  if (!rival_seen_at_) rival_seen_at_ = now;
+  if (now - *rival_seen_at_ < presence_.ttl() + lapse_margin) {
+    explain(fmt::format("waiting to see whether node {:?} at {} is down", other->name, other->address));
+  } else if (other->id == request_.self.id) {
+    refuse(make_error(ErrorCode::precondition_failed,
+                      "a copy of this data directory is running at {}, as node {:?}; stop that one, or start "
+                      "this one with an empty directory",
+                      other->address, other->name));
   } else {
     refuse(make_error(ErrorCode::precondition_failed,
-                      "a node named {:?} is running at {}; stop it, or choose another --name", namesake->name,
-                      namesake->address));
+                      "a node named {:?} is running at {}; stop it, or choose another --name", other->name,
+                      other->address));
   }
   return true;
 }
@@ -111,6 +145,7 @@ void Joiner::commit(const Transaction& transaction) {
 }
 
 void Joiner::succeed() {
+  request_.starting = false;
   if (const auto done = std::exchange(done_, nullptr)) done(mirror_.view());
 }
 
@@ -121,8 +156,8 @@ void Joiner::refuse(const Error& error) {
   if (mirror_.contents().removed.contains(request_.self.id)) retire([] {});
 }
 
-void Joiner::cancel() {
-  if (done_) refuse(stopping().value());
+void Joiner::cancel(const Error& cause) {
+  if (done_) refuse(cause);
 }
 
 void Joiner::retire(std::function<void()> done) {

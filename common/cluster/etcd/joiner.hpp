@@ -18,14 +18,19 @@ class Joiner {
   // Does what the mirror now calls for. Call it on each new view, and now and then.
   void advance();
 
+  [[nodiscard]] bool is_member() const { return registered_ && !retired_; }
+
   // Fails the join if it is still under way.
-  void cancel();
+  void cancel(const Error& cause = stopping().value());
   void retire(std::function<void()> done);
 
  private:
   void follow_membership(const ClusterView& view);
+  void announce();
+  void wait_for_presence(const ClusterView& view);
   void register_node();
-  bool wait_for_namesake();
+  [[nodiscard]] const Member* rival() const;
+  bool wait_for_rival();
   void commit(const Transaction& transaction);
   void succeed();
   void refuse(const Error& error);
@@ -39,7 +44,7 @@ class Joiner {
   bool retired_ = false;
   bool busy_ = false;
   Instant not_before_;
-  std::optional<Instant> namesake_seen_at_;
+  std::optional<Instant> rival_seen_at_;
   std::string reason_;
   Instant explained_at_;
 };

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
+#include <array>
 #include <boost/lexical_cast.hpp>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <sstream>
 #include <stdexcept>
 
 #include "common/base/overloaded.hpp"
@@ -173,6 +176,34 @@ Result<std::string> parse_login_reply(std::string_view body) {
   constexpr std::size_t most_bytes = 16384;
   if (token && token->size() <= most_bytes && std::ranges::all_of(*token, fits_a_header)) return token;
   return fail(ErrorCode::unavailable, "etcd answered a login without a usable token");
+}
+
+Result<std::vector<std::string>> parse_alarm_reply(std::string_view body) {
+  return parse(body, [](const json& reply) {
+    if (!reply.is_object()) throw std::invalid_argument{"not an object"};
+    std::set<std::string> names;
+    for (const json& alarm : part(reply, "alarms")) names.insert(alarm.at("alarm").get<std::string>());
+    return std::vector<std::string>{names.begin(), names.end()};
+  });
+}
+
+// docs/etcd.md says what is wrong with the earlier ones.
+Result<void> check_version_reply(std::string_view body) {
+  using Version = std::array<int, 3>;
+  const Result<Version> version = parse(body, [](const json& reply) {
+    std::istringstream text{reply.at("etcdserver").get<std::string>()};
+    Version parts{};
+    char dot = 0;
+    if (!(text >> parts[0] >> dot >> parts[1] >> dot >> parts[2])) throw std::invalid_argument{"no version"};
+    return parts;
+  });
+  if (!version) return fail(version.error());
+  constexpr Version oldest{3, 4, 23};
+  constexpr Version oldest_of_next{3, 5, 7};
+  if (*version >= oldest_of_next || (*version >= oldest && *version < Version{3, 5, 0})) return {};
+  return fail(ErrorCode::incompatible,
+              "etcd {} is too old; upgrade it to {} or a later 3.4, or to {} or later",
+              fmt::join(*version, "."), fmt::join(oldest, "."), fmt::join(oldest_of_next, "."));
 }
 
 std::string error_message(std::string_view body) {

@@ -80,6 +80,12 @@ std::string login_request(const std::string& user, const std::string& password);
 // The token. An error never quotes the body.
 Result<std::string> parse_login_reply(std::string_view body);
 
+// The names of the alarms, each once.
+Result<std::vector<std::string>> parse_alarm_reply(std::string_view body);
+
+// Of GET /version. The error is `incompatible` for an etcd that is too old.
+Result<void> check_version_reply(std::string_view body);
+
 // The cause that the body of a refusal gives, as one quoted line.
 std::string error_message(std::string_view body);
 

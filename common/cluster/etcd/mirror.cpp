@@ -39,8 +39,8 @@ void Mirror::refresh(Done<void> done) {
   list();
 }
 
-void Mirror::expect(ClusterId cluster) {
-  builder_.expect(cluster);
+void Mirror::expect(ClusterId cluster, const History& history) {
+  builder_.expect(cluster, history);
   view_behind_ = view_ != nullptr;
   update_view();
 }
@@ -55,10 +55,30 @@ void Mirror::transact(const Transaction& transaction, Duration timeout, Done<Tra
 void Mirror::list() {
   if (listing_ || closed_) return;
   listing_ = true;
+  if (!version_checked_) return check_version();
   ++lists_;
   // A watch that ran on could overtake the list, which would then look like a rollback.
   gateway_.end_stream();
   transact({.then = {GetAll{}}}, call_timeout, [this](const auto& reply) { on_listed(reply); });
+}
+
+void Mirror::check_version() {
+  gateway_.get("/version", call_timeout, [this](const Result<std::string>& body) {
+    const Result<void> checked = body.and_then(check_version_reply);
+    version_checked_ = checked.has_value();
+    if (!checked && checked.error().code == ErrorCode::incompatible) unsupported_ = checked.error();
+    if (!checked) return on_listed(fail(checked.error()));
+    unsupported_.reset();
+    listing_ = false;
+    list();
+  });
+}
+
+void Mirror::report_failed_swap(ShardId shard, const std::string& cause) {
+  const Instant now = boot_clock().now();
+  if (closed_ || now < next_swap_report_) return;
+  next_swap_report_ = now + complaint_period;
+  spdlog::warn("cannot change the record of shard {}: {}", shard, cause);
 }
 
 void Mirror::on_listed(const Result<TransactionReply>& reply) {
@@ -68,13 +88,15 @@ void Mirror::on_listed(const Result<TransactionReply>& reply) {
   next_list_ = now + (reply ? list_period_ : relist_pause);
   if (!reply) {
     trouble_ = reply.error();
-    if (complained_at_ && now - *complained_at_ < complaint_period) return;
+    status_.trouble = trouble_.message;
+    if (unsupported_ || (complained_at_ && now - *complained_at_ < complaint_period)) return;
     complained_at_ = now;
     spdlog::warn("waiting for {}", trouble_.message);
     return;
   }
   if (std::exchange(complained_at_, std::nullopt)) spdlog::info("etcd answers");
 
+  status_ = {.heard_at = now};
   contents_ = contents_of(*reply);
   gateway_.stream(
       "/v3/watch", watch_request(prefix_, contents_.revision + 1),

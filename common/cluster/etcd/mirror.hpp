@@ -7,6 +7,7 @@
 #include "common/cluster/etcd/contents.hpp"
 #include "common/cluster/etcd/gateway.hpp"
 #include "common/cluster/etcd/view_builder.hpp"
+#include "common/cluster/store_status.hpp"
 
 namespace bloomery::etcd {
 
@@ -25,7 +26,7 @@ class Mirror {
   void refresh(Done<void> done);
   void refresh_soon() { next_list_ = {}; }
 
-  void expect(ClusterId cluster);
+  void expect(ClusterId cluster, const History& history);
   void transact(const Transaction& transaction, Duration timeout, Done<TransactionReply> done);
 
   // The view is null until etcd has answered, and may be some milliseconds behind the contents.
@@ -33,6 +34,15 @@ class Mirror {
   [[nodiscard]] const Contents& contents() const { return contents_; }
   [[nodiscard]] const ViewBuilder& builder() const { return builder_; }
   void update_view();
+
+  // Without the alarms.
+  [[nodiscard]] const StoreStatus& status() const { return status_; }
+
+  // Set while etcd is too old. Nothing is read from it then.
+  [[nodiscard]] const std::optional<Error>& unsupported() const { return unsupported_; }
+
+  // Logs why a swap came to nothing, at most every few seconds.
+  void report_failed_swap(ShardId shard, const std::string& cause);
 
  private:
   struct Waiter {
@@ -42,6 +52,7 @@ class Mirror {
   };
 
   void list();
+  void check_version();
   void on_listed(const Result<TransactionReply>& reply);
   void on_watch_line(std::string_view line);
   void release(const std::function<bool(const Waiter&)>& due, const Result<void>& result);
@@ -61,6 +72,10 @@ class Mirror {
   std::vector<Waiter> waiters_;
   Error trouble_{ErrorCode::unavailable, "etcd does not answer"};
   std::optional<Instant> complained_at_;
+  Instant next_swap_report_;
+  bool version_checked_ = false;
+  std::optional<Error> unsupported_;
+  StoreStatus status_;
 };
 
 }  // namespace bloomery::etcd

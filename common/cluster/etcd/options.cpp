@@ -1,8 +1,10 @@
 #include "common/cluster/etcd/options.hpp"
 
 #include <fmt/format.h>
+#include <openssl/sha.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/url/parse.hpp>
 #include <sstream>
@@ -69,6 +71,14 @@ Result<std::string> key_prefix(const std::string& cluster) {
                 limits::name_bytes);
   }
   return "/bloomery/" + cluster + "/";
+}
+
+std::uint32_t secret_hint(std::string_view secret) {
+  if (secret.empty()) return 0;
+  const std::string text = fmt::format("bloomery secret hint {}", secret);
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
+  return 1U + hash[0] * 256U + hash[1];
 }
 
 }  // namespace bloomery::etcd

@@ -1,10 +1,15 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "common/base/error.hpp"
+#include "common/cluster/history.hpp"
 #include "common/net/address.hpp"
 #include "common/net/tls.hpp"
 
@@ -18,12 +23,34 @@ struct EtcdAccess {
   std::string password;
 };
 
+constexpr const char* default_cluster = "default";
+
+// On what terms a node asks to be a member.
+struct NodeRole {
+  bool join = false;     // a new directory may enter a founded cluster
+  bool replace = false;  // a new directory may take the place of the member of its name
+  std::uint32_t secret_hint = 0;
+  bool allow_anonymous = false;
+  History remembered;  // by its data directory
+};
+
+struct RouterRole {
+  bool has_tokens = false;
+  bool allow_anonymous = false;
+
+  // The router must not serve this cluster, and its subscribers have heard nothing that lets it. Runs once at
+  // most, on the store's thread.
+  std::function<void(const Error&)> on_refused;
+};
+
 struct EtcdOptions {
-  std::vector<std::string> urls;    // each `http[s]://HOST:PORT`, or several joined by commas
-  std::string cluster = "default";  // clusters of different names share an etcd without meeting
+  std::vector<std::string> urls;          // each `http[s]://HOST:PORT`, or several joined by commas
+  std::string cluster = default_cluster;  // clusters of different names share an etcd without meeting
   std::chrono::seconds presence_ttl{3};
   std::chrono::seconds list_period{3};  // bounds how long a watch can be silently stale
   EtcdAccess access;
+  NodeRole node;
+  std::optional<RouterRole> router;
 };
 
 namespace etcd {
@@ -41,6 +68,9 @@ Result<TlsContext> tls_towards(const Endpoints& endpoints, const EtcdAccess& acc
 
 // What every key of the cluster starts with. No cluster's prefix starts with another's.
 Result<std::string> key_prefix(const std::string& cluster);
+
+// 0 for no secret. Otherwise 16 bits of its hash: enough to tell two apart, and too few to confirm a guess.
+std::uint32_t secret_hint(std::string_view secret);
 
 }  // namespace etcd
 }  // namespace bloomery

@@ -29,9 +29,38 @@ void put(Transaction& transaction, const Member& member) {
   transaction.then.emplace_back(Put{keys::member(member.id), encode(member)});
 }
 
-void bury(Transaction& transaction, const Member& member) {
+void enrol(Transaction& transaction, const Member& member) {
+  put(transaction, member);
+  transaction.then.emplace_back(Put{keys::version(member.id), encode(MemberVersion{member.version})});
+}
+
+void bury(Transaction& transaction, const Member& member, bool by_operator = false) {
   transaction.then.emplace_back(Delete{keys::member(member.id)});
-  transaction.then.emplace_back(Put{keys::removed(member.id), encode(Tombstone{member.name})});
+  transaction.then.emplace_back(Delete{keys::version(member.id)});
+  transaction.then.emplace_back(Put{keys::removed(member.id), encode(Tombstone{member.name, by_operator})});
+}
+
+bool is_enrolled(const Contents& contents, const Member& member) {
+  return contents.has_on_record(member) && contents.recorded_version(member.id) == member.version;
+}
+
+History history_in(const Contents& contents) {
+  return contents.history ? contents.history->value : History{};
+}
+
+void put(Transaction& transaction, const Contents& contents, const History& history) {
+  transaction.conditions.emplace_back(
+      HasRevision{keys::history, contents.history ? contents.history->raw.revision : 0});
+  transaction.then.emplace_back(Put{keys::history, encode(history)});
+}
+
+// The highest that every member speaks, whether it is up or down.
+ProtocolVersion common_version(const Contents& contents) {
+  std::set<ProtocolVersion> spoken;
+  for (const Member& member : contents.members_by_name()) {
+    spoken.insert({member.version, contents.recorded_version(member.id)});
+  }
+  return spoken.empty() ? oldest_version : *spoken.begin();
 }
 
 void put(Transaction& transaction, const Founding& founding, const Placement& placement) {
@@ -39,30 +68,12 @@ void put(Transaction& transaction, const Founding& founding, const Placement& pl
   transaction.then.emplace_back(Put{keys::founding, encode(founding)});
 }
 
-std::size_t members_not_draining(const Contents& contents) {
-  return static_cast<std::size_t>(std::ranges::count(contents.members_by_name(), false, &Member::draining));
+std::size_t not_draining(const std::vector<Member>& members) {
+  return static_cast<std::size_t>(std::ranges::count(members, false, &Member::draining));
 }
 
 tl::unexpected<Error> no_such_member(const std::string& name) {
   return fail(ErrorCode::not_found, "no node is named {:?}; `bloomery cluster status` lists them", name);
-}
-
-// A shard that `node` is in sync for, and for which none of `others` is.
-template <class Nodes>
-std::optional<ShardId> shard_resting_on(NodeId node, const ClusterView& view, const Nodes& others) {
-  const auto stands_in = [&](NodeId other) {
-    return other != node && view.member(other) != nullptr && others.contains(other);
-  };
-  for (ShardId shard = 0; shard < view.records.size(); ++shard) {
-    const ShardRecord& record = view.records[shard];
-    if (record.includes(node) && std::ranges::none_of(record.in_sync, stands_in)) return shard;
-  }
-  return std::nullopt;
-}
-
-const Member* predecessor(const Contents& contents, const JoinRequest& request) {
-  const Member* namesake = contents.member_named(request.self.name);
-  return namesake != nullptr && namesake->id != request.self.id ? namesake : nullptr;
 }
 
 Result<void> check_restorable(const Contents& contents, const ClusterView& view) {
@@ -96,9 +107,9 @@ void restore_members(Transaction& transaction, const Contents& contents, const C
   for (const Member& member : view.members) {
     if (transaction.then.size() >= operations_per_step) return;
     const Member* namesake = contents.member_named(member.name);
-    if (contents.removed.contains(member.id) || (namesake != nullptr && *namesake == member)) continue;
+    if (contents.removed.contains(member.id) || is_enrolled(contents, member)) continue;
     if (namesake != nullptr && view.member(namesake->id) == nullptr) bury(transaction, *namesake);
-    put(transaction, member);
+    enrol(transaction, member);
   }
 }
 
@@ -126,80 +137,26 @@ Placement placement_implying(const std::vector<ShardRecord>& records) {
 
 }  // namespace
 
-Result<void> may_join(const Contents& contents, const JoinRequest& request) {
-  if (Result<void> readable = contents.readable(); !readable) return readable;
-  if (contents.founding && request.cluster != 0 && contents.founding->value.id != request.cluster) {
-    return fail(
-        ErrorCode::precondition_failed,
-        "the data directory belongs to cluster {:016x}, but etcd holds cluster {:016x}; check --data, "
-        "--etcd and --cluster",
-        request.cluster, contents.founding->value.id);
-  }
-  if (contents.removed.contains(request.self.id)) {
-    return fail(
-        ErrorCode::precondition_failed,
-        "node {:016x} was removed from the cluster or replaced; start it with an empty data directory, and "
-        "keep this one until `bloomery cluster status` says that the cluster is healthy",
-        request.self.id);
-  }
-  const Member* namesake = contents.member_named(request.self.name);
-  const auto own = contents.members.find(request.self.id);
-  if (namesake != nullptr && own != contents.members.end() && namesake->id != request.self.id) {
-    return fail(
-        ErrorCode::precondition_failed,
-        "the data directory is that of node {:?}, and {:?} is another member; check --data and --name",
-        own->second.value.name, request.self.name);
-  }
-  // What a newcomer wrote into an emptied etcd does not bind the cluster that was there before.
-  const bool binding = contents.settings && (contents.founding || request.cluster == 0);
-  const Settings recorded = settings_in(contents);
-  if (binding && request.settings_over(recorded) != recorded) {
-    return fail(ErrorCode::precondition_failed,
-                "the cluster was made with --replicas {} and --shards {}; give those values, or none",
-                recorded.replicas, recorded.shards);
-  }
-  return {};
-}
-
-Result<void> may_replace(const Contents& contents, const ClusterView& view, const JoinRequest& request) {
-  const Member* old = predecessor(contents, request);
-  if (old == nullptr) return {};
-  if (const auto shard = shard_resting_on(old->id, view, contents.members)) {
-    return fail(
-        ErrorCode::precondition_failed,
-        "the data directory is not the one that node {:?} had, which holds the last in-sync replica of "
-        "shard {}; check --data, and that its volume is mounted",
-        old->name, *shard);
-  }
-  if (const auto shard = shard_resting_on(old->id, view, contents.present)) {
-    return fail(
-        ErrorCode::unavailable,
-        "the data directory is not the one that node {:?} had, and no other in-sync replica of shard {} "
-        "is running to fill it; check --data, and that its volume is mounted, or start the other nodes",
-        old->name, *shard);
-  }
-  return {};
-}
-
 std::optional<Transaction> plan_join(const Contents& contents, const JoinRequest& request) {
   Member self = request.self;
   const auto own = contents.members.find(self.id);
   self.draining = own != contents.members.end() && own->second.value.draining;
   const Member* namesake = contents.member_named(self.name);
-  if (contents.settings && namesake != nullptr && *namesake == self) return std::nullopt;
+  if (contents.settings && is_enrolled(contents, self)) return std::nullopt;
 
   Transaction transaction = guarded(contents, request.settings_over(settings_in(contents)));
   if (namesake != nullptr && namesake->id != self.id) {
     transaction.conditions.emplace_back(HasRevision{keys::present(namesake->id), 0});
     bury(transaction, *namesake);
   }
-  put(transaction, self);
+  if (contents.removed.contains(self.id)) transaction.then.emplace_back(Delete{keys::removed(self.id)});
+  enrol(transaction, self);
   return transaction;
 }
 
 std::optional<Transaction> plan_founding(const Contents& contents, ClusterId id) {
   const Settings settings = settings_in(contents);
-  if (contents.founding || members_not_draining(contents) < settings.replicas) return std::nullopt;
+  if (contents.founding || not_draining(contents.members_by_name()) < settings.replicas) return std::nullopt;
   Founding founding{.id = id};
   for (const auto& [node, stored] : contents.members) founding.founders.push_back(node);
 
@@ -207,14 +164,29 @@ std::optional<Transaction> plan_founding(const Contents& contents, ClusterId id)
   // A node of an earlier cluster may have announced itself meanwhile.
   transaction.conditions.emplace_back(NothingPutSince{keys::present_folder, contents.revision});
   put(transaction, founding, place(contents.members_by_name(), settings.shards, settings.replicas));
+  History history = history_in(contents);
+  history.version = common_version(contents);
+  put(transaction, contents, history);
   return transaction;
 }
 
-Result<Step> plan_draining(const Contents& contents, const std::string& name, bool draining) {
+std::optional<Transaction> plan_history(const Contents& contents, History known) {
+  const History recorded = history_in(contents);
+  known.merge(recorded);
+  if (contents.founding) known.merge({.version = common_version(contents)});
+  if (known == recorded) return std::nullopt;
+  // It changes no member, and so leaves the settings alone.
+  Transaction transaction{.conditions = guarded(contents, {}).conditions};
+  put(transaction, contents, known);
+  return transaction;
+}
+
+Result<Step> plan_draining(const Contents& contents, const ClusterView& view, const std::string& name,
+                           bool draining) {
   const Member* found = contents.member_named(name);
   if (found == nullptr) return no_such_member(name);
   const Settings settings = settings_in(contents);
-  if (const std::size_t active = members_not_draining(contents);
+  if (const std::size_t active = not_draining(view.members);
       draining && !found->draining && active <= settings.replicas) {
     return fail(
         ErrorCode::precondition_failed,
@@ -232,7 +204,7 @@ Result<Step> plan_removal(const Contents& contents, const ClusterView& view, con
   const Member* member = contents.member_named(name);
   if (member == nullptr) return no_such_member(name);
   Step step{guarded(contents, settings_in(contents))};
-  if (state_of(view, *member) != MemberState::drained) {
+  if (!drained(view, *member)) {
     if (contents.present.contains(member->id)) {
       return fail(
           ErrorCode::precondition_failed,
@@ -240,19 +212,16 @@ Result<Step> plan_removal(const Contents& contents, const ClusterView& view, con
           "for 3 s",
           name, member->draining ? "let its drain finish" : "drain it");
     }
-    if (const auto shard = shard_resting_on(member->id, view, contents.members)) {
-      return fail(ErrorCode::precondition_failed,
-                  "node {:?} holds the last in-sync replica of shard {}; start it again with its data "
-                  "directory, and drain it",
-                  name, *shard);
-    }
+    if (const Result<void> allowed = may_remove(contents, view, *member); !allowed)
+      return fail(allowed.error());
     step.transaction.conditions.emplace_back(HasRevision{keys::present(member->id), 0});
   }
-  bury(step.transaction, *member);
+  bury(step.transaction, *member, true);
   return step;
 }
 
-Result<Step> plan_restore(const Contents& contents, const ClusterView& view, std::uint64_t restored_at_ms) {
+Result<Step> plan_restore(const Contents& contents, const ClusterView& view, const History& history,
+                          std::uint64_t restored_at_ms) {
   if (const Result<void> checked = check_restorable(contents, view); !checked) return fail(checked.error());
   Step step{guarded(contents, {view.replicas, view.shards})};
   restore_members(step.transaction, contents, view);
@@ -266,6 +235,7 @@ Result<Step> plan_restore(const Contents& contents, const ClusterView& view, std
                       contents.first_placement->value.holders.size() == view.shards;
   put(step.transaction, founding,
       placed ? contents.first_placement->value.holders : placement_implying(view.records));
+  put(step.transaction, contents, history);
   return step;
 }
 

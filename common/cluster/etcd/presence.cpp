@@ -14,12 +14,20 @@ constexpr Duration lease_timeout = 1s;
 Presence::Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl)
     : gateway_(gateway), mirror_(mirror), ttl_(ttl) {}
 
-void Presence::announce(const Member& member, ClusterId cluster) {
-  change_to({member, cluster, announcement_ ? announcement_->ahead : std::nullopt});
+void Presence::announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint) {
+  Announcement next = announcement_.value_or(Announcement{});
+  next.member = member;
+  next.cluster = cluster;
+  next.history = mirror_.builder().history();
+  next.secret_hint = secret_hint;
+  change_to(next);
 }
 
 void Presence::announce_ahead(Sighting sighting) {
-  if (announcement_) change_to({announcement_->member, announcement_->cluster, sighting});
+  if (!announcement_) return;
+  Announcement next = *announcement_;
+  next.ahead = sighting;
+  change_to(next);
 }
 
 void Presence::change_to(const Announcement& announcement) {

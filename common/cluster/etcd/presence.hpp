@@ -13,7 +13,8 @@ class Presence {
  public:
   Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl);
 
-  void announce(const Member& member, ClusterId cluster);
+  // With the cluster's history, as the mirror knows it.
+  void announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint);
 
   // Tells every process of a rollback that they have no other way to see (R13).
   void announce_ahead(Sighting sighting);

@@ -37,7 +37,8 @@ struct Attempt {
     swap.done({SwapOutcome::refused, held ? std::optional{held->value} : std::nullopt});
   }
 
-  void give_up() const {
+  void give_up(const Error& error) const {
+    mirror.report_failed_swap(swap.shard, error.message);
     mirror.refresh_soon();
     swap.done({SwapOutcome::unknown});
   }
@@ -52,7 +53,7 @@ void write(const Attempt& attempt, const KeyValue& held) {
   // An etcd that was rolled back hands out the same revisions again.
   if (held.revision != 0) transaction.conditions.emplace_back(HasValue{key, held.value});
   attempt.mirror.transact(transaction, attempt.time_left(), [attempt](const Result<TransactionReply>& reply) {
-    if (!reply) return attempt.give_up();
+    if (!reply) return attempt.give_up(reply.error());
     if (!reply->succeeded) return attempt.refuse(attempt.held_in(contents_of(*reply)));
     attempt.swap.done({SwapOutcome::swapped, attempt.swap.next});
   });
@@ -62,7 +63,7 @@ void write(const Attempt& attempt, const KeyValue& held) {
 void read_then_write(const Attempt& attempt) {
   attempt.mirror.transact({.then = attempt.reads()}, attempt.time_left(),
                           [attempt](const Result<TransactionReply>& reply) {
-                            if (!reply) return attempt.give_up();
+                            if (!reply) return attempt.give_up(reply.error());
                             const auto held = attempt.held_in(contents_of(*reply));
                             if (!held || held->value != attempt.swap.expected) return attempt.refuse(held);
                             write(attempt, held->raw);
@@ -78,6 +79,7 @@ void run_swap(Mirror& mirror, Presence& presence, Swap swap) {
   const Contents& contents = mirror.contents();
   if (!view || view->store_lost || !contents.founding || !contents.first_placement ||
       swap.shard >= view->shards) {
+    if (const auto& loss = mirror.builder().loss()) mirror.report_failed_swap(swap.shard, *loss);
     return swap.done({SwapOutcome::refused});
   }
   ShardRecord implied = founding_records({contents.first_placement->value.holders[swap.shard]}).front();

@@ -1,6 +1,8 @@
 #include "common/cluster/etcd/view_builder.hpp"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "common/cluster/placement.hpp"
 
@@ -22,13 +24,58 @@ bool lacks_what_a_node_saw(const Contents& contents, ClusterId cluster) {
   });
 }
 
+// 0 if the nodes name none, or several.
+ClusterId announced_cluster(const Contents& contents) {
+  std::set<ClusterId> clusters;
+  for (const auto& [node, stored] : contents.present) clusters.insert(stored.value.cluster);
+  clusters.erase(0);
+  return clusters.size() == 1 ? *clusters.begin() : 0;
+}
+
+// A node of the first release registers without heeding the cluster's version, so the others must shun it.
+void set_aside_outdated(ClusterView& view, const Contents& contents, ProtocolVersion version) {
+  for (Member& member : contents.members_by_name()) {
+    // etcd may have forgotten the version of a member that is down, but one that is in sync was admitted.
+    const auto lists = [&](const ShardRecord& record) { return record.includes(member.id); };
+    if (member.version < version && !contents.present.contains(member.id) &&
+        std::ranges::any_of(view.records, lists)) {
+      member.version = version;
+    }
+    (member.version < version ? view.outdated : view.members).push_back(std::move(member));
+  }
+}
+
 }  // namespace
 
+void ViewBuilder::expect(ClusterId cluster, const History& history) {
+  expected_ = cluster;
+  if (cluster == 0) return;
+  if (std::exchange(history_of_, cluster) != cluster) history_ = {};
+  history_.merge(history);
+}
+
+void ViewBuilder::gather_history(const Contents& contents) {
+  const ClusterId held = contents.founding ? contents.founding->value.id : 0;
+  ClusterId cluster = expected_;
+  for (const ClusterId other : {good_.id, held, announced_cluster(contents)}) {
+    if (cluster == 0) cluster = other;
+  }
+  if (const ClusterId before = std::exchange(history_of_, cluster); before != 0 && before != cluster) {
+    history_ = {};
+  }
+  if (contents.history && (held == 0 || held == cluster)) history_.merge(contents.history->value);
+  for (const auto& [node, stored] : contents.present) {
+    if (cluster != 0 && stored.value.cluster == cluster) history_.merge(stored.value.history);
+  }
+}
+
 ClusterView ViewBuilder::update(const Contents& contents) {
+  gather_history(contents);
   loss_ = find_loss(contents);
   if (!loss_) accept(contents);
 
   ClusterView view = good_;
+  view.version = history_.version;
   view.store_lost = loss_.has_value();
   for (const auto& [node, stored] : contents.present) {
     view.present.push_back(stored.value.member);
@@ -74,7 +121,7 @@ bool ViewBuilder::goes_back(const Contents& contents, const Stored<Settings>& se
 }
 
 void ViewBuilder::accept(const Contents& contents) {
-  ClusterView view{.members = contents.members_by_name()};
+  ClusterView view;
   if (contents.settings) {
     view.shards = contents.settings->value.shards;
     view.replicas = contents.settings->value.replicas;
@@ -83,14 +130,17 @@ void ViewBuilder::accept(const Contents& contents) {
   if (contents.founding && contents.first_placement) {
     view.id = contents.founding->value.id;
     view.founders = contents.founding->value.founders;
+    restored_at_ms_ = contents.founding->value.restored_at_ms;
     view.records = founding_records(contents.first_placement->value.holders);
     for (const auto& [shard, stored] : contents.records) {
       if (shard < view.shards) view.records[shard] = stored.value;
     }
+  }
+  set_aside_outdated(view, contents, history_.version);
+  if (view.founded()) {
     const bool same_task = view.members == good_.members && view.shards == good_.target.size() &&
                            view.replicas == good_.replicas;
     view.target = same_task ? std::move(good_.target) : place(view.members, view.shards, view.replicas);
-    restored_at_ms_ = contents.founding->value.restored_at_ms;
   }
   revision_ = contents.revision;
   good_ = std::move(view);

@@ -12,7 +12,7 @@ namespace bloomery::etcd {
 class ViewBuilder {
  public:
   // Names the cluster that etcd should hold, for a process that knows before it has looked.
-  void expect(ClusterId cluster) { expected_ = cluster; }
+  void expect(ClusterId cluster, const History& history);
 
   // Contents must come in the order in which they were read.
   ClusterView update(const Contents& contents);
@@ -22,13 +22,19 @@ class ViewBuilder {
 
   [[nodiscard]] std::uint64_t restored_at_ms() const { return restored_at_ms_; }
 
+  // All that etcd and the nodes have ever said of this cluster.
+  [[nodiscard]] const History& history() const { return history_; }
+
  private:
+  void gather_history(const Contents& contents);
   std::optional<std::string> find_loss(const Contents& contents);
   [[nodiscard]] bool goes_back(const Contents& contents, const Stored<Settings>& settings) const;
   void accept(const Contents& contents);
 
   ClusterId expected_ = 0;
   ClusterView good_;
+  History history_;
+  ClusterId history_of_ = 0;
   Revision revision_ = 0;
   Revision settings_revision_ = 0;
   std::uint64_t restored_at_ms_ = 0;
