@@ -4,6 +4,7 @@
 #include <charconv>
 #include <utility>
 
+#include "common/base/random.hpp"
 #include "common/net/http/errors.hpp"
 
 namespace bloomery::api {
@@ -27,9 +28,8 @@ std::optional<FilterId> parse_id(std::string_view text) { return sixteen_hex_dig
 std::string entity_tag(FilterId id) { return fmt::format("\"{:016x}\"", id); }
 
 std::string entity_tag(const Export& source) {
-  const std::optional<UnixTime> time = source.header().exported_at;
   return fmt::format("\"{:016x}-{:016x}{}\"", source.descriptor().id, source.revision(),
-                     time ? fmt::format("-{:x}", time->time_since_epoch().count()) : "");
+                     source.header().exported_at ? fmt::format("-{:x}", random_id()) : "");
 }
 
 // With or without its quotes, which a shell easily takes away.

@@ -10,8 +10,9 @@
 
 namespace bloomery::api {
 
-// The ETag of a description is the filter's id. That of an export also has its revision and, if the file
-// holds one, its time. Files that differ in their time alone hold the same, so comparisons pass over it.
+// The ETag of a description is the filter's id. That of an export also has its revision. No two files that
+// hold a time have the same bytes, so their tags end in a random part. Comparisons pass over it, since the
+// keys and the times at which they leave are the same.
 [[nodiscard]] std::string entity_tag(FilterId id);
 [[nodiscard]] std::string entity_tag(const Export& source);
 

@@ -102,7 +102,6 @@ TEST_F(ExportTime, TheTimeToTheNextRotationTravelsBothWaysAndOutlastsARestart) {
   const std::string file = rolling_file(days{30});
   import(older(file, days{29}));
   serve.restart();
-  client = serve.client();
   const ParsedFile again{client.get("/v1/filters/f/export").body};
   EXPECT_NEAR(static_cast<double>(again.pieces.at(0).rotates_in / 1s), 86400, 100);
 
