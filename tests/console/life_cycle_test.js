@@ -42,6 +42,7 @@ story(
     await dialog(page).waitFor({ state: "detached" });
     assert.equal(await hoursLeft(), 5);
     await press(page, "Expiry…");
+    await type(page, "Expires in", "Never");
     await press(page, "Set");
     await sees(page, /^never$/);
   },

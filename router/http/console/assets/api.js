@@ -1,18 +1,23 @@
 // The HTTP API, as openapi.json describes it. Paths are relative, so a proxy may serve it all under a prefix.
+// Optional fields are those that an older router behind the same address lacks.
 
+import { Deadline, usualPatienceMs } from "./deadline.js";
+import { beginWrite } from "./retries.js";
 import { currentToken, tokenEvents } from "./token.js";
 
 /**
  * @typedef {Record<string, string | number | boolean>} Settings
  * @typedef {{name: string, id: string, type: string, capacity: number, error_rate: number, grow: boolean,
- *   expires_at: string | null} & Record<string, unknown>} Summary
+ *   expires_at: string | null, lost_keys_at?: string | null} & Record<string, unknown>} Summary
  * @typedef {Summary & {count: number, bytes: number, estimated_error_rate: number}} Description
  * @typedef {{bytes: number, bits_per_key: number, hashes: number, partitions: number}} Plan
  * @typedef {{keys: number, bytes: number, estimated_error_rate: number}} Point
- * @typedef {{id: string, name: string, address: string, zone: string, state: string}} ClusterNode
- * @typedef {{id: number, epoch: number, leader: string | null, in_sync: string[]}} Shard
+ * @typedef {{id: string, name: string, address: string, zone: string, state: string, drained?: boolean,
+ *   age_ms?: number | null}} ClusterNode
+ * @typedef {{id: number, epoch: number, leader: string | null, in_sync: string[], available?: boolean}} Shard
  * @typedef {{healthy: boolean, nodes: ClusterNode[], shards: Shard[], replicas: number, etcd_lost: boolean,
- *   moves: {shard: number, joining: string[], leaving: string[]}[]}} Cluster
+ *   moves: {shard: number, joining: string[], leaving: string[]}[], problems?: string[],
+ *   etcd?: {reachable: boolean, alarms: string[]} | null}} Cluster
  * @typedef {(boolean | null)[]} Answers
  */
 
@@ -27,38 +32,63 @@ export class ApiError extends Error {
 
 /**
  * @param {string} method @param {string} path
- * @param {{query?: Settings, body?: object, headers?: Record<string, string>, signal?: AbortSignal,
- *   token?: string, file?: boolean}} options `token` is one to try in place of the current one, and `file` asks
- *   for the reply as a Blob
+ * @param {object} options
+ * @param {Settings} [options.query]
+ * @param {object} [options.body]
+ * @param {string} [options.id] only the filter that has it will do, and not one that has since taken its name
+ * @param {AbortSignal} [options.signal]
+ * @param {number | "while alive"} [options.patience]
+ * @param {string} [options.token] one to try in place of the current one
+ * @param {boolean} [options.file] whether the reply is a Blob
+ * @param {boolean} [options.creates] whether it fails on a filter that is there already
  */
-async function request(method, path, { query, body, headers = {}, signal, token, file }) {
+async function request(method, path, options) {
+  const { query, body, id, signal, patience = usualPatienceMs, token, file, creates } = options;
+  const search = new URLSearchParams(Object.entries(query ?? {}).map(([name, value]) => [name, `${value}`]));
+  const url = query ? `${path}?${search}` : path;
+  const content = body instanceof Blob ? body : JSON.stringify(body);
+  const writes = method !== "GET" && !(method === "POST" && path.endsWith("/check"));
+  const write = writes && !(body instanceof Blob) ? beginWrite([method, url, id, content].join("\n")) : null;
+
+  /** @type {Record<string, string>} */
+  const headers = {};
   const bearer = token ?? currentToken();
   if (bearer) headers.Authorization = `Bearer ${bearer}`;
   if (body) headers["Content-Type"] = body instanceof Blob ? "application/octet-stream" : "application/json";
-  const search = new URLSearchParams(Object.entries(query ?? {}).map(([name, value]) => [name, `${value}`]));
+  if (id) headers["If-Match"] = `"${id}"`;
+  if (write) headers["Idempotency-Key"] = write.key;
 
-  const url = query ? `${path}?${search}` : path;
+  const deadline = new Deadline(patience);
   const response = await fetch(url, {
     method,
     headers,
-    body: body instanceof Blob ? body : JSON.stringify(body),
-    signal,
+    body: content,
+    signal: AbortSignal.any([deadline.signal, ...(signal ? [signal] : [])]),
     cache: "no-store",
   }).catch(() => null);
   const reply = await (file && response?.ok ? response.blob() : response?.json())?.catch(() => null);
+  deadline.end();
   signal?.throwIfAborted();
-  if (!response) throw new ApiError("The server does not answer.", "unreachable");
-  if (response.status === 204 || (response.ok && reply)) return reply;
+
+  const doubt = writes ? ` This may have taken effect${write ? "; sent again, it counts once" : ""}.` : "";
+  if (!response) throw new ApiError(`The server does not answer.${doubt}`, "unreachable");
+  const succeeded = response.status === 204 || (response.ok && reply);
+  if (succeeded || reply?.error) write?.answered(response.status);
+  if (succeeded && creates && response.status !== 201)
+    throw new ApiError("A filter with this name exists already. Nothing was made.", "filter_exists");
+  if (succeeded) return reply;
 
   if (file && response.ok) throw new ApiError("The file broke off midway.", "unreachable");
   if (response.status === 401 && token === undefined) tokenEvents.dispatchEvent(new Event("needed"));
   if (!reply?.error)
-    throw new ApiError(`The reply (status ${response.status}) is not Bloomery's.`, "unreachable");
+    throw new ApiError(`The reply (status ${response.status}) is not Bloomery's.${doubt}`, "unreachable");
   throw new ApiError(explanation(reply.error), reply.error.code, reply);
 }
 
 /** @param {{code: string, message: string}} error */
 function explanation({ code, message }) {
+  if (code === "precondition_failed")
+    return "Another filter has taken this name meanwhile, and was left alone. Look at it before you try again.";
   if (code !== "forbidden" || !currentToken()) return message;
   return (
     `The server refused: ${message}. A read-only token can look and check keys, but not change anything. ` +
@@ -84,36 +114,42 @@ export const listFilters = (query, signal) => request("GET", "v1/filters", { que
 export const describeFilter = (name, signal) => request("GET", filterPath(name), { signal });
 
 /** @type {(name: string, settings: Settings) => Promise<Description>} */
-export const createFilter = (name, settings) => request("PUT", filterPath(name), { body: settings });
+export const createFilter = (name, body) => request("PUT", filterPath(name), { body, creates: true });
 
-/** Drops this very filter, and not one that has since taken its name. @param {Summary} filter */
-export const dropFilter = ({ name, id }) =>
-  request("DELETE", filterPath(name), { headers: { "If-Match": `"${id}"` } });
+/** @param {Summary} filter */
+export const dropFilter = ({ name, id }) => request("DELETE", filterPath(name), { id });
 
-/** Replaces this very filter. @param {Summary} filter @param {string} from */
+/** @param {Summary} filter @param {string} from */
 export const replaceFilter = ({ name, id }, from) =>
-  request("POST", `${filterPath(name)}/replace`, { body: { from }, headers: { "If-Match": `"${id}"` } });
+  request("POST", `${filterPath(name)}/replace`, { body: { from }, id });
 
-/** @type {(name: string, from: string) => Promise<Description>} */
-export const mergeFilter = (name, from) => request("POST", `${filterPath(name)}/merge`, { body: { from } });
+/** @type {(filter: Summary, from: string) => Promise<Description>} */
+export const mergeFilter = ({ name, id }, from) =>
+  request("POST", `${filterPath(name)}/merge`, { body: { from }, id, patience: "while alive" });
 
-/** @param {string} name @param {number | null} seconds null for never */
-export const setExpiry = (name, seconds) =>
+/** @param {Summary} filter @param {number | null} seconds null for never */
+export const setExpiry = ({ name, id }, seconds) =>
   seconds === null
-    ? request("DELETE", `${filterPath(name)}/expiry`, {})
-    : request("PUT", `${filterPath(name)}/expiry`, { body: { ttl_seconds: seconds } });
+    ? request("DELETE", `${filterPath(name)}/expiry`, { id })
+    : request("PUT", `${filterPath(name)}/expiry`, { body: { ttl_seconds: seconds }, id });
 
-/** @type {(name: string, format: string) => Promise<Blob>} */
-export const exportFilter = (name, format) =>
-  request("GET", `${filterPath(name)}/export`, { query: { format }, file: true });
+/** @type {(filter: Summary, format: string, signal: AbortSignal) => Promise<Blob>} */
+export const exportFilter = ({ name, id }, format, signal) =>
+  request("GET", `${filterPath(name)}/export`, {
+    query: { format },
+    id,
+    signal,
+    file: true,
+    patience: "while alive",
+  });
 
-/** @type {(name: string, format: string, body: Blob) => Promise<Description>} */
+/** @type {(name: string, format: string, body: Blob) => Promise<Description & {aged_seconds?: number}>} */
 export const importFilter = (name, format, body) =>
-  request("PUT", `${filterPath(name)}/import`, { query: { format }, body });
+  request("PUT", `${filterPath(name)}/import`, { query: { format }, body, patience: "while alive" });
 
-/** @type {(name: string, route: string, keys: string[], query: Settings) => Promise<Record<string, Answers>>} */
-export const sendKeys = (name, route, keys, query) =>
-  request("POST", `${filterPath(name)}/${route}`, { body: { keys }, query });
+/** @type {(filter: Summary, route: string, keys: string[], query: Settings) => Promise<Record<string, Answers>>} */
+export const sendKeys = ({ name, id }, route, keys, query) =>
+  request("POST", `${filterPath(name)}/${route}`, { body: { keys }, query, id });
 
 /** @type {(settings: Settings, signal: AbortSignal) => Promise<Plan>} */
 export const plan = (query, signal) => request("GET", "v1/plan", { query, signal });
@@ -123,8 +159,10 @@ export const forecast = (query, signal) => request("GET", "v1/plan/forecast", { 
 
 /** @param {AbortSignal} signal @returns {Promise<Cluster>} */
 export async function cluster(signal) {
+  // The router answers from memory, and an old "Healthy" must not stand for long.
+  const patience = 3000;
   const [map, moves] = await Promise.all(
-    ["v1/cluster", "v1/cluster/moves"].map((path) => request("GET", path, { signal })),
+    ["v1/cluster", "v1/cluster/moves"].map((path) => request("GET", path, { signal, patience })),
   );
   return { ...map, ...moves };
 }

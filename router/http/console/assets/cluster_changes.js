@@ -8,7 +8,14 @@ const mostLines = 100;
 const mergeMs = 3000;
 
 /** @type {Record<string, string>} */
-export const stateTones = { up: "good", down: "bad", draining: "warn", drained: "plain" };
+export const stateTones = {
+  up: "good",
+  down: "bad",
+  draining: "warn",
+  drained: "plain",
+  unreachable: "bad",
+  refused: "bad",
+};
 
 /** @param {Cluster} before @param {Cluster} after @returns {Change[]} */
 function nodeChanges(before, after) {

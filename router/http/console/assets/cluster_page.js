@@ -20,6 +20,16 @@ const roles = {
   none: "no copy",
 };
 
+/** @param {ClusterNode} node */
+const runs = (node) => stateTones[node.state] !== "bad";
+
+/** Empty for a node that answers. @param {ClusterNode} node */
+function silence(node) {
+  if (runs(node) || node.age_ms === undefined) return "";
+  if (node.age_ms === null) return "Has never answered this router";
+  return `Last answered ${whole(node.age_ms / 1000)} s ago`;
+}
+
 /** @param {ClusterNode} node @param {Cluster} cluster @param {(shard: Shard) => boolean} hasNewLeader */
 function nodeCard(node, cluster, hasNewLeader) {
   const due = new Set(
@@ -34,14 +44,19 @@ function nodeCard(node, cluster, hasNewLeader) {
   const holds = cluster.shards.filter((shard) => shard.in_sync.includes(node.name)).length;
   return h(
     "section",
-    { class: `card node ${node.state}`, "aria-label": `Node ${node.name}` },
+    { class: runs(node) ? "card node" : "card node down", "aria-label": `Node ${node.name}` },
     h(
       "div",
       { class: "between" },
       h("h2", { class: "literal" }, node.name),
       badge(node.state, stateTones[node.state]),
     ),
-    h("small", { class: "literal" }, [node.address, node.zone].filter(Boolean).join(" · ")),
+    h(
+      "small",
+      { class: "literal" },
+      [node.address, node.zone, node.drained && !runs(node) && "drained"].filter(Boolean).join(" · "),
+    ),
+    silence(node) && h("small", {}, silence(node)),
     h(
       "div",
       { class: cluster.shards.length > 128 ? "squares dense" : "squares", "aria-hidden": "true" },
@@ -55,13 +70,13 @@ function nodeCard(node, cluster, hasNewLeader) {
 
 /** @param {Cluster} cluster */
 function survey(cluster) {
-  const running = new Set(cluster.nodes.filter((node) => node.state !== "down").map((node) => node.name));
+  const running = new Set(cluster.nodes.filter(runs).map((node) => node.name));
   /** @param {Shard} shard */
   const copies = (shard) => shard.in_sync.filter((name) => running.has(name)).length;
   return {
     running: running.size,
     serving: cluster.shards.filter(
-      (shard) => running.has(shard.leader ?? "") && copies(shard) > cluster.replicas / 2,
+      (shard) => shard.available ?? (running.has(shard.leader ?? "") && copies(shard) > cluster.replicas / 2),
     ).length,
     replicated: cluster.shards.filter((shard) => copies(shard) >= cluster.replicas).length,
   };
@@ -72,10 +87,17 @@ function verdict(cluster) {
   const { serving, replicated } = survey(cluster);
   if (cluster.etcd_lost) return ["etcd has lost its data: run bloomery cluster recover", "bad"];
   if (cluster.healthy) return ["Healthy", "good"];
+  const etcdAway = cluster.etcd?.reachable === false;
+  if (cluster.shards.length === 0 && etcdAway) return ["Unknown: etcd does not answer", "bad"];
   if (cluster.shards.length === 0) return ["Waiting for nodes to join", "warn"];
   if (serving < cluster.shards.length)
     return [`${counted(cluster.shards.length - serving, "shard")} not serving`, "bad"];
-  return [replicated < cluster.shards.length ? "Degraded" : "Rebalancing", "warn"];
+  if (etcdAway) return ["etcd does not answer", "warn"];
+  if (cluster.etcd?.alarms.length) return [`etcd has the alarm ${cluster.etcd.alarms.join(", ")}`, "bad"];
+  return [
+    replicated === cluster.shards.length && cluster.moves.length > 0 ? "Rebalancing" : "Degraded",
+    "warn",
+  ];
 }
 
 /** @param {Cluster} cluster */
@@ -85,7 +107,7 @@ function figuresOf(cluster) {
   const share = (label, part, all, note) =>
     figure(label, `${whole(part)} of ${whole(all)}`, h("small", {}, note));
   return [
-    share("Nodes", running, cluster.nodes.length, "not down"),
+    share("Nodes", running, cluster.nodes.length, "that answer"),
     share("Shards serving", serving, cluster.shards.length, "with a leader and a majority"),
     share(
       "Fully replicated",
@@ -119,6 +141,7 @@ export function clusterPage(_query, closed) {
   const problem = new Problem();
   const health = h("span", { role: "status" });
   const figures = h("dl", { class: "figures" });
+  const problems = h("div", { class: "problem", role: "status" });
   const nodes = h("div", { class: "nodes" });
   const changes = new ChangeLog();
   const shardRows = h("tbody");
@@ -128,7 +151,7 @@ export function clusterPage(_query, closed) {
     "A square is a shard:",
     ...Object.entries(roles).map(([role, words]) => h("span", {}, h("i", { class: role }), words)),
   );
-  const live = h("div", { class: "stack" }, figures, nodes, legend);
+  const live = h("div", { class: "stack" }, problems, figures, nodes, legend);
 
   /** @param {Cluster} before @param {Cluster} after */
   function noteChanges(before, after) {
@@ -142,10 +165,14 @@ export function clusterPage(_query, closed) {
   /** @param {Cluster} cluster */
   function draw(cluster) {
     // A large cluster has tens of thousands of squares, and seldom changes.
-    const picture = JSON.stringify([cluster, cluster.shards.map(hasNewLeader)]);
+    const picture = JSON.stringify(
+      [cluster, cluster.shards.map(hasNewLeader), cluster.nodes.map(silence)],
+      (key, value) => (key === "age_ms" ? undefined : value),
+    );
     if (picture === drawn) return;
     drawn = picture;
     const byName = cluster.nodes.toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+    update(problems, ...(cluster.problems ?? []).map((sentence) => h("div", {}, sentence)));
     update(figures, ...figuresOf(cluster));
     update(nodes, ...byName.map((node) => nodeCard(node, cluster, hasNewLeader)));
     update(shardRows, ...cluster.shards.map(shardRow));

@@ -33,7 +33,8 @@ export function openImportDialog() {
   const format = choice(["bloomery", "guava"]);
   const submit = async () => {
     const [chosen] = file.files ?? [];
-    location.hash = filterLink((await importFilter(name.value, format.value, chosen)).name);
+    const filter = await importFilter(name.value, format.value, chosen);
+    location.hash = filterLink(filter.name) + (filter.aged_seconds ? `&aged=${filter.aged_seconds}` : "");
   };
   openDialog(
     { title: "Import a filter", action: "Import", submit },

@@ -8,25 +8,30 @@ import { card, choice, field, nameInput, openDialog } from "./widgets.js";
 /** @typedef {(filter: import("./api.js").Summary, changed: () => void) => void} Action */
 
 /** @type {Action} */
-function expire({ name }, changed) {
+function expire(filter, changed) {
   const setting = settings.ttl_seconds;
-  const time = h("input", { placeholder: setting.placeholder, autocomplete: "off" });
+  const time = h("input", { required: true, autocomplete: "off" });
   const submit = async () => {
     const text = time.value.trim();
-    await setExpiry(name, text ? parseNumber(text, setting) : null);
+    await setExpiry(filter, text.toLowerCase() === "never" ? null : parseNumber(text, setting));
     changed();
   };
   openDialog(
     { title: "Expiry", action: "Set", submit },
-    field(setting.label, time, `${setting.hint}. Empty means never`),
+    h(
+      "p",
+      {},
+      filter.expires_at ? `This filter expires at ${filter.expires_at}.` : "This filter has no expiry.",
+    ),
+    field(setting.label, time, `${setting.hint}; or the word never`),
   );
 }
 
 /** @type {Action} */
-function merge({ name }, changed) {
+function merge(filter, changed) {
   const from = nameInput();
   openDialog(
-    { title: "Merge", action: "Merge", submit: () => mergeFilter(name, from.value).then(changed) },
+    { title: "Merge", action: "Merge", submit: () => mergeFilter(filter, from.value).then(changed) },
     field(
       "Other filter",
       from,
@@ -50,23 +55,23 @@ function replace(filter, changed) {
 }
 
 /** @type {Action} */
-function download({ name, type }) {
-  const format = choice(filterTypes[type].formats);
-  const submit = async () => {
-    const href = URL.createObjectURL(await exportFilter(name, format.value));
-    h("a", { href, download: `${name}.${format.value}` }).click();
+function download(filter) {
+  const format = choice(filterTypes[filter.type].formats);
+  const submit = async (/** @type {AbortSignal} */ closed) => {
+    const href = URL.createObjectURL(await exportFilter(filter, format.value, closed));
+    h("a", { href, download: `${filter.name}.${format.value}` }).click();
     URL.revokeObjectURL(href);
   };
   openDialog(
-    { title: "Export", action: "Download", submit },
+    { title: "Export", action: "Download", onlyReads: true, submit },
     field("Format", format, "The browser holds the whole file; for a large filter, use bloomery export"),
   );
 }
 
-/** @param {import("./api.js").Summary} filter @param {() => void} changed */
-export function filterActions(filter, changed) {
+/** @param {() => import("./api.js").Summary} shown as it was last seen @param {() => void} changed */
+export function filterActions(shown, changed) {
   /** @type {(label: string, action: Action) => HTMLElement} */
-  const button = (label, action) => h("button", { onclick: () => action(filter, changed) }, label);
+  const button = (label, action) => h("button", { onclick: () => action(shown(), changed) }, label);
   return card(
     "Manage",
     h(
@@ -74,7 +79,7 @@ export function filterActions(filter, changed) {
       { class: "actions" },
       button("Expiry…", expire),
       button("New like this…", ({ name }) => openLikeDialog(name)),
-      filterTypes[filter.type].merges && button("Merge…", merge),
+      filterTypes[shown().type].merges && button("Merge…", merge),
       button("Replace…", replace),
       button("Export…", download),
     ),

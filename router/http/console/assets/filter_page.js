@@ -73,15 +73,32 @@ export function filterPage(query, closed) {
     { class: "danger", hidden: true, onclick: () => shown && confirmDrop(shown) },
     "Drop…",
   );
+  const loss = h("p", { class: "problem", role: "status" });
+  const news = h("p", { class: "problem news", role: "status" });
   const figures = h("dl", { class: "figures" });
   const facts = h("dl", { class: "facts" });
   const content = h("div", { class: "stack" });
 
   /** @param {Description | undefined} filter */
   function show(filter) {
-    if (filter?.id !== shown?.id) {
-      const keys = filter && keysCard(name, filter.type, () => refresher.now());
-      const actions = filter && filterActions(filter, () => refresher.now());
+    const isAnother = filter?.id !== shown?.id;
+    const aged = shown ? 0 : Number(query.get("aged"));
+    if (isAnother) {
+      update(
+        news,
+        shown && filter && "Another filter has taken this name since the page was opened.",
+        aged > 0 && `The import aged this filter by ${duration(aged)}, the time since its export.`,
+      );
+    }
+    shown = filter;
+    if (isAnother) {
+      const keys = filter && keysCard(filter, () => refresher.now());
+      const actions =
+        filter &&
+        filterActions(
+          () => shown ?? filter,
+          () => refresher.now(),
+        );
       fill(
         content,
         keys && figures,
@@ -89,8 +106,12 @@ export function filterPage(query, closed) {
         actions,
       );
     }
-    shown = filter;
     drop.hidden = !filter;
+    update(
+      loss,
+      filter?.lost_keys_at &&
+        `This filter may have lost keys at ${filter.lost_keys_at}. A key that was added before then may be absent.`,
+    );
     if (!filter) return;
     update(figures, ...figuresOf(filter));
     update(facts, ...settingsOf(filter));
@@ -99,10 +120,12 @@ export function filterPage(query, closed) {
   const refresher = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {
     try {
       show(await describeFilter(name, signal));
+      figures.classList.remove("stale");
     } catch (error) {
+      if (!signal.aborted) figures.classList.add("stale");
       if (error instanceof ApiError && error.code === "filter_not_found") show(undefined);
       throw error;
     }
   });
-  return [heading(name, drop), problem.element, content];
+  return [heading(name, drop), problem.element, loss, news, content];
 }

@@ -36,7 +36,12 @@ class Row {
     const [keys, filled, errors, memory] = this.#figures;
     try {
       const filter = await describeFilter(this.name, signal);
-      update(keys, whole(filter.count), h("small", {}, `of ${short(filter.capacity)}`));
+      update(
+        keys,
+        whole(filter.count),
+        h("small", {}, `of ${short(filter.capacity)}`),
+        filter.lost_keys_at && badge("may have lost keys", "bad"),
+      );
       update(filled, fillBar(filter));
       update(errors, rate(filter.estimated_error_rate), h("small", {}, `at most ${rate(filter.error_rate)}`));
       update(memory, size(filter.bytes));
@@ -96,7 +101,11 @@ export function filtersPage(query, closed) {
     const page = await listFilters(
       { prefix: search.value, after: trail.at(-1) ?? "", limit: pageRows },
       signal,
-    );
+    ).catch((error) => {
+      if (!signal.aborted) list.classList.add("stale");
+      throw error;
+    });
+    list.classList.remove("stale");
     const shown = rows;
     rows = new Map(
       page.filters.map((filter) => {

@@ -9,11 +9,11 @@ import { badge, card, field, form, Problem } from "./widgets.js";
 const mostListed = 200;
 
 /**
- * @param {string} name @param {string} type
+ * @param {import("./api.js").Summary} filter
  * @param {() => void} sent called when the filter may have changed
  */
-export function keysCard(name, type, sent) {
-  const { operations: routes, caution } = filterTypes[type];
+export function keysCard(filter, sent) {
+  const { operations: routes, caution } = filterTypes[filter.type];
   const problem = new Problem();
   const text = h("textarea", { rows: 5, required: true, spellcheck: "false", autocapitalize: "off" });
   const encoding = h(
@@ -61,7 +61,7 @@ export function keysCard(name, type, sent) {
     if (keys.length === 0) throw new Error("Type at least one key.");
     const answersIn = operations[route].field;
     try {
-      const reply = await sendKeys(name, route, keys, encoding.value ? { encoding: encoding.value } : {});
+      const reply = await sendKeys(filter, route, keys, encoding.value ? { encoding: encoding.value } : {});
       show(route, keys, reply[answersIn]);
     } catch (error) {
       if (error instanceof ApiError && Array.isArray(error.body[answersIn])) {

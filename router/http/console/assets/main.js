@@ -25,6 +25,7 @@ let open = new AbortController();
 /** @param {(closed: AbortSignal) => Node[]} draw */
 function replacePage(draw) {
   open.abort();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   open = new AbortController();
   signOut.hidden = !currentToken();
   fill(main, ...draw(open.signal));
@@ -46,6 +47,7 @@ function turnPage() {
 
 function askForToken() {
   forgetToken();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.remove();
   replacePage(() => signInPage(turnPage));
   main.querySelector("input")?.focus();
 }

@@ -19,6 +19,10 @@ export function parseNumber(text, { label, hint, units = {} }) {
       `${label} is "${text}", which is not a number${text.includes(",") ? " (decimals take a point)" : ""}. ${hint}.`,
     );
   }
+  if (unit === "m" && text.endsWith("M"))
+    throw new Error(
+      `${label} is "${text}", which is ambiguous. Write minutes as in 6min, and months in days.`,
+    );
   // Rounded, so that 0.07% is the 0.0007 that a script would send.
   return unit ? Number((number * units[unit]).toPrecision(12)) : number;
 }

@@ -93,23 +93,21 @@ export function sizingPage(_query, closed) {
   ];
 
   const refresher = new Refresher({ closed, problem }, async (signal) => {
-    try {
-      const wanted = settings.read();
-      if (!("capacity" in wanted && "error_rate" in wanted))
-        throw new Error("Give a capacity and an error rate.");
-      const plan = await loadPlan(wanted, signal);
-      const { points } = await forecast(wanted, signal);
-      const drawn = results(Number(wanted.capacity), Number(wanted.error_rate), plan, points);
-      fill(comparison, drawn.comparison);
-      fill(memory, drawn.memory);
-      fill(errors, drawn.errors);
-      for (const output of outputs) output.classList.remove("stale");
-    } catch (error) {
-      if (!signal.aborted) for (const output of outputs) output.classList.add("stale");
-      throw error;
-    }
+    const wanted = settings.read();
+    if (!("capacity" in wanted && "error_rate" in wanted))
+      throw new Error("Give a capacity and an error rate.");
+    const plan = await loadPlan(wanted, signal);
+    const { points } = await forecast(wanted, signal);
+    const drawn = results(Number(wanted.capacity), Number(wanted.error_rate), plan, points);
+    fill(comparison, drawn.comparison);
+    fill(memory, drawn.memory);
+    fill(errors, drawn.errors);
+    for (const answer of [comparison, memory, errors]) answer.classList.remove("outdated");
   });
-  settings.element.addEventListener("input", () => refresher.after(typingMs));
+  settings.element.addEventListener("input", () => {
+    for (const answer of [comparison, memory, errors]) answer.classList.add("outdated");
+    refresher.after(typingMs);
+  });
 
   const create = () => problem.attempt(async () => openCreateDialog(settings.read()));
   return [

@@ -85,11 +85,18 @@ export class Problem {
 }
 
 /**
- * A form that runs one submission at a time.
+ * A form that runs one submission at a time, and only one for a double click or a key that is held down.
  * @param {Problem} problem @param {(button: string) => Promise<unknown>} submit @param {Child[]} children
  */
 export function form(problem, submit, ...children) {
   const element = h("form", {}, ...children);
+  element.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target instanceof HTMLButtonElement) event.preventDefault();
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.repeat && event.key === "Enter" && !(event.target instanceof HTMLTextAreaElement))
+      event.preventDefault();
+  });
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (element.ariaBusy === "true") return;
@@ -101,30 +108,57 @@ export function form(problem, submit, ...children) {
 }
 
 /**
- * A modal dialog that stays open, with the reason, if `submit` fails.
- * @param {{title: string, action: string, danger?: boolean, submit: () => Promise<unknown>}} options
+ * A modal dialog that stays open, with the reason, if `submit` fails. A change that was sent cannot be called
+ * back, so the dialog cannot be closed until it has ended. One that `onlyReads` can, which aborts the signal.
+ * @param {{title: string, action: string, danger?: boolean, onlyReads?: boolean,
+ *   submit: (closed: AbortSignal) => Promise<unknown>}} options
  * @param {Child[]} children
  */
-export function openDialog({ title, action, danger = false, submit }, ...children) {
+export function openDialog({ title, action, danger = false, onlyReads = false, submit }, ...children) {
   const problem = new Problem();
+  const closed = new AbortController();
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const note = h("small", { role: "status", hidden: true }, "Under way; it can no longer be cancelled.");
+
+  async function run() {
+    cancel.disabled = !onlyReads;
+    note.hidden = onlyReads;
+    try {
+      await submit(closed.signal);
+    } finally {
+      cancel.disabled = false;
+      note.hidden = true;
+    }
+    dialog.close();
+  }
+
+  function onclose() {
+    // A browser lets a second Escape through, whatever the page says.
+    if (cancel.disabled && dialog.isConnected) return dialog.showModal();
+    closed.abort();
+    dialog.remove();
+  }
+
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
-    { "aria-label": title, onclose: () => dialog.remove() },
+    { "aria-label": title, onclose, oncancel: (event) => cancel.disabled && event.preventDefault() },
     form(
       problem,
-      () => submit().then(() => dialog.close()),
+      run,
       h("h2", {}, title),
       ...children,
       problem.element,
       h(
         "div",
         { class: "actions end" },
-        h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        note,
+        cancel,
         h("button", { class: danger ? "primary danger" : "primary" }, action),
       ),
     ),
   );
-  document.querySelector("main")?.append(dialog);
+  // Not in the page, so that Back does not hide a change that goes on.
+  document.body.append(dialog);
   dialog.showModal();
 }
