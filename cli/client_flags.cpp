@@ -1,6 +1,7 @@
 #include <simdjson.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -82,7 +83,7 @@ void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_
     };
     const bool is_time = std::string_view{value} == "TIME";
     spec.flags.push_back({flag, value, help, "", *value == 0 ? Kind::toggle : Kind::optional, store,
-                          "Settings", is_time ? fmt::format("{}-seconds", flag) : ""});
+                          settings_heading, is_time ? fmt::format("{}-seconds", flag) : ""});
   };
   add("capacity", "N", "capacity", "Expected keys, such as 1e6 (100000)", parse_whole);
   add("error-rate", "RATE", "error_rate", "The ceiling on false positives, such as 0.001 or 0.1% (1%)",
@@ -133,9 +134,9 @@ CommandSpec filter_command(const FilterVerb& verb) {
   if (action != list && action != plan) flags.push_back(name_operand(command->name));
   if (action == create || action == plan) add_setting_flags(spec, command->settings, action == plan);
   if (action == list) {
-    const auto as_typed = [](std::string_view text) { return Result<std::string>{text}; };
+    const auto any_text = [](std::string_view text) { return Result<std::string>{text}; };
     flags.push_back(
-        {"prefix", "TEXT", "Only names that start so", "", Kind::optional, into(command->name, as_typed)});
+        {"prefix", "TEXT", "Only names that start so", "", Kind::optional, into(command->name, any_text)});
   }
   if (action == drop) {
     flags.push_back({"if-exists", "", "Succeed also if there is no such filter", "", Kind::toggle,
@@ -158,10 +159,13 @@ constexpr KeyOperation add_operation{"add", "added", "seen", true};
 constexpr KeyOperation check_operation{"check", "present", "absent", false};
 constexpr KeyOperation remove_operation{"remove", "removed", "absent", true};
 
+std::string as_typed(std::string_view operand) { return std::string{operand == bare_dash ? "-" : operand}; }
+
 Result<Command> finish_key_command(KeyCommand command) {
   if (!command.settings.empty() && !command.create)
     return fail(ErrorCode::invalid_request, "the settings of a filter need --create");
-  if (command.keys == std::vector<std::string>{"-"}) command.keys.clear();
+  if (command.keys.size() == 1 && command.keys.front() == bare_dash) command.keys.clear();
+  std::ranges::transform(command.keys, command.keys.begin(), as_typed);
   if (command.export_file == "-")
     return fail(ErrorCode::invalid_request, "--file: stdin is for keys; name a file");
   return command;
@@ -211,6 +215,11 @@ CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const 
   return spec;
 }
 
+Flag follow_flag(KeyCommand& command) {
+  return {"follow", "",           "Go on when another filter takes the name",
+          "",       Kind::toggle, into(command.follow, parse_switch)};
+}
+
 CommandSpec check_command() {
   const auto command = std::make_shared<KeyCommand>();
   command->connections = 4;
@@ -223,10 +232,11 @@ CommandSpec check_command() {
   spec.flags.push_back({"file", "EXPORT", "Ask this exported filter, with no server", "", Kind::optional,
                         into(command->export_file, parse_client_path)});
   spec.flags.push_back(format_flag(command->guava));
+  spec.flags.push_back(follow_flag(*command));
   spec.finish = [command]() -> Result<Command> {
     if (!command->export_file.empty()) return finish_key_command(*command);
     if (command->keys.empty()) return fail(ErrorCode::invalid_request, "check needs NAME, or --file EXPORT");
-    const Result<std::string> name = parse_label(command->keys.front());
+    const Result<std::string> name = parse_label(as_typed(command->keys.front()));
     if (!name) return fail(ErrorCode::invalid_request, "NAME: {}", name.error().message);
     command->name = *name;
     command->keys.erase(command->keys.begin());
@@ -251,8 +261,18 @@ CommandSpec dedup_command() {
   const auto command = std::make_shared<KeyCommand>();
   command->only = true;
   command->streams = true;
-  return key_command(command, "dedup", "Add each line of stdin, and copy the new ones to stdout",
-                     add_operation);
+  CommandSpec spec =
+      key_command(command, "dedup", "Add each line of stdin, and copy the new ones to stdout", add_operation);
+  spec.flags.push_back(follow_flag(*command));
+  // A false positive drops a line for good.
+  std::ranges::find(spec.flags, "error-rate", &Flag::name)->help =
+      "The most new lines to drop, as a rate (1e-9)";
+  spec.finish = [command] {
+    if (command->create && !command->settings.contains("like"))
+      command->settings.try_emplace("error_rate", limits::min_error_rate);
+    return finish_key_command(*command);
+  };
+  return spec;
 }
 
 struct TransferVerb {
@@ -261,19 +281,44 @@ struct TransferVerb {
   const char* help;
   const char* path_help;
   bool one_filter;
-  bool writes_filters;
+  const char* overwrite_help;  // null if it takes no --overwrite
 };
 
 constexpr auto transfer_verbs = std::to_array<TransferVerb>({
     {TransferAction::export_filter, "export", "Write a filter to a file", "The file, or - for stdout", true,
-     false},
+     "Replace the file if it exists"},
     {TransferAction::import_filter, "import", "Make a filter from an export", "The file, or - for stdin",
-     true, true},
+     true, "Replace a filter that has the same name"},
     {TransferAction::backup, "backup", "Export every filter into a folder", "A new or empty folder", false,
-     false},
+     nullptr},
     {TransferAction::restore, "restore", "Import every filter of a backup", "The backup's folder", false,
-     true},
+     "Replace a filter that has the same name"},
 });
+
+void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
+  using Expired = TransferCommand::Expired;
+  const auto store_expired = [command](std::string_view text) -> Result<void> {
+    command->expired = is_word("skip", "skip")(text) ? Expired::skip : Expired::restore;
+    if (command->expired == Expired::skip) return {};
+    return into(command->expired_ttl_seconds, parse_lifetime)(text);
+  };
+  const auto store_name = [command](std::string_view text) {
+    return parse_label(as_typed(text)).map([&](std::string name) {
+      command->names.push_back(std::move(name));
+    });
+  };
+  spec.flags.push_back({"merge", "", "Keep the keys of both, where a filter has the same name", "",
+                        Kind::toggle, into(command->merge, parse_switch)});
+  spec.flags.push_back({"expired", "TIME",
+                        "For filters whose expiry has passed: a new one such as 7d, never, or skip", "",
+                        Kind::optional, store_expired});
+  spec.flags.push_back({"NAME", "", "Only these filters", "", Kind::operands, store_name});
+  spec.finish = [command]() -> Result<Command> {
+    if (command->merge && command->overwrite)
+      return fail(ErrorCode::invalid_request, "give only one of --merge and --overwrite");
+    return *command;
+  };
+}
 
 CommandSpec transfer_command(const TransferVerb& verb) {
   const auto command = std::make_shared<TransferCommand>();
@@ -288,10 +333,15 @@ CommandSpec transfer_command(const TransferVerb& verb) {
   }
   spec.flags.push_back({verb.one_filter ? "FILE" : "DIR", "", verb.path_help, "", Kind::operand,
                         into(command->path, parse_client_path)});
-  if (verb.writes_filters) {
-    spec.flags.push_back({"overwrite", "", "Replace a filter that has the same name", "", Kind::toggle,
-                          into(command->overwrite, parse_switch)});
+  if (verb.overwrite_help != nullptr) {
+    spec.flags.push_back(
+        {"overwrite", "", verb.overwrite_help, "", Kind::toggle, into(command->overwrite, parse_switch)});
   }
+  if (verb.action == TransferAction::import_filter || verb.action == TransferAction::restore) {
+    spec.flags.push_back({"no-aging", "", "Do not count the time since the export, as when a clock was wrong",
+                          "", Kind::toggle, into(command->ages, parse_opposite)});
+  }
+  if (verb.action == TransferAction::restore) add_restore_flags(spec, command);
   return spec;
 }
 

@@ -40,6 +40,11 @@ struct CommandSpec {
   std::function<Result<Command>()> finish;  // once the flags are stored
 };
 
+constexpr const char* settings_heading = "Settings";  // of a filter
+
+// What Kind::operands stores for a `-` that no `--` came before. No argument can hold it.
+constexpr std::string_view bare_dash{"\0", 1};
+
 constexpr const char* default_http_address = "127.0.0.1:7600";
 
 // A Flag::store that parses into `field`.

@@ -158,6 +158,10 @@ Result<double> parse_rate(std::string_view text) {
 }
 
 Result<std::uint64_t> parse_seconds(std::string_view text) {
+  if (text.ends_with('M') && quantity(text, second_units)) {
+    return fail(ErrorCode::invalid_request,
+                "{:?} is ambiguous; write minutes as in 6min, and months in days, as in 180d", text);
+  }
   // To a millisecond, since 1.1 times 3600 is not quite whole.
   const double seconds = std::round(quantity(text, second_units).value_or(0) * 1000) / 1000;
   if (const auto number = whole(seconds); number && *number > 0) return *number;

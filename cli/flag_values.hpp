@@ -12,8 +12,8 @@
 #include "common/base/time.hpp"
 #include "common/net/address.hpp"
 
-// How the values of flags are spelt. Letter case matters in none of the units or words. A refusal quotes
-// the value and says what would do; the caller names the flag.
+// How the values of flags are spelt. Letter case matters in none of the units or words, but that M may
+// be months. A refusal quotes the value and says what would do; the caller names the flag.
 namespace bloomery {
 
 Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t most);  // from 1

@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
@@ -62,6 +63,21 @@ std::string variable_of(const Flag& flag) {
   return variable;
 }
 
+// A forgotten variable must not shape a filter, destroy data, or answer from the wrong filter.
+bool has_variable(const Flag& flag) {
+  constexpr auto dangerous =
+      std::to_array<std::string_view>({"accept-loss", "create", "expired", "file", "follow", "force", "from",
+                                       "merge", "no-aging", "overwrite"});
+  return !is_operand(flag) && flag.heading != settings_heading &&
+         std::ranges::count(dangerous, flag.name) == 0;
+}
+
+// A file of variables that was saved on Windows leaves a carriage return on each.
+std::string variable_value(const Flag& flag) {
+  const char* value = std::getenv(variable_of(flag).c_str());
+  return CLI::detail::trim_copy(value != nullptr ? value : "");
+}
+
 bool is_required(const Flag& flag) {
   return flag.kind == Kind::required || flag.kind == Kind::required_list || flag.kind == Kind::operand;
 }
@@ -93,13 +109,10 @@ CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
 std::pair<std::string, std::vector<std::string>> values_of(const Flag& flag, const CLI::App& command) {
   std::string source = spelling_of(flag);
   std::vector<std::string> values = command.get_option(source)->results();
-  std::ranges::transform(values, values.begin(), unshielded);
-  // A forgotten variable must neither answer from an old file nor destroy a filter.
-  const bool typed_only = is_operand(flag) || flag.name == "file" || flag.name == "overwrite";
-  const char* variable = typed_only ? nullptr : std::getenv(variable_of(flag).c_str());
-  // A file of variables that was saved on Windows leaves a carriage return on each.
-  if (const std::string value = CLI::detail::trim_copy(variable != nullptr ? variable : "");
-      values.empty() && !value.empty()) {
+  for (std::string& value : values)
+    value = flag.kind == Kind::operands && value == "-" ? std::string{bare_dash} : unshielded(value);
+  if (const std::string value = variable_value(flag);
+      has_variable(flag) && values.empty() && !value.empty()) {
     source = variable_of(flag);
     values.push_back(value);
   }
@@ -116,6 +129,9 @@ LogFormat log_format_of(const CommandSpec& spec, const CLI::App& command) {
 
 Result<void> store(const Flag& flag, const CLI::App& command) {
   auto [source, values] = values_of(flag, command);
+  if (values.empty() && !is_operand(flag) && !variable_value(flag).empty())
+    fmt::print(stderr, "bloomery: {} is ignored; {} counts only on the command line\n", variable_of(flag),
+               source);
   if (values.empty() && is_required(flag)) {
     return fail(ErrorCode::invalid_request, "{} needs {}", command.get_name(),
                 CLI::detail::trim_copy(source + " " + flag.value_name));
@@ -165,7 +181,9 @@ Command parse_flags(int argc, const char* const* argv) {
   CLI::App app{"Bloom filters as a service: durable, sharded and replicated.", "bloomery"};
   app.ignore_case()->allow_extras()->require_subcommand(0, 1);
   app.option_defaults()->ignore_case();
-  app.footer("Every flag is also an environment variable: --max-memory is BLOOMERY_MAX_MEMORY.");
+  app.footer(
+      "A flag is also an environment variable: --max-memory is BLOOMERY_MAX_MEMORY.\n"
+      "A filter's settings have none, and neither have flags that can do harm, such as --overwrite.");
   app.get_formatter()->column_width(40);
   app.set_version_flag("--version", version_text(), "Print the version and exit");
 

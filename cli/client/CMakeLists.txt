@@ -3,16 +3,21 @@ target_link_libraries(bloomery_key_text PUBLIC bloomery_base PRIVATE simdjson::s
 
 bloomery_library(
   bloomery_commands
+  backup.cpp
   caller.cpp
   cluster_command.cpp
   files.cpp
   filter_command.cpp
+  filter_transfer.cpp
   key_command.cpp
   key_source.cpp
   manifest.cpp
   progress.cpp
+  rescue.cpp
+  restore.cpp
   router_client.cpp
   router_link.cpp
+  signals.cpp
   transfer_command.cpp)
 target_link_libraries(
   bloomery_commands

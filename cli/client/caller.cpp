@@ -20,6 +20,7 @@ constexpr Duration last_safe_repeat = limits::idempotency_window - RouterClient:
 Caller Caller::sibling() const {
   Caller other{options_};
   other.router_known_ = router_known_;
+  other.pinned_id_ = pinned_id_;
   return other;
 }
 
@@ -27,6 +28,7 @@ void Caller::begin(Effect effect, std::string_view method, std::string target, s
   request_ = {.method = method, .target = std::move(target)};
   if (effect == Effect::writes)
     request_.headers.emplace_back("Idempotency-Key", fmt::format("{:x}-{:x}", random_id(), random_id()));
+  if (!pinned_id_.empty()) request_.headers.push_back(only_filter(pinned_id_));
   body_ = std::move(body);
   refusals_.clear();
   begun_ = boot_clock().now();

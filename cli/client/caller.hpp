@@ -19,6 +19,10 @@ class Caller {
   // With a connection of its own.
   [[nodiscard]] Caller sibling() const;
 
+  // From now on its calls, and those of new siblings, reach only the filter that has this id, if one is
+  // given.
+  void pin(std::string id) { pinned_id_ = std::move(id); }
+
   // `method` is a literal.
   void begin(Effect effect, std::string_view method, std::string target, std::string body = {});
   Result<std::string> finish();
@@ -35,6 +39,7 @@ class Caller {
   const ClientOptions& options_;
   RouterClient client_;
   bool router_known_ = false;
+  std::string pinned_id_;
   RouterRequest request_;
   std::string body_;
   Instant begun_;

@@ -59,6 +59,7 @@ struct KeyCommand : ClientOptions {
   std::optional<bool> only;  // print just the keys that get this answer
   bool only_count = false;   // print no key
   bool streams = false;      // does not read a file ahead for bad lines
+  bool follow = false;       // goes on with whichever filter has the name
 
   // Only with one is a repeated key sure to be called new where it comes first.
   std::uint32_t connections = 1;
@@ -72,6 +73,15 @@ struct TransferCommand : ClientOptions {
   std::filesystem::path path;  // their file, or a backup's folder
   bool overwrite = false;
   bool guava = false;  // the format of an export or an import
+
+  // For import and restore: whether the time since the export counts for a rolling filter.
+  bool ages = true;
+
+  // For restore.
+  std::vector<std::string> names;  // empty: all
+  bool merge = false;
+  enum class Expired : std::uint8_t { fail, skip, restore } expired{};
+  std::optional<std::uint64_t> expired_ttl_seconds;  // of those that are restored; empty: never
 };
 
 enum class ClusterAction : std::uint8_t { status, drain, undrain, remove, verify, recover };

@@ -1,5 +1,6 @@
 #include "cli/client/files.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,8 +10,10 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <system_error>
 
+#include "cli/client/signals.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 
@@ -35,8 +38,7 @@ void remove_partial_files(int number) {
   for (const std::atomic<const char*>& slot : partial_files) {
     if (const char* path = slot.load()) unlink(path);
   }
-  static_cast<void>(std::signal(number, SIG_DFL));
-  static_cast<void>(std::raise(number));
+  end_by_signal(number);
 }
 
 void remove_on_signal(const char* path) {
@@ -105,14 +107,31 @@ Result<void> write_out(std::FILE* out, std::string_view text) {
               std::generic_category().message(errno));
 }
 
+Result<void> make_private_folder(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;
+  fs::path folder;
+  const fs::path whole = path.has_filename() ? path : path.parent_path();
+  for (const fs::path& part : whole) {
+    folder /= part;
+    if (fs::is_directory(folder, unknown)) continue;
+    const bool made = mkdir(folder.c_str(), folder == whole ? S_IRWXU : ACCESSPERMS) == 0;
+    // Another command may be making the same parent.
+    const bool there = made || (errno == EEXIST && fs::is_directory(folder, unknown));
+    if (!there || !sync_folder_of(folder)) return cannot("make", folder);
+  }
+  return {};
+}
+
 OutputFile::~OutputFile() {
   if (!partial_.empty()) unlink(partial_.c_str());
   keep_on_signal(partial_.c_str());
 }
 
-Result<void> OutputFile::open(const std::filesystem::path& path) {
+Result<void> OutputFile::open(const std::filesystem::path& path, bool overwrite) {
   namespace fs = std::filesystem;
   path_ = path;
+  overwrite_ = overwrite;
   if (path == "-") {
     if (isatty(STDOUT_FILENO) != 0) {
       return fail(ErrorCode::invalid_request, "stdout is a terminal; redirect it, or name a file");
@@ -121,17 +140,25 @@ Result<void> OutputFile::open(const std::filesystem::path& path) {
   } else if (fs::exists(path) && !fs::is_regular_file(path)) {
     file_.reset(std::fopen(path.c_str(), "we"));
   } else {
+    if (Result<void> vacant = check_name_is_free(); !vacant) return vacant;
     // A link is followed, not replaced.
     if (fs::exists(path)) path_ = fs::canonical(path);
-    partial_ = fmt::format("{}.{}.partial", path_.string(), getpid());
+    constexpr std::string_view suffix = ".partial";
+    partial_ = fmt::format("{}.XXXXXX{}", path_.string(), suffix);
     remove_on_signal(partial_.c_str());
-    file_.reset(std::fopen(partial_.c_str(), "wxe"));
+    const int descriptor = mkostemps(partial_.data(), static_cast<int>(suffix.size()), O_CLOEXEC);
+    if (descriptor >= 0) file_.reset(fdopen(descriptor, "w"));
   }
   if (file_) return {};
   // The name may be another's.
   keep_on_signal(partial_.c_str());
   partial_.clear();
   return cannot("write", path);
+}
+
+Result<void> OutputFile::check_name_is_free() const {
+  if (overwrite_ || !std::filesystem::exists(path_)) return {};
+  return fail(ErrorCode::invalid_request, "the file {:?} exists; --overwrite replaces it", path_.string());
 }
 
 Result<void> OutputFile::write(std::string_view bytes) {
@@ -142,10 +169,10 @@ Result<void> OutputFile::write(std::string_view bytes) {
 Result<void> OutputFile::commit() {
   if (std::fflush(file_.get()) != 0) return cannot("write", path_);
   if (partial_.empty()) return {};
-  if (fsync(fileno(file_.get())) != 0 || std::rename(partial_.c_str(), path_.c_str()) != 0 ||
-      !sync_folder_of(path_)) {
+  if (fsync(fileno(file_.get())) != 0) return cannot("write", path_);
+  if (Result<void> vacant = check_name_is_free(); !vacant) return vacant;
+  if (std::rename(partial_.c_str(), path_.c_str()) != 0 || !sync_folder_of(path_))
     return cannot("write", path_);
-  }
   keep_on_signal(partial_.c_str());
   partial_.clear();
   return {};

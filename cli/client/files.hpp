@@ -44,8 +44,12 @@ class InputFile {
 // Writes to stdout or stderr, and flushes.
 Result<void> write_out(std::FILE* out, std::string_view text);
 
-// Gets its name only from commit(), whole and synced. Till then it is NAME.PID.partial, and is removed with
-// this object, or by a signal that ends the process. A pipe or a device is written to directly.
+// Makes the folder if it is missing, so that it outlasts a power cut. Only its owner may enter a new one.
+Result<void> make_private_folder(const std::filesystem::path& path);
+
+// Gets its name only from commit(), whole and synced. Till then it is NAME.RANDOM.partial, and is removed
+// with this object, or by a signal that ends the process. Only its owner may read it. A pipe or a device is
+// written to directly.
 class OutputFile {
  public:
   OutputFile() = default;
@@ -53,13 +57,16 @@ class OutputFile {
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
 
-  Result<void> open(const std::filesystem::path& path);
+  Result<void> open(const std::filesystem::path& path, bool overwrite = false);
   Result<void> write(std::string_view bytes);
   Result<void> commit();
 
  private:
+  [[nodiscard]] Result<void> check_name_is_free() const;
+
   std::filesystem::path path_;
-  std::filesystem::path partial_;
+  std::string partial_;
+  bool overwrite_ = false;
   std::unique_ptr<std::FILE, CloseFile> file_;
 };
 

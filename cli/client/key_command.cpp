@@ -15,6 +15,8 @@
 #include "cli/client/key_source.hpp"
 #include "cli/client/outcome.hpp"
 #include "cli/client/progress.hpp"
+#include "cli/client/rescue.hpp"
+#include "cli/client/signals.hpp"
 
 namespace bloomery {
 namespace {
@@ -41,7 +43,7 @@ class AnswerSink {
       if (answers[index] != Answer::unsettled)
         append(lines, block.keys[index], answers[index] == Answer::yes);
     }
-    return write_out(stdout, lines);
+    return command_.operation.writes ? print_or_rescue(lines) : write_out(stdout, lines);
   }
 
   [[nodiscard]] Result<Outcome> outcome(const Result<void>& ending) const {
@@ -87,6 +89,7 @@ class Flights {
   [[nodiscard]] bool full() const { return idle_.empty(); }
 
   void launch(KeyBlock block, std::uint64_t bytes_read) {
+    if (command_.operation.writes && !command_.only_count) held_signals_.emplace();
     Flight& flight = flying_.emplace_back(Flight{std::move(idle_.front()), std::move(block), bytes_read});
     idle_.pop_front();
     std::string target = fmt::format("{}/{}", filter_path(command_.name), command_.operation.route);
@@ -100,6 +103,7 @@ class Flights {
     flying_.pop_front();
     Result<void> landed = land(flight);
     idle_.push_back(std::move(flight.caller));
+    if (landed && held_signals_) held_signals_->release();
     return landed;
   }
 
@@ -126,15 +130,36 @@ class Flights {
         if (settled[index] == Answer::unsettled) settled[index] = (*answers)[index];
       }
     }
-    return sink_.take(flight.block, settled, flight.bytes_read).and_then([&]() -> Result<void> {
-      return fail(reply.error());
-    });
+    const Result<void> printed = sink_.take(flight.block, settled, flight.bytes_read);
+    Error error = explained(reply.error(), flight.block, settled);
+    if (!printed)
+      error = make_error(printed.error().code, "{}. Also, {}", error.message, printed.error().message);
+    return fail(error);
+  }
+
+  [[nodiscard]] Error explained(const Error& error, const KeyBlock& block,
+                                std::span<const Answer> answers) const {
+    if (error.code == ErrorCode::precondition_failed)
+      return make_error(error.code, "the filter {:?} was dropped or replaced while this command ran",
+                        command_.name);
+    // Under these a key was refused, or its filter is gone.
+    if (!command_.streams || error.code == ErrorCode::filter_full ||
+        error.code == ErrorCode::filter_not_found)
+      return error;
+    std::string lines;
+    for (std::size_t index = 0; index < answers.size(); ++index) {
+      if (answers[index] == Answer::unsettled) lines.append(block.keys[index]) += '\n';
+    }
+    if (lines.empty()) return error;
+    return make_error(error.code, "{}. The lines that may have been added, and were not printed, are {}",
+                      error.message, rescue(lines));
   }
 
   const KeyCommand& command_;
   AnswerSink& sink_;
   std::deque<Caller> idle_;
   std::deque<Flight> flying_;
+  std::optional<HeldSignals> held_signals_;  // a write's answers can be had only once
 };
 
 // Never waits for input while an answer is due.
@@ -153,14 +178,27 @@ Result<void> stream_keys(KeySource& source, Flights& flights) {
   }
 }
 
-// Fails now, and not at the first line of a slow pipe, if the router or the filter is not there.
+Result<void> pin_described(Caller& caller, const Result<std::string>& description) {
+  return description.map([&](const std::string& body) { caller.pin(Json::parse(body).at("id")); });
+}
+
+// Pins the caller to the filter, so that no keys go to one that takes its name. Fails now, and not at the
+// first line of a slow pipe, if the router or the filter is not there.
 Result<void> prepare_filter(const KeyCommand& command, Caller& caller) {
-  if (!command.create && !command.keys.empty()) return {};
-  const Result<std::string> reply =
-      command.create ? caller.write("PUT", filter_path(command.name), settings_body(command.settings))
-                     : caller.get(filter_path(command.name) + "/check?key=");
-  if (reply || reply.error().code == ErrorCode::filter_exists) return {};
-  return fail(reply.error());
+  const std::string path = filter_path(command.name);
+  if (!command.create) return command.keys.empty() ? pin_described(caller, caller.get(path)) : Result<void>{};
+  const std::string settings = settings_body(command.settings);
+  const Result<std::string> created = caller.write("PUT", path, settings);
+  if (created || created.error().code != ErrorCode::filter_exists) return pin_described(caller, created);
+
+  // Its settings differ. An add takes it if it is no weaker than they ask.
+  if (Result<void> pinned = pin_described(caller, caller.get(path)); !pinned) return pinned;
+  const Result<std::string> taken =
+      caller.write("POST", path + "/add", fmt::format(R"({{"keys":[],"create":{}}})", settings));
+  if (taken) return {};
+  if (taken.error().code != ErrorCode::filter_exists) return fail(taken.error());
+  return fail(ErrorCode::filter_exists, "{}. To use it as it is, leave out --create and the settings",
+              taken.error().message);
 }
 
 Result<Outcome> ask_router(const KeyCommand& command, KeySource& source) {
@@ -170,6 +208,7 @@ Result<Outcome> ask_router(const KeyCommand& command, KeySource& source) {
   Result<void> ready = all_or_none ? source.look_ahead() : Result<void>{};
   if (ready) ready = prepare_filter(command, caller);
   if (!ready) return fail(ready.error());
+  if (command.follow) caller.pin("");
   AnswerSink sink{command, source};
   Flights flights{command, std::move(caller), sink};
   return sink.outcome(stream_keys(source, flights));

@@ -38,6 +38,31 @@ bool is_text(std::string_view bytes) {
   return bytes.find('\0') == std::string_view::npos && simdjson::validate_utf8(bytes);
 }
 
+constexpr std::string_view json_cause =
+    "is JSON, and not one key a line; pipe an array through jq -r '.[]', and an object through jq -r "
+    "'.keys[]'";
+
+// An array, or the body of a request.
+bool is_json_list(std::string_view line) {
+  simdjson::dom::parser parser;
+  const auto document = parser.parse(line.data(), line.size());
+  return document.is_array() || document["keys"].is_array();
+}
+
+// Whether JSON that is spread over several lines starts so.
+bool opens_json(std::string_view line) {
+  line = line.substr(0, line.find_last_not_of(" \t") + 1);
+  if (line.ends_with(',')) {
+    line.remove_suffix(1);
+  } else if (!line.ends_with('[') && !line.ends_with('{')) {
+    return false;
+  }
+  simdjson::dom::parser parser;
+  return std::ranges::any_of(std::array{"]", "}", "]}", "}]"}, [&](const char* closers) {
+    return parser.parse(std::string{line} + closers).error() == simdjson::SUCCESS;
+  });
+}
+
 }  // namespace
 
 std::uint64_t KeyBlock::line_of(std::string_view key) const {
@@ -60,12 +85,12 @@ KeyBlock KeyLines::read(std::string_view bytes) {
   if (line_ == 1) rest = without_byte_order_mark(rest);
 
   const bool all_text = is_text(rest);
+  const bool any_cr = rest.find('\r') != rest.npos;
   for (; !rest.empty(); ++line_) {
-    const std::size_t feed = rest.find('\n');
-    std::string_view key = rest.substr(0, feed);
+    std::string_view key = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(key.size() + 1, rest.size()));
     if (key.ends_with('\r')) key.remove_suffix(1);
-    const bool cr_alone = feed == key.npos && line_ == 1 && key.find('\r') != key.npos;
+    const bool cr_alone = any_cr && key.find('\r') != key.npos;
     if (key.size() > longest_key_ || cr_alone || key.starts_with(byte_order_mark) ||
         (!all_text && !is_text(key))) {
       fault_ = refusal_of(key);
@@ -73,7 +98,24 @@ KeyBlock KeyLines::read(std::string_view bytes) {
     }
     if (!key.empty()) block.keys.push_back(key);
   }
+  if (!has_given_keys_ && !block.keys.empty()) refuse_json(block, ended);
+  has_given_keys_ = has_given_keys_ || !block.keys.empty();
   return block;
+}
+
+void KeyLines::refuse_json(KeyBlock& block, bool ended) {
+  const std::string_view first = block.keys.front();
+  const bool lone_list =
+      lone_array_ == LoneArray::refused && block.keys.size() == 1 && !fault_ && is_json_list(first);
+  if (!lone_list && !opens_json(first)) return;
+  block.keys.clear();
+  if (lone_list && !ended) {
+    unfinished_.insert(unfinished_.begin(), '\n');
+    unfinished_.insert(unfinished_.begin(), first.begin(), first.end());
+    --line_;
+  } else {
+    fault_ = make_error(ErrorCode::invalid_request, "the list {}", json_cause);
+  }
 }
 
 Error KeyLines::refusal_of(std::string_view line) const {
@@ -93,6 +135,8 @@ Error KeyLines::refusal_of(std::string_view line) const {
     return because("is not UTF-8; convert the list, as with iconv -f WINDOWS-1252 -t UTF-8");
   }
   if (line.find('\r') != line.npos) return because("ends in CR alone; end the lines in LF or CRLF");
+  if (line.starts_with("[\"") || line.starts_with("{\"keys\""))
+    return because(fmt::format("is too long for a key. Perhaps the list {}", json_cause));
   return because(fmt::format("has over {} bytes, which is too long for a key", longest_key_));
 }
 

@@ -23,7 +23,12 @@ struct KeyBlock {
 // mark, and alters nothing else. The keys do not depend on where the bytes are cut.
 class KeyLines {
  public:
-  explicit KeyLines(std::size_t longest_key) : longest_key_(longest_key) {}
+  // A list whose only line is a JSON array was most likely meant as its elements. To refuse it, such a first
+  // line is held back until another follows.
+  enum class LoneArray : std::uint8_t { refused, key };
+
+  KeyLines(std::size_t longest_key, LoneArray lone_array)
+      : longest_key_(longest_key), lone_array_(lone_array) {}
 
   // The keys of the lines that `bytes` completes. No bytes mean that the list has ended.
   [[nodiscard]] KeyBlock read(std::string_view bytes);
@@ -34,7 +39,11 @@ class KeyLines {
  private:
   [[nodiscard]] Error refusal_of(std::string_view line) const;
 
+  void refuse_json(KeyBlock& block, bool ended);
+
   std::size_t longest_key_;
+  LoneArray lone_array_;
+  bool has_given_keys_ = false;
   std::vector<char> unfinished_;
   std::uint64_t line_ = 1;  // which `unfinished_` begins
   std::optional<Error> fault_;

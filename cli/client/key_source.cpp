@@ -11,8 +11,10 @@ namespace {
 // A pipe gives 64 KiB at most, and each block costs a sync.
 constexpr std::size_t full_block_bytes = 192 * limits::kib;
 
-KeyLines lines_for(api::KeyEncoding encoding) {
-  return KeyLines{limits::key_bytes * (encoding == api::KeyEncoding::none ? 1 : 2)};
+// The lines of `dedup` are records, of which there may happen to be one.
+KeyLines lines_for(const KeyCommand& command) {
+  return {limits::key_bytes * (command.encoding ? 2 : 1),
+          command.streams ? KeyLines::LoneArray::key : KeyLines::LoneArray::refused};
 }
 
 Result<void> decode_one(api::KeyEncoding encoding, std::string_view key) {
@@ -30,7 +32,7 @@ Result<void> decode_one(api::KeyEncoding encoding, std::string_view key) {
 KeySource::KeySource(const KeyCommand& command)
     : command_(command),
       encoding_(api::parse_key_encoding(command.encoding).value_or(api::KeyEncoding::none)),
-      lines_(lines_for(encoding_)) {}
+      lines_(lines_for(command)) {}
 
 Result<void> KeySource::open() {
   if (!command_.keys.empty()) return {};
@@ -43,7 +45,7 @@ Result<void> KeySource::look_ahead() {
     if (const Result<KeyBlock> block = next(); !block)
       return fail(block.error().code, "{}. Nothing was changed", block.error().message);
   }
-  lines_ = lines_for(encoding_);
+  lines_ = lines_for(command_);
   ended_ = false;
   return file_->step_back(std::exchange(bytes_read_, 0));
 }

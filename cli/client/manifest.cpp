@@ -10,7 +10,7 @@ namespace {
 
 using Line = nlohmann::ordered_json;
 
-constexpr std::uint64_t version = 1;
+constexpr std::uint64_t version = 2;
 constexpr std::size_t name_hint_bytes = 40;
 
 bool plain(unsigned char byte) {
@@ -28,8 +28,14 @@ std::string file_for(std::uint64_t number, std::string_view name) {
 std::string first_line() { return Line{{"bloomery_backup", version}}.dump() + '\n'; }
 
 std::string line_for(const Item& item) {
+  if (!item.missing.empty()) {
+    return Line{{"name", item.name}, {"missing", item.missing}}.dump(-1, ' ', false,
+                                                                     Line::error_handler_t::replace) +
+           '\n';
+  }
   Line line{{"name", item.name}, {"file", item.file}, {"bytes", item.bytes}};
   if (!item.expires_at.empty()) line["expires_at"] = item.expires_at;
+  if (!item.lost_keys_at.empty()) line["lost_keys_at"] = item.lost_keys_at;
   return line.dump() + '\n';
 }
 
@@ -51,20 +57,24 @@ Result<std::uint64_t> read(std::istream& in, const std::function<Result<void>(co
       const Line line = Line::parse(text);
       if (!std::exchange(begun, true)) {
         const std::uint64_t found = line.at("bloomery_backup");
-        if (found == version) continue;
+        if (found >= 1 && found <= version) continue;
         return fail(ErrorCode::invalid_request,
-                    "the backup has version {}, and this Bloomery reads version {}", found, version);
+                    "the backup has version {}, and this Bloomery reads up to version {}", found, version);
       }
       if (listed) return damaged();
       if (line.contains("filters")) {
         listed = line.at("filters").get<std::uint64_t>();
         continue;
       }
-      item = {line.at("name"), line.at("file"), line.at("bytes"), line.value("expires_at", "")};
+      item = {.name = line.at("name"), .missing = line.value("missing", "")};
+      if (item.missing.empty()) {
+        item = {item.name, line.at("file"), line.at("bytes"), line.value("expires_at", ""),
+                line.value("lost_keys_at", "")};
+        if (!std::ranges::all_of(item.file, plain) || !item.file.ends_with(".bloomery")) return damaged();
+      }
     } catch (const Line::exception&) {
       return damaged();
     }
-    if (!std::ranges::all_of(item.file, plain) || !item.file.ends_with(".bloomery")) return damaged();
     if (const Result<void> visited = visit(item); !visited) return fail(visited.error());
     ++items;
   }

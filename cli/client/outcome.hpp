@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 #include "cli/client/files.hpp"
 #include "cli/flags.hpp"
@@ -28,6 +29,15 @@ struct Outcome {
 
 [[nodiscard]] inline std::string json_line(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// Quoted, and only the first few of many.
+[[nodiscard]] inline std::string names_text(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 10;
+  std::string text;
+  for (std::size_t index = 0; index < names.size() && index < most; ++index)
+    text += fmt::format("{}{:?}", index == 0 ? "" : ", ", names[index]);
+  return names.size() > most ? fmt::format("{} and {} more", text, names.size() - most) : text;
 }
 
 [[nodiscard]] inline Error no_router(const ClientOptions& options) {

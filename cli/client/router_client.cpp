@@ -17,6 +17,8 @@ namespace beast = boost::beast;
 ErrorCode code_of(unsigned status, std::string_view code) {
   if (status == 401 || status == 403) return ErrorCode::unauthorized;
   if (status == 429 || status == 503) return ErrorCode::unavailable;
+  if (status == 412) return ErrorCode::precondition_failed;
+  if (code == "incompatible") return ErrorCode::incompatible;
   if (code == "filter_exists") return ErrorCode::filter_exists;
   if (code == "filter_full") return ErrorCode::filter_full;
   return code == "filter_not_found" ? ErrorCode::filter_not_found : ErrorCode::invalid_request;

@@ -13,11 +13,16 @@
 
 namespace bloomery {
 
+using RouterHeader = std::pair<std::string_view, std::string>;
+
+// With it, a request reaches the filter that has this id, or fails as `precondition_failed`.
+inline RouterHeader only_filter(const std::string& id) { return {"If-Match", '"' + id + '"'}; }
+
 struct RouterRequest {
   std::string_view method;
   std::string target;
   std::string_view body;
-  std::vector<std::pair<std::string_view, std::string>> headers;
+  std::vector<RouterHeader> headers;
 };
 
 // A blocking HTTP client that keeps its connection. A reply that is not 2xx is an Error with the router's

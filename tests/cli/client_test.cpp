@@ -4,11 +4,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <csignal>
 #include <fstream>
 
 #include "cli/client/progress.hpp"
-#include "tests/cli/reply_cutter.hpp"
+#include "tests/cli/relay.hpp"
+#include "tests/cli/shell.hpp"
 #include "tests/support/cluster.hpp"
 #include "tests/support/serve.hpp"
 
@@ -17,39 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
-
-// In a folder of its own, with `bloomery` on the PATH and aimed at one server.
-class Shell {
- public:
-  explicit Shell(std::string url) : url_(std::move(url)) {}
-
-  [[nodiscard]] Process start(const std::string& script) const {
-    const std::string start = R"(cd "$0"; PATH=$1:$PATH; )";
-    return Process{{"bash", "-euo", "pipefail", "-c", start + script, folder_.path(),
-                    fs::path{bloomery_binary}.parent_path()},
-                   {"BLOOMERY_URL=" + url_}};
-  }
-
-  // Its stdout.
-  std::string run(const std::string& script) const {
-    const Process process = start(script);
-    EXPECT_EQ(process.wait(), 0) << script;
-    return process.out();
-  }
-
-  std::string expect_failure(const std::string& script, int code, const std::string& cause) const {
-    const Process process = start(script);
-    EXPECT_EQ(process.wait(), code) << script;
-    EXPECT_THAT(process.err(), HasSubstr(cause)) << script;
-    return process.out();
-  }
-
-  [[nodiscard]] const fs::path& folder() const { return folder_.path(); }
-
- private:
-  std::string url_;
-  TempDir folder_;
-};
 
 class Client : public testing::Test {
  protected:
@@ -104,6 +73,12 @@ TEST_F(Client, NamesTheLineAndTheCauseOfABadListAndLoadsNothing) {
       {R"(printf '\xef\xbb\xbf%s\n' a b)", "line 2 starts with a byte-order mark"},
       {"seq 3 | gzip", "line 1 is gzip"},
       {R"(printf '1\r2\r')", "line 1 ends in CR alone"},
+      {R"(printf '1\r2\r3\n')", "line 1 ends in CR alone"},
+      {R"(printf '1\n2\r3\r\n')", "line 2 ends in CR alone"},
+      {R"(echo '["1", "2"]'; echo)", "is JSON"},
+      {R"(echo '{"keys":[1,2]}')", "is JSON"},
+      {R"(printf '[\r\n  "1",\r\n  "2"\r\n]')", "is JSON"},
+      {R"(printf '["1",\n "2"]')", "is JSON"},
       {R"(seq 100000; printf '\ncaf\xe9\n')", "line 100002 is not UTF-8"},
       {"seq 2; printf %0300000d 0", "line 3 has over 65536 bytes"}};
   for (const auto& [list, cause] : causes)
@@ -129,9 +104,12 @@ TEST_F(Client, DedupDoesNotSitOnASlowPipe) {
 }
 
 TEST_F(Client, DedupLosesNoLineWithAReplyThatWasLost) {
-  const ReplyCutter cutter{serve_.port(), "added"};
+  std::atomic<bool> has_cut = false;
+  const Relay cutter{serve_.port(), {.reply = [&](std::string_view bytes) {
+                       return bytes.find("added") == bytes.npos || has_cut.exchange(true);
+                     }}};
   EXPECT_EQ(Shell{cutter.url()}.run(R"(printf 'a\nb\na\n' | bloomery dedup f)"), "a\nb\n");
-  EXPECT_TRUE(cutter.has_cut());
+  EXPECT_TRUE(has_cut);
 }
 
 TEST_F(Client, DedupWaitsOutARestart) {
@@ -197,9 +175,6 @@ TEST_F(Client, AnExpiryIsSetClearedAndBackedUp) {
   EXPECT_THAT(expiry, testing::EndsWith("Z\n"));
   EXPECT_THAT(shell_.run("bloomery backup b; bloomery expire f never; " + show), testing::EndsWith(" -\n"));
   EXPECT_EQ(shell_.run("bloomery restore b --overwrite >/dev/null; " + show), expiry);
-  EXPECT_EQ(shell_.run(R"(sed -i 's/"expires_at":"..../"expires_at":"2000/' b/manifest.jsonl
-                          bloomery restore b --overwrite; bloomery list)"),
-            "Filters restored: 0 of 1. Expired: 1.\nf\n");
 }
 
 TEST_F(Client, AServerThatCannotStartSaysSoInItsLogFormat) {

@@ -120,8 +120,8 @@ TEST(Transfer, RestoreOverwritesOnlyWhenToldAndKnowsADamagedBackup) {
   const std::string list = read_file(manifest);
   write_file(manifest, list.substr(0, list.rfind('{')));
   EXPECT_THAT(run(serve, {"restore", folder.path(), "--overwrite"}).err, HasSubstr("incomplete"));
-  write_file(manifest, R"({"bloomery_backup":2})");
-  EXPECT_THAT(run(serve, {"restore", folder.path()}).err, HasSubstr("has version 2"));
+  write_file(manifest, R"({"bloomery_backup":3})");
+  EXPECT_THAT(run(serve, {"restore", folder.path()}).err, HasSubstr("has version 3"));
   fs::rename(manifest, manifest.string() + ".7.partial");
   EXPECT_THAT(run(serve, {"restore", folder.path()}).err, HasSubstr("holds an unfinished backup"));
   EXPECT_TRUE(holds(serve, "a", "new"));
@@ -130,7 +130,7 @@ TEST(Transfer, RestoreOverwritesOnlyWhenToldAndKnowsADamagedBackup) {
   fs::resize_file(folder.path() / "000002-b.bloomery", 100);
   const Ran forced = run(serve, {"restore", folder.path(), "--overwrite"});
   EXPECT_EQ(forced.code, 1);
-  EXPECT_THAT(forced.out, HasSubstr("Filters restored: 1 of 2. Failed: 1."));
+  EXPECT_THAT(forced.out, HasSubstr("Filters restored: 1 of 2.\nFailed: \"b\"."));
   EXPECT_TRUE(holds(serve, "a", "old") && !holds(serve, "a", "new") && holds(serve, "b", "old"));
 }
 

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <atomic>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -14,12 +14,16 @@
 
 namespace bloomery::test {
 
-// Stands before a server for one connection at a time, and hangs up in place of the first reply that holds
-// `text`. The server has then done the work, and the client cannot know.
-class ReplyCutter {
+// Stands before a server for one connection at a time.
+class Relay {
  public:
-  ReplyCutter(std::uint16_t server_port, std::string text)
-      : server_port_(server_port), text_(std::move(text)) {
+  // Each sees the bytes before they are passed on. If it says false, the relay hangs up instead.
+  struct Hooks {
+    std::function<bool(std::string_view)> request = [](std::string_view) { return true; };
+    std::function<bool(std::string_view)> reply = [](std::string_view) { return true; };
+  };
+
+  Relay(std::uint16_t server_port, Hooks hooks) : server_port_(server_port), hooks_(std::move(hooks)) {
     const int on = 1;
     const sockaddr_in address{AF_INET, htons(port_.number()), {htonl(INADDR_LOOPBACK)}, {}};
     setsockopt(listener_.descriptor(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
@@ -36,7 +40,6 @@ class ReplyCutter {
   }
 
   [[nodiscard]] std::string url() const { return "http://" + port_.address(); }
-  [[nodiscard]] bool has_cut() const { return has_cut_; }
 
  private:
   static bool is_readable(const Socket& socket) {
@@ -50,20 +53,21 @@ class ReplyCutter {
     while (!stop.stop_requested()) {
       if (is_readable(client)) {
         const ssize_t size = recv(client.descriptor(), request.data(), request.size(), 0);
-        if (size <= 0 || !server.send({request.data(), static_cast<std::size_t>(size)})) return;
+        if (size <= 0) return;
+        const std::string_view bytes{request.data(), static_cast<std::size_t>(size)};
+        if (!hooks_.request(bytes) || !server.send(bytes)) return;
       }
       if (!server.is_readable()) continue;
       const std::string reply = server.receive().value_or("");
-      if (reply.empty() || (reply.find(text_) != reply.npos && !has_cut_.exchange(true))) return;
+      if (reply.empty() || !hooks_.reply(reply)) return;
       send(client.descriptor(), reply.data(), reply.size(), MSG_NOSIGNAL);
     }
   }
 
   std::uint16_t server_port_;
-  std::string text_;
+  Hooks hooks_;
   FreePort port_;
   Socket listener_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), false};
-  std::atomic<bool> has_cut_ = false;
   std::jthread thread_;
 };
 
