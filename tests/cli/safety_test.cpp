@@ -58,7 +58,7 @@ TEST_F(ClientSafety, ADashAfterTwoDashesIsAKeyAndLinesOfJsonAreKeys) {
 }
 
 TEST_F(ClientSafety, DedupWithNoSettingsDropsNoLine) {
-  EXPECT_EQ(shell_.run("seq 50000 | bloomery dedup f --create --seed 1 | wc -l"), "50000\n");
+  EXPECT_EQ(shell_.run("seq 200000 | bloomery dedup f --create --seed 1 | wc -l"), "200000\n");
 }
 
 TEST_F(ClientSafety, CreateTakesAStrongerFilterAndRefusesAWeakerOne) {
@@ -66,7 +66,7 @@ TEST_F(ClientSafety, CreateTakesAStrongerFilterAndRefusesAWeakerOne) {
       "bloomery create loose; bloomery create brief --ttl 1h; bloomery create tight --error-rate 1e-6");
   EXPECT_EQ(shell_.expect_failure("echo a | bloomery dedup loose --create", 3, "error_rate"), "");
   shell_.expect_failure("bloomery add loose a --create --type counting", 3, "type");
-  shell_.expect_failure("bloomery add brief a --create", 3, "expire");
+  shell_.expect_failure("bloomery add brief a --create", 3, "expiry");
   EXPECT_EQ(shell_.run("bloomery check loose a; bloomery add tight a --create"), "absent\ta\nadded\ta\n");
 }
 

@@ -53,23 +53,27 @@ story("a double click adds once, however fast the server is", {}, async (page) =
   assert.equal((await describe("twice")).count, 1);
 });
 
-story("a dialog stays until the change that it sent has ended", {}, async (page) => {
-  await api("PUT", "/v1/filters/next", {});
-  await open(page, "busy");
-  const held = new Promise((resolve) => page.route(/\/replace/, resolve));
-  await press(page, "Replace…");
-  await type(page, "Other filter", "next");
-  await press(page, "Replace");
-  const request = await held;
-  assert.ok(await page.getByRole("button", { name: "Cancel" }).isDisabled());
-  await page.keyboard.press("Escape");
-  await page.keyboard.press("Escape");
-  await page.goBack();
-  await page.locator("h1", { hasText: "Filters" }).waitFor();
-  await sees(dialog(page), "can no longer be cancelled");
-  await request.continue();
-  await page.locator("dialog").waitFor({ state: "detached" });
-});
+story(
+  "a dialog stays until the change that it sent has ended",
+  { refusals: /status of 404/ },
+  async (page) => {
+    await api("PUT", "/v1/filters/next", {});
+    await open(page, "busy");
+    const held = new Promise((resolve) => page.route(/\/replace/, resolve));
+    await press(page, "Replace…");
+    await type(page, "Other filter", "next");
+    await press(page, "Replace");
+    const request = await held;
+    assert.ok(await page.getByRole("button", { name: "Cancel" }).isDisabled());
+    await page.keyboard.press("Escape");
+    await page.keyboard.press("Escape");
+    await page.goBack();
+    await page.locator("h1", { hasText: "Filters" }).waitFor();
+    await sees(dialog(page), "can no longer be cancelled");
+    await request.continue();
+    await page.locator("dialog").waitFor({ state: "detached" });
+  },
+);
 
 story("the Expiry dialog shows the expiry, and neither Enter nor 6M changes it", {}, async (page) => {
   await open(page, "brief");
