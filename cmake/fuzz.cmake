@@ -1,3 +1,5 @@
+add_custom_target(fuzz_targets)
+
 # bloomery_fuzz(NAME LIBRARIES ...) makes the program NAME_fuzz of tests/fuzz/NAME_fuzz.cpp. With BLOOMERY_FUZZ
 # it is a libFuzzer binary; otherwise it is a test that replays the corpus and seeded mutations of it.
 function(bloomery_fuzz name)
@@ -7,6 +9,7 @@ function(bloomery_fuzz name)
   target_include_directories(${name}_fuzz PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name}_fuzz PRIVATE ${ARG_LIBRARIES})
   set_target_properties(${name}_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+  add_dependencies(fuzz_targets ${name}_fuzz)
   if(BLOOMERY_FUZZ)
     target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
   else()

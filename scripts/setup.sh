@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export CCACHE_BASEDIR=$root # so that clones share what ccache holds
 
 # A need is a Debian package. After a colon stands the command or file that meets it on any system; CMake
 # looks for the rest.
@@ -12,11 +13,12 @@ declare -A needs=(
              libjemalloc-dev libmurmurhash-dev libprotozero-dev libssl-dev nlohmann-json3-dev"
   [test]="libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev mold curl:curl etcd-server:etcd
           wamerican-insane:/usr/share/dict/american-english-insane prometheus:promtool chromium:chromium
-          fonts-dejavu-core libguava-java default-jdk-headless:javac nodejs:node npm:npm util-linux:flock
+          fonts-dejavu-core libguava-java default-jdk-headless:javac nodejs:node npm:npm util-linux:flock xz-utils:xz
           redis-tools:redis-cli python3-redis:/usr/lib/python3/dist-packages/redis"
   [lint]="clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 flake8:flake8 git:git shellcheck:shellcheck"
   [package]="dpkg-dev:dpkg-shlibdeps file:file"
   [fuzz]="clang-19:clang++-19 libclang-rt-19-dev"
+  [upgrade]="git:git"
   [compare]="etcd-server:etcd jq:jq util-linux:taskset"
   [failover]="curl:curl etcd-server:etcd iproute2:ip jq:jq util-linux:unshare"
 )
