@@ -113,8 +113,19 @@ void Workload::wait_for_progress() const {
   }
 }
 
+void Workload::move_clients(const Daemon& one_router, const Daemon& other_router) {
+  std::pair routers{&one_router, &other_router};
+  for (Client& client : clients_) {
+    const std::scoped_lock lock{client.round};
+    client.adder.move_to(routers.first->port());
+    client.checker.move_to(routers.second->port());
+    std::swap(routers.first, routers.second);
+  }
+}
+
 void Workload::run(const std::stop_token& stop, Client& client) {
   for (std::size_t first = 0; !stop.stop_requested() && !client.failed; first += batch_keys) {
+    std::unique_lock round{client.round};
     const Instant started = boot_clock().now();
     client.failed = !all_are(true, client.adder, add_path, client.prefix, first, batch_keys) ||
                     !all_are(true, client.checker, check_path, client.prefix, first, batch_keys) ||
@@ -122,6 +133,7 @@ void Workload::run(const std::stop_token& stop, Client& client) {
                     !all_are(false, client.checker, check_path, "never-" + client.prefix, first, batch_keys);
     client.acknowledged += batch_keys;
     client.longest_pause = std::max(client.longest_pause, boot_clock().now() - started);
+    round.unlock();
     std::this_thread::sleep_for(think_time);
   }
 }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -56,6 +57,9 @@ class Workload {
   // Until each client has been answered by every shard for requests sent after this call.
   void wait_for_progress() const;
 
+  // As a load balancer would, once their present requests are answered.
+  void move_clients(const Daemon& one_router, const Daemon& other_router);
+
  private:
   struct Client {
     std::string prefix;
@@ -64,6 +68,7 @@ class Workload {
     std::atomic<std::size_t> acknowledged = 0;  // keys, numbered from 0
     std::atomic<bool> failed = false;
     Duration longest_pause{};
+    std::mutex round;
     std::jthread thread;
   };
 

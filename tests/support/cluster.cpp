@@ -63,12 +63,14 @@ ClusterNode& Cluster::add_node(Args args) {
   const Args layout{"--replicas", std::to_string(shape_.replicas), "--shards", std::to_string(shape_.shards)};
   ClusterNode& node = nodes_.emplace_back("n" + std::to_string(nodes_.size()), etcd_.url(),
                                           joined(joined(std::move(args), layout), shape_.node_args));
+  node.program = shape_.program;
   node.start();
   return node;
 }
 
 ClusterRouter& Cluster::add_router(Args args) {
   ClusterRouter& router = routers_.emplace_back(etcd_.url(), joined(std::move(args), shape_.router_args));
+  router.program = shape_.program;
   router.start();
   return router;
 }

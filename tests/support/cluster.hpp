@@ -45,7 +45,8 @@ struct ClusterShape {
   Args node_args;
   Args router_args;
   Args etcd_args;
-  std::string token;  // what the routers ask for, if `router_args` gives them one
+  std::string token;    // what the routers ask for, if `router_args` gives them one
+  std::string program;  // of the nodes and routers, if not the one under test
 };
 
 // An etcd, nodes named n0, n1…, and routers. It is healthy once it is constructed, unless it has no router

@@ -16,6 +16,7 @@ namespace bloomery::test {
 void Daemon::start() {
   INVARIANT(runs_.empty() || !process().running());
   Args args = command();
+  if (!program.empty()) args.front() = program;
   args.insert(args.end(), extra_args.begin(), extra_args.end());
   runs_.emplace_back(std::move(args), environment);
   up_ = true;

@@ -45,7 +45,8 @@ class Daemon {
 
   // Added to the command line at each start.
   Args extra_args;
-  Args environment;  // NAME=VALUE
+  std::string program;  // if set, it is run in place of the usual one
+  Args environment;     // NAME=VALUE
 
  protected:
   Daemon(std::string ready_path, Args args)

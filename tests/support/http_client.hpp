@@ -29,6 +29,12 @@ class HttpClient {
   // Sent with every request from now on.
   void use_token(std::string token) { token_ = std::move(token); }
 
+  // Later requests go to that port.
+  void move_to(std::uint16_t port) {
+    port_ = port;
+    connection_.reset();
+  }
+
   // `target` goes out as it is given.
   HttpReply request(std::string_view method, std::string_view target, std::string_view body = {},
                     const Headers& headers = {});
