@@ -14,8 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A list is not one moment's picture, so it can miss a filter that is renamed meanwhile. It takes this many
-// to trust that there is no other filter, or that one is gone.
+// The shards are not listed at one moment, so a list can miss a filter that is renamed in between. It takes
+// this many to trust that there is no other filter, or that one is gone.
 constexpr int lists_to_be_sure = 2;
 constexpr int most_backup_passes = 8;
 constexpr int export_attempts = 3;
@@ -34,11 +34,6 @@ Result<void> prepare_folder(const fs::path& folder) {
   std::error_code not_ours;
   fs::permissions(folder, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, not_ours);
   return {};
-}
-
-std::string time_in(const Json& filter, const char* field) {
-  const auto time = filter.find(field);
-  return time != filter.end() && time->is_string() ? time->get<std::string>() : "";
 }
 
 // Passes over the list of filters until each has been saved, has failed, or is surely gone. A filter keeps
@@ -112,11 +107,8 @@ class Backup {
     if (wanted && !is_there()) {
       if (Result<void> saved = save(name, id); !saved) return saved;
     }
-    if (is_there()) {
-      manifest::Item& item = entries_.at(name).item;
-      item.expires_at = time_in(filter, "expires_at");
-      item.lost_keys_at = time_in(filter, "lost_keys_at");
-    }
+    const Json& expiry = filter.at("expires_at");
+    if (is_there()) entries_.at(name).item.expires_at = expiry.is_null() ? "" : expiry.get<std::string>();
     return {};
   }
 
@@ -135,7 +127,7 @@ class Backup {
       }
       const auto& [code, message] = bytes.error();
       if (code == ErrorCode::precondition_failed || code == ErrorCode::filter_not_found) {
-        moved_[id] = {name, pass_};
+        if (!names_.contains(id)) moved_[id] = {name, pass_};
         vacated_.insert(name);
         return {};
       }

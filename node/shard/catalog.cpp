@@ -18,6 +18,13 @@ std::optional<Descriptor> visible_filter(Listing listing) {
   return std::move(intent->outgoing);
 }
 
+// A switch cannot fail, and erases the source's name before it ends. So a list shows the incoming filter
+// from its start, and never lacks it.
+std::optional<Descriptor> listed_filter(Listing listing) {
+  if (listing.intent && listing.intent->step == Step::switching) return std::move(listing.descriptor);
+  return visible_filter(std::move(listing));
+}
+
 // The time that was left when the descriptor set out is counted from its arrival, which errs on the late
 // side.
 Descriptor arrived(Descriptor filter, ShardTime now) {
@@ -55,7 +62,7 @@ std::vector<Descriptor> Catalog::list(const request::List& page) const {
   auto next = page.after < page.prefix ? rows.lower_bound(page.prefix) : rows.upper_bound(page.after);
   for (; next != rows.end() && next->name().starts_with(page.prefix) && descriptors.size() < page.limit;
        ++next) {
-    if (auto filter = visible_filter(next->listing())) descriptors.push_back(*std::move(filter));
+    if (auto filter = listed_filter(next->listing())) descriptors.push_back(*std::move(filter));
   }
   return descriptors;
 }
