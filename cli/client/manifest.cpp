@@ -35,7 +35,6 @@ std::string line_for(const Item& item) {
   }
   Line line{{"name", item.name}, {"file", item.file}, {"bytes", item.bytes}};
   if (!item.expires_at.empty()) line["expires_at"] = item.expires_at;
-  if (!item.lost_keys_at.empty()) line["lost_keys_at"] = item.lost_keys_at;
   return line.dump() + '\n';
 }
 
@@ -68,8 +67,7 @@ Result<std::uint64_t> read(std::istream& in, const std::function<Result<void>(co
       }
       item = {.name = line.at("name"), .missing = line.value("missing", "")};
       if (item.missing.empty()) {
-        item = {item.name, line.at("file"), line.at("bytes"), line.value("expires_at", ""),
-                line.value("lost_keys_at", "")};
+        item = {item.name, line.at("file"), line.at("bytes"), line.value("expires_at", "")};
         if (!std::ranges::all_of(item.file, plain) || !item.file.ends_with(".bloomery")) return damaged();
       }
     } catch (const Line::exception&) {

@@ -17,8 +17,7 @@ struct Item {
   std::string name;
   std::string file;  // in the backup's folder
   std::uint64_t bytes = 0;
-  std::string expires_at;    // as the API writes it; empty for never
-  std::string lost_keys_at;  // likewise
+  std::string expires_at;  // as the API writes it; empty for never
 
   // Why the backup lacks this filter, which then has no file. With no name, it may lack any.
   std::string missing;

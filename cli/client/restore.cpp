@@ -147,7 +147,8 @@ class Restore {
       aged_[item.name] = filter.at("aged_seconds");
       text += fmt::format("; aged by {}, the time since the backup", age);
     }
-    if (!item.lost_keys_at.empty()) text += "; it may have lost keys at " + item.lost_keys_at;
+    if (const Json lost_at = filter.value("lost_keys_at", Json{}); lost_at.is_string())
+      text += "; it may have lost keys at " + lost_at.get<std::string>();
     return text;
   }
 
