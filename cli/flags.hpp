@@ -17,8 +17,8 @@ struct Exit {
   [[nodiscard]] int report() const;
 };
 
-using Command = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, FilterCommand, KeyCommand,
-                             TransferCommand, ClusterCommand>;
+using Command = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand,
+                             KeyCommand, TransferCommand, ClusterCommand>;
 
 // A flag that is left out comes from its environment variable, or else from its default. Wrong flags give
 // code 2 and one line.

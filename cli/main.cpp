@@ -7,6 +7,7 @@
 #include "cli/client/transfer_command.hpp"
 #include "cli/flags.hpp"
 #include "cli/logging.hpp"
+#include "cli/run_repair.hpp"
 #include "cli/servers.hpp"
 #include "common/base/overloaded.hpp"
 
@@ -19,6 +20,7 @@ int run_command(const Command& command) {
                                [](const KeyCommand& keys) { return run_key_command(keys); },
                                [](const ClusterCommand& cluster) { return run_cluster_command(cluster); },
                                [](const TransferCommand& transfer) { return run_transfer_command(transfer); },
+                               [](const RepairOptions& repair) { return run_repair(repair); },
                                [](const auto& server) {
                                  const Result<void> outcome = run(server);
                                  if (!outcome) exit_at_once(outcome.error().message);

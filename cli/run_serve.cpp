@@ -16,7 +16,6 @@
 namespace bloomery {
 
 Result<void> run(const ServeOptions& options) {
-  constexpr std::uint32_t shards = 64;
   Runtime runtime{options};
   Result<Acceptor> acceptor = Acceptor::listen(options.listen);
   if (!acceptor) return fail(acceptor.error());
@@ -26,15 +25,16 @@ Result<void> run(const ServeOptions& options) {
   if (!opened) return fail(opened.error());
   node::DataDirectory& directory = **opened;
   if (directory.identity().cluster == 0) {
-    if (Result<void> set = directory.set_cluster(random_id(), shards); !set) return set;
+    if (Result<void> set = directory.set_cluster(random_id(), node::serve_shards); !set) return set;
   }
 
   const node::Identity& identity = directory.identity();
   const std::string address = to_string(acceptor->address());
   EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
   const MemoryPlan memory{options.max_memory_bytes};
+  const auto on_fatal = [&directory](const std::string& cause) { exit_at_once(cause + directory.advice()); };
   const auto started =
-      node::NodeServer::start({runtime.loops(), store, directory, memory.filter_bytes, exit_at_once});
+      node::NodeServer::start({runtime.loops(), store, directory, memory.filter_bytes, on_fatal});
   if (!started) return fail(started.error());
   node::NodeServer& node = **started;
   RouterServer::Options front = front_options(options.security, options.request_timeout);

@@ -195,8 +195,21 @@ CommandSpec router_command() {
           .finish = [options, security] { return secured_front(*options, *security); }};
 }
 
+CommandSpec repair_command() {
+  const auto options = std::make_shared<RepairOptions>();
+  return {.name = "repair",
+          .help = "List what a stopped serve has lost to damage, and save the rest",
+          .flags = {{"data", "DIR", "Its data directory", "./bloomery-data", Kind::optional,
+                     into(options->data, parse_folder)},
+                    {"accept-loss", "", "Give up the damaged parts; without this, nothing is changed", "",
+                     Kind::toggle, into(options->accept_loss, parse_switch)}},
+          .finish = [options]() -> Result<Command> { return *options; }};
+}
+
 }  // namespace
 
-std::vector<CommandSpec> server_commands() { return {serve_command(), node_command(), router_command()}; }
+std::vector<CommandSpec> server_commands() {
+  return {serve_command(), node_command(), router_command(), repair_command()};
+}
 
 }  // namespace bloomery

@@ -42,6 +42,11 @@ struct ServeOptions : ProcessOptions {
   Duration request_timeout{};
 };
 
+struct RepairOptions {
+  std::filesystem::path data;
+  bool accept_loss = false;
+};
+
 struct NodeOptions : ProcessOptions {
   std::vector<std::string> etcd;  // as typed, so one may hold several URLs; the config store reads them
   std::string cluster;

@@ -13,6 +13,9 @@ constexpr std::size_t slices_per_turn = 4;
 // A byte of checkpoint costs about as much as one of log. More log makes adds cheaper, and a start slower.
 constexpr std::uint64_t log_per_page_byte = 2;
 
+constexpr Duration longest_between_rounds = 1h;
+constexpr Duration least_before_forgetting = 30s;
+
 }  // namespace
 
 // A round rewrites every changed page of the shard, however little was dropped.
@@ -24,6 +27,14 @@ bool Checkpoints::worth_reclaiming(const Core& core) {
          dropped_bytes_ >= Checkpointer::pending_bytes(state);
 }
 
+// Only a round takes a dropped filter's name and hashes out of the log and the checkpoint.
+bool Checkpoints::time_to_forget(const Core& core) {
+  if (!began_at_) began_at_ = core.site.awake;
+  if (core.applied() <= latest_.position.index) return false;
+  const bool replies_are_gone = may_name_dropped_ && core.state().catalog().replies().bytes() == 0;
+  return core.site.since(*began_at_) >= (replies_are_gone ? least_before_forgetting : longest_between_rounds);
+}
+
 void Checkpoints::on_dropped(std::uint64_t bytes) {
   dropped_bytes_ += bytes;
   worthwhile_bytes_ = 0;
@@ -31,7 +42,7 @@ void Checkpoints::on_dropped(std::uint64_t bytes) {
 
 bool Checkpoints::due(const Core& core) {
   const ShardState& state = core.state();
-  if (hurried_ || worth_reclaiming(core)) return true;
+  if (hurried_ || worth_reclaiming(core) || time_to_forget(core)) return true;
   const std::uint64_t logged = core.log.offset_at(core.applied()) - latest_.offset;
   if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
     return false;
@@ -54,6 +65,9 @@ void Checkpoints::advance(Core& core) {
     dropped_bytes_ = 0;
     replayed_drop_ = false;
     hurried_ = false;
+    began_at_ = site.awake;
+    may_name_dropped_ =
+        (may_name_dropped_ || !state.changes().removed.empty()) && state.catalog().replies().bytes() > 0;
     checkpointer.start(state);
   }
   for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {

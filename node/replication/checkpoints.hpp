@@ -41,11 +41,14 @@ class Checkpoints {
 
   [[nodiscard]] bool due(const Core& core);
   [[nodiscard]] bool worth_reclaiming(const Core& core);
+  [[nodiscard]] bool time_to_forget(const Core& core);
 
   Mark latest_;  // where the last round began
   Instant weighed_at_;
   std::uint64_t dropped_bytes_ = 0;  // since the last round began
   bool replayed_drop_;               // whose size is not known
+  bool may_name_dropped_ = false;    // a reply that the last round stored
+  std::optional<Instant> began_at_;
   bool hurried_ = false;
   std::optional<Instant> stalled_at_;
   std::uint64_t worthwhile_bytes_ = 0;

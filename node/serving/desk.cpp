@@ -26,6 +26,29 @@ std::uint64_t bytes_of(const Call& call) {
   return limits::kib + (keys != nullptr ? keys->hashes.size() * sizeof(filter::KeyHash) : 0);
 }
 
+// The filter whose bits a request reads or changes.
+std::optional<FilterId> filter_used_by(const Request& request) {
+  if (const KeyBatch* keys = keys_of(request)) return keys->filter.id;
+  if (const auto* read = std::get_if<request::ReadPiece>(&request)) return read->filter.id;
+  if (const auto* load = std::get_if<request::LoadPiece>(&request)) return load->filter.id;
+  if (const auto* gauge = std::get_if<request::GaugePiece>(&request)) return gauge->load.filter.id;
+  if (const auto* unite = std::get_if<request::UnitePiece>(&request)) return unite->load.filter.id;
+  return std::nullopt;
+}
+
+std::optional<Error> damage_met_by(const Request& request, const LoadedShard& shard) {
+  if (shard.damaged.empty()) return std::nullopt;
+  const auto found = shard.damaged.find(filter_used_by(request).value_or(0));
+  if (found == shard.damaged.end()) return std::nullopt;
+  // A router that has not heard of its drop must look the name up again (R4).
+  const auto held = shard.state.contents().partitions.lower_bound({found->first, 0});
+  if (held == shard.state.contents().partitions.end() || held->first.filter != found->first)
+    return std::nullopt;
+  return make_error(ErrorCode::unavailable,
+                    "{}; drop or replace this filter, or stop the server and run `bloomery repair`",
+                    found->second);
+}
+
 }  // namespace
 
 Desk::Desk(Core& core, const Leader& leader, ShardClient& client)
@@ -105,6 +128,8 @@ void Desk::serve(Visit& visit) {
     core_.fetcher.want(core_.site, lacking);
     return park(parked_cold_, std::move(visit));
   }
+  if (std::optional<Error> damage = damage_met_by(*visit.call.request, core_.data()))
+    return finish(visit, *std::move(damage));
   std::optional<Response> response =
       std::visit([&](const auto& request) { return this->handle(request, visit); }, *visit.call.request);
   if (response) finish(visit, *std::move(response));

@@ -36,6 +36,7 @@ struct LargeFilter {
 // For the first of a job's subjects, in their order.
 struct Fetch {
   std::vector<std::variant<StoredName, StoredFilter, LargeFilter>> found;
+  std::map<FilterId, std::string> damaged;  // those of them that lack a page, and why
 };
 
 // A partition for which `doomed` holds comes as a stand-in, which takes no room.

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/base/error.hpp"
 #include "node/storage/disk_space.hpp"
@@ -28,7 +29,12 @@ class DataDirectory {
 
   // Initialises a directory that is missing or empty. A database that is too damaged to open is an error for
   // `serve`. A node sets it aside, and finds every shard incomplete from then on, until each is refilled.
+  // One that is missing is an error for both. From now on the process makes files that only its user can
+  // read.
   [[nodiscard]] static Result<std::unique_ptr<DataDirectory>> open(Options options);
+
+  // Moves what a repair has built into place. Gives the names under which it kept what was there.
+  static std::vector<std::string> finish_repair(const Folder& folder);
 
   [[nodiscard]] const Identity& identity() const { return identity_; }
 
@@ -44,6 +50,9 @@ class DataDirectory {
   // What open() set aside and why, for the operator. Empty if nothing.
   [[nodiscard]] const std::string& damage() const { return damage_; }
 
+  // Ends a message about damage with the way out, if the operator has to take it.
+  [[nodiscard]] std::string advice() const;
+
   [[nodiscard]] Storage& storage() { return *storage_; }
 
   // Any thread may call it.
@@ -54,12 +63,14 @@ class DataDirectory {
 
   Result<void> start();
   Result<void> check_unused() const;
+  Result<void> check_complete() const;
   Result<void> read_identity();
   [[nodiscard]] std::optional<std::uint64_t> changes_at_clean_stop() const;  // of the log
   Result<void> open_databases(bool create);
   Result<void> open_database(const std::string& name, bool create);
-  Stored<void> open_log(RocksOptions options);
-  Stored<void> open_pages(const RocksOptions& options);
+  Stored<void> open_log(RocksOptions options, bool disk_is_full);
+  Stored<void> open_pages(RocksOptions options, bool disk_is_full);
+  std::string begin_setting_aside(const std::string& name, const std::string& cause);
   Result<void> mark_all_incomplete();
   [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
 

@@ -35,6 +35,7 @@ std::uint64_t weight_of(const DiskJob& job) {
 Disk::Disk(Storage& storage, Hooks hooks, Threads& threads)
     : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()) {
   measure();
+  scrubbed_at_ = clock_->now();
   filing_.thread = threads.start("filing", [this] { return step(filing_, &Disk::step_filing); });
   pages_.thread = threads.start("pages", [this] { return step(pages_, &Disk::step_pages); });
   log_.thread = threads.start("log", [this] { return step(log_, &Disk::step_log); });
@@ -156,6 +157,11 @@ Disk::Rest Disk::step_pages() {
 Disk::Rest Disk::step_filing() {
   if (stopping_) return std::nullopt;
   if (const Stored<void> filed = storage_->file_log(); !filed) return on_failure(filing_, filed.error());
+  if (const Instant now = clock_->now(); now >= scrubbed_at_ + Storage::scrub_period) {
+    if (const Stored<void> scrubbed = storage_->scrub_log(); !scrubbed)
+      return on_failure(filing_, scrubbed.error());
+    scrubbed_at_ = now;
+  }
   filing_.out_of_space = false;
   return storage_->filing_due() ? 0s : poll_period;
 }

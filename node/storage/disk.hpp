@@ -100,6 +100,7 @@ class Disk {
 
   Worker log_;
   Worker pages_;
+  Instant scrubbed_at_;
   Worker filing_;  // takes no jobs
 };
 

@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 namespace bloomery::node {
 namespace {
@@ -44,6 +47,22 @@ int open_directory(const fs::path& path) {
   return descriptor;
 }
 
+// What a volume brings with it.
+bool is_foreign(const fs::directory_entry& entry) {
+  const std::string name = entry.path().filename();
+  return name == "lost+found" || name.starts_with('.');
+}
+
+// Two levels, which is all that a data directory has.
+std::vector<fs::path> own_files(const fs::path& folder, int levels = 2) {
+  std::vector<fs::path> paths{folder};
+  if (levels == 0 || !fs::is_directory(folder)) return paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
+    if (!is_foreign(entry)) std::ranges::move(own_files(entry, levels - 1), std::back_inserter(paths));
+  }
+  return paths;
+}
+
 }  // namespace
 
 Folder::Folder(fs::path path) : path_(std::move(path)), descriptor_(open_directory(path_)) {}
@@ -57,6 +76,35 @@ bool Folder::try_lock() const {
 }
 
 bool Folder::has(const std::string& name) const { return fs::exists(path_ / name); }
+
+bool Folder::is_mount_point(const std::string& name) const {
+  struct stat outer{};
+  struct stat inner{};
+  return fstat(descriptor_, &outer) == 0 && lstat((path_ / name).c_str(), &inner) == 0 &&
+         inner.st_dev != outer.st_dev;
+}
+
+bool Folder::is_vacant(const std::string& name) const {
+  return !has(name) || own_files(path_ / name, 1).size() == 1;
+}
+
+std::string Folder::name_aside(const std::string& name) const {
+  std::string aside = name + ".damaged";
+  for (int number = 2; fs::exists(fs::symlink_status(path_ / aside)); ++number)
+    aside = name + ".damaged." + std::to_string(number);
+  return aside;
+}
+
+void Folder::require_readable() const {
+  for (const fs::path& path : own_files(path_)) require(access(path.c_str(), R_OK) == 0 || errno == ENOENT);
+}
+
+void Folder::make_private() const {
+  for (const fs::path& path : own_files(path_)) {
+    std::error_code not_ours;
+    fs::permissions(path, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove, not_ours);
+  }
+}
 
 std::string Folder::read(const std::string& name, std::size_t max_bytes) const {
   const auto file = open_file(path_ / name, "re");

@@ -20,6 +20,19 @@ class Folder {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] bool has(const std::string& name) const;
+  [[nodiscard]] bool is_mount_point(const std::string& name) const;
+
+  // Whether this folder is missing or empty, as it is until its volume is mounted.
+  [[nodiscard]] bool is_vacant(const std::string& name) const;
+
+  // `name`.damaged, or that and the first number that gives a new name.
+  [[nodiscard]] std::string name_aside(const std::string& name) const;
+
+  void require_readable() const;
+
+  // Takes every right from the group and from others, as far as this user may.
+  void make_private() const;
+
   [[nodiscard]] std::string read(const std::string& name, std::size_t max_bytes) const;
 
   // Not atomic: for that, write another name and rename it.

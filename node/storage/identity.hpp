@@ -16,6 +16,9 @@ constexpr std::uint32_t data_format_version = 2;
 // The command that a data directory belongs to.
 enum class Mode : std::uint8_t { serve, node };
 
+// Those of a directory of `serve`.
+constexpr std::uint32_t serve_shards = 64;
+
 // Stored format: add at the end.
 struct Identity {
   Mode mode = Mode::serve;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/random.hpp"
+#include "node/storage/directory_layout.hpp"
 #include "node/storage/rocks_status.hpp"
 
 namespace bloomery::node {
@@ -58,13 +59,17 @@ Stored<std::unique_ptr<Journal>> open_journal(Database& log, const std::filesyst
   const std::size_t file_bytes = options.memtable_bytes / 2;
   Journal::Files files;
   for (std::size_t number = 0; number < files.size(); ++number) {
-    const std::filesystem::path name = path / fmt::format("journal-{}", number);
+    // The note lies outside the log's folder, so that it tells when that has gone back as a whole.
+    const bool is_note = number == layout::journals.size();
+    const std::filesystem::path name =
+        is_note ? path.parent_path() / layout::synced : path / layout::journals.at(number);
+    const bool make = options.create || (is_note && env.FileExists(name).IsNotFound());
     std::unique_ptr<rocksdb::RandomRWFile> file;
-    const Stored<void> opened = (options.create ? make_file(env, name) : Stored<void>{}).and_then([&] {
+    const Stored<void> opened = (make ? make_file(env, name) : Stored<void>{}).and_then([&] {
       return check(env.NewRandomRWFile(name, &file, {}));
     });
     if (!opened) return tl::unexpected{opened.error()};
-    try_to_reserve(name, file_bytes + file_bytes / 4);
+    if (!is_note) try_to_reserve(name, file_bytes + file_bytes / 4);
     files.at(number) = std::make_unique<EnvFile>(std::move(file));
   }
   auto journal = std::make_unique<Journal>(log, std::move(files), file_bytes);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "node/storage/cold_reads.hpp"
+#include "node/storage/encoding.hpp"
 #include "node/storage/log_store.hpp"
 
 namespace bloomery::node {
@@ -18,8 +19,14 @@ bool is_damage(const Error& error) {
 
 class Recovery {
  public:
-  Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, std::optional<LogMeta> meta)
-      : log_(&log), pages_(&pages), shard_(shard), shards_(shards), meta_(std::move(meta)) {}
+  Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, std::optional<LogMeta> meta,
+           Quarantine* quarantine)
+      : log_(&log),
+        pages_(&pages),
+        shard_(shard),
+        shards_(shards),
+        meta_(std::move(meta)),
+        quarantine_(quarantine) {}
 
   Result<RecoveredShard> run(MemoryBudget& budget) {
     budget_ = &budget;
@@ -78,7 +85,8 @@ class Recovery {
   Result<void> bring(LoadedShard& loaded, const Subjects& subjects) {
     const std::uint64_t limit = budget_->limit();
     const std::uint64_t room = pass_ == Pass::hopeful ? limit - std::min(limit, budget_->used()) : limit;
-    Result<Fetch> fetched = fetch(*pages_, shard_, {subjects, room}, doomed_);
+    Result<Fetch> fetched = quarantine_ != nullptr ? quarantine_->fetch(shard_, {subjects, room}, doomed_)
+                                                   : fetch(*pages_, shard_, {subjects, room}, doomed_);
     if (!fetched) return fail(fetched.error());
     const std::vector<LargeFilter> unread = loaded.admit(*std::move(fetched));
     if (!unread.empty()) return fail(out_of_memory(unread.front().bytes, room));
@@ -159,26 +167,39 @@ class Recovery {
   ShardId shard_;
   std::uint32_t shards_;
   std::optional<LogMeta> meta_;
+  Quarantine* quarantine_;
   MemoryBudget* budget_ = nullptr;
   Pass pass_ = Pass::hopeful;
   std::function<bool(PartitionId)> doomed_;
   std::vector<LargeFilter> oversized_;
 };
 
+LogPosition checkpoint_position(Database& pages, ShardId shard) {
+  const std::string key = checkpoint::summary_key();
+  const std::optional<std::string> stored =
+      pages.snapshot()->get(make_key(shard) + key).value_or(std::nullopt);
+  return unseal<checkpoint::Summary>(key, stored.value_or("")).value_or(checkpoint::Summary{}).applied;
+}
+
 }  // namespace
 
 Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId shard, std::uint32_t shards,
-                                     MemoryBudget& budget) {
+                                     MemoryBudget& budget, Quarantine* quarantine) {
+  const auto unusable = [&](std::optional<LogMeta> meta, std::string damage) {
+    return RecoveredShard{.meta = std::move(meta),
+                          .damage = std::move(damage),
+                          .checkpoint = checkpoint_position(pages, shard)};
+  };
   LogReader reader{log, shard};
   const Result<std::optional<LogMeta>> found = reader.meta();
   if (!found && !is_damage(found.error())) return fail(found.error());
-  if (!found) return RecoveredShard{.damage = found.error().message};
+  if (!found) return unusable({}, found.error().message);
   const std::optional<LogMeta>& meta = *found;
-  if (meta && meta->incomplete) return RecoveredShard{.meta = meta};
+  if (meta && meta->incomplete) return unusable(meta, {});
 
-  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta}.run(budget);
+  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta, quarantine}.run(budget);
   if (recovered || !is_damage(recovered.error())) return recovered;
-  return RecoveredShard{.meta = meta, .damage = recovered.error().message};
+  return unusable(meta, recovered.error().message);
 }
 
 }  // namespace bloomery::node

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "node/storage/database.hpp"
+#include "node/storage/quarantine.hpp"
 #include "node/storage/recovered_shard.hpp"
 
 namespace bloomery::node {
@@ -12,6 +13,7 @@ namespace bloomery::node {
 // replay touches and a few other filters. The only error is out_of_memory, for a filter larger than the whole
 // budget.
 [[nodiscard]] Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId shard,
-                                                   std::uint32_t shards, MemoryBudget& budget);
+                                                   std::uint32_t shards, MemoryBudget& budget,
+                                                   Quarantine* quarantine = nullptr);
 
 }  // namespace bloomery::node

@@ -17,6 +17,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "node/storage/quota_env.hpp"
 #include "node/storage/rocks_status.hpp"
 
 namespace bloomery::node {
@@ -57,11 +58,16 @@ class Errors : public rocksdb::EventListener {
  public:
   explicit Errors(std::function<void()> on_corruption) : on_corruption_(std::move(on_corruption)) {}
 
-  void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, Status* error) override {
+  void OnBackgroundError(rocksdb::BackgroundErrorReason reason, Status* error) override {
     if (error->IsNoSpace()) {
       out_of_space = true;
       // Resume() leaves a milder error in place.
       if (error->severity() < Status::kHardError) *error = Status{*error, Status::kHardError};
+    }
+    // Tidying reads values that no one may ever ask for, and its failure changes nothing.
+    if (reason == rocksdb::BackgroundErrorReason::kCompaction && tidying &&
+        (error->IsCorruption() || error->IsPathNotFound())) {
+      *error = Status::OK();
     }
     if (error->IsCorruption() && on_corruption_) on_corruption_();
   }
@@ -73,6 +79,7 @@ class Errors : public rocksdb::EventListener {
   }
 
   std::atomic<bool> out_of_space = false;
+  std::atomic<bool> tidying = false;
 
  private:
   std::function<void()> on_corruption_;
@@ -88,9 +95,15 @@ class SilentLogger : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
-rocksdb::Options tune(const RocksOptions& wanted) {
+Status write_and_delete(rocksdb::Env& env, const std::string& folder) {
+  const std::string path = folder + "/SPACE";
+  const Status written = rocksdb::WriteStringToFile(&env, std::string(64 * kib, ' '), path, true);
+  return written.ok() ? env.DeleteFile(path) : written;
+}
+
+rocksdb::Options tune(const RocksOptions& wanted, rocksdb::Env& env) {
   rocksdb::Options options;
-  if (wanted.env != nullptr) options.env = wanted.env;
+  options.env = &env;
   options.create_if_missing = wanted.create;
   options.avoid_flush_during_shutdown = true;
   options.compression = rocksdb::kNoCompression;
@@ -123,7 +136,7 @@ rocksdb::Options tune(const RocksOptions& wanted) {
   options.info_log = std::make_shared<SilentLogger>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
-  options.max_manifest_file_size = mib;
+  options.max_manifest_file_size = wanted.names_in_keys ? 0 : mib;  // it names the ends of each table
   options.manifest_preallocation_size = 64 * kib;
   return options;
 }
@@ -162,11 +175,12 @@ class RocksSnapshot : public Snapshot {
 
 class Rocks : public RocksDatabase {
  public:
-  Rocks(std::unique_ptr<rocksdb::DB> db, const RocksOptions& options, std::shared_ptr<Errors> errors)
-      : db_(std::move(db)),
-        tolerated_garbage_(2 * options.memtable_bytes),
-        errors_(std::move(errors)),
-        janitor_([this](const std::stop_token& stop) { tidy_until(stop); }) {}
+  Rocks(std::shared_ptr<rocksdb::Env> env, std::unique_ptr<rocksdb::DB> db, RocksOptions options,
+        std::shared_ptr<Errors> errors)
+      : env_(std::move(env)), db_(std::move(db)), options_(std::move(options)), errors_(std::move(errors)) {
+    if (!options_.read_only)
+      janitor_ = std::jthread{[this](const std::stop_token& stop) { tidy_until(stop); }};
+  }
 
   ~Rocks() override { closing_ = true; }
 
@@ -191,6 +205,7 @@ class Rocks : public RocksDatabase {
     options.disableWAL = true;
     if (Stored<void> ready = resume(); !ready) return ready;
     const Status written = db_->Write(options, &changes);
+    purge_due_ = true;
     if (written.ok() && erases_range) erased_range_ = true;
     return check(written);
   }
@@ -208,6 +223,8 @@ class Rocks : public RocksDatabase {
   }
 
   std::uint64_t changes() const override { return db_->GetLatestSequenceNumber(); }
+
+  Stored<void> verify() override { return check(db_->VerifyChecksum()); }
 
   std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
 
@@ -228,7 +245,9 @@ class Rocks : public RocksDatabase {
   Stored<void> resume() {
     const std::scoped_lock lock{resume_mutex_};
     if (!stuck_ && errors_->out_of_space.exchange(false)) {
-      Status status = try_space();
+      // Resume() makes a new write-ahead file, and if that fails, the database takes no write until it is
+      // reopened.
+      Status status = write_and_delete(*env_, db_->GetName());
       if (status.ok()) status = watched_resume();
       if (!status.ok()) errors_->out_of_space = true;
       stuck_ = stuck_ || (status.IsNoSpace() && status.severity() > Status::kHardError);
@@ -253,14 +272,6 @@ class Rocks : public RocksDatabase {
     return resumed.get();
   }
 
-  // Resume() makes a new write-ahead file, and if that fails, the database takes no write until it is
-  // reopened.
-  Status try_space() {
-    const std::string path = db_->GetName() + "/SPACE";
-    const Status written = rocksdb::WriteStringToFile(db_->GetEnv(), std::string(64 * kib, ' '), path, true);
-    return written.ok() ? db_->GetEnv()->DeleteFile(path) : written;
-  }
-
   // Its errors are left to the next write, which meets them too.
   void tidy_until(const std::stop_token& stop) {
     std::mutex mutex;
@@ -270,38 +281,73 @@ class Rocks : public RocksDatabase {
       if (!resume()) continue;
       // An erasure frees nothing until it is flushed, and on a full disk no more writes come to cause that.
       if (erased_range_.exchange(false) && !ask_for_flush()) erased_range_ = true;
-      collect_garbage();
+      rocksdb::ColumnFamilyMetaData files;
+      db_->GetColumnFamilyMetaData(&files);
+      if (!purge(files)) collect_garbage(files);
     }
   }
 
+  // Writes all that is live anew, so that nothing of a dropped filter stays. False if it is not the time.
+  bool purge(const rocksdb::ColumnFamilyMetaData& files) {
+    const std::uint64_t bytes = files.size + files.blob_file_size;
+    const Instant now = boot_clock().now();
+    const auto periods = static_cast<std::int64_t>(1 + 10 * bytes / (1024 * mib));
+    if (!purge_due_ || now < purged_at_ + periods * options_.purge_period) return false;
+    purged_at_ = now;
+    std::error_code unknown;
+    if (std::filesystem::space(db_->GetName(), unknown).available < 2 * bytes + options_.memtable_bytes)
+      return false;
+    purge_due_ = false;
+    // A manifest is replaced at each change, but still begins with the tables from before that change.
+    rocksdb::WriteOptions unlogged;
+    unlogged.disableWAL = true;
+    const bool purged = compact(rocksdb::BottommostLevelCompaction::kForce, 1.0) &&
+                        (!options_.names_in_keys || (db_->Put(unlogged, "", "").ok() && ask_for_flush()));
+    if (!purged) purge_due_ = true;
+    return true;
+  }
+
   // One live value keeps a whole blob file. Once a third is garbage, the oldest files' live values move.
-  void collect_garbage() {
-    rocksdb::ColumnFamilyMetaData files;
-    db_->GetColumnFamilyMetaData(&files);
+  void collect_garbage(const rocksdb::ColumnFamilyMetaData& files) {
     std::uint64_t total = 0;
     std::uint64_t garbage = 0;
     for (const rocksdb::BlobMetaData& file : files.blob_files) {
       total += file.total_blob_bytes;
       garbage += file.garbage_blob_bytes;
     }
-    if (garbage <= std::max(total / 3, tolerated_garbage_)) return;
+    if (garbage <= std::max(total / 3, 2 * options_.memtable_bytes) ||
+        boot_clock().now() < collect_not_before_)
+      return;
+    compact(rocksdb::BottommostLevelCompaction::kForceOptimized,
+            std::clamp(1.5 / static_cast<double>(files.blob_files.size()), 0.25, 1.0));
+  }
+
+  // Moves the live values of this share of the blob files, the oldest first.
+  bool compact(rocksdb::BottommostLevelCompaction bottom, double share) {
     rocksdb::CompactRangeOptions options;
     options.exclusive_manual_compaction = false;
     options.allow_write_stall = true;
-    options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+    options.bottommost_level_compaction = bottom;
     options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;
-    options.blob_garbage_collection_age_cutoff =
-        std::clamp(1.5 / static_cast<double>(files.blob_files.size()), 0.25, 1.0);
+    options.blob_garbage_collection_age_cutoff = share;
     options.canceled = &closing_;
-    db_->CompactRange(options, nullptr, nullptr).PermitUncheckedError();
+    errors_->tidying = true;
+    const Status done = db_->CompactRange(options, nullptr, nullptr);
+    errors_->tidying = false;
+    if (done.IsCorruption()) collect_not_before_ = boot_clock().now() + options_.purge_period;
+    return done.ok();
   }
 
+  std::shared_ptr<rocksdb::Env> env_;
   std::unique_ptr<rocksdb::DB> db_;
-  std::uint64_t tolerated_garbage_;
+  RocksOptions options_;
   std::shared_ptr<Errors> errors_;
   std::mutex resume_mutex_;
   bool stuck_ = false;
   std::atomic<bool> erased_range_ = false;
+  std::atomic<bool> purge_due_ = true;
+  Instant purged_at_ = boot_clock().now();  // these two are the janitor's own
+  Instant collect_not_before_;
   std::atomic<bool> closing_ = false;
   std::jthread janitor_;
 };
@@ -310,16 +356,24 @@ class Rocks : public RocksDatabase {
 
 Stored<std::unique_ptr<RocksDatabase>> RocksDatabase::open(const std::filesystem::path& path,
                                                            RocksOptions options) {
-  rocksdb::Options tuned = tune(options);
+  std::shared_ptr<rocksdb::Env> env =
+      with_quota_as_space(options.env != nullptr ? *options.env : *rocksdb::Env::Default());
+  rocksdb::Options tuned = tune(options, *env);
   if (!options.create && tuned.env->FileExists(path / "CURRENT").IsNotFound()) {
     return corruption((path / "CURRENT").string() + " is missing");
   }
   auto errors = std::make_shared<Errors>(std::move(options.on_corruption));
   tuned.listeners = {errors};
   rocksdb::DB* db = nullptr;
-  return check(rocksdb::DB::Open(tuned, path, &db)).map([&]() -> std::unique_ptr<RocksDatabase> {
-    return std::make_unique<Rocks>(std::unique_ptr<rocksdb::DB>{db}, options, std::move(errors));
+  const Status opened = options.read_only ? rocksdb::DB::OpenForReadOnly(tuned, path, &db)
+                                          : rocksdb::DB::Open(tuned, path, &db);
+  return check(opened).map([&]() -> std::unique_ptr<RocksDatabase> {
+    return std::make_unique<Rocks>(env, std::unique_ptr<rocksdb::DB>{db}, options, std::move(errors));
   });
+}
+
+Stored<void> try_space(const std::filesystem::path& path, rocksdb::Env* env) {
+  return check(write_and_delete(env != nullptr ? *env : *rocksdb::Env::Default(), path));
 }
 
 }  // namespace bloomery::node

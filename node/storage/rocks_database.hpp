@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "common/base/time.hpp"
 #include "node/storage/database.hpp"
 
 namespace rocksdb {
@@ -21,6 +22,12 @@ struct RocksOptions {
 
   // Called, on any thread, when compaction meets damage. No write succeeds after that.
   std::function<void()> on_corruption;
+
+  bool read_only = false;  // then no file is changed
+
+  // What is erased or replaced has left the files after this, and ten times as long again for each GiB.
+  Duration purge_period = 1min;
+  bool names_in_keys = false;  // which must then leave RocksDB's manifest too
 };
 
 // Writes stay in memory until it fills, or until sync(), which only the thread that writes may call. It gives
@@ -32,6 +39,12 @@ class RocksDatabase : public Database {
 
   // Grows with every change, and falls only if changes were lost.
   [[nodiscard]] virtual std::uint64_t changes() const = 0;
+
+  // Reads every table, as a compaction sooner or later will.
+  [[nodiscard]] virtual Stored<void> verify() = 0;
 };
+
+// Whether a small file can be made in a database's folder.
+[[nodiscard]] Stored<void> try_space(const std::filesystem::path& path, rocksdb::Env* env);
 
 }  // namespace bloomery::node

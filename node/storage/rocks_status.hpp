@@ -2,17 +2,25 @@
 
 #include <rocksdb/status.h>
 
+#include <cerrno>
+#include <system_error>
+
 #include "node/storage/database.hpp"
 
 // For source files only.
 namespace bloomery::node {
+
+// RocksDB has no code for it.
+[[nodiscard]] inline bool exceeds_quota(const rocksdb::Status& status) {
+  return !status.ok() && status.ToString().ends_with(std::generic_category().message(EDQUOT));
+}
 
 [[nodiscard]] inline Stored<void> check(const rocksdb::Status& status) {
   if (status.ok()) return {};
   using Kind = DiskError::Kind;
   const bool damaged = status.IsCorruption() || status.IsPathNotFound();
   // A write that waited for a flush gets that flush's error as text.
-  const bool full = status.IsNoSpace() ||
+  const bool full = status.IsNoSpace() || exceeds_quota(status) ||
                     (status.IsIncomplete() && status.ToString().find("No space") != std::string::npos);
   const Kind kind = full ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
   return tl::unexpected{DiskError{kind, status.ToString()}};

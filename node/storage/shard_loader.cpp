@@ -21,6 +21,7 @@ std::size_t agenda_capacity(const MemoryBudget& budget) {
 }  // namespace
 
 std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
+  damaged.merge(fetched.damaged);
   std::vector<LargeFilter> unread;
   const auto name = [this](StoredName& stored) {
     if (!state.knows(stored.name)) state.admit(stored.name, stored.listing);

@@ -17,6 +17,8 @@ struct LoadedShard {
   ShardState state;
   Checkpointer checkpointer;
   LogIndex whole_at = 0;  // until this entry is applied, partitions may be ahead, stale or missing
+  std::map<FilterId, std::string>
+      damaged;  // filters that came without a page, and why; they answer nothing (R16)
 
   // Takes in the subjects that are still cold, and gives back the filters that were not read.
   std::vector<LargeFilter> admit(Fetch fetched);

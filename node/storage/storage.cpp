@@ -5,20 +5,24 @@
 #include "common/base/invariant.hpp"
 
 namespace bloomery::node {
-namespace {
 
 template <class Read>
-DiskResult result_of(const DiskJob& job, Result<Read> read) {
-  if (!read) return {job.shard, job.serial, outcome::Damaged{read.error().message}};
+DiskResult Storage::result_of(const DiskJob& job, Result<Read> read) const {
+  if (!read) return {job.shard, job.serial, outcome::Damaged{read.error().message + advice_}};
   return {job.shard, job.serial, *std::move(read)};
 }
 
-}  // namespace
+void Storage::stand_alone(std::string advice, Quarantine::Report report) {
+  quarantine_ = std::make_unique<Quarantine>(*pages_, std::move(report));
+  advice_ = std::move(advice);
+}
 
 Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
   if (const Stored<void> filed = catch_up(); !filed)
     return fail(ErrorCode::unavailable, "{}", filed.error().message);
-  return recover_shard(*log_, *pages_, shard, shards, budget);
+  Result<RecoveredShard> found = recover_shard(*log_, *pages_, shard, shards, budget, quarantine_.get());
+  if (found && !found->damage.empty()) found->damage += advice_;
+  return found;
 }
 
 Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs) {
@@ -33,7 +37,10 @@ Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs
   });
 }
 
-Stored<void> Storage::file_log() { return filing_due() ? journal_->save() : catch_up(); }
+Stored<void> Storage::file_log() {
+  if (journal_ == nullptr) return {};
+  return journal_->sync_note().and_then([this] { return filing_due() ? journal_->save() : catch_up(); });
+}
 
 Stored<std::optional<DiskResult>> Storage::run(const DiskJob& job) {
   Stored<std::optional<DiskResult>> result = run_unflushed(job);
@@ -43,6 +50,8 @@ Stored<std::optional<DiskResult>> Storage::run(const DiskJob& job) {
 
 Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
   if (const auto* write = std::get_if<job::WritePages>(&job.work)) {
+    if (Stored<void> saved = quarantine_ ? quarantine_->save() : Stored<void>{}; !saved)
+      return tl::unexpected{saved.error()};
     return write_pages(*pages_, job.shard, *write).map([&] {
       // An old checkpoint must not come back under a new log.
       flush_due_ = flush_due_ || write->flush || write->wipe;
@@ -50,7 +59,7 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     });
   }
   if (const auto* read = std::get_if<job::ReadLog>(&job.work)) {
-    return read_log(job.shard, *read).map([&job](Result<outcome::LogRead> entries) {
+    return read_log(job.shard, *read).map([&](Result<outcome::LogRead> entries) {
       return std::optional{result_of(job, std::move(entries))};
     });
   }
@@ -58,7 +67,9 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     return result_of(job, read_snapshot(job, read->max_bytes));
   }
   if (const auto* read = std::get_if<job::ReadSubjects>(&job.work)) {
-    return result_of(job, fetch(*pages_, job.shard, *read).map([](Fetch fetched) {
+    Result<Fetch> found =
+        quarantine_ ? quarantine_->fetch(job.shard, *read) : fetch(*pages_, job.shard, *read);
+    return result_of(job, std::move(found).map([](Fetch fetched) {
       return outcome::SubjectsRead{std::make_shared<Fetch>(std::move(fetched))};
     }));
   }

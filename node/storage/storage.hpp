@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,6 +15,7 @@
 #include "node/storage/disk_job.hpp"
 #include "node/storage/journal.hpp"
 #include "node/storage/log_store.hpp"
+#include "node/storage/quarantine.hpp"
 #include "node/storage/recovery.hpp"
 
 namespace bloomery::node {
@@ -25,6 +28,10 @@ class Storage {
   Storage(Database& log, Database& pages, Journal* journal = nullptr)
       : log_(&log), pages_(&pages), journal_(journal), writer_(log) {}
 
+  // For a server with no peers, before all else. A bad page then costs only its filter, and what is said of
+  // any damage ends with `advice`.
+  void stand_alone(std::string advice, Quarantine::Report report);
+
   // Any thread may call it, for a shard with no job under way. The only error is out_of_memory, unless the
   // disk fails writes.
   [[nodiscard]] Result<RecoveredShard> recover(ShardId shard, std::uint32_t shards,
@@ -33,9 +40,13 @@ class Storage {
   // WriteLog jobs of any shards, with one sync (R6). Gives a result for each.
   [[nodiscard]] Stored<std::vector<DiskResult>> write_log(std::span<const DiskJob> jobs);
 
-  // Files the journal's records. Any thread calls it now and then, and soon once it is due.
+  // Files the journal's records. Any thread calls it several times a second, and soon once it is due.
   [[nodiscard]] Stored<void> file_log();
   [[nodiscard]] bool filing_due() const { return journal_ != nullptr && journal_->save_due(); }
+
+  // Takes what has been filed out of the journal's files. The thread that files calls it at this period.
+  [[nodiscard]] Stored<void> scrub_log() { return journal_ != nullptr ? journal_->scrub() : Stored<void>{}; }
+  static constexpr Duration scrub_period = 1min;
 
   // Any job but a WriteLog. What a read meets is no error, but the outcome Damaged.
   [[nodiscard]] Stored<std::optional<DiskResult>> run(const DiskJob& job);
@@ -49,6 +60,8 @@ class Storage {
   [[nodiscard]] Stored<void> catch_up() const {
     return journal_ != nullptr ? journal_->catch_up() : Stored<void>{};
   }
+  template <class Read>
+  [[nodiscard]] DiskResult result_of(const DiskJob& job, Result<Read> read) const;
   [[nodiscard]] Stored<Result<outcome::LogRead>> read_log(ShardId shard, job::ReadLog read) const;
   [[nodiscard]] Result<outcome::SnapshotRead> read_snapshot(const DiskJob& job, std::size_t max_bytes);
 
@@ -58,6 +71,8 @@ class Storage {
   LogWriter writer_;
   std::map<std::pair<ShardId, std::uint64_t>, CheckpointReader> snapshots_;
   bool flush_due_ = false;
+  std::unique_ptr<Quarantine> quarantine_;
+  std::string advice_;
 };
 
 }  // namespace bloomery::node

@@ -35,7 +35,7 @@ class SmallDisk {
 
   void fill() const {
     const std::string block(4096, 'x');
-    for (std::ofstream file{root() / "ballast"}; file;) file << block;
+    for (std::ofstream file{root() / "ballast", std::ios::app}; file;) file << block;
   }
 
   void free() const { fs::remove(root() / "ballast"); }
@@ -126,6 +126,34 @@ TEST(FullDisk, ServeRefusesWritesGoesOnCheckingAndRecovers) {
   EXPECT_EQ(trues(http.post(check_path, keys("after", 0, 100))), 100);
 }
 
+TEST(FullDisk, ServeStartsOnItAgainAndAgainAndServesChecks) {
+  const SmallDisk disk;
+  if (!disk.mounted()) GTEST_SKIP() << disk.refusal();
+  Serve serve;
+  disk.take(serve);
+  serve.wait_until_ready();
+  ASSERT_NO_FATAL_FAILURE(add_until_checkpointed(serve, serve));
+  create_keys(serve);
+  HttpClient http = serve.client();
+  ASSERT_EQ(trues(http.post(add_path, keys("kept", 0, 1000))), 1000);
+
+  for (const bool cleanly : {false, true, false}) {
+    if (cleanly) ASSERT_EQ(serve.terminate(), 0);
+    serve.kill();
+    disk.fill();
+    serve.restart();
+    EXPECT_EQ(trues(http.post(check_path, keys("kept", 0, 1000))), 1000);
+    EXPECT_EQ(trues(check_bulk(serve)), bulk_keys);
+    EXPECT_EQ(http.post(add_path, keys("refused", 0, 1)).status, 507);
+  }
+  disk.free();
+  ASSERT_TRUE(wait_until([&] { return http.post(add_path, keys("after", 0, 100)).status == 200; }));
+  ASSERT_EQ(serve.terminate(), 0);
+  serve.restart();
+  EXPECT_EQ(trues(http.post(check_path, keys("kept", 0, 1000))), 1000);
+  EXPECT_EQ(trues(http.post(check_path, keys("after", 0, 100))), 100);
+}
+
 TEST(FullDisk, ServeSurvivesWhenItsLogCannotBeFlushed) {
   const SmallDisk disk;
   if (!disk.mounted()) GTEST_SKIP() << disk.refusal();
@@ -203,7 +231,7 @@ TEST(Corruption, ANodeWithABadPageOrABadLogIsRefilledFromItsPeers) {
   EXPECT_EQ(trues(check_bulk(cluster.router())), bulk_keys);
 }
 
-TEST(Corruption, ServeNamesADamagedShardAndServesTheOthers) {
+TEST(Corruption, ServeNamesADamagedFilterAndServesTheOthers) {
   Serve serve;
   ASSERT_NO_FATAL_FAILURE(add_until_checkpointed(serve, serve));
   ASSERT_EQ(serve.client().put("/v1/filters/other", "{}").status, 201);

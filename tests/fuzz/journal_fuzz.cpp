@@ -1,5 +1,5 @@
-// The input is the first file of a journal with salt 1. It is read as it is, and then as the writes of one
-// record with true checksums.
+// The input is the first file of a journal with salt 1. It is read as it is, in both framings, and then as
+// the writes of one record with true checksums.
 
 #include <cstdint>
 
@@ -18,7 +18,12 @@ void recover(const std::string& first_file) {
   test::MemoryFiles files;
   INVARIANT(Journal(log, files.open(), 1).create(1).has_value());
   files.contents[0].written = first_file;
-  if (!Journal(log, files.open(), 1).recover()) return;
+  std::string buffer;
+  INVARIANT(journal::v1::read_record(*files.open()[0], 0, {1, 1}, buffer).has_value());
+  if (Journal journal{log, files.open(), 1}; !journal.recover()) {
+    INVARIANT(journal.salvage().has_value());
+    return;
+  }
   const std::uint64_t filed = log.bytes();
   INVARIANT(Journal(log, files.open(), 1).recover() && log.bytes() == filed);
 }
@@ -29,13 +34,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string input{reinterpret_cast<const char*>(data), size};
   recover(input);
 
-  constexpr std::size_t head_bytes = 24;
-  if (size < head_bytes) return 0;
-  const std::string seed = make_key(std::uint64_t{1}, std::uint64_t{1});
-  const std::uint64_t stated = codec::from_raw<std::uint64_t>(input.substr(8, 8)).value();
-  std::string writes = input.substr(head_bytes, stated - 8);
-  writes += codec::raw(checksum(seed, writes));
-  const std::string bytes = codec::raw(std::uint64_t{writes.size()});
-  recover(codec::raw(std::uint64_t{1}) + bytes + codec::raw(checksum(seed, bytes)) + writes);
+  std::string record = std::string(journal::head_bytes, '\0') + input;
+  seal_bytes(make_key(std::uint64_t{1}, std::uint64_t{1}), record, journal::head_bytes);
+  journal::frame({1, 1}, record);
+  recover(record);
   return 0;
 }

@@ -82,6 +82,7 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
   std::optional<std::uint64_t> syncs_left;
   std::optional<std::uint64_t> steps_left;
   bool failed = false;
+  bool quota = false;
 
  private:
   class File : public rocksdb::FSWritableFileOwnerWrapper {
@@ -169,7 +170,7 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
       IOStatus full = IOStatus::NoSpace("a test filled the disk");
       full.SetRetryable(true);
       failed = true;
-      return full;
+      return quota ? IOStatus::IOError("While appending to file", "Disk quota exceeded") : full;
     }
     return IOStatus::OK();
   }
@@ -251,6 +252,11 @@ void FaultyFileSystem::fill_after(std::uint64_t steps) {
 void FaultyFileSystem::give_space_back() {
   const std::scoped_lock lock{files_->mutex};
   files_->steps_left.reset();
+}
+
+void FaultyFileSystem::report_as_quota() {
+  const std::scoped_lock lock{files_->mutex};
+  files_->quota = true;
 }
 
 bool FaultyFileSystem::has_failed() const {

@@ -35,6 +35,7 @@ class FaultyFileSystem {
   // After this many steps the disk is full, until space is given back. The first write is left half done.
   void fill_after(std::uint64_t steps);
   void give_space_back();
+  void report_as_quota();
 
   [[nodiscard]] bool has_failed() const;
 

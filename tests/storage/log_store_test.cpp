@@ -146,11 +146,11 @@ TEST_F(Journalled, AWriteThatFoundNoSpaceCanBeMadeAgain) {
   EXPECT_TRUE(restart() && log.is_in(database, 0));
 }
 
-TEST_F(Journalled, DamageToAnyRecordButTheLastIsNoticed) {
+TEST_F(Journalled, DamageToAnyRecordIsNoticed) {
   const std::vector<DiskJob> small{{.work = job::WriteLog{}}};
   for (int record = 0; record < 10; ++record) ASSERT_TRUE(journal->append(small));
   const auto whole = files.contents;
-  for (std::size_t record = 0; record < 9; ++record) {
+  for (std::size_t record = 0; record < 10; ++record) {
     for (const std::size_t byte : {0, 8, 16, 30}) {
       files.contents = whole;
       files.contents[record / 8].written[record % 8 * Journal::block_bytes + byte] ^= 1;

@@ -26,7 +26,7 @@ inline void overwrite(std::string& file, std::size_t offset, std::string_view by
   file.replace(offset, bytes.size(), bytes);
 }
 
-// The two files of a journal.
+// The two files of a journal, and its note.
 struct MemoryFiles {
   struct Content {
     std::string written;
@@ -60,14 +60,15 @@ struct MemoryFiles {
 
   node::Journal::Files open() {
     return {std::make_unique<Handle>(contents[0], syncs_fail),
-            std::make_unique<Handle>(contents[1], syncs_fail)};
+            std::make_unique<Handle>(contents[1], syncs_fail),
+            std::make_unique<Handle>(contents[2], syncs_fail)};
   }
 
   void lose_power(std::mt19937_64& random) {
     for (Content& file : contents) file.written = file.synced = tear(file.written, file.synced, random);
   }
 
-  std::array<Content, 2> contents;
+  std::array<Content, 3> contents;
   bool syncs_fail = false;
 };
 

@@ -1,0 +1,59 @@
+#include "node/storage/remains.hpp"
+
+#include <utility>
+
+#include "common/base/limits.hpp"
+#include "node/storage/checkpoint_store.hpp"
+#include "node/storage/directory_layout.hpp"
+#include "node/storage/journal.hpp"
+#include "node/storage/loose_files.hpp"
+#include "node/storage/rocks_database.hpp"
+
+namespace bloomery::node {
+
+Remains::Remains(const Folder& folder)
+    : folder_(folder), stored_log_(open(layout::log)), pages_(open(layout::pages)) {
+  log_may_be_short_ = !stored_log_;
+  if (!stored_log_) stored_log_ = read_loose_files(folder_.path() / layout::log);
+  log_ = std::make_unique<Overlay>(stored_log_.get());
+  file_journal();
+}
+
+std::unique_ptr<Database> Remains::open(const std::string& name) {
+  if (folder_.is_vacant(name)) {
+    damage_.push_back(name + "/ is missing");
+    return nullptr;
+  }
+  auto opened = RocksDatabase::open(folder_.path() / name, {.read_only = true});
+  const Stored<void> sound = opened.and_then([](const auto& database) { return database->verify(); });
+  if (!sound) damage_.push_back(fmt::format("{}/: {}", name, sound.error().message));
+  return opened ? *std::move(opened) : nullptr;
+}
+
+void Remains::file_journal() {
+  const std::filesystem::path log = folder_.path() / layout::log;
+  Journal journal{*log_,
+                  {open_untouched(log / layout::journals[0]), open_untouched(log / layout::journals[1]),
+                   open_untouched(folder_.path() / layout::synced)},
+                  1};
+  const Stored<void> recovered = journal.recover();
+  if (recovered) return;
+  if (!folder_.is_vacant(layout::log)) damage_.push_back("log/: " + recovered.error().message);
+  // Only after a clean stop is the note sure to be up to date.
+  const bool whole = journal.salvage().value_or(false) && folder_.has(layout::clean_stop);
+  log_may_be_short_ = log_may_be_short_ || !whole;
+}
+
+Database& Remains::pages(ShardId shard) {
+  if (pages_) {
+    CheckpointReader reader{*pages_, shard};
+    Result<outcome::SnapshotRead> read = reader.read(limits::mib);
+    while (read && !read->last) read = reader.read(limits::mib);
+    if (read) return *pages_;
+    damage_.push_back(read.error().message);
+  }
+  if (!loose_pages_) loose_pages_ = read_loose_files(folder_.path() / layout::pages);
+  return *loose_pages_;
+}
+
+}  // namespace bloomery::node
