@@ -42,11 +42,11 @@ class Users:
 
 
 class Server:
-    def __init__(self, program, data, max_memory):
+    def __init__(self, program, data, max_memory, threads=1):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        self.command = [program, "serve", "--data", data, "--listen", f"127.0.0.1:{self.port}", "--threads", "1",
-                        "--max-memory", max_memory, "--log-level", "warn"]
+        self.command = [program, "serve", "--data", data, "--listen", f"127.0.0.1:{self.port}",
+                        "--threads", str(threads), "--max-memory", max_memory, "--log-level", "warn"]
         self.data = data
         self.process = None
 

@@ -1,12 +1,11 @@
 #include "router/key_requests.hpp"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "common/cluster/client/expect_response.hpp"
+#include "common/protocol/bound_id.hpp"
 
 namespace bloomery {
 namespace {
@@ -17,13 +16,6 @@ using filter::Answer;
 constexpr std::size_t overhead_keys = 64;
 
 std::size_t weight(KeyRequests::Keys keys) { return keys.size() + overhead_keys; }
-
-// One header and body can be read as other keys, under another encoding. Those must not get these answers.
-IdempotencyId bound_to(IdempotencyId id, const KeyBatch& keys) {
-  if (!id) return id;
-  const XXH128_hash_t hash = XXH3_128bits(keys.hashes.data(), keys.hashes.size() * sizeof(filter::KeyHash));
-  return RequestId{id->high ^ hash.high64, id->low ^ hash.low64};
-}
 
 bool any_unsettled(const std::vector<Answer>& answers) {
   return std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
@@ -155,7 +147,7 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
     Share& share = job->shares[index];
     if (share.settled) continue;
     KeyBatch& keys = split.batches[index].keys;
-    const IdempotencyId id = bound_to(job->id, keys);
+    const IdempotencyId id = job->id ? IdempotencyId{bound_to(*job->id, keys.hashes)} : std::nullopt;
     ++job->awaited;
     client_.call(share.shard, job->request_for(std::move(keys)), id, job->give_up_at,
                  [this, &share](Response&& response) { on_response(share, std::move(response)); });

@@ -42,8 +42,10 @@ void Checkpoints::on_dropped(std::uint64_t bytes) {
 
 bool Checkpoints::due(const Core& core) {
   const ShardState& state = core.state();
-  if (hurried_ || worth_reclaiming(core) || time_to_forget(core)) return true;
-  const std::uint64_t logged = core.log.offset_at(core.applied()) - latest_.offset;
+  if (hurried_ || state.replies().need_round() || worth_reclaiming(core) || time_to_forget(core)) return true;
+  // Replies that have expired lie on the disk in vain, as the log does.
+  const std::uint64_t logged =
+      core.log.offset_at(core.applied()) - latest_.offset + state.changes().expired_bytes;
   if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
     return false;
   // An imported page changes once, so waiting saves no write, and would only let the log grow.

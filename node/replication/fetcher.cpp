@@ -53,7 +53,7 @@ void Fetcher::advance(Core& core) {
 // So that a read overlaps the sync of the entry that needs it.
 void Fetcher::look_ahead(Core& core) {
   ShardState& state = core.state();
-  if (state.all_resident()) return;
+  if (state.all_resident() && blocking_.empty()) return;
   const LogIndex last = std::min(core.log.last().index, core.applied() + entries_foreseen);
   for (foreseen_ = std::clamp(foreseen_, core.applied(), last); foreseen_ < last;) {
     want(core.site, state.lacks(*core.log.at(++foreseen_)));
@@ -98,7 +98,8 @@ void Fetcher::read_small(Core& core) {
 void Fetcher::read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room) {
   read_at_ = core.site.awake;
   reading_ = Reading{core.next_serial(), subjects, std::move(room)};
-  core.submit(reading_->serial, job::ReadSubjects{std::move(subjects), room_bytes});
+  core.submit(reading_->serial,
+              job::ReadSubjects{std::move(subjects), room_bytes, core.site.memory.reply_index().get()});
 }
 
 void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {

@@ -12,13 +12,15 @@
 #include <vector>
 
 #include "common/filter/layers.hpp"
+#include "node/shard/cold_reply.hpp"
 #include "node/shard/entry.hpp"
 
 // What a shard keeps in memory about all that is only in its checkpoint. None of it grows with that.
 namespace bloomery::node {
 
 // What leaves memory and comes back as one: a filter's partitions in this shard, or the listing of a name.
-using Subject = std::variant<FilterId, std::string>;
+// A reply is only fetched, and soon forgotten again.
+using Subject = std::variant<FilterId, std::string, ColdReply>;
 using Subjects = std::vector<Subject>;
 
 struct Resident {

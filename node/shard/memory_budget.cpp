@@ -39,6 +39,12 @@ std::optional<MemoryBudget::Charge> MemoryBudget::reserve_below(std::uint64_t ce
   return charge;
 }
 
+MemoryBudget::Charge MemoryBudget::count_releasable() {
+  Charge count;
+  count.total_ = &releasable_;
+  return count;
+}
+
 MemoryBudget::Charge MemoryBudget::demand(std::uint64_t bytes) {
   Charge demand;
   demand.total_ = &demanded_;

@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "common/base/error.hpp"
+#include "node/shard/reply_index.hpp"
 
 namespace bloomery::node {
 
@@ -43,6 +45,11 @@ class MemoryBudget {
   [[nodiscard]] Charge demand(std::uint64_t bytes);
   [[nodiscard]] std::uint64_t demanded() const { return demanded_.load(std::memory_order_relaxed); }
 
+  // Counts the replies that leave memory once a checkpoint has them. They are charged besides.
+  [[nodiscard]] Charge count_releasable();
+  [[nodiscard]] std::uint64_t releasable() const { return releasable_.load(std::memory_order_relaxed); }
+  [[nodiscard]] const std::shared_ptr<ReplyIndex>& reply_index() const { return reply_index_; }
+
   [[nodiscard]] bool exhausted() const { return used() >= limit_; }
   [[nodiscard]] std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
@@ -54,6 +61,8 @@ class MemoryBudget {
   std::uint64_t limit_;
   std::atomic<std::uint64_t> used_ = 0;
   std::atomic<std::uint64_t> demanded_ = 0;
+  std::atomic<std::uint64_t> releasable_ = 0;
+  std::shared_ptr<ReplyIndex> reply_index_ = std::make_shared<ReplyIndex>(limit_);
 };
 
 // For what would not fit if all else left memory.

@@ -12,8 +12,14 @@ namespace {
 
 using filter::Answer;
 
-// A remembered reply is one of these, then a bit or a byte for each key.
-enum class Packing : char { bits, bytes };
+constexpr ProtocolVersion renewing_repeats = 2;
+
+// A remembered reply is one of these. The first two are followed by a bit or a byte for each key.
+enum class Packing : char { bits, bytes, all_no, all_yes };
+
+bool has(std::span<const Answer> answers, Answer answer) {
+  return !answers.empty() && std::memchr(answers.data(), static_cast<int>(answer), answers.size()) != nullptr;
+}
 
 std::string pack_bits(std::span<const Answer> answers) {
   std::string packed(1 + (answers.size() + 7) / 8, static_cast<char>(Packing::bits));
@@ -35,8 +41,20 @@ std::string pack_bytes(std::span<const Answer> answers) {
   return packed.append(reinterpret_cast<const char*>(answers.data()), answers.size());
 }
 
-// False if `packed` is the reply to a batch of another size.
+std::string pack(std::span<const Answer> answers) {
+  if (has(answers, Answer::unsettled)) return pack_bytes(answers);
+  if (!has(answers, Answer::yes)) return {static_cast<char>(Packing::all_no)};
+  if (!has(answers, Answer::no)) return {static_cast<char>(Packing::all_yes)};
+  return pack_bits(answers);
+}
+
+// False if `packed` cannot be the reply to a batch of this size.
 bool unpack(std::string_view packed, std::span<Answer> answers) {
+  if (const bool yes = packed.starts_with(static_cast<char>(Packing::all_yes));
+      yes || packed.starts_with(static_cast<char>(Packing::all_no))) {
+    std::ranges::fill(answers, yes ? Answer::yes : Answer::no);
+    return true;
+  }
   const bool bits = packed.starts_with(static_cast<char>(Packing::bits));
   if (packed.size() != 1 + (bits ? (answers.size() + 7) / 8 : answers.size())) return false;
   for (std::size_t key = 0; key < answers.size(); ++key) {
@@ -46,20 +64,18 @@ bool unpack(std::string_view packed, std::span<Answer> answers) {
   return true;
 }
 
-std::size_t add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes,
-                          std::span<Answer> answers) {
+void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes, std::span<Answer> answers) {
   std::vector<filter::KeyHash> open;
   const std::size_t width = filter::hash_width(bloom.type());
   for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
     if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
   }
   std::vector<Answer> fresh(open.size() / width);
-  const std::size_t unsettled = bloom.add(open, fresh);
+  bloom.add(open, fresh);
   auto next = fresh.begin();
   for (Answer& answer : answers) {
     if (answer == Answer::unsettled) answer = *next++;
   }
-  return unsettled;
 }
 
 std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {
@@ -69,19 +85,27 @@ std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) 
 
 }  // namespace
 
+const PagedReplies& Partition::paged_replies() const {
+  static const PagedReplies none;
+  return timed_ ? timed_->paged_replies : none;
+}
+
 const ReplyMemory& Partition::replies() const {
   static const ReplyMemory none;
-  return timed_ ? timed_->replies : none;
+  return timed_ && timed_->replies ? *timed_->replies : none;
 }
 
 void Partition::set_replies(ReplyMemory replies) {
-  timed().replies = std::move(replies);
-  drop_timed_if_empty();
+  if (replies.bytes() > 0) timed().replies = std::make_unique<ReplyMemory>(std::move(replies));
 }
 
-void Partition::sweep(ShardTime now) {
-  timed().replies.sweep(now);
+std::uint64_t Partition::sweep(ShardTime now) {
+  if (!timed_) return 0;
+  const std::uint64_t expired_bytes = timed_->paged_replies.sweep(now);
+  if (timed_->replies) timed_->replies->sweep(now);
+  if (replies().bytes() == 0) timed_->replies.reset();
   drop_timed_if_empty();
+  return expired_bytes;
 }
 
 void Partition::set_rotation_due(std::optional<ShardTime> due) {
@@ -96,31 +120,57 @@ Partition::Timed& Partition::timed() {
 }
 
 void Partition::drop_timed_if_empty() {
-  if (timed_->replies.bytes() == 0 && !timed_->rotation_due) timed_.reset();
+  if (!has_replies() && !timed_->rotation_due) timed_.reset();
 }
 
-void Partition::add(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
+Partition::Earlier Partition::recall(const Attempt& attempt) const {
+  if (Earlier paged = paged_replies().find(attempt)) return paged;
+  if (replies().find(attempt.ticket.id, attempt.now) == nullptr) return std::nullopt;
+  return replies().replies().at(attempt.ticket.id);
+}
+
+void Partition::remember(const Attempt& attempt, const Earlier& earlier, std::string_view reply) {
+  const ShardTime until = std::max(remembered_until(attempt.ticket), earlier ? earlier->until : ShardTime{});
+  timed().paged_replies.remember(attempt, until, reply);
+}
+
+void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
                     std::span<Answer> answers) {
-  const std::string* earlier = replies().find(ticket.id, now);
-  const std::size_t unsettled = earlier != nullptr && unpack(*earlier, answers)
-                                    ? add_unsettled(bloom, hashes, answers)
-                                    : bloom.add(hashes, answers);
-  timed().replies.remember(ticket, unsettled == 0 ? pack_bits(answers) : pack_bytes(answers));
-  if (!rotation_due()) set_rotation_due(next_rotation(goal, now));
-}
-
-void Partition::remove(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
-                       std::span<Answer> answers) {
-  if (const std::string* first = replies().find(ticket.id, now);
-      first == nullptr || !unpack(*first, answers)) {
-    bloom.remove(hashes, answers);
+  const Earlier earlier = recall(attempt);
+  if (!earlier || !unpack(earlier->reply, answers)) {
+    bloom.add(hashes, answers);
+    // Where keys never leave, an add that found them all gives the same reply whenever it is run.
+    const bool keys_stay = goal.type == filter::Type::bloom || goal.type == filter::Type::classic;
+    if (earlier || !keys_stay || has(answers, Answer::yes) || has(answers, Answer::unsettled)) {
+      remember(attempt, earlier, pack(answers));
+    }
+  } else if (goal.type == filter::Type::rolling && attempt.version >= renewing_repeats) {
+    // Its keys may have left since, and must stay for a window after this reply too.
+    std::vector<Answer> renewed(answers.size());
+    bloom.add(hashes, renewed);
+    std::ranges::transform(answers, renewed, answers.begin(),
+                           [](Answer first, Answer now) { return first == Answer::unsettled ? now : first; });
+    remember(attempt, earlier, pack(answers));
+    std::ranges::transform(answers, renewed, answers.begin(),
+                           [](Answer first, Answer now) { return now == Answer::unsettled ? now : first; });
+  } else {
+    add_unsettled(bloom, hashes, answers);
+    remember(attempt, earlier, pack(answers));
   }
-  timed().replies.remember(ticket, pack_bits(answers));
+  if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
 }
 
-bool Partition::unite(const Ticket& ticket, ShardTime now, const filter::Piece& piece) {
-  if (replies().find(ticket.id, now) == nullptr && !filter::unite_piece(bloom, piece)) return false;
-  timed().replies.remember(ticket, {});
+void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+                       std::span<Answer> answers) {
+  const Earlier earlier = recall(attempt);
+  if (!earlier || !unpack(earlier->reply, answers)) bloom.remove(hashes, answers);
+  remember(attempt, earlier, pack(answers));
+}
+
+bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
+  const Earlier earlier = recall(attempt);
+  if (!earlier && !filter::unite_piece(bloom, piece)) return false;
+  remember(attempt, earlier, {});
   return true;
 }
 

@@ -7,7 +7,7 @@
 
 #include "common/filter/bloom.hpp"
 #include "common/filter/sizing.hpp"
-#include "node/shard/reply_memory.hpp"
+#include "node/shard/paged_replies.hpp"
 
 namespace bloomery::node {
 
@@ -27,9 +27,24 @@ class Partition {
   Instant used_at;
   StoredNote stored;
 
+  [[nodiscard]] const PagedReplies& paged_replies() const;
+  [[nodiscard]] bool has_replies() const {
+    return timed_ && (timed_->paged_replies.footprint() > 0 || timed_->replies);
+  }
+
+  // Runs `change` on the paged replies.
+  template <class Change>
+  void change_replies(Change change) {
+    change(timed().paged_replies);
+    drop_timed_if_empty();
+  }
+
+  // Those from a checkpoint of version 1, which only expire.
   [[nodiscard]] const ReplyMemory& replies() const;
   void set_replies(ReplyMemory replies);
-  void sweep(ShardTime now);
+
+  // Gives the bytes of the stored pages that have expired.
+  std::uint64_t sweep(ShardTime now);
 
   // While it is rolling and holds keys.
   [[nodiscard]] std::optional<ShardTime> rotation_due() const {
@@ -40,22 +55,23 @@ class Partition {
   // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
   [[nodiscard]] bool is_stand_in() const { return bloom.bytes() == 0; }
 
-  // A repeat gets the first answer for each key that was settled, and tries only the rest again.
-  void add(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
+  // A repeat gets the first answer for each key that was settled, and tries the rest again. From version 2
+  // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that.
+  void add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
            std::span<filter::Answer> answers);
 
   // A repeat gets the first answers, and changes nothing.
-  void remove(const Ticket& ticket, ShardTime now, std::span<const filter::KeyHash> hashes,
+  void remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
               std::span<filter::Answer> answers);
 
   // False if it has no room for the piece's keys. A repeat changes nothing.
-  [[nodiscard]] bool unite(const Ticket& ticket, ShardTime now, const filter::Piece& piece);
+  [[nodiscard]] bool unite(const Attempt& attempt, const filter::Piece& piece);
 
   void load(ShardTime now, const filter::Piece& piece);
   void rotate(ShardTime now);
 
   [[nodiscard]] std::uint64_t footprint() const {
-    return overhead_bytes + bloom.bytes() + (timed_ ? timed_bytes + timed_->replies.bytes() : 0);
+    return overhead_bytes + bloom.bytes() + (timed_ ? timed_->footprint() : 0);
   }
 
   // What an idle one costs in memory beside its bits. docs/memory.md has the parts.
@@ -64,10 +80,19 @@ class Partition {
  private:
   // What an idle partition has none of.
   struct Timed {
-    ReplyMemory replies;
+    PagedReplies paged_replies;
+    std::unique_ptr<ReplyMemory> replies;
     std::optional<ShardTime> rotation_due;
+
+    [[nodiscard]] std::uint64_t footprint() const {
+      return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0);
+    }
   };
   static constexpr std::uint64_t timed_bytes = 160;  // with its place in the shard's sets
+
+  using Earlier = std::optional<ReplyMemory::Remembered>;
+  [[nodiscard]] Earlier recall(const Attempt& attempt) const;
+  void remember(const Attempt& attempt, const Earlier& earlier, std::string_view reply);
 
   Timed& timed();
   void drop_timed_if_empty();

@@ -12,6 +12,10 @@ constexpr std::uint64_t bytes_per_reply = 160;  // the nodes of both containers
 
 }  // namespace
 
+ShardTime remembered_until(const Ticket& ticket) {
+  return ticket.deadline + (ticket.kept ? limits::idempotency_window : Duration{});
+}
+
 ReplyMemory::ReplyMemory(Replies replies) : replies_(std::move(replies)) {
   for (const auto& [id, remembered] : replies_) {
     expect(remembered.until, id);
@@ -27,7 +31,7 @@ const std::string* ReplyMemory::find(const RequestId& id, ShardTime now) const {
 }
 
 void ReplyMemory::remember(const Ticket& ticket, std::string reply) {
-  const ShardTime until = ticket.deadline + (ticket.kept ? limits::idempotency_window : Duration{});
+  const ShardTime until = remembered_until(ticket);
   const std::size_t known = replies_.size();
   Remembered& remembered = replies_.try_emplace(replies_.end(), ticket.id)->second;
   const bool fresh = replies_.size() > known;

@@ -10,8 +10,12 @@
 
 namespace bloomery::node {
 
-// The replies to recent writes (R14). What it finds depends only on the time that it is asked at, and not on
-// when it was last swept, so replicas may sweep at different moments.
+// Until when the reply to this attempt must be found.
+[[nodiscard]] ShardTime remembered_until(const Ticket& ticket);
+
+// The replies to a catalog's recent writes (R14), and those that a partition has from a checkpoint of version
+// 1. What it finds depends only on the time that it is asked at, and not on when it was last swept, so
+// replicas may sweep at different moments.
 class ReplyMemory {
  public:
   struct Remembered {

@@ -18,14 +18,18 @@ bool fits(const Partition& partition, const KeyBatch& keys) {
 }  // namespace
 
 ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents)
-    : shard_(shard), shards_(shards), contents_(std::move(contents)), charge_(budget) {
+    : shard_(shard),
+      shards_(shards),
+      contents_(std::move(contents)),
+      replies_(budget, shards),
+      charge_(budget) {
   for (const auto& [id, partition] : contents_.partitions) enter(id, partition);
   recharge();
 }
 
 void ShardState::enter(PartitionId id, const Partition& partition) {
   partition_bytes_ += partition.footprint();
-  if (partition.replies().bytes() > 0) with_replies_.insert(id);
+  if (partition.has_replies()) with_replies_.insert(id);
   if (partition.rotation_due()) rotations_.emplace(*partition.rotation_due(), id);
 }
 
@@ -39,6 +43,7 @@ Response ShardState::apply(const Entry& entry) {
   INVARIANT(entry.position.index == contents_.applied.index + 1 && entry.time >= contents_.time);
   contents_.applied = entry.position;
   contents_.time = entry.time;
+  version_ = entry.version;
   if (entry.time >= swept_at_ + sweep_period) sweep();
   Response response = std::visit([this](const auto& command) { return this->run(command); }, entry.command);
   recharge();
@@ -181,6 +186,9 @@ std::uint64_t ShardState::digest() const {
 }
 
 ShardState::Changes ShardState::take_changes() {
+  tend_replies([this](PartitionId /*id*/, Partition& partition) {
+    partition.change_replies([this](PagedReplies& replies) { replies.close_large_pages(replies_.index()); });
+  });
   std::erase_if(changes_.changed, [this](PartitionId id) {
     Partition* partition = find(id);
     return partition == nullptr || !std::exchange(partition->changed, false);
@@ -222,14 +230,15 @@ Response ShardState::write_keys(const Ticket& ticket, const KeyBatch& keys) {
   if (!std::ranges::all_of(keys.slices, takes)) return response::NoPartition{};
   if (ticket.deadline <= contents_.time) return response::Expired{};
   response::Answers result{std::vector<filter::Answer>(keys.size())};
+  Attempt attempt = replies_.attempt(ticket, keys.hashes, contents_.time, version_);
   std::size_t first = 0;
   for (const PartitionSlice& slice : keys.slices) {
-    const PartitionId id{keys.filter.id, slice.partition};
+    const PartitionId id = attempt.partition = {keys.filter.id, slice.partition};
     Partition& partition = *find(id);
     alter(id, partition, [&] {
-      (partition.*Write)(ticket, contents_.time, keys.hashes_of(first, slice.keys),
+      (partition.*Write)(attempt, keys.hashes_of(first, slice.keys),
                          std::span{result.answers}.subspan(first, slice.keys));
-      with_replies_.insert(id);
+      if (partition.has_replies()) with_replies_.insert(id);
     });
     first += slice.keys;
   }
@@ -268,8 +277,10 @@ Response ShardState::run(const command::Unite& unite) {
   Partition& partition = *find(id);
   if (partition.goal.type == filter::Type::rolling) return response::NoPartition{};
   bool fitted = true;
+  Attempt attempt = replies_.attempt(unite.ticket, {}, contents_.time, version_);
+  attempt.partition = id;
   alter(id, partition, [&] {
-    fitted = partition.unite(unite.ticket, contents_.time, unite.load.piece);
+    fitted = partition.unite(attempt, unite.load.piece);
     with_replies_.insert(id);
   });
   if (fitted) return response::Success{};
@@ -374,13 +385,27 @@ void ShardState::remove_partitions(FilterId filter) {
 void ShardState::sweep() {
   swept_at_ = contents_.time;
   catalog().sweep(swept_at_);
-  std::erase_if(with_replies_, [this](PartitionId id) {
+  tend_replies([this](PartitionId id, Partition& partition) {
+    const std::uint64_t expired_bytes = partition.sweep(swept_at_);
+    if (expired_bytes < replies_.index().least_cold_bytes()) return;
+    // Only a round erases them, and no write may come to cause one.
+    changes_.expired_bytes += expired_bytes;
+    if (!std::exchange(partition.changed, true)) changes_.changed.push_back(id);
+  });
+}
+
+void ShardState::tend_replies(const std::function<void(PartitionId, Partition&)>& change) {
+  std::uint64_t releasable_bytes = 0;
+  std::erase_if(with_replies_, [&](PartitionId id) {
     Partition& partition = *find(id);
     partition_bytes_ -= partition.footprint();
-    partition.sweep(swept_at_);
+    change(id, partition);
     partition_bytes_ += partition.footprint();
-    return partition.replies().bytes() == 0;
+    releasable_bytes += partition.paged_replies().releasable_bytes(replies_.index());
+    return !partition.has_replies();
   });
+  replies_.set_releasable(releasable_bytes);
+  recharge();
 }
 
 }  // namespace bloomery::node

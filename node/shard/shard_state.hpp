@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -12,6 +13,7 @@
 #include "node/shard/entry.hpp"
 #include "node/shard/memory_budget.hpp"
 #include "node/shard/partition.hpp"
+#include "node/shard/shard_replies.hpp"
 
 namespace bloomery::node {
 
@@ -35,7 +37,8 @@ class ShardState {
   struct Changes {
     std::vector<PartitionId> changed;  // until they are taken, it may also name some that were removed since
     std::set<PartitionId> removed;
-    std::uint64_t loaded_bytes = 0;  // of imported pieces
+    std::uint64_t loaded_bytes = 0;   // of imported pieces
+    std::uint64_t expired_bytes = 0;  // of stored replies
   };
 
   ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents);
@@ -67,6 +70,8 @@ class ShardState {
   [[nodiscard]] std::uint64_t bytes() const { return charge_.bytes(); }
   [[nodiscard]] std::uint64_t bytes_with_cold() const { return bytes() + contents_.cold.bytes; }
   [[nodiscard]] bool remembers_replies() const;
+  [[nodiscard]] ShardReplies& replies() { return replies_; }
+  [[nodiscard]] const ShardReplies& replies() const { return replies_; }
 
   // When time alone will next call for an entry.
   [[nodiscard]] std::optional<ShardTime> next_due() const;
@@ -153,6 +158,9 @@ class ShardState {
   Response remembering(const Ticket& ticket, Response response);
   void sweep();
 
+  // Runs `change` on each partition that has replies, and weighs them again.
+  void tend_replies(const std::function<void(PartitionId, Partition&)>& change);
+
   // Count a partition in and out of those in memory.
   void enter(PartitionId id, const Partition& partition);
   void leave(PartitionId id, const Partition& partition);
@@ -164,6 +172,8 @@ class ShardState {
   Changes changes_;
   std::map<PartitionId, StoredNote> notes_of_removed_;
   std::set<PartitionId> with_replies_;
+  ShardReplies replies_;
+  ProtocolVersion version_ = 0;  // of the entry that is being applied
   Rotations rotations_;
   ShardTime swept_at_{};
   response::Digested last_digest_;

@@ -103,11 +103,35 @@ class Toucher {
   Subjects& missing_;
 };
 
+// The cold replies in which an earlier attempt at this write may be. Its filter must be known.
+void find_cold_replies(ShardState& state, const Entry& entry, Subjects& missing) {
+  std::optional<Attempt> attempt;
+  const auto look = [&](const Ticket& ticket, std::span<const filter::KeyHash> hashes, PartitionId id) {
+    const Partition* partition = state.find(id);
+    if (partition == nullptr || !partition->has_replies() || partition->position >= entry.position.index)
+      return;
+    if (!attempt) attempt = state.replies().attempt(ticket, hashes, entry.time, entry.version);
+    attempt->partition = id;
+    state.replies().lacks(partition->paged_replies(), *attempt, missing);
+  };
+  const auto look_for_keys = [&look](const auto& write) {
+    for (const PartitionSlice& slice : write.keys->slices) {
+      look(write.ticket, write.keys->hashes, {write.keys->filter.id, slice.partition});
+    }
+  };
+  if (const auto* add = std::get_if<command::Add>(&entry.command)) look_for_keys(*add);
+  if (const auto* remove = std::get_if<command::Remove>(&entry.command)) look_for_keys(*remove);
+  if (const auto* unite = std::get_if<command::Unite>(&entry.command)) {
+    look(unite->ticket, {}, {unite->load.filter.id, unite->load.piece.partition});
+  }
+}
+
 }  // namespace
 
 Subjects ShardState::lacks(const Entry& entry) {
   Subjects missing;
   std::visit(Toucher{*this, missing}, entry.command);
+  if (missing.empty()) find_cold_replies(*this, entry, missing);
   return missing;
 }
 
@@ -119,6 +143,10 @@ Subjects ShardState::lacks(const Request& request) {
 
 bool ShardState::knows(const Subject& subject) const {
   if (const auto* name = std::get_if<std::string>(&subject)) return catalog().knows(*name);
+  if (const auto* cold = std::get_if<ColdReply>(&subject)) {
+    const auto found = contents_.partitions.find(cold->partition);
+    return found == contents_.partitions.end() || replies_.knows(found->second.paged_replies(), *cold);
+  }
   const FilterId filter = std::get<FilterId>(subject);
   if (contents_.cold.partitions == 0 || removed_.contains(filter) || absent_.contains(filter)) return true;
   const auto first = contents_.partitions.lower_bound({filter, 0});
@@ -138,11 +166,16 @@ bool ShardState::touch(FilterId filter) {
 void ShardState::on_tick(Instant now) {
   now_ = now;
   catalog().on_tick(now);
+  replies_.on_tick(now);
   std::erase_if(absent_, [now](const auto& filter) { return now - filter.second > absence_memory; });
 }
 
 void ShardState::on_saved() {
   catalog().on_saved();
+  tend_replies([this](PartitionId /*id*/, Partition& partition) {
+    partition.change_replies(
+        [this](PagedReplies& replies) { replies.release_stored_pages(replies_.index()); });
+  });
   std::erase_if(removed_, [this](FilterId filter) { return !has_any(changes_.removed, filter); });
   std::erase_if(notes_of_removed_, [](const auto& note) { return !note.second; });
 }

@@ -56,9 +56,10 @@ bool still_of_use(const checkpoint::Header& header, filter::PageId id, std::stri
   return ones <= bits->size() * 4;
 }
 
-// How pages of replies are encoded goes by the version of their header, so a new header cannot keep them.
+// How the pages of `replies_layer` are encoded goes by the version of their header, so a new header cannot
+// keep them.
 void put_header(ShardId shard, checkpoint::Header& header, Batch& changes) {
-  std::erase_if(header.pages, [&header](const auto& page) { return !holds_bits(header, page); });
+  std::erase_if(header.pages, [](const auto& page) { return page.id.layer == checkpoint::replies_layer; });
   const std::string key = checkpoint::header_key(header.id);
   changes.put(make_key(shard) + key, seal(key, header));
 }
@@ -90,7 +91,11 @@ std::optional<PageDamage> mend_pages(Snapshot& pages, ShardId shard, checkpoint:
   const std::string prefix = make_key(shard);
   KeyRange rest = checkpoint::partition_keys(header.id);
   for (checkpoint::PageRef page : std::exchange(header.pages, {})) {
-    if (!holds_bits(header, page)) continue;
+    if (!holds_bits(header, page)) {
+      // Without its reply, a remove that is repeated counts twice and takes other keys with it.
+      damage.lost_bits = damage.lost_bits || header.goal.type == filter::Type::counting;
+      continue;
+    }
     const std::string key = checkpoint::page_key(header.id, page);
     const std::optional<std::string> stored = pages.get(prefix + key).value_or(std::nullopt);
     const std::uint64_t found = checksum(key, stored.value_or(""));

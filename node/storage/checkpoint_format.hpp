@@ -20,7 +20,8 @@ constexpr char partition_tag = 'p';
 constexpr char replies_tag = 'r';
 constexpr char summary_tag = 's';
 
-// A partition's remembered replies are stored as the pages of this layer.
+// The replies that a partition has from version 1 are the pages of this layer. Those of PagedReplies come
+// just before it.
 constexpr std::uint32_t replies_layer = std::numeric_limits<std::uint32_t>::max();
 
 // A page is written to the slot that its header does not name, so it counts only once the next header does.

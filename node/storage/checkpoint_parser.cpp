@@ -27,9 +27,20 @@ PartitionId id_in_key(std::string_view key) {
           static_cast<std::uint32_t>(number(1 + sizeof(FilterId), sizeof(std::uint32_t)))};
 }
 
+bool holds_replies(filter::PageId id) { return id.layer == replies_layer || PagedReplies::owns(id); }
+
+std::string name_of(PartitionId partition, filter::PageId id) {
+  if (holds_replies(id)) return fmt::format("{}, page {} of replies", name_of(partition), id.page);
+  return fmt::format("{}, layer {}, page {}", name_of(partition), id.layer, id.page);
+}
+
+tl::unexpected<Error> damage_in(ShardId shard, std::string_view what) {
+  return fail(ErrorCode::unavailable, "the checkpoint of shard {} is damaged: {}", shard, what);
+}
+
 bool well_formed(const Header& header) {
   const auto valid_page = [&layers = header.layers](const PageRef& page) {
-    return page.id.layer == replies_layer || filter::page_size(layers, page.id) > 0;
+    return holds_replies(page.id) || filter::page_size(layers, page.id) > 0;
   };
   return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
          filter::valid_layers(header.layers) && header.layers.front().geometry.type == header.goal.type &&
@@ -48,6 +59,15 @@ std::optional<Agenda::Item> timer_of(const Piece& piece) {
     if (const auto& due = header->rotation_due) return Agenda::Item{*due, header->id.filter};
   }
   return std::nullopt;
+}
+
+Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard, const ColdReply& wanted,
+                                                                std::string_view value) {
+  if (checksum(page_key(wanted.partition, {wanted.page, wanted.slot}), value) != wanted.checksum) {
+    return damage_in(shard, name_of(wanted.partition, wanted.page) +
+                                (value.empty() ? " is missing" : " fails its checksum"));
+  }
+  return ReplyPage::find_in(value, wanted.key);
 }
 
 void Parser::Tally::add(PartitionId id, LogIndex position) {
@@ -127,6 +147,12 @@ Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
     next_page_ += 1;
     return PartitionReplies{*std::move(replies)};
   }
+  if (PagedReplies::owns(page.id)) {
+    auto replies = ReplyPage::parse(page.id.layer == PagedReplies::clients_layer, value);
+    if (!replies) return damage(page_name() + " is corrupt");
+    next_page_ += 1;
+    return PageOfReplies{page, *std::move(replies)};
+  }
   const auto bits = unpack_page(value, filter::page_size(header_.layers, page.id), unpacked_);
   if (!bits) return damage(page_name() + " has the wrong size");
   next_page_ += 1;
@@ -188,14 +214,8 @@ Error Parser::unreadable(std::string_view cause) const {
   return damage(fmt::format("{} cannot be read: {}", what, cause)).value();
 }
 
-std::string Parser::page_name() const {
-  const filter::PageId id = header_.pages[next_page_].id;
-  if (id.layer == replies_layer) return fmt::format("{}, page {} of replies", name_of(header_.id), id.page);
-  return fmt::format("{}, layer {}, page {}", name_of(header_.id), id.layer, id.page);
-}
+std::string Parser::page_name() const { return name_of(header_.id, header_.pages[next_page_].id); }
 
-tl::unexpected<Error> Parser::damage(std::string_view what) const {
-  return fail(ErrorCode::unavailable, "the checkpoint of shard {} is damaged: {}", shard_, what);
-}
+tl::unexpected<Error> Parser::damage(std::string_view what) const { return damage_in(shard_, what); }
 
 }  // namespace bloomery::node::checkpoint

@@ -20,14 +20,23 @@ struct Bits {
 struct PartitionReplies {
   ReplyMemory::Replies replies;
 };
+struct PageOfReplies {
+  PageRef ref;
+  ReplyPage page;
+};
 struct CatalogReplies {
   ReplyMemory::Replies replies;
 };
 
-using Piece = std::variant<Listing, Header, Bits, PartitionReplies, CatalogReplies, Summary>;
+using Piece = std::variant<Listing, Header, Bits, PartitionReplies, CatalogReplies, Summary, PageOfReplies>;
 
 // The expiry of a listing that is not locked, or the rotation of a header.
 [[nodiscard]] std::optional<Agenda::Item> timer_of(const Piece& piece);
+
+// What the page that `wanted` names has for its key. `value` is empty if the page is missing.
+[[nodiscard]] Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard,
+                                                                              const ColdReply& wanted,
+                                                                              std::string_view value);
 
 // Decodes a checkpoint's live records in key order, and notices any that is damaged, missing or out of date.
 // It takes any bytes, and holds one partition's page table and one page at most.

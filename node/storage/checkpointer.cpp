@@ -42,6 +42,12 @@ const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
   return found != pages.end() && found->id == id ? &*found : nullptr;
 }
 
+// Whether a stored page that is not written again still belongs to the partition.
+bool is_live(const Partition& partition, filter::PageId id) {
+  if (PagedReplies::owns(id)) return partition.paged_replies().page(id) != nullptr;
+  return id.layer != checkpoint::replies_layer && !partition.bloom.page(id).empty();
+}
+
 // By range, since a crash may have left pages that no header names.
 void erase_other_pages(PartitionId id, const std::vector<PageRef>& kept, job::WritePages& slice) {
   KeyRange rest = checkpoint::partition_keys(id);
@@ -61,7 +67,8 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
     const Partition* partition = state.find(id);
     if (partition == nullptr) continue;
     bytes += header_bytes + partition->bloom.bytes() / filter::page_bytes * page_ref_bytes +
-             partition->bloom.changed_bytes() + partition->replies().bytes() / 2;
+             partition->bloom.changed_bytes() + partition->replies().bytes() / 2 +
+             partition->paged_replies().unstored_bytes();
   }
   return bytes;
 }
@@ -130,6 +137,7 @@ void Checkpointer::start(ShardState& state) {
 job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_bytes) {
   INVARIANT(round_.has_value());
   job::WritePages slice;
+  for (const std::string& key : std::exchange(dead_pages_, {})) slice.erased.push_back(checkpoint::only(key));
   std::size_t bytes = 0;
   const bool was_holding = holds_state();
   while (slice.records.empty() || bytes < max_bytes) {
@@ -159,17 +167,31 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
   }
   Partition& partition = *state.find(id);
   StoredPartition stored = StoredPartition::from(partition.stored);
-  if (!made_again && stored.version.position == partition.position) return;
+  const auto has_expired = [&](const PageRef& page) {
+    return PagedReplies::owns(page.id) && !is_live(partition, page.id);
+  };
+  if (!made_again && stored.version.position == partition.position &&
+      std::ranges::none_of(stored.pages, has_expired))
+    return;
+  std::vector<filter::PageId> changed = partition.bloom.take_changed_pages();
+  std::ranges::copy(partition.paged_replies().unstored_pages(), std::back_inserter(changed));
   capture_ = Capture{.id = id,
                      .made_again = made_again,
                      .stored = std::move(stored),
-                     .changed = partition.bloom.take_changed_pages(),
+                     .changed = std::move(changed),
                      .next_reply = first_id(partition.replies())};
 }
 
 std::size_t Checkpointer::continue_capture(Partition& partition, Capture& capture, job::WritePages& slice) {
   if (capture.written.size() < capture.changed.size()) {
     const filter::PageId id = capture.changed[capture.written.size()];
+    if (PagedReplies::owns(id)) {
+      write_page(capture, id, partition.paged_replies().page(id)->body->bytes(), slice);
+      const PageRef& written = capture.written.back();
+      partition.change_replies(
+          [&](PagedReplies& replies) { replies.on_stored(id, written.slot, written.checksum); });
+      return 0;
+    }
     const std::span<const std::byte> bits = partition.bloom.page(id);
     write_page(capture, id, checkpoint::pack_page(bits), slice);
     return bits.size();
@@ -203,8 +225,7 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
   }
   std::vector<PageRef> kept;
   for (const PageRef& page : pages) {
-    if (page.id.layer == checkpoint::replies_layer || find_page(capture.written, page.id) != nullptr ||
-        partition.bloom.page(page.id).empty()) {
+    if (find_page(capture.written, page.id) != nullptr || !is_live(partition, page.id)) {
       slice.erased.push_back(checkpoint::only(checkpoint::page_key(capture.id, page)));
     } else {
       kept.push_back(page);

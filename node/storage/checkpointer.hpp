@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "node/shard/shard_state.hpp"
@@ -30,6 +32,10 @@ class Checkpointer {
 
   // What a partition that is fetched must carry, for its next checkpoint.
   [[nodiscard]] static StoredNote note_of(const checkpoint::Header& header);
+
+  // Takes the keys of the dead pages of a filter that was just fetched. The next slice begins by erasing
+  // them.
+  void erase_soon(const std::vector<std::string>& keys) { dead_pages_.insert(keys.begin(), keys.end()); }
 
   // Stops the process unless the filter is stored just as it is in memory.
   void expect_stored(const ShardState& state, FilterId filter) const;
@@ -72,6 +78,7 @@ class Checkpointer {
   std::uint64_t stored_count_ = 0;  // these two are of the cold partitions too
   std::uint64_t stored_digest_ = 0;
   checkpoint::Summary summary_;  // of the running round, or else the last
+  std::set<std::string> dead_pages_;
   std::optional<Round> round_;
   std::optional<Capture> capture_;
 };

@@ -39,11 +39,15 @@ class Shelf {
   }
 
   template <class Visit>
-  Result<void> pieces(const KeyRange& range, Parser::Pages pages, Visit visit) {
+  Result<void> pieces(const KeyRange& range, Parser::Pages pages, Visit visit,
+                      std::vector<std::string>* dead_pages = nullptr) {
     Parser parser{shard_, pages};
     bool whole = true;
     const auto parse = [&](std::string_view key, std::string_view value) -> Result<bool> {
-      if (parser.is_dead(key)) return true;
+      if (parser.is_dead(key)) {
+        if (dead_pages != nullptr) dead_pages->emplace_back(key);
+        return true;
+      }
       Result<checkpoint::Piece> piece = parser.parse(key, value);
       if (!piece) return fail(piece.error());
       return whole = visit(*piece);
@@ -72,22 +76,38 @@ Result<StoredName> fetch_name(Shelf& shelf, const std::string& name) {
   });
 }
 
+Result<StoredReply> fetch_reply(Shelf& shelf, ShardId shard, const ColdReply& wanted) {
+  auto found = checkpoint::parse_cold_reply(shard, wanted, {});
+  const auto take = [&](std::string_view /*key*/, std::string_view value) -> Result<bool> {
+    found = checkpoint::parse_cold_reply(shard, wanted, value);
+    return false;
+  };
+  const KeyRange page = checkpoint::only(checkpoint::page_key(wanted.partition, {wanted.page, wanted.slot}));
+  if (Result<void> read = shelf.records(page, Parser::Pages::read, Parser{shard}, take); !read)
+    return fail(read.error());
+  return found.map([&wanted](const auto& reply) { return StoredReply{wanted, reply}; });
+}
+
 // Sums up the size of a filter's partitions, and builds them for as long as that is within `room_bytes`.
 class FilterBuilder {
  public:
-  FilterBuilder(FilterId id, std::uint64_t room_bytes, const std::function<bool(PartitionId)>& doomed)
-      : stored_{id}, room_bytes_(room_bytes), doomed_(doomed) {}
+  FilterBuilder(FilterId id, std::uint64_t room_bytes, const std::function<bool(PartitionId)>& doomed,
+                ReplyIndex* index)
+      : stored_{id}, room_bytes_(room_bytes), doomed_(doomed), index_(index) {}
 
   [[nodiscard]] std::uint64_t size_of(const Header& header) const {
     return doomed_ && doomed_(header.id) ? 0 : header.bytes();
   }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  [[nodiscard]] std::vector<std::string>& dead_pages() { return stored_.dead_pages; }
 
   bool take(checkpoint::Piece& piece) {
     if (auto* header = std::get_if<Header>(&piece)) return begin_partition(std::move(*header));
     if (const auto* bits = std::get_if<checkpoint::Bits>(&piece)) {
       const bool restored = last().bloom.restore_page(bits->id, std::as_bytes(std::span{bits->bytes}));
       INVARIANT(restored || last().is_stand_in());
+    } else if (auto* replies = std::get_if<checkpoint::PageOfReplies>(&piece)) {
+      if (!last().is_stand_in()) restore(*replies);
     } else {
       replies_.merge(std::get<checkpoint::PartitionReplies>(piece).replies);
     }
@@ -119,6 +139,13 @@ class FilterBuilder {
     return true;
   }
 
+  void restore(checkpoint::PageOfReplies& stored) {
+    INVARIANT(index_ != nullptr);
+    last().change_replies([&](PagedReplies& replies) {
+      replies.restore(stored.ref.id, stored.ref.slot, stored.ref.checksum, std::move(stored.page), *index_);
+    });
+  }
+
   void end_partition() {
     if (!replies_.empty()) last().set_replies(ReplyMemory{std::exchange(replies_, {})});
   }
@@ -128,6 +155,7 @@ class FilterBuilder {
   std::uint64_t bytes_ = 0;
   std::uint64_t room_bytes_;
   const std::function<bool(PartitionId)>& doomed_;
+  ReplyIndex* index_;
 };
 
 Result<StoredPage> list_stored(Shelf& shelf, const request::List& list) {
@@ -188,11 +216,17 @@ Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job
       fetched.found.emplace_back(*std::move(stored));
       continue;
     }
+    if (const auto* reply = std::get_if<ColdReply>(&subject)) {
+      Result<StoredReply> stored = fetch_reply(shelf, shard, *reply);
+      if (!stored) return fail(stored.error());
+      fetched.found.emplace_back(*std::move(stored));
+      continue;
+    }
     const FilterId id = std::get<FilterId>(subject);
     const KeyRange keys = checkpoint::filter_keys(id);
-    FilterBuilder builder{id, job.room_bytes, doomed};
-    Result<void> read =
-        shelf.pieces(keys, Parser::Pages::read, [&](auto& piece) { return builder.take(piece); });
+    FilterBuilder builder{id, job.room_bytes, doomed, job.index};
+    Result<void> read = shelf.pieces(
+        keys, Parser::Pages::read, [&](auto& piece) { return builder.take(piece); }, &builder.dead_pages());
     if (!read) return fail(read.error());
     if (builder.bytes() <= job.room_bytes) {
       bytes += builder.bytes();

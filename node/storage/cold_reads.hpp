@@ -26,6 +26,12 @@ struct StoredFilter {
   FilterId id = 0;
   std::vector<checkpoint::Header> headers;
   std::map<PartitionId, Partition> partitions;
+  std::vector<std::string> dead_pages;  // the keys of those that a crash left, and no header names
+};
+
+struct StoredReply {
+  ColdReply id;
+  std::optional<ReplyMemory::Remembered> found;
 };
 
 struct LargeFilter {
@@ -35,7 +41,7 @@ struct LargeFilter {
 
 // For the first of a job's subjects, in their order.
 struct Fetch {
-  std::vector<std::variant<StoredName, StoredFilter, LargeFilter>> found;
+  std::vector<std::variant<StoredName, StoredFilter, LargeFilter, StoredReply>> found;
   std::map<FilterId, std::string> damaged;  // those of them that lack a page, and why
 };
 

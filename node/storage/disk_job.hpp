@@ -10,6 +10,7 @@
 #include "node/shard/catalog.hpp"
 #include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
+#include "node/shard/reply_index.hpp"
 
 // What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
 // neither kind waits for the other. A write that finds no space is tried until it succeeds.
@@ -71,6 +72,7 @@ struct CloseSnapshot {};
 struct ReadSubjects {
   Subjects subjects;
   std::uint64_t room_bytes = 0;
+  ReplyIndex* index = nullptr;  // the node's, in which the replies of filters are entered as they are read
 };
 
 struct ReadListings {

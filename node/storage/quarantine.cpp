@@ -56,7 +56,14 @@ Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::ReadSubjects& j
   job::ReadSubjects first = job;
   first.subjects = {job.subjects.front()};
   const auto* filter = std::get_if<FilterId>(&first.subjects.front());
-  if (filter == nullptr) return node::fetch(*pages_, shard, first, doomed);
+  if (filter == nullptr) {
+    Result<Fetch> alone = node::fetch(*pages_, shard, first, doomed);
+    const auto* reply = std::get_if<ColdReply>(&first.subjects.front());
+    if (alone || reply == nullptr) return alone;
+    const std::scoped_lock lock{mutex_};
+    unsaved_[quarantine_key(shard, reply->partition.filter)] = alone.error().message;
+    return Fetch{{StoredReply{*reply}}, {{reply->partition.filter, alone.error().message}}};
+  }
 
   const std::unique_ptr<Snapshot> stored = pages_->snapshot();
   const std::vector<checkpoint::Header> headers = readable_headers(*stored, shard, *filter);

@@ -85,8 +85,9 @@ class Recovery {
   Result<void> bring(LoadedShard& loaded, const Subjects& subjects) {
     const std::uint64_t limit = budget_->limit();
     const std::uint64_t room = pass_ == Pass::hopeful ? limit - std::min(limit, budget_->used()) : limit;
-    Result<Fetch> fetched = quarantine_ != nullptr ? quarantine_->fetch(shard_, {subjects, room}, doomed_)
-                                                   : fetch(*pages_, shard_, {subjects, room}, doomed_);
+    const job::ReadSubjects job{subjects, room, budget_->reply_index().get()};
+    Result<Fetch> fetched = quarantine_ != nullptr ? quarantine_->fetch(shard_, job, doomed_)
+                                                   : fetch(*pages_, shard_, job, doomed_);
     if (!fetched) return fail(fetched.error());
     const std::vector<LargeFilter> unread = loaded.admit(*std::move(fetched));
     if (!unread.empty()) return fail(out_of_memory(unread.front().bytes, room));

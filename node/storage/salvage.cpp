@@ -89,7 +89,9 @@ class Salvager {
     while (entry.position.index > now.applied.index + 1)
       state.apply({.position = {now.applied.epoch, now.applied.index + 1}, .time = now.time});
     for (Subjects lacking; !(lacking = state.lacks(entry)).empty();) {
-      Result<Fetch> fetched = fetch(*pages_, shard_, {lacking, std::numeric_limits<std::uint64_t>::max()});
+      Result<Fetch> fetched =
+          fetch(*pages_, shard_,
+                {lacking, std::numeric_limits<std::uint64_t>::max(), budget_->reply_index().get()});
       if (!fetched) return fail(fetched.error());
       loaded.admit(*std::move(fetched));
     }

@@ -34,9 +34,14 @@ std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
       stored.partitions.at(header.id).stored = Checkpointer::note_of(header);
     }
     state.admit(stored.id, std::move(stored.partitions), sums);
+    checkpointer.erase_soon(stored.dead_pages);
+  };
+  const auto reply = [this](StoredReply& stored) {
+    state.replies().admit(stored.id, std::move(stored.found));
   };
   for (auto& found : fetched.found) {
-    std::visit(Overloaded{name, filter, [&unread](LargeFilter& large) { unread.push_back(large); }}, found);
+    std::visit(Overloaded{name, filter, reply, [&unread](LargeFilter& large) { unread.push_back(large); }},
+               found);
   }
   return unread;
 }

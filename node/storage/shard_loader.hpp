@@ -52,6 +52,7 @@ class ShardLoader {
   void take(const checkpoint::Header& header);
   void take(checkpoint::Bits /*stays_on_disk*/) {}
   void take(const checkpoint::PartitionReplies& /*stay_on_disk*/) {}
+  void take(const checkpoint::PageOfReplies& /*stays_on_disk*/) {}
   void take(checkpoint::CatalogReplies page);
   void take(checkpoint::Summary summary);
 

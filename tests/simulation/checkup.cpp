@@ -37,13 +37,17 @@ Ailment examine_replica(const ClusterView& view, const Core& core, const Core& l
 Ailment examine_node(const ClusterView& view, const NodeProcess& node,
                      const std::vector<const Core*>& leaders) {
   std::uint64_t needed = 0;
+  std::uint64_t held = 0;
   for (ShardId shard = 0; shard < view.shards; ++shard) {
     const Core& core = node.host(shard)->replica(shard).core();
     if (const Ailment ailment = examine_replica(view, core, *leaders[shard])) {
       return fmt::format("shard {} on {} {}", shard, node.name(), *ailment);
     }
     if (core.has_data()) needed += needed_bytes(core.state());
+    held += core.has_data() ? 1 : 0;
   }
+  // Its shards are charged for the index in equal shares.
+  if (held > 0) needed += node.memory().reply_index()->trim() / held * held;
   if (node.memory().used() == needed) return std::nullopt;
   return fmt::format("{} uses {} bytes, and its data needs {}", node.name(), node.memory().used(), needed);
 }

@@ -28,7 +28,7 @@ std::string text(const T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     return '"' + value + '"';
   } else if constexpr (std::is_same_v<T, node::Record> || std::is_same_v<T, node::KeyRange> ||
-                       std::is_same_v<T, filter::Page>) {
+                       std::is_same_v<T, filter::Page> || std::is_pointer_v<T>) {
     return ".";
   } else if constexpr (is_a<T, std::chrono::duration>) {
     return fmt::format("{}ms", value / 1ms);

@@ -18,3 +18,8 @@ bloomery_fuzz(checkpoint LIBRARIES bloomery_storage)
 bloomery_fuzz(journal LIBRARIES bloomery_storage)
 bloomery_fuzz(log LIBRARIES bloomery_storage)
 bloomery_fuzz(table_file LIBRARIES bloomery_storage)
+
+bloomery_test(replies_test SOURCES replies_test.cpp LIBRARIES bloomery_test_storage)
+bloomery_fuzz(reply_page LIBRARIES bloomery_shard)
+bloomery_test(repeat_test SOURCES repeat_test.cpp LIBRARIES bloomery_test_support)
+add_dependencies(repeat_test bloomery)

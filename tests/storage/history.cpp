@@ -11,6 +11,27 @@ namespace bloomery::test {
 
 using namespace node;
 
+namespace {
+
+// By the part of an id that every form keeps. Repeats test the answers, which may be packed in several ways.
+std::map<std::uint32_t, ShardTime> live_replies(const Partition& partition, ShardTime now) {
+  std::map<std::uint32_t, ShardTime> live;
+  const auto note = [&](std::uint64_t number, ShardTime until) {
+    if (until > now) live[static_cast<std::uint32_t>(number)] = until;
+  };
+  for (const auto& [id, remembered] : partition.replies().replies()) note(id.low, remembered.until);
+  for (const bool kept : {false, true}) {
+    for (const PagedReplies::Page& page : partition.paged_replies().pages(kept)) {
+      INVARIANT(page.body != nullptr);
+      for (ReplyPage::Reader reader = page.body->read(); reader.next();)
+        note(reader.key.number, reader.until);
+    }
+  }
+  return live;
+}
+
+}  // namespace
+
 Descriptor describe(FilterId id, std::uint32_t partitions, filter::LayerGeometry layer) {
   return {.name = fmt::format("f{}", id),
           .id = id,
@@ -32,8 +53,10 @@ command::Add add_keys(PartitionId partition, std::uint64_t seed, std::uint32_t c
 }
 
 Response History::append(Command command, Duration later) {
-  entries_.push_back(std::make_shared<Entry>(
-      Entry{.position = {epoch_, last() + 1}, .time = state_.contents().time + later, .command = command}));
+  entries_.push_back(std::make_shared<Entry>(Entry{.position = {epoch_, last() + 1},
+                                                   .time = state_.contents().time + later,
+                                                   .command = command,
+                                                   .version = version}));
   Response response = state_.apply(*entries_.back());
   responses_.push_back(codec::encode(response));
   digests_.push_back(state_.digest());
@@ -110,7 +133,7 @@ std::string essence(const ShardState& state) {
   append_live(contents.catalog.replies());
   for (const auto& [id, partition] : contents.partitions) {
     codec::append(bytes, std::pair{partition.position, partition.rotation_due()});
-    append_live(partition.replies());
+    for (const auto& reply : live_replies(partition, contents.time)) codec::append(bytes, reply);
   }
   return bytes;
 }

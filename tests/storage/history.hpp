@@ -37,6 +37,8 @@ class History {
   [[nodiscard]] std::uint64_t digest(LogIndex index) const { return digests_.at(index); }
   [[nodiscard]] const node::ShardState& state() const { return state_; }
 
+  ProtocolVersion version = 0;  // of the entries that follow
+
  private:
   node::MemoryBudget budget_{std::uint64_t{1} << 40};
   node::ShardState state_{0, shard_count, budget_, {}};
@@ -47,8 +49,8 @@ class History {
   std::vector<std::uint64_t> digests_{state_.digest()};
 };
 
-// All that decides a shard's answers from now on: bits, counts, catalog, fences and unexpired replies.
-// It must all be in memory.
+// All that decides a shard's answers from now on: bits, counts, catalog, fences, and which replies are
+// remembered until when. It must all be in memory.
 [[nodiscard]] std::string essence(const node::ShardState& state);
 
 }  // namespace bloomery::test

@@ -12,8 +12,8 @@ namespace bloomery::test {
 
 using namespace node;
 
-PlainReplica::PlainReplica(const History& history, Storage& storage)
-    : history_(&history), storage_(&storage) {
+PlainReplica::PlainReplica(const History& history, Storage& storage, std::uint64_t memory_bytes)
+    : history_(&history), storage_(&storage), budget_(memory_bytes) {
   RecoveredShard found = storage.recover(0, shard_count, budget_).value();
   if (!found.damage.empty()) throw std::runtime_error{found.damage};
   meta_ = found.meta.value_or(LogMeta{});
@@ -48,7 +48,8 @@ void PlainReplica::apply() {
 }
 
 void PlainReplica::fetch(const Subjects& subjects) {
-  const DiskJob job{.work = job::ReadSubjects{subjects, budget_.limit()}};
+  fetches_ += subjects.size();
+  const DiskJob job{.work = job::ReadSubjects{subjects, budget_.limit(), budget_.reply_index().get()}};
   const DiskResult result = storage_->run(job).value().value();
   if (const auto* damaged = std::get_if<outcome::Damaged>(&result.outcome))
     throw std::runtime_error{damaged->cause};
@@ -92,6 +93,7 @@ void PlainReplica::write_slice(std::size_t max_bytes) {
   EXPECT_NE(slice.flush, checkpointer().running());
   write_pages(std::move(slice));
   if (checkpointer().running()) return;
+  loaded_->state.on_saved();
   meta_.base = round_start_;
   write_log();
   evict();

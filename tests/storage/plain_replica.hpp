@@ -13,9 +13,11 @@ namespace bloomery::test {
 // A write that finds no space is tried again after `on_no_space`. Any other failure throws the DiskError.
 class PlainReplica {
  public:
-  PlainReplica(const History& history, node::Storage& storage);
+  PlainReplica(const History& history, node::Storage& storage,
+               std::uint64_t memory_bytes = std::uint64_t{1} << 32);
 
   [[nodiscard]] bool incomplete() const { return meta_.incomplete; }
+  [[nodiscard]] std::size_t fetches() const { return fetches_; }  // of subjects, since it started
   [[nodiscard]] LogIndex logged() const { return meta_.last; }
   [[nodiscard]] const node::ShardState& state() const { return loaded_->state; }
   [[nodiscard]] const node::Checkpointer& checkpointer() const { return loaded_->checkpointer; }
@@ -49,11 +51,12 @@ class PlainReplica {
 
   const History* history_;
   node::Storage* storage_;
-  node::MemoryBudget budget_{std::uint64_t{1} << 32};
+  node::MemoryBudget budget_;
   node::LogMeta meta_;
   std::optional<node::LoadedShard> loaded_;
   LogPosition round_start_;
   bool keeps_cold_ = false;
+  std::size_t fetches_ = 0;
 };
 
 }  // namespace bloomery::test

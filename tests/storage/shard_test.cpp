@@ -51,7 +51,7 @@ TEST_F(Shard, AnIdleFilterIsChargedItsBitsAndUnderHalfAKibibyte) {
   history.append(add_keys({1, 0}, 1, 10, history.new_ticket()));
   EXPECT_GT(history.state().bytes(), roomy.bytes() + 512);
   history.append(command::Pass{}, 1min);
-  EXPECT_EQ(history.state().bytes(), roomy.bytes() + Partition::overhead_bytes + 160);
+  EXPECT_EQ(history.state().bytes(), roomy.bytes() + Partition::overhead_bytes + 128);
 }
 
 TEST_F(Shard, AFilterThatIsMissingDroppedOrOfAnotherGenerationIsNeverAnsweredAbsent) {

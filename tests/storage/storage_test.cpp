@@ -168,7 +168,11 @@ TEST(Checkpoint, KeepsAnyNumberOfRepliesInRecordsOfAboutAPage) {
   replica.advance_to(history.last());
   replica.checkpoint(1);
   for (const auto& [key, value] : machine.pages.values()) EXPECT_LT(value->size(), filter::page_bytes + kib);
-  EXPECT_EQ(essence(machine.recover().loaded->state), essence(history.state()));
+  EXPECT_EQ(codec::encode(machine.recover().loaded->state.catalog().replies().replies()),
+            codec::encode(history.state().catalog().replies().replies()));
+  for (const LogIndex index : {2, 1500, 2500}) history.append(history.entry(index)->command);
+  replica.advance_to(history.last());
+  EXPECT_EQ(replica.fetches(), 3U) << "the replies to adds are cold";
 
   history.append(command::Pass{}, 2min);
   replica.advance_to(history.last());

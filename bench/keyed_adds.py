@@ -1,0 +1,163 @@
+#!/usr/bin/env python3
+"""Sends `bloomery serve` batches of new keys with an Idempotency-Key, and prints what docs/memory.md reports.
+
+The filter is rolling, so its own size levels off while every batch still has a reply to remember. Another client
+uses a small filter meanwhile. Batches of all ages are repeated during the run and after a kill -9. Exits with 1 if
+a request is refused, or a repeat gets another reply.
+"""
+
+import argparse
+import http.client
+import itertools
+import json
+import random
+import tempfile
+import threading
+import time
+
+from many_filters import Server
+
+WINDOW_SECONDS = 600
+SAMPLE_EVERY = 500
+
+
+class Client:
+    def __init__(self, server):
+        self.link = http.client.HTTPConnection("127.0.0.1", server.port)
+
+    def ask(self, method, path, body=None, headers=None):
+        """Gives the status, the reply and its seconds."""
+        began = time.monotonic()
+        self.link.request(method, path, body, headers or {})
+        reply = self.link.getresponse()
+        return reply.status, reply.read(), time.monotonic() - began
+
+    def create(self, name, settings):
+        status, reply, _ = self.ask("PUT", f"/v1/filters/{name}", json.dumps(settings))
+        if status != 201:
+            raise SystemExit(reply.decode())
+
+    def filter_mib(self):
+        lines = self.ask("GET", "/metrics")[1].splitlines()
+        return next(float(line.split()[1]) for line in lines if line.startswith(b"bloomery_filter_memory_bytes")) / 2**20
+
+
+class Run:
+    def __init__(self, server, given):
+        self.server, self.given = server, given
+        # A tenth of the keys are in every batch, so that no share of a reply is likely to be all alike.
+        self.template = b"".join(b"%s%d\n" % (b"@" if key % 10 else b"", key) for key in range(given.batch))
+        self.numbers = itertools.count()
+        self.began = time.monotonic()
+        self.samples = []  # (when, number, reply)
+        self.seconds = {"add": [], "other": [], "repeat": []}
+        self.refused, self.different = [], []
+
+    def running(self):
+        return time.monotonic() - self.began < self.given.seconds
+
+    def note(self, kind, outcome):
+        status, reply, seconds = outcome
+        self.seconds[kind].append(seconds)
+        if status != 200:
+            self.refused.append(reply[:300])
+        return reply if status == 200 else None
+
+    def add(self, client, number, kind):
+        headers = {"Content-Type": "text/plain"}
+        if not self.given.no_header:
+            headers["Idempotency-Key"] = str(number)
+        body = self.template.replace(b"@", b"%x-" % number)
+        return self.note(kind, client.ask("POST", "/v1/filters/load/add", body, headers))
+
+    def repeat(self, client, samples):
+        for when, number, first in samples:
+            if time.monotonic() - when < WINDOW_SECONDS - 30 and self.add(client, number, "repeat") not in (first, None):
+                self.different.append(number)
+
+    def load(self):
+        client = Client(self.server)
+        while self.running():
+            number = next(self.numbers)
+            time.sleep(max(0, self.began + number / self.given.rate - time.monotonic()))
+            when = time.monotonic()
+            reply = self.add(client, number, "add")
+            if reply and number % SAMPLE_EVERY == 0 and not self.given.no_header:
+                self.samples.append((when, number, reply))
+
+    def bystander(self):
+        client = Client(self.server)
+        for turn in itertools.takewhile(lambda _: self.running(), itertools.count()):
+            verb = "check" if turn % 10 else "add"
+            self.note("other", client.ask("POST", f"/v1/filters/other/{verb}", json.dumps({"key": str(turn)})))
+            time.sleep(0.02)
+
+    def repeater(self):
+        client = Client(self.server)
+        while self.running():
+            self.repeat(client, random.sample(self.samples, min(1, len(self.samples))))
+            time.sleep(0.5)
+
+    def report(self):
+        print("second  batches/s  CPU ms each  longest: add  other  repeat  filter MiB  peak MiB  disk MiB  refused")
+        while self.running():
+            began, cpu = time.monotonic(), self.server.cpu_seconds()
+            time.sleep(min(self.given.report, self.began + self.given.seconds - began))
+            seconds, self.seconds = self.seconds, {kind: [] for kind in self.seconds}
+            batches = len(seconds["add"])
+            longest = " ".join(f"{max(some, default=0):6.3f}" for some in seconds.values())
+            print(f"{time.monotonic() - self.began:6.0f} {batches / (time.monotonic() - began):10.0f} "
+                  f"{(self.server.cpu_seconds() - cpu) * 1000 / max(batches, 1):12.2f} {longest:>28} "
+                  f"{Client(self.server).filter_mib():11.1f} {self.server.mib('VmHWM'):9.0f} "
+                  f"{self.server.disk_mib():9} {len(self.refused):8}", flush=True)
+
+
+def measure(server, given):
+    server.start()
+    client = Client(server)
+    client.create("load", {"type": "rolling", "window_seconds": 2, "capacity": given.capacity,
+                           "partitions": given.partitions})
+    client.create("other", {"capacity": 10_000})
+    run = Run(server, given)
+    jobs = [run.load] * given.connections + [run.bystander, run.repeater]
+    threads = [threading.Thread(target=job, daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    run.report()
+    for thread in threads:
+        thread.join()
+
+    server.kill()
+    ready = server.start()
+    run.repeat(Client(server), random.sample(run.samples, min(200, len(run.samples))))
+    print(f"{next(run.numbers)} batches; ready after kill -9: {ready:.1f} s; longest repeat then: "
+          f"{max(run.seconds['repeat'], default=0):.3f} s; peak then: {server.mib('VmHWM'):.0f} MiB; "
+          f"{len(run.different)} repeats got another reply")
+    if run.refused or run.different:
+        raise SystemExit(f"failed: {len(run.refused)} refused {run.refused[:1]}, other replies to {run.different[:5]}")
+
+
+def main():
+    flags = argparse.ArgumentParser(description=__doc__)
+    flags.add_argument("program", help="a release build of bloomery")
+    flags.add_argument("--max-memory", default="128MiB")
+    flags.add_argument("--threads", type=int, default=2)
+    flags.add_argument("--seconds", type=float, default=660)
+    flags.add_argument("--rate", type=float, default=1500, help="batches a second, at most")
+    flags.add_argument("--batch", type=int, default=1000, help="keys in each")
+    flags.add_argument("--partitions", type=int, default=64)
+    flags.add_argument("--capacity", type=int, default=4_000_000, help="keys in the filter's window of 2 s")
+    flags.add_argument("--connections", type=int, default=8)
+    flags.add_argument("--report", type=float, default=30, help="seconds between lines")
+    flags.add_argument("--no-header", action="store_true", help="send no Idempotency-Key, and repeat nothing")
+    given = flags.parse_args()
+    with tempfile.TemporaryDirectory() as data:
+        server = Server(given.program, data, given.max_memory, given.threads)
+        try:
+            measure(server, given)
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    main()
