@@ -62,7 +62,10 @@ Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::ReadSubjects& j
     if (alone || reply == nullptr) return alone;
     const std::scoped_lock lock{mutex_};
     unsaved_[quarantine_key(shard, reply->partition.filter)] = alone.error().message;
-    return Fetch{{StoredReply{*reply}}, {{reply->partition.filter, alone.error().message}}};
+    Fetch lost;
+    lost.found.emplace_back(StoredReply{*reply});
+    lost.damaged[reply->partition.filter] = alone.error().message;
+    return lost;
   }
 
   const std::unique_ptr<Snapshot> stored = pages_->snapshot();
