@@ -43,4 +43,14 @@ void write_history(const std::filesystem::path& data, const History& history) {
   }
 }
 
+Result<void> keep_tokens(const ServeOptions& options) {
+  const Security& security = options.security;
+  if (security.has_token()) write_history(options.data, {.had_tokens = true});
+  if (security.has_token() || security.allow_anonymous || !read_history(options.data).had_tokens) return {};
+  return fail(
+      ErrorCode::precondition_failed,
+      "the data in {:?} has been served with tokens; give --token, or --allow-anonymous to let anyone in",
+      options.data.string());
+}
+
 }  // namespace bloomery

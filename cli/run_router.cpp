@@ -19,13 +19,18 @@ Result<void> run(const RouterOptions& options) {
   auto resp_port = open_resp_port(options.resp_listen);
   if (!resp_port) return fail(resp_port.error());
   const Security& security = options.security;
-  const RouterRole role{.has_tokens = !security.token.empty() || !security.read_token.empty(),
+  const RouterRole role{.has_tokens = security.has_token(),
                         .allow_anonymous = security.allow_anonymous,
                         .on_refused = [](const Error& error) { exit_at_once(error.message); }};
   const auto opened = EtcdStore::open(
       {.urls = options.etcd, .cluster = options.cluster, .access = security.etcd, .router = role});
   if (!opened) return fail(opened.error());
   EtcdStore& store = **opened;
+  if (!role.has_tokens && !role.allow_anonymous) {
+    store.follow_history([](const History& history) {
+      if (history.had_tokens) spdlog::warn("another router requires tokens, and this one has none");
+    });
+  }
 
   RouterServer router{runtime.loops(),
                       store,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cli/front_options.hpp"
+#include "cli/history_files.hpp"
 #include "cli/memory_plan.hpp"
 #include "cli/resp_port.hpp"
 #include "cli/runtime.hpp"
@@ -29,6 +30,9 @@ Result<void> run(const ServeOptions& options) {
   }
 
   const node::Identity& identity = directory.identity();
+  if (Result<void> kept = keep_tokens(options); !kept) {
+    return directory.stopped_cleanly() ? directory.mark_clean().and_then([&] { return kept; }) : kept;
+  }
   const std::string address = to_string(acceptor->address());
   EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
   const MemoryPlan memory{options.max_memory_bytes};

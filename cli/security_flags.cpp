@@ -65,8 +65,6 @@ Result<void> check_port(std::string_view flag, const Address& address, const Sec
               to_string(address), credential);
 }
 
-bool has_token(const Security& security) { return !security.token.empty() || !security.read_token.empty(); }
-
 }  // namespace
 
 std::vector<Flag> SecurityFlags::after(std::vector<Flag> others) {
@@ -154,11 +152,11 @@ Result<void> SecurityFlags::load_tls() {
 }
 
 Result<void> check_exposure(const ServeOptions& serve) {
-  return check_port("--listen", serve.listen, serve.security, has_token(serve.security), "--token");
+  return check_port("--listen", serve.listen, serve.security, serve.security.has_token(), "--token");
 }
 
 Result<void> check_exposure(const RouterOptions& router) {
-  return check_port("--listen", router.listen, router.security, has_token(router.security), "--token");
+  return check_port("--listen", router.listen, router.security, router.security.has_token(), "--token");
 }
 
 // A node's HTTP port changes nothing and shows no name or key, so any credential counts as intent.
@@ -167,7 +165,7 @@ Result<void> check_exposure(const NodeOptions& node) {
   const bool has_secret = !security.peers.secret.empty();
   Result<void> frames = check_port("--listen", node.listen, security, has_secret, "--cluster-secret");
   if (!frames || !node.http_listen) return frames;
-  return check_port("--http-listen", *node.http_listen, security, has_secret || has_token(security),
+  return check_port("--http-listen", *node.http_listen, security, has_secret || security.has_token(),
                     "--read-token or --cluster-secret");
 }
 

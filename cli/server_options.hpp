@@ -25,6 +25,8 @@ struct Security {
   bool trusted_network = false;
   PeerOptions peers;  // its `listening_tls` is for every port of the process
   EtcdAccess etcd;
+
+  [[nodiscard]] bool has_token() const { return !token.empty() || !read_token.empty(); }
 };
 
 struct ProcessOptions {

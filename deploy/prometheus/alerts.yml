@@ -95,7 +95,10 @@ groups:
           summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory for filters, and cannot evict"
 
       - alert: BloomeryDiskNearlyFull
-        expr: bloomery_disk_free_bytes / bloomery_disk_size_bytes < 0.1
+        # A small disk counts as full with a fifth of it free.
+        expr: |
+          bloomery_disk_free_bytes / bloomery_disk_size_bytes < 0.1
+          or (bloomery_disk_free_bytes / bloomery_disk_size_bytes < 0.3 and bloomery_disk_free_bytes < 2^30)
         for: 5m
         labels: {severity: warning}
         annotations:

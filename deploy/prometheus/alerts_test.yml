@@ -138,11 +138,15 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'bloomery_disk_free_bytes{instance="bad"}', values: 5x80}
-      - {series: 'bloomery_disk_free_bytes{instance="good"}', values: 15x80}
-      - {series: 'bloomery_disk_size_bytes{instance="bad"}', values: 100x80}
-      - {series: 'bloomery_disk_size_bytes{instance="good"}', values: 100x80}
+      - {series: 'bloomery_disk_free_bytes{instance="bad"}', values: 5000000000x80}
+      - {series: 'bloomery_disk_free_bytes{instance="good"}', values: 15000000000x80}
+      - {series: 'bloomery_disk_size_bytes{instance="bad"}', values: 100000000000x80}
+      - {series: 'bloomery_disk_size_bytes{instance="good"}', values: 100000000000x80}
+      - {series: 'bloomery_disk_free_bytes{instance="bad",job="small"}', values: 250000000x80}
+      - {series: 'bloomery_disk_free_bytes{instance="good",job="small"}', values: 350000000x80}
+      - {series: 'bloomery_disk_size_bytes{instance="bad",job="small"}', values: 1000000000x80}
+      - {series: 'bloomery_disk_size_bytes{instance="good",job="small"}', values: 1000000000x80}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertname="BloomeryDiskNearlyFull", alertstate="firing"})
         eval_time: 70m
-        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+        exp_samples: [{labels: '{instance="bad"}', value: 2}]

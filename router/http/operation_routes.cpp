@@ -104,8 +104,7 @@ Started show_metrics(Call& call) {
 Started show_cluster(Call& call) {
   const SharedView view = call.service.view();
   const HealthMonitor* monitor = monitor_of(call);
-  if (monitor == nullptr) return fail(ErrorCode::not_found, "this service has no cluster to show");
-  const Health health = monitor->health(*view);
+  const Health health = monitor != nullptr ? monitor->health(*view) : assess(*view, {}, {}, {});
   const Json cluster{{"healthy", health.healthy},
                      {"problems", health.problems},
                      {"version", view->founded() ? Json(view->version) : Json(nullptr)},

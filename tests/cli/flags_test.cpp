@@ -115,6 +115,8 @@ TEST(Flags, APortBeyondLoopbackNeedsTheCredentialThatGuardsIt) {
     EXPECT_NE(parse_as<Exit>(line, unset).text.find("give " + flag), std::string::npos) << line;
     EXPECT_FALSE(std::holds_alternative<Exit>(parse(line + " " + flag + " x", unset))) << line;
     EXPECT_FALSE(std::holds_alternative<Exit>(parse(line + " --allow-anonymous"))) << line;
+    EXPECT_EQ(std::holds_alternative<Exit>(parse(line + " --trusted-network")), line.starts_with("serve"))
+        << line;
   }
   EXPECT_EQ(parse_as<ServeOptions>("serve --listen LocalHost:1 --allow-host a,b:2").security.allowed_hosts,
             (std::vector<std::string>{"a", "b"}));

@@ -188,5 +188,16 @@ TEST(Strangers, AClusterThatHasHadCredentialsRefusesProcessesWithoutThemEvenAfte
   expect_refused(open, "has required tokens");
 }
 
+TEST(Strangers, ServeThatHasHadATokenRefusesToStartWithoutOne) {
+  Serve serve{{"--threads=1", "--token=guard"}};
+  ASSERT_EQ(serve.terminate(), 0);
+  serve.extra_args.pop_back();
+  serve.start();
+  expect_refused(serve, "has been served with tokens.*--allow-anonymous");
+  serve.extra_args.emplace_back("--allow-anonymous");
+  serve.restart();
+  EXPECT_EQ(serve.client().get("/v1/filters").status, 200);
+}
+
 }  // namespace
 }  // namespace bloomery::test

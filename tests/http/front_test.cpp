@@ -309,18 +309,23 @@ TEST_F(Front, ItIsAliveBeforeItIsReady) {
 }
 
 TEST_F(Front, TheClusterIsShownByNodeNames) {
-  EXPECT_EQ(send("GET", "/v1/cluster").body, R"({"healthy":false,"nodes":[],"shards":[]})");
+  EXPECT_EQ(
+      send("GET", "/v1/cluster").body,
+      R"({"healthy":false,"problems":[],"version":null,"upgrade":[],"etcd":null,"nodes":[],"shards":[]})");
   service.cluster = {.id = 1,
                      .shards = 1,
                      .replicas = 2,
-                     .members = {{.id = 1, .name = "one", .address = "h:1", .zone = "z"}},
+                     .members = {{.id = 1, .name = "one", .address = "h:1", .zone = "z", .version = 1}},
                      .alive = {1},
                      .records = {{.version = 1, .epoch = 3, .leader = 1, .in_sync = {1, 2}}},
-                     .target = {{1}}};
-  EXPECT_EQ(
-      send("GET", "/v1/cluster").body,
-      R"({"healthy":false,"nodes":[{"id":"0000000000000001","name":"one","address":"h:1","zone":"z",)"
-      R"("state":"up"}],"shards":[{"id":0,"epoch":3,"leader":"one","in_sync":["one","0000000000000002"]}]})");
+                     .target = {{1}},
+                     .version = 1};
+  const std::string body = send("GET", "/v1/cluster").body;
+  EXPECT_EQ(body.substr(body.find(R"("version")")),
+            R"("version":1,"upgrade":["one"],"etcd":null,"nodes":[{"id":"0000000000000001","name":"one",)"
+            R"("address":"h:1","zone":"z","state":"unreachable","drained":false,"version":1,"age_ms":null}],)"
+            R"("shards":[{"id":0,"epoch":3,"leader":"one","in_sync":["one","0000000000000002"],)"
+            R"("available":false,"age_ms":null}]})");
 }
 
 }  // namespace
