@@ -49,9 +49,14 @@ Health HealthMonitor::health(const ClusterView& view) const {
   return assess(view, contacts_, store, clock_.now());
 }
 
-Result<void> HealthMonitor::reaches_a_shard() const {
+Result<void> HealthMonitor::reaches_a_shard(const ClusterView& view) const {
   const std::lock_guard lock{mutex_};
   const Instant now = clock_.now();
+  // So that a router which has just become ready does not report shards that it is still asking.
+  for (ShardId shard = 0; shard < view.shards; ++shard) {
+    if (contacts_.shards.contains(shard) || contacts_.failures.contains(shard)) continue;
+    return fail(ErrorCode::unavailable, "it has yet to hear from shard {}", shard);
+  }
   const auto recent = [now](const auto& contact) { return now - contact.second < contact_lifetime; };
   if (std::ranges::any_of(contacts_.shards, recent)) return {};
   return fail(ErrorCode::unavailable, "no shard has answered in the last {} s", contact_lifetime / 1s);

@@ -19,7 +19,7 @@ class HealthMonitor {
 
   // Any thread may call these.
   [[nodiscard]] Health health(const ClusterView& view) const;
-  [[nodiscard]] Result<void> reaches_a_shard() const;
+  [[nodiscard]] Result<void> reaches_a_shard(const ClusterView& view) const;
 
  private:
   const Clock& clock_;

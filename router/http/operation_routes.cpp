@@ -84,7 +84,7 @@ Started show_health(Call& call) {
 
 Started show_readiness(Call& call) {
   if (const HealthMonitor* monitor = monitor_of(call)) {
-    if (const Result<void> reached = monitor->reaches_a_shard(); !reached) {
+    if (const Result<void> reached = monitor->reaches_a_shard(*call.service.view()); !reached) {
       return fail(ErrorCode::unavailable, "not ready: {}; `bloomery cluster status` says why",
                   reached.error().message);
     }

@@ -82,6 +82,9 @@ TEST(Metrics, ABucketHoldsAllUpToItsEnd) {
 
 TEST(Metrics, ServeCountsRequestsAndKeysAndShowsNoWordOfItsUsers) {
   const Serve serve;
+  ASSERT_TRUE(wait_until([&] {
+    return serve.client().get("/metrics").body.find("\nbloomery_cluster_healthy 1\n") != std::string::npos;
+  }));
   use(serve.client());
   const std::string text = checked_metrics(serve);
   for (const std::string line :
