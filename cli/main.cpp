@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <exception>
 #include <variant>
 
@@ -13,6 +16,14 @@
 
 namespace bloomery {
 namespace {
+
+// A file or a socket would else get the number of a closed stream, and with it the answers or the log. To
+// read stdin or to write stdout still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDOUT_FILENO ? O_RDONLY : O_WRONLY);
+  }
+}
 
 int run_command(const Command& command) {
   return std::visit(Overloaded{[](const Exit& exit) { return exit.report(); },
@@ -33,6 +44,7 @@ int run_command(const Command& command) {
 }  // namespace bloomery
 
 int main(int argc, char** argv) {
+  bloomery::occupy_closed_streams();
   try {
     return bloomery::run_command(bloomery::parse_flags(argc, argv));
   } catch (const std::exception& error) {
