@@ -174,7 +174,9 @@ class Backup {
     std::uint64_t filters = 0;
     std::uint64_t bytes = 0;
     std::vector<std::string> missing;
-    Result<void> written = manifest_.write(manifest::first_line());
+    const bool whole =
+        std::ranges::all_of(entries_, [](const auto& one) { return one.second.item.missing.empty(); });
+    Result<void> written = manifest_.write(manifest::first_line(whole));
     for (const auto& [name, entry] : entries_) {
       if (written) written = manifest_.write(manifest::line_for(entry.item));
       bytes += entry.item.bytes;
@@ -189,7 +191,6 @@ class Backup {
     if (!written) return fail(written.error());
     for (const std::string& file : obsolete_files_) fs::remove(folder_ / file);
 
-    const bool whole = missing.empty() && !cut_short_;
     Outcome outcome{
         {{"filters", filters}, {"bytes", bytes}},
         fmt::format("{} Filters: {}. Size: {}.", whole ? "Backed up." : "The backup is incomplete.", filters,

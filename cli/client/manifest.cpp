@@ -25,7 +25,9 @@ std::string file_for(std::uint64_t number, std::string_view name) {
   return fmt::format("{:06}-{}.bloomery", number, hint);
 }
 
-std::string first_line() { return Line{{"bloomery_backup", version}}.dump() + '\n'; }
+std::string first_line(bool lacks_nothing) {
+  return Line{{"bloomery_backup", lacks_nothing ? 1 : version}}.dump() + '\n';
+}
 
 std::string line_for(const Item& item) {
   if (!item.missing.empty()) {

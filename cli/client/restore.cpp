@@ -158,18 +158,16 @@ class Restore {
     if (!aged_.empty()) outcome.json["aged_seconds"] = aged_;
     if (!existing_.empty()) {
       outcome.text += fmt::format(
-          "\nIn use, and left without the backup's keys: {}. --merge keeps both sets of keys, and "
-          "--overwrite only "
-          "the backup's.",
+          "\nIn use, and left without the backup's keys: {}. "
+          "--merge keeps both sets of keys, and --overwrite only the backup's.",
           names_text(existing_));
       outcome.code = exit_code::name_in_use;
     }
     for (const auto& [name, copy_name] : beside_) {
       outcome.json["beside"][name] = copy_name;
       outcome.text += fmt::format(
-          "\n{:?} could not take the backup's keys, which are in {:?}. Check both, or add the newer keys to "
-          "the "
-          "second and replace the first with it.",
+          "\n{:?} could not take the backup's keys, which are in {:?}. "
+          "Check both, or add the newer keys to the second and replace the first with it.",
           name, copy_name);
       outcome.code = exit_code::name_in_use;
     }
@@ -178,9 +176,8 @@ class Restore {
       outcome.text += fmt::format("\nLeft out as expired: {}.", names_text(expired_));
       if (command_.expired == TransferCommand::Expired::fail) {
         outcome.text +=
-            " An expiry may have been renewed since the backup: --expired 7d or --expired never restores "
-            "them, and "
-            "--expired skip accepts this.";
+            " An expiry may have been renewed since the backup: "
+            "--expired 7d or --expired never restores them, and --expired skip accepts this.";
         outcome.code = exit_code::failure;
       }
     }

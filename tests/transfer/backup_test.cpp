@@ -81,6 +81,11 @@ TEST_F(Backups, GoOnPastAFilterThatCannotBeReadAndNameItAlsoInARestore) {
   drop_all();
   shell_.expect_failure("bloomery restore b", 1, "\"m\" failed: the backup lacks it");
   EXPECT_EQ(contents(), "a: a\nz: z\n");
+  EXPECT_EQ(shell_.run("head -1 b/manifest.jsonl"), "{\"bloomery_backup\":2}\n");
+}
+
+TEST_F(Backups, ThatLackNothingHaveTheVersionThatEveryReleaseRestores) {
+  EXPECT_EQ(shell_.run("bloomery backup b >&2; head -1 b/manifest.jsonl"), "{\"bloomery_backup\":1}\n");
 }
 
 TEST_F(Backups, AreForTheirOwnerAlone) {
