@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/byte_order_mark.hpp"
+#include "common/base/line_ends.hpp"
 
 namespace bloomery {
 namespace {
@@ -39,8 +40,12 @@ bool is_text(std::string_view bytes) {
 }
 
 constexpr std::string_view json_cause =
-    "is JSON, and not one key a line; pipe an array through jq -r '.[]', and an object through jq -r "
-    "'.keys[]'";
+    "is JSON, and not one key a line; "
+    "pipe an array through jq -r '.[]', and an object through jq -r '.keys[]'";
+
+constexpr std::string_view cr_cause =
+    "ends in CR alone; end the lines in LF or CRLF, or write keys that hold a CR in hex and give --encoding "
+    "hex";
 
 // An array, or the body of a request.
 bool is_json_list(std::string_view line) {
@@ -52,13 +57,9 @@ bool is_json_list(std::string_view line) {
 // Whether JSON that is spread over several lines starts so.
 bool opens_json(std::string_view line) {
   line = line.substr(0, line.find_last_not_of(" \t") + 1);
-  if (line.ends_with(',')) {
-    line.remove_suffix(1);
-  } else if (!line.ends_with('[') && !line.ends_with('{')) {
-    return false;
-  }
+  if (line.ends_with(',')) line.remove_suffix(1);
   simdjson::dom::parser parser;
-  return std::ranges::any_of(std::array{"]", "}", "]}", "}]"}, [&](const char* closers) {
+  return std::ranges::any_of(std::array{"]", "}", "]}", "}]", "[]}"}, [&](const char* closers) {
     return parser.parse(std::string{line} + closers).error() == simdjson::SUCCESS;
   });
 }
@@ -90,7 +91,8 @@ KeyBlock KeyLines::read(std::string_view bytes) {
     std::string_view key = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(key.size() + 1, rest.size()));
     if (key.ends_with('\r')) key.remove_suffix(1);
-    const bool cr_alone = any_cr && key.find('\r') != key.npos;
+    const bool later_record = content_ == Content::records && (has_given_keys_ || !block.keys.empty());
+    const bool cr_alone = any_cr && !later_record && has_cr_line_ends(key, false);
     if (key.size() > longest_key_ || cr_alone || key.starts_with(byte_order_mark) ||
         (!all_text && !is_text(key))) {
       fault_ = refusal_of(key);
@@ -98,21 +100,24 @@ KeyBlock KeyLines::read(std::string_view bytes) {
     }
     if (!key.empty()) block.keys.push_back(key);
   }
-  if (!has_given_keys_ && !block.keys.empty()) refuse_json(block, ended);
+  if (!has_given_keys_ && !block.keys.empty()) vet_first_line(block, ended);
   has_given_keys_ = has_given_keys_ || !block.keys.empty();
   return block;
 }
 
-void KeyLines::refuse_json(KeyBlock& block, bool ended) {
+void KeyLines::vet_first_line(KeyBlock& block, bool ended) {
   const std::string_view first = block.keys.front();
-  const bool lone_list =
-      lone_array_ == LoneArray::refused && block.keys.size() == 1 && !fault_ && is_json_list(first);
-  if (!lone_list && !opens_json(first)) return;
+  const bool is_alone = block.keys.size() == 1 && !fault_;
+  const bool cr_lines = is_alone && has_cr_line_ends(first, true);
+  const bool spread_json = opens_json(first);
+  if (!cr_lines && !spread_json && !(is_alone && content_ == Content::keys && is_json_list(first))) return;
   block.keys.clear();
-  if (lone_list && !ended) {
+  if (!spread_json && !ended) {
     unfinished_.insert(unfinished_.begin(), '\n');
     unfinished_.insert(unfinished_.begin(), first.begin(), first.end());
     --line_;
+  } else if (cr_lines) {
+    fault_ = make_error(ErrorCode::invalid_request, "line {} {}", block.line_of(first), cr_cause);
   } else {
     fault_ = make_error(ErrorCode::invalid_request, "the list {}", json_cause);
   }
@@ -134,7 +139,7 @@ Error KeyLines::refusal_of(std::string_view line) const {
   if (line.size() <= longest_key_ && !is_text(line)) {
     return because("is not UTF-8; convert the list, as with iconv -f WINDOWS-1252 -t UTF-8");
   }
-  if (line.find('\r') != line.npos) return because("ends in CR alone; end the lines in LF or CRLF");
+  if (line.find('\r') != line.npos) return because(cr_cause);
   if (line.starts_with("[\"") || line.starts_with("{\"keys\""))
     return because(fmt::format("is too long for a key. Perhaps the list {}", json_cause));
   return because(fmt::format("has over {} bytes, which is too long for a key", longest_key_));

@@ -23,12 +23,10 @@ struct KeyBlock {
 // mark, and alters nothing else. The keys do not depend on where the bytes are cut.
 class KeyLines {
  public:
-  // A list whose only line is a JSON array was most likely meant as its elements. To refuse it, such a first
-  // line is held back until another follows.
-  enum class LoneArray : std::uint8_t { refused, key };
+  // Records are passed on whole, so one may be a lone JSON array, and any but the first may hold CRs.
+  enum class Content : std::uint8_t { keys, records };
 
-  KeyLines(std::size_t longest_key, LoneArray lone_array)
-      : longest_key_(longest_key), lone_array_(lone_array) {}
+  KeyLines(std::size_t longest_key, Content content) : longest_key_(longest_key), content_(content) {}
 
   // The keys of the lines that `bytes` completes. No bytes mean that the list has ended.
   [[nodiscard]] KeyBlock read(std::string_view bytes);
@@ -39,10 +37,11 @@ class KeyLines {
  private:
   [[nodiscard]] Error refusal_of(std::string_view line) const;
 
-  void refuse_json(KeyBlock& block, bool ended);
+  // A first line that would be refused as the only one is held back until another follows.
+  void vet_first_line(KeyBlock& block, bool ended);
 
   std::size_t longest_key_;
-  LoneArray lone_array_;
+  Content content_;
   bool has_given_keys_ = false;
   std::vector<char> unfinished_;
   std::uint64_t line_ = 1;  // which `unfinished_` begins

@@ -11,10 +11,9 @@ namespace {
 // A pipe gives 64 KiB at most, and each block costs a sync.
 constexpr std::size_t full_block_bytes = 192 * limits::kib;
 
-// The lines of `dedup` are records, of which there may happen to be one.
 KeyLines lines_for(const KeyCommand& command) {
   return {limits::key_bytes * (command.encoding ? 2 : 1),
-          command.streams ? KeyLines::LoneArray::key : KeyLines::LoneArray::refused};
+          command.streams ? KeyLines::Content::records : KeyLines::Content::keys};
 }
 
 Result<void> decode_one(api::KeyEncoding encoding, std::string_view key) {

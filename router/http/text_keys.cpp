@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/line_ends.hpp"
 #include "common/net/http/message.hpp"
 #include "router/http/byte_scan.hpp"
 #include "router/http/even_keys.hpp"
@@ -50,6 +51,13 @@ bool split_lines(std::string_view body, KeyBatch& batch) {
   return visit_offsets('\n', body, take) && take(last);
 }
 
+bool has_cr_within_a_line(std::string_view body) {
+  const auto ends_line = [body](std::uint32_t at) { return at + 1 == body.size() || body[at + 1] == '\n'; };
+  return !visit_offsets('\r', body, [&](std::span<const std::uint32_t> offsets) {
+    return std::ranges::all_of(offsets, ends_line);
+  });
+}
+
 }  // namespace
 
 Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
@@ -63,18 +71,20 @@ Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
         "?encoding=hex or base64",
         1 + std::ranges::count(body.substr(0, zero), '\n'));
   }
-  if (body.find('\n') == body.npos && body.substr(0, body.size() - 1).find('\r') != body.npos) {
-    return fail(ErrorCode::invalid_request, "the lines end in CR alone; end them in LF or CRLF");
-  }
 
   if (!split_lines(body, batch)) return fail(too_many_keys());
-  if (body.find(byte_order_mark) == body.npos) return {};
-  const auto marked =
-      std::ranges::find_if(batch.keys, [](auto key) { return key.starts_with(byte_order_mark); });
-  if (marked == batch.keys.end()) return {};
-  return fail(ErrorCode::invalid_request,
-              "line {} starts with a byte-order mark, as where two lists were joined; send them apart",
-              1 + std::count(body.data(), marked->data(), '\n'));
+  if (body.find(byte_order_mark) == body.npos && !has_cr_within_a_line(body)) return {};
+  for (const std::string_view key : batch.keys) {
+    const auto because = [&](std::string_view cause) {
+      return fail(ErrorCode::invalid_request, "line {} {}", 1 + std::count(body.data(), key.data(), '\n'),
+                  cause);
+    };
+    if (key.starts_with(byte_order_mark))
+      return because("starts with a byte-order mark, as where two lists were joined; send them apart");
+    if (has_cr_line_ends(key, batch.keys.size() == 1))
+      return because("ends in CR alone; end the lines in LF or CRLF, or send keys that hold a CR as JSON");
+  }
+  return {};
 }
 
 }  // namespace bloomery::api

@@ -57,6 +57,19 @@ TEST_F(ClientSafety, ADashAfterTwoDashesIsAKeyAndLinesOfJsonAreKeys) {
   EXPECT_EQ(shell_.run("bloomery check f '[5]'"), "absent\t[5]\n");
 }
 
+TEST_F(ClientSafety, ACrWithinOneOfSeveralLinesIsPartOfItsKey) {
+  EXPECT_EQ(shell_.run(R"(printf 'a\rb\nc\n' | bloomery add f --create; bloomery check f $'a\rb' a)"),
+            "added\ta\rb\nadded\tc\npresent\ta\rb\nabsent\ta\n");
+  EXPECT_EQ(shell_.run(R"(printf 'get\n1\r2\r3\n' | bloomery dedup f)"), "get\n1\r2\r3\n");
+  shell_.expect_failure(R"(printf '4\r5\r6\n' | bloomery dedup f)", 1, "CR alone");
+}
+
+TEST_F(ClientSafety, NoConnectionTakesThePlaceOfAClosedStream) {
+  shell_.expect_failure("seq 3 | TMPDIR=. bloomery dedup f --create >&-", 1, "cannot write the output");
+  EXPECT_EQ(shell_.run("cat *"), "1\n2\n3\n");
+  shell_.expect_failure("bloomery load f - <&-", 1, "cannot read");
+}
+
 TEST_F(ClientSafety, DedupWithNoSettingsDropsNoLine) {
   EXPECT_EQ(shell_.run("seq 200000 | bloomery dedup f --create --seed 1 | wc -l"), "200000\n");
 }

@@ -22,7 +22,7 @@ struct Reading {
 };
 
 Reading read_in_pieces(std::string_view list, std::size_t piece_bytes) {
-  KeyLines lines{longest_key, KeyLines::LoneArray::refused};
+  KeyLines lines{longest_key, KeyLines::Content::keys};
   Reading reading;
   for (bool ended = false; !ended; list.remove_prefix(std::min(piece_bytes, list.size()))) {
     ended = list.empty();
@@ -43,7 +43,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const Reading whole = read_in_pieces(list, size + 1);
   for (const std::size_t piece_bytes : {1U, 7U}) INVARIANT(read_in_pieces(list, piece_bytes) == whole);
   for (const auto& [line, key] : whole.keys) {
-    INVARIANT(!key.empty() && key.size() <= longest_key && key.find_first_of("\r\n") == key.npos);
+    INVARIANT(!key.empty() && key.size() <= longest_key && key.find('\n') == key.npos &&
+              !key.ends_with('\r'));
     INVARIANT(list.find(key) != list.npos);
   }
   return 0;

@@ -186,7 +186,7 @@ TEST(TextKeys, LineEndsAMarkAndEmptyLinesAreNotPartOfAnyKey) {
        {"a\n b \né\n", "a\n b \né", "\xef\xbb\xbf\r\na\r\n\r\n b \r\né\r\n\n", "a\r\n b \r\né\r"}) {
     EXPECT_EQ(keys_of(body, text), (Keys{"a", " b ", "é"}));
   }
-  EXPECT_EQ(keys_of("a\rb\n", text), Keys{"a\rb"});
+  EXPECT_EQ(keys_of("a\rb\nc\n", text), (Keys{"a\rb", "c"}));
   EXPECT_EQ(keys_of("", text), Keys{});
 }
 
@@ -196,7 +196,8 @@ TEST(TextKeys, TextThatWouldBeMisreadIsRefused) {
                            "a\0\n\0"s,
                            text),
                       "line 1 is not UTF-8"));
-  EXPECT_TRUE(refused(read("a\rb\r", text), "CR alone"));
+  for (const auto* body : {"a\rb\r", "a\rb\n", "a\rb\rc\r\n\n", "a\nb\rc\rd\n", "a\r\r\nb\r\r\n"})
+    EXPECT_TRUE(refused(read(body, text), "CR alone"));
   EXPECT_TRUE(refused(read("a\n\xef\xbb\xbfz\n", text), "line 2 starts with a byte-order mark"));
   for (const auto* body : {R"({"keys":["a"]})", "\xef\xbb\xbf {\n\"x\":[{}],\n\"key\":null\n}\n"}) {
     EXPECT_TRUE(refused(read(body, text), "Content-Type: application/json"));
