@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Sends `bloomery serve` batches of new keys with an Idempotency-Key, and prints what docs/memory.md reports.
+"""Sends `bloomery serve` batches of new keys with an Idempotency-Key, for docs/replies.md.
 
 The filter is rolling, so its own size levels off while every batch still has a reply to remember. Another client
 uses a small filter meanwhile. Batches of all ages are repeated during the run and after a kill -9. Exits with 1 if
@@ -7,12 +7,12 @@ a request is refused, or a repeat gets another reply.
 """
 
 import argparse
-import http.client
+import concurrent.futures
 import itertools
 import json
 import random
+import socket
 import tempfile
-import threading
 import time
 
 from many_filters import Server
@@ -22,24 +22,34 @@ SAMPLE_EVERY = 500
 
 
 class Client:
-    def __init__(self, server):
-        self.link = http.client.HTTPConnection("127.0.0.1", server.port)
+    """Speaks HTTP by itself, as http.client would take half a core from the server."""
 
-    def ask(self, method, path, body=None, headers=None):
+    def __init__(self, server):
+        self.link = socket.create_connection(("127.0.0.1", server.port))
+        self.replies = self.link.makefile("rb")
+
+    def ask(self, method, path, body=b"", headers=""):
         """Gives the status, the reply and its seconds."""
         began = time.monotonic()
-        self.link.request(method, path, body, headers or {})
-        reply = self.link.getresponse()
-        return reply.status, reply.read(), time.monotonic() - began
+        head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}Content-Length: {len(body)}\r\n\r\n"
+        self.link.sendall(head.encode() + body)
+        if not (first := self.replies.readline()):
+            raise ConnectionError("the server closed a connection")
+        length = 0
+        while line := self.replies.readline().strip().lower():
+            if line.startswith(b"content-length:"):
+                length = int(line.split(b":")[1])
+        return int(first.split()[1]), self.replies.read(length), time.monotonic() - began
 
     def create(self, name, settings):
-        status, reply, _ = self.ask("PUT", f"/v1/filters/{name}", json.dumps(settings))
+        status, reply, _ = self.ask("PUT", f"/v1/filters/{name}", json.dumps(settings).encode())
         if status != 201:
             raise SystemExit(reply.decode())
 
     def filter_mib(self):
         lines = self.ask("GET", "/metrics")[1].splitlines()
-        return next(float(line.split()[1]) for line in lines if line.startswith(b"bloomery_filter_memory_bytes")) / 2**20
+        used = next(line for line in lines if line.startswith(b"bloomery_filter_memory_bytes"))
+        return float(used.split()[1]) / 2**20
 
 
 class Run:
@@ -64,15 +74,16 @@ class Run:
         return reply if status == 200 else None
 
     def add(self, client, number, kind):
-        headers = {"Content-Type": "text/plain"}
+        headers = "Content-Type: text/plain\r\n"
         if not self.given.no_header:
-            headers["Idempotency-Key"] = str(number)
+            headers += f"Idempotency-Key: {number}\r\n"
         body = self.template.replace(b"@", b"%x-" % number)
         return self.note(kind, client.ask("POST", "/v1/filters/load/add", body, headers))
 
     def repeat(self, client, samples):
         for when, number, first in samples:
-            if time.monotonic() - when < WINDOW_SECONDS - 30 and self.add(client, number, "repeat") not in (first, None):
+            remembered = time.monotonic() - when < WINDOW_SECONDS - 30
+            if remembered and self.add(client, number, "repeat") not in (first, None):
                 self.different.append(number)
 
     def load(self):
@@ -89,7 +100,7 @@ class Run:
         client = Client(self.server)
         for turn in itertools.takewhile(lambda _: self.running(), itertools.count()):
             verb = "check" if turn % 10 else "add"
-            self.note("other", client.ask("POST", f"/v1/filters/other/{verb}", json.dumps({"key": str(turn)})))
+            self.note("other", client.ask("POST", f"/v1/filters/other/{verb}", b'{"key":%d}' % turn))
             time.sleep(0.02)
 
     def repeater(self):
@@ -102,7 +113,7 @@ class Run:
         print("second  batches/s  CPU ms each  longest: add  other  repeat  filter MiB  peak MiB  disk MiB  refused")
         while self.running():
             began, cpu = time.monotonic(), self.server.cpu_seconds()
-            time.sleep(min(self.given.report, self.began + self.given.seconds - began))
+            time.sleep(max(0, min(self.given.report, self.began + self.given.seconds - began)))
             seconds, self.seconds = self.seconds, {kind: [] for kind in self.seconds}
             batches = len(seconds["add"])
             longest = " ".join(f"{max(some, default=0):6.3f}" for some in seconds.values())
@@ -119,13 +130,9 @@ def measure(server, given):
                            "partitions": given.partitions})
     client.create("other", {"capacity": 10_000})
     run = Run(server, given)
-    jobs = [run.load] * given.connections + [run.bystander, run.repeater]
-    threads = [threading.Thread(target=job, daemon=True) for job in jobs]
-    for thread in threads:
-        thread.start()
-    run.report()
-    for thread in threads:
-        thread.join()
+    jobs = [run.load] * given.connections + [run.bystander, run.repeater, run.report]
+    with concurrent.futures.ThreadPoolExecutor(len(jobs)) as pool:
+        list(pool.map(lambda job: job(), jobs))
 
     server.kill()
     ready = server.start()
