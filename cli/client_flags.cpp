@@ -358,7 +358,8 @@ constexpr auto cluster_verbs = std::to_array<ClusterVerb>({
     {ClusterAction::undrain, "undrain", true, "Let a drained node hold shards again"},
     {ClusterAction::remove, "remove", true, "Forget a node that is gone for good"},
     {ClusterAction::verify, "verify", false, "Compare the replicas of every shard"},
-    {ClusterAction::recover, "recover", false, "Rebuild etcd's records from the nodes"},
+    {ClusterAction::recover, "recover", false,
+     "Rebuild etcd's records, and find shards with no current replica"},
 });
 
 CommandSpec cluster_command(const ClusterVerb& verb) {
@@ -378,6 +379,9 @@ CommandSpec cluster_command(const ClusterVerb& verb) {
   if (verb.action == ClusterAction::recover) {
     spec.flags.push_back({"force", "", "Go on without a minority of nodes that are gone for good", "",
                           Kind::toggle, into(command->force, parse_switch)});
+    spec.flags.push_back({"accept-loss", "",
+                          "Let the best copy that is left lead a shard that has no current one", "",
+                          Kind::toggle, into(command->accept_loss, parse_switch)});
     spec.flags.push_back({"replicas", "N", "The cluster's --replicas, where the records leave it in doubt",
                           "", Kind::optional, into(command->replicas, count_up_to(limits::replicas))});
   }

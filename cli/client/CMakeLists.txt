@@ -13,6 +13,7 @@ bloomery_library(
   key_source.cpp
   manifest.cpp
   progress.cpp
+  recovery_report.cpp
   rescue.cpp
   restore.cpp
   router_client.cpp

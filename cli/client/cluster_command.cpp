@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "cli/client/outcome.hpp"
+#include "cli/client/recovery_report.hpp"
 #include "cli/client/router_client.hpp"
 
 namespace bloomery {
@@ -294,12 +295,8 @@ Result<Outcome> recover(const ClusterCommand& command) {
   std::fputs("asking every node for its records\n", stderr);
   std::string target = fmt::format("/v1/cluster/recover?force={}", command.force);
   if (command.replicas) target += fmt::format("&replicas={}", *command.replicas);
-  return ask(command, "POST", target).map([](const Json& recovery) {
-    if (!recovery.at("restored")) return Outcome{recovery, "etcd is whole; nothing was changed."};
-    return Outcome{recovery, fmt::format("Restored. Shards: {}. Replicas of each: {}. Nodes: {}.",
-                                         recovery.at("shards").dump(), recovery.at("replicas").dump(),
-                                         fmt::join(recovery.at("nodes").get<Names>(), ", "))};
-  });
+  if (command.accept_loss) target += "&accept_loss=true";
+  return ask(command, "POST", target, verify_timeout).map(report_recovery);
 }
 
 }  // namespace

@@ -92,6 +92,7 @@ struct ClusterCommand : ClientOptions {
   bool wait = true;
   bool force = false;                     // for recover
   std::optional<std::uint32_t> replicas;  // for recover
+  bool accept_loss = false;               // for recover
 };
 
 }  // namespace bloomery

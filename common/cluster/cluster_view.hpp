@@ -27,6 +27,13 @@ struct Member {
 // For each shard, the nodes that should hold it. The first should lead.
 using Placement = std::vector<std::vector<NodeId>>;
 
+// For each shard, the latest entry that is known to be committed (R17).
+using Marks = std::map<ShardId, LogPosition>;
+
+inline void raise_marks(Marks& marks, const Marks& others) {
+  for (const auto& [shard, mark] : others) marks[shard] = std::max(marks[shard], mark);
+}
+
 // What one process knows of the cluster at one moment. It may be stale, so safety never rests on it.
 struct ClusterView {
   ClusterId id = 0;  // 0 until the cluster is founded; `founders`, `records` and `target` are empty till then
@@ -51,6 +58,13 @@ struct ClusterView {
 
   // Nodes that registered although they are too old for that version, by name. They are not members.
   std::vector<Member> outdated;
+
+  Marks marks;
+
+  [[nodiscard]] LogPosition mark(ShardId shard) const {
+    const auto found = marks.find(shard);
+    return found == marks.end() ? LogPosition{} : found->second;
+  }
 
   [[nodiscard]] bool founded() const { return id != 0; }
   [[nodiscard]] std::uint32_t majority() const { return replicas / 2 + 1; }

@@ -35,6 +35,9 @@ class ConfigStore {
 
   // Empty for a store that lives in this process.
   [[nodiscard]] virtual std::optional<StoreStatus> status() const { return std::nullopt; }
+
+  // Has later views show at least these, soon and for as long as the store works (R17).
+  virtual void store_marks(NodeId /*self*/, Marks /*marks*/) {}
 };
 
 }  // namespace bloomery

@@ -188,14 +188,34 @@ struct UnitePiece {  // Success, or the Error filter_full
   LoadPiece load;
 };
 
+// The steps by which an operator accepts a loss (R20).
+struct Census {  // Census, from whatever copy the replica has
+  List page;
+  bool of_leader = false;
+};
+struct TakeLead {      // Report, once the replica that is asked leads with the copy that it has
+  ShardRecord record;  // under which the shard was found to have no current one
+};
+struct MarkLost {  // Success; to the home shard
+  std::string name;
+  FilterId filter = 0;
+  UnixTime at;
+  bool renamed = false;  // the filter has another name by now: only erase this one
+};
+struct CloseLoss {  // Success; the shard takes clients' requests again
+  Epoch epoch = 0;
+};
+
 }  // namespace request
 
-using Request = std::variant<
-    request::Ping, request::Check, request::Add, request::Lookup, request::List, request::Measure,
-    request::Create, request::Drop, request::MakePartitions, request::RemovePartitions, request::Digest,
-    request::Inspect, request::ReadPiece, request::LoadPiece, request::BeginImport, request::KeepImporting,
-    request::EndImport, request::Replace, request::ClaimName, request::ReleaseName, request::RaiseGeneration,
-    request::SetExpiry, request::Scan, request::Remove, request::GaugePiece, request::UnitePiece>;
+using Request =
+    std::variant<request::Ping, request::Check, request::Add, request::Lookup, request::List,
+                 request::Measure, request::Create, request::Drop, request::MakePartitions,
+                 request::RemovePartitions, request::Digest, request::Inspect, request::ReadPiece,
+                 request::LoadPiece, request::BeginImport, request::KeepImporting, request::EndImport,
+                 request::Replace, request::ClaimName, request::ReleaseName, request::RaiseGeneration,
+                 request::SetExpiry, request::Scan, request::Remove, request::GaugePiece, request::UnitePiece,
+                 request::Census, request::TakeLead, request::MarkLost, request::CloseLoss>;
 
 [[nodiscard]] inline bool needs_ticket(const Request& request) {
   return std::holds_alternative<request::Add>(request) || std::holds_alternative<request::Create>(request) ||
@@ -243,6 +263,9 @@ struct Report {
   std::uint64_t bytes = 0;
   Digested digest;     // the latest, or zeros
   std::string damage;  // empty unless its stored data is damaged
+  LogPosition mark;
+  LogIndex reach = 0;   // how far the data on its disk goes, usable or not
+  Epoch open_loss = 0;  // of a loss that waits for CloseLoss
 };
 
 // R4: the descriptor that the caller used is out of date. Nothing was changed.
@@ -268,12 +291,18 @@ struct Gain {
   std::vector<std::uint64_t> keys;         // that each of the piece's layers would add
 };
 
+struct Census {
+  std::vector<Descriptor> listed;    // in name order
+  std::vector<Descriptor> unlisted;  // with the first page: those on their way to a name
+  bool unreadable = false;
+};
+
 }  // namespace response
 
 using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
                               response::Measurement, response::Created, response::Digested, response::Report,
                               response::NoPartition, response::NotLeader, response::Busy, response::Expired,
-                              filter::Cut, response::Names, response::Gain>;
+                              filter::Cut, response::Names, response::Gain, response::Census>;
 
 struct Call {
   std::uint64_t id = 0;  // of this attempt, chosen by the caller

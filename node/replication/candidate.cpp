@@ -22,7 +22,7 @@ void Candidate::on_opinion(NodeId from, const message::Opinion& opinion) {
 bool Candidate::advance(Core& core) {
   if (swap_) return true;
   const Duration waited = core.site.since(started_);
-  const bool eligible = core.record.includes(core.site.self) && complete(core.standing());
+  const bool eligible = core.record.includes(core.site.self) && core.current();
   if (objected_ || !eligible || core.record.epoch != epoch_ || waited > timing::canvass) return false;
   if (support_ >= core.site.view->majority() &&
       (invited_ || unheard_.empty() || waited >= timing::straggler_grace)) {

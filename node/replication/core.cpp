@@ -3,6 +3,11 @@
 #include "common/base/invariant.hpp"
 
 namespace bloomery::node {
+namespace {
+
+constexpr Duration idle_log = 1s;
+
+}  // namespace
 
 Core::Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
     : site(at),
@@ -12,7 +17,10 @@ Core::Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
       checkpoints(recovered.checkpoint,
                   recovered.loaded && !recovered.loaded->state.changes().removed.empty()),
       session_(site.random_id()),
-      damage_(std::move(recovered.damage)) {
+      damage_(std::move(recovered.damage)),
+      mark_(site.view->mark(shard)),
+      reach_(recovered.reach()) {
+  if (recovered.meta) raise_mark(recovered.meta->mark);
   if (recovered.meta && recovered.meta->record.newer_than(record)) record = recovered.meta->record;
 
   // Only a founder may take a shard that was never written for an empty one (R13).
@@ -20,7 +28,8 @@ Core::Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
     data_ = std::move(recovered.loaded);
     standing_ = stopped_cleanly ? Standing::whole : Standing::suspect;
   }
-  wipe_due_ = damage_.empty() && log.incomplete_on_disk();
+  has_remains_ = !data_ && (!damage_.empty() || log.incomplete_on_disk());
+  log_frozen_ = !data_ && (!damage_.empty() || (recovered.meta && recovered.meta->last > 0));
   if (!damage_.empty()) note(Note::Level::trouble, "damaged: {}", damage_);
 
   // The leases given before the restart are forgotten, so assume the worst (R10).
@@ -54,6 +63,26 @@ LoadedShard& Core::data() {
   return *data_;
 }
 
+EpochHistory Core::history() const {
+  EpochHistory history = state().contents().history;
+  for (LogIndex index = applied() + 1; index <= log.last().index; ++index) history.include(*log.at(index));
+  return history;
+}
+
+void Core::fence(Epoch epoch) {
+  raise_mark({epoch, 0});
+  log.record_commit();
+}
+
+void Core::save_mark() {
+  // A sole replica has no peer to remember, and none that could cut its log.
+  if (site.view->replicas == 1) return;
+  if (!site.condition.stopping && site.since(log.written_at()) < idle_log) return;
+  if (log.owes(mark_ > site.view->mark(shard) ? mark_ : LogPosition{})) log.record_commit();
+}
+
+bool Core::current() const { return complete(standing()) && !short_of_mark(); }
+
 Standing Core::standing() const {
   return standing_ == Standing::whole && log.incomplete_on_disk() ? Standing::incomplete : standing_;
 }
@@ -65,8 +94,15 @@ void Core::fall_behind() {
 
 void Core::install(LoadedShard snapshot) {
   INVARIANT(!data_ && !wipe_due_ && log.incomplete_on_disk());
-  const LogPosition position = snapshot.state.contents().applied;
-  data_ = std::move(snapshot);
+  adopt(std::move(snapshot));
+}
+
+void Core::adopt(LoadedShard salvaged) {
+  const LogPosition position = salvaged.state.contents().applied;
+  data_ = std::move(salvaged);
+  damage_.clear();
+  has_remains_ = log_frozen_ = false;
+  installed_in_ = record.epoch;
   log.restart_at(position);
   checkpoints = Checkpoints{position};
   standing_ = Standing::incomplete;
@@ -74,18 +110,27 @@ void Core::install(LoadedShard snapshot) {
 }
 
 void Core::condemn(std::string damage) {
-  drop_data();
+  set_aside();
   damage_ = std::move(damage);
   note(Note::Level::trouble, "damaged: {}", damage_);
+}
+
+void Core::set_aside() {
+  reach_ = reach();
+  drop_data();
+  has_remains_ = log_frozen_ = true;
 }
 
 void Core::discard() {
   drop_data();
   damage_.clear();
+  reach_ = 0;
+  has_remains_ = log_frozen_ = false;
   wipe_due_ = true;
 }
 
 void Core::drop_data() {
+  mark_ = mark();
   if (data_) session_ = site.random_id();
   if (site.checkpointing == shard) site.checkpointing.reset();
   data_.reset();
@@ -97,9 +142,9 @@ void Core::drop_data() {
 }
 
 void Core::persist() {
-  if (!damage_.empty()) return;
+  if (log_frozen_) return;
   const bool incomplete = standing_ == Standing::incomplete || standing_ == Standing::empty;
-  if (auto write = log.take_write(record, incomplete, serial_ + 1, site.awake)) {
+  if (auto write = log.take_write(record, incomplete, mark_, serial_ + 1, site.awake)) {
     submit(next_serial(), *std::move(write));
   }
   if (wipe_due_ && log.settled()) {
@@ -110,7 +155,7 @@ void Core::persist() {
 }
 
 void Core::send(NodeId to, Message message) const {
-  site.out.messages.emplace_back(to, Envelope{shard, site.self, record, std::move(message)});
+  site.out.messages.emplace_back(to, Envelope{shard, site.self, record, std::move(message), mark()});
 }
 
 std::uint64_t Core::swap(ShardRecord next) {

@@ -33,15 +33,36 @@ class Core {
   [[nodiscard]] bool targets(NodeId node) const { return std::ranges::count(target(), node) > 0; }
   [[nodiscard]] std::string name_of(NodeId node) const;
 
-  // These five need data.
+  // These six need data.
   [[nodiscard]] bool has_data() const { return data_.has_value(); }
   [[nodiscard]] const ShardState& state() const;
   [[nodiscard]] ShardState& state();
   [[nodiscard]] Checkpointer& checkpointer();
   [[nodiscard]] LoadedShard& data();
   [[nodiscard]] LogIndex applied() const { return state().contents().applied.index; }
+  [[nodiscard]] EpochHistory history() const;  // of the whole log, applied or not
+
+  // The latest entry that anyone is known to have committed. No log that ends before it may lead (R17).
+  [[nodiscard]] LogPosition mark() const { return std::max(mark_, log.position_at(log.commit())); }
+  [[nodiscard]] bool short_of_mark() const { return log.last() < mark_; }
+  void raise_mark(LogPosition mark) { mark_ = std::max(mark_, mark); }
+
+  // Raises the mark above every entry before `epoch`, so that only a recovery can lead the shard again.
+  void fence(Epoch epoch);
+  [[nodiscard]] bool fenced() const { return mark().epoch > 0 && mark().index == 0; }
+
+  // Has the disk take the mark and the commit index, once no entry seems to come that would carry them.
+  void save_mark();
 
   [[nodiscard]] Standing standing() const;
+  [[nodiscard]] bool current() const;  // complete, and not short of the mark
+
+  // Whether its data is from before keys were given up in epoch `loss`, and may differ at the same position.
+  [[nodiscard]] bool predates(Epoch loss) const { return std::max(log.last().epoch, installed_in_) < loss; }
+
+  // How far the data on its disk goes, usable or not.
+  [[nodiscard]] LogIndex reach() const { return data_ ? log.last().index : reach_; }
+  [[nodiscard]] bool has_remains() const { return has_remains_; }
   [[nodiscard]] std::uint64_t session() const { return session_; }
   [[nodiscard]] const std::string& damage() const { return damage_; }
   [[nodiscard]] bool wiping() const { return wipe_due_; }
@@ -56,9 +77,11 @@ class Core {
   void become_whole() { standing_ = Standing::whole; }
   void fall_behind();
   void install(LoadedShard snapshot);
+  void adopt(LoadedShard salvaged);
 
-  // Damaged data stays on disk for whoever may mend it, until discard() makes room for a refill.
+  // These two stop using the data, and leave it on disk as it is. Only discard() erases it (R18).
   void condemn(std::string damage);
+  void set_aside();
   void discard();
 
   // Hands the disk what has changed. A replica is marked incomplete there before anything is wiped (R13).
@@ -87,6 +110,11 @@ class Core {
   Standing standing_ = Standing::empty;
   std::uint64_t session_;
   std::string damage_;
+  LogPosition mark_;
+  Epoch installed_in_ = 0;
+  LogIndex reach_;
+  bool has_remains_ = false;  // the disk may hold data that is not in use
+  bool log_frozen_ = false;   // so may its log, and a write would erase that
   bool wipe_due_ = false;
   std::uint64_t serial_ = 0;
   std::uint64_t dropped_at_serial_ = 0;

@@ -35,6 +35,7 @@ class Feed {
     return leased_at_ && now < *leased_at_ + timing::lease;
   }
 
+  [[nodiscard]] std::uint64_t session() const { return session_; }  // 0 until it is heard
   [[nodiscard]] LogIndex match() const { return match_; }
   [[nodiscard]] LogIndex next() const { return next_; }
   [[nodiscard]] Standing standing() const { return standing_; }

@@ -11,7 +11,13 @@ void Follower::on_append(Core& core, const message::Append& append) {
   heard_at_ = core.site.awake;
   if (!append.stuck) able_at_ = heard_at_;
   keep_after_ = append.keep_after;
+  if (core.has_data() && core.predates(append.loss)) {
+    core.note(Note::Level::news, "its data is from before a loss was accepted, and will be replaced");
+    core.set_aside();
+    forget();
+  }
   if (append.session == core.session()) goal_ = append.goal;
+  if (contradicted_) return core.send(core.record.leader, message::Outdated{});
 
   const std::optional<LogIndex> resume_after = core.has_data() ? take_entries(core, append) : std::nullopt;
   ack_ = {.sent_at = append.sent_at, .round = append.round, .resume_after = resume_after};
@@ -27,9 +33,7 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
     case Log::Fit::conflict:
       return core.log.commit();
     case Log::Fit::contradicts_commit:
-      core.note(Note::Level::trouble, "the log of {} lacks entries that were committed; not following it",
-                core.name_of(core.record.leader));
-      contradicted_ = true;
+      contradict(core);
       return std::nullopt;
   }
   // Entries would pile up in memory, and the leader should do without this replica.
@@ -52,11 +56,26 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
   return std::nullopt;
 }
 
+// Each side may hold keys that the other lacks, so neither may serve or be overwritten (R18).
+void Follower::contradict(Core& core) {
+  core.note(Note::Level::trouble,
+            "the log of {} lacks entries that were committed here, so the shard stops; "
+            "`bloomery cluster recover` shows what is at stake",
+            core.name_of(core.record.leader));
+  contradicted_ = true;
+  core.fence(core.record.epoch + 1);
+  core.send(core.record.leader, message::Outdated{});
+}
+
 void Follower::on_chunk(Core& core, const message::Chunk& chunk) {
   if (chunk.session != core.session() || contradicted_) return;
   if (core.has_data()) {
+    if (!core.predates(chunk.history.loss) &&
+        chunk.history.excludes(core.log.position_at(core.log.commit()))) {
+      return contradict(core);
+    }
     // The leader sees the new session, and starts again.
-    core.discard();
+    core.set_aside();
     return forget();
   }
   if (chunk.number == 0 && (!receiver_ || receiver_->snapshot() < chunk.snapshot)) {

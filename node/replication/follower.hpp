@@ -32,6 +32,7 @@ class Follower {
  private:
   // Where the leader should resume, if the entries do not follow on.
   std::optional<LogIndex> take_entries(Core& core, const message::Append& append);
+  void contradict(Core& core);
   void report_memory(Core& core);
 
   Instant heard_at_;

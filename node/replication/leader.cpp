@@ -14,7 +14,7 @@ ShardTime time_of_last_entry(const Core& core) {
 
 }  // namespace
 
-Leader::Leader(Core& core, NodeId predecessor)
+Leader::Leader(Core& core, NodeId predecessor, Command first_entry)
     : took_office_(core.site.clock.now()),
       time_at_office_(time_of_last_entry(core)),
       epoch_start_(core.log.last().index + 1),
@@ -26,7 +26,8 @@ Leader::Leader(Core& core, NodeId predecessor)
                        core.site.awake - (took_office_ - *heard));
   }
   match_feeds_to_peers(core);
-  propose(core, command::Pass{}, {});
+  propose(core, std::move(first_entry), {});
+  loss_ = core.history().loss;
 }
 
 LogIndex Leader::propose(Core& core, Command command, Reservation memory) const {
@@ -92,7 +93,12 @@ std::optional<NodeId> Leader::heir(const Core& core) const {
 }
 
 void Leader::on_ack(Core& core, NodeId from, const message::Appended& ack) {
-  if (const auto found = feeds_.find(from); found != feeds_.end()) found->second.on_ack(core, ack);
+  const auto found = feeds_.find(from);
+  if (found == feeds_.end()) return;
+  const std::uint64_t session = found->second.session();
+  found->second.on_ack(core, ack);
+  // So that the mark leaves behind any copy that was made while the follower was stopped (R17).
+  if (session != 0 && found->second.session() != session) propose(core, command::Pass{}, {});
 }
 
 void Leader::on_chunk_stored(const Core& core, NodeId from, const message::ChunkStored& stored) {
@@ -184,7 +190,8 @@ message::Append Leader::news(const Core& core) const {
           .keep_after = keep_after(core),
           .sent_at = core.site.clock.now(),
           .established = established_,
-          .stuck = stuck_};
+          .stuck = stuck_,
+          .loss = loss_};
 }
 
 void Leader::shed_log(Core& core) const {

@@ -13,7 +13,7 @@ namespace bloomery::node {
 // Numbers a shard's writes for one epoch, and says when they are committed and when reads are safe.
 class Leader {
  public:
-  Leader(Core& core, NodeId predecessor);
+  Leader(Core& core, NodeId predecessor, Command first_entry = command::Pass{});
 
   LogIndex propose(Core& core, Command command, Reservation memory) const;
 
@@ -69,6 +69,7 @@ class Leader {
   Instant took_office_;
   ShardTime time_at_office_;
   LogIndex epoch_start_;
+  Epoch loss_ = 0;
   bool established_ = false;
   bool stuck_ = false;
   Instant invite_not_before_;

@@ -32,9 +32,9 @@ std::uint64_t Log::offset_at(LogIndex index) const {
 
 Log::Fit Log::fit(LogPosition previous, std::span<const EntryPtr> entries) const {
   if (previous.index > last_) return Fit::gap;
-  // What was trimmed was committed, and so is in every leader's log.
+  // What was trimmed was committed, and of no later epoch than the base.
   const auto differs = [this](LogPosition other) {
-    return other.index >= base_.index && position_at(other.index) != other;
+    return other.index >= base_.index ? position_at(other.index) != other : other.epoch > base_.epoch;
   };
   if (differs(previous)) return previous.index <= commit_ ? Fit::contradicts_commit : Fit::conflict;
   for (const EntryPtr& entry : entries) {
@@ -102,13 +102,14 @@ void Log::restart_at(LogPosition position) {
   reshaped_ = true;
 }
 
-std::optional<job::WriteLog> Log::take_write(const ShardRecord& record, bool incomplete, std::uint64_t serial,
-                                             Instant now) {
+std::optional<job::WriteLog> Log::take_write(const ShardRecord& record, bool incomplete, LogPosition mark,
+                                             std::uint64_t serial, Instant now) {
   if (written_ == last_ && !reshaped_ && incomplete == written_meta_.incomplete &&
       !record.newer_than(written_meta_.record)) {
     return std::nullopt;
   }
-  written_meta_ = {record, incomplete, commit_, base_, last_};
+  written_meta_ = {record, incomplete, commit_, base_, last_, mark > last() ? mark : LogPosition{}};
+  written_at_ = now;
   job::WriteLog write{written_meta_};
   write.entries.reserve(last_ - written_);
   while (written_ < last_) write.entries.push_back(at(++written_));

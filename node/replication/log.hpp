@@ -51,9 +51,17 @@ class Log {
 
   // What has changed since the last write, if anything has. `serial` comes back in on_written().
   [[nodiscard]] std::optional<job::WriteLog> take_write(const ShardRecord& record, bool incomplete,
-                                                        std::uint64_t serial, Instant now);
+                                                        LogPosition mark, std::uint64_t serial, Instant now);
   void on_written(std::uint64_t serial);
 
+  // Whether the disk lacks the commit index, or a mark beyond the log's end. Neither causes a write by
+  // itself.
+  [[nodiscard]] bool owes(LogPosition mark) const {
+    return commit_ > written_meta_.commit || mark > std::max(last(), written_meta_.mark);
+  }
+
+  [[nodiscard]] Instant written_at() const { return written_at_; }
+  [[nodiscard]] bool writing() const { return !writes_.empty(); }
   [[nodiscard]] bool settled() const { return writes_.empty() && !reshaped_; }
   [[nodiscard]] bool incomplete_on_disk() const { return incomplete_on_disk_; }
   [[nodiscard]] Duration stalled_for(Instant now) const;
@@ -83,6 +91,7 @@ class Log {
 
   std::deque<Write> writes_;
   LogMeta written_meta_;
+  Instant written_at_;
   bool reshaped_ = false;
   bool incomplete_on_disk_ = false;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "node/shard/entry.hpp"
+#include "node/shard/epoch_history.hpp"
 #include "node/storage/disk_job.hpp"
 
 // What the replicas of a shard say to each other. All of it is wire format: add at the end. Any message may
@@ -38,6 +39,8 @@ struct Append {
 
   bool established = false;  // no earlier leader can serve any more
   bool stuck = false;        // the leader cannot commit, and would be glad to be replaced
+
+  Epoch loss = 0;  // in which keys were last given up; no copy from before it may follow on (R20)
 };
 
 struct Appended {
@@ -78,6 +81,7 @@ struct Chunk {
   std::uint32_t number = 0;
   std::shared_ptr<const std::vector<Record>> records;
   bool last = false;
+  EpochHistory history;  // of the leader's whole log, in the first chunk
 };
 struct ChunkStored {
   std::uint64_t snapshot = 0;
@@ -111,6 +115,7 @@ struct Envelope {
   NodeId from = 0;
   ShardRecord record;  // the newest that the sender has seen
   Message message;
+  LogPosition mark;  // the highest that the sender knows (R17)
 };
 
 // What a frame that reaches a node holds. It extends CallFrame.

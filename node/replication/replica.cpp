@@ -26,6 +26,7 @@ Replica::Replica(Site& site, ShardId shard, RecoveredShard recovered, bool stopp
 
 void Replica::on_message(const Envelope& envelope) {
   on_record(envelope.record);
+  core_.raise_mark(envelope.mark);
   core_.grants.on_heard(envelope.from, envelope.record.epoch);
   if (envelope.record.epoch == core_.record.epoch) {
     std::visit([&](const auto& message) { this->take(envelope.from, message); }, envelope.message);
@@ -108,7 +109,12 @@ void Replica::on_disk(DiskResult result) {
                         },
                         [&](Agenda& later) { core_.fetcher.on_agenda(core_, result.serial, later); },
                         [](StoredPage& /*is_for_the_desk*/) {},
+                        [&](outcome::Salvaged& salvaged) {
+                          if (revival_)
+                            revival_->on_salvaged(core_, result.serial, std::move(*salvaged.shard));
+                        },
                         [&](outcome::Damaged& damaged) {
+                          if (revival_) revival_->on_damage(result.serial);
                           if (!core_.owns_data_read_by(result.serial)) return;
                           role_.emplace<Follower>(core_);
                           core_.condemn(std::move(damaged.cause));
@@ -121,15 +127,36 @@ void Replica::on_swap(const Swap& swap, const SwapResult& result) {
   if (swapped) on_record(swap.next);
   if (result.current) on_record(*result.current);
   if (auto* leader = std::get_if<Leader>(&role_)) leader->on_swap(core_, swap.serial, result.outcome);
+  if (revival_) revival_->on_swap(swap.serial, result.outcome);
   if (!candidate_ || !candidate_->awaits(swap.serial)) return;
 
   // A record that names this node proves nothing by itself: an earlier run may have led under it.
-  if (swapped && core_.record == swap.next && complete(core_.standing())) {
+  if (swapped && core_.record == swap.next && core_.current()) {
     role_.emplace<Successor>(core_, swap.expected.leader);
   } else if (core_.record.leader != core_.site.self || core_.record == swap.expected) {
     stand_not_before_ = core_.site.awake + timing::retry;
   }
   candidate_.reset();
+}
+
+void Replica::on_view() {
+  on_record(core_.site.view->records[core_.shard]);
+  core_.raise_mark(core_.site.view->mark(core_.shard));
+}
+
+Response Replica::on_take_lead(const request::TakeLead& order) {
+  if (revival_ || order.record.newer_than(core_.record)) return response::Busy{};
+  if (leader() != nullptr && core_.history().loss > order.record.epoch) return report();
+  if (core_.record != order.record || trusts_leader() ||
+      (core_.record.includes(core_.site.self) && core_.current())) {
+    return make_error(ErrorCode::unavailable, "shard {} has changed meanwhile{}; run the command again",
+                      core_.shard,
+                      core_.damage().empty() ? "" : ", or cannot be salvaged: " + core_.damage());
+  }
+  role_.emplace<Follower>(core_);
+  candidate_.reset();
+  revival_.emplace(core_);
+  return response::Busy{};
 }
 
 void Replica::on_record(const ShardRecord& record) {
@@ -146,6 +173,8 @@ void Replica::on_record(const ShardRecord& record) {
 void Replica::on_tick() {
   ticked_ = true;
   core_.holds.lapse(core_.site);
+  core_.save_mark();
+  explain_shortfall();
   if (core_.has_data()) core_.state().on_tick(core_.site.awake);
   std::visit(Overloaded{[&](Follower& follower) {
                           if (may_stand() && should_stand(follower)) candidate_.emplace(core_, false);
@@ -158,10 +187,26 @@ void Replica::on_tick() {
              role_);
 }
 
+void Replica::explain_shortfall() {
+  const bool relied_on = core_.record.includes(core_.site.self) && core_.has_data() && !revival_;
+  const bool falls_short = relied_on && complete(core_.standing()) && core_.short_of_mark();
+  if (std::exchange(shortfall_explained_, falls_short) || !falls_short) return;
+  if (core_.fenced()) {
+    return core_.note(Note::Level::trouble,
+                      "is stopped, because its replicas conflict or a recovery was cut short; run `bloomery "
+                      "cluster recover`");
+  }
+  core_.note(
+      Note::Level::trouble,
+      "is an older copy: its log ends at entry {} of epoch {}, but entry {} of epoch {} was committed; "
+      "waiting for a replica that is current",
+      core_.log.last().index, core_.log.last().epoch, core_.mark().index, core_.mark().epoch);
+}
+
 bool Replica::may_stand() const {
   const Site& site = core_.site;
   return !candidate_ && std::holds_alternative<Follower>(role_) && core_.record.includes(site.self) &&
-         complete(core_.standing()) && !site.condition.stopping && site.awake >= stand_not_before_ &&
+         core_.current() && !site.condition.stopping && site.awake >= stand_not_before_ &&
          !core_.log_stalled() && !core_.applying_stalled();
 }
 
@@ -189,14 +234,29 @@ bool Replica::trusts_leader() const {
 
 bool Replica::moved_away(const Follower& follower) const {
   const Site& site = core_.site;
-  const bool holds_something = core_.has_data() || follower.receiving() || !core_.damage().empty();
-  return holds_something && !core_.record.includes(site.self) && !core_.targets(site.self) &&
-         site.since(follower.heard_at()) >= timing::discard &&
+  const bool holds_something = core_.has_data() || follower.receiving() || core_.has_remains();
+  return holds_something && !revival_ && !core_.fenced() && !core_.record.includes(site.self) &&
+         !core_.targets(site.self) && site.since(follower.heard_at()) >= timing::discard &&
          core_.record == site.view->records[core_.shard] &&
-         std::ranges::all_of(core_.target(), [&](NodeId node) { return core_.record.includes(node); });
+         std::ranges::all_of(core_.target(), [&](NodeId node) {
+           return core_.record.includes(node) && site.view->alive.contains(node);
+         });
+}
+
+void Replica::advance_revival() {
+  const Revival::Step step = revival_->advance(core_);
+  if (step == Revival::Step::ready) {
+    core_.become_whole();
+    role_.emplace<Leader>(core_, revival_->predecessor(), command::AcceptLoss{});
+    core_.note(Note::Level::trouble, "leading in epoch {} with a loss of keys, which an operator accepted",
+               core_.record.epoch);
+  }
+  if (step == Revival::Step::ready || step == Revival::Step::failed) revival_.reset();
 }
 
 void Replica::advance_election() {
+  if (revival_) advance_revival();
+  if (leader() != nullptr && core_.short_of_mark()) role_.emplace<Follower>(core_);
   if (candidate_ && !candidate_->advance(core_)) {
     candidate_.reset();
     stand_not_before_ = core_.site.awake + timing::tick;
@@ -208,6 +268,8 @@ void Replica::advance_election() {
     core_.fall_behind();
     role_.emplace<Follower>(core_);
     core_.send(*peer, message::TakeOver{});
+  } else if (core_.short_of_mark()) {
+    role_.emplace<Follower>(core_);
   } else if (successor->may_lead(core_)) {
     const NodeId predecessor = successor->predecessor();
     core_.become_whole();
@@ -278,7 +340,10 @@ void Replica::flush() {
 response::Report Replica::report() const {
   response::Report report{core_.record, core_.standing(), core_.log.last()};
   report.damage = core_.damage();
+  report.mark = core_.mark();
+  report.reach = core_.reach();
   if (core_.has_data()) {
+    report.open_loss = core_.history().open_loss();
     report.applied = core_.applied();
     report.bytes = core_.state().bytes_with_cold();
     // An old router would take the digests of two versions for replicas that differ.

@@ -8,6 +8,7 @@
 #include "node/replication/candidate.hpp"
 #include "node/replication/follower.hpp"
 #include "node/replication/leader.hpp"
+#include "node/replication/revival.hpp"
 #include "node/replication/successor.hpp"
 
 namespace bloomery::node {
@@ -26,8 +27,11 @@ class Replica {
   void on_message(const Envelope& envelope);
   void on_disk(DiskResult result);
   void on_swap(const Swap& swap, const SwapResult& result);
-  void on_record(const ShardRecord& record);
+  void on_view();
   void on_tick();
+
+  // Busy until it leads, which the caller learns by asking again.
+  [[nodiscard]] Response on_take_lead(const request::TakeLead& order);
 
   // After any events, call these two in turn. A leader gets back what its entries gave.
   [[nodiscard]] std::vector<Applied> apply();
@@ -42,6 +46,7 @@ class Replica {
   [[nodiscard]] bool still_needed() const;
 
  private:
+  void on_record(const ShardRecord& record);
   [[nodiscard]] bool applying_can_wait() const;
   void take(NodeId from, const message::Append& append);
   void take(NodeId from, const message::Appended& ack);
@@ -61,11 +66,15 @@ class Replica {
   [[nodiscard]] bool trusts_leader() const;
   [[nodiscard]] bool moved_away(const Follower& follower) const;
   void advance_election();
+  void advance_revival();
+  void explain_shortfall();
 
   Core core_;
   std::variant<Follower, Successor, Leader> role_;
   std::optional<Candidate> candidate_;  // a follower goes on following while it stands
+  std::optional<Revival> revival_;
   Instant stand_not_before_;
+  bool shortfall_explained_ = false;
   bool ticked_ = false;  // since entries were last applied
 };
 

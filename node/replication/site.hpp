@@ -39,6 +39,7 @@ struct Outbox {
   std::vector<std::pair<NodeId, Call>> calls;
   std::vector<std::pair<ReplyTo, Reply>> replies;
   std::vector<Note> notes;
+  Marks marks;              // that have risen, for the ConfigStore (R17)
   bool unfinished = false;  // long work has paused for other events, so take the next outbox soon
 };
 

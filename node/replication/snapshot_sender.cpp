@@ -7,6 +7,7 @@ namespace bloomery::node {
 
 SnapshotSender::SnapshotSender(Core& core, NodeId follower, std::uint64_t session)
     : core_(core), follower_(follower), chunk_{.session = session, .snapshot = core.next_serial()} {
+  chunk_.history = core.history();
   ++core_.site.snapshots;
   read();
 }
@@ -25,6 +26,7 @@ void SnapshotSender::on_read(outcome::SnapshotRead read) {
 void SnapshotSender::on_stored(std::uint32_t number) {
   if (!sent_at_ || number != chunk_.number || chunk_.last) return;
   ++chunk_.number;
+  chunk_.history = {};
   read();
 }
 

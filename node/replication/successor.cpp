@@ -15,6 +15,7 @@ Successor::Successor(Core& core, NodeId predecessor)
 message::Promise Successor::promise(const Core& core, const message::Prepare& prepare) {
   const Log& log = core.log;
   message::Promise promise{core.standing(), log.last(), log.position_at(log.commit())};
+  if (complete(promise.standing) && core.short_of_mark()) promise.standing = Standing::behind;
   if (promise.last > prepare.last) {
     for (LogIndex index = log.commit() + 1; index <= promise.last.index; ++index) {
       promise.uncommitted.push_back(log.at(index));

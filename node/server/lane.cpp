@@ -16,9 +16,10 @@ spdlog::level::level_enum level_of(const Note& note) {
 }
 
 response::Report report_of(const RecoveredShard& shard) {
-  response::Report report{.damage = shard.damage};
+  response::Report report{.damage = shard.damage, .reach = shard.reach()};
   if (!shard.meta) return report;
   report.record = shard.meta->record;
+  report.mark = shard.meta->mark;
   if (shard.loaded) {
     const LogPosition applied = shard.loaded->state.contents().applied;
     report.standing = Standing::suspect;
@@ -124,6 +125,7 @@ void Lane::carry_out(Outbox outbox, const ClusterView& view) {
       });
     });
   }
+  if (!outbox.marks.empty()) parts_.store.store_marks(setup_.self, std::move(outbox.marks));
   for (auto& [reply_to, reply] : outbox.replies) reply_to(std::move(reply));
   for (const Note& note : outbox.notes) spdlog::log(level_of(note), "{}", note.text);
   if (outbox.unfinished) tell([](Host& /*host*/) {});

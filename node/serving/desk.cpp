@@ -4,6 +4,7 @@
 
 #include "common/base/invariant.hpp"
 #include "node/serving/fit.hpp"
+#include "node/serving/loss_gate.hpp"
 #include "node/serving/well_formed.hpp"
 
 namespace bloomery::node {
@@ -124,6 +125,8 @@ bool Desk::has_room() const {
 }
 
 void Desk::serve(Visit& visit) {
+  if (auto refusal = refusal_after_loss(core_, *visit.call.request))
+    return finish(visit, *std::move(refusal));
   if (const Subjects lacking = core_.state().lacks(*visit.call.request); !lacking.empty()) {
     core_.fetcher.want(core_.site, lacking);
     return park(parked_cold_, std::move(visit));

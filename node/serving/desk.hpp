@@ -77,6 +77,10 @@ class Desk {
   std::optional<Response> handle(const request::Remove& remove, Visit& visit);
   std::optional<Response> handle(const request::GaugePiece& gauge, Visit& visit);
   std::optional<Response> handle(const request::UnitePiece& unite, Visit& visit);
+  std::optional<Response> handle(const request::MarkLost& mark, Visit& visit);
+  std::optional<Response> handle(const request::CloseLoss& close, Visit& visit);
+  std::optional<Response> handle(const request::Census& census, Visit& visit);
+  std::optional<Response> handle(const request::TakeLead& order, Visit& visit);
 
   // Proposes a command to the catalog, unless its answer is known already.
   template <class CatalogCommand>

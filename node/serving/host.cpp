@@ -16,8 +16,10 @@ constexpr Duration longest_tick = 5 * timing::tick;
 
 Response refusal(const Core& core) {
   if (!core.damage().empty() && core.record.in_sync == std::vector{core.site.self}) {
-    return make_error(ErrorCode::unavailable, "shard {} is damaged, and has no other replica: {}", core.shard,
-                      core.damage());
+    return make_error(ErrorCode::unavailable,
+                      "shard {} is damaged, and has no other replica: {}; `bloomery repair` (for a stopped "
+                      "`serve`) or `bloomery cluster recover` shows what can be saved",
+                      core.shard, core.damage());
   }
   return response::NotLeader{core.record};
 }
@@ -59,6 +61,13 @@ void Host::on_call(Call call, ReplyTo reply_to) {
   }
   Shard& shard = *found->second;
   if (std::holds_alternative<request::Inspect>(*call.request)) return answer(shard.replica.report());
+  if (const auto* order = std::get_if<request::TakeLead>(&*call.request)) {
+    stir(shard);
+    return answer(shard.replica.on_take_lead(*order));
+  }
+  if (std::holds_alternative<request::Census>(*call.request)) {
+    return shard.census.on_call(shard.replica, std::move(call), std::move(reply_to));
+  }
   if (const auto* check = std::get_if<request::Check>(&*call.request); check != nullptr && shard.desk) {
     shard.replica.core().state().prefetch(check->keys);
     return checks_.push_back({&shard, std::move(call), std::move(reply_to)});
@@ -91,6 +100,7 @@ void Host::on_closed(NodeId node) { client_.on_closed(node); }
 void Host::on_disk(DiskResult result) {
   if (site_.checkpointing) stir(*shards_.at(*site_.checkpointing));
   Shard& shard = *stir(result.shard);
+  if (shard.census.on_disk(shard.replica, result)) return;
   if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.desk) {
     return shard.desk->on_listings_read(result.serial, *page);
   }
@@ -110,7 +120,7 @@ void Host::on_view(SharedView view) {
   client_.on_view(site_.view);
   for (const auto& [id, shard] : shards_) {
     stir(*shard);
-    shard->replica.on_record(site_.view->records[id]);
+    shard->replica.on_view();
     match_desk_to_role(*shard);
   }
 }
@@ -139,10 +149,18 @@ Outbox Host::take_outbox() {
   for (Shard* shard : stirred_) advance(*shard);
   if (!site_.out.unfinished) stirred_.clear();
   for (Shard* shard : stirred_) shard->stirred = true;
+  if (ticked_ || site_.condition.stopping) report_marks();
   if (std::exchange(ticked_, false) && memory_is_tight(site_)) evict();
   Outbox taken = std::exchange(site_.out, {});
   site_.out.replies.reserve(taken.replies.size());
   return taken;
+}
+
+void Host::report_marks() {
+  for (const auto& [id, shard] : shards_) {
+    const LogPosition mark = shard->replica.core().mark();
+    if (std::exchange(shard->stored_mark, mark) < mark) site_.out.marks.emplace(id, mark);
+  }
 }
 
 void Host::evict() {

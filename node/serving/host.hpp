@@ -8,6 +8,7 @@
 
 #include "common/cluster/client/shard_client.hpp"
 #include "node/replication/replica.hpp"
+#include "node/serving/census.hpp"
 #include "node/serving/desk.hpp"
 
 namespace bloomery::node {
@@ -57,6 +58,8 @@ class Host final : private ShardTransport {
 
     Replica replica;
     std::optional<Desk> desk;  // while it leads
+    CensusTaker census;
+    LogPosition stored_mark;  // the last that went to the ConfigStore
     bool stirred = false;
   };
 
@@ -75,6 +78,7 @@ class Host final : private ShardTransport {
   void stir(Shard& shard);
   void match_desk_to_role(Shard& shard);
   void advance(Shard& shard);
+  void report_marks();
   void evict();
 
   Site site_;

@@ -1,4 +1,4 @@
-bloomery_library(bloomery_shard catalog.cpp catalog_cold.cpp catalog_foresight.cpp cold.cpp entry.cpp
+bloomery_library(bloomery_shard catalog.cpp catalog_cold.cpp catalog_foresight.cpp catalog_loss.cpp cold.cpp entry.cpp
                  listing_table.cpp memory_budget.cpp partition.cpp reply_memory.cpp shard_state.cpp shard_state_cold.cpp
                  shard_state_names.cpp well_formed.cpp)
 target_sources(bloomery_shard PRIVATE paged_replies.cpp reply_index.cpp reply_page.cpp shard_replies.cpp)

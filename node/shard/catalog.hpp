@@ -86,6 +86,7 @@ class Catalog {
 
   Response release(const request::ReleaseName& release);
   void conclude(const command::Conclude& outcome, LogIndex index);
+  void mark_lost(const request::MarkLost& mark);
 
   void remember(const Ticket& ticket, const Response& response);
   void sweep(ShardTime now) { replies_.sweep(now); }

@@ -93,6 +93,9 @@ struct Conclude {
   std::optional<Error> failure;
 };
 
+// Opens an epoch whose leader may lack keys (R20).
+struct AcceptLoss {};
+
 }  // namespace command
 
 using Command =
@@ -100,7 +103,8 @@ using Command =
                  command::Conclude, request::MakePartitions, request::RemovePartitions, request::Digest,
                  request::LoadPiece, command::BeginImport, command::EndImport, command::Replace,
                  request::ClaimName, request::ReleaseName, request::RaiseGeneration, command::SetExpiry,
-                 command::Expire, command::Remove, command::Rotate, command::Unite>;
+                 command::Expire, command::Remove, command::Rotate, command::Unite, command::AcceptLoss,
+                 request::MarkLost, request::CloseLoss>;
 
 // Memory that each replica sets aside before it acknowledges an entry (R7).
 struct Reservation {

@@ -44,6 +44,7 @@ Response ShardState::apply(const Entry& entry) {
   contents_.applied = entry.position;
   contents_.time = entry.time;
   version_ = entry.version;
+  contents_.history.include(entry);
   if (entry.time >= swept_at_ + sweep_period) sweep();
   Response response = std::visit([this](const auto& command) { return this->run(command); }, entry.command);
   recharge();

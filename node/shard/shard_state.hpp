@@ -11,6 +11,7 @@
 
 #include "node/shard/catalog.hpp"
 #include "node/shard/entry.hpp"
+#include "node/shard/epoch_history.hpp"
 #include "node/shard/memory_budget.hpp"
 #include "node/shard/partition.hpp"
 #include "node/shard/shard_replies.hpp"
@@ -31,6 +32,7 @@ class ShardState {
     std::map<PartitionId, Partition> partitions;  // from a checkpoint, each may be ahead of `applied`
     PartitionSums cold;
     Agenda agenda;
+    EpochHistory history;
   };
 
   // What a checkpoint must write. A partition that is in both was removed and then made again.
@@ -136,6 +138,9 @@ class ShardState {
   Response run(const command::Remove& remove);
   Response run(const command::Rotate& rotate);
   Response run(const command::Unite& unite);
+  Response run(const request::MarkLost& mark);
+  static Response run(const command::AcceptLoss& /*only_history*/) { return response::Success{}; }
+  static Response run(const request::CloseLoss& /*only_history*/) { return response::Success{}; }
 
   // `Write` is Partition::add or Partition::remove.
   template <auto Write>

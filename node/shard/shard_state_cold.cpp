@@ -23,12 +23,14 @@ class Toucher {
  public:
   Toucher(ShardState& state, Subjects& missing) : state_(state), missing_(missing) {}
 
-  template <
-      OneOf<command::Pass, request::Digest, request::Ping, request::Inspect, request::List, request::Scan> T>
+  template <OneOf<command::Pass, request::Digest, request::Ping, request::Inspect, request::List,
+                  request::Scan, request::Census, request::TakeLead, command::AcceptLoss, request::CloseLoss>
+                T>
   void operator()(const T& /*touches_nothing*/) {}
 
   template <OneOf<command::Conclude, request::ClaimName, request::ReleaseName, request::Lookup, request::Drop,
-                  request::KeepImporting, request::EndImport, request::Replace, request::SetExpiry>
+                  request::KeepImporting, request::EndImport, request::Replace, request::SetExpiry,
+                  request::MarkLost>
                 T>
   void operator()(const T& named) {
     touch(named.name);

@@ -67,6 +67,11 @@ Response ShardState::run(const request::ReleaseName& release) {
   return catalog().release(release);
 }
 
+Response ShardState::run(const request::MarkLost& mark) {
+  catalog().mark_lost(mark);
+  return response::Success{};
+}
+
 Response ShardState::remembering(const Ticket& ticket, Response response) {
   if (!std::holds_alternative<response::Busy>(response)) catalog().remember(ticket, response);
   return response;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "node/shard/catalog.hpp"
+#include "node/shard/epoch_history.hpp"
 #include "node/shard/partition.hpp"
 #include "node/storage/disk_job.hpp"
 
@@ -63,6 +64,7 @@ struct Summary {
   std::uint32_t reply_records = 0;
   std::uint64_t partitions = 0;
   std::uint64_t partitions_digest = 0;  // the sum of their fingerprints
+  EpochHistory history;
 };
 
 [[nodiscard]] std::uint64_t fingerprint(PartitionId id, LogIndex position);

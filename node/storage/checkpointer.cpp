@@ -131,6 +131,7 @@ void Checkpointer::start(ShardState& state) {
               .fences = state.contents().fences,
               .listings = catalog.size(),
               .reply_records = reply_records};
+  summary_.history = state.contents().history;
   round_ = std::move(round);
 }
 

@@ -10,6 +10,7 @@
 #include "node/shard/catalog.hpp"
 #include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
+#include "node/shard/memory_budget.hpp"
 #include "node/shard/reply_index.hpp"
 
 // What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
@@ -22,6 +23,7 @@ struct LogMeta {
   LogIndex commit = 0;
   LogPosition base;  // the log holds the entries after this one
   LogIndex last = 0;
+  LogPosition mark;  // zero unless the log is known to end too early (R17)
 };
 
 // One piece of a shard's checkpoint. The key does not name the shard.
@@ -85,17 +87,25 @@ struct ReadAgenda {
   std::size_t capacity = 0;
 };
 
+// Makes a whole checkpoint of all that can be read of the shard's checkpoint and log (R20).
+struct Salvage {
+  std::uint32_t shards = 0;
+  MemoryBudget* memory = nullptr;
+  std::optional<request::List> only_list;  // write nothing, and give these listings of the result
+};
+
 }  // namespace job
 
 struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot,
-               job::ReadSubjects, job::ReadListings, job::ReadAgenda>
+               job::ReadSubjects, job::ReadListings, job::ReadAgenda, job::Salvage>
       work;
 };
 
 struct Fetch;
+struct LoadedShard;
 
 namespace outcome {
 
@@ -111,6 +121,9 @@ struct SnapshotRead {
 struct SubjectsRead {
   std::shared_ptr<Fetch> fetched;
 };
+struct Salvaged {
+  std::shared_ptr<LoadedShard> shard;
+};
 struct Damaged {  // what a read met (R16)
   std::string cause;
 };
@@ -121,7 +134,7 @@ struct DiskResult {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
-               outcome::Damaged, outcome::SubjectsRead, StoredPage, Agenda>
+               outcome::Damaged, outcome::SubjectsRead, StoredPage, Agenda, outcome::Salvaged>
       outcome;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,6 +24,9 @@ struct RecoveredShard {
   std::uint64_t replayed_bytes = 0;       // the weight of the entries applied after it
   std::vector<LogPosition> epoch_starts;  // the first entry of each epoch in (meta->base, meta->last]
   std::vector<EntryPtr> unapplied;        // the rest of the log
+
+  // How far its data goes, usable or not.
+  [[nodiscard]] LogIndex reach() const { return std::max(checkpoint.index, meta ? meta->last : 0); }
 };
 
 }  // namespace bloomery::node

@@ -110,6 +110,7 @@ void ShardLoader::take(checkpoint::Summary summary) {
   contents_.applied = summary.applied;
   contents_.time = summary.time;
   contents_.fences = summary.fences;
+  contents_.history = summary.history;
   whole_at_ = std::max({whole_at_, summary.applied.index, summary.whole_at});
   checkpointer_.summary_ = std::move(summary);
 }

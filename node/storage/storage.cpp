@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "common/base/invariant.hpp"
+#include "node/storage/overlay.hpp"
+#include "node/storage/salvage.hpp"
 
 namespace bloomery::node {
 
@@ -77,9 +79,25 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     return result_of(job, browse(*pages_, job.shard, *read));
   if (const auto* read = std::get_if<job::ReadAgenda>(&job.work))
     return result_of(job, survey(*pages_, job.shard, *read));
+  if (std::holds_alternative<job::Salvage>(job.work))
+    return salvage(job).map([](DiskResult result) { return std::optional{std::move(result)}; });
   INVARIANT(std::holds_alternative<job::CloseSnapshot>(job.work));
   snapshots_.erase({job.shard, job.serial});
   return std::nullopt;
+}
+
+Stored<DiskResult> Storage::salvage(const DiskJob& job) const {
+  const auto& [shards, memory, only_list] = std::get<job::Salvage>(job.work);
+  if (const Stored<void> filed = catch_up(); !filed) return tl::unexpected{filed.error()};
+  Overlay trial{pages_};
+  Stored<Salvaged> salvaged = salvage_shard(*log_, only_list ? trial : *pages_, job.shard, shards, *memory);
+  if (!salvaged) {
+    if (salvaged.error().kind != DiskError::Kind::corruption) return tl::unexpected{salvaged.error()};
+    return DiskResult{job.shard, job.serial, outcome::Damaged{salvaged.error().message}};
+  }
+  if (only_list) return result_of(job, browse(trial, job.shard, {*only_list}));
+  return DiskResult{job.shard, job.serial,
+                    outcome::Salvaged{std::make_shared<LoadedShard>(std::move(salvaged->loaded))}};
 }
 
 Stored<void> Storage::flush_if_due() {

@@ -5,11 +5,13 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/cluster/upgrade.hpp"
 
 namespace bloomery {
 namespace {
 
 constexpr Duration survey_timeout = 5s;
+constexpr Duration absent_timeout = 2s;  // for a node that etcd takes for down
 
 tl::unexpected<Error> no_cluster(std::string_view operation) {
   return fail(ErrorCode::invalid_request,
@@ -18,6 +20,7 @@ tl::unexpected<Error> no_cluster(std::string_view operation) {
 
 void take_down(Testimony& testimony, ShardId shard, const Response& response) {
   if (const auto* report = std::get_if<response::Report>(&response)) {
+    testimony.reports[shard] = *report;
     // Damage may have cost the replica its record, and then it vouches for nothing.
     if (report->damage.empty() || report->record.version > 0) testimony.records[shard] = report->record;
   } else if (const auto* error = std::get_if<Error>(&response);
@@ -71,13 +74,59 @@ void ClusterRequests::recover(const RecoveryOptions& options, Done<Recovery> don
   const std::uint32_t shards = view_->founded() ? view_->shards : limits::shards;
   survey(shards,
          [this, view = view_, options, done = std::move(done)](const std::vector<Testimony>& testimonies) {
-           const Result<ClusterView> next = rebuild_view(*view, testimonies, options);
-           if (!next) return done(fail(next.error()));
-           if (!view->store_lost && next->records == view->records) return done(Recovery{*next, false});
-           admin_->restore(*next, [recovery = Recovery{*next, true}, done](const Result<void>& restored) {
-             done(restored.map([&] { return recovery; }));
-           });
+           conclude(*view, testimonies, options, done);
          });
+}
+
+void ClusterRequests::conclude(const ClusterView& view, const std::vector<Testimony>& testimonies,
+                               const RecoveryOptions& options, const Done<Recovery>& done) {
+  Result<ClusterView> next = rebuild_view(view, testimonies, options);
+  if (!next) return done(fail(next.error()));
+  const bool force = options.force || options.accept_loss;
+  const Result<void> vouched = check_vouched(*next, testimonies, force);
+  if (!vouched && view.store_lost) {
+    if (!force) return done(fail(vouched.error()));
+    assume_the_worst(*next, testimonies);
+  }
+  const std::vector<ShardCopy> copies = best_copies(view, *next, testimonies);
+  const bool any_lost = std::ranges::any_of(copies, &ShardCopy::lost);
+  const bool whole = !view.store_lost && next->records == view.records;
+  if (!vouched && !any_lost && !(whole && force)) return done(fail(vouched.error()));
+
+  if (any_lost && options.accept_loss && !view.store_lost && view.version < newest_version) {
+    return release_old_members(view, *std::move(next), copies, done);
+  }
+  const bool restoring = vouched ? !whole : view.store_lost && options.accept_loss;
+  const auto go_on = [this, recovery = Recovery{*next, restoring}, copies, any_lost, options,
+                      done](const Result<void>& restored) {
+    if (!restored || !any_lost) return done(restored.map([&] { return recovery; }));
+    (options.accept_loss ? accept_loss
+                         : list_loss)(clock_, client_, copies, [recovery, done](Result<Loss> loss) {
+      done(loss.map([&](const Loss& found) { return Recovery{recovery.view, recovery.restored, found}; }));
+    });
+  };
+  restoring ? admin_->restore(*next, go_on) : go_on({});
+}
+
+// A loss can be logged only once every member reads it (R21), and none can be removed while it holds a shard.
+void ClusterRequests::release_old_members(const ClusterView& view, ClusterView next,
+                                          const std::vector<ShardCopy>& copies, const Done<Recovery>& done) {
+  const auto runs_old = [&view](const Member& member) {
+    return member.version < newest_version && view.alive.contains(member.id);
+  };
+  if (std::ranges::any_of(view.members, runs_old)) return done(fail(needs_upgrade(view)));
+  constexpr NodeId nobody = 1;
+  for (const ShardCopy& copy : copies) {
+    if (copy.lost())
+      next.records[copy.shard] = {copy.record.version + 1, copy.record.epoch + 1, nobody, {nobody}};
+  }
+  admin_->restore(std::move(next), [done](const Result<void>& restored) {
+    if (!restored) return done(fail(restored.error()));
+    done(fail(
+        ErrorCode::precondition_failed,
+        "the nodes that are down can be removed now; `cluster remove` those of an older version, and run "
+        "this again"));
+  });
 }
 
 void ClusterRequests::survey(std::uint32_t shards, std::function<void(const std::vector<Testimony>&)> done) {
@@ -91,8 +140,9 @@ void ClusterRequests::survey(std::uint32_t shards, std::function<void(const std:
   tally->awaited = tally->testimonies.size() * shards;
   if (tally->awaited == 0) return tally->done({});
 
-  const Instant give_up_at = clock_.now() + survey_timeout;
   for (Testimony& testimony : tally->testimonies) {
+    const bool present = view_->cluster_of.contains(testimony.node.id);
+    const Instant give_up_at = clock_.now() + (present ? survey_timeout : absent_timeout);
     for (ShardId shard = 0; shard < shards; ++shard) {
       client_.ask(testimony.node, shard, request::Inspect{}, give_up_at,
                   [tally, &testimony, shard](const Response& response) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/cluster/cluster_admin.hpp"
+#include "router/cluster/loss_recovery.hpp"
 #include "router/cluster/recovery.hpp"
 #include "router/cluster/verifier.hpp"
 
@@ -15,7 +16,8 @@ class HealthMonitor;
 
 struct Recovery {
   ClusterView view;
-  bool restored = false;  // false: the store was whole, and nothing was written
+  bool restored = false;  // false: the store's records were left as they were
+  Loss loss;
 };
 
 // What an operator asks of the cluster as a whole. It belongs to one event loop.
@@ -45,6 +47,11 @@ class ClusterRequests {
   void begin_shutdown() { verifier_.begin_shutdown(); }
 
  private:
+  void conclude(const ClusterView& view, const std::vector<Testimony>& testimonies,
+                const RecoveryOptions& options, const Done<Recovery>& done);
+  void release_old_members(const ClusterView& view, ClusterView next, const std::vector<ShardCopy>& copies,
+                           const Done<Recovery>& done);
+
   // Asks each witness about each of `shards`.
   void survey(std::uint32_t shards, std::function<void(const std::vector<Testimony>&)> done);
 

@@ -14,6 +14,9 @@ namespace {
 
 constexpr ErrorCode refused = ErrorCode::precondition_failed;
 
+// More than silent nodes can have made by themselves, so that what they remember never counts as newer.
+constexpr std::uint64_t unseen_changes = 1'000'000;
+
 bool known(const ShardRecord& record) { return record.includes(record.leader); }
 
 // If a denial was lost this is too high, and then the shards in excess lack a record and nothing is restored.
@@ -49,11 +52,12 @@ bool answered(const std::vector<Testimony>& testimonies, NodeId node, ShardId sh
   });
 }
 
-// A set of one is never short of a replica. A set of two may be all of two, or what is left of three.
+// Only an accepted loss leaves a set of one short of a replica. A set of two may be all of two, or what is
+// left of three.
 Result<std::uint32_t> infer_replicas(const std::vector<ShardRecord>& records) {
   std::map<std::size_t, std::size_t> shards_by_size;
   for (const ShardRecord& record : records) ++shards_by_size[record.in_sync.size()];
-  if (shards_by_size.contains(1)) return 1;
+  if (shards_by_size.contains(1) && shards_by_size.rbegin()->first <= 2) return 1;
   const std::size_t usual =
       std::ranges::max_element(shards_by_size, {}, [](const auto& entry) { return entry.second; })->first;
   if (usual % 2 == 1) return static_cast<std::uint32_t>(usual);
@@ -65,41 +69,22 @@ Result<std::uint32_t> infer_replicas(const std::vector<ShardRecord>& records) {
 }
 
 Result<std::uint32_t> settle_replicas(const ClusterView& view, const std::vector<ShardRecord>& records,
-                                      std::optional<std::uint32_t> given) {
+                                      const RecoveryOptions& options) {
+  const std::optional<std::uint32_t> given = options.replicas;
   if (view.founded() && given.value_or(view.replicas) != view.replicas) {
     return fail(refused, "replicas is {}, but the cluster has {}", given.value_or(0), view.replicas);
   }
   if (view.founded()) return view.replicas;
   Result<std::uint32_t> replicas = given ? *given : infer_replicas(records);
   for (const ShardRecord& record : records) {
-    if (!replicas || record.in_sync.size() > *replicas / 2) continue;
-    return fail(refused, "a shard has {} replicas in sync, too few for a cluster with --replicas {}",
-                record.in_sync.size(), *replicas);
+    if (!replicas || record.in_sync.size() > *replicas / 2 || options.accept_loss) continue;
+    return fail(
+        refused,
+        "a shard has {} replicas in sync, too few for a cluster with --replicas {}; if an accepted loss "
+        "left it so, give --accept-loss again",
+        record.in_sync.size(), *replicas);
   }
   return replicas;
-}
-
-Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>& testimonies, bool force) {
-  std::set<std::string> missing;
-  std::size_t doubted = 0;
-  bool forcible = true;
-  for (ShardId shard = 0; shard < next.shards; ++shard) {
-    std::uint32_t silent = 0;
-    for (const NodeId node : next.records[shard].in_sync) {
-      if (answered(testimonies, node, shard)) continue;
-      missing.insert(node_name(next, node));
-      ++silent;
-    }
-    doubted += silent > 0 ? 1 : 0;
-    // A majority could have gone on with no help from any other node.
-    forcible = forcible && silent < next.majority();
-  }
-  if (missing.empty() || (force && forcible)) return {};
-  return fail(refused, "no answer from {}, which may know newer records of {} of the {} shards; {}",
-              fmt::join(missing, ", "), doubted, next.shards,
-              forcible ? "start what is missing. If it is gone for good, and never ran while the others were "
-                         "away, use `cluster recover --force`, or ?force=true"
-                       : "that is a majority of some shard's replicas, so start what is missing");
 }
 
 }  // namespace
@@ -133,12 +118,9 @@ Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Test
   auto records = newest_records(view, next.shards, testimonies);
   if (!records) return fail(records.error());
   next.records = *std::move(records);
-  const auto replicas = settle_replicas(view, next.records, options.replicas);
+  const auto replicas = settle_replicas(view, next.records, options);
   if (!replicas) return fail(replicas.error());
   next.replicas = *replicas;
-  if (const Result<void> vouched = check_vouched(next, testimonies, options.force); !vouched) {
-    return fail(vouched.error());
-  }
 
   // Being a founder matters only for a shard that is still as it was founded.
   std::set<NodeId> founders{next.founders.begin(), next.founders.end()};
@@ -147,6 +129,41 @@ Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Test
   }
   next.founders.assign(founders.begin(), founders.end());
   return next;
+}
+
+Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>& testimonies, bool force) {
+  std::set<std::string> missing;
+  std::size_t doubted = 0;
+  bool forcible = true;
+  for (ShardId shard = 0; shard < next.shards; ++shard) {
+    std::uint32_t silent = 0;
+    for (const NodeId node : next.records[shard].in_sync) {
+      if (answered(testimonies, node, shard)) continue;
+      missing.insert(node_name(next, node));
+      ++silent;
+    }
+    doubted += silent > 0 ? 1 : 0;
+    // A majority could have gone on with no help from any other node.
+    forcible = forcible && silent < next.majority();
+  }
+  if (missing.empty() || (force && forcible)) return {};
+  return fail(
+      refused, "no answer from {}, which may know newer records of {} of the {} shards; {}",
+      fmt::join(missing, ", "), doubted, next.shards,
+      forcible ? "start what is missing. If it is gone for good, and never ran while the others were "
+                 "away, use `cluster recover --force`, or ?force=true"
+               : "that is a majority of some shard's replicas, so start what is missing. If it is gone for "
+                 "good, `cluster recover --force` lists what would be lost");
+}
+
+void assume_the_worst(ClusterView& next, const std::vector<Testimony>& testimonies) {
+  for (ShardId shard = 0; shard < next.shards; ++shard) {
+    ShardRecord& record = next.records[shard];
+    std::vector<NodeId> silent = record.in_sync;
+    std::erase_if(silent, [&](NodeId node) { return answered(testimonies, node, shard); });
+    if (silent.size() < next.majority()) continue;
+    record = {record.version + unseen_changes, record.epoch + unseen_changes, silent.front(), silent};
+  }
 }
 
 }  // namespace bloomery

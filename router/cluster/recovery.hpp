@@ -8,6 +8,7 @@
 #include "common/base/error.hpp"
 #include "common/base/limits.hpp"
 #include "common/cluster/cluster_view.hpp"
+#include "common/protocol/shard_call.hpp"
 
 // Works out what a store that was lost or rolled back must hold, from what the replicas remember (R13).
 namespace bloomery {
@@ -18,6 +19,9 @@ struct RecoveryOptions {
 
   // For a router that never saw the store whole, where the records leave it in doubt.
   std::optional<std::uint32_t> replicas;
+
+  // The operator's word that no better copy of any shard will come back (R20). It includes `force`.
+  bool accept_loss = false;
 };
 
 // What one node said. It has no entry for a shard about which it gave no answer, and an empty record for one
@@ -26,18 +30,27 @@ struct Testimony {
   Member node;
   std::map<ShardId, ShardRecord> records;
   ShardId first_denied = limits::shards;  // the lowest that it says is no shard of its cluster
+  std::map<ShardId, response::Report> reports;
 };
 
 // The nodes to ask: those present that belong to the cluster, and the members last known.
 [[nodiscard]] std::vector<Member> witnesses(const ClusterView& view);
 
-// The view to restore, or `precondition_failed` if a record newer than all of these might exist.
+// The view with the newest records that anyone knows.
+[[nodiscard]] Result<ClusterView> rebuild_view(const ClusterView& view,
+                                               const std::vector<Testimony>& testimonies,
+                                               const RecoveryOptions& options);
+
+// `precondition_failed` if a record newer than those of `next` might exist.
 //
 // Only a node in a record's in-sync set can swap in the next one, and any of them can, unseen by the rest: it
 // takes over, copies the shard to another node, and drops the others (R12). So not even the leader can vouch
 // for a record. It is certainly the last only when its whole set knows of no newer one.
-[[nodiscard]] Result<ClusterView> rebuild_view(const ClusterView& view,
-                                               const std::vector<Testimony>& testimonies,
-                                               const RecoveryOptions& options);
+[[nodiscard]] Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>& testimonies,
+                                         bool force);
+
+// Where a majority of a shard's replicas is silent, leaves only those in its set, so that no other leads it
+// unless the loss is accepted.
+void assume_the_worst(ClusterView& next, const std::vector<Testimony>& testimonies);
 
 }  // namespace bloomery

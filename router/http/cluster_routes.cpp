@@ -1,6 +1,7 @@
 #include "router/http/cluster_routes.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/limits.hpp"
 #include "router/cluster/cluster_requests.hpp"
@@ -72,13 +73,30 @@ http::Response render_verification(const std::vector<Comparison>& comparisons) {
                         {"unreachable", unreachable}});
 }
 
+Json render_loss(const Loss& loss) {
+  constexpr std::array states{"current", "unmarked", "older", "conflicting", "damaged", "none"};
+  if (loss.shards.empty()) return nullptr;
+  Json shards = Json::array();
+  for (const ShardCopy& copy : loss.shards) {
+    shards.push_back({{"shard", copy.shard},
+                      {"copy", states.at(static_cast<std::size_t>(copy.state))},
+                      {"node", copy.node.id == 0 ? Json{} : Json(copy.node.name)},
+                      {"silent", copy.silent}});
+  }
+  return {{"accepted", loss.accepted},
+          {"shards", shards},
+          {"filters", loss.filters},
+          {"unlisted", loss.unlisted}};
+}
+
 http::Response render_recovery(const Recovery& recovery) {
   Json nodes = Json::array();
   for (const Member& member : recovery.view.members) nodes.push_back(member.name);
   return json_response({{"restored", recovery.restored},
                         {"shards", recovery.view.shards},
                         {"replicas", recovery.view.replicas},
-                        {"nodes", nodes}});
+                        {"nodes", nodes},
+                        {"loss", render_loss(recovery.loss)}});
 }
 
 }  // namespace
@@ -117,10 +135,12 @@ Started verify_cluster(Call& call) {
 Started recover_cluster(Call& call) {
   const auto force = flag(call, "force");
   if (!force) return fail(force.error());
+  const auto accept_loss = flag(call, "accept_loss");
+  if (!accept_loss) return fail(accept_loss.error());
   const auto replicas = number(call, "replicas", 1, limits::replicas);
   if (!replicas) return fail(replicas.error());
   return requests_for(call).map([&](ClusterRequests* requests) {
-    requests->recover({*force, *replicas}, call.answer_with<Recovery>(render_recovery));
+    requests->recover({*force, *replicas, *accept_loss}, call.answer_with<Recovery>(render_recovery));
   });
 }
 

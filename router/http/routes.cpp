@@ -38,7 +38,7 @@ constexpr std::array route_table{
     Route{"POST", "/v1/cluster/nodes/{name}/undrain", Access::write, undrain_node, ""},
     Route{"DELETE", "/v1/cluster/nodes/{name}", Access::write, remove_node, ""},
     Route{"POST", "/v1/cluster/verify", Access::write, verify_cluster, "first, count"},
-    Route{"POST", "/v1/cluster/recover", Access::write, recover_cluster, "force, replicas"},
+    Route{"POST", "/v1/cluster/recover", Access::write, recover_cluster, "force, replicas, accept_loss"},
     Route{"GET", "/healthz", Access::open, show_health, "*"},
     Route{"GET", "/readyz", Access::open, show_readiness, "*"},
     Route{"GET", "/metrics", Access::read, show_metrics, "*"},

@@ -1,3 +1,7 @@
 bloomery_test(faults_test SOURCES disk_test.cpp failover_test.cpp operator_test.cpp workload.cpp
               LIBRARIES bloomery_test_support)
 add_dependencies(faults_test bloomery)
+
+bloomery_test(restore_test SOURCES accepted_loss_test.cpp older_copy_test.cpp
+              LIBRARIES bloomery_test_workload bloomery_protocol)
+add_dependencies(restore_test bloomery)

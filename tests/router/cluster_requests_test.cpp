@@ -149,7 +149,11 @@ TEST_F(OperatorStory, RecoverDoesNotTakeALeadersWordWhileAFollowerIsMissing) {
 TEST_F(OperatorStory, RecoverCannotBeForcedWithAMajorityMissing) {
   lose_store();
   cluster.dead = {2, 3};
-  EXPECT_TRUE(mentions(recover({.force = true}).error(), "n2, n3"));
+  EXPECT_TRUE(mentions(recover().error(), "n2, n3"));
+  const Loss loss = recover({.force = true}).value().loss;
+  EXPECT_EQ(loss.shards.size(), 10);
+  EXPECT_EQ(loss.shards.at(0).silent, (std::vector<std::string>{"n2", "n3"}));
+  EXPECT_FALSE(loss.accepted || admin.restored);
 }
 
 TEST_F(OperatorStory, RecoverNeedsNoWordFromANodeThatIsInNoSet) {

@@ -37,7 +37,7 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
 
 void Auditor::check_commits(NodeId node, ShardId shard, const Log& log) {
   Watched& watched = watched_[node][shard];
-  if (log.commit() == watched.commit) return;
+  if (log.commit() == watched.commit || expects_forks) return;
   std::vector<Epoch>& epochs = committed_[shard];
   epochs.resize(std::max<std::size_t>(epochs.size(), log.commit() + 1));
   for (LogIndex index = std::max(watched.commit + 1, log.base().index); index <= log.commit(); ++index) {
@@ -102,7 +102,7 @@ void Auditor::count(const Note& note) {
   for (const auto& [words, name] : paths) {
     if (note.text.find(words) != std::string::npos) world_.count(name);
   }
-  require(note.text.find("lacks entries that were committed") == std::string::npos,
+  require(expects_forks || note.text.find("lacks entries that were committed") == std::string::npos,
           "committed entries differ: {}", note.text);
 }
 

@@ -19,6 +19,8 @@ class Auditor {
   void on_step(NodeId node, const node::Host& host, const node::Outbox& out);
   void check_commits(NodeId node, ShardId shard, const node::Log& log);
 
+  bool expects_forks = false;  // a story has more copies go back than the guarantee allows
+
  private:
   struct Watched {
     LogIndex commit = 0;

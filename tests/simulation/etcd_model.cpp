@@ -81,6 +81,22 @@ void EtcdModel::swap(Process& from, const node::Swap& swap, std::function<void(S
   world_.after(random.between(500us, longest), [this, attempt] { land(attempt); });
 }
 
+void EtcdModel::store_marks(Process& from, Marks marks) {
+  if (!takes_marks) return;
+  const bool first = unstored_[&from].empty();
+  raise_marks(unstored_[&from], marks);
+  if (first) land_marks(from);
+}
+
+void EtcdModel::land_marks(Process& from) {
+  world_.after(world_.random.between(1ms, longest_mark_delay), [this, &from] {
+    if (from.running() && !reachable_by(from)) return land_marks(from);
+    ClusterView view = *view_;
+    raise_marks(view.marks, std::exchange(unstored_[&from], {}));
+    if (reachable_by(from) && view.marks != view_->marks) publish(std::move(view));
+  });
+}
+
 void EtcdModel::land(const std::shared_ptr<Attempt>& attempt) {
   if (world_.now() < frozen_until_ || !network_.open(&attempt->from, Network::etcd)) {
     if (world_.now() < attempt->lost_at) world_.after(reconnect, [this, attempt] { land(attempt); });
@@ -103,9 +119,13 @@ SwapResult EtcdModel::compare_and_swap(const node::Swap& swap) {
   }
   const ShardRecord& next = swap.next;
   world_.trace("etcd", "shard {} is {}", swap.shard, describe(next));
-  require(next.in_sync.size() >= view_->majority(), "the set of shard {} fell below a majority", swap.shard);
+  // An accepted loss begins a set of one, which must then grow (R20).
+  const bool revives = view_->mark(swap.shard) == LogPosition{next.epoch, 0};
+  require(revives || next.in_sync.size() >= std::min<std::size_t>(view_->majority(), held.in_sync.size()),
+          "the set of shard {} fell below a majority", swap.shard);
   require(next.includes(next.leader) && next.version == held.version + 1 &&
-              (next.epoch == held.epoch + 1 || (next.epoch == held.epoch && next.leader == held.leader)),
+              (revives || next.epoch == held.epoch + 1 ||
+               (next.epoch == held.epoch && next.leader == held.leader)),
           "shard {} got a record that cannot follow the last", swap.shard);
   world_.count(next.epoch != held.epoch ? "swap: new epoch" : "swap: new set");
   if (on_swapped) on_swapped(held, next);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,8 @@ class EtcdModel {
 
   Duration longest_lag = 5ms;        // of a view
   std::uint64_t doubtful_swaps = 0;  // percent that time out, and land later or never
+  Duration longest_mark_delay = 1s;
+  bool takes_marks = true;
   std::function<void(const ShardRecord& before, const ShardRecord& after)> on_swapped;
 
   [[nodiscard]] const SharedView& view() const { return view_; }
@@ -27,6 +30,9 @@ class EtcdModel {
   // Gives the present view, and from now on tells `process` of newer ones.
   SharedView watch(Process& process);
   void swap(Process& from, const node::Swap& swap, std::function<void(SwapResult)> done);
+
+  // They land within a second, or later if the process is cut off and lives that long.
+  void store_marks(Process& from, Marks marks);
 
   // A member takes the place of any that has its name.
   void put(const Member& member);
@@ -53,6 +59,7 @@ class EtcdModel {
   void publish(ClusterView view);
   void offer(std::size_t watcher);
   void land(const std::shared_ptr<Attempt>& attempt);
+  void land_marks(Process& from);
   [[nodiscard]] SwapResult compare_and_swap(const node::Swap& swap);
 
   World& world_;
@@ -60,6 +67,7 @@ class EtcdModel {
   SharedView view_;
   std::uint64_t revision_ = 0;
   std::vector<Watcher> watchers_;
+  std::map<const Process*, Marks> unstored_;
   Duration frozen_until_{};
 };
 
@@ -71,6 +79,7 @@ class EtcdClient final : public ConfigStore {
   void subscribe(std::function<void(SharedView)> on_view) override;
   void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
             std::function<void(SwapResult)> done) override;
+  void store_marks(NodeId /*self*/, Marks marks) override { etcd_.store_marks(process_, std::move(marks)); }
 
   // The process passes on the views that reach it.
   void on_view(const SharedView& view) const;

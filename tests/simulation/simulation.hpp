@@ -55,6 +55,8 @@ class Simulation {
   // Both ways, from all other processes and from etcd.
   void isolate(NodeId id, Duration length = forever);
 
+  void expect_forks() { auditor_.expects_forks = true; }
+
   // Ends every fault, and starts the members that are down.
   void mend();
 

@@ -260,6 +260,7 @@ Result<void> check(const Member& member) {
 void Contents::apply(const KeyValue& change) {
   revision = std::max(revision, change.revision);
   unreadable.erase(change.key);
+  marks.apply(change);
   try {
     if (change.key == keys::settings) update(settings, change);
     if (change.key == keys::founding) update(founding, change);

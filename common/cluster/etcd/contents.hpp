@@ -7,6 +7,7 @@
 
 #include "common/base/error.hpp"
 #include "common/cluster/cluster_view.hpp"
+#include "common/cluster/etcd/marks.hpp"
 #include "common/cluster/etcd/messages.hpp"
 #include "common/cluster/history.hpp"
 
@@ -108,6 +109,7 @@ struct Contents {
   std::map<NodeId, Stored<Tombstone>> removed;
   std::map<NodeId, Stored<Announcement>> present;
   std::map<ShardId, Stored<ShardRecord>> records;
+  StoredMarks marks;
   std::map<std::string, Error> unreadable;  // by key
 
   // Keys that this version does not know are ignored.

@@ -9,8 +9,10 @@
 
 #include "common/base/invariant.hpp"
 #include "common/cluster/etcd/alarm_poller.hpp"
+#include "common/cluster/etcd/compactor.hpp"
 #include "common/cluster/etcd/history_recorder.hpp"
 #include "common/cluster/etcd/joiner.hpp"
+#include "common/cluster/etcd/mark_writer.hpp"
 #include "common/cluster/etcd/swap.hpp"
 #include "common/cluster/view_publisher.hpp"
 
@@ -74,6 +76,7 @@ struct EtcdStore::State {
         presence(gateway, mirror, options.presence_ttl),
         recorder(mirror, credentials_in(options)),
         alarms(gateway),
+        compactor(gateway, mirror, options.compaction_period, options.compaction_bytes),
         node(options.node),
         router(options.router) {
     loop.post([this] { tick(); });
@@ -84,6 +87,8 @@ struct EtcdStore::State {
   void tick() {
     mirror.tick();
     presence.tick();
+    marks.tick();
+    if (joiner) compactor.tick();
     if (router && mirror.view()) alarms.tick();
     advance();
     const std::lock_guard lock{mutex};
@@ -153,7 +158,7 @@ struct EtcdStore::State {
     };
     if (!joiner) return close();
     joiner->cancel();
-    joiner->retire(close);
+    marks.flush([this, close] { joiner->retire(close); });
   }
 
   EventLoop loop;
@@ -163,6 +168,8 @@ struct EtcdStore::State {
   etcd::Presence presence;
   etcd::HistoryRecorder recorder;
   etcd::AlarmPoller alarms;
+  etcd::Compactor compactor;
+  etcd::MarkWriter marks{mirror};
   NodeRole node;
   std::optional<etcd::Joiner> joiner;
   std::optional<RouterRole> router;
@@ -253,6 +260,10 @@ void EtcdStore::swap(ShardId shard, const ShardRecord& expected, const ShardReco
   if (!state_->submit([&state = *state_, swap] { run_swap(state.mirror, state.presence, swap); })) {
     swap.done({SwapOutcome::unknown});
   }
+}
+
+void EtcdStore::store_marks(NodeId self, Marks marks) {
+  state_->submit([&writer = state_->marks, self, marks = std::move(marks)] { writer.raise(self, marks); });
 }
 
 void EtcdStore::drain(std::string name, Done<void> done) {

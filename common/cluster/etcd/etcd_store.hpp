@@ -40,6 +40,7 @@ class EtcdStore final : public ConfigStore, public ClusterAdmin {
   void subscribe(std::function<void(SharedView)> on_view) override;
   void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
             std::function<void(SwapResult)> done) override;
+  void store_marks(NodeId self, Marks marks) override;
 
   void drain(std::string name, Done<void> done) override;
   void undrain(std::string name, Done<void> done) override;

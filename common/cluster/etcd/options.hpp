@@ -51,6 +51,8 @@ struct EtcdOptions {
   EtcdAccess access;
   NodeRole node;
   std::optional<RouterRole> router;
+  std::chrono::seconds compaction_period{600};
+  std::uint64_t compaction_bytes = std::uint64_t{512} << 20U;  // a quarter of the default quota
 };
 
 namespace etcd {

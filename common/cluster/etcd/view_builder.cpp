@@ -131,6 +131,7 @@ void ViewBuilder::accept(const Contents& contents) {
     view.id = contents.founding->value.id;
     view.founders = contents.founding->value.founders;
     restored_at_ms_ = contents.founding->value.restored_at_ms;
+    view.marks = contents.marks.highest(view.id);
     view.records = founding_records(contents.first_placement->value.holders);
     for (const auto& [shard, stored] : contents.records) {
       if (shard < view.shards) view.records[shard] = stored.value;

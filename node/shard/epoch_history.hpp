@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <vector>
+
+#include "node/shard/entry.hpp"
+
+namespace bloomery::node {
+
+// What a shard keeps of its log's epochs when the entries are trimmed. Stored and wire format.
+struct EpochHistory {
+  static constexpr std::size_t most_epochs = 256;
+
+  std::vector<LogPosition> starts;  // of the latest epochs, with none left out between them
+  Epoch loss = 0;                   // the last one that began by giving up keys (R20)
+  bool loss_open = false;           // the filters that this loss touched are not all marked yet
+
+  void include(const Entry& entry) {
+    if (entry.version < 2) return;
+    if (starts.empty() || starts.back().epoch != entry.position.epoch) {
+      if (starts.size() >= most_epochs) starts.erase(starts.begin());
+      starts.push_back(entry.position);
+    }
+    if (std::holds_alternative<command::AcceptLoss>(entry.command)) {
+      loss = entry.position.epoch;
+      loss_open = true;
+    } else if (const auto* close = std::get_if<request::CloseLoss>(&entry.command)) {
+      loss_open = loss_open && close->epoch != loss;
+    }
+  }
+
+  // Whether this log is known not to hold `entry`, of an epoch up to its own last.
+  [[nodiscard]] bool excludes(LogPosition entry) const {
+    const auto later = std::ranges::upper_bound(starts, entry.index, {}, &LogPosition::index);
+    return later != starts.begin() && std::prev(later)->epoch != entry.epoch;
+  }
+
+  [[nodiscard]] Epoch open_loss() const { return loss_open ? loss : 0; }
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,258 @@
+#include "router/cluster/loss_recovery.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "common/base/limits.hpp"
+#include "common/cluster/client/expect_response.hpp"
+
+namespace bloomery {
+namespace {
+
+constexpr Duration census_timeout = 5s;
+constexpr Duration mending_timeout = 15s;  // long enough for nodes that waited to join, and an election
+constexpr Duration trial_salvage_timeout = 1min;
+constexpr Duration salvage_timeout = 5min;
+constexpr std::size_t calls_at_once = 32;
+
+// The second finds a filter that a replace moved to a name which the first had passed.
+constexpr int marking_rounds = 2;
+
+// An operator's call is never a late one of the home shard's (R5).
+constexpr LogPosition beyond_fences{std::numeric_limits<Epoch>::max(), 0};
+
+class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
+ public:
+  LossRecovery(const Clock& clock, ShardClient& client, std::vector<ShardCopy> copies, Done<Loss> done)
+      : clock_(clock),
+        client_(client),
+        copies_(std::move(copies)),
+        at_(clock.unix_time()),
+        done_(std::move(done)) {}
+
+  void list() {
+    take_census([this] { finish(); });
+  }
+
+  void accept() {
+    loss_.accepted = true;
+    for (ShardCopy& copy : copies_) {
+      if (!copy.lost() || copy.open_loss != 0) continue;
+      queue({copy.shard, request::TakeLead{copy.record}, &copy.node, salvage_timeout,
+             [&copy](Response response) {
+               return expect_response<response::Report>(std::move(response)).map([&copy](const auto& report) {
+                 copy.open_loss = report.open_loss;
+               });
+             }});
+    }
+    run([this] { mark(marking_rounds); });
+  }
+
+ private:
+  using Then = std::function<void()>;
+
+  struct Step {
+    ShardId shard = 0;
+    Request request;
+    const Member* node = nullptr;  // or else the leader
+    Duration timeout = mending_timeout;
+    std::function<Result<void>(Response)> take = [](Response response) {
+      return expect_response<response::Success>(std::move(response)).map([](response::Success) {});
+    };
+  };
+
+  struct Touched {
+    ShardId home = 0;
+    Descriptor filter;
+    bool listed = false;
+  };
+
+  [[nodiscard]] std::uint32_t shards() const { return static_cast<std::uint32_t>(copies_.size()); }
+
+  [[nodiscard]] std::vector<ShardId> lost_parts_of(const Descriptor& filter) const {
+    std::vector<ShardId> parts;
+    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards()); ++partition) {
+      if (const ShardId shard = filter.shard_of(partition, shards()); copies_[shard].lost())
+        parts.push_back(shard);
+    }
+    return parts;
+  }
+
+  // The lost shards come first, so that the others know which filters those list.
+  void take_census(Then then) {
+    touched_.clear();
+    const auto ask = [this](bool lost) {
+      for (const ShardCopy& copy : copies_) {
+        if (copy.lost() == lost) queue_page(copy, "");
+      }
+    };
+    ask(true);
+    run([this, ask, then = std::move(then)] {
+      ask(false);
+      run(then);
+    });
+  }
+
+  void queue_page(const ShardCopy& copy, std::string after) {
+    if (copy.node.id == 0) return loss_.unlisted.push_back(copy.shard);
+    const request::Census census{{"", std::move(after), limits::page_filters}, loss_.accepted};
+    const Duration timeout = copy.state == ShardCopy::State::damaged ? trial_salvage_timeout : census_timeout;
+    queue({copy.shard, census, loss_.accepted ? nullptr : &copy.node,
+           loss_.accepted ? mending_timeout : timeout,
+           [this, &copy](Response response) { return take_page(copy, std::move(response)); }});
+  }
+
+  Result<void> take_page(const ShardCopy& copy, Response response) {
+    const auto page = expect_response<response::Census>(std::move(response));
+    if (!page && loss_.accepted) return fail(page.error());
+    if (!page || page->unreadable) loss_.unlisted.push_back(copy.shard);
+    if (!page) return {};
+    for (const auto* filters : {&page->listed, &page->unlisted}) {
+      for (const Descriptor& filter : *filters) {
+        if (copy.lost() || !lost_parts_of(filter).empty() || touched_.contains(filter.id)) {
+          touched_[filter.id].push_back({copy.shard, filter, filters == &page->listed});
+        }
+      }
+    }
+    if (page->listed.size() >= limits::page_filters) queue_page(copy, page->listed.back().name);
+    return {};
+  }
+
+  // A copy from before a replace still lists the filter under its former name.
+  [[nodiscard]] bool renamed(const Touched& name) const {
+    return copies_[name.home].lost() &&
+           std::ranges::any_of(touched_.at(name.filter.id), [&](const Touched& other) {
+             return other.listed && other.filter.generation > name.filter.generation;
+           });
+  }
+
+  // Where a lost catalog is the only one to list a filter, that may since have been dropped from any shard.
+  void queue_mending(const Touched& name) {
+    const Descriptor& filter = name.filter;
+    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards()); ++partition) {
+      const ShardId shard = filter.shard_of(partition, shards());
+      if (!copies_[shard].lost() && !copies_[name.home].lost()) continue;
+      queue({shard, request::MakePartitions{filter, name.home, beyond_fences}});
+      if (name.listed && filter.generation > 0) {
+        queue({shard, request::RaiseGeneration{{filter.id, filter.generation}, name.home, {}}});
+      }
+    }
+  }
+
+  void mark(int rounds) {
+    if (rounds == 0) return open_shards();
+    take_census([this, rounds] {
+      for (const auto& [id, names] : touched_) {
+        for (const Touched& name : names) {
+          if (name.filter.lost_keys_at == at_) continue;
+          if (!renamed(name)) queue_mending(name);
+          queue({name.home, request::MarkLost{name.filter.name, id, at_, renamed(name)}});
+        }
+      }
+      run([this, rounds] { mark(rounds - 1); });
+    });
+  }
+
+  void open_shards() {
+    for (const ShardCopy& copy : copies_) {
+      if (copy.lost()) queue({copy.shard, request::CloseLoss{copy.open_loss}});
+    }
+    run([this] { finish(); });
+  }
+
+  void finish() {
+    std::ranges::copy_if(copies_, std::back_inserter(loss_.shards), &ShardCopy::lost);
+    std::ranges::sort(loss_.unlisted);
+    for (const auto& [id, names] : touched_) {
+      for (const Touched& name : names) {
+        if (!renamed(name)) loss_.filters.insert(name.filter.name);
+      }
+    }
+    done_(std::move(loss_));
+  }
+
+  void queue(Step step) { steps_.push_back(std::move(step)); }
+
+  // Carries out the queued steps, and any that those queue. After a failure it ends the recovery instead.
+  void run(Then then) {
+    then_ = std::move(then);
+    advance();
+  }
+
+  void advance() {
+    for (; !failure_ && !steps_.empty() && under_way_ < calls_at_once; steps_.pop_front())
+      send(steps_.front());
+    if (under_way_ > 0) return;
+    if (!failure_) return std::exchange(then_, {})();
+    done_(fail(
+        ErrorCode::unavailable,
+        "the recovery did not finish: {}. Shards that have lost keys stay closed. See that a majority of "
+        "each shard's nodes run, and run it again",
+        failure_->message));
+  }
+
+  void send(Step& step) {
+    ++under_way_;
+    auto on_response = [self = shared_from_this(), take = std::move(step.take)](Response response) {
+      --self->under_way_;
+      if (const Result<void> taken = take(std::move(response)); !taken) self->failure_ = taken.error();
+      self->advance();
+    };
+    const Instant give_up_at = clock_.now() + step.timeout;
+    if (step.node != nullptr) {
+      client_.ask(*step.node, step.shard, std::move(step.request), give_up_at, std::move(on_response));
+    } else {
+      client_.call(step.shard, std::move(step.request), std::nullopt, give_up_at, std::move(on_response));
+    }
+  }
+
+  const Clock& clock_;
+  ShardClient& client_;
+  std::vector<ShardCopy> copies_;  // by shard
+  UnixTime at_;
+  Done<Loss> done_;
+  Loss loss_;
+  std::map<FilterId, std::vector<Touched>> touched_;  // by the latest census
+
+  std::deque<Step> steps_;
+  std::size_t under_way_ = 0;
+  std::optional<Error> failure_;
+  Then then_;
+};
+
+Result<void> check_acceptable(const std::vector<ShardCopy>& copies) {
+  for (const ShardCopy& copy : copies) {
+    if (!copy.lost() || copy.open_loss != 0) continue;
+    if (!copy.busy.empty()) {
+      return fail(
+          ErrorCode::precondition_failed,
+          "no answer from {}, which runs and may have a better copy of shard {}; wait for it, or stop it",
+          fmt::join(copy.busy, ", "), copy.shard);
+    }
+    if (copy.node.id == 0) {
+      return fail(ErrorCode::precondition_failed,
+                  "no node runs that could take shard {}; first have one join under a new name", copy.shard);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void list_loss(const Clock& clock, ShardClient& client, std::vector<ShardCopy> copies, Done<Loss> done) {
+  std::make_shared<LossRecovery>(clock, client, std::move(copies), std::move(done))->list();
+}
+
+void accept_loss(const Clock& clock, ShardClient& client, std::vector<ShardCopy> copies, Done<Loss> done) {
+  if (const Result<void> acceptable = check_acceptable(copies); !acceptable)
+    return done(fail(acceptable.error()));
+  std::make_shared<LossRecovery>(clock, client, std::move(copies), std::move(done))->accept();
+}
+
+}  // namespace bloomery
