@@ -20,6 +20,13 @@ Result<Identity> decode_identity(std::string_view bytes) {
   const auto version =
       head.starts_with(magic) ? codec::from_raw<std::uint32_t>(head.substr(magic.size())) : std::nullopt;
   if (version > data_format_version) {
+    for (std::uint32_t known = 1; known <= data_format_version; ++known) {
+      if (!unseal_bytes(std::string{magic} + codec::raw(known), bytes.substr(head.size()))) continue;
+      return fail(
+          ErrorCode::unavailable,
+          "is damaged: its identity file says that it has format {}, but has the checksum of format {}",
+          *version, known);
+    }
     return fail(ErrorCode::incompatible,
                 "has format {}, and this version reads format {}; use a newer bloomery", *version,
                 data_format_version);

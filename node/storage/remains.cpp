@@ -12,11 +12,21 @@
 namespace bloomery::node {
 
 Remains::Remains(const Folder& folder)
-    : folder_(folder), stored_log_(open(layout::log)), pages_(open(layout::pages)) {
-  log_may_be_short_ = !stored_log_;
-  if (!stored_log_) stored_log_ = read_loose_files(folder_.path() / layout::log);
-  log_ = std::make_unique<Overlay>(stored_log_.get());
-  file_journal();
+    : folder_(folder), log_{open(layout::log)}, pages_(open(layout::pages)) {
+  log_may_be_short_ = !log_.stored;
+  file_journal(log_);
+}
+
+Database& Remains::log(ShardId shard) {
+  LogReader reader{log(), shard};
+  const Result<void> whole = reader.meta().and_then([&reader](const std::optional<LogMeta>& meta) {
+    return meta ? reader.scan(meta->base.index + 1, meta->last, [](const EntryPtr&) { return true; })
+                : Result<void>{};
+  });
+  if (whole) return log();
+  if (!log_may_be_short_) damage_.push_back(whole.error().message);
+  if (!loose_log_.shown) file_journal(loose_log_);
+  return *loose_log_.shown;
 }
 
 std::unique_ptr<Database> Remains::open(const std::string& name) {
@@ -30,9 +40,11 @@ std::unique_ptr<Database> Remains::open(const std::string& name) {
   return opened ? *std::move(opened) : nullptr;
 }
 
-void Remains::file_journal() {
+void Remains::file_journal(FiledLog& filed) {
   const std::filesystem::path log = folder_.path() / layout::log;
-  Journal journal{*log_,
+  if (!filed.stored) filed.stored = read_loose_files(log);
+  filed.shown = std::make_unique<Overlay>(filed.stored.get());
+  Journal journal{*filed.shown,
                   {open_untouched(log / layout::journals[0]), open_untouched(log / layout::journals[1]),
                    open_untouched(folder_.path() / layout::synced)},
                   1};
@@ -41,7 +53,7 @@ void Remains::file_journal() {
   if (!folder_.is_vacant(layout::log)) damage_.push_back("log/: " + recovered.error().message);
   // Only after a clean stop is the note sure to be up to date.
   const bool whole = journal.salvage().value_or(false) && folder_.has(layout::clean_stop);
-  log_may_be_short_ = log_may_be_short_ || !whole;
+  if (&filed == &log_) log_may_be_short_ = log_may_be_short_ || !whole;
 }
 
 Database& Remains::pages(ShardId shard) {

@@ -17,7 +17,11 @@ class Remains {
   explicit Remains(const Folder& folder);
 
   // With all that is left of the journal.
-  [[nodiscard]] Database& log() { return *log_; }
+  [[nodiscard]] Database& log() { return *log_.shown; }
+
+  // The same, or if this shard's log is damaged, a reading that loses only the corrupt records instead of all
+  // in their blocks. That one may be out of date without a trace.
+  [[nodiscard]] Database& log(ShardId shard);
 
   // Whether any shard's log may have lost its last entries without a trace.
   [[nodiscard]] bool log_may_be_short() const { return log_may_be_short_; }
@@ -31,14 +35,19 @@ class Remains {
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
 
  private:
+  struct FiledLog {
+    std::unique_ptr<Database> stored;
+    std::unique_ptr<Overlay> shown;
+  };
+
   [[nodiscard]] std::unique_ptr<Database> open(const std::string& name);
-  void file_journal();
+  void file_journal(FiledLog& log);
 
   const Folder& folder_;
   std::vector<std::string> damage_;
   bool log_may_be_short_ = false;
-  std::unique_ptr<Database> stored_log_;
-  std::unique_ptr<Overlay> log_;
+  FiledLog log_;
+  FiledLog loose_log_;
   std::unique_ptr<Database> pages_;
   std::unique_ptr<Database> loose_pages_;
 };

@@ -51,10 +51,15 @@ class Repair {
     RepairPlan plan{identity_.shards};
     if (Result<void> examined = examine(remains, plan); !examined) return fail(examined.error());
     if (!accepted_at || found_.damage.empty()) return found_;
-    return rebuild(remains, plan, *accepted_at).map([this] { return found_; });
+    return rebuild(plan, *accepted_at).map([this] { return found_; });
   }
 
  private:
+  struct Sources {
+    Database* log = nullptr;
+    Database* pages = nullptr;
+  };
+
   static bool is_of_serve(Database& log) {
     for (ShardId shard = 0; shard <= serve_shards; ++shard) {
       const std::optional<LogMeta> meta = LogReader{log, shard}.meta().value_or(std::nullopt);
@@ -85,25 +90,25 @@ class Repair {
 
   Result<void> examine(Remains& remains, RepairPlan& plan) {
     for (ShardId shard = 0; shard < identity_.shards; ++shard) {
-      Database& stored = *sources_.emplace_back(&remains.pages(shard));
-      Overlay pages{&stored};
+      const auto [log, stored] = sources_.emplace_back(Sources{&remains.log(shard), &remains.pages(shard)});
+      Overlay pages{stored};
       const Result<std::string> refusal =
-          recover_shard(remains.log(), stored, shard, identity_.shards, budget_)
-              .map([](RecoveredShard found) { return std::move(found.damage); });
+          recover_shard(*log, *stored, shard, identity_.shards, budget_).map([](RecoveredShard found) {
+            return std::move(found.damage);
+          });
       if (!refusal) return fail(refusal.error());
-      Result<Salvaged> salvaged =
-          as_result(salvage_shard(remains.log(), pages, shard, identity_.shards, budget_));
+      Result<Salvaged> salvaged = as_result(salvage_shard(*log, pages, shard, identity_.shards, budget_));
       if (!salvaged) return fail(salvaged.error());
       if (!refusal->empty() && salvaged->damage.empty()) {
         salvaged->damage.push_back(*refusal);
         salvaged->all_hurt = true;
       }
       const CheckpointEditor checkpoint{pages, shard};
-      add_quarantined(shard, stored, checkpoint, *salvaged);
+      add_quarantined(shard, *stored, checkpoint, *salvaged);
       // A lost log explains whatever its shards then lack.
       if (!remains.log_may_be_short())
         std::ranges::for_each(salvaged->damage, std::bind_front(&Repair::note, this));
-      salvaged->all_hurt = salvaged->all_hurt || remains.log_may_be_short();
+      salvaged->all_hurt = salvaged->all_hurt || remains.log_may_be_short() || log != &remains.log();
       found_.others_may_be_gone = found_.others_may_be_gone || salvaged->all_hurt;
       found_.gone.insert(salvaged->lost_names.begin(), salvaged->lost_names.end());
       plan.add(shard, *salvaged, checkpoint);
@@ -128,7 +133,7 @@ class Repair {
     }
   }
 
-  Result<void> rebuild(Remains& remains, const RepairPlan& plan, UnixTime now) {
+  Result<void> rebuild(const RepairPlan& plan, UnixTime now) {
     for (const char* name : {layout::log, layout::pages}) {
       if (folder_.is_mount_point(name))
         return fail(ErrorCode::unavailable, "{}/ is a mount point; repair a copy that lies on one volume",
@@ -140,7 +145,7 @@ class Repair {
             .and_then([&](const std::unique_ptr<DataDirectory>& fresh) {
               Result<void> done = fresh->set_cluster(identity_.cluster, identity_.shards);
               for (ShardId shard = 0; done && shard < identity_.shards; ++shard)
-                done = rebuild_shard(shard, remains.log(), plan, now, *fresh);
+                done = rebuild_shard(shard, plan, now, *fresh);
               return done.and_then([&] { return as_result(fresh->storage().run(flush_job())); })
                   .and_then([&](const auto& /*flushed*/) { return fresh->mark_clean(); });
             });
@@ -157,9 +162,9 @@ class Repair {
 
   static DiskJob flush_job() { return {.work = job::WritePages{.records = {}, .flush = true}}; }
 
-  Result<void> rebuild_shard(ShardId shard, Database& log, const RepairPlan& plan, UnixTime now,
-                             DataDirectory& fresh) {
-    Overlay pages{sources_[shard]};
+  Result<void> rebuild_shard(ShardId shard, const RepairPlan& plan, UnixTime now, DataDirectory& fresh) {
+    Database& log = *sources_[shard].log;
+    Overlay pages{sources_[shard].pages};
     if (const auto salvaged = as_result(salvage_shard(log, pages, shard, identity_.shards, budget_));
         !salvaged)
       return fail(salvaged.error());
@@ -186,7 +191,7 @@ class Repair {
   Folder folder_;
   Identity identity_;
   MemoryBudget budget_{std::numeric_limits<std::int64_t>::max()};
-  std::vector<Database*> sources_;  // of each shard's checkpoint
+  std::vector<Sources> sources_;  // of each shard
   Diagnosis found_;
 };
 

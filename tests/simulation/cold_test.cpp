@@ -99,6 +99,25 @@ class Crowd : public testing::Test {
   Simulation cluster{{.shards = 2, .request_timeout = 4s, .memory_bytes = small_memory}};
 };
 
+TEST_F(Crowd, ADroppedFiltersNameLeavesEveryDisk) {
+  const auto on_disk = [this] {
+    std::string bytes;
+    for (const NodeId node : cluster.members()) {
+      const Drive::Image image = cluster.node(node).disk().copy();
+      for (const auto& [name, file] : image.files) bytes += file;
+      for (const auto& [name, database] : image.databases) {
+        for (const auto& [key, value] : database) bytes += key + *value;
+      }
+    }
+    return bytes.find("private000") != std::string::npos;
+  };
+  gather("private", 1);
+  ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop("private000", {}, done); }));
+  ASSERT_TRUE(on_disk());
+  cluster.world.run_for(130s);
+  EXPECT_FALSE(on_disk());
+}
+
 TEST_F(Crowd, KeepsEveryKeyThroughAPowerCutAndOnANewNode) {
   const std::set<std::string> names = gather("f", crowd);
   for (const NodeId id : cluster.members()) EXPECT_LE(cluster.node(id).memory().used(), small_memory);

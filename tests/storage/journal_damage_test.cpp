@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "node/storage/encoding.hpp"
 #include "node/storage/journal.hpp"
 #include "tests/storage/history.hpp"
 #include "tests/storage/memory_database.hpp"
@@ -105,6 +106,15 @@ TEST_F(JournalDamage, AScrubLeavesNoNameInTheFilesAndLosesNothing) {
   }
   ASSERT_EQ(restart(), "");
   EXPECT_EQ(LogReader(database, 0).read({1, last, SIZE_MAX}).value().entries.size(), last);
+}
+
+// The numbers are those of a directory of data format 2, and may never change.
+TEST(JournalFraming, IsPinned) {
+  std::string record = std::string(journal::head_bytes, '\0') + std::string(600, 'x');
+  journal::frame({7, 3}, record);
+  EXPECT_EQ(record.size(), block);
+  EXPECT_EQ(checksum("", record), 11162956371449185270U);
+  EXPECT_EQ(checksum("", journal::encode_note({7, 3})), 17561387407154618473U);
 }
 
 TEST_F(JournalDamage, ACorruptNoteIsNoLoss) {

@@ -105,6 +105,15 @@ class Repair : public testing::Test {
     for (const std::string name : {"bulk", "fresh"}) EXPECT_EQ(present(name, 5'000'000, 500), 500U);
   }
 
+  // Gives a place within that record.
+  std::pair<fs::path, std::size_t> kill_after_a_last_record() {
+    EXPECT_EQ(put("last-of-all", "{}"), 201);
+    serve.kill();
+    fs::path file = serve.data() / "log" / "journal-0";
+    if (read_file(file).find("last-of-all") == std::string::npos) file.replace_filename("journal-1");
+    return {file, read_file(file).find("last-of-all")};
+  }
+
   void damage_a_page() {
     ASSERT_EQ(serve.terminate(), 0);
     for (const fs::path& file : files_in("pages", ".blob")) flip_a_bit(file, 100'000);
@@ -114,13 +123,8 @@ class Repair : public testing::Test {
 };
 
 TEST_F(Repair, AFlippedBitInTheLastRecordIsNamedAndAllBeforeItIsSaved) {
-  ASSERT_EQ(put("last-of-all", "{}"), 201);
-  serve.kill();
-  for (const char* name : {"journal-0", "journal-1"}) {
-    const fs::path file = serve.data() / "log" / name;
-    if (const std::size_t at = read_file(file).rfind("last-of-all"); at != std::string::npos)
-      flip_a_bit(file, at);
-  }
+  const auto [file, at] = kill_after_a_last_record();
+  flip_a_bit(file, at);
   EXPECT_THAT(refusal(), HasSubstr("of the journal is corrupt"));
   EXPECT_THAT(repair(), HasSubstr("may have lost keys (3):\n  \"bulk\"\n  \"small\"\n  \"wide\"\n"));
   EXPECT_TRUE(marked("bulk") && marked("wide"));
@@ -132,11 +136,10 @@ TEST_F(Repair, AFlippedBitInTheLastRecordIsNamedAndAllBeforeItIsSaved) {
 }
 
 TEST_F(Repair, AZeroedTailIsNamed) {
-  serve.kill();
-  const fs::path file = serve.data() / "log" / "journal-0";
+  const auto [file, at] = kill_after_a_last_record();
   std::string bytes = read_file(file);
-  const std::size_t last_block = bytes.find_last_not_of('\0') / 4096 * 4096;
-  write_file(file, bytes.replace(last_block, 4096, 4096, '\0'));
+  std::fill(bytes.begin() + static_cast<std::ptrdiff_t>(at / 4096 * 4096), bytes.end(), '\0');
+  write_file(file, bytes);
   EXPECT_THAT(refusal(), HasSubstr("were synced"));
   EXPECT_THAT(repair(), HasSubstr("\"wide\""));
   EXPECT_EQ(present("small", 0, 100), 100U);
@@ -165,6 +168,7 @@ TEST_F(Repair, ABadPageCostsOnlyItsFilterWhichCanBeDropped) {
 TEST_F(Repair, AFilterWithABadPageStaysOutOfServiceAfterACheckpoint) {
   ASSERT_EQ(send("bulk/add", 1'000'000, 5000).status, 200);
   damage_a_page();
+  serve.extra_args = {"--threads=1", "--max-memory=1GiB"};
   serve.restart();
   const std::vector<fs::path> before = files_in("pages", ".blob");
   ASSERT_EQ(put("everywhere", R"({"partitions":64,"capacity":2e8})"), 201);
@@ -183,6 +187,33 @@ TEST_F(Repair, OfABadPageMarksOnlyItsFilterAndKeepsNearlyAllItsKeys) {
   EXPECT_GT(present("bulk", 0, bulk_keys), bulk_keys - 20);
   EXPECT_EQ(present("wide", 0, 100), 100U);
   expect_writes_to_last();
+}
+
+TEST_F(Repair, ACorruptListingCostsItsFilterAndNoOtherInItsBlock) {
+  ASSERT_EQ(serve.terminate(), 0);
+  for (const fs::path& file : files_in("pages", ".sst")) flip_a_bit(file, read_file(file).find("bulk") + 30);
+  serve.start();
+  ASSERT_TRUE(wait_until([&] { return serve.client().get("/v1/filters/bulk").status == 503; }));
+  EXPECT_THAT(serve.client().get("/v1/filters/bulk").body, HasSubstr("bloomery repair"));
+  serve.kill();
+  EXPECT_THAT(repair(), HasSubstr("lost altogether (1):\n  \"bulk\"\n"));
+  EXPECT_EQ(serve.client().get("/v1/filters/bulk").status, 404);
+  EXPECT_EQ(present("small", 0, 100), 100U);
+  EXPECT_EQ(present("wide", 0, 100), 100U);
+}
+
+TEST_F(Repair, ACorruptEntryCostsNoOtherInItsBlock) {
+  for (int number = 0; number < 8; ++number) {
+    ASSERT_EQ(put(fmt::format("tiny{}", number), R"({"capacity":100})"), 201);
+    ASSERT_EQ(send(fmt::format("tiny{}/add", number), 0, 2).status, 200);
+  }
+  ASSERT_EQ(serve.terminate(), 0);
+  for (const fs::path& file : files_in("log", ".sst")) {
+    if (const std::size_t at = read_file(file).find("tiny0"); at != std::string::npos) flip_a_bit(file, at);
+  }
+  EXPECT_THAT(repair(), HasSubstr("may be lost with its name"));
+  EXPECT_EQ(serve.client().get("/v1/filters/tiny0").status, 404);
+  for (int number = 1; number < 8; ++number) EXPECT_EQ(present(fmt::format("tiny{}", number), 0, 2), 2U);
 }
 
 TEST_F(Repair, ReadsCheckpointsWhoseManifestIsLost) {
@@ -222,8 +253,8 @@ TEST_F(Repair, LeavesADirectoryThatIsSoundOrInUseAlone) {
 
 TEST_F(Repair, MakesALostIdentityAgain) {
   serve.kill();
-  flip_a_bit(serve.data() / "identity", 20);
-  EXPECT_THAT(refusal(), HasSubstr("identity file is corrupt"));
+  flip_a_bit(serve.data() / "identity", 8);  // which makes its version a later one
+  EXPECT_THAT(refusal(), HasSubstr("is damaged: its identity file"));
   EXPECT_THAT(repair(), Not(HasSubstr("may have lost")));
   EXPECT_EQ(present("small", 0, 100), 100U);
 }

@@ -76,7 +76,8 @@ TEST(Salvage, OfAnyOneLostOrCorruptRecordOwnsUpToEveryKeyThatItLacks) {
         EXPECT_EQ(found.position.index, history.last());
         confined += !found.all_hurt && found.hurt.size() == 1 ? 1 : 0;
 
-        found.loaded.admit(fetch(mended, 0, {{FilterId{1}, FilterId{2}}, limits::mib}).value());
+        found.loaded.admit(
+            fetch(mended, 0, {{FilterId{1}, FilterId{2}}, limits::mib, budget.reply_index().get()}).value());
         std::size_t kept = 0;
         for (const command::Add& add : adds) {
           const Response response = found.loaded.state.check(*add.keys);
