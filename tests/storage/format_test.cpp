@@ -33,14 +33,17 @@ constexpr filter::LayerGeometry tiny{.blocks = 2, .capacity = 20, .blocks_per_ke
 // Every kind of record in a checkpoint through entry 7, and every kind of entry after it.
 class Format : public testing::Test {
  protected:
-  Format() {
+  void write_history(ProtocolVersion version) {
+    history.version = version == oldest_version ? 0 : version;
     history.append(command::Create{history.new_ticket(), describe(1, 1, tiny)});
     history.append(add_keys({1, 0}, 1, 25, history.new_ticket()));
     history.append(command::Grow{{{{1, 0}, 1, {tiny}}}});
     history.append(command::Create{history.new_ticket(), describe(2, 2, tiny)});
     history.append(command::Conclude{"f2", 4, Error{ErrorCode::out_of_memory, "no room"}});
     history.append(request::RemovePartitions{9, 1, {1, 3}});
-    history.append(add_keys({1, 0}, 2, 5, history.new_ticket()));
+    Ticket ticket = history.new_ticket();
+    ticket.kept = version > oldest_version;
+    history.append(add_keys({1, 0}, 2, 5, ticket));
 
     history.append(command::Pass{});
     history.append(add_keys({1, 0}, 3, 5, history.new_ticket()));
@@ -76,6 +79,7 @@ TEST_F(Format, OfTheIdentityFileIsPinned) {
 }
 
 TEST_F(Format, OfTheLogAndTheCheckpointIsPinnedAndGivesBackEveryKey) {
+  write_history(newest_version);
   MemoryDatabase log;
   MemoryDatabase pages;
   Storage storage{log, pages};
@@ -91,6 +95,7 @@ TEST_F(Format, OfTheLogAndTheCheckpointIsPinnedAndGivesBackEveryKey) {
 }
 
 TEST_F(Format, TheLogAndTheCheckpointOfVersion1GiveBackEveryKey) {
+  write_history(oldest_version);
   MemoryDatabase log;
   MemoryDatabase pages;
   restore(log, released_fixture("data-1/log"));

@@ -26,34 +26,43 @@ const request::ClaimName claim{"orders", {7, 1}, {1, 4}, {1, 4}};
 const request::ReleaseName release{"orders", true, {1, 4}, {1, 5}};
 const request::SetExpiry set_expiry{"orders", {UnixTime{9s}, false, true, true}, 4s};
 
+const request::MarkLost mark_lost{"orders", 7, UnixTime{3s}, true};
+
+// What version 1 cannot say comes last in each list.
 Frames calls() {
   Frames frames;
-  for (const Request& request : std::vector<Request>{request::Ping{},
-                                                     request::MakePartitions{orders, 0, {1, 2}},
-                                                     request::Add{keys},
-                                                     request::Check{keys},
-                                                     request::Measure{{7, 1}},
-                                                     request::Create{visits},
-                                                     request::Lookup{"visits"},
-                                                     request::List{"v", "va", 10},
-                                                     request::Digest{},
-                                                     request::Inspect{},
-                                                     request::Drop{"visits", std::vector<FilterId>{8}},
-                                                     request::ReadPiece{{7, 1}, 0, {1, 0}, 16},
-                                                     request::LoadPiece{{7, 1}, piece},
-                                                     request::BeginImport{visits, true},
-                                                     request::KeepImporting{"visits", 8},
-                                                     request::EndImport{"visits", 8, true},
-                                                     replace,
-                                                     claim,
-                                                     release,
-                                                     request::RaiseGeneration{{7, 2}, 0, {1, 2}},
-                                                     set_expiry,
-                                                     request::Scan{3, 10},
-                                                     request::Remove{keys},
-                                                     request::GaugePiece{{{7, 1}, piece}},
-                                                     request::UnitePiece{{{7, 1}, piece}},
-                                                     request::RemovePartitions{7, 0, {1, 3}}}) {
+  for (const Request& request :
+       std::vector<Request>{request::Ping{},
+                            request::MakePartitions{orders, 0, {1, 2}},
+                            request::Add{keys},
+                            request::Check{keys},
+                            request::Measure{{7, 1}},
+                            request::Create{visits},
+                            request::Lookup{"visits"},
+                            request::List{"v", "va", 10},
+                            request::Digest{},
+                            request::Inspect{},
+                            request::Drop{"visits", std::vector<FilterId>{8}},
+                            request::ReadPiece{{7, 1}, 0, {1, 0}, 16},
+                            request::LoadPiece{{7, 1}, piece},
+                            request::BeginImport{visits, true},
+                            request::KeepImporting{"visits", 8},
+                            request::EndImport{"visits", 8, true},
+                            replace,
+                            claim,
+                            release,
+                            request::RaiseGeneration{{7, 2}, 0, {1, 2}},
+                            set_expiry,
+                            request::Scan{3, 10},
+                            request::Remove{keys},
+                            request::GaugePiece{{{7, 1}, piece}},
+                            request::UnitePiece{{{7, 1}, piece}},
+                            request::RemovePartitions{7, 0, {1, 3}},
+                            request::SetExpiry{"orders", {}, {}, std::vector<FilterId>{7}},
+                            request::Census{{"v", "va", 10}, true},
+                            request::TakeLead{record},
+                            mark_lost,
+                            request::CloseLoss{2}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -68,10 +77,19 @@ Frames replies() {
            response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
            filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
-           response::Gain{piece.layers, {1, 2}}}) {
+           response::Gain{piece.layers, {1, 2}}, response::Census{{orders}, {visits}, true}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
+}
+
+std::vector<EntryPtr> entries_of_version_2() {
+  std::vector<EntryPtr> log;
+  for (const Command& command :
+       std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2}}) {
+    log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, command, 2}));
+  }
+  return log;
 }
 
 std::vector<EntryPtr> entries() {
@@ -123,7 +141,8 @@ Frames messages() {
           to_leader(message::Appended{6, Instant{4s}, 0, 1, 2, Standing::empty, {true, DiskShortage{9, 8}}}),
           to_leader(message::Appended{6, Instant{5s}, 0, 1, {}, Standing::empty}),
           to_leader(message::ChunkStored{3, 1, true}),
-          to_leader(message::Reserved{5, 64})};
+          to_leader(message::Reserved{5, 64}),
+          Envelope{0, 2, record, message::Append{.entries = entries_of_version_2(), .loss = 2}, {1, 9}}};
 }
 
 // The files of version 2 are also the seeds of the fuzz target.
@@ -198,7 +217,8 @@ TEST(Wire, TheFixturesHaveEveryKindOfFrameAndEntry) {
   EXPECT_EQ(
       kinds(messages(), [](const NodeFrame& frame) { return std::get<Envelope>(frame).message.index(); }),
       std::variant_size_v<Message>);
-  EXPECT_EQ(kinds(entries(), [](const EntryPtr& entry) { return entry->command.index(); }),
+  const auto command_of = [](const EntryPtr& entry) { return entry->command.index(); };
+  EXPECT_EQ(kinds(entries(), command_of) + kinds(entries_of_version_2(), command_of),
             std::variant_size_v<Command>);
 }
 

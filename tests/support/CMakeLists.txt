@@ -5,8 +5,4 @@ target_compile_definitions(bloomery_test_support PUBLIC BLOOMERY_BINARY="${PROJE
 target_link_libraries(bloomery_test_support PUBLIC bloomery_net GTest::gtest
                                             PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
-add_library(bloomery_test_workload STATIC ../faults/workload.cpp)
-target_compile_options(bloomery_test_workload PRIVATE -O0)
-target_link_libraries(bloomery_test_workload PUBLIC bloomery_test_support GTest::gmock)
-
 bloomery_test(support_test SOURCES support_test.cpp LIBRARIES bloomery_test_support)
