@@ -6,7 +6,7 @@ target_link_libraries(bloomery_flags PUBLIC bloomery_net
 
 add_subdirectory(client)
 
-add_executable(bloomery history_files.cpp main.cpp run_node.cpp run_repair.cpp run_router.cpp run_serve.cpp runtime.cpp)
+add_executable(bloomery history_files.cpp main.cpp memory_plan.cpp run_node.cpp run_repair.cpp run_router.cpp run_serve.cpp runtime.cpp)
 bloomery_source(bloomery)
 set_target_properties(bloomery PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(bloomery PRIVATE bloomery_commands bloomery_etcd bloomery_flags bloomery_frame_transport

@@ -1,6 +1,7 @@
 #include "cli/machine.hpp"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,11 +57,16 @@ std::uint32_t usable_cpus(const fs::path& root) {
 std::uint64_t usable_memory_bytes(const fs::path& root) {
   std::int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& folder : cgroup_folders(root)) {
-    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
+    for (const char* file : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       if (const std::int64_t limit = numbers_in(folder / file)[0]; limit > 0) bytes = std::min(bytes, limit);
     }
   }
-  return static_cast<std::uint64_t>(bytes);
+  auto usable = static_cast<std::uint64_t>(bytes);
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0)
+      usable = std::min<std::uint64_t>(usable, limit.rlim_cur);
+  }
+  return usable;
 }
 
 std::string host_name() {

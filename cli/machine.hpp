@@ -11,6 +11,7 @@ namespace bloomery {
 // By its affinity and its quota, rounded up.
 std::uint32_t usable_cpus(const std::filesystem::path& root = "/");
 
+// The least of the machine's, a cgroup's memory.max and memory.high, and the process's own limits.
 std::uint64_t usable_memory_bytes(const std::filesystem::path& root = "/");
 
 std::string host_name();

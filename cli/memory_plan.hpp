@@ -1,32 +1,29 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
+#include "cli/server_options.hpp"
 #include "common/base/limits.hpp"
+#include "node/replication/tuning.hpp"
 
 namespace bloomery {
 
-// How a process shares out --max-memory. docs/memory.md has the figures.
+// How a process shares out --max-memory. docs/memory.md has the figures, and bench/peak_memory.py tests them.
 struct MemoryPlan {
-  explicit constexpr MemoryPlan(std::uint64_t total)
-      : buffered_bytes(std::clamp<std::uint64_t>(total / 8, 16 * limits::mib, 512 * limits::mib)),
-        body_bytes(std::min(limits::request_bytes, buffered_bytes / 2)),
-        cached_filters(std::min<std::uint64_t>(total / 64 / descriptor_bytes, 1U << 20U)) {
-    const std::uint64_t memtables = std::min<std::uint64_t>(total / 8, 64 * limits::mib);
-    const std::uint64_t others =
-        program_bytes + memtables + buffered_bytes * 3 / 2 + cached_filters * descriptor_bytes;
-    // An eighth of the rest is for what the allocator rounds up, or has yet to give back.
-    filter_bytes = std::max(total / 2, (total - std::min(total, others)) / 8 * 7);
-  }
+  // With less, what does not shrink would leave the filters nothing.
+  static constexpr std::uint64_t least_bytes = 128 * limits::mib;
+  static constexpr std::uint64_t least_bytes_per_thread = 32 * limits::mib;
 
-  static constexpr std::uint64_t program_bytes = 32 * limits::mib;
-  static constexpr std::uint64_t descriptor_bytes = 512;
+  MemoryPlan(std::uint64_t total, const ProcessOptions& process);
 
-  std::size_t buffered_bytes;  // of requests; half as much again is left for what is made from them
-  std::size_t body_bytes;
-  std::size_t cached_filters;  // of all loops together
+  // In `serve`. A node spends the first two shares on its frames and its log.
+  std::size_t request_bytes = 0;  // bodies, replies and all that is made from them
+  std::size_t connections = 0;
+  std::size_t body_bytes = 0;
+  std::size_t cached_filters = 0;  // of each loop
+
+  node::Tuning tuning;
   std::uint64_t filter_bytes = 0;
 };
 

@@ -95,9 +95,9 @@ Result<void> run(const NodeOptions& options) {
     Result<void> outcome = join(options, **store, directory, runtime.stop_token());
     if (outcome && !runtime.stop_token().stop_requested()) {
       (*store)->follow_history([&options](const History& history) { write_history(options.data, history); });
-      outcome = node::NodeServer::start({runtime.loops(), **store, directory,
-                                         MemoryPlan{options.max_memory_bytes}.filter_bytes, exit_at_once,
-                                         options.security.peers})
+      const MemoryPlan memory{options.max_memory_bytes, options};
+      outcome = node::NodeServer::start({runtime.loops(), **store, directory, memory.filter_bytes,
+                                         exit_at_once, options.security.peers, memory.tuning})
                     .map([&node](auto started) { node = std::move(started); });
     }
     if (!node) {

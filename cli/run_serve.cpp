@@ -12,6 +12,7 @@
 #include "common/base/random.hpp"
 #include "common/cluster/embedded_store.hpp"
 #include "node/server/node_server.hpp"
+#include "router/http/working_memory.hpp"
 #include "router/router_server.hpp"
 
 namespace bloomery {
@@ -35,15 +36,17 @@ Result<void> run(const ServeOptions& options) {
   }
   const std::string address = to_string(acceptor->address());
   EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
-  const MemoryPlan memory{options.max_memory_bytes};
+  const MemoryPlan memory{options.max_memory_bytes, options};
   const auto on_fatal = [&directory](const std::string& cause) { exit_at_once(cause + directory.advice()); };
-  const auto started =
-      node::NodeServer::start({runtime.loops(), store, directory, memory.filter_bytes, on_fatal});
+  const auto started = node::NodeServer::start(
+      {runtime.loops(), store, directory, memory.filter_bytes, on_fatal, {}, memory.tuning});
   if (!started) return fail(started.error());
   node::NodeServer& node = **started;
   RouterServer::Options front = front_options(options.security, options.request_timeout);
-  front.router.cached_filters = memory.cached_filters / options.threads + 1;
-  front.http.buffered_bytes = memory.buffered_bytes;
+  front.router.cached_filters = memory.cached_filters;
+  front.http.buffered_bytes = memory.request_bytes;
+  front.http.working_bytes = api::working_bytes;
+  front.http.connections = memory.connections;
   front.http.body_bytes = memory.body_bytes;
   RouterServer router{runtime.loops(), store,
                       nullptr,         *std::move(acceptor),

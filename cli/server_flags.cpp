@@ -5,6 +5,7 @@
 #include "cli/flag_table.hpp"
 #include "cli/flag_values.hpp"
 #include "cli/machine.hpp"
+#include "cli/memory_plan.hpp"
 #include "cli/security_flags.hpp"
 #include "common/base/limits.hpp"
 
@@ -59,7 +60,7 @@ Flag cluster_flag(std::string& field) {
 Flag max_memory_flag(std::uint64_t& field) {
   return {"max-memory",
           "SIZE",
-          "Memory for the whole process; by default 3/4 of the cgroup's or the machine's",
+          "Memory for the whole process, from 128MiB; by default 3/4 of the cgroup's or the machine's",
           fmt::format("{}MiB", usable_memory_bytes() / 4 * 3 / limits::mib),
           Kind::optional,
           into(field, parse_bytes)};
@@ -81,6 +82,29 @@ Flag threads_flag(std::uint32_t& field) {
           std::to_string(std::min(usable_cpus(), most_threads)),
           Kind::optional,
           into(field, count_up_to(most_threads))};
+}
+
+// Its default is left to fit_threads().
+Flag threads_within_memory_flag(std::uint32_t& field) {
+  Flag flag = threads_flag(field);
+  flag.help += ", and for each 32MiB of --max-memory at most";
+  flag.fallback.clear();
+  return flag;
+}
+
+Result<void> fit_threads(std::uint64_t max_memory_bytes, std::uint32_t& threads) {
+  if (max_memory_bytes < MemoryPlan::least_bytes) {
+    return fail(ErrorCode::invalid_request,
+                "--max-memory is {}MiB, and the process cannot keep to less than {}MiB; give it that or more",
+                max_memory_bytes / limits::mib, MemoryPlan::least_bytes / limits::mib);
+  }
+  const std::uint64_t affordable = max_memory_bytes / MemoryPlan::least_bytes_per_thread;
+  if (threads == 0)
+    threads = static_cast<std::uint32_t>(std::min<std::uint64_t>({usable_cpus(), most_threads, affordable}));
+  if (threads <= affordable) return {};
+  return fail(ErrorCode::invalid_request,
+              "--threads {} needs a --max-memory of {}MiB; raise that, or use {} threads", threads,
+              threads * MemoryPlan::least_bytes_per_thread / limits::mib, affordable);
 }
 
 Flag log_level_flag(spdlog::level::level_enum& field) {
@@ -126,13 +150,19 @@ CommandSpec serve_command() {
                                      Kind::optional, into(options->data, parse_folder)},
                                     max_memory_flag(options->max_memory_bytes),
                                     request_timeout_flag(options->request_timeout),
-                                    threads_flag(options->threads),
+                                    threads_within_memory_flag(options->threads),
                                     log_level_flag(options->log_level),
                                     log_format_flag(options->log_format)}),
-          .finish = [options, security] { return secured_front(*options, *security); }};
+          .finish = [options, security] {
+            return fit_threads(options->max_memory_bytes, options->threads).and_then([&] {
+              return secured_front(*options, *security);
+            });
+          }};
 }
 
 Result<Command> finish_node(NodeOptions node, SecurityFlags& security) {
+  if (const Result<void> fits = fit_threads(node.max_memory_bytes, node.threads); !fits)
+    return fail(fits.error());
   if (node.listen.port == 0) return fail(ErrorCode::invalid_request, "--listen: peers cannot dial port 0");
   if (node.advertise.host.empty()) {
     node.advertise = {is_wildcard(node.listen) ? host_name() : node.listen.host, node.listen.port};
@@ -176,7 +206,7 @@ CommandSpec node_command() {
            {"replace", "", "Let a new data directory take the place of the member of this --name", "",
             Kind::toggle, into(options->replace, parse_switch)},
            max_memory_flag(options->max_memory_bytes),
-           threads_flag(options->threads),
+           threads_within_memory_flag(options->threads),
            log_level_flag(options->log_level),
            log_format_flag(options->log_format)}),
       .finish = [options, security] { return finish_node(*options, *security); }};

@@ -25,6 +25,9 @@ void in_lanes(std::size_t keys, Visit visit) {
   for (std::size_t key = Lanes * length; key < keys; ++key) visit(key, Lanes - 1);
 }
 
+// The room for a larger request is not kept.
+constexpr std::size_t kept_keys = 65'536;
+
 template <class T>
 void grow_to(std::vector<T>& scratch, std::size_t size) {
   if (scratch.size() < size) scratch.resize(size);
@@ -33,6 +36,12 @@ void grow_to(std::vector<T>& scratch, std::size_t size) {
 }  // namespace
 
 SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
+                             std::span<const std::string_view> keys) {
+  return keys.size() <= kept_keys ? group(descriptor, shards, keys)
+                                  : KeySplitter{}.group(descriptor, shards, keys);
+}
+
+SplitKeys KeySplitter::group(const Descriptor& descriptor, std::uint32_t shards,
                              std::span<const std::string_view> keys) {
   const FilterRef filter{descriptor.id, descriptor.generation};
   const std::uint32_t partitions = descriptor.goal.partitions;

@@ -30,6 +30,9 @@ class KeySplitter {
                                 std::span<const std::string_view> keys);
 
  private:
+  [[nodiscard]] SplitKeys group(const Descriptor& descriptor, std::uint32_t shards,
+                                std::span<const std::string_view> keys);
+
   // Each fills `positions` and `runs_`, from `partition_of_key_`.
   template <std::size_t Lanes>
   void order_by_counting(std::uint32_t partitions, std::uint32_t shards, std::span<std::uint32_t> positions);

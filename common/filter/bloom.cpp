@@ -10,14 +10,30 @@
 #include <utility>
 
 #include "common/filter/expect.hpp"
+#include "common/filter/page_hash.hpp"
 #include "common/filter/sizing.hpp"
 
 namespace bloomery::filter {
+namespace {
+
+std::size_t bytes_with_marks(const LayerGeometry& layer) {
+  return layer.bytes() + (layer.pages() > 1 ? layer.pages() : 0);
+}
+
+}  // namespace
 
 Bloom::Layer::Layer(const LayerState& initial, std::size_t rank)
     : state{initial},
-      memory{initial.geometry.bytes() + (initial.geometry.pages() > 1 ? initial.geometry.pages() : 0)},
+      memory{bytes_with_marks(initial.geometry)},
       rank_in_generation{static_cast<std::uint8_t>(rank)} {}
+
+void Bloom::Layer::reuse(std::uint64_t generation) {
+  state = {.geometry = state.geometry, .generation = generation};
+  memory.clear(bytes_with_marks(state.geometry));
+  changed_pages = 0;
+  faulted_huge_pages = 0;
+  only_page_changed = {};
+}
 
 bool Bloom::needs_faults(std::size_t keys) const {
   if (layers_.empty()) return false;
@@ -55,17 +71,17 @@ void Bloom::add_layer(const LayerState& layer) {
 
 void Bloom::rotate() {
   expect(type() == Type::rolling, "a rolling filter");
-  Layer fresh{{.geometry = layers_.front().state.geometry, .generation = generation() + 1}, 0};
   const std::uint64_t oldest = layers_.front().state.generation;
+  layers_.front().reuse(generation() + 1);
+  std::ranges::rotate(layers_, layers_.begin() + 1);
   std::erase_if(layers_, [&](const Layer& layer) { return layer.state.generation == oldest; });
-  layers_.push_back(std::move(fresh));
 }
 
 void Bloom::catch_up(std::span<const LayerState> layers) {
   if (!layers_.empty() && layers.front().generation > generation()) {
-    Bloom fresh{*kernel_};
-    for (const LayerState& layer : layers) fresh.add_layer(layer);
-    *this = std::move(fresh);
+    std::erase_if(layers_, [](const Layer& layer) { return layer.rank() > 0; });
+    std::uint64_t next = layers.front().generation;
+    for (Layer& layer : layers_) layer.reuse(next++);
   }
   while (!layers_.empty() && generation() < layers.back().generation) rotate();
 
@@ -105,6 +121,14 @@ std::uint64_t Bloom::bytes() const {
   std::uint64_t total = 0;
   for (const Layer& layer : layers_) {
     total += layer.state.geometry.bytes();
+  }
+  return total;
+}
+
+std::uint64_t Bloom::borrowed_bytes() const {
+  std::uint64_t total = 0;
+  for (const Layer& layer : layers_) {
+    if (layer.memory.is_borrowed()) total += layer.state.geometry.bytes();
   }
   return total;
 }
@@ -200,7 +224,9 @@ std::uint64_t Bloom::digest() const {
                                               geometry.capacity,
                                               geometry.blocks_per_key,
                                               count,
-                                              XXH3_64bits(layer.memory.data(), geometry.bytes())};
+                                              layer.memory.is_borrowed()
+                                                  ? hash_by_pages(layer.memory, geometry.bytes())
+                                                  : XXH3_64bits(layer.memory.data(), geometry.bytes())};
     digest = XXH3_64bits(fields.data(), sizeof fields);
     if (geometry.type == Type::bloom) continue;
     const std::array more{digest, static_cast<std::uint64_t>(geometry.type), generation, renewed};
@@ -223,6 +249,7 @@ std::span<std::byte> Bloom::page_memory(PageId id) const {
     return {};
   }
   const Layer& layer = layers_[position];
+  layer.memory.will_touch(1);
   const std::size_t start = id.page * page_bytes;
   return {layer.memory.data() + start,
           std::min<std::size_t>(page_bytes, layer.state.geometry.bytes() - start)};

@@ -41,13 +41,14 @@ class Bloom {
   //   bloom, classic: a key that is held needs no room, and changes nothing.
   //   counting:       every add needs room, and increments (R3).
   //   rolling:        a key needs room unless the newest generation holds it (R3).
-  std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers);
+  std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                  Overfill overfill = Overfill::refused);
 
   // Counting only. Takes keys in order: `yes` undid one add, and `no` tested absent and changed nothing.
   void remove(std::span<const KeyHash> hashes, std::span<Answer> answers);
 
-  // Rolling only. Drops the oldest generation, whose pages are then no more, and starts an empty one. bytes()
-  // never rises. Throws as start() does.
+  // Rolling only. Drops the oldest generation, whose pages are then no more, and starts an empty one in its
+  // memory.
   void rotate();
 
   // Starts to load the blocks of the first few hashes, for a check or an add that follows soon.
@@ -70,6 +71,7 @@ class Bloom {
   [[nodiscard]] std::uint64_t generation() const;
 
   [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] std::uint64_t borrowed_bytes() const;  // those of bytes() that a Lender gave
   [[nodiscard]] std::uint64_t count() const;
   [[nodiscard]] double estimated_error_rate() const;
 
@@ -105,6 +107,9 @@ class Bloom {
   struct Layer {
     Layer(const LayerState& initial, std::size_t rank);
 
+    // Makes it the empty first layer of this generation.
+    void reuse(std::uint64_t generation);
+
     [[nodiscard]] std::size_t rank() const { return rank_in_generation; }
     [[nodiscard]] std::uint32_t number() const { return layer_number(state.generation, rank()); }
     [[nodiscard]] LayerView view() const;
@@ -128,14 +133,21 @@ class Bloom {
   [[nodiscard]] std::span<std::byte> page_memory(PageId id) const;
   [[nodiscard]] bool vectorized() const { return kernel_ != &supported_kernels().back(); }
 
+  // Gives `act` all the keys and their slots at once, or a few at a time if a lender must hear of each touch.
+  template <class Act>
+  void in_steps(std::span<const KeyHash> hashes, std::span<Answer> answers, Act act) const;
+
+  std::size_t add_at_once(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill);
   void check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,
                 std::span<Answer> answers) const;
-  std::size_t add_in(std::span<Layer> layers, std::span<const KeyHash> hashes, std::span<Answer> answers);
+  std::size_t add_in(std::span<Layer> layers, std::span<const KeyHash> hashes, std::span<Answer> answers,
+                     Overfill overfill);
 
   // Both stop after the key that fills the layer, and return how many keys they answered.
-  std::size_t add_to(Layer& layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
-  std::size_t add_unless_held(Layer& layer, std::span<const Layer> layers, std::span<const KeyHash> hashes,
-                              std::span<Answer> answers);
+  std::size_t add_to(Layer& layer, std::uint64_t room, std::span<const KeyHash> hashes,
+                     std::span<Answer> answers);
+  std::size_t add_unless_held(Layer& layer, std::uint64_t room, std::span<const Layer> layers,
+                              std::span<const KeyHash> hashes, std::span<Answer> answers);
 
   // Turns `yes` into `no` for each key that an older generation holds.
   void note_renewals(std::span<const KeyHash> hashes, std::span<Answer> answers);

@@ -50,8 +50,21 @@ LayerView Bloom::Layer::view() const {
           .blocks_per_key = state.geometry.blocks_per_key};
 }
 
+template <class Act>
+void Bloom::in_steps(std::span<const KeyHash> hashes, std::span<Answer> answers, Act act) const {
+  answers = slots_for(type(), hashes, answers);
+  if (borrowed_bytes() == 0) return act(hashes, answers);
+  constexpr std::size_t step_keys = 4;
+  const std::size_t width = hash_width(type());
+  for (std::size_t first = 0; first < answers.size(); first += step_keys) {
+    const std::size_t count = std::min(step_keys, answers.size() - first);
+    for (const Layer& layer : layers_) layer.memory.will_touch(count * layer.state.geometry.blocks_per_key);
+    act(hashes.subspan(first * width, count * width), answers.subspan(first, count));
+  }
+}
+
 void Bloom::check(std::span<const KeyHash> hashes, std::span<Answer> answers) const {
-  check_in(layers_, hashes, slots_for(type(), hashes, answers));
+  in_steps(hashes, answers, [this](auto some, auto slots) { check_in(layers_, some, slots); });
 }
 
 void Bloom::check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,
@@ -69,10 +82,17 @@ void Bloom::check_in(std::span<const Layer> layers, std::span<const KeyHash> has
   }
 }
 
-std::size_t Bloom::add(std::span<const KeyHash> hashes, std::span<Answer> answers) {
-  answers = slots_for(type(), hashes, answers);
-  if (type() != Type::rolling) return add_in(layers_, hashes, answers);
-  const std::size_t unsettled = add_in(std::span{layers_}.subspan(first_of_newest()), hashes, answers);
+std::size_t Bloom::add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) {
+  std::size_t unsettled = 0;
+  in_steps(hashes, answers, [&](auto some, auto slots) { unsettled += add_at_once(some, slots, overfill); });
+  return unsettled;
+}
+
+std::size_t Bloom::add_at_once(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                               Overfill overfill) {
+  if (type() != Type::rolling) return add_in(layers_, hashes, answers, overfill);
+  const std::size_t unsettled =
+      add_in(std::span{layers_}.subspan(first_of_newest()), hashes, answers, overfill);
   for (std::size_t first = 0; first < hashes.size(); first += chunk_keys) {
     const std::size_t count = std::min(chunk_keys, hashes.size() - first);
     note_renewals(hashes.subspan(first, count), answers.subspan(first, count));
@@ -80,12 +100,14 @@ std::size_t Bloom::add(std::span<const KeyHash> hashes, std::span<Answer> answer
   return unsettled;
 }
 
-std::size_t Bloom::add_in(std::span<Layer> layers, std::span<const KeyHash> hashes,
-                          std::span<Answer> answers) {
+std::size_t Bloom::add_in(std::span<Layer> layers, std::span<const KeyHash> hashes, std::span<Answer> answers,
+                          Overfill overfill) {
   for (Layer& layer : layers) {
-    while (!hashes.empty() && layer.state.count < layer.state.geometry.capacity) {
-      const std::size_t answered = layers.size() == 1 ? add_to(layer, hashes, answers)
-                                                      : add_unless_held(layer, layers, hashes, answers);
+    while (!hashes.empty()) {
+      const std::uint64_t room = layer.state.geometry.room(layer.state.count, overfill);
+      if (room == 0) break;
+      const std::size_t answered = layers.size() == 1 ? add_to(layer, room, hashes, answers)
+                                                      : add_unless_held(layer, room, layers, hashes, answers);
       hashes = hashes.subspan(answered * hash_width(layer.state.geometry.type));
       answers = answers.subspan(answered);
     }
@@ -103,18 +125,19 @@ std::size_t Bloom::add_in(std::span<Layer> layers, std::span<const KeyHash> hash
   return unsettled;
 }
 
-std::size_t Bloom::add_to(Layer& layer, std::span<const KeyHash> hashes, std::span<Answer> answers) {
+std::size_t Bloom::add_to(Layer& layer, std::uint64_t room, std::span<const KeyHash> hashes,
+                          std::span<Answer> answers) {
   LayerState& state = layer.state;
   auto add = kernel_->add;
   if (state.geometry.type == Type::counting) add = counting_kernel(vectorized()).add;
   if (state.geometry.type == Type::classic) add = add_classic;
-  const AddProgress progress = add(layer.view(), state.geometry.capacity - state.count, hashes, answers);
+  const AddProgress progress = add(layer.view(), room, hashes, answers);
   state.count += progress.taken;
   layer.changed_pages += static_cast<std::uint32_t>(progress.newly_changed_pages);
   return progress.answered;
 }
 
-std::size_t Bloom::add_unless_held(Layer& layer, std::span<const Layer> layers,
+std::size_t Bloom::add_unless_held(Layer& layer, std::uint64_t room, std::span<const Layer> layers,
                                    std::span<const KeyHash> hashes, std::span<Answer> answers) {
   hashes = hashes.first(std::min(hashes.size(), chunk_keys));
   std::array<Answer, chunk_keys> scratch{};
@@ -127,7 +150,7 @@ std::size_t Bloom::add_unless_held(Layer& layer, std::span<const Layer> layers,
   Candidates candidates;
   candidates.keep(hashes, scratch, Answer::no);
   std::fill_n(answers.begin(), hashes.size(), Answer::no);
-  const std::size_t answered = add_to(layer, candidates.kept(), scratch);
+  const std::size_t answered = add_to(layer, room, candidates.kept(), scratch);
   for (std::size_t i = 0; i < answered; ++i) {
     answers[candidates.positions[i]] = scratch[i];
   }
@@ -156,10 +179,11 @@ void Bloom::note_renewals(std::span<const KeyHash> hashes, std::span<Answer> ans
 void Bloom::remove(std::span<const KeyHash> hashes, std::span<Answer> answers) {
   expect(type() == Type::counting, "a counting filter");
   Layer& layer = layers_.front();
-  const AddProgress progress =
-      counting_kernel(vectorized()).remove(layer.view(), hashes, slots_for(type(), hashes, answers));
-  layer.state.count -= std::min(layer.state.count, progress.taken);
-  layer.changed_pages += static_cast<std::uint32_t>(progress.newly_changed_pages);
+  in_steps(hashes, answers, [&](auto some, auto slots) {
+    const AddProgress progress = counting_kernel(vectorized()).remove(layer.view(), some, slots);
+    layer.state.count -= std::min(layer.state.count, progress.taken);
+    layer.changed_pages += static_cast<std::uint32_t>(progress.newly_changed_pages);
+  });
 }
 
 void Bloom::prefetch(std::span<const KeyHash> hashes) const {

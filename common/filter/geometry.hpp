@@ -40,6 +40,9 @@ constexpr std::size_t max_layers = 128;  // of one generation
 constexpr std::uint64_t max_classic_blocks = (std::uint64_t{1} << 31) - 1;
 constexpr std::uint32_t max_classic_hashes = 255;
 
+// Whether a layer from Guava takes keys beyond its limit(), as it does for the log entries of version 1.
+enum class Overfill : std::uint8_t { refused, allowed };
+
 // All that a replica needs to build a layer. Whole numbers only, so every machine builds the same one.
 struct LayerGeometry {
   std::uint64_t blocks = 0;
@@ -62,6 +65,15 @@ struct LayerGeometry {
   [[nodiscard]] std::uint32_t hashes() const {
     return blocks_per_key * (type == Type::classic ? 1 : block_words);
   }
+
+  // A file of Guava's may be fuller than its rate allows, so `capacity` then only bounds the count.
+  [[nodiscard]] bool from_guava() const { return type == Type::classic && capacity == max_capacity; }
+
+  // The count at which it has reached its rate, and is full.
+  [[nodiscard]] std::uint64_t limit() const;
+
+  // The new keys that it takes once it has `count`.
+  [[nodiscard]] std::uint64_t room(std::uint64_t count, Overfill overfill = Overfill::refused) const;
 
   // False for numbers that no sizing gives, such as those of a damaged record.
   [[nodiscard]] bool valid() const;

@@ -5,7 +5,6 @@
 #include <climits>
 #include <cmath>
 #include <cstring>
-#include <numbers>
 #include <utility>
 
 #include "common/filter/expect.hpp"
@@ -113,7 +112,6 @@ FileReader::Item GuavaReader::advance(std::string_view& input) {
 FileReader::Item GuavaReader::take_header() {
   const std::string header = std::exchange(buffer_, {});
   if (auto fault = not_guava(header)) return *std::move(fault);
-  // No count that a file or an add can give comes near this capacity.
   LayerGeometry layer{.capacity = max_capacity,
                       .blocks_per_key = static_cast<unsigned char>(header[1]),
                       .type = Type::classic};
@@ -122,11 +120,11 @@ FileReader::Item GuavaReader::take_header() {
   if (!layer.valid()) return Fault{"the file is corrupt: no Guava filter has the sizes in its header"};
   layer_ = layer;
 
-  // The keys for which these hashes are the best choice leave half of the bits set.
-  const double hashes = layer.blocks_per_key;
-  const double keys = static_cast<double>(layer.bytes() * CHAR_BIT) * std::numbers::ln2 / hashes;
-  return ExportHeader{.goal = {.capacity = std::max<std::uint64_t>(1, static_cast<std::uint64_t>(keys)),
-                               .error_rate = std::max(std::exp2(-hashes), min_error_rate),
+  // A small filter with many hashes never had the rate that its hashes are the best choice for.
+  const double rate = std::max({std::exp2(-static_cast<double>(layer.hashes())), min_error_rate,
+                                estimated_error_rate(layer, layer.limit())});
+  return ExportHeader{.goal = {.capacity = layer.limit(),
+                               .error_rate = std::min(rate, 0.5),
                                .grow = false,
                                .partitions = 1,
                                .type = Type::classic},

@@ -22,7 +22,7 @@ class GuavaWriter final : public FileWriter {
   std::uint64_t written_ = 0;
 };
 
-// Gives a classic filter that never refuses an add. The file has no checksum: only its length is checked.
+// Gives a classic filter, which may be full already. The file has no checksum: only its length is checked.
 class GuavaReader final : public FileReader {
  public:
   [[nodiscard]] Item read(std::string_view& input) override;

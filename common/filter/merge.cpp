@@ -50,8 +50,8 @@ std::uint64_t settings_gained(std::span<const std::byte> held, std::span<const s
 
 // The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
 // take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
-bool bits_leave_room(const Bloom& bloom, std::uint32_t number, const LayerGeometry& layer,
-                     std::uint64_t more) {
+bool bits_leave_room(const Bloom& bloom, std::uint32_t number, const LayerGeometry& layer, std::uint64_t more,
+                     std::uint64_t limit) {
   constexpr std::uint64_t one = std::uint64_t{1} << 20;
   const bool counting = layer.type == Type::counting;
   std::uint64_t settings = 0;
@@ -71,7 +71,7 @@ bool bits_leave_room(const Bloom& bloom, std::uint32_t number, const LayerGeomet
   for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
   const std::uint64_t uncounted = layer.type == Type::classic ? rate * 100 / (100 + 69 * layer.hashes())
                                                               : rate * (2 * one + 3 * rate) / (10 * one);
-  return keys - keys * uncounted / one <= layer.capacity + layer.capacity / 128;
+  return keys - keys * uncounted / one <= limit + limit / 128;
 }
 
 template <class Number>
@@ -97,6 +97,9 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
     return "filters of type rolling cannot be merged, as their generations began at different times";
   }
 
+  // The settings of these follow from the geometry, though not alike in every release.
+  if (into.first_layer.from_guava() && into.first_layer == from.first_layer) return std::nullopt;
+
   if (here.capacity != there.capacity) return numbers_differ("capacity", here.capacity, there.capacity);
   if (here.error_rate != there.error_rate) {
     return numbers_differ("error_rate", here.error_rate, there.error_rate);
@@ -114,7 +117,7 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   if (into.first_layer != from.first_layer) {
     const auto text = [](const LayerGeometry& layer) {
       return number_text(layer.bytes()) + " bytes and " + number_text(layer.hashes()) + " hashes for " +
-             number_text(layer.capacity) + " keys";
+             number_text(layer.limit()) + " keys";
     };
     return differs("geometry", text(into.first_layer), text(from.first_layer));
   }
@@ -141,12 +144,12 @@ bool union_fits(std::span<const LayerState> into, std::span<const LayerState> fr
                 std::span<const std::uint64_t> gained) {
   for (std::size_t at = 0; at < std::min(into.size(), from.size()); ++at) {
     const std::uint64_t more = at < gained.size() ? std::min(gained[at], from[at].count) : from[at].count;
-    if (more > into[at].geometry.capacity - into[at].count) return false;
+    if (more > into[at].geometry.room(into[at].count)) return false;
   }
   return true;
 }
 
-bool unite_piece(Bloom& bloom, const Piece& piece) {
+bool unite_piece(Bloom& bloom, const Piece& piece, Overfill overfill) {
   expect(bytes_to_merge(bloom, piece).has_value(), "a piece with the partition's geometry");
   if (piece.layers.front().geometry.type == Type::rolling) return false;
   const std::vector<std::uint64_t> gained = keys_gained(bloom, piece);
@@ -154,11 +157,12 @@ bool unite_piece(Bloom& bloom, const Piece& piece) {
   for (std::size_t at = 0; at < piece.layers.size(); ++at) {
     if (at == united.size()) united.push_back({piece.layers[at].geometry});
     LayerState& layer = united[at];
-    if (gained[at] > layer.geometry.capacity - layer.count &&
-        !bits_leave_room(bloom, static_cast<std::uint32_t>(at), layer.geometry, gained[at])) {
+    const std::uint64_t room = layer.geometry.room(layer.count, overfill);
+    if (gained[at] > room && !bits_leave_room(bloom, static_cast<std::uint32_t>(at), layer.geometry,
+                                              gained[at], layer.geometry.room(0, overfill))) {
       return false;
     }
-    layer.count = std::min(layer.count + gained[at], layer.geometry.capacity);
+    layer.count += std::min(gained[at], room);
   }
   bloom.catch_up(united);
   unite_pages(bloom, piece);

@@ -26,7 +26,7 @@ namespace bloomery::filter {
 
 // Adds the piece's layers, bits and keys_gained(). False, and no change, if a layer has no room for them. A
 // repeat changes nothing, except in a counting filter: there it adds the keys again, which loses none.
-[[nodiscard]] bool unite_piece(Bloom& bloom, const Piece& piece);
+[[nodiscard]] bool unite_piece(Bloom& bloom, const Piece& piece, Overfill overfill = Overfill::refused);
 
 // The bits alone, for a caller that has given `bloom` the union's layers and counts.
 void unite_pages(Bloom& bloom, const Piece& piece);

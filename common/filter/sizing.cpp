@@ -183,7 +183,8 @@ std::optional<Plan> plan(const Goal& goal) {
   return result;
 }
 
-std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, const LayerGeometry& previous) {
+std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, const LayerGeometry& previous,
+                                        std::uint64_t max_bytes) {
   if (!goal.in_range() || !goal.grow || index >= max_layers) {
     return std::nullopt;
   }
@@ -191,7 +192,9 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
   const std::uint64_t factor = std::max(goal.expansion, index < first_doubling_layer ? 1U : 2U);
   const std::uint64_t expanded = std::min(previous.capacity, max_grown_capacity) * factor;
   const std::uint64_t wanted = std::max(previous.capacity, std::min(expanded, max_grown_capacity));
-  return size_layer(goal.type, std::min({wanted, max_capacity, most_keys(rate)}), rate);
+  auto layer = size_layer(goal.type, std::min({wanted, max_capacity, most_keys(rate)}), rate);
+  while (layer && layer->bytes() > max_bytes) layer = size_layer(goal.type, layer->capacity / 2, rate);
+  return layer;
 }
 
 double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count) {

@@ -44,8 +44,11 @@ struct Plan {
 
 // The layer that follows `previous` as number `index` of a generation, counted from 0. The rates of all
 // layers of all live generations sum to at most the goal's. Empty when the partition can grow no more.
+//
+// Its keys are halved until it is within `max_bytes`. Its rate depends on `index` alone, so the sum holds.
 [[nodiscard]] std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index,
-                                                      const LayerGeometry& previous);
+                                                      const LayerGeometry& previous,
+                                                      std::uint64_t max_bytes = UINT64_MAX);
 
 // The chance that a layer which has taken `count` keys answers "present" for another.
 [[nodiscard]] double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count);

@@ -2,26 +2,33 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <utility>
 
 #include "common/filter/geometry.hpp"
 
 namespace bloomery::filter {
 namespace {
 
-struct Allocation {
-  void* start = nullptr;
-  std::size_t mapped_bytes = 0;  // 0 for heap memory
-};
+thread_local ZeroedMemory::Lender* current_lender = nullptr;
 
-void* map(std::size_t bytes) {
+// With no margin for alignment, and the same advice for all of it, the kernel joins it to its neighbours.
+// They then count once against vm.max_map_count, and share the huge pages at their ends.
+std::byte* map_huge(std::size_t bytes) {
   void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return start == MAP_FAILED ? nullptr : start;
+  if (start == MAP_FAILED) throw std::bad_alloc{};
+  madvise(start, bytes, MADV_HUGEPAGE);  // a kernel without huge pages refuses it, which does no harm
+  return static_cast<std::byte*>(start);
 }
 
 }  // namespace
+
+ZeroedMemory::Borrowing::Borrowing(Lender* lender) : outer_(std::exchange(current_lender, lender)) {}
+
+ZeroedMemory::Borrowing::~Borrowing() { current_lender = outer_; }
 
 ZeroedMemory::ZeroedMemory(std::size_t bytes) {
   if (bytes <= page_bytes) {
@@ -32,39 +39,55 @@ ZeroedMemory::ZeroedMemory(std::size_t bytes) {
     handle_.reset(static_cast<std::byte*>(std::memset(start, 0, bytes)));
     return;
   }
-  const bool huge = bytes >= huge_page_bytes;
-  const std::size_t alignment = huge ? huge_page_bytes : block_bytes;
-  std::size_t space = bytes + alignment;
-  const std::size_t total = sizeof(Allocation) + space;
-  // Unlike aligned_alloc and memset, calloc leaves fresh pages untouched.
-  const Allocation allocation{huge ? map(total) : std::calloc(total, 1), huge ? total : 0};
-  if (allocation.start == nullptr) {
-    throw std::bad_alloc{};
+  auto large = std::make_unique<Allocation>();
+  large->bytes = bytes;
+  large->data = current_lender != nullptr ? current_lender->lend(bytes) : nullptr;
+  if (large->data != nullptr) {
+    large->lender = current_lender;
+  } else if (bytes >= huge_page_bytes) {
+    large->data = map_huge(bytes);
+  } else {
+    // Unlike aligned_alloc and memset, calloc leaves fresh pages untouched.
+    std::size_t space = bytes + block_bytes;
+    void* start = large->heap = std::calloc(space, 1);
+    if (start == nullptr) throw std::bad_alloc{};
+    large->data = static_cast<std::byte*>(std::align(block_bytes, bytes, start, space));
   }
-  void* after_note = static_cast<std::byte*>(allocation.start) + sizeof allocation;
-  auto* const data = static_cast<std::byte*>(std::align(alignment, bytes, after_note, space));
-  std::memcpy(data - sizeof allocation, &allocation, sizeof allocation);
-  handle_.reset(data + 1);
-  if (huge) {
-    // Only advice: a kernel without huge pages refuses it. It ends with the data, so the tail takes small
-    // pages.
-    madvise(data, bytes, MADV_HUGEPAGE);
+  handle_.reset(reinterpret_cast<std::byte*>(large.release()) + 1);
+}
+
+bool ZeroedMemory::is_borrowed() const {
+  const Allocation* large = allocation_of(handle_.get());
+  return large != nullptr && large->lender != nullptr;
+}
+
+void ZeroedMemory::will_touch(std::size_t places) const {
+  if (is_borrowed()) allocation_of(handle_.get())->lender->will_touch(data(), places);
+}
+
+void ZeroedMemory::clear(std::size_t bytes) const {
+  // The system gives fresh pages for the ones that it has taken back.
+  if (bytes >= huge_page_bytes && !is_borrowed() && madvise(data(), bytes, MADV_DONTNEED) == 0) return;
+  for (std::size_t at = 0; at < bytes; at += page_bytes) {
+    will_touch(1);
+    std::memset(data() + at, 0, std::min(page_bytes, bytes - at));
   }
 }
 
 void ZeroedMemory::fault_in(std::size_t huge_page) const {
-  madvise(data() + huge_page * huge_page_bytes, huge_page_bytes, MADV_POPULATE_WRITE);
+  if (!is_borrowed()) madvise(data() + huge_page * huge_page_bytes, huge_page_bytes, MADV_POPULATE_WRITE);
 }
 
 void ZeroedMemory::Release::operator()(std::byte* handle) const {
-  Allocation allocation{handle};
-  if (tag_of(handle) != 0) {
-    std::memcpy(&allocation, handle - 1 - sizeof allocation, sizeof allocation);
-  }
-  if (allocation.mapped_bytes == 0) {
-    std::free(allocation.start);
+  const std::unique_ptr<const Allocation> large{allocation_of(handle)};
+  if (!large) {
+    std::free(handle);
+  } else if (large->lender != nullptr) {
+    large->lender->take_back(large->data);
+  } else if (large->heap != nullptr) {
+    std::free(large->heap);
   } else {
-    munmap(allocation.start, allocation.mapped_bytes);
+    munmap(large->data, large->bytes);
   }
 }
 

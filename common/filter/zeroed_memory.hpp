@@ -13,24 +13,65 @@ class ZeroedMemory {
  public:
   static constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
+  // Has zero bytes to give that are not the process's own memory.
+  class Lender {
+   public:
+    // They start a page of the system's. Null if it has none of this size.
+    [[nodiscard]] virtual std::byte* lend(std::size_t bytes) = 0;
+    virtual void take_back(std::byte* start) = 0;
+    virtual void will_touch(std::byte* start, std::size_t places) = 0;
+
+   protected:
+    ~Lender() = default;
+  };
+
+  // While it lives, this thread asks the lender first, if there is one. That must outlive what it lends.
+  class Borrowing {
+   public:
+    explicit Borrowing(Lender* lender);
+    Borrowing(const Borrowing&) = delete;
+    Borrowing& operator=(const Borrowing&) = delete;
+    ~Borrowing();
+
+   private:
+    Lender* outer_;
+  };
+
   // Throws std::bad_alloc.
   explicit ZeroedMemory(std::size_t bytes);
 
-  [[nodiscard]] std::byte* data() const { return handle_.get() - tag_of(handle_.get()); }
+  [[nodiscard]] std::byte* data() const {
+    const Allocation* large = allocation_of(handle_.get());
+    return large != nullptr ? large->data : handle_.get();
+  }
+  [[nodiscard]] bool is_borrowed() const;
+
+  // Tells a lender that so many places, each a page of a filter at most, are about to be read or written.
+  void will_touch(std::size_t places) const;
+
+  // Zeroes it again. `bytes` is the size that it was made with.
+  void clear(std::size_t bytes) const;
 
   // Pays now for the first write to this huge page, which must lie within the bytes.
   void fault_in(std::size_t huge_page) const;
 
  private:
+  struct Allocation {
+    std::byte* data = nullptr;
+    std::size_t bytes = 0;
+    void* heap = nullptr;  // what to free; null for a mapping
+    Lender* lender = nullptr;
+  };
   struct Release {
     void operator()(std::byte* handle) const;
   };
 
-  static std::uintptr_t tag_of(const std::byte* handle) {
-    return reinterpret_cast<std::uintptr_t>(handle) & 1U;
+  static const Allocation* allocation_of(const std::byte* handle) {
+    if ((reinterpret_cast<std::uintptr_t>(handle) & 1U) == 0) return nullptr;
+    return reinterpret_cast<const Allocation*>(handle - 1);
   }
 
-  // The data, if that is a whole allocation. Else its second byte, and what to release is noted before it.
+  // The data, up to a page of a filter. Else the second byte of an Allocation.
   std::unique_ptr<std::byte, Release> handle_;
 };
 

@@ -16,7 +16,7 @@ using Length = std::uint32_t;
 
 constexpr std::size_t first_capacity = 16 * limits::kib;
 constexpr std::size_t busy_capacity = 256 * limits::kib;
-constexpr std::size_t kept_capacity = 4 * limits::mib;
+constexpr std::size_t kept_capacity = 512 * limits::kib;
 
 // Below this, copying a frame costs less than giving the kernel one more piece.
 constexpr std::size_t copied_frame_bytes = 2 * limits::kib;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "node/replication/backlog.hpp"
 #include "node/replication/checkpoints.hpp"
 #include "node/replication/fetcher.hpp"
 #include "node/replication/grants.hpp"
@@ -26,6 +27,7 @@ class Core {
   Log log;
   Grants grants;
   MemoryHolds holds;
+  Backlog backlog{site.memory};
   Checkpoints checkpoints;
   Fetcher fetcher;
 

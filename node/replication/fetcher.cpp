@@ -12,6 +12,32 @@ constexpr std::size_t subjects_per_read = 128;
 constexpr std::size_t most_queued_subjects = 1024;
 constexpr LogIndex entries_foreseen = 128;
 
+// Of the whole filter on this node.
+std::uint64_t bytes_needed(const Core& core, const LargeFilter& filter) {
+  const checkpoint::Header& first = filter.headers.front();
+  const ClusterView& view = *core.site.view;
+  const Extent extent = Extent::around(core.shard, view.shards, first.id.index, first.goal.partitions,
+                                       filter.bytes / filter.headers.size() - Partition::overhead_bytes);
+  return extent.bytes_on(core.site.self, core.shard, view.records);
+}
+
+// The filter is there without its bits, and only for as long as this one entry is applied.
+Response apply_to_outline(ShardState& state, const LargeFilter& filter, const Entry& entry) {
+  std::map<PartitionId, Partition> stand_ins;
+  PartitionSums sums;
+  for (const checkpoint::Header& header : filter.headers) {
+    Partition& partition = stand_ins[header.id];
+    partition.goal = header.goal;
+    partition.set_rotation_due(header.rotation_due);
+    partition.stored = Checkpointer::note_of(header);
+    sums += PartitionSums::of(header.id, header.layers, header.digest);
+  }
+  state.admit(filter.id, std::move(stand_ins), sums);
+  Response response = state.apply(entry);
+  state.withdraw(filter.id, sums);
+  return response;
+}
+
 }  // namespace
 
 void Fetcher::want(const Site& site, const Subjects& subjects) {
@@ -34,7 +60,7 @@ void Fetcher::want_agenda(Core& core) {
 
 bool Fetcher::prepare(Core& core, const Entry& next) {
   blocking_ = core.state().lacks(next);
-  if (blocking_.empty()) {
+  if ((blocking_.empty() || only_removed_by(next) != nullptr) && has_memory_for(core, next)) {
     stalled_at_.reset();
     return true;
   }
@@ -42,6 +68,44 @@ bool Fetcher::prepare(Core& core, const Entry& next) {
   if (!stalled_at_) stalled_at_ = core.site.awake + timing::room_wait;
   want(core.site, blocking_);
   return false;
+}
+
+bool Fetcher::has_memory_for(Core& core, const Entry& next) const {
+  const MemoryHolds::Outcome outcome = core.holds.hold(core.site, next.memory);
+  if (outcome == MemoryHolds::Outcome::held) return true;
+  if (outcome == MemoryHolds::Outcome::making_room && stalled_for(core.site.awake) <= Duration{})
+    return false;
+  return AddressSpace::reserve(next.memory.bytes, 0).has_value();
+}
+
+const LargeFilter* Fetcher::only_removed_by(const Entry& next) const {
+  const Command& command = next.command;
+  const bool only_removes = std::holds_alternative<request::RemovePartitions>(command) ||
+                            std::holds_alternative<command::Drop>(command) ||
+                            std::holds_alternative<command::SetExpiry>(command) ||
+                            std::holds_alternative<command::Expire>(command);
+  const auto* filter = blocking_.size() == 1 ? std::get_if<FilterId>(&blocking_.front()) : nullptr;
+  const auto found = only_removes && filter != nullptr ? large_.find(*filter) : large_.end();
+  return found != large_.end() ? &found->second.stored : nullptr;
+}
+
+Response Fetcher::apply(Core& core, const Entry& next) {
+  if (const LargeFilter* doomed = only_removed_by(next)) {
+    blocking_.clear();
+    return apply_to_outline(core.state(), *doomed, next);
+  }
+  if (next.memory.bytes == 0 || core.holds.release(next.memory.id)) return core.state().apply(next);
+  const filter::ZeroedMemory::Borrowing borrowing{core.site.memory.scratch()};
+  return core.state().apply(next);
+}
+
+std::optional<Error> Fetcher::obstacle(const Core& core, FilterId filter) const {
+  const auto found = large_.find(filter);
+  if (found == large_.end()) return std::nullopt;
+  const Waiting& waiting = found->second;
+  const std::uint64_t needed = bytes_needed(core, waiting.stored);
+  if (needed > core.site.memory.limit()) return does_not_fit(needed, core.site.memory.limit());
+  return waiting.refused ? std::optional{refused_by_system(waiting.stored.bytes)} : std::nullopt;
 }
 
 void Fetcher::advance(Core& core) {
@@ -67,14 +131,24 @@ void Fetcher::read_large(Core& core) {
   });
   for (auto& [filter, waiting] : large_) {
     if (reading_) return;
-    if (waiting.bytes > site.memory.limit()) continue;
-    std::optional<MemoryBudget::Charge> room = site.memory.reserve_again(waiting.bytes);
+    const std::uint64_t bytes = waiting.stored.bytes;
+    const bool blocks = std::ranges::count(blocking_, Subject{filter}) > 0;
+    const bool fits = bytes_needed(core, waiting.stored) <= site.memory.limit();
+    std::optional<MemoryBudget::Charge> room = fits ? site.memory.reserve_again(bytes) : std::nullopt;
     // What fills the memory may be replies, which are freed only by applying (R7).
-    if (!room && stalled_for(site.awake) > Duration{} && std::ranges::count(blocking_, Subject{filter}) > 0) {
-      room.emplace(site.memory).set(waiting.bytes);
+    const bool borrows = !room && blocks && (!fits || stalled_for(site.awake) > Duration{});
+    waiting.demand = site.memory.demand(fits && !room && !borrows ? bytes : 0);
+    if (!room && !borrows) continue;
+    waiting.refused = !AddressSpace::reserve(bytes, blocks ? 0 : AddressSpace::headroom_bytes / 2);
+    if (waiting.refused) continue;
+    if (!fits) {
+      core.note(
+          Note::Level::trouble,
+          "filter {:016x} does not fit in --max-memory, and lies in a scratch file while it is written to",
+          filter);
     }
-    waiting.demand = site.memory.demand(room ? 0 : waiting.bytes);
-    if (room) read(core, {filter}, waiting.bytes, *std::move(room));
+    read(core, {filter}, bytes, std::move(room).value_or(MemoryBudget::Charge{}),
+         borrows ? site.memory.scratch() : nullptr);
   }
 }
 
@@ -92,14 +166,18 @@ void Fetcher::read_small(Core& core) {
       subjects.push_back(std::move(queue_.front()));
     }
   }
-  if (!subjects.empty()) read(core, std::move(subjects), site.tuning.small_filter_bytes, {});
+  if (subjects.empty()) return;
+  // With no room, each filter waits as a large one does.
+  const std::uint64_t room_bytes = site.tuning.small_filter_bytes;
+  read(core, std::move(subjects), AddressSpace::reserve(room_bytes) ? room_bytes : 0, {});
 }
 
-void Fetcher::read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room) {
+void Fetcher::read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
+                   filter::ZeroedMemory::Lender* lender) {
   read_at_ = core.site.awake;
   reading_ = Reading{core.next_serial(), subjects, std::move(room)};
-  core.submit(reading_->serial,
-              job::ReadSubjects{std::move(subjects), room_bytes, core.site.memory.reply_index().get()});
+  core.submit(reading_->serial, job::ReadSubjects{std::move(subjects), room_bytes,
+                                                  core.site.memory.reply_index().get(), lender});
 }
 
 void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
@@ -109,12 +187,9 @@ void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
   const auto unread = subjects.begin() + static_cast<std::ptrdiff_t>(fetched.found.size());
   std::for_each(subjects.begin(), unread, [this](const Subject& subject) { asked_.erase(subject); });
   queue_.insert(queue_.begin(), unread, subjects.end());
-  for (const LargeFilter& large : core.data().admit(std::move(fetched))) {
-    large_[large.id] = {large.bytes, core.site.awake};
-    if (large.bytes > core.site.memory.limit()) {
-      core.note(Note::Level::trouble, "filter {:016x} needs {} bytes here; raise --max-memory", large.id,
-                large.bytes);
-    }
+  for (LargeFilter& large : core.data().admit(std::move(fetched))) {
+    const FilterId filter = large.id;
+    if (!core.state().knows(filter)) large_[filter] = {std::move(large), core.site.awake};
   }
   ++arrivals_;
 }

@@ -17,6 +17,8 @@ class Core;
 //
 // What a read finds is true when it arrives, for each subject that is cold then: reads and checkpoint writes
 // finish in the order given, and a subject that changed stays in memory until its write has finished.
+//
+// A committed entry must be applied whatever the limit (R7). What it needs beyond that is borrowed.
 class Fetcher {
  public:
   // A wish that has to wait for memory lapses unless it is repeated at each tick.
@@ -25,6 +27,13 @@ class Fetcher {
 
   // Whether the next entry can be applied. If not, what it lacks comes before all else.
   [[nodiscard]] bool prepare(Core& core, const Entry& next);
+
+  // Applies the entry that prepare() has just allowed.
+  [[nodiscard]] Response apply(Core& core, const Entry& next);
+
+  // Why a cold filter that was asked for will not come, if that is known.
+  [[nodiscard]] std::optional<Error> obstacle(const Core& core, FilterId filter) const;
+  [[nodiscard]] bool awaits_memory() const { return !large_.empty(); }
 
   void advance(Core& core);
   void on_fetched(Core& core, std::uint64_t serial, Fetch fetched);
@@ -37,9 +46,10 @@ class Fetcher {
  private:
   // A filter that is not read until its memory is set aside.
   struct Waiting {
-    std::uint64_t bytes = 0;
+    LargeFilter stored;
     Instant wanted_at;
     MemoryBudget::Charge demand;
+    bool refused = false;  // by the system
   };
   struct Reading {
     std::uint64_t serial = 0;
@@ -51,10 +61,13 @@ class Fetcher {
     Agenda::Item from;
   };
 
+  [[nodiscard]] bool has_memory_for(Core& core, const Entry& next) const;
+  [[nodiscard]] const LargeFilter* only_removed_by(const Entry& next) const;
   void look_ahead(Core& core);
   void read_large(Core& core);
   void read_small(Core& core);
-  void read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room);
+  void read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
+            filter::ZeroedMemory::Lender* lender = nullptr);
 
   std::deque<Subject> queue_;
   std::set<Subject> asked_;  // queued or being read

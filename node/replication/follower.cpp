@@ -4,6 +4,15 @@
 #include <span>
 
 namespace bloomery::node {
+namespace {
+
+// What --max-memory has no room for goes to a scratch file, but the system must grant the addresses.
+bool can_map(Core& core, const Reservation& memory) {
+  return core.holds.hold(core.site, memory) == MemoryHolds::Outcome::held ||
+         AddressSpace::reserve(memory.bytes);
+}
+
+}  // namespace
 
 void Follower::on_append(Core& core, const message::Append& append) {
   core.grants.grant(core.record.leader, core.record.epoch, core.site.clock.now());
@@ -39,15 +48,11 @@ std::optional<LogIndex> Follower::take_entries(Core& core, const message::Append
   // Entries would pile up in memory, and the leader should do without this replica.
   if (core.applying_stalled()) return std::nullopt;
   const auto unaffordable = std::ranges::find_if(append.entries, [&](const EntryPtr& entry) {
-    return entry->position.index > core.log.commit() && !core.holds.hold(core.site, entry->memory);
+    return entry->position.index > core.log.commit() && !can_map(core, entry->memory);
   });
-  if (unaffordable != append.entries.end() && !std::exchange(unaffordable_, *unaffordable) &&
-      unaffordable_->memory.bytes > core.site.memory.filter_ceiling()) {
-    core.note(Note::Level::trouble,
-              "cannot follow {}: {} bytes are needed and --max-memory leaves a filter {}; drop it or raise "
-              "the limit",
-              core.name_of(core.record.leader), unaffordable_->memory.bytes,
-              core.site.memory.filter_ceiling());
+  if (unaffordable != append.entries.end() && !std::exchange(unaffordable_, *unaffordable)) {
+    core.note(Note::Level::trouble, "cannot follow {}: {}", core.name_of(core.record.leader),
+              refused_by_system(unaffordable_->memory.bytes).message);
   }
   const std::span taken{append.entries.begin(), unaffordable};
   core.log.merge(taken);
@@ -100,9 +105,10 @@ void Follower::forget() {
 
 void Follower::report_memory(Core& core) {
   const MemoryBudget& memory = core.site.memory;
-  if (memory.exhausted()) core.send(core.record.leader, message::Reserved{message::Reserved::for_replies, 0});
+  if (memory.exhausted() || Backlog::overflows(core.site))
+    core.send(core.record.leader, message::Reserved{message::Reserved::for_replies, 0});
   if (!unaffordable_) return;
-  if (matched_ >= unaffordable_->position.index || core.holds.hold(core.site, unaffordable_->memory)) {
+  if (matched_ >= unaffordable_->position.index || can_map(core, unaffordable_->memory)) {
     return unaffordable_.reset();
   }
   core.send(core.record.leader,

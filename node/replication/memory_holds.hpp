@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <map>
-#include <utility>
 
 #include "node/replication/site.hpp"
+#include "node/shard/address_space.hpp"
 
 namespace bloomery::node {
 
@@ -12,39 +12,26 @@ namespace bloomery::node {
 // its entry may never come.
 class MemoryHolds {
  public:
-  // Takes or renews a hold. False if the memory is not there; it is then being freed, if it can be.
-  [[nodiscard]] bool hold(Site& site, const Reservation& memory) {
-    if (memory.bytes == 0) return true;
-    if (!holds_.contains(memory.id)) {
-      auto charge = site.memory.reserve(memory.bytes);
-      if (!charge) {
-        if (memory.bytes <= site.memory.filter_ceiling())
-          demands_[memory.id] = {site.memory.demand(memory.bytes), site.awake};
-        return false;
-      }
-      demands_.erase(memory.id);
-      holds_[memory.id].charge = *std::move(charge);
-    }
-    holds_[memory.id].renewed = site.awake;
-    return true;
-  }
+  enum class Outcome : std::uint8_t {
+    held,
+    making_room,  // so ask again
+    too_large,    // for --max-memory
+    refused,      // by the system
+  };
 
-  void release(std::uint64_t id) {
-    holds_.erase(id);
-    demands_.erase(id);
-  }
+  // Takes or renews a hold.
+  [[nodiscard]] Outcome hold(Site& site, const Reservation& memory);
 
-  void lapse(const Site& site) {
-    std::erase_if(holds_,
-                  [&](const auto& hold) { return site.since(hold.second.renewed) > timing::memory_hold; });
-    std::erase_if(demands_,
-                  [&](const auto& hold) { return site.since(hold.second.renewed) > timing::memory_notice; });
-  }
+  // Gives whether it was held.
+  bool release(std::uint64_t id);
+
+  void lapse(const Site& site);
 
  private:
   struct Hold {
     MemoryBudget::Charge charge;
     Instant renewed;
+    AddressSpace space;
   };
 
   std::map<std::uint64_t, Hold> holds_;

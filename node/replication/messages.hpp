@@ -8,6 +8,7 @@
 
 #include "node/shard/entry.hpp"
 #include "node/shard/epoch_history.hpp"
+#include "node/shard/extent.hpp"
 #include "node/storage/disk_job.hpp"
 
 // What the replicas of a shard say to each other. All of it is wire format: add at the end. Any message may
@@ -91,6 +92,7 @@ struct ChunkStored {
 
 struct Reserve {
   Reservation memory;  // with no bytes, gives it back
+  Extent filter;       // as it would be then, which must fit as a whole
 };
 
 struct Reserved {
@@ -100,7 +102,8 @@ struct Reserved {
 
   std::uint64_t id = 0;
   std::optional<std::uint64_t> only_free;  // if it did not fit
-  bool making_room = false;  // so ask again; otherwise `only_free` is all that it could ever have
+  bool making_room = false;  // so ask again; otherwise `only_free` is all that it could ever have, or 0 if
+                             // the system refuses
 };
 
 }  // namespace message

@@ -73,12 +73,15 @@ void Replica::take(NodeId from, const message::ChunkStored& stored) {
 }
 
 void Replica::take(NodeId from, const message::Reserve& reserve) {
-  if (reserve.memory.bytes == 0) return core_.holds.release(reserve.memory.id);
-  message::Reserved answer{reserve.memory.id};
-  if (!core_.holds.hold(core_.site, reserve.memory)) {
-    answer.only_free = core_.site.memory.filter_ceiling();
-    answer.making_room = reserve.memory.bytes <= *answer.only_free;
-  }
+  if (reserve.memory.bytes == 0) return static_cast<void>(core_.holds.release(reserve.memory.id));
+  using Outcome = MemoryHolds::Outcome;
+  Site& site = core_.site;
+  const std::uint64_t ceiling = site.memory.filter_ceiling();
+  const Outcome outcome = reserve.filter.bytes_on(site.self, core_.shard, site.view->records) > ceiling
+                              ? Outcome::too_large
+                              : core_.holds.hold(site, reserve.memory);
+  message::Reserved answer{.id = reserve.memory.id, .making_room = outcome == Outcome::making_room};
+  if (outcome != Outcome::held) answer.only_free = outcome == Outcome::refused ? 0 : ceiling;
   core_.send(from, answer);
 }
 
@@ -305,16 +308,16 @@ std::vector<Replica::Applied> Replica::apply() {
       if (!std::exchange(core_.site.out.unfinished, true)) fresh->fault_in();
       return applied;
     }
-    const std::uint64_t bytes_before = core_.state().bytes();
-    Response response = core_.state().apply(entry);
-    if (core_.state().bytes() < bytes_before && !std::holds_alternative<command::Add>(entry.command)) {
+    const std::uint64_t bytes_before = core_.state().bytes_with_cold();
+    Response response = core_.fetcher.apply(core_, entry);
+    if (core_.state().bytes_with_cold() < bytes_before &&
+        !std::holds_alternative<command::Add>(entry.command)) {
       // Another shard may take this memory now, so a restart must free it too.
       core_.log.record_commit();
       if (!std::holds_alternative<command::Pass>(entry.command)) {
-        core_.checkpoints.on_dropped(bytes_before - core_.state().bytes());
+        core_.checkpoints.on_dropped(bytes_before - core_.state().bytes_with_cold());
       }
     }
-    core_.holds.release(entry.memory.id);
     if (leader != nullptr) applied.push_back({entry.position.index, std::move(response)});
   }
   ticked_ = false;
@@ -322,6 +325,7 @@ std::vector<Replica::Applied> Replica::apply() {
 }
 
 void Replica::flush() {
+  core_.backlog.weigh(core_);
   if (auto* leader = std::get_if<Leader>(&role_)) leader->flush(core_);
   core_.persist();
   if (auto* follower = std::get_if<Follower>(&role_)) {

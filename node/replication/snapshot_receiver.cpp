@@ -20,9 +20,6 @@ void SnapshotReceiver::on_chunk(Core& core, const message::Chunk& chunk) {
 void SnapshotReceiver::flush(Core& core) {
   if (!loader_ || !chunk_ || writing_ || core.wiping()) return;
   if (const Result<void> fed = loader_->feed(*chunk_->records); !fed) return refuse(core, fed.error());
-  if (!loader_->oversized().empty()) {
-    return refuse(core, out_of_memory(loader_->oversized().front().bytes, core.site.memory.limit()));
-  }
   writing_ = core.write_pages({.records = *chunk_->records, .flush = chunk_->last});
 }
 

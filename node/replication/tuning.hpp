@@ -47,6 +47,10 @@ struct Tuning {
   std::size_t unapplied_bytes = 8 * limits::mib;  // beyond this, writes wait
   std::size_t tail_bytes = 4 * limits::mib;       // applied, but held in memory for a follower close behind
 
+  // Unapplied in all shards of the node. Beyond this, writes wait, and as much again may be waiting. One
+  // batch of keys may be half of it.
+  std::uint64_t backlog_bytes = std::uint64_t{1} << 40;
+
   // Log kept for a follower that is away, and for one that is catching up, beyond twice the shard's size.
   std::size_t absent_log_bytes = 16 * limits::mib;
   std::size_t catch_up_log_bytes = 256 * limits::mib;

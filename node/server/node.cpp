@@ -107,12 +107,7 @@ Result<void> Node::load() {
   platform.threads.for_each(count, [&](std::size_t lane) { loaded[lane] = recover(parts_, lane, count); });
   for (std::size_t lane = 0; lane < count; ++lane) {
     Result<Shards>& shards = loaded[lane];
-    if (!shards && shards.error().code != ErrorCode::out_of_memory) return fail(shards.error());
-    if (!shards) {
-      return fail(ErrorCode::out_of_memory,
-                  "a stored filter does not fit in the {} bytes that --max-memory leaves it; raise the limit",
-                  parts_.memory.limit());
-    }
+    if (!shards) return fail(shards.error());
     const Lane::Parts parts{
         platform.clock, *platform.loops[lane],
         parts_.store,   disk_,

@@ -33,7 +33,7 @@ class Node {
   // Sends a frame back on the connection that another came on. Any thread may call it.
   using Respond = std::function<void(std::string)>;
 
-  // Blocks while it loads the shards. Fails if a filter does not fit in memory.
+  // Blocks while it loads the shards. Fails if the system refuses the memory for that.
   [[nodiscard]] static Result<std::unique_ptr<Node>> start(Parts parts);
   ~Node();
   Node(const Node&) = delete;

@@ -29,7 +29,8 @@ class DirectTransport final : public ShardTransport {
 
 }  // namespace
 
-NodeServer::NodeServer(Parts parts) : parts_(std::move(parts)), memory_(parts_.filter_bytes) {}
+NodeServer::NodeServer(Parts parts)
+    : parts_(std::move(parts)), scratch_(parts_.directory.path()), memory_(parts_.filter_bytes, &scratch_) {}
 
 NodeServer::~NodeServer() = default;
 
@@ -48,7 +49,8 @@ Result<std::unique_ptr<NodeServer>> NodeServer::start(Parts parts) {
                    .identity = directory.identity(),
                    .stopped_cleanly = directory.stopped_cleanly(),
                    .measure_disk = [&directory] { return directory.space(); },
-                   .on_fatal = given.on_fatal});
+                   .on_fatal = given.on_fatal,
+                   .tuning = given.tuning});
   if (!node) return fail(node.error());
   server->node_ = *std::move(node);
   return server;

@@ -11,6 +11,8 @@
 #include "common/cluster/config_store.hpp"
 #include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
+#include "node/replication/tuning.hpp"
+#include "node/server/scratch.hpp"
 #include "node/server/socket_loop.hpp"
 #include "node/shard/memory_budget.hpp"
 #include "node/storage/data_directory.hpp"
@@ -30,9 +32,10 @@ class NodeServer {
     std::uint64_t filter_bytes = 0;             // their share of --max-memory
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
     PeerOptions peers;
+    Tuning tuning;
   };
 
-  // Blocks while it loads the shards. Fails if a filter does not fit in memory.
+  // Blocks while it loads the shards. Fails if the system refuses the memory for that.
   [[nodiscard]] static Result<std::unique_ptr<NodeServer>> start(Parts parts);
   ~NodeServer();
   NodeServer(const NodeServer&) = delete;
@@ -54,6 +57,7 @@ class NodeServer {
   explicit NodeServer(Parts parts);
 
   Parts parts_;
+  Scratch scratch_;
   MemoryBudget memory_;
   metrics::Probe memory_used_{metrics::filter_memory, [this] { return static_cast<double>(memory_.used()); }};
   metrics::Probe memory_limit_{metrics::filter_memory_limit,

@@ -12,6 +12,9 @@ namespace {
 
 using filter::Answer;
 
+// Every check reads every layer, so one that adds less than this part of the partition is not worth having.
+constexpr std::uint64_t least_growth_share = 64;
+
 bool any_unsettled(std::span<const Answer> answers) {
   return !answers.empty() &&
          std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
@@ -26,13 +29,21 @@ std::uint64_t distinct_unsettled(std::span<const filter::KeyHash> hashes, std::s
   return static_cast<std::uint64_t>(std::unique(open.begin(), open.end()) - open.begin());
 }
 
-// Layers with room for `keys` more, or for as many as the partition can ever take.
-std::vector<filter::LayerGeometry> layers_for(const filter::Goal& goal, std::size_t existing,
-                                              filter::LayerGeometry last, std::uint64_t keys) {
+// Layers with room for `keys` more, or for as many as the partition can take within `most_bytes`.
+std::vector<filter::LayerGeometry> layers_for(const Partition& partition, std::uint64_t keys,
+                                              std::uint64_t most_bytes) {
+  const std::vector<filter::LayerState> existing = partition.bloom.newest_layers();
+  filter::LayerGeometry last = existing.back().geometry;
   std::vector<filter::LayerGeometry> layers;
-  for (std::uint64_t room = 0; goal.grow && room < keys; room += last.capacity) {
-    const auto next = filter::next_layer(goal, existing + layers.size(), last);
+  for (std::uint64_t room = 0; room < keys; room += last.capacity) {
+    const std::size_t index = existing.size() + layers.size();
+    auto next = filter::next_layer(partition.goal, index, last);
+    if (next && next->bytes() > most_bytes) {
+      next = filter::next_layer(partition.goal, index, last, most_bytes);
+      if (next && next->bytes() < partition.bloom.bytes() / least_growth_share) break;
+    }
     if (!next) break;
+    most_bytes -= next->bytes();
     layers.push_back(last = *next);
   }
   return layers;
@@ -63,10 +74,10 @@ void Adder::add(const command::Add& add, Proposer::Then then) {
 void Adder::on_added(const command::Add& add, Response response, Proposer::Then then) {
   auto* result = std::get_if<response::Answers>(&response);
   if (result == nullptr || !any_unsettled(result->answers)) return then(std::move(response));
-  make_room({add, std::move(*result), std::move(then)}, false);
+  make_room({add, std::move(*result), std::move(then)});
 }
 
-void Adder::make_room(Overflow overflow, bool one_layer_only) {
+void Adder::make_room(Overflow overflow) {
   if (growing_) return waiting_.push_back(std::move(overflow));
   const KeyBatch& keys = *overflow.add.keys;
   // It left memory while it waited, and applying the add brings it back.
@@ -75,8 +86,8 @@ void Adder::make_room(Overflow overflow, bool one_layer_only) {
 
   command::Grow grow;
   std::uint64_t bytes = 0;
-  std::optional<Error> refusal;
-  bool several = false;
+  Extent grown;
+  std::uint64_t largest_growth = 0;
   std::size_t end = 0;
   for (const PartitionSlice& slice : keys.slices) {
     const std::size_t first = std::exchange(end, end + slice.keys);
@@ -85,34 +96,49 @@ void Adder::make_room(Overflow overflow, bool one_layer_only) {
     const PartitionId id{keys.filter.id, slice.partition};
     const Partition& partition = *core_.state().find(id);
     const std::vector<filter::LayerState> existing = partition.bloom.newest_layers();
-    if (existing.back().count < existing.back().geometry.capacity) continue;
-
-    const std::uint64_t wanted = one_layer_only || !partition.goal.grow
-                                     ? 1
-                                     : distinct_unsettled(keys.hashes_of(first, slice.keys), answers);
-    auto layers = layers_for(partition.goal, existing.size(), existing.back().geometry, wanted);
-    if (layers.empty()) {
+    const filter::LayerGeometry& last = existing.back().geometry;
+    if (last.room(existing.back().count) > 0) continue;
+    const auto usual = filter::next_layer(partition.goal, existing.size(), last);
+    if (!usual) {
       overflow.so_far.error = full(partition.goal);
       return overflow.then(std::move(overflow.so_far));
     }
-    const std::uint64_t bytes_before = bytes;
-    for (const filter::LayerGeometry& layer : layers) bytes += layer.bytes();
-    if (!refusal) refusal = misfit(core_, id, bytes - bytes_before);
-    several = several || layers.size() > 1;
+
+    auto layers = layers_for(partition, distinct_unsettled(keys.hashes_of(first, slice.keys), answers),
+                             std::min(overflow.most_bytes, room_to_grow(core_, extent_of(core_, id))));
+    if (layers.empty()) {
+      const Error cause = overflow.refusal.value_or(
+          make_error(ErrorCode::out_of_memory,
+                     "it fills the {} bytes that --max-memory leaves a filter; raise the limit",
+                     core_.site.memory.filter_ceiling()));
+      return give_up(std::move(overflow), cause);
+    }
+    std::uint64_t growth = 0;
+    for (const filter::LayerGeometry& layer : layers) growth += layer.bytes();
+    bytes += growth;
+    largest_growth = std::max(largest_growth, growth);
+    grown = std::max(grown, extent_of(core_, id, growth), [](const Extent& one, const Extent& other) {
+      return one.partition_bytes < other.partition_bytes;
+    });
     grow.growths.push_back(
         {id, static_cast<std::uint32_t>(existing.size()), std::move(layers), partition.bloom.generation()});
   }
   if (grow.growths.empty()) return add_again(std::move(overflow));
-  if (refusal) return on_grown(std::move(overflow), *std::move(refusal), several);
 
   growing_ = true;
-  proposer_.propose_with_memory(std::move(grow), bytes,
-                                [this, several, overflow = std::move(overflow)](Response response) mutable {
-                                  on_grown(std::move(overflow), std::move(response), several);
+  overflow.most_bytes = largest_growth * 5 / 8;  // enough for half of the keys, should this be refused
+  proposer_.propose_with_memory(std::move(grow), bytes, grown,
+                                [this, overflow = std::move(overflow)](Response response) mutable {
+                                  on_grown(std::move(overflow), std::move(response));
                                 });
 }
 
-void Adder::on_grown(Overflow overflow, Response response, bool could_ask_for_less) {
+void Adder::give_up(Overflow overflow, const Error& cause) {
+  overflow.so_far.error = make_error(cause.code, "the filter cannot grow: {}", cause.message);
+  overflow.then(std::move(overflow.so_far));
+}
+
+void Adder::on_grown(Overflow overflow, Response response) {
   growing_ = false;
   std::vector<Overflow> waited = std::exchange(waiting_, {});
   if (std::holds_alternative<response::NotLeader>(response)) {
@@ -122,13 +148,17 @@ void Adder::on_grown(Overflow overflow, Response response, bool could_ask_for_le
   }
   if (auto* error = std::get_if<Error>(&response); error == nullptr) {
     add_again(std::move(overflow));
-  } else if (could_ask_for_less && error->code == ErrorCode::out_of_memory) {
-    make_room(std::move(overflow), true);
+  } else if (error->code == ErrorCode::overloaded && overflow.refusal &&
+             overflow.refusal->code == error->code) {
+    give_up(std::move(overflow), *error);
   } else {
-    overflow.so_far.error = make_error(error->code, "the filter cannot grow: {}", error->message);
-    overflow.then(std::move(overflow.so_far));
+    // To wait for room has taken long, so the one other try is for what is free already.
+    const std::uint64_t free = core_.site.memory.free_for_filters() / overflow.add.keys->slices.size();
+    if (error->code == ErrorCode::overloaded) overflow.most_bytes = std::min(overflow.most_bytes, free);
+    overflow.refusal = std::move(*error);
+    make_room(std::move(overflow));
   }
-  for (Overflow& other : waited) make_room(std::move(other), false);
+  for (Overflow& other : waited) make_room(std::move(other));
 }
 
 void Adder::add_again(Overflow overflow) {

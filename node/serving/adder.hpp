@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "node/serving/proposer.hpp"
@@ -7,7 +9,8 @@
 namespace bloomery::node {
 
 // Sees an add through. When a partition fills up it proposes new layers (R2), and then the same add again,
-// whose ticket makes it try only the keys that were left.
+// whose ticket makes it try only the keys that were left. Where a replica lacks the memory, it asks for
+// smaller layers.
 class Adder {
  public:
   Adder(const Core& core, Proposer& proposer) : core_(core), proposer_(proposer) {}
@@ -19,11 +22,14 @@ class Adder {
     command::Add add;
     response::Answers so_far;
     Proposer::Then then;
+    std::uint64_t most_bytes = UINT64_MAX;  // that a partition may grow by, once more was refused
+    std::optional<Error> refusal;           // of the last growth
   };
 
   void on_added(const command::Add& add, Response response, Proposer::Then then);
-  void make_room(Overflow overflow, bool one_layer_only);
-  void on_grown(Overflow overflow, Response response, bool could_ask_for_less);
+  void make_room(Overflow overflow);
+  void on_grown(Overflow overflow, Response response);
+  static void give_up(Overflow overflow, const Error& cause);
   void add_again(Overflow overflow);
 
   const Core& core_;

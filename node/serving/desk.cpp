@@ -12,6 +12,7 @@ namespace {
 
 constexpr Duration longest_parking = 1s;
 constexpr std::uint64_t parking_bytes = 16 * limits::mib;
+constexpr std::uint64_t own_parking_bytes = 32 * limits::kib;
 
 // Those that wait for room in the log.
 bool is_add(const Call& call) {
@@ -21,20 +22,16 @@ bool is_add(const Call& call) {
          std::holds_alternative<request::UnitePiece>(*call.request);
 }
 
+// These are logged without a look at their filter, which may be too large to fetch.
+bool is_only_logged(const Call& call) {
+  return std::holds_alternative<request::RemovePartitions>(*call.request) ||
+         std::holds_alternative<request::RaiseGeneration>(*call.request);
+}
+
 std::uint64_t bytes_of(const Call& call) {
   if (const filter::Piece* piece = piece_of(*call.request)) return limits::kib + weight(*piece);
   const KeyBatch* keys = keys_of(*call.request);
   return limits::kib + (keys != nullptr ? keys->hashes.size() * sizeof(filter::KeyHash) : 0);
-}
-
-// The filter whose bits a request reads or changes.
-std::optional<FilterId> filter_used_by(const Request& request) {
-  if (const KeyBatch* keys = keys_of(request)) return keys->filter.id;
-  if (const auto* read = std::get_if<request::ReadPiece>(&request)) return read->filter.id;
-  if (const auto* load = std::get_if<request::LoadPiece>(&request)) return load->filter.id;
-  if (const auto* gauge = std::get_if<request::GaugePiece>(&request)) return gauge->load.filter.id;
-  if (const auto* unite = std::get_if<request::UnitePiece>(&request)) return unite->load.filter.id;
-  return std::nullopt;
 }
 
 std::optional<Error> damage_met_by(const Request& request, const LoadedShard& shard) {
@@ -59,7 +56,8 @@ Desk::Desk(Core& core, const Leader& leader, ShardClient& client)
       proposer_(core, leader),
       adder_(core, proposer_),
       intents_(core, proposer_, client),
-      timekeeper_(core, leader, proposer_) {}
+      timekeeper_(core, leader, proposer_),
+      parked_(core.site.memory.count_in(MemoryBudget::Tally::parked)) {}
 
 void Desk::on_call(Call call, ReplyTo reply_to) {
   receive({std::move(call), std::move(reply_to), core_.site.awake});
@@ -67,7 +65,14 @@ void Desk::on_call(Call call, ReplyTo reply_to) {
 
 void Desk::receive(Visit visit) {
   const bool adds = is_add(visit.call);
-  if ((adds && (!parked_adds_.empty() || !has_room())) || !leader_.serves(core_)) {
+  if (const std::uint64_t most = core_.site.tuning.backlog_bytes / 2;
+      adds && keys_of(*visit.call.request) != nullptr && bytes_of(visit.call) > most) {
+    return finish(visit, make_error(ErrorCode::too_large,
+                                    "--max-memory lets node {} log {} bytes of hashes at once, and the batch "
+                                    "has {}; send smaller batches",
+                                    core_.name_of(core_.site.self), most, bytes_of(visit.call)));
+  }
+  if ((adds && (!parked_adds_.empty() || !has_room(visit.call))) || !leader_.serves(core_)) {
     return park(adds ? parked_adds_ : parked_reads_, std::move(visit));
   }
   serve(visit);
@@ -92,7 +97,7 @@ void Desk::resume() {
     Visit visit = unpark(parked_reads_);
     serve(visit);
   }
-  while (!parked_adds_.empty() && has_room() && leader_.serves(core_)) {
+  while (!parked_adds_.empty() && has_room(parked_adds_.front().call) && leader_.serves(core_)) {
     Visit visit = unpark(parked_adds_);
     serve(visit);
   }
@@ -118,16 +123,17 @@ void Desk::close() {
   }
 }
 
-bool Desk::has_room() const {
-  return (core_.log.bytes_after(core_.applied()) < core_.site.tuning.unapplied_bytes &&
-          !leader_.exhausted(core_)) ||
-         leader_.shortage(core_);
+bool Desk::has_room(const Call& call) const {
+  return (Backlog::has_room(core_, bytes_of(call)) && !leader_.exhausted(core_)) || leader_.shortage(core_);
 }
 
 void Desk::serve(Visit& visit) {
   if (auto refusal = refusal_after_loss(core_, *visit.call.request))
     return finish(visit, *std::move(refusal));
-  if (const Subjects lacking = core_.state().lacks(*visit.call.request); !lacking.empty()) {
+  if (std::optional<Error> refusal = out_of_reach(core_, *visit.call.request))
+    return finish(visit, *std::move(refusal));
+  if (const Subjects lacking = core_.state().lacks(*visit.call.request);
+      !lacking.empty() && !is_only_logged(visit.call)) {
     core_.fetcher.want(core_.site, lacking);
     return park(parked_cold_, std::move(visit));
   }
@@ -145,16 +151,19 @@ void Desk::finish(Visit& visit, Response&& response) {
 }
 
 void Desk::park(std::deque<Visit>& queue, Visit visit) {
-  if (parked_bytes_ >= parking_bytes)
+  // A shard always has room for a few small calls, whatever waits for the others.
+  const std::uint64_t own = parked_.bytes() + bytes_of(visit.call);
+  const std::uint64_t all = core_.site.memory.total(MemoryBudget::Tally::parked);
+  if (parked_.bytes() >= parking_bytes || (own > own_parking_bytes && all >= core_.site.tuning.backlog_bytes))
     return reply(std::move(visit.reply_to), visit.call.id, response::Busy{});
-  parked_bytes_ += bytes_of(visit.call);
+  parked_.set(own);
   queue.push_back(std::move(visit));
 }
 
 Desk::Visit Desk::unpark(std::deque<Visit>& queue) {
   Visit visit = std::move(queue.front());
   queue.pop_front();
-  parked_bytes_ -= bytes_of(visit.call);
+  parked_.set(parked_.bytes() - bytes_of(visit.call));
   return visit;
 }
 
@@ -200,12 +209,12 @@ std::optional<Response> Desk::handle(const request::GaugePiece& gauge, Visit& /*
 }
 
 std::optional<Response> Desk::handle(const request::UnitePiece& unite, Visit& visit) {
-  const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(unite.load);
-  if (!bytes) return response::NoPartition{};
+  if (auto obstacle = core_.state().obstacle_to_merge(unite.load)) return obstacle;
   if (auto refusal = lack_of_space()) return refusal;
-  if (auto refusal = misfit(core_, {unite.load.filter.id, unite.load.piece.partition}, *bytes))
-    return refusal;
-  proposer_.propose_with_memory(command::Unite{visit.call.ticket, unite.load}, *bytes, reply_later(visit));
+  const std::uint64_t bytes = core_.state().bytes_to_load(unite.load).value();
+  proposer_.propose_with_memory(command::Unite{visit.call.ticket, unite.load}, bytes,
+                                extent_of(core_, {unite.load.filter.id, unite.load.piece.partition}, bytes),
+                                reply_later(visit));
   return std::nullopt;
 }
 
@@ -217,12 +226,7 @@ std::optional<Response> Desk::handle(const request::MakePartitions& make, Visit&
   const std::uint64_t bytes = core_.state().bytes_to_make(make.descriptor);
   if (bytes == 0) return response::Success{};
   if (auto refusal = lack_of_space()) return refusal;
-  const Descriptor& filter = make.descriptor;
-  if (auto refusal =
-          misfit(core_, filter.first_shard, filter.goal.partitions, filter.first_layer.partition_bytes())) {
-    return refusal;
-  }
-  proposer_.propose_with_memory(make, bytes, reply_later(visit));
+  proposer_.propose_with_memory(make, bytes, Extent::of(make.descriptor), reply_later(visit));
   return std::nullopt;
 }
 
@@ -255,8 +259,8 @@ std::optional<Response> Desk::handle(const request::LoadPiece& load, Visit& visi
   const std::optional<std::uint64_t> bytes = core_.state().bytes_to_load(load);
   if (!bytes) return response::NoPartition{};
   if (auto refusal = lack_of_space()) return refusal;
-  if (auto refusal = misfit(core_, {load.filter.id, load.piece.partition}, *bytes)) return refusal;
-  proposer_.propose_with_memory(load, *bytes, reply_later(visit));
+  proposer_.propose_with_memory(
+      load, *bytes, extent_of(core_, {load.filter.id, load.piece.partition}, *bytes), reply_later(visit));
   return std::nullopt;
 }
 

@@ -39,7 +39,7 @@ class Desk {
     Instant arrived;
   };
 
-  [[nodiscard]] bool has_room() const;
+  [[nodiscard]] bool has_room(const Call& call) const;
   void receive(Visit visit);
   void serve(Visit& visit);
   void finish(Visit& visit, Response&& response);
@@ -86,7 +86,7 @@ class Desk {
   template <class CatalogCommand>
   std::optional<Response> change_catalog(CatalogCommand command, Visit& visit);
 
-  // Gives a new filter its id and its place, and sees that there is room for it.
+  // Gives a new filter its id and its place, unless no write can be admitted.
   [[nodiscard]] std::optional<Response> admit(Descriptor& descriptor);
 
   // Why a write that takes space cannot be admitted now, if it cannot.
@@ -105,7 +105,7 @@ class Desk {
   std::deque<Visit> parked_cold_;
   std::map<std::uint64_t, Visit> listing_;  // by the serial of their read
   std::optional<std::uint64_t> arrivals_seen_;
-  std::uint64_t parked_bytes_ = 0;
+  MemoryBudget::Charge parked_;
 };
 
 }  // namespace bloomery::node

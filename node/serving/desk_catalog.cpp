@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "node/serving/desk.hpp"
-#include "node/serving/fit.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -49,7 +48,7 @@ std::optional<Response> Desk::admit(Descriptor& descriptor) {
   if (auto refusal = lack_of_space()) return refusal;
   descriptor.id = core_.site.random_id();
   descriptor.first_shard = core_.shard;
-  return misfit(core_, core_.shard, descriptor.goal.partitions, descriptor.first_layer.partition_bytes());
+  return std::nullopt;
 }
 
 template <class CatalogCommand>
@@ -68,7 +67,8 @@ std::optional<Response> Desk::handle(const request::Create& create, Visit& visit
       Catalog::listing_bytes + (descriptor.goal.partitions == 1
                                     ? Partition::overhead_bytes + descriptor.first_layer.partition_bytes()
                                     : 0);
-  proposer_.propose_with_memory(std::move(command), at_once, reply_later(visit));
+  const Extent extent = Extent::of(descriptor);
+  proposer_.propose_with_memory(std::move(command), at_once, extent, reply_later(visit));
   return std::nullopt;
 }
 
@@ -80,7 +80,8 @@ std::optional<Response> Desk::handle(const request::BeginImport& begin, Visit& v
   command::BeginImport command{visit.call.ticket, begin};
   if (auto foreseen = core_.state().catalog().foresee(command, leader_.time(core_))) return foreseen;
   if (auto refusal = admit(command.import.descriptor)) return refusal;
-  proposer_.propose_with_memory(std::move(command), Catalog::listing_bytes, reply_later(visit));
+  const Extent extent = Extent::of(command.import.descriptor);
+  proposer_.propose_with_memory(std::move(command), Catalog::listing_bytes, extent, reply_later(visit));
   return std::nullopt;
 }
 

@@ -42,11 +42,27 @@ std::vector<Victim> pick(std::span<Core* const> shards) {
   return victims;
 }
 
+// They take no part of the budget, but they are slow, and take space on the disk.
+void evict_borrowed(const Site& site, Core& core) {
+  for (const Resident& resident : core.state().sample(sampled_at_once)) {
+    if (!resident.borrowed || site.since(resident.used_at) <= 10 * site.tuning.idle) continue;
+    if (resident.changed) return core.checkpoints.hurry();
+    if (core.checkpoints.settled(core)) return core.data().evict(resident.subject);
+  }
+}
+
 }  // namespace
 
-bool memory_is_tight(const Site& site) { return surplus(site) > 0; }
+bool memory_is_tight(const Site& site) {
+  return surplus(site) > 0 || (site.heartbeat_due && site.memory.total(MemoryBudget::Tally::borrowed) > 0);
+}
 
 void make_room(const Site& site, std::span<Core* const> shards) {
+  for (Core* core : shards) {
+    if (site.heartbeat_due && core->state().borrowed_bytes() > 0) evict_borrowed(site, *core);
+  }
+  if (surplus(site) == 0) return;
+
   const MemoryBudget& memory = site.memory;
   const bool full = over(memory, memory.filter_ceiling()) > 0;
   std::uint64_t saving_bytes = 0;  // can leave once their checkpoints are synced

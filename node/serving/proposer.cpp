@@ -4,19 +4,20 @@
 #include <utility>
 #include <vector>
 
+#include "node/serving/fit.hpp"
+
 namespace bloomery::node {
 
 void Proposer::propose(Command command, Then then) {
   proposals_.push_back({leader_.propose(core_, std::move(command), {}), std::move(then)});
+  core_.backlog.weigh(core_);
 }
 
-void Proposer::propose_with_memory(Command command, std::uint64_t bytes, Then then) {
+void Proposer::propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then) {
   if (bytes == 0) return propose(std::move(command), std::move(then));
   const Reservation memory{core_.site.random_id(), bytes};
-  if (const std::uint64_t ceiling = core_.site.memory.filter_ceiling(); bytes > ceiling) {
-    return then(out_of_memory(bytes, ceiling));
-  }
-  ask(reserving_[memory.id] = {std::move(command), memory, std::move(then), {}, core_.site.awake});
+  if (std::optional<Error> refusal = misfit(core_, filter)) return then(*std::move(refusal));
+  ask(reserving_[memory.id] = {std::move(command), memory, filter, std::move(then), {}, core_.site.awake});
   propose_if_granted(memory.id);
 }
 
@@ -34,8 +35,13 @@ void Proposer::on_reserved(NodeId from, const message::Reserved& reserved) {
     found->second.lacks_room = true;
     return;
   }
-  if (reserved.only_free)
-    return refuse(reserved.id, out_of_memory(found->second.memory.bytes, *reserved.only_free));
+  if (reserved.only_free) {
+    const Reserving& asked = found->second;
+    const std::uint64_t needed = asked.filter.bytes_on(from, core_.shard, core_.site.view->records);
+    const Error cause = *reserved.only_free == 0 ? refused_by_system(asked.memory.bytes)
+                                                 : out_of_memory(needed, *reserved.only_free);
+    return refuse(reserved.id, make_error(cause.code, "on node {}, {}", core_.name_of(from), cause.message));
+  }
   found->second.granted.insert(from);
   propose_if_granted(reserved.id);
 }
@@ -69,19 +75,28 @@ void Proposer::abandon() {
 }
 
 void Proposer::ask(const Reserving& reserving) {
-  for (const NodeId node : leader_.required()) core_.send(node, message::Reserve{reserving.memory});
+  for (const NodeId node : leader_.required())
+    core_.send(node, message::Reserve{reserving.memory, reserving.filter});
 }
 
 void Proposer::propose_if_granted(std::uint64_t id) {
   Reserving& reserving = reserving_.at(id);
-  if (!core_.holds.hold(core_.site, reserving.memory)) {
-    reserving.lacks_room = true;
-    return;
+  switch (core_.holds.hold(core_.site, reserving.memory)) {
+    case MemoryHolds::Outcome::held:
+      break;
+    case MemoryHolds::Outcome::making_room:
+      reserving.lacks_room = true;
+      return;
+    case MemoryHolds::Outcome::too_large:
+      return refuse(id, out_of_memory(reserving.memory.bytes, core_.site.memory.filter_ceiling()));
+    case MemoryHolds::Outcome::refused:
+      return refuse(id, refused_by_system(reserving.memory.bytes));
   }
   if (!std::ranges::includes(reserving.granted, leader_.required())) return;
   const LogIndex index = leader_.propose(core_, std::move(reserving.command), reserving.memory);
   proposals_.push_back({index, std::move(reserving.then)});
   reserving_.erase(id);
+  core_.backlog.weigh(core_);
 }
 
 void Proposer::refuse(std::uint64_t id, Error error) {

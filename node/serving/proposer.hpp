@@ -20,8 +20,8 @@ class Proposer {
   void propose(Command command, Then then);
 
   // First has every required replica set `bytes` aside (R7). Gives the Error out_of_memory if one
-  // never could, and overloaded if one does not make room in time.
-  void propose_with_memory(Command command, std::uint64_t bytes, Then then);
+  // never could, and overloaded if one does not make room in time. `filter` is what the command leaves.
+  void propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then);
 
   void on_applied(Replica::Applied applied);
   void on_reserved(NodeId from, const message::Reserved& reserved);
@@ -38,6 +38,7 @@ class Proposer {
   struct Reserving {
     Command command;
     Reservation memory;
+    Extent filter;
     Then then;
     std::set<NodeId> granted;
     Instant asked_at;

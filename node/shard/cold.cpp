@@ -16,7 +16,7 @@ PartitionSums PartitionSums::of(PartitionId id, std::span<const filter::LayerSta
   // Keys spread evenly, so the first partition speaks for its filter, and its newest generation for the
   // present.
   const auto first = std::ranges::find(layers, layers.back().generation, &filter::LayerState::generation);
-  sums.past_capacity = first->count >= first->geometry.capacity ? 1 : 0;
+  sums.past_capacity = first->geometry.room(first->count) == 0 ? 1 : 0;
   return sums;
 }
 

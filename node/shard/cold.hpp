@@ -27,7 +27,8 @@ struct Resident {
   Subject subject;
   Instant used_at;
   std::uint64_t bytes = 0;
-  bool changed = false;  // since the last round began
+  bool changed = false;   // since the last round began
+  bool borrowed = false;  // some of it lies in scratch files
 };
 
 // Sums over partitions, to which each can be added and from which it can be taken again.

@@ -52,6 +52,12 @@ MemoryBudget::Charge MemoryBudget::demand(std::uint64_t bytes) {
   return demand;
 }
 
+MemoryBudget::Charge MemoryBudget::count_in(Tally tally) {
+  Charge charge;
+  charge.total_ = &tallies_.at(static_cast<std::size_t>(tally));
+  return charge;
+}
+
 std::uint64_t MemoryBudget::free_for_filters() const {
   return filter_ceiling() - std::min(filter_ceiling(), used());
 }
@@ -61,6 +67,14 @@ Error out_of_memory(std::uint64_t needed, std::uint64_t ceiling) {
       ErrorCode::out_of_memory,
       "{} bytes are needed and --max-memory leaves a filter {}; use a smaller capacity or raise the limit",
       needed, ceiling);
+}
+
+Error does_not_fit(std::uint64_t needed, std::uint64_t limit) {
+  return make_error(
+      ErrorCode::out_of_memory,
+      "the filter needs {} bytes and --max-memory leaves filters {}; its keys are kept, so raise the "
+      "limit, or drop it",
+      needed, limit);
 }
 
 }  // namespace bloomery::node

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
 
 #include "common/base/error.hpp"
+#include "common/filter/zeroed_memory.hpp"
 #include "node/shard/reply_index.hpp"
 
 namespace bloomery::node {
@@ -32,7 +34,23 @@ class MemoryBudget {
     std::uint64_t bytes_ = 0;
   };
 
-  explicit MemoryBudget(std::uint64_t limit) : limit_(limit) {}
+  // What is counted for the whole node, apart from the filters' share.
+  enum class Tally : std::uint8_t {
+    backlog,   // entries that are not yet applied
+    parked,    // calls that wait
+    borrowed,  // layers that lie in scratch()
+  };
+
+  explicit MemoryBudget(std::uint64_t limit, filter::ZeroedMemory::Lender* scratch = nullptr)
+      : limit_(limit), scratch_(scratch) {}
+
+  [[nodiscard]] Charge count_in(Tally tally);
+  [[nodiscard]] std::uint64_t total(Tally tally) const {
+    return tallies_.at(static_cast<std::size_t>(tally)).load(std::memory_order_relaxed);
+  }
+
+  // For the layers that committed entries need and that do not fit. Without it, they pass the limit.
+  [[nodiscard]] filter::ZeroedMemory::Lender* scratch() const { return scratch_; }
 
   // For filters, which leave a sixteenth to replies so that a full node still takes adds.
   [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes);
@@ -59,6 +77,8 @@ class MemoryBudget {
   [[nodiscard]] std::optional<Charge> reserve_below(std::uint64_t ceiling, std::uint64_t bytes);
 
   std::uint64_t limit_;
+  filter::ZeroedMemory::Lender* scratch_;
+  std::array<std::atomic<std::uint64_t>, 3> tallies_{};
   std::atomic<std::uint64_t> used_ = 0;
   std::atomic<std::uint64_t> demanded_ = 0;
   std::atomic<std::uint64_t> releasable_ = 0;
@@ -67,5 +87,8 @@ class MemoryBudget {
 
 // For what would not fit if all else left memory.
 [[nodiscard]] Error out_of_memory(std::uint64_t needed, std::uint64_t ceiling);
+
+// For a stored filter that is larger than the limit, which was lowered.
+[[nodiscard]] Error does_not_fit(std::uint64_t needed, std::uint64_t limit);
 
 }  // namespace bloomery::node

@@ -13,6 +13,7 @@ namespace {
 using filter::Answer;
 
 constexpr ProtocolVersion renewing_repeats = 2;
+constexpr ProtocolVersion guava_limits = 2;
 
 // A remembered reply is one of these. The first two are followed by a bit or a byte for each key.
 enum class Packing : char { bits, bytes, all_no, all_yes };
@@ -64,14 +65,19 @@ bool unpack(std::string_view packed, std::span<Answer> answers) {
   return true;
 }
 
-void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes, std::span<Answer> answers) {
+filter::Overfill overfill_in(const Attempt& attempt) {
+  return attempt.version >= guava_limits ? filter::Overfill::refused : filter::Overfill::allowed;
+}
+
+void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes, std::span<Answer> answers,
+                   filter::Overfill overfill) {
   std::vector<filter::KeyHash> open;
   const std::size_t width = filter::hash_width(bloom.type());
   for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
     if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
   }
   std::vector<Answer> fresh(open.size() / width);
-  bloom.add(open, fresh);
+  bloom.add(open, fresh, overfill);
   auto next = fresh.begin();
   for (Answer& answer : answers) {
     if (answer == Answer::unsettled) answer = *next++;
@@ -138,7 +144,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
                     std::span<Answer> answers) {
   const Earlier earlier = recall(attempt);
   if (!earlier || !unpack(earlier->reply, answers)) {
-    bloom.add(hashes, answers);
+    bloom.add(hashes, answers, overfill_in(attempt));
     // Where keys never leave, an add that found them all gives the same reply whenever it is run.
     const bool keys_stay = goal.type == filter::Type::bloom || goal.type == filter::Type::classic;
     if (earlier || !keys_stay || has(answers, Answer::yes) || has(answers, Answer::unsettled)) {
@@ -154,7 +160,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return now == Answer::unsettled ? now : first; });
   } else {
-    add_unsettled(bloom, hashes, answers);
+    add_unsettled(bloom, hashes, answers, overfill_in(attempt));
     remember(attempt, earlier, pack(answers));
   }
   if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
@@ -169,7 +175,7 @@ void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> 
 
 bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
   const Earlier earlier = recall(attempt);
-  if (!earlier && !filter::unite_piece(bloom, piece)) return false;
+  if (!earlier && !filter::unite_piece(bloom, piece, overfill_in(attempt))) return false;
   remember(attempt, earlier, {});
   return true;
 }

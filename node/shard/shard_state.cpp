@@ -22,19 +22,22 @@ ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget
       shards_(shards),
       contents_(std::move(contents)),
       replies_(budget, shards),
-      charge_(budget) {
+      charge_(budget),
+      borrowed_(budget.count_in(MemoryBudget::Tally::borrowed)) {
   for (const auto& [id, partition] : contents_.partitions) enter(id, partition);
   recharge();
 }
 
 void ShardState::enter(PartitionId id, const Partition& partition) {
   partition_bytes_ += partition.footprint();
+  borrowed_.set(borrowed_bytes() + partition.bloom.borrowed_bytes());
   if (partition.has_replies()) with_replies_.insert(id);
   if (partition.rotation_due()) rotations_.emplace(*partition.rotation_due(), id);
 }
 
 void ShardState::leave(PartitionId id, const Partition& partition) {
   partition_bytes_ -= partition.footprint();
+  borrowed_.set(borrowed_bytes() - partition.bloom.borrowed_bytes());
   with_replies_.erase(id);
   if (partition.rotation_due()) rotations_.erase({*partition.rotation_due(), id});
 }
@@ -96,8 +99,18 @@ std::optional<std::uint64_t> ShardState::bytes_to_load(const request::LoadPiece&
   return filter::bytes_to_merge(partition->bloom, load.piece);
 }
 
+std::optional<Response> ShardState::obstacle_to_merge(const request::LoadPiece& load) const {
+  if (bytes_to_load(load)) return std::nullopt;
+  const Partition* partition = find({load.filter.id, load.piece.partition});
+  if (partition == nullptr || partition->generation != load.filter.generation) return response::NoPartition{};
+  return make_error(
+      ErrorCode::incompatible,
+      "the filters have grown layers of different sizes, as one did so under a lower --max-memory; "
+      "give filters that are to be merged the capacity of their union");
+}
+
 Response ShardState::gauge(const request::LoadPiece& load) const {
-  if (!bytes_to_load(load)) return response::NoPartition{};
+  if (auto obstacle = obstacle_to_merge(load)) return *std::move(obstacle);
   const Partition& partition = *find({load.filter.id, load.piece.partition});
   if (partition.goal.type == filter::Type::rolling) return response::NoPartition{};
   return response::Gain{partition.bloom.layers(), filter::keys_gained(partition.bloom, load.piece)};
@@ -208,7 +221,9 @@ void ShardState::alter(PartitionId id, Partition& partition, Change change) {
   partition.position = contents_.applied.index;
   partition_bytes_ -= partition.footprint();
   const std::optional<ShardTime> was_due = partition.rotation_due();
+  const std::uint64_t others_borrowed = borrowed_bytes() - partition.bloom.borrowed_bytes();
   change();
+  borrowed_.set(others_borrowed + partition.bloom.borrowed_bytes());
   if (partition.rotation_due() != was_due) {
     if (was_due) rotations_.erase({*was_due, id});
     if (partition.rotation_due()) rotations_.emplace(*partition.rotation_due(), id);

@@ -54,6 +54,8 @@ class ShardState {
   [[nodiscard]] Response check(const KeyBatch& keys) const;
   [[nodiscard]] Response measure(const FilterRef& filter) const;
   [[nodiscard]] Response read(const request::ReadPiece& read) const;
+  // With a piece of another filter. An Error if both have a layer, in different sizes.
+  [[nodiscard]] std::optional<Response> obstacle_to_merge(const request::LoadPiece& load) const;
   [[nodiscard]] Response gauge(const request::LoadPiece& load) const;
   [[nodiscard]] bool holds(const KeyBatch& keys) const;
 
@@ -70,7 +72,10 @@ class ShardState {
   [[nodiscard]] const Catalog& catalog() const { return contents_.catalog; }
   [[nodiscard]] const Partition* find(PartitionId id) const;
   [[nodiscard]] std::uint64_t bytes() const { return charge_.bytes(); }
-  [[nodiscard]] std::uint64_t bytes_with_cold() const { return bytes() + contents_.cold.bytes; }
+  [[nodiscard]] std::uint64_t borrowed_bytes() const { return borrowed_.bytes(); }  // no part of bytes()
+  [[nodiscard]] std::uint64_t bytes_with_cold() const {
+    return bytes() + borrowed_bytes() + contents_.cold.bytes;
+  }
   [[nodiscard]] bool remembers_replies() const;
   [[nodiscard]] ShardReplies& replies() { return replies_; }
   [[nodiscard]] const ShardReplies& replies() const { return replies_; }
@@ -100,6 +105,8 @@ class ShardState {
   // What the checkpoint holds of a subject that is not known, which may be nothing.
   void admit(const std::string& name, const std::optional<Listing>& stored);
   void admit(FilterId filter, std::map<PartitionId, Partition> stored, const PartitionSums& sums);
+  // Undoes the admission of stand-ins, unless they were removed since.
+  void withdraw(FilterId filter, const PartitionSums& sums);
   void extend_agenda(const Agenda& later);
 
   // Up to `count` filters and as many names, going on from the last sample.
@@ -169,7 +176,7 @@ class ShardState {
   // Count a partition in and out of those in memory.
   void enter(PartitionId id, const Partition& partition);
   void leave(PartitionId id, const Partition& partition);
-  void recharge() { charge_.set(partition_bytes_ + contents_.catalog.bytes()); }
+  void recharge() { charge_.set(partition_bytes_ - borrowed_bytes() + contents_.catalog.bytes()); }
 
   ShardId shard_;
   std::uint32_t shards_;
@@ -184,6 +191,7 @@ class ShardState {
   response::Digested last_digest_;
   std::uint64_t partition_bytes_ = 0;
   MemoryBudget::Charge charge_;
+  MemoryBudget::Charge borrowed_;
 
   std::set<FilterId> removed_;          // which the checkpoint may still hold
   std::map<FilterId, Instant> absent_;  // which it was found not to hold, and when each was last touched

@@ -201,6 +201,20 @@ void ShardState::admit(FilterId filter, std::map<PartitionId, Partition> stored,
   recharge();
 }
 
+void ShardState::withdraw(FilterId filter, const PartitionSums& sums) {
+  auto next = contents_.partitions.lower_bound({filter, 0});
+  if (next == contents_.partitions.end() || next->first.filter != filter) return;
+  contents_.cold += sums;
+  while (next != contents_.partitions.end() && next->first.filter == filter) {
+    const auto& [id, partition] = *next;
+    INVARIANT(!partition.changed && partition.is_stand_in());
+    if (partition.rotation_due()) contents_.agenda.add({*partition.rotation_due(), filter});
+    leave(id, partition);
+    next = contents_.partitions.erase(next);
+  }
+  recharge();
+}
+
 void ShardState::evict(const Subject& subject) {
   if (const auto* name = std::get_if<std::string>(&subject)) {
     const Listing listing = catalog().evict(*name);
@@ -238,6 +252,8 @@ std::vector<Resident> ShardState::sample(std::size_t count) {
     resident.changed = removed_.contains(filter);
     for (; next != partitions.end() && next->first.filter == filter; ++next, ++seen) {
       resident.bytes += next->second.footprint();
+      resident.borrowed =
+          resident.borrowed || (borrowed_bytes() > 0 && next->second.bloom.borrowed_bytes() > 0);
       resident.changed = resident.changed || next->second.changed;
     }
   }

@@ -206,6 +206,7 @@ Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan&
 Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job,
                     const std::function<bool(PartitionId)>& doomed) {
   Shelf shelf{pages, shard};
+  const filter::ZeroedMemory::Borrowing borrowing{job.lender};
   Fetch fetched;
   std::uint64_t bytes = 0;
   for (const Subject& subject : job.subjects) {
@@ -235,11 +236,11 @@ Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job
     }
     LargeFilter large{id};
     read = shelf.pieces(keys, Parser::Pages::skipped, [&](const checkpoint::Piece& piece) {
-      large.bytes += builder.size_of(std::get<Header>(piece));
+      large.bytes += builder.size_of(large.headers.emplace_back(std::get<Header>(piece)));
       return true;
     });
     if (!read) return fail(read.error());
-    fetched.found.emplace_back(large);
+    fetched.found.emplace_back(std::move(large));
   }
   return fetched;
 }

@@ -37,6 +37,7 @@ struct StoredReply {
 struct LargeFilter {
   FilterId id = 0;
   std::uint64_t bytes = 0;
+  std::vector<checkpoint::Header> headers;  // never empty
 };
 
 // For the first of a job's subjects, in their order.

@@ -36,6 +36,7 @@ class DataDirectory {
   // Moves what a repair has built into place. Gives the names under which it kept what was there.
   static std::vector<std::string> finish_repair(const Folder& folder);
 
+  [[nodiscard]] const std::filesystem::path& path() const { return options_.path; }
   [[nodiscard]] const Identity& identity() const { return identity_; }
 
   // Synced. It must come before the first write to any shard.

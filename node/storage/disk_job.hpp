@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/filter/zeroed_memory.hpp"
 #include "node/shard/catalog.hpp"
 #include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
@@ -75,6 +76,7 @@ struct ReadSubjects {
   Subjects subjects;
   std::uint64_t room_bytes = 0;
   ReplyIndex* index = nullptr;  // the node's, in which the replies of filters are entered as they are read
+  filter::ZeroedMemory::Lender* lender = nullptr;  // of the layers, if any
 };
 
 struct ReadListings {

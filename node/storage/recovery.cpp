@@ -49,7 +49,7 @@ class Recovery {
   enum class Pass : std::uint8_t {
     hopeful,  // gives up when the budget is spent
     outline,  // only finds the partitions that the log removes
-    frugal,   // loads only what it must, even beyond the budget: a node must run to free any memory
+    frugal,   // loads only what it must, and borrows beyond the budget: a node must run to free any memory
   };
 
   Result<RecoveredShard> attempt(Pass pass) {
@@ -59,11 +59,13 @@ class Recovery {
       if (!loaded) return fail(loaded.error());
       RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.contents().applied};
       if (Result<void> replayed = replay(*loaded, found); !replayed) return fail(replayed.error());
-      if (Result<void> fitting = check_fit(loaded->state); !fitting) return fail(fitting.error());
       found.loaded = *std::move(loaded);
       return found;
     } catch (const std::bad_alloc&) {
-      return fail(ErrorCode::out_of_memory, "the system refused the memory for shard {}", shard_);
+      return fail(ErrorCode::out_of_memory,
+                  "the system refuses the memory for the filters that shard {} must replay; see the "
+                  "process's limits (ulimit -v and -d)",
+                  shard_);
     }
   }
 
@@ -74,7 +76,6 @@ class Recovery {
       return loader.feed({&record, 1});
     });
     if (!read) return fail(read.error());
-    oversized_ = loader.oversized();
     const Subjects first = pass_ == Pass::hopeful ? loader.first_filters() : Subjects{};
     Result<LoadedShard> loaded = std::move(loader).finish();
     if (!loaded) return loaded;
@@ -83,15 +84,28 @@ class Recovery {
   }
 
   Result<void> bring(LoadedShard& loaded, const Subjects& subjects) {
-    const std::uint64_t limit = budget_->limit();
-    const std::uint64_t room = pass_ == Pass::hopeful ? limit - std::min(limit, budget_->used()) : limit;
-    const job::ReadSubjects job{subjects, room, budget_->reply_index().get()};
+    const Result<std::vector<LargeFilter>> unread = read(loaded, subjects, room());
+    if (!unread) return fail(unread.error());
+    if (unread->empty()) return {};
+    const LargeFilter& large = unread->front();
+    if (pass_ == Pass::hopeful) return fail(out_of_memory(large.bytes, room()));
+    return read(loaded, {large.id}, large.bytes, budget_->scratch()).map([](const auto& /*none*/) {});
+  }
+
+  Result<std::vector<LargeFilter>> read(LoadedShard& loaded, const Subjects& subjects,
+                                        std::uint64_t room_bytes,
+                                        filter::ZeroedMemory::Lender* lender = nullptr) {
+    const job::ReadSubjects job{subjects, room_bytes, budget_->reply_index().get(), lender};
     Result<Fetch> fetched = quarantine_ != nullptr ? quarantine_->fetch(shard_, job, doomed_)
                                                    : fetch(*pages_, shard_, job, doomed_);
     if (!fetched) return fail(fetched.error());
-    const std::vector<LargeFilter> unread = loaded.admit(*std::move(fetched));
-    if (!unread.empty()) return fail(out_of_memory(unread.front().bytes, room));
-    return {};
+    return loaded.admit(*std::move(fetched));
+  }
+
+  // What was loaded unasked must not push out what the last run had room for.
+  [[nodiscard]] std::uint64_t room() const {
+    const std::uint64_t limit = budget_->limit() + (pass_ == Pass::hopeful ? 0 : budget_->limit() / 8);
+    return limit - std::min(limit, budget_->used());
   }
 
   Result<void> apply(LoadedShard& loaded, const Entry& entry) {
@@ -102,22 +116,10 @@ class Recovery {
     for (Subjects lacking; !(lacking = loaded.state.lacks(entry)).empty();) {
       if (Result<void> fetched = bring(loaded, lacking); !fetched) return fetched;
     }
+    const bool fits = entry.memory.bytes <= room();
+    if (!fits && pass_ == Pass::hopeful) return fail(out_of_memory(entry.memory.bytes, room()));
+    const filter::ZeroedMemory::Borrowing borrowing{fits ? nullptr : budget_->scratch()};
     loaded.state.apply(entry);
-    return {};
-  }
-
-  [[nodiscard]] Result<void> check_fit(const ShardState& state) const {
-    if (pass_ == Pass::outline) return {};
-    const std::uint64_t limit = budget_->limit();
-    for (const LargeFilter& filter : oversized_) {
-      if (!state.knows(filter.id)) return fail(out_of_memory(filter.bytes, limit));
-    }
-    LargeFilter last;
-    for (const auto& [id, partition] : state.contents().partitions) {
-      if (last.id != id.filter) last = {id.filter};
-      last.bytes += partition.bloom.bytes();
-      if (last.bytes > limit) return fail(out_of_memory(last.bytes, limit));
-    }
     return {};
   }
 
@@ -172,7 +174,6 @@ class Recovery {
   MemoryBudget* budget_ = nullptr;
   Pass pass_ = Pass::hopeful;
   std::function<bool(PartitionId)> doomed_;
-  std::vector<LargeFilter> oversized_;
 };
 
 LogPosition checkpoint_position(Database& pages, ShardId shard) {

@@ -40,7 +40,8 @@ std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
     state.replies().admit(stored.id, std::move(stored.found));
   };
   for (auto& found : fetched.found) {
-    std::visit(Overloaded{name, filter, reply, [&unread](LargeFilter& large) { unread.push_back(large); }},
+    std::visit(Overloaded{name, filter, reply,
+                          [&unread](LargeFilter& large) { unread.push_back(std::move(large)); }},
                found);
   }
   return unread;
@@ -92,10 +93,6 @@ void ShardLoader::take(const checkpoint::Header& header) {
   checkpointer_.stored_digest_ += checkpoint::fingerprint(header.id, header.version.position);
   contents_.cold += PartitionSums::of(header.id, header.layers, header.digest);
   if (header.rotation_due) contents_.agenda.add({*header.rotation_due, filter});
-
-  if (last_filter_.id != filter) last_filter_ = {filter};
-  last_filter_.bytes += header.bytes();
-  if (last_filter_.bytes > budget_->limit()) oversized_.push_back(last_filter_);
 
   if (!first_filters_.empty() && first_filters_.back() == Subject{filter}) first_filters_.pop_back();
   first_bytes_ += header.bytes();

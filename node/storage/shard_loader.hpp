@@ -38,9 +38,6 @@ class ShardLoader {
   // The error says what is damaged.
   [[nodiscard]] Result<void> feed(std::span<const Record> records);
 
-  // The filters so far that could never be fetched, being larger than the whole budget.
-  [[nodiscard]] const std::vector<LargeFilter>& oversized() const { return oversized_; }
-
   // Some of the filters so far, which together take no more than is worth loading before they are asked for.
   [[nodiscard]] const Subjects& first_filters() const { return first_filters_; }
 
@@ -69,8 +66,6 @@ class ShardLoader {
   Checkpointer checkpointer_;
   LogIndex whole_at_ = 0;
 
-  LargeFilter last_filter_;
-  std::vector<LargeFilter> oversized_;
   Subjects first_filters_;
   std::uint64_t first_bytes_ = 0;
 };

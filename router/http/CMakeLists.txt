@@ -18,7 +18,8 @@ bloomery_library(
   routes.cpp
   settings.cpp
   text_keys.cpp
-  timestamps.cpp)
+  timestamps.cpp
+  working_memory.cpp)
 target_link_libraries(bloomery_router_http PUBLIC bloomery_http bloomery_router
                       PRIVATE bloomery_cluster nlohmann_json::nlohmann_json simdjson::simdjson)
 

@@ -17,7 +17,7 @@ namespace ondemand = simdjson::ondemand;
 static_assert(http::body_padding >= simdjson::SIMDJSON_PADDING);
 
 // simdjson holds some six bytes for each of the longest body that it has read.
-constexpr std::size_t large_body_bytes = 4 * limits::mib;
+constexpr std::size_t large_body_bytes = 512 * limits::kib;
 constexpr std::string_view whitespace = " \t\r\n";
 constexpr std::string_view usage =
     R"(send {"keys":["a","b"]}, {"key":"a"}, or one key per line with Content-Type: text/plain)";

@@ -9,7 +9,7 @@ namespace bloomery::api {
 namespace {
 
 constexpr std::size_t spare_batches = 16;
-constexpr std::size_t spare_batch_bytes = 512 * limits::kib;
+constexpr std::size_t spare_batch_bytes = 64 * limits::kib;
 
 Result<KeyReader::Batch> finish(KeyReader::Batch batch, KeyEncoding encoding, std::size_t source_bytes) {
   if (const auto decoded = decode_keys(encoding, *batch); !decoded) return fail(decoded.error());

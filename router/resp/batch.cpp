@@ -48,6 +48,10 @@ void Batch::send() {
   for (Group& group : groups_) group.adds ? add(group, most_creations) : check(group);
 }
 
+void Batch::refuse(const Error& cause) {
+  for (Group& group : groups_) group.result.error = cause;
+}
+
 void Batch::check(Group& group) {
   call_.service.check(group.name, group.keys(), call_.then([&group](Result<std::vector<Answer>> answers) {
     if (answers) {

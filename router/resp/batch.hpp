@@ -23,7 +23,11 @@ class Batch {
   // `words`, and leave any others in their place.
   [[nodiscard]] bool take(const Command& command, const Items& items, std::vector<std::string_view>& words);
 
+  [[nodiscard]] std::size_t keys() const { return keys_; }
+
+  // One of these two follows the last take().
   void send();
+  void refuse(const Error& cause);
 
   // Once the call awaits nothing. It leaves the batch empty.
   void reply(Front& front, Duration elapsed);

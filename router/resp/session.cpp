@@ -1,9 +1,11 @@
 #include "router/resp/session.hpp"
 
 #include <atomic>
+#include <bit>
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "router/key_memory.hpp"
 
 namespace bloomery::resp {
 namespace {
@@ -30,7 +32,8 @@ Session::Session(Front& front, http::Budget& budget, std::function<void()> pause
             .client = {.id = next_client_id(),
                        .access = front.tokens().anonymous() ? Access::write : Access::open,
                        .transaction = Transaction{budget}},
-            .resume = [this] { advance(); }} {}
+            .resume = [this] { advance(); }},
+      work_(budget) {}
 
 void Session::feed(std::string_view input) {
   unread_ = input;
@@ -85,7 +88,9 @@ bool Session::begin_next() {
 
   began_at_ = boot_clock().now();
   if (!batch_.empty()) {
-    batch_.send();
+    // The input's buffer grows by doubling.
+    const Result<void> taken = work_.take(bytes_for_keys(batch_.keys()), std::bit_ceil(bytes_.size()));
+    taken ? batch_.send() : batch_.refuse(taken.error());
     return true;
   }
   peeked_ = false;
@@ -143,6 +148,7 @@ Parsed<bool> Session::join_batch(const Command& command) {
 void Session::conclude() {
   if (!began_at_) return;
   const Duration elapsed = boot_clock().now() - *std::exchange(began_at_, std::nullopt);
+  work_.release();
   if (!batch_.empty()) return batch_.reply(front_, elapsed);
   front_.count_command(command_, call_.out.take_outcome(), elapsed);
 }

@@ -269,6 +269,8 @@ TEST(Machine, TheTightestCgroupAboveTheProcessSetsTheLimit) {
                  {"sys/fs/cgroup/pods/one/cpu.max", "50000 100000\n"}});
   EXPECT_EQ(usable_memory_bytes(root.path()), 1048576U);
   EXPECT_EQ(usable_cpus(root.path()), 1U);
+  lay_out(root, {{"sys/fs/cgroup/pods/one/memory.high", "524288\n"}});
+  EXPECT_EQ(usable_memory_bytes(root.path()), 524288U);
 }
 
 TEST(Machine, AVersion1ContainerFindsItsLimitsAtTheTopOfTheMount) {

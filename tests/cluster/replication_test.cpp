@@ -60,19 +60,6 @@ class Scarcity : public testing::Test {
     return partitions;
   }
 
-  // Whether node 1, which is down, would start with so much memory.
-  bool fits(std::uint64_t bytes) {
-    node::MemoryBudget budget{bytes};
-    const node::Storage& storage = cluster.node(1).disk().open();
-    std::vector<node::RecoveredShard> shards;
-    for (ShardId shard = 0; shard < shard_count; ++shard) {
-      Result<node::RecoveredShard> recovered = storage.recover(shard, shard_count, budget);
-      if (!recovered) return false;
-      shards.push_back(*std::move(recovered));
-    }
-    return true;
-  }
-
   Simulation cluster;
   std::uint64_t next_key = 0;
 };
@@ -81,11 +68,6 @@ class TinyWindows : public Scarcity {
  protected:
   static constexpr std::uint64_t window_bytes = 4000;
   TinyWindows() : Scarcity{{.append_bytes = 1, .window_bytes = window_bytes}} {}
-};
-
-class FrequentCheckpoints : public Scarcity {
- protected:
-  FrequentCheckpoints() : Scarcity{{.checkpoint_log_bytes = 1}} {}
 };
 
 TEST_F(Scarcity, MemoryThatADropGaveToAnotherShardIsFreeAfterACrash) {
@@ -99,15 +81,6 @@ TEST_F(Scarcity, MemoryThatADropGaveToAnotherShardIsFreeAfterACrash) {
   EXPECT_FALSE(add("kept", 1));
   for (const NodeId id : cluster.members()) cluster.node(id).crash();
   for (const NodeId id : cluster.members()) EXPECT_NO_THROW(cluster.node(id).start());
-}
-
-TEST_F(FrequentCheckpoints, RepliesNeverRefuseAStart) {
-  create("f", 100'000, 64);
-  const std::uint64_t filters = cluster.node(1).memory().used();
-  for (int batch = 0; batch < 60; ++batch) ASSERT_FALSE(add("f", 200));
-  ASSERT_GT(cluster.node(1).memory().used(), 2 * filters);
-  cluster.node(1).crash();
-  EXPECT_TRUE(fits(filters + 16 * limits::kib));
 }
 
 TEST_F(Scarcity, AFollowerWithNoMemoryForRepliesMakesTheLeaderRefuseWrites) {
@@ -140,15 +113,10 @@ class StarvedFollower : public Scarcity {
   ShardId shard = 0;
 };
 
-TEST_F(StarvedFollower, IsSentNothingUntilItHasTheMemory) {
-  const std::uint64_t reads = cluster.world.tally["disk: log read for a follower"];
-  EXPECT_GT(reads, 0);
-  cluster.world.run_for(3s);
-  EXPECT_EQ(cluster.world.tally["disk: log read for a follower"], reads);
-  EXPECT_FALSE(cluster.view().records[shard].includes(1));
-
-  cluster.node(1).relieve_memory();
-  wait_for([&] { return cluster.view().records[shard].includes(1); });
+TEST_F(StarvedFollower, AppliesWhatIsCommittedAllTheSame) {
+  const LogIndex committed = core(2, shard).log.commit();
+  wait_for(
+      [&] { return cluster.view().records[shard].includes(1) && core(1, shard).applied() >= committed; });
 }
 
 TEST_F(StarvedFollower, CatchesUpOnceTheFilterIsDropped) {

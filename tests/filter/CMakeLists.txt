@@ -6,3 +6,4 @@ set_source_files_properties(export_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             EXPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/export_file/v1")
 bloomery_fuzz(export_file LIBRARIES bloomery_filter PkgConfig::xxhash)
 bloomery_fuzz(guava_file LIBRARIES bloomery_filter)
+bloomery_test(fullness_test SOURCES fullness_test.cpp LIBRARIES bloomery_filter)

@@ -255,11 +255,10 @@ TEST(Digest, CoversGeometryAndCount) {
   }
 }
 
-TEST(Memory, ALargeLayerIsAlignedForHugePagesAndCostsNothingUntilWritten) {
+TEST(Memory, ALargeLayerCostsNothingUntilWritten) {
   Bloom bloom;
   bloom.add_layer({{.blocks = 4'000'000, .capacity = 1000, .blocks_per_key = 1}});
   auto* start = const_cast<std::byte*>(bloom.page({0, 0}).data());
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(start) % (2 << 20), 0);
   std::vector<unsigned char> resident(bloom.bytes() / static_cast<std::size_t>(getpagesize()) + 1);
   ASSERT_EQ(mincore(start, bloom.bytes(), resident.data()), 0);
   EXPECT_EQ(std::ranges::count_if(resident, [](unsigned char flags) { return flags % 2 == 1; }), 0);

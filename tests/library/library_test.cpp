@@ -58,27 +58,29 @@ TEST(Guava, FilesGoBothWaysWithEveryAnswerTheSame) {
   const std::vector<std::string_view> all{texts.begin(), texts.end()};
   const std::span first = std::span{all}.first(20'000);
   write_file(at("first"), lines_of(first));
+  const std::span more = std::span{all}.first(28'000);
+  write_file(at("more"), lines_of(more));
   write_file(at("all"), lines_of(all));
 
   const std::string answers =
       run_guava({"create", "30000", "0.01", "add", at("first"), "-", "write", at("theirs"), "-", "check",
-                 at("all"), "-", "add", at("all"), "-", "write", at("overfull"), "-"});
+                 at("all"), "-", "add", at("more"), "-", "write", at("fuller"), "-"});
   Filter imported = from_file(read_file(at("theirs")), FileFormat::guava);
   EXPECT_TRUE(digits_of(imported.check(all)) == answers);
   EXPECT_GT(std::ranges::count(answers, '1'), 20'000) << "no false positive was compared";
   EXPECT_NEAR(imported.count(), 20'000, 200);
   imported = from_file(file_of(imported, FileFormat::bloomery), FileFormat::bloomery);
   EXPECT_TRUE(file_of(imported, FileFormat::guava) == read_file(at("theirs")));
-  imported.add(all);
-  EXPECT_TRUE(file_of(imported, FileFormat::guava) == read_file(at("overfull")));
+  imported.add(more);
+  EXPECT_TRUE(file_of(imported, FileFormat::guava) == read_file(at("fuller")));
 
   Filter made{{.capacity = 20'000, .error_rate = 0.02, .type = Type::classic}};
   made.add(first);
   write_file(at("made"), file_of(made, FileFormat::guava));
   write_file(at("added"), file_of(imported, FileFormat::guava));
   EXPECT_TRUE(run_guava({"read", at("made"), "-", "check", at("all"), "-", "read", at("added"), "-", "check",
-                         at("all"), "-"}) ==
-              digits_of(made.check(all)) + std::string(all.size(), '1') + '\n');
+                         at("more"), "-"}) ==
+              digits_of(made.check(all)) + std::string(more.size(), '1') + '\n');
 }
 
 TEST(Library, ExchangesFilesWithTheServerAndGivesItsAnswers) {

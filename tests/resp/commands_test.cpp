@@ -99,7 +99,7 @@ TEST(RespCommands, EdgesAreRedisBlooms) {
 }
 
 TEST(RespCommands, WhatDiffersIsRefusedByNameAndChangesNothing) {
-  const RespServe server{{"--max-memory=64MiB"}};
+  const RespServe server{{"--max-memory=128MiB"}};
   RespClient client = server.client();
   EXPECT_THAT(client("BF.RESERVE f 1e-10 100"), HasSubstr("from 1e-9 to"));
   EXPECT_THAT(client("BF.RESERVE f 0.01 100 NONSCALE"), StartsWith("-ERR unknown option 'NONSCALE'"));

@@ -173,7 +173,7 @@ TEST(Security, AProcessSaysWhyEtcdTurnsItAway) {
 }
 
 TEST(NodeMetrics, ServeShowsItsFiltersMemoryAndDisk) {
-  const Serve serve{{"--max-memory=64MiB", "--threads=2"}};
+  const Serve serve{{"--max-memory=128MiB", "--threads=2"}};
   HttpClient http = serve.client();
   std::string keys;
   for (int key = 0; key < 2000; ++key) keys += std::to_string(key) + "\n";
@@ -186,7 +186,7 @@ TEST(NodeMetrics, ServeShowsItsFiltersMemoryAndDisk) {
   EXPECT_TRUE(
       wait_until([&] { return metric(http, "filters_past_capacity") == 2 && metric(http, "filters") == 3; }));
   EXPECT_EQ(metric(http, R"(node_shards{role="leader"})"), 64);
-  EXPECT_EQ(metric(http, "filter_memory_limit_bytes"), 32 << 20);
+  EXPECT_NEAR(metric(http, "filter_memory_limit_bytes"), 46 << 20, 1 << 20);
   EXPECT_GT(metric(http, "filter_memory_bytes"), 100'000);
   EXPECT_GE(metric(http, R"(node_keys_total{operation="add"})"), 6000);
   EXPECT_GT(metric(http, "sync_duration_seconds_count"), 0);

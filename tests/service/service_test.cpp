@@ -143,27 +143,9 @@ TEST(Stop, EveryProcessEndsCleanlyOnASignal) {
   for (ClusterNode& node : cluster.nodes()) EXPECT_EQ(node.terminate(), 0);
 }
 
-TEST(Memory, AFilterOrALayerThatDoesNotFitIsRefused) {
-  Serve serve{{"--max-memory", "64MiB"}};
-  HttpClient http = serve.client();
-  const HttpReply huge = http.put("/v1/filters/huge", R"({"capacity":1e9})");
-  EXPECT_EQ(huge.status, 507);
-  EXPECT_THAT(huge.body, HasSubstr("out_of_memory"));
-  EXPECT_EQ(http.get("/v1/filters/huge").status, 404);
-
-  ASSERT_EQ(http.put("/v1/filters/f", R"({"capacity":5000,"expansion":32768})").status, 201);
-  std::string keys;
-  for (int key = 0; key < 6000; ++key) keys += fmt::format("{}\n", key);
-  const HttpReply full = http.post("/v1/filters/f/add", keys, as_text);
-  EXPECT_EQ(full.status, 507);
-  EXPECT_EQ(occurrences("true", full.body), 5000);
-  EXPECT_THAT(full.body, HasSubstr("null]"));
-  EXPECT_EQ(http.get("/v1/filters/f/check?key=0").body, R"({"present":true})");
-}
-
 TEST(Memory, MoreFiltersThanFitKeepTheirKeysThroughAKill) {
-  Serve serve{{"--max-memory", "32MiB"}};
-  constexpr int filters = 200;
+  Serve serve{{"--max-memory", "128MiB"}};
+  constexpr int filters = 300;
   HttpClient http = serve.client();
   for (int number = 0; number < filters; ++number) {
     // Of 70 and 430 KB, on either side of the size that is fetched in one step.

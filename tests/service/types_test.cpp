@@ -188,13 +188,19 @@ TEST_F(Types, AClassicFilterGoesThroughGuavasFormat) {
   expect_refusal(send("GET", "plain/export?format=guava"), 409, "classic");
 }
 
-TEST_F(Types, AFileOfGuavasComesBackUntouchedAndNeverRefusesAnAdd) {
+TEST_F(Types, AFileOfGuavasComesBackUntouchedAndIsFullAtItsRate) {
   const std::string file = read_file(BLOOMERY_GUAVA_FILE);
   succeed("PUT", "g/import?format=Guava", file);
   EXPECT_EQ(send("GET", "g/export?format=guava").body, file);
   EXPECT_EQ(send("POST", "g/check", R"({"keys":["alice","bob"]})").body, R"({"present":[true,true]})");
-  trues("g/add", 0, 1000);
-  EXPECT_EQ(trues("g/check", 0, 1000), 1000);
+  succeed("PUT", "h", R"({"like":"g"})");
+  for (const std::string name : {"g", "h"}) {
+    expect_refusal(send("POST", name + "/add", numbered(0, 1000).dump()), 409, "filter_full");
+    const Json filter = succeed("GET", name);
+    EXPECT_EQ(filter["count"], filter["capacity"]);
+    EXPECT_LE(filter["estimated_error_rate"], filter["error_rate"]);
+  }
+  expect_refusal(send("POST", "g/merge", R"({"from":"h"})"), 409, "filter_full");
 }
 
 TEST_F(Types, SettingsThatDoNotFitTheTypeAreNamed) {

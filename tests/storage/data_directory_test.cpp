@@ -263,15 +263,15 @@ class ServeOnDisk : public testing::Test {
     return bytes;
   }
 
-  Serve serve{{"--max-memory", "32MiB"}};
+  Serve serve{{"--max-memory", "128MiB"}};
   HttpClient http = serve.client();
   std::string keys;
 };
 
 TEST_F(ServeOnDisk, StaysBoundedUnderEndlessWrites) {
   for (int round = 0; round < 4; ++round) {
-    log_bytes(16 * mib);
-    ASSERT_TRUE(wait_until([&] { return bytes_on_disk() < 12 * mib; }))
+    log_bytes(32 * mib);
+    ASSERT_TRUE(wait_until([&] { return bytes_on_disk() < 48 * mib; }))
         << bytes_on_disk() << " in round " << round;
   }
   serve.restart();

@@ -353,20 +353,14 @@ class Memory : public testing::Test {
   std::optional<MemoryBudget> budget;
 };
 
-TEST_F(Memory, AShardThatDoesNotFitIsAnErrorAndNotDamage) {
+TEST_F(Memory, AFilterThatDoesNotFitIsReplayedAndThenStaysCold) {
   replica.advance_to(1);
   replica.advance_to(1);
-  EXPECT_EQ(recover_within(mib).error().code, ErrorCode::out_of_memory) << "from the log";
+  EXPECT_EQ(recover_within(mib).value().loaded->state.digest(), history.digest(1)) << "from the log";
   replica.checkpoint();
-  EXPECT_EQ(recover_within(mib).error().code, ErrorCode::out_of_memory) << "from the checkpoint";
-  EXPECT_EQ(budget->used(), 0U);
-  EXPECT_TRUE(recover_within(2 * mib + 4 * kib).has_value()) << "a restart may use the replies' share";
-
-  MemoryBudget tight{2 * mib};
-  const auto records = machine.run<outcome::SnapshotRead>(job::ReadSnapshot{mib}).records;
-  ShardLoader loader{0, shard_count, tight};
-  ASSERT_TRUE(loader.feed(records));
-  EXPECT_EQ(loader.oversized().size(), 1U);
+  const RecoveredShard found = recover_within(mib).value();
+  EXPECT_EQ(found.loaded->state.digest(), history.digest(1)) << "from the checkpoint";
+  EXPECT_LT(budget->used(), mib);
 }
 
 TEST_F(Memory, AStartLeavesLargeFiltersColdAndTheirDamageIsMetWhenTheyAreFetched) {

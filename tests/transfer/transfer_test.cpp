@@ -171,7 +171,9 @@ TEST(Transfer, ACutCorruptOrAbandonedImportLeavesNeitherNameNorMemory) {
   EXPECT_EQ(run(serve, {"import", "copy", folder.path() / "good"}).code, 0);
   EXPECT_TRUE(holds(serve, "copy", "k"));
   EXPECT_EQ(run(serve, {"import", "copy", folder.path() / "good"}).code, 3);
-  const Serve small{{"--max-memory", "16MiB"}};
+  make(serve, "large", "k", R"({"capacity":4e7})");
+  write_file(folder.path() / "good", exported(serve, "large"));
+  const Serve small{{"--max-memory", "128MiB"}};
   EXPECT_THAT(run(small, {"import", "third", folder.path() / "good"}).err, HasSubstr("--max-memory"));
   EXPECT_EQ(run(small, {"export", "third", folder.path() / "none"}).code, 4);
   EXPECT_EQ(std::distance(fs::directory_iterator{folder.path()}, {}), 2);
@@ -179,7 +181,7 @@ TEST(Transfer, ACutCorruptOrAbandonedImportLeavesNeitherNameNorMemory) {
 
 TEST(Transfer, TheImportOfARouterThatIsKilledIsUndone) {
   Cluster cluster{
-      {.nodes = 1, .routers = 2, .replicas = 1, .shards = 2, .node_args = {"--max-memory", "32MiB"}}};
+      {.nodes = 1, .routers = 2, .replicas = 1, .shards = 2, .node_args = {"--max-memory", "128MiB"}}};
   make(cluster.router(1), "source", "k", twelve_mib);
   TcpClient connection{cluster.router(0).port()};
   begin_import(cluster.router(0), connection, "copy", exported(cluster.router(1), "source"));

@@ -1,6 +1,7 @@
 #include "common/net/http/buffer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/invariant.hpp"
 #include "common/net/http/message.hpp"
@@ -8,11 +9,30 @@
 namespace bloomery::http {
 
 bool Budget::try_raise(std::size_t held, std::size_t wanted) {
-  const std::size_t limit = wanted > Buffer::large_bytes ? limit_ - limit_ / 4 : limit_;
+  const std::size_t limit = wanted > Buffer::large_bytes ? largest_share() : limit_;
   const std::size_t more = wanted - held;
   if (used_.fetch_add(more, std::memory_order_relaxed) + more <= limit) return true;
   give_back(more);
   return false;
+}
+
+Result<void> WorkShare::take(std::size_t bytes, std::size_t input_bytes) {
+  if (bytes == 0) return {};
+  // A buffer may be this much longer than its input.
+  if (bytes + input_bytes + Buffer::large_bytes > budget_.largest_share()) {
+    return fail(ErrorCode::too_large,
+                "the request needs {} bytes of memory, and --max-memory leaves one {}; send smaller batches",
+                bytes + input_bytes + Buffer::large_bytes, budget_.largest_share());
+  }
+  if (!budget_.try_raise(0, bytes)) {
+    return fail(ErrorCode::overloaded, "other requests fill the server's memory; try again shortly");
+  }
+  bytes_ += bytes;
+  return {};
+}
+
+void WorkShare::release() {
+  if (bytes_ != 0) budget_.give_back(std::exchange(bytes_, 0));
 }
 
 Buffer::Buffer(Budget& budget) : budget_(budget) { reallocate(own_bytes, 0); }

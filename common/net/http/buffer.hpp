@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "common/base/error.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery::http {
@@ -26,9 +27,29 @@ class Budget {
   [[nodiscard]] bool spent() const { return used() > limit_; }
   [[nodiscard]] bool overdrawn() const { return used() > limit_ + limit_ / 4; }
 
+  // The most that one holder can have.
+  [[nodiscard]] std::size_t largest_share() const { return limit_ - limit_ / 4; }
+
  private:
   std::size_t limit_;
   std::atomic<std::size_t> used_ = 0;
+};
+
+// What one request has of a Budget for the work on it.
+class WorkShare {
+ public:
+  explicit WorkShare(Budget& budget) : budget_(budget) {}
+  WorkShare(const WorkShare&) = delete;
+  WorkShare& operator=(const WorkShare&) = delete;
+  ~WorkShare() { release(); }
+
+  // The error is too_large if they could never fit beside the request's input, and else overloaded.
+  [[nodiscard]] Result<void> take(std::size_t bytes, std::size_t input_bytes);
+  void release();
+
+ private:
+  Budget& budget_;
+  std::size_t bytes_ = 0;
 };
 
 // Memory for one connection's input, followed by `body_padding` more bytes. What it has beyond `own_bytes`

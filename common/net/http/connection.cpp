@@ -45,6 +45,7 @@ class TcpConnection final : public Connection,
       : worker_(std::move(worker)),
         stream_(adopt(worker_->loop, std::move(socket)), worker_->options.tls),
         reader_(worker_->options, *worker_->budget),
+        work_(*worker_->budget),
         pace_(*worker_) {
     worker_->join(this, Port::http);
     enter(Phase::idle);
@@ -232,6 +233,11 @@ class TcpConnection final : public Connection,
   void handle() {
     phase_ = Phase::handling;
     handled_at_ = boot_clock().now();
+    if (const auto& weigh = worker_->options.working_bytes) {
+      const Request& request = reader_.request();
+      const Result<void> taken = work_.take(weigh(request), request.body.size());
+      if (!taken) return answer(error_response(taken.error()));
+    }
     worker_->handler(reader_.request(), Reply{shared_from_this()});
   }
 
@@ -295,6 +301,7 @@ class TcpConnection final : public Connection,
       chunked_ = !framing.http_1_0;
       if (chunked_ && !body_.empty()) frame_chunk(head_, body_);
     }
+    if (!more_) work_.release();
     enter(Phase::replying);
     body_.empty() && !more_ ? join<&TcpConnection::send>(worker_->senders) : send();
   }
@@ -384,6 +391,7 @@ class TcpConnection final : public Connection,
   void end_stream() {
     if (!more_) return;
     --worker_->streams;
+    work_.release();
     asio::post(stream_.get_executor(), [ended = std::move(more_)] {});
   }
 
@@ -397,6 +405,7 @@ class TcpConnection final : public Connection,
   std::shared_ptr<Worker> worker_;
   Stream stream_;
   RequestReader reader_;
+  WorkShare work_;
   Phase phase_ = Phase::idle;
   Pace pace_;
   Meter* meter_ = &worker_->unrouted;

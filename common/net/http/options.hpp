@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 
 #include "common/base/limits.hpp"
 #include "common/base/time.hpp"
 #include "common/net/tls.hpp"
 
 namespace bloomery::http {
+
+struct Request;
 
 struct Options {
   // Room for the longest key in a query, with every byte escaped.
@@ -36,6 +39,10 @@ struct Options {
   Duration stop_timeout = 2s;
 
   TlsContext tls;  // plain HTTP if it is empty
+
+  // If set, a request also has this much of `buffered_bytes`, for what its handler makes of it, or is
+  // refused.
+  std::function<std::size_t(const Request&)> working_bytes;
 };
 
 }  // namespace bloomery::http

@@ -1,0 +1,52 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "node/shard/shard_state.hpp"
+
+namespace bloomery::node {
+namespace {
+
+// The first release acknowledged such adds, and its replicas still apply them.
+TEST(GuavaLimit, HoldsFromVersion2OnSoThatAnOlderLogLosesNoKey) {
+  MemoryBudget budget{1 << 20};
+  ShardState state{0, 1, budget, {}};
+  LogIndex index = 0;
+  const auto apply = [&](ProtocolVersion version, Command command) {
+    return state.apply({.position = {1, ++index}, .command = std::move(command), .version = version});
+  };
+  const filter::LayerGeometry layer{100, filter::max_capacity, 7, filter::Type::classic};
+  const filter::Goal goal{633, 0x1p-7, false, 2, 1, filter::Type::classic};
+  apply(0, command::Create{{{0, 0}, 1h}, {.name = "f", .id = 1, .goal = goal, .first_layer = layer}});
+
+  std::mt19937_64 random{1};
+  const auto refused_of_1000 = [&](ProtocolVersion version) {
+    KeyBatch keys{.filter = {1, 0}, .slices = {{0, 1000}}, .width = 2};
+    std::generate_n(std::back_inserter(keys.hashes), 2000, std::ref(random));
+    const Response response =
+        apply(version, command::Add{{{0, index}, 1h}, std::make_shared<KeyBatch>(keys)});
+    return std::ranges::count(std::get<response::Answers>(response).answers, filter::Answer::unsettled);
+  };
+  EXPECT_EQ(refused_of_1000(0), 0);
+  const std::uint64_t digest = state.digest();
+  EXPECT_GT(refused_of_1000(2), 900);
+  EXPECT_EQ(state.digest(), digest);
+}
+
+// A drop is applied without the filter's bits, and may turn out to be refused.
+TEST(StandIn, ThatWasNotRemovedIsColdAgainAndSoAnswersNothing) {
+  MemoryBudget budget{1 << 20};
+  const PartitionSums sums{.partitions = 1, .bytes = 1 << 30, .digest = 7};
+  ShardState state{0, 1, budget, {.cold = sums}};
+  const std::uint64_t digest = state.digest();
+  std::map<PartitionId, Partition> stand_ins;
+  stand_ins[{1, 0}];
+  state.admit(FilterId{1}, std::move(stand_ins), sums);
+  state.apply({.position = {1, 1}});
+  state.withdraw(1, sums);
+  EXPECT_FALSE(state.knows(FilterId{1}));
+  EXPECT_EQ(state.digest(), digest);
+}
+
+}  // namespace
+}  // namespace bloomery::node
