@@ -76,9 +76,19 @@ class Merge : public std::enable_shared_from_this<Merge> {
     if (!page) {
       gained_.clear();
       partition_ = (partition_ + 1) % from_.goal.partitions;
-      if (partition_ == 0 && !std::exchange(gauging_, false)) return done_({});
+      if (partition_ == 0 && !std::exchange(gauging_, false)) return pass_on_loss();
     }
     read();
+  }
+
+  // Whatever the source lacks, the union lacks too.
+  void pass_on_loss() {
+    if (!from_.lost_keys_at || from_.lost_keys_at <= into_.lost_keys_at) return done_({});
+    client_.call(
+        home_shard(into_.name, pace_.shards), request::MarkLost{into_.name, into_.id, *from_.lost_keys_at},
+        std::nullopt, clock_.now() + pace_.timeout, [done = done_](Response response) {
+          done(expect_response<response::Success>(std::move(response)).map([](response::Success) {}));
+        });
   }
 
   template <class Wanted, class Then>

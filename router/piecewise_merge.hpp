@@ -7,7 +7,8 @@
 namespace bloomery {
 
 // Adds the keys of `from` to `into`, holding one piece at a time. It first sees that every partition has
-// room, so a union that is too large changes nothing, unless adds fill `into` meanwhile.
+// room, so a union that is too large changes nothing, unless adds fill `into` meanwhile. The union
+// has the later `lost_keys_at` of the two.
 void merge_piecewise(const Clock& clock, ShardClient& client, const Descriptor& into, const Descriptor& from,
                      IdempotencyId id, Pace pace, Done<void> done);
 

@@ -126,6 +126,15 @@ TEST_F(ExportTime, AnAcceptedLossFollowsTheKeys) {
             lost_at);
   EXPECT_EQ(import(client.get("/v1/filters/g/export").body)["lost_keys_at"], lost_at);
   EXPECT_EQ(Json::parse(client.put("/v1/filters/h", R"({"like":"g"})").body).at("lost_keys_at"), nullptr);
+  EXPECT_EQ(Json::parse(client.post("/v1/filters/h/merge", R"({"from":"g"})").body)["lost_keys_at"], lost_at);
+
+  std::istringstream in{kept_file("v2-lost-keys")};
+  const auto source = filter::Filter::read(in);
+  auto united = filter::Filter::like(source);
+  united.merge(source);
+  std::ostringstream out;
+  united.write(out);
+  EXPECT_EQ(import(out.str())["lost_keys_at"], lost_at);
 }
 
 // Each holds the keys k0 to k299. Those of version 1 were written by the first release.
