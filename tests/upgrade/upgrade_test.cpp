@@ -74,7 +74,11 @@ class Upgrade : public testing::Test {
           ok(one.post(path + "-copy/remove", keys(name, 0, 300)));
         ok(other.del(path + "-copy"));
         EXPECT_THAT(ok(other.get("/v1/filters?prefix=" + name)).body, HasSubstr(name));
-        ok(one.get(path));
+        const Headers pinned{{"If-Match", ok(one.get(path)).headers["etag"]}};
+        EXPECT_EQ(trues(ok(one.post(path + "/check", keys(name, 0, 300), pinned))), 300);
+        ok(one.post(path + "/add", keys(name, 0, 1), pinned));
+        ok(one.request("DELETE", path + "/expiry", "", pinned));
+        ok(one.request("GET", path + "/export", "", pinned));
         made_.push_back(name);
       }
     }
