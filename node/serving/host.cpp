@@ -15,13 +15,17 @@ namespace {
 constexpr Duration longest_tick = 5 * timing::tick;
 
 Response refusal(const Core& core) {
-  if (!core.damage().empty() && core.record.in_sync == std::vector{core.site.self}) {
-    return make_error(ErrorCode::unavailable,
-                      "shard {} is damaged, and has no other replica: {}; `bloomery repair` (for a stopped "
-                      "`serve`) or `bloomery cluster recover` shows what can be saved",
-                      core.shard, core.damage());
+  if (core.current() || core.record.in_sync != std::vector{core.site.self})
+    return response::NotLeader{core.record};
+  if (!core.damage().empty()) {
+    return make_error(ErrorCode::unavailable, "shard {} is damaged, and has no other replica: {}", core.shard,
+                      core.damage());
   }
-  return response::NotLeader{core.record};
+  return make_error(
+      ErrorCode::unavailable,
+      "shard {} has only one replica, on {}, which is incomplete or an older copy; start that node "
+      "with its current data, or run `bloomery cluster recover`",
+      core.shard, core.name_of(core.site.self));
 }
 
 }  // namespace

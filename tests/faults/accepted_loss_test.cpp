@@ -102,7 +102,7 @@ TEST_F(SoleCopy, ThatIsOlderIsMadeToFitWhatWasCreatedDroppedAndRenamedSince) {
   ASSERT_EQ(cluster.node(1).terminate(), 0);
   restore(1);
   start({1});
-  EXPECT_EQ(status_of_check(), 503);
+  EXPECT_THAT(http().post(check_path, keys("new", 0, 200)).body, testing::HasSubstr("an older copy"));
 
   expect_recover({"--accept-loss"}, 0, "\n  " + renamed + "\n");
   EXPECT_EQ(http().get("/v1/filters/" + former).status, 404);
