@@ -92,6 +92,7 @@ void assess_shards(Health& health, const ClusterView& view, const Contacts& cont
                    const std::set<NodeId>& serving, Instant now) {
   std::size_t unavailable = 0;
   std::string example;
+  bool stuck = false;  // a shard whose replicas all run
   for (ShardId shard = 0; shard < view.records.size(); ++shard) {
     const auto copies = std::ranges::count_if(view.records[shard].in_sync,
                                               [&](NodeId node) { return serving.contains(node); });
@@ -99,9 +100,14 @@ void assess_shards(Health& health, const ClusterView& view, const Contacts& cont
     health.shards.push_back({is_recent(age), std::cmp_less(copies, view.replicas), age});
     if (is_recent(age)) continue;
     ++unavailable;
+    stuck = stuck ||
+            (contacts.failures.contains(shard) && std::cmp_equal(copies, view.records[shard].in_sync.size()));
     if (example.empty() && contacts.failures.contains(shard)) example = "; " + contacts.failures.at(shard);
   }
   if (unavailable == 0) return;
+  if (stuck && !view.store_lost) {
+    example += "; if this lasts, `bloomery cluster recover` tells whether a current replica is left";
+  }
   health.problems.push_back(fmt::format("{} of {} shards have not answered this router in the last {} s{}",
                                         unavailable, view.records.size(), contact_lifetime / 1s, example));
 }

@@ -18,7 +18,8 @@ struct EpochHistory {
   bool loss_open = false;           // the filters that this loss touched are not all marked yet
 
   void include(const Entry& entry) {
-    if (entry.version < 2) return;
+    // Once begun, it skips none: a new leader that has not heard of the rise still logs version 1.
+    if (entry.version < 2 && starts.empty()) return;
     if (starts.empty() || starts.back().epoch != entry.position.epoch) {
       if (starts.size() >= most_epochs) starts.erase(starts.begin());
       starts.push_back(entry.position);

@@ -1,5 +1,7 @@
 #include "router/cluster/cluster_requests.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <memory>
 #include <utility>
@@ -29,6 +31,34 @@ void take_down(Testimony& testimony, ShardId shard, const Response& response) {
   }
 }
 
+// A router that cannot reach a running node knows nothing of a loss, and must not suggest one.
+Result<void> check_all_heard(const std::vector<ShardCopy>& copies) {
+  for (const ShardCopy& copy : copies) {
+    if (!copy.lost() || copy.open_loss != 0 || copy.busy.empty()) continue;
+    return fail(ErrorCode::precondition_failed,
+                "no answer from {}, which etcd has as running and which may hold every key of shard {}; if a "
+                "node is starting, wait for it, and otherwise check this router's --cluster-secret, TLS and "
+                "network",
+                fmt::join(copy.busy, ", "), copy.shard);
+  }
+  return {};
+}
+
+// etcd knows which in-sync replicas run, but only they know whether they are older or damaged copies (R18).
+Result<void> check_dispensable(const Member& leaving, const ClusterView& view,
+                               std::vector<Testimony> testimonies) {
+  std::erase_if(testimonies, [&](const Testimony& testimony) { return testimony.node.id == leaving.id; });
+  for (const ShardCopy& copy : best_copies(view, view, testimonies)) {
+    if (!copy.record.includes(leaving.id) || !copy.lost() || copy.open_loss != 0) continue;
+    return fail(ErrorCode::precondition_failed,
+                "node {:?} may hold the last in-sync replica of shard {}, since no node that answers has a "
+                "current one; start the nodes that are down, with their data directories. If they are gone "
+                "for good, `bloomery cluster recover` lists what would be lost",
+                leaving.name, copy.shard);
+  }
+  return {};
+}
+
 }  // namespace
 
 void ClusterRequests::on_view(SharedView view) {
@@ -48,7 +78,16 @@ void ClusterRequests::undrain(std::string name, Done<void> done) {
 
 void ClusterRequests::remove(std::string name, Done<void> done) {
   if (admin_ == nullptr) return done(no_cluster("remove"));
-  admin_->remove(std::move(name), std::move(done));
+  const auto member = std::ranges::find(view_->members, name, &Member::name);
+  if (member == view_->members.end() || view_->store_lost || view_->alive.contains(member->id) ||
+      std::ranges::none_of(view_->records, [&](const auto& record) { return record.includes(member->id); })) {
+    return admin_->remove(std::move(name), std::move(done));
+  }
+  survey(view_->shards, [this, view = view_, leaving = *member,
+                         done = std::move(done)](const std::vector<Testimony>& testimonies) {
+    const Result<void> allowed = check_dispensable(leaving, *view, testimonies);
+    allowed ? admin_->remove(leaving.name, done) : done(allowed);
+  });
 }
 
 void ClusterRequests::verify(ShardId first, std::uint32_t count, Done<std::vector<Comparison>> done) {
@@ -88,7 +127,11 @@ void ClusterRequests::conclude(const ClusterView& view, const std::vector<Testim
     if (!force) return done(fail(vouched.error()));
     assume_the_worst(*next, testimonies);
   }
-  const std::vector<ShardCopy> copies = best_copies(view, *next, testimonies);
+  // A node that had just died when the survey began no longer counts as running.
+  ClusterView surveyed = view;
+  surveyed.cluster_of = view_->cluster_of;
+  const std::vector<ShardCopy> copies = best_copies(surveyed, *next, testimonies);
+  if (const Result<void> heard = check_all_heard(copies); !heard) return done(fail(heard.error()));
   const bool any_lost = std::ranges::any_of(copies, &ShardCopy::lost);
   const bool whole = !view.store_lost && next->records == view.records;
   if (!vouched && !any_lost && !(whole && force)) return done(fail(vouched.error()));

@@ -228,17 +228,9 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
 
 Result<void> check_acceptable(const std::vector<ShardCopy>& copies) {
   for (const ShardCopy& copy : copies) {
-    if (!copy.lost() || copy.open_loss != 0) continue;
-    if (!copy.busy.empty()) {
-      return fail(
-          ErrorCode::precondition_failed,
-          "no answer from {}, which runs and may have a better copy of shard {}; wait for it, or stop it",
-          fmt::join(copy.busy, ", "), copy.shard);
-    }
-    if (copy.node.id == 0) {
-      return fail(ErrorCode::precondition_failed,
-                  "no node runs that could take shard {}; first have one join under a new name", copy.shard);
-    }
+    if (!copy.lost() || copy.node.id != 0) continue;
+    return fail(ErrorCode::precondition_failed,
+                "no node runs that could take shard {}; first have one join under a new name", copy.shard);
   }
   return {};
 }

@@ -122,6 +122,14 @@ Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Test
   if (!replicas) return fail(replicas.error());
   next.replicas = *replicas;
 
+  // Without the marks, an older copy would pass for a current one as soon as the records are back (R17).
+  next.marks = view.marks;
+  for (const Testimony& testimony : testimonies) {
+    for (const auto& [shard, report] : testimony.reports) {
+      if (report.mark > next.mark(shard)) next.marks[shard] = report.mark;
+    }
+  }
+
   // Being a founder matters only for a shard that is still as it was founded.
   std::set<NodeId> founders{next.founders.begin(), next.founders.end()};
   for (const ShardRecord& record : next.records) {

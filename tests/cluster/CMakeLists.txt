@@ -6,3 +6,4 @@ bloomery_test(etcd_store_test SOURCES etcd_store_test.cpp etcd_loss_test.cpp etc
 bloomery_test(health_test SOURCES health_test.cpp LIBRARIES bloomery_test_support)
 add_dependencies(health_test bloomery)
 bloomery_fuzz(etcd LIBRARIES bloomery_etcd)
+bloomery_test(epoch_history_test SOURCES epoch_history_test.cpp LIBRARIES bloomery_shard)

@@ -45,6 +45,37 @@ TEST_F(OlderCopy, TwoOfThreeDoNotOutvoteTheThird) { two_of_three_go_back({}); }
 
 TEST_F(OlderCopy, IsFoundWhenOnlyItsLogWentBack) { two_of_three_go_back("log"); }
 
+TEST_F(OlderCopy, IsNoReasonToRemoveTheNodeThatIsCurrent) {
+  back_up(0);
+  add("new");
+  kill({0, 1, 2});
+  restore(0);
+  start({0});
+  wait_for_status(cluster, "\nn2 +down");
+  const Printed removal = operate(cluster, {"remove", "n2", "--no-wait"});
+  EXPECT_EQ(removal.code, 1);
+  EXPECT_THAT(removal.text, testing::HasSubstr("no node that answers has a current one"));
+}
+
+TEST_F(OlderCopy, DoesNotLeadAfterARecoveryOfEtcdByARouterThatKnowsBetter) {
+  for (const std::size_t node : {0U, 1U, 2U}) back_up(node);
+  add("new");
+  // A stop stores the marks, and the routers have read them once they see it.
+  for (const std::size_t node : {0U, 1U, 2U}) ASSERT_EQ(cluster.node(node).terminate(), 0);
+  wait_for_status(cluster, "\nn2 +down");
+  cluster.etcd().wipe();
+  cluster.etcd().restart();
+  for (const std::size_t node : {0U, 1U, 2U}) restore(node);
+  start({0, 1, 2});
+  wait_for_status(cluster, "was lost.*\nn0 +up.*\nn1 +up.*\nn2 +up");
+
+  expect_recover({}, 1, "Restored.*older.*\n  keys\n");
+  EXPECT_EQ(status_of_check(), 503);
+  wait_for_status(cluster, "whether a current replica is left");
+  expect_recover({"--accept-loss"}, 0, "\n  keys\n");
+  EXPECT_TRUE(marked("keys"));
+}
+
 TEST_F(OlderCopy, ThatLedUnnoticedIsStoppedByTheReplicaThatKnowsBetter) {
   back_up(0);
   back_up(1);

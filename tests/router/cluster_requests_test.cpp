@@ -147,6 +147,7 @@ TEST_F(OperatorStory, RecoverDoesNotTakeALeadersWordWhileAFollowerIsMissing) {
 }
 
 TEST_F(OperatorStory, RecoverCannotBeForcedWithAMajorityMissing) {
+  for (const NodeId node : {2U, 3U}) cluster.truth.cluster_of.erase(node);
   lose_store();
   cluster.dead = {2, 3};
   EXPECT_TRUE(mentions(recover().error(), "n2, n3"));
@@ -154,6 +155,26 @@ TEST_F(OperatorStory, RecoverCannotBeForcedWithAMajorityMissing) {
   EXPECT_EQ(loss.shards.size(), 10);
   EXPECT_EQ(loss.shards.at(0).silent, (std::vector<std::string>{"n2", "n3"}));
   EXPECT_FALSE(loss.accepted || admin.restored);
+}
+
+TEST_F(OperatorStory, RecoverTakesNodesThatItCannotReachForNoLoss) {
+  cluster.dead = {2, 3};
+  lose_store();
+  EXPECT_TRUE(mentions(recover({.force = true}).error(), "n2, n3, which etcd has as running"));
+  EXPECT_TRUE(mentions(recover({.accept_loss = true}).error(), "n2, n3, which etcd has as running"));
+  EXPECT_FALSE(admin.restored);
+}
+
+TEST_F(OperatorStory, RecoverRestoresTheHighestMarkThatTheRouterOrAReplicaKnows) {
+  const auto set_marks = [](NodeId node, ShardId shard, response::Report& report) {
+    report.last = {1, 9};
+    report.mark = node == 3 && shard < 2 ? LogPosition{1, 7} : LogPosition{};
+  };
+  alter_reports(set_marks);
+  cluster.truth.marks = {{0, {1, 8}}, {1, {1, 6}}};
+  lose_store();
+  ASSERT_TRUE(recover());
+  EXPECT_EQ(admin.restored.value().marks, (Marks{{0, {1, 8}}, {1, {1, 7}}}));
 }
 
 TEST_F(OperatorStory, RecoverNeedsNoWordFromANodeThatIsInNoSet) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "common/cluster/health.hpp"
@@ -236,6 +237,10 @@ Result<Step> plan_restore(const Contents& contents, const ClusterView& view, con
   put(step.transaction, founding,
       placed ? contents.first_placement->value.holders : placement_implying(view.records));
   put(step.transaction, contents, history);
+  // Under the id of no member, so that the nodes delete the key once their own marks have passed it.
+  if (const std::optional<Transaction> marking = contents.marks.plan(0, view.marks, view)) {
+    std::ranges::copy(marking->then, std::back_inserter(step.transaction.then));
+  }
   return step;
 }
 
