@@ -5,11 +5,11 @@ target_sources(bloomery_storage PRIVATE checkpoint_editor.cpp journal_record.cpp
                                         repair_plan.cpp salvage.cpp table_file.cpp)
 target_link_libraries(bloomery_storage PUBLIC bloomery_shard PRIVATE PkgConfig::xxhash)
 
-bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp journal_files.cpp quota_env.cpp rocks_crc.cpp
-                 rocks_database.cpp threads.cpp waiting_database.cpp)
+bloomery_library(bloomery_disk data_directory.cpp disk.cpp folder.cpp journal_files.cpp loose_files.cpp quota_env.cpp
+                 rescue.cpp rocks_crc.cpp rocks_database.cpp threads.cpp waiting_database.cpp)
 target_link_libraries(bloomery_disk PUBLIC bloomery_storage PRIVATE RocksDB::rocksdb-shared)
 
-bloomery_library(bloomery_repair loose_files.cpp remains.cpp repair.cpp)
+bloomery_library(bloomery_repair remains.cpp repair.cpp)
 target_link_libraries(bloomery_repair PUBLIC bloomery_disk)
 
 set(crc_symbol _ZN7rocksdb6crc32c6ExtendEjPKcm)

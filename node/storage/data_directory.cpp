@@ -13,6 +13,7 @@
 #include "node/storage/directory_layout.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal_files.hpp"
+#include "node/storage/rescue.hpp"
 #include "node/storage/waiting_database.hpp"
 
 namespace bloomery::node {
@@ -222,8 +223,22 @@ Result<void> DataDirectory::open_database(const std::string& name, bool create) 
     return refuse(fmt::format("is damaged in {}/: {}{}", name, opened.error().message, advice()));
 
   if (name == layout::log) log_.reset();
-  folder_.rename(name, begin_setting_aside(name, opened.error().message));
-  return open_database(name, true);
+  const std::string aside = begin_setting_aside(name, opened.error().message);
+  folder_.rename(name, aside);
+  return begin_anew(name, folder_.path() / aside);
+}
+
+Result<void> DataDirectory::begin_anew(const std::string& name, const fs::path& aside) {
+  if (!Rescue::fits(aside, space(), options_.memory_hint)) {
+    damage_ += "; there is no room to keep what can be read of it";
+    return open_database(name, true);
+  }
+  Rescue rescue{aside, folder_.path() / layout::synced};  // before a new journal takes over the note
+  return open_database(name, true).and_then([&]() -> Result<void> {
+    const Stored<void> copied = rescue.copy_to(name == layout::log ? *log_ : *pages_, identity_.shards);
+    if (!copied) return refuse(fmt::format("cannot be used: {}", copied.error().message));
+    return {};
+  });
 }
 
 // Their entries and checkpoints stay, until a peer begins to replace them (R18).

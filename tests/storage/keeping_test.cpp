@@ -94,6 +94,23 @@ TEST_F(Keeping, ANodeWithABadJournalKeepsItsLogAndEachThingThatItSetsAside) {
   EXPECT_TRUE(fs::exists(path / "log.damaged" / "journal-0"));
 }
 
+TEST_F(Keeping, ANodeWhoseDatabaseDoesNotOpenCanStillGoOnFromItsRecords) {
+  fill(Mode::node);
+  for (const std::string name : {"pages", "log"}) {
+    fs::remove(path / name / "CURRENT");
+    EXPECT_THAT(open(Mode::node)->damage(), HasSubstr("set aside as " + name + ".damaged/"));
+    const auto directory = open(Mode::node);
+    const RecoveredShard found = recover(*directory);
+    EXPECT_TRUE(!found.loaded && found.meta->incomplete) << name;
+    EXPECT_EQ(found.checkpoint.index, 4U) << name;
+    EXPECT_EQ(found.meta->last, history.last()) << name;
+  }
+  const auto directory = open(Mode::node);
+  const auto salvaged =
+      directory->storage().run({.work = job::Salvage{shard_count, &budget}}).value().value();
+  EXPECT_EQ(std::get<outcome::Salvaged>(salvaged.outcome).shard->state.digest(), history.state().digest());
+}
+
 TEST_F(Keeping, ALogThatWentBackIsNoticedAfterACrashToo) {
   open(Mode::serve);
   fs::copy(path / "log", folder.path() / "earlier");
