@@ -73,7 +73,7 @@ Result<void> DataDirectory::start() {
   if (Result<void> opened = open_databases(fresh); !opened) return opened;
   if (fresh) folder_.rename(layout::first_identity, layout::identity);
 
-  stopped_cleanly_ = fresh || changes_at_clean_stop().has_value();
+  stopped_cleanly_ = fresh || changes_at_clean_stop(folder_).has_value();
   folder_.remove(layout::clean_stop);
   if (!folder_.has(layout::refill)) return {};
   stopped_cleanly_ = false;
@@ -140,9 +140,9 @@ Result<void> DataDirectory::read_identity() {
                                               : set_cluster(identity_.cluster, identity_.shards);
 }
 
-std::optional<std::uint64_t> DataDirectory::changes_at_clean_stop() const {
-  if (!folder_.has(layout::clean_stop)) return std::nullopt;
-  const auto stop = unseal<CleanStop>(layout::clean_stop, folder_.read(layout::clean_stop, limits::kib),
+std::optional<std::uint64_t> DataDirectory::changes_at_clean_stop(const Folder& folder) {
+  if (!folder.has(layout::clean_stop)) return std::nullopt;
+  const auto stop = unseal<CleanStop>(layout::clean_stop, folder.read(layout::clean_stop, limits::kib),
                                       wire::Layout::number);
   return stop ? std::optional{stop->changes} : std::nullopt;
 }
@@ -167,7 +167,7 @@ Stored<void> DataDirectory::open_log(RocksOptions options, bool disk_is_full) {
   if (!log) return tl::unexpected{log.error()};
   log_ = *std::move(log);
   // RocksDB opens without a word when its manifest has lost its tail.
-  const bool went_back = !options.create && log_->changes() < changes_at_clean_stop().value_or(0);
+  const bool went_back = !options.create && log_->changes() < changes_at_clean_stop(folder_).value_or(0);
   const auto keep = [this](std::unique_ptr<Journal> journal) { journal_ = std::move(journal); };
   Stored<void> opened = open_journal(*log_, path, options).map(keep);
   if (went_back) opened = corruption("it has lost writes that it held at the last stop");

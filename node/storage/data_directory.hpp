@@ -36,6 +36,9 @@ class DataDirectory {
   // Moves what a repair has built into place. Gives the names under which it kept what was there.
   static std::vector<std::string> finish_repair(const Folder& folder);
 
+  // Those of the log's database, if the last stop was clean. One that has fewer has gone back.
+  [[nodiscard]] static std::optional<std::uint64_t> changes_at_clean_stop(const Folder& folder);
+
   [[nodiscard]] const std::filesystem::path& path() const { return options_.path; }
   [[nodiscard]] const Identity& identity() const { return identity_; }
 
@@ -66,7 +69,6 @@ class DataDirectory {
   Result<void> check_unused() const;
   Result<void> check_complete() const;
   Result<void> read_identity();
-  [[nodiscard]] std::optional<std::uint64_t> changes_at_clean_stop() const;  // of the log
   Result<void> open_databases(bool create);
   Result<void> open_database(const std::string& name, bool create);
   Stored<void> open_log(RocksOptions options, bool disk_is_full);

@@ -4,6 +4,7 @@
 
 #include "common/base/limits.hpp"
 #include "node/storage/checkpoint_store.hpp"
+#include "node/storage/data_directory.hpp"
 #include "node/storage/directory_layout.hpp"
 #include "node/storage/journal.hpp"
 #include "node/storage/loose_files.hpp"
@@ -37,6 +38,8 @@ std::unique_ptr<Database> Remains::open(const std::string& name) {
   auto opened = RocksDatabase::open(folder_.path() / name, {.read_only = true});
   const Stored<void> sound = opened.and_then([](const auto& database) { return database->verify(); });
   if (!sound) damage_.push_back(fmt::format("{}/: {}", name, sound.error().message));
+  if (opened && name == layout::log)
+    log_went_back_ = (*opened)->changes() < DataDirectory::changes_at_clean_stop(folder_).value_or(0);
   return opened ? *std::move(opened) : nullptr;
 }
 
@@ -48,7 +51,8 @@ void Remains::file_journal(FiledLog& filed) {
                   {open_untouched(log / layout::journals[0]), open_untouched(log / layout::journals[1]),
                    open_untouched(folder_.path() / layout::synced)},
                   1};
-  const Stored<void> recovered = journal.recover();
+  Stored<void> recovered = journal.recover();
+  if (recovered && log_went_back_) recovered = corruption("it has lost writes that it held at the last stop");
   if (recovered) return;
   if (!folder_.is_vacant(layout::log)) damage_.push_back("log/: " + recovered.error().message);
   // Only after a clean stop is the note sure to be up to date.

@@ -46,6 +46,7 @@ class Remains {
   const Folder& folder_;
   std::vector<std::string> damage_;
   bool log_may_be_short_ = false;
+  bool log_went_back_ = false;
   FiledLog log_;
   FiledLog loose_log_;
   std::unique_ptr<Database> pages_;

@@ -111,6 +111,32 @@ TEST_F(Keeping, ANodeWhoseDatabaseDoesNotOpenCanStillGoOnFromItsRecords) {
   EXPECT_EQ(std::get<outcome::Salvaged>(salvaged.outcome).shard->state.digest(), history.state().digest());
 }
 
+TEST_F(Keeping, ADatabaseThatWentBackBehindAWholeJournalIsRepairedWithoutLoss) {
+  open(Mode::serve);
+  const fs::path earlier = folder.path() / "earlier";
+  fs::copy(path / "log", earlier);
+  fill(Mode::serve);
+  {
+    const auto directory = open(Mode::serve);
+    PlainReplica replica{history, directory->storage()};
+    for (int write = 0; write < 20; ++write) {
+      replica.advance_to(history.last());
+      ASSERT_TRUE(directory->storage().file_log());
+    }
+    ASSERT_TRUE(directory->mark_clean());
+  }
+  for (const char* journal : {"journal-0", "journal-1"})
+    fs::rename(path / "log" / journal, earlier / journal);
+  fs::remove_all(path / "log");
+  fs::rename(earlier, path / "log");
+
+  EXPECT_THAT(DataDirectory::open({path, Mode::serve}).error().message, HasSubstr("it has lost writes"));
+  const Diagnosis found = repair(path, {}).value();
+  EXPECT_THAT(found.damage, testing::ElementsAre(HasSubstr("it has lost writes")));
+  EXPECT_FALSE(found.others_may_be_gone);
+  EXPECT_TRUE(DataDirectory::open({path, Mode::serve}));
+}
+
 TEST_F(Keeping, ALogThatWentBackIsNoticedAfterACrashToo) {
   open(Mode::serve);
   fs::copy(path / "log", folder.path() / "earlier");
