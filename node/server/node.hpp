@@ -27,6 +27,7 @@ class Node {
     std::function<DiskSpace()> measure_disk;    // from any thread
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
     Tuning tuning;
+    Duration scrub_period = Storage::scrub_period;
     Lane::OnStep on_step;
   };
 

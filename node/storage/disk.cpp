@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bitset>
+#include <iterator>
 #include <span>
 #include <utility>
 
+#include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery::node {
@@ -30,10 +32,21 @@ std::uint64_t weight_of(const DiskJob& job) {
   return bytes;
 }
 
+void take_cold_reads(std::vector<DiskJob>& jobs, std::size_t first, std::vector<DiskJob>& reads) {
+  const auto stays = [](const DiskJob& job) {
+    return !std::holds_alternative<job::ReadSubjects>(job.work) &&
+           !std::holds_alternative<job::ReadListings>(job.work);
+  };
+  const auto taken =
+      std::stable_partition(jobs.begin() + static_cast<std::ptrdiff_t>(first), jobs.end(), stays);
+  std::move(taken, jobs.end(), std::back_inserter(reads));
+  jobs.erase(taken, jobs.end());
+}
+
 }  // namespace
 
-Disk::Disk(Storage& storage, Hooks hooks, Threads& threads)
-    : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()) {
+Disk::Disk(Storage& storage, Hooks hooks, Threads& threads, Duration scrub_period)
+    : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()), scrub_period_(scrub_period) {
   measure();
   scrubbed_at_ = clock_->now();
   filing_.thread = threads.start("filing", [this] { return step(filing_, &Disk::step_filing); });
@@ -80,6 +93,7 @@ bool Disk::stop() {
 Disk::Rest Disk::step(Worker& worker, Rest (Disk::*work)()) {
   if (fatal_) return std::nullopt;
   if (worker.out_of_space && !stopping_) {
+    if (&worker == &pages_) let_reads_overtake();
     if (const Duration left = worker.retry_at - clock_->now(); left > 0s) return left;
   }
   return (this->*work)();
@@ -154,10 +168,28 @@ Disk::Rest Disk::step_pages() {
   return pages_.idle() ? take(pages_) : 0s;
 }
 
+// So that cold filters are checked and listed on a full disk. All that the waiting writes change is still in
+// memory, where it hides what these reads find.
+void Disk::let_reads_overtake() {
+  std::vector<DiskJob> reads;
+  take_cold_reads(pages_.taken, pages_.finished, reads);
+  {
+    const std::scoped_lock lock{queues_mutex_};
+    take_cold_reads(pages_.queue, 0, reads);
+  }
+  std::vector<DiskResult> results;
+  for (const DiskJob& job : reads) {
+    std::optional<DiskResult> result = storage_->run_unflushed(job).value_or(std::nullopt);
+    INVARIANT(result.has_value());
+    results.push_back(*std::move(result));
+  }
+  deliver(std::move(results));
+}
+
 Disk::Rest Disk::step_filing() {
   if (stopping_) return std::nullopt;
   if (const Stored<void> filed = storage_->file_log(); !filed) return on_failure(filing_, filed.error());
-  if (const Instant now = clock_->now(); now >= scrubbed_at_ + Storage::scrub_period) {
+  if (const Instant now = clock_->now(); now >= scrubbed_at_ + scrub_period_) {
     if (const Stored<void> scrubbed = storage_->scrub_log(); !scrubbed)
       return on_failure(filing_, scrubbed.error());
     scrubbed_at_ = now;
@@ -185,7 +217,7 @@ Disk::Rest Disk::on_failure(Worker& worker, const DiskError& error) {
   }
   if (&worker == &log_) measure();
   worker.retry_at = clock_->now() + poll_period;
-  return stopping_ ? Rest{} : poll_period;
+  return stopping_ ? Rest{} : 0s;
 }
 
 void Disk::deliver(std::vector<DiskResult> results) {

@@ -33,7 +33,8 @@ class Disk {
     std::function<void(Duration)> on_synced;
   };
 
-  Disk(Storage& storage, Hooks hooks, Threads& threads = system_threads());
+  Disk(Storage& storage, Hooks hooks, Threads& threads = system_threads(),
+       Duration scrub_period = Storage::scrub_period);
   ~Disk();
   Disk(const Disk&) = delete;
   Disk& operator=(const Disk&) = delete;
@@ -65,6 +66,7 @@ class Disk {
   Rest write_group();
   void gather(Instant now);
   Rest step_pages();
+  void let_reads_overtake();
   Rest step_filing();
 
   // Takes the jobs that wait, if any.
@@ -79,6 +81,7 @@ class Disk {
   Storage* storage_;
   Hooks hooks_;
   const Clock* clock_;
+  Duration scrub_period_;
   std::atomic<std::uint64_t> reserve_ = 0;
   std::atomic<std::uint64_t> free_ = 0;
 

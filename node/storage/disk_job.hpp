@@ -15,7 +15,8 @@
 #include "node/shard/reply_index.hpp"
 
 // What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
-// neither kind waits for the other. A write that finds no space is tried until it succeeds.
+// neither kind waits for the other. A write that finds no space is tried until it succeeds, and
+// meanwhile ReadSubjects and ReadListings overtake it.
 namespace bloomery::node {
 
 struct LogMeta {

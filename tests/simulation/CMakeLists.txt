@@ -1,6 +1,6 @@
 bloomery_library(bloomery_simulation describe.cpp directory.cpp drive.cpp etcd_model.cpp network.cpp node_process.cpp
                  platform.cpp process.cpp world.cpp
-                 auditor.cpp checkup.cpp faults.cpp ledger.cpp simulation.cpp stories.cpp swapper.cpp trial.cpp
+                 accidents.cpp auditor.cpp checkup.cpp faults.cpp ledger.cpp simulation.cpp stories.cpp swapper.cpp trial.cpp
                  workload.cpp)
 target_link_libraries(bloomery_simulation PUBLIC bloomery_serving bloomery_router bloomery_cluster PRIVATE bloomery_node)
 set_source_files_properties(describe.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
@@ -9,10 +9,12 @@ add_executable(simulate main.cpp)
 bloomery_source(simulate)
 target_link_libraries(simulate PRIVATE bloomery_simulation)
 
-# scripts/break-rules writes broken.cpp. The linker takes its definitions over those in the libraries.
-set(broken ${CMAKE_CURRENT_BINARY_DIR}/broken.cpp)
+# scripts/break-rules writes these. The linker takes their definitions over those in the libraries.
+set(broken replication serving shard storage)
+list(TRANSFORM broken REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/broken_\\0.cpp")
 set_source_files_properties(${broken} PROPERTIES GENERATED ON)
 add_executable(simulate_broken EXCLUDE_FROM_ALL main.cpp ${broken})
+target_compile_options(simulate_broken PRIVATE -Og)
 target_link_libraries(simulate_broken PRIVATE bloomery_simulation)
 target_link_options(simulate_broken PRIVATE LINKER:--allow-multiple-definition)
 set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -180,6 +180,21 @@ TEST_F(Crowd, OfFiltersThatEachFillMemoryTakeTurnsAndALargerOneIsRefused) {
   }
 }
 
+TEST_F(Crowd, IsCheckedAndListedWhileACheckpointWaitsForSpace) {
+  const std::set<std::string> names = gather("f", crowd);
+  cluster.world.run_for(node::timing::reclaim);
+  for (const NodeId id : cluster.members()) cluster.node(id).disk().stall(500ms, false, true);
+  ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop("f299", {}, done); }));
+  cluster.world.run_for(200ms);
+  for (const NodeId id : cluster.members()) {
+    cluster.node(id).disk().files_need_space = false;
+    cluster.node(id).disk().run_short(Simulation::forever, true);
+  }
+  cluster.world.run_for(node::timing::reclaim + 1s);
+  EXPECT_TRUE(holds_key("f000"));
+  EXPECT_THAT(list("f"), testing::SizeIs(names.size() - 1));
+}
+
 TEST_F(Crowd, PushesAWriterBackWhileNoCheckpointCanFinish) {
   const Settings big{.goal = {.capacity = 70'000, .error_rate = 0.01}};
   for (const NodeId id : cluster.members()) cluster.node(id).disk().stall(Simulation::forever, false, true);

@@ -1,5 +1,6 @@
 #include "tests/simulation/directory.hpp"
 
+#include <utility>
 #include <vector>
 
 namespace bloomery::sim {
@@ -22,12 +23,14 @@ std::unique_ptr<Directory> Directory::open(World& world, Drive& drive, const Opt
 
 node::Stored<void> Directory::start() {
   const bool fresh = !drive_.has_file(identity_flag);
-  node::Stored<void> opened = open_log(fresh);
+  if (fresh) drive_.remove(log);
+  log_ = drive_.open_database(log);
+  node::Stored<void> opened = open_journal(fresh);
   if (!opened && opened.error().kind == node::DiskError::Kind::corruption) {
-    world_.trace("disk", "sets its log aside: {}", opened.error().message);
-    world_.count("disk: log set aside");
+    world_.trace("disk", "sets its journal aside: {}", opened.error().message);
+    world_.count(set_aside);
     drive_.make_file(refill_flag);
-    opened = open_log(true);
+    opened = log_->sync().and_then([this] { return open_journal(true); });
   }
   if (!opened) return opened;
   pages_ = drive_.open_database(pages);
@@ -39,10 +42,9 @@ node::Stored<void> Directory::start() {
   return mark_all_incomplete().map([this] { drive_.remove(refill_flag); });
 }
 
-node::Stored<void> Directory::open_log(bool create) {
+node::Stored<void> Directory::open_journal(bool create) {
   journal_.reset();
-  if (create) drive_.remove(log);
-  log_ = drive_.open_database(log);
+  if (create) drive_.remove(journal);
   node::Journal::Files files;
   for (std::size_t number = 0; number < files.size(); ++number) {
     files.at(number) = drive_.open_file(fmt::format("{}-{}", journal, number));
@@ -54,13 +56,17 @@ node::Stored<void> Directory::open_log(bool create) {
 node::Stored<void> Directory::mark_all_incomplete() {
   std::vector<node::DiskJob> jobs;
   for (ShardId shard = 0; shard < options_.shards; ++shard) {
-    jobs.push_back({.shard = shard, .work = node::job::WriteLog{{.incomplete = true}}});
+    const Result<std::optional<node::LogMeta>> stored = node::LogReader{*log_, shard}.meta();
+    if (!stored) continue;
+    node::LogMeta meta = stored->value_or(node::LogMeta{});
+    meta.incomplete = true;
+    jobs.push_back({.shard = shard, .work = node::job::WriteLog{std::move(meta)}});
   }
   return storage_->write_log(jobs).map([](const auto& /*results*/) {});
 }
 
 bool Directory::mark_clean() {
-  if (!journal_->save()) return false;
+  if (!journal_->save() || !storage_->file_log()) return false;
   drive_.make_file(clean_flag);
   return true;
 }

@@ -16,6 +16,9 @@ class Directory {
   static constexpr const char* journal = "log/journal";
   static constexpr const char* pages = "pages";
 
+  // In the tally.
+  static constexpr std::string_view set_aside = "disk: journal set aside";
+
   struct Options {
     std::uint32_t shards = 0;
     std::size_t journal_bytes = 0;
@@ -33,7 +36,7 @@ class Directory {
       : world_(world), drive_(drive), options_(options) {}
 
   [[nodiscard]] node::Stored<void> start();
-  [[nodiscard]] node::Stored<void> open_log(bool create);
+  [[nodiscard]] node::Stored<void> open_journal(bool create);
   [[nodiscard]] node::Stored<void> mark_all_incomplete();
 
   World& world_;

@@ -14,9 +14,10 @@ class Drive::OpenFile final : public node::File {
   OpenFile(Drive& drive, Content& content) : drive_(drive), content_(content) {}
 
   Stored<void> write(std::uint64_t offset, std::string_view bytes) override {
-    Stored<void> admitted = drive_.admit();
+    Stored<void> admitted = drive_.admit(drive_.files_need_space);
     if (admitted) {
       content_.overwrite(offset, bytes);
+      if (bytes.size() > sector_bytes) drive_.latest_record_ = {&content_, offset, bytes.size()};
     } else if (!std::exchange(failing_, true)) {
       const std::size_t sectors = drive_.world_.random.below(bytes.size() / sector_bytes + 1);
       content_.overwrite(offset, bytes.substr(0, sectors * sector_bytes));
@@ -26,7 +27,7 @@ class Drive::OpenFile final : public node::File {
   }
 
   Stored<void> sync() override {
-    return drive_.admit().map([this] { content_.sync(); });
+    return drive_.admit(drive_.files_need_space).map([this] { content_.sync(); });
   }
 
   Stored<void> read(std::uint64_t offset, std::size_t bytes, std::string& into) override {
@@ -45,11 +46,11 @@ class Drive::OpenDatabase final : public node::Database {
   OpenDatabase(Drive& drive, node::Database& stored) : drive_(drive), stored_(stored) {}
 
   Stored<void> write(const node::Batch& batch) override {
-    return drive_.admit().and_then([&] { return stored_.write(batch); });
+    return drive_.admit(true).and_then([&] { return stored_.write(batch); });
   }
 
   Stored<void> sync() override {
-    return drive_.admit().and_then([this] { return stored_.sync(); });
+    return drive_.admit(true).and_then([this] { return stored_.sync(); });
   }
 
   std::unique_ptr<node::Snapshot> snapshot() override { return stored_.snapshot(); }
@@ -67,8 +68,6 @@ void Drive::Content::overwrite(std::size_t offset, std::string_view with) {
     synced_sectors.try_emplace(sector, bytes, sector, sector_bytes);
   }
   bytes.replace(offset, with.size(), with);
-  last_offset = offset;
-  last_size = with.size();
 }
 
 void Drive::Content::sync() {
@@ -76,10 +75,11 @@ void Drive::Content::sync() {
   synced_size = bytes.size();
 }
 
-Stored<void> Drive::admit() {
+Stored<void> Drive::admit(bool needs_space) {
   if (operations_left_ == 0U) return tl::unexpected{DiskError{DiskError::Kind::io, "the process has ended"}};
   if (operations_left_) --*operations_left_;
-  if (world_.now() < full_until_) return tl::unexpected{DiskError{DiskError::Kind::no_space, "it is full"}};
+  if (needs_space && world_.now() < full_until_)
+    return tl::unexpected{DiskError{DiskError::Kind::no_space, "it is full"}};
   return {};
 }
 
@@ -93,7 +93,7 @@ std::unique_ptr<node::Database> Drive::open_database(const std::string& name) {
 
 void Drive::remove(std::string_view prefix) {
   const auto named = [prefix](const auto& item) { return item.first.starts_with(prefix); };
-  std::erase_if(files_, named);
+  if (std::erase_if(files_, named) > 0) latest_record_ = {};
   std::erase_if(databases_, named);
 }
 
@@ -114,6 +114,10 @@ void Drive::restore(const Image& image, std::string_view prefix) {
     test::MemoryDatabase& stored = databases_[name];
     for (const auto& [key, value] : values) stored.damage(key, *value);
   }
+}
+
+bool Drive::has_unsynced_sectors() const {
+  return std::ranges::any_of(files_, [](const auto& file) { return !file.second.synced_sectors.empty(); });
 }
 
 void Drive::on_process_ended() {
@@ -137,18 +141,20 @@ void Drive::lose_power() {
   }
 }
 
-bool Drive::flip_bit_in_database(const std::string& name) {
+std::function<void()> Drive::flip_bit_in_database(const std::string& name) {
   Random& random = world_.random;
   test::MemoryDatabase& stored = databases_[name];
   const test::MemoryDatabase::Values values = stored.values();
-  if (values.empty()) return false;
+  if (values.empty()) return {};
   const auto& [key, value] =
       *std::next(values.begin(), static_cast<std::ptrdiff_t>(random.below(values.size())));
   std::string bytes = *value;
   char& byte = bytes.at(random.below(bytes.size()));
   byte = static_cast<char>(byte ^ (1 << random.below(8)));
   stored.damage(key, bytes);
-  return true;
+  return [&stored, key = key, good = value, bytes] {
+    if (stored.snapshot()->get(key).value() == bytes) stored.damage(key, *good);
+  };
 }
 
 std::pair<Drive::Content*, std::size_t> Drive::choose_place(std::string_view prefix) {
@@ -158,29 +164,31 @@ std::pair<Drive::Content*, std::size_t> Drive::choose_place(std::string_view pre
     if (name.starts_with(prefix) && !content.bytes.empty()) named.push_back(&content);
   }
   if (named.empty()) return {};
-  Content* content = random.one_of(named);
-  if (content->last_size == 0 || random.percent(30)) return {content, random.below(content->bytes.size())};
+  const auto latest = std::ranges::find(named, latest_record_.content);
+  if (latest == named.end() || random.percent(20)) {
+    Content* content = random.one_of(named);
+    return {content, random.below(content->bytes.size())};
+  }
   // Small records leave most of their block unused.
-  const std::size_t reach = std::min(content->last_size, random.one_of<std::size_t>({32, 200, 100'000}));
-  return {content, std::min(content->last_offset + random.below(reach), content->bytes.size() - 1)};
+  const std::size_t reach =
+      std::min(latest_record_.size, random.one_of<std::size_t>({32, 500, 500, 100'000}));
+  return {*latest, std::min(latest_record_.offset + random.below(reach), (*latest)->bytes.size() - 1)};
 }
 
-bool Drive::flip_bit_in_file(std::string_view prefix) {
+void Drive::flip_bit_in_file(std::string_view prefix) {
   const auto [content, offset] = choose_place(prefix);
-  if (content == nullptr) return false;
+  if (content == nullptr) return;
   char& byte = content->bytes[offset];
   byte = static_cast<char>(byte ^ (1 << world_.random.below(8)));
-  return true;
 }
 
-bool Drive::zero_sectors(std::string_view prefix) {
+void Drive::zero_sectors(std::string_view prefix) {
   const auto [content, offset] = choose_place(prefix);
-  if (content == nullptr) return false;
+  if (content == nullptr) return;
   const std::size_t first = offset - offset % sector_bytes;
   const std::size_t left = content->bytes.size() - first;
   const std::size_t count = world_.random.percent(50) ? left : std::min(left, sector_bytes);
   content->bytes.replace(first, count, count, '\0');
-  return true;
 }
 
 void Drive::stall(Duration length, bool log, bool pages) {

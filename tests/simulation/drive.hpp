@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -27,6 +28,7 @@ class Drive {
   explicit Drive(World& world) : world_(world) {}
 
   Duration longest_job = 2ms;
+  bool files_need_space = true;  // to be overwritten, as on a file system that copies on write
 
   // Each is made, empty, if there is none of that name.
   [[nodiscard]] std::unique_ptr<node::File> open_file(const std::string& name);
@@ -46,6 +48,8 @@ class Drive {
   // Puts back those of the image whose names begin so, as synced. None of them may be open.
   void restore(const Image& image, std::string_view prefix = "");
 
+  [[nodiscard]] bool has_unsynced_sectors() const;
+
   // The process is ending: this many more writes and syncs succeed, and the next write only in part.
   void cut_off_after(std::uint64_t operations) { operations_left_ = operations; }
   [[nodiscard]] bool cut_off() const { return operations_left_.has_value(); }
@@ -55,10 +59,13 @@ class Drive {
   void on_process_ended();
   void lose_power();
 
-  // Each is false if it found nothing to harm.
-  bool flip_bit_in_database(const std::string& name);
-  bool flip_bit_in_file(std::string_view prefix);
-  bool zero_sectors(std::string_view prefix);
+  // Gives what flips it back, unless its record has been written since. Empty if there is no record.
+  std::function<void()> flip_bit_in_database(const std::string& name);
+
+  void flip_bit_in_file(std::string_view prefix);
+
+  // One sector, or all from one on: writes that were lost though they were synced.
+  void zero_sectors(std::string_view prefix);
 
   void stall(Duration length, bool log, bool pages);
   [[nodiscard]] bool stalled(bool pages) const;
@@ -74,23 +81,27 @@ class Drive {
     std::string bytes;
     std::map<std::size_t, std::string> synced_sectors;  // of those that have changed since, by offset
     std::size_t synced_size = 0;
-    std::size_t last_offset = 0;  // of the latest write
-    std::size_t last_size = 0;
 
     void overwrite(std::size_t offset, std::string_view with);
     void sync();
   };
+  struct Write {
+    const Content* content = nullptr;
+    std::size_t offset = 0;
+    std::size_t size = 0;
+  };
   class OpenFile;
   class OpenDatabase;
 
-  [[nodiscard]] node::Stored<void> admit();
+  [[nodiscard]] node::Stored<void> admit(bool needs_space);
 
-  // A file and a place in it, as likely as not within its latest write.
+  // A file and a place in it, more often than not within the latest record.
   [[nodiscard]] std::pair<Content*, std::size_t> choose_place(std::string_view prefix);
 
   World& world_;
   std::map<std::string, Content> files_;
   std::map<std::string, test::MemoryDatabase> databases_;
+  Write latest_record_;  // the latest write of more than a sector
   std::optional<std::uint64_t> operations_left_;
   Duration log_stalled_until_{};
   Duration pages_stalled_until_{};

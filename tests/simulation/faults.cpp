@@ -42,7 +42,11 @@ Faults::Faults(Simulation& cluster)
       Kind{"fault: removal", &Faults::remove, true},
       Kind{"fault: node emptied", &Faults::replace, true},
       Kind{"fault: log tail lost", &Faults::lose_log_tail, true},
+      Kind{"fault: directory rolled back", &Faults::roll_back, true},
       Kind{"fault: page corrupt", &Faults::corrupt_page, true},
+      Kind{"fault: log corrupt", &Faults::corrupt_log, true},
+      Kind{"fault: journal corrupt", &Faults::corrupt_journal, true},
+      Kind{"fault: journal writes lost", &Faults::lose_journal_writes, true},
   };
   for (auto left = random_.between(2, 12); left > 0; --left)
     kinds_.push_back(all.at(random_.below(all.size())));
@@ -221,18 +225,38 @@ void Faults::remove(NodeProcess& victim) {
 
 void Faults::replace(NodeProcess& victim) { cluster_.replace(victim.id()); }
 
-void Faults::lose_log_tail(NodeProcess& victim) {
+void Faults::go_back(NodeProcess& victim, std::string_view prefix, Duration longest) {
   if (!victim.running() || victim.stopping()) return;
-  later(random_.between(0ms, 700ms), [this, &victim, earlier = victim.disk().copy()] {
+  later(random_.between(0ms, longest), [this, &victim, prefix, earlier = victim.disk().copy()] {
     if (!victim.running() || victim.in_mid_step()) return;
     crash(victim);
-    victim.disk().restore(earlier, Directory::log);
+    victim.disk().restore(earlier, prefix);
   });
 }
 
+void Faults::lose_log_tail(NodeProcess& victim) { go_back(victim, Directory::log, 700ms); }
+
+void Faults::roll_back(NodeProcess& victim) { go_back(victim, "", 4s); }
+
 void Faults::corrupt_page(NodeProcess& victim) {
-  data_lost_ = corrupted_ = victim.disk().flip_bit_in_database(Directory::pages);
+  data_lost_ = corrupted_ = victim.disk().flip_bit_in_database(Directory::pages) != nullptr;
   if (random_.percent(50)) crash(victim);
+}
+
+void Faults::corrupt_log(NodeProcess& victim) {
+  data_lost_ = corrupted_ = victim.disk().flip_bit_in_database(Directory::log) != nullptr;
+  if (random_.percent(50)) crash(victim);
+}
+
+void Faults::corrupt_journal(NodeProcess& victim) {
+  corrupted_ = true;
+  if (random_.percent(70)) crash(victim);
+  victim.disk().flip_bit_in_file(Directory::journal);
+}
+
+void Faults::lose_journal_writes(NodeProcess& victim) {
+  crash(victim);
+  victim.disk().zero_sectors(Directory::journal);
 }
 
 }  // namespace bloomery::sim

@@ -18,6 +18,9 @@ class Faults {
   // Call it for a cluster that has healed: it may lose one node's data.
   void run_for(Duration span);
 
+  // Whether a drive may hold damage that its node has not met yet.
+  [[nodiscard]] bool may_hide_damage() const { return corrupted_; }
+
  private:
   struct Kind {
     std::string_view name;
@@ -56,7 +59,14 @@ class Faults {
   void remove(NodeProcess& victim);
   void replace(NodeProcess& victim);
   void lose_log_tail(NodeProcess& victim);
+  void roll_back(NodeProcess& victim);
   void corrupt_page(NodeProcess& victim);
+  void corrupt_log(NodeProcess& victim);
+  void corrupt_journal(NodeProcess& victim);
+  void lose_journal_writes(NodeProcess& victim);
+
+  // Within `longest`, what lies under `prefix` on the victim's drive goes back to what it is now.
+  void go_back(NodeProcess& victim, std::string_view prefix, Duration longest);
 
   Simulation& cluster_;
   World& world_;

@@ -68,6 +68,7 @@ void Network::carry(Process& from, Process& to, std::string frame, Receive recei
 }
 
 void Network::deliver(Process& to, Duration delay, World::Action arrive) {
+  drained_at_ = std::max(drained_at_, world_.now() + delay);
   world_.after(delay, [&to, arrive = std::move(arrive)]() mutable { to.take(std::move(arrive)); });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -51,6 +52,9 @@ class Network {
   [[nodiscard]] std::unique_ptr<node::Links> make_links(Process& from, node::Links::OnFrame on_frame,
                                                         node::Links::OnClosed on_closed);
 
+  // Until every frame that is now on its way has arrived.
+  [[nodiscard]] Duration time_to_drain() const { return std::max<Duration>(drained_at_ - world_.now(), 0s); }
+
   // One way only.
   void cut(const Process* from, const Process* to, Duration length);
   [[nodiscard]] bool open(const Process* from, const Process* to) const;
@@ -70,6 +74,7 @@ class Network {
   void deliver(Process& to, Duration delay, World::Action arrive);
 
   World& world_;
+  Duration drained_at_{};
   std::map<NodeId, std::pair<Process*, Listener*>> nodes_;
   std::vector<std::shared_ptr<const Dialler>> diallers_;
   std::map<std::pair<const Process*, const Process*>, Link> links_;

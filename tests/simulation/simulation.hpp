@@ -27,7 +27,8 @@ class Simulation {
     std::uint64_t memory_bytes = 16 * limits::mib;  // of each node
     std::size_t loops = 1;
     std::size_t journal_bytes = 64 * limits::kib;  // of each file
-    ProtocolVersion version = newest_version;      // of the founders, until they are upgraded
+    Duration scrub_period = 1min;
+    ProtocolVersion version = newest_version;  // of the founders, until they are upgraded
     bool tracing = false;
   };
 

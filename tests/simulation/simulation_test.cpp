@@ -283,13 +283,28 @@ TEST(Seeds, TheFirstHundredsKeepEveryPromiseAndReachTheHardPaths) {
     for (const auto& [path, times] : verdict.tally) tally[path] += times;
   }
   if (sanitized) return;
-  for (const char* path :
-       {"catalog: intent concluded", "catalog: name used again", "client: asked a deposed leader",
-        "client: repeated an add", "disk: log read for a follower",
-        "election: later log offered for adoption", "filter: grew", "log: trimmed",
-        "log: truncated at a conflict", "replica: discarded after a move", "replica: found damaged",
-        "snapshot: of three chunks or more", "swap: landed after its timeout", "transfer: imported",
-        "transfer: import undone", "transfer: replaced"}) {
+  for (const char* path : {"accident: every log unreadable",
+                           "accident: older copies restored",
+                           "accident: the only checkpoint damaged",
+                           "accident: the only journal damaged",
+                           "cluster: upgraded",
+                           "disk: write torn",
+                           "catalog: intent concluded",
+                           "catalog: name used again",
+                           "client: asked a deposed leader",
+                           "client: repeated an add",
+                           "disk: log read for a follower",
+                           "election: later log offered for adoption",
+                           "filter: grew",
+                           "log: trimmed",
+                           "log: truncated at a conflict",
+                           "replica: discarded after a move",
+                           "replica: found damaged",
+                           "snapshot: of three chunks or more",
+                           "swap: landed after its timeout",
+                           "transfer: imported",
+                           "transfer: import undone",
+                           "transfer: replaced"}) {
     EXPECT_GT(tally[path], 0) << path;
   }
 }

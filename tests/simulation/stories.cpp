@@ -182,7 +182,8 @@ void Stories::ask(std::function<void(FilterService&)> request) {
 
 void Stories::verify() {
   if (claims_.empty()) return;
-  world_.run_for(longest_story_span * 5 / 4 + 1s);
+  // A late copy of an add renews its keys.
+  world_.run_for(cluster_.network.time_to_drain() + longest_story_span * 5 / 4 + 1s);
   for (const Claim& claim : claims_) check(claim, true);
   require(world_.run_until([this] { return idle(); }, 60s), "a request was never answered");
 }

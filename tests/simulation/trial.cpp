@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "tests/simulation/accidents.hpp"
 #include "tests/simulation/faults.hpp"
 #include "tests/simulation/stories.hpp"
 #include "tests/simulation/swapper.hpp"
@@ -69,6 +70,7 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
                               .tuning = small_tuning(random),
                               .loops = random.one_of<std::size_t>({1, 1, 2}),
                               .journal_bytes = random.one_of<std::size_t>({4096, 20'000, 64 * limits::kib}),
+                              .scrub_period = random.one_of<Duration>({700ms, 3s, 1min}),
                               .version = random.percent(20) ? oldest_version : newest_version,
                               .tracing = tracing};
   if (random.percent(50)) {
@@ -86,17 +88,7 @@ void play(Simulation& cluster) {
   Stories stories{cluster};
   const bool tells = world.random.percent(35);
   Faults faults{cluster};
-  for (int rounds = world.random.percent(10) ? 2 : 1; rounds > 0; --rounds) {
-    const Duration span = world.random.between(3s, 12s);
-    workload.run_for(span + 500ms);
-    if (swaps) swapper.run_for(span + 500ms);
-    if (tells) stories.run_for(span + 500ms);
-    faults.run_for(span);
-    if (cluster.view().version < newest_version) {
-      world.count("cluster: upgraded");
-      world.after(world.random.between(span / 4, span), [&cluster] { cluster.upgrade(); });
-    }
-    world.run_for(span);
+  const auto settle = [&] {
     cluster.mend();
     world.run_for(500ms);
     require(world.run_until([&] { return workload.idle() && swapper.idle() && stories.idle(); }, 60s, 50ms),
@@ -106,10 +98,31 @@ void play(Simulation& cluster) {
       swapper.verify();
       stories.verify();
     });
+  };
+  const bool accident = world.random.percent(cluster.view().replicas == 1 ? 80 : 25);
+  for (int rounds = world.random.percent(10) ? 2 : 1; rounds > 0; --rounds) {
+    const Duration span = world.random.between(accident ? 1s : 3s, accident ? 4s : 12s);
+    workload.run_for(span + 500ms);
+    if (swaps) swapper.run_for(span + 500ms);
+    if (tells) stories.run_for(span + 500ms);
+    faults.run_for(span);
+    if (cluster.view().version < newest_version) {
+      world.count("cluster: upgraded");
+      world.after(world.random.between(span / 4, span), [&cluster] { cluster.upgrade(); });
+    }
+    world.run_for(span);
+    settle();
   }
+  if (!accident || faults.may_hide_damage()) return;
+  const Accidents::Clients clients{.run_for = [&](Duration span) { workload.run_for(span); },
+                                   .ask_for_every_key = [&] { workload.ask_for_every_key(); },
+                                   .settle = settle};
+  Accidents{cluster, clients}.play();
 }
 
 }  // namespace
+
+std::uint32_t replicas_in_trial(std::uint64_t seed) { return options_for(seed, false).replicas; }
 
 Verdict run_trial(std::uint64_t seed, bool tracing) {
   const LastWords last_words{seed};

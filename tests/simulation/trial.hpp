@@ -19,4 +19,6 @@ struct Verdict {
 // process aborts meanwhile, it prints the seed first.
 [[nodiscard]] Verdict run_trial(std::uint64_t seed, bool tracing = false);
 
+[[nodiscard]] std::uint32_t replicas_in_trial(std::uint64_t seed);
+
 }  // namespace bloomery::sim

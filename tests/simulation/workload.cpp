@@ -210,14 +210,18 @@ void Workload::list(Ledger& ledger) {
   ask([&ledger, done](FilterService& router) { router.list(ledger.name(), "", 1, done); });
 }
 
-void Workload::verify() {
+void Workload::ask_for_every_key(bool must_succeed) {
   for (Ledger& ledger : ledgers_) {
-    ledger.check_winners();
     if (ledger.stage == Stage::succeeded) continue;
     std::vector<std::size_t> keys(ledger.keys());
     std::iota(keys.begin(), keys.end(), 0);
-    check(ledger, std::move(keys), ledger.stage == Stage::live);
+    check(ledger, std::move(keys), must_succeed && ledger.stage == Stage::live);
   }
+}
+
+void Workload::verify() {
+  for (const Ledger& ledger : ledgers_) ledger.check_winners();
+  ask_for_every_key(true);
   require(world_.run_until([this] { return idle(); }, 60s), "a request was never answered");
 }
 

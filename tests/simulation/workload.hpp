@@ -18,6 +18,9 @@ class Workload {
   void run_for(Duration span);
   [[nodiscard]] bool idle() const { return in_flight_ == 0; }
 
+  // Whatever the state of the cluster.
+  void ask_for_every_key(bool must_succeed = false);
+
   // In a cluster that has healed: checks every key of every filter, and their winners.
   void verify();
 
