@@ -94,6 +94,7 @@ void Accidents::lose_leader_in_power_cut() {
   const NodeId leader = some_leader().id();
   world_.trace("faults", "the power goes, and node{} stays down", leader);
   world_.count("accident: leader lost in a power cut");
+  cluster_.etcd.takes_marks = false;  // or they would keep the others from leading, whatever was acknowledged
   for (const NodeId id : cluster_.members()) {
     if (id != leader) cluster_.node(id).disk().stall(Simulation::forever, true, true);
   }
@@ -104,6 +105,7 @@ void Accidents::lose_leader_in_power_cut() {
     node.disk().mend();
     if (id != leader) node.start();
   }
+  cluster_.etcd.takes_marks = true;
   endure();
 }
 
