@@ -106,7 +106,8 @@ TEST(Bench, ItAddsToAnothersFilterOnlyWhenToldAndNeverDropsIt) {
                          "a\r\nb\r\n\"c\" \\\r\r\n";
   HttpClient http = serve.client();
   ASSERT_EQ(http.put("/v1/filters/mine", "{}").status, 201);
-  Args flags{"--filter=mine", "--key-file", keys, "--keys=9", "--batch=1", "--body=text"};
+  // As a line, the key that ends in CR would be refused.
+  Args flags{"--filter=mine", "--key-file", keys, "--keys=9", "--batch=1", "--body=json"};
   const Outcome refused = bench(serve.url(), flags);
   EXPECT_EQ(refused.code, 1);
   EXPECT_THAT(refused.complaint, HasSubstr("--reuse"));

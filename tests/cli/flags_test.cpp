@@ -189,7 +189,7 @@ TEST(Flags, HelpAndTheVersionAreNoErrors) {
 }
 
 TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
-  const Texts cases{{"", "serve, node, router, create"},
+  const Texts cases{{"", "serve, node, router, repair, create"},
                     {"cluster", "status, drain"},
                     {"srve", "srve"},
                     {"serve router", "router"},

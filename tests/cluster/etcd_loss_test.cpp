@@ -95,6 +95,7 @@ TEST_F(StoreLoss, ARolledBackEtcdIsNotTrustedUntilItIsRestored) {
   gathered.records[5].epoch = 0;
   ASSERT_TRUE(peers[1].ask(&ClusterAdmin::restore, gathered));
   for (const std::size_t running : {0, 1, 3}) expect_restored(peers[running], good);
+  ASSERT_TRUE(peers[0].sees([](auto& view) { return view.alive.contains(9); }));
   EXPECT_TRUE(fails_with(peer()->join(member(3), good.id, {}, {}), "is running at"));
 }
 

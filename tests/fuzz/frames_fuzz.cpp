@@ -18,7 +18,7 @@ namespace {
 
 void check_as_hello(std::string_view frame) {
   const Result<Hello> hello = decode_hello(frame);
-  INVARIANT(!hello || decode_hello(encode_hello(*hello, version_of_hello(frame))) == hello);
+  INVARIANT(!hello || decode_hello(encode_hello(*hello, version_of_hello(frame))).value() == *hello);
   const Greeting::Step step = Greeting{Greeting::Side::listener, 0xc1, 7, "", ""}.on_frame(frame);
   INVARIANT(step.welcome == (hello && hello->cluster == 0xc1 && (hello->node == 0 || hello->node == 7) &&
                              hello->challenge.empty()));

@@ -31,12 +31,15 @@ void flip_a_bit(const fs::path& file, std::size_t offset) {
 class Repair : public testing::Test {
  protected:
   static constexpr std::size_t bulk_keys = 600'000;
+  static constexpr std::size_t request_keys = 150'000;
 
   void SetUp() override {
     ASSERT_EQ(put("bulk", R"({"capacity":1e6,"partitions":1})"), 201);
     ASSERT_EQ(put("small", "{}"), 201);
     ASSERT_EQ(put("wide", R"({"partitions":3})"), 201);
-    ASSERT_EQ(send("bulk/add", 0, bulk_keys).status, 200);
+    for (std::size_t first = 0; first < bulk_keys; first += request_keys) {
+      ASSERT_EQ(send("bulk/add", first, request_keys).status, 200);
+    }
     ASSERT_TRUE(wait_until([&] { return !files_in("pages", ".blob").empty(); }));
     ASSERT_EQ(send("bulk/add", bulk_keys, 10).status, 200);
     ASSERT_EQ(send("small/add", 0, 100).status, 200);
@@ -54,6 +57,9 @@ class Repair : public testing::Test {
   }
 
   std::size_t present(const std::string& name, std::size_t first, std::size_t count) {
+    if (count > request_keys) {
+      return present(name, first, request_keys) + present(name, first + request_keys, count - request_keys);
+    }
     const HttpReply reply = send(name + "/check", first, count);
     EXPECT_EQ(reply.status, 200) << reply.body;
     std::size_t found = 0;
