@@ -117,6 +117,12 @@ TEST(Bench, ItAddsToAnothersFilterOnlyWhenToldAndNeverDropsIt) {
   flags.emplace_back("--reuse");
   EXPECT_EQ(bench(serve.url(), flags).code, 0);
   EXPECT_EQ(http.post("/v1/filters/mine/check", check).body, R"({"present":[true,true,true]})");
+
+  std::ofstream{keys} << "d\r\n\"e\" \\\r\n";
+  std::ranges::replace(flags, std::string{"--body=json"}, std::string{"--body=text"});
+  EXPECT_EQ(bench(serve.url(), flags).code, 0);
+  EXPECT_EQ(http.post("/v1/filters/mine/check", R"({"keys":["d","\"e\" \\"]})").body,
+            R"({"present":[true,true]})");
 }
 
 TEST(Bench, ItRidesOutARestartAndStillReportsWhenInterrupted) {
