@@ -43,8 +43,9 @@ bool read_in_steps(std::string_view file, std::size_t step) {
       if (piece == nullptr) continue;
       Piece aged = *piece;
       if (age_piece(aged, goal, piece->rotates_in + rotation_period(goal))) {
- expect(aged.valid() || aged.layers.front().generation >= std::uint64_t{1} << 62, "a valid piece at any age");
-}
+        expect(aged.valid() || aged.layers.front().generation >= std::uint64_t{1} << 62,
+               "a valid piece at any age");
+      }
       Bloom& bloom = partitions[piece->partition];
       if (bytes_to_merge(bloom, *piece).value() < 1'000'000) merge_piece(bloom, *piece);
     }
