@@ -41,7 +41,7 @@ class Remains {
   };
 
   [[nodiscard]] std::unique_ptr<Database> open(const std::string& name);
-  void file_journal(FiledLog& log);
+  void file_journal(FiledLog& filed);
 
   const Folder& folder_;
   std::vector<std::string> damage_;

@@ -64,6 +64,7 @@ void NodeProcess::start() {
   etcd.set_alive(id_, true);
   around_.auditor.on_start(id_);
 
+  // NOLINTNEXTLINE(modernize-make-unique): its members are built in place, and cannot be moved
   run_.reset(new Run{std::move(directory), {etcd, *this}, {world_, drive_, *this}});
   node::Platform platform{*this, {}, run_->threads, [this] { return world_.random.next(); }};
   for (std::size_t loop = 0; loop < around_.loops; ++loop) {
