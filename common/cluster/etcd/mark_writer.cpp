@@ -35,6 +35,7 @@ void MarkWriter::tick() {
   paid_until_ = std::max(paid_until_, now - mark_burst) + mark_period;
   mirror_.transact(*transaction, call_timeout, [this](const Result<TransactionReply>& reply) {
     busy_ = false;
+    if (flush_waiting_) return flush(std::exchange(flush_waiting_, {}));
     not_before_ = boot_clock().now() + (reply ? mark_spacing : mark_period);
     if (std::exchange(failing_, !reply) || reply) return;
     spdlog::warn("etcd takes no marks, so only peers can tell an older copy of a data directory: {}",
@@ -43,6 +44,10 @@ void MarkWriter::tick() {
 }
 
 void MarkWriter::flush(const std::function<void()>& done) {
+  if (busy_) {
+    flush_waiting_ = done;
+    return;
+  }
   const std::optional<Transaction> transaction = plan();
   wanted_.clear();
   if (!transaction) return done();

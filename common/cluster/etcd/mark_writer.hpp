@@ -15,7 +15,8 @@ class MarkWriter {
   void raise(NodeId self, const Marks& marks);
   void tick();
 
-  // Makes a last attempt, of a second at most.
+  // Makes a last attempt, of a second at most. It waits for a write that is under way, which could otherwise
+  // land later and lower the marks.
   void flush(const std::function<void()>& done);
 
  private:
@@ -26,6 +27,7 @@ class MarkWriter {
   Marks wanted_;
   bool busy_ = false;
   bool failing_ = false;
+  std::function<void()> flush_waiting_;
   Instant not_before_;
   Instant paid_until_;  // each write costs a period, and idle time pays for a burst
 };
