@@ -3,6 +3,7 @@ bloomery_library(bloomery_bench_client
   client/link.cpp client/options.cpp client/phases.cpp client/recorder.cpp client/report.cpp
   client/resp_protocol.cpp client/run.cpp client/units.cpp)
 set_source_files_properties(client/options.cpp PROPERTIES COMPILE_DEFINITIONS BLOOMERY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(bloomery_bench_client PRIVATE BOOST_DISABLE_ASSERTS) # as in bloomery_http
 target_link_libraries(bloomery_bench_client
   PUBLIC bloomery_net
   PRIVATE bloomery_flags Boost::url CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::SSL simdjson::simdjson)

@@ -17,6 +17,11 @@ bool plain(unsigned char byte) {
   return std::isalnum(byte) != 0 || byte == '-' || byte == '_' || byte == '.';
 }
 
+// A fraction or a huge number would otherwise be cast.
+std::uint64_t count_in(const Line& line, const char* field) {
+  return line.at(field).get_ref<const Line::number_unsigned_t&>();
+}
+
 }  // namespace
 
 std::string file_for(std::uint64_t number, std::string_view name) {
@@ -57,19 +62,19 @@ Result<std::uint64_t> read(std::istream& in, const std::function<Result<void>(co
     try {
       const Line line = Line::parse(text);
       if (!std::exchange(begun, true)) {
-        const std::uint64_t found = line.at("bloomery_backup");
+        const std::uint64_t found = count_in(line, "bloomery_backup");
         if (found >= 1 && found <= version) continue;
         return fail(ErrorCode::invalid_request,
                     "the backup has version {}, and this Bloomery reads up to version {}", found, version);
       }
       if (listed) return damaged();
       if (line.contains("filters")) {
-        listed = line.at("filters").get<std::uint64_t>();
+        listed = count_in(line, "filters");
         continue;
       }
       item = {.name = line.at("name"), .missing = line.value("missing", "")};
       if (item.missing.empty()) {
-        item = {item.name, line.at("file"), line.at("bytes"), line.value("expires_at", "")};
+        item = {item.name, line.at("file"), count_in(line, "bytes"), line.value("expires_at", "")};
         if (!std::ranges::all_of(item.file, plain) || !item.file.ends_with(".bloomery")) return damaged();
       }
     } catch (const Line::exception&) {

@@ -9,6 +9,7 @@
 
 #include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
+#include "common/base/quote_bytes.hpp"
 #include "common/net/secret.hpp"
 
 namespace bloomery {
@@ -52,7 +53,7 @@ Greeting::Step Greeting::on_frame(std::string_view frame) {
 }
 
 Greeting::Step Greeting::as_dialler(const Hello& hello, std::string_view frame) {
-  if (!hello.refusal.empty()) return {.failure = fmt::format("refused: {:?}", hello.refusal)};
+  if (!hello.refusal.empty()) return {.failure = "refused: " + quote_bytes(hello.refusal)};
   if (secret_.empty()) return {.welcome = true};
   if (!std::exchange(challenged_, true)) {
     transcript_ += codec::with_length(frame);

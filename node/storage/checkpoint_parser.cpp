@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "common/base/quote_bytes.hpp"
 #include "node/storage/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 
@@ -108,7 +109,7 @@ Result<Piece> Parser::parse_listing(std::string_view key, std::string_view value
   std::optional<Listing> listing = unseal<Listing>(key, value);
   if (!listing || listing_key(listing->descriptor.name) != key || !listing->descriptor.first_layer.valid() ||
       listing->descriptor.goal.partitions == 0) {
-    return damage(fmt::format("the listing of {:?} is corrupt", key.substr(1)));
+    return damage(fmt::format("the listing of {} is corrupt", quote_bytes(key.substr(1))));
   }
   listings_ += 1;
   return *std::move(listing);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote_bytes.hpp"
 #include "common/base/random.hpp"
 #include "node/storage/directory_layout.hpp"
 #include "node/storage/encoding.hpp"
@@ -87,7 +88,8 @@ Result<void> DataDirectory::check_unused() const {
   for (const fs::directory_entry& entry : fs::directory_iterator{folder_.path()}) {
     const std::string name = entry.path().filename();
     if (name == "lost+found" || name.starts_with('.')) continue;
-    return refuse(fmt::format("holds other files, such as {:?}; use an empty or a new directory", name));
+    return refuse(
+        fmt::format("holds other files, such as {}; use an empty or a new directory", quote_bytes(name)));
   }
   return {};
 }

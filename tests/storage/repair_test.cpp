@@ -41,6 +41,8 @@ class Repair : public testing::Test {
       ASSERT_EQ(send("bulk/add", first, request_keys).status, 200);
     }
     ASSERT_TRUE(wait_until([&] { return !files_in("pages", ".blob").empty(); }));
+    ASSERT_EQ(serve.terminate(), 0);  // the checkpoint is whole only some time after its file appears
+    serve.restart();
     ASSERT_EQ(send("bulk/add", bulk_keys, 10).status, 200);
     ASSERT_EQ(send("small/add", 0, 100).status, 200);
     ASSERT_EQ(send("wide/add", 0, 100).status, 200);

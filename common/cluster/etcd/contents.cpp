@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote_bytes.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -273,8 +274,8 @@ void Contents::apply(const KeyValue& change) {
     update(records, shards_folder, decimal, change);
   } catch (const std::exception& error) {
     if (change.deleted) return;
-    unreadable[change.key] =
-        make_error(ErrorCode::incompatible, "cannot read the key {:?} in etcd: {}", change.key, error.what());
+    unreadable[change.key] = make_error(ErrorCode::incompatible, "cannot read the key {} in etcd: {}",
+                                        quote_bytes(change.key), error.what());
   }
 }
 

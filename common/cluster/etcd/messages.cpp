@@ -11,6 +11,7 @@
 #include <stdexcept>
 
 #include "common/base/overloaded.hpp"
+#include "common/base/quote_bytes.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -210,7 +211,7 @@ std::string error_message(std::string_view body) {
   const json reply = json::parse(body, nullptr, false);
   const json& message = part(reply.contains("message") ? reply : part(reply, "error"), "message");
   const std::string_view cause = message.is_string() ? message.get_ref<const std::string&>() : body;
-  return fmt::format("{:?}", cause.substr(0, quoted_bytes));
+  return quote_bytes(cause.substr(0, quoted_bytes));
 }
 
 }  // namespace bloomery::etcd
