@@ -30,12 +30,6 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   return files;
 }
 
-void flip_a_bit(const fs::path& file, std::uintmax_t offset) {
-  std::string bytes = read_file(file);
-  bytes.at(offset) ^= 4;
-  write_file(file, bytes);
-}
-
 class Directory : public testing::Test {
  protected:
   std::unique_ptr<DataDirectory> open(Mode mode = Mode::serve) {

@@ -21,12 +21,6 @@ std::map<fs::path, std::string> contents_of(const fs::path& folder) {
   return files;
 }
 
-void flip_a_bit(const fs::path& file, std::size_t offset) {
-  std::string bytes = read_file(file);
-  bytes.at(offset) ^= 4;
-  write_file(file, bytes);
-}
-
 // "bulk" has a checkpoint and a later entry, and "small" and "wide" are only in the log.
 class Repair : public testing::Test {
  protected:
