@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "common/filter/bloom.hpp"
-#include "common/filter/sizing.hpp"
+#include "common/filter/core/bloom.hpp"
+#include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/about.hpp"
 
-#include "common/filter/kernel.hpp"
+#include "common/filter/core/kernel.hpp"
 #include "common/wire/version.hpp"
-#include "node/storage/identity.hpp"
+#include "node/storage/directory/identity.hpp"
 
 namespace bloomery {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <system_error>
 
-#include "node/storage/folder.hpp"
+#include "node/storage/directory/folder.hpp"
 
 namespace bloomery {
 namespace {

@@ -79,7 +79,7 @@ Result<void> run(const NodeOptions& options) {
     const Security& security = options.security;
     const node::HealthAccess access{
         {security.token, security.read_token}, security.allowed_hosts, is_loopback(*options.http_listen)};
-    health.emplace(*std::move(port), std::vector{node::health_lane(*runtime.loops()[0], ready, access)},
+    health.emplace(*std::move(port), std::vector{node::health_worker(*runtime.loops()[0], ready, access)},
                    http::Options{.tls = security.peers.listening_tls});
   }
   const auto store = EtcdStore::open(etcd_options(options));

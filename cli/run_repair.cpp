@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/flags.hpp"
-#include "node/storage/repair.hpp"
+#include "node/storage/repair/repair.hpp"
 
 namespace bloomery {
 namespace {

@@ -41,7 +41,9 @@ function(bloomery_source target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 endfunction()
 
+# bloomery_library(TARGET PATTERN...) takes the source files that match, so a new file needs no line here.
 function(bloomery_library target)
-  add_library(${target} STATIC ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${target} STATIC ${sources})
   bloomery_source(${target})
 endfunction()

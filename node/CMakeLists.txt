@@ -1,3 +1,4 @@
+add_subdirectory(memory)
 add_subdirectory(shard)
 add_subdirectory(storage)
 add_subdirectory(replication)

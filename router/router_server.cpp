@@ -53,9 +53,9 @@ class AdminOnLoop final : public ClusterAdmin {
 }  // namespace
 
 // One loop's share. It stands between the client and the transport, since each needs the other to be made.
-class RouterServer::Lane final : public ShardTransport {
+class RouterServer::Worker final : public ShardTransport {
  public:
-  Lane(EventLoop& loop, ClusterAdmin* admin, const Options& options, const MakeTransport& make_transport)
+  Worker(EventLoop& loop, ClusterAdmin* admin, const Options& options, const MakeTransport& make_transport)
       : loop_(loop),
         client_(boot_clock(), *this, random_id()),
         router_(boot_clock(), client_, options.router, random_id()),
@@ -92,7 +92,7 @@ class RouterServer::Lane final : public ShardTransport {
     loop_.post([this] { router_.begin_shutdown(); });
   }
 
-  [[nodiscard]] http::Server::Lane http_lane() {
+  [[nodiscard]] http::Server::Worker http_worker() {
     return {&loop_, std::bind_front(&HttpFront::handle, &front_),
             std::bind_front(&HttpFront::screen, &front_)};
   }
@@ -115,36 +115,36 @@ class RouterServer::Lane final : public ShardTransport {
 RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& store, ClusterAdmin* admin,
                            Acceptor acceptor, const Options& options, const MakeTransport& make_transport)
     : monitor_(boot_clock(), store),
-      http_(std::move(acceptor), open_lanes(loops, admin, options, make_transport), options.http) {
-  for (const auto& lane : lanes_) {
-    lane->follow(store);
-    lane->report(monitor_);
+      http_(std::move(acceptor), open_workers(loops, admin, options, make_transport), options.http) {
+  for (const auto& worker : workers_) {
+    worker->follow(store);
+    worker->report(monitor_);
   }
-  lanes_.front()->drive(monitor_, meters_);
+  workers_.front()->drive(monitor_, meters_);
 }
 
 RouterServer::~RouterServer() = default;
 
-std::vector<http::Server::Lane> RouterServer::open_lanes(const std::vector<EventLoop*>& loops,
-                                                         ClusterAdmin* admin, const Options& options,
-                                                         const MakeTransport& make_transport) {
-  std::vector<http::Server::Lane> handlers;
+std::vector<http::Server::Worker> RouterServer::open_workers(const std::vector<EventLoop*>& loops,
+                                                             ClusterAdmin* admin, const Options& options,
+                                                             const MakeTransport& make_transport) {
+  std::vector<http::Server::Worker> handlers;
   for (EventLoop* loop : loops) {
-    lanes_.push_back(std::make_unique<Lane>(*loop, admin, options, make_transport));
-    handlers.push_back(lanes_.back()->http_lane());
+    workers_.push_back(std::make_unique<Worker>(*loop, admin, options, make_transport));
+    handlers.push_back(workers_.back()->http_worker());
   }
   return handlers;
 }
 
 void RouterServer::serve_resp(Acceptor acceptor) {
   http_.also_serve(std::move(acceptor),
-                   [this](std::size_t lane, std::shared_ptr<http::Worker> worker, Socket socket) {
-                     lanes_[lane]->resp_front().serve(std::move(worker), std::move(socket));
+                   [this](std::size_t worker, std::shared_ptr<http::Worker> worker, Socket socket) {
+                     workers_[worker]->resp_front().serve(std::move(worker), std::move(socket));
                    });
 }
 
 void RouterServer::stop(std::function<void()> stopped) {
-  for (const auto& lane : lanes_) lane->begin_shutdown();
+  for (const auto& worker : workers_) worker->begin_shutdown();
   http_.stop(std::move(stopped));
 }
 

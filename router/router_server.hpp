@@ -7,10 +7,10 @@
 #include "common/cluster/cluster_admin.hpp"
 #include "common/cluster/config_store.hpp"
 #include "common/net/http/server.hpp"
+#include "router/access/guard.hpp"
 #include "router/cluster/health_monitor.hpp"
 #include "router/http/cluster_meters.hpp"
-#include "router/http/guard.hpp"
-#include "router/router.hpp"
+#include "router/service/router.hpp"
 
 namespace bloomery {
 
@@ -45,14 +45,14 @@ class RouterServer {
   void stop(std::function<void()> stopped);
 
  private:
-  class Lane;
+  class Worker;
 
-  std::vector<http::Server::Lane> open_lanes(const std::vector<EventLoop*>& loops, ClusterAdmin* admin,
-                                             const Options& options, const MakeTransport& make_transport);
+  std::vector<http::Server::Worker> open_workers(const std::vector<EventLoop*>& loops, ClusterAdmin* admin,
+                                                 const Options& options, const MakeTransport& make_transport);
 
   HealthMonitor monitor_;
   api::ClusterMeters meters_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<Worker>> workers_;
   http::Server http_;
 };
 

@@ -21,7 +21,7 @@ function(bloomery_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300 LABELS ${label})
 endfunction()
 
-file(GLOB areas CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB areas CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 foreach(area ${areas})
   cmake_path(GET area PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -1,7 +1,7 @@
 #include "cli/client/filter_transfer.hpp"
 
 #include "cli/client/progress.hpp"
-#include "common/filter/export_file.hpp"
+#include "common/filter/core/export_file.hpp"
 
 namespace bloomery {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/filter/answer.hpp"
+#include "common/filter/core/answer.hpp"
 
 // The JSON that grows with the keys, and so is written and read without a tree.
 namespace bloomery {

@@ -8,7 +8,7 @@
 #include "cli/client/commands.hpp"
 #include "cli/client/files.hpp"
 #include "cli/client/key_lines.hpp"
-#include "router/http/key_encoding.hpp"
+#include "router/http/keys/key_encoding.hpp"
 
 namespace bloomery {
 

@@ -1,4 +1,4 @@
-bloomery_library(bloomery_cluster embedded_store.cpp health.cpp placement.cpp view_publisher.cpp)
+bloomery_library(bloomery_cluster *.cpp)
 target_link_libraries(bloomery_cluster PUBLIC bloomery_base PRIVATE PkgConfig::xxhash)
 
 add_subdirectory(etcd)

@@ -1,10 +1,6 @@
-bloomery_library(bloomery_filter
-  aging.cpp bloom.cpp bloom_keys.cpp classic_hash.cpp classic_kernel.cpp error_model.cpp export_file.cpp filter.cpp
-  geometry.cpp guava_file.cpp hash.cpp layers.cpp merge.cpp piece.cpp sizing.cpp zeroed_memory.cpp
-  counting_kernel.cpp kernel.cpp)
+bloomery_library(bloomery_filter *.cpp core/*.cpp kinds/*.cpp kinds/*/*.cpp)
 # g++ -Og cannot inline what xxHash's streaming calls demand.
-target_sources(bloomery_filter PRIVATE page_hash.cpp)
-set_source_files_properties(page_hash.cpp PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1
+set_source_files_properties(core/page_hash.cpp PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1
                                                      SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(bloomery::filter ALIAS bloomery_filter)
 set_target_properties(bloomery_filter PROPERTIES EXPORT_NAME filter)

@@ -7,8 +7,8 @@
 #include <random>
 #include <utility>
 
-#include "common/filter/aging.hpp"
-#include "common/filter/merge.hpp"
+#include "common/filter/core/merge.hpp"
+#include "common/filter/kinds/rolling/aging.hpp"
 
 namespace bloomery::filter {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstring>
 #include <utility>
 
-#include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "common/wire/codec.hpp"
 
 namespace bloomery {
 namespace {

@@ -7,10 +7,10 @@
 #include <array>
 #include <utility>
 
-#include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/quote_bytes.hpp"
 #include "common/net/secret.hpp"
+#include "common/wire/codec.hpp"
 
 namespace bloomery {
 namespace {

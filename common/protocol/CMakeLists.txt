@@ -1,2 +1,2 @@
-bloomery_library(bloomery_protocol bound_id.cpp call_frame.cpp descriptor.cpp)
+bloomery_library(bloomery_protocol *.cpp)
 target_link_libraries(bloomery_protocol PUBLIC bloomery_wire PRIVATE PkgConfig::xxhash)

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "common/filter/hash.hpp"
+#include "common/filter/core/hash.hpp"
 #include "common/protocol/ids.hpp"
 
 namespace bloomery {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/filter/geometry.hpp"
-#include "common/filter/sizing.hpp"
+#include "common/filter/core/geometry.hpp"
+#include "common/filter/core/sizing.hpp"
 #include "common/protocol/ids.hpp"
 
 namespace bloomery {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "common/base/error.hpp"
-#include "common/filter/answer.hpp"
-#include "common/filter/hash.hpp"
-#include "common/filter/piece.hpp"
+#include "common/filter/core/answer.hpp"
+#include "common/filter/core/hash.hpp"
+#include "common/filter/core/piece.hpp"
 #include "common/protocol/descriptor.hpp"
 #include "common/protocol/shard_record.hpp"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "common/base/codec.hpp"
+#include "common/wire/codec.hpp"
 #include "common/wire/v1/translate.hpp"
 #include "common/wire/version.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "node/replication/site.hpp"
+#include "node/replication/thread_context.hpp"
 
 namespace bloomery::node {
 
@@ -20,7 +20,7 @@ class Backlog {
   [[nodiscard]] static bool has_room(const Core& core, std::uint64_t bytes);
 
   // Whether the leaders that this node follows should hold back.
-  [[nodiscard]] static bool overflows(const Site& site);
+  [[nodiscard]] static bool overflows(const ThreadContext& context);
 
  private:
   MemoryBudget::Charge charge_;

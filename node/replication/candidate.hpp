@@ -15,7 +15,7 @@ class Candidate {
   // An `invited` one was asked by the leader, and heeds no objection.
   Candidate(Core& core, bool invited);
 
-  void on_opinion(NodeId from, const message::Opinion& opinion);
+  void on_pre_vote_reply(NodeId from, const message::PreVoteReply& reply);
 
   // False once the bid has failed.
   [[nodiscard]] bool advance(Core& core);

@@ -21,18 +21,19 @@ constexpr Duration least_before_forgetting = 30s;
 // A round rewrites every changed page of the shard, however little was dropped.
 bool Checkpoints::worth_reclaiming(const Core& core) {
   const ShardState& state = core.state();
-  if (state.changes().removed.empty() || core.site.since(weighed_at_) < timing::reclaim) return false;
-  weighed_at_ = core.site.awake;
-  return replayed_drop_ || core.site.condition.shortage ||
+  if (state.changes().removed.empty() || core.context.since(weighed_at_) < timing::reclaim) return false;
+  weighed_at_ = core.context.awake;
+  return replayed_drop_ || core.context.condition.shortage ||
          dropped_bytes_ >= Checkpointer::pending_bytes(state);
 }
 
 // Only a round takes a dropped filter's name and hashes out of the log and the checkpoint.
 bool Checkpoints::time_to_forget(const Core& core) {
-  if (!began_at_) began_at_ = core.site.awake;
+  if (!began_at_) began_at_ = core.context.awake;
   if (core.applied() <= latest_.position.index) return false;
   const bool replies_are_gone = may_name_dropped_ && core.state().catalog().replies().bytes() == 0;
-  return core.site.since(*began_at_) >= (replies_are_gone ? least_before_forgetting : longest_between_rounds);
+  return core.context.since(*began_at_) >=
+         (replies_are_gone ? least_before_forgetting : longest_between_rounds);
 }
 
 void Checkpoints::on_dropped(std::uint64_t bytes) {
@@ -46,7 +47,7 @@ bool Checkpoints::due(const Core& core) {
   // Replies that have expired lie on the disk in vain, as the log does.
   const std::uint64_t logged =
       core.log.offset_at(core.applied()) - latest_.offset + state.changes().expired_bytes;
-  if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.site.tuning.checkpoint_log_bytes))
+  if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.context.tuning.checkpoint_log_bytes))
     return false;
   // An imported page changes once, so waiting saves no write, and would only let the log grow.
   const std::uint64_t pending = Checkpointer::pending_bytes(state);
@@ -55,19 +56,19 @@ bool Checkpoints::due(const Core& core) {
 }
 
 void Checkpoints::advance(Core& core) {
-  Site& site = core.site;
+  ThreadContext& context = core.context;
   ShardState& state = core.state();
   Checkpointer& checkpointer = core.checkpointer();
   if (!checkpointer.running()) {
-    if (closing_write_ || site.checkpointing || !due(core)) return;
-    site.checkpointing = core.shard;
+    if (closing_write_ || context.checkpointing || !due(core)) return;
+    context.checkpointing = core.shard;
     latest_ = {state.contents().applied, core.log.offset_at(core.applied())};
-    weighed_at_ = site.awake;
+    weighed_at_ = context.awake;
     worthwhile_bytes_ = 0;
     dropped_bytes_ = 0;
     replayed_drop_ = false;
     hurried_ = false;
-    began_at_ = site.awake;
+    began_at_ = context.awake;
     may_name_dropped_ =
         (may_name_dropped_ || !state.changes().removed.empty()) && state.catalog().replies().bytes() > 0;
     checkpointer.start(state);
@@ -75,15 +76,16 @@ void Checkpoints::advance(Core& core) {
   for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {
     // A partition is begun only when the queue has room for most of it, as writes wait until it is captured.
     const bool was_holding = checkpointer.holds_state();
-    if (site.queued_slices > (was_holding ? site.tuning.queued_slices : site.tuning.queued_slices / 8)) {
-      if (was_holding && !stalled_at_) stalled_at_ = site.awake;
+    if (context.queued_slices >
+        (was_holding ? context.tuning.queued_slices : context.tuning.queued_slices / 8)) {
+      if (was_holding && !stalled_at_) stalled_at_ = context.awake;
       return;
     }
     stalled_at_.reset();
-    const std::uint64_t serial = core.write_pages(checkpointer.next_slice(state, site.tuning.slice_bytes));
+    const std::uint64_t serial = core.write_pages(checkpointer.next_slice(state, context.tuning.slice_bytes));
     if (!checkpointer.running()) {
       closing_write_ = serial;
-      site.checkpointing.reset();
+      context.checkpointing.reset();
     }
     if (was_holding && !checkpointer.holds_state()) return;
   }

@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "node/replication/site.hpp"
+#include "node/replication/thread_context.hpp"
 
 namespace bloomery::node {
 

@@ -9,22 +9,22 @@ constexpr Duration idle_log = 1s;
 
 }  // namespace
 
-Core::Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
-    : site(at),
+Core::Core(ThreadContext& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
+    : context(at),
       shard(id),
-      record(site.view->records[shard]),
+      record(context.view->records[shard]),
       log(recovered),
       checkpoints(recovered.checkpoint,
                   recovered.loaded && !recovered.loaded->state.changes().removed.empty()),
-      session_(site.random_id()),
+      session_(context.random_id()),
       damage_(std::move(recovered.damage)),
-      mark_(site.view->mark(shard)),
+      mark_(context.view->mark(shard)),
       reach_(recovered.reach()) {
   if (recovered.meta) raise_mark(recovered.meta->mark);
   if (recovered.meta && recovered.meta->record.newer_than(record)) record = recovered.meta->record;
 
   // Only a founder may take a shard that was never written for an empty one (R13).
-  if (recovered.loaded && (recovered.meta || std::ranges::count(site.view->founders, site.self) > 0)) {
+  if (recovered.loaded && (recovered.meta || std::ranges::count(context.view->founders, context.self) > 0)) {
     data_ = std::move(recovered.loaded);
     standing_ = stopped_cleanly ? Standing::whole : Standing::suspect;
   }
@@ -34,12 +34,12 @@ Core::Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
 
   // The leases given before the restart are forgotten, so assume the worst (R10).
   for (const NodeId node : record.in_sync) {
-    if (node != site.self && record.epoch > 0) grants.grant(node, record.epoch, site.clock.now());
+    if (node != context.self && record.epoch > 0) grants.grant(node, record.epoch, context.clock.now());
   }
 }
 
 std::string Core::name_of(NodeId node) const {
-  const Member* member = site.view->member(node);
+  const Member* member = context.view->member(node);
   return member != nullptr ? member->name : fmt::format("{:016x}", node);
 }
 
@@ -76,9 +76,9 @@ void Core::fence(Epoch epoch) {
 
 void Core::save_mark() {
   // A sole replica has no peer to remember, and none that could cut its log.
-  if (site.view->replicas == 1) return;
-  if (!site.condition.stopping && site.since(log.written_at()) < idle_log) return;
-  if (log.owes(mark_ > site.view->mark(shard) ? mark_ : LogPosition{})) log.record_commit();
+  if (context.view->replicas == 1) return;
+  if (!context.condition.stopping && context.since(log.written_at()) < idle_log) return;
+  if (log.owes(mark_ > context.view->mark(shard) ? mark_ : LogPosition{})) log.record_commit();
 }
 
 bool Core::current() const { return complete(standing()) && !short_of_mark(); }
@@ -89,7 +89,7 @@ Standing Core::standing() const {
 
 void Core::fall_behind() {
   standing_ = Standing::behind;
-  session_ = site.random_id();
+  session_ = context.random_id();
 }
 
 void Core::install(LoadedShard snapshot) {
@@ -106,7 +106,7 @@ void Core::adopt(LoadedShard salvaged) {
   log.restart_at(position);
   checkpoints = Checkpoints{position};
   standing_ = Standing::incomplete;
-  session_ = site.random_id();
+  session_ = context.random_id();
 }
 
 void Core::condemn(std::string damage) {
@@ -131,8 +131,8 @@ void Core::discard() {
 
 void Core::drop_data() {
   mark_ = mark();
-  if (data_) session_ = site.random_id();
-  if (site.checkpointing == shard) site.checkpointing.reset();
+  if (data_) session_ = context.random_id();
+  if (context.checkpointing == shard) context.checkpointing.reset();
   data_.reset();
   dropped_at_serial_ = serial_;
   standing_ = Standing::empty;
@@ -144,7 +144,7 @@ void Core::drop_data() {
 void Core::persist() {
   if (log_frozen_) return;
   const bool incomplete = standing_ == Standing::incomplete || standing_ == Standing::empty;
-  if (auto write = log.take_write(record, incomplete, mark_, serial_ + 1, site.awake)) {
+  if (auto write = log.take_write(record, incomplete, mark_, serial_ + 1, context.awake)) {
     submit(next_serial(), *std::move(write));
   }
   if (wipe_due_ && log.settled()) {
@@ -155,17 +155,17 @@ void Core::persist() {
 }
 
 void Core::send(NodeId to, Message message) const {
-  site.out.messages.emplace_back(to, Envelope{shard, site.self, record, std::move(message), mark()});
+  context.out.messages.emplace_back(to, Envelope{shard, context.self, record, std::move(message), mark()});
 }
 
 std::uint64_t Core::swap(ShardRecord next) {
   next.version = record.version + 1;
-  site.out.swaps.push_back({shard, next_serial(), record, std::move(next)});
+  context.out.swaps.push_back({shard, next_serial(), record, std::move(next)});
   return serial_;
 }
 
 std::uint64_t Core::write_pages(job::WritePages pages) {
-  ++site.queued_slices;
+  ++context.queued_slices;
   submit(next_serial(), std::move(pages));
   return serial_;
 }

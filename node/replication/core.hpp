@@ -12,26 +12,26 @@
 #include "node/replication/grants.hpp"
 #include "node/replication/log.hpp"
 #include "node/replication/memory_holds.hpp"
-#include "node/replication/site.hpp"
+#include "node/replication/thread_context.hpp"
 
 namespace bloomery::node {
 
 // What a replica has in every role: its record, log and data, and how far they can be trusted.
 class Core {
  public:
-  Core(Site& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly);
+  Core(ThreadContext& at, ShardId id, RecoveredShard recovered, bool stopped_cleanly);
 
-  Site& site;
+  ThreadContext& context;
   const ShardId shard;
   ShardRecord record;  // the newest seen
   Log log;
   Grants grants;
   MemoryHolds holds;
-  Backlog backlog{site.memory};
+  Backlog backlog{context.memory};
   Checkpoints checkpoints;
   Fetcher fetcher;
 
-  [[nodiscard]] const std::vector<NodeId>& target() const { return site.view->target[shard]; }
+  [[nodiscard]] const std::vector<NodeId>& target() const { return context.view->target[shard]; }
   [[nodiscard]] bool targets(NodeId node) const { return std::ranges::count(target(), node) > 0; }
   [[nodiscard]] std::string name_of(NodeId node) const;
 
@@ -68,9 +68,10 @@ class Core {
   [[nodiscard]] std::uint64_t session() const { return session_; }
   [[nodiscard]] const std::string& damage() const { return damage_; }
   [[nodiscard]] bool wiping() const { return wipe_due_; }
-  [[nodiscard]] bool log_stalled() const { return log.stalled_for(site.awake) >= timing::stuck; }
+  [[nodiscard]] bool log_stalled() const { return log.stalled_for(context.awake) >= timing::stuck; }
   [[nodiscard]] bool applying_stalled() const {
-    return std::max(checkpoints.stalled_for(site.awake), fetcher.stalled_for(site.awake)) >= timing::stuck;
+    return std::max(checkpoints.stalled_for(context.awake), fetcher.stalled_for(context.awake)) >=
+           timing::stuck;
   }
 
   // False for a disk job from before the data was last dropped.
@@ -96,12 +97,12 @@ class Core {
 
   template <class Work>
   void submit(std::uint64_t serial, Work work) const {
-    site.out.disk_jobs.push_back({shard, serial, std::move(work)});
+    context.out.disk_jobs.push_back({shard, serial, std::move(work)});
   }
 
   template <class... Args>
   void note(Note::Level level, fmt::format_string<Args...> format, Args&&... args) const {
-    site.out.notes.push_back(
+    context.out.notes.push_back(
         {level, fmt::format("shard {}: {}", shard, fmt::format(format, std::forward<Args>(args)...))});
   }
 

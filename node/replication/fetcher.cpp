@@ -10,15 +10,15 @@ namespace {
 
 constexpr std::size_t subjects_per_read = 128;
 constexpr std::size_t most_queued_subjects = 1024;
-constexpr LogIndex entries_foreseen = 128;
+constexpr LogIndex entries_looked_ahead = 128;
 
 // Of the whole filter on this node.
 std::uint64_t bytes_needed(const Core& core, const LargeFilter& filter) {
   const checkpoint::Header& first = filter.headers.front();
-  const ClusterView& view = *core.site.view;
+  const ClusterView& view = *core.context.view;
   const Extent extent = Extent::around(core.shard, view.shards, first.id.index, first.goal.partitions,
                                        filter.bytes / filter.headers.size() - Partition::overhead_bytes);
-  return extent.bytes_on(core.site.self, core.shard, view.records);
+  return extent.bytes_on(core.context.self, core.shard, view.records);
 }
 
 // The filter is there without its bits, and only for as long as this one entry is applied.
@@ -40,22 +40,22 @@ Response apply_to_outline(ShardState& state, const LargeFilter& filter, const En
 
 }  // namespace
 
-void Fetcher::want(const Site& site, const Subjects& subjects) {
+void Fetcher::want(const ThreadContext& context, const Subjects& subjects) {
   for (const Subject& subject : subjects) {
     const auto* filter = std::get_if<FilterId>(&subject);
     if (filter != nullptr && large_.contains(*filter)) {
-      large_.at(*filter).wanted_at = site.awake;
+      large_.at(*filter).wanted_at = context.awake;
     } else if (queue_.size() < most_queued_subjects && asked_.insert(subject).second) {
       queue_.push_back(subject);
     }
   }
 }
 
-void Fetcher::want_agenda(Core& core) {
-  const Agenda& agenda = core.state().contents().agenda;
-  if (surveying_ || !agenda.horizon()) return;
-  surveying_ = {core.next_serial(), *agenda.horizon()};
-  core.submit(surveying_->serial, job::ReadAgenda{surveying_->from, agenda.capacity()});
+void Fetcher::want_schedule(Core& core) {
+  const Schedule& schedule = core.state().contents().schedule;
+  if (surveying_ || !schedule.horizon()) return;
+  surveying_ = {core.next_serial(), *schedule.horizon()};
+  core.submit(surveying_->serial, job::ReadSchedule{surveying_->from, schedule.capacity()});
 }
 
 bool Fetcher::prepare(Core& core, const Entry& next) {
@@ -65,15 +65,15 @@ bool Fetcher::prepare(Core& core, const Entry& next) {
     return true;
   }
   // To wait for room, or behind other shards' reads, is no stall until it has taken this long.
-  if (!stalled_at_) stalled_at_ = core.site.awake + timing::room_wait;
-  want(core.site, blocking_);
+  if (!stalled_at_) stalled_at_ = core.context.awake + timing::room_wait;
+  want(core.context, blocking_);
   return false;
 }
 
 bool Fetcher::has_memory_for(Core& core, const Entry& next) const {
-  const MemoryHolds::Outcome outcome = core.holds.hold(core.site, next.memory);
+  const MemoryHolds::Outcome outcome = core.holds.hold(core.context, next.memory);
   if (outcome == MemoryHolds::Outcome::held) return true;
-  if (outcome == MemoryHolds::Outcome::making_room && stalled_for(core.site.awake) <= Duration{})
+  if (outcome == MemoryHolds::Outcome::making_room && stalled_for(core.context.awake) <= Duration{})
     return false;
   return AddressSpace::reserve(next.memory.bytes, 0).has_value();
 }
@@ -95,7 +95,7 @@ Response Fetcher::apply(Core& core, const Entry& next) {
     return apply_to_outline(core.state(), *doomed, next);
   }
   if (next.memory.bytes == 0 || core.holds.release(next.memory.id)) return core.state().apply(next);
-  const filter::ZeroedMemory::Borrowing borrowing{core.site.memory.scratch()};
+  const filter::ZeroedMemory::Borrowing borrowing{core.context.memory.scratch()};
   return core.state().apply(next);
 }
 
@@ -104,7 +104,7 @@ std::optional<Error> Fetcher::obstacle(const Core& core, FilterId filter) const 
   if (found == large_.end()) return std::nullopt;
   const Waiting& waiting = found->second;
   const std::uint64_t needed = bytes_needed(core, waiting.stored);
-  if (needed > core.site.memory.limit()) return does_not_fit(needed, core.site.memory.limit());
+  if (needed > core.context.memory.limit()) return does_not_fit(needed, core.context.memory.limit());
   return waiting.refused ? std::optional{refused_by_system(waiting.stored.bytes)} : std::nullopt;
 }
 
@@ -118,26 +118,26 @@ void Fetcher::advance(Core& core) {
 void Fetcher::look_ahead(Core& core) {
   ShardState& state = core.state();
   if (state.all_resident() && blocking_.empty()) return;
-  const LogIndex last = std::min(core.log.last().index, core.applied() + entries_foreseen);
-  for (foreseen_ = std::clamp(foreseen_, core.applied(), last); foreseen_ < last;) {
-    want(core.site, state.lacks(*core.log.at(++foreseen_)));
+  const LogIndex last = std::min(core.log.last().index, core.applied() + entries_looked_ahead);
+  for (looked_ahead_ = std::clamp(looked_ahead_, core.applied(), last); looked_ahead_ < last;) {
+    want(core.context, state.lacks(*core.log.at(++looked_ahead_)));
   }
 }
 
 void Fetcher::read_large(Core& core) {
-  Site& site = core.site;
+  ThreadContext& context = core.context;
   std::erase_if(large_, [&](const auto& large) {
-    return site.since(large.second.wanted_at) > timing::memory_notice || core.state().knows(large.first);
+    return context.since(large.second.wanted_at) > timing::memory_notice || core.state().knows(large.first);
   });
   for (auto& [filter, waiting] : large_) {
     if (reading_) return;
     const std::uint64_t bytes = waiting.stored.bytes;
     const bool blocks = std::ranges::count(blocking_, Subject{filter}) > 0;
-    const bool fits = bytes_needed(core, waiting.stored) <= site.memory.limit();
-    std::optional<MemoryBudget::Charge> room = fits ? site.memory.reserve_again(bytes) : std::nullopt;
+    const bool fits = bytes_needed(core, waiting.stored) <= context.memory.limit();
+    std::optional<MemoryBudget::Charge> room = fits ? context.memory.reserve_again(bytes) : std::nullopt;
     // What fills the memory may be replies, which are freed only by applying (R7).
-    const bool borrows = !room && blocks && (!fits || stalled_for(site.awake) > Duration{});
-    waiting.demand = site.memory.demand(fits && !room && !borrows ? bytes : 0);
+    const bool borrows = !room && blocks && (!fits || stalled_for(context.awake) > Duration{});
+    waiting.demand = context.memory.demand(fits && !room && !borrows ? bytes : 0);
     if (!room && !borrows) continue;
     waiting.refused = !AddressSpace::reserve(bytes, blocks ? 0 : AddressSpace::headroom_bytes / 2);
     if (waiting.refused) continue;
@@ -148,14 +148,14 @@ void Fetcher::read_large(Core& core) {
           filter);
     }
     read(core, {filter}, bytes, std::move(room).value_or(MemoryBudget::Charge{}),
-         borrows ? site.memory.scratch() : nullptr);
+         borrows ? context.memory.scratch() : nullptr);
   }
 }
 
 // These are too small to wait for room, unless they come faster than it is made.
 void Fetcher::read_small(Core& core) {
-  const Site& site = core.site;
-  if (site.memory.exhausted() && site.since(read_at_) < timing::retry) return;
+  const ThreadContext& context = core.context;
+  if (context.memory.exhausted() && context.since(read_at_) < timing::retry) return;
   std::ranges::stable_partition(
       queue_, [this](const Subject& subject) { return std::ranges::count(blocking_, subject) > 0; });
   Subjects subjects;
@@ -168,16 +168,16 @@ void Fetcher::read_small(Core& core) {
   }
   if (subjects.empty()) return;
   // With no room, each filter waits as a large one does.
-  const std::uint64_t room_bytes = site.tuning.small_filter_bytes;
+  const std::uint64_t room_bytes = context.tuning.small_filter_bytes;
   read(core, std::move(subjects), AddressSpace::reserve(room_bytes) ? room_bytes : 0, {});
 }
 
 void Fetcher::read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
                    filter::ZeroedMemory::Lender* lender) {
-  read_at_ = core.site.awake;
+  read_at_ = core.context.awake;
   reading_ = Reading{core.next_serial(), subjects, std::move(room)};
   core.submit(reading_->serial, job::ReadSubjects{std::move(subjects), room_bytes,
-                                                  core.site.memory.reply_index().get(), lender});
+                                                  core.context.memory.reply_index().get(), lender});
 }
 
 void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
@@ -189,14 +189,14 @@ void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
   queue_.insert(queue_.begin(), unread, subjects.end());
   for (LargeFilter& large : core.data().admit(std::move(fetched))) {
     const FilterId filter = large.id;
-    if (!core.state().knows(filter)) large_[filter] = {std::move(large), core.site.awake};
+    if (!core.state().knows(filter)) large_[filter] = {std::move(large), core.context.awake};
   }
   ++arrivals_;
 }
 
-void Fetcher::on_agenda(Core& core, std::uint64_t serial, const Agenda& later) {
+void Fetcher::on_schedule(Core& core, std::uint64_t serial, const Schedule& later) {
   if (!surveying_ || surveying_->serial != serial) return;
-  if (core.state().contents().agenda.horizon() == surveying_->from) core.state().extend_agenda(later);
+  if (core.state().contents().schedule.horizon() == surveying_->from) core.state().extend_schedule(later);
   surveying_.reset();
 }
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <set>
 
-#include "node/replication/site.hpp"
-#include "node/storage/cold_reads.hpp"
+#include "node/replication/thread_context.hpp"
+#include "node/storage/checkpoint/cold_reads.hpp"
 
 namespace bloomery::node {
 
@@ -22,8 +22,8 @@ class Core;
 class Fetcher {
  public:
   // A wish that has to wait for memory lapses unless it is repeated at each tick.
-  void want(const Site& site, const Subjects& subjects);
-  void want_agenda(Core& core);
+  void want(const ThreadContext& context, const Subjects& subjects);
+  void want_schedule(Core& core);
 
   // Whether the next entry can be applied. If not, what it lacks comes before all else.
   [[nodiscard]] bool prepare(Core& core, const Entry& next);
@@ -37,7 +37,7 @@ class Fetcher {
 
   void advance(Core& core);
   void on_fetched(Core& core, std::uint64_t serial, Fetch fetched);
-  void on_agenda(Core& core, std::uint64_t serial, const Agenda& later);
+  void on_schedule(Core& core, std::uint64_t serial, const Schedule& later);
 
   [[nodiscard]] bool has_wishes() const { return !queue_.empty(); }
   [[nodiscard]] std::uint64_t arrivals() const { return arrivals_; }
@@ -58,7 +58,7 @@ class Fetcher {
   };
   struct Surveying {
     std::uint64_t serial = 0;
-    Agenda::Item from;
+    Schedule::Item from;
   };
 
   [[nodiscard]] bool has_memory_for(Core& core, const Entry& next) const;
@@ -77,7 +77,7 @@ class Fetcher {
   Subjects blocking_;  // what the next entry lacks
   std::optional<Instant> stalled_at_;
   Instant read_at_;
-  LogIndex foreseen_ = 0;
+  LogIndex looked_ahead_ = 0;
   std::uint64_t arrivals_ = 0;
 };
 

@@ -8,16 +8,16 @@ namespace {
 
 // What --max-memory has no room for goes to a scratch file, but the system must grant the addresses.
 bool can_map(Core& core, const Reservation& memory) {
-  return core.holds.hold(core.site, memory) == MemoryHolds::Outcome::held ||
+  return core.holds.hold(core.context, memory) == MemoryHolds::Outcome::held ||
          AddressSpace::reserve(memory.bytes);
 }
 
 }  // namespace
 
 void Follower::on_append(Core& core, const message::Append& append) {
-  core.grants.grant(core.record.leader, core.record.epoch, core.site.clock.now());
+  core.grants.grant(core.record.leader, core.record.epoch, core.context.clock.now());
   if (append.established) core.grants.on_established(core.record.leader);
-  heard_at_ = core.site.awake;
+  heard_at_ = core.context.awake;
   if (!append.stuck) able_at_ = heard_at_;
   keep_after_ = append.keep_after;
   if (core.has_data() && core.predates(append.loss)) {
@@ -104,8 +104,8 @@ void Follower::forget() {
 }
 
 void Follower::report_memory(Core& core) {
-  const MemoryBudget& memory = core.site.memory;
-  if (memory.exhausted() || Backlog::overflows(core.site))
+  const MemoryBudget& memory = core.context.memory;
+  if (memory.exhausted() || Backlog::overflows(core.context))
     core.send(core.record.leader, message::Reserved{message::Reserved::for_replies, 0});
   if (!unaffordable_) return;
   if (matched_ >= unaffordable_->position.index || can_map(core, unaffordable_->memory)) {
@@ -124,7 +124,7 @@ void Follower::flush(Core& core) {
   ack_->session = core.session();
   ack_->match = match;
   ack_->standing = core.standing();
-  ack_->condition = core.site.condition;
+  ack_->condition = core.context.condition;
   core.send(core.record.leader, *ack_);
 }
 

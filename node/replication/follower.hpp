@@ -11,7 +11,7 @@ namespace bloomery::node {
 // Copies the log of one epoch's leader, and grants it leases.
 class Follower {
  public:
-  explicit Follower(const Core& core) : heard_at_(core.site.awake), able_at_(heard_at_) {}
+  explicit Follower(const Core& core) : heard_at_(core.context.awake), able_at_(heard_at_) {}
 
   void on_append(Core& core, const message::Append& append);
   void on_chunk(Core& core, const message::Chunk& chunk);

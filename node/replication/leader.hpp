@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "node/replication/feed.hpp"
-#include "node/replication/roster.hpp"
+#include "node/replication/follower_progress.hpp"
+#include "node/replication/in_sync_set.hpp"
 
 namespace bloomery::node {
 
@@ -24,14 +24,14 @@ class Leader {
   [[nodiscard]] LogIndex lag(const Core& core) const {
     const LogIndex last = core.log.last().index;
     LogIndex slowest = last;
-    for (const auto& [node, feed] : feeds_) {
-      if (required().contains(node)) slowest = std::min(slowest, feed.match());
+    for (const auto& [node, progress] : followers_) {
+      if (required().contains(node)) slowest = std::min(slowest, progress.match());
     }
     return last - slowest;
   }
 
   [[nodiscard]] ShardTime time(const Core& core) const;
-  [[nodiscard]] const std::set<NodeId>& required() const { return roster_.required(); }
+  [[nodiscard]] const std::set<NodeId>& required() const { return in_sync_.required(); }
 
   // Of this node or of a follower that it cannot do without.
   [[nodiscard]] std::optional<DiskShortage> shortage(const Core& core) const;
@@ -73,8 +73,8 @@ class Leader {
   bool established_ = false;
   bool stuck_ = false;
   Instant invite_not_before_;
-  Feeds feeds_;
-  Roster roster_;
+  ProgressByNode followers_;
+  InSyncSet in_sync_;
 };
 
 }  // namespace bloomery::node

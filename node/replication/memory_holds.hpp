@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <map>
 
-#include "node/replication/site.hpp"
-#include "node/shard/address_space.hpp"
+#include "node/memory/address_space.hpp"
+#include "node/replication/thread_context.hpp"
 
 namespace bloomery::node {
 
@@ -20,12 +20,12 @@ class MemoryHolds {
   };
 
   // Takes or renews a hold.
-  [[nodiscard]] Outcome hold(Site& site, const Reservation& memory);
+  [[nodiscard]] Outcome hold(ThreadContext& context, const Reservation& memory);
 
   // Gives whether it was held.
   bool release(std::uint64_t id);
 
-  void lapse(const Site& site);
+  void lapse(const ThreadContext& context);
 
  private:
   struct Hold {

@@ -8,7 +8,7 @@
 
 #include "node/shard/entry.hpp"
 #include "node/shard/epoch_history.hpp"
-#include "node/shard/extent.hpp"
+#include "node/shard/partitions/extent.hpp"
 #include "node/storage/disk_job.hpp"
 
 // What the replicas of a shard say to each other. All of it is wire format: add at the end. Any message may
@@ -54,10 +54,10 @@ struct Appended {
   Condition condition;
 };
 
-struct Canvass {
+struct PreVote {
   std::uint64_t id = 0;
 };
-struct Opinion {
+struct PreVoteReply {
   std::uint64_t id = 0;
   bool objects = false;
 };
@@ -108,7 +108,7 @@ struct Reserved {
 
 }  // namespace message
 
-using Message = std::variant<message::Append, message::Appended, message::Canvass, message::Opinion,
+using Message = std::variant<message::Append, message::Appended, message::PreVote, message::PreVoteReply,
                              message::Prepare, message::Promise, message::TakeOver, message::Outdated,
                              message::Chunk, message::ChunkStored, message::Reserve, message::Reserved>;
 

@@ -19,10 +19,10 @@ std::string names_of(const Core& core, const std::vector<NodeId>& nodes) {
 
 }  // namespace
 
-Replica::Replica(Site& site, ShardId shard, RecoveredShard recovered, bool stopped_cleanly)
-    : core_(site, shard, std::move(recovered), stopped_cleanly),
+Replica::Replica(ThreadContext& context, ShardId shard, RecoveredShard recovered, bool stopped_cleanly)
+    : core_(context, shard, std::move(recovered), stopped_cleanly),
       role_(std::in_place_type<Follower>, core_),
-      stand_not_before_(site.awake) {}
+      stand_not_before_(context.awake) {}
 
 void Replica::on_message(const Envelope& envelope) {
   on_record(envelope.record);
@@ -44,20 +44,20 @@ void Replica::take(NodeId from, const message::Appended& ack) {
   if (auto* leader = std::get_if<Leader>(&role_)) leader->on_ack(core_, from, ack);
 }
 
-void Replica::take(NodeId from, const message::Canvass& canvass) {
-  core_.send(from, message::Opinion{canvass.id, from != core_.record.leader && trusts_leader()});
+void Replica::take(NodeId from, const message::PreVote& pre_vote) {
+  core_.send(from, message::PreVoteReply{pre_vote.id, from != core_.record.leader && trusts_leader()});
 }
 
-void Replica::take(NodeId from, const message::Opinion& opinion) {
-  if (candidate_) candidate_->on_opinion(from, opinion);
+void Replica::take(NodeId from, const message::PreVoteReply& reply) {
+  if (candidate_) candidate_->on_pre_vote_reply(from, reply);
 }
 
 void Replica::take(NodeId from, const message::Prepare& prepare) {
-  core_.send(from, Successor::promise(core_, prepare));
+  core_.send(from, LeaderElect::promise(core_, prepare));
 }
 
 void Replica::take(NodeId from, const message::Promise& promise) {
-  if (auto* successor = std::get_if<Successor>(&role_)) successor->on_promise(core_, from, promise);
+  if (auto* elect = std::get_if<LeaderElect>(&role_)) elect->on_promise(core_, from, promise);
 }
 
 void Replica::take(NodeId /*from*/, const message::TakeOver& /*invitation*/) {
@@ -75,11 +75,11 @@ void Replica::take(NodeId from, const message::ChunkStored& stored) {
 void Replica::take(NodeId from, const message::Reserve& reserve) {
   if (reserve.memory.bytes == 0) return static_cast<void>(core_.holds.release(reserve.memory.id));
   using Outcome = MemoryHolds::Outcome;
-  Site& site = core_.site;
-  const std::uint64_t ceiling = site.memory.filter_ceiling();
-  const Outcome outcome = reserve.filter.bytes_on(site.self, core_.shard, site.view->records) > ceiling
+  ThreadContext& context = core_.context;
+  const std::uint64_t ceiling = context.memory.filter_ceiling();
+  const Outcome outcome = reserve.filter.bytes_on(context.self, core_.shard, context.view->records) > ceiling
                               ? Outcome::too_large
-                              : core_.holds.hold(site, reserve.memory);
+                              : core_.holds.hold(context, reserve.memory);
   message::Reserved answer{.id = reserve.memory.id, .making_room = outcome == Outcome::making_room};
   if (outcome != Outcome::held) answer.only_free = outcome == Outcome::refused ? 0 : ceiling;
   core_.send(from, answer);
@@ -97,7 +97,7 @@ void Replica::on_disk(DiskResult result) {
                           if (follower != nullptr) follower->on_log_written();
                         },
                         [&](outcome::PagesWritten) {
-                          --core_.site.queued_slices;
+                          --core_.context.queued_slices;
                           core_.checkpoints.on_written(core_, result.serial);
                           if (follower != nullptr) follower->on_pages_written(core_, result.serial);
                         },
@@ -110,14 +110,14 @@ void Replica::on_disk(DiskResult result) {
                         [&](outcome::SubjectsRead& read) {
                           core_.fetcher.on_fetched(core_, result.serial, std::move(*read.fetched));
                         },
-                        [&](Agenda& later) { core_.fetcher.on_agenda(core_, result.serial, later); },
-                        [](StoredPage& /*is_for_the_desk*/) {},
+                        [&](Schedule& later) { core_.fetcher.on_schedule(core_, result.serial, later); },
+                        [](StoredPage& /*is_for_the_service*/) {},
                         [&](outcome::Salvaged& salvaged) {
-                          if (revival_)
-                            revival_->on_salvaged(core_, result.serial, std::move(*salvaged.shard));
+                          if (unclean_election_)
+                            unclean_election_->on_salvaged(core_, result.serial, std::move(*salvaged.shard));
                         },
                         [&](outcome::Damaged& damaged) {
-                          if (revival_) revival_->on_damage(result.serial);
+                          if (unclean_election_) unclean_election_->on_damage(result.serial);
                           if (!core_.owns_data_read_by(result.serial)) return;
                           role_.emplace<Follower>(core_);
                           core_.condemn(std::move(damaged.cause));
@@ -130,35 +130,35 @@ void Replica::on_swap(const Swap& swap, const SwapResult& result) {
   if (swapped) on_record(swap.next);
   if (result.current) on_record(*result.current);
   if (auto* leader = std::get_if<Leader>(&role_)) leader->on_swap(core_, swap.serial, result.outcome);
-  if (revival_) revival_->on_swap(swap.serial, result.outcome);
+  if (unclean_election_) unclean_election_->on_swap(swap.serial, result.outcome);
   if (!candidate_ || !candidate_->awaits(swap.serial)) return;
 
   // A record that names this node proves nothing by itself: an earlier run may have led under it.
   if (swapped && core_.record == swap.next && core_.current()) {
-    role_.emplace<Successor>(core_, swap.expected.leader);
-  } else if (core_.record.leader != core_.site.self || core_.record == swap.expected) {
-    stand_not_before_ = core_.site.awake + timing::retry;
+    role_.emplace<LeaderElect>(core_, swap.expected.leader);
+  } else if (core_.record.leader != core_.context.self || core_.record == swap.expected) {
+    stand_not_before_ = core_.context.awake + timing::retry;
   }
   candidate_.reset();
 }
 
 void Replica::on_view() {
-  on_record(core_.site.view->records[core_.shard]);
-  core_.raise_mark(core_.site.view->mark(core_.shard));
+  on_record(core_.context.view->records[core_.shard]);
+  core_.raise_mark(core_.context.view->mark(core_.shard));
 }
 
 Response Replica::on_take_lead(const request::TakeLead& order) {
-  if (revival_ || order.record.newer_than(core_.record)) return response::Busy{};
+  if (unclean_election_ || order.record.newer_than(core_.record)) return response::Busy{};
   if (leader() != nullptr && core_.history().loss > order.record.epoch) return report();
   if (core_.record != order.record || trusts_leader() ||
-      (core_.record.includes(core_.site.self) && core_.current())) {
+      (core_.record.includes(core_.context.self) && core_.current())) {
     return make_error(ErrorCode::unavailable, "shard {} has changed meanwhile{}; run the command again",
                       core_.shard,
                       core_.damage().empty() ? "" : ", or cannot be salvaged: " + core_.damage());
   }
   role_.emplace<Follower>(core_);
   candidate_.reset();
-  revival_.emplace(core_);
+  unclean_election_.emplace(core_);
   return response::Busy{};
 }
 
@@ -175,10 +175,10 @@ void Replica::on_record(const ShardRecord& record) {
 
 void Replica::on_tick() {
   ticked_ = true;
-  core_.holds.lapse(core_.site);
+  core_.holds.lapse(core_.context);
   core_.save_mark();
   explain_shortfall();
-  if (core_.has_data()) core_.state().on_tick(core_.site.awake);
+  if (core_.has_data()) core_.state().on_tick(core_.context.awake);
   std::visit(Overloaded{[&](Follower& follower) {
                           if (may_stand() && should_stand(follower)) candidate_.emplace(core_, false);
                           if (!moved_away(follower)) return;
@@ -191,7 +191,7 @@ void Replica::on_tick() {
 }
 
 void Replica::explain_shortfall() {
-  const bool relied_on = core_.record.includes(core_.site.self) && core_.has_data() && !revival_;
+  const bool relied_on = core_.record.includes(core_.context.self) && core_.has_data() && !unclean_election_;
   const bool falls_short = relied_on && complete(core_.standing()) && core_.short_of_mark();
   if (std::exchange(shortfall_explained_, falls_short) || !falls_short) return;
   if (core_.fenced()) {
@@ -207,77 +207,78 @@ void Replica::explain_shortfall() {
 }
 
 bool Replica::may_stand() const {
-  const Site& site = core_.site;
-  return !candidate_ && std::holds_alternative<Follower>(role_) && core_.record.includes(site.self) &&
-         core_.current() && !site.condition.stopping && site.awake >= stand_not_before_ &&
+  const ThreadContext& context = core_.context;
+  return !candidate_ && std::holds_alternative<Follower>(role_) && core_.record.includes(context.self) &&
+         core_.current() && !context.condition.stopping && context.awake >= stand_not_before_ &&
          !core_.log_stalled() && !core_.applying_stalled();
 }
 
 bool Replica::should_stand(const Follower& follower) const {
-  const Site& site = core_.site;
-  if (core_.record.leader == site.self) return true;
+  const ThreadContext& context = core_.context;
+  if (core_.record.leader == context.self) return true;
   const Duration patience = follower.leader_is_stuck() ? timing::heartbeat : timing::take_over;
-  const Duration waited = site.since(follower.able_at()) - patience;
+  const Duration waited = context.since(follower.able_at()) - patience;
   if (waited < Duration{}) return false;
   const auto ahead =
-      std::count_if(core_.target().begin(), std::ranges::find(core_.target(), site.self),
+      std::count_if(core_.target().begin(), std::ranges::find(core_.target(), context.self),
                     [&](NodeId node) { return node != core_.record.leader && core_.record.includes(node); });
-  return waited >= (site.condition.fine() ? ahead : site.view->replicas) * timing::take_over_stagger;
+  return waited >= (context.condition.fine() ? ahead : context.view->replicas) * timing::take_over_stagger;
 }
 
 bool Replica::trusts_leader() const {
   return std::visit(Overloaded{[&](const Follower& follower) {
                                  return follower.has_leader() && !follower.leader_is_stuck() &&
-                                        core_.site.since(follower.able_at()) < timing::drop_follower;
+                                        core_.context.since(follower.able_at()) < timing::drop_follower;
                                },
-                               [&](const Successor& successor) { return !successor.stuck(core_); },
+                               [&](const LeaderElect& elect) { return !elect.stuck(core_); },
                                [](const Leader& leader) { return !leader.stuck(); }},
                     role_);
 }
 
 bool Replica::moved_away(const Follower& follower) const {
-  const Site& site = core_.site;
+  const ThreadContext& context = core_.context;
   const bool holds_something = core_.has_data() || follower.receiving() || core_.has_remains();
-  return holds_something && !revival_ && !core_.fenced() && !core_.record.includes(site.self) &&
-         !core_.targets(site.self) && site.since(follower.heard_at()) >= timing::discard &&
-         core_.record == site.view->records[core_.shard] &&
+  return holds_something && !unclean_election_ && !core_.fenced() && !core_.record.includes(context.self) &&
+         !core_.targets(context.self) && context.since(follower.heard_at()) >= timing::discard &&
+         core_.record == context.view->records[core_.shard] &&
          std::ranges::all_of(core_.target(), [&](NodeId node) {
-           return core_.record.includes(node) && site.view->alive.contains(node);
+           return core_.record.includes(node) && context.view->alive.contains(node);
          });
 }
 
-void Replica::advance_revival() {
-  const Revival::Step step = revival_->advance(core_);
-  if (step == Revival::Step::ready) {
+void Replica::advance_unclean_election() {
+  const UncleanElection::Step step = unclean_election_->advance(core_);
+  if (step == UncleanElection::Step::ready) {
     core_.become_whole();
-    role_.emplace<Leader>(core_, revival_->predecessor(), command::AcceptLoss{});
+    role_.emplace<Leader>(core_, unclean_election_->predecessor(), command::AcceptLoss{});
     core_.note(Note::Level::trouble, "leading in epoch {} with a loss of keys, which an operator accepted",
                core_.record.epoch);
   }
-  if (step == Revival::Step::ready || step == Revival::Step::failed) revival_.reset();
+  if (step == UncleanElection::Step::ready || step == UncleanElection::Step::failed)
+    unclean_election_.reset();
 }
 
 void Replica::advance_election() {
-  if (revival_) advance_revival();
+  if (unclean_election_) advance_unclean_election();
   if (leader() != nullptr && core_.short_of_mark()) role_.emplace<Follower>(core_);
   if (candidate_ && !candidate_->advance(core_)) {
     candidate_.reset();
-    stand_not_before_ = core_.site.awake + timing::tick;
+    stand_not_before_ = core_.context.awake + timing::tick;
   }
-  const auto* successor = std::get_if<Successor>(&role_);
-  if (successor == nullptr) return;
-  if (const std::optional<NodeId> peer = successor->better_peer()) {
+  const auto* elect = std::get_if<LeaderElect>(&role_);
+  if (elect == nullptr) return;
+  if (const std::optional<NodeId> peer = elect->better_peer()) {
     core_.note(Note::Level::trouble, "lost the end of its log; {} will lead", core_.name_of(*peer));
     core_.fall_behind();
     role_.emplace<Follower>(core_);
     core_.send(*peer, message::TakeOver{});
   } else if (core_.short_of_mark()) {
     role_.emplace<Follower>(core_);
-  } else if (successor->may_lead(core_)) {
-    const NodeId predecessor = successor->predecessor();
+  } else if (elect->may_lead(core_)) {
+    const NodeId predecessor = elect->predecessor();
     core_.become_whole();
     role_.emplace<Leader>(core_, predecessor);
-    const bool taken_over = predecessor != core_.site.self;
+    const bool taken_over = predecessor != core_.context.self;
     core_.note(taken_over ? Note::Level::news : Note::Level::detail, "leading in epoch {}{}",
                core_.record.epoch, taken_over ? ", after " + core_.name_of(predecessor) : "");
   }
@@ -289,7 +290,7 @@ bool Replica::applying_can_wait() const {
   const LogIndex next = core_.applied() + 1;
   return !ticked_ && std::holds_alternative<Follower>(role_) && next <= core_.log.commit() &&
          std::holds_alternative<command::Add>(core_.log.at(next)->command) &&
-         core_.log.bytes_after(next - 1) < core_.site.tuning.append_bytes;
+         core_.log.bytes_after(next - 1) < core_.context.tuning.append_bytes;
 }
 
 std::vector<Replica::Applied> Replica::apply() {
@@ -305,7 +306,7 @@ std::vector<Replica::Applied> Replica::apply() {
     const Entry& entry = *core_.log.at(core_.applied() + 1);
     if (!core_.fetcher.prepare(core_, entry)) break;
     if (filter::Bloom* fresh = core_.state().needs_faults(entry)) {
-      if (!std::exchange(core_.site.out.unfinished, true)) fresh->fault_in();
+      if (!std::exchange(core_.context.out.unfinished, true)) fresh->fault_in();
       return applied;
     }
     const std::uint64_t bytes_before = core_.state().bytes_with_cold();
@@ -332,7 +333,7 @@ void Replica::flush() {
     follower->flush(core_);
     if (core_.has_data()) {
       core_.log.release_through(core_.applied());
-      core_.checkpoints.trim(core_, follower->keep_after(), core_.site.tuning.absent_log_bytes);
+      core_.checkpoints.trim(core_, follower->keep_after(), core_.context.tuning.absent_log_bytes);
     }
     core_.persist();
   }
@@ -351,20 +352,20 @@ response::Report Replica::report() const {
     report.applied = core_.applied();
     report.bytes = core_.state().bytes_with_cold();
     // An old router would take the digests of two versions for replicas that differ.
-    if (core_.site.view->version == newest_version) report.digest = core_.state().last_digest();
+    if (core_.context.view->version == newest_version) report.digest = core_.state().last_digest();
   }
   return report;
 }
 
 bool Replica::still_needed() const {
-  const Site& site = core_.site;
+  const ThreadContext& context = core_.context;
   return std::visit(Overloaded{[&](const Follower& follower) {
-                                 return core_.record.includes(site.self) &&
-                                        core_.record.leader != site.self &&
-                                        core_.record.in_sync.size() > site.view->majority() &&
-                                        site.since(follower.able_at()) < timing::drop_follower;
+                                 return core_.record.includes(context.self) &&
+                                        core_.record.leader != context.self &&
+                                        core_.record.in_sync.size() > context.view->majority() &&
+                                        context.since(follower.able_at()) < timing::drop_follower;
                                },
-                               [&](const Successor& successor) { return !successor.stuck(core_); },
+                               [&](const LeaderElect& elect) { return !elect.stuck(core_); },
                                [&](const Leader& leader) { return leader.heir(core_).has_value(); }},
                     role_);
 }

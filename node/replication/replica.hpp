@@ -8,8 +8,8 @@
 #include "node/replication/candidate.hpp"
 #include "node/replication/follower.hpp"
 #include "node/replication/leader.hpp"
-#include "node/replication/revival.hpp"
-#include "node/replication/successor.hpp"
+#include "node/replication/leader_elect.hpp"
+#include "node/replication/unclean_election.hpp"
 
 namespace bloomery::node {
 
@@ -22,7 +22,7 @@ class Replica {
     Response response;
   };
 
-  Replica(Site& site, ShardId shard, RecoveredShard recovered, bool stopped_cleanly);
+  Replica(ThreadContext& context, ShardId shard, RecoveredShard recovered, bool stopped_cleanly);
 
   void on_message(const Envelope& envelope);
   void on_disk(DiskResult result);
@@ -50,8 +50,8 @@ class Replica {
   [[nodiscard]] bool applying_can_wait() const;
   void take(NodeId from, const message::Append& append);
   void take(NodeId from, const message::Appended& ack);
-  void take(NodeId from, const message::Canvass& canvass);
-  void take(NodeId from, const message::Opinion& opinion);
+  void take(NodeId from, const message::PreVote& pre_vote);
+  void take(NodeId from, const message::PreVoteReply& reply);
   void take(NodeId from, const message::Prepare& prepare);
   void take(NodeId from, const message::Promise& promise);
   void take(NodeId from, const message::TakeOver& invitation);
@@ -66,13 +66,13 @@ class Replica {
   [[nodiscard]] bool trusts_leader() const;
   [[nodiscard]] bool moved_away(const Follower& follower) const;
   void advance_election();
-  void advance_revival();
+  void advance_unclean_election();
   void explain_shortfall();
 
   Core core_;
-  std::variant<Follower, Successor, Leader> role_;
+  std::variant<Follower, LeaderElect, Leader> role_;
   std::optional<Candidate> candidate_;  // a follower goes on following while it stands
-  std::optional<Revival> revival_;
+  std::optional<UncleanElection> unclean_election_;
   Instant stand_not_before_;
   bool shortfall_explained_ = false;
   bool ticked_ = false;  // since entries were last applied

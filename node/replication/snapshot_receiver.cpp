@@ -5,7 +5,8 @@
 namespace bloomery::node {
 
 SnapshotReceiver::SnapshotReceiver(Core& core, std::uint64_t snapshot)
-    : snapshot_(snapshot), loader_(std::in_place, core.shard, core.site.view->shards, core.site.memory) {
+    : snapshot_(snapshot),
+      loader_(std::in_place, core.shard, core.context.view->shards, core.context.memory) {
   core.discard();
 }
 
@@ -19,7 +20,7 @@ void SnapshotReceiver::on_chunk(Core& core, const message::Chunk& chunk) {
 
 void SnapshotReceiver::flush(Core& core) {
   if (!loader_ || !chunk_ || writing_ || core.wiping()) return;
-  if (const Result<void> fed = loader_->feed(*chunk_->records); !fed) return refuse(core, fed.error());
+  if (const Result<void> fed = loader_->progress(*chunk_->records); !fed) return refuse(core, fed.error());
   writing_ = core.write_pages({.records = *chunk_->records, .flush = chunk_->last});
 }
 

@@ -8,12 +8,12 @@ namespace bloomery::node {
 SnapshotSender::SnapshotSender(Core& core, NodeId follower, std::uint64_t session)
     : core_(core), follower_(follower), chunk_{.session = session, .snapshot = core.next_serial()} {
   chunk_.history = core.history();
-  ++core_.site.snapshots;
+  ++core_.context.snapshots;
   read();
 }
 
 SnapshotSender::~SnapshotSender() {
-  --core_.site.snapshots;
+  --core_.context.snapshots;
   core_.submit(chunk_.snapshot, job::CloseSnapshot{});
 }
 
@@ -31,16 +31,16 @@ void SnapshotSender::on_stored(std::uint32_t number) {
 }
 
 void SnapshotSender::on_tick() {
-  if (sent_at_ && core_.site.since(*sent_at_) >= timing::resend_chunk) send();
+  if (sent_at_ && core_.context.since(*sent_at_) >= timing::resend_chunk) send();
 }
 
 void SnapshotSender::read() {
   sent_at_.reset();
-  core_.submit(chunk_.snapshot, job::ReadSnapshot{core_.site.tuning.slice_bytes});
+  core_.submit(chunk_.snapshot, job::ReadSnapshot{core_.context.tuning.slice_bytes});
 }
 
 void SnapshotSender::send() {
-  sent_at_ = core_.site.awake;
+  sent_at_ = core_.context.awake;
   core_.send(follower_, chunk_);
 }
 

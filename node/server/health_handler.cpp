@@ -57,7 +57,7 @@ http::Response respond(const http::Request& request, bool ready) {
 
 }  // namespace
 
-http::Server::Lane health_lane(EventLoop& loop, const std::atomic<bool>& ready, HealthAccess access) {
+http::Server::Worker health_worker(EventLoop& loop, const std::atomic<bool>& ready, HealthAccess access) {
   std::erase(access.tokens, "");
   return {.loop = &loop,
           .handler = [&ready](const http::Request& request,

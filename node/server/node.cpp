@@ -28,10 +28,10 @@ void run_on(Loop& loop, Task task) {
 
 using Shards = std::map<ShardId, RecoveredShard>;
 
-Result<Shards> recover(const Node::Parts& parts, std::size_t lane, std::size_t lanes) {
+Result<Shards> recover(const Node::Parts& parts, std::size_t worker, std::size_t workers) {
   const std::uint32_t count = parts.identity.shards;
   Shards shards;
-  for (auto shard = static_cast<ShardId>(lane); shard < count; shard += static_cast<ShardId>(lanes)) {
+  for (auto shard = static_cast<ShardId>(worker); shard < count; shard += static_cast<ShardId>(workers)) {
     Result<RecoveredShard> recovered = parts.storage.recover(shard, count, parts.memory);
     if (!recovered) return fail(recovered.error());
     shards.emplace(shard, *std::move(recovered));
@@ -39,14 +39,14 @@ Result<Shards> recover(const Node::Parts& parts, std::size_t lane, std::size_t l
   return shards;
 }
 
-// Hears from each lane, on its own loop, whether other nodes still need it.
+// Hears from each worker, on its own loop, whether other nodes still need it.
 struct Handover {
-  void report(const Lane& lane, bool out_of_time) {
+  void report(const Worker& worker, bool out_of_time) {
     const std::scoped_lock lock{mutex};
-    if (lane.still_needed()) {
-      needed.insert(&lane);
+    if (worker.still_needed()) {
+      needed.insert(&worker);
     } else {
-      needed.erase(&lane);
+      needed.erase(&worker);
     }
     if (!done || (!needed.empty() && !out_of_time)) return;
     if (needed.empty()) {
@@ -58,7 +58,7 @@ struct Handover {
   }
 
   std::mutex mutex;
-  std::set<const Lane*> needed;
+  std::set<const Worker*> needed;
   std::function<void()> done;  // empty once it was called
 };
 
@@ -78,10 +78,11 @@ Node::~Node() { disk_.stop(); }
 Result<std::unique_ptr<Node>> Node::start(Parts parts) {
   std::unique_ptr<Node> node{new Node{std::move(parts)}};
   if (const Result<void> loaded = node->load(); !loaded) return fail(loaded.error());
-  node->parts_.store.subscribe([&lanes = node->lanes_](const SharedView& view) {
-    for (const auto& lane : lanes) lane->loop().post([&lane = *lane, view] { lane.on_view(view); });
+  node->parts_.store.subscribe([&workers = node->workers_](const SharedView& view) {
+    for (const auto& worker : workers)
+      worker->loop().post([&worker = *worker, view] { worker.on_view(view); });
   });
-  node->lanes_.front()->loop().every(space_report_period, [&node = *node] { node.report_space(); });
+  node->workers_.front()->loop().every(space_report_period, [&node = *node] { node.report_space(); });
   return node;
 }
 
@@ -104,25 +105,26 @@ Result<void> Node::load() {
   const Identity& identity = parts_.identity;
   const std::size_t count = std::min<std::size_t>(platform.loops.size(), identity.shards);
   std::vector<Result<Shards>> loaded(count);
-  platform.threads.for_each(count, [&](std::size_t lane) { loaded[lane] = recover(parts_, lane, count); });
-  for (std::size_t lane = 0; lane < count; ++lane) {
-    Result<Shards>& shards = loaded[lane];
+  platform.threads.for_each(count,
+                            [&](std::size_t worker) { loaded[worker] = recover(parts_, worker, count); });
+  for (std::size_t worker = 0; worker < count; ++worker) {
+    Result<Shards>& shards = loaded[worker];
     if (!shards) return fail(shards.error());
-    const Lane::Parts parts{
-        platform.clock, *platform.loops[lane],
+    const Worker::Parts parts{
+        platform.clock, *platform.loops[worker],
         parts_.store,   disk_,
         parts_.memory,  [this](Call own, ReplyTo reply_to) { call(std::move(own), std::move(reply_to)); },
         parts_.on_step};
     const Host::Setup setup{identity.node, platform.random(), parts_.stopped_cleanly, parts_.tuning};
-    lanes_.push_back(std::make_unique<Lane>(parts, setup, identity.cluster, *std::move(shards)));
+    workers_.push_back(std::make_unique<Worker>(parts, setup, identity.cluster, *std::move(shards)));
   }
   return {};
 }
 
 void Node::call(Call call, ReplyTo reply_to) {
-  Lane& lane = lane_of(call.shard);
-  run_on(lane.loop(), [&lane, call = std::move(call), reply_to = std::move(reply_to)]() mutable {
-    lane.on_call(std::move(call), std::move(reply_to));
+  Worker& worker = worker_of(call.shard);
+  run_on(worker.loop(), [&worker, call = std::move(call), reply_to = std::move(reply_to)]() mutable {
+    worker.on_call(std::move(call), std::move(reply_to));
   });
 }
 
@@ -136,37 +138,37 @@ bool Node::on_frame(std::string_view bytes, Respond respond) {
     });
     return true;
   }
-  Lane& lane = lane_of(std::get<Envelope>(frame).shard);
-  run_on(lane.loop(),
-         [&lane, envelope = std::get<Envelope>(std::move(frame))] { lane.on_message(envelope); });
+  Worker& worker = worker_of(std::get<Envelope>(frame).shard);
+  run_on(worker.loop(),
+         [&worker, envelope = std::get<Envelope>(std::move(frame))] { worker.on_message(envelope); });
   return true;
 }
 
 void Node::on_disk(std::vector<DiskResult> results) {
   std::map<std::size_t, std::vector<DiskResult>> sorted;
-  for (DiskResult& result : results) sorted[result.shard % lanes_.size()].push_back(std::move(result));
+  for (DiskResult& result : results) sorted[result.shard % workers_.size()].push_back(std::move(result));
   for (auto& [index, own] : sorted) {
-    Lane& lane = *lanes_[index];
-    lane.loop().post([&lane, own = std::move(own)]() mutable { lane.on_disk(std::move(own)); });
+    Worker& worker = *workers_[index];
+    worker.loop().post([&worker, own = std::move(own)]() mutable { worker.on_disk(std::move(own)); });
   }
 }
 
 void Node::hand_over(std::function<void()> done) {
   const auto handover = std::make_shared<Handover>();
   handover->done = std::move(done);
-  for (const auto& lane : lanes_) handover->needed.insert(lane.get());
+  for (const auto& worker : workers_) handover->needed.insert(worker.get());
   const Clock& clock = parts_.platform.clock;
   const Instant give_up_at = clock.now() + longest_handover;
-  for (const auto& lane : lanes_) {
-    const auto ask = [&lane = *lane, &clock, handover, give_up_at] {
-      lane.begin_stop();
-      handover->report(lane, clock.now() >= give_up_at);
+  for (const auto& worker : workers_) {
+    const auto ask = [&worker = *worker, &clock, handover, give_up_at] {
+      worker.begin_stop();
+      handover->report(worker, clock.now() >= give_up_at);
     };
-    lane->loop().post(ask);
-    lane->loop().every(timing::tick, ask);
+    worker->loop().post(ask);
+    worker->loop().every(timing::tick, ask);
   }
 }
 
-bool Node::close() { return disk_.stop() && std::ranges::all_of(lanes_, &Lane::vouches_for_logs); }
+bool Node::close() { return disk_.stop() && std::ranges::all_of(workers_, &Worker::vouches_for_logs); }
 
 }  // namespace bloomery::node

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "common/metrics/families.hpp"
-#include "node/server/lane.hpp"
-#include "node/storage/identity.hpp"
+#include "node/server/worker.hpp"
+#include "node/storage/directory/identity.hpp"
 
 namespace bloomery::node {
 
@@ -28,7 +28,7 @@ class Node {
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
     Tuning tuning;
     Duration scrub_period = Storage::scrub_period;
-    Lane::OnStep on_step;
+    Worker::OnStep on_step;
   };
 
   // Sends a frame back on the connection that another came on. Any thread may call it.
@@ -53,7 +53,7 @@ class Node {
   // Once the loops have stopped: finishes the disk's work. True if this may be recorded as a clean stop.
   [[nodiscard]] bool close();
 
-  [[nodiscard]] Lane& lane_of(ShardId shard) const { return *lanes_[shard % lanes_.size()]; }
+  [[nodiscard]] Worker& worker_of(ShardId shard) const { return *workers_[shard % workers_.size()]; }
 
  private:
   explicit Node(Parts parts);
@@ -68,7 +68,7 @@ class Node {
   metrics::Gauge disk_free_{metrics::disk_free};
   metrics::Gauge disk_size_{metrics::disk_size};
   Disk disk_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<std::unique_ptr<Worker>> workers_;
   bool short_of_space_ = false;  // as last reported, on the first loop
 };
 

@@ -11,11 +11,11 @@
 #include "common/cluster/config_store.hpp"
 #include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
+#include "node/memory/memory_budget.hpp"
 #include "node/replication/tuning.hpp"
 #include "node/server/scratch.hpp"
 #include "node/server/socket_loop.hpp"
-#include "node/shard/memory_budget.hpp"
-#include "node/storage/data_directory.hpp"
+#include "node/storage/directory/data_directory.hpp"
 
 namespace bloomery::node {
 

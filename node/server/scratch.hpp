@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "common/filter/zeroed_memory.hpp"
+#include "common/filter/core/zeroed_memory.hpp"
 
 namespace bloomery::node {
 

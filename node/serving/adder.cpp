@@ -110,7 +110,7 @@ void Adder::make_room(Overflow overflow) {
       const Error cause = overflow.refusal.value_or(
           make_error(ErrorCode::out_of_memory,
                      "it fills the {} bytes that --max-memory leaves a filter; raise the limit",
-                     core_.site.memory.filter_ceiling()));
+                     core_.context.memory.filter_ceiling()));
       return give_up(std::move(overflow), cause);
     }
     std::uint64_t growth = 0;
@@ -153,7 +153,7 @@ void Adder::on_grown(Overflow overflow, Response response) {
     give_up(std::move(overflow), *error);
   } else {
     // To wait for room has taken long, so the one other try is for what is free already.
-    const std::uint64_t free = core_.site.memory.free_for_filters() / overflow.add.keys->slices.size();
+    const std::uint64_t free = core_.context.memory.free_for_filters() / overflow.add.keys->slices.size();
     if (error->code == ErrorCode::overloaded) overflow.most_bytes = std::min(overflow.most_bytes, free);
     overflow.refusal = std::move(*error);
     make_room(std::move(overflow));

@@ -25,7 +25,7 @@ std::vector<Descriptor> unlisted_filters(const Core& core) {
 Response count_page(const Core& core, const request::List& page, const StoredPage& stored) {
   response::Census census;
   if (!core.has_data()) {
-    for (const Listing& listing : stored.listings) census.listed.push_back(listing.descriptor);
+    for (const CatalogEntry& listing : stored.listings) census.listed.push_back(listing.descriptor);
     return census;
   }
   Response listed = core.state().catalog().list(page, stored);
@@ -41,8 +41,8 @@ Response count_page(const Core& core, const request::List& page, const StoredPag
 void CensusTaker::on_call(Replica& replica, Call call, ReplyTo reply_to) {
   Core& core = replica.core();
   const auto answer = [&](Response response) {
-    core.site.out.replies.emplace_back(std::move(reply_to),
-                                       Reply{.id = call.id, .response = std::move(response)});
+    core.context.out.replies.emplace_back(std::move(reply_to),
+                                          Reply{.id = call.id, .response = std::move(response)});
   };
   const auto& census = std::get<request::Census>(*call.request);
   if (census.of_leader && replica.leader() == nullptr) return answer(response::NotLeader{core.record});
@@ -54,9 +54,9 @@ void CensusTaker::on_call(Replica& replica, Call call, ReplyTo reply_to) {
   const std::uint64_t serial = core.next_serial();
   if (core.has_data()) {
     page.limit += core.state().catalog().overread();
-    core.submit(serial, job::ReadListings{std::move(page)});
+    core.submit(serial, job::ReadCatalog{std::move(page)});
   } else {
-    core.submit(serial, job::Salvage{core.site.view->shards, &core.site.memory, std::move(page)});
+    core.submit(serial, job::Salvage{core.context.view->shards, &core.context.memory, std::move(page)});
   }
   reading_ = {serial, std::move(call), std::move(reply_to)};
 }
@@ -76,8 +76,8 @@ bool CensusTaker::on_disk(Replica& replica, const DiskResult& result) {
     replica.on_disk(result);
     response = response::Busy{};
   }
-  core.site.out.replies.emplace_back(std::move(reply_to),
-                                     Reply{.id = call.id, .response = std::move(response)});
+  core.context.out.replies.emplace_back(std::move(reply_to),
+                                        Reply{.id = call.id, .response = std::move(response)});
   return true;
 }
 

@@ -23,10 +23,10 @@ std::uint64_t over(const MemoryBudget& memory, std::uint64_t mark) {
   return needed - std::min(needed, mark);
 }
 
-std::uint64_t surplus(const Site& site) {
-  const std::uint64_t ceiling = site.memory.filter_ceiling();
-  return over(site.memory, std::min(site.tuning.resident_bytes,
-                                    ceiling - std::min(ceiling / 8, site.tuning.headroom_bytes)));
+std::uint64_t surplus(const ThreadContext& context) {
+  const std::uint64_t ceiling = context.memory.filter_ceiling();
+  return over(context.memory, std::min(context.tuning.resident_bytes,
+                                       ceiling - std::min(ceiling / 8, context.tuning.headroom_bytes)));
 }
 
 // The older half of a sample, oldest first.
@@ -43,9 +43,9 @@ std::vector<Victim> pick(std::span<Core* const> shards) {
 }
 
 // They take no part of the budget, but they are slow, and take space on the disk.
-void evict_borrowed(const Site& site, Core& core) {
+void evict_borrowed(const ThreadContext& context, Core& core) {
   for (const Resident& resident : core.state().sample(sampled_at_once)) {
-    if (!resident.borrowed || site.since(resident.used_at) <= 10 * site.tuning.idle) continue;
+    if (!resident.borrowed || context.since(resident.used_at) <= 10 * context.tuning.idle) continue;
     if (resident.changed) return core.checkpoints.hurry();
     if (core.checkpoints.settled(core)) return core.data().evict(resident.subject);
   }
@@ -53,31 +53,32 @@ void evict_borrowed(const Site& site, Core& core) {
 
 }  // namespace
 
-bool memory_is_tight(const Site& site) {
-  return surplus(site) > 0 || (site.heartbeat_due && site.memory.total(MemoryBudget::Tally::borrowed) > 0);
+bool memory_is_tight(const ThreadContext& context) {
+  return surplus(context) > 0 ||
+         (context.heartbeat_due && context.memory.total(MemoryBudget::Tally::borrowed) > 0);
 }
 
-void make_room(const Site& site, std::span<Core* const> shards) {
+void make_room(const ThreadContext& context, std::span<Core* const> shards) {
   for (Core* core : shards) {
-    if (site.heartbeat_due && core->state().borrowed_bytes() > 0) evict_borrowed(site, *core);
+    if (context.heartbeat_due && core->state().borrowed_bytes() > 0) evict_borrowed(context, *core);
   }
-  if (surplus(site) == 0) return;
+  if (surplus(context) == 0) return;
 
-  const MemoryBudget& memory = site.memory;
+  const MemoryBudget& memory = context.memory;
   const bool full = over(memory, memory.filter_ceiling()) > 0;
   std::uint64_t saving_bytes = 0;  // can leave once their checkpoints are synced
 
-  const auto is_small = [&site](const Resident& resident) {
-    return resident.bytes <= site.tuning.small_filter_bytes;
+  const auto is_small = [&context](const Resident& resident) {
+    return resident.bytes <= context.tuning.small_filter_bytes;
   };
 
   // A large filter is dear to fetch again, so one that is in use goes only for somebody who waits.
   const auto may_go = [&](const Resident& resident) {
-    const Duration idle = site.since(resident.used_at);
-    if (is_small(resident)) return idle > (full ? Duration{} : site.tuning.idle);
+    const Duration idle = context.since(resident.used_at);
+    if (is_small(resident)) return idle > (full ? Duration{} : context.tuning.idle);
     const bool awaited =
         (memory.demanded() > 0 || memory.exhausted()) && over(memory, memory.filter_ceiling()) > saving_bytes;
-    return idle > (awaited ? timing::heartbeat : 10 * site.tuning.idle);
+    return idle > (awaited ? timing::heartbeat : 10 * context.tuning.idle);
   };
 
   // A round has a fixed cost that dwarfs a small filter's, so those wait until many can share it, or nothing
@@ -97,19 +98,19 @@ void make_room(const Site& site, std::span<Core* const> shards) {
     }
     if (unsaved.size() >= victims.size() / 4) save_small_victims();
     for (const auto& [core, resident] : victims) {
-      if (surplus(site) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
+      if (surplus(context) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
       if (!may_go(resident)) continue;
       if (!resident.changed && core->checkpoints.settled(*core)) {
         core->data().evict(resident.subject);
         evicted_bytes += resident.bytes;
         freed = true;
-      } else if (saving_bytes < surplus(site)) {
+      } else if (saving_bytes < surplus(context)) {
         saving_bytes += resident.bytes;
         if (resident.changed && !is_small(resident)) core->checkpoints.hurry();
       }
     }
   }
-  if (surplus(site) > 0) save_small_victims();
+  if (surplus(context) > 0) save_small_victims();
 }
 
 }  // namespace bloomery::node

@@ -8,7 +8,7 @@ namespace bloomery::node {
 namespace {
 
 std::uint64_t bytes_here(const Core& core, const Extent& extent) {
-  return extent.bytes_on(core.site.self, core.shard, core.site.view->records);
+  return extent.bytes_on(core.context.self, core.shard, core.context.view->records);
 }
 
 std::optional<FilterId> filter_fetched_for(const Request& request) {
@@ -30,26 +30,26 @@ std::optional<FilterId> filter_used_by(const Request& request) {
 
 Extent extent_of(const Core& core, PartitionId id, std::uint64_t bytes) {
   const Partition& partition = *core.state().find(id);
-  return Extent::around(core.shard, core.site.view->shards, id.index, partition.goal.partitions,
+  return Extent::around(core.shard, core.context.view->shards, id.index, partition.goal.partitions,
                         partition.bloom.bytes() + bytes);
 }
 
 std::optional<Error> misfit(const Core& core, const Extent& extent) {
   const std::uint64_t needed = bytes_here(core, extent);
-  const std::uint64_t ceiling = core.site.memory.filter_ceiling();
+  const std::uint64_t ceiling = core.context.memory.filter_ceiling();
   return needed > ceiling ? std::optional{out_of_memory(needed, ceiling)} : std::nullopt;
 }
 
 std::uint64_t room_to_grow(const Core& core, const Extent& extent) {
   // Its own replies count too when the memory is set aside.
-  const std::uint64_t ceiling = core.site.memory.filter_ceiling() / 32 * 31;
+  const std::uint64_t ceiling = core.context.memory.filter_ceiling() / 32 * 31;
   return (ceiling - std::min(ceiling, bytes_here(core, extent))) /
-         extent.partitions_on(core.site.self, core.shard, core.site.view->records);
+         extent.partitions_on(core.context.self, core.shard, core.context.view->records);
 }
 
 std::optional<Error> out_of_reach(const Core& core, const Request& request) {
   const ShardState& state = core.state();
-  const std::uint64_t limit = core.site.memory.limit();
+  const std::uint64_t limit = core.context.memory.limit();
   const bool overfull = state.borrowed_bytes() > 0 || state.bytes() > limit;
   if (!overfull && !core.fetcher.awaits_memory()) return std::nullopt;
   const std::optional<FilterId> filter = filter_fetched_for(request);

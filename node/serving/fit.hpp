@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "node/replication/core.hpp"
-#include "node/shard/extent.hpp"
+#include "node/shard/partitions/extent.hpp"
 
 // Whether a filter fits in this node's memory, with all else gone from it.
 namespace bloomery::node {

@@ -9,7 +9,7 @@
 #include "common/cluster/client/shard_client.hpp"
 #include "node/replication/replica.hpp"
 #include "node/serving/census.hpp"
-#include "node/serving/desk.hpp"
+#include "node/serving/leader_service.hpp"
 
 namespace bloomery::node {
 
@@ -42,25 +42,25 @@ class Host final : private ShardTransport {
   [[nodiscard]] Outbox take_outbox();
 
   // Hands over what it leads, and asks to be left out of what it follows.
-  void begin_stop() { site_.condition.stopping = true; }
+  void begin_stop() { context_.condition.stopping = true; }
   [[nodiscard]] bool still_needed() const;
 
   // Whether, with all log writes finished, the next start may take this for a clean stop.
   [[nodiscard]] bool vouches_for_logs() const;
 
-  [[nodiscard]] const ClusterView& view() const { return *site_.view; }
+  [[nodiscard]] const ClusterView& view() const { return *context_.view; }
   [[nodiscard]] const Replica& replica(ShardId shard) const { return shards_.at(shard)->replica; }
 
  private:
   struct Shard {
-    Shard(Site& site, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
-        : replica(site, id, std::move(recovered), stopped_cleanly) {}
+    Shard(ThreadContext& context, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
+        : replica(context, id, std::move(recovered), stopped_cleanly) {}
 
     Replica replica;
-    std::optional<Desk> desk;  // while it leads
+    std::optional<LeaderService> service;  // while it leads
     CensusTaker census;
     LogPosition stored_mark;  // the last that went to the ConfigStore
-    bool stirred = false;
+    bool ready = false;
   };
 
   // It waits for take_outbox(), so that its blocks are loaded while the turn's other requests are read.
@@ -71,20 +71,20 @@ class Host final : private ShardTransport {
   };
 
   void send(const Member& node, const Call& call) override;
-  void hand_to_desk(Shard& shard, Call&& call, ReplyTo&& reply_to);
+  void hand_to_service(Shard& shard, Call&& call, ReplyTo&& reply_to);
 
   // Null for a shard of another thread. Otherwise it will be looked at by take_outbox().
-  [[nodiscard]] Shard* stir(ShardId id);
-  void stir(Shard& shard);
-  void match_desk_to_role(Shard& shard);
+  [[nodiscard]] Shard* mark_ready(ShardId id);
+  void mark_ready(Shard& shard);
+  void match_service_to_role(Shard& shard);
   void advance(Shard& shard);
   void report_marks();
   void evict();
 
-  Site site_;
+  ThreadContext context_;
   ShardClient client_;
   std::map<ShardId, std::unique_ptr<Shard>> shards_;
-  std::vector<Shard*> stirred_;
+  std::vector<Shard*> ready_;
   std::vector<WaitingCheck> checks_;
   Instant ticked_at_;
   Instant next_heartbeat_;

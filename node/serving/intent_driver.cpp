@@ -21,24 +21,24 @@ void IntentDriver::advance() {
       attempt->concluded = true;
       proposer_.propose(command::Conclude{name, intent->index, attempt->failure},
                         [this, index = intent->index](const Response&) { attempts_.erase(index); });
-    } else if (!attempt || core_.site.since(attempt->started) >= timing::retry) {
+    } else if (!attempt || core_.context.since(attempt->started) >= timing::retry) {
       attempt = start(descriptor, *intent);
     }
   }
   std::erase_if(heard_, [this](const auto& heard) {
-    return core_.site.since(heard.second) > 2 * limits::import_silence;
+    return core_.context.since(heard.second) > 2 * limits::import_silence;
   });
 }
 
 bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
   if (intent.step != Step::loading) return intent.step == Step::lent;
   if (attempts_.contains(intent.index)) return false;
-  const Instant heard = heard_.try_emplace(descriptor.id, core_.site.awake).first->second;
-  return core_.site.since(heard) < limits::import_silence;
+  const Instant heard = heard_.try_emplace(descriptor.id, core_.context.awake).first->second;
+  return core_.context.since(heard) < limits::import_silence;
 }
 
 IntentDriver::Calls IntentDriver::calls_for(const Descriptor& descriptor, const Intent& intent) const {
-  const std::uint32_t shards = core_.site.view->shards;
+  const std::uint32_t shards = core_.context.view->shards;
   const ShardId home = core_.shard;
   const LogPosition stamp{core_.record.epoch, core_.applied()};
   Calls calls;
@@ -88,7 +88,8 @@ IntentDriver::Calls IntentDriver::calls_for(const Descriptor& descriptor, const 
 std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& descriptor,
                                                            const Intent& intent) {
   Calls calls = calls_for(descriptor, intent);
-  auto attempt = std::make_shared<Attempt>(Attempt{.unanswered = calls.size(), .started = core_.site.awake});
+  auto attempt =
+      std::make_shared<Attempt>(Attempt{.unanswered = calls.size(), .started = core_.context.awake});
   const bool may_fail =
       intent.step == Step::making || intent.step == Step::staging || intent.step == Step::claiming;
   const auto on_answer = [attempt, may_fail](Response response) {
@@ -100,7 +101,7 @@ std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& des
       attempt->failure = std::move(*error);
   };
   for (auto& [shard, request] : calls) {
-    client_.call(shard, std::move(request), std::nullopt, core_.site.clock.now() + attempt_timeout,
+    client_.call(shard, std::move(request), std::nullopt, core_.context.clock.now() + attempt_timeout,
                  on_answer);
   }
   return attempt;

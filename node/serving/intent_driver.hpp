@@ -22,7 +22,7 @@ class IntentDriver {
   void advance();
 
   // The router of this import is alive.
-  void hear_of(FilterId import) { heard_[import] = core_.site.awake; }
+  void hear_of(FilterId import) { heard_[import] = core_.context.awake; }
 
  private:
   // Shared with the client's callbacks, which may outlive this epoch.

@@ -26,7 +26,7 @@ namespace bloomery::node {
         core.shard);
   }
   const bool writes = needs_ticket(request) || std::holds_alternative<request::LoadPiece>(request);
-  if (writes && core.record.in_sync.size() < core.site.view->majority()) return response::Busy{};
+  if (writes && core.record.in_sync.size() < core.context.view->majority()) return response::Busy{};
   return std::nullopt;
 }
 

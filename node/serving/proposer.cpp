@@ -15,9 +15,9 @@ void Proposer::propose(Command command, Then then) {
 
 void Proposer::propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then) {
   if (bytes == 0) return propose(std::move(command), std::move(then));
-  const Reservation memory{core_.site.random_id(), bytes};
+  const Reservation memory{core_.context.random_id(), bytes};
   if (std::optional<Error> refusal = misfit(core_, filter)) return then(*std::move(refusal));
-  ask(reserving_[memory.id] = {std::move(command), memory, filter, std::move(then), {}, core_.site.awake});
+  ask(reserving_[memory.id] = {std::move(command), memory, filter, std::move(then), {}, core_.context.awake});
   propose_if_granted(memory.id);
 }
 
@@ -37,7 +37,7 @@ void Proposer::on_reserved(NodeId from, const message::Reserved& reserved) {
   }
   if (reserved.only_free) {
     const Reserving& asked = found->second;
-    const std::uint64_t needed = asked.filter.bytes_on(from, core_.shard, core_.site.view->records);
+    const std::uint64_t needed = asked.filter.bytes_on(from, core_.shard, core_.context.view->records);
     const Error cause = *reserved.only_free == 0 ? refused_by_system(asked.memory.bytes)
                                                  : out_of_memory(needed, *reserved.only_free);
     return refuse(reserved.id, make_error(cause.code, "on node {}, {}", core_.name_of(from), cause.message));
@@ -52,13 +52,13 @@ void Proposer::on_tick() {
   for (const auto& [id, reserving] : reserving_) ids.push_back(id);
   for (const std::uint64_t id : ids) {
     const Reserving& reserving = reserving_.at(id);
-    if (reserving.lacks_room && core_.site.since(reserving.asked_at) >= timing::room_wait) {
+    if (reserving.lacks_room && core_.context.since(reserving.asked_at) >= timing::room_wait) {
       refuse(id,
              make_error(
                  ErrorCode::overloaded,
                  "what is in use fills --max-memory, and {} bytes could not be freed in time; try again soon",
                  reserving.memory.bytes));
-    } else if (reserving.lacks_room || core_.site.heartbeat_due) {
+    } else if (reserving.lacks_room || core_.context.heartbeat_due) {
       ask(reserving);
       propose_if_granted(id);
     }
@@ -81,14 +81,14 @@ void Proposer::ask(const Reserving& reserving) {
 
 void Proposer::propose_if_granted(std::uint64_t id) {
   Reserving& reserving = reserving_.at(id);
-  switch (core_.holds.hold(core_.site, reserving.memory)) {
+  switch (core_.holds.hold(core_.context, reserving.memory)) {
     case MemoryHolds::Outcome::held:
       break;
     case MemoryHolds::Outcome::making_room:
       reserving.lacks_room = true;
       return;
     case MemoryHolds::Outcome::too_large:
-      return refuse(id, out_of_memory(reserving.memory.bytes, core_.site.memory.filter_ceiling()));
+      return refuse(id, out_of_memory(reserving.memory.bytes, core_.context.memory.filter_ceiling()));
     case MemoryHolds::Outcome::refused:
       return refuse(id, refused_by_system(reserving.memory.bytes));
   }

@@ -41,15 +41,15 @@ void Timekeeper::advance() {
 
 // What is cold and due comes back, and is then due like the rest.
 void Timekeeper::wake(ShardTime now) {
-  const Agenda& agenda = core_.state().contents().agenda;
-  if (agenda.next_due() > now) return;
-  if (agenda.items().empty()) return core_.fetcher.want_agenda(core_);
+  const Schedule& schedule = core_.state().contents().schedule;
+  if (schedule.next_due() > now) return;
+  if (schedule.items().empty()) return core_.fetcher.want_schedule(core_);
   Subjects subjects;
-  for (const auto& [due, subject] : agenda.items()) {
+  for (const auto& [due, subject] : schedule.items()) {
     if (due > now || subjects.size() == woken_at_once) break;
     subjects.push_back(subject);
   }
-  core_.fetcher.want(core_.site, subjects);
+  core_.fetcher.want(core_.context, subjects);
 }
 
 void Timekeeper::expire(ShardTime now) {
@@ -68,7 +68,7 @@ void Timekeeper::rotate(ShardTime now) {
     rotate.partitions.push_back(partition);
     // Every replica must have all of them in memory at once.
     bytes += core_.state().find(partition)->footprint();
-    if (bytes > core_.site.memory.limit() / 64) break;
+    if (bytes > core_.context.memory.limit() / 64) break;
   }
   if (rotate.partitions.empty()) return;
   rotating_ = true;

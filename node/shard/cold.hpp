@@ -11,9 +11,9 @@
 #include <variant>
 #include <vector>
 
-#include "common/filter/layers.hpp"
-#include "node/shard/cold_reply.hpp"
+#include "common/filter/core/layers.hpp"
 #include "node/shard/entry.hpp"
+#include "node/shard/replies/cold_reply.hpp"
 
 // What a shard keeps in memory about all that is only in its checkpoint. None of it grows with that.
 namespace bloomery::node {
@@ -45,7 +45,7 @@ struct PartitionSums {
 };
 
 // The soonest expiries and rotations of cold subjects. It holds every one that comes before its horizon.
-class Agenda {
+class Schedule {
  public:
   struct Item {
     ShardTime due{};
@@ -54,8 +54,8 @@ class Agenda {
     auto operator<=>(const Item&) const = default;
   };
 
-  Agenda() = default;
-  explicit Agenda(std::size_t capacity) : capacity_(capacity) {}
+  Schedule() = default;
+  explicit Schedule(std::size_t capacity) : capacity_(capacity) {}
 
   void add(Item item) {
     if (horizon_ && item >= *horizon_) return;
@@ -64,9 +64,9 @@ class Agenda {
   }
   void erase(const Item& item) { items_.erase(item); }
 
-  // Goes on with an agenda that begins at this one's horizon.
+  // Goes on with an schedule that begins at this one's horizon.
   template <class IsCold>
-  void extend(const Agenda& later, IsCold is_cold) {
+  void extend(const Schedule& later, IsCold is_cold) {
     horizon_ = later.horizon_;
     for (const Item& item : later.items_) {
       if (is_cold(item.subject)) add(item);

@@ -1,6 +1,6 @@
 #include "node/shard/entry.hpp"
 
-#include "common/base/codec.hpp"
+#include "common/wire/codec.hpp"
 
 namespace bloomery::node {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
-#include "common/filter/merge.hpp"
+#include "common/filter/core/merge.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -183,11 +183,11 @@ bool ShardState::remembers_replies() const {
 }
 
 std::optional<ShardTime> ShardState::next_due() const {
-  const auto soonest = [](const auto& agenda) {
-    return agenda.empty() ? ShardTime::max() : agenda.begin()->first;
+  const auto soonest = [](const auto& schedule) {
+    return schedule.empty() ? ShardTime::max() : schedule.begin()->first;
   };
   const ShardTime due =
-      std::min({soonest(catalog().expiries()), soonest(rotations_), contents_.agenda.next_due()});
+      std::min({soonest(catalog().expiries()), soonest(rotations_), contents_.schedule.next_due()});
   return due == ShardTime::max() ? std::nullopt : std::optional{due};
 }
 

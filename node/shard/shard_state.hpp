@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "node/shard/catalog.hpp"
+#include "node/memory/memory_budget.hpp"
+#include "node/shard/catalog/catalog.hpp"
 #include "node/shard/entry.hpp"
 #include "node/shard/epoch_history.hpp"
-#include "node/shard/memory_budget.hpp"
-#include "node/shard/partition.hpp"
-#include "node/shard/shard_replies.hpp"
+#include "node/shard/partitions/partition.hpp"
+#include "node/shard/replies/shard_replies.hpp"
 
 namespace bloomery::node {
 
@@ -31,7 +31,7 @@ class ShardState {
     Catalog catalog;
     std::map<PartitionId, Partition> partitions;  // from a checkpoint, each may be ahead of `applied`
     PartitionSums cold;
-    Agenda agenda;
+    Schedule schedule;
     EpochHistory history;
   };
 
@@ -103,11 +103,11 @@ class ShardState {
   }
 
   // What the checkpoint holds of a subject that is not known, which may be nothing.
-  void admit(const std::string& name, const std::optional<Listing>& stored);
+  void admit(const std::string& name, const std::optional<CatalogEntry>& stored);
   void admit(FilterId filter, std::map<PartitionId, Partition> stored, const PartitionSums& sums);
   // Undoes the admission of stand-ins, unless they were removed since.
   void withdraw(FilterId filter, const PartitionSums& sums);
-  void extend_agenda(const Agenda& later);
+  void extend_schedule(const Schedule& later);
 
   // Up to `count` filters and as many names, going on from the last sample.
   [[nodiscard]] std::vector<Resident> sample(std::size_t count);

@@ -182,8 +182,8 @@ void ShardState::on_saved() {
   std::erase_if(notes_of_removed_, [](const auto& note) { return !note.second; });
 }
 
-void ShardState::admit(const std::string& name, const std::optional<Listing>& stored) {
-  if (stored && stored->descriptor.expiry) contents_.agenda.erase({stored->descriptor.expiry->due(), name});
+void ShardState::admit(const std::string& name, const std::optional<CatalogEntry>& stored) {
+  if (stored && stored->descriptor.expiry) contents_.schedule.erase({stored->descriptor.expiry->due(), name});
   catalog().admit(name, stored);
   recharge();
 }
@@ -194,7 +194,7 @@ void ShardState::admit(FilterId filter, std::map<PartitionId, Partition> stored,
   contents_.cold -= sums;
   for (auto& [id, partition] : stored) {
     partition.used_at = now_;
-    if (partition.rotation_due()) contents_.agenda.erase({*partition.rotation_due(), filter});
+    if (partition.rotation_due()) contents_.schedule.erase({*partition.rotation_due(), filter});
     enter(id, partition);
   }
   contents_.partitions.merge(stored);
@@ -208,7 +208,7 @@ void ShardState::withdraw(FilterId filter, const PartitionSums& sums) {
   while (next != contents_.partitions.end() && next->first.filter == filter) {
     const auto& [id, partition] = *next;
     INVARIANT(!partition.changed && partition.is_stand_in());
-    if (partition.rotation_due()) contents_.agenda.add({*partition.rotation_due(), filter});
+    if (partition.rotation_due()) contents_.schedule.add({*partition.rotation_due(), filter});
     leave(id, partition);
     next = contents_.partitions.erase(next);
   }
@@ -217,8 +217,8 @@ void ShardState::withdraw(FilterId filter, const PartitionSums& sums) {
 
 void ShardState::evict(const Subject& subject) {
   if (const auto* name = std::get_if<std::string>(&subject)) {
-    const Listing listing = catalog().evict(*name);
-    if (listing.descriptor.expiry) contents_.agenda.add({listing.descriptor.expiry->due(), *name});
+    const CatalogEntry listing = catalog().evict(*name);
+    if (listing.descriptor.expiry) contents_.schedule.add({listing.descriptor.expiry->due(), *name});
     return recharge();
   }
   const FilterId filter = std::get<FilterId>(subject);
@@ -228,15 +228,15 @@ void ShardState::evict(const Subject& subject) {
     const auto& [id, partition] = *next;
     INVARIANT(!partition.changed && !partition.is_stand_in());
     contents_.cold += PartitionSums::of(id, partition.bloom.layers(), partition.bloom.digest());
-    if (partition.rotation_due()) contents_.agenda.add({*partition.rotation_due(), filter});
+    if (partition.rotation_due()) contents_.schedule.add({*partition.rotation_due(), filter});
     leave(id, partition);
     next = contents_.partitions.erase(next);
   }
   recharge();
 }
 
-void ShardState::extend_agenda(const Agenda& later) {
-  contents_.agenda.extend(later, [this](const Subject& subject) { return !knows(subject); });
+void ShardState::extend_schedule(const Schedule& later) {
+  contents_.schedule.extend(later, [this](const Subject& subject) { return !knows(subject); });
 }
 
 std::vector<Resident> ShardState::sample(std::size_t count) {

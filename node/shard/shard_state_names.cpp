@@ -6,18 +6,18 @@
 namespace bloomery::node {
 
 Response ShardState::run(const command::Create& create) {
-  if (auto foreseen = catalog().foresee(create, contents_.time)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(create, contents_.time)) return *std::move(known);
   if (create.descriptor.goal.partitions == 1) make_partitions(create.descriptor);
   return remembering(create.ticket, catalog().create(create, contents_.applied.index, contents_.time));
 }
 
 Response ShardState::run(const command::Drop& drop) {
-  if (auto foreseen = catalog().foresee(drop, contents_.time)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(drop, contents_.time)) return *std::move(known);
   return remembering(drop.ticket, this->drop(drop.target.name, drop.ticket));
 }
 
 Response ShardState::run(const command::SetExpiry& set) {
-  if (auto foreseen = catalog().foresee(set, contents_.time)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(set, contents_.time)) return *std::move(known);
   const request::SetExpiry& target = set.target;
   const bool overdue = target.change.at && target.left <= Duration{};
   return remembering(set.ticket,
@@ -42,22 +42,22 @@ Response ShardState::run(const command::Conclude& outcome) {
 }
 
 Response ShardState::run(const command::BeginImport& begin) {
-  if (auto foreseen = catalog().foresee(begin, contents_.time)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(begin, contents_.time)) return *std::move(known);
   return catalog().begin_import(begin, contents_.applied.index);
 }
 
 Response ShardState::run(const command::EndImport& end) {
-  if (auto foreseen = catalog().foresee(end, contents_.time)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(end, contents_.time)) return *std::move(known);
   return remembering(end.ticket, catalog().end_import(end, contents_.applied.index));
 }
 
 Response ShardState::run(const command::Replace& replace) {
-  if (auto foreseen = catalog().foresee(replace, contents_.time)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(replace, contents_.time)) return *std::move(known);
   return catalog().replace(replace, {shard_, contents_.applied.index}, contents_.time);
 }
 
 Response ShardState::run(const request::ClaimName& claim) {
-  if (auto foreseen = catalog().foresee(claim)) return *std::move(foreseen);
+  if (auto known = catalog().precheck(claim)) return *std::move(known);
   if (auto refusal = fenced(claim.claimant.home, claim.stamp)) return *std::move(refusal);
   return catalog().claim(claim, contents_.applied.index);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/filter/piece.hpp"
+#include "common/filter/core/piece.hpp"
 #include "node/shard/entry.hpp"
 
 namespace bloomery::node {

@@ -35,7 +35,7 @@ std::uint64_t weight_of(const DiskJob& job) {
 void take_cold_reads(std::vector<DiskJob>& jobs, std::size_t first, std::vector<DiskJob>& reads) {
   const auto stays = [](const DiskJob& job) {
     return !std::holds_alternative<job::ReadSubjects>(job.work) &&
-           !std::holds_alternative<job::ReadListings>(job.work);
+           !std::holds_alternative<job::ReadCatalog>(job.work);
   };
   const auto taken =
       std::stable_partition(jobs.begin() + static_cast<std::ptrdiff_t>(first), jobs.end(), stays);

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "node/storage/directory/disk_space.hpp"
 #include "node/storage/disk_job.hpp"
-#include "node/storage/disk_space.hpp"
 #include "node/storage/storage.hpp"
 #include "node/storage/threads.hpp"
 

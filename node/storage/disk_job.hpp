@@ -7,16 +7,16 @@
 #include <variant>
 #include <vector>
 
-#include "common/filter/zeroed_memory.hpp"
-#include "node/shard/catalog.hpp"
+#include "common/filter/core/zeroed_memory.hpp"
+#include "node/memory/memory_budget.hpp"
+#include "node/shard/catalog/catalog.hpp"
 #include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
-#include "node/shard/memory_budget.hpp"
-#include "node/shard/reply_index.hpp"
+#include "node/shard/replies/reply_index.hpp"
 
 // What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
 // neither kind waits for the other. A write that finds no space is tried until it succeeds, and
-// meanwhile ReadSubjects and ReadListings overtake it.
+// meanwhile ReadSubjects and ReadCatalog overtake it.
 namespace bloomery::node {
 
 struct LogMeta {
@@ -80,13 +80,13 @@ struct ReadSubjects {
   filter::ZeroedMemory::Lender* lender = nullptr;  // of the layers, if any
 };
 
-struct ReadListings {
+struct ReadCatalog {
   std::variant<request::List, request::Scan> page;
 };
 
 // The soonest of the checkpoint's expiries and rotations from this one on.
-struct ReadAgenda {
-  Agenda::Item from;
+struct ReadSchedule {
+  Schedule::Item from;
   std::size_t capacity = 0;
 };
 
@@ -103,7 +103,7 @@ struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot,
-               job::ReadSubjects, job::ReadListings, job::ReadAgenda, job::Salvage>
+               job::ReadSubjects, job::ReadCatalog, job::ReadSchedule, job::Salvage>
       work;
 };
 
@@ -137,7 +137,7 @@ struct DiskResult {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
-               outcome::Damaged, outcome::SubjectsRead, StoredPage, Agenda, outcome::Salvaged>
+               outcome::Damaged, outcome::SubjectsRead, StoredPage, Schedule, outcome::Salvaged>
       outcome;
 };
 

@@ -49,7 +49,7 @@ struct Unsealed {
 
 struct Entry;
 struct Identity;
-struct Listing;
+struct CatalogEntry;
 struct LogMeta;
 namespace checkpoint {
 struct Header;
@@ -67,7 +67,7 @@ inline constexpr OldLayout old_layout<std::vector<std::shared_ptr<const Entry>>>
 template <>
 inline constexpr OldLayout old_layout<LogMeta> = wire::Layout::log_meta;
 template <>
-inline constexpr OldLayout old_layout<Listing> = wire::Layout::listing;
+inline constexpr OldLayout old_layout<CatalogEntry> = wire::Layout::listing;
 template <>
 inline constexpr OldLayout old_layout<checkpoint::Header> = wire::Layout::header;
 template <>

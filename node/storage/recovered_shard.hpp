@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "node/storage/checkpoint/shard_loader.hpp"
 #include "node/storage/disk_job.hpp"
-#include "node/storage/shard_loader.hpp"
 
 namespace bloomery::node {
 

@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
-#include "node/storage/cold_reads.hpp"
+#include "node/storage/checkpoint/cold_reads.hpp"
 #include "node/storage/encoding.hpp"
-#include "node/storage/log_store.hpp"
+#include "node/storage/journal/log_store.hpp"
 
 namespace bloomery::node {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "common/base/error.hpp"
 #include "node/storage/database.hpp"
-#include "node/storage/quarantine.hpp"
 #include "node/storage/recovered_shard.hpp"
+#include "node/storage/repair/quarantine.hpp"
 
 namespace bloomery::node {
 

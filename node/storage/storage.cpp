@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/base/invariant.hpp"
-#include "node/storage/overlay.hpp"
-#include "node/storage/salvage.hpp"
+#include "node/storage/repair/overlay.hpp"
+#include "node/storage/repair/salvage.hpp"
 
 namespace bloomery::node {
 
@@ -75,9 +75,9 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
       return outcome::SubjectsRead{std::make_shared<Fetch>(std::move(fetched))};
     }));
   }
-  if (const auto* read = std::get_if<job::ReadListings>(&job.work))
+  if (const auto* read = std::get_if<job::ReadCatalog>(&job.work))
     return result_of(job, browse(*pages_, job.shard, *read));
-  if (const auto* read = std::get_if<job::ReadAgenda>(&job.work))
+  if (const auto* read = std::get_if<job::ReadSchedule>(&job.work))
     return result_of(job, survey(*pages_, job.shard, *read));
   if (std::holds_alternative<job::Salvage>(job.work))
     return salvage(job).map([](DiskResult result) { return std::optional{std::move(result)}; });

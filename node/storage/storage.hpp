@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "common/base/error.hpp"
-#include "node/storage/checkpoint_store.hpp"
+#include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/database.hpp"
 #include "node/storage/disk_job.hpp"
-#include "node/storage/journal.hpp"
-#include "node/storage/log_store.hpp"
-#include "node/storage/quarantine.hpp"
+#include "node/storage/journal/journal.hpp"
+#include "node/storage/journal/log_store.hpp"
 #include "node/storage/recovery.hpp"
+#include "node/storage/repair/quarantine.hpp"
 
 namespace bloomery::node {
 

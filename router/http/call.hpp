@@ -9,7 +9,7 @@
 #include "common/net/http/errors.hpp"
 #include "common/net/http/message.hpp"
 #include "common/net/http/target.hpp"
-#include "router/filter_service.hpp"
+#include "router/service/filter_service.hpp"
 
 namespace bloomery::api {
 

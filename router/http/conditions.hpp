@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/net/http/message.hpp"
-#include "router/filter_service.hpp"
+#include "router/service/filter_service.hpp"
 
 namespace bloomery::api {
 

@@ -7,7 +7,7 @@
 #include "common/net/http/errors.hpp"
 #include "common/net/http/target.hpp"
 #include "router/http/conditions.hpp"
-#include "router/http/routes.hpp"
+#include "router/http/routes/routes.hpp"
 
 namespace bloomery {
 namespace {

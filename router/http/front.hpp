@@ -4,9 +4,9 @@
 
 #include "common/net/http/message.hpp"
 #include "common/net/http/meter.hpp"
-#include "router/filter_service.hpp"
-#include "router/http/guard.hpp"
-#include "router/http/key_reader.hpp"
+#include "router/access/guard.hpp"
+#include "router/http/keys/key_reader.hpp"
+#include "router/service/filter_service.hpp"
 
 namespace bloomery {
 

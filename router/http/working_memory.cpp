@@ -3,7 +3,7 @@
 #include "common/base/count_bytes.hpp"
 #include "common/base/limits.hpp"
 #include "common/net/http/target.hpp"
-#include "router/key_memory.hpp"
+#include "router/service/key_memory.hpp"
 
 namespace bloomery::api {
 namespace {

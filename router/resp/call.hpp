@@ -5,11 +5,11 @@
 #include <string>
 #include <utility>
 
-#include "router/filter_service.hpp"
+#include "router/access/tokens.hpp"
 #include "router/resp/transaction.hpp"
 #include "router/resp/words.hpp"
 #include "router/resp/writer.hpp"
-#include "router/tokens.hpp"
+#include "router/service/filter_service.hpp"
 
 namespace bloomery::resp {
 

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "common/base/limits.hpp"
-#include "router/names.hpp"
 #include "router/resp/handlers.hpp"
+#include "router/service/names.hpp"
 
 namespace bloomery::resp {
 namespace {

@@ -9,9 +9,9 @@
 
 #include "common/metrics/families.hpp"
 #include "common/net/acceptor.hpp"
-#include "router/filter_service.hpp"
+#include "router/access/tokens.hpp"
 #include "router/resp/writer.hpp"
-#include "router/tokens.hpp"
+#include "router/service/filter_service.hpp"
 
 namespace bloomery::http {
 struct Worker;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
-#include "router/key_memory.hpp"
+#include "router/service/key_memory.hpp"
 
 namespace bloomery::resp {
 namespace {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "common/base/error.hpp"
-#include "common/filter/answer.hpp"
+#include "common/filter/core/answer.hpp"
 
 namespace bloomery::resp {
 

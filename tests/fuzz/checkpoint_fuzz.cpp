@@ -5,11 +5,11 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
-#include "node/storage/checkpoint_store.hpp"
-#include "node/storage/shard_loader.hpp"
-#include "tests/storage/forgery.hpp"
-#include "tests/storage/memory_database.hpp"
-#include "tests/storage/record_dump.hpp"
+#include "node/storage/checkpoint/checkpoint_store.hpp"
+#include "node/storage/checkpoint/shard_loader.hpp"
+#include "tests/node/storage/forgery.hpp"
+#include "tests/node/storage/memory_database.hpp"
+#include "tests/node/storage/record_dump.hpp"
 
 using namespace bloomery;
 using namespace bloomery::node;

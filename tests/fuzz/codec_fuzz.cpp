@@ -1,7 +1,7 @@
 #include <cstdint>
 
 #include "common/base/invariant.hpp"
-#include "tests/base/codec_sample.hpp"
+#include "tests/common/wire/codec_sample.hpp"
 
 using namespace bloomery;
 

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <map>
 
-#include "common/filter/aging.hpp"
-#include "common/filter/expect.hpp"
-#include "common/filter/export_file.hpp"
+#include "common/filter/core/expect.hpp"
+#include "common/filter/core/export_file.hpp"
+#include "common/filter/kinds/rolling/aging.hpp"
 
 using namespace bloomery::filter;
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/net/frame_buffers.hpp"
 #include "common/net/greeting.hpp"
+#include "common/wire/codec.hpp"
 
 using namespace bloomery;
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "common/filter/expect.hpp"
-#include "common/filter/guava_file.hpp"
+#include "common/filter/core/expect.hpp"
+#include "common/filter/kinds/classic/guava_file.hpp"
 
 using namespace bloomery::filter;
 

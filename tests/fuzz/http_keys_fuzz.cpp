@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "common/base/invariant.hpp"
-#include "router/http/key_reader.hpp"
-#include "tests/http/padded.hpp"
+#include "router/http/keys/key_reader.hpp"
+#include "tests/router/http/padded.hpp"
 
 namespace {
 

@@ -6,8 +6,8 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/net/http/errors.hpp"
-#include "router/http/settings.hpp"
-#include "router/http/timestamps.hpp"
+#include "router/http/json/settings.hpp"
+#include "router/http/json/timestamps.hpp"
 
 namespace {
 

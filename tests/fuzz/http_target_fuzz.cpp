@@ -6,7 +6,7 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "router/http/conditions.hpp"
-#include "router/http/routes.hpp"
+#include "router/http/routes/routes.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace bloomery;

@@ -5,8 +5,8 @@
 
 #include "common/base/invariant.hpp"
 #include "node/storage/encoding.hpp"
-#include "tests/storage/memory_database.hpp"
-#include "tests/storage/memory_file.hpp"
+#include "tests/node/storage/memory_database.hpp"
+#include "tests/node/storage/memory_file.hpp"
 
 using namespace bloomery;
 using namespace bloomery::node;

@@ -4,11 +4,11 @@
 
 #include "common/base/invariant.hpp"
 #include "node/shard/well_formed.hpp"
-#include "node/storage/identity.hpp"
-#include "node/storage/log_store.hpp"
-#include "tests/storage/forgery.hpp"
-#include "tests/storage/memory_database.hpp"
-#include "tests/storage/record_dump.hpp"
+#include "node/storage/directory/identity.hpp"
+#include "node/storage/journal/log_store.hpp"
+#include "tests/node/storage/forgery.hpp"
+#include "tests/node/storage/memory_database.hpp"
+#include "tests/node/storage/record_dump.hpp"
 
 using namespace bloomery;
 using namespace bloomery::node;

@@ -5,12 +5,12 @@
 #include <memory>
 #include <string_view>
 
-#include "common/base/codec.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/overloaded.hpp"
+#include "common/wire/codec.hpp"
 #include "node/serving/host.hpp"
 #include "node/storage/storage.hpp"
-#include "tests/storage/memory_database.hpp"
+#include "tests/node/storage/memory_database.hpp"
 
 using namespace bloomery;
 using namespace bloomery::node;

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/base/invariant.hpp"
-#include "node/shard/reply_page.hpp"
+#include "node/shard/replies/reply_page.hpp"
 
 using bloomery::node::ReplyPage;
 

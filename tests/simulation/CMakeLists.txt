@@ -22,4 +22,4 @@ set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTO
 bloomery_test(simulation_test SOURCES cold_test.cpp simulation_test.cpp traffic.cpp
               LIBRARIES bloomery_simulation)
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)
-bloomery_test(copies_test SOURCES copies_test.cpp LIBRARIES bloomery_simulation)
+bloomery_test(copies_test SOURCES cluster_test.cpp copies_test.cpp replication_test.cpp LIBRARIES bloomery_simulation)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "common/base/codec.hpp"
+#include "common/wire/codec.hpp"
 #include "node/serving/well_formed.hpp"
 
 namespace bloomery::sim {
@@ -22,10 +22,10 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
     } else if (std::holds_alternative<job::ReadSubjects>(job.work)) {
       world_.count(host.replica(job.shard).leader() != nullptr ? "cold: fetched by a leader"
                                                                : "cold: fetched by a follower");
-    } else if (std::holds_alternative<job::ReadListings>(job.work)) {
+    } else if (std::holds_alternative<job::ReadCatalog>(job.work)) {
       world_.count("cold: listed");
-    } else if (std::holds_alternative<job::ReadAgenda>(job.work)) {
-      world_.count("cold: agenda read");
+    } else if (std::holds_alternative<job::ReadSchedule>(job.work)) {
+      world_.count("cold: schedule read");
     }
   }
   for (const auto& [to, envelope] : out.messages) {

@@ -23,7 +23,7 @@ std::uint64_t needed_bytes(const ShardState& state) {
 
 Ailment examine_replica(const ClusterView& view, const Core& core, const Core& leader) {
   if (core.record != view.records[core.shard]) return "has an old record";
-  if (!core.record.includes(core.site.self)) {
+  if (!core.record.includes(core.context.self)) {
     return core.has_data() || !core.damage().empty() ? Ailment{"was not discarded"} : std::nullopt;
   }
   if (core.standing() != Standing::whole || !leader.has_data()) return "is not whole";
@@ -52,8 +52,8 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
   return fmt::format("{} uses {} bytes, and its data needs {}", node.name(), node.memory().used(), needed);
 }
 
-Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders,
-                                     std::span<const NodeProcess* const> nodes) {
+Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
+                                    std::span<const NodeProcess* const> nodes) {
   std::set<std::pair<ShardId, node::PartitionId>> listed;
   std::set<std::pair<ShardId, node::PartitionId>> held;
   const auto list = [&](const Descriptor& filter) {
@@ -67,13 +67,13 @@ Ailment match_partitions_to_listings(const std::vector<const Core*>& leaders,
     for (const auto& [id, partition] : state.contents().partitions) held.insert({core->shard, id});
     if (state.all_resident()) continue;
 
-    const NodeProcess& node = **std::ranges::find(nodes, core->site.self, &NodeProcess::id);
+    const NodeProcess& node = **std::ranges::find(nodes, core->context.self, &NodeProcess::id);
     // A cold record that the simulator corrupted stays so until it is needed, and leaves nothing to compare.
     const auto records = node.outline(core->shard);
     if (!records) return std::nullopt;
     for (const auto& [key, value] : *records) {
-      if (key.front() == node::checkpoint::listing_tag && !state.knows(key.substr(1))) {
-        const auto listing = node::unseal<node::Listing>(key, value);
+      if (key.front() == node::checkpoint::catalog_entry_tag && !state.knows(key.substr(1))) {
+        const auto listing = node::unseal<node::CatalogEntry>(key, value);
         if (!listing) return std::nullopt;
         list(listing->descriptor);
       } else if (key.front() == node::checkpoint::partition_tag) {
@@ -107,7 +107,7 @@ Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const
   for (const NodeProcess* node : nodes) {
     if (Ailment ailment = examine_node(view, *node, leaders)) return ailment;
   }
-  return match_partitions_to_listings(leaders, nodes);
+  return match_partitions_to_catalog(leaders, nodes);
 }
 
 }  // namespace bloomery::sim

@@ -155,7 +155,7 @@ TEST_F(Crowd, ExpiresAndRotatesWhileItIsCold) {
   EXPECT_EQ(count(), crowd + 40);
   cluster.world.run_for(65s);
   EXPECT_EQ(count(), crowd + 20);
-  EXPECT_GT(cluster.world.tally["cold: agenda read"], 0);
+  EXPECT_GT(cluster.world.tally["cold: schedule read"], 0);
   for (const std::string& name : windows) EXPECT_FALSE(holds_key(name)) << name;
 }
 

@@ -3,7 +3,7 @@
 #include <boost/core/demangle.hpp>
 #include <typeinfo>
 
-#include "common/base/codec.hpp"
+#include "common/wire/codec.hpp"
 #include "node/replication/node_frame.hpp"
 
 namespace bloomery::sim {

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include "node/storage/disk_space.hpp"
+#include "node/storage/directory/disk_space.hpp"
+#include "tests/node/storage/memory_database.hpp"
 #include "tests/simulation/world.hpp"
-#include "tests/storage/memory_database.hpp"
 
 namespace bloomery::sim {
 

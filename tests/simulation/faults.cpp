@@ -178,8 +178,8 @@ void Faults::stop(NodeProcess& victim) {
 }
 
 void Faults::stall_disk(NodeProcess& victim) {
-  const std::uint64_t lanes = random_.between(1, 3);
-  victim.disk().stall(some_time(), (lanes & 1U) != 0, (lanes & 2U) != 0);
+  const std::uint64_t workers = random_.between(1, 3);
+  victim.disk().stall(some_time(), (workers & 1U) != 0, (workers & 2U) != 0);
 }
 
 void Faults::slow_disk(NodeProcess& victim) {

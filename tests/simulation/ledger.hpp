@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "router/filter_service.hpp"
+#include "router/service/filter_service.hpp"
 
 namespace bloomery::sim {
 

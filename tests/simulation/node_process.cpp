@@ -36,7 +36,7 @@ NodeProcess::NodeProcess(const Surroundings& around, NodeId id)
 NodeProcess::~NodeProcess() { drive_.cut_off_after(0); }
 
 const node::Host* NodeProcess::host(ShardId shard) const {
-  return run_ && run_->node ? run_->node->lane_of(shard).host() : nullptr;
+  return run_ && run_->node ? run_->node->worker_of(shard).host() : nullptr;
 }
 
 Result<std::vector<node::Record>> NodeProcess::outline(ShardId shard) const {

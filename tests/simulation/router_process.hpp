@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/protocol/call_frame.hpp"
-#include "router/router.hpp"
+#include "router/service/router.hpp"
 #include "tests/simulation/etcd_model.hpp"
 
 namespace bloomery::sim {

@@ -21,17 +21,17 @@ void World::after(Duration delay, Action action) {
     actions_.emplace_back();
   }
   actions_[free_slots_.back()] = std::move(action);
-  agenda_.push_back({now_ + delay, scheduled_, free_slots_.back()});
+  schedule_.push_back({now_ + delay, scheduled_, free_slots_.back()});
   free_slots_.pop_back();
-  std::push_heap(agenda_.begin(), agenda_.end(), later);
+  std::push_heap(schedule_.begin(), schedule_.end(), later);
 }
 
 void World::run_for(Duration span) {
   const Duration end = now_ + span;
-  while (!agenda_.empty() && agenda_.front().at <= end) {
-    std::pop_heap(agenda_.begin(), agenda_.end(), later);
-    const Due due = agenda_.back();
-    agenda_.pop_back();
+  while (!schedule_.empty() && schedule_.front().at <= end) {
+    std::pop_heap(schedule_.begin(), schedule_.end(), later);
+    const Due due = schedule_.back();
+    schedule_.pop_back();
     const Action action = std::move(actions_[due.slot]);
     free_slots_.push_back(due.slot);
     now_ = due.at;

@@ -101,7 +101,7 @@ class World {
   Duration now_{};
   std::uint32_t scheduled_ = 0;
   std::uint64_t fingerprint_ = 0;
-  std::vector<Due> agenda_;  // a heap, soonest first
+  std::vector<Due> schedule_;  // a heap, soonest first
   std::vector<Action> actions_;
   std::vector<std::uint32_t> free_slots_;
 };

@@ -1,7 +1,6 @@
 add_subdirectory(../../metrics metrics)
 
-bloomery_library(bloomery_http buffer.cpp connection.cpp errors.cpp message.cpp origin.cpp request_reader.cpp
-                 response_writer.cpp server.cpp target.cpp)
+bloomery_library(bloomery_http *.cpp)
 target_link_libraries(bloomery_http PUBLIC bloomery_metrics bloomery_net PRIVATE Boost::url nlohmann_json::nlohmann_json)
 
 # Beast 1.81 asserts, wrongly, that the last chunk of an empty body does not arrive in pieces.

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "common/base/fields.hpp"
+#include "common/wire/fields.hpp"
 #include "common/wire/v1/shape.hpp"
 
 namespace bloomery::v1 {

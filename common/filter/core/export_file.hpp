@@ -1,0 +1,113 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "common/filter/core/piece.hpp"
+#include "common/filter/core/sizing.hpp"
+
+// The file that holds one filter, described in docs/filter-files.md. Neither side does I/O, or holds more
+// than one record.
+namespace bloomery::filter {
+
+// The newest. A file is written in the oldest version that holds it, so that older readers can take it.
+constexpr std::uint32_t export_version = 2;
+
+using FileTime = std::chrono::sys_time<std::chrono::milliseconds>;
+
+// All that gives meaning to a filter's bits. It has no name, and nothing of the place where it was kept.
+struct ExportHeader {
+  Goal goal;  // with `partitions` resolved
+  std::uint64_t seed = 0;
+  LayerGeometry first_layer;
+
+  // Either needs version 2.
+  std::optional<FileTime> exported_at;   // of a rolling filter; each piece's `rotates_in` counts from it
+  std::optional<FileTime> lost_keys_at;  // when it was accepted that the filter may lack keys
+};
+
+// The life of a rolling filter's newest generation.
+[[nodiscard]] inline std::chrono::milliseconds rotation_period(const Goal& goal) {
+  return std::chrono::milliseconds{std::chrono::seconds{goal.window_seconds}} / rotations_per_window;
+}
+
+// Each call gives the file's next bytes: begin(), then pieces in order of partition and page, then end().
+// A partition with no piece is empty.
+class FileWriter {
+ public:
+  virtual ~FileWriter() = default;
+
+  [[nodiscard]] virtual std::string begin(const ExportHeader& header) = 0;
+  [[nodiscard]] virtual std::string write(const Piece& piece) = 0;
+  [[nodiscard]] virtual std::string end() = 0;  // may be empty
+};
+
+// Takes any bytes, cut anywhere. It gives a header and then valid pieces, which fit all that came before.
+class FileReader {
+ public:
+  struct Hungry {};  // the input is used up
+  struct Fault {     // and so is every later result
+    std::string message;
+  };
+  using Item = std::variant<Hungry, Fault, ExportHeader, Piece>;
+
+  virtual ~FileReader() = default;
+
+  // Removes from `input` what it has used.
+  [[nodiscard]] virtual Item read(std::string_view& input) = 0;
+
+  // For when no bytes are left: a fault unless the file was whole.
+  [[nodiscard]] virtual std::optional<Fault> finish() const = 0;
+};
+
+[[nodiscard]] std::unique_ptr<FileWriter> make_writer(FileFormat format);
+[[nodiscard]] std::unique_ptr<FileReader> make_reader(FileFormat format);
+
+class ExportWriter final : public FileWriter {
+ public:
+  [[nodiscard]] std::string begin(const ExportHeader& header) override;
+  [[nodiscard]] std::string write(const Piece& piece) override;
+  [[nodiscard]] std::string end() override;
+
+ private:
+  [[nodiscard]] std::string seal(std::string record);
+
+  std::uint64_t checksum_ = 0;
+  bool timed_ = false;
+};
+
+// What it gives has passed its checksum.
+class ExportReader final : public FileReader {
+ public:
+  [[nodiscard]] Item read(std::string_view& input) override;
+  [[nodiscard]] std::optional<Fault> finish() const override;
+
+ private:
+  enum class Stage : std::uint8_t { preamble, header, pieces, ended };
+
+  [[nodiscard]] bool fill(std::size_t size, std::string_view& input);
+  [[nodiscard]] Item advance(std::string_view& input);
+  [[nodiscard]] Item take_header(std::string_view payload);
+  [[nodiscard]] Item take_piece(std::string_view payload);
+  [[nodiscard]] bool follows(const Piece& piece) const;
+  [[nodiscard]] Fault corrupt(std::string_view why) const;
+
+  Stage stage_ = Stage::preamble;
+  std::uint32_t version_ = 0;
+  std::optional<Fault> fault_;
+  std::string record_;
+  std::uint64_t offset_ = 0;  // of `record_` in the file
+  std::uint64_t checksum_ = 0;
+  ExportHeader header_;
+  std::uint32_t partition_ = 0;  // of the latest piece, as are the next two
+  std::vector<LayerState> layers_;
+  std::optional<PageId> last_page_;
+};
+
+}  // namespace bloomery::filter

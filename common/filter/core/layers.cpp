@@ -1,0 +1,53 @@
+#include "common/filter/core/layers.hpp"
+
+#include <algorithm>
+
+namespace bloomery::filter {
+
+bool valid_layers(std::span<const LayerState> layers) {
+  if (layers.empty()) return false;
+  const LayerState& first = layers.front();
+  const Type type = first.geometry.type;
+  const bool rolling = type == Type::rolling;
+  constexpr std::uint64_t last_generation = std::uint64_t{1} << 62;
+  if (first.generation > (rolling ? last_generation : 0)) return false;
+
+  std::uint64_t generation = first.generation;
+  std::size_t in_generation = 0;
+  for (const LayerState& layer : layers) {
+    if (layer.generation != generation) {
+      if (layer.generation != ++generation || layer.geometry != first.geometry) return false;
+      in_generation = 0;
+    }
+    if (++in_generation > (can_grow(type) ? max_layers : 1) || layer.geometry.type != type ||
+        !layer.geometry.valid() || layer.count > layer.geometry.capacity ||
+        layer.renewed > (rolling ? layer.count : 0)) {
+      return false;
+    }
+  }
+  return generation - first.generation == (rolling ? live_generations - 1 : 0);
+}
+
+std::vector<std::uint32_t> layer_numbers(std::span<const LayerState> layers) {
+  std::vector<std::uint32_t> numbers(layers.size());
+  for (std::size_t at = 0; at < layers.size(); ++at) {
+    const bool first = at == 0 || layers[at].generation != layers[at - 1].generation;
+    numbers[at] = first ? layer_number(layers[at].generation, 0) : numbers[at - 1] + 1;
+  }
+  return numbers;
+}
+
+std::optional<std::size_t> find_layer(std::span<const LayerState> layers, std::uint32_t number) {
+  const std::vector<std::uint32_t> numbers = layer_numbers(layers);
+  const auto found = std::ranges::find(numbers, number);
+  if (found == numbers.end()) return std::nullopt;
+  return static_cast<std::size_t>(found - numbers.begin());
+}
+
+std::size_t page_size(std::span<const LayerState> layers, PageId id) {
+  const std::optional<std::size_t> at = find_layer(layers, id.layer);
+  if (!at || id.page >= layers[*at].geometry.pages()) return 0;
+  return std::min<std::uint64_t>(page_bytes, layers[*at].geometry.bytes() - id.page * page_bytes);
+}
+
+}  // namespace bloomery::filter

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/filter/core/bloom.hpp"
+
+namespace bloomery::filter {
+
+constexpr std::uint32_t max_piece_pages = 64;
+
+struct Page {
+  PageId id;
+  std::string bytes;
+
+  bool operator==(const Page&) const = default;
+};
+
+// Some pages of a partition, and all its layers as they were when those were read. Unless keys were removed,
+// the latest of a partition's pieces counts every key that has a bit in any of them.
+struct Piece {
+  std::uint32_t partition = 0;
+  std::vector<LayerState> layers;
+  std::vector<Page> pages;  // ascending
+  std::chrono::milliseconds
+      rotates_in{};  // until a rolling partition's next rotation; 0 if that is not known
+
+  // False if the pages do not fit the layers, or no partition could have those.
+  [[nodiscard]] bool valid() const;
+
+  bool operator==(const Piece&) const = default;
+};
+
+struct Cut {
+  Piece piece;
+  std::optional<PageId> next;  // empty at the partition's end
+};
+
+// Up to `max_pages` pages from `from` on, without those that have no bit set. It looks at a few times as many
+// at most, so its time is bounded too. It leaves out no page of a classic filter, as Guava's file has them
+// all.
+[[nodiscard]] Cut cut_piece(const Bloom& bloom, std::uint32_t partition, PageId from,
+                            std::uint32_t max_pages);
+
+// The memory that merging would take. Empty if a layer that both have differs in geometry.
+[[nodiscard]] std::optional<std::uint64_t> bytes_to_merge(const Bloom& bloom, const Piece& piece);
+
+// Copies part of a partition into its import. It only adds layers, rotates, raises counts and sets bits, so
+// neither order nor repetition matters. The piece must be valid, and bytes_to_merge() must have a value.
+void merge_piece(Bloom& bloom, const Piece& piece);
+
+}  // namespace bloomery::filter

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "common/filter/core/geometry.hpp"
+
+namespace bloomery::filter {
+
+constexpr double min_error_rate = 1e-9;
+constexpr std::uint32_t max_partitions = 65536;
+
+struct Goal {
+  std::uint64_t capacity = 0;
+  double error_rate = 0;
+  bool grow = true;
+  std::uint32_t expansion = 2;
+  std::uint32_t partitions = 0;  // 0: as few as keep each under 32 MiB, and at most 65536
+  Type type = Type::bloom;
+  std::uint32_t window_seconds = 0;  // of a rolling filter, whose `capacity` is per window; else 0
+
+  // Also false for `grow` unless can_grow(type), and for a classic filter of several partitions.
+  [[nodiscard]] bool in_range() const;
+
+  // What a generation takes before it grows or refuses, over all partitions.
+  [[nodiscard]] std::uint64_t first_capacity() const;
+
+  // A generation's share of `error_rate`.
+  [[nodiscard]] double generation_rate() const;
+};
+
+struct Plan {
+  std::uint32_t partitions = 0;
+  LayerGeometry first_layer;  // of each partition
+  std::uint64_t bytes = 0;    // of all partitions, when they are new
+  double bits_per_key = 0;
+  std::uint32_t hashes = 0;  // bits that a key sets
+};
+
+// Empty when so many keys in so few partitions cannot meet the rate with a 64-bit hash, or need more
+// bits than a classic filter can have.
+[[nodiscard]] std::optional<Plan> plan(const Goal& goal);
+
+// The layer that follows `previous` as number `index` of a generation, counted from 0. The rates of all
+// layers of all live generations sum to at most the goal's. Empty when the partition can grow no more.
+//
+// Its keys are halved until it is within `max_bytes`. Its rate depends on `index` alone, so the sum holds.
+[[nodiscard]] std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index,
+                                                      const LayerGeometry& previous,
+                                                      std::uint64_t max_bytes = UINT64_MAX);
+
+// The chance that a layer which has taken `count` keys answers "present" for another.
+[[nodiscard]] double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count);
+
+}  // namespace bloomery::filter

@@ -1,0 +1,94 @@
+#include "common/filter/core/zeroed_memory.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "common/filter/core/geometry.hpp"
+
+namespace bloomery::filter {
+namespace {
+
+thread_local ZeroedMemory::Lender* current_lender = nullptr;
+
+// With no margin for alignment, and the same advice for all of it, the kernel joins it to its neighbours.
+// They then count once against vm.max_map_count, and share the huge pages at their ends.
+std::byte* map_huge(std::size_t bytes) {
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc{};
+  madvise(start, bytes, MADV_HUGEPAGE);  // a kernel without huge pages refuses it, which does no harm
+  return static_cast<std::byte*>(start);
+}
+
+}  // namespace
+
+ZeroedMemory::Borrowing::Borrowing(Lender* lender) : outer_(std::exchange(current_lender, lender)) {}
+
+ZeroedMemory::Borrowing::~Borrowing() { current_lender = outer_; }
+
+ZeroedMemory::ZeroedMemory(std::size_t bytes) {
+  if (bytes <= page_bytes) {
+    void* start = nullptr;
+    if (posix_memalign(&start, block_bytes, bytes) != 0) {
+      throw std::bad_alloc{};
+    }
+    handle_.reset(static_cast<std::byte*>(std::memset(start, 0, bytes)));
+    return;
+  }
+  auto large = std::make_unique<Allocation>();
+  large->bytes = bytes;
+  large->data = current_lender != nullptr ? current_lender->lend(bytes) : nullptr;
+  if (large->data != nullptr) {
+    large->lender = current_lender;
+  } else if (bytes >= huge_page_bytes) {
+    large->data = map_huge(bytes);
+  } else {
+    // Unlike aligned_alloc and memset, calloc leaves fresh pages untouched.
+    std::size_t space = bytes + block_bytes;
+    void* start = large->heap = std::calloc(space, 1);
+    if (start == nullptr) throw std::bad_alloc{};
+    large->data = static_cast<std::byte*>(std::align(block_bytes, bytes, start, space));
+  }
+  handle_.reset(reinterpret_cast<std::byte*>(large.release()) + 1);
+}
+
+bool ZeroedMemory::is_borrowed() const {
+  const Allocation* large = allocation_of(handle_.get());
+  return large != nullptr && large->lender != nullptr;
+}
+
+void ZeroedMemory::will_touch(std::size_t places) const {
+  if (is_borrowed()) allocation_of(handle_.get())->lender->will_touch(data(), places);
+}
+
+void ZeroedMemory::clear(std::size_t bytes) const {
+  // The system gives fresh pages for the ones that it has taken back.
+  if (bytes >= huge_page_bytes && !is_borrowed() && madvise(data(), bytes, MADV_DONTNEED) == 0) return;
+  for (std::size_t at = 0; at < bytes; at += page_bytes) {
+    will_touch(1);
+    std::memset(data() + at, 0, std::min(page_bytes, bytes - at));
+  }
+}
+
+void ZeroedMemory::fault_in(std::size_t huge_page) const {
+  if (!is_borrowed()) madvise(data() + huge_page * huge_page_bytes, huge_page_bytes, MADV_POPULATE_WRITE);
+}
+
+void ZeroedMemory::Release::operator()(std::byte* handle) const {
+  const std::unique_ptr<const Allocation> large{allocation_of(handle)};
+  if (!large) {
+    std::free(handle);
+  } else if (large->lender != nullptr) {
+    large->lender->take_back(large->data);
+  } else if (large->heap != nullptr) {
+    std::free(large->heap);
+  } else {
+    munmap(large->data, large->bytes);
+  }
+}
+
+}  // namespace bloomery::filter

@@ -1,0 +1,23 @@
+#include <murmurhash.h>
+
+#include <limits>
+
+#include "common/filter/core/expect.hpp"
+#include "common/filter/core/hash.hpp"
+
+namespace bloomery::filter {
+
+void hash_keys(Type type, std::span<const std::string_view> keys, std::uint64_t seed,
+               std::uint32_t partitions, std::span<std::uint32_t> partition_of_key,
+               std::span<KeyHash> hashes) {
+  if (type != Type::classic) return hash_keys(keys, seed, partitions, partition_of_key, hashes);
+  expect(partitions == 1, "a classic filter of one partition");
+  expect(partition_of_key.size() >= keys.size() && hashes.size() >= 2 * keys.size(), "slots for each key");
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    expect(keys[i].size() <= std::numeric_limits<int>::max(), "a key that Java could hold");
+    lmmh_x64_128(keys[i].data(), static_cast<unsigned>(keys[i].size()), 0, &hashes[2 * i]);
+    partition_of_key[i] = 0;
+  }
+}
+
+}  // namespace bloomery::filter

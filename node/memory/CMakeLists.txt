@@ -1,0 +1,2 @@
+bloomery_library(bloomery_memory *.cpp)
+target_link_libraries(bloomery_memory PUBLIC bloomery_base)

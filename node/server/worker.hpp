@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "common/cluster/config_store.hpp"
+#include "node/server/platform.hpp"
+#include "node/server/worker_metrics.hpp"
+#include "node/serving/host.hpp"
+#include "node/storage/disk.hpp"
+
+namespace bloomery::node {
+
+// One event loop's shards, and the shell that carries out what their Host decides. Only for that loop's
+// thread, or for any once the loop has stopped.
+class Worker {
+ public:
+  // Takes a call that this node makes to itself.
+  using CallSelf = std::function<void(Call, ReplyTo)>;
+
+  // Sees each outbox before it is carried out.
+  using OnStep = std::function<void(const Host&, const Outbox&)>;
+
+  struct Parts {
+    const Clock& clock;
+    Loop& loop;
+    ConfigStore& store;
+    Disk& disk;
+    MemoryBudget& memory;
+    CallSelf call_self;
+    OnStep on_step;  // if set
+  };
+
+  Worker(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, RecoveredShard> shards);
+
+  // The shards start with the first view that shows their cluster. Until then they can only be inspected.
+  void on_view(SharedView view);
+  void on_call(Call call, ReplyTo reply_to);
+  void on_message(const Envelope& envelope);
+  void on_disk(std::vector<DiskResult> results);
+  void begin_stop();
+
+  [[nodiscard]] Loop& loop() const { return parts_.loop; }
+  [[nodiscard]] const Host* host() const { return host_ ? &*host_ : nullptr; }  // null until it starts
+  [[nodiscard]] bool still_needed() const { return host_ && host_->still_needed(); }
+  [[nodiscard]] bool vouches_for_logs() const {
+    return host_ ? host_->vouches_for_logs() : setup_.stopped_cleanly;
+  }
+
+ private:
+  // Gives the host an event. Its outbox is emptied once, after all events of this turn of the loop.
+  template <class Event>
+  void tell(Event event);
+
+  void carry_out(Outbox outbox, const ClusterView& view);
+  void send(const ClusterView& view, NodeId to, const NodeFrame& frame);
+  void on_reply(Reply reply);
+
+  Parts parts_;
+  Host::Setup setup_;
+  ClusterId cluster_;
+  std::map<ShardId, RecoveredShard> unstarted_;
+  WorkerMetrics metrics_;
+  std::unique_ptr<Links> links_;
+  std::optional<Host> host_;
+  bool outbox_due_ = false;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,84 @@
+#include "node/server/worker_metrics.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace bloomery::node {
+namespace {
+
+constexpr std::size_t census_steps_per_sample = 2048;
+
+struct Tally {
+  std::uint64_t led = 0;
+  std::uint64_t followed = 0;
+  std::uint64_t out_of_sync = 0;
+  std::uint64_t damaged = 0;
+  std::uint64_t under_replicated = 0;
+  std::uint64_t filters = 0;
+  std::uint64_t past_capacity = 0;
+  LogIndex lag = 0;
+};
+
+}  // namespace
+
+void WorkerMetrics::Census::advance(const ShardState& state, std::size_t steps) {
+  const auto& partitions = state.contents().partitions;
+  auto at = partitions.lower_bound({next, 0});
+  for (; at != partitions.end() && steps > 0; --steps) {
+    const FilterId filter = at->first.filter;
+    so_far += PartitionSums::of(at->first, at->second.bloom.layers(), 0).past_capacity;
+    if (++at != partitions.end() && at->first.filter == filter) {
+      at = partitions.upper_bound({filter, std::numeric_limits<std::uint32_t>::max()});
+    }
+  }
+  next = at == partitions.end() ? 0 : at->first.filter;
+  if (at == partitions.end()) past_capacity = std::exchange(so_far, 0) + state.contents().cold.past_capacity;
+}
+
+WorkerMetrics::WorkerMetrics(const std::vector<ShardId>& shards) {
+  for (const ShardId id : shards) shards_.push_back({.id = id});
+}
+
+void WorkerMetrics::count(const Call& call) {
+  if (const auto* check = std::get_if<request::Check>(&*call.request)) checked_.add(check->keys.size());
+  if (const auto* add = std::get_if<request::Add>(&*call.request)) added_.add(add->keys.size());
+  if (const auto* remove = std::get_if<request::Remove>(&*call.request)) removed_.add(remove->keys.size());
+}
+
+void WorkerMetrics::sample(const Host& host) {
+  Tally tally;
+  for (Shard& shard : shards_) {
+    const Replica& replica = host.replica(shard.id);
+    const Core& core = replica.core();
+    const Leader* leader = replica.leader();
+    if (leader == nullptr || !core.has_data()) {
+      shard.census = {};
+      if (!core.damage().empty()) {
+        ++tally.damaged;
+      } else if (core.record.includes(core.context.self)) {
+        ++tally.followed;
+      } else if (core.targets(core.context.self)) {
+        ++tally.out_of_sync;
+      }
+      continue;
+    }
+    ++tally.led;
+    if (std::exchange(shard.last_led, core.record.epoch) != core.record.epoch) elections_.add();
+    if (core.record.in_sync.size() < host.view().replicas) ++tally.under_replicated;
+    tally.lag = std::max(tally.lag, leader->lag(core));
+    tally.filters += core.state().catalog().size();
+    shard.census.advance(core.state(), census_steps_per_sample / shards_.size());
+    tally.past_capacity += shard.census.past_capacity;
+  }
+  led_.set(tally.led);
+  followed_.set(tally.followed);
+  out_of_sync_.set(tally.out_of_sync);
+  damaged_.set(tally.damaged);
+  under_replicated_.set(tally.under_replicated);
+  lag_.set(tally.lag);
+  filters_.set(tally.filters);
+  past_capacity_.set(tally.past_capacity);
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "common/metrics/families.hpp"
+#include "node/serving/host.hpp"
+
+namespace bloomery::node {
+
+// The figures of one loop's shards.
+class WorkerMetrics {
+ public:
+  static constexpr Duration sample_period = 250ms;
+
+  explicit WorkerMetrics(const std::vector<ShardId>& shards);
+
+  void count(const Call& call);
+
+  // Its time depends on the number of shards, not of filters.
+  void sample(const Host& host);
+
+ private:
+  // There may be millions of filters, so each sample goes on with a count that the last one left.
+  struct Census {
+    FilterId next = 0;
+    std::uint64_t so_far = 0;
+    std::uint64_t past_capacity = 0;  // as of the last count that ended
+
+    void advance(const ShardState& state, std::size_t steps);
+  };
+
+  struct Shard {
+    ShardId id = 0;
+    Epoch last_led = 0;
+    Census census;
+  };
+
+  std::vector<Shard> shards_;
+  metrics::Counter checked_{metrics::node_keys, {{"operation", "check"}}};
+  metrics::Counter added_{metrics::node_keys, {{"operation", "add"}}};
+  metrics::Counter removed_{metrics::node_keys, {{"operation", "remove"}}};
+  metrics::Counter elections_{metrics::elections};
+  metrics::Gauge led_{metrics::node_shards, {{"role", "leader"}}};
+  metrics::Gauge followed_{metrics::node_shards, {{"role", "follower"}}};
+  metrics::Gauge out_of_sync_{metrics::node_shards, {{"role", "out_of_sync"}}};
+  metrics::Gauge damaged_{metrics::node_shards, {{"role", "damaged"}}};
+  metrics::Gauge under_replicated_{metrics::node_under_replicated_shards};
+  metrics::Gauge lag_{metrics::replication_lag};
+  metrics::Gauge filters_{metrics::filters};
+  metrics::Gauge past_capacity_{metrics::filters_past_capacity};
+};
+
+}  // namespace bloomery::node

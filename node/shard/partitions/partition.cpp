@@ -1,0 +1,197 @@
+#include "node/shard/partitions/partition.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "common/filter/core/merge.hpp"
+
+namespace bloomery::node {
+namespace {
+
+using filter::Answer;
+
+constexpr ProtocolVersion renewing_repeats = 2;
+constexpr ProtocolVersion guava_limits = 2;
+
+// A remembered reply is one of these. The first two are followed by a bit or a byte for each key.
+enum class Packing : char { bits, bytes, all_no, all_yes };
+
+bool has(std::span<const Answer> answers, Answer answer) {
+  return !answers.empty() && std::memchr(answers.data(), static_cast<int>(answer), answers.size()) != nullptr;
+}
+
+std::string pack_bits(std::span<const Answer> answers) {
+  std::string packed(1 + (answers.size() + 7) / 8, static_cast<char>(Packing::bits));
+  for (std::size_t first = 0; first < answers.size(); first += 8) {
+    std::uint64_t eight = 0;
+    if (answers.size() - first >= 8) {
+      std::memcpy(&eight, &answers[first], 8);
+    } else {
+      std::memcpy(&eight, &answers[first], answers.size() - first);
+    }
+    // The product gathers the low bit of each byte in its top byte.
+    packed[1 + first / 8] = static_cast<char>((eight * 0x0102040810204080U) >> 56U);
+  }
+  return packed;
+}
+
+std::string pack_bytes(std::span<const Answer> answers) {
+  std::string packed{static_cast<char>(Packing::bytes)};
+  return packed.append(reinterpret_cast<const char*>(answers.data()), answers.size());
+}
+
+std::string pack(std::span<const Answer> answers) {
+  if (has(answers, Answer::unsettled)) return pack_bytes(answers);
+  if (!has(answers, Answer::yes)) return {static_cast<char>(Packing::all_no)};
+  if (!has(answers, Answer::no)) return {static_cast<char>(Packing::all_yes)};
+  return pack_bits(answers);
+}
+
+// False if `packed` cannot be the reply to a batch of this size.
+bool unpack(std::string_view packed, std::span<Answer> answers) {
+  if (const bool yes = packed.starts_with(static_cast<char>(Packing::all_yes));
+      yes || packed.starts_with(static_cast<char>(Packing::all_no))) {
+    std::ranges::fill(answers, yes ? Answer::yes : Answer::no);
+    return true;
+  }
+  const bool bits = packed.starts_with(static_cast<char>(Packing::bits));
+  if (packed.size() != 1 + (bits ? (answers.size() + 7) / 8 : answers.size())) return false;
+  for (std::size_t key = 0; key < answers.size(); ++key) {
+    const auto byte = static_cast<unsigned char>(packed[1 + (bits ? key / 8 : key)]);
+    answers[key] = static_cast<Answer>(bits ? (byte >> (key % 8)) & 1U : byte);
+  }
+  return true;
+}
+
+filter::Overfill overfill_in(const Attempt& attempt) {
+  return attempt.version >= guava_limits ? filter::Overfill::refused : filter::Overfill::allowed;
+}
+
+void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes, std::span<Answer> answers,
+                   filter::Overfill overfill) {
+  std::vector<filter::KeyHash> open;
+  const std::size_t width = filter::hash_width(bloom.type());
+  for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
+    if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
+  }
+  std::vector<Answer> fresh(open.size() / width);
+  bloom.add(open, fresh, overfill);
+  auto next = fresh.begin();
+  for (Answer& answer : answers) {
+    if (answer == Answer::unsettled) answer = *next++;
+  }
+}
+
+std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {
+  if (goal.type != filter::Type::rolling) return std::nullopt;
+  return now + Duration{std::chrono::seconds{goal.window_seconds}} / filter::rotations_per_window;
+}
+
+}  // namespace
+
+const PagedReplies& Partition::paged_replies() const {
+  static const PagedReplies none;
+  return timed_ ? timed_->paged_replies : none;
+}
+
+const ReplyMemory& Partition::replies() const {
+  static const ReplyMemory none;
+  return timed_ && timed_->replies ? *timed_->replies : none;
+}
+
+void Partition::set_replies(ReplyMemory replies) {
+  if (replies.bytes() > 0) timed().replies = std::make_unique<ReplyMemory>(std::move(replies));
+}
+
+std::uint64_t Partition::sweep(ShardTime now) {
+  if (!timed_) return 0;
+  const std::uint64_t expired_bytes = timed_->paged_replies.sweep(now);
+  if (timed_->replies) timed_->replies->sweep(now);
+  if (replies().bytes() == 0) timed_->replies.reset();
+  drop_timed_if_empty();
+  return expired_bytes;
+}
+
+void Partition::set_rotation_due(std::optional<ShardTime> due) {
+  if (due == rotation_due()) return;
+  timed().rotation_due = due;
+  drop_timed_if_empty();
+}
+
+Partition::Timed& Partition::timed() {
+  if (!timed_) timed_ = std::make_unique<Timed>();
+  return *timed_;
+}
+
+void Partition::drop_timed_if_empty() {
+  if (!has_replies() && !timed_->rotation_due) timed_.reset();
+}
+
+Partition::Earlier Partition::recall(const Attempt& attempt) const {
+  if (Earlier paged = paged_replies().find(attempt)) return paged;
+  if (replies().find(attempt.ticket.id, attempt.now) == nullptr) return std::nullopt;
+  return replies().replies().at(attempt.ticket.id);
+}
+
+void Partition::remember(const Attempt& attempt, const Earlier& earlier, std::string_view reply) {
+  const ShardTime until = std::max(remembered_until(attempt.ticket), earlier ? earlier->until : ShardTime{});
+  timed().paged_replies.remember(attempt, until, reply);
+}
+
+void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+                    std::span<Answer> answers) {
+  const Earlier earlier = recall(attempt);
+  if (!earlier || !unpack(earlier->reply, answers)) {
+    bloom.add(hashes, answers, overfill_in(attempt));
+    // Where keys never leave, an add that found them all gives the same reply whenever it is run.
+    const bool keys_stay = goal.type == filter::Type::bloom || goal.type == filter::Type::classic;
+    if (earlier || !keys_stay || has(answers, Answer::yes) || has(answers, Answer::unsettled)) {
+      remember(attempt, earlier, pack(answers));
+    }
+  } else if (goal.type == filter::Type::rolling && attempt.version >= renewing_repeats) {
+    // Its keys may have left since, and must stay for a window after this reply too.
+    std::vector<Answer> renewed(answers.size());
+    bloom.add(hashes, renewed);
+    std::ranges::transform(answers, renewed, answers.begin(),
+                           [](Answer first, Answer now) { return first == Answer::unsettled ? now : first; });
+    remember(attempt, earlier, pack(answers));
+    std::ranges::transform(answers, renewed, answers.begin(),
+                           [](Answer first, Answer now) { return now == Answer::unsettled ? now : first; });
+  } else {
+    add_unsettled(bloom, hashes, answers, overfill_in(attempt));
+    remember(attempt, earlier, pack(answers));
+  }
+  if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
+}
+
+void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+                       std::span<Answer> answers) {
+  const Earlier earlier = recall(attempt);
+  if (!earlier || !unpack(earlier->reply, answers)) bloom.remove(hashes, answers);
+  remember(attempt, earlier, pack(answers));
+}
+
+bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
+  const Earlier earlier = recall(attempt);
+  if (!earlier && !filter::unite_piece(bloom, piece, overfill_in(attempt))) return false;
+  remember(attempt, earlier, {});
+  return true;
+}
+
+void Partition::load(ShardTime now, const filter::Piece& piece) {
+  filter::merge_piece(bloom, piece);
+  // The piece may have brought a rotation with it, and may know when its newest generation ends.
+  const bool knows = piece.rotates_in > 0ms && piece.layers.back().generation == bloom.generation();
+  set_rotation_due(knows ? now + piece.rotates_in : next_rotation(goal, now));
+}
+
+void Partition::rotate(ShardTime now) {
+  bloom.rotate();
+  // An empty one has nothing to forget, so an idle filter soon costs no more entries.
+  const bool empty = std::ranges::all_of(bloom.layers(), [](const auto& layer) { return layer.count == 0; });
+  set_rotation_due(empty ? std::nullopt : next_rotation(goal, now));
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "common/filter/core/bloom.hpp"
+#include "common/filter/core/sizing.hpp"
+#include "node/shard/replies/paged_replies.hpp"
+
+namespace bloomery::node {
+
+// What the checkpointer knows of a partition's stored form. Only it looks inside.
+using StoredNote = std::unique_ptr<char[]>;  // NOLINT(*-avoid-c-arrays): a string would be four times as wide
+
+// All that one checkpoint holds (R15). There may be millions, so with its node in a map it fits 160 bytes.
+class Partition {
+ public:
+  filter::Goal goal;
+  LogIndex position = 0;  // of the last entry that changed it; replay skips those up to here
+  filter::Bloom bloom;
+  std::uint32_t generation = 0;
+
+  // These three are this replica's own, and no part of the state.
+  bool changed = false;  // since the last round began
+  Instant used_at;
+  StoredNote stored;
+
+  [[nodiscard]] const PagedReplies& paged_replies() const;
+  [[nodiscard]] bool has_replies() const {
+    return timed_ && (timed_->paged_replies.footprint() > 0 || timed_->replies);
+  }
+
+  // Runs `change` on the paged replies.
+  template <class Change>
+  void change_replies(Change change) {
+    change(timed().paged_replies);
+    drop_timed_if_empty();
+  }
+
+  // Those from a checkpoint of version 1, which only expire.
+  [[nodiscard]] const ReplyMemory& replies() const;
+  void set_replies(ReplyMemory replies);
+
+  // Gives the bytes of the stored pages that have expired.
+  std::uint64_t sweep(ShardTime now);
+
+  // While it is rolling and holds keys.
+  [[nodiscard]] std::optional<ShardTime> rotation_due() const {
+    return timed_ ? timed_->rotation_due : std::nullopt;
+  }
+  void set_rotation_due(std::optional<ShardTime> due);
+
+  // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
+  [[nodiscard]] bool is_stand_in() const { return bloom.bytes() == 0; }
+
+  // A repeat gets the first answer for each key that was settled, and tries the rest again. From version 2
+  // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that.
+  void add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+           std::span<filter::Answer> answers);
+
+  // A repeat gets the first answers, and changes nothing.
+  void remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+              std::span<filter::Answer> answers);
+
+  // False if it has no room for the piece's keys. A repeat changes nothing.
+  [[nodiscard]] bool unite(const Attempt& attempt, const filter::Piece& piece);
+
+  void load(ShardTime now, const filter::Piece& piece);
+  void rotate(ShardTime now);
+
+  [[nodiscard]] std::uint64_t footprint() const {
+    return overhead_bytes + bloom.bytes() + (timed_ ? timed_->footprint() : 0);
+  }
+
+  // What an idle one costs in memory beside its bits. docs/memory.md has the parts.
+  static constexpr std::uint64_t overhead_bytes = 320;
+
+ private:
+  // What an idle partition has none of.
+  struct Timed {
+    PagedReplies paged_replies;
+    std::unique_ptr<ReplyMemory> replies;
+    std::optional<ShardTime> rotation_due;
+
+    [[nodiscard]] std::uint64_t footprint() const {
+      return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0);
+    }
+  };
+  static constexpr std::uint64_t timed_bytes = 160;  // with its place in the shard's sets
+
+  using Earlier = std::optional<ReplyMemory::Remembered>;
+  [[nodiscard]] Earlier recall(const Attempt& attempt) const;
+  void remember(const Attempt& attempt, const Earlier& earlier, std::string_view reply);
+
+  Timed& timed();
+  void drop_timed_if_empty();
+
+  std::unique_ptr<Timed> timed_;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,53 @@
+#include "node/storage/checkpoint/checkpoint_format.hpp"
+
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node::checkpoint {
+namespace {
+
+constexpr char header_tag = 'h';
+constexpr char page_tag = 'p';
+
+}  // namespace
+
+std::uint64_t Header::bytes() const {
+  return Partition::overhead_bytes + PartitionSums::of(id, layers, 0).bytes;
+}
+
+std::uint64_t fingerprint(PartitionId id, LogIndex position) {
+  return checksum(header_key(id), codec::raw(position));
+}
+
+std::string catalog_entry_key(const std::string& name) { return catalog_entry_tag + name; }
+
+std::string header_key(PartitionId id) { return make_key(partition_tag, id.filter, id.index, header_tag); }
+
+std::string page_key(PartitionId id, const PageRef& page) {
+  return make_key(partition_tag, id.filter, id.index, page_tag, page.id.layer, page.id.page,
+                  page.slot ? 'b' : 'a');
+}
+
+std::string replies_key(std::uint32_t number) { return make_key(replies_tag, number); }
+
+std::string summary_key() { return make_key(summary_tag); }
+
+bool is_page_key(std::string_view key) {
+  static const std::size_t length = page_key({}, {}).size();
+  return key.size() == length && key.front() == partition_tag;
+}
+
+KeyRange only(const std::string& key) { return {key, key + '\0'}; }
+
+KeyRange partition_keys(PartitionId id) {
+  return {header_key(id), make_key(partition_tag, id.filter, id.index, char{page_tag + 1})};
+}
+
+KeyRange filter_keys(FilterId filter) {
+  return {header_key({filter, 0}), partition_keys({filter, std::numeric_limits<std::uint32_t>::max()}).end};
+}
+
+std::string after_partition_of(std::string_view key) {
+  return std::string{key.substr(0, 1 + sizeof(FilterId) + sizeof(std::uint32_t))} + char{page_tag + 1};
+}
+
+}  // namespace bloomery::node::checkpoint

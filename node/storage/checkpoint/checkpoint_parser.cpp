@@ -1,0 +1,222 @@
+#include "node/storage/checkpoint/checkpoint_parser.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "common/base/quote_bytes.hpp"
+#include "node/storage/checkpoint/checkpoint_page.hpp"
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node::checkpoint {
+namespace {
+
+std::string name_of(PartitionId id) {
+  return fmt::format("filter {:016x}, partition {}", id.filter, id.index);
+}
+
+// Good even when the header's value is not.
+PartitionId id_in_key(std::string_view key) {
+  const auto number = [key](std::size_t first, std::size_t bytes) {
+    std::uint64_t value = 0;
+    for (const char byte : key.substr(std::min(first, key.size()), bytes)) {
+      value = value << 8U | static_cast<unsigned char>(byte);
+    }
+    return value;
+  };
+  return {number(1, sizeof(FilterId)),
+          static_cast<std::uint32_t>(number(1 + sizeof(FilterId), sizeof(std::uint32_t)))};
+}
+
+bool holds_replies(filter::PageId id) { return id.layer == replies_layer || PagedReplies::owns(id); }
+
+std::string name_of(PartitionId partition, filter::PageId id) {
+  if (holds_replies(id)) return fmt::format("{}, page {} of replies", name_of(partition), id.page);
+  return fmt::format("{}, layer {}, page {}", name_of(partition), id.layer, id.page);
+}
+
+tl::unexpected<Error> damage_in(ShardId shard, std::string_view what) {
+  return fail(ErrorCode::unavailable, "the checkpoint of shard {} is damaged: {}", shard, what);
+}
+
+bool well_formed(const Header& header) {
+  const auto valid_page = [&layers = header.layers](const PageRef& page) {
+    return holds_replies(page.id) || filter::page_size(layers, page.id) > 0;
+  };
+  return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
+         filter::valid_layers(header.layers) && header.layers.front().geometry.type == header.goal.type &&
+         (!header.rotation_due || header.goal.type == filter::Type::rolling) &&
+         std::ranges::all_of(header.pages, valid_page) &&
+         std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
+}
+
+}  // namespace
+
+std::optional<Schedule::Item> timer_of(const Piece& piece) {
+  if (const auto* listing = std::get_if<CatalogEntry>(&piece); listing != nullptr && !listing->intent) {
+    if (const auto& expiry = listing->descriptor.expiry)
+      return Schedule::Item{expiry->due(), listing->descriptor.name};
+  } else if (const auto* header = std::get_if<Header>(&piece)) {
+    if (const auto& due = header->rotation_due) return Schedule::Item{*due, header->id.filter};
+  }
+  return std::nullopt;
+}
+
+Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard, const ColdReply& wanted,
+                                                                std::string_view value) {
+  if (checksum(page_key(wanted.partition, {wanted.page, wanted.slot}), value) != wanted.checksum) {
+    return damage_in(shard, name_of(wanted.partition, wanted.page) +
+                                (value.empty() ? " is missing" : " fails its checksum"));
+  }
+  return ReplyPage::find_in(value, wanted.key);
+}
+
+void Parser::Tally::add(PartitionId id, LogIndex position) {
+  if (position == 0) return;
+  count += 1;
+  digest += fingerprint(id, position);
+}
+
+bool Parser::is_dead(std::string_view key) const {
+  return is_page_key(key) && (!expects_page() || key < page_key(header_.id, header_.pages[next_page_]));
+}
+
+Result<Piece> Parser::parse(std::string_view key, std::string_view value) {
+  if (key <= last_key_) return damage("its records are out of order");
+  last_key_ = key;
+  if (expects_page()) return parse_page(key, value);
+  Result<Piece> piece = parse_sealed(key, value);
+  return piece ? std::move(piece)
+               : check_not_newer(key, value).and_then([&piece] { return std::move(piece); });
+}
+
+Result<Piece> Parser::parse_sealed(std::string_view key, std::string_view value) {
+  switch (key.front()) {
+    case catalog_entry_tag:
+      return parse_catalog_entry(key, value);
+    case partition_tag:
+      return parse_header(key, value);
+    case replies_tag:
+      return parse_replies(key, value);
+    case summary_tag:
+      return parse_summary(key, value);
+    default:
+      return damage("it has a record of an unknown kind");
+  }
+}
+
+Result<Piece> Parser::parse_catalog_entry(std::string_view key, std::string_view value) {
+  std::optional<CatalogEntry> listing = unseal<CatalogEntry>(key, value);
+  if (!listing || catalog_entry_key(listing->descriptor.name) != key ||
+      !listing->descriptor.first_layer.valid() || listing->descriptor.goal.partitions == 0) {
+    return damage(fmt::format("the listing of {} is corrupt", quote_bytes(key.substr(1))));
+  }
+  listings_ += 1;
+  return *std::move(listing);
+}
+
+Result<Piece> Parser::parse_header(std::string_view key, std::string_view value) {
+  if (is_page_key(key)) return damage(name_of(id_in_key(key)) + " has a page that no header names");
+  std::optional<Header> header = unseal<Header>(key, value);
+  if (!header || header_key(header->id) != key || !well_formed(*header)) {
+    return damage("the header of " + name_of(id_in_key(key)) + " is corrupt");
+  }
+  const Version& version = header->version;
+  partitions_.add(header->id, version.position);
+  if (version.round > latest_round_) {
+    latest_round_ = version.round;
+    latest_ = {};
+  }
+  if (version.round == latest_round_) {
+    latest_.before.add(header->id, version.before_round);
+    latest_.after.add(header->id, version.position);
+  }
+  header_ = *header;
+  header_version_ = unseal_bytes(key, value).value().version;
+  next_page_ = 0;
+  return *std::move(header);
+}
+
+Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
+  const PageRef& page = header_.pages[next_page_];
+  if (key != page_key(header_.id, page)) return damage(page_name() + " is missing");
+  if (checksum(key, value) != page.checksum) return damage(page_name() + " fails its checksum");
+  if (page.id.layer == replies_layer) {
+    auto replies =
+        wire::decode<ReplyMemory::Replies>(header_version_, wire::Layout::partition_replies, value);
+    if (!replies) return damage(page_name() + " is corrupt");
+    next_page_ += 1;
+    return PartitionReplies{*std::move(replies)};
+  }
+  if (PagedReplies::owns(page.id)) {
+    auto replies = ReplyPage::parse(page.id.layer == PagedReplies::clients_layer, value);
+    if (!replies) return damage(page_name() + " is corrupt");
+    next_page_ += 1;
+    return PageOfReplies{page, *std::move(replies)};
+  }
+  const auto bits = unpack_page(value, filter::page_size(header_.layers, page.id), unpacked_);
+  if (!bits) return damage(page_name() + " has the wrong size");
+  next_page_ += 1;
+  return Bits{page.id, *bits};
+}
+
+Result<Piece> Parser::parse_replies(std::string_view key, std::string_view value) {
+  if (key != replies_key(reply_records_)) return damage("some of the catalog's replies are missing");
+  auto replies = unseal<ReplyMemory::Replies>(key, value, wire::Layout::catalog_replies);
+  const auto decodes = [](const auto& reply) {
+    return codec::decode<Response>(reply.second.reply).has_value();
+  };
+  if (!replies || !std::ranges::all_of(*replies, decodes)) return damage("the catalog's replies are corrupt");
+  reply_records_ += 1;
+  return CatalogReplies{*std::move(replies)};
+}
+
+Result<Piece> Parser::parse_summary(std::string_view key, std::string_view value) {
+  std::optional<Summary> summary = unseal<Summary>(key, value);
+  if (!summary || key != summary_key()) return damage("its summary is corrupt");
+  summary_ = *summary;
+  return *std::move(summary);
+}
+
+Result<void> Parser::finish_partition() const {
+  if (expects_page()) return damage(page_name() + " is missing");
+  return {};
+}
+
+Result<void> Parser::finish() const {
+  if (expects_page()) return finish_partition();
+  if (latest_round_ > summary_.round + 1 || (summary_.round == 0 && listings_ + reply_records_ > 0)) {
+    return damage("its summary is missing or out of date");
+  }
+  if (listings_ != summary_.listings) {
+    return damage(fmt::format("it lists {} filters instead of {}", listings_, summary_.listings));
+  }
+  if (reply_records_ != summary_.reply_records) return damage("some of the catalog's replies are missing");
+
+  Tally settled = partitions_;
+  if (latest_round_ > summary_.round) {
+    settled.count += latest_.before.count - latest_.after.count;
+    settled.digest += latest_.before.digest - latest_.after.digest;
+  }
+  if (settled.count != summary_.partitions) {
+    return damage(fmt::format("it has {} partitions instead of {}", settled.count, summary_.partitions));
+  }
+  if (settled.digest != summary_.partitions_digest) return damage("a partition's header is out of date");
+  return {};
+}
+
+Error Parser::unreadable(std::string_view cause) const {
+  std::string what = "a record";
+  if (expects_page()) {
+    what = page_name();
+  } else if (!header_.layers.empty()) {
+    what += " after " + name_of(header_.id);
+  }
+  return damage(fmt::format("{} cannot be read: {}", what, cause)).value();
+}
+
+std::string Parser::page_name() const { return name_of(header_.id, header_.pages[next_page_].id); }
+
+tl::unexpected<Error> Parser::damage(std::string_view what) const { return damage_in(shard_, what); }
+
+}  // namespace bloomery::node::checkpoint

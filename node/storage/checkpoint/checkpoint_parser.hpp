@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "common/base/error.hpp"
+#include "node/storage/checkpoint/checkpoint_format.hpp"
+
+namespace bloomery::node::checkpoint {
+
+// Bits of the partition whose header came last.
+struct Bits {
+  filter::PageId id;
+  std::string_view bytes;
+};
+struct PartitionReplies {
+  ReplyMemory::Replies replies;
+};
+struct PageOfReplies {
+  PageRef ref;
+  ReplyPage page;
+};
+struct CatalogReplies {
+  ReplyMemory::Replies replies;
+};
+
+using Piece =
+    std::variant<CatalogEntry, Header, Bits, PartitionReplies, CatalogReplies, Summary, PageOfReplies>;
+
+// The expiry of a listing that is not locked, or the rotation of a header.
+[[nodiscard]] std::optional<Schedule::Item> timer_of(const Piece& piece);
+
+// What the page that `wanted` names has for its key. `value` is empty if the page is missing.
+[[nodiscard]] Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard,
+                                                                              const ColdReply& wanted,
+                                                                              std::string_view value);
+
+// Decodes a checkpoint's live records in key order, and notices any that is damaged, missing or out of date.
+// It takes any bytes, and holds one partition's page table and one page at most.
+class Parser {
+ public:
+  enum class Pages : std::uint8_t { read, skipped };
+
+  explicit Parser(ShardId shard, Pages pages = Pages::read) : shard_(shard), pages_(pages) {}
+
+  // Whether this is a page that no header names, which a crash can leave.
+  [[nodiscard]] bool is_dead(std::string_view key) const;
+
+  // Bits last as long as `value`, and until the next call.
+  [[nodiscard]] Result<Piece> parse(std::string_view key, std::string_view value);
+  [[nodiscard]] Result<void> finish() const;
+  [[nodiscard]] Result<void> finish_partition() const;  // for a part of a checkpoint
+
+  // Names the record that comes next as nearly as is known, for when it cannot be read.
+  [[nodiscard]] Error unreadable(std::string_view cause) const;
+
+ private:
+  struct Tally {
+    std::uint64_t count = 0;
+    std::uint64_t digest = 0;
+
+    void add(PartitionId id, LogIndex position);
+  };
+  struct RoundTally {
+    Tally before;
+    Tally after;
+  };
+
+  Result<Piece> parse_sealed(std::string_view key, std::string_view value);
+  Result<Piece> parse_catalog_entry(std::string_view key, std::string_view value);
+  Result<Piece> parse_header(std::string_view key, std::string_view value);
+  Result<Piece> parse_page(std::string_view key, std::string_view value);
+  Result<Piece> parse_replies(std::string_view key, std::string_view value);
+  Result<Piece> parse_summary(std::string_view key, std::string_view value);
+
+  [[nodiscard]] bool expects_page() const {
+    return pages_ == Pages::read && next_page_ < header_.pages.size();
+  }
+  [[nodiscard]] std::string page_name() const;
+  [[nodiscard]] tl::unexpected<Error> damage(std::string_view what) const;
+
+  ShardId shard_;
+  Pages pages_;
+  std::string last_key_;
+  Header header_;
+  ProtocolVersion header_version_ = newest_version;  // and that of its pages of replies
+  std::string unpacked_;
+  std::size_t next_page_ = 0;
+  std::uint64_t listings_ = 0;
+  std::uint32_t reply_records_ = 0;
+
+  // The summary comes last, and only then is it known whether the latest round was finished.
+  Tally partitions_;
+  std::uint64_t latest_round_ = 0;
+  RoundTally latest_;
+  Summary summary_;
+};
+
+}  // namespace bloomery::node::checkpoint

@@ -1,0 +1,276 @@
+#include "node/storage/checkpoint/checkpointer.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "node/storage/checkpoint/checkpoint_page.hpp"
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node {
+namespace {
+
+using checkpoint::PageRef;
+
+constexpr std::uint64_t header_bytes = 160;
+constexpr std::uint64_t page_ref_bytes = 20;  // encoded, about
+
+// However short its record, a page counts for this part of its size, which bounds the time that a slice
+// takes.
+constexpr std::size_t least_page_share = 8;
+
+std::optional<RequestId> first_id(const ReplyMemory& memory) {
+  if (memory.replies().empty()) return std::nullopt;
+  return memory.replies().begin()->first;
+}
+
+// About a page of the replies from `next` on, encoded as a map. Leaves `next` at the first that did not fit.
+std::string encode_replies(const ReplyMemory& memory, std::optional<RequestId>& next) {
+  std::string bytes;
+  auto reply = memory.replies().lower_bound(next.value_or(RequestId{}));
+  for (; reply != memory.replies().end() && bytes.size() < filter::page_bytes; ++reply) {
+    codec::append_item(bytes, *reply);
+  }
+  next = reply == memory.replies().end() ? std::nullopt : std::optional{reply->first};
+  return bytes;
+}
+
+const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
+  const auto found = std::ranges::lower_bound(pages, id, {}, &PageRef::id);
+  return found != pages.end() && found->id == id ? &*found : nullptr;
+}
+
+// Whether a stored page that is not written again still belongs to the partition.
+bool is_live(const Partition& partition, filter::PageId id) {
+  if (PagedReplies::owns(id)) return partition.paged_replies().page(id) != nullptr;
+  return id.layer != checkpoint::replies_layer && !partition.bloom.page(id).empty();
+}
+
+// By range, since a crash may have left pages that no header names.
+void erase_other_pages(PartitionId id, const std::vector<PageRef>& kept, job::WritePages& slice) {
+  KeyRange rest = checkpoint::partition_keys(id);
+  for (const PageRef& page : kept) {
+    KeyRange own = checkpoint::only(checkpoint::page_key(id, page));
+    slice.erased.push_back({std::exchange(rest.first, std::move(own.end)), std::move(own.first)});
+  }
+  slice.erased.push_back(std::move(rest));
+}
+
+}  // namespace
+
+std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
+  // A reply takes at most about half as much on disk as in memory, unless it is a long one.
+  std::uint64_t bytes = state.catalog().replies().bytes() / 2;
+  for (const PartitionId id : state.changes().changed) {
+    const Partition* partition = state.find(id);
+    if (partition == nullptr) continue;
+    bytes += header_bytes + partition->bloom.bytes() / filter::page_bytes * page_ref_bytes +
+             partition->bloom.changed_bytes() + partition->replies().bytes() / 2 +
+             partition->paged_replies().unstored_bytes();
+  }
+  return bytes;
+}
+
+Checkpointer::StoredPartition Checkpointer::StoredPartition::from(const StoredNote& note) {
+  if (!note) return {};
+  const std::uint32_t bytes = codec::from_raw<std::uint32_t>({note.get(), sizeof bytes}).value();
+  return codec::decode<StoredPartition>({note.get() + sizeof bytes, bytes}).value();
+}
+
+StoredNote Checkpointer::StoredPartition::note() const {
+  const std::string bytes = codec::with_length(codec::encode(*this));
+  StoredNote note{new char[bytes.size()]};
+  bytes.copy(note.get(), bytes.size());
+  return note;
+}
+
+StoredNote Checkpointer::note_of(const checkpoint::Header& header) {
+  return StoredPartition{header.pages, header.version}.note();
+}
+
+void Checkpointer::expect_stored(const ShardState& state, FilterId filter) const {
+  INVARIANT(!running());
+  const auto& partitions = state.contents().partitions;
+  for (auto next = partitions.lower_bound({filter, 0});
+       next != partitions.end() && next->first.filter == filter; ++next) {
+    INVARIANT(StoredPartition::from(next->second.stored).version.position == next->second.position);
+  }
+}
+
+void Checkpointer::start(ShardState& state) {
+  INVARIANT(!running());
+  Round round{.left = state.take_changes()};
+  std::ranges::sort(round.left.changed, std::greater{});
+  Catalog& catalog = state.catalog();
+  for (const std::string& name : catalog.take_changed()) {
+    const std::string key = checkpoint::catalog_entry_key(name);
+    if (const CatalogTable::Row* row = catalog.listings().find(name)) {
+      round.ending.records.push_back({key, seal(key, row->listing())});
+    } else {
+      round.ending.erased.push_back(checkpoint::only(key));
+    }
+  }
+
+  std::uint32_t reply_records = 0;
+  for (auto next = first_id(catalog.replies()); next; ++reply_records) {
+    const std::string key = checkpoint::replies_key(reply_records);
+    std::string bytes = encode_replies(catalog.replies(), next);
+    seal_bytes(key, bytes);
+    round.ending.records.push_back({key, std::move(bytes)});
+  }
+  for (std::uint32_t number = reply_records; number < summary_.reply_records; ++number) {
+    round.ending.erased.push_back(checkpoint::only(checkpoint::replies_key(number)));
+  }
+
+  summary_ = {.round = summary_.round + 1,
+              .applied = state.contents().applied,
+              .time = state.contents().time,
+              .whole_at = summary_.whole_at,
+              .fences = state.contents().fences,
+              .listings = catalog.size(),
+              .reply_records = reply_records};
+  summary_.history = state.contents().history;
+  round_ = std::move(round);
+}
+
+job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_bytes) {
+  INVARIANT(round_.has_value());
+  job::WritePages slice;
+  for (const std::string& key : std::exchange(dead_pages_, {})) slice.erased.push_back(checkpoint::only(key));
+  std::size_t bytes = 0;
+  const bool was_holding = holds_state();
+  while (slice.records.empty() || bytes < max_bytes) {
+    if (capture_) {
+      const std::size_t bits_read = continue_capture(*state.find(capture_->id), *capture_, slice);
+      bytes += std::max(slice.records.back().value.size(), bits_read / least_page_share);
+      // The entries that waited for this partition must not wait for the next one too.
+      if (was_holding && !holds_state()) break;
+    } else if (!round_->left.changed.empty()) {
+      begin_capture(state, *round_);
+    } else {
+      end_round(state, *round_, slice);
+      round_.reset();
+      break;
+    }
+  }
+  return slice;
+}
+
+void Checkpointer::begin_capture(ShardState& state, Round& round) {
+  const PartitionId id = round.left.changed.back();
+  round.left.changed.pop_back();
+  const bool made_again = round.left.removed.erase(id) > 0;
+  if (state.changes().removed.contains(id)) {
+    summary_.whole_at = std::max(summary_.whole_at, state.contents().applied.index);
+    return;
+  }
+  Partition& partition = *state.find(id);
+  StoredPartition stored = StoredPartition::from(partition.stored);
+  const auto has_expired = [&](const PageRef& page) {
+    return PagedReplies::owns(page.id) && !is_live(partition, page.id);
+  };
+  if (!made_again && stored.version.position == partition.position &&
+      std::ranges::none_of(stored.pages, has_expired))
+    return;
+  std::vector<filter::PageId> changed = partition.bloom.take_changed_pages();
+  std::ranges::copy(partition.paged_replies().unstored_pages(), std::back_inserter(changed));
+  capture_ = Capture{.id = id,
+                     .made_again = made_again,
+                     .stored = std::move(stored),
+                     .changed = std::move(changed),
+                     .next_reply = first_id(partition.replies())};
+}
+
+std::size_t Checkpointer::continue_capture(Partition& partition, Capture& capture, job::WritePages& slice) {
+  if (capture.written.size() < capture.changed.size()) {
+    const filter::PageId id = capture.changed[capture.written.size()];
+    if (PagedReplies::owns(id)) {
+      write_page(capture, id, partition.paged_replies().page(id)->body->bytes(), slice);
+      const PageRef& written = capture.written.back();
+      partition.change_replies(
+          [&](PagedReplies& replies) { replies.on_stored(id, written.slot, written.checksum); });
+      return 0;
+    }
+    const std::span<const std::byte> bits = partition.bloom.page(id);
+    write_page(capture, id, checkpoint::pack_page(bits), slice);
+    return bits.size();
+  }
+  if (capture.next_reply) {
+    const auto number = static_cast<std::uint32_t>(capture.written.size() - capture.changed.size());
+    write_page(capture, {checkpoint::replies_layer, number},
+               encode_replies(partition.replies(), capture.next_reply), slice);
+  } else {
+    write_header(partition, capture, slice);
+    capture_.reset();
+  }
+  return 0;
+}
+
+void Checkpointer::write_page(Capture& capture, filter::PageId id, std::string bytes,
+                              job::WritePages& slice) {
+  const PageRef* live = find_page(capture.stored.pages, id);
+  PageRef page{.id = id, .slot = live != nullptr && !live->slot};
+  std::string key = checkpoint::page_key(capture.id, page);
+  page.checksum = checksum(key, bytes);
+  capture.written.push_back(page);
+  slice.records.push_back({std::move(key), std::move(bytes)});
+}
+
+void Checkpointer::write_header(Partition& partition, Capture& capture, job::WritePages& slice) {
+  auto& [pages, version] = capture.stored;
+  if (capture.made_again) {
+    erase_other_pages(capture.id, capture.written, slice);
+    pages.clear();
+  }
+  std::vector<PageRef> kept;
+  for (const PageRef& page : pages) {
+    if (find_page(capture.written, page.id) != nullptr || !is_live(partition, page.id)) {
+      slice.erased.push_back(checkpoint::only(checkpoint::page_key(capture.id, page)));
+    } else {
+      kept.push_back(page);
+    }
+  }
+  pages.clear();
+  std::ranges::merge(kept, capture.written, std::back_inserter(pages), {}, &PageRef::id, &PageRef::id);
+
+  if (version.position == 0) {
+    stored_count_ += 1;
+  } else {
+    stored_digest_ -= checkpoint::fingerprint(capture.id, version.position);
+  }
+  stored_digest_ += checkpoint::fingerprint(capture.id, partition.position);
+  // The round is the same only if a crash cut it short.
+  version = {.round = summary_.round,
+             .position = partition.position,
+             .before_round = version.round == summary_.round ? version.before_round : version.position};
+  partition.stored = capture.stored.note();
+
+  const std::string key = checkpoint::header_key(capture.id);
+  slice.records.push_back(
+      {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
+                                         partition.bloom.layers(), pages, partition.rotation_due(),
+                                         partition.bloom.digest()})});
+}
+
+void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {
+  for (const PartitionId id : round.left.removed) {
+    // Even one with no header may have left pages.
+    slice.erased.push_back(checkpoint::partition_keys(id));
+    if (const StoredNote note = std::move(state.stored_note(id))) {
+      stored_count_ -= 1;
+      stored_digest_ -= checkpoint::fingerprint(id, StoredPartition::from(note).version.position);
+    }
+  }
+  std::ranges::move(round.ending.erased, std::back_inserter(slice.erased));
+  std::ranges::move(round.ending.records, std::back_inserter(slice.records));
+
+  summary_.partitions = stored_count_;
+  summary_.partitions_digest = stored_digest_;
+  const std::string key = checkpoint::summary_key();
+  slice.records.push_back({key, seal(key, summary_)});
+  slice.flush = true;
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "node/storage/journal/journal.hpp"
+#include "node/storage/rocksdb/rocks_database.hpp"
+
+namespace bloomery::node {
+
+// The journal of the log database that was opened with this path and these options. It is recovered, or new.
+[[nodiscard]] Stored<std::unique_ptr<Journal>> open_journal(Database& log, const std::filesystem::path& path,
+                                                            const RocksOptions& options);
+
+}  // namespace bloomery::node

@@ -1,0 +1,197 @@
+#include "node/storage/journal/log_store.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "common/base/limits.hpp"
+#include "node/shard/well_formed.hpp"
+#include "node/storage/encoding.hpp"
+
+namespace bloomery::node {
+namespace {
+
+constexpr char entry_tag = 'e';
+constexpr char meta_tag = 'm';
+constexpr LogIndex max_index = std::numeric_limits<LogIndex>::max() - 1;
+
+// A run ends once it weighs this much, so that a reader of one entry decodes little else.
+constexpr std::uint64_t run_bytes = 256 * limits::kib;
+
+using Run = std::vector<EntryPtr>;
+
+LogIndex index_of(const EntryPtr& entry) { return entry->position.index; }
+
+void keep_only(Run& entries, LogIndex after, LogIndex through) {
+  entries.erase(std::ranges::upper_bound(entries, through, {}, index_of), entries.end());
+  entries.erase(entries.begin(), std::ranges::upper_bound(entries, after, {}, index_of));
+}
+
+// What several writes to one shard's log come to.
+struct NetWrite {
+  LogMeta meta;
+  LogIndex kept_after = 0;  // of the entries that were stored before, only those between these two stay
+  LogIndex kept_through = max_index;
+  Run entries;
+
+  void include(const job::WriteLog& write) {
+    meta = write.meta;
+    INVARIANT(meta.base.index <= meta.last &&
+              (write.entries.empty() || index_of(write.entries.back()) == meta.last));
+    const LogIndex untouched = meta.last - write.entries.size();
+    kept_after = std::max(kept_after, meta.base.index);
+    kept_through = std::min(kept_through, untouched);
+    keep_only(entries, 0, untouched);
+    entries.insert(entries.end(), write.entries.begin(), write.entries.end());
+    keep_only(entries, meta.base.index, meta.last);
+  }
+};
+
+bool leads_up_to(LogIndex last, const Run& entries) {
+  if (entries.size() > last) return false;
+  LogIndex index = last - entries.size();
+  return std::ranges::all_of(entries, [&](const EntryPtr& entry) {
+    return index_of(entry) == ++index && well_formed(entry->command);
+  });
+}
+
+// Empty unless the value holds consecutive entries that end at the key's index.
+Run unseal_run(ShardId shard, std::string_view key, std::string_view value) {
+  Run run = unseal<Run>(key, value).value_or(Run{});
+  if (run.empty() || key != run_key(shard, index_of(run.back())) || !leads_up_to(index_of(run.back()), run))
+    return {};
+  return run;
+}
+
+void put_runs(Batch& batch, ShardId shard, const Run& entries) {
+  for (auto first = entries.begin(), end = first; first != entries.end(); first = end) {
+    std::uint64_t bytes = 0;
+    while (end != entries.end() && bytes < run_bytes) bytes += weight(**end++);
+    const Run run(first, end);
+    std::string key = run_key(shard, index_of(run.back()));
+    std::string value = seal(key, run, bytes);
+    batch.put(std::move(key), std::move(value));
+  }
+}
+
+// The entries to keep of a stored run that goes on past them. Those of a damaged run are lost, which a reader
+// will report.
+Stored<Run> head_of_cut_run(Database& log, ShardId shard, const NetWrite& write) {
+  Run head;
+  const auto take = [&](std::string_view key, std::string_view value) {
+    if (key != run_key(shard, write.kept_through)) head = unseal_run(shard, key, value);
+    return false;
+  };
+  const Stored<void> scanned =
+      log.snapshot()->scan(run_key(shard, write.kept_through), log_meta_key(shard), take);
+  if (!scanned && scanned.error().kind != DiskError::Kind::corruption) return tl::unexpected{scanned.error()};
+  keep_only(head, write.kept_after, write.kept_through);
+  return head;
+}
+
+void erase_runs(Batch& batch, ShardId shard, LogIndex after, LogIndex through) {
+  if (after < through) batch.erase(run_key(shard, after + 1), run_key(shard, through + 1));
+}
+
+}  // namespace
+
+std::string log_meta_key(ShardId shard) { return make_key(shard, meta_tag); }
+
+std::string run_key(ShardId shard, LogIndex last) { return make_key(shard, entry_tag, last); }
+
+bool well_formed(const job::WriteLog& write) {
+  const LogMeta& meta = write.meta;
+  return meta.base.index <= meta.last && meta.last <= max_index && leads_up_to(meta.last, write.entries);
+}
+
+Stored<void> LogWriter::write(std::span<const DiskJob> jobs, std::optional<Record> also) {
+  std::map<ShardId, NetWrite> writes;
+  for (const DiskJob& job : jobs) writes[job.shard].include(std::get<job::WriteLog>(job.work));
+
+  // Taken out until the write succeeds: a shard with no extent has all else erased, which is always right.
+  std::map<ShardId, Extent> written;
+  Batch batch;
+  for (const auto& [shard, write] : writes) {
+    written.insert(extents_.extract(shard));
+    Extent& extent = written.try_emplace(shard, Extent{0, max_index}).first->second;
+    erase_runs(batch, shard, extent.base, std::min(extent.last, write.kept_after));
+    erase_runs(batch, shard, std::max(extent.base, write.kept_through), extent.last);
+    if (write.kept_after < write.kept_through && write.kept_through < extent.last) {
+      const Stored<Run> head = head_of_cut_run(*log_, shard, write);
+      if (!head) return tl::unexpected{head.error()};
+      put_runs(batch, shard, *head);
+    }
+    extent = {write.meta.base.index, write.meta.last};
+    put_runs(batch, shard, write.entries);
+    const std::string key = log_meta_key(shard);
+    batch.put(key, seal(key, write.meta));
+  }
+  if (also) batch.put(std::move(also->key), std::move(also->value));
+  return log_->write(batch).map([&] { extents_.merge(written); });
+}
+
+Result<std::optional<LogMeta>> LogReader::meta() {
+  const std::string key = log_meta_key(shard_);
+  const auto value = snapshot_->get(key);
+  if (!value) return damage("its bounds cannot be read: " + value.error().message);
+  if (const std::optional<std::string>& sealed = *value) {
+    std::optional<LogMeta> meta = unseal<LogMeta>(key, *sealed);
+    if (Result<void> known = check_not_newer(key, *sealed); !known) return fail(known.error());
+    if (!meta || meta->base.index > meta->last || meta->last > max_index)
+      return damage("its bounds are corrupt");
+    return meta;
+  }
+  bool has_entries = false;
+  const auto scanned = snapshot_->scan(run_key(shard_, 0), key, [&](std::string_view, std::string_view) {
+    has_entries = true;
+    return false;
+  });
+  if (!scanned || has_entries) return damage("its bounds are missing");
+  return std::nullopt;
+}
+
+Result<void> LogReader::scan(LogIndex first, LogIndex last, const std::function<bool(EntryPtr)>& visit) {
+  if (first > last) return {};
+  LogIndex next = first;
+  bool stopped = false;
+  std::string_view fault = "is missing";
+  Result<void> known;
+  const auto decode = [&](std::string_view key, std::string_view value) {
+    Run run = unseal_run(shard_, key, value);
+    if (run.empty()) {
+      fault = "is corrupt";
+      known = check_not_newer(key, value);
+    }
+    if (run.empty() || index_of(run.front()) > next) return false;
+    keep_only(run, next - 1, last);
+    for (auto entry = run.begin(); entry != run.end() && !stopped; ++entry, ++next) stopped = !visit(*entry);
+    return !stopped && next <= last;
+  };
+  const Stored<void> scanned = snapshot_->scan(run_key(shard_, first), log_meta_key(shard_), decode);
+  if (!scanned) return damage(fmt::format("entry {} cannot be read: {}", next, scanned.error().message));
+  if (!known) return known;
+  if (!stopped && next <= last) return damage(fmt::format("entry {} {}", next, fault));
+  return {};
+}
+
+Result<outcome::LogRead> LogReader::read(const job::ReadLog& job) {
+  const auto found = meta();
+  if (!found) return fail(found.error());
+  const LogMeta bounds = found->value_or(LogMeta{});
+  outcome::LogRead read;
+  if (job.first <= bounds.base.index) return read;
+  std::uint64_t bytes = 0;
+  const auto keep = [&](EntryPtr entry) {
+    bytes += weight(*entry);
+    read.entries.push_back(std::move(entry));
+    return bytes < job.max_bytes;
+  };
+  return scan(job.first, std::min(job.last, bounds.last), keep).map([&read] { return std::move(read); });
+}
+
+tl::unexpected<Error> LogReader::damage(std::string_view what) const {
+  return fail(ErrorCode::unavailable, "the log of shard {} is damaged: {}", shard_, what);
+}
+
+}  // namespace bloomery::node

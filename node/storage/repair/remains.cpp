@@ -1,0 +1,75 @@
+#include "node/storage/repair/remains.hpp"
+
+#include <utility>
+
+#include "common/base/limits.hpp"
+#include "node/storage/checkpoint/checkpoint_store.hpp"
+#include "node/storage/directory/data_directory.hpp"
+#include "node/storage/directory/directory_layout.hpp"
+#include "node/storage/journal/journal.hpp"
+#include "node/storage/repair/loose_files.hpp"
+#include "node/storage/rocksdb/rocks_database.hpp"
+
+namespace bloomery::node {
+
+Remains::Remains(const Folder& folder)
+    : folder_(folder), log_{open(layout::log)}, pages_(open(layout::pages)) {
+  log_may_be_short_ = !log_.stored;
+  file_journal(log_);
+}
+
+Database& Remains::log(ShardId shard) {
+  LogReader reader{log(), shard};
+  const Result<void> whole = reader.meta().and_then([&reader](const std::optional<LogMeta>& meta) {
+    return meta ? reader.scan(meta->base.index + 1, meta->last, [](const EntryPtr&) { return true; })
+                : Result<void>{};
+  });
+  if (whole) return log();
+  if (!log_may_be_short_) damage_.push_back(whole.error().message);
+  if (!loose_log_.shown) file_journal(loose_log_);
+  return *loose_log_.shown;
+}
+
+std::unique_ptr<Database> Remains::open(const std::string& name) {
+  if (folder_.is_vacant(name)) {
+    damage_.push_back(name + "/ is missing");
+    return nullptr;
+  }
+  auto opened = RocksDatabase::open(folder_.path() / name, {.read_only = true});
+  const Stored<void> sound = opened.and_then([](const auto& database) { return database->verify(); });
+  if (!sound) damage_.push_back(fmt::format("{}/: {}", name, sound.error().message));
+  if (opened && name == layout::log)
+    log_went_back_ = (*opened)->changes() < DataDirectory::changes_at_clean_stop(folder_).value_or(0);
+  return opened ? *std::move(opened) : nullptr;
+}
+
+void Remains::file_journal(FiledLog& filed) {
+  const std::filesystem::path log = folder_.path() / layout::log;
+  if (!filed.stored) filed.stored = read_loose_files(log);
+  filed.shown = std::make_unique<Overlay>(filed.stored.get());
+  Journal journal{*filed.shown,
+                  {open_untouched(log / layout::journals[0]), open_untouched(log / layout::journals[1]),
+                   open_untouched(folder_.path() / layout::synced)},
+                  1};
+  Stored<void> recovered = journal.recover();
+  if (recovered && log_went_back_) recovered = corruption("it has lost writes that it held at the last stop");
+  if (recovered) return;
+  if (!folder_.is_vacant(layout::log)) damage_.push_back("log/: " + recovered.error().message);
+  // Only after a clean stop is the note sure to be up to date.
+  const bool whole = journal.salvage().value_or(false) && folder_.has(layout::clean_stop);
+  if (&filed == &log_) log_may_be_short_ = log_may_be_short_ || !whole;
+}
+
+Database& Remains::pages(ShardId shard) {
+  if (pages_) {
+    CheckpointReader reader{*pages_, shard};
+    Result<outcome::SnapshotRead> read = reader.read(limits::mib);
+    while (read && !read->last) read = reader.read(limits::mib);
+    if (read) return *pages_;
+    damage_.push_back(read.error().message);
+  }
+  if (!loose_pages_) loose_pages_ = read_loose_files(folder_.path() / layout::pages);
+  return *loose_pages_;
+}
+
+}  // namespace bloomery::node

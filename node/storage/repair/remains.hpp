@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/protocol/ids.hpp"
+#include "node/storage/database.hpp"
+#include "node/storage/directory/folder.hpp"
+#include "node/storage/repair/overlay.hpp"
+
+namespace bloomery::node {
+
+// The best that can be read of a data directory's databases. It changes no file.
+class Remains {
+ public:
+  explicit Remains(const Folder& folder);
+
+  // With all that is left of the journal.
+  [[nodiscard]] Database& log() { return *log_.shown; }
+
+  // The same, or if this shard's log is damaged, a reading that loses only the corrupt records instead of all
+  // in their blocks. That one may be out of date without a trace.
+  [[nodiscard]] Database& log(ShardId shard);
+
+  // Whether any shard's log may have lost its last entries without a trace.
+  [[nodiscard]] bool log_may_be_short() const { return log_may_be_short_; }
+
+  // From which no read of this shard's records fails.
+  [[nodiscard]] Database& pages(ShardId shard);
+
+  // Null if it does not open.
+  [[nodiscard]] Database* opened_pages() { return pages_.get(); }
+
+  [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
+
+ private:
+  struct FiledLog {
+    std::unique_ptr<Database> stored;
+    std::unique_ptr<Overlay> shown;
+  };
+
+  [[nodiscard]] std::unique_ptr<Database> open(const std::string& name);
+  void file_journal(FiledLog& filed);
+
+  const Folder& folder_;
+  std::vector<std::string> damage_;
+  bool log_may_be_short_ = false;
+  bool log_went_back_ = false;
+  FiledLog log_;
+  FiledLog loose_log_;
+  std::unique_ptr<Database> pages_;
+  std::unique_ptr<Database> loose_pages_;
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,96 @@
+#include "node/storage/repair/repair_plan.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+namespace bloomery::node {
+namespace {
+
+// The filter that a name leads to once its intent is finished, or given up if that is still possible.
+std::optional<Descriptor> settled(const CatalogEntry& listing) {
+  if (!listing.intent) return listing.descriptor;
+  switch (listing.intent->step) {
+    case Step::making:
+    case Step::switching:
+    case Step::leaving:
+    case Step::lent:
+      return listing.descriptor;
+    case Step::removing:
+    case Step::staging:
+    case Step::loading:
+    case Step::claiming:
+    case Step::yielding:
+      break;
+  }
+  return listing.intent->outgoing;
+}
+
+checkpoint::Header empty_partition(const Descriptor& filter, PartitionId id, LogIndex position) {
+  filter::Bloom bloom;
+  bloom.start(filter.first_layer);
+  return {.id = id,
+          .version = {.round = 1, .position = position},
+          .generation = filter.generation,
+          .goal = filter.goal,
+          .layers = bloom.layers(),
+          .digest = bloom.digest()};
+}
+
+}  // namespace
+
+void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEditor& checkpoint) {
+  if (salvaged.all_hurt) hurt_shards_.insert(shard);
+  hurt_.insert(salvaged.hurt.begin(), salvaged.hurt.end());
+  for (const auto& [id, header] : checkpoint.headers()) partitions_[shard].insert(id);
+  for (const auto& [name, listing] : checkpoint.listings()) {
+    const std::optional<Descriptor> filter = settled(listing);
+    if (!filter) continue;
+    // Of two names, the one that it was moving to.
+    const bool leaves =
+        listing.intent && (listing.intent->step == Step::leaving || listing.intent->step == Step::lent);
+    Descriptor& kept = filters_.try_emplace(filter->id, *filter).first->second;
+    if (filter->generation > kept.generation || (filter->generation == kept.generation && !leaves))
+      kept = *filter;
+  }
+}
+
+bool RepairPlan::may_lack_keys(const Descriptor& filter) const {
+  bool lacks = hurt_.contains(filter.id) || hurt_shards_.contains(home_shard(filter.name, shards_));
+  for (std::uint32_t index = 0; index < filter.goal.partitions && !lacks; ++index) {
+    const ShardId shard = filter.shard_of(index, shards_);
+    lacks = hurt_shards_.contains(shard) || !partitions_[shard].contains({filter.id, index});
+  }
+  return lacks;
+}
+
+void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime now) const {
+  checkpoint::Summary& summary = checkpoint.summary();
+  // They guard against commands that are under way, and would refuse those of a shard whose log went back.
+  summary.fences.clear();
+  summary.applied.index = std::max<LogIndex>(summary.applied.index, 1);
+
+  for (const auto& [name, listing] : std::map{checkpoint.listings()}) checkpoint.erase(name);
+  for (const PartitionId id : partitions_[shard]) {
+    if (!filters_.contains(id.filter)) checkpoint.erase(id);
+  }
+  for (const auto& [id, filter] : filters_) {
+    if (home_shard(filter.name, shards_) == shard) {
+      CatalogEntry listing{filter};
+      if (may_lack_keys(filter)) listing.descriptor.lost_keys_at = now;
+      checkpoint.put(listing);
+    }
+    const std::uint32_t first = (shard + shards_ - filter.first_shard % shards_) % shards_;
+    for (std::uint32_t index = first; index < filter.goal.partitions; index += shards_) {
+      const auto stored = checkpoint.headers().find({id, index});
+      if (stored == checkpoint.headers().end()) {
+        checkpoint.put(empty_partition(filter, {id, index}, summary.applied.index));
+      } else if (checkpoint::Header header = stored->second; header.generation != filter.generation) {
+        header.generation = filter.generation;
+        checkpoint.put(std::move(header));
+      }
+    }
+  }
+}
+
+}  // namespace bloomery::node

@@ -1,0 +1,269 @@
+#include "router/http/json/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "common/base/limits.hpp"
+#include "common/net/http/errors.hpp"
+#include "router/http/json/json_response.hpp"
+#include "router/http/json/timestamps.hpp"
+#include "router/http/keys/key_batch.hpp"
+#include "router/service/names.hpp"
+
+namespace bloomery::api {
+namespace {
+
+// Also bounds the depth, which costs nlohmann/json memory but no stack as long as nothing is printed.
+constexpr std::size_t settings_bytes = 8 * limits::kib;
+constexpr std::string_view example = R"({"capacity":1000000,"error_rate":0.01})";
+
+std::string shown(const Json& value) {
+  if (value.is_string()) return "the text " + http::excerpt(value.get_ref<const std::string&>());
+  return value.is_structured() ? fmt::format("an {}", value.type_name()) : value.dump();
+}
+
+// A value, or the words for what would have been one.
+template <class T>
+using Taken = tl::expected<T, std::string>;
+
+// Every limit is below 2^53, so a double holds each number within one exactly.
+Taken<std::uint64_t> whole_number(const Json& value, std::uint64_t least, std::uint64_t most) {
+  const double number = value.is_number() ? value.get<double>() : -1;
+  if (number >= static_cast<double>(least) && number <= static_cast<double>(most) &&
+      number == std::floor(number)) {
+    return static_cast<std::uint64_t>(number);
+  }
+  return tl::unexpected{fmt::format("a whole number from {} to {}", least, most)};
+}
+
+template <class T>
+Taken<void> take_whole_number(const Json& value, std::uint64_t least, std::uint64_t most, T& setting) {
+  return whole_number(value, least, most).map([&](std::uint64_t number) {
+    setting = static_cast<T>(number);
+  });
+}
+
+Taken<void> take_error_rate(const Json& value, Settings& settings) {
+  const double rate = value.is_number() ? value.get<double>() : 0;
+  if (rate < limits::min_error_rate || rate > limits::max_error_rate) {
+    return tl::unexpected<std::string>{"a number from 1e-9 to 0.5"};
+  }
+  settings.goal.error_rate = rate;
+  return {};
+}
+
+Taken<void> take_type(const Json& value, Settings& settings) {
+  const auto* name = std::ranges::find_if(filter::type_names, [&](std::string_view one) {
+    return value.is_string() && http::equal_ignoring_case(one, value.get_ref<const std::string&>());
+  });
+  if (name == filter::type_names.end())
+    return tl::unexpected<std::string>{"bloom, counting, rolling or classic"};
+  settings.goal.type = static_cast<filter::Type>(name - filter::type_names.begin());
+  return {};
+}
+
+Taken<void> take_grow(const Json& value, Settings& settings) {
+  if (!value.is_boolean()) return tl::unexpected<std::string>{"true or false"};
+  settings.goal.grow = value.get<bool>();
+  return {};
+}
+
+Taken<void> take_seconds(const Json& value, std::optional<std::chrono::seconds>& setting) {
+  return whole_number(value, 1, limits::span.count()).map([&](std::uint64_t number) {
+    setting = std::chrono::seconds{number};
+  });
+}
+
+Taken<void> take_like(const Json& value, Settings& settings) {
+  if (!value.is_string() || !checked_name(value.get<std::string>())) {
+    return tl::unexpected<std::string>{"the name of a filter"};
+  }
+  settings.like = value.get<std::string>();
+  return {};
+}
+
+struct Field {
+  std::string_view name;
+  Taken<void> (*take)(const Json&, Settings&);
+};
+
+constexpr std::array fields{
+    Field{"capacity",
+          [](const Json& value, Settings& to) {
+            return take_whole_number(value, 1, limits::capacity, to.goal.capacity);
+          }},
+    Field{"error_rate", take_error_rate},
+    Field{"type", take_type},
+    Field{"grow", take_grow},
+    Field{"expansion",
+          [](const Json& value, Settings& to) {
+            return take_whole_number(value, 1, limits::expansion, to.goal.expansion);
+          }},
+    Field{"partitions",
+          [](const Json& value, Settings& to) {
+            return take_whole_number(value, 1, limits::partitions, to.goal.partitions);
+          }},
+    Field{"seed",
+          [](const Json& value, Settings& to) { return take_whole_number(value, 0, limits::seed, to.seed); }},
+    Field{"like", take_like},
+    Field{"window_seconds",
+          [](const Json& value, Settings& to) {
+            return take_whole_number(value, 1, limits::span.count(), to.goal.window_seconds);
+          }},
+    Field{"ttl_seconds", [](const Json& value, Settings& to) { return take_seconds(value, to.ttl); }},
+};
+
+Error bad_value(std::string_view name, std::string_view found, std::string_view wanted) {
+  return make_error(ErrorCode::invalid_request, "{} is {}; use {}", name, found, wanted);
+}
+
+Result<void> take_setting(std::string_view name, const Json& value, std::string_view found,
+                          Settings& settings) {
+  const auto* field = std::ranges::find(fields, name, &Field::name);
+  if (field == fields.end()) {
+    std::string known;
+    for (const Field& one : fields) known.append(known.empty() ? "" : ", ").append(one.name);
+    return fail(ErrorCode::invalid_request, "unknown setting {}; the settings are {}", http::excerpt(name),
+                known);
+  }
+  return field->take(value, settings).map_error([&](const std::string& wanted) {
+    return bad_value(name, found, wanted);
+  });
+}
+
+bool looks_swapped(const Json& object) {
+  const auto number = [&](const char* name) {
+    const auto value = object.find(name);
+    return value != object.end() && value->is_number() ? value->get<double>() : 0;
+  };
+  return number("capacity") > 0 && number("capacity") < 1 && number("error_rate") >= 1;
+}
+
+Result<Settings> settings_from_object(const Json& object) {
+  Settings settings;
+  for (const auto& [name, value] : object.items()) {
+    auto taken = take_setting(name, value, shown(value), settings);
+    if (taken) continue;
+    if (looks_swapped(object)) taken.error().message += " (capacity and error_rate look swapped)";
+    return fail(taken.error());
+  }
+  for (const auto& [name, value] : object.items()) {
+    if (!settings.like || name == "like" || name == "ttl_seconds") continue;
+    return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
+  }
+  if (!object.contains("grow")) settings.goal.grow = filter::can_grow(settings.goal.type);
+  return settings;
+}
+
+// `byte` counts from 1, and is one past the end of a body that is cut short.
+Error not_json(std::string_view body, std::size_t byte) {
+  constexpr std::size_t context = 16;
+  const std::string_view read = body.substr(0, byte);
+  return make_error(
+      ErrorCode::invalid_request,
+      "the settings are not valid JSON in UTF-8 at byte {}, the end of {}; send an object such as {}",
+      read.size(), http::excerpt(read.substr(read.size() - std::min(read.size(), context))), example);
+}
+
+Result<Json> parse_json(std::string_view body) {
+  // nlohmann/json would take a zero byte for the end.
+  if (const std::size_t zero = body.find('\0'); zero != body.npos) return fail(not_json(body, zero + 1));
+
+  std::set<std::string> names;
+  std::optional<std::string> latest;
+  std::optional<std::string> repeated;
+  const auto note_names = [&](int depth, Json::parse_event_t event, const Json& parsed) {
+    if (depth == 1 && event == Json::parse_event_t::key) {
+      latest = parsed.get<std::string>();
+      if (!names.insert(*latest).second) repeated = latest;
+    }
+    return true;
+  };
+  try {
+    Json parsed = Json::parse(body, note_names);
+    if (!repeated) return parsed;
+    return fail(ErrorCode::invalid_request, "the setting {} is given twice; give it once",
+                http::excerpt(*repeated));
+  } catch (const Json::parse_error& error) {
+    return fail(not_json(body, error.byte));
+  } catch (const Json::out_of_range& /*number_overflow*/) {
+    if (!latest) return Json{};
+    // No setting takes null, so this yields the refusal with the setting's range.
+    Settings unused;
+    return fail(take_setting(*latest, Json{}, "too large a number", unused).error());
+  }
+}
+
+Json value_in_query(std::string_view text) {
+  const auto parses_as = [&](auto& number) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return error == std::errc{} && end == text.data() + text.size();
+  };
+  if (std::int64_t whole = 0; parses_as(whole)) return whole;
+  if (double number = 0; parses_as(number) && std::isfinite(number)) return number;
+  if (http::equal_ignoring_case(text, "true")) return true;
+  if (http::equal_ignoring_case(text, "false")) return false;
+  return text;
+}
+
+}  // namespace
+
+Result<Settings> parse_settings(std::string_view body) {
+  if (body.size() > settings_bytes) {
+    return fail(ErrorCode::too_large, "the settings have {} bytes; they may have {} at most", body.size(),
+                settings_bytes);
+  }
+  if (without_byte_order_mark(body).find_first_not_of(" \t\r\n") == body.npos) return Settings{};
+  const auto object = parse_json(body);
+  if (!object) return fail(object.error());
+  if (!object->is_object()) {
+    return fail(ErrorCode::invalid_request, "the settings are not a JSON object; send one such as {}",
+                example);
+  }
+  return settings_from_object(*object);
+}
+
+Result<UnixTime> parse_expiry(std::string_view body, UnixTime now) {
+  const Result<Json> object = body.size() <= settings_bytes ? parse_json(body) : Json{};
+  if (object && object->is_object() && object->size() == 1) {
+    if (object->contains("ttl_seconds")) {
+      return settings_from_object(*object).map(
+          [now](const Settings& settings) -> UnixTime { return now + settings.ttl.value_or(0s); });
+    }
+    if (const auto at = object->find("expires_at"); at != object->end()) {
+      const auto time = parse_timestamp(at->is_string() ? at->get<std::string>() : "");
+      if (!time) return fail(bad_value("expires_at", shown(*at), "a time such as 2030-01-31T12:00:00Z"));
+      if (*time > now) return *time;
+      return fail(ErrorCode::invalid_request,
+                  "expires_at is {}, which has passed: this server's clock reads {}; give a later time or "
+                  "ttl_seconds, or drop the filter",
+                  timestamp_text(*time), timestamp_text(now));
+    }
+  }
+  return fail(ErrorCode::invalid_request,
+              R"(the body must be {{"ttl_seconds":SECONDS}} or {{"expires_at":"2030-01-31T12:00:00Z"}})");
+}
+
+Result<Settings> settings_from_query(std::span<const http::Parameter> parameters) {
+  Json object = Json::object();
+  for (const http::Parameter& parameter : parameters)
+    object[parameter.name] = value_in_query(parameter.value);
+  return settings_from_object(object).map([](Settings settings) {
+    filter::Goal& goal = settings.goal;
+    if (goal.type == filter::Type::rolling) goal.window_seconds = std::max(goal.window_seconds, 1U);
+    return settings;
+  });
+}
+
+Result<std::uint64_t> parse_whole_number(std::string_view name, std::string_view text, std::uint64_t least,
+                                         std::uint64_t most) {
+  const Json value = value_in_query(text);
+  return whole_number(value, least, most).map_error([&](const std::string& wanted) {
+    return bad_value(name, shown(value), wanted);
+  });
+}
+
+}  // namespace bloomery::api

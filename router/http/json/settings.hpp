@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "common/net/http/target.hpp"
+#include "router/service/filter_service.hpp"
+
+// Each refusal names the setting and its range.
+namespace bloomery::api {
+
+// From a JSON object. An empty body means the defaults.
+[[nodiscard]] Result<Settings> parse_settings(std::string_view body);
+
+// From `{"ttl_seconds":…}` or `{"expires_at":…}`. The time is after `now`.
+[[nodiscard]] Result<UnixTime> parse_expiry(std::string_view body, UnixTime now);
+
+// For a plan, in which a rolling filter needs no window.
+[[nodiscard]] Result<Settings> settings_from_query(std::span<const http::Parameter> parameters);
+
+// For a number in a query, spelt as one in the settings may be.
+[[nodiscard]] Result<std::uint64_t> parse_whole_number(std::string_view name, std::string_view text,
+                                                       std::uint64_t least, std::uint64_t most);
+
+}  // namespace bloomery::api

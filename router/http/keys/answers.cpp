@@ -1,0 +1,71 @@
+#include "router/http/keys/answers.hpp"
+
+#include <array>
+#include <cstring>
+
+#include "common/base/count_bytes.hpp"
+
+namespace bloomery::api {
+namespace {
+
+// Copied whole and then stepped over by its length: answers are random, and a branch on them would be missed
+// half the time.
+struct Spelling {
+  std::array<char, 7> text;
+  unsigned char length;
+};
+
+// By the number of the Answer.
+constexpr std::array spellings{Spelling{{"false,"}, 6}, Spelling{{"true,"}, 5}, Spelling{{"null,"}, 5}};
+constexpr std::size_t longest_spelling = 6;
+
+// The same for four answers, each no or yes, by their bits.
+struct FourSpellings {
+  std::array<char, 31> text;
+  unsigned char length;
+};
+
+constexpr std::array<FourSpellings, 16> fours = [] {
+  std::array<FourSpellings, 16> all{};
+  for (std::size_t bits = 0; bits < all.size(); ++bits) {
+    for (std::size_t place = 0; place < 4; ++place) {
+      const Spelling& one = spellings[(bits >> place) & 1U];
+      for (std::size_t at = 0; at < one.length; ++at) all[bits].text[all[bits].length++] = one.text[at];
+    }
+  }
+  return all;
+}();
+
+}  // namespace
+
+std::uint64_t count_answers(std::span<const filter::Answer> answers, filter::Answer wanted) {
+  return count_bytes(answers, [wanted](filter::Answer answer) { return answer == wanted; });
+}
+
+void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
+                      bool single) {
+  body.append("\"").append(name).append(single ? "\":" : "\":[");
+  const std::size_t start = body.size();
+  body.resize(start + answers.size() * longest_spelling + sizeof(FourSpellings));
+
+  char* out = body.data() + start;
+  std::span<const filter::Answer> rest = answers;
+  for (std::uint32_t four = 0; rest.size() >= sizeof four; rest = rest.subspan(sizeof four)) {
+    std::memcpy(&four, rest.data(), sizeof four);
+    if ((four & ~0x01010101U) != 0) break;
+    // The product gathers the low bit of each byte in its top byte.
+    const FourSpellings& spelling = fours[(four * 0x01020408U) >> 24U];
+    std::memcpy(out, &spelling, sizeof spelling);
+    out += spelling.length;
+  }
+  for (const filter::Answer answer : rest) {
+    const Spelling& spelling = spellings[static_cast<std::size_t>(answer)];
+    std::memcpy(out, &spelling, sizeof spelling);
+    out += spelling.length;
+  }
+  const std::size_t last_comma = answers.empty() ? 0 : 1;
+  body.resize(static_cast<std::size_t>(out - body.data()) - last_comma);
+  body.append(single ? "}" : "]}");
+}
+
+}  // namespace bloomery::api

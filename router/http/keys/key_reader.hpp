@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "common/net/http/message.hpp"
+#include "router/http/keys/json_keys.hpp"
+#include "router/http/keys/key_batch.hpp"
+#include "router/http/keys/key_encoding.hpp"
+
+namespace bloomery::api {
+
+// How a request spells its keys.
+struct KeyForm {
+  bool lines = false;  // text/plain, and not JSON
+  KeyEncoding encoding = KeyEncoding::none;
+};
+
+// Finds the keys of a request, all within the limits, or refuses them all. It belongs to one loop, and
+// allocates nothing once it has seen batches of the usual size.
+class KeyReader {
+ public:
+  using Batch = std::shared_ptr<KeyBatch>;
+
+  // `body` must outlast the batch, and be followed by http::body_padding readable bytes.
+  [[nodiscard]] Result<Batch> read_body(std::string_view body, KeyForm form);
+  [[nodiscard]] Result<Batch> read_one(std::string_view key, KeyEncoding encoding);
+
+  // A request that waits for its answers. Kept here, it leaves its callback small enough to need no
+  // allocation.
+  struct Waiting {
+    Batch batch;
+    http::Reply reply;
+  };
+  using Ticket = std::list<Waiting>::iterator;
+
+  [[nodiscard]] Ticket keep(Batch batch, http::Reply reply);
+
+  // Ends the wait, and the use of the batch's keys.
+  [[nodiscard]] http::Reply release(Ticket ticket);
+
+  // Offers a batch whose keys are no longer needed for use again.
+  void recycle(Batch batch);
+
+ private:
+  [[nodiscard]] Batch empty_batch();
+
+  JsonKeys json_;
+  std::vector<Batch> spare_;
+  std::list<Waiting> waiting_;
+  std::list<Waiting> vacant_;
+};
+
+}  // namespace bloomery::api

@@ -1,0 +1,139 @@
+#include <utility>
+
+#include "common/base/limits.hpp"
+#include "router/http/conditions.hpp"
+#include "router/http/json/json_response.hpp"
+#include "router/http/json/settings.hpp"
+#include "router/http/json/timestamps.hpp"
+#include "router/http/routes/handlers.hpp"
+
+namespace bloomery::api {
+namespace {
+
+constexpr unsigned created = 201;
+
+std::string id_text(FilterId id) { return fmt::format("{:016x}", id); }
+
+Json time_or_null(std::optional<UnixTime> time) { return time ? Json(timestamp_text(*time)) : Json(nullptr); }
+
+Json summary(const Descriptor& filter) {
+  Json json{{"name", filter.name},
+            {"id", id_text(filter.id)},
+            {"type", filter::name_of(filter.goal.type)},
+            {"capacity", filter.goal.capacity},
+            {"error_rate", filter.goal.error_rate},
+            {"grow", filter.goal.grow},
+            {"expansion", filter.goal.expansion},
+            {"partitions", filter.goal.partitions},
+            {"seed", filter.seed},
+            {"expires_at", time_or_null(filter.expires_at())},
+            {"lost_keys_at", time_or_null(filter.lost_keys_at)}};
+  if (filter.goal.type == filter::Type::rolling) json["window_seconds"] = filter.goal.window_seconds;
+  return json;
+}
+
+http::Response render_creation(const Creation& creation) {
+  http::Response response = render_description(creation.description);
+  if (creation.created) response.status = created;
+  return response;
+}
+
+http::Response render_page(const FilterPage& page) {
+  Json json{{"filters", Json::array()}, {"next", nullptr}};
+  for (const Descriptor& filter : page.filters) json["filters"].push_back(summary(filter));
+  if (page.more && !page.filters.empty()) json["next"] = page.filters.back().name;
+  return json_response(json);
+}
+
+Json full_json(const Description& description) {
+  Json json = summary(description.descriptor);
+  json["count"] = description.count;
+  json["bytes"] = description.bytes;
+  json["estimated_error_rate"] = description.estimated_error_rate;
+  return json;
+}
+
+http::Response tagged_response(const Json& json, FilterId id) {
+  http::Response response = json_response(json);
+  response.headers.emplace_back("ETag", entity_tag(id));
+  return response;
+}
+
+Started change_expiry(Call& call, std::optional<UnixTime> at) {
+  const auto id = call.idempotency(at ? "expire" : "persist", call.request.body);
+  if (!id) return fail(id.error());
+  call.service.set_expiry(call.target, {.at = at}, *id,
+                          call.answer_with<bool>([](bool /*changed*/) { return no_content(); }));
+  return {};
+}
+
+}  // namespace
+
+http::Response render_description(const Description& description) {
+  return tagged_response(full_json(description), description.descriptor.id);
+}
+
+http::Response render_import(const Description& description, std::chrono::milliseconds aged) {
+  Json json = full_json(description);
+  json["aged_seconds"] = std::chrono::floor<std::chrono::seconds>(aged).count();
+  http::Response response = tagged_response(json, description.descriptor.id);
+  response.status = created;
+  return response;
+}
+
+Started create_filter(Call& call) {
+  const auto settings = parse_settings(call.request.body);
+  if (!settings) return fail(settings.error());
+  const auto id = call.idempotency("create", call.request.body);
+  if (!id) return fail(id.error());
+  call.service.create(call.target, *settings, *id, call.answer_with<Creation>(render_creation));
+  return {};
+}
+
+Started describe_filter(Call& call) {
+  call.service.describe(call.target, call.answer_with<Description>(render_description));
+  return {};
+}
+
+Started list_filters(Call& call) {
+  const Arguments& arguments = call.arguments;
+  Result<std::uint64_t> limit = limits::default_page_filters;
+  // A form or a template sends `limit=` for a value that it does not have.
+  if (const std::string_view text = arguments.parameter("limit").value_or(""); !text.empty()) {
+    limit = parse_whole_number("limit", text, 1, limits::page_filters);
+  }
+  if (!limit) return fail(limit.error());
+
+  const std::string prefix{arguments.parameter("prefix").value_or("")};
+  const std::string after{arguments.parameter("after").value_or("")};
+  call.service.list(prefix, after, static_cast<std::uint32_t>(*limit),
+                    call.answer_with<FilterPage>(render_page));
+  return {};
+}
+
+Started drop_filter(Call& call) {
+  const auto id = call.idempotency("drop", call.request.header("If-Match").value_or("*"));
+  if (!id) return fail(id.error());
+  call.service.drop(call.target, *id, call.answer_with<void>(no_content));
+  return {};
+}
+
+Started put_expiry(Call& call) {
+  const Result<UnixTime> at = parse_expiry(call.request.body, boot_clock().unix_time());
+  if (!at) return fail(at.error());
+  return change_expiry(call, *at);
+}
+
+Started delete_expiry(Call& call) { return change_expiry(call, std::nullopt); }
+
+Started show_plan(Call& call) {
+  const auto plan = settings_from_query(call.arguments.parameters).and_then(plan_filter);
+  if (!plan) return fail(plan.error());
+  call.reply(json_response({{"bytes", plan->bytes},
+                            {"bits_per_key", plan->bits_per_key},
+                            {"hashes", plan->hashes},
+                            {"partitions", plan->partitions}}));
+  return {};
+}
+
+}  // namespace bloomery::api

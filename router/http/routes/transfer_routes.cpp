@@ -1,0 +1,129 @@
+#include "router/http/routes/transfer_routes.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "router/http/conditions.hpp"
+#include "router/http/json/json_response.hpp"
+#include "router/http/routes/handlers.hpp"
+#include "router/service/names.hpp"
+
+namespace bloomery::api {
+namespace {
+
+http::Response render_export(const std::shared_ptr<Export>& source) {
+  return {.content_type = "application/octet-stream",
+          .headers = {{"ETag", entity_tag(*source)}},
+          .more = [source](Done<std::string> done) { source->read(std::move(done)); }};
+}
+
+// The next piece is read only once the last is stored, so a fast client waits.
+void pump_import(http::Upload& upload, const std::shared_ptr<Import>& import, const Done<Description>& done) {
+  upload.read([&upload, import, done](const Result<std::string_view>& bytes) {
+    if (!bytes) return done(fail(bytes.error()));
+    if (bytes->empty()) return import->finish(done);
+    import->write(*bytes, [&upload, import, done](const Result<void>& written) {
+      if (!written) return done(fail(written.error()));
+      pump_import(upload, import, done);
+    });
+  });
+}
+
+struct Source {
+  FilterTarget filter;
+  bool overwrite = true;
+};
+
+Result<Source> parse_source(std::string_view body, bool replaces) {
+  constexpr std::size_t longest_body = 4096;
+  const Json json = body.size() <= longest_body ? Json::parse(body, nullptr, false) : Json{};
+  if (json.is_object()) {
+    Precondition precondition;
+    for (const auto& [field, value] : json.items()) {
+      if (replaces && field == "overwrite") {
+        if (!value.is_boolean()) return fail(ErrorCode::invalid_request, "overwrite must be true or false");
+      } else if (field == "from_id") {
+        const std::optional<FilterId> id = parse_id(value.is_string() ? value.get<std::string>() : "");
+        if (!id)
+          return fail(ErrorCode::invalid_request, "from_id must be a filter's id: 16 hex digits, in quotes");
+        precondition.only_ids = std::vector{*id};
+      } else if (field != "from") {
+        return fail(ErrorCode::invalid_request, "unknown field {}; {}", http::excerpt(field),
+                    replaces ? "a replace takes only from, from_id and overwrite"
+                             : "a merge takes only from and from_id");
+      }
+    }
+    if (json.contains("from") && json["from"].is_string()) {
+      return checked_name(json["from"].get<std::string>()).map([&](std::string name) {
+        return Source{{std::move(name), precondition}, json.value("overwrite", true)};
+      });
+    }
+  }
+  return fail(ErrorCode::invalid_request, R"(the body must be {{"from":"NAME"}}, with the filter that {})",
+              replaces ? "takes this name" : "has the keys to add");
+}
+
+Result<filter::FileFormat> read_format(const Call& call) {
+  const std::string_view word = call.arguments.parameter("format").value_or("bloomery");
+  if (http::equal_ignoring_case(word, "bloomery")) return filter::FileFormat::bloomery;
+  if (http::equal_ignoring_case(word, "guava")) return filter::FileFormat::guava;
+  return fail(ErrorCode::invalid_request, "format is {}; use bloomery or guava", http::excerpt(word));
+}
+
+Result<bool> read_switch(const Call& call, std::string_view name, bool by_default) {
+  const std::optional<std::string_view> word = call.arguments.parameter(name);
+  if (!word) return by_default;
+  if (http::equal_ignoring_case(*word, "true")) return true;
+  if (http::equal_ignoring_case(*word, "false")) return false;
+  return fail(ErrorCode::invalid_request, "{} is {}; use true or false", name, http::excerpt(*word));
+}
+
+}  // namespace
+
+Started export_filter(Call& call) {
+  const auto format = read_format(call);
+  if (!format) return fail(format.error());
+  call.service.begin_export(call.target, *format, call.answer_with<std::shared_ptr<Export>>(render_export));
+  return {};
+}
+
+Started import_filter(Call& call) {
+  const auto format = read_format(call);
+  if (!format) return fail(format.error());
+  const auto overwrite = read_switch(call, "overwrite", false);
+  if (!overwrite) return fail(overwrite.error());
+  const auto age = read_switch(call, "age", true);
+  if (!age) return fail(age.error());
+  const std::shared_ptr<Import> import = call.service.begin_import(call.target, {*format, *overwrite, *age});
+  pump_import(*call.request.upload, import,
+              call.answer_with<Description>([import](const Description& description) {
+                return render_import(description, import->aged());
+              }));
+  return {};
+}
+
+Started replace_filter(Call& call) {
+  const Result<Source> from = parse_source(call.request.body, true);
+  if (!from) return fail(from.error());
+  const auto id = call.idempotency(
+      from->overwrite ? "replace" : "rename",
+      fmt::format("{}\n{}", from->filter.name, call.request.header("If-Match").value_or("*")));
+  if (!id) return fail(id.error());
+  if (!from->overwrite) {
+    call.service.rename(call.target, from->filter, *id, call.answer_with<Description>(render_description));
+    return {};
+  }
+  call.service.replace(call.target, from->filter, *id, call.answer_with<Description>(render_description));
+  return {};
+}
+
+Started merge_filter(Call& call) {
+  const Result<Source> from = parse_source(call.request.body, false);
+  if (!from) return fail(from.error());
+  const auto id = call.idempotency("merge", from->filter.name);
+  if (!id) return fail(id.error());
+  call.service.merge(call.target, from->filter, *id, call.answer_with<Description>(render_description));
+  return {};
+}
+
+}  // namespace bloomery::api

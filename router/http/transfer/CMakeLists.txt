@@ -1,1 +1,0 @@
-target_sources(bloomery_router_http PRIVATE transfer_routes.cpp)

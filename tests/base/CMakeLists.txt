@@ -1,3 +1,0 @@
-bloomery_test(codec_test SOURCES codec_test.cpp LIBRARIES bloomery_base)
-bloomery_fuzz(codec LIBRARIES bloomery_base)
-bloomery_fuzz(v1 LIBRARIES bloomery_wire)

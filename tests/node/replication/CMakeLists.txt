@@ -1,0 +1,1 @@
+bloomery_test(epoch_history_test SOURCES epoch_history_test.cpp LIBRARIES bloomery_shard)

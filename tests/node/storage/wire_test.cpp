@@ -1,0 +1,226 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "common/protocol/call_frame.hpp"
+#include "common/wire/codec.hpp"
+#include "node/replication/node_frame.hpp"
+#include "tests/node/storage/fixture.hpp"
+
+namespace bloomery::node {
+namespace {
+
+using filter::Answer;
+using Frames = std::vector<NodeFrame>;
+
+const Descriptor orders{"orders", 7, 1, {3, 0.01, true, 2, 1}, 0x5eed, 1, {2, 3, 1}};
+const Descriptor visits{"visits", 8, 1, {9, 0.01, false, 4, 2}, 0x5eed, 0, {2, 5, 1}};
+const KeyBatch keys{
+    {7, 1}, {{0, 4}}, {0x1111'2222'3333, 0x4444'5555'6666, 0x7777'8888'9999, 0xabcd'ef01'2345}};
+const Ticket ticket{{0x11, 0x12}, 9s, true};
+const ShardRecord record{1, 1, 2, {1, 2}};
+const Error error{ErrorCode::filter_full, "full"};
+const filter::Piece piece{0, {{{2, 3, 1}, 2}, {{1, 6, 1}, 1}}, {{{1, 0}, std::string(64, '\5')}}};
+const request::Replace replace{"visits", "orders", orders, std::vector<FilterId>{8}};
+const request::ClaimName claim{"orders", {7, 1}, {1, 4}, {1, 4}};
+const request::ReleaseName release{"orders", true, {1, 4}, {1, 5}};
+const request::SetExpiry set_expiry{"orders", {UnixTime{9s}, false, true, true}, 4s};
+
+const request::MarkLost mark_lost{"orders", 7, UnixTime{3s}, true};
+
+// What version 1 cannot say comes last in each list.
+Frames calls() {
+  Frames frames;
+  for (const Request& request :
+       std::vector<Request>{request::Ping{},
+                            request::MakePartitions{orders, 0, {1, 2}},
+                            request::Add{keys},
+                            request::Check{keys},
+                            request::Measure{{7, 1}},
+                            request::Create{visits},
+                            request::Lookup{"visits"},
+                            request::List{"v", "va", 10},
+                            request::Digest{},
+                            request::Inspect{},
+                            request::Drop{"visits", std::vector<FilterId>{8}},
+                            request::ReadPiece{{7, 1}, 0, {1, 0}, 16},
+                            request::LoadPiece{{7, 1}, piece},
+                            request::BeginImport{visits, true},
+                            request::KeepImporting{"visits", 8},
+                            request::EndImport{"visits", 8, true},
+                            replace,
+                            claim,
+                            release,
+                            request::RaiseGeneration{{7, 2}, 0, {1, 2}},
+                            set_expiry,
+                            request::Scan{3, 10},
+                            request::Remove{keys},
+                            request::GaugePiece{{{7, 1}, piece}},
+                            request::UnitePiece{{{7, 1}, piece}},
+                            request::RemovePartitions{7, 0, {1, 3}},
+                            request::SetExpiry{"orders", {}, {}, std::vector<FilterId>{7}},
+                            request::Census{{"v", "va", 10}, true},
+                            request::TakeLead{record},
+                            mark_lost,
+                            request::CloseLoss{2}}) {
+    frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
+  }
+  return frames;
+}
+
+Frames replies() {
+  Frames frames;
+  for (const Response& response : std::vector<Response>{
+           error, response::Success{}, response::Answers{{Answer::no, Answer::yes, Answer::unsettled}, error},
+           response::Filters{{orders}}, response::Measurement{1, 2, 3, 0.25}, response::Created{orders, true},
+           response::Digested{4, 5},
+           response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
+           response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
+           filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
+           response::Gain{piece.layers, {1, 2}}, response::Census{{orders}, {visits}, true}}) {
+    frames.emplace_back(Reply{frames.size(), 2s, response});
+  }
+  return frames;
+}
+
+std::vector<EntryPtr> entries_of_version_2() {
+  std::vector<EntryPtr> log;
+  for (const Command& command :
+       std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2}}) {
+    log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, command, 2}));
+  }
+  return log;
+}
+
+std::vector<EntryPtr> entries() {
+  Descriptor here = orders;
+  here.first_shard = 0;
+  std::vector<EntryPtr> log;
+  for (const Command& command :
+       std::vector<Command>{command::Pass{},
+                            command::Create{{{1, 2}, 9s}, here},
+                            command::Grow{{{{7, 0}, 1, {{4, 6, 1}}}}},
+                            command::Add{ticket, std::make_shared<const KeyBatch>(keys)},
+                            request::Digest{},
+                            request::MakePartitions{visits, 1, {1, 2}},
+                            request::RemovePartitions{8, 1, {1, 3}},
+                            command::Conclude{"orders", 2, error},
+                            request::LoadPiece{{7, 1}, piece},
+                            request::RaiseGeneration{{7, 2}, 1, {1, 2}},
+                            command::Drop{ticket, {"orders"}},
+                            command::BeginImport{{{1, 3}, 9s}, {orders, true}},
+                            command::EndImport{{{1, 4}, 9s}, {"orders", 7, true}},
+                            command::Replace{{{1, 5}, 9s}, replace},
+                            claim,
+                            release,
+                            command::SetExpiry{{{1, 6}, 9s}, set_expiry},
+                            command::Expire{"orders"},
+                            command::Remove{ticket, std::make_shared<const KeyBatch>(keys)},
+                            command::Rotate{{{7, 0}}},
+                            command::Unite{ticket, {{7, 1}, piece}}}) {
+    log.push_back(std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, command}));
+  }
+  return log;
+}
+
+Frames messages() {
+  const ShardRecord led{1, 1, 1, {1}};
+  const auto records = std::make_shared<const std::vector<Record>>(1, Record{"key", "value"});
+  const auto to_follower = [](Message message) { return Envelope{0, 2, record, std::move(message)}; };
+  const auto to_leader = [&](Message message) { return Envelope{1, 2, led, std::move(message)}; };
+  return {to_follower(message::Reserve{{5, 640}}),
+          to_follower(message::Append{{}, entries(), 15, 3, Instant{4s}, 2, 6, 7, true, false}),
+          to_follower(message::PreVote{3}),
+          to_follower(message::PreVoteReply{3, true}),
+          to_follower(message::Prepare{{1, 4}}),
+          to_follower(message::Promise{Standing::suspect, {1, 1}, {}, {entries().front()}}),
+          to_follower(message::Outdated{}),
+          to_follower(message::Chunk{0, 2, 0, records, false}),
+          to_follower(message::Chunk{0, 3, 0, records, true}),
+          to_follower(message::TakeOver{}),
+          to_leader(message::Appended{6, Instant{4s}, 0, 1, 2, Standing::empty, {true, DiskShortage{9, 8}}}),
+          to_leader(message::Appended{6, Instant{5s}, 0, 1, {}, Standing::empty}),
+          to_leader(message::ChunkStored{3, 1, true}),
+          to_leader(message::Reserved{5, 64}),
+          Envelope{0, 2, record, message::Append{.entries = entries_of_version_2(), .loss = 2}, {1, 9}}};
+}
+
+// The files of version 2 are also the seeds of the fuzz target.
+TEST(Wire, Version2HasTheseBytes) {
+  static_assert(newest_version == 2);
+  for (const auto& [name, frames] :
+       {std::pair{"calls", calls()}, {"replies", replies()}, {"messages", messages()}}) {
+    const std::string stored = test::newest_fixture(std::string{"frames-2/"} + name, codec::encode(frames));
+    EXPECT_TRUE(stored == codec::encode(frames)) << name << ": " << test::fixture_advice;
+    EXPECT_TRUE(codec::encode(codec::decode<Frames>(stored).value()) == stored) << name;
+  }
+}
+
+TEST(Wire, Version1IsWrittenAndReadAsTheFirstReleaseDid) {
+  for (const auto& [name, frames] :
+       {std::pair{"calls", calls()}, {"replies", replies()}, {"messages", messages()}}) {
+    std::string written;
+    std::uint32_t count = 0;
+    for (const NodeFrame& frame : frames) {
+      const std::optional<std::string> bytes = encode_frame(oldest_version, frame);
+      if (!bytes) continue;
+      const DecodedFrame read = decode_frame(*bytes).value();
+      EXPECT_EQ(read.version, oldest_version);
+      EXPECT_EQ(codec::encode(read.frame), codec::encode(frame)) << name << ", frame " << count;
+      written += *bytes;
+      ++count;
+    }
+    EXPECT_TRUE(codec::raw(count) + written == test::released_fixture(std::string{"frames-1/"} + name))
+        << name;
+  }
+}
+
+TEST(Wire, NoPartOfAVersion1FramePassesForAWholeOne) {
+  const std::string stored = test::released_fixture("protocol-1").substr(sizeof(std::uint32_t));
+  std::size_t first = 0;
+  std::size_t frames = 0;
+  for (std::size_t end = 1; end <= stored.size(); ++end) {
+    if (!decode_frame(stored.substr(first, end - first))) continue;
+    first = end;
+    ++frames;
+  }
+  EXPECT_TRUE(first == stored.size() && frames == 5) << frames;
+}
+
+TEST(Wire, Version1LeavesOutNewsButNeverPartOfACallOrAnEntry) {
+  Descriptor marked = orders;
+  marked.lost_keys_at = UnixTime{5s};
+  const auto reply = [](const Descriptor& filter) { return Reply{1, 2s, response::Filters{{filter}}}; };
+  EXPECT_EQ(encode_frame(oldest_version, reply(marked)).value(), encode_frame(oldest_version, reply(orders)));
+
+  const auto create = [](const Descriptor& filter) {
+    return std::make_shared<const Request>(request::Create{filter});
+  };
+  EXPECT_TRUE(can_ask(oldest_version, create(orders)));
+  EXPECT_FALSE(can_ask(oldest_version, create(marked)));
+  EXPECT_TRUE(can_ask(newest_version, create(marked)));
+
+  const auto entry = std::make_shared<const Entry>(Entry{.position = {1, 1}, .version = 2});
+  EXPECT_FALSE(encode_frame(oldest_version, Envelope{0, 2, record, message::Append{.entries = {entry}}}));
+}
+
+TEST(Wire, TheFixturesHaveEveryKindOfFrameAndEntry) {
+  const auto kinds = [](const auto& items, auto kind_of) {
+    std::set<std::size_t> seen;
+    for (const auto& item : items) seen.insert(kind_of(item));
+    return seen.size();
+  };
+  EXPECT_EQ(kinds(calls(), [](const NodeFrame& frame) { return std::get<Call>(frame).request->index(); }),
+            std::variant_size_v<Request>);
+  EXPECT_EQ(kinds(replies(), [](const NodeFrame& frame) { return std::get<Reply>(frame).response.index(); }),
+            std::variant_size_v<Response>);
+  EXPECT_EQ(
+      kinds(messages(), [](const NodeFrame& frame) { return std::get<Envelope>(frame).message.index(); }),
+      std::variant_size_v<Message>);
+  const auto command_of = [](const EntryPtr& entry) { return entry->command.index(); };
+  EXPECT_EQ(kinds(entries(), command_of) + kinds(entries_of_version_2(), command_of),
+            std::variant_size_v<Command>);
+}
+
+}  // namespace
+}  // namespace bloomery::node

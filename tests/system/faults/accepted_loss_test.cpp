@@ -1,0 +1,143 @@
+#include <nlohmann/json.hpp>
+
+#include "common/protocol/descriptor.hpp"
+#include "tests/system/faults/restores.hpp"
+
+namespace bloomery::test {
+namespace {
+
+using AcceptedLoss = RestoreStory;
+
+TEST_F(AcceptedLoss, LetsAStaleReplicaLeadAndTheCurrentOnesFollowIt) {
+  add("old");
+  ASSERT_EQ(cluster.node(0).terminate(), 0);
+  add("new");
+  kill({1, 2});
+  start({0});
+
+  expect_recover({}, 1, "n1.*\n  keys\n.*--accept-loss");
+  EXPECT_EQ(status_of_check(), 503);
+  expect_recover({"--accept-loss"}, 0, "\n  keys\n");
+  EXPECT_TRUE(marked("keys"));
+  EXPECT_EQ(found("old"), 200);
+  EXPECT_EQ(cluster.router(1).client().post(add_path, keys("alone", 0, 1)).status, 503);
+
+  start({1, 2});
+  add("later");
+  expect_whole(cluster);
+  EXPECT_EQ(found("old"), 200);
+}
+
+TEST_F(AcceptedLoss, IsAWayOutWhenEtcdAndAMajorityAreGone) {
+  add("old");
+  kill({1, 2});
+  cluster.etcd().wipe();
+  cluster.etcd().restart();
+  wait_for_status(cluster, "run `bloomery cluster recover`");
+  ASSERT_TRUE(wait_until(
+      [&] { return operate(cluster, {"recover", "--force"}).text.find("\n  keys\n") != std::string::npos; }));
+  expect_recover({"--accept-loss"}, 0, "Restored.*\n  keys\n");
+  EXPECT_TRUE(marked("keys"));
+  EXPECT_EQ(found("old"), 200);
+
+  for (const std::size_t node : {1U, 2U}) {
+    cluster.node(node).wipe();
+    cluster.node(node).start();
+  }
+  add("later");
+  expect_whole(cluster);
+}
+
+class SoleCopy : public RestoreStory {
+ protected:
+  SoleCopy() : RestoreStory(2, 1) {}
+
+  // A name that begins with `stem`, and whose home shard is on that node.
+  std::string name_on(std::size_t node, const std::string& stem) {
+    for (std::string name = stem;; name += 'x') {
+      if (&cluster.leader_of(home_shard(name, 8)) == &cluster.node(node)) return name;
+    }
+  }
+
+  void create(const std::string& name, const char* settings = R"({"partitions":8})") {
+    ASSERT_EQ(http().put("/v1/filters/" + name, settings).status, 201);
+  }
+
+  HttpReply post(const std::string& name, const std::string& verb, const std::string& body) {
+    return http().post("/v1/filters/" + name + "/" + verb, body);
+  }
+};
+
+TEST_F(SoleCopy, ThatIsGoneLeavesEmptyShardsAndMarksOnlyTheFiltersInThem) {
+  const std::string spread = name_on(0, "spread");
+  const std::string spared = name_on(0, "spared");
+  create(spread);
+  create(spared, "{}");
+  ASSERT_EQ(trues(post(spared, "add", keys("k", 0, 100))), 100);
+  kill({1});
+  wait_for_status(cluster, "\nn1 +down");
+
+  expect_recover({}, 1, "no copy.*\n  " + spread + "\n");
+  expect_recover({"--accept-loss"}, 0, "\n  " + spread + "\n");
+  EXPECT_TRUE(marked(spread));
+  EXPECT_FALSE(marked(spared));
+  EXPECT_EQ(trues(post(spread, "add", keys("k", 0, 100))), 100);
+  EXPECT_EQ(trues(post(spared, "check", keys("k", 0, 100))), 100);
+  EXPECT_EQ(operate(cluster, {"remove", "n1"}).code, 0);
+  expect_whole(cluster);
+}
+
+TEST_F(SoleCopy, ThatIsOlderIsMadeToFitWhatWasCreatedDroppedAndRenamedSince) {
+  const std::string dropped = name_on(1, "dropped");
+  const std::string former = name_on(1, "former");
+  const std::string renamed = name_on(0, "renamed");
+  const std::string created = name_on(0, "created");
+  create(dropped);
+  create(former);
+  ASSERT_EQ(trues(post(former, "add", keys("k", 0, 100))), 100);
+  back_up(1);
+  create(created);
+  ASSERT_EQ(http().request("DELETE", "/v1/filters/" + dropped).status, 204);
+  ASSERT_EQ(post(renamed, "replace", nlohmann::json{{"from", former}}.dump()).status / 100, 2);
+  ASSERT_EQ(cluster.node(1).terminate(), 0);
+  restore(1);
+  start({1});
+  EXPECT_THAT(http().post(check_path, keys("new", 0, 200)).body, testing::HasSubstr("an older copy"));
+
+  expect_recover({"--accept-loss"}, 0, "\n  " + renamed + "\n");
+  EXPECT_EQ(http().get("/v1/filters/" + former).status, 404);
+  EXPECT_EQ(trues(post(renamed, "check", keys("k", 0, 100))), 100);
+  for (const std::string& name : {dropped, renamed, created}) {
+    EXPECT_TRUE(marked(name)) << name;
+    EXPECT_EQ(trues(post(name, "add", keys("later", 0, 100))), 100) << name;
+  }
+}
+
+TEST_F(SoleCopy, ThatLosesItsLogKeepsItsCheckpointForARecovery) {
+  const std::string bulk = name_on(1, "bulk");
+  create(bulk, R"({"capacity":1e6,"partitions":1})");
+  for (std::size_t first = 0; first < 800'000; first += 100'000) {
+    ASSERT_EQ(post(bulk, "add", keys("k", first, 100'000)).status, 200);
+  }
+  const auto checkpointed = [&] {
+    const std::filesystem::directory_iterator files{cluster.node(1).data() / "pages"};
+    return std::ranges::any_of(files, [](const auto& file) { return file.path().extension() == ".blob"; });
+  };
+  ASSERT_TRUE(wait_until(checkpointed));
+  ASSERT_EQ(cluster.node(1).terminate(), 0);
+  std::filesystem::remove(cluster.node(1).data() / "log" / "journal-0");
+  start({1});
+  EXPECT_EQ(status_of_check(), 503);
+  ASSERT_EQ(cluster.node(1).terminate(), 0);
+  start({1});
+
+  expect_recover({}, 1, "damaged.*\n  " + bulk + "\n");
+  expect_recover({"--accept-loss"}, 0, "\n  " + bulk + "\n");
+  EXPECT_TRUE(marked(bulk));
+  EXPECT_EQ(trues(post(bulk, "check", keys("k", 0, 100'000))), 100'000);
+  cluster.node(1).restart();
+  EXPECT_EQ(trues(post(bulk, "check", keys("k", 0, 100'000))), 100'000);
+}
+
+}  // namespace
+}  // namespace bloomery::test
