@@ -92,7 +92,7 @@ class RouterServer::Worker final : public ShardTransport {
     loop_.post([this] { router_.begin_shutdown(); });
   }
 
-  [[nodiscard]] http::Server::Worker http_worker() {
+  [[nodiscard]] http::Server::WorkerSetup http_worker() {
     return {&loop_, std::bind_front(&HttpFront::handle, &front_),
             std::bind_front(&HttpFront::screen, &front_)};
   }
@@ -125,10 +125,10 @@ RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& st
 
 RouterServer::~RouterServer() = default;
 
-std::vector<http::Server::Worker> RouterServer::open_workers(const std::vector<EventLoop*>& loops,
-                                                             ClusterAdmin* admin, const Options& options,
-                                                             const MakeTransport& make_transport) {
-  std::vector<http::Server::Worker> handlers;
+std::vector<http::Server::WorkerSetup> RouterServer::open_workers(const std::vector<EventLoop*>& loops,
+                                                                  ClusterAdmin* admin, const Options& options,
+                                                                  const MakeTransport& make_transport) {
+  std::vector<http::Server::WorkerSetup> handlers;
   for (EventLoop* loop : loops) {
     workers_.push_back(std::make_unique<Worker>(*loop, admin, options, make_transport));
     handlers.push_back(workers_.back()->http_worker());
@@ -138,8 +138,8 @@ std::vector<http::Server::Worker> RouterServer::open_workers(const std::vector<E
 
 void RouterServer::serve_resp(Acceptor acceptor) {
   http_.also_serve(std::move(acceptor),
-                   [this](std::size_t worker, std::shared_ptr<http::Worker> worker, Socket socket) {
-                     workers_[worker]->resp_front().serve(std::move(worker), std::move(socket));
+                   [this](std::size_t index, std::shared_ptr<http::Worker> worker, Socket socket) {
+                     workers_[index]->resp_front().serve(std::move(worker), std::move(socket));
                    });
 }
 

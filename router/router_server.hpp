@@ -47,8 +47,9 @@ class RouterServer {
  private:
   class Worker;
 
-  std::vector<http::Server::Worker> open_workers(const std::vector<EventLoop*>& loops, ClusterAdmin* admin,
-                                                 const Options& options, const MakeTransport& make_transport);
+  std::vector<http::Server::WorkerSetup> open_workers(const std::vector<EventLoop*>& loops,
+                                                      ClusterAdmin* admin, const Options& options,
+                                                      const MakeTransport& make_transport);
 
   HealthMonitor monitor_;
   api::ClusterMeters meters_;

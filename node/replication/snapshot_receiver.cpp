@@ -20,7 +20,7 @@ void SnapshotReceiver::on_chunk(Core& core, const message::Chunk& chunk) {
 
 void SnapshotReceiver::flush(Core& core) {
   if (!loader_ || !chunk_ || writing_ || core.wiping()) return;
-  if (const Result<void> fed = loader_->progress(*chunk_->records); !fed) return refuse(core, fed.error());
+  if (const Result<void> fed = loader_->feed(*chunk_->records); !fed) return refuse(core, fed.error());
   writing_ = core.write_pages({.records = *chunk_->records, .flush = chunk_->last});
 }
 

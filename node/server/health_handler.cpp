@@ -57,7 +57,8 @@ http::Response respond(const http::Request& request, bool ready) {
 
 }  // namespace
 
-http::Server::Worker health_worker(EventLoop& loop, const std::atomic<bool>& ready, HealthAccess access) {
+http::Server::WorkerSetup health_worker(EventLoop& loop, const std::atomic<bool>& ready,
+                                        HealthAccess access) {
   std::erase(access.tokens, "");
   return {.loop = &loop,
           .handler = [&ready](const http::Request& request,

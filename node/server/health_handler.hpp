@@ -18,7 +18,7 @@ struct HealthAccess {
 };
 
 // A node's /healthz, /readyz and /metrics. `ready` must outlive the loop's run.
-[[nodiscard]] http::Server::Worker health_worker(EventLoop& loop, const std::atomic<bool>& ready,
-                                                 HealthAccess access);
+[[nodiscard]] http::Server::WorkerSetup health_worker(EventLoop& loop, const std::atomic<bool>& ready,
+                                                      HealthAccess access);
 
 }  // namespace bloomery::node

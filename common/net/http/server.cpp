@@ -23,13 +23,13 @@ std::size_t affordable_connections() {
   return files.rlim_cur - std::min(files.rlim_cur / 4, spare_files);
 }
 
-std::shared_ptr<Worker> make_worker(Server::Lane lane, const Options& options,
+std::shared_ptr<Worker> make_worker(Server::WorkerSetup setup, const Options& options,
                                     std::shared_ptr<Budget> budget) {
   const Duration shortest = std::min(
       {options.idle_timeout, options.transfer_timeout, options.pressed_timeout, options.stop_timeout});
-  return std::make_shared<Worker>(Worker{.loop = *lane.loop,
-                                         .handler = std::move(lane.handler),
-                                         .screen = std::move(lane.screen),
+  return std::make_shared<Worker>(Worker{.loop = *setup.loop,
+                                         .handler = std::move(setup.handler),
+                                         .screen = std::move(setup.screen),
                                          .options = options,
                                          .budget = std::move(budget),
                                          .tick = std::clamp<Duration>(shortest / 4, 1ms, 1s),
@@ -55,17 +55,17 @@ void stop_worker(Worker& worker, std::function<void()> stopped) {
 
 }  // namespace
 
-Server::Server(Acceptor acceptor, std::vector<Lane> lanes, const Options& options)
+Server::Server(Acceptor acceptor, std::vector<WorkerSetup> setups, const Options& options)
     : acceptor_(std::move(acceptor)),
       budget_(std::make_shared<Budget>(options.buffered_bytes)),
       buffered_(metrics::http_buffered, [budget = budget_] { return static_cast<double>(budget->used()); }) {
   Options share = options;
-  share.connections = std::min(options.connections, affordable_connections()) / lanes.size();
-  for (Lane& lane : lanes) {
-    const auto worker = workers_.emplace_back(make_worker(std::move(lane), share, budget_));
+  share.connections = std::min(options.connections, affordable_connections()) / setups.size();
+  for (WorkerSetup& setup : setups) {
+    const auto worker = workers_.emplace_back(make_worker(std::move(setup), share, budget_));
     worker->loop.every(worker->tick, [worker] { tick(*worker); });
   }
-  start(acceptor_, [](std::size_t /*lane*/, std::shared_ptr<Worker> worker, Socket socket) {
+  start(acceptor_, [](std::size_t /*setup*/, std::shared_ptr<Worker> worker, Socket socket) {
     serve_connection(std::move(worker), std::move(socket));
   });
 }
@@ -79,10 +79,10 @@ void Server::start(Acceptor& acceptor, Serve serve) {
   for (const auto& worker : workers_) loops.push_back(&worker->loop);
   acceptor.start(
       loops, [loops, workers = workers_, serve = std::move(serve)](EventLoop& loop, Socket socket) {
-        const auto lane = static_cast<std::size_t>(std::ranges::find(loops, &loop) - loops.begin());
-        const auto& worker = workers[lane];
+        const auto index = static_cast<std::size_t>(std::ranges::find(loops, &loop) - loops.begin());
+        const auto& worker = workers[index];
         if (worker->stopping || worker->connections.size() >= worker->options.connections) return;
-        serve(lane, worker, std::move(socket));
+        serve(index, worker, std::move(socket));
       });
 }
 

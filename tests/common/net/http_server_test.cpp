@@ -17,7 +17,7 @@ using limits::mib;
 class Echo {
  public:
   explicit Echo(const http::Options& options = {})
-      : server(*Acceptor::listen({"127.0.0.1", 0}), {lane(0), lane(1)}, options) {}
+      : server(*Acceptor::listen({"127.0.0.1", 0}), {setup(0), setup(1)}, options) {}
 
   [[nodiscard]] std::uint16_t port() const { return server.address().port; }
 
@@ -36,7 +36,7 @@ class Echo {
   std::atomic<int> requests = 0;
 
  private:
-  http::Server::Lane lane(std::size_t index) {
+  http::Server::WorkerSetup setup(std::size_t index) {
     return {&threads_[index].loop(), [this, index](const http::Request& request, http::Reply reply) {
               EXPECT_TRUE(threads_[index].loop().is_current());
               auto echo = [&request, reply] { reply({.body = std::string{request.body}}); };
