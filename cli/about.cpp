@@ -2,7 +2,7 @@
 
 #include "common/filter/core/kernel.hpp"
 #include "common/wire/version.hpp"
-#include "node/storage/directory/identity.hpp"
+#include "node/storage/identity.hpp"
 
 namespace bloomery {
 

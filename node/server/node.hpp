@@ -8,7 +8,7 @@
 
 #include "common/metrics/families.hpp"
 #include "node/server/worker.hpp"
-#include "node/storage/directory/identity.hpp"
+#include "node/storage/identity.hpp"
 
 namespace bloomery::node {
 

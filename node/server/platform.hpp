@@ -10,7 +10,7 @@
 #include "common/base/time.hpp"
 #include "common/protocol/ids.hpp"
 #include "common/wire/version.hpp"
-#include "node/storage/threads.hpp"
+#include "node/storage/disk/threads.hpp"
 
 // All that a Node needs of its machine, but for files, which are behind Database and File. The server and the
 // simulator each have their own, and run the same code above it.

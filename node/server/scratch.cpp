@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "node/storage/directory/disk_space.hpp"
+#include "node/storage/disk/disk_space.hpp"
 
 namespace bloomery::node {
 namespace {

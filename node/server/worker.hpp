@@ -9,7 +9,7 @@
 #include "node/server/platform.hpp"
 #include "node/server/worker_metrics.hpp"
 #include "node/serving/host.hpp"
-#include "node/storage/disk.hpp"
+#include "node/storage/disk/disk.hpp"
 
 namespace bloomery::node {
 

@@ -5,7 +5,7 @@
 #include "common/base/error.hpp"
 #include "node/storage/database.hpp"
 #include "node/storage/recovered_shard.hpp"
-#include "node/storage/repair/quarantine.hpp"
+#include "node/storage/salvage/quarantine.hpp"
 
 namespace bloomery::node {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/base/invariant.hpp"
-#include "node/storage/repair/overlay.hpp"
-#include "node/storage/repair/salvage.hpp"
+#include "node/storage/overlay.hpp"
+#include "node/storage/salvage/salvage.hpp"
 
 namespace bloomery::node {
 
@@ -20,8 +20,8 @@ void Storage::stand_alone(std::string advice, Quarantine::Report report) {
 }
 
 Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
-  if (const Stored<void> filed = catch_up(); !filed)
-    return fail(ErrorCode::unavailable, "{}", filed.error().message);
+  if (const Stored<void> written = catch_up(); !written)
+    return fail(ErrorCode::unavailable, "{}", written.error().message);
   Result<RecoveredShard> found = recover_shard(*log_, *pages_, shard, shards, budget, quarantine_.get());
   if (found && !found->damage.empty()) found->damage += advice_;
   return found;
@@ -39,9 +39,9 @@ Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs
   });
 }
 
-Stored<void> Storage::file_log() {
+Stored<void> Storage::write_back() {
   if (journal_ == nullptr) return {};
-  return journal_->sync_note().and_then([this] { return filing_due() ? journal_->save() : catch_up(); });
+  return journal_->sync_note().and_then([this] { return write_back_due() ? journal_->save() : catch_up(); });
 }
 
 Stored<std::optional<DiskResult>> Storage::run(const DiskJob& job) {
@@ -88,7 +88,7 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
 
 Stored<DiskResult> Storage::salvage(const DiskJob& job) const {
   const auto& [shards, memory, only_list] = std::get<job::Salvage>(job.work);
-  if (const Stored<void> filed = catch_up(); !filed) return tl::unexpected{filed.error()};
+  if (const Stored<void> written = catch_up(); !written) return tl::unexpected{written.error()};
   Overlay trial{pages_};
   Stored<Salvaged> salvaged = salvage_shard(*log_, only_list ? trial : *pages_, job.shard, shards, *memory);
   if (!salvaged) {
@@ -106,12 +106,13 @@ Stored<void> Storage::flush_if_due() {
 }
 
 Stored<Result<outcome::LogRead>> Storage::read_log(ShardId shard, job::ReadLog read) const {
-  // Filing waits for flushes and needs space. What was filed as committed cannot have changed since.
+  // Write-back waits for flushes and needs space. What was written back as committed cannot have changed
+  // since.
   if (journal_ != nullptr) {
-    LogReader filed{*log_, shard};
-    const LogMeta meta = filed.meta().value_or(std::nullopt).value_or(LogMeta{});
+    LogReader stored{*log_, shard};
+    const LogMeta meta = stored.meta().value_or(std::nullopt).value_or(LogMeta{});
     if (!meta.incomplete && meta.base.index < read.first && read.first <= meta.commit)
-      return filed.read({read.first, std::min(read.last, meta.commit), read.max_bytes});
+      return stored.read({read.first, std::min(read.last, meta.commit), read.max_bytes});
   }
   return catch_up().map([&] { return LogReader{*log_, shard}.read(read); });
 }

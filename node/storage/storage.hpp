@@ -16,7 +16,7 @@
 #include "node/storage/journal/journal.hpp"
 #include "node/storage/journal/log_store.hpp"
 #include "node/storage/recovery.hpp"
-#include "node/storage/repair/quarantine.hpp"
+#include "node/storage/salvage/quarantine.hpp"
 
 namespace bloomery::node {
 
@@ -41,10 +41,11 @@ class Storage {
   [[nodiscard]] Stored<std::vector<DiskResult>> write_log(std::span<const DiskJob> jobs);
 
   // Files the journal's records. Any thread calls it several times a second, and soon once it is due.
-  [[nodiscard]] Stored<void> file_log();
-  [[nodiscard]] bool filing_due() const { return journal_ != nullptr && journal_->save_due(); }
+  [[nodiscard]] Stored<void> write_back();
+  [[nodiscard]] bool write_back_due() const { return journal_ != nullptr && journal_->save_due(); }
 
-  // Takes what has been filed out of the journal's files. The thread that files calls it at this period.
+  // Takes what has been written back out of the journal's files. The write-back thread calls it at this
+  // period.
   [[nodiscard]] Stored<void> scrub_log() { return journal_ != nullptr ? journal_->scrub() : Stored<void>{}; }
   static constexpr Duration scrub_period = 1min;
 

@@ -24,8 +24,8 @@ void recover(const std::string& first_file) {
     INVARIANT(journal.salvage().has_value());
     return;
   }
-  const std::uint64_t filed = log.bytes();
-  INVARIANT(Journal(log, files.open(), 1).recover() && log.bytes() == filed);
+  const std::uint64_t written = log.bytes();
+  INVARIANT(Journal(log, files.open(), 1).recover() && log.bytes() == written);
 }
 
 }  // namespace

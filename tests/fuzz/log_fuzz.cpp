@@ -4,7 +4,7 @@
 
 #include "common/base/invariant.hpp"
 #include "node/shard/well_formed.hpp"
-#include "node/storage/directory/identity.hpp"
+#include "node/storage/identity.hpp"
 #include "node/storage/journal/log_store.hpp"
 #include "tests/node/storage/forgery.hpp"
 #include "tests/node/storage/memory_database.hpp"

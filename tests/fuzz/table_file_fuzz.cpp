@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/base/invariant.hpp"
-#include "node/storage/repair/table_file.hpp"
+#include "node/storage/salvage/table_file.hpp"
 
 using namespace bloomery::node;
 

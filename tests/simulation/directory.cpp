@@ -66,7 +66,7 @@ node::Stored<void> Directory::mark_all_incomplete() {
 }
 
 bool Directory::mark_clean() {
-  if (!journal_->save() || !storage_->file_log()) return false;
+  if (!journal_->save() || !storage_->write_back()) return false;
   drive_.make_file(clean_flag);
   return true;
 }

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "node/storage/directory/disk_space.hpp"
+#include "node/storage/disk/disk_space.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/simulation/world.hpp"
 

@@ -12,9 +12,9 @@
 #include "common/base/quote_bytes.hpp"
 #include "common/base/random.hpp"
 #include "node/storage/directory/directory_layout.hpp"
+#include "node/storage/directory/set_aside_database.hpp"
 #include "node/storage/encoding.hpp"
-#include "node/storage/journal/journal_files.hpp"
-#include "node/storage/repair/rescue.hpp"
+#include "node/storage/rocksdb/journal_files.hpp"
 #include "node/storage/rocksdb/waiting_database.hpp"
 
 namespace bloomery::node {
@@ -231,13 +231,14 @@ Result<void> DataDirectory::open_database(const std::string& name, bool create) 
 }
 
 Result<void> DataDirectory::begin_anew(const std::string& name, const fs::path& aside) {
-  if (!Rescue::fits(aside, space(), options_.memory_hint)) {
+  if (!SetAsideDatabase::fits(aside, space(), options_.memory_hint)) {
     damage_ += "; there is no room to keep what can be read of it";
     return open_database(name, true);
   }
-  Rescue rescue{aside, folder_.path() / layout::synced};  // before a new journal takes over the note
+  SetAsideDatabase readable{aside,
+                            folder_.path() / layout::synced};  // before a new journal takes over the note
   return open_database(name, true).and_then([&]() -> Result<void> {
-    const Stored<void> copied = rescue.copy_to(name == layout::log ? *log_ : *pages_, identity_.shards);
+    const Stored<void> copied = readable.copy_to(name == layout::log ? *log_ : *pages_, identity_.shards);
     if (!copied) return refuse(fmt::format("cannot be used: {}", copied.error().message));
     return {};
   });

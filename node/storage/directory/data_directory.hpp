@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "common/base/error.hpp"
-#include "node/storage/directory/disk_space.hpp"
 #include "node/storage/directory/folder.hpp"
-#include "node/storage/directory/identity.hpp"
+#include "node/storage/disk/disk_space.hpp"
+#include "node/storage/identity.hpp"
 #include "node/storage/rocksdb/rocks_database.hpp"
 #include "node/storage/storage.hpp"
 

@@ -11,8 +11,8 @@ namespace {
 
 constexpr const char* progress_key = "j";
 
-// Filed together: enough for long runs, and little enough for the processor's cache.
-constexpr std::uint64_t filing_bytes = 512 * limits::kib;
+// Written back together: enough for long runs, and little enough for the processor's cache.
+constexpr std::uint64_t write_back_bytes = 512 * limits::kib;
 
 // An append may have to wait while this much is zeroed.
 constexpr std::size_t wiping_bytes = 128 * limits::kib;
@@ -36,8 +36,8 @@ bool lacked_space(const Stored<void>& outcome) {
 
 }  // namespace
 
-Record Journal::progress_record(Mark filed) const {
-  return {progress_key, seal(progress_key, Progress{salt_, least_bytes_, filed, stamped_})};
+Record Journal::progress_record(Mark written_back) const {
+  return {progress_key, seal(progress_key, Progress{salt_, least_bytes_, written_back, stamped_})};
 }
 
 Stored<void> Journal::create(std::uint64_t salt) {
@@ -53,13 +53,13 @@ Stored<void> Journal::create(std::uint64_t salt) {
   return note()
       .write(0, journal::encode_note({salt_, 0}))
       .and_then([this] { return note().sync(); })
-      .and_then([this] { return writer_.write({}, progress_record(filed_)); })
+      .and_then([this] { return writer_.write({}, progress_record(written_back_)); })
       .and_then([this] { return log_->sync(); });
 }
 
 Stored<void> Journal::recover() {
   return load_progress()
-      .and_then([this] { return file_through(std::numeric_limits<std::uint64_t>::max()); })
+      .and_then([this] { return write_back_through(std::numeric_limits<std::uint64_t>::max()); })
       .and_then([this] { return check_nothing_lost(); })
       .and_then([this] { return secure_recovered(); })
       .and_then([this] { return note().write(0, journal::encode_note({salt_, recovered_})); })
@@ -70,13 +70,13 @@ Stored<void> Journal::load_progress() {
   const auto stored = log_->snapshot()->get(progress_key);
   if (!stored) return tl::unexpected{stored.error()};
   const auto progress = unseal<Progress>(progress_key, stored->value_or(""), wire::Layout::journal_progress);
-  if (!progress || progress->filed.file >= both_files.size())
+  if (!progress || progress->written_back.file >= both_files.size())
     return corruption("it has lost its place in the journal");
   salt_ = progress->salt;
   least_bytes_ = progress->least_bytes;
-  filed_ = progress->filed;
+  written_back_ = progress->written_back;
   stamped_ = progress->stamped;
-  saved_ = filed_.number;
+  saved_ = written_back_.number;
   return {};
 }
 
@@ -89,16 +89,16 @@ Stored<std::optional<journal::RecordId>> Journal::read_note() const {
 
 // Only the last record can be torn by a crash, and only if nothing says that it was synced (R19).
 Stored<void> Journal::check_nothing_lost() {
-  const std::uint64_t next = filed_.number + 1;
+  const std::uint64_t next = written_back_.number + 1;
   if (last_corrupt_ == next) return corruption(fmt::format("record {} of the journal is corrupt", next));
 
-  std::map<std::uint64_t, Mark> unfiled;
+  std::map<std::uint64_t, Mark> pending;
   for (const std::uint8_t file : both_files) {
-    const Stored<std::uint64_t> size = find_unfiled(file, unfiled);
+    const Stored<std::uint64_t> size = find_pending(file, pending);
     if (!size) return tl::unexpected{size.error()};
     if (*size < least_bytes_) return corruption(fmt::format("file {} of the journal was cut short", file));
   }
-  if (const auto later = unfiled.upper_bound(next); later != unfiled.end()) {
+  if (const auto later = pending.upper_bound(next); later != pending.end()) {
     return corruption(
         fmt::format("record {} of the journal is corrupt or missing, and {} follows it", next, later->first));
   }
@@ -112,8 +112,8 @@ Stored<void> Journal::check_nothing_lost() {
 
 // What was read may never have been synced, so it is before anyone relies on it.
 Stored<void> Journal::secure_recovered() {
-  end_ = filed_;
-  appended_ = recovered_ = filed_.number;
+  end_ = written_back_;
+  appended_ = recovered_ = written_back_.number;
   left_behind_ = last_turn_;
   Stored<void> saved = save();
   if (stamped_) {
@@ -121,13 +121,13 @@ Stored<void> Journal::secure_recovered() {
     return files_[0]->sync().and_then([this] { return files_[1]->sync(); });
   }
   // Bytes without stamps would pass for corrupt sectors.
-  end_ = {filed_.number, 0, 0};
+  end_ = {written_back_.number, 0, 0};
   return saved.and_then([this] { return wipe(0); })
       .and_then([this] { return wipe(1); })
       .and_then([this] {
         stamped_ = true;
-        filed_ = end_;
-        return writer_.write({}, progress_record(filed_));
+        written_back_ = end_;
+        return writer_.write({}, progress_record(written_back_));
       })
       .and_then([this] { return log_->sync(); });
 }
@@ -135,27 +135,28 @@ Stored<void> Journal::secure_recovered() {
 Stored<bool> Journal::salvage() {
   const std::optional<journal::RecordId> synced = read_note().value_or(std::nullopt);
   if (least_bytes_ == 0 && synced) salt_ = synced->salt;
-  std::map<std::uint64_t, Mark> unfiled;
+  std::map<std::uint64_t, Mark> pending;
   bool readable = true;
-  for (const std::uint8_t file : both_files) readable = find_unfiled(file, unfiled) && readable;
-  for (const auto& [number, start] : unfiled) {
+  for (const std::uint8_t file : both_files) readable = find_pending(file, pending) && readable;
+  for (const auto& [number, start] : pending) {
     std::vector<DiskJob> jobs;
     if (!read(start, jobs).value_or(std::nullopt)) continue;
     if (Stored<void> written = writer_.write(jobs); !written) return tl::unexpected{written.error()};
   }
-  return readable && unfiled.empty() && synced && synced->salt == salt_ && synced->number <= filed_.number;
+  return readable && pending.empty() && synced && synced->salt == salt_ &&
+         synced->number <= written_back_.number;
 }
 
-Stored<std::uint64_t> Journal::find_unfiled(std::uint8_t file, std::map<std::uint64_t, Mark>& found) {
+Stored<std::uint64_t> Journal::find_pending(std::uint8_t file, std::map<std::uint64_t, Mark>& found) {
   const auto number_in = stamped_ ? journal::number_in : journal::v1::number_in;
   std::string blocks;
   for (std::uint64_t offset = 0;; offset += blocks.size()) {
-    if (Stored<void> got = files_.at(file)->read(offset, filing_bytes, blocks); !got)
+    if (Stored<void> got = files_.at(file)->read(offset, write_back_bytes, blocks); !got)
       return tl::unexpected{got.error()};
     if (blocks.empty()) return offset;
     for (std::size_t block = 0; block < blocks.size(); block += block_bytes) {
       const std::uint64_t number = number_in(std::string_view{blocks}.substr(block), salt_).value_or(0);
-      if (number > filed_.number) found.try_emplace(number, Mark{number, file, offset + block});
+      if (number > written_back_.number) found.try_emplace(number, Mark{number, file, offset + block});
     }
   }
 }
@@ -228,11 +229,12 @@ Stored<std::optional<Journal::Mark>> Journal::read_after(Mark previous, std::vec
   return next;
 }
 
-Stored<void> Journal::file_through(std::uint64_t last) {
-  while (filed_.number < last) {
+Stored<void> Journal::write_back_through(std::uint64_t last) {
+  while (written_back_.number < last) {
     std::vector<DiskJob> jobs;
-    Mark reached = filed_;
-    for (std::uint64_t bytes = 0; reached.number < last && bytes < filing_bytes; bytes += incoming_.size()) {
+    Mark reached = written_back_;
+    for (std::uint64_t bytes = 0; reached.number < last && bytes < write_back_bytes;
+         bytes += incoming_.size()) {
       const Stored<std::optional<Mark>> next = read_after(reached, jobs);
       if (!next) return tl::unexpected{next.error()};
       const std::optional<Mark>& end = *next;
@@ -240,29 +242,31 @@ Stored<void> Journal::file_through(std::uint64_t last) {
       reached = *end;
     }
     shrink(incoming_);
-    if (reached.number == filed_.number) break;
+    if (reached.number == written_back_.number) break;
     if (Stored<void> written = writer_.write(jobs, progress_record(reached)); !written) return written;
-    filed_ = reached;
+    written_back_ = reached;
   }
   return {};
 }
 
-Stored<void> Journal::file_appended() {
+Stored<void> Journal::write_back_appended() {
   const std::uint64_t last = appended_;
-  return file_through(last).and_then([&]() -> Stored<void> {
-    if (filed_.number >= last) return {};
-    return corruption(fmt::format("record {} of the journal does not read back", filed_.number + 1));
+  return write_back_through(last).and_then([&]() -> Stored<void> {
+    if (written_back_.number >= last) return {};
+    return corruption(fmt::format("record {} of the journal does not read back", written_back_.number + 1));
   });
 }
 
 Stored<void> Journal::catch_up() {
-  const std::scoped_lock lock{filing_mutex_};
-  return file_appended();
+  const std::scoped_lock lock{write_back_mutex_};
+  return write_back_appended();
 }
 
 Stored<void> Journal::save() {
-  const std::scoped_lock lock{filing_mutex_};
-  return file_appended().and_then([this] { return log_->sync(); }).map([this] { saved_ = filed_.number; });
+  const std::scoped_lock lock{write_back_mutex_};
+  return write_back_appended().and_then([this] { return log_->sync(); }).map([this] {
+    saved_ = written_back_.number;
+  });
 }
 
 Stored<void> Journal::scrub() {

@@ -20,8 +20,9 @@
 
 namespace bloomery::node {
 
-// Where log writes are synced (R6), before they are filed in the log's database in bulk. Its two files are
-// overwritten in turn, because a sync that changes no file's size costs a third as much. See docs/formats.md.
+// Where log writes are synced (R6), before they are written back to the log's database in bulk. Its two files
+// are overwritten in turn, because a sync that changes no file's size costs a third as much. See
+// docs/formats.md.
 //
 // One thread may be in append() while others are in the rest. Failures are as a Database's.
 class Journal {
@@ -38,12 +39,12 @@ class Journal {
   // One of these two comes first. `salt` is random, and keeps another journal's bytes from passing for ours.
   [[nodiscard]] Stored<void> create(std::uint64_t salt);
 
-  // Corruption means that a synced record may be lost. Those before it are filed all the same. If the
+  // Corruption means that a synced record may be lost. Those before it are written back all the same. If the
   // database cannot be synced for lack of space, that is no error, and a save is due.
   [[nodiscard]] Stored<void> recover();
 
-  // After recover() has found corruption: files the whole records that lie beyond it, which leaves gaps in
-  // the logs. True if there were none, and the database holds all that the note says was synced.
+  // After recover() has found corruption: writes back the whole records that lie beyond it, which leaves gaps
+  // in the logs. True if there were none, and the database holds all that the note says was synced.
   [[nodiscard]] Stored<bool> salvage();
 
   // Every job is a WriteLog. They take effect together, and are synced.
@@ -73,13 +74,13 @@ class Journal {
   struct Progress {
     std::uint64_t salt = 0;
     std::uint64_t least_bytes = 0;  // of each file
-    Mark filed;
+    Mark written_back;
     bool stamped = false;  // otherwise the files hold records of data format 1
   };
 
   [[nodiscard]] File& note() const { return *files_.back(); }
   [[nodiscard]] Stored<std::optional<journal::RecordId>> read_note() const;
-  [[nodiscard]] Record progress_record(Mark filed) const;
+  [[nodiscard]] Record progress_record(Mark written_back) const;
   [[nodiscard]] Stored<void> load_progress();
   [[nodiscard]] Stored<void> check_nothing_lost();
   [[nodiscard]] Stored<void> secure_recovered();
@@ -91,11 +92,11 @@ class Journal {
   [[nodiscard]] Stored<std::optional<Mark>> read_after(Mark previous, std::vector<DiskJob>& jobs);
 
   // Stops early at a record that is missing or corrupt.
-  [[nodiscard]] Stored<void> file_through(std::uint64_t last);
-  [[nodiscard]] Stored<void> file_appended();
+  [[nodiscard]] Stored<void> write_back_through(std::uint64_t last);
+  [[nodiscard]] Stored<void> write_back_appended();
 
-  // Adds the first block of each record that is not filed, and gives the file's size.
-  [[nodiscard]] Stored<std::uint64_t> find_unfiled(std::uint8_t file, std::map<std::uint64_t, Mark>& found);
+  // Adds the first block of each record that is not written back, and gives the file's size.
+  [[nodiscard]] Stored<std::uint64_t> find_pending(std::uint8_t file, std::map<std::uint64_t, Mark>& found);
 
   // Zeros whatever of the file is no longer needed.
   [[nodiscard]] Stored<void> wipe(std::uint8_t file);
@@ -112,12 +113,12 @@ class Journal {
   Mark end_;
   std::string outgoing_;
 
-  std::mutex filing_mutex_;
-  Mark filed_;
+  std::mutex write_back_mutex_;
+  Mark written_back_;
   std::string incoming_;
 
   // Numbers of records.
-  std::uint64_t last_corrupt_ = 0;  // these two are as the filing found them
+  std::uint64_t last_corrupt_ = 0;  // these two are as write-back found them
   std::uint64_t last_turn_ = 0;
   std::uint64_t recovered_ = 0;
   std::atomic<std::uint64_t> appended_ = 0;

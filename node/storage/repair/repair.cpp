@@ -9,7 +9,7 @@
 #include "common/base/random.hpp"
 #include "node/storage/directory/data_directory.hpp"
 #include "node/storage/directory/directory_layout.hpp"
-#include "node/storage/repair/remains.hpp"
+#include "node/storage/repair/best_effort_reader.hpp"
 #include "node/storage/repair/repair_plan.hpp"
 
 namespace bloomery::node {
@@ -41,15 +41,15 @@ class Repair {
       return fail(ErrorCode::incompatible, "it {}", identity.error().message);
     if (identity && identity->mode == Mode::node) return treat_node(accepted_at.has_value());
 
-    Remains remains{folder_};
-    if (!identity && !is_of_serve(remains.log()))
+    BestEffortReader reader{folder_};
+    if (!identity && !is_of_serve(reader.log()))
       return fail(ErrorCode::unavailable, "it {}, and it does not look like one of `serve`",
                   identity.error().message);
     if (!identity) note("it " + identity.error().message);
     identity_ = identity.value_or(Identity{.cluster = random_id(), .shards = serve_shards});
 
     RepairPlan plan{identity_.shards};
-    if (Result<void> examined = examine(remains, plan); !examined) return fail(examined.error());
+    if (Result<void> examined = examine(reader, plan); !examined) return fail(examined.error());
     if (!accepted_at || found_.damage.empty()) return found_;
     return rebuild(plan, *accepted_at).map([this] { return found_; });
   }
@@ -88,9 +88,9 @@ class Repair {
     return found_;
   }
 
-  Result<void> examine(Remains& remains, RepairPlan& plan) {
+  Result<void> examine(BestEffortReader& reader, RepairPlan& plan) {
     for (ShardId shard = 0; shard < identity_.shards; ++shard) {
-      const auto [log, stored] = sources_.emplace_back(Sources{&remains.log(shard), &remains.pages(shard)});
+      const auto [log, stored] = sources_.emplace_back(Sources{&reader.log(shard), &reader.pages(shard)});
       Overlay pages{stored};
       const Result<std::string> refusal =
           recover_shard(*log, *stored, shard, identity_.shards, budget_).map([](RecoveredShard found) {
@@ -106,14 +106,14 @@ class Repair {
       const CheckpointEditor checkpoint{pages, shard};
       add_quarantined(shard, *stored, checkpoint, *salvaged);
       // A lost log explains whatever its shards then lack.
-      if (!remains.log_may_be_short())
+      if (!reader.log_may_be_short())
         std::ranges::for_each(salvaged->damage, std::bind_front(&Repair::note, this));
-      salvaged->all_hurt = salvaged->all_hurt || remains.log_may_be_short() || log != &remains.log();
+      salvaged->all_hurt = salvaged->all_hurt || reader.log_may_be_short() || log != &reader.log();
       found_.others_may_be_gone = found_.others_may_be_gone || salvaged->all_hurt;
       found_.gone.insert(salvaged->lost_names.begin(), salvaged->lost_names.end());
       plan.add(shard, *salvaged, checkpoint);
     }
-    std::ranges::for_each(remains.damage(), std::bind_front(&Repair::note, this));
+    std::ranges::for_each(reader.damage(), std::bind_front(&Repair::note, this));
     if (found_.damage.empty()) return {};
     for (const auto& [id, filter] : plan.filters()) {
       found_.gone.erase(filter.name);

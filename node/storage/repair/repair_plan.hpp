@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "node/storage/repair/checkpoint_editor.hpp"
-#include "node/storage/repair/salvage.hpp"
+#include "node/storage/salvage/checkpoint_editor.hpp"
+#include "node/storage/salvage/salvage.hpp"
 
 namespace bloomery::node {
 

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "node/storage/repair/overlay.hpp"
+#include "node/storage/overlay.hpp"
 
 namespace bloomery::node {
 namespace {

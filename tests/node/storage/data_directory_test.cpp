@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "common/base/limits.hpp"
-#include "node/storage/disk.hpp"
+#include "node/storage/disk/disk.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
 #include "tests/support/files.hpp"

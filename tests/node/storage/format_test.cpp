@@ -3,8 +3,8 @@
 
 #include "common/base/limits.hpp"
 #include "common/wire/codec.hpp"
-#include "node/storage/directory/identity.hpp"
 #include "node/storage/encoding.hpp"
+#include "node/storage/identity.hpp"
 #include "tests/node/storage/fixture.hpp"
 #include "tests/node/storage/forgery.hpp"
 #include "tests/node/storage/memory_database.hpp"

@@ -121,7 +121,7 @@ TEST_F(Keeping, ADatabaseThatWentBackBehindAWholeJournalIsRepairedWithoutLoss) {
     PlainReplica replica{history, directory->storage()};
     for (int write = 0; write < 20; ++write) {
       replica.advance_to(history.last());
-      ASSERT_TRUE(directory->storage().file_log());
+      ASSERT_TRUE(directory->storage().write_back());
     }
     ASSERT_TRUE(directory->mark_clean());
   }

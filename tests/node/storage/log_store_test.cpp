@@ -168,7 +168,7 @@ TEST_F(Journalled, AFileThatWasCutShortIsNoticed) {
   EXPECT_EQ(restart().error().message, "file 0 of the journal was cut short");
 }
 
-TEST_F(Journalled, ReadingCommittedEntriesThatAreFiledNeedsNoSpace) {
+TEST_F(Journalled, ReadingCommittedEntriesThatAreWrittenBackNeedsNoSpace) {
   MemoryDatabase pages;
   Storage storage{database, pages, &*journal};
   const auto write = [&](LogIndex index) {
@@ -180,7 +180,7 @@ TEST_F(Journalled, ReadingCommittedEntriesThatAreFiledNeedsNoSpace) {
       return std::get<outcome::LogRead>(result->outcome).entries.size();
     });
   };
-  ASSERT_TRUE(write(1) && storage.file_log() && write(2));
+  ASSERT_TRUE(write(1) && storage.write_back() && write(2));
   database.fail_with(DiskError::Kind::no_space);
   EXPECT_EQ(count_from(1).value(), 1U);
   EXPECT_FALSE(count_from(2));

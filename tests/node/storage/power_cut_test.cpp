@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "common/base/limits.hpp"
-#include "node/storage/journal/journal_files.hpp"
+#include "node/storage/rocksdb/journal_files.hpp"
 #include "tests/node/storage/faulty_file_system.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"

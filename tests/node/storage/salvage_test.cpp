@@ -1,4 +1,4 @@
-#include "node/storage/repair/salvage.hpp"
+#include "node/storage/salvage/salvage.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -6,7 +6,7 @@
 #include <random>
 
 #include "common/base/limits.hpp"
-#include "node/storage/repair/overlay.hpp"
+#include "node/storage/overlay.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
 

@@ -1,4 +1,4 @@
-#include "node/storage/repair/salvage.hpp"
+#include "node/storage/salvage/salvage.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -9,7 +9,7 @@
 #include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/log_store.hpp"
-#include "node/storage/repair/checkpoint_editor.hpp"
+#include "node/storage/salvage/checkpoint_editor.hpp"
 
 namespace bloomery::node {
 namespace {

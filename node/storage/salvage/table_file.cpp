@@ -1,4 +1,4 @@
-#include "node/storage/repair/table_file.hpp"
+#include "node/storage/salvage/table_file.hpp"
 
 #include <cstring>
 #include <string>

@@ -1,4 +1,4 @@
-#include "node/storage/disk.hpp"
+#include "node/storage/disk/disk.hpp"
 
 #include <algorithm>
 #include <bitset>
@@ -49,7 +49,8 @@ Disk::Disk(Storage& storage, Hooks hooks, Threads& threads, Duration scrub_perio
     : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()), scrub_period_(scrub_period) {
   measure();
   scrubbed_at_ = clock_->now();
-  filing_.thread = threads.start("filing", [this] { return step(filing_, &Disk::step_filing); });
+  write_back_.thread =
+      threads.start("write_back", [this] { return step(write_back_, &Disk::step_write_back); });
   pages_.thread = threads.start("pages", [this] { return step(pages_, &Disk::step_pages); });
   log_.thread = threads.start("log", [this] { return step(log_, &Disk::step_log); });
 }
@@ -78,19 +79,19 @@ std::optional<DiskShortage> Disk::shortage() const {
   const std::uint64_t free = free_;
   if (free < reserve) return DiskShortage{reserve, free};
   // A quota refuses writes whatever the file system says is free.
-  if (log_.out_of_space || pages_.out_of_space || filing_.out_of_space)
+  if (log_.out_of_space || pages_.out_of_space || write_back_.out_of_space)
     return DiskShortage{std::max(reserve, measure_bytes), 0};
   return std::nullopt;
 }
 
 bool Disk::stop() {
   stopping_ = true;
-  for (Worker* worker : {&log_, &pages_, &filing_}) worker->thread->wake();
-  for (Worker* worker : {&log_, &pages_, &filing_}) worker->thread->join();
+  for (Worker* worker : {&log_, &pages_, &write_back_}) worker->thread->wake();
+  for (Worker* worker : {&log_, &pages_, &write_back_}) worker->thread->join();
   return drained_ && !fatal_;
 }
 
-Disk::Rest Disk::step(Worker& worker, Rest (Disk::*work)()) {
+Disk::Delay Disk::step(Worker& worker, Delay (Disk::*work)()) {
   if (fatal_) return std::nullopt;
   if (worker.out_of_space && !stopping_) {
     if (&worker == &pages_) let_reads_overtake();
@@ -99,7 +100,7 @@ Disk::Rest Disk::step(Worker& worker, Rest (Disk::*work)()) {
   return (this->*work)();
 }
 
-Disk::Rest Disk::step_log() {
+Disk::Delay Disk::step_log() {
   if (!log_.idle()) return write_group();
   const Instant now = clock_->now();
   if (now >= measured_at_ + poll_period || unmeasured_bytes_ >= measure_bytes) measure();
@@ -110,12 +111,12 @@ Disk::Rest Disk::step_log() {
     gathering_ = 0;
   }
   taken_at_ = now;
-  const Rest rest = take(log_);
-  drained_ = !rest;
-  return rest;
+  const Delay delay = take(log_);
+  drained_ = !delay;
+  return delay;
 }
 
-Disk::Rest Disk::write_group() {
+Disk::Delay Disk::write_group() {
   const std::span<const DiskJob> left = std::span{log_.taken}.subspan(log_.finished);
   std::size_t count = 0;
   std::uint64_t bytes = 0;
@@ -127,7 +128,7 @@ Disk::Rest Disk::write_group() {
   log_.finished += count;
   if (hooks_.on_synced) hooks_.on_synced(clock_->now() - began);
   deliver(*std::move(results));
-  if (storage_->filing_due()) filing_.thread->wake();
+  if (storage_->write_back_due()) write_back_.thread->wake();
   unmeasured_bytes_ += bytes;
   return log_.idle() ? step_log() : 0s;
 }
@@ -151,7 +152,7 @@ void Disk::gather(Instant now) {
   gather_until_ = now + std::min(longest_gathering, 4 * (now - taken_at_));
 }
 
-Disk::Rest Disk::step_pages() {
+Disk::Delay Disk::step_pages() {
   if (!pages_.idle()) {
     DiskJob& job = pages_.taken[pages_.finished];
     Stored<std::optional<DiskResult>> result = storage_->run_unflushed(job);
@@ -186,29 +187,30 @@ void Disk::let_reads_overtake() {
   deliver(std::move(results));
 }
 
-Disk::Rest Disk::step_filing() {
+Disk::Delay Disk::step_write_back() {
   if (stopping_) return std::nullopt;
-  if (const Stored<void> filed = storage_->file_log(); !filed) return on_failure(filing_, filed.error());
+  if (const Stored<void> written = storage_->write_back(); !written)
+    return on_failure(write_back_, written.error());
   if (const Instant now = clock_->now(); now >= scrubbed_at_ + scrub_period_) {
     if (const Stored<void> scrubbed = storage_->scrub_log(); !scrubbed)
-      return on_failure(filing_, scrubbed.error());
+      return on_failure(write_back_, scrubbed.error());
     scrubbed_at_ = now;
   }
-  filing_.out_of_space = false;
-  return storage_->filing_due() ? 0s : poll_period;
+  write_back_.out_of_space = false;
+  return storage_->write_back_due() ? 0s : poll_period;
 }
 
-Disk::Rest Disk::take(Worker& worker) {
+Disk::Delay Disk::take(Worker& worker) {
   worker.taken.clear();
   worker.finished = 0;
   const std::scoped_lock lock{queues_mutex_};
-  if (worker.queue.empty()) return stopping_ ? Rest{} : poll_period;
+  if (worker.queue.empty()) return stopping_ ? Delay{} : poll_period;
   if (&worker == &log_) waiting_entries_ = 0;
   worker.taken = std::exchange(worker.queue, {});
   return 0s;
 }
 
-Disk::Rest Disk::on_failure(Worker& worker, const DiskError& error) {
+Disk::Delay Disk::on_failure(Worker& worker, const DiskError& error) {
   worker.out_of_space = error.kind == DiskError::Kind::no_space;
   if (!worker.out_of_space) {
     const std::scoped_lock lock{hooks_mutex_};
@@ -217,7 +219,7 @@ Disk::Rest Disk::on_failure(Worker& worker, const DiskError& error) {
   }
   if (&worker == &log_) measure();
   worker.retry_at = clock_->now() + poll_period;
-  return stopping_ ? Rest{} : 0s;
+  return stopping_ ? Delay{} : 0s;
 }
 
 void Disk::deliver(std::vector<DiskResult> results) {

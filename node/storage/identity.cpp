@@ -1,4 +1,4 @@
-#include "node/storage/directory/identity.hpp"
+#include "node/storage/identity.hpp"
 
 #include "common/base/limits.hpp"
 #include "node/storage/encoding.hpp"

@@ -1,4 +1,4 @@
-#include "node/storage/repair/overlay.hpp"
+#include "node/storage/overlay.hpp"
 
 #include <algorithm>
 #include <iterator>

@@ -11,12 +11,12 @@ namespace bloomery::node {
 // Runs one function again and again, beside the event loops. It must be joined before it is destroyed.
 class Thread {
  public:
-  // Gives how long to rest before the next step: 0 if it has work in hand, and nothing to end the thread.
+  // Gives how long to sleep before the next step: 0 if it has work in hand, and nothing to end the thread.
   using Step = std::function<std::optional<Duration>()>;
 
   virtual ~Thread() = default;
 
-  // From any thread. Cuts the present rest short, or the next one if a step is under way.
+  // From any thread. Cuts the present sleep short, or the next one if a step is under way.
   virtual void wake() = 0;
 
   // Blocks until the thread has ended.

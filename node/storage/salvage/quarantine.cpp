@@ -1,11 +1,11 @@
-#include "node/storage/repair/quarantine.hpp"
+#include "node/storage/salvage/quarantine.hpp"
 
 #include <limits>
 #include <utility>
 
 #include "node/storage/encoding.hpp"
-#include "node/storage/repair/checkpoint_editor.hpp"
-#include "node/storage/repair/overlay.hpp"
+#include "node/storage/overlay.hpp"
+#include "node/storage/salvage/checkpoint_editor.hpp"
 
 namespace bloomery::node {
 namespace {

@@ -7,14 +7,14 @@
 #include "common/protocol/ids.hpp"
 #include "node/storage/database.hpp"
 #include "node/storage/directory/folder.hpp"
-#include "node/storage/repair/overlay.hpp"
+#include "node/storage/overlay.hpp"
 
 namespace bloomery::node {
 
 // The best that can be read of a data directory's databases. It changes no file.
-class Remains {
+class BestEffortReader {
  public:
-  explicit Remains(const Folder& folder);
+  explicit BestEffortReader(const Folder& folder);
 
   // With all that is left of the journal.
   [[nodiscard]] Database& log() { return *log_.shown; }
@@ -35,20 +35,20 @@ class Remains {
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
 
  private:
-  struct FiledLog {
+  struct ReplayedLog {
     std::unique_ptr<Database> stored;
     std::unique_ptr<Overlay> shown;
   };
 
   [[nodiscard]] std::unique_ptr<Database> open(const std::string& name);
-  void file_journal(FiledLog& filed);
+  void replay_journal(ReplayedLog& replayed);
 
   const Folder& folder_;
   std::vector<std::string> damage_;
   bool log_may_be_short_ = false;
   bool log_went_back_ = false;
-  FiledLog log_;
-  FiledLog loose_log_;
+  ReplayedLog log_;
+  ReplayedLog loose_log_;
   std::unique_ptr<Database> pages_;
   std::unique_ptr<Database> loose_pages_;
 };

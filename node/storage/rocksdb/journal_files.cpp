@@ -1,4 +1,4 @@
-#include "node/storage/journal/journal_files.hpp"
+#include "node/storage/rocksdb/journal_files.hpp"
 
 #include <fcntl.h>
 #include <rocksdb/env.h>

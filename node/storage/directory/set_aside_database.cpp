@@ -1,4 +1,4 @@
-#include "node/storage/repair/rescue.hpp"
+#include "node/storage/directory/set_aside_database.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -7,11 +7,11 @@
 #include "node/storage/directory/directory_layout.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/journal.hpp"
-#include "node/storage/repair/loose_files.hpp"
+#include "node/storage/rocksdb/loose_files.hpp"
 
 namespace bloomery::node {
 
-bool Rescue::fits(const std::filesystem::path& folder, DiskSpace disk, std::uint64_t memory) {
+bool SetAsideDatabase::fits(const std::filesystem::path& folder, DiskSpace disk, std::uint64_t memory) {
   std::uint64_t all = 0;
   std::uint64_t tables = 0;
   for (const std::filesystem::directory_entry& file : std::filesystem::directory_iterator{folder}) {
@@ -22,7 +22,7 @@ bool Rescue::fits(const std::filesystem::path& folder, DiskSpace disk, std::uint
   return tables <= memory / 8 && (disk.capacity == 0 || all + disk.reserve() <= disk.free);
 }
 
-Rescue::Rescue(const std::filesystem::path& folder, const std::filesystem::path& note)
+SetAsideDatabase::SetAsideDatabase(const std::filesystem::path& folder, const std::filesystem::path& note)
     : stored_(read_loose_files(folder)) {
   const auto is_there = [&folder](const char* name) { return std::filesystem::exists(folder / name); };
   if (std::ranges::none_of(layout::journals, is_there)) return;
@@ -33,7 +33,7 @@ Rescue::Rescue(const std::filesystem::path& folder, const std::filesystem::path&
   if (!journal.recover()) static_cast<void>(journal.salvage());
 }
 
-Stored<void> Rescue::copy_to(Database& target, std::uint32_t shards) {
+Stored<void> SetAsideDatabase::copy_to(Database& target, std::uint32_t shards) {
   std::optional<Batch> batch{std::in_place};
   std::size_t bytes = 0;
   Stored<void> written;

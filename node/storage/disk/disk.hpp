@@ -9,16 +9,16 @@
 #include <string>
 #include <vector>
 
-#include "node/storage/directory/disk_space.hpp"
+#include "node/storage/disk/disk_space.hpp"
+#include "node/storage/disk/threads.hpp"
 #include "node/storage/disk_job.hpp"
 #include "node/storage/storage.hpp"
-#include "node/storage/threads.hpp"
 
 namespace bloomery::node {
 
 // Runs disk jobs on two threads: one for log writes, which share syncs (R6), and one for the rest. A third
-// files the journal. Its queues are as long as callers make them, so each replica bounds the jobs that it has
-// under way.
+// writes the journal back. Its queues are as long as callers make them, so each replica bounds the jobs that
+// it has under way.
 class Disk {
  public:
   // Called on the disk's threads. The last two are never called at once, and may submit.
@@ -48,7 +48,7 @@ class Disk {
   bool stop();
 
  private:
-  using Rest = std::optional<Duration>;  // what a Thread::Step gives
+  using Delay = std::optional<Duration>;  // what a Thread::Step gives
 
   struct Worker {
     std::vector<DiskJob> queue;  // under queues_mutex_
@@ -61,19 +61,19 @@ class Disk {
     [[nodiscard]] bool idle() const { return finished == taken.size(); }
   };
 
-  Rest step(Worker& worker, Rest (Disk::*work)());
-  Rest step_log();
-  Rest write_group();
+  Delay step(Worker& worker, Delay (Disk::*work)());
+  Delay step_log();
+  Delay write_group();
   void gather(Instant now);
-  Rest step_pages();
+  Delay step_pages();
   void let_reads_overtake();
-  Rest step_filing();
+  Delay step_write_back();
 
   // Takes the jobs that wait, if any.
-  Rest take(Worker& worker);
+  Delay take(Worker& worker);
 
   // A write that found no space is made again later. Any other failure ends the worker.
-  Rest on_failure(Worker& worker, const DiskError& error);
+  Delay on_failure(Worker& worker, const DiskError& error);
 
   void deliver(std::vector<DiskResult> results);
   void measure();
@@ -88,7 +88,7 @@ class Disk {
   std::mutex queues_mutex_;
   std::atomic<bool> stopping_ = false;
   std::size_t waiting_entries_ = 0;
-  std::size_t gathering_ = 0;  // the log's thread rests until this many entries wait
+  std::size_t gathering_ = 0;  // the log's thread sleeps until this many entries wait
   std::mutex hooks_mutex_;
   std::atomic<bool> fatal_ = false;
 
@@ -104,7 +104,7 @@ class Disk {
   Worker log_;
   Worker pages_;
   Instant scrubbed_at_;
-  Worker filing_;  // takes no jobs
+  Worker write_back_;  // takes no jobs
 };
 
 }  // namespace bloomery::node

@@ -1,4 +1,4 @@
-#include "node/storage/repair/remains.hpp"
+#include "node/storage/repair/best_effort_reader.hpp"
 
 #include <utility>
 
@@ -7,18 +7,18 @@
 #include "node/storage/directory/data_directory.hpp"
 #include "node/storage/directory/directory_layout.hpp"
 #include "node/storage/journal/journal.hpp"
-#include "node/storage/repair/loose_files.hpp"
+#include "node/storage/rocksdb/loose_files.hpp"
 #include "node/storage/rocksdb/rocks_database.hpp"
 
 namespace bloomery::node {
 
-Remains::Remains(const Folder& folder)
+BestEffortReader::BestEffortReader(const Folder& folder)
     : folder_(folder), log_{open(layout::log)}, pages_(open(layout::pages)) {
   log_may_be_short_ = !log_.stored;
-  file_journal(log_);
+  replay_journal(log_);
 }
 
-Database& Remains::log(ShardId shard) {
+Database& BestEffortReader::log(ShardId shard) {
   LogReader reader{log(), shard};
   const Result<void> whole = reader.meta().and_then([&reader](const std::optional<LogMeta>& meta) {
     return meta ? reader.scan(meta->base.index + 1, meta->last, [](const EntryPtr&) { return true; })
@@ -26,11 +26,11 @@ Database& Remains::log(ShardId shard) {
   });
   if (whole) return log();
   if (!log_may_be_short_) damage_.push_back(whole.error().message);
-  if (!loose_log_.shown) file_journal(loose_log_);
+  if (!loose_log_.shown) replay_journal(loose_log_);
   return *loose_log_.shown;
 }
 
-std::unique_ptr<Database> Remains::open(const std::string& name) {
+std::unique_ptr<Database> BestEffortReader::open(const std::string& name) {
   if (folder_.is_vacant(name)) {
     damage_.push_back(name + "/ is missing");
     return nullptr;
@@ -43,11 +43,11 @@ std::unique_ptr<Database> Remains::open(const std::string& name) {
   return opened ? *std::move(opened) : nullptr;
 }
 
-void Remains::file_journal(FiledLog& filed) {
+void BestEffortReader::replay_journal(ReplayedLog& replayed) {
   const std::filesystem::path log = folder_.path() / layout::log;
-  if (!filed.stored) filed.stored = read_loose_files(log);
-  filed.shown = std::make_unique<Overlay>(filed.stored.get());
-  Journal journal{*filed.shown,
+  if (!replayed.stored) replayed.stored = read_loose_files(log);
+  replayed.shown = std::make_unique<Overlay>(replayed.stored.get());
+  Journal journal{*replayed.shown,
                   {open_untouched(log / layout::journals[0]), open_untouched(log / layout::journals[1]),
                    open_untouched(folder_.path() / layout::synced)},
                   1};
@@ -57,10 +57,10 @@ void Remains::file_journal(FiledLog& filed) {
   if (!folder_.is_vacant(layout::log)) damage_.push_back("log/: " + recovered.error().message);
   // Only after a clean stop is the note sure to be up to date.
   const bool whole = journal.salvage().value_or(false) && folder_.has(layout::clean_stop);
-  if (&filed == &log_) log_may_be_short_ = log_may_be_short_ || !whole;
+  if (&replayed == &log_) log_may_be_short_ = log_may_be_short_ || !whole;
 }
 
-Database& Remains::pages(ShardId shard) {
+Database& BestEffortReader::pages(ShardId shard) {
   if (pages_) {
     CheckpointReader reader{*pages_, shard};
     Result<outcome::SnapshotRead> read = reader.read(limits::mib);

@@ -1,4 +1,4 @@
-#include "node/storage/repair/checkpoint_editor.hpp"
+#include "node/storage/salvage/checkpoint_editor.hpp"
 
 #include <algorithm>
 #include <bit>

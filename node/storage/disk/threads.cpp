@@ -1,4 +1,4 @@
-#include "node/storage/threads.hpp"
+#include "node/storage/disk/threads.hpp"
 
 #include <pthread.h>
 
@@ -32,10 +32,10 @@ class SystemThread final : public Thread {
  private:
   void run(const char* name, const Step& step) {
     pthread_setname_np(pthread_self(), name);
-    while (const std::optional<Duration> rest = step()) {
-      if (*rest <= 0s) continue;
+    while (const std::optional<Duration> delay = step()) {
+      if (*delay <= 0s) continue;
       std::unique_lock lock{mutex_};
-      changed_.wait_for(lock, *rest, [this] { return woken_; });
+      changed_.wait_for(lock, *delay, [this] { return woken_; });
       woken_ = false;
     }
   }

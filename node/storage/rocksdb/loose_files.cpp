@@ -1,4 +1,4 @@
-#include "node/storage/repair/loose_files.hpp"
+#include "node/storage/rocksdb/loose_files.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "node/storage/repair/table_file.hpp"
+#include "node/storage/salvage/table_file.hpp"
 
 namespace bloomery::node {
 namespace {
