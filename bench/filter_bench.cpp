@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/filter/core/bloom.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
@@ -216,7 +217,7 @@ void register_benchmarks() {
   for (const std::uint64_t millions : {1U, 20U}) {
     const std::uint64_t capacity = millions * 1'000'000;
     const auto name = [&](Type type, const char* action) {
-      return "type/" + std::string{name_of(type)} + "/" + std::to_string(millions) + "M/" + action;
+      return "type/" + std::string{kind_of(type).name()} + "/" + std::to_string(millions) + "M/" + action;
     };
     for (const Type type : {Type::bloom, Type::counting, Type::rolling, Type::classic}) {
       benchmark::RegisterBenchmark(name(type, "add").c_str(), add_of_type, type, capacity)->Iterations(1);

@@ -8,6 +8,7 @@
 #include "cli/flag_table.hpp"
 #include "cli/flag_values.hpp"
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/net/secret.hpp"
 
 namespace bloomery {
@@ -76,7 +77,7 @@ Flag format_flag(bool& guava) {
 }
 
 void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_size) {
-  const auto add = [&](const char* flag, const char* value, const char* setting, const char* help,
+  const auto add = [&](const char* flag, const char* value, const char* setting, const std::string& help,
                        auto parse) {
     const auto store = [&settings, setting, parse](std::string_view text) {
       return parse(text).map([&](auto parsed) { settings[setting] = std::move(parsed); });
@@ -88,7 +89,8 @@ void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_
   add("capacity", "N", "capacity", "Expected keys, such as 1e6 (100000)", parse_whole);
   add("error-rate", "RATE", "error_rate", "The ceiling on false positives, such as 0.001 or 0.1% (1%)",
       parse_rate);
-  add("type", "TYPE", "type", "bloom, counting, rolling or classic (bloom)", parse_label);
+  add("type", "TYPE", "type", fmt::format("{} ({})", filter::type_names(), filter::Goal{}.kind().name()),
+      parse_label);
   add("window", "TIME", "window_seconds", "How long a rolling filter keeps a key, such as 7d", parse_seconds);
   add("no-grow", "", "grow", "Refuse keys beyond the capacity", parse_opposite);
   add("expansion", "N", "expansion", "How many times larger each new layer is (2)", parse_whole);

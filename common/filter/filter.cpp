@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/filter/kinds/rolling/aging.hpp"
 
@@ -27,18 +28,19 @@ void require(bool holds, Code code, const char* message) {
 
 ExportHeader resolve(const Options& options) {
   const auto valid = [](bool holds, const char* message) { require(holds, Code::invalid_options, message); };
+  require(is_known(options.type), Code::invalid_options, ("type must be " + type_names()).c_str());
   const bool classic = options.type == Type::classic;
   Goal goal{.capacity = options.capacity,
             .error_rate = options.error_rate,
-            .grow = options.grow.value_or(can_grow(options.type)),
+            .grow = options.grow.value_or(kind_of(options.type).can(Capability::grow)),
             .expansion = options.expansion,
             .partitions = options.partitions.value_or(0),
             .type = options.type,
             .window_seconds = options.window_seconds};
-  valid(is_known(goal.type), "type must be bloom, counting, rolling or classic");
   valid(goal.capacity >= 1 && goal.capacity <= max_capacity, "capacity must be from 1 to 2^40");
   valid(goal.error_rate >= min_error_rate && goal.error_rate <= 0.5, "error_rate must be from 1e-9 to 0.5");
-  valid(!goal.grow || can_grow(goal.type), "grow must be false for a counting or classic filter");
+  valid(!goal.grow || goal.kind().can(Capability::grow),
+        "grow must be false for a counting or classic filter");
   valid(goal.expansion >= 1 && goal.expansion <= max_expansion, "expansion must be from 1 to 32768");
   valid(options.partitions != 0U && goal.partitions <= max_partitions, "partitions must be from 1 to 65536");
   valid(options.seed.value_or(0) <= max_seed, "seed must be below 2^53");
@@ -83,14 +85,15 @@ struct Filter::State {
     std::uint32_t partition = 0;
     std::array<KeyHash, 2> hashes{};
     Answer answer{};
-    hash_keys(type(), {&key, 1}, header.seed, header.goal.partitions, {&partition, 1}, hashes);
-    act(partition, std::span{hashes}.first(hash_width(type())), std::span{&answer, 1});
+    kind_of(type()).hashing().hash_keys({&key, 1}, header.seed, header.goal.partitions, {&partition, 1},
+                                        hashes);
+    act(partition, std::span{hashes}.first(kind_of(type()).hashing().width), std::span{&answer, 1});
     return answer == Answer::yes;
   }
 
   template <class Act>
   [[nodiscard]] std::vector<bool> answer(std::span<const std::string_view> keys, Act act) const {
-    const std::size_t width = hash_width(type());
+    const std::size_t width = kind_of(type()).hashing().width;
     const std::size_t most = std::min(keys.size(), std::max(run_keys, partitions.size()));
     std::vector<bool> result(keys.size());
     std::vector<std::uint32_t> partition_of(most);
@@ -98,8 +101,8 @@ struct Filter::State {
     std::vector<Answer> answers(most);
     for (std::size_t first = 0; first < keys.size(); first += most) {
       const std::size_t count = std::min(most, keys.size() - first);
-      hash_keys(type(), keys.subspan(first, count), header.seed, header.goal.partitions, partition_of,
-                hashes);
+      kind_of(type()).hashing().hash_keys(keys.subspan(first, count), header.seed, header.goal.partitions,
+                                          partition_of, hashes);
       if (partitions.size() == 1) {
         act(0, std::span{hashes}.first(count * width), std::span{answers}.first(count));
       } else {

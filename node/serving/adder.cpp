@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "node/serving/fit.hpp"
 
 namespace bloomery::node {
@@ -51,12 +52,12 @@ std::vector<filter::LayerGeometry> layers_for(const Partition& partition, std::u
 
 Error full(const filter::Goal& goal) {
   if (goal.grow) return make_error(ErrorCode::filter_full, "the filter can grow no more at its error_rate");
-  if (!filter::can_grow(goal.type)) {
+  if (!goal.kind().can(filter::Capability::grow)) {
     return make_error(
         ErrorCode::filter_full,
         "the filter is full: its capacity is {}, and a {} filter cannot grow; {}make a larger one",
-        goal.capacity, filter::name_of(goal.type),
-        goal.type == filter::Type::counting ? "remove keys, or " : "");
+        goal.capacity, goal.kind().name(),
+        goal.kind().can(filter::Capability::remove) ? "remove keys, or " : "");
   }
   return make_error(ErrorCode::filter_full,
                     "the filter is full: its capacity is {} and grow is false; make a larger one",

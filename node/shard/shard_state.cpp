@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 
 namespace bloomery::node {
@@ -12,7 +13,7 @@ namespace {
 constexpr ShardTime sweep_period = 250ms;
 
 bool fits(const Partition& partition, const KeyBatch& keys) {
-  return keys.width == filter::hash_width(partition.goal.type);
+  return keys.width == partition.goal.kind().hashing().width;
 }
 
 }  // namespace
@@ -112,7 +113,7 @@ std::optional<Response> ShardState::obstacle_to_merge(const request::LoadPiece& 
 Response ShardState::gauge(const request::LoadPiece& load) const {
   if (auto obstacle = obstacle_to_merge(load)) return *std::move(obstacle);
   const Partition& partition = *find({load.filter.id, load.piece.partition});
-  if (partition.goal.type == filter::Type::rolling) return response::NoPartition{};
+  if (!partition.goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
   return response::Gain{partition.bloom.layers(), filter::keys_gained(partition.bloom, load.piece)};
 }
 
@@ -269,7 +270,7 @@ Response ShardState::run(const command::Remove& remove) {
   const KeyBatch& keys = *remove.keys;
   const auto counts = [&](const PartitionSlice& slice) {
     const Partition* partition = find({keys.filter.id, slice.partition});
-    return partition != nullptr && partition->goal.type == filter::Type::counting;
+    return partition != nullptr && partition->goal.kind().can(filter::Capability::remove);
   };
   if (!std::ranges::all_of(keys.slices, counts)) return response::NoPartition{};
   return write_keys<&Partition::remove>(remove.ticket, keys);
@@ -291,7 +292,7 @@ Response ShardState::run(const command::Unite& unite) {
   if (unite.ticket.deadline <= contents_.time) return response::Expired{};
   const PartitionId id{target.id, piece.partition};
   Partition& partition = *find(id);
-  if (partition.goal.type == filter::Type::rolling) return response::NoPartition{};
+  if (!partition.goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
   bool fitted = true;
   Attempt attempt = replies_.attempt(unite.ticket, {}, contents_.time, version_);
   attempt.partition = id;
@@ -313,7 +314,9 @@ Response ShardState::run(const command::Grow& grow) {
       continue;
     }
     const auto of_its_type = [&](const auto& layer) { return layer.type == partition->goal.type; };
-    if (!filter::can_grow(partition->goal.type) || !std::ranges::all_of(growth.layers, of_its_type)) continue;
+    if (!partition->goal.kind().can(filter::Capability::grow) ||
+        !std::ranges::all_of(growth.layers, of_its_type))
+      continue;
     alter(growth.partition, *partition, [&] {
       for (const filter::LayerGeometry& geometry : growth.layers) partition->bloom.add_layer({geometry});
     });

@@ -5,6 +5,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/base/overloaded.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -22,7 +23,7 @@ bool sound(Duration span) { return span >= -limits::span && span <= limits::span
 bool sound(const Descriptor& descriptor) {
   return (!descriptor.expiry || sound(descriptor.expiry->left)) && descriptor.first_layer.valid() &&
          descriptor.first_layer.type == descriptor.goal.type &&
-         (descriptor.goal.type != filter::Type::rolling || descriptor.goal.window_seconds > 0) &&
+         (!descriptor.goal.kind().can(filter::Capability::rotate) || descriptor.goal.window_seconds > 0) &&
          descriptor.goal.partitions >= 1 && descriptor.goal.partitions <= limits::partitions &&
          descriptor.name.size() <= limits::name_bytes;
 }

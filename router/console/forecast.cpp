@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "router/console/console_routes.hpp"
 #include "router/http/json/json_response.hpp"
@@ -60,8 +61,8 @@ Started show_forecast(Call& call) {
   const std::uint64_t capacity = settings->goal.capacity;
   const std::uint64_t steps = std::min(capacity, points_per_capacity);
   // In a steady stream, each generation of a rolling filter takes its share of the keys of a window.
-  const bool rolling = settings->goal.type == filter::Type::rolling;
-  const std::uint64_t generations = rolling ? filter::live_generations : 1;
+  const bool rolling = settings->goal.kind().can(filter::Capability::rotate);
+  const std::uint64_t generations = settings->goal.kind().generations();
   const std::uint64_t shares = std::uint64_t{plan->partitions} * (rolling ? filter::rotations_per_window : 1);
   Json points = Json::array();
   for (std::uint64_t step = 0; step <= steps * forecast_capacities; ++step) {

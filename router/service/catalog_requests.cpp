@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/cluster/client/expect_response.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery {
 namespace {
@@ -17,7 +18,7 @@ std::optional<Error> conflict(const Descriptor& existing, const Descriptor& want
     error = make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and its {} is {}, not {}",
                        existing.name, setting, has, asked);
   };
-  compare("type", filter::name_of(existing.goal.type), filter::name_of(wanted.goal.type));
+  compare("type", existing.goal.kind().name(), wanted.goal.kind().name());
   compare("window_seconds", existing.goal.window_seconds, wanted.goal.window_seconds);
   compare("capacity", existing.goal.capacity, wanted.goal.capacity);
   compare("error_rate", existing.goal.error_rate, wanted.goal.error_rate);

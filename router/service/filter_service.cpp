@@ -3,26 +3,9 @@
 #include <xxhash.h>
 
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery {
-namespace {
-
-std::optional<Error> against_type(const Settings& settings) {
-  const filter::Goal& goal = settings.goal;
-  const auto refuse = [&](std::string_view cause) {
-    return make_error(ErrorCode::invalid_request, "a {} filter {}", filter::name_of(goal.type), cause);
-  };
-  const bool rolling = goal.type == filter::Type::rolling;
-  if (rolling && goal.window_seconds == 0) return refuse("needs window_seconds");
-  if (!rolling && goal.window_seconds != 0) return refuse("takes no window_seconds; set type to rolling");
-  if (goal.grow && !filter::can_grow(goal.type)) return refuse("cannot grow; leave grow out");
-  if (goal.type != filter::Type::classic) return std::nullopt;
-  if (goal.partitions > 1) return refuse("has one partition; leave partitions out");
-  if (settings.seed.value_or(0) != 0) return refuse("has the seed 0; leave seed out");
-  return std::nullopt;
-}
-
-}  // namespace
 
 RequestId idempotency_id(std::span<const std::string_view> parts) {
   // Each part is hashed alone, so that moving a byte from one to the next gives another id.
@@ -35,9 +18,11 @@ RequestId idempotency_id(std::span<const std::string_view> parts) {
 
 Result<filter::Plan> plan_filter(const Settings& settings) {
   const filter::Goal& goal = settings.goal;
-  if (auto refusal = against_type(settings)) return fail(*std::move(refusal));
+  if (const auto objection = goal.kind().objection(goal, settings.seed.value_or(0))) {
+    return fail(ErrorCode::invalid_request, "a {} filter {}", goal.kind().name(), *objection);
+  }
   if (const std::optional<filter::Plan> plan = filter::plan(goal)) return *plan;
-  if (goal.partitions == 0 || goal.type == filter::Type::classic || goal.partitions == limits::partitions) {
+  if (goal.partitions == 0 || goal.kind().hashing().foreign || goal.partitions == limits::partitions) {
     return fail(ErrorCode::invalid_request,
                 "capacity is {}, too many keys for an error_rate of {}; lower the one or raise the other",
                 goal.capacity, goal.error_rate);

@@ -6,6 +6,7 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/cluster/client/expect_response.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/kinds/rolling/aging.hpp"
 
 namespace bloomery {
@@ -88,7 +89,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   void stage(const filter::ExportHeader& header, Done<void> then) {
     // Guava allows any rate.
     const bool too_fine =
-        header.goal.error_rate < limits::min_error_rate && header.goal.type != filter::Type::classic;
+        header.goal.error_rate < limits::min_error_rate && !header.goal.kind().can(filter::Capability::guava);
     if (too_fine || header.goal.expansion > limits::expansion || header.seed > limits::seed) {
       return then(
           fail(ErrorCode::invalid_request, "the file's error_rate, expansion or seed is out of range"));

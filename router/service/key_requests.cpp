@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/cluster/client/expect_response.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/protocol/bound_id.hpp"
 
 namespace bloomery {
@@ -22,7 +23,7 @@ bool any_unsettled(const std::vector<Answer>& answers) {
 }
 
 bool can_take(const Descriptor& filter, KeyRequests::Verb verb) {
-  return verb != KeyRequests::Verb::remove || filter.goal.type == filter::Type::counting;
+  return verb != KeyRequests::Verb::remove || filter.goal.kind().can(filter::Capability::remove);
 }
 
 }  // namespace
@@ -108,9 +109,9 @@ void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
     }
     if (!can_take(current, job->verb)) {
       job->answers.clear();
-      job->error =
-          make_error(ErrorCode::incompatible, "the type of \"{}\" is {}, and only counting can remove keys",
-                     current.name, filter::name_of(current.goal.type));
+      job->error = make_error(ErrorCode::incompatible,
+                              "the type of \"{}\" is {}, and only {} can remove keys", current.name,
+                              current.goal.kind().name(), filter::type_names(filter::Capability::remove));
       return finish(job);
     }
     // An attempt may have taken effect before the generation rose, and another call would have another

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery {
 namespace {
@@ -49,12 +50,12 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, std::uint32_t shards,
   if (keys.empty()) return split;
   grow_to(partition_of_key_, keys.size());
 
+  const filter::Hashing& hashing = descriptor.goal.kind().hashing();
   if (partitions == 1 || keys.size() == 1) {
     KeyBatch batch{filter};
-    batch.width = static_cast<std::uint8_t>(filter::hash_width(descriptor.goal.type));
+    batch.width = static_cast<std::uint8_t>(hashing.width);
     batch.hashes.resize(keys.size() * batch.width);
-    filter::hash_keys(descriptor.goal.type, keys, descriptor.seed, partitions, partition_of_key_,
-                      batch.hashes);
+    hashing.hash_keys(keys, descriptor.seed, partitions, partition_of_key_, batch.hashes);
     const std::uint32_t partition = partition_of_key_.front();
     batch.slices = {{partition, static_cast<std::uint32_t>(keys.size())}};
     split.batches.push_back({descriptor.shard_of(partition, shards), std::move(batch)});
@@ -62,7 +63,7 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, std::uint32_t shards,
   }
 
   grow_to(hashes_, keys.size());
-  filter::hash_keys(keys, descriptor.seed, partitions, partition_of_key_, hashes_);
+  hashing.hash_keys(keys, descriptor.seed, partitions, partition_of_key_, hashes_);
   split.positions.resize(keys.size());
   runs_.clear();
   if (partitions * workers * workers <= keys.size()) {

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "common/cluster/client/expect_response.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery {
 
@@ -19,7 +20,8 @@ PiecewiseExport::PiecewiseExport(const Clock& clock, ShardClient& client, const 
       writer_(filter::make_writer(format)) {
   if (version >= 2) {
     // Rounded up, as every time in the file is, so that no key leaves early.
-    if (descriptor_.goal.type == filter::Type::rolling) header_.exported_at = clock.unix_time() + 1ms;
+    if (descriptor_.goal.kind().can(filter::Capability::rotate))
+      header_.exported_at = clock.unix_time() + 1ms;
     header_.lost_keys_at = descriptor_.lost_keys_at;
   }
   // A log that an operator has taken back can reach a position twice, but hardly with the same count.

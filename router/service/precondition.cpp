@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/filter/core/filter_kind.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -15,7 +17,7 @@ std::optional<Error> shortfall(const Descriptor& existing, const Needs& needs) {
   if (needs.goal) {
     const filter::Goal& has = existing.goal;
     const filter::Goal& asked = *needs.goal;
-    if (has.type != asked.type) return weaker("type", filter::name_of(has.type), filter::name_of(asked.type));
+    if (has.type != asked.type) return weaker("type", has.kind().name(), asked.kind().name());
     if (has.error_rate > asked.error_rate) return weaker("error_rate", has.error_rate, asked.error_rate);
     if (has.window_seconds < asked.window_seconds) {
       return weaker("window_seconds", has.window_seconds, asked.window_seconds);

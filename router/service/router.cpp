@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "router/service/listing.hpp"
 #include "router/service/piecewise_export.hpp"
 #include "router/service/piecewise_merge.hpp"
@@ -80,12 +81,11 @@ void Router::create(const FilterTarget& target, const Settings& settings, Idempo
   }
   const Result<filter::Plan> plan = plan_filter(settings);
   if (!plan) return done(fail(plan.error()));
-  Descriptor wanted{.name = target.name,
-                    .goal = settings.goal,
-                    .seed = settings.goal.type == filter::Type::classic
-                                ? 0
-                                : settings.seed.value_or(random_() & limits::seed),
-                    .first_layer = plan->first_layer};
+  Descriptor wanted{
+      .name = target.name,
+      .goal = settings.goal,
+      .seed = settings.goal.kind().hashing().foreign ? 0 : settings.seed.value_or(random_() & limits::seed),
+      .first_layer = plan->first_layer};
   wanted.goal.partitions = plan->partitions;
   create_as(std::move(wanted), target.precondition, settings, id, std::move(done));
 }
@@ -181,10 +181,10 @@ void Router::begin_export(const FilterTarget& target, filter::FileFormat format,
   describe(target, [=, this](const Result<Description>& found) {
     if (!found) return done(fail(found.error()));
     const Descriptor& source = found->descriptor;
-    if (format == filter::FileFormat::guava && source.goal.type != filter::Type::classic) {
-      return done(fail(ErrorCode::incompatible,
-                       "the type of \"{}\" is {}, and Guava's format holds only classic", source.name,
-                       filter::name_of(source.goal.type)));
+    if (format == filter::FileFormat::guava && !source.goal.kind().can(filter::Capability::guava)) {
+      return done(fail(ErrorCode::incompatible, "the type of \"{}\" is {}, and Guava's format holds only {}",
+                       source.name, source.goal.kind().name(),
+                       filter::type_names(filter::Capability::guava)));
     }
     Description state = *found;
     // Where no node can tell whether the filter has changed, it counts as changed.

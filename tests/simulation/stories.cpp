@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
+
 namespace bloomery::sim {
 namespace {
 
@@ -127,7 +129,7 @@ Stories::Keys Stories::new_keys() {
 Settings Stories::settings_for(filter::Type type) {
   return {.goal = {.capacity = 40,
                    .error_rate = limits::min_error_rate,
-                   .grow = filter::can_grow(type),
+                   .grow = filter::kind_of(type).can(filter::Capability::grow),
                    .partitions = type == filter::Type::classic ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
                    .type = type,
                    .window_seconds = type == filter::Type::rolling ? std::uint32_t{story_span.count()} : 0}};

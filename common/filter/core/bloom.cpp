@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "common/filter/core/expect.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/page_hash.hpp"
 #include "common/filter/core/sizing.hpp"
 
@@ -65,7 +66,8 @@ void Bloom::add_layer(const LayerState& layer) {
   LayerState state = layer;
   state.generation = std::max(layer.generation, generation());
   const std::size_t rank = layers_.empty() || state.generation > generation() ? 0 : layers_.back().rank() + 1;
-  expect(rank < (can_grow(layer.geometry.type) ? max_layers : 1), "no more layers than the type allows");
+  expect(rank < (layer.geometry.kind().can(Capability::grow) ? max_layers : 1),
+         "no more layers than the type allows");
   layers_.emplace_back(state, rank);
 }
 

@@ -17,7 +17,7 @@ namespace bloomery::filter {
 // it alone, whatever the kernel, and however the keys were cut into batches. Nothing that changes it uses
 // floating point (R7).
 //
-// `hashes` has hash_width(type()) items for each key, and `answers` one slot.
+// `hashes` has kind_of(type()).hashing().width items for each key, and `answers` one slot.
 class Bloom {
  public:
   Bloom() = default;

@@ -5,6 +5,7 @@
 
 #include "common/filter/core/bloom.hpp"
 #include "common/filter/core/expect.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/probe.hpp"
 #include "common/filter/kinds/classic/classic_kernel.hpp"
 #include "common/filter/kinds/counting/counting_kernel.hpp"
@@ -17,7 +18,8 @@ constexpr std::size_t chunk_keys = 1024;
 
 std::span<Answer> slots_for(Type type, std::span<const KeyHash> hashes, std::span<Answer> answers) {
   const std::size_t keys = type == Type::classic ? hashes.size() / 2 : hashes.size();
-  expect(keys * hash_width(type) == hashes.size() && answers.size() >= keys, "a slot for each whole key");
+  expect(keys * kind_of(type).hashing().width == hashes.size() && answers.size() >= keys,
+         "a slot for each whole key");
   return answers.first(keys);
 }
 
@@ -55,7 +57,7 @@ void Bloom::in_steps(std::span<const KeyHash> hashes, std::span<Answer> answers,
   answers = slots_for(type(), hashes, answers);
   if (borrowed_bytes() == 0) return act(hashes, answers);
   constexpr std::size_t step_keys = 4;
-  const std::size_t width = hash_width(type());
+  const std::size_t width = kind_of(type()).hashing().width;
   for (std::size_t first = 0; first < answers.size(); first += step_keys) {
     const std::size_t count = std::min(step_keys, answers.size() - first);
     for (const Layer& layer : layers_) layer.memory.will_touch(count * layer.state.geometry.blocks_per_key);
@@ -108,7 +110,7 @@ std::size_t Bloom::add_in(std::span<Layer> layers, std::span<const KeyHash> hash
       if (room == 0) break;
       const std::size_t answered = layers.size() == 1 ? add_to(layer, room, hashes, answers)
                                                       : add_unless_held(layer, room, layers, hashes, answers);
-      hashes = hashes.subspan(answered * hash_width(layer.state.geometry.type));
+      hashes = hashes.subspan(answered * layer.state.geometry.kind().hashing().width);
       answers = answers.subspan(answered);
     }
   }

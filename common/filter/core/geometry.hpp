@@ -1,9 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <string_view>
 
 #include "common/filter/include/bloomery/filter_types.hpp"
 
@@ -12,14 +10,11 @@ namespace bloomery::filter {
 // Of the hash, the choice of partition and the bit positions (R1). Whoever stores bits stores this with them.
 constexpr std::uint32_t format_version = 1;
 
-// In the order of Type.
-constexpr std::array<std::string_view, 4> type_names{"bloom", "counting", "rolling", "classic"};
+class FilterKind;
 
-constexpr bool is_known(Type type) { return static_cast<std::size_t>(type) < type_names.size(); }
-constexpr std::string_view name_of(Type type) { return type_names.at(static_cast<std::size_t>(type)); }
-
-// In layers of counters, a remove could not tell a key's own layer from a false positive in another.
-constexpr bool can_grow(Type type) { return type == Type::bloom || type == Type::rolling; }
+// Data from outside may name a type that this release lacks. Only a known one has a kind.
+[[nodiscard]] bool is_known(Type type);
+[[nodiscard]] const FilterKind& kind_of(Type type);
 
 // A block is one cache line of eight 64-bit words.
 constexpr std::size_t block_bytes = 64;
@@ -50,6 +45,7 @@ struct LayerGeometry {
   std::uint32_t blocks_per_key = 0;  // a key sets one bit in each word of this many blocks
   Type type = Type::bloom;
 
+  [[nodiscard]] const FilterKind& kind() const { return kind_of(type); }
   [[nodiscard]] std::uint64_t bytes() const {
     if (type == Type::counting) return blocks * counting_block_bytes;
     return blocks * (type == Type::classic ? classic_block_bytes : block_bytes);

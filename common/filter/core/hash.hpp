@@ -4,8 +4,6 @@
 #include <span>
 #include <string_view>
 
-#include "common/filter/core/geometry.hpp"
-
 namespace bloomery::filter {
 
 // The low half of a key's XXH3-128: the part that picks its bits.
@@ -15,12 +13,13 @@ using KeyHash = std::uint64_t;
 void hash_keys(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes);
 
-// How many KeyHash stand for one key. A classic filter needs both halves of its Murmur3 hash.
-constexpr std::size_t hash_width(Type type) { return type == Type::classic ? 2 : 1; }
+// How a kind turns keys into hashes.
+struct Hashing {
+  std::size_t width;  // how many KeyHash stand for one key, and so its slots in `hashes`
+  bool foreign;       // another program's, which knows only the seed 0 and one partition
+  decltype(filter::hash_keys)& hash_keys;
+};
 
-// The same for a filter of any type. `hashes` has hash_width(type) slots per key.
-void hash_keys(Type type, std::span<const std::string_view> keys, std::uint64_t seed,
-               std::uint32_t partitions, std::span<std::uint32_t> partition_of_key,
-               std::span<KeyHash> hashes);
+inline constexpr Hashing xxh3_hashing{1, false, hash_keys};
 
 }  // namespace bloomery::filter

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/filter/core/filter_kind.hpp"
+
 namespace bloomery::filter {
 
 bool valid_layers(std::span<const LayerState> layers) {
@@ -19,8 +21,8 @@ bool valid_layers(std::span<const LayerState> layers) {
       if (layer.generation != ++generation || layer.geometry != first.geometry) return false;
       in_generation = 0;
     }
-    if (++in_generation > (can_grow(type) ? max_layers : 1) || layer.geometry.type != type ||
-        !layer.geometry.valid() || layer.count > layer.geometry.capacity ||
+    if (++in_generation > (kind_of(type).can(Capability::grow) ? max_layers : 1) ||
+        layer.geometry.type != type || !layer.geometry.valid() || layer.count > layer.geometry.capacity ||
         layer.renewed > (rolling ? layer.count : 0)) {
       return false;
     }

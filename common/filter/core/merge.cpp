@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "common/filter/core/expect.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/kinds/counting/counting_kernel.hpp"
 
 namespace bloomery::filter {
@@ -92,7 +93,7 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   };
   const Goal& here = into.goal;
   const Goal& there = from.goal;
-  if (here.type != there.type) return differs("type", name_of(here.type), name_of(there.type));
+  if (here.type != there.type) return differs("type", here.kind().name(), there.kind().name());
   if (here.type == Type::rolling) {
     return "filters of type rolling cannot be merged, as their generations began at different times";
   }

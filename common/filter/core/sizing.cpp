@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/filter/core/error_model.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/kinds/counting/counting_kernel.hpp"
 
 namespace bloomery::filter {
@@ -151,8 +152,7 @@ std::uint32_t partitions_for(double bytes) {
 
 bool Goal::in_range() const {
   return capacity >= 1 && capacity <= max_capacity && error_rate > 0 && error_rate <= 0.5 &&
-         partitions <= (type == Type::classic ? 1 : max_partitions) && is_known(type) &&
-         (!grow || can_grow(type)) && (window_seconds > 0) == (type == Type::rolling);
+         partitions <= max_partitions && is_known(type) && !kind().objection(*this, 0);
 }
 
 // An even stream brings a fifth of a window's keys in each generation; room for a quarter spares it growth.

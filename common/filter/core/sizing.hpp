@@ -20,7 +20,9 @@ struct Goal {
   Type type = Type::bloom;
   std::uint32_t window_seconds = 0;  // of a rolling filter, whose `capacity` is per window; else 0
 
-  // Also false for `grow` unless can_grow(type), and for a classic filter of several partitions.
+  [[nodiscard]] const FilterKind& kind() const { return kind_of(type); }
+
+  // Also false if its kind has an objection.
   [[nodiscard]] bool in_range() const;
 
   // What a generation takes before it grows or refuses, over all partitions.

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 
 namespace bloomery::node {
@@ -72,7 +73,7 @@ filter::Overfill overfill_in(const Attempt& attempt) {
 void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes, std::span<Answer> answers,
                    filter::Overfill overfill) {
   std::vector<filter::KeyHash> open;
-  const std::size_t width = filter::hash_width(bloom.type());
+  const std::size_t width = filter::kind_of(bloom.type()).hashing().width;
   for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
     if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
   }
@@ -85,7 +86,7 @@ void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes
 }
 
 std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {
-  if (goal.type != filter::Type::rolling) return std::nullopt;
+  if (!goal.kind().can(filter::Capability::rotate)) return std::nullopt;
   return now + Duration{std::chrono::seconds{goal.window_seconds}} / filter::rotations_per_window;
 }
 
@@ -143,14 +144,16 @@ void Partition::remember(const Attempt& attempt, const Earlier& earlier, std::st
 void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
                     std::span<Answer> answers) {
   const Earlier earlier = recall(attempt);
+  const filter::RepeatedAdd repeated = goal.kind().repeated_add();
   if (!earlier || !unpack(earlier->reply, answers)) {
     bloom.add(hashes, answers, overfill_in(attempt));
     // Where keys never leave, an add that found them all gives the same reply whenever it is run.
-    const bool keys_stay = goal.type == filter::Type::bloom || goal.type == filter::Type::classic;
+    const bool keys_stay =
+        repeated == filter::RepeatedAdd::changes_nothing && !goal.kind().can(filter::Capability::remove);
     if (earlier || !keys_stay || has(answers, Answer::yes) || has(answers, Answer::unsettled)) {
       remember(attempt, earlier, pack(answers));
     }
-  } else if (goal.type == filter::Type::rolling && attempt.version >= renewing_repeats) {
+  } else if (repeated == filter::RepeatedAdd::renews && attempt.version >= renewing_repeats) {
     // Its keys may have left since, and must stay for a window after this reply too.
     std::vector<Answer> renewed(answers.size());
     bloom.add(hashes, renewed);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/quote_bytes.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 
@@ -45,7 +46,7 @@ bool well_formed(const Header& header) {
   };
   return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
          filter::valid_layers(header.layers) && header.layers.front().geometry.type == header.goal.type &&
-         (!header.rotation_due || header.goal.type == filter::Type::rolling) &&
+         (!header.rotation_due || header.goal.kind().can(filter::Capability::rotate)) &&
          std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
 }

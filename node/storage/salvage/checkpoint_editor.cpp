@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/checkpoint/checkpoint_parser.hpp"
 #include "node/storage/encoding.hpp"
@@ -49,7 +50,7 @@ bool holds_bits(const checkpoint::Header& header, const checkpoint::PageRef& pag
 bool still_of_use(const checkpoint::Header& header, filter::PageId id, std::string_view stored) {
   std::string buffer;
   const auto bits = checkpoint::unpack_page(stored, filter::page_size(header.layers, id), buffer);
-  if (!bits || header.goal.type == filter::Type::counting) return false;
+  if (!bits || !header.goal.kind().only_sets_bits()) return false;
   std::size_t ones = 0;
   for (const char byte : *bits)
     ones += static_cast<std::size_t>(std::popcount(static_cast<unsigned char>(byte)));
@@ -93,7 +94,7 @@ std::optional<PageDamage> mend_pages(Snapshot& pages, ShardId shard, checkpoint:
   for (checkpoint::PageRef page : std::exchange(header.pages, {})) {
     if (!holds_bits(header, page)) {
       // Without its reply, a remove that is repeated counts twice and takes other keys with it.
-      damage.lost_bits = damage.lost_bits || header.goal.type == filter::Type::counting;
+      damage.lost_bits = damage.lost_bits || header.goal.kind().repeated_add() == filter::RepeatedAdd::counts;
       continue;
     }
     const std::string key = checkpoint::page_key(header.id, page);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/net/http/errors.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/timestamps.hpp"
@@ -56,13 +57,13 @@ Taken<void> take_error_rate(const Json& value, Settings& settings) {
 }
 
 Taken<void> take_type(const Json& value, Settings& settings) {
-  const auto* name = std::ranges::find_if(filter::type_names, [&](std::string_view one) {
-    return value.is_string() && http::equal_ignoring_case(one, value.get_ref<const std::string&>());
-  });
-  if (name == filter::type_names.end())
-    return tl::unexpected<std::string>{"bloom, counting, rolling or classic"};
-  settings.goal.type = static_cast<filter::Type>(name - filter::type_names.begin());
-  return {};
+  for (const filter::FilterKind* kind : filter::all_kinds()) {
+    if (!value.is_string() || !http::equal_ignoring_case(kind->name(), value.get_ref<const std::string&>()))
+      continue;
+    settings.goal.type = kind->type();
+    return {};
+  }
+  return tl::unexpected{filter::type_names()};
 }
 
 Taken<void> take_grow(const Json& value, Settings& settings) {
@@ -154,7 +155,7 @@ Result<Settings> settings_from_object(const Json& object) {
     if (!settings.like || name == "like" || name == "ttl_seconds") continue;
     return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
   }
-  if (!object.contains("grow")) settings.goal.grow = filter::can_grow(settings.goal.type);
+  if (!object.contains("grow")) settings.goal.grow = settings.goal.kind().can(filter::Capability::grow);
   return settings;
 }
 
@@ -253,7 +254,7 @@ Result<Settings> settings_from_query(std::span<const http::Parameter> parameters
     object[parameter.name] = value_in_query(parameter.value);
   return settings_from_object(object).map([](Settings settings) {
     filter::Goal& goal = settings.goal;
-    if (goal.type == filter::Type::rolling) goal.window_seconds = std::max(goal.window_seconds, 1U);
+    if (goal.kind().can(filter::Capability::rotate)) goal.window_seconds = std::max(goal.window_seconds, 1U);
     return settings;
   });
 }

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "router/http/conditions.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
@@ -19,7 +20,7 @@ Json time_or_null(std::optional<UnixTime> time) { return time ? Json(timestamp_t
 Json summary(const Descriptor& filter) {
   Json json{{"name", filter.name},
             {"id", id_text(filter.id)},
-            {"type", filter::name_of(filter.goal.type)},
+            {"type", filter.goal.kind().name()},
             {"capacity", filter.goal.capacity},
             {"error_rate", filter.goal.error_rate},
             {"grow", filter.goal.grow},
@@ -28,7 +29,7 @@ Json summary(const Descriptor& filter) {
             {"seed", filter.seed},
             {"expires_at", time_or_null(filter.expires_at())},
             {"lost_keys_at", time_or_null(filter.lost_keys_at)}};
-  if (filter.goal.type == filter::Type::rolling) json["window_seconds"] = filter.goal.window_seconds;
+  if (filter.goal.kind().can(filter::Capability::rotate)) json["window_seconds"] = filter.goal.window_seconds;
   return json;
 }
 

@@ -9,6 +9,7 @@
 #include <random>
 #include <sstream>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "tests/common/filter/keys.hpp"
 
@@ -133,7 +134,7 @@ TEST(Memory, BorrowedLayersGiveTheSameAnswersAndDigest) {
       bloom.check(hashes, present);
       return std::tuple{unsettled, added, present, bloom.digest()};
     };
-    EXPECT_TRUE(outcome(&lender) == outcome(nullptr)) << name_of(type);
+    EXPECT_TRUE(outcome(&lender) == outcome(nullptr)) << kind_of(type).name();
   }
 }
 

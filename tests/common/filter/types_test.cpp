@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/filter/core/probe.hpp"
 #include "common/filter/core/sizing.hpp"
@@ -197,7 +198,7 @@ TEST(Merge, PieceByPieceTakesAFullFilterAndThenNoMore) {
       Bloom into;
       into.start(layer);
       const auto unite_with = [&](std::size_t keys) {
-        std::vector<KeyHash> hashes(keys * hash_width(type));
+        std::vector<KeyHash> hashes(keys * kind_of(type).hashing().width);
         std::ranges::generate(hashes, std::ref(random));
         std::vector<Answer> answers(keys);
         Bloom from;
@@ -210,9 +211,9 @@ TEST(Merge, PieceByPieceTakesAFullFilterAndThenNoMore) {
         }
         return true;
       };
-      EXPECT_TRUE(unite_with(200'000)) << name_of(type) << ' ' << rate;
-      EXPECT_NEAR(into.count(), 120'000, 1200) << name_of(type) << ' ' << rate;
-      EXPECT_FALSE(unite_with(15'000)) << name_of(type) << ' ' << rate;
+      EXPECT_TRUE(unite_with(200'000)) << kind_of(type).name() << ' ' << rate;
+      EXPECT_NEAR(into.count(), 120'000, 1200) << kind_of(type).name() << ' ' << rate;
+      EXPECT_FALSE(unite_with(15'000)) << kind_of(type).name() << ' ' << rate;
     }
   }
 }

@@ -3,14 +3,13 @@
 #include <limits>
 
 #include "common/filter/core/expect.hpp"
-#include "common/filter/core/hash.hpp"
+#include "common/filter/kinds/classic/classic_kind.hpp"
 
 namespace bloomery::filter {
+namespace {
 
-void hash_keys(Type type, std::span<const std::string_view> keys, std::uint64_t seed,
-               std::uint32_t partitions, std::span<std::uint32_t> partition_of_key,
-               std::span<KeyHash> hashes) {
-  if (type != Type::classic) return hash_keys(keys, seed, partitions, partition_of_key, hashes);
+void murmur_keys(std::span<const std::string_view> keys, std::uint64_t /*seed*/, std::uint32_t partitions,
+                 std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes) {
   expect(partitions == 1, "a classic filter of one partition");
   expect(partition_of_key.size() >= keys.size() && hashes.size() >= 2 * keys.size(), "slots for each key");
   for (std::size_t i = 0; i < keys.size(); ++i) {
@@ -18,6 +17,13 @@ void hash_keys(Type type, std::span<const std::string_view> keys, std::uint64_t 
     lmmh_x64_128(keys[i].data(), static_cast<unsigned>(keys[i].size()), 0, &hashes[2 * i]);
     partition_of_key[i] = 0;
   }
+}
+
+}  // namespace
+
+const Hashing& ClassicKind::hashing() const {
+  static constexpr Hashing both_halves{2, true, murmur_keys};
+  return both_halves;
 }
 
 }  // namespace bloomery::filter

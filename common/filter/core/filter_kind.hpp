@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/filter/core/hash.hpp"
+#include "common/filter/core/sizing.hpp"
+
+namespace bloomery::filter {
+
+// What a kind may offer beside check and add.
+enum class Capability : std::uint8_t {
+  grow = 1,
+  remove = 2,
+  merge = 4,
+  rotate = 8,  // it has a window, and `live_generations`
+  guava = 16,  // it is read from Guava's file, and written to it
+};
+
+constexpr Capability operator|(Capability a, Capability b) {
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): a set of flags
+  return static_cast<Capability>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+
+// What the add of a key that is held does (R3).
+enum class RepeatedAdd : std::uint8_t {
+  changes_nothing,
+  counts,  // it needs room, and a remove of its own
+  renews,  // the key stays for another window, which needs room unless the newest generation holds it
+};
+
+// All that the rest of Bloomery knows of a filter type. Each has a folder under kinds/, and one instance.
+class FilterKind {
+ public:
+  [[nodiscard]] virtual Type type() const = 0;
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] virtual Capability capabilities() const = 0;
+  [[nodiscard]] virtual RepeatedAdd repeated_add() const = 0;
+
+  // Whether its pages are plain bits that no write clears, so that one with a few flipped is still of use.
+  [[nodiscard]] virtual bool only_sets_bits() const = 0;
+
+  [[nodiscard]] virtual const Hashing& hashing() const = 0;
+
+  [[nodiscard]] bool can(Capability wanted) const { return (capabilities() | wanted) == capabilities(); }
+  [[nodiscard]] std::uint32_t generations() const { return can(Capability::rotate) ? live_generations : 1; }
+
+  // Why it does not take these settings, in words that follow "a ... filter".
+  [[nodiscard]] std::optional<std::string> objection(const Goal& goal, std::uint64_t seed) const;
+
+ protected:
+  ~FilterKind() = default;
+};
+
+// The table, in the order of Type. Goal::kind() and LayerGeometry::kind() look in it.
+[[nodiscard]] std::span<const FilterKind* const> all_kinds();
+
+// For messages, as "a, b or c": all types, or those that have a capability, or lack it.
+[[nodiscard]] std::string type_names(std::optional<Capability> capability = {}, bool offered = true);
+
+}  // namespace bloomery::filter

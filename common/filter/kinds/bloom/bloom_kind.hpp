@@ -1,0 +1,17 @@
+#pragma once
+
+#include "common/filter/core/filter_kind.hpp"
+
+namespace bloomery::filter {
+
+// A blocked Bloom filter that grows by layers.
+class BloomKind final : public FilterKind {
+  [[nodiscard]] Type type() const override { return Type::bloom; }
+  [[nodiscard]] std::string_view name() const override { return "bloom"; }
+  [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::merge; }
+  [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::changes_nothing; }
+  [[nodiscard]] bool only_sets_bits() const override { return true; }
+  [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
+};
+
+}  // namespace bloomery::filter
