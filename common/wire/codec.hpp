@@ -60,6 +60,10 @@ namespace detail {
 template <class T>
 concept Run = (is_a<T, std::vector> || std::is_same_v<T, std::string>) && Plain<typename T::value_type>;
 
+// A nested message that is kept as its bytes.
+template <class T>
+concept Encoded = requires(const T& value) { T{std::string{value.encoded()}}; };
+
 // One field for each item, and none if it is empty.
 template <class T>
 concept Repeated = !Run<T> && (is_a<T, std::vector> || is_a<T, std::map> || is_a<T, std::optional>);
@@ -101,6 +105,8 @@ void put_value(std::string& out, std::uint32_t number, const T& value, bool even
   } else if constexpr (Run<T>) {
     if (value.empty() && !even_if_empty) return;
     put_bytes(out, number, {reinterpret_cast<const char*>(value.data()), value.size() * sizeof value[0]});
+  } else if constexpr (Encoded<T>) {
+    if (!value.encoded().empty() || even_if_empty) put_bytes(out, number, value.encoded());
   } else if constexpr (is_a<T, std::shared_ptr>) {
     put_value(out, number, *value, even_if_empty);
   } else {
@@ -164,6 +170,9 @@ bool get_value(const Field& field, T& value) {
     if (field.bytes.size() % sizeof value[0] != 0) return false;
     value.resize(field.bytes.size() / sizeof value[0]);
     if (!value.empty()) std::memcpy(value.data(), field.bytes.data(), field.bytes.size());
+    return true;
+  } else if constexpr (Encoded<T>) {
+    value = T{std::string{field.bytes}};
     return true;
   } else {
     return get_message(field.bytes, value);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "node/replication/core.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -79,7 +80,7 @@ bool Fetcher::has_memory_for(Core& core, const Entry& next) const {
 }
 
 const LargeFilter* Fetcher::only_removed_by(const Entry& next) const {
-  const Command& command = next.command;
+  const Command& command = command_of(next);
   const bool only_removes = std::holds_alternative<request::RemovePartitions>(command) ||
                             std::holds_alternative<command::Drop>(command) ||
                             std::holds_alternative<command::SetExpiry>(command) ||

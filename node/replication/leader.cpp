@@ -14,7 +14,7 @@ ShardTime time_of_last_entry(const Core& core) {
 
 }  // namespace
 
-Leader::Leader(Core& core, NodeId predecessor, Command first_entry)
+Leader::Leader(Core& core, NodeId predecessor, Payload first_entry)
     : took_office_(core.context.clock.now()),
       time_at_office_(time_of_last_entry(core)),
       epoch_start_(core.log.last().index + 1),
@@ -30,12 +30,12 @@ Leader::Leader(Core& core, NodeId predecessor, Command first_entry)
   loss_ = core.history().loss;
 }
 
-LogIndex Leader::propose(Core& core, Command command, Reservation memory) const {
+LogIndex Leader::propose(Core& core, Payload payload, Reservation memory) const {
   const LogPosition position{core.record.epoch, core.log.last().index + 1};
   const ProtocolVersion version =
       core.context.view->version == oldest_version ? 0 : core.context.view->version;
   core.log.append(
-      std::make_shared<const Entry>(Entry{position, time(core), memory, std::move(command), version}));
+      std::make_shared<const Entry>(Entry{position, time(core), memory, std::move(payload), version}));
   return position.index;
 }
 
@@ -103,7 +103,7 @@ void Leader::on_ack(Core& core, NodeId from, const message::Appended& ack) {
   const std::uint64_t session = found->second.session();
   found->second.on_ack(core, ack);
   // So that the mark leaves behind any copy that was made while the follower was stopped (R17).
-  if (session != 0 && found->second.session() != session) propose(core, command::Pass{}, {});
+  if (session != 0 && found->second.session() != session) propose(core, {}, {});
 }
 
 void Leader::on_chunk_stored(const Core& core, NodeId from, const message::ChunkStored& stored) {

@@ -13,9 +13,9 @@ namespace bloomery::node {
 // Numbers a shard's writes for one epoch, and says when they are committed and when reads are safe.
 class Leader {
  public:
-  Leader(Core& core, NodeId predecessor, Command first_entry = command::Pass{});
+  Leader(Core& core, NodeId predecessor, Payload first_entry = {});
 
-  LogIndex propose(Core& core, Command command, Reservation memory) const;
+  LogIndex propose(Core& core, Payload payload, Reservation memory) const;
 
   // Whether its state has every acknowledged write, at this moment. Ask again after reading (R10).
   [[nodiscard]] bool serves(const Core& core) const;

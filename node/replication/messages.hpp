@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <variant>
 #include <vector>
 
+#include "node/replication/epoch_history.hpp"
 #include "node/shard/entry.hpp"
-#include "node/shard/epoch_history.hpp"
 #include "node/shard/partitions/extent.hpp"
 #include "node/storage/disk_job.hpp"
 
@@ -119,6 +120,12 @@ struct Envelope {
   ShardRecord record;  // the newest that the sender has seen
   Message message;
   LogPosition mark;  // the highest that the sender knows (R17)
+
+  [[nodiscard]] std::span<const EntryPtr> entries() const {
+    if (const auto* append = std::get_if<message::Append>(&message)) return append->entries;
+    if (const auto* promise = std::get_if<message::Promise>(&message)) return promise->uncommitted;
+    return {};
+  }
 };
 
 // What a frame that reaches a node holds. It extends CallFrame.

@@ -1,10 +1,22 @@
 #include "node/replication/node_frame.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/wire/versioned.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
+namespace {
+
+bool commands_are_known(const NodeFrame& frame) {
+  const auto* envelope = std::get_if<Envelope>(&frame);
+  return envelope == nullptr || std::ranges::all_of(envelope->entries(), [](const EntryPtr& entry) {
+           return decode(entry->payload) != nullptr;
+         });
+}
+
+}  // namespace
 
 std::optional<std::string> encode_frame(ProtocolVersion version, const NodeFrame& frame) {
   return wire::encode_frame(version, frame);
@@ -12,7 +24,7 @@ std::optional<std::string> encode_frame(ProtocolVersion version, const NodeFrame
 
 std::optional<DecodedFrame> decode_frame(std::string_view bytes) {
   std::optional<NodeFrame> frame = wire::decode_frame<NodeFrame>(bytes);
-  if (!frame) return std::nullopt;
+  if (!frame || !commands_are_known(*frame)) return std::nullopt;
   return DecodedFrame{*std::move(frame), wire::version_of_frame(bytes)};
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/overloaded.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -250,7 +251,7 @@ void Replica::advance_unclean_election() {
   const UncleanElection::Step step = unclean_election_->advance(core_);
   if (step == UncleanElection::Step::ready) {
     core_.become_whole();
-    role_.emplace<Leader>(core_, unclean_election_->predecessor(), command::AcceptLoss{});
+    role_.emplace<Leader>(core_, unclean_election_->predecessor(), Payload{Payload::Control::accept_loss});
     core_.note(Note::Level::trouble, "leading in epoch {} with a loss of keys, which an operator accepted",
                core_.record.epoch);
   }
@@ -289,7 +290,7 @@ void Replica::advance_election() {
 bool Replica::applying_can_wait() const {
   const LogIndex next = core_.applied() + 1;
   return !ticked_ && std::holds_alternative<Follower>(role_) && next <= core_.log.commit() &&
-         std::holds_alternative<command::Add>(core_.log.at(next)->command) &&
+         std::holds_alternative<command::Add>(command_of(*core_.log.at(next))) &&
          core_.log.bytes_after(next - 1) < core_.context.tuning.append_bytes;
 }
 
@@ -312,13 +313,14 @@ std::vector<Replica::Applied> Replica::apply() {
     const std::uint64_t bytes_before = core_.state().bytes_with_cold();
     Response response = core_.fetcher.apply(core_, entry);
     if (core_.state().bytes_with_cold() < bytes_before &&
-        !std::holds_alternative<command::Add>(entry.command)) {
+        !std::holds_alternative<command::Add>(command_of(entry))) {
       // Another shard may take this memory now, so a restart must free it too.
       core_.log.record_commit();
-      if (!std::holds_alternative<command::Pass>(entry.command)) {
+      if (!std::holds_alternative<command::Pass>(command_of(entry))) {
         core_.checkpoints.on_dropped(bytes_before - core_.state().bytes_with_cold());
       }
     }
+    entry.payload.decoded().reset();
     if (leader != nullptr) applied.push_back({entry.position.index, std::move(response)});
   }
   ticked_ = false;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "node/shard/payload.hpp"
+
 namespace bloomery::node {
 namespace {
 
@@ -15,7 +17,7 @@ std::vector<Descriptor> unlisted_filters(const Core& core) {
       filters.push_back(descriptor);
   }
   for (LogIndex index = core.applied() + 1; index <= core.log.last().index; ++index) {
-    if (const auto* create = std::get_if<command::Create>(&core.log.at(index)->command)) {
+    if (const auto* create = std::get_if<command::Create>(&command_of(*core.log.at(index)))) {
       filters.push_back(create->descriptor);
     }
   }

@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "node/serving/fit.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 
 void Proposer::propose(Command command, Then then) {
-  proposals_.push_back({leader_.propose(core_, std::move(command), {}), std::move(then)});
+  proposals_.push_back({leader_.propose(core_, payload_of(std::move(command)), {}), std::move(then)});
   core_.backlog.weigh(core_);
 }
 
@@ -93,7 +94,7 @@ void Proposer::propose_if_granted(std::uint64_t id) {
       return refuse(id, refused_by_system(reserving.memory.bytes));
   }
   if (!std::ranges::includes(reserving.granted, leader_.required())) return;
-  const LogIndex index = leader_.propose(core_, std::move(reserving.command), reserving.memory);
+  const LogIndex index = leader_.propose(core_, payload_of(std::move(reserving.command)), reserving.memory);
   proposals_.push_back({index, std::move(reserving.then)});
   reserving_.erase(id);
   core_.backlog.weigh(core_);

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "node/shard/payload.hpp"
+
 namespace bloomery::node {
 namespace {
 
@@ -11,7 +13,7 @@ bool follow(LogPosition previous, std::span<const EntryPtr> entries, Epoch newes
   return std::ranges::all_of(entries, [&](const EntryPtr& entry) {
     const LogPosition before = std::exchange(previous, entry->position);
     return previous.index == before.index + 1 && previous.epoch >= before.epoch && previous.epoch <= newest &&
-           well_formed(entry->command);
+           well_formed(entry->payload);
   });
 }
 

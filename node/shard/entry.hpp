@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/protocol/shard_call.hpp"
-#include "common/wire/version.hpp"
+#include "node/replication/entry.hpp"
 
 // What a shard's log holds. All of it is stored and wire format: add at the end.
 namespace bloomery::node {
@@ -106,27 +106,7 @@ using Command =
                  command::Expire, command::Remove, command::Rotate, command::Unite, command::AcceptLoss,
                  request::MarkLost, request::CloseLoss>;
 
-// Memory that each replica sets aside before it acknowledges an entry (R7).
-struct Reservation {
-  std::uint64_t id = 0;
-  std::uint64_t bytes = 0;
-};
-
-struct Entry {
-  LogPosition position;
-  ShardTime time{};
-  Reservation memory;
-  Command command;
-
-  // The cluster's version when it was proposed, or 0 for version 1. Every replica applies it by that
-  // version's rules, so that old and new ones stay alike (R21).
-  ProtocolVersion version = 0;
-};
-
-using EntryPtr = std::shared_ptr<const Entry>;
-
 // About what it takes on disk and on the wire.
-[[nodiscard]] std::uint64_t weight(const Entry& entry);
 [[nodiscard]] std::uint64_t weight(const filter::Piece& piece);
 
 }  // namespace bloomery::node

@@ -6,6 +6,7 @@
 #include "common/base/invariant.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -50,7 +51,8 @@ Response ShardState::apply(const Entry& entry) {
   version_ = entry.version;
   contents_.history.include(entry);
   if (entry.time >= swept_at_ + sweep_period) sweep();
-  Response response = std::visit([this](const auto& command) { return this->run(command); }, entry.command);
+  Response response =
+      std::visit([this](const auto& command) { return this->run(command); }, command_of(entry));
   recharge();
   return response;
 }
@@ -77,7 +79,7 @@ bool ShardState::holds(const KeyBatch& keys) const {
 }
 
 filter::Bloom* ShardState::needs_faults(const Entry& entry) {
-  const auto* add = std::get_if<command::Add>(&entry.command);
+  const auto* add = std::get_if<command::Add>(&command_of(entry));
   if (add == nullptr) return nullptr;
   for (const PartitionSlice& slice : add->keys->slices) {
     Partition* partition = find({add->keys->filter.id, slice.partition});

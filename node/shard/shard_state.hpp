@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "node/memory/memory_budget.hpp"
+#include "node/replication/epoch_history.hpp"
 #include "node/shard/catalog/catalog.hpp"
 #include "node/shard/entry.hpp"
-#include "node/shard/epoch_history.hpp"
 #include "node/shard/partitions/partition.hpp"
 #include "node/shard/replies/shard_replies.hpp"
 

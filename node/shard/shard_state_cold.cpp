@@ -5,6 +5,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/overloaded.hpp"
+#include "node/shard/payload.hpp"
 #include "node/shard/shard_state.hpp"
 
 namespace bloomery::node {
@@ -121,9 +122,9 @@ void find_cold_replies(ShardState& state, const Entry& entry, Subjects& missing)
       look(write.ticket, write.keys->hashes, {write.keys->filter.id, slice.partition});
     }
   };
-  if (const auto* add = std::get_if<command::Add>(&entry.command)) look_for_keys(*add);
-  if (const auto* remove = std::get_if<command::Remove>(&entry.command)) look_for_keys(*remove);
-  if (const auto* unite = std::get_if<command::Unite>(&entry.command)) {
+  if (const auto* add = std::get_if<command::Add>(&command_of(entry))) look_for_keys(*add);
+  if (const auto* remove = std::get_if<command::Remove>(&command_of(entry))) look_for_keys(*remove);
+  if (const auto* unite = std::get_if<command::Unite>(&command_of(entry))) {
     look(unite->ticket, {}, {unite->load.filter.id, unite->load.piece.partition});
   }
 }
@@ -132,7 +133,7 @@ void find_cold_replies(ShardState& state, const Entry& entry, Subjects& missing)
 
 Subjects ShardState::lacks(const Entry& entry) {
   Subjects missing;
-  std::visit(Toucher{*this, missing}, entry.command);
+  std::visit(Toucher{*this, missing}, command_of(entry));
   if (missing.empty()) find_cold_replies(*this, entry, missing);
   return missing;
 }

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "node/shard/payload.hpp"
 #include "node/storage/checkpoint/cold_reads.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/log_store.hpp"
@@ -109,7 +110,7 @@ class Recovery {
   }
 
   Result<void> apply(LoadedShard& loaded, const Entry& entry) {
-    if (pass_ == Pass::outline && std::holds_alternative<command::Add>(entry.command)) {
+    if (pass_ == Pass::outline && std::holds_alternative<command::Add>(command_of(entry))) {
       loaded.state.apply({.position = entry.position, .time = entry.time});
       return {};
     }

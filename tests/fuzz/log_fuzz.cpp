@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/base/invariant.hpp"
-#include "node/shard/well_formed.hpp"
+#include "node/shard/payload.hpp"
 #include "node/storage/identity.hpp"
 #include "node/storage/journal/log_store.hpp"
 #include "tests/node/storage/forgery.hpp"
@@ -32,7 +32,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   if (!meta) return 0;
   LogIndex last = meta->base.index;
   const Result<void> scanned = reader.scan(last + 1, meta->last, [&last](const EntryPtr& entry) {
-    INVARIANT(entry->position.index == ++last && well_formed(entry->command));
+    INVARIANT(entry->position.index == ++last && well_formed(entry->payload));
     return true;
   });
   INVARIANT(scanned.has_value() == (last == meta->last));

@@ -9,6 +9,7 @@
 #include "common/base/overloaded.hpp"
 #include "common/wire/codec.hpp"
 #include "node/serving/host.hpp"
+#include "node/shard/payload.hpp"
 #include "node/storage/storage.hpp"
 #include "tests/node/storage/memory_database.hpp"
 
@@ -74,10 +75,12 @@ class Node final : public Clock {
  private:
   // A replica stops at an entry that it cannot apply (R7), so none may turn time back or take much memory.
   void adapt(std::vector<EntryPtr>& entries) const {
-    std::erase_if(entries, [](const EntryPtr& entry) { return takes_much_memory(entry->command); });
+    std::erase_if(entries, [](const EntryPtr& entry) {
+      return !well_formed(entry->payload) || takes_much_memory(command_of(*entry));
+    });
     for (EntryPtr& entry : entries) {
       entry = std::make_shared<const Entry>(
-          Entry{entry->position, now_.time_since_epoch(), entry->memory, entry->command});
+          Entry{entry->position, now_.time_since_epoch(), entry->memory, entry->payload});
     }
   }
   void adapt(message::Append& append) const { adapt(append.entries); }

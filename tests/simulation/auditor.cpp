@@ -5,6 +5,7 @@
 
 #include "common/wire/codec.hpp"
 #include "node/serving/well_formed.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::sim {
 
@@ -54,7 +55,7 @@ void Auditor::on_write(ShardId shard, const job::WriteLog& write, Watched& watch
   for (const EntryPtr& entry : write.entries) {
     const std::string bytes = codec::encode(entry);
     const auto [first, fresh] = entries_.try_emplace({shard, entry->position}, bytes);
-    if (fresh) count(entry->command);
+    if (fresh) count(command_of(*entry));
     require(first->second == bytes, "shard {} has two entries {} of epoch {}", shard, entry->position.index,
             entry->position.epoch);
   }

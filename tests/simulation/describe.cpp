@@ -5,6 +5,7 @@
 
 #include "common/wire/codec.hpp"
 #include "node/replication/node_frame.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::sim {
 namespace {
@@ -30,6 +31,9 @@ std::string text(const T& value) {
   } else if constexpr (std::is_same_v<T, node::Record> || std::is_same_v<T, node::KeyRange> ||
                        std::is_same_v<T, filter::Page> || std::is_pointer_v<T>) {
     return ".";
+  } else if constexpr (std::is_same_v<T, node::Payload>) {
+    const node::Command* command = node::decode(value);
+    return command != nullptr ? text(*command) : "?";
   } else if constexpr (is_a<T, std::chrono::duration>) {
     return fmt::format("{}ms", value / 1ms);
   } else if constexpr (is_a<T, std::chrono::time_point>) {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "node/replication/epoch_history.hpp"
 #include "node/shard/catalog/catalog.hpp"
-#include "node/shard/epoch_history.hpp"
 #include "node/shard/partitions/partition.hpp"
 #include "node/storage/disk_job.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
-#include "node/shard/well_formed.hpp"
+#include "node/shard/payload.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
@@ -51,16 +51,15 @@ struct NetWrite {
 bool leads_up_to(LogIndex last, const Run& entries) {
   if (entries.size() > last) return false;
   LogIndex index = last - entries.size();
-  return std::ranges::all_of(entries, [&](const EntryPtr& entry) {
-    return index_of(entry) == ++index && well_formed(entry->command);
-  });
+  return std::ranges::all_of(entries, [&](const EntryPtr& entry) { return index_of(entry) == ++index; });
 }
 
-// Empty unless the value holds consecutive entries that end at the key's index.
+// Empty unless the value holds consecutive, well-formed entries that end at the key's index.
 Run unseal_run(ShardId shard, std::string_view key, std::string_view value) {
   Run run = unseal<Run>(key, value).value_or(Run{});
   if (run.empty() || key != run_key(shard, index_of(run.back())) || !leads_up_to(index_of(run.back()), run))
     return {};
+  if (!std::ranges::all_of(run, [](const EntryPtr& entry) { return well_formed(entry->payload); })) return {};
   return run;
 }
 

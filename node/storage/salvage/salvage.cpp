@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
-#include "node/shard/well_formed.hpp"
+#include "node/shard/payload.hpp"
 #include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/log_store.hpp"
@@ -108,7 +108,7 @@ class Salvager {
       for (const EntryPtr& entry :
            unseal<std::vector<EntryPtr>>(key, value).value_or(std::vector<EntryPtr>{})) {
         const LogIndex index = entry->position.index;
-        if (outcome && index > applied.index && index <= last && well_formed(entry->command))
+        if (outcome && index > applied.index && index <= last && well_formed(entry->payload))
           outcome = apply(loaded, *entry);
       }
       return outcome.has_value();

@@ -1,4 +1,4 @@
-#include "node/shard/epoch_history.hpp"
+#include "node/replication/epoch_history.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@ namespace bloomery::node {
 namespace {
 
 Entry pass(LogPosition position, ProtocolVersion version) {
-  return {.position = position, .command = command::Pass{}, .version = version};
+  return {.position = position, .version = version};
 }
 
 TEST(EpochHistory, KnowsNothingOfTheEntriesBeforeTheUpgrade) {

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "node/shard/payload.hpp"
 #include "node/shard/shard_state.hpp"
 
 namespace bloomery::node {
@@ -13,7 +14,8 @@ TEST(GuavaLimit, HoldsFromVersion2OnSoThatAnOlderLogLosesNoKey) {
   ShardState state{0, 1, budget, {}};
   LogIndex index = 0;
   const auto apply = [&](ProtocolVersion version, Command command) {
-    return state.apply({.position = {1, ++index}, .command = std::move(command), .version = version});
+    return state.apply(
+        {.position = {1, ++index}, .payload = payload_of(std::move(command)), .version = version});
   };
   const filter::LayerGeometry layer{100, filter::max_capacity, 7, filter::Type::classic};
   const filter::Goal goal{633, 0x1p-7, false, 2, 1, filter::Type::classic};

@@ -6,6 +6,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/wire/codec.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::test {
 
@@ -55,7 +56,7 @@ command::Add add_keys(PartitionId partition, std::uint64_t seed, std::uint32_t c
 Response History::append(Command command, Duration later) {
   entries_.push_back(std::make_shared<Entry>(Entry{.position = {epoch_, last() + 1},
                                                    .time = state_.contents().time + later,
-                                                   .command = command,
+                                                   .payload = payload_of(std::move(command)),
                                                    .version = version}));
   Response response = state_.apply(*entries_.back());
   responses_.push_back(codec::encode(response));
@@ -100,7 +101,7 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
       return command::Conclude{listing.descriptor.name, listing.intent->index,
                                random() % 3 == 0 ? std::optional{Error{}} : std::nullopt};
     }
-    if (kind < 11 && last() > 10) return entry(last() - random() % 10)->command;
+    if (kind < 11 && last() > 10) return command_of(*entry(last() - random() % 10));
     if (partitions.empty()) return command::Pass{};
     const auto& [id, partition] = *any_of(partitions);
     if (kind == 11) {

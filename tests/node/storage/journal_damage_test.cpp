@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "node/shard/payload.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/journal.hpp"
 #include "tests/node/storage/history.hpp"
@@ -21,7 +22,8 @@ class JournalDamage : public testing::Test {
   JournalDamage() { EXPECT_TRUE(journal->create(7)); }
 
   Stored<void> append(const Command& command) {
-    const auto entry = std::make_shared<Entry>(Entry{.position = {1, last + 1}, .command = command});
+    const auto entry =
+        std::make_shared<Entry>(Entry{.position = {1, last + 1}, .payload = payload_of(command)});
     return journal->append(std::vector<DiskJob>{{.work = job::WriteLog{{.last = last + 1}, {entry}}}})
         .map([this] { ++last; });
   }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "common/base/limits.hpp"
+#include "node/shard/payload.hpp"
 #include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 #include "tests/node/storage/memory_database.hpp"
@@ -170,7 +171,7 @@ TEST(Checkpoint, KeepsAnyNumberOfRepliesInRecordsOfAboutAPage) {
   for (const auto& [key, value] : machine.pages.values()) EXPECT_LT(value->size(), filter::page_bytes + kib);
   EXPECT_EQ(codec::encode(machine.recover().loaded->state.catalog().replies().replies()),
             codec::encode(history.state().catalog().replies().replies()));
-  for (const LogIndex index : {2, 1500, 2500}) history.append(history.entry(index)->command);
+  for (const LogIndex index : {2, 1500, 2500}) history.append(command_of(*history.entry(index)));
   replica.advance_to(history.last());
   EXPECT_EQ(replica.fetches(), 3U) << "the replies to adds are cold";
 

@@ -5,6 +5,7 @@
 #include "common/protocol/call_frame.hpp"
 #include "common/wire/codec.hpp"
 #include "node/replication/node_frame.hpp"
+#include "node/shard/payload.hpp"
 #include "tests/node/storage/fixture.hpp"
 
 namespace bloomery::node {
@@ -87,7 +88,7 @@ std::vector<EntryPtr> entries_of_version_2() {
   std::vector<EntryPtr> log;
   for (const Command& command :
        std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2}}) {
-    log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, command, 2}));
+    log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;
 }
@@ -118,7 +119,8 @@ std::vector<EntryPtr> entries() {
                             command::Remove{ticket, std::make_shared<const KeyBatch>(keys)},
                             command::Rotate{{{7, 0}}},
                             command::Unite{ticket, {{7, 1}, piece}}}) {
-    log.push_back(std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, command}));
+    log.push_back(
+        std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, payload_of(command)}));
   }
   return log;
 }
@@ -217,9 +219,8 @@ TEST(Wire, TheFixturesHaveEveryKindOfFrameAndEntry) {
   EXPECT_EQ(
       kinds(messages(), [](const NodeFrame& frame) { return std::get<Envelope>(frame).message.index(); }),
       std::variant_size_v<Message>);
-  const auto command_of = [](const EntryPtr& entry) { return entry->command.index(); };
-  EXPECT_EQ(kinds(entries(), command_of) + kinds(entries_of_version_2(), command_of),
-            std::variant_size_v<Command>);
+  const auto tag_of = [](const EntryPtr& entry) { return command_of(*entry).index(); };
+  EXPECT_EQ(kinds(entries(), tag_of) + kinds(entries_of_version_2(), tag_of), std::variant_size_v<Command>);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "node/shard/payload.hpp"
 #include "tests/router/service/scripted_cluster.hpp"
 
 namespace bloomery::test {
@@ -80,7 +81,7 @@ TEST_F(OperatorStory, VerifyFindsTheOneShardWhoseReplicasDiffer) {
     state.apply({{1, state.contents().applied.index + 1},
                  cluster.shard_time,
                  {},
-                 node::command::Add{{.deadline = 2h}, keys}});
+                 node::payload_of(node::command::Add{{.deadline = 2h}, keys})});
   }
   EXPECT_EQ(unequal_shards(), std::vector{filter.first_shard});
 }

@@ -1,6 +1,7 @@
 #include "tests/router/service/scripted_cluster.hpp"
 
 #include "common/base/overloaded.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::test {
 
@@ -99,7 +100,8 @@ Response ScriptedCluster::commit(ShardId shard, const node::Command& command) {
   const LogIndex index = state(record.leader, shard).contents().applied.index + 1;
   Response leaders;
   for (const NodeId node : record.in_sync) {
-    Response response = state(node, shard).apply({{record.epoch, index}, shard_time, {}, command});
+    Response response =
+        state(node, shard).apply({{record.epoch, index}, shard_time, {}, node::payload_of(command)});
     if (node == record.leader) leaders = std::move(response);
   }
   return leaders;

@@ -5,7 +5,7 @@
 #include <iterator>
 #include <vector>
 
-#include "node/shard/entry.hpp"
+#include "node/replication/entry.hpp"
 
 namespace bloomery::node {
 
@@ -24,11 +24,13 @@ struct EpochHistory {
       if (starts.size() >= most_epochs) starts.erase(starts.begin());
       starts.push_back(entry.position);
     }
-    if (std::holds_alternative<command::AcceptLoss>(entry.command)) {
+    const codec::Field command = codec::FieldReader{entry.payload.encoded()}.field();
+    if (command.number == static_cast<std::uint32_t>(Payload::Control::accept_loss)) {
       loss = entry.position.epoch;
       loss_open = true;
-    } else if (const auto* close = std::get_if<request::CloseLoss>(&entry.command)) {
-      loss_open = loss_open && close->epoch != loss;
+    } else if (command.number == static_cast<std::uint32_t>(Payload::Control::close_loss)) {
+      const codec::Field epoch = codec::FieldReader{command.bytes}.field();
+      loss_open = loss_open && (epoch.number != 1 || epoch.integer != loss);
     }
   }
 
