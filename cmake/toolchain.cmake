@@ -30,15 +30,20 @@ if(MOLD)
   add_link_options(-fuse-ld=mold)
 endif()
 
+# Most of a file's compile time, and of clang-tidy's, goes on the headers that it shares with its neighbours. A
+# unity build takes each source file for a header, in which a private type would be a mistake.
+function(bloomery_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+  target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+endfunction()
+
 # Gives a target of product source its include root and its warnings.
 function(bloomery_source target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-  # Designated initializers leave out the members whose default is wanted. A unity build takes each source
-  # file for a header, in which a private type would be a mistake.
+  # Designated initializers leave out the members whose default is wanted.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-missing-field-initializers
-                                           -Wno-subobject-linkage $<$<BOOL:${BLOOMERY_WERROR}>:-Werror>)
-  # Most of a file's compile time goes on the headers that it shares with its neighbours.
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
+                                           $<$<BOOL:${BLOOMERY_WERROR}>:-Werror>)
+  bloomery_unity(${target})
 endfunction()
 
 # bloomery_library(TARGET PATTERN...) takes the source files that match, so a new file needs no line here.

@@ -12,6 +12,7 @@ function(bloomery_test name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   # Optimising a test takes longer than running it.
   target_compile_options(${name} PRIVATE -O0)
+  bloomery_unity(${name})
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   set(label plain)
   if(name IN_LIST threaded)

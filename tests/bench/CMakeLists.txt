@@ -1,6 +1,4 @@
-bloomery_test(bench_parts_test SOURCES parts_test.cpp LIBRARIES bloomery_bench_client bloomery_test_support)
-bloomery_fuzz(bench_replies LIBRARIES bloomery_bench_client)
-
-bloomery_test(bench_test SOURCES bench_test.cpp
-  LIBRARIES bloomery_http bloomery_test_support nlohmann_json::nlohmann_json)
+bloomery_test(bench_test SOURCES bench_test.cpp parts_test.cpp
+              LIBRARIES bloomery_bench_client bloomery_http bloomery_test_support nlohmann_json::nlohmann_json)
 add_dependencies(bench_test bloomery bloomery-bench)
+bloomery_fuzz(bench_replies LIBRARIES bloomery_bench_client)

@@ -1,5 +1,6 @@
 add_library(bloomery_test_storage STATIC history.cpp plain_replica.cpp)
 target_compile_options(bloomery_test_storage PRIVATE -O1)
+bloomery_unity(bloomery_test_storage)
 target_link_libraries(bloomery_test_storage PUBLIC bloomery_storage GTest::gtest)
 
 bloomery_test(storage_test SOURCES journal_damage_test.cpp log_store_test.cpp salvage_test.cpp

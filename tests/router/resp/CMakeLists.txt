@@ -2,7 +2,6 @@ bloomery_test(resp_test SOURCES clients_test.cpp commands_test.cpp connection_te
               LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(resp_test PRIVATE RESP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"
                                              BENCH_BINARY="$<TARGET_FILE:bloomery-bench>")
-set_target_properties(resp_test PROPERTIES UNITY_BUILD ON)
 add_dependencies(resp_test bloomery bloomery-bench)
 
 bloomery_fuzz(resp LIBRARIES bloomery_router_resp)

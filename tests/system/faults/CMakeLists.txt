@@ -5,9 +5,6 @@ target_link_libraries(bloomery_test_workload PUBLIC bloomery_test_support GTest:
 bloomery_test(faults_test SOURCES disk_test.cpp failover_test.cpp operator_test.cpp LIBRARIES bloomery_test_workload)
 add_dependencies(faults_test bloomery)
 
-bloomery_test(restore_test SOURCES accepted_loss_test.cpp older_copy_test.cpp
+bloomery_test(restore_test SOURCES accepted_loss_test.cpp health_test.cpp older_copy_test.cpp
               LIBRARIES bloomery_test_workload bloomery_protocol)
 add_dependencies(restore_test bloomery)
-
-bloomery_test(health_test SOURCES health_test.cpp LIBRARIES bloomery_test_support)
-add_dependencies(health_test bloomery)
