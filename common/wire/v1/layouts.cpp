@@ -130,15 +130,15 @@ struct Messages : Log {
   Shape condition = record(flag, optional(record(u64, u64)));
   Shape append = record(position, entries, u64, u64, time, u32, u64, u64, flag, flag);
   Shape appended = record(u64, time, u32, u64, optional(u64), u8, condition);
-  Shape pre_vote = record(u64);
-  Shape reply = record(u64, flag);
+  Shape canvass = record(u64);
+  Shape opinion = record(u64, flag);
   Shape prepare = record(position);
   Shape promise = record(u8, position, position, entries);
   Shape chunk = record(u64, u64, u32, list(record(text, text)), flag);
   Shape chunk_stored = record(u64, u32, flag);
   Shape reserve = record(reservation);
   Shape reserved = record(u64, optional(u64), flag);
-  Shape message = variant(append, appended, pre_vote, reply, prepare, promise, /* take over */ nothing,
+  Shape message = variant(append, appended, canvass, opinion, prepare, promise, /* take over */ nothing,
                           /* outdated */ nothing, chunk, chunk_stored, reserve, reserved);
   Shape envelope = record(u32, u64, shard_record, message);
 };
