@@ -138,8 +138,8 @@ std::vector<http::Server::WorkerSetup> RouterServer::open_workers(const std::vec
 
 void RouterServer::serve_resp(Acceptor acceptor) {
   http_.also_serve(std::move(acceptor),
-                   [this](std::size_t index, std::shared_ptr<http::Worker> worker, Socket socket) {
-                     workers_[index]->resp_front().serve(std::move(worker), std::move(socket));
+                   [this](std::size_t index, const std::shared_ptr<http::Worker>& worker, Socket socket) {
+                     workers_[index]->resp_front().serve(worker, std::move(socket));
                    });
 }
 

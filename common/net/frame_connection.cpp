@@ -57,16 +57,16 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
     }
     hello_timer_.expires_after(options.hello_timeout);
     hello_timer_.async_wait([self = shared_from_this()](error_code /*cancelled*/) {
-      if (!self->owner_->welcomed_) self->owner_->end("no hello came in time");
+      if (!self->owner_->established_) self->owner_->end("no hello came in time");
     });
     stream_.async_handshake([self = shared_from_this(), side, listener, secret = options.secret](
                                 error_code error, std::size_t /*bytes*/) {
       if (error) return self->on_failure(error);
       const TlsSession* tls = self->stream_.tls();
-      self->greeting_.emplace(side, listener.cluster, listener.node, secret,
-                              tls != nullptr ? tls->binding() : "");
+      self->handshake_.emplace(side, listener.cluster, listener.node, secret,
+                               tls != nullptr ? tls->binding() : "");
       self->read();
-      if (side == Side::dialler) self->say(self->greeting_->open(listener.version));
+      if (side == Side::dialler) self->say(self->handshake_->open(listener.version));
     });
   }
 
@@ -92,16 +92,16 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
     if (error) return on_failure(error);
     parser_.received(bytes);
     while (!owner_->ended_) {
-      const bool welcomed = owner_->welcomed_;
-      const auto frame = parser_.next(welcomed ? limits::frame_bytes : hello_bytes);
-      if (!frame && welcomed) {
+      const bool established = owner_->established_;
+      const auto frame = parser_.next(established ? limits::frame_bytes : hello_bytes);
+      if (!frame && established) {
         owner_->end(frame.error().message);
       } else if (!frame) {
         refuse(fmt::format("the other side does not speak Bloomery's node protocol; {}", tls_advice));
       } else if (!frame->has_value()) {
         read();
         return;
-      } else if (welcomed) {
+      } else if (established) {
         owner_->on_frame_(owner_, **frame);
       } else {
         on_hello(**frame);
@@ -111,7 +111,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
 
   void on_failure(error_code error) {
     const bool left = error == boost::asio::error::eof || error == boost::asio::error::connection_reset;
-    if (owner_->welcomed_ || (left && side_ == Side::listener)) {
+    if (owner_->established_ || (left && side_ == Side::listener)) {
       return owner_->end(left ? "closed by the other side" : error.message());
     }
     if (left) return refuse(fmt::format("closed without a hello; {}", tls_advice));
@@ -124,13 +124,13 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   void on_hello(std::string_view frame) {
-    Greeting::Step step = greeting_.value().on_frame(frame);
+    Handshake::Step step = handshake_.value().on_frame(frame);
     if (!step.reply.empty()) say(std::move(step.reply));
     if (!step.failure.empty()) {
       refuse(step.failure);
-    } else if (step.welcome) {
-      greeting_.reset();
-      owner_->welcomed_ = true;
+    } else if (step.accepted) {
+      handshake_.reset();
+      owner_->established_ = true;
       hello_timer_.cancel();
       if (owner_->queue_.bytes() > 0) flush_soon();
     }
@@ -163,7 +163,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
 
   std::shared_ptr<FrameConnection> owner_;
   Side side_{};
-  std::optional<Greeting> greeting_;
+  std::optional<Handshake> handshake_;
   Stream stream_;
   Timer hello_timer_;
   FrameParser parser_;
@@ -185,7 +185,7 @@ bool FrameConnection::send(std::string frame) {
   }
   if (ended_ || queue_.bytes() >= send_queue_bytes) return false;
   queue_.push(std::move(frame));
-  if (welcomed_) wire_->flush_soon();
+  if (established_) wire_->flush_soon();
   return true;
 }
 

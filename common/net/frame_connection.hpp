@@ -10,7 +10,7 @@
 #include "common/net/acceptor.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/frame_buffers.hpp"
-#include "common/net/greeting.hpp"
+#include "common/net/handshake.hpp"
 #include "common/net/peer_options.hpp"
 
 namespace bloomery {
@@ -27,7 +27,7 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   using OnFrame = std::function<void(const std::shared_ptr<FrameConnection>&, std::string_view)>;
   using OnClosed = std::function<void(const FrameConnection&, const std::string& cause)>;
 
-  using Side = Greeting::Side;
+  using Side = Handshake::Side;
 
   // The node that listens, as it knows itself or as the dialler expects it.
   struct Listener {
@@ -50,10 +50,10 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
 
   // The rest is for the loop's thread only.
   [[nodiscard]] std::size_t queued_bytes() const { return queue_.bytes(); }
-  [[nodiscard]] bool was_welcomed() const { return welcomed_; }
+  [[nodiscard]] bool was_established() const { return established_; }
 
-  // It ended for something that the other side did before a welcome. Leaving without a word, as a probe of
-  // the port does, is not that.
+  // It ended for something that the other side did during the handshake. Leaving without a word, as a probe
+  // of the port does, is not that.
   [[nodiscard]] bool was_refused() const { return refused_; }
 
   // Exchanges hellos; queued frames wait for that.
@@ -69,7 +69,7 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   OnClosed on_closed_;
   FrameQueue queue_;
   Wire* wire_ = nullptr;  // owned by the operations that it waits for, so it dies with the loop
-  bool welcomed_ = false;
+  bool established_ = false;
   bool refused_ = false;
   bool ended_ = false;
 };

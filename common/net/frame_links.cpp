@@ -97,12 +97,12 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
 
   void lose(NodeId node, const FrameConnection& closed, const std::string& cause) {
     if (Link& link = links_[node]; link.connection.get() == &closed) {
-      if (closed.was_welcomed()) link.causes_told.clear();
+      if (closed.was_established()) link.causes_told.clear();
       if (link.is_news(cause, boot_clock().now())) {
         spdlog::warn("no connection to node {:016x} at {}: {}", node, link.address, cause);
       }
-      link.backoff = closed.was_welcomed() ? first_backoff
-                                           : std::clamp(2 * link.backoff, first_backoff, longest_backoff);
+      link.backoff = closed.was_established() ? first_backoff
+                                              : std::clamp(2 * link.backoff, first_backoff, longest_backoff);
       link.next_dial = boot_clock().now() + link.backoff;
       link.connection.reset();
     }

@@ -16,11 +16,11 @@ constexpr Duration refusal_report_period = 10s;
 
 // Strangers must not use up the descriptors that the disk needs. The oldest goes, so that they cannot keep
 // peers out either.
-constexpr std::size_t most_unwelcomed = 1024;
+constexpr std::size_t most_in_handshake = 1024;
 
-void close_unless_welcomed(const std::shared_ptr<FrameConnection>& connection) {
+void close_unless_established(const std::shared_ptr<FrameConnection>& connection) {
   connection->loop().post([connection] {
-    if (!connection->was_welcomed()) connection->close("too many others came before its hello");
+    if (!connection->was_established()) connection->close("too many others came before its hello");
   });
 }
 
@@ -41,8 +41,8 @@ struct FrameServer::State {
     const std::scoped_lock lock{mutex};
     if (!stopped) connections[connection.get()] = connection;
     newest.push_back(connection);
-    if (newest.size() > most_unwelcomed) {
-      if (const auto oldest = newest.front().lock()) close_unless_welcomed(oldest);
+    if (newest.size() > most_in_handshake) {
+      if (const auto oldest = newest.front().lock()) close_unless_established(oldest);
       newest.pop_front();
     }
     return connections.contains(connection.get());

@@ -11,10 +11,10 @@
 
 namespace bloomery {
 
-// The most that a peer can make us hold before it is welcome.
+// The most that a peer can make us hold before its handshake is accepted.
 constexpr std::size_t hello_bytes = 1024;
 
-// The frames before a welcome; Greeting has their order. Each starts with the magic and the version, which
+// The frames of a handshake; Handshake has their order. Each starts with the magic and the version, which
 // never move; a later version may change the rest.
 struct Hello {
   ClusterId cluster = 0;

@@ -37,9 +37,9 @@ Result<void> admit(const http::Request& request, const HealthAccess& access) {
   return http::check_host(request, access.allowed_hosts);
 }
 
-http::Verdict screen(const http::Request& request, const HealthAccess& access) {
+http::Admission admission_of(const http::Request& request, const HealthAccess& access) {
   const Result<void> admitted = admit(request, access);
-  if (admitted) return {.vital = true};
+  if (admitted) return {.never_shed = true};
   http::Response refusal = http::error_response(admitted.error());
   if (admitted.error().code == ErrorCode::method_not_allowed)
     refusal.headers.emplace_back("Allow", "GET, HEAD");
@@ -63,8 +63,8 @@ http::Server::WorkerSetup health_worker(EventLoop& loop, const std::atomic<bool>
   return {.loop = &loop,
           .handler = [&ready](const http::Request& request,
                               const http::Reply& reply) { reply(respond(request, ready)); },
-          .screen =
-              [access = std::move(access)](const http::Request& request) { return screen(request, access); }};
+          .admit = [access = std::move(access)](
+                       const http::Request& request) { return admission_of(request, access); }};
 }
 
 }  // namespace bloomery::node

@@ -52,13 +52,13 @@ HttpFront::HttpFront(FilterService& service, api::Guard guard) : service_(servic
   for (const api::Route& route : api::routes()) meters_.emplace_back(route.method, route.path);
 }
 
-http::Verdict HttpFront::screen(const http::Request& request) {
+http::Admission HttpFront::screen(const http::Request& request) {
   const std::string_view path = http::split_target(request.target).path;
   const auto match = api::find_route(request.method, path);
-  http::Verdict verdict;
+  http::Admission verdict;
   if (match) {
     verdict.streams = match->route->body == api::Body::streamed;
-    verdict.vital = std::ranges::count(vital_paths, match->route->path) > 0;
+    verdict.never_shed = std::ranges::count(vital_paths, match->route->path) > 0;
     verdict.meter = &meters_[static_cast<std::size_t>(match->route - api::routes().data())];
   }
   const Access needed = match ? match->route->access : Access::read;

@@ -16,7 +16,7 @@ class HttpFront {
   explicit HttpFront(FilterService& service, api::Guard guard = {});
 
   // An http::Server's Screen and Handler, for the service's loop. Only the former asks the guard.
-  [[nodiscard]] http::Verdict screen(const http::Request& request);
+  [[nodiscard]] http::Admission screen(const http::Request& request);
   void handle(const http::Request& request, http::Reply reply);
 
  private:

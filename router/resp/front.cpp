@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "router/resp/commands.hpp"
-#include "router/resp/connection.hpp"
 
 namespace bloomery::resp {
 
@@ -18,10 +17,6 @@ Front::Front(FilterService& service, Tokens tokens)
   meters_.back().by_outcome[static_cast<std::size_t>(Outcome::refused)].emplace(
       metrics::resp_commands, metrics::Labels{{"command", "other"}, {"outcome", "refused"}});
   meters_.back().durations.emplace(metrics::resp_duration, metrics::Labels{{"command", "other"}});
-}
-
-void Front::serve(std::shared_ptr<http::Worker> worker, Socket socket) {
-  serve_connection(*this, std::move(worker), std::move(socket));
 }
 
 void Front::count_command(const Command* command, Outcome outcome, Duration elapsed) {

@@ -27,7 +27,7 @@ class Front {
   Front(FilterService& service, Tokens tokens);
 
   // The connection is held to the worker's limits, together with those of HTTP, and stops with them.
-  void serve(std::shared_ptr<http::Worker> worker, Socket socket);
+  void serve(const std::shared_ptr<http::Worker>& worker, Socket socket);
 
   [[nodiscard]] FilterService& service() const { return service_; }
   [[nodiscard]] const Tokens& tokens() const { return tokens_; }

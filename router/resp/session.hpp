@@ -57,7 +57,7 @@ class Session {
   std::function<void()> paused_;
   Call call_;
   Batch batch_{call_};
-  http::WorkShare work_;  // of the batch
+  http::MemoryReservation work_;  // of the batch
   Parser parser_;
   std::string_view unread_;
   std::optional<Error> unreadable_;  // reported after the replies that are due

@@ -9,7 +9,7 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/net/frame_buffers.hpp"
-#include "common/net/greeting.hpp"
+#include "common/net/handshake.hpp"
 #include "common/wire/codec.hpp"
 
 using namespace bloomery;
@@ -19,10 +19,10 @@ namespace {
 void check_as_hello(std::string_view frame) {
   const Result<Hello> hello = decode_hello(frame);
   INVARIANT(!hello || decode_hello(encode_hello(*hello, version_of_hello(frame))).value() == *hello);
-  const Greeting::Step step = Greeting{Greeting::Side::listener, 0xc1, 7, "", ""}.on_frame(frame);
-  INVARIANT(step.welcome == (hello && hello->cluster == 0xc1 && (hello->node == 0 || hello->node == 7) &&
-                             hello->challenge.empty()));
-  INVARIANT(step.welcome == step.failure.empty() && step.reply.size() <= hello_bytes);
+  const Handshake::Step step = Handshake{Handshake::Side::listener, 0xc1, 7, "", ""}.on_frame(frame);
+  INVARIANT(step.accepted == (hello && hello->cluster == 0xc1 && (hello->node == 0 || hello->node == 7) &&
+                              hello->challenge.empty()));
+  INVARIANT(step.accepted == step.failure.empty() && step.reply.size() <= hello_bytes);
 }
 
 }  // namespace
@@ -32,8 +32,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::size_t read_bytes = 1 + (std::size_t{data[0]} * data[0]);
   const std::string_view stream{reinterpret_cast<const char*>(data) + 1, size - 1};
 
-  std::array guarded{Greeting{Greeting::Side::listener, 0xc1, 7, "secret", ""},
-                     Greeting{Greeting::Side::dialler, 0xc1, 7, "secret", ""}};
+  std::array guarded{Handshake{Handshake::Side::listener, 0xc1, 7, "secret", ""},
+                     Handshake{Handshake::Side::dialler, 0xc1, 7, "secret", ""}};
   FrameParser parser;
   std::string rewritten;
   for (std::string_view rest = stream; !rest.empty();) {
@@ -46,7 +46,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     auto frame = parser.next(limits::frame_bytes);
     for (; frame && frame->has_value(); frame = parser.next(limits::frame_bytes)) {
       check_as_hello(**frame);
-      for (Greeting& side : guarded) INVARIANT(!side.on_frame(**frame).welcome);
+      for (Handshake& side : guarded) INVARIANT(!side.on_frame(**frame).accepted);
       rewritten += codec::with_length(**frame);
     }
     if (!frame) break;

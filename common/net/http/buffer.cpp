@@ -16,7 +16,7 @@ bool Budget::try_raise(std::size_t held, std::size_t wanted) {
   return false;
 }
 
-Result<void> WorkShare::take(std::size_t bytes, std::size_t input_bytes) {
+Result<void> MemoryReservation::take(std::size_t bytes, std::size_t input_bytes) {
   if (bytes == 0) return {};
   // A buffer may be this much longer than its input.
   if (bytes + input_bytes + Buffer::large_bytes > budget_.largest_share()) {
@@ -31,7 +31,7 @@ Result<void> WorkShare::take(std::size_t bytes, std::size_t input_bytes) {
   return {};
 }
 
-void WorkShare::release() {
+void MemoryReservation::release() {
   if (bytes_ != 0) budget_.give_back(std::exchange(bytes_, 0));
 }
 

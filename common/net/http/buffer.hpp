@@ -36,12 +36,12 @@ class Budget {
 };
 
 // What one request has of a Budget for the work on it.
-class WorkShare {
+class MemoryReservation {
  public:
-  explicit WorkShare(Budget& budget) : budget_(budget) {}
-  WorkShare(const WorkShare&) = delete;
-  WorkShare& operator=(const WorkShare&) = delete;
-  ~WorkShare() { release(); }
+  explicit MemoryReservation(Budget& budget) : budget_(budget) {}
+  MemoryReservation(const MemoryReservation&) = delete;
+  MemoryReservation& operator=(const MemoryReservation&) = delete;
+  ~MemoryReservation() { release(); }
 
   // The error is too_large if they could never fit beside the request's input, and else overloaded.
   [[nodiscard]] Result<void> take(std::size_t bytes, std::size_t input_bytes);

@@ -1,81 +1,136 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
+#include <netinet/tcp.h>
+
+#include <algorithm>
 #include <memory>
-#include <string>
-#include <unordered_set>
-#include <vector>
+#include <utility>
 
-#include "common/metrics/families.hpp"
 #include "common/net/acceptor.hpp"
-#include "common/net/event_loop.hpp"
-#include "common/net/http/buffer.hpp"
-#include "common/net/http/message.hpp"
-#include "common/net/http/meter.hpp"
-#include "common/net/http/options.hpp"
+#include "common/net/http/worker.hpp"
+#include "common/net/stream.hpp"
 
+// For source files only, like stream.hpp.
 namespace bloomery::http {
 
-// What the sweep and a stop need of a connection.
-class Connection {
+// How long a connection may still wait for its client. Bytes that move earn it more time.
+class ClientTimeout {
  public:
-  virtual ~Connection() = default;
+  explicit ClientTimeout(const Worker& worker) : worker_(worker) {}
+
+  void begin(Duration timeout) {
+    moved_at_ = worker_.now;
+    deadline_ = worker_.after(worker_.stopping ? worker_.options.stop_timeout : timeout);
+  }
+
+  void moved(std::size_t bytes) {
+    moved_at_ = worker_.now;
+    if (worker_.stopping) return;
+    const Duration earned = Duration{1s} * static_cast<Duration::rep>(bytes) /
+                            static_cast<Duration::rep>(worker_.options.slowest_bytes_per_second);
+    deadline_ = std::min(deadline_ + earned, worker_.after(worker_.options.transfer_timeout));
+  }
+
+  // Between two pieces of a stream: the time that the handler took since the last byte is not the client's.
+  void resume() {
+    deadline_ += idle_for();
+    moved_at_ = worker_.now;
+    if (worker_.stopping) limit_to_stop();
+  }
+
+  void limit_to_stop() { deadline_ = std::min(deadline_, worker_.streams_end); }
+  void expire() { deadline_ = worker_.now; }
+
+  [[nodiscard]] bool expired() const { return worker_.now >= deadline_; }
+  [[nodiscard]] Duration idle_for() const { return worker_.now - moved_at_; }
+
+ private:
+  const Worker& worker_;
+  Duration moved_at_{};
+  Duration deadline_{};
+};
+
+// A client's socket under its worker's limits, whatever protocol it speaks. It is owned by what it waits for.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  // `open` is one of the worker's gauges.
+  Connection(const std::shared_ptr<Worker>& worker, Socket socket, metrics::Gauge& open)
+      : worker_(worker),
+        open_(open),
+        stream_(adopt(worker->loop, std::move(socket)), worker->options.tls),
+        timeout_(*worker) {
+    // Left alone, the kernel holds megabytes for each client that does not read, outside any budget.
+    set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * limits::kib);
+    worker_->connections.insert(this);
+    open_.add(1);
+  }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  virtual ~Connection() {
+    charge(0);
+    worker_->connections.erase(this);
+    open_.add(-1);
+  }
 
   // Neither destroys the connection before it returns.
   virtual void on_tick() = 0;
   virtual void on_stop() = 0;
+
+  [[nodiscard]] Worker& worker() const { return *worker_; }
+  [[nodiscard]] Stream& stream() { return stream_; }
+  [[nodiscard]] ClientTimeout& timeout() { return timeout_; }
+
+  void set_option(int level, int name, int value) {
+    setsockopt(stream_.socket().native_handle(), level, name, &value, sizeof value);
+  }
+
+  // Unlike a plain close, no client can take a reset for the end of a reply, and it frees what the kernel
+  // holds.
+  void reset_on_close() {
+    Stream::Failure already_closed;
+    stream_.socket().set_option(boost::asio::socket_base::linger{true, 0}, already_closed);
+  }
+
+  // Sets what it holds of the budget for its replies.
+  void charge(std::size_t bytes) {
+    if (bytes == charged_bytes_) return;
+    worker_->budget->take(bytes);
+    worker_->budget->give_back(std::exchange(charged_bytes_, bytes));
+  }
+  [[nodiscard]] bool is_charged() const { return charged_bytes_ > 0; }
+
+  // True if it has been idle for too long with something that others are short of.
+  [[nodiscard]] bool should_be_evicted(bool holds_input) const {
+    const bool holds_memory = holds_input || is_charged();
+    return (worker_->crowded() || (holds_memory && worker_->budget->tight())) &&
+           timeout_.idle_for() > worker_->options.pressed_timeout;
+  }
+
+  // Calls `Step` of `part`, which this connection owns, together with the others in `next`. System calls push
+  // other code out of the processor's caches, so they cost less side by side.
+  template <auto Step, class Part>
+  void defer(std::weak_ptr<Deferred>& next, Part* part) {
+    std::shared_ptr<Deferred> parts = next.lock();
+    if (!parts) {
+      next = parts = std::make_shared<Deferred>();
+      boost::asio::post(stream_.get_executor(), [parts, &next] {
+        next.reset();
+        for (const auto& one : *parts) (static_cast<Part*>(one.get())->*Step)();
+      });
+    }
+    parts->emplace_back(shared_from_this(), part);
+  }
+
+ private:
+  std::shared_ptr<Worker> worker_;
+  metrics::Gauge& open_;
+  Stream stream_;
+  ClientTimeout timeout_;
+  std::size_t charged_bytes_ = 0;
 };
 
-enum class Port : std::uint8_t { http, resp };
-
-// Connections that will take the same step, one after the other, at the end of this turn of the loop.
-using Round = std::vector<std::shared_ptr<Connection>>;
-
-// What the connections of one loop share. Touched only on that loop.
-struct Worker {
-  EventLoop& loop;
-  Handler handler;
-  Screen screen;
-  Options options;  // `connections` is this loop's share
-  std::shared_ptr<Budget> budget;
-
-  // Time is counted in ticks, so no request reads a clock or sets a timer, and a pause of the whole process
-  // is not held against its clients.
-  Duration tick{};
-  Duration now{};
-  std::string date;  // for the Date header
-
-  bool stopping = false;
-  Duration streams_end{};  // once stopping
-  std::size_t streams = 0;
-  std::unordered_set<Connection*> connections;
-  std::vector<char> discarded;  // where input goes that will get no answer
-  std::weak_ptr<Round> senders;
-  std::weak_ptr<Round> readers;
-
-  Meter unrouted{"other", "other"};
-  std::array<metrics::Gauge, 2> open_by_port{metrics::Gauge{metrics::http_connections},
-                                             metrics::Gauge{metrics::resp_connections}};
-  metrics::Counter cut_replies{metrics::http_cut};
-
-  void join(Connection* connection, Port port) {
-    connections.insert(connection);
-    open_by_port[static_cast<std::size_t>(port)].add(1);
-  }
-  void leave(Connection* connection, Port port) {
-    connections.erase(connection);
-    open_by_port[static_cast<std::size_t>(port)].add(-1);
-  }
-
-  // The count of ticks runs up to one behind.
-  [[nodiscard]] Duration after(Duration wait) const { return now + tick + wait; }
-  [[nodiscard]] bool crowded() const {
-    return connections.size() > options.connections - options.connections / 16;
-  }
-};
-
-// The connection is owned by whatever it waits for: a read, a write or the handler's Reply.
-void serve_connection(std::shared_ptr<Worker> worker, Socket socket);
+// Speaks HTTP on the socket.
+void serve_http(const std::shared_ptr<Worker>& worker, Socket socket);
 
 }  // namespace bloomery::http

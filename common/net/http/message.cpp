@@ -15,4 +15,9 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+bool is_plain_text(const Request& request) {
+  std::string_view content_type = request.header("Content-Type").value_or("");
+  return equal_ignoring_case(trimmed(take_until(';', content_type)), "text/plain");
+}
+
 }  // namespace bloomery::http

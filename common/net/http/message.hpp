@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <any>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -45,7 +46,8 @@ struct Request {
   std::string_view target;
   std::span<const Header> headers;
   std::string_view body;
-  Upload* upload = nullptr;  // in place of `body`, if the Verdict asked for it
+  Upload* upload = nullptr;  // in place of `body`, if the Admission asked for it
+  std::any admitted;         // the Admission's `state`
 
   // The first header of this name, in any letter case.
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
@@ -112,17 +114,21 @@ using Handler = std::function<void(const Request&, Reply)>;
 class Meter;
 
 // What becomes of a request of which only the head is known.
-struct Verdict {
+struct Admission {
   std::optional<Response> refusal;  // sent without waiting for the body, and without calling the handler
   bool streams = false;             // the handler is called at once, with an Upload
-  bool vital = false;               // it costs nothing, and so is served also under overload
+  bool never_shed = false;          // it costs nothing, and so is served also under overload
   Meter* meter = nullptr;           // counts it; must last as long as the handler
+  std::any state;                   // for the handler; one of a pointer's size needs no allocation
 };
 
-using Screen = std::function<Verdict(const Request&)>;
+using Admit = std::function<Admission(const Request&)>;
 
 // Without the spaces and tabs around it.
 [[nodiscard]] std::string_view trimmed(std::string_view text);
+
+// Whether the request's Content-Type is text/plain, with any parameters.
+[[nodiscard]] bool is_plain_text(const Request& request);
 
 // Removes from `text` its first `separator` and what comes before that, and returns the latter. With no
 // separator it takes all.

@@ -43,7 +43,7 @@ class RequestReader {
   void received(std::size_t bytes) { end_ += bytes; }
 
   // True once, if the client holds its body back until it is sent "100 Continue".
-  [[nodiscard]] bool take_invitation() { return std::exchange(awaits_continue_, false); }
+  [[nodiscard]] bool take_expects_continue() { return std::exchange(awaits_continue_, false); }
 
   // After `head`: the body, of any length, is taken with piece(). That gives nothing when it needs bytes, and
   // an empty piece at the end. A piece lasts until the next call of any kind.

@@ -1,10 +1,9 @@
 #include "common/net/http/response_writer.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <boost/beast/http/status.hpp>
-#include <ctime>
+#include <utility>
 
 #include "common/base/invariant.hpp"
 
@@ -13,6 +12,9 @@ namespace {
 
 constexpr unsigned no_content = 204;
 constexpr unsigned not_modified = 304;
+
+// One piece costs the kernel less than two.
+constexpr std::size_t joined_body_bytes = 256;
 
 // Grows `head` once, and copies each literal without a call.
 template <class... Parts>
@@ -25,8 +27,7 @@ void append(std::string& head, const Parts&... parts) {
 
 std::string_view text_of(const fmt::format_int& number) { return {number.data(), number.size()}; }
 
-}  // namespace
-
+// Replaces `head` with the status line and headers, up to and including the empty line.
 void write_head(const Response& response, const Framing& framing, std::string_view date, std::string& head) {
   namespace beast = boost::beast::http;
   const std::string_view reason = beast::obsolete_reason(static_cast<beast::status>(response.status));
@@ -54,11 +55,119 @@ void write_head(const Response& response, const Framing& framing, std::string_vi
   head.append("\r\n");
 }
 
+// Makes a chunk of `piece`, which is to be sent after `before`. An empty one is the last.
 void frame_chunk(std::string& before, std::string& piece) {
   before += fmt::format("{:x}\r\n", piece.size());
   piece += "\r\n";
 }
 
-std::string current_date() { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))); }
+}  // namespace
+
+ResponseWriter::~ResponseWriter() {
+  if (!source_) return;
+  reset();
+  --connection_.worker().streams;
+}
+
+void ResponseWriter::write_continue() {
+  interim_ = true;
+  head_ = "HTTP/1.1 100 Continue\r\n\r\n";
+  send();
+}
+
+void ResponseWriter::write(Response&& response, const Framing& framing) {
+  Worker& worker = connection_.worker();
+  interim_ = false;
+  write_head(response, framing, worker.date, head_);
+  if (!framing.head_only && !response.more && response.body.size() <= joined_body_bytes) {
+    head_ += response.body;
+  } else if (!framing.head_only) {
+    body_ = std::move(response.body);
+  }
+  if (!framing.head_only && response.more) {
+    source_ = std::make_unique<decltype(Response::more)>(std::move(response.more));
+    ++worker.streams;
+    chunked_ = !framing.http_1_0;
+    if (chunked_ && !body_.empty()) frame_chunk(head_, body_);
+  }
+  if (!source_) work_.release();
+  body_.empty() && !source_ ? connection_.defer<&ResponseWriter::send>(worker.writers, this) : send();
+}
+
+// Through the loop, since the pieces may all be ready at once.
+void ResponseWriter::ask_for_piece() {
+  awaits_piece_ = true;
+  boost::asio::post(connection_.stream().get_executor(), [this, owner = connection_.shared_from_this()] {
+    (*source_)([this, owner](Result<std::string> piece) { on_piece(std::move(piece)); });
+  });
+}
+
+void ResponseWriter::on_piece(Result<std::string> piece) {
+  INVARIANT(awaits_piece_);
+  if (!piece || connection_.worker().streams_must_end()) return cut();
+  awaits_piece_ = false;
+  head_.clear();
+  body_ = *std::move(piece);
+  if (body_.empty()) end_stream();
+  if (chunked_) frame_chunk(head_, body_);
+  connection_.timeout().resume();
+  send();
+}
+
+// Most replies fit the kernel's buffer, and then need no turn of the loop.
+void ResponseWriter::send() {
+  unsent_ = {boost::asio::buffer(head_), boost::asio::buffer(body_)};
+  Stream::Failure failure;
+  const std::size_t bytes = connection_.stream().write_some(unsent_, failure);
+  on_sent(failure == boost::asio::error::would_block ? Stream::Failure{} : failure, bytes);
+}
+
+void ResponseWriter::on_sent(Stream::Failure failure, std::size_t bytes) {
+  if (failure) {
+    connection_.stream().close();
+    end_stream();
+    return listener_.on_write_failed();
+  }
+  unsent_[1] += bytes - std::min(bytes, unsent_[0].size());
+  unsent_[0] += bytes;
+  const bool all = boost::asio::buffer_size(unsent_) == 0;
+  if (source_ || !all) connection_.timeout().moved(bytes);
+  if (all) {
+    connection_.charge(0);
+    std::string{}.swap(body_);
+    return source_ ? ask_for_piece() : listener_.on_written();
+  }
+
+  if (!connection_.is_charged()) {
+    connection_.charge(body_.size());
+    // Requests that were admitted together can bring more replies than there is room for.
+    if (!interim_ && connection_.worker().budget->overdrawn()) return cut();
+  }
+  connection_.stream().async_write_some(
+      unsent_, [this, owner = connection_.shared_from_this()](Stream::Failure later, std::size_t more) {
+        on_sent(later, more);
+      });
+}
+
+void ResponseWriter::cut() {
+  if (connection_.stream().is_open()) connection_.worker().cut_replies.add();
+  reset();
+  end_stream();
+}
+
+// The source is destroyed later: it may hold this connection, and may be what is calling it.
+void ResponseWriter::end_stream() {
+  if (!source_) return;
+  --connection_.worker().streams;
+  work_.release();
+  boost::asio::post(connection_.stream().get_executor(), [ended = std::move(source_)] {});
+}
+
+// Not by Stream::close(): TLS would tell the client that all was sent.
+void ResponseWriter::reset() {
+  connection_.reset_on_close();
+  Stream::Failure already_closed;
+  connection_.stream().socket().close(already_closed);
+}
 
 }  // namespace bloomery::http

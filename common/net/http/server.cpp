@@ -1,13 +1,14 @@
 #include "common/net/http/server.hpp"
 
+#include <fmt/chrono.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <utility>
 
 #include "common/net/http/connection.hpp"
-#include "common/net/http/response_writer.hpp"
 
 namespace bloomery::http {
 namespace {
@@ -23,13 +24,15 @@ std::size_t affordable_connections() {
   return files.rlim_cur - std::min(files.rlim_cur / 4, spare_files);
 }
 
+std::string current_date() { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))); }
+
 std::shared_ptr<Worker> make_worker(Server::WorkerSetup setup, const Options& options,
                                     std::shared_ptr<Budget> budget) {
   const Duration shortest = std::min(
       {options.idle_timeout, options.transfer_timeout, options.pressed_timeout, options.stop_timeout});
   return std::make_shared<Worker>(Worker{.loop = *setup.loop,
                                          .handler = std::move(setup.handler),
-                                         .screen = std::move(setup.screen),
+                                         .admit = std::move(setup.admit),
                                          .options = options,
                                          .budget = std::move(budget),
                                          .tick = std::clamp<Duration>(shortest / 4, 1ms, 1s),
@@ -65,8 +68,8 @@ Server::Server(Acceptor acceptor, std::vector<WorkerSetup> setups, const Options
     const auto worker = workers_.emplace_back(make_worker(std::move(setup), share, budget_));
     worker->loop.every(worker->tick, [worker] { tick(*worker); });
   }
-  start(acceptor_, [](std::size_t /*setup*/, std::shared_ptr<Worker> worker, Socket socket) {
-    serve_connection(std::move(worker), std::move(socket));
+  start(acceptor_, [](std::size_t /*setup*/, const std::shared_ptr<Worker>& worker, Socket socket) {
+    serve_http(worker, std::move(socket));
   });
 }
 

@@ -25,14 +25,14 @@ class Server {
   struct WorkerSetup {
     EventLoop* loop = nullptr;
     Handler handler;
-    Screen screen;  // without one, every request is admitted
+    Admit admit;  // without one, every request is admitted
   };
 
   // Starts to accept. Any thread may make it, before or after the loops run.
   Server(Acceptor acceptor, std::vector<WorkerSetup> setups, const Options& options = {});
 
   // Given the index of the setup whose loop it is called on.
-  using Serve = std::function<void(std::size_t index, std::shared_ptr<Worker>, Socket)>;
+  using Serve = std::function<void(std::size_t index, const std::shared_ptr<Worker>&, Socket)>;
 
   // A second port, for another protocol. Its connections share the limits on files and memory, and the stop.
   // Call it once at most, and before stop().

@@ -132,7 +132,7 @@ TEST(HttpServer, ChunksAreJoinedAndTheirFramingTakesNoRoom) {
   EXPECT_TRUE(replies.ends_with("next"));
 }
 
-TEST(HttpServer, AClientThatAsksIsInvitedToSendItsBodyUnlessItIsTooLarge) {
+TEST(HttpServer, AClientThatAsksIsToldToSendItsBodyUnlessItIsTooLarge) {
   const Echo echo{{.body_bytes = 5}};
   TcpClient client{echo.port()};
   ASSERT_TRUE(client.send(head(5, "Expect: 100-Continue\r\nConnection: close\r\n")));

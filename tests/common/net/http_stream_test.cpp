@@ -22,12 +22,13 @@ using testing::StartsWith;
 constexpr std::size_t piece_bytes = 64 * kib;
 
 // `/up` takes its body in pieces and sends it back, and `/held` takes none until told. `/down?N` sends N
-// pieces, and `/fail?N` then fails. `/large` is 1 MiB at once, `/vital` is vital and `/shut` is refused.
+// pieces, and `/fail?N` then fails. `/large` is 1 MiB at once, `/health` is never shed and `/shut` is
+// refused.
 class Pipes {
  public:
   explicit Pipes(const http::Options& options = {})
       : server(*Acceptor::listen({"127.0.0.1", 0}),
-               {{&thread.loop(), std::bind_front(&Pipes::handle, this), screen}}, options) {}
+               {{&thread.loop(), std::bind_front(&Pipes::handle, this), admit}}, options) {}
   ~Pipes() { thread.stop(); }
 
   [[nodiscard]] std::uint16_t port() const { return server.address().port; }
@@ -55,10 +56,10 @@ class Pipes {
   http::Reply held_reply;
 
  private:
-  static http::Verdict screen(const http::Request& request) {
+  static http::Admission admit(const http::Request& request) {
     if (request.target == "/shut") return {.refusal = http::error_response({ErrorCode::unauthorized, "no"})};
     return {.streams = request.target == "/up" || request.target == "/held",
-            .vital = request.target == "/vital"};
+            .never_shed = request.target == "/health"};
   }
 
   void handle(const http::Request& request, const http::Reply& reply) {
@@ -137,7 +138,7 @@ TEST(HttpStreams, AChunkedUploadEndsWhereTheNextRequestBegins) {
   EXPECT_TRUE(replies.ends_with("small"));
 }
 
-TEST(HttpStreams, AnUploadIsInvitedOnlyByItsFirstRead) {
+TEST(HttpStreams, AnUploadGetsContinueOnlyAtItsFirstRead) {
   Pipes pipes;
   TcpClient client{pipes.port()};
   ASSERT_TRUE(client.send(put("/held", 2, "Expect: 100-continue\r\nConnection: close\r\n")));
@@ -262,7 +263,7 @@ TEST(HttpOverload, ClientsThatNeverReadHoldBoundedMemoryWhichComesBackWhenTheyLe
 
   HttpClient client{pipes.port()};
   EXPECT_EQ(client.get("/large").status, 429);
-  EXPECT_EQ(client.get("/vital").status, 200);
+  EXPECT_EQ(client.get("/health").status, 200);
   EXPECT_EQ(pipes.server.buffered_bytes(), 9 * mib);
   deaf.clear();
   ASSERT_TRUE(wait_until([&] { return pipes.server.buffered_bytes() == 0; }));
@@ -293,7 +294,7 @@ TEST(HttpOverload, TheLastConnectionsGet429AndAnyMoreAreClosed) {
   std::list<TcpClient> idle;
   for (int count = 0; count < 30; ++count) idle.emplace_back(pipes.port());
   HttpClient probe{pipes.port()};
-  EXPECT_EQ(probe.get("/vital").status, 200);
+  EXPECT_EQ(probe.get("/health").status, 200);
   TcpClient last{pipes.port()};
   EXPECT_EQ(TcpClient{pipes.port()}.receive_until_closed(), "");
   ASSERT_TRUE(last.send(last_request));

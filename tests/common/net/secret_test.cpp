@@ -5,14 +5,14 @@
 #include <fstream>
 #include <iterator>
 
-#include "common/net/greeting.hpp"
+#include "common/net/handshake.hpp"
 #include "tests/support/certificates.hpp"
 
 namespace bloomery::test {
 namespace {
 
 using namespace std::string_literals;
-using Side = Greeting::Side;
+using Side = Handshake::Side;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -21,28 +21,28 @@ std::string cause_of(const Result<T>& result) {
   return result ? "it was accepted" : result.error().message;
 }
 
-Greeting dialler(const std::string& secret, const std::string& binding = "") {
+Handshake dialler(const std::string& secret, const std::string& binding = "") {
   return {Side::dialler, 0xc1, 7, secret, binding};
 }
 
-Greeting listener(const std::string& secret, const std::string& binding = "") {
+Handshake listener(const std::string& secret, const std::string& binding = "") {
   return {Side::listener, 0xc1, 7, secret, binding};
 }
 
-struct Meeting {
+struct Exchange {
   std::vector<std::string> frames;
-  Greeting::Step dialler;
-  Greeting::Step listener;
+  Handshake::Step dialler;
+  Handshake::Step listener;
 };
 
-Meeting meet(Greeting caller, Greeting called) {
-  Meeting meeting;
-  for (std::string next = caller.open(); !next.empty(); next = meeting.dialler.reply) {
-    meeting.listener = called.on_frame(next);
-    meeting.dialler = caller.on_frame(meeting.listener.reply);
-    meeting.frames.insert(meeting.frames.end(), {next, meeting.listener.reply});
+Exchange shake_hands(Handshake caller, Handshake called) {
+  Exchange exchange;
+  for (std::string next = caller.open(); !next.empty(); next = exchange.dialler.reply) {
+    exchange.listener = called.on_frame(next);
+    exchange.dialler = caller.on_frame(exchange.listener.reply);
+    exchange.frames.insert(exchange.frames.end(), {next, exchange.listener.reply});
   }
-  return meeting;
+  return exchange;
 }
 
 TEST(Secret, AFileIsReadAsEditorsSaveIt) {
@@ -70,37 +70,37 @@ TEST(Secret, MatchesOnlyItself) {
   EXPECT_FALSE(matches_secret("", ""));
 }
 
-TEST(Greeting, BothProveTheSecretAndNeitherSendsIt) {
-  const Meeting meeting = meet(dialler("s3cret"), listener("s3cret"));
-  EXPECT_TRUE(meeting.dialler.welcome && meeting.listener.welcome);
-  EXPECT_THAT(meeting.frames, Each(Not(HasSubstr("s3cret"))));
+TEST(Handshake, BothProveTheSecretAndNeitherSendsIt) {
+  const Exchange exchange = shake_hands(dialler("s3cret"), listener("s3cret"));
+  EXPECT_TRUE(exchange.dialler.accepted && exchange.listener.accepted);
+  EXPECT_THAT(exchange.frames, Each(Not(HasSubstr("s3cret"))));
 }
 
-TEST(Greeting, AMismatchIsNamedOnBothSidesAndTheListenerProvesNothing) {
+TEST(Handshake, AMismatchIsNamedOnBothSidesAndTheListenerProvesNothing) {
   for (const auto& [ours, theirs, cause] :
        {std::tuple{"a", "b", "differs"}, {"a", "", "this node has none"}, {"", "b", "the caller has none"}}) {
-    const Meeting meeting = meet(dialler(ours), listener(theirs));
-    EXPECT_THAT(meeting.dialler.failure, HasSubstr(cause));
-    EXPECT_THAT(meeting.listener.failure, HasSubstr(cause));
-    for (std::size_t reply = 1; reply < meeting.frames.size(); reply += 2) {
-      EXPECT_EQ(decode_hello(meeting.frames[reply]).value().proof, "");
+    const Exchange exchange = shake_hands(dialler(ours), listener(theirs));
+    EXPECT_THAT(exchange.dialler.failure, HasSubstr(cause));
+    EXPECT_THAT(exchange.listener.failure, HasSubstr(cause));
+    for (std::size_t reply = 1; reply < exchange.frames.size(); reply += 2) {
+      EXPECT_EQ(decode_hello(exchange.frames[reply]).value().proof, "");
     }
   }
 }
 
-TEST(Greeting, AProofHoldsForOneConnectionAndOneDirection) {
-  const std::vector<std::string> old = meet(dialler("s"), listener("s")).frames;
-  Greeting called = listener("s");
-  EXPECT_FALSE(called.on_frame(old.at(0)).welcome);
+TEST(Handshake, AProofHoldsForOneConnectionAndOneDirection) {
+  const std::vector<std::string> old = shake_hands(dialler("s"), listener("s")).frames;
+  Handshake called = listener("s");
+  EXPECT_FALSE(called.on_frame(old.at(0)).accepted);
   EXPECT_THAT(called.on_frame(old.at(2)).failure, HasSubstr("differs"));
 
-  Greeting caller = dialler("s");
+  Handshake caller = dialler("s");
   static_cast<void>(caller.open());
   const std::string own_proof = caller.on_frame(old.at(1)).reply;
-  EXPECT_THAT(Greeting{caller}.on_frame(old.at(3)).failure, HasSubstr("could not prove"));
+  EXPECT_THAT(Handshake{caller}.on_frame(old.at(3)).failure, HasSubstr("could not prove"));
   EXPECT_THAT(caller.on_frame(own_proof).failure, HasSubstr("could not prove"));
 
-  EXPECT_FALSE(meet(dialler("s", "one TLS session"), listener("s", "another")).listener.welcome);
+  EXPECT_FALSE(shake_hands(dialler("s", "one TLS session"), listener("s", "another")).listener.accepted);
 }
 
 TEST(TlsFiles, AMistakeIsNamed) {

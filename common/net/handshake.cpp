@@ -1,4 +1,4 @@
-#include "common/net/greeting.hpp"
+#include "common/net/handshake.hpp"
 
 #include <fmt/format.h>
 #include <openssl/hmac.h>
@@ -24,20 +24,20 @@ std::string new_challenge() {
   return {bytes.begin(), bytes.end()};
 }
 
-Greeting::Step refuse_dialler(const std::string& cause) {
+Handshake::Step refuse_dialler(const std::string& cause) {
   return {.reply = encode_hello({.refusal = cause}), .failure = cause};
 }
 
 }  // namespace
 
-Greeting::Greeting(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding)
+Handshake::Handshake(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding)
     : side_(side),
       cluster_(cluster),
       node_(node),
       secret_(std::move(secret)),
       transcript_(codec::with_length(binding)) {}
 
-std::string Greeting::open(ProtocolVersion version) {
+std::string Handshake::open(ProtocolVersion version) {
   version_ = version;
   const std::string challenge = secret_.empty() ? "" : new_challenge();
   std::string frame = encode_hello({.cluster = cluster_, .node = node_, .challenge = challenge}, version_);
@@ -45,25 +45,25 @@ std::string Greeting::open(ProtocolVersion version) {
   return frame;
 }
 
-Greeting::Step Greeting::on_frame(std::string_view frame) {
+Handshake::Step Handshake::on_frame(std::string_view frame) {
   const Result<Hello> hello = decode_hello(frame);
   if (side_ == Side::listener)
     return hello ? as_listener(*hello, frame) : refuse_dialler(hello.error().message);
   return hello ? as_dialler(*hello, frame) : Step{.failure = hello.error().message};
 }
 
-Greeting::Step Greeting::as_dialler(const Hello& hello, std::string_view frame) {
+Handshake::Step Handshake::as_dialler(const Hello& hello, std::string_view frame) {
   if (!hello.refusal.empty()) return {.failure = "refused: " + quote_bytes(hello.refusal)};
-  if (secret_.empty()) return {.welcome = true};
+  if (secret_.empty()) return {.accepted = true};
   if (!std::exchange(challenged_, true)) {
     transcript_ += codec::with_length(frame);
     return {.reply = encode_hello({.proof = proof_by(Side::dialler)}, version_)};
   }
-  if (matches_secret(hello.proof, proof_by(Side::listener))) return {.welcome = true};
+  if (matches_secret(hello.proof, proof_by(Side::listener))) return {.accepted = true};
   return {.failure = "it could not prove that it has the --cluster-secret"};
 }
 
-Greeting::Step Greeting::as_listener(const Hello& hello, std::string_view frame) {
+Handshake::Step Handshake::as_listener(const Hello& hello, std::string_view frame) {
   version_ = version_of_hello(frame);
   if (std::exchange(challenged_, true)) {
     if (matches_secret(hello.proof, proof_by(Side::dialler))) return admit(asked_);
@@ -83,7 +83,7 @@ Greeting::Step Greeting::as_listener(const Hello& hello, std::string_view frame)
   return {.reply = std::move(reply)};
 }
 
-Greeting::Step Greeting::admit(const Hello& asked) const {
+Handshake::Step Handshake::admit(const Hello& asked) const {
   if (cluster_ == 0) return refuse_dialler("this node has not joined a cluster yet");
   if (asked.cluster != cluster_) {
     return refuse_dialler(
@@ -94,10 +94,10 @@ Greeting::Step Greeting::admit(const Hello& asked) const {
   }
   const std::string proof = secret_.empty() ? "" : proof_by(Side::listener);
   return {.reply = encode_hello({.cluster = cluster_, .node = node_, .proof = proof}, version_),
-          .welcome = true};
+          .accepted = true};
 }
 
-std::string Greeting::proof_by(Side prover) const {
+std::string Handshake::proof_by(Side prover) const {
   const std::string message = codec::raw(prover) + transcript_;
   Bytes32 proof{};
   const unsigned char* result =

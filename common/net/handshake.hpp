@@ -9,21 +9,21 @@
 namespace bloomery {
 
 // One side of the exchange of hellos. With a secret each side sends a challenge, and then a proof that covers
-// both. The dialler proves itself first, so a stranger who connects gets nothing to test guesses against.
-class Greeting {
+// both. The dialler proves itself first, so whoever else connects gets nothing to test guesses against.
+class Handshake {
  public:
   enum class Side : std::uint8_t { dialler, listener };
 
-  // The exchange goes on while there is neither a welcome nor a failure.
+  // The exchange goes on while there is neither acceptance nor failure.
   struct Step {
     std::string reply;  // to send first, unless it is empty
-    bool welcome = false;
+    bool accepted = false;
     std::string failure;
   };
 
   // `cluster` and `node` are the listener's. Proofs also cover `binding`, so that whoever stands between two
   // TLS connections cannot pass them on.
-  Greeting(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding);
+  Handshake(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding);
 
   // The dialler's first frame. The listener answers in the same version, if it speaks that.
   [[nodiscard]] std::string open(ProtocolVersion version = oldest_version);
