@@ -8,6 +8,7 @@
 #include "cli/flag_table.hpp"
 #include "cli/flag_values.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "common/net/secret.hpp"
 
@@ -22,8 +23,8 @@ Result<void> store_router_url(ClientOptions& options, std::string_view text) {
   std::string_view rest = text.substr(options.https ? https.size() : 0);
   const Result<Address> address = parse_http_url(options.https ? fmt::format("http://{}", rest) : rest);
   if (!address) {
-    return fail(ErrorCode::invalid_request, "{:?} is not of the form http://HOST:PORT or https://HOST:PORT",
-                text.find('@') == std::string_view::npos ? text : "a URL with credentials");
+    return fail(ErrorCode::invalid_request, "{} is not of the form http://HOST:PORT or https://HOST:PORT",
+                quote(text.find('@') == std::string_view::npos ? text : "a URL with credentials"));
   }
   options.router = *address;
   if (rest.ends_with('/')) rest.remove_suffix(1);
@@ -67,7 +68,7 @@ auto is_word(std::string_view yes, std::string_view no) {
       if (text.size() == word.size() && strncasecmp(text.data(), word.data(), word.size()) == 0)
         return word == yes;
     }
-    return fail(ErrorCode::invalid_request, "{:?} is not {} or {}", text, yes, no);
+    return fail(ErrorCode::invalid_request, "{} is not {} or {}", quote(text), yes, no);
   };
 }
 

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
@@ -112,7 +113,7 @@ std::string without_separators(std::string_view text) {
 }
 
 tl::unexpected<Error> refuse(std::string_view text, std::string_view wanted) {
-  return fail(ErrorCode::invalid_request, "{:?} is not {}", text, wanted);
+  return fail(ErrorCode::invalid_request, "{} is not {}", quote(text), wanted);
 }
 
 }  // namespace
@@ -160,7 +161,7 @@ Result<double> parse_rate(std::string_view text) {
 Result<std::uint64_t> parse_seconds(std::string_view text) {
   if (text.ends_with('M') && quantity(text, second_units)) {
     return fail(ErrorCode::invalid_request,
-                "{:?} is ambiguous; write minutes as in 6min, and months in days, as in 180d", text);
+                "{} is ambiguous; write minutes as in 6min, and months in days, as in 180d", quote(text));
   }
   // To a millisecond, since 1.1 times 3600 is not quite whole.
   const double seconds = std::round(quantity(text, second_units).value_or(0) * 1000) / 1000;

@@ -14,6 +14,7 @@
 
 #include "cli/about.hpp"
 #include "cli/flag_table.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
@@ -213,7 +214,7 @@ Command parse_flags(int argc, const char* const* argv) {
   if (const std::vector<std::string> extras = app.remaining(true); !extras.empty()) {
     // What follows a '=' may be a secret.
     const std::string word = unshielded(extras.front());
-    return usage_error(fmt::format("did not expect {:?}; see --help", word.substr(0, word.find('='))));
+    return usage_error(fmt::format("did not expect {}; see --help", quote(word.substr(0, word.find('=')))));
   }
   if (chosen != commands.end())
     return finish(table[static_cast<std::size_t>(chosen - commands.begin())], **chosen);

@@ -5,6 +5,7 @@
 #include <string>
 #include <system_error>
 
+#include "common/base/quote.hpp"
 #include "node/storage/directory/folder.hpp"
 
 namespace bloomery {
@@ -39,7 +40,7 @@ void write_history(const std::filesystem::path& data, const History& history) {
     if (history.had_tokens) make(tokens_file);
     if (history.had_secret) make(secret_file);
   } catch (const std::system_error& error) {
-    spdlog::warn("cannot note the cluster's history in {:?}: {}", data.string(), error.what());
+    spdlog::warn("cannot note the cluster's history in {}: {}", quote(data.string()), error.what());
   }
 }
 
@@ -49,8 +50,8 @@ Result<void> keep_tokens(const ServeOptions& options) {
   if (security.has_token() || security.allow_anonymous || !read_history(options.data).had_tokens) return {};
   return fail(
       ErrorCode::precondition_failed,
-      "the data in {:?} has been served with tokens; give --token, or --allow-anonymous to let anyone in",
-      options.data.string());
+      "the data in {} has been served with tokens; give --token, or --allow-anonymous to let anyone in",
+      quote(options.data.string()));
 }
 
 }  // namespace bloomery

@@ -11,6 +11,7 @@
 #include "cli/memory_plan.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
+#include "common/base/quote.hpp"
 #include "common/cluster/etcd/etcd_store.hpp"
 #include "common/net/http/server.hpp"
 #include "node/server/health_handler.hpp"
@@ -106,8 +107,8 @@ Result<void> run(const NodeOptions& options) {
     }
     node->listen(*std::move(acceptor));
     ready = true;
-    spdlog::info("node {:?} is on {}, with data in {:?}", options.name, to_string(options.advertise),
-                 options.data.string());
+    spdlog::info("node {} is on {}, with data in {}", quote(options.name), to_string(options.advertise),
+                 quote(options.data.string()));
     runtime.wait_for_signal();
     ready = false;
     node->hand_over();

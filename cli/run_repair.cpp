@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/flags.hpp"
+#include "common/base/quote.hpp"
 #include "node/storage/repair/repair.hpp"
 
 namespace bloomery {
@@ -13,7 +14,7 @@ constexpr std::size_t most_causes_shown = 20;
 std::string names_under(std::string_view heading, const std::set<std::string>& names) {
   if (names.empty()) return {};
   std::string text = fmt::format("{} ({}):\n", heading, names.size());
-  for (const std::string& name : names) text += fmt::format("  {:?}\n", name);
+  for (const std::string& name : names) text += fmt::format("  {}\n", quote(name));
   return text;
 }
 

@@ -9,6 +9,7 @@
 #include "cli/resp_port.hpp"
 #include "cli/runtime.hpp"
 #include "cli/servers.hpp"
+#include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 #include "common/cluster/embedded_store.hpp"
 #include "node/server/node_server.hpp"
@@ -54,8 +55,8 @@ Result<void> run(const ServeOptions& options) {
   serve_resp_port(router, *std::move(resp_port), options.security);
   {
     const Runtime::Running running{runtime};
-    spdlog::info("serving on {}, with data in {:?}", url_of(router.address(), options.security),
-                 options.data.string());
+    spdlog::info("serving on {}, with data in {}", url_of(router.address(), options.security),
+                 quote(options.data.string()));
     runtime.wait_for_signal();
     wait_for([&router](auto done) { router.stop(std::move(done)); });
   }

@@ -8,6 +8,7 @@
 #include "cli/memory_plan.hpp"
 #include "cli/security_flags.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
@@ -169,8 +170,8 @@ Result<Command> finish_node(NodeOptions node, SecurityFlags& security) {
   }
   const std::string advertised = to_string(node.advertise);
   if (is_wildcard(node.advertise) || node.advertise.port == 0 || !parse_address(advertised)) {
-    return fail(ErrorCode::invalid_request,
-                "peers cannot dial {:?}; give --advertise an address that they can", advertised);
+    return fail(ErrorCode::invalid_request, "peers cannot dial {}; give --advertise an address that they can",
+                quote(advertised));
   }
   if (node.name.empty()) node.name = advertised;
   return secured(std::move(node), security);

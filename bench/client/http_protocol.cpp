@@ -11,6 +11,7 @@
 
 #include "bench/client/protocol.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::bench {
 namespace {
@@ -128,7 +129,7 @@ class HttpProtocol final : public Protocol {
   }
 
   [[nodiscard]] std::string drop(const Endpoint& to, std::string_view filter_id) const override {
-    return head(to, "DELETE", "", fmt::format("If-Match: {:?}\r\n", filter_id), 0);
+    return head(to, "DELETE", "", fmt::format("If-Match: {}\r\n", quote(filter_id)), 0);
   }
 
   bool encode_key(std::string_view key, std::string& keys) const override {

@@ -9,6 +9,7 @@
 #include "common/base/byte_order_mark.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::bench {
 namespace {
@@ -39,7 +40,7 @@ Keys::Keys(const Protocol& protocol, std::uint64_t seed) : offset_(scramble(seed
 
 Result<void> Keys::load(const std::string& path, const Protocol& protocol) {
   const auto refuse = [&path](std::string_view cause) {
-    return fail(ErrorCode::invalid_request, "--key-file {:?}: {}", path, cause);
+    return fail(ErrorCode::invalid_request, "--key-file {}: {}", quote(path), cause);
   };
   std::ifstream file{path, std::ios::binary};
   std::string line(limits::key_bytes + byte_order_mark.size() + 2, '\0');

@@ -11,6 +11,7 @@
 
 #include "bench/client/units.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/net/asio.hpp"
 #include "common/net/dial.hpp"
 
@@ -222,7 +223,7 @@ Result<TlsContext> make_tls_context(const std::string& ca_file) {
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   if ((ca_file.empty() ? SSL_CTX_set_default_verify_paths(context.get())
                        : SSL_CTX_load_verify_file(context.get(), ca_file.c_str())) != 1) {
-    return fail(ErrorCode::invalid_request, "--ca-file {:?}: {}", ca_file, openssl_error());
+    return fail(ErrorCode::invalid_request, "--ca-file {}: {}", quote(ca_file), openssl_error());
   }
   return context;
 }

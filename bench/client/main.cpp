@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "bench/client/run.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::bench {
 namespace {
@@ -25,7 +26,7 @@ ExitCode complain(std::string_view cause) {
 }
 
 ExitCode complain_of_file(const std::string& path) {
-  return complain(fmt::format("--html {:?}: {}", path, std::strerror(errno)));
+  return complain(fmt::format("--html {}: {}", quote(path), std::strerror(errno)));
 }
 
 // Leaves the path as it was.

@@ -14,6 +14,7 @@
 
 #include "cli/flag_values.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 
 namespace bloomery::bench {
@@ -43,7 +44,7 @@ auto number(double least, double most, bool whole = false) {
         value <= most && (!whole || value == std::floor(value))) {
       return value;
     }
-    return fail(ErrorCode::invalid_request, "{:?} is not a {}number from {} to {}", text,
+    return fail(ErrorCode::invalid_request, "{} is not a {}number from {} to {}", quote(text),
                 whole ? "whole " : "", least, most);
   };
 }
@@ -59,7 +60,7 @@ auto whole(T least, T most) {
 Result<bool> is_text_body(std::string_view text) {
   if (boost::iequals(text, "text")) return true;
   if (boost::iequals(text, "json")) return false;
-  return fail(ErrorCode::invalid_request, "{:?} is not json or text", text);
+  return fail(ErrorCode::invalid_request, "{} is not json or text", quote(text));
 }
 
 // The refusal does not quote it.
@@ -213,7 +214,8 @@ Result<Endpoint> parse_endpoint(std::string_view text) {
                       scheme.is_tls};
     }
   }
-  return fail(ErrorCode::invalid_request, "{:?} is not http, https, redis or rediss, and ://HOST:PORT", text);
+  return fail(ErrorCode::invalid_request, "{} is not http, https, redis or rediss, and ://HOST:PORT",
+              quote(text));
 }
 
 std::variant<ExitCode, Options> parse_options(int argc, const char* const* argv) {

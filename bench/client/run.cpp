@@ -7,6 +7,7 @@
 
 #include "bench/client/driver.hpp"
 #include "bench/client/units.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::bench {
 namespace {
@@ -56,8 +57,8 @@ class Run {
     const FilterOptions& filter = options_.filter;
     const Reply made = driver_.ask([this](const Endpoint& to) { return protocol_.create(to); });
     if (made.existed && !filter.reuse) {
-      return fail(ErrorCode::filter_exists, "the filter {:?} exists; give --reuse to add keys to it for good",
-                  filter.name);
+      return fail(ErrorCode::filter_exists, "the filter {} exists; give --reuse to add keys to it for good",
+                  quote(filter.name));
     }
     if (!made.existed && !made.error.empty()) {
       return fail(ErrorCode::unavailable, "cannot make a filter: {}", made.error);
@@ -69,7 +70,8 @@ class Run {
 
     const Reply dropped = driver_.ask([&](const Endpoint& to) { return protocol_.drop(to, made.filter_id); });
     if (!dropped.error.empty()) {
-      const std::string failure = fmt::format("the filter {:?} may be left: {}", filter.name, dropped.error);
+      const std::string failure =
+          fmt::format("the filter {} may be left: {}", quote(filter.name), dropped.error);
       if (!report) return fail(ErrorCode::unavailable, "{}; {}", report.error().message, failure);
       report->failures.push_back(failure);
     }

@@ -27,7 +27,7 @@ Result<void> prepare_folder(const fs::path& folder) {
     return entry.path().filename() == "lost+found";
   };
   if (!std::ranges::all_of(fs::directory_iterator{folder}, harmless)) {
-    return fail(ErrorCode::invalid_request, "{:?} {}; name a new or empty folder", folder.string(),
+    return fail(ErrorCode::invalid_request, "{} {}; name a new or empty folder", quote(folder.string()),
                 holds_unfinished_backup(folder) ? "holds an unfinished backup" : "is not empty");
   }
   // Another user's folder stays as it is. The files in it are private even so.
@@ -92,7 +92,7 @@ class Backup {
       const Moved& moved = one.second;
       const bool gone = !cut_short_ && pass_ >= moved.last_listed + lists_to_be_sure;
       if (gone && !entries_.contains(moved.name))
-        fmt::print(stderr, "{:?} was dropped meanwhile\n", moved.name);
+        fmt::print(stderr, "{} was dropped meanwhile\n", quote(moved.name));
       return gone;
     });
     return {};
@@ -121,7 +121,7 @@ class Backup {
       const Result<std::uint64_t> bytes =
           file.open(folder_ / file_name).and_then([&] { return download_filter(client_, {name, id}, file); });
       if (bytes) {
-        fmt::print(stderr, "{}: saved {:?}, {}\n", ++files_, name, size_text(*bytes));
+        fmt::print(stderr, "{}: saved {}, {}\n", ++files_, quote(name), size_text(*bytes));
         keep({id, {name, file_name, *bytes}});
         return {};
       }
@@ -133,7 +133,7 @@ class Backup {
       }
       const bool is_local = code != ErrorCode::unavailable && client_.take_refusal().empty();
       if (is_local || code == ErrorCode::unauthorized)
-        return fail(ErrorCode::unavailable, "the backup is unfinished: {:?}: {}", name, message);
+        return fail(ErrorCode::unavailable, "the backup is unfinished: {}: {}", quote(name), message);
       if (code == ErrorCode::unavailable && attempt < export_attempts) continue;
       give_up(name, id, message);
       moved_.erase(id);
@@ -157,7 +157,7 @@ class Backup {
   }
 
   void give_up(const std::string& name, const std::string& id, const std::string& cause) {
-    fmt::print(stderr, "{:?} is not saved: {}\n", name, cause);
+    fmt::print(stderr, "{} is not saved: {}\n", quote(name), cause);
     discard(name);
     entries_[name] = {id, {.name = name, .missing = cause}};
   }

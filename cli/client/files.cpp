@@ -16,13 +16,14 @@
 #include "cli/client/signals.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
 
 tl::unexpected<Error> cannot(std::string_view verb, const std::filesystem::path& path) {
   const std::string cause = std::generic_category().message(errno);
-  return fail(ErrorCode::invalid_request, "cannot {} {:?}: {}", verb, path.string(), cause);
+  return fail(ErrorCode::invalid_request, "cannot {} {}: {}", verb, quote(path.string()), cause);
 }
 
 bool sync_folder_of(const std::filesystem::path& path) {
@@ -158,7 +159,8 @@ Result<void> OutputFile::open(const std::filesystem::path& path, bool overwrite)
 
 Result<void> OutputFile::check_name_is_free() const {
   if (overwrite_ || !std::filesystem::exists(path_)) return {};
-  return fail(ErrorCode::invalid_request, "the file {:?} exists; --overwrite replaces it", path_.string());
+  return fail(ErrorCode::invalid_request, "the file {} exists; --overwrite replaces it",
+              quote(path_.string()));
 }
 
 Result<void> OutputFile::write(std::string_view bytes) {

@@ -37,8 +37,8 @@ Result<Outcome> create_filter(Caller& caller, const FilterCommand& command) {
   return caller.write("PUT", filter_path(command.name), settings_body(command.settings))
       .map([&](const std::string& body) {
         const Json filter = Json::parse(body);
-        return Outcome{
-            filter, fmt::format("{:?} is ready. Memory: {}.", command.name, size_text(filter.at("bytes")))};
+        return Outcome{filter, fmt::format("{} is ready. Memory: {}.", quote(command.name),
+                                           size_text(filter.at("bytes")))};
       });
 }
 
@@ -67,7 +67,7 @@ Result<Outcome> drop_filter(Caller& caller, const FilterCommand& command) {
   if (!reply && !(command.if_exists && reply.error().code == ErrorCode::filter_not_found))
     return fail(reply.error());
   return Outcome{{{"name", command.name}, {"dropped", reply.has_value()}},
-                 fmt::format("{} {:?}.", reply ? "Dropped" : "There is no filter", command.name)};
+                 fmt::format("{} {}.", reply ? "Dropped" : "There is no filter", quote(command.name))};
 }
 
 Result<Outcome> show_plan(Caller& caller, const FilterCommand& command) {
@@ -83,8 +83,8 @@ Result<Outcome> take_from(Caller& caller, const FilterCommand& command, const ch
   return caller.write("POST", filter_path(command.name) + route, json_line({{"from", command.from}}))
       .map([&](const std::string& body) {
         const Json filter = Json::parse(body);
-        return Outcome{filter, fmt::format("{} {:?} with {:?}. Keys: about {}.", done, command.name,
-                                           command.from, filter.at("count").dump())};
+        return Outcome{filter, fmt::format("{} {} with {}. Keys: about {}.", done, quote(command.name),
+                                           quote(command.from), filter.at("count").dump())};
       });
 }
 
@@ -102,9 +102,9 @@ Result<Outcome> expire_filter(Caller& caller, const FilterCommand& command) {
   const Result<std::string> reply =
       ttl ? caller.write("PUT", path, json_line({{"ttl_seconds", *ttl}})) : caller.write("DELETE", path);
   if (!reply) return fail(reply.error());
-  return Outcome{
-      {{"name", command.name}, {"ttl_seconds", ttl ? Json(*ttl) : Json{}}},
-      fmt::format("{:?} {}.", command.name, ttl ? fmt::format("expires in {} s", *ttl) : "never expires")};
+  return Outcome{{{"name", command.name}, {"ttl_seconds", ttl ? Json(*ttl) : Json{}}},
+                 fmt::format("{} {}.", quote(command.name),
+                             ttl ? fmt::format("expires in {} s", *ttl) : "never expires")};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 namespace bloomery {
 
 Result<std::uint64_t> download_filter(RouterClient& client, const Download& download, OutputFile& file) {
-  Progress progress{fmt::format("exporting {:?}", download.name), std::nullopt};
+  Progress progress{fmt::format("exporting {}", quote(download.name)), std::nullopt};
   filter::ExportReader reader;
   const auto take = [&](std::string_view bytes) {
     for (std::string_view rest = bytes; !download.guava && !rest.empty();) {
@@ -25,7 +25,7 @@ Result<std::uint64_t> download_filter(RouterClient& client, const Download& down
 }
 
 Result<Json> upload_filter(RouterClient& client, const Upload& upload, InputFile& file) {
-  Progress progress{fmt::format("importing {:?}", upload.name), file.size()};
+  Progress progress{fmt::format("importing {}", quote(upload.name)), file.size()};
   const auto give = [&] {
     Result<std::string_view> bytes = file.read();
     if (bytes) progress.advance(bytes->size());

@@ -55,7 +55,7 @@ class AnswerSink {
     if (!ending) return fail(ending.error());
     if (!progress_) return Outcome{};
     return Outcome{{{"name", command_.name}, {"keys", settled_}, {"added", yes_}},
-                   fmt::format("Loaded {:?}. Keys: {}. New: {}.", command_.name, settled_, yes_)};
+                   fmt::format("Loaded {}. Keys: {}. New: {}.", quote(command_.name), settled_, yes_)};
   }
 
  private:
@@ -140,8 +140,8 @@ class Flights {
   [[nodiscard]] Error explained(const Error& error, const KeyBlock& block,
                                 std::span<const Answer> answers) const {
     if (error.code == ErrorCode::precondition_failed)
-      return make_error(error.code, "the filter {:?} was dropped or replaced while this command ran",
-                        command_.name);
+      return make_error(error.code, "the filter {} was dropped or replaced while this command ran",
+                        quote(command_.name));
     // Under these a key was refused, or its filter is gone.
     if (!command_.streams || error.code == ErrorCode::filter_full ||
         error.code == ErrorCode::filter_not_found)
@@ -218,14 +218,14 @@ Result<filter::Filter> read_export(const KeyCommand& command) {
   const std::string path = command.export_file.string();
   std::ifstream in{path, std::ios::binary};
   if (!in)
-    return fail(ErrorCode::invalid_request, "cannot read {:?}: {}", path,
+    return fail(ErrorCode::invalid_request, "cannot read {}: {}", quote(path),
                 std::generic_category().message(errno));
   try {
     return filter::Filter::read(in, command.guava ? filter::FileFormat::guava : filter::FileFormat::bloomery);
   } catch (const filter::FilterError& error) {
-    return fail(ErrorCode::invalid_request, "--file {:?}: {}", path, error.what());
+    return fail(ErrorCode::invalid_request, "--file {}: {}", quote(path), error.what());
   } catch (const std::bad_alloc&) {
-    return fail(ErrorCode::out_of_memory, "--file {:?}: the filter does not fit in memory", path);
+    return fail(ErrorCode::out_of_memory, "--file {}: the filter does not fit in memory", quote(path));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "cli/client/progress.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
@@ -102,7 +103,7 @@ void KeySource::decode(KeyBlock& block) {
 }
 
 Error KeySource::in_list(const Error& error) const {
-  const std::string name = command_.list == "-" ? "stdin" : fmt::format("{:?}", command_.list.string());
+  const std::string name = command_.list == "-" ? "stdin" : quote(command_.list.string());
   return make_error(error.code, "{}, {}", name, error.message);
 }
 

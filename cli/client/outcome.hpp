@@ -7,6 +7,7 @@
 
 #include "cli/client/files.hpp"
 #include "cli/flags.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 
@@ -36,7 +37,7 @@ struct Outcome {
   constexpr std::size_t most = 10;
   std::string text;
   for (std::size_t index = 0; index < names.size() && index < most; ++index)
-    text += fmt::format("{}{:?}", index == 0 ? "" : ", ", names[index]);
+    text += fmt::format("{}{}", index == 0 ? "" : ", ", quote(names[index]));
   return names.size() > most ? fmt::format("{} and {} more", text, names.size() - most) : text;
 }
 

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "cli/client/files.hpp"
+#include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 
 namespace bloomery {
@@ -27,7 +28,7 @@ std::string rescue(std::string_view lines) {
   for (const char* folder : {chosen != nullptr && *chosen != 0 ? chosen : "/var/tmp", "/dev/shm"}) {
     const std::string path = fmt::format("{}/bloomery-unwritten-{:016x}.txt", folder, random_id());
     if (OutputFile file; file.open(path) && file.write(lines) && file.commit())
-      return fmt::format("in {:?}", path);
+      return fmt::format("in {}", quote(path));
   }
   static_cast<void>(write_out(stderr, lines));
   return "above, on stderr";

@@ -21,7 +21,7 @@ constexpr Duration merge_patience = 1h;
 Result<std::uint64_t> read_backup(const std::filesystem::path& folder,
                                   const std::function<Result<void>(const manifest::Item&)>& visit) {
   if (std::ifstream in{folder / manifest::file_name}) return manifest::read(in, visit);
-  return fail(ErrorCode::invalid_request, "{:?} {}: it has no readable {}", folder.string(),
+  return fail(ErrorCode::invalid_request, "{} {}: it has no readable {}", quote(folder.string()),
               holds_unfinished_backup(folder) ? "holds an unfinished backup"
                                               : "is not a backup, or an unfinished one",
               manifest::file_name);
@@ -46,7 +46,7 @@ class Restore {
       return Result<void>{};
     });
     if (read && !unknown.empty())
-      return fail(ErrorCode::filter_not_found, "the backup has no filter {:?}", *unknown.begin());
+      return fail(ErrorCode::filter_not_found, "the backup has no filter {}", quote(*unknown.begin()));
     if (read) read = read_backup(command_.path, [this](const manifest::Item& item) { return visit(item); });
     return read.map([this](std::uint64_t /*items*/) { return outcome(); });
   }
@@ -66,11 +66,11 @@ class Restore {
     if (!verdict) {
       const auto& [code, message] = verdict.error();
       if (code == ErrorCode::unavailable || code == ErrorCode::unauthorized)
-        return fail(ErrorCode::unavailable, "the restore stopped at {:?}: {}", item.name, message);
+        return fail(ErrorCode::unavailable, "the restore stopped at {}: {}", quote(item.name), message);
       failed_.push_back({{"name", item.name}, {"message", message}});
       verdict = "failed: " + message;
     }
-    fmt::print(stderr, "{} of {}: {:?} {}\n", ++visited_, total_, item.name, *verdict);
+    fmt::print(stderr, "{} of {}: {} {}\n", ++visited_, total_, quote(item.name), *verdict);
     return {};
   }
 
@@ -99,13 +99,13 @@ class Restore {
   Result<std::string> merge(const manifest::Item& item) {
     const std::string copy_name = item.name + ".restored";
     const Result<Json> copy = import_as(copy_name, item);
-    if (!copy) return fail(copy.error().code, "as {:?}: {}", copy_name, copy.error().message);
+    if (!copy) return fail(copy.error().code, "as {}: {}", quote(copy_name), copy.error().message);
     const std::string from = json_line({{"from", copy_name}});
     const auto merged = client_.ask({"POST", filter_path(item.name) + "/merge", from}, {}, merge_patience);
     if (!merged) {
       beside_[item.name] = copy_name;
       return set_expiry(*copy, item).map([&](const std::string& expiry) {
-        return fmt::format("is restored as {:?}{}{}: {}", copy_name, expiry, remarks(*copy, item),
+        return fmt::format("is restored as {}{}{}: {}", quote(copy_name), expiry, remarks(*copy, item),
                            merged.error().message);
       });
     }
@@ -137,7 +137,8 @@ class Restore {
     const auto set =
         client_.ask({"PUT", filter_path(name) + "/expiry", body, {only_filter(filter.at("id"))}});
     if (!set)
-      return fail(set.error().code, "{:?} is restored, but will not expire: {}", name, set.error().message);
+      return fail(set.error().code, "{} is restored, but will not expire: {}", quote(name),
+                  set.error().message);
     return anew ? fmt::format(", and expires in {} s", *ttl) : ", and expires at " + item.expires_at;
   }
 
@@ -166,9 +167,9 @@ class Restore {
     for (const auto& [name, copy_name] : beside_) {
       outcome.json["beside"][name] = copy_name;
       outcome.text += fmt::format(
-          "\n{:?} could not take the backup's keys, which are in {:?}. "
+          "\n{} could not take the backup's keys, which are in {}. "
           "Check both, or add the newer keys to the second and replace the first with it.",
-          name, copy_name);
+          quote(name), quote(copy_name));
       outcome.code = exit_code::name_in_use;
     }
     if (!expired_.empty()) {

@@ -16,7 +16,7 @@ Result<Outcome> export_one(RouterClient& client, const TransferCommand& command)
       .and_then([&] { return download_filter(client, {.name = command.name, .guava = command.guava}, file); })
       .map([&](std::uint64_t bytes) {
         return Outcome{{{"name", command.name}, {"file", command.path.string()}, {"bytes", bytes}},
-                       fmt::format("Exported {:?}: {}.", command.name, size_text(bytes))};
+                       fmt::format("Exported {}: {}.", quote(command.name), size_text(bytes))};
       });
 }
 
@@ -26,10 +26,12 @@ Result<Outcome> import_one(RouterClient& client, const TransferCommand& command)
   const Result<Json> filter =
       upload_filter(client, {command.name, command.overwrite, command.guava, command.ages}, *file);
   if (!filter && filter.error().code == ErrorCode::filter_exists) {
-    return fail(ErrorCode::filter_exists, "the filter {:?} exists; --overwrite replaces it", command.name);
+    return fail(ErrorCode::filter_exists, "the filter {} exists; --overwrite replaces it",
+                quote(command.name));
   }
   if (!filter) return fail(filter.error());
-  std::string text = fmt::format("Imported {:?}. Keys: about {}.", command.name, filter->at("count").dump());
+  std::string text =
+      fmt::format("Imported {}. Keys: about {}.", quote(command.name), filter->at("count").dump());
   if (const std::string age = age_text(*filter); !age.empty())
     text += fmt::format(" Aged by {}, the time since its export.", age);
   return Outcome{*filter, text};

@@ -5,6 +5,8 @@
 #include <set>
 #include <utility>
 
+#include "common/base/quote.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -79,7 +81,7 @@ std::set<NodeId> assess_nodes(Health& health, const ClusterView& view, const Con
     } else if (!node.drained) {
       const bool runs = node.state == MemberState::unreachable && health.etcd && health.etcd->reachable;
       health.problems.push_back(fmt::format(
-          "node {:?} is {}, and {}{}", member.name, to_string(node.state), last_answer(node.age),
+          "node {} is {}, and {}{}", quote(member.name), to_string(node.state), last_answer(node.age),
           runs ? "; etcd has it as running, so check --cluster-secret, TLS and the network" : ""));
     }
     health.nodes.push_back(std::move(node));

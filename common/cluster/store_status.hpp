@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/quote.hpp"
 #include "common/base/time.hpp"
 
 namespace bloomery {
@@ -22,7 +23,7 @@ constexpr std::string_view cure_for_no_space =
     "run `etcdctl compact REVISION`, `etcdctl defrag --cluster` and `etcdctl alarm disarm`";
 
 [[nodiscard]] inline std::string describe_alarm(const std::string& alarm) {
-  if (alarm != "NOSPACE") return fmt::format("etcd has raised the alarm {:?}; see etcd's log", alarm);
+  if (alarm != "NOSPACE") return fmt::format("etcd has raised the alarm {}; see etcd's log", quote(alarm));
   return fmt::format("etcd is full (alarm NOSPACE), so no shard can fail over; {}", cure_for_no_space);
 }
 

@@ -8,7 +8,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "common/base/quote_bytes.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
@@ -31,7 +31,7 @@ bool is_ipv6(const std::string& host) {
 
 Result<Address> parse_address(std::string_view text) {
   const auto refuse = [text](std::string_view advice) {
-    return fail(ErrorCode::invalid_request, "{} is not HOST:PORT; {}", quote_bytes(text), advice);
+    return fail(ErrorCode::invalid_request, "{} is not HOST:PORT; {}", quote(text), advice);
   };
   if (text.find("://") != std::string_view::npos) return refuse("leave out the scheme");
   const std::size_t colon = text.rfind(':');

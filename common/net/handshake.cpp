@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
-#include "common/base/quote_bytes.hpp"
+#include "common/base/quote.hpp"
 #include "common/net/secret.hpp"
 #include "common/wire/codec.hpp"
 
@@ -53,7 +53,7 @@ Handshake::Step Handshake::on_frame(std::string_view frame) {
 }
 
 Handshake::Step Handshake::as_dialler(const Hello& hello, std::string_view frame) {
-  if (!hello.refusal.empty()) return {.failure = "refused: " + quote_bytes(hello.refusal)};
+  if (!hello.refusal.empty()) return {.failure = "refused: " + quote(hello.refusal)};
   if (secret_.empty()) return {.accepted = true};
   if (!std::exchange(challenged_, true)) {
     transcript_ += codec::with_length(frame);

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "common/base/byte_order_mark.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 
@@ -34,13 +35,13 @@ Result<std::string> read_secret_file(const std::filesystem::path& file) {
   Result<std::string> text = read_small_file(file, 4 * secret_bytes);
   if (!text) return text;
   return parse_secret(*text).map_error([&file](const Error& error) {
-    return make_error(error.code, "cannot use {:?}: {}", file.string(), error.message);
+    return make_error(error.code, "cannot use {}: {}", quote(file.string()), error.message);
   });
 }
 
 Result<std::string> read_small_file(const std::filesystem::path& file, std::size_t most_bytes) {
   const auto refuse = [&file](const std::string& cause) {
-    return fail(ErrorCode::invalid_request, "cannot read {:?}: {}", file.string(), cause);
+    return fail(ErrorCode::invalid_request, "cannot read {}: {}", quote(file.string()), cause);
   };
   const std::unique_ptr<FILE, int (*)(FILE*)> input{std::fopen(file.c_str(), "rbe"), std::fclose};
   if (!input) return refuse(std::generic_category().message(errno));

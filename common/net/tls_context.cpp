@@ -7,6 +7,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/net/secret.hpp"
 #include "common/net/tls.hpp"
 
@@ -19,7 +20,7 @@ constexpr std::size_t pem_file_bytes = 2 * limits::mib;
 
 tl::unexpected<Error> unusable(const std::filesystem::path& file, std::string_view cause) {
   ERR_clear_error();
-  return fail(ErrorCode::invalid_request, "cannot use {:?}: {}", file.string(), cause);
+  return fail(ErrorCode::invalid_request, "cannot use {}: {}", quote(file.string()), cause);
 }
 
 std::string_view last_reason() {
@@ -72,7 +73,7 @@ Result<void> present(SSL_CTX* context, const TlsIdentity& identity) {
                                       : "it holds no private key in PEM form (BEGIN PRIVATE KEY)");
   }
   if (X509_check_private_key(own, key.get()) != 1) {
-    return unusable(identity.key, fmt::format("it is not the key of {:?}", identity.cert.string()));
+    return unusable(identity.key, fmt::format("it is not the key of {}", quote(identity.cert.string())));
   }
   if (SSL_CTX_use_PrivateKey(context, key.get()) != 1) return unusable(identity.key, last_reason());
   return {};

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/cluster/upgrade.hpp"
 
 namespace bloomery {
@@ -51,10 +52,10 @@ Result<void> check_dispensable(const Member& leaving, const ClusterView& view,
   for (const ShardCopy& copy : best_copies(view, view, testimonies)) {
     if (!copy.record.includes(leaving.id) || !copy.lost() || copy.open_loss != 0) continue;
     return fail(ErrorCode::precondition_failed,
-                "node {:?} may hold the last in-sync replica of shard {}, since no node that answers has a "
+                "node {} may hold the last in-sync replica of shard {}, since no node that answers has a "
                 "current one; start the nodes that are down, with their data directories. If they are gone "
                 "for good, `bloomery cluster recover` lists what would be lost",
-                leaving.name, copy.shard);
+                quote(leaving.name), copy.shard);
   }
   return {};
 }

@@ -23,6 +23,22 @@ TEST_F(ClientSafety, ACapitalMIsRefusedAsAmbiguous) {
   shell_.run("bloomery create f --ttl 6m; bloomery expire f 6MIN");
 }
 
+TEST_F(ClientSafety, AWordOrPathThatEndsWithinACharacterIsQuotedInTheError) {
+  const std::pair<const char*, int> cases[]{{"serve ", 2},
+                                            {"serve --threads ", 2},
+                                            {"create ", 2},
+                                            {"list --url ", 2},
+                                            {"list --token-file ", 2},
+                                            {"repair --data ", 1},
+                                            {"import f ", 1},
+                                            {"load f ", 1},
+                                            {"restore ", 1},
+                                            {"check k --file ", 1}};
+  for (const auto& [command, code] : cases)
+    shell_.expect_failure(fmt::format("bloomery {}'a\xe2\x82'", command), code, R"("a\xe2\x82")");
+  shell_.expect_failure("bloomery import f 'é\"'", 1, R"("é\"")");
+}
+
 TEST_F(ClientSafety, AForgottenVariableNeitherShapesNorMakesNorReplacesAFilter) {
   const std::string made =
       shell_.run("BLOOMERY_TTL=1h BLOOMERY_ERROR_RATE=0.5 bloomery create f --json 2>&1");

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/base/quote.hpp"
+
 namespace bloomery::etcd {
 namespace {
 
@@ -64,9 +66,9 @@ Result<void> check_same_secret(const Contents& contents, const JoinRequest& requ
   }
   if (other == nullptr) return {};
   return fail(refused,
-              "the --cluster-secret of this node differs from that of node {:?} at {}; give the same one, or "
+              "the --cluster-secret of this node differs from that of node {} at {}; give the same one, or "
               "for a separate cluster give all of its processes a --cluster NAME",
-              other->name, other->address);
+              quote(other->name), other->address);
 }
 
 // An empty directory may be a volume that is not mounted yet, or belong to another deployment.
@@ -76,18 +78,18 @@ Result<void> check_newcomer(const Contents& contents, const JoinRequest& request
   if (Result<void> same = check_same_secret(contents, request); !same || !contents.founding) return same;
   if (const Member* namesake = contents.member_named(self.name)) {
     if (request.role.replace) return {};
-    return fail(
-        refused,
-        "the data directory is new, but the cluster already has a node {:?}, at {}; check --data, and "
-        "that its volume is mounted. If that node's data is lost, pass --replace. For a separate "
-        "cluster, give all of its processes a --cluster NAME",
-        self.name, namesake->address);
+    return fail(refused,
+                "the data directory is new, but the cluster already has a node {}, at {}; check --data, and "
+                "that its volume is mounted. If that node's data is lost, pass --replace. For a separate "
+                "cluster, give all of its processes a --cluster NAME",
+                quote(self.name), namesake->address);
   }
   if (request.role.join) return {};
   constexpr std::size_t most_named = 5;
   std::vector<std::string> nodes;
   for (const Member& member : contents.members_by_name()) {
-    if (nodes.size() < most_named) nodes.push_back(fmt::format("{:?} at {}", member.name, member.address));
+    if (nodes.size() < most_named)
+      nodes.push_back(fmt::format("{} at {}", quote(member.name), member.address));
   }
   return fail(refused,
               "etcd already holds a cluster of the default name, with nodes such as {}; to add this node to "
@@ -117,7 +119,7 @@ Result<void> may_join(const Contents& contents, const ClusterView& view, const H
         request.cluster, contents.founding->value.id);
   }
   for (const Result<void>& checked :
-       {check_version(history, request.self.version, fmt::format("node {:?}", request.self.name)),
+       {check_version(history, request.self.version, fmt::format("node {}", quote(request.self.name))),
         check_not_removed(contents, view, request), check_newcomer(contents, request)}) {
     if (!checked) return checked;
   }
@@ -129,10 +131,9 @@ Result<void> may_join(const Contents& contents, const ClusterView& view, const H
   }
   const std::string own_name = name_on_record(contents, request.self.id).value_or(request.self.name);
   if (own_name != request.self.name && contents.member_named(request.self.name) != nullptr) {
-    return fail(
-        refused,
-        "the data directory is that of node {:?}, and {:?} is another member; check --data and --name",
-        own_name, request.self.name);
+    return fail(refused,
+                "the data directory is that of node {}, and {} is another member; check --data and --name",
+                quote(own_name), quote(request.self.name));
   }
   // What a newcomer wrote into an emptied etcd does not bind the cluster that was there before.
   if (!contents.settings || (!contents.founding && request.cluster != 0)) return {};
@@ -146,18 +147,17 @@ Result<void> may_replace(const Contents& contents, const ClusterView& view, cons
   const Member* old = contents.member_named(request.self.name);
   if (old == nullptr || old->id == request.self.id) return {};
   if (const auto shard = shard_resting_on(old->id, view, contents.members)) {
-    return fail(
-        refused,
-        "the data directory is not the one that node {:?} had, which holds the last in-sync replica of "
-        "shard {}; check --data, and that its volume is mounted",
-        old->name, *shard);
+    return fail(refused,
+                "the data directory is not the one that node {} had, which holds the last in-sync replica of "
+                "shard {}; check --data, and that its volume is mounted",
+                quote(old->name), *shard);
   }
   if (const auto shard = shard_resting_on(old->id, view, contents.present)) {
     return fail(
         ErrorCode::unavailable,
-        "the data directory is not the one that node {:?} had, and no other in-sync replica of shard {} "
+        "the data directory is not the one that node {} had, and no other in-sync replica of shard {} "
         "is running to fill it; check --data, and that its volume is mounted, or start the other nodes",
-        old->name, *shard);
+        quote(old->name), *shard);
   }
   return {};
 }
@@ -166,10 +166,10 @@ Result<void> may_remove(const Contents& contents, const ClusterView& view, const
   const auto shard = shard_resting_on(member.id, view, contents.present);
   if (!shard) return {};
   return fail(refused,
-              "node {:?} may hold the last in-sync replica of shard {}, since no other one is running; start "
+              "node {} may hold the last in-sync replica of shard {}, since no other one is running; start "
               "one of them with its data directory. If all are gone for good, `bloomery cluster recover "
               "--accept-loss` gives up their keys",
-              member.name, *shard);
+              quote(member.name), *shard);
 }
 
 }  // namespace bloomery::etcd

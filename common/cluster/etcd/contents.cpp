@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "common/base/limits.hpp"
-#include "common/base/quote_bytes.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -275,7 +275,7 @@ void Contents::apply(const KeyValue& change) {
   } catch (const std::exception& error) {
     if (change.deleted) return;
     unreadable[change.key] = make_error(ErrorCode::incompatible, "cannot read the key {} in etcd: {}",
-                                        quote_bytes(change.key), error.what());
+                                        quote(change.key), error.what());
   }
 }
 

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/cluster/etcd/messages.hpp"
 #include "common/cluster/store_status.hpp"
 #include "common/net/dial.hpp"
@@ -285,8 +286,8 @@ void Gateway::Pool::on_login(const Result<std::string>& reply) {
     logging_in = false;
     return start_waiting();
   }
-  const Error error = refused ? make_error(ErrorCode::unavailable, "etcd: it refuses the login of {:?}: {}",
-                                           target.user, granted.error().message)
+  const Error error = refused ? make_error(ErrorCode::unavailable, "etcd: it refuses the login of {}: {}",
+                                           quote(target.user), granted.error().message)
                               : granted.error();
   login_failure = error;
   logging_in = false;

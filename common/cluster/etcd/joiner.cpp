@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 
 namespace bloomery::etcd {
@@ -102,16 +103,16 @@ bool Joiner::wait_for_rival() {
   const Instant now = boot_clock().now();
   if (!rival_seen_at_) rival_seen_at_ = now;
   if (now - *rival_seen_at_ < presence_.ttl() + lapse_margin) {
-    explain(fmt::format("waiting to see whether node {:?} at {} is down", other->name, other->address));
+    explain(fmt::format("waiting to see whether node {} at {} is down", quote(other->name), other->address));
   } else if (other->id == request_.self.id) {
     refuse(make_error(ErrorCode::precondition_failed,
-                      "a copy of this data directory is running at {}, as node {:?}; stop that one, or start "
+                      "a copy of this data directory is running at {}, as node {}; stop that one, or start "
                       "this one with an empty directory",
-                      other->address, other->name));
+                      other->address, quote(other->name)));
   } else {
     refuse(make_error(ErrorCode::precondition_failed,
-                      "a node named {:?} is running at {}; stop it, or choose another --name", other->name,
-                      other->address));
+                      "a node named {} is running at {}; stop it, or choose another --name",
+                      quote(other->name), other->address));
   }
   return true;
 }

@@ -11,7 +11,7 @@
 #include <stdexcept>
 
 #include "common/base/overloaded.hpp"
-#include "common/base/quote_bytes.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -211,7 +211,7 @@ std::string error_message(std::string_view body) {
   const json reply = json::parse(body, nullptr, false);
   const json& message = part(reply.contains("message") ? reply : part(reply, "error"), "message");
   const std::string_view cause = message.is_string() ? message.get_ref<const std::string&>() : body;
-  return quote_bytes(cause.substr(0, quoted_bytes));
+  return quote(cause.substr(0, quoted_bytes));
 }
 
 }  // namespace bloomery::etcd

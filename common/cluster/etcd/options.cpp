@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery::etcd {
 namespace {
@@ -28,7 +29,7 @@ Result<Endpoints> parse_url(const std::string& text) {
       url->encoded_path().size() > 1 || url->has_query() || url->has_fragment() ||
       (url->has_port() && url->port_number() == 0)) {
     return fail(ErrorCode::invalid_request,
-                "--etcd: {:?} is not of the form http://HOST:PORT or https://HOST:PORT", text);
+                "--etcd: {} is not of the form http://HOST:PORT or https://HOST:PORT", quote(text));
   }
   return Endpoints{{Address{url->host_address(), url->has_port() ? url->port_number() : default_port}},
                    https};

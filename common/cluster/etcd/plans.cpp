@@ -6,6 +6,7 @@
 #include <iterator>
 #include <set>
 
+#include "common/base/quote.hpp"
 #include "common/cluster/health.hpp"
 #include "common/cluster/placement.hpp"
 
@@ -74,7 +75,7 @@ std::size_t not_draining(const std::vector<Member>& members) {
 }
 
 tl::unexpected<Error> no_such_member(const std::string& name) {
-  return fail(ErrorCode::not_found, "no node is named {:?}; `bloomery cluster status` lists them", name);
+  return fail(ErrorCode::not_found, "no node is named {}; `bloomery cluster status` lists them", quote(name));
 }
 
 Result<void> check_restorable(const Contents& contents, const ClusterView& view) {
@@ -90,7 +91,7 @@ Result<void> check_restorable(const Contents& contents, const ClusterView& view)
   for (const Member& member : view.members) {
     if (Result<void> checked = check(member); !checked) return checked;
     if (!names.insert(member.name).second || !ids.insert(member.id).second) {
-      return fail(ErrorCode::invalid_request, "two nodes have the name or the id of {:?}", member.name);
+      return fail(ErrorCode::invalid_request, "two nodes have the name or the id of {}", quote(member.name));
     }
   }
   if (contents.founding && contents.founding->value.id != view.id) {
@@ -191,8 +192,8 @@ Result<Step> plan_draining(const Contents& contents, const ClusterView& view, co
       draining && !found->draining && active <= settings.replicas) {
     return fail(
         ErrorCode::precondition_failed,
-        "draining {:?} would leave {} of the {} nodes that each shard's replicas need; add a node first",
-        name, active - 1, settings.replicas);
+        "draining {} would leave {} of the {} nodes that each shard's replicas need; add a node first",
+        quote(name), active - 1, settings.replicas);
   }
   Member member = *found;
   member.draining = draining;
@@ -207,11 +208,10 @@ Result<Step> plan_removal(const Contents& contents, const ClusterView& view, con
   Step step{guarded(contents, settings_in(contents))};
   if (!drained(view, *member)) {
     if (contents.present.contains(member->id)) {
-      return fail(
-          ErrorCode::precondition_failed,
-          "node {:?} is running and not drained; {} first. A node that has just died counts as running "
-          "for 3 s",
-          name, member->draining ? "let its drain finish" : "drain it");
+      return fail(ErrorCode::precondition_failed,
+                  "node {} is running and not drained; {} first. A node that has just died counts as running "
+                  "for 3 s",
+                  quote(name), member->draining ? "let its drain finish" : "drain it");
     }
     if (const Result<void> allowed = may_remove(contents, view, *member); !allowed)
       return fail(allowed.error());

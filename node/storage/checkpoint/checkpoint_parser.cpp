@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "common/base/quote_bytes.hpp"
+#include "common/base/quote.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
@@ -110,7 +110,7 @@ Result<Piece> Parser::parse_catalog_entry(std::string_view key, std::string_view
   std::optional<CatalogEntry> listing = unseal<CatalogEntry>(key, value);
   if (!listing || catalog_entry_key(listing->descriptor.name) != key ||
       !listing->descriptor.first_layer.valid() || listing->descriptor.goal.partitions == 0) {
-    return damage(fmt::format("the listing of {} is corrupt", quote_bytes(key.substr(1))));
+    return damage(fmt::format("the listing of {} is corrupt", quote(key.substr(1))));
   }
   listings_ += 1;
   return *std::move(listing);

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
-#include "common/base/quote_bytes.hpp"
+#include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 #include "node/storage/directory/directory_layout.hpp"
 #include "node/storage/directory/set_aside_database.hpp"
@@ -43,7 +43,7 @@ auto catching(const fs::path& path, Action action) -> decltype(action()) {
   try {
     return action();
   } catch (const std::system_error& error) {
-    return fail(ErrorCode::unavailable, "the data directory {:?} cannot be used: {}", path.string(),
+    return fail(ErrorCode::unavailable, "the data directory {} cannot be used: {}", quote(path.string()),
                 error.code().message());
   }
 }
@@ -88,8 +88,7 @@ Result<void> DataDirectory::check_unused() const {
   for (const fs::directory_entry& entry : fs::directory_iterator{folder_.path()}) {
     const std::string name = entry.path().filename();
     if (name == "lost+found" || name.starts_with('.')) continue;
-    return refuse(
-        fmt::format("holds other files, such as {}; use an empty or a new directory", quote_bytes(name)));
+    return refuse(fmt::format("holds other files, such as {}; use an empty or a new directory", quote(name)));
   }
   return {};
 }
@@ -101,15 +100,15 @@ Result<void> DataDirectory::check_complete() const {
     if (!folder_.is_vacant(name) || folder_.has(layout::refill)) continue;
     return refuse(
         fmt::format("is damaged: {}/ is missing or empty; mount it or put it back, or if it is lost, run "
-                    "`bloomery repair --data {:?}`",
-                    name, folder_.path().string()));
+                    "`bloomery repair --data {}`",
+                    name, quote(folder_.path().string())));
   }
   return {};
 }
 
 std::string DataDirectory::advice() const {
   if (options_.mode == Mode::node) return {};
-  return fmt::format("; `bloomery repair --data {:?}` shows what can be saved", folder_.path().string());
+  return fmt::format("; `bloomery repair --data {}` shows what can be saved", quote(folder_.path().string()));
 }
 
 std::vector<std::string> DataDirectory::finish_repair(const Folder& folder) {
@@ -293,7 +292,7 @@ DiskSpace DataDirectory::space() const {
 }
 
 tl::unexpected<Error> DataDirectory::refuse(std::string_view why) const {
-  return fail(ErrorCode::unavailable, "the data directory {:?} {}", folder_.path().string(), why);
+  return fail(ErrorCode::unavailable, "the data directory {} {}", quote(folder_.path().string()), why);
 }
 
 }  // namespace bloomery::node

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 #include "node/storage/directory/data_directory.hpp"
 #include "node/storage/directory/directory_layout.hpp"
@@ -203,7 +204,7 @@ Result<Diagnosis> run_repair(const std::filesystem::path& path, std::optional<Un
     outcome = fail(ErrorCode::unavailable, "{}", error.code().message());
   }
   if (outcome) return outcome;
-  return fail(outcome.error().code, "cannot repair {:?}: {}", path.string(), outcome.error().message);
+  return fail(outcome.error().code, "cannot repair {}: {}", quote(path.string()), outcome.error().message);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "common/base/quote.hpp"
 #include "tests/support/serve.hpp"
 
 namespace bloomery::test {
@@ -72,7 +73,8 @@ void wait_for_status(Cluster& cluster, const std::string& pattern) {
     std::this_thread::sleep_for(100ms);
     return false;
   };
-  if (!wait_until(shown)) throw std::runtime_error{fmt::format("no {:?} in the status:\n{}", pattern, text)};
+  if (!wait_until(shown))
+    throw std::runtime_error{fmt::format("no {} in the status:\n{}", quote(pattern), text)};
 }
 
 void expect_whole(Cluster& cluster) {

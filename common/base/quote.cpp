@@ -1,14 +1,14 @@
-#pragma once
+#include "common/base/quote.hpp"
 
 #include <fmt/core.h>
-
-#include <string>
-#include <string_view>
+#include <simdjson.h>
 
 namespace bloomery {
 
-// For a message, of bytes that may be no text. fmt 9's {:?} aborts if they end within a UTF-8 sequence.
-[[nodiscard]] inline std::string quote_bytes(std::string_view bytes) {
+// fmt 9.0 aborts if the bytes end within a UTF-8 sequence. Debian 12's libspdlog holds a copy of that code,
+// which the dynamic linker may prefer to the mended one in libfmt.
+std::string quote(std::string_view bytes) {
+  if (simdjson::validate_utf8(bytes)) return fmt::format("{:?}", bytes);
   std::string text = "\"";
   for (const char byte : bytes) {
     if (const auto value = static_cast<unsigned char>(byte); value >= 0x80) {
