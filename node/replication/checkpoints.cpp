@@ -21,7 +21,8 @@ constexpr Duration least_before_forgetting = 30s;
 // A round rewrites every changed page of the shard, however little was dropped.
 bool Checkpoints::worth_reclaiming(const Core& core) {
   const ShardState& state = core.state();
-  if (state.changes().removed.empty() || core.context.since(weighed_at_) < timing::reclaim) return false;
+  if (state.partitions().changes().removed.empty() || core.context.since(weighed_at_) < timing::reclaim)
+    return false;
   weighed_at_ = core.context.awake;
   return replayed_drop_ || core.context.condition.shortage ||
          dropped_bytes_ >= Checkpointer::pending_bytes(state);
@@ -31,7 +32,7 @@ bool Checkpoints::worth_reclaiming(const Core& core) {
 bool Checkpoints::time_to_forget(const Core& core) {
   if (!began_at_) began_at_ = core.context.awake;
   if (core.applied() <= latest_.position.index) return false;
-  const bool replies_are_gone = may_name_dropped_ && core.state().catalog().replies().bytes() == 0;
+  const bool replies_are_gone = may_name_dropped_ && core.state().catalog_replies().bytes() == 0;
   return core.context.since(*began_at_) >=
          (replies_are_gone ? least_before_forgetting : longest_between_rounds);
 }
@@ -43,15 +44,17 @@ void Checkpoints::on_dropped(std::uint64_t bytes) {
 
 bool Checkpoints::due(const Core& core) {
   const ShardState& state = core.state();
-  if (hurried_ || state.replies().need_round() || worth_reclaiming(core) || time_to_forget(core)) return true;
+  if (hurried_ || state.partitions().replies().need_round() || worth_reclaiming(core) || time_to_forget(core))
+    return true;
   // Replies that have expired lie on the disk in vain, as the log does.
   const std::uint64_t logged =
-      core.log.offset_at(core.applied()) - latest_.offset + state.changes().expired_bytes;
+      core.log.offset_at(core.applied()) - latest_.offset + state.partitions().changes().expired_bytes;
   if (logged < std::max<std::uint64_t>(worthwhile_bytes_, core.context.tuning.checkpoint_log_bytes))
     return false;
   // An imported page changes once, so waiting saves no write, and would only let the log grow.
   const std::uint64_t pending = Checkpointer::pending_bytes(state);
-  worthwhile_bytes_ = log_per_page_byte * (pending - std::min(pending, state.changes().loaded_bytes));
+  worthwhile_bytes_ =
+      log_per_page_byte * (pending - std::min(pending, state.partitions().changes().loaded_bytes));
   return logged >= worthwhile_bytes_;
 }
 
@@ -62,15 +65,15 @@ void Checkpoints::advance(Core& core) {
   if (!checkpointer.running()) {
     if (closing_write_ || context.checkpointing || !due(core)) return;
     context.checkpointing = core.shard;
-    latest_ = {state.contents().applied, core.log.offset_at(core.applied())};
+    latest_ = {state.applied(), core.log.offset_at(core.applied())};
     weighed_at_ = context.awake;
     worthwhile_bytes_ = 0;
     dropped_bytes_ = 0;
     replayed_drop_ = false;
     hurried_ = false;
     began_at_ = context.awake;
-    may_name_dropped_ =
-        (may_name_dropped_ || !state.changes().removed.empty()) && state.catalog().replies().bytes() > 0;
+    may_name_dropped_ = (may_name_dropped_ || !state.partitions().changes().removed.empty()) &&
+                        state.catalog_replies().bytes() > 0;
     checkpointer.start(state);
   }
   for (std::size_t slices = 0; slices < slices_per_turn && checkpointer.running(); ++slices) {

@@ -15,7 +15,7 @@ Core::Core(ThreadContext& at, ShardId id, RecoveredShard recovered, bool stopped
       record(context.view->records[shard]),
       log(recovered),
       checkpoints(recovered.checkpoint,
-                  recovered.loaded && !recovered.loaded->state.changes().removed.empty()),
+                  recovered.loaded && !recovered.loaded->state.partitions().changes().removed.empty()),
       session_(context.random_id()),
       damage_(std::move(recovered.damage)),
       mark_(context.view->mark(shard)),
@@ -64,7 +64,7 @@ LoadedShard& Core::data() {
 }
 
 EpochHistory Core::history() const {
-  EpochHistory history = state().contents().history;
+  EpochHistory history = state().history();
   for (LogIndex index = applied() + 1; index <= log.last().index; ++index) history.include(*log.at(index));
   return history;
 }
@@ -98,7 +98,7 @@ void Core::install(LoadedShard snapshot) {
 }
 
 void Core::adopt(LoadedShard salvaged) {
-  const LogPosition position = salvaged.state.contents().applied;
+  const LogPosition position = salvaged.state.applied();
   data_ = std::move(salvaged);
   damage_.clear();
   has_remains_ = log_frozen_ = false;

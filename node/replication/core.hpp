@@ -41,7 +41,7 @@ class Core {
   [[nodiscard]] ShardState& state();
   [[nodiscard]] Checkpointer& checkpointer();
   [[nodiscard]] LoadedShard& data();
-  [[nodiscard]] LogIndex applied() const { return state().contents().applied.index; }
+  [[nodiscard]] LogIndex applied() const { return state().applied().index; }
   [[nodiscard]] EpochHistory history() const;  // of the whole log, applied or not
 
   // The latest entry that anyone is known to have committed. No log that ends before it may lead (R17).

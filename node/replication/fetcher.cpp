@@ -22,27 +22,10 @@ std::uint64_t bytes_needed(const Core& core, const LargeFilter& filter) {
   return extent.bytes_on(core.context.self, core.shard, view.records);
 }
 
-// The filter is there without its bits, and only for as long as this one entry is applied.
-Response apply_to_outline(ShardState& state, const LargeFilter& filter, const Entry& entry) {
-  std::map<PartitionId, Partition> stand_ins;
-  PartitionSums sums;
-  for (const checkpoint::Header& header : filter.headers) {
-    Partition& partition = stand_ins[header.id];
-    partition.goal = header.goal;
-    partition.set_rotation_due(header.rotation_due);
-    partition.stored = Checkpointer::note_of(header);
-    sums += PartitionSums::of(header.id, header.layers, header.digest);
-  }
-  state.admit(filter.id, std::move(stand_ins), sums);
-  Response response = state.apply(entry);
-  state.withdraw(filter.id, sums);
-  return response;
-}
-
 }  // namespace
 
-void Fetcher::want(const ThreadContext& context, const Subjects& subjects) {
-  for (const Subject& subject : subjects) {
+void Fetcher::want(const ThreadContext& context, const CacheKeys& subjects) {
+  for (const CacheKey& subject : subjects) {
     const auto* filter = std::get_if<FilterId>(&subject);
     if (filter != nullptr && large_.contains(*filter)) {
       large_.at(*filter).wanted_at = context.awake;
@@ -53,7 +36,7 @@ void Fetcher::want(const ThreadContext& context, const Subjects& subjects) {
 }
 
 void Fetcher::want_schedule(Core& core) {
-  const Schedule& schedule = core.state().contents().schedule;
+  const Schedule& schedule = core.state().schedule();
   if (surveying_ || !schedule.horizon()) return;
   surveying_ = {core.next_serial(), *schedule.horizon()};
   core.submit(surveying_->serial, job::ReadSchedule{surveying_->from, schedule.capacity()});
@@ -93,7 +76,7 @@ const LargeFilter* Fetcher::only_removed_by(const Entry& next) const {
 Response Fetcher::apply(Core& core, const Entry& next) {
   if (const LargeFilter* doomed = only_removed_by(next)) {
     blocking_.clear();
-    return apply_to_outline(core.state(), *doomed, next);
+    return core.data().apply_to_stubs(*doomed, next);
   }
   if (next.memory.bytes == 0 || core.holds.release(next.memory.id)) return core.state().apply(next);
   const filter::ZeroedMemory::Borrowing borrowing{core.context.memory.scratch()};
@@ -133,7 +116,7 @@ void Fetcher::read_large(Core& core) {
   for (auto& [filter, waiting] : large_) {
     if (reading_) return;
     const std::uint64_t bytes = waiting.stored.bytes;
-    const bool blocks = std::ranges::count(blocking_, Subject{filter}) > 0;
+    const bool blocks = std::ranges::count(blocking_, CacheKey{filter}) > 0;
     const bool fits = bytes_needed(core, waiting.stored) <= context.memory.limit();
     std::optional<MemoryBudget::Charge> room = fits ? context.memory.reserve_again(bytes) : std::nullopt;
     // What fills the memory may be replies, which are freed only by applying (R7).
@@ -158,8 +141,8 @@ void Fetcher::read_small(Core& core) {
   const ThreadContext& context = core.context;
   if (context.memory.exhausted() && context.since(read_at_) < timing::retry) return;
   std::ranges::stable_partition(
-      queue_, [this](const Subject& subject) { return std::ranges::count(blocking_, subject) > 0; });
-  Subjects subjects;
+      queue_, [this](const CacheKey& subject) { return std::ranges::count(blocking_, subject) > 0; });
+  CacheKeys subjects;
   for (; !queue_.empty() && subjects.size() < subjects_per_read; queue_.pop_front()) {
     if (core.state().knows(queue_.front())) {
       asked_.erase(queue_.front());
@@ -173,7 +156,7 @@ void Fetcher::read_small(Core& core) {
   read(core, std::move(subjects), AddressSpace::reserve(room_bytes) ? room_bytes : 0, {});
 }
 
-void Fetcher::read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
+void Fetcher::read(Core& core, CacheKeys subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
                    filter::ZeroedMemory::Lender* lender) {
   read_at_ = core.context.awake;
   reading_ = Reading{core.next_serial(), subjects, std::move(room)};
@@ -183,10 +166,10 @@ void Fetcher::read(Core& core, Subjects subjects, std::uint64_t room_bytes, Memo
 
 void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
   if (!reading_ || reading_->serial != serial) return;
-  const Subjects subjects = std::move(reading_->subjects);
+  const CacheKeys subjects = std::move(reading_->subjects);
   reading_.reset();
   const auto unread = subjects.begin() + static_cast<std::ptrdiff_t>(fetched.found.size());
-  std::for_each(subjects.begin(), unread, [this](const Subject& subject) { asked_.erase(subject); });
+  std::for_each(subjects.begin(), unread, [this](const CacheKey& subject) { asked_.erase(subject); });
   queue_.insert(queue_.begin(), unread, subjects.end());
   for (LargeFilter& large : core.data().admit(std::move(fetched))) {
     const FilterId filter = large.id;
@@ -197,7 +180,7 @@ void Fetcher::on_fetched(Core& core, std::uint64_t serial, Fetch fetched) {
 
 void Fetcher::on_schedule(Core& core, std::uint64_t serial, const Schedule& later) {
   if (!surveying_ || surveying_->serial != serial) return;
-  if (core.state().contents().schedule.horizon() == surveying_->from) core.state().extend_schedule(later);
+  if (core.state().schedule().horizon() == surveying_->from) core.state().extend_schedule(later);
   surveying_.reset();
 }
 

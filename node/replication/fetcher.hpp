@@ -22,7 +22,7 @@ class Core;
 class Fetcher {
  public:
   // A wish that has to wait for memory lapses unless it is repeated at each tick.
-  void want(const ThreadContext& context, const Subjects& subjects);
+  void want(const ThreadContext& context, const CacheKeys& subjects);
   void want_schedule(Core& core);
 
   // Whether the next entry can be applied. If not, what it lacks comes before all else.
@@ -53,7 +53,7 @@ class Fetcher {
   };
   struct Reading {
     std::uint64_t serial = 0;
-    Subjects subjects;
+    CacheKeys subjects;
     MemoryBudget::Charge room;
   };
   struct Surveying {
@@ -66,15 +66,15 @@ class Fetcher {
   void look_ahead(Core& core);
   void read_large(Core& core);
   void read_small(Core& core);
-  void read(Core& core, Subjects subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
+  void read(Core& core, CacheKeys subjects, std::uint64_t room_bytes, MemoryBudget::Charge room,
             filter::ZeroedMemory::Lender* lender = nullptr);
 
-  std::deque<Subject> queue_;
-  std::set<Subject> asked_;  // queued or being read
+  std::deque<CacheKey> queue_;
+  std::set<CacheKey> asked_;  // queued or being read
   std::map<FilterId, Waiting> large_;
   std::optional<Reading> reading_;
   std::optional<Surveying> surveying_;
-  Subjects blocking_;  // what the next entry lacks
+  CacheKeys blocking_;  // what the next entry lacks
   std::optional<Instant> stalled_at_;
   Instant read_at_;
   LogIndex looked_ahead_ = 0;

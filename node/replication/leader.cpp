@@ -9,7 +9,7 @@ namespace {
 
 ShardTime time_of_last_entry(const Core& core) {
   const LogIndex last = core.log.last().index;
-  return last > core.applied() ? core.log.at(last)->time : core.state().contents().time;
+  return last > core.applied() ? core.log.at(last)->time : core.state().time();
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ Log::Log(const RecoveredShard& recovered)
     : written_meta_(recovered.meta.value_or(LogMeta{})), incomplete_on_disk_(written_meta_.incomplete) {
   if (!recovered.loaded) return;
   base_ = written_meta_.base;
-  last_ = commit_ = recovered.loaded->state.contents().applied.index;
+  last_ = commit_ = recovered.loaded->state.applied().index;
   released_offset_ = recovered.replayed_bytes;
   for (const LogPosition& start : recovered.epoch_starts) {
     if (start.index <= last_) epoch_starts_.push_back(start);

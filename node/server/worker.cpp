@@ -21,7 +21,7 @@ response::Report report_of(const RecoveredShard& shard) {
   report.record = shard.meta->record;
   report.mark = shard.meta->mark;
   if (shard.loaded) {
-    const LogPosition applied = shard.loaded->state.contents().applied;
+    const LogPosition applied = shard.loaded->state.applied();
     report.standing = Standing::suspect;
     report.last = shard.unapplied.empty() ? applied : shard.unapplied.back()->position;
     report.applied = applied.index;

@@ -23,7 +23,7 @@ struct Tally {
 }  // namespace
 
 void WorkerMetrics::Census::advance(const ShardState& state, std::size_t steps) {
-  const auto& partitions = state.contents().partitions;
+  const auto& partitions = state.partitions().resident();
   auto at = partitions.lower_bound({next, 0});
   for (; at != partitions.end() && steps > 0; --steps) {
     const FilterId filter = at->first.filter;
@@ -33,7 +33,8 @@ void WorkerMetrics::Census::advance(const ShardState& state, std::size_t steps) 
     }
   }
   next = at == partitions.end() ? 0 : at->first.filter;
-  if (at == partitions.end()) past_capacity = std::exchange(so_far, 0) + state.contents().cold.past_capacity;
+  if (at == partitions.end())
+    past_capacity = std::exchange(so_far, 0) + state.partitions().cold().past_capacity;
 }
 
 WorkerMetrics::WorkerMetrics(const std::vector<ShardId>& shards) {

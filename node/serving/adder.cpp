@@ -95,7 +95,7 @@ void Adder::make_room(Overflow overflow) {
     const auto answers = std::span{overflow.so_far.answers}.subspan(first, slice.keys);
     if (!any_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
-    const Partition& partition = *core_.state().find(id);
+    const Partition& partition = *core_.state().partitions().find(id);
     const std::vector<filter::LayerState> existing = partition.bloom.newest_layers();
     const filter::LayerGeometry& last = existing.back().geometry;
     if (last.room(existing.back().count) > 0) continue;

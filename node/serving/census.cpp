@@ -12,9 +12,8 @@ std::vector<Descriptor> unlisted_filters(const Core& core) {
   std::vector<Descriptor> filters;
   const Catalog& catalog = core.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
-    const auto [descriptor, intent] = catalog.listing(name);
-    if (intent && intent->step != Step::removing && intent->step != Step::yielding)
-      filters.push_back(descriptor);
+    const auto [descriptor, intent] = catalog.entry(name).value();
+    if (intent && !rules_of(intent->step).undoes) filters.push_back(descriptor);
   }
   for (LogIndex index = core.applied() + 1; index <= core.log.last().index; ++index) {
     if (const auto* create = std::get_if<command::Create>(&command_of(*core.log.at(index)))) {
@@ -27,10 +26,10 @@ std::vector<Descriptor> unlisted_filters(const Core& core) {
 Response count_page(const Core& core, const request::List& page, const StoredPage& stored) {
   response::Census census;
   if (!core.has_data()) {
-    for (const CatalogEntry& listing : stored.listings) census.listed.push_back(listing.descriptor);
+    for (const CatalogEntry& entry : stored.entries) census.listed.push_back(entry.descriptor);
     return census;
   }
-  Response listed = core.state().catalog().list(page, stored);
+  Response listed = list_filters(core.state().catalog(), page, stored);
   auto* filters = std::get_if<response::Filters>(&listed);
   if (filters == nullptr) return listed;
   census.listed = std::move(filters->descriptors);
@@ -55,7 +54,7 @@ void CensusTaker::on_call(Replica& replica, Call call, ReplyTo reply_to) {
   if (core.has_data() && core.state().catalog().all_resident()) return answer(count_page(core, page, {}));
   const std::uint64_t serial = core.next_serial();
   if (core.has_data()) {
-    page.limit += core.state().catalog().overread();
+    page.limit += overread(core.state().catalog());
     core.submit(serial, job::ReadCatalog{std::move(page)});
   } else {
     core.submit(serial, job::Salvage{core.context.view->shards, &core.context.memory, std::move(page)});

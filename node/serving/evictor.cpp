@@ -15,7 +15,7 @@ constexpr std::uint64_t evicted_bytes_per_tick = 64 * limits::mib;
 
 struct Victim {
   Core* core = nullptr;
-  Resident resident;
+  EvictionCandidate resident;
 };
 
 std::uint64_t over(const MemoryBudget& memory, std::uint64_t mark) {
@@ -33,7 +33,7 @@ std::uint64_t surplus(const ThreadContext& context) {
 std::vector<Victim> pick(std::span<Core* const> shards) {
   std::vector<Victim> victims;
   for (Core* core : shards) {
-    for (Resident& resident : core->state().sample(sampled_at_once / shards.size() + 1)) {
+    for (EvictionCandidate& resident : core->state().sample(sampled_at_once / shards.size() + 1)) {
       victims.push_back({core, std::move(resident)});
     }
   }
@@ -44,10 +44,10 @@ std::vector<Victim> pick(std::span<Core* const> shards) {
 
 // They take no part of the budget, but they are slow, and take space on the disk.
 void evict_borrowed(const ThreadContext& context, Core& core) {
-  for (const Resident& resident : core.state().sample(sampled_at_once)) {
+  for (const EvictionCandidate& resident : core.state().sample(sampled_at_once)) {
     if (!resident.borrowed || context.since(resident.used_at) <= 10 * context.tuning.idle) continue;
     if (resident.changed) return core.checkpoints.hurry();
-    if (core.checkpoints.settled(core)) return core.data().evict(resident.subject);
+    if (core.checkpoints.settled(core)) return core.data().evict(resident.key);
   }
 }
 
@@ -60,7 +60,8 @@ bool memory_is_tight(const ThreadContext& context) {
 
 void make_room(const ThreadContext& context, std::span<Core* const> shards) {
   for (Core* core : shards) {
-    if (context.heartbeat_due && core->state().borrowed_bytes() > 0) evict_borrowed(context, *core);
+    if (context.heartbeat_due && core->state().partitions().usage().borrowed_bytes() > 0)
+      evict_borrowed(context, *core);
   }
   if (surplus(context) == 0) return;
 
@@ -68,12 +69,12 @@ void make_room(const ThreadContext& context, std::span<Core* const> shards) {
   const bool full = over(memory, memory.filter_ceiling()) > 0;
   std::uint64_t saving_bytes = 0;  // can leave once their checkpoints are synced
 
-  const auto is_small = [&context](const Resident& resident) {
+  const auto is_small = [&context](const EvictionCandidate& resident) {
     return resident.bytes <= context.tuning.small_filter_bytes;
   };
 
   // A large filter is dear to fetch again, so one that is in use goes only for somebody who waits.
-  const auto may_go = [&](const Resident& resident) {
+  const auto may_go = [&](const EvictionCandidate& resident) {
     const Duration idle = context.since(resident.used_at);
     if (is_small(resident)) return idle > (full ? Duration{} : context.tuning.idle);
     const bool awaited =
@@ -101,7 +102,7 @@ void make_room(const ThreadContext& context, std::span<Core* const> shards) {
       if (surplus(context) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
       if (!may_go(resident)) continue;
       if (!resident.changed && core->checkpoints.settled(*core)) {
-        core->data().evict(resident.subject);
+        core->data().evict(resident.key);
         evicted_bytes += resident.bytes;
         freed = true;
       } else if (saving_bytes < surplus(context)) {

@@ -29,7 +29,7 @@ std::optional<FilterId> filter_used_by(const Request& request) {
 }
 
 Extent extent_of(const Core& core, PartitionId id, std::uint64_t bytes) {
-  const Partition& partition = *core.state().find(id);
+  const Partition& partition = *core.state().partitions().find(id);
   return Extent::around(core.shard, core.context.view->shards, id.index, partition.goal.partitions,
                         partition.bloom.bytes() + bytes);
 }
@@ -50,16 +50,15 @@ std::uint64_t room_to_grow(const Core& core, const Extent& extent) {
 std::optional<Error> out_of_reach(const Core& core, const Request& request) {
   const ShardState& state = core.state();
   const std::uint64_t limit = core.context.memory.limit();
-  const bool overfull = state.borrowed_bytes() > 0 || state.bytes() > limit;
+  const bool overfull = state.partitions().usage().borrowed_bytes() > 0 || state.bytes() > limit;
   if (!overfull && !core.fetcher.awaits_memory()) return std::nullopt;
   const std::optional<FilterId> filter = filter_fetched_for(request);
   if (!filter) return std::nullopt;
   if (!state.knows(*filter)) return core.fetcher.obstacle(core, *filter);
 
-  const auto& partitions = state.contents().partitions;
-  const auto first = partitions.lower_bound({*filter, 0});
-  if (!overfull || first == partitions.end() || first->first.filter != *filter) return std::nullopt;
-  const std::uint64_t needed = bytes_here(core, extent_of(core, first->first));
+  const auto held = state.partitions().of(*filter);
+  if (!overfull || held.empty()) return std::nullopt;
+  const std::uint64_t needed = bytes_here(core, extent_of(core, held.front().first));
   return needed > limit ? std::optional{does_not_fit(needed, limit)} : std::nullopt;
 }
 

@@ -1,6 +1,5 @@
 #include "node/serving/intent_driver.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace bloomery::node {
@@ -13,7 +12,7 @@ constexpr Duration attempt_timeout = 5s;
 void IntentDriver::advance() {
   const Catalog& catalog = core_.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
-    const auto [descriptor, intent] = catalog.listing(name);
+    const auto [descriptor, intent] = catalog.entry(name).value();
     if (!intent || waits(descriptor, *intent)) continue;
     std::shared_ptr<Attempt>& attempt = attempts_[intent->index];
     if (attempt && (attempt->unanswered > 0 || attempt->concluded)) continue;
@@ -37,62 +36,13 @@ bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
   return core_.context.since(heard) < limits::import_silence;
 }
 
-IntentDriver::Calls IntentDriver::calls_for(const Descriptor& descriptor, const Intent& intent) const {
-  const std::uint32_t shards = core_.context.view->shards;
-  const ShardId home = core_.shard;
-  const LogPosition stamp{core_.record.epoch, core_.applied()};
-  Calls calls;
-  const auto to_partitions = [&](const Descriptor& filter, const Request& request) {
-    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards); ++partition) {
-      calls.emplace_back(filter.shard_of(partition, shards), request);
-    }
-  };
-  const auto to_source = [&](Request request) {
-    calls.emplace_back(home_shard(intent.from, shards), std::move(request));
-  };
-
-  switch (intent.step) {
-    case Step::making:
-    case Step::staging:
-      to_partitions(descriptor, request::MakePartitions{descriptor, home, stamp});
-      break;
-    case Step::removing:
-      to_partitions(descriptor, request::RemovePartitions{descriptor.id, home, stamp});
-      break;
-    case Step::claiming:
-      to_source(request::ClaimName{intent.from,
-                                   {descriptor.id, descriptor.generation - 1},
-                                   intent.claimant,
-                                   stamp,
-                                   descriptor.expires_at()});
-      break;
-    case Step::yielding:
-      to_source(request::ReleaseName{intent.from, false, intent.claimant, stamp});
-      break;
-    case Step::switching:
-      if (intent.outgoing)
-        to_partitions(*intent.outgoing, request::RemovePartitions{intent.outgoing->id, home, stamp});
-      if (!intent.from.empty()) to_source(request::ReleaseName{intent.from, true, intent.claimant, stamp});
-      break;
-    case Step::leaving:
-      to_partitions(descriptor,
-                    request::RaiseGeneration{{descriptor.id, descriptor.generation}, home, stamp});
-      break;
-    case Step::loading:
-    case Step::lent:
-      break;
-  }
-  return calls;
-}
-
 std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& descriptor,
                                                            const Intent& intent) {
-  Calls calls = calls_for(descriptor, intent);
+  IntentCalls calls = calls_for(descriptor, intent, core_.shard, core_.context.view->shards,
+                                {core_.record.epoch, core_.applied()});
   auto attempt =
       std::make_shared<Attempt>(Attempt{.unanswered = calls.size(), .started = core_.context.awake});
-  const bool may_fail =
-      intent.step == Step::making || intent.step == Step::staging || intent.step == Step::claiming;
-  const auto on_answer = [attempt, may_fail](Response response) {
+  const auto on_answer = [attempt, may_fail = rules_of(intent.step).may_fail](Response response) {
     --attempt->unanswered;
     if (std::holds_alternative<response::Success>(response)) return;
     attempt->unsure = true;

@@ -34,10 +34,7 @@ class IntentDriver {
     Instant started;
   };
 
-  using Calls = std::vector<std::pair<ShardId, Request>>;
-
   [[nodiscard]] bool waits(const Descriptor& descriptor, const Intent& intent);
-  [[nodiscard]] Calls calls_for(const Descriptor& descriptor, const Intent& intent) const;
   [[nodiscard]] std::shared_ptr<Attempt> start(const Descriptor& descriptor, const Intent& intent);
 
   const Core& core_;

@@ -39,8 +39,7 @@ std::optional<Error> damage_met_by(const Request& request, const LoadedShard& sh
   const auto found = shard.damaged.find(filter_used_by(request).value_or(0));
   if (found == shard.damaged.end()) return std::nullopt;
   // A router that has not heard of its drop must look the name up again (R4).
-  const auto held = shard.state.contents().partitions.lower_bound({found->first, 0});
-  if (held == shard.state.contents().partitions.end() || held->first.filter != found->first)
+  if (!shard.state.knows(found->first) || shard.state.partitions().of(found->first).empty())
     return std::nullopt;
   return make_error(ErrorCode::unavailable,
                     "{}; drop or replace this filter, or stop the server and run `bloomery repair`",
@@ -132,7 +131,7 @@ void LeaderService::serve(Visit& visit) {
     return finish(visit, *std::move(refusal));
   if (std::optional<Error> refusal = out_of_reach(core_, *visit.call.request))
     return finish(visit, *std::move(refusal));
-  if (const Subjects lacking = core_.state().lacks(*visit.call.request);
+  if (const CacheKeys lacking = core_.state().lacks(*visit.call.request);
       !lacking.empty() && !is_only_logged(visit.call)) {
     core_.fetcher.want(core_.context, lacking);
     return park(parked_cold_, std::move(visit));
@@ -224,7 +223,7 @@ std::optional<Response> LeaderService::handle(const request::Measure& measure, V
 }
 
 std::optional<Response> LeaderService::handle(const request::MakePartitions& make, Visit& visit) {
-  const std::uint64_t bytes = core_.state().bytes_to_make(make.descriptor);
+  const std::uint64_t bytes = core_.state().partitions().bytes_to_make(make.descriptor);
   if (bytes == 0) return response::Success{};
   if (auto refusal = lack_of_space()) return refusal;
   proposer_.propose_with_memory(make, bytes, Extent::of(make.descriptor), reply_later(visit));
@@ -248,7 +247,7 @@ std::optional<Response> LeaderService::handle(const request::Inspect& /*inspect*
 std::optional<Response> LeaderService::handle(const request::ReadPiece& read, Visit& /*visit*/) {
   Response response = core_.state().read(read);
   if (auto* cut = std::get_if<filter::Cut>(&response)) {
-    if (const auto due = core_.state().find({read.filter.id, read.partition})->rotation_due()) {
+    if (const auto due = core_.state().partitions().find({read.filter.id, read.partition})->rotation_due()) {
       cut->piece.rotates_in =
           std::max(std::chrono::ceil<std::chrono::milliseconds>(*due - leader_.time(core_)), 1ms);
     }

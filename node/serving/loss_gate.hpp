@@ -9,7 +9,7 @@ namespace bloomery::node {
 // Why a leader that came from an accepted loss cannot take this request yet, if it cannot. Until the filters
 // are marked it takes only what marking them needs (R20), and until it has a majority, no user's write (R12).
 [[nodiscard]] inline std::optional<Response> refusal_after_loss(const Core& core, const Request& request) {
-  const EpochHistory& history = core.state().contents().history;
+  const EpochHistory& history = core.state().history();
   if (history.loss == 0) return std::nullopt;
   const auto is_any_of = [&request]<class... Kinds>() {
     return (std::holds_alternative<Kinds>(request) || ...);

@@ -22,7 +22,7 @@ void Timekeeper::on_tick() {
   // Replies are forgotten only as logged time passes. And time that is not logged is lost with its leader, so
   // each term, however short, logs most of its length (R3).
   const ShardTime now = leader_.time(core_);
-  const ShardTime unlogged = now - state.contents().time;
+  const ShardTime unlogged = now - state.time();
   if ((state.remembers_replies() && unlogged >= unlogged_with_replies) ||
       (state.next_due() && unlogged >= std::clamp((now - took_office_) / 8, least_unlogged, most_unlogged))) {
     proposer_.propose(command::Pass{}, [](const Response&) {});
@@ -41,10 +41,10 @@ void Timekeeper::advance() {
 
 // What is cold and due comes back, and is then due like the rest.
 void Timekeeper::wake(ShardTime now) {
-  const Schedule& schedule = core_.state().contents().schedule;
+  const Schedule& schedule = core_.state().schedule();
   if (schedule.next_due() > now) return;
   if (schedule.items().empty()) return core_.fetcher.want_schedule(core_);
-  Subjects subjects;
+  CacheKeys subjects;
   for (const auto& [due, subject] : schedule.items()) {
     if (due > now || subjects.size() == woken_at_once) break;
     subjects.push_back(subject);
@@ -63,11 +63,11 @@ void Timekeeper::expire(ShardTime now) {
 void Timekeeper::rotate(ShardTime now) {
   command::Rotate rotate;
   std::uint64_t bytes = 0;
-  for (const auto& [due, partition] : core_.state().rotations()) {
+  for (const auto& [due, partition] : core_.state().partitions().usage().rotations()) {
     if (due > now || rotate.partitions.size() == rotations_at_once) break;
     rotate.partitions.push_back(partition);
     // Every replica must have all of them in memory at once.
-    bytes += core_.state().find(partition)->footprint();
+    bytes += core_.state().partitions().find(partition)->footprint();
     if (bytes > core_.context.memory.limit() / 64) break;
   }
   if (rotate.partitions.empty()) return;

@@ -18,13 +18,13 @@
 // What a shard keeps in memory about all that is only in its checkpoint. None of it grows with that.
 namespace bloomery::node {
 
-// What leaves memory and comes back as one: a filter's partitions in this shard, or the listing of a name.
+// What leaves memory and comes back as one: a filter's partitions in this shard, or the entry of a name.
 // A reply is only fetched, and soon forgotten again.
-using Subject = std::variant<FilterId, std::string, ColdReply>;
-using Subjects = std::vector<Subject>;
+using CacheKey = std::variant<FilterId, std::string, ColdReply>;
+using CacheKeys = std::vector<CacheKey>;
 
-struct Resident {
-  Subject subject;
+struct EvictionCandidate {
+  CacheKey key;
   Instant used_at;
   std::uint64_t bytes = 0;
   bool changed = false;   // since the last round began
@@ -44,12 +44,13 @@ struct PartitionSums {
   void operator-=(const PartitionSums& other);
 };
 
-// The soonest expiries and rotations of cold subjects. It holds every one that comes before its horizon.
+// The soonest expiries and rotations of cold names and filters. It holds every one that comes before its
+// horizon.
 class Schedule {
  public:
   struct Item {
     ShardTime due{};
-    Subject subject;
+    CacheKey key;
 
     auto operator<=>(const Item&) const = default;
   };
@@ -64,12 +65,12 @@ class Schedule {
   }
   void erase(const Item& item) { items_.erase(item); }
 
-  // Goes on with an schedule that begins at this one's horizon.
+  // Goes on with a schedule that begins at this one's horizon.
   template <class IsCold>
   void extend(const Schedule& later, IsCold is_cold) {
     horizon_ = later.horizon_;
     for (const Item& item : later.items_) {
-      if (is_cold(item.subject)) add(item);
+      if (is_cold(item.key)) add(item);
     }
   }
 

@@ -9,7 +9,7 @@
 
 #include "common/filter/core/zeroed_memory.hpp"
 #include "node/memory/memory_budget.hpp"
-#include "node/shard/catalog/catalog.hpp"
+#include "node/shard/catalog/listing.hpp"
 #include "node/shard/cold.hpp"
 #include "node/shard/entry.hpp"
 #include "node/shard/replies/reply_index.hpp"
@@ -74,7 +74,7 @@ struct CloseSnapshot {};
 
 // From the checkpoint, until more than `room_bytes` is read. Of a filter larger than that, only its size.
 struct ReadSubjects {
-  Subjects subjects;
+  CacheKeys subjects;
   std::uint64_t room_bytes = 0;
   ReplyIndex* index = nullptr;  // the node's, in which the replies of filters are entered as they are read
   filter::ZeroedMemory::Lender* lender = nullptr;  // of the layers, if any

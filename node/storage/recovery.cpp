@@ -40,7 +40,7 @@ class Recovery {
     if (Result<RecoveredShard> outline = attempt(Pass::outline); !outline) {
       return outline;
     } else if (outline->loaded) {
-      removed = outline->loaded->state.changes().removed;
+      removed = outline->loaded->state.partitions().changes().removed;
     }
     doomed_ = [removed](PartitionId id) { return removed.contains(id); };
     return attempt(Pass::frugal);
@@ -58,7 +58,7 @@ class Recovery {
     try {
       Result<LoadedShard> loaded = load();
       if (!loaded) return fail(loaded.error());
-      RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.contents().applied};
+      RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.applied()};
       if (Result<void> replayed = replay(*loaded, found); !replayed) return fail(replayed.error());
       found.loaded = *std::move(loaded);
       return found;
@@ -77,14 +77,14 @@ class Recovery {
       return loader.feed({&record, 1});
     });
     if (!read) return fail(read.error());
-    const Subjects first = pass_ == Pass::hopeful ? loader.first_filters() : Subjects{};
+    const CacheKeys first = pass_ == Pass::hopeful ? loader.first_filters() : CacheKeys{};
     Result<LoadedShard> loaded = std::move(loader).finish();
     if (!loaded) return loaded;
     if (Result<void> fetched = bring(*loaded, first); !fetched) return fail(fetched.error());
     return loaded;
   }
 
-  Result<void> bring(LoadedShard& loaded, const Subjects& subjects) {
+  Result<void> bring(LoadedShard& loaded, const CacheKeys& subjects) {
     const Result<std::vector<LargeFilter>> unread = read(loaded, subjects, room());
     if (!unread) return fail(unread.error());
     if (unread->empty()) return {};
@@ -93,7 +93,7 @@ class Recovery {
     return read(loaded, {large.id}, large.bytes, budget_->scratch()).map([](const auto& /*none*/) {});
   }
 
-  Result<std::vector<LargeFilter>> read(LoadedShard& loaded, const Subjects& subjects,
+  Result<std::vector<LargeFilter>> read(LoadedShard& loaded, const CacheKeys& subjects,
                                         std::uint64_t room_bytes,
                                         filter::ZeroedMemory::Lender* lender = nullptr) {
     const job::ReadSubjects job{subjects, room_bytes, budget_->reply_index().get(), lender};
@@ -114,7 +114,7 @@ class Recovery {
       loaded.state.apply({.position = entry.position, .time = entry.time});
       return {};
     }
-    for (Subjects lacking; !(lacking = loaded.state.lacks(entry)).empty();) {
+    for (CacheKeys lacking; !(lacking = loaded.state.lacks(entry)).empty();) {
       if (Result<void> fetched = bring(loaded, lacking); !fetched) return fetched;
     }
     const bool fits = entry.memory.bytes <= room();
@@ -137,7 +137,7 @@ class Recovery {
 
     const LogIndex through = std::max(meta.commit, loaded.whole_at);
     LogPosition previous = meta.base;
-    ShardTime time = loaded.state.contents().time;
+    ShardTime time = loaded.state.time();
     const auto meets_checkpoint = [&found](LogPosition position) {
       return position.index != found.checkpoint.index || position == found.checkpoint;
     };

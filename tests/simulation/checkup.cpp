@@ -14,8 +14,8 @@ using node::Core;
 using node::ShardState;
 
 std::uint64_t needed_bytes(const ShardState& state) {
-  std::uint64_t bytes = state.catalog().bytes();
-  for (const auto& [id, partition] : state.contents().partitions) {
+  std::uint64_t bytes = state.catalog().bytes() + state.catalog_replies().bytes();
+  for (const auto& [id, partition] : state.partitions().resident()) {
     bytes += partition.footprint();
   }
   return bytes;
@@ -63,8 +63,8 @@ Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
   };
   for (const Core* core : leaders) {
     const ShardState& state = core->state();
-    for (const auto& row : state.catalog().listings().by_name()) list(row.listing().descriptor);
-    for (const auto& [id, partition] : state.contents().partitions) held.insert({core->shard, id});
+    for (const auto& row : state.catalog().resident().by_name()) list(row.entry().descriptor);
+    for (const auto& [id, partition] : state.partitions().resident()) held.insert({core->shard, id});
     if (state.all_resident()) continue;
 
     const NodeProcess& node = **std::ranges::find(nodes, core->context.self, &NodeProcess::id);

@@ -56,7 +56,7 @@ class Scarcity : public testing::Test {
   std::size_t unreclaimed(NodeId id) {
     std::size_t partitions = 0;
     for (ShardId shard = 0; shard < shard_count; ++shard)
-      partitions += core(id, shard).state().changes().removed.size();
+      partitions += core(id, shard).state().partitions().changes().removed.size();
     return partitions;
   }
 

@@ -19,7 +19,7 @@ void destroy_row(CatalogTable::Row* row) {
 
 }  // namespace
 
-CatalogEntry CatalogTable::Row::listing() const { return codec::decode<CatalogEntry>(encoded()).value(); }
+CatalogEntry CatalogTable::Row::entry() const { return codec::decode<CatalogEntry>(encoded()).value(); }
 
 std::uint64_t CatalogTable::Row::bytes() const {
   return (sizeof(Row) + size_ + row_step_bytes - 1) / row_step_bytes * row_step_bytes;
@@ -42,15 +42,15 @@ const CatalogTable::Row* CatalogTable::find(std::string_view name) const {
   return found == by_name_.end() ? nullptr : &*found;
 }
 
-const CatalogTable::Row& CatalogTable::insert(const CatalogEntry& listing) {
-  const std::string encoded = codec::encode(listing);
+const CatalogTable::Row& CatalogTable::insert(const CatalogEntry& entry) {
+  const std::string encoded = codec::encode(entry);
   char* const memory = static_cast<char*>(::operator new(sizeof(Row) + encoded.size()));
   Row& row = *new (memory) Row;
   row.size_ = static_cast<std::uint32_t>(encoded.copy(memory + sizeof(Row), encoded.size()));
-  // The name is the first thing in a listing's encoding.
-  row.name_at_ = static_cast<std::uint8_t>(encoded.find(listing.descriptor.name));
-  row.name_size_ = static_cast<std::uint16_t>(listing.descriptor.name.size());
-  INVARIANT(row.name() == listing.descriptor.name);
+  // The name is the first thing in an entry's encoding.
+  row.name_at_ = static_cast<std::uint8_t>(encoded.find(entry.descriptor.name));
+  row.name_size_ = static_cast<std::uint16_t>(entry.descriptor.name.size());
+  INVARIANT(row.name() == entry.descriptor.name);
   by_name_.insert(row);
   by_rank_.insert(row);
   bytes_ += row.bytes();

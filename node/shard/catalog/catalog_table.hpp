@@ -10,7 +10,7 @@
 
 namespace bloomery::node {
 
-// Listings in the order of their names and of their scan_rank(). There may be millions, so each is one
+// Entries in the order of their names and of their scan_rank(). There may be millions, so each is one
 // allocation that holds its links and its encoding: a quarter of what it would take as a struct in two maps.
 class CatalogTable {
   using Hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
@@ -19,7 +19,7 @@ class CatalogTable {
   // Its encoding follows it in memory.
   class Row {
    public:
-    [[nodiscard]] CatalogEntry listing() const;
+    [[nodiscard]] CatalogEntry entry() const;
     [[nodiscard]] std::string_view encoded() const {
       return {reinterpret_cast<const char*>(this + 1), size_};
     }
@@ -66,7 +66,7 @@ class CatalogTable {
   [[nodiscard]] const Row* find(std::string_view name) const;
 
   // The name must be a new one.
-  const Row& insert(const CatalogEntry& listing);
+  const Row& insert(const CatalogEntry& entry);
   void erase(const Row& row);
 
   [[nodiscard]] const ByName& by_name() const { return by_name_; }

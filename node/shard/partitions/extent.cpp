@@ -18,7 +18,7 @@ std::uint64_t Extent::partitions_on(NodeId node, ShardId shard, std::span<const 
 }
 
 std::uint64_t Extent::bytes_on(NodeId node, ShardId shard, std::span<const ShardRecord> records) const {
-  return Catalog::catalog_entry_bytes +
+  return Catalog::entry_bytes +
          partitions_on(node, shard, records) * (Partition::overhead_bytes + partition_bytes);
 }
 

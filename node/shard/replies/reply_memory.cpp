@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "common/base/limits.hpp"
+#include "common/wire/codec.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -30,7 +31,15 @@ const std::string* ReplyMemory::find(const RequestId& id, ShardTime now) const {
   return found == replies_.end() || found->second.until <= now ? nullptr : &found->second.reply;
 }
 
-void ReplyMemory::remember(const Ticket& ticket, std::string reply) {
+std::optional<Response> ReplyMemory::recall(const Ticket& ticket, ShardTime now) const {
+  if (const std::string* earlier = find(ticket.id, now)) return codec::decode<Response>(*earlier).value();
+  if (ticket.deadline <= now) return response::Expired{};
+  return std::nullopt;
+}
+
+Response ReplyMemory::remember(const Ticket& ticket, Response response) {
+  if (std::holds_alternative<response::Busy>(response)) return response;
+  std::string reply = codec::encode(response);
   const ShardTime until = remembered_until(ticket);
   const std::size_t known = replies_.size();
   Remembered& remembered = replies_.try_emplace(replies_.end(), ticket.id)->second;
@@ -39,6 +48,7 @@ void ReplyMemory::remember(const Ticket& ticket, std::string reply) {
   remembered.reply = std::move(reply);
   remembered.until = std::max(remembered.until, until);
   if (fresh) expect(until, ticket.id);
+  return response;
 }
 
 void ReplyMemory::sweep(ShardTime now) {

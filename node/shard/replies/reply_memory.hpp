@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -29,7 +30,12 @@ class ReplyMemory {
 
   // Null if there is none.
   [[nodiscard]] const std::string* find(const RequestId& id, ShardTime now) const;
-  void remember(const Ticket& ticket, std::string reply);
+
+  // The response to a repeat, or the refusal of a write that is late.
+  [[nodiscard]] std::optional<Response> recall(const Ticket& ticket, ShardTime now) const;
+
+  // Gives `response` back. Busy is no answer yet, and is not remembered.
+  Response remember(const Ticket& ticket, Response response);
   void sweep(ShardTime now);
 
   [[nodiscard]] const Replies& replies() const { return replies_; }

@@ -24,7 +24,7 @@ Attempt ShardReplies::attempt(const Ticket& ticket, std::span<const filter::KeyH
           .fetched = &fetched_};
 }
 
-void ShardReplies::lacks(const PagedReplies& replies, const Attempt& attempt, Subjects& missing) {
+void ShardReplies::lacks(const PagedReplies& replies, const Attempt& attempt, CacheKeys& missing) {
   for (const ColdReply& cold : replies.cold_candidates(attempt)) {
     if (const auto known = fetched_.find(cold); known != fetched_.end()) {
       known->second.used_at = now_;

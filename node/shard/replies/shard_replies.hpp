@@ -22,7 +22,7 @@ class ShardReplies {
                                 ProtocolVersion version) const;
 
   // Adds the cold replies that must be admitted first to `missing`, and touches the rest.
-  void lacks(const PagedReplies& replies, const Attempt& attempt, Subjects& missing);
+  void lacks(const PagedReplies& replies, const Attempt& attempt, CacheKeys& missing);
 
   // Also true of one whose page has gone, as it must not be read then.
   [[nodiscard]] bool knows(const PagedReplies& replies, const ColdReply& cold) const;

@@ -62,9 +62,9 @@ void erase_other_pages(PartitionId id, const std::vector<PageRef>& kept, job::Wr
 
 std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
   // A reply takes at most about half as much on disk as in memory, unless it is a long one.
-  std::uint64_t bytes = state.catalog().replies().bytes() / 2;
-  for (const PartitionId id : state.changes().changed) {
-    const Partition* partition = state.find(id);
+  std::uint64_t bytes = state.catalog_replies().bytes() / 2;
+  for (const PartitionId id : state.partitions().changes().changed) {
+    const Partition* partition = state.partitions().find(id);
     if (partition == nullptr) continue;
     bytes += header_bytes + partition->bloom.bytes() / filter::page_bytes * page_ref_bytes +
              partition->bloom.changed_bytes() + partition->replies().bytes() / 2 +
@@ -92,31 +92,29 @@ StoredNote Checkpointer::note_of(const checkpoint::Header& header) {
 
 void Checkpointer::expect_stored(const ShardState& state, FilterId filter) const {
   INVARIANT(!running());
-  const auto& partitions = state.contents().partitions;
-  for (auto next = partitions.lower_bound({filter, 0});
-       next != partitions.end() && next->first.filter == filter; ++next) {
-    INVARIANT(StoredPartition::from(next->second.stored).version.position == next->second.position);
+  for (const auto& [id, partition] : state.partitions().of(filter)) {
+    INVARIANT(StoredPartition::from(partition.stored).version.position == partition.position);
   }
 }
 
 void Checkpointer::start(ShardState& state) {
   INVARIANT(!running());
-  Round round{.left = state.take_changes()};
+  Round round{.left = state.partitions().take_changes()};
   std::ranges::sort(round.left.changed, std::greater{});
   Catalog& catalog = state.catalog();
-  for (const std::string& name : catalog.take_changed()) {
+  for (const std::string& name : catalog.take_changes()) {
     const std::string key = checkpoint::catalog_entry_key(name);
-    if (const CatalogTable::Row* row = catalog.listings().find(name)) {
-      round.ending.records.push_back({key, seal(key, row->listing())});
+    if (const CatalogTable::Row* row = catalog.resident().find(name)) {
+      round.ending.records.push_back({key, seal(key, row->entry())});
     } else {
       round.ending.erased.push_back(checkpoint::only(key));
     }
   }
 
   std::uint32_t reply_records = 0;
-  for (auto next = first_id(catalog.replies()); next; ++reply_records) {
+  for (auto next = first_id(state.catalog_replies()); next; ++reply_records) {
     const std::string key = checkpoint::replies_key(reply_records);
-    std::string bytes = encode_replies(catalog.replies(), next);
+    std::string bytes = encode_replies(state.catalog_replies(), next);
     seal_bytes(key, bytes);
     round.ending.records.push_back({key, std::move(bytes)});
   }
@@ -125,13 +123,13 @@ void Checkpointer::start(ShardState& state) {
   }
 
   summary_ = {.round = summary_.round + 1,
-              .applied = state.contents().applied,
-              .time = state.contents().time,
+              .applied = state.applied(),
+              .time = state.time(),
               .whole_at = summary_.whole_at,
-              .fences = state.contents().fences,
+              .fences = state.fences().stamps,
               .listings = catalog.size(),
               .reply_records = reply_records};
-  summary_.history = state.contents().history;
+  summary_.history = state.history();
   round_ = std::move(round);
 }
 
@@ -143,7 +141,8 @@ job::WritePages Checkpointer::next_slice(ShardState& state, std::size_t max_byte
   const bool was_holding = holds_state();
   while (slice.records.empty() || bytes < max_bytes) {
     if (capture_) {
-      const std::size_t bits_read = continue_capture(*state.find(capture_->id), *capture_, slice);
+      const std::size_t bits_read =
+          continue_capture(*state.partitions().find(capture_->id), *capture_, slice);
       bytes += std::max(slice.records.back().value.size(), bits_read / least_page_share);
       // The entries that waited for this partition must not wait for the next one too.
       if (was_holding && !holds_state()) break;
@@ -162,11 +161,11 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
   const PartitionId id = round.left.changed.back();
   round.left.changed.pop_back();
   const bool made_again = round.left.removed.erase(id) > 0;
-  if (state.changes().removed.contains(id)) {
-    summary_.whole_at = std::max(summary_.whole_at, state.contents().applied.index);
+  if (state.partitions().changes().removed.contains(id)) {
+    summary_.whole_at = std::max(summary_.whole_at, state.applied().index);
     return;
   }
-  Partition& partition = *state.find(id);
+  Partition& partition = *state.partitions().find(id);
   StoredPartition stored = StoredPartition::from(partition.stored);
   const auto has_expired = [&](const PageRef& page) {
     return PagedReplies::owns(page.id) && !is_live(partition, page.id);
@@ -258,7 +257,7 @@ void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& s
   for (const PartitionId id : round.left.removed) {
     // Even one with no header may have left pages.
     slice.erased.push_back(checkpoint::partition_keys(id));
-    if (const StoredNote note = std::move(state.stored_note(id))) {
+    if (const StoredNote note = std::move(state.partitions().stored_note(id))) {
       stored_count_ -= 1;
       stored_digest_ -= checkpoint::fingerprint(id, StoredPartition::from(note).version.position);
     }

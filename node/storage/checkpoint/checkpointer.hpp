@@ -53,7 +53,7 @@ class Checkpointer {
   };
 
   struct Round {
-    ShardState::Changes left;
+    PartitionTable::Changes left;
     job::WritePages ending;  // the catalog as it was at the start
   };
 

@@ -68,7 +68,7 @@ KeyRange with_tag(char tag) { return {make_key(tag), make_key(static_cast<char>(
 Result<StoredName> fetch_name(Shelf& shelf, const std::string& name) {
   StoredName stored{name};
   const auto take = [&stored](checkpoint::Piece& piece) {
-    stored.listing = std::get<CatalogEntry>(std::move(piece));
+    stored.entry = std::get<CatalogEntry>(std::move(piece));
     return false;
   };
   return shelf.pieces(checkpoint::only(checkpoint::catalog_entry_key(name)), Parser::Pages::read, take)
@@ -164,8 +164,8 @@ Result<StoredPage> list_stored(Shelf& shelf, const request::List& list) {
   const auto take = [&](checkpoint::Piece& piece) {
     auto& listing = std::get<CatalogEntry>(piece);
     if (!listing.descriptor.name.starts_with(list.prefix)) return false;
-    page.more = page.listings.size() == list.limit;
-    if (!page.more) page.listings.push_back(std::move(listing));
+    page.more = page.entries.size() == list.limit;
+    if (!page.more) page.entries.push_back(std::move(listing));
     return !page.more;
   };
   return shelf.pieces(range, Parser::Pages::read, take).map([&page] { return std::move(page); });
@@ -195,7 +195,7 @@ Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan&
   for (const auto& [rank, record] : lowest) {
     Result<checkpoint::Piece> piece = Parser{shard}.parse(record.key, record.value);
     if (!piece) return fail(piece.error());
-    page.listings.push_back(std::get<CatalogEntry>(*std::move(piece)));
+    page.entries.push_back(std::get<CatalogEntry>(*std::move(piece)));
   }
   return page;
 }
@@ -208,7 +208,7 @@ Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job
   const filter::ZeroedMemory::Borrowing borrowing{job.lender};
   Fetch fetched;
   std::uint64_t bytes = 0;
-  for (const Subject& subject : job.subjects) {
+  for (const CacheKey& subject : job.subjects) {
     if (bytes > job.room_bytes) break;
     if (const auto* name = std::get_if<std::string>(&subject)) {
       Result<StoredName> stored = fetch_name(shelf, *name);

@@ -18,7 +18,7 @@ namespace bloomery::node {
 
 struct StoredName {
   std::string name;
-  std::optional<CatalogEntry> listing;
+  std::optional<CatalogEntry> entry;
 };
 
 // With no partitions if the shard has none of this filter.

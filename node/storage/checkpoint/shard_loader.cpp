@@ -18,26 +18,33 @@ std::size_t schedule_capacity(const MemoryBudget& budget) {
   return std::clamp<std::uint64_t>(budget.limit() / (256 * limits::kib), 1, 16384);
 }
 
+// Gives what they counted for while they were cold.
+PartitionSums admit_partitions(ShardState& state, FilterId filter,
+                               std::span<const checkpoint::Header> headers, PartitionTable::Map partitions) {
+  PartitionSums sums;
+  for (const checkpoint::Header& header : headers) {
+    sums += PartitionSums::of(header.id, header.layers, header.digest);
+    partitions.at(header.id).stored = Checkpointer::note_of(header);
+  }
+  state.partitions().admit(filter, std::move(partitions), sums, state.schedule());
+  return sums;
+}
+
 }  // namespace
 
 std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
   damaged.merge(fetched.damaged);
   std::vector<LargeFilter> unread;
   const auto name = [this](StoredName& stored) {
-    if (!state.knows(stored.name)) state.admit(stored.name, stored.listing);
+    if (!state.knows(stored.name)) state.catalog().admit(stored.name, stored.entry, state.schedule());
   };
   const auto filter = [this](StoredFilter& stored) {
     if (state.knows(stored.id)) return;
-    PartitionSums sums;
-    for (const checkpoint::Header& header : stored.headers) {
-      sums += PartitionSums::of(header.id, header.layers, header.digest);
-      stored.partitions.at(header.id).stored = Checkpointer::note_of(header);
-    }
-    state.admit(stored.id, std::move(stored.partitions), sums);
+    admit_partitions(state, stored.id, stored.headers, std::move(stored.partitions));
     checkpointer.erase_soon(stored.dead_pages);
   };
   const auto reply = [this](StoredReply& stored) {
-    state.replies().admit(stored.id, std::move(stored.found));
+    state.partitions().replies().admit(stored.id, std::move(stored.found));
   };
   for (auto& found : fetched.found) {
     std::visit(Overloaded{name, filter, reply,
@@ -47,9 +54,24 @@ std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
   return unread;
 }
 
-void LoadedShard::evict(const Subject& subject) {
-  if (const auto* filter = std::get_if<FilterId>(&subject)) checkpointer.expect_stored(state, *filter);
-  state.evict(subject);
+void LoadedShard::evict(const CacheKey& key) {
+  if (const auto* name = std::get_if<std::string>(&key))
+    return state.catalog().evict(*name, state.schedule());
+  checkpointer.expect_stored(state, std::get<FilterId>(key));
+  state.partitions().evict(std::get<FilterId>(key), state.schedule());
+}
+
+Response LoadedShard::apply_to_stubs(const LargeFilter& filter, const Entry& entry) {
+  PartitionTable::Map stubs;
+  for (const checkpoint::Header& header : filter.headers) {
+    Partition& stub = stubs[header.id];
+    stub.goal = header.goal;
+    stub.set_rotation_due(header.rotation_due);
+  }
+  const PartitionSums sums = admit_partitions(state, filter.id, filter.headers, std::move(stubs));
+  Response response = state.apply(entry);
+  state.partitions().withdraw(filter.id, sums, state.schedule());
+  return response;
 }
 
 ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget,
@@ -69,21 +91,19 @@ Result<void> ShardLoader::feed(std::span<const Record> records) {
 
 Result<LoadedShard> ShardLoader::finish() && {
   if (Result<void> whole = parser_.finish(); !whole) return fail(whole.error());
-  contents_.catalog = Catalog{std::move(listings_), ReplyMemory{std::move(catalog_replies_)}, cold_entries_};
   charge_.set(0);
   return LoadedShard{ShardState{shard_, shards_, *budget_, std::move(contents_)}, std::move(checkpointer_),
                      whole_at_};
 }
 
-void ShardLoader::take(const CatalogEntry& listing) {
-  if (listing.intent || budget_->used() + Catalog::catalog_entry_bytes <= budget_->limit() / unasked_share) {
-    listings_.insert(listing);
-    return charge_.set(listings_.bytes());
+void ShardLoader::take(const CatalogEntry& entry) {
+  if (entry.intent || budget_->used() + Catalog::entry_bytes <= budget_->limit() / unasked_share) {
+    contents_.entries.insert(entry);
+    return charge_.set(contents_.entries.bytes());
   }
-  cold_entries_.listings += 1;
-  cold_entries_.digest += digest_of(listing);
-  if (const auto& expiry = listing.descriptor.expiry)
-    contents_.schedule.add({expiry->due(), listing.descriptor.name});
+  contents_.cold_entries.count += 1;
+  contents_.cold_entries.digest += digest_of(entry);
+  if (const auto due = entry.expires()) contents_.schedule.add({*due, entry.descriptor.name});
 }
 
 void ShardLoader::take(const checkpoint::Header& header) {
@@ -91,22 +111,22 @@ void ShardLoader::take(const checkpoint::Header& header) {
   whole_at_ = std::max(whole_at_, header.version.position);
   checkpointer_.stored_count_ += 1;
   checkpointer_.stored_digest_ += checkpoint::fingerprint(header.id, header.version.position);
-  contents_.cold += PartitionSums::of(header.id, header.layers, header.digest);
+  contents_.cold_partitions += PartitionSums::of(header.id, header.layers, header.digest);
   if (header.rotation_due) contents_.schedule.add({*header.rotation_due, filter});
 
-  if (!first_filters_.empty() && first_filters_.back() == Subject{filter}) first_filters_.pop_back();
+  if (!first_filters_.empty() && first_filters_.back() == CacheKey{filter}) first_filters_.pop_back();
   first_bytes_ += header.bytes();
   if (budget_->used() + first_bytes_ <= std::min(budget_->limit() / unasked_share, most_unasked_bytes)) {
     first_filters_.emplace_back(filter);
   }
 }
 
-void ShardLoader::take(checkpoint::CatalogReplies page) { catalog_replies_.merge(page.replies); }
+void ShardLoader::take(checkpoint::CatalogReplies page) { contents_.catalog_replies.merge(page.replies); }
 
 void ShardLoader::take(checkpoint::Summary summary) {
   contents_.applied = summary.applied;
   contents_.time = summary.time;
-  contents_.fences = summary.fences;
+  contents_.fences.stamps = summary.fences;
   contents_.history = summary.history;
   whole_at_ = std::max({whole_at_, summary.applied.index, summary.whole_at});
   checkpointer_.summary_ = std::move(summary);

@@ -20,16 +20,19 @@ struct LoadedShard {
   std::map<FilterId, std::string>
       damaged;  // filters that came without a page, and why; they answer nothing (R16)
 
-  // Takes in the subjects that are still cold, and gives back the filters that were not read.
+  // Takes in what is still cold, and gives back the filters that were not read.
   std::vector<LargeFilter> admit(Fetch fetched);
 
   // Only for one that has not changed since the last round began, once that round is synced.
-  void evict(const Subject& subject);
+  void evict(const CacheKey& key);
+
+  // For an entry that at most removes this filter, which is there as stubs only while it is applied.
+  Response apply_to_stubs(const LargeFilter& filter, const Entry& entry);
 };
 
 // Builds a shard from the records of a checkpoint, in their order. Its filters are all cold, and so are the
-// listings for which memory is short. Storing those same records gives a checkpoint that they can be fetched
-// from, and that the checkpointer can carry on from. It does no I/O, and takes any bytes.
+// catalog entries for which memory is short. Storing those same records gives a checkpoint that they can be
+// fetched from, and that the checkpointer can carry on from. It does no I/O, and takes any bytes.
 class ShardLoader {
  public:
   ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget,
@@ -39,13 +42,13 @@ class ShardLoader {
   [[nodiscard]] Result<void> feed(std::span<const Record> records);
 
   // Some of the filters so far, which together take no more than is worth loading before they are asked for.
-  [[nodiscard]] const Subjects& first_filters() const { return first_filters_; }
+  [[nodiscard]] const CacheKeys& first_filters() const { return first_filters_; }
 
   // With no records, gives an empty shard at position 0.
   [[nodiscard]] Result<LoadedShard> finish() &&;
 
  private:
-  void take(const CatalogEntry& listing);
+  void take(const CatalogEntry& entry);
   void take(const checkpoint::Header& header);
   void take(checkpoint::Bits /*stays_on_disk*/) {}
   void take(const checkpoint::PartitionReplies& /*stay_on_disk*/) {}
@@ -60,13 +63,10 @@ class ShardLoader {
   checkpoint::Parser parser_;
 
   ShardState::Contents contents_;
-  CatalogTable listings_;
-  ColdEntries cold_entries_;
-  ReplyMemory::Replies catalog_replies_;
   Checkpointer checkpointer_;
   LogIndex whole_at_ = 0;
 
-  Subjects first_filters_;
+  CacheKeys first_filters_;
   std::uint64_t first_bytes_ = 0;
 };
 

@@ -39,7 +39,7 @@ class Salvager {
             [this](LoadedShard loaded) { return replay(loaded).and_then([&] { return save(loaded); }); })
         .and_then([this] { return load(); })
         .map([this](LoadedShard loaded) {
-          const LogPosition position = loaded.state.contents().applied;
+          const LogPosition position = loaded.state.applied();
           return Salvaged{std::move(loaded), position, damage_, all_hurt_, hurt_, lost_names_};
         });
   }
@@ -83,25 +83,24 @@ class Salvager {
 
   Result<void> apply(LoadedShard& loaded, Entry entry) {
     ShardState& state = loaded.state;
-    const ShardState::Contents& now = state.contents();
-    if (entry.position.index > now.applied.index + 1)
-      lack_entries(now.applied.index + 1, entry.position.index - 1);
-    while (entry.position.index > now.applied.index + 1)
-      state.apply({.position = {now.applied.epoch, now.applied.index + 1}, .time = now.time});
-    for (Subjects lacking; !(lacking = state.lacks(entry)).empty();) {
+    if (entry.position.index > state.applied().index + 1)
+      lack_entries(state.applied().index + 1, entry.position.index - 1);
+    while (entry.position.index > state.applied().index + 1)
+      state.apply({.position = {state.applied().epoch, state.applied().index + 1}, .time = state.time()});
+    for (CacheKeys lacking; !(lacking = state.lacks(entry)).empty();) {
       Result<Fetch> fetched =
           fetch(*pages_, shard_,
                 {lacking, std::numeric_limits<std::uint64_t>::max(), budget_->reply_index().get()});
       if (!fetched) return fail(fetched.error());
       loaded.admit(*std::move(fetched));
     }
-    entry.time = std::max(entry.time, now.time);
+    entry.time = std::max(entry.time, state.time());
     state.apply(entry);
     return {};
   }
 
   Stored<void> replay(LoadedShard& loaded) {
-    const LogPosition& applied = loaded.state.contents().applied;
+    const LogPosition& applied = loaded.state.applied();
     const LogIndex last = meta_ ? meta_->last : std::numeric_limits<LogIndex>::max();
     Result<void> outcome;
     const auto visit = [&](std::string_view key, std::string_view value) {

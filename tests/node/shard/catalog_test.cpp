@@ -1,37 +1,38 @@
-#include "node/shard/catalog/catalog.hpp"
-
 #include <gtest/gtest.h>
 
-namespace bloomery::node {
+#include "node/shard/catalog/listing.hpp"
+#include "tests/node/storage/history.hpp"
+
+namespace bloomery::test {
 namespace {
 
+using namespace node;
+
 // A backup finds its filters by listing them.
-TEST(Listings, AFilterThatIsRenamedIsListedAtEveryStep) {
-  Catalog source;
-  Catalog target;
-  const auto is_listed = [&] {
-    return !source.list({.limit = 9}).empty() || !target.list({.limit = 9}).empty();
+TEST(Listing, AFilterThatIsRenamedIsListedAtEveryStep) {
+  History source;
+  History target;
+  const auto lists = [](const History& home) {
+    return !std::get<response::Filters>(list_filters(home.state().catalog(), {.limit = 9}))
+                .descriptors.empty();
   };
-  Descriptor filter;
-  filter.name = "old";
-  filter.id = 7;
-  filter.goal.partitions = 1;
-  source.create({.descriptor = filter}, 1, {});
+  const Descriptor filter = describe(7, 1, {.blocks = 64, .capacity = 2, .blocks_per_key = 1});
+  source.append(command::Create{source.new_ticket(), filter});
 
   const Claimant claimant{.index = 1};
-  target.replace({.target = {.name = "new", .from = "old", .source = filter}}, claimant, {});
-  source.claim({.name = "old", .claimant = claimant}, 2);
-  EXPECT_TRUE(is_listed());
-  source.conclude({"old", 2}, 3);
-  EXPECT_TRUE(is_listed());
-  EXPECT_TRUE(target.list({.limit = 9}).empty()) << "the replace may yet fail";
-  target.conclude({"new", 1}, 2);
-  source.release({.name = "old", .taken = true, .claimant = claimant});
-  EXPECT_FALSE(source.find("old"));
-  EXPECT_TRUE(is_listed());
-  target.conclude({"new", 2}, 3);
-  EXPECT_TRUE(is_listed());
+  target.append(command::Replace{target.new_ticket(), {.name = "new", .from = "f7", .source = filter}});
+  source.append(request::ClaimName{.name = "f7", .filter = {7, 0}, .claimant = claimant});
+  EXPECT_TRUE(lists(source));
+  source.append(command::Conclude{"f7", 2});
+  EXPECT_TRUE(lists(source));
+  EXPECT_FALSE(lists(target)) << "the replace may yet fail";
+  target.append(command::Conclude{"new", 1});
+  source.append(request::ReleaseName{.name = "f7", .taken = true, .claimant = claimant});
+  EXPECT_FALSE(lists(source));
+  EXPECT_TRUE(lists(target));
+  target.append(command::Conclude{"new", 2});
+  EXPECT_TRUE(lists(target));
 }
 
 }  // namespace
-}  // namespace bloomery::node
+}  // namespace bloomery::test

@@ -57,7 +57,7 @@ class Writes {
     command::Add add = add_keys(only_partition, number % 40, keys, {});
     const RequestId id = kept ? bound_to({std::mt19937_64{number}(), number}, add.keys->hashes)
                               : RequestId{number % 3, number};
-    add.ticket = {id, history.state().contents().time + later + 2s, kept};
+    add.ticket = {id, history.state().time() + later + 2s, kept};
     return add;
   }
 
@@ -70,7 +70,7 @@ class Writes {
   }
 
   void let_window_pass() {
-    while (history.state().find(only_partition)->rotation_due()) {
+    while (history.state().partitions().find(only_partition)->rotation_due()) {
       history.append(command::Rotate{{only_partition}}, 1s);
     }
   }
@@ -100,7 +100,8 @@ TEST(Repeat, ThatFindsNoRoomToRenewItsKeysIsNotAcknowledgedUntilThereIs) {
   writes.add(2, 3);
   EXPECT_THAT(writes.add(1, 3), Each(Answer::unsettled));
 
-  const std::uint64_t generation = writes.history.state().find(only_partition)->bloom.generation();
+  const std::uint64_t generation =
+      writes.history.state().partitions().find(only_partition)->bloom.generation();
   writes.history.append(command::Grow{{{only_partition, 1, {filter.first_layer}, generation}}});
   EXPECT_EQ(writes.add(1, 3), first);
   EXPECT_THAT(writes.check(1, 3), Each(Answer::yes));
@@ -123,14 +124,13 @@ class PlainTwin {
   Answers write(const command::Add& write, bool removes, ShardTime now) {
     Answers answers(write.keys->size());
     if (const std::string* first = replies_.find(write.ticket.id, now)) {
-      std::ranges::transform(*first, answers.begin(),
-                             [](char answer) { return static_cast<Answer>(answer); });
+      answers = std::get<response::Answers>(codec::decode<Response>(*first).value()).answers;
     } else if (removes) {
       bloom.remove(write.keys->hashes, answers);
     } else {
       bloom.add(write.keys->hashes, answers);
     }
-    replies_.remember(write.ticket, {reinterpret_cast<const char*>(answers.data()), answers.size()});
+    replies_.remember(write.ticket, response::Answers{answers});
     return answers;
   }
 
@@ -152,9 +152,9 @@ void write_and_repeat(Writes& writes, const Descriptor& filter, std::mt19937_64&
     const Response given = writes.history.append(
         removes ? Command{command::Remove{write.ticket, write.keys}} : Command{write}, later);
     ASSERT_EQ(std::get<response::Answers>(given).answers,
-              twin.write(write, removes, writes.history.state().contents().time));
+              twin.write(write, removes, writes.history.state().time()));
   }
-  EXPECT_EQ(writes.history.state().find(only_partition)->bloom.digest(), twin.bloom.digest());
+  EXPECT_EQ(writes.history.state().partitions().find(only_partition)->bloom.digest(), twin.bloom.digest());
 }
 
 // With so little memory, a page ends after a dozen replies, and every closed one goes cold.
@@ -212,7 +212,7 @@ class StoredReplies : public testing::Test {
 };
 
 TEST_F(StoredReplies, LeaveMemoryAndAreWrittenOnce) {
-  EXPECT_LT(replica.state().find(only_partition)->paged_replies().footprint(), kib);
+  EXPECT_LT(replica.state().partitions().find(only_partition)->paged_replies().footprint(), kib);
   EXPECT_LT(server.pages.bytes(), 20 * requests + 8 * kib);
 
   const MemoryDatabase::Values before = server.pages.values();
@@ -237,7 +237,7 @@ TEST_F(StoredReplies, AreReadForARepeatAndNotForANewRequest) {
 TEST_F(StoredReplies, LeaveTheDiskOnceTheyExpireThoughNoWriteComes) {
   writes.history.append(command::Pass{}, limits::idempotency_window + 3s);
   replica.advance_to(writes.history.last());
-  EXPECT_GT(replica.state().changes().expired_bytes, 10 * requests);
+  EXPECT_GT(replica.state().partitions().changes().expired_bytes, 10 * requests);
   replica.checkpoint();
   EXPECT_THAT(server.pages_of_replies(), testing::IsEmpty());
   EXPECT_EQ(PlainReplica(writes.history, *server.storage).state().digest(), writes.history.state().digest());
@@ -259,7 +259,8 @@ TEST_F(StoredReplies, ThatAreDamagedOrMissingNeverLetARepeatCountTwice) {
 TEST_F(StoredReplies, ThatAreDamagedCostAServerWithNoPeersOnlyTheirFilter) {
   server.storage->stand_alone("", {});
   server.pages.damage(server.pages_of_replies().front(), std::nullopt);
-  const PagedReplies::Page& page = replica.state().find(only_partition)->paged_replies().pages(true).front();
+  const PagedReplies::Page& page =
+      replica.state().partitions().find(only_partition)->paged_replies().pages(true).front();
   const job::ReadSubjects read{{ColdReply{only_partition, page.id, page.slot, page.checksum}}};
   const DiskResult result = server.storage->run({.work = read}).value().value();
   EXPECT_THAT(std::get<outcome::SubjectsRead>(result.outcome).fetched->damaged,

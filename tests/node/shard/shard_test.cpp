@@ -5,6 +5,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/wire/codec.hpp"
+#include "node/shard/catalog/listing.hpp"
 #include "tests/node/storage/history.hpp"
 
 namespace bloomery::test {
@@ -32,12 +33,13 @@ class Shard : public testing::Test {
     return history.append(command::Create{history.new_ticket(), descriptor});
   }
   Response check(const command::Add& add) const { return history.state().check(*add.keys); }
-  std::uint64_t count(PartitionId id) const { return history.state().find(id)->bloom.count(); }
+  std::uint64_t count(PartitionId id) const { return history.state().partitions().find(id)->bloom.count(); }
   const Catalog& catalog() const { return history.state().catalog(); }
 
   std::vector<std::string> names(const request::List& page) const {
     std::vector<std::string> found;
-    for (const Descriptor& descriptor : catalog().list(page)) found.push_back(descriptor.name);
+    const auto listed = std::get<response::Filters>(list_filters(catalog(), page));
+    for (const Descriptor& descriptor : listed.descriptors) found.push_back(descriptor.name);
     return found;
   }
 
@@ -105,7 +107,7 @@ TEST_F(Shard, AWriteIsRefusedFromTheMomentThatItsReplyIsForgotten) {
 TEST_F(Shard, AClientsOwnIdIsRememberedForTheIdempotencyWindow) {
   create(describe(1, 1, roomy));
   const auto send_after = [this](Duration pause) {
-    const Ticket ticket{.id = {7, 7}, .deadline = history.state().contents().time + pause + 1s, .kept = true};
+    const Ticket ticket{.id = {7, 7}, .deadline = history.state().time() + pause + 1s, .kept = true};
     return answers_in(history.append(add_keys({1, 0}, 1, 3, ticket), pause));
   };
   EXPECT_THAT(send_after(0s), Each(Answer::yes));
@@ -121,7 +123,7 @@ TEST_F(Shard, AnAddThatOverflowedKeepsItsFirstAnswersAndSettlesTheRestAfterGrowt
   const command::Grow grow{{{{1, 0}, 1, {roomy}}}};
   history.append(grow);
   history.append(grow);
-  EXPECT_EQ(history.state().find({1, 0})->bloom.layers().size(), 2U);
+  EXPECT_EQ(history.state().partitions().find({1, 0})->bloom.layers().size(), 2U);
   EXPECT_THAT(answers_in(history.append(add)), Each(Answer::yes));
   EXPECT_EQ(count({1, 0}), 4U);
 }
@@ -171,7 +173,7 @@ TEST_F(Shard, AFilterOfManyPartitionsIsVisibleOnlyBetweenItsTwoIntents) {
   EXPECT_FALSE(catalog().find("f1"));
   history.append(command::Conclude{"f1", history.last()});
   EXPECT_TRUE(is<response::Success>(history.append(drop)));
-  EXPECT_TRUE(catalog().listings().empty() && catalog().unfinished().empty());
+  EXPECT_TRUE(catalog().resident().empty() && catalog().unfinished().empty());
 }
 
 TEST_F(Shard, ACreateThatFailsElsewhereIsUndoneBeforeItsErrorIsGiven) {
@@ -181,25 +183,26 @@ TEST_F(Shard, ACreateThatFailsElsewhereIsUndoneBeforeItsErrorIsGiven) {
   EXPECT_TRUE(is<response::Busy>(history.append(make)));
   history.append(command::Conclude{"f1", 2});
   EXPECT_EQ(std::get<Error>(history.append(make)).code, ErrorCode::out_of_memory);
-  EXPECT_TRUE(catalog().listings().empty());
+  EXPECT_TRUE(catalog().resident().empty());
 }
 
 TEST_F(Shard, MakesOnlyItsOwnPartitionsOnceAndNeverForADeposedLeader) {
   Descriptor descriptor = describe(1, 5, roomy);
   descriptor.first_shard = 1;
   const request::MakePartitions make{descriptor, 1, {1, 9}};
-  EXPECT_EQ(history.state().bytes_to_make(descriptor), 2 * (roomy.bytes() + Partition::overhead_bytes));
+  EXPECT_EQ(history.state().partitions().bytes_to_make(descriptor),
+            2 * (roomy.bytes() + Partition::overhead_bytes));
   history.append(make);
   const command::Add add = add_keys({1, 3}, 1, 3, history.new_ticket());
   history.append(add);
   history.append(make);
-  EXPECT_THAT(history.state().contents().partitions,
+  EXPECT_THAT(history.state().partitions().resident(),
               ElementsAre(testing::Key(PartitionId{1, 1}), testing::Key(PartitionId{1, 3})));
   EXPECT_THAT(answers_in(check(add)), Each(Answer::yes));
 
   history.append(request::RemovePartitions{1, 1, {2, 5}});
   EXPECT_TRUE(is<Error>(history.append(make)));
-  EXPECT_TRUE(history.state().contents().partitions.empty());
+  EXPECT_TRUE(history.state().partitions().resident().empty());
 }
 
 TEST_F(Shard, ListsNamesInOrderByPrefixAndPage) {
@@ -219,8 +222,8 @@ TEST_F(Shard, IsChargedForExactlyWhatItHoldsAndForgetsRepliesInTime) {
     for (LogIndex index = 1; index <= history.last(); ++index) {
       ASSERT_EQ(codec::encode(state.apply(*history.entry(index))), history.response(index))
           << "a reply depends on the budget";
-      std::uint64_t held = state.catalog().bytes();
-      for (const auto& [id, partition] : state.contents().partitions) {
+      std::uint64_t held = state.catalog().bytes() + state.catalog_replies().bytes();
+      for (const auto& [id, partition] : state.partitions().resident()) {
         held += partition.footprint();
       }
       ASSERT_EQ(budget.used(), held) << index;
@@ -234,14 +237,15 @@ TEST_F(Shard, IsChargedForExactlyWhatItHoldsAndForgetsRepliesInTime) {
 
 TEST(ReplyMemory, FindsTheSameWhetherOrNotItWasSwept) {
   ReplyMemory memory;
-  memory.remember({.id = {0, 1}, .deadline = 1s}, "short");
-  memory.remember({.id = {0, 2}, .deadline = 1s}, "first");
-  memory.remember({.id = {0, 2}, .deadline = 3s}, "extended");
-  memory.remember({.id = {0, 2}, .deadline = 2s}, "extended");
+  const Response extended = response::Answers{{Answer::yes}};
+  memory.remember({.id = {0, 1}, .deadline = 1s}, response::Success{});
+  memory.remember({.id = {0, 2}, .deadline = 1s}, response::Success{});
+  memory.remember({.id = {0, 2}, .deadline = 3s}, extended);
+  memory.remember({.id = {0, 2}, .deadline = 2s}, extended);
   for (const bool swept : {false, true}) {
     if (swept) memory.sweep(2s);
     EXPECT_EQ(memory.find({0, 1}, 2s), nullptr);
-    EXPECT_THAT(memory.find({0, 2}, 2s), testing::Pointee(std::string{"extended"}));
+    EXPECT_THAT(memory.find({0, 2}, 2s), testing::Pointee(codec::encode(extended)));
   }
   EXPECT_EQ(memory.bytes(), ReplyMemory{memory.replies()}.bytes());
   memory.sweep(3s);
@@ -277,7 +281,7 @@ TEST_F(Shard, AReplayGivesAnAddToItsPartitionThoughAnotherIsAheadByAGeneration) 
   MemoryBudget budget{limits::mib};
   ShardState replayed{0, shard_count, budget, {}};
   replayed.apply(*history.entry(1));
-  Partition& ahead = *replayed.find({1, 0});
+  Partition& ahead = *replayed.partitions().find({1, 0});
   ahead.generation = 1;
   ahead.position = 3;
   replayed.apply(*history.entry(2));
@@ -290,11 +294,11 @@ TEST_F(Shard, ANameIsLentToOneReplaceAtATimeAndALateClaimLocksNothing) {
   const request::ClaimName claim{"f1", {1, 0}, {1, 7}, {1, 7}};
   EXPECT_TRUE(is<response::Busy>(history.append(claim)));
   history.append(command::Conclude{"f1", history.last()});
-  EXPECT_TRUE(is<response::Success>(history.append(claim)) && catalog().in_flux("f1"));
+  EXPECT_TRUE(is<response::Success>(history.append(claim)) && catalog().entry("f1")->in_flux());
   const Response rival = history.append(request::ClaimName{"f1", {1, 1}, {1, 8}, {1, 8}});
   EXPECT_EQ(std::get<Error>(rival).code, ErrorCode::overloaded);
   history.append(request::ReleaseName{"f1", true, {1, 8}, {1, 9}});
-  EXPECT_TRUE(catalog().in_flux("f1"));
+  EXPECT_TRUE(catalog().entry("f1")->in_flux());
 
   history.append(request::ReleaseName{"f1", false, {1, 7}, {1, 10}});
   EXPECT_TRUE(is<Error>(history.append(request::ClaimName{"f1", {1, 1}, {1, 8}, {1, 8}})));

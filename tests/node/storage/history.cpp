@@ -55,7 +55,7 @@ command::Add add_keys(PartitionId partition, std::uint64_t seed, std::uint32_t c
 
 Response History::append(Command command, Duration later) {
   entries_.push_back(std::make_shared<Entry>(Entry{.position = {epoch_, last() + 1},
-                                                   .time = state_.contents().time + later,
+                                                   .time = state_.time() + later,
                                                    .payload = payload_of(std::move(command)),
                                                    .version = version}));
   Response response = state_.apply(*entries_.back());
@@ -65,7 +65,7 @@ Response History::append(Command command, Duration later) {
 }
 
 Ticket History::new_ticket(Duration lasting) {
-  return {.id = {0, ++tickets_}, .deadline = state_.contents().time + lasting};
+  return {.id = {0, ++tickets_}, .deadline = state_.time() + lasting};
 }
 
 void History::append_random(std::uint64_t seed, std::size_t entries) {
@@ -83,7 +83,7 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
   };
 
   const auto next_command = [&]() -> Command {
-    const auto& partitions = state_.contents().partitions;
+    const auto& partitions = state_.partitions().resident();
     const std::string name = fmt::format("f{}", random() % 4);
     const FilterId foreign = 1'000'000 + random() % 2;  // few, so that some are removed and made again
     const LogPosition stamp{1, last() + random() % 20};
@@ -97,7 +97,7 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
     if (kind < 5) return request::MakePartitions{describe(foreign, 3, any_layer()), 1, stamp};
     if (kind == 5) return request::RemovePartitions{foreign, 1, stamp};
     if (kind == 6 && !state_.catalog().unfinished().empty()) {
-      const CatalogEntry listing = state_.catalog().listing(*any_of(state_.catalog().unfinished()));
+      const CatalogEntry listing = state_.catalog().entry(*any_of(state_.catalog().unfinished())).value();
       return command::Conclude{listing.descriptor.name, listing.intent->index,
                                random() % 3 == 0 ? std::optional{Error{}} : std::nullopt};
     }
@@ -124,17 +124,16 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
 
 std::string essence(const ShardState& state) {
   INVARIANT(state.all_resident());
-  const ShardState::Contents& contents = state.contents();
-  std::string bytes = codec::encode(std::pair{state.digest(), contents.fences});
+  std::string bytes = codec::encode(std::pair{state.digest(), state.fences().stamps});
   const auto append_live = [&](const ReplyMemory& memory) {
     for (const auto& reply : memory.replies()) {
-      if (reply.second.until > contents.time) codec::append(bytes, reply);
+      if (reply.second.until > state.time()) codec::append(bytes, reply);
     }
   };
-  append_live(contents.catalog.replies());
-  for (const auto& [id, partition] : contents.partitions) {
+  append_live(state.catalog_replies());
+  for (const auto& [id, partition] : state.partitions().resident()) {
     codec::append(bytes, std::pair{partition.position, partition.rotation_due()});
-    for (const auto& reply : live_replies(partition, contents.time)) codec::append(bytes, reply);
+    for (const auto& reply : live_replies(partition, state.time())) codec::append(bytes, reply);
   }
   return bytes;
 }

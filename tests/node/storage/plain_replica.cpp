@@ -19,7 +19,7 @@ PlainReplica::PlainReplica(const History& history, Storage& storage, std::uint64
   meta_ = found.meta.value_or(LogMeta{});
   if (meta_.incomplete) return;
   loaded_ = std::move(found.loaded);
-  const LogIndex applied = state().contents().applied.index;
+  const LogIndex applied = state().applied().index;
   EXPECT_GE(applied, meta_.commit);
   EXPECT_EQ(applied + found.unapplied.size(), meta_.last);
   EXPECT_EQ(state().digest(), history.digest(applied)) << "recovered at entry " << applied;
@@ -37,8 +37,9 @@ void PlainReplica::advance_to(LogIndex index) {
 }
 
 void PlainReplica::apply() {
-  for (LogIndex next = state().contents().applied.index + 1; next <= meta_.last; ++next) {
-    for (Subjects lacking; !(lacking = loaded_->state.lacks(*history_->entry(next))).empty();) fetch(lacking);
+  for (LogIndex next = state().applied().index + 1; next <= meta_.last; ++next) {
+    for (CacheKeys lacking; !(lacking = loaded_->state.lacks(*history_->entry(next))).empty();)
+      fetch(lacking);
     const Response response = loaded_->state.apply(*history_->entry(next));
     if (next > loaded_->whole_at) {
       EXPECT_EQ(codec::encode(response), history_->response(next)) << next;
@@ -47,7 +48,7 @@ void PlainReplica::apply() {
   evict();
 }
 
-void PlainReplica::fetch(const Subjects& subjects) {
+void PlainReplica::fetch(const CacheKeys& subjects) {
   fetches_ += subjects.size();
   const DiskJob job{.work = job::ReadSubjects{subjects, budget_.limit(), budget_.reply_index().get()}};
   const DiskResult result = storage_->run(job).value().value();
@@ -64,10 +65,10 @@ void PlainReplica::keep_cold() {
 void PlainReplica::evict() {
   if (!keeps_cold_ || checkpointer().running()) return;
   loaded_->state.on_saved();
-  for (const Resident& resident : loaded_->state.sample(std::numeric_limits<std::size_t>::max())) {
-    if (!resident.changed) loaded_->evict(resident.subject);
+  for (const EvictionCandidate& resident : loaded_->state.sample(std::numeric_limits<std::size_t>::max())) {
+    if (!resident.changed) loaded_->evict(resident.key);
   }
-  const LogIndex applied = state().contents().applied.index;
+  const LogIndex applied = state().applied().index;
   if (applied >= loaded_->whole_at) {
     EXPECT_EQ(state().digest(), history_->digest(applied)) << "evicted at entry " << applied;
   }
@@ -86,7 +87,7 @@ void PlainReplica::fetch_all() {
 
 void PlainReplica::write_slice(std::size_t max_bytes) {
   if (!checkpointer().running()) {
-    round_start_ = state().contents().applied;
+    round_start_ = state().applied();
     loaded_->checkpointer.start(loaded_->state);
   }
   job::WritePages slice = loaded_->checkpointer.next_slice(loaded_->state, max_bytes);
@@ -124,7 +125,7 @@ void PlainReplica::install_from(Storage& source, std::size_t max_bytes,
     write_pages({.records = std::move(read.records), .flush = last});
   }
   loaded_ = std::move(loader).finish().value();
-  meta_.base = state().contents().applied;
+  meta_.base = state().applied();
   meta_.last = meta_.base.index;
   write_log();
   advance_to(loaded_->whole_at);

@@ -46,7 +46,7 @@ class PlainReplica {
   void write_log(std::vector<node::EntryPtr> entries = {});
   void write_pages(node::job::WritePages pages);
   void apply();
-  void fetch(const node::Subjects& subjects);
+  void fetch(const node::CacheKeys& subjects);
   void evict();
 
   const History* history_;

@@ -169,8 +169,8 @@ TEST(Checkpoint, KeepsAnyNumberOfRepliesInRecordsOfAboutAPage) {
   replica.advance_to(history.last());
   replica.checkpoint(1);
   for (const auto& [key, value] : machine.pages.values()) EXPECT_LT(value->size(), filter::page_bytes + kib);
-  EXPECT_EQ(codec::encode(machine.recover().loaded->state.catalog().replies().replies()),
-            codec::encode(history.state().catalog().replies().replies()));
+  EXPECT_EQ(codec::encode(machine.recover().loaded->state.catalog_replies().replies()),
+            codec::encode(history.state().catalog_replies().replies()));
   for (const LogIndex index : {2, 1500, 2500}) history.append(command_of(*history.entry(index)));
   replica.advance_to(history.last());
   EXPECT_EQ(replica.fetches(), 3U) << "the replies to adds are cold";
@@ -394,7 +394,7 @@ TEST_F(Memory, AFilterDroppedAfterTheCheckpointNeedsNone) {
   const Result<RecoveredShard> found = recover_within(mib);
   ASSERT_TRUE(found.has_value());
   EXPECT_EQ(essence(found->loaded->state), essence(history.state()));
-  EXPECT_EQ(found->loaded->state.changes().removed.size(), 1U);
+  EXPECT_EQ(found->loaded->state.partitions().changes().removed.size(), 1U);
 }
 
 }  // namespace

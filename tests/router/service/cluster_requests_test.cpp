@@ -78,7 +78,7 @@ TEST_F(OperatorStory, VerifyFindsTheOneShardWhoseReplicasDiffer) {
   for (NodeId node = 1; node <= 3; ++node) {
     node::ShardState& state = cluster.state(node, filter.first_shard);
     const auto keys = std::make_shared<KeyBatch>(KeyBatch{{filter.id, 0}, {{0, 1}}, {node == 2 ? 7U : 8U}});
-    state.apply({{1, state.contents().applied.index + 1},
+    state.apply({{1, state.applied().index + 1},
                  cluster.shard_time,
                  {},
                  node::payload_of(node::command::Add{{.deadline = 2h}, keys})});

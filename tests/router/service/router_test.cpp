@@ -244,7 +244,7 @@ TEST_F(RouterStory, TheEstimatedRateIsTheMeanOverPartitions) {
   add("f", words(4000));
   double sum = 0;
   for (ShardId shard = 0; shard < cluster.truth.shards; ++shard) {
-    for (const auto& [id, partition] : cluster.state(1, shard).contents().partitions)
+    for (const auto& [id, partition] : cluster.state(1, shard).partitions().resident())
       sum += partition.bloom.estimated_error_rate();
   }
   EXPECT_GT(sum, 0);

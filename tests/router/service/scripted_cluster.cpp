@@ -1,6 +1,7 @@
 #include "tests/router/service/scripted_cluster.hpp"
 
 #include "common/base/overloaded.hpp"
+#include "node/shard/catalog/listing.hpp"
 #include "node/shard/payload.hpp"
 
 namespace bloomery::test {
@@ -62,7 +63,7 @@ Reply ScriptedCluster::serve(NodeId node, const Call& call) {
   const ShardRecord& record = truth.records[call.shard];
   if (std::holds_alternative<request::Inspect>(*call.request)) {
     const node::ShardState& replica = state(node, call.shard);
-    const LogPosition applied = replica.contents().applied;
+    const LogPosition applied = replica.applied();
     return {call.id,
             {},
             response::Report{record, Standing::whole, applied, applied.index, 0, replica.last_digest()}};
@@ -76,8 +77,8 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
   const Overloaded cases{
       [&](const request::Check& check) { return own.check(check.keys); },
       [&](const request::Measure& measure) { return own.measure(measure.filter); },
-      [&](const request::List& page) -> Response { return response::Filters{own.catalog().list(page)}; },
-      [&](const request::Scan& scan) -> Response { return own.catalog().scan(scan); },
+      [&](const request::List& page) { return node::list_filters(own.catalog(), page); },
+      [&](const request::Scan& scan) { return node::scan_names(own.catalog(), scan); },
       [&](const request::SetExpiry& set) {
         return commit(shard, node::command::SetExpiry{call.ticket, set});
       },
@@ -97,7 +98,7 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
 
 Response ScriptedCluster::commit(ShardId shard, const node::Command& command) {
   const ShardRecord& record = truth.records.at(shard);
-  const LogIndex index = state(record.leader, shard).contents().applied.index + 1;
+  const LogIndex index = state(record.leader, shard).applied().index + 1;
   Response leaders;
   for (const NodeId node : record.in_sync) {
     Response response =
@@ -111,7 +112,7 @@ Response ScriptedCluster::create(ShardId home, const Ticket& ticket, Descriptor 
   descriptor.id = next_filter_++;
   Response response = commit(home, node::command::Create{ticket, descriptor});
   if (!std::holds_alternative<response::Busy>(response)) return response;
-  const LogPosition stamp = state(truth.records[home].leader, home).contents().applied;
+  const LogPosition stamp = state(truth.records[home].leader, home).applied();
   for (ShardId shard = 0; shard < truth.shards; ++shard)
     commit(shard, request::MakePartitions{descriptor, home, stamp});
   commit(home, node::command::Conclude{descriptor.name, stamp.index});
@@ -122,8 +123,8 @@ Response ScriptedCluster::drop(ShardId home, const Ticket& ticket, const request
   Response response = commit(home, node::command::Drop{ticket, target});
   if (!std::holds_alternative<response::Busy>(response)) return response;
   const node::ShardState& own = state(truth.records[home].leader, home);
-  const LogPosition stamp = own.contents().applied;
-  const FilterId filter = own.catalog().listing(target.name).descriptor.id;
+  const LogPosition stamp = own.applied();
+  const FilterId filter = own.catalog().entry(target.name).value().descriptor.id;
   for (ShardId shard = 0; shard < truth.shards; ++shard)
     commit(shard, request::RemovePartitions{filter, home, stamp});
   commit(home, node::command::Conclude{target.name, stamp.index});

@@ -1,0 +1,118 @@
+#include "node/shard/catalog/intent.hpp"
+
+#include <algorithm>
+
+#include "node/shard/catalog/catalog.hpp"
+#include "node/shard/replies/reply_memory.hpp"
+
+namespace bloomery::node {
+
+StepRules rules_of(Step step) {
+  switch (step) {
+    case Step::making:
+    case Step::staging:
+    case Step::claiming:
+      return {.may_fail = true};
+    case Step::loading:
+      return {};
+    case Step::removing:
+    case Step::yielding:
+      return {.undoes = true};
+    // A switch cannot fail, and erases the source's name before it ends. So a list shows the incoming filter
+    // from its start, and never lacks it.
+    case Step::switching:
+      return {.listed = true, .in_flux = true};
+    case Step::leaving:
+    case Step::lent:
+      return {.visible = true, .listed = true, .in_flux = true};
+  }
+  return {};
+}
+
+IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardId home, std::uint32_t shards,
+                      LogPosition stamp) {
+  IntentCalls calls;
+  const auto to_partitions = [&](const Descriptor& filter, const Request& request) {
+    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards); ++partition) {
+      calls.emplace_back(filter.shard_of(partition, shards), request);
+    }
+  };
+  const auto to_source = [&](Request request) {
+    calls.emplace_back(home_shard(intent.from, shards), std::move(request));
+  };
+
+  switch (intent.step) {
+    case Step::making:
+    case Step::staging:
+      to_partitions(descriptor, request::MakePartitions{descriptor, home, stamp});
+      break;
+    case Step::removing:
+      to_partitions(descriptor, request::RemovePartitions{descriptor.id, home, stamp});
+      break;
+    case Step::claiming:
+      to_source(request::ClaimName{intent.from,
+                                   {descriptor.id, descriptor.generation - 1},
+                                   intent.claimant,
+                                   stamp,
+                                   descriptor.expires_at()});
+      break;
+    case Step::yielding:
+      to_source(request::ReleaseName{intent.from, false, intent.claimant, stamp});
+      break;
+    case Step::switching:
+      if (intent.outgoing)
+        to_partitions(*intent.outgoing, request::RemovePartitions{intent.outgoing->id, home, stamp});
+      if (!intent.from.empty()) to_source(request::ReleaseName{intent.from, true, intent.claimant, stamp});
+      break;
+    case Step::leaving:
+      to_partitions(descriptor,
+                    request::RaiseGeneration{{descriptor.id, descriptor.generation}, home, stamp});
+      break;
+    case Step::loading:
+    case Step::lent:
+      break;
+  }
+  return calls;
+}
+
+void conclude(Catalog& catalog, ReplyMemory& replies, const command::Conclude& outcome, LogIndex index) {
+  std::optional<CatalogEntry> entry = catalog.entry(outcome.name);
+  if (!entry || !entry->intent || entry->intent->index != outcome.intent) return;
+  const Descriptor& filter = entry->descriptor;
+  Intent& intent = *entry->intent;
+  const auto go_on = [&](Step step) {
+    intent.index = index;
+    intent.step = step;
+    intent.failure = outcome.failure;
+    catalog.put({filter, intent});
+  };
+
+  switch (intent.step) {
+    case Step::making:
+      if (outcome.failure) return go_on(Step::removing);
+      [[fallthrough]];
+    case Step::switching:
+      replies.remember(intent.ticket, response::Created{filter, true});
+      return catalog.put({filter});
+    case Step::staging:
+      if (outcome.failure) return go_on(Step::removing);
+      replies.remember(intent.ticket, response::Created{filter, true});
+      return go_on(Step::loading);
+    case Step::loading:
+      return go_on(Step::removing);
+    case Step::claiming:
+      return go_on(outcome.failure ? Step::yielding : Step::switching);
+    case Step::leaving:
+      return go_on(Step::lent);
+    case Step::removing:
+    case Step::yielding:
+      // What failed may be tried again, so its reply is not kept for long.
+      intent.ticket.kept = intent.ticket.kept && !intent.failure;
+      replies.remember(intent.ticket, intent.failure ? Response{*intent.failure} : response::Success{});
+      return intent.outgoing ? catalog.put({*intent.outgoing}) : catalog.erase(outcome.name);
+    case Step::lent:
+      return;
+  }
+}
+
+}  // namespace bloomery::node

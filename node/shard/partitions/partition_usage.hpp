@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "node/memory/memory_budget.hpp"
+#include "node/shard/partitions/partition.hpp"
+
+namespace bloomery::node {
+
+// What a shard's partitions take of the node's memory, and which of them need attention as time passes.
+class PartitionUsage {
+ public:
+  // All that is counted of one partition. The default is that of one that is not in memory.
+  struct Share {
+    std::uint64_t bytes = 0;
+    std::uint64_t borrowed_bytes = 0;
+    bool has_replies = false;
+    std::optional<ShardTime> rotation_due;
+
+    [[nodiscard]] static Share of(const Partition& partition) {
+      const std::uint64_t borrowed = partition.bloom.borrowed_bytes();
+      return {partition.footprint() - borrowed, borrowed, partition.has_replies(), partition.rotation_due()};
+    }
+  };
+
+  explicit PartitionUsage(MemoryBudget& budget)
+      : charge_(budget), borrowed_(budget.count_in(MemoryBudget::Tally::borrowed)) {}
+
+  void update(PartitionId id, const Share& before, const Share& after) {
+    charge_.set(bytes() - before.bytes + after.bytes);
+    borrowed_.set(borrowed_bytes() - before.borrowed_bytes + after.borrowed_bytes);
+    if (before.has_replies && !after.has_replies) with_replies_.erase(id);
+    if (!before.has_replies && after.has_replies) with_replies_.insert(id);
+    if (before.rotation_due == after.rotation_due) return;
+    if (before.rotation_due) rotations_.erase({*before.rotation_due, id});
+    if (after.rotation_due) rotations_.emplace(*after.rotation_due, id);
+  }
+
+  [[nodiscard]] std::uint64_t bytes() const { return charge_.bytes(); }
+  [[nodiscard]] std::uint64_t borrowed_bytes() const { return borrowed_.bytes(); }  // no part of bytes()
+  [[nodiscard]] const std::set<PartitionId>& with_replies() const { return with_replies_; }
+
+  // The rolling partitions that hold keys, the next to rotate first.
+  using Rotations = std::set<std::pair<ShardTime, PartitionId>>;
+  [[nodiscard]] const Rotations& rotations() const { return rotations_; }
+
+ private:
+  MemoryBudget::Charge charge_;
+  MemoryBudget::Charge borrowed_;
+  std::set<PartitionId> with_replies_;
+  Rotations rotations_;
+};
+
+}  // namespace bloomery::node
