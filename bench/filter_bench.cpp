@@ -7,8 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "common/filter/core/bloom.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/kernel.hpp"
+#include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
@@ -48,15 +49,16 @@ Batch batch_from(std::uint64_t first_key) {
   return batch;
 }
 
-Bloom filled(const Kernel& kernel, const Scenario& scenario) {
-  Bloom bloom{kernel};
-  bloom.add_layer({plan(scenario.goal).value().first_layer});
+AnyState filled(const Kernel kernel, const Scenario& scenario) {
+  use_kernel(kernel);
+  AnyState bloom;
+  bloom->add_layer({plan(scenario.goal).value().first_layer});
   Answers answers;
   for (std::uint64_t key = 0; key < scenario.keys; key += batch_keys) {
     const Batch batch = batch_from(key);
-    while (bloom.add(batch, answers) > 0) {
-      const auto layers = bloom.layers();
-      bloom.add_layer({next_layer(scenario.goal, layers.size(), layers.back().geometry).value()});
+    while (bloom->add(batch, answers) > 0) {
+      const auto layers = bloom->layers();
+      bloom->add_layer({next_layer(scenario.goal, layers.size(), layers.back().geometry).value()});
     }
   }
   return bloom;
@@ -68,23 +70,23 @@ void report_time_per_key(benchmark::State& state, std::uint64_t keys_per_iterati
       Counter{static_cast<double>(keys_per_iteration), Counter::kIsIterationInvariantRate | Counter::kInvert};
 }
 
-void report_accuracy(benchmark::State& state, const Bloom& bloom, const Scenario& scenario) {
+void report_accuracy(benchmark::State& state, const AnyState& bloom, const Scenario& scenario) {
   constexpr std::uint64_t strangers = 5'000'000;
   std::ptrdiff_t errors = 0;
   Answers answers;
   for (std::uint64_t key = 0; key < strangers; key += batch_keys) {
-    bloom.check(batch_from(first_stranger + key), answers);
+    bloom->check(batch_from(first_stranger + key), answers);
     errors += std::ranges::count(answers, Answer::yes);
   }
   const double rate = static_cast<double>(errors) / strangers;
   state.SetLabel("error_rate=" + std::to_string(rate));
   state.counters["bits_per_key"] =
-      static_cast<double>(bloom.bytes() * 8) / static_cast<double>(scenario.keys);
+      static_cast<double>(bloom->bytes() * 8) / static_cast<double>(scenario.keys);
 }
 
 // Half of the keys are present, in an order that no branch predictor can learn.
-void check(benchmark::State& state, const Kernel& kernel, const Scenario& scenario) {
-  const Bloom bloom = filled(kernel, scenario);
+void check(benchmark::State& state, const Kernel kernel, const Scenario& scenario) {
+  const AnyState bloom = filled(kernel, scenario);
   Batch batch;
   Answers answers;
   std::uint64_t first_key = 0;
@@ -93,7 +95,7 @@ void check(benchmark::State& state, const Kernel& kernel, const Scenario& scenar
       batch[i] = hash_of((first_key + i) | (hash_of(first_key + i) & first_stranger));
     }
     first_key = (first_key + batch_keys) % scenario.keys;
-    bloom.check(batch, answers);
+    bloom->check(batch, answers);
     benchmark::DoNotOptimize(answers);
   }
   report_time_per_key(state, batch_keys);
@@ -101,8 +103,8 @@ void check(benchmark::State& state, const Kernel& kernel, const Scenario& scenar
 }
 
 // From empty to full, so page faults and growth are part of the time.
-void add(benchmark::State& state, const Kernel& kernel, const Scenario& scenario) {
-  Bloom bloom;
+void add(benchmark::State& state, const Kernel kernel, const Scenario& scenario) {
+  AnyState bloom;
   for ([[maybe_unused]] auto iteration : state) {
     bloom = filled(kernel, scenario);
   }
@@ -114,10 +116,12 @@ void add(benchmark::State& state, const Kernel& kernel, const Scenario& scenario
 // its capacity in each window, and all its generations are filled.
 class TypeTrial {
  public:
-  TypeTrial(Type type, std::uint64_t capacity)
-      : filter_{{.capacity = capacity, .type = type, .window_seconds = type == Type::rolling ? 60U : 0U}} {
-    const std::uint64_t share = type == Type::rolling ? capacity / rotations_per_window : capacity;
-    for (held_ = 0; held_ < (type == Type::rolling ? share * live_generations : share); held_ += batch_keys) {
+  TypeTrial(const FilterKind& kind, std::uint64_t capacity)
+      : filter_{{.capacity = capacity,
+                 .type = kind.type(),
+                 .window_seconds = kind.can(Capability::rotate) ? 60U : 0U}} {
+    const std::uint64_t share = kind.can(Capability::rotate) ? capacity / rotations_per_window : capacity;
+    for (held_ = 0; held_ < share * kind.generations(); held_ += batch_keys) {
       if (held_ > 0 && held_ % share == 0) filter_.rotate();
       filter_.add(batch(held_));
     }
@@ -153,17 +157,19 @@ class TypeTrial {
   std::array<std::string_view, batch_keys> keys_{};
 };
 
-void add_of_type(benchmark::State& state, Type type, std::uint64_t capacity) {
+void add_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
+  use_kernel(supported_kernels().front());
   std::optional<TypeTrial> trial;
   for ([[maybe_unused]] auto iteration : state) {
-    trial.emplace(type, capacity);
+    trial.emplace(*kind, capacity);
   }
   report_time_per_key(state, trial->held());
   trial->report(state);
 }
 
-void check_of_type(benchmark::State& state, Type type, std::uint64_t capacity) {
-  TypeTrial trial{type, capacity};
+void check_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
+  use_kernel(supported_kernels().front());
+  TypeTrial trial{*kind, capacity};
   std::uint64_t first = 0;
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(trial.filter().check(trial.batch(first)));
@@ -173,8 +179,9 @@ void check_of_type(benchmark::State& state, Type type, std::uint64_t capacity) {
   trial.report(state);
 }
 
-void remove_counted(benchmark::State& state, std::uint64_t capacity) {
-  TypeTrial trial{Type::counting, capacity};
+void remove_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
+  use_kernel(supported_kernels().front());
+  TypeTrial trial{*kind, capacity};
   trial.report(state);
   for ([[maybe_unused]] auto iteration : state) {
     for (std::uint64_t key = 0; key < capacity; key += batch_keys) trial.filter().remove(trial.batch(key));
@@ -207,8 +214,8 @@ void size(benchmark::State& state) {
 
 void register_benchmarks() {
   for (const Scenario& scenario : scenarios) {
-    for (const Kernel& kernel : supported_kernels()) {
-      const std::string suffix = std::string{scenario.name} + "/" + std::string{kernel.name};
+    for (const Kernel kernel : supported_kernels()) {
+      const std::string suffix = std::string{scenario.name} + "/" + std::string{name_of(kernel)};
       benchmark::RegisterBenchmark(("check/" + suffix).c_str(), check, kernel, scenario)->Iterations(50'000);
       benchmark::RegisterBenchmark(("add/" + suffix).c_str(), add, kernel, scenario)
           ->Unit(benchmark::kMillisecond);
@@ -216,16 +223,16 @@ void register_benchmarks() {
   }
   for (const std::uint64_t millions : {1U, 20U}) {
     const std::uint64_t capacity = millions * 1'000'000;
-    const auto name = [&](Type type, const char* action) {
-      return "type/" + std::string{kind_of(type).name()} + "/" + std::to_string(millions) + "M/" + action;
-    };
-    for (const Type type : {Type::bloom, Type::counting, Type::rolling, Type::classic}) {
-      benchmark::RegisterBenchmark(name(type, "add").c_str(), add_of_type, type, capacity)->Iterations(1);
-      benchmark::RegisterBenchmark(name(type, "check").c_str(), check_of_type, type, capacity)
-          ->Iterations(10'000);
+    for (const FilterKind* kind : all_kinds()) {
+      const auto enter = [&](const char* action, auto run, int iterations) {
+        const std::string name =
+            "type/" + std::string{kind->name()} + "/" + std::to_string(millions) + "M/" + action;
+        benchmark::RegisterBenchmark(name.c_str(), run, kind, capacity)->Iterations(iterations);
+      };
+      enter("add", add_of_type, 1);
+      enter("check", check_of_type, 10'000);
+      if (kind->can(Capability::remove)) enter("remove", remove_of_type, 1);
     }
-    benchmark::RegisterBenchmark(name(Type::counting, "remove").c_str(), remove_counted, capacity)
-        ->Iterations(1);
   }
   benchmark::RegisterBenchmark("hash", hash)->ArgName("key_bytes")->Arg(8)->Arg(16)->Arg(36)->Arg(200);
   benchmark::RegisterBenchmark("plan", size)->ArgName("capacity")->Arg(1000)->Arg(std::int64_t{1} << 36);

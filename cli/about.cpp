@@ -10,7 +10,7 @@ std::string version_text() {
   return fmt::format(
       "bloomery {}\nformats: data directory {}, filters {}, node protocol {}\nkernel on this CPU: {}",
       BLOOMERY_VERSION, node::data_format_version, filter::format_version, newest_version,
-      filter::supported_kernels().front().name);
+      filter::name_of(filter::active_kernel()));
 }
 
 }  // namespace bloomery

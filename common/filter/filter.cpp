@@ -22,38 +22,41 @@ constexpr std::uint32_t max_expansion = 32768;
 // Keys that are hashed and sorted by partition together.
 constexpr std::size_t run_keys = 8192;
 
-void require(bool holds, Code code, const char* message) {
-  if (!holds) throw FilterError{code, message};
+void require(bool holds, Code code, std::string_view message) {
+  if (!holds) throw FilterError{code, std::string{message}};
 }
 
 ExportHeader resolve(const Options& options) {
-  const auto valid = [](bool holds, const char* message) { require(holds, Code::invalid_options, message); };
-  require(is_known(options.type), Code::invalid_options, ("type must be " + type_names()).c_str());
-  const bool classic = options.type == Type::classic;
+  const auto valid = [](bool holds, std::string_view message) {
+    require(holds, Code::invalid_options, message);
+  };
+  if (!is_known(options.type)) valid(false, "type must be " + type_names());
+  const FilterKind& kind = kind_of(options.type);
+  const bool foreign = kind.hashing().foreign;
   Goal goal{.capacity = options.capacity,
             .error_rate = options.error_rate,
-            .grow = options.grow.value_or(kind_of(options.type).can(Capability::grow)),
+            .grow = options.grow.value_or(kind.can(Capability::grow)),
             .expansion = options.expansion,
             .partitions = options.partitions.value_or(0),
             .type = options.type,
             .window_seconds = options.window_seconds};
   valid(goal.capacity >= 1 && goal.capacity <= max_capacity, "capacity must be from 1 to 2^40");
   valid(goal.error_rate >= min_error_rate && goal.error_rate <= 0.5, "error_rate must be from 1e-9 to 0.5");
-  valid(!goal.grow || goal.kind().can(Capability::grow),
-        "grow must be false for a counting or classic filter");
+  valid(!goal.grow || kind.can(Capability::grow),
+        "grow must be false for a " + type_names(Capability::grow, false) + " filter");
   valid(goal.expansion >= 1 && goal.expansion <= max_expansion, "expansion must be from 1 to 32768");
   valid(options.partitions != 0U && goal.partitions <= max_partitions, "partitions must be from 1 to 65536");
   valid(options.seed.value_or(0) <= max_seed, "seed must be below 2^53");
-  valid(!classic || (goal.partitions <= 1 && options.seed.value_or(0) == 0),
-        "partitions must be 1 and seed 0 for a classic filter");
-  valid((goal.window_seconds > 0) == (goal.type == Type::rolling),
-        "window_seconds must be set for a rolling filter, and for no other");
+  valid(!foreign || (goal.partitions <= 1 && options.seed.value_or(0) == 0),
+        "partitions must be 1 and seed 0 for a " + std::string{kind.name()} + " filter");
+  valid((goal.window_seconds > 0) == kind.can(Capability::rotate),
+        "window_seconds must be set for a " + type_names(Capability::rotate) + " filter, and for no other");
   const std::optional<Plan> planned = plan(goal);
   valid(planned.has_value(), "capacity is too large for this error_rate, type and number of partitions");
   goal.partitions = planned->partitions;
 
   ExportHeader header{goal, options.seed.value_or(0), planned->first_layer};
-  if (!options.seed && !classic) {
+  if (!options.seed && !foreign) {
     std::random_device random;
     header.seed = std::uniform_int_distribution<std::uint64_t>{0, max_seed}(random);
   }
@@ -61,10 +64,10 @@ ExportHeader resolve(const Options& options) {
 }
 
 template <class Visit>
-void for_each_piece(const Bloom& bloom, std::size_t partition, Visit visit) {
+void for_each_piece(const PartitionState& state, std::size_t partition, Visit visit) {
   constexpr std::uint32_t pages = 16;
   for (std::optional<PageId> next = PageId{}; next;) {
-    const Cut cut = cut_piece(bloom, static_cast<std::uint32_t>(partition), *next, pages);
+    const Cut cut = cut_piece(state, static_cast<std::uint32_t>(partition), *next, pages);
     if (!cut.piece.pages.empty()) visit(cut.piece);
     next = cut.next;
   }
@@ -73,11 +76,15 @@ void for_each_piece(const Bloom& bloom, std::size_t partition, Visit visit) {
 }  // namespace
 
 struct Filter::State {
-  explicit State(const ExportHeader& settings) : header{settings}, partitions(settings.goal.partitions) {
-    for (Bloom& partition : partitions) partition.start(header.first_layer);
+  explicit State(const ExportHeader& settings)
+      : header{settings}, hashing{header.goal.kind().hashing()}, partitions(settings.goal.partitions) {
+    for (AnyState& partition : partitions) partition = AnyState::start(header.first_layer);
   }
 
-  [[nodiscard]] Type type() const { return header.goal.type; }
+  void need(Capability capability, const char* verb) const {
+    if (header.goal.kind().can(capability)) return;
+    throw FilterError{Code::incompatible, "only a " + type_names(capability) + " filter can " + verb};
+  }
 
   // In both, `act` gets the number of a partition, and some of its keys in their order.
   template <class Act>
@@ -85,15 +92,14 @@ struct Filter::State {
     std::uint32_t partition = 0;
     std::array<KeyHash, 2> hashes{};
     Answer answer{};
-    kind_of(type()).hashing().hash_keys({&key, 1}, header.seed, header.goal.partitions, {&partition, 1},
-                                        hashes);
-    act(partition, std::span{hashes}.first(kind_of(type()).hashing().width), std::span{&answer, 1});
+    hashing.hash_keys({&key, 1}, header.seed, header.goal.partitions, {&partition, 1}, hashes);
+    act(partition, std::span{hashes}.first(hashing.width), std::span{&answer, 1});
     return answer == Answer::yes;
   }
 
   template <class Act>
   [[nodiscard]] std::vector<bool> answer(std::span<const std::string_view> keys, Act act) const {
-    const std::size_t width = kind_of(type()).hashing().width;
+    const std::size_t width = hashing.width;
     const std::size_t most = std::min(keys.size(), std::max(run_keys, partitions.size()));
     std::vector<bool> result(keys.size());
     std::vector<std::uint32_t> partition_of(most);
@@ -101,8 +107,8 @@ struct Filter::State {
     std::vector<Answer> answers(most);
     for (std::size_t first = 0; first < keys.size(); first += most) {
       const std::size_t count = std::min(most, keys.size() - first);
-      kind_of(type()).hashing().hash_keys(keys.subspan(first, count), header.seed, header.goal.partitions,
-                                          partition_of, hashes);
+      hashing.hash_keys(keys.subspan(first, count), header.seed, header.goal.partitions, partition_of,
+                        hashes);
       if (partitions.size() == 1) {
         act(0, std::span{hashes}.first(count * width), std::span{answers}.first(count));
       } else {
@@ -138,41 +144,42 @@ struct Filter::State {
   template <class Keys>
   [[nodiscard]] auto check(Keys keys) const {
     return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
-      partitions[partition].check(hashes, answers);
+      partitions[partition]->check(hashes, answers);
     });
   }
 
   template <class Keys>
   auto add(Keys keys) {
     return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
-      add_growing(partitions[partition], hashes, answers);
+      add_growing(*partitions[partition], hashes, answers);
     });
   }
 
   template <class Keys>
   auto remove(Keys keys) {
-    require(type() == Type::counting, Code::incompatible, "only a counting filter can remove keys");
+    need(Capability::remove, "remove keys");
     return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
-      partitions[partition].remove(hashes, answers);
+      partitions[partition]->remove(hashes, answers);
     });
   }
 
   // Once a key finds no room, no later one changes anything, so those are simply added again.
-  void add_growing(Bloom& bloom, std::span<const KeyHash> hashes, std::span<Answer> answers) const {
-    while (bloom.add(hashes, answers) > 0) {
+  void add_growing(PartitionState& state, std::span<const KeyHash> hashes, std::span<Answer> answers) const {
+    while (state.add(hashes, answers) > 0) {
       require(header.goal.grow, Code::full, "the filter is full and grow is false; make a larger one");
-      const std::vector<LayerState> layers = bloom.newest_layers();
+      const std::vector<LayerState> layers = state.newest_layers();
       const auto next = next_layer(header.goal, layers.size(), layers.back().geometry);
       require(next.has_value(), Code::full, "the filter can grow no more at its error_rate");
-      bloom.add_layer({*next});
+      state.add_layer({*next});
       const auto settled = std::ranges::find(answers, Answer::unsettled) - answers.begin();
-      hashes = hashes.subspan(static_cast<std::size_t>(settled));
+      hashes = hashes.subspan(static_cast<std::size_t>(settled) * hashing.width);
       answers = answers.subspan(static_cast<std::size_t>(settled));
     }
   }
 
   ExportHeader header;
-  std::vector<Bloom> partitions;
+  const Hashing& hashing;
+  std::vector<AnyState> partitions;
 };
 
 Filter::Filter(const Options& options) : state_{std::make_unique<State>(resolve(options))} {}
@@ -211,7 +218,7 @@ Filter Filter::read(std::istream& in, FileFormat format) {
       }
       if (auto* piece = std::get_if<Piece>(&item);
           piece != nullptr && age_piece(*piece, state->header.goal, age))
-        merge_piece(state->partitions[piece->partition], *piece);
+        merge_piece(*state->partitions[piece->partition], *piece);
     }
   }
   if (const auto fault = reader->finish()) throw FilterError{Code::bad_file, fault->message};
@@ -219,8 +226,7 @@ Filter Filter::read(std::istream& in, FileFormat format) {
 }
 
 void Filter::write(std::ostream& out, FileFormat format) const {
-  require(format != FileFormat::guava || state_->type() == Type::classic, Code::incompatible,
-          "only a classic filter can be written in Guava's format");
+  if (format == FileFormat::guava) state_->need(Capability::guava, "be written in Guava's format");
   const std::unique_ptr<FileWriter> writer = make_writer(format);
   const auto put = [&](const std::string& bytes) {
     out.write(bytes.data(), static_cast<std::streamsize>(bytes.size())).flush();
@@ -228,7 +234,7 @@ void Filter::write(std::ostream& out, FileFormat format) const {
   };
   put(writer->begin(state_->header));
   for (std::size_t index = 0; index < state_->partitions.size(); ++index) {
-    for_each_piece(state_->partitions[index], index, [&](const Piece& piece) { put(writer->write(piece)); });
+    for_each_piece(*state_->partitions[index], index, [&](const Piece& piece) { put(writer->write(piece)); });
   }
   put(writer->end());
 }
@@ -241,8 +247,8 @@ bool Filter::remove(std::string_view key) { return state_->remove(key); }
 std::vector<bool> Filter::remove(std::span<const std::string_view> keys) { return state_->remove(keys); }
 
 void Filter::rotate() {
-  require(state_->type() == Type::rolling, Code::incompatible, "only a rolling filter can rotate");
-  for (Bloom& partition : state_->partitions) partition.rotate();
+  state_->need(Capability::rotate, "rotate");
+  for (AnyState& partition : state_->partitions) partition->rotate();
 }
 
 void Filter::merge(const Filter& other) {
@@ -250,15 +256,15 @@ void Filter::merge(const Filter& other) {
     throw FilterError{Code::incompatible, *obstacle};
   }
   require(&other != this, Code::incompatible, "a filter cannot be merged into itself");
-  const std::vector<Bloom>& sources = other.state_->partitions;
+  const std::vector<AnyState>& sources = other.state_->partitions;
   std::vector<std::vector<LayerState>> unions;
   for (std::size_t index = 0; index < sources.size(); ++index) {
-    const Bloom& target = state_->partitions[index];
-    const std::vector<LayerState> from = sources[index].layers();
+    const PartitionState& target = *state_->partitions[index];
+    const std::vector<LayerState> from = sources[index]->layers();
     require(bytes_to_merge(target, {.layers = from}).has_value(), Code::incompatible,
             "geometry differs: the filters have grown layers of different sizes");
     std::vector<std::uint64_t> gained(from.size());
-    for_each_piece(sources[index], index, [&](const Piece& piece) {
+    for_each_piece(*sources[index], index, [&](const Piece& piece) {
       std::ranges::transform(gained, keys_gained(target, piece), gained.begin(), std::plus{});
     });
     std::vector<LayerState>& layers = unions.emplace_back(target.layers());
@@ -270,9 +276,9 @@ void Filter::merge(const Filter& other) {
     }
   }
   for (std::size_t index = 0; index < sources.size(); ++index) {
-    Bloom& target = state_->partitions[index];
+    PartitionState& target = *state_->partitions[index];
     target.catch_up(unions[index]);
-    for_each_piece(sources[index], index, [&](const Piece& piece) { unite_pages(target, piece); });
+    for_each_piece(*sources[index], index, [&](const Piece& piece) { unite_pages(target, piece); });
   }
   state_->header.lost_keys_at = std::max(state_->header.lost_keys_at, other.state_->header.lost_keys_at);
 }
@@ -285,19 +291,19 @@ Options Filter::options() const {
 
 std::uint64_t Filter::count() const {
   std::uint64_t total = 0;
-  for (const Bloom& partition : state_->partitions) total += partition.count();
+  for (const AnyState& partition : state_->partitions) total += partition->count();
   return total;
 }
 
 std::uint64_t Filter::bytes() const {
   std::uint64_t total = 0;
-  for (const Bloom& partition : state_->partitions) total += partition.bytes();
+  for (const AnyState& partition : state_->partitions) total += partition->bytes();
   return total;
 }
 
 double Filter::estimated_error_rate() const {
   double sum = 0;
-  for (const Bloom& partition : state_->partitions) sum += partition.estimated_error_rate();
+  for (const AnyState& partition : state_->partitions) sum += partition->estimated_error_rate();
   return sum / static_cast<double>(state_->partitions.size());
 }
 

@@ -1,2 +1,2 @@
 bloomery_library(bloomery_protocol *.cpp)
-target_link_libraries(bloomery_protocol PUBLIC bloomery_wire PRIVATE PkgConfig::xxhash)
+target_link_libraries(bloomery_protocol PUBLIC bloomery_filter bloomery_wire PRIVATE PkgConfig::xxhash)

@@ -306,7 +306,7 @@ std::vector<Replica::Applied> Replica::apply() {
   while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {
     const Entry& entry = *core_.log.at(core_.applied() + 1);
     if (!core_.fetcher.prepare(core_, entry)) break;
-    if (filter::Bloom* fresh = core_.state().needs_faults(entry)) {
+    if (filter::PartitionState* fresh = core_.state().needs_faults(entry)) {
       if (!std::exchange(core_.context.out.unfinished, true)) fresh->fault_in();
       return applied;
     }

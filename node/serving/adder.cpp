@@ -33,7 +33,7 @@ std::uint64_t distinct_unsettled(std::span<const filter::KeyHash> hashes, std::s
 // Layers with room for `keys` more, or for as many as the partition can take within `most_bytes`.
 std::vector<filter::LayerGeometry> layers_for(const Partition& partition, std::uint64_t keys,
                                               std::uint64_t most_bytes) {
-  const std::vector<filter::LayerState> existing = partition.bloom.newest_layers();
+  const std::vector<filter::LayerState> existing = partition.state->newest_layers();
   filter::LayerGeometry last = existing.back().geometry;
   std::vector<filter::LayerGeometry> layers;
   for (std::uint64_t room = 0; room < keys; room += last.capacity) {
@@ -41,7 +41,7 @@ std::vector<filter::LayerGeometry> layers_for(const Partition& partition, std::u
     auto next = filter::next_layer(partition.goal, index, last);
     if (next && next->bytes() > most_bytes) {
       next = filter::next_layer(partition.goal, index, last, most_bytes);
-      if (next && next->bytes() < partition.bloom.bytes() / least_growth_share) break;
+      if (next && next->bytes() < partition.state->bytes() / least_growth_share) break;
     }
     if (!next) break;
     most_bytes -= next->bytes();
@@ -96,7 +96,7 @@ void Adder::make_room(Overflow overflow) {
     if (!any_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
     const Partition& partition = *core_.state().partitions().find(id);
-    const std::vector<filter::LayerState> existing = partition.bloom.newest_layers();
+    const std::vector<filter::LayerState> existing = partition.state->newest_layers();
     const filter::LayerGeometry& last = existing.back().geometry;
     if (last.room(existing.back().count) > 0) continue;
     const auto usual = filter::next_layer(partition.goal, existing.size(), last);
@@ -122,7 +122,7 @@ void Adder::make_room(Overflow overflow) {
       return one.partition_bytes < other.partition_bytes;
     });
     grow.growths.push_back(
-        {id, static_cast<std::uint32_t>(existing.size()), std::move(layers), partition.bloom.generation()});
+        {id, static_cast<std::uint32_t>(existing.size()), std::move(layers), partition.state->generation()});
   }
   if (grow.growths.empty()) return add_again(std::move(overflow));
 

@@ -31,7 +31,7 @@ std::optional<FilterId> filter_used_by(const Request& request) {
 Extent extent_of(const Core& core, PartitionId id, std::uint64_t bytes) {
   const Partition& partition = *core.state().partitions().find(id);
   return Extent::around(core.shard, core.context.view->shards, id.index, partition.goal.partitions,
-                        partition.bloom.bytes() + bytes);
+                        partition.state->bytes() + bytes);
 }
 
 std::optional<Error> misfit(const Core& core, const Extent& extent) {

@@ -94,7 +94,7 @@ class ShardState {
   [[nodiscard]] bool holds(const KeyBatch& keys) const;
 
   // A partition that the entry adds to, and whose memory is better faulted in first. Null if there is none.
-  [[nodiscard]] filter::Bloom* needs_faults(const Entry& entry);
+  [[nodiscard]] filter::PartitionState* needs_faults(const Entry& entry);
 
   // The memory that loading a piece would take. Empty if no partition here can take it.
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const request::LoadPiece& load) const;

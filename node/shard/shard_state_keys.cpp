@@ -23,12 +23,12 @@ bool ShardState::holds(const KeyBatch& keys) const {
   });
 }
 
-filter::Bloom* ShardState::needs_faults(const Entry& entry) {
+filter::PartitionState* ShardState::needs_faults(const Entry& entry) {
   const auto* add = std::get_if<command::Add>(&command_of(entry));
   if (add == nullptr) return nullptr;
   for (const PartitionSlice& slice : add->keys->slices) {
     Partition* partition = partitions().find({add->keys->filter.id, slice.partition});
-    if (partition != nullptr && partition->bloom.needs_faults(slice.keys)) return &partition->bloom;
+    if (partition != nullptr && partition->state->needs_faults(slice.keys)) return &*partition->state;
   }
   return nullptr;
 }
@@ -36,7 +36,7 @@ filter::Bloom* ShardState::needs_faults(const Entry& entry) {
 Response ShardState::read(const request::ReadPiece& read) const {
   const Partition* partition = partitions().find(read.filter, read.partition);
   if (partition == nullptr) return response::NoPartition{};
-  return filter::cut_piece(partition->bloom, read.partition, read.from, read.max_pages);
+  return filter::cut_piece(*partition->state, read.partition, read.from, read.max_pages);
 }
 
 std::optional<std::uint64_t> ShardState::bytes_to_load(const request::LoadPiece& load) const {
@@ -44,7 +44,7 @@ std::optional<std::uint64_t> ShardState::bytes_to_load(const request::LoadPiece&
   if (partition == nullptr || partition->is_stand_in()) {
     return std::nullopt;
   }
-  return filter::bytes_to_merge(partition->bloom, load.piece);
+  return filter::bytes_to_merge(*partition->state, load.piece);
 }
 
 std::optional<Response> ShardState::obstacle_to_merge(const request::LoadPiece& load) const {
@@ -61,14 +61,14 @@ Response ShardState::gauge(const request::LoadPiece& load) const {
   if (auto obstacle = obstacle_to_merge(load)) return *std::move(obstacle);
   const Partition& partition = *partitions().find({load.filter.id, load.piece.partition});
   if (!partition.goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
-  return response::Gain{partition.bloom.layers(), filter::keys_gained(partition.bloom, load.piece)};
+  return response::Gain{partition.state->layers(), filter::keys_gained(*partition.state, load.piece)};
 }
 
 void ShardState::prefetch(const KeyBatch& keys) const {
   if (keys.slices.empty()) return;
   const PartitionSlice& slice = keys.slices.front();
   const auto found = partitions().resident().find({keys.filter.id, slice.partition});
-  if (found != partitions().resident().end()) found->second.bloom.prefetch(keys.hashes_of(0, slice.keys));
+  if (found != partitions().resident().end()) found->second.state->prefetch(keys.hashes_of(0, slice.keys));
 }
 
 Response ShardState::check(const KeyBatch& keys) const {
@@ -79,12 +79,12 @@ Response ShardState::check(const KeyBatch& keys) const {
     if (const auto next = slice + 1; next != keys.slices.end()) {
       partitions()
           .find({keys.filter.id, next->partition})
-          ->bloom.prefetch(keys.hashes_of(first + slice->keys, next->keys));
+          ->state->prefetch(keys.hashes_of(first + slice->keys, next->keys));
     }
     partitions()
         .find({keys.filter.id, slice->partition})
-        ->bloom.check(keys.hashes_of(first, slice->keys),
-                      std::span{result.answers}.subspan(first, slice->keys));
+        ->state->check(keys.hashes_of(first, slice->keys),
+                       std::span{result.answers}.subspan(first, slice->keys));
   }
   return result;
 }
@@ -95,10 +95,10 @@ Response ShardState::measure(const FilterRef& filter) const {
     if (partition.generation != filter.generation) return response::NoPartition{};
     total.partitions += 1;
     total.revision += partition.position;
-    total.count += partition.bloom.count();
-    total.bytes += partition.bloom.bytes();
-    total.error_rate_sum += partition.bloom.estimated_error_rate();
-    const std::vector<filter::LayerState> layers = partition.bloom.newest_layers();
+    total.count += partition.state->count();
+    total.bytes += partition.state->bytes();
+    total.error_rate_sum += partition.state->estimated_error_rate();
+    const std::vector<filter::LayerState> layers = partition.state->newest_layers();
     total.most_layers = std::max(total.most_layers, static_cast<std::uint32_t>(layers.size()));
     for (std::size_t layer = 1; layer < layers.size(); ++layer) {
       total.grown_capacity += layers[layer].geometry.capacity;
@@ -178,8 +178,8 @@ Response ShardState::run(const command::Grow& grow) {
   for (const command::NewLayers& growth : grow.growths) {
     const Partition* partition = partitions().find(growth.partition);
     if (partition == nullptr || partition->is_stand_in() ||
-        partition->bloom.generation() != growth.generation ||
-        partition->bloom.newest_layers().size() != growth.first) {
+        partition->state->generation() != growth.generation ||
+        partition->state->newest_layers().size() != growth.first) {
       continue;
     }
     const auto of_its_type = [&](const auto& layer) { return layer.type == partition->goal.type; };
@@ -187,7 +187,7 @@ Response ShardState::run(const command::Grow& grow) {
         !std::ranges::all_of(growth.layers, of_its_type))
       continue;
     partitions().alter(growth.partition, applied().index, [&](Partition& grown) {
-      for (const filter::LayerGeometry& geometry : growth.layers) grown.bloom.add_layer({geometry});
+      for (const filter::LayerGeometry& geometry : growth.layers) grown.state->add_layer({geometry});
     });
   }
   return response::Success{};

@@ -32,7 +32,7 @@ std::string with_good_checksums(std::string file) {
 // Whether it is whole.
 bool read_in_steps(std::string_view file, std::size_t step) {
   ExportReader reader;
-  std::map<std::uint32_t, Bloom> partitions;
+  std::map<std::uint32_t, AnyState> partitions;
   Goal goal;
   for (std::size_t at = 0; at < file.size(); at += step) {
     for (std::string_view input = file.substr(at, step); !input.empty();) {
@@ -46,8 +46,10 @@ bool read_in_steps(std::string_view file, std::size_t step) {
         expect(aged.valid() || aged.layers.front().generation >= std::uint64_t{1} << 62,
                "a valid piece at any age");
       }
-      Bloom& bloom = partitions[piece->partition];
-      if (bytes_to_merge(bloom, *piece).value() < 1'000'000) merge_piece(bloom, *piece);
+      const LayerGeometry& first = piece->layers.front().geometry;
+      if (first.partition_bytes() >= 1'000'000) continue;
+      PartitionState& state = *partitions.try_emplace(piece->partition, AnyState::start(first)).first->second;
+      if (bytes_to_merge(state, *piece).value() < 1'000'000) merge_piece(state, *piece);
     }
   }
   return !reader.finish();

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/kinds/classic/guava_file.hpp"
 
 namespace bloomery::filter {
@@ -85,16 +86,15 @@ class Fields {
 bool plausible(const LayerGeometry& layer) {
   constexpr std::uint64_t spare_blocks = 64;
   return layer.valid() && layer.capacity <= max_capacity &&
-         (layer.type == Type::classic || layer.blocks <= layer.capacity + spare_blocks);
+         (layer.kind().can(Capability::guava) || layer.blocks <= layer.capacity + spare_blocks);
 }
 
 bool plausible(const ExportHeader& header) {
   const auto& [goal, seed, layer, exported_at, lost_keys_at] = header;
-  if (exported_at && (goal.type != Type::rolling || goal.window_seconds == 0)) return false;
   if (!goal.in_range() || goal.partitions < 1 || goal.expansion < 1 || !plausible(layer)) return false;
-  if (goal.type == Type::classic && seed != 0) return false;
+  if (goal.kind().objection(goal, seed) || (exported_at && goal.window_seconds == 0)) return false;
   // One that came from Guava has no limit, and so no promise to keep.
-  if (goal.type == Type::classic && layer.capacity == max_capacity) return true;
+  if (layer.from_guava()) return true;
   return layer.capacity <= goal.first_capacity() &&
          layer.capacity * goal.partitions >= goal.first_capacity() &&
          estimated_error_rate(layer, layer.capacity) <= goal.generation_rate();
@@ -108,7 +108,7 @@ bool can_become(std::span<const LayerState> before, std::span<const LayerState> 
     if (then.generation < now.front().generation) continue;
     const std::optional<std::size_t> kept = find_layer(now, numbers[at]);
     if (!kept || now[*kept].generation != then.generation || now[*kept].geometry != then.geometry ||
-        (now[*kept].count < then.count && then.geometry.type != Type::counting)) {
+        (now[*kept].count < then.count && !then.geometry.kind().can(Capability::remove))) {
       return false;
     }
   }
@@ -122,8 +122,7 @@ ExportReader::Fault unknown_version(std::string_view what, std::uint32_t found, 
 }
 
 ExportReader::Fault not_an_export(std::string_view start) {
-  if (start.starts_with("\x1f\x8b")) return {"the file is compressed with gzip; decompress it first"};
-  if (start.starts_with("\x28\xb5\x2f\xfd")) return {"the file is compressed with zstd; decompress it first"};
+  if (auto fault = compressed(start)) return *std::move(fault);
   if (start.starts_with('\1'))
     return {"the file is not a Bloomery export; if Guava wrote it, ask for the format guava"};
   if (start.find("BLMRY") != std::string_view::npos) {
@@ -133,6 +132,13 @@ ExportReader::Fault not_an_export(std::string_view start) {
 }
 
 }  // namespace
+
+std::optional<FileReader::Fault> compressed(std::string_view start) {
+  if (start.starts_with("\x1f\x8b")) return {{"the file is compressed with gzip; decompress it first"}};
+  if (start.starts_with("\x28\xb5\x2f\xfd"))
+    return {{"the file is compressed with zstd; decompress it first"}};
+  return std::nullopt;
+}
 
 std::unique_ptr<FileWriter> make_writer(FileFormat format) {
   if (format == FileFormat::guava) return std::make_unique<GuavaWriter>();
@@ -187,7 +193,7 @@ std::string ExportWriter::seal(std::string record) {
   return record;
 }
 
-ExportReader::Item ExportReader::read(std::string_view& input) {
+FileReader::Item FileReader::read(std::string_view& input) {
   while (!fault_ && !input.empty()) {
     Item item = advance(input);
     if (const auto* fault = std::get_if<Fault>(&item)) fault_ = *fault;
@@ -196,8 +202,8 @@ ExportReader::Item ExportReader::read(std::string_view& input) {
   return fault_ ? Item{*fault_} : Item{Hungry{}};
 }
 
-std::optional<ExportReader::Fault> ExportReader::finish() const {
-  if (fault_ || stage_ == Stage::ended) return fault_;
+std::optional<ExportReader::Fault> ExportReader::shortfall() const {
+  if (stage_ == Stage::ended) return std::nullopt;
   const std::uint64_t size = offset_ + record_.size();
   if (size == 0) return Fault{"the file is empty"};
   if (stage_ == Stage::preamble && !export_magic.starts_with(record_.substr(0, export_magic.size()))) {

@@ -60,11 +60,21 @@ class FileReader {
   virtual ~FileReader() = default;
 
   // Removes from `input` what it has used.
-  [[nodiscard]] virtual Item read(std::string_view& input) = 0;
+  [[nodiscard]] Item read(std::string_view& input);
 
   // For when no bytes are left: a fault unless the file was whole.
-  [[nodiscard]] virtual std::optional<Fault> finish() const = 0;
+  [[nodiscard]] std::optional<Fault> finish() const { return fault_ ? fault_ : shortfall(); }
+
+ private:
+  // As those two, until there is a fault. advance() may be Hungry with input left.
+  [[nodiscard]] virtual Item advance(std::string_view& input) = 0;
+  [[nodiscard]] virtual std::optional<Fault> shortfall() const = 0;
+
+  std::optional<Fault> fault_;
 };
+
+// The fault of a file that starts so, if it is compressed.
+[[nodiscard]] std::optional<FileReader::Fault> compressed(std::string_view start);
 
 [[nodiscard]] std::unique_ptr<FileWriter> make_writer(FileFormat format);
 [[nodiscard]] std::unique_ptr<FileReader> make_reader(FileFormat format);
@@ -84,15 +94,11 @@ class ExportWriter final : public FileWriter {
 
 // What it gives has passed its checksum.
 class ExportReader final : public FileReader {
- public:
-  [[nodiscard]] Item read(std::string_view& input) override;
-  [[nodiscard]] std::optional<Fault> finish() const override;
-
- private:
   enum class Stage : std::uint8_t { preamble, header, pieces, ended };
 
   [[nodiscard]] bool fill(std::size_t size, std::string_view& input);
-  [[nodiscard]] Item advance(std::string_view& input);
+  [[nodiscard]] Item advance(std::string_view& input) override;
+  [[nodiscard]] std::optional<Fault> shortfall() const override;
   [[nodiscard]] Item take_header(std::string_view payload);
   [[nodiscard]] Item take_piece(std::string_view payload);
   [[nodiscard]] bool follows(const Piece& piece) const;
@@ -100,7 +106,6 @@ class ExportReader final : public FileReader {
 
   Stage stage_ = Stage::preamble;
   std::uint32_t version_ = 0;
-  std::optional<Fault> fault_;
   std::string record_;
   std::uint64_t offset_ = 0;  // of `record_` in the file
   std::uint64_t checksum_ = 0;

@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "common/filter/core/hash.hpp"
+#include "common/filter/core/layer_model.hpp"
+#include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
@@ -44,6 +45,10 @@ class FilterKind {
   [[nodiscard]] virtual bool only_sets_bits() const = 0;
 
   [[nodiscard]] virtual const Hashing& hashing() const = 0;
+  [[nodiscard]] virtual const LayerModel& model() const = 0;
+
+  // A partition with these layers, which are valid and of this kind, and no bit set. Throws std::bad_alloc.
+  [[nodiscard]] virtual AnyState make_state(std::span<const LayerState> layers) const = 0;
 
   [[nodiscard]] bool can(Capability wanted) const { return (capabilities() | wanted) == capabilities(); }
   [[nodiscard]] std::uint32_t generations() const { return can(Capability::rotate) ? live_generations : 1; }

@@ -20,20 +20,12 @@ class FilterKind;
 constexpr std::size_t block_bytes = 64;
 constexpr std::uint32_t block_words = 8;
 
-// A counting filter's block has eight words of 32 four-bit counters. A classic filter's is one 64-bit word.
-constexpr std::size_t counting_block_bytes = 128;
-constexpr std::size_t classic_block_bytes = 8;
-
 // The unit in which changes are tracked and stored. A layer's last page may be shorter.
 constexpr std::size_t page_bytes = std::size_t{32} * 1024;
 
 constexpr std::uint32_t max_blocks_per_key = 8;
 constexpr std::uint64_t max_capacity = std::uint64_t{1} << 40;
 constexpr std::size_t max_layers = 128;  // of one generation
-
-// What Guava's file has room for.
-constexpr std::uint64_t max_classic_blocks = (std::uint64_t{1} << 31) - 1;
-constexpr std::uint32_t max_classic_hashes = 255;
 
 // Whether a layer from Guava takes keys beyond its limit(), as it does for the log entries of version 1.
 enum class Overfill : std::uint8_t { refused, allowed };
@@ -46,24 +38,17 @@ struct LayerGeometry {
   Type type = Type::bloom;
 
   [[nodiscard]] const FilterKind& kind() const { return kind_of(type); }
-  [[nodiscard]] std::uint64_t bytes() const {
-    if (type == Type::counting) return blocks * counting_block_bytes;
-    return blocks * (type == Type::classic ? classic_block_bytes : block_bytes);
-  }
+  [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t pages() const { return (bytes() + page_bytes - 1) / page_bytes; }
 
   // Of a new partition that has this as its first layer.
-  [[nodiscard]] std::uint64_t partition_bytes() const {
-    return bytes() * (type == Type::rolling ? live_generations : 1);
-  }
+  [[nodiscard]] std::uint64_t partition_bytes() const;
 
   // The bits or counters that a key sets.
-  [[nodiscard]] std::uint32_t hashes() const {
-    return blocks_per_key * (type == Type::classic ? 1 : block_words);
-  }
+  [[nodiscard]] std::uint32_t hashes() const;
 
   // A file of Guava's may be fuller than its rate allows, so `capacity` then only bounds the count.
-  [[nodiscard]] bool from_guava() const { return type == Type::classic && capacity == max_capacity; }
+  [[nodiscard]] bool from_guava() const;
 
   // The count at which it has reached its rate, and is full.
   [[nodiscard]] std::uint64_t limit() const;

@@ -1,135 +1,34 @@
 #include "common/filter/core/kernel.hpp"
 
-#include <algorithm>
-#include <vector>
-
-#include "common/filter/core/block_ops.hpp"
-#include "common/filter/core/probe.hpp"
+#include <array>
+#include <atomic>
 
 namespace bloomery::filter {
 namespace {
 
-// It can have far more misses under way than the first level, which halves the time per key of a large layer.
-constexpr int second_level_cache = 2;
-
-void prefetch_key(const LayerView& layer, KeyHash hash) {
-  for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const Probe at = probe(hash, layer.first_salt + p * salt_step, layer.blocks);
-    __builtin_prefetch(layer.bits + at.block * block_bytes, 0, second_level_cache);
-  }
-  // g++ drops calls to a function that does nothing but prefetch.
-  asm volatile("");
-}
-
-// The loops take the layer by value: stores of bytes could otherwise alias its fields.
-template <class Ops>
-void check_loop(const LayerView layer, std::span<const KeyHash> hashes, std::span<Answer> answers) {
-  for (std::size_t i = 0; i < hashes.size(); ++i) {
-    if (i + prefetch_distance < hashes.size()) {
-      prefetch_key(layer, hashes[i + prefetch_distance]);
-    }
-    unsigned held = 1;
-    for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-      const Probe at = probe(hashes[i], layer.first_salt + p * salt_step, layer.blocks);
-      held &= unsigned{Ops::holds(layer.bits + at.block * block_bytes, at.pattern)};
-    }
-    answers[i] = static_cast<Answer>(static_cast<unsigned>(answers[i]) | held);
-  }
-}
-
-template <class Ops>
-AddProgress add_loop(const LayerView layer, std::uint64_t room, std::span<const KeyHash> hashes,
-                     std::span<Answer> answers) {
-  std::uint64_t taken = 0;
-  std::uint64_t newly_changed_pages = 0;
-  std::size_t i = 0;
-  for (; i < hashes.size() && taken < room; ++i) {
-    if (i + prefetch_distance < hashes.size()) {
-      prefetch_key(layer, hashes[i + prefetch_distance]);
-    }
-    unsigned is_new = 0;
-    for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-      const Probe at = probe(hashes[i], layer.first_salt + p * salt_step, layer.blocks);
-      const unsigned changed{Ops::set(layer.bits + at.block * block_bytes, at.pattern)};
-      is_new |= changed;
-      // Under load nearly every page is marked already, so this branch is predicted whatever the answer.
-      std::byte& mark = layer.page_changed[at.block / (page_bytes / block_bytes)];
-      if (changed > std::to_integer<unsigned>(mark)) [[unlikely]] {
-        mark = std::byte{1};
-        ++newly_changed_pages;
-      }
-    }
-    answers[i] = static_cast<Answer>(is_new);
-    taken += is_new;
-  }
-  return {.answered = i, .taken = taken, .newly_changed_pages = newly_changed_pages};
-}
-
-// Most layers have one block a key. Given that as a constant, the compiler makes a copy with no inner loops.
-template <class Loop>
-auto run(LayerView layer, std::span<const KeyHash> hashes, Loop loop) {
-  prefetch_first(layer, hashes);
-  if (layer.blocks_per_key == 1) {
-    layer.blocks_per_key = 1;
-    return loop(layer);
-  }
-  return loop(layer);
-}
-
-template <class Ops>
-[[gnu::flatten]] void check(const LayerView& layer, std::span<const KeyHash> hashes,
-                            std::span<Answer> answers) {
-  run(layer, hashes, [&](const LayerView& view) { check_loop<Ops>(view, hashes, answers); });
-}
-
-template <class Ops>
-[[gnu::flatten]] AddProgress add(const LayerView& layer, std::uint64_t room, std::span<const KeyHash> hashes,
-                                 std::span<Answer> answers) {
-  return run(layer, hashes,
-             [&](const LayerView& view) { return add_loop<Ops>(view, room, hashes, answers); });
-}
-
-#if defined(__x86_64__)
-
-// Each of these compiles `Function`, with all that it calls, for one instruction set.
-template <auto Function, class... Arguments>
-[[gnu::target("avx2"), gnu::flatten]] auto with_avx2(Arguments... arguments) {
-  return Function(arguments...);
-}
-
-template <auto Function, class... Arguments>
-[[gnu::target("avx512f"), gnu::flatten]] auto with_avx512(Arguments... arguments) {
-  return Function(arguments...);
-}
-
-#endif
-
-std::vector<Kernel> detect_kernels() {
-  std::vector<Kernel> kernels;
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx512f")) {
-    kernels.push_back({"avx512", with_avx512<check<Avx512Ops>>, with_avx512<add<Avx512Ops>>});
-  }
-  if (__builtin_cpu_supports("avx2")) {
-    kernels.push_back({"avx2", with_avx2<check<Avx2Ops>>, with_avx2<add<Avx2Ops>>});
-  }
-#endif
-  kernels.push_back({"portable", check<PortableOps>, add<PortableOps>});
-  return kernels;
+std::atomic<Kernel>& chosen_kernel() {
+  static std::atomic kernel{supported_kernels().front()};
+  return kernel;
 }
 
 }  // namespace
 
-std::span<const Kernel> supported_kernels() {
-  static const std::vector<Kernel> kernels = detect_kernels();
+std::string_view name_of(Kernel kernel) {
+  return std::array{"portable", "avx2", "avx512"}.at(static_cast<std::size_t>(kernel));
+}
+
+std::vector<Kernel> supported_kernels() {
+  std::vector<Kernel> kernels;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx512f")) kernels.push_back(Kernel::avx512);
+  if (__builtin_cpu_supports("avx2")) kernels.push_back(Kernel::avx2);
+#endif
+  kernels.push_back(Kernel::portable);
   return kernels;
 }
 
-void prefetch_first(const LayerView& layer, std::span<const KeyHash> hashes) {
-  for (const KeyHash hash : hashes.first(std::min(hashes.size(), prefetch_distance))) {
-    prefetch_key(layer, hash);
-  }
-}
+Kernel active_kernel() { return chosen_kernel().load(std::memory_order_relaxed); }
+void use_kernel(Kernel kernel) { chosen_kernel() = kernel; }
 
 }  // namespace bloomery::filter

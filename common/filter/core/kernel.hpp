@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/hash.hpp"
@@ -21,28 +22,51 @@ struct LayerView {
   std::uint32_t blocks_per_key = 0;
 };
 
+// An add loop answers keys in order, until it has taken as many as it was given room for.
 struct AddProgress {
   std::size_t answered = 0;
   std::uint64_t taken = 0;
   std::uint64_t newly_changed_pages = 0;
 };
 
-// The loops over one layer, in one instruction set. All kernels write the same bytes (R1).
-struct Kernel {
-  std::string_view name;
+// The instruction sets of the loops over a layer. All write the same bytes (R1).
+enum class Kernel : std::uint8_t { portable, avx2, avx512 };
 
-  // Turns the answer to `yes` for each key that the layer holds, and leaves the others.
-  void (*check)(const LayerView& layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
+[[nodiscard]] std::string_view name_of(Kernel kernel);
 
-  // Answers keys in order, until it has taken `room` new ones.
-  AddProgress (*add)(const LayerView& layer, std::uint64_t room, std::span<const KeyHash> hashes,
-                     std::span<Answer> answers);
-};
+// Those that this processor can run, the fastest first.
+[[nodiscard]] std::vector<Kernel> supported_kernels();
 
-// Those that this processor can run, the fastest first. The last is the portable one.
-[[nodiscard]] std::span<const Kernel> supported_kernels();
+// That of the whole process: the fastest, unless a test or a benchmark has chosen another.
+[[nodiscard]] Kernel active_kernel();
+void use_kernel(Kernel kernel);
 
-// Starts to load the blocks of the first `prefetch_distance` hashes.
-void prefetch_first(const LayerView& layer, std::span<const KeyHash> hashes);
+#if defined(__x86_64__)
+
+// Each of these compiles `Loop`, with all that it calls, for one instruction set.
+template <auto Loop>
+[[gnu::target("avx2"), gnu::flatten]] auto with_avx2(const auto&... arguments) {
+  return Loop(arguments...);
+}
+
+template <auto Loop>
+[[gnu::target("avx512f"), gnu::flatten]] auto with_avx512(const auto&... arguments) {
+  return Loop(arguments...);
+}
+
+#endif
+
+// Runs the form of a loop that suits the active kernel. Without the third, AVX-512 runs the second.
+template <auto Portable, auto Avx2 = Portable, auto... Avx512>
+auto dispatch(const auto&... arguments) {
+#if defined(__x86_64__)
+  const Kernel kernel = active_kernel();
+  if constexpr (sizeof...(Avx512) > 0) {
+    if (kernel == Kernel::avx512) return with_avx512<Avx512...>(arguments...);
+  }
+  if (kernel != Kernel::portable) return with_avx2<Avx2>(arguments...);
+#endif
+  return Portable(arguments...);
+}
 
 }  // namespace bloomery::filter

@@ -7,10 +7,10 @@
 namespace bloomery::filter {
 
 bool valid_layers(std::span<const LayerState> layers) {
-  if (layers.empty()) return false;
+  if (layers.empty() || !is_known(layers.front().geometry.type)) return false;
   const LayerState& first = layers.front();
-  const Type type = first.geometry.type;
-  const bool rolling = type == Type::rolling;
+  const FilterKind& kind = first.geometry.kind();
+  const bool rolling = kind.can(Capability::rotate);
   constexpr std::uint64_t last_generation = std::uint64_t{1} << 62;
   if (first.generation > (rolling ? last_generation : 0)) return false;
 
@@ -21,13 +21,13 @@ bool valid_layers(std::span<const LayerState> layers) {
       if (layer.generation != ++generation || layer.geometry != first.geometry) return false;
       in_generation = 0;
     }
-    if (++in_generation > (kind_of(type).can(Capability::grow) ? max_layers : 1) ||
-        layer.geometry.type != type || !layer.geometry.valid() || layer.count > layer.geometry.capacity ||
-        layer.renewed > (rolling ? layer.count : 0)) {
+    if (++in_generation > (kind.can(Capability::grow) ? max_layers : 1) ||
+        layer.geometry.type != kind.type() || !layer.geometry.valid() ||
+        layer.count > layer.geometry.capacity || layer.renewed > (rolling ? layer.count : 0)) {
       return false;
     }
   }
-  return generation - first.generation == (rolling ? live_generations - 1 : 0);
+  return generation - first.generation == kind.generations() - 1;
 }
 
 std::vector<std::uint32_t> layer_numbers(std::span<const LayerState> layers) {

@@ -9,12 +9,9 @@
 
 #include "common/filter/core/expect.hpp"
 #include "common/filter/core/filter_kind.hpp"
-#include "common/filter/kinds/counting/counting_kernel.hpp"
 
 namespace bloomery::filter {
 namespace {
-
-constexpr int fraction_bits = 32;
 
 // The natural logarithm of a positive number, times 2^fraction_bits. Each squaring yields a binary digit.
 std::uint64_t fixed_log(std::uint64_t value) {
@@ -31,9 +28,39 @@ std::uint64_t fixed_log(std::uint64_t value) {
   return static_cast<std::uint64_t>((__uint128_t{log2} * ln2) >> 64);
 }
 
-// How many more times a bit was set, times 2^fraction_bits: n times leave exp(-n / bits) of the bits clear.
-// `held` is empty for a page of a layer that is yet to be made.
-std::uint64_t settings_gained(std::span<const std::byte> held, std::span<const std::byte> given) {
+// The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
+// take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
+bool bits_leave_room(const PartitionState& state, std::uint32_t number, const LayerGeometry& layer,
+                     std::uint64_t more, std::uint64_t limit) {
+  constexpr std::uint64_t one = unit_rate;
+  const LayerModel& model = layer.kind().model();
+  std::uint64_t settings = 0;
+  for (PageId id{.layer = number}; !state.page(id).empty(); ++id.page) {
+    settings += model.settings_gained({}, state.page(id)) >> fraction_bits;
+  }
+  const std::uint64_t keys = settings / layer.hashes() + more;
+
+  // The textbook rate, times `one`.
+  const __uint128_t exact_load = __uint128_t{keys} * layer.hashes() * (one / CHAR_BIT) / layer.bytes();
+  const auto load = static_cast<std::uint64_t>(std::min(exact_load, __uint128_t{4} * one));
+  constexpr int halvings = 8;
+  std::uint64_t clear = one - (load >> halvings);
+  for (int step = 0; step < halvings; ++step) clear = clear * clear / one;
+  std::uint64_t rate = one;
+  for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
+  return keys - keys * model.uncounted(layer, rate) / one <= limit + limit / 128;
+}
+
+template <class Number>
+std::string number_text(Number number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+}  // namespace
+
+// Setting n bits leaves exp(-n / bits) of them clear.
+std::uint64_t bit_settings_gained(std::span<const std::byte> held, std::span<const std::byte> given) {
   std::uint64_t clear_before = 0;
   std::uint64_t clear_after = 0;
   for (std::size_t at = 0; at < given.size(); at += sizeof(std::uint64_t)) {
@@ -49,40 +76,6 @@ std::uint64_t settings_gained(std::span<const std::byte> held, std::span<const s
           fixed_log(std::max<std::uint64_t>(clear_after, 1)));
 }
 
-// The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
-// take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
-bool bits_leave_room(const Bloom& bloom, std::uint32_t number, const LayerGeometry& layer, std::uint64_t more,
-                     std::uint64_t limit) {
-  constexpr std::uint64_t one = std::uint64_t{1} << 20;
-  const bool counting = layer.type == Type::counting;
-  std::uint64_t settings = 0;
-  for (PageId id{.layer = number}; !bloom.page(id).empty(); ++id.page) {
-    settings +=
-        counting ? sum_of_counters(bloom.page(id)) : settings_gained({}, bloom.page(id)) >> fraction_bits;
-  }
-  const std::uint64_t keys = settings / layer.hashes() + more;
-
-  // The textbook rate, times `one`, and from it the share of keys that go uncounted, as in keys_met().
-  const __uint128_t exact_load = __uint128_t{keys} * layer.hashes() * (one / CHAR_BIT) / layer.bytes();
-  const auto load = static_cast<std::uint64_t>(std::min(exact_load, __uint128_t{4} * one));
-  constexpr int halvings = 8;
-  std::uint64_t clear = one - (load >> halvings);
-  for (int step = 0; step < halvings; ++step) clear = clear * clear / one;
-  std::uint64_t rate = counting ? 0 : one;
-  for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
-  const std::uint64_t uncounted = layer.type == Type::classic ? rate * 100 / (100 + 69 * layer.hashes())
-                                                              : rate * (2 * one + 3 * rate) / (10 * one);
-  return keys - keys * uncounted / one <= limit + limit / 128;
-}
-
-template <class Number>
-std::string number_text(Number number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
-}
-
-}  // namespace
-
 std::optional<std::string> merge_obstacle(const ExportHeader& into, const ExportHeader& from) {
   const auto differs = [](std::string_view setting, std::string_view here, std::string_view there) {
     return std::string{setting} + " differs: " + std::string{here} + " in the target and " +
@@ -94,8 +87,9 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   const Goal& here = into.goal;
   const Goal& there = from.goal;
   if (here.type != there.type) return differs("type", here.kind().name(), there.kind().name());
-  if (here.type == Type::rolling) {
-    return "filters of type rolling cannot be merged, as their generations began at different times";
+  if (!here.kind().can(Capability::merge)) {
+    return "filters of type " + std::string{here.kind().name()} + " cannot be merged" +
+           (here.kind().can(Capability::rotate) ? ", as their generations began at different times" : "");
   }
 
   // The settings of these follow from the geometry, though not alike in every release.
@@ -125,13 +119,13 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   return std::nullopt;
 }
 
-std::vector<std::uint64_t> keys_gained(const Bloom& bloom, const Piece& piece) {
+std::vector<std::uint64_t> keys_gained(const PartitionState& state, const Piece& piece) {
   std::vector<std::uint64_t> gained(piece.layers.size());
-  const bool counting = piece.layers.front().geometry.type == Type::counting;
+  const LayerModel& model = piece.layers.front().geometry.kind().model();
   for (const Page& page : piece.pages) {
     const std::span given = std::as_bytes(std::span{page.bytes});
     gained[find_layer(piece.layers, page.id.layer).value()] +=
-        counting ? sum_of_counters(given) << fraction_bits : settings_gained(bloom.page(page.id), given);
+        model.settings_gained(state.page(page.id), given);
   }
   for (std::size_t at = 0; at < gained.size(); ++at) {
     const LayerState& layer = piece.layers[at];
@@ -150,35 +144,28 @@ bool union_fits(std::span<const LayerState> into, std::span<const LayerState> fr
   return true;
 }
 
-bool unite_piece(Bloom& bloom, const Piece& piece, Overfill overfill) {
-  expect(bytes_to_merge(bloom, piece).has_value(), "a piece with the partition's geometry");
-  if (piece.layers.front().geometry.type == Type::rolling) return false;
-  const std::vector<std::uint64_t> gained = keys_gained(bloom, piece);
-  std::vector<LayerState> united = bloom.layers();
+bool unite_piece(PartitionState& state, const Piece& piece, Overfill overfill) {
+  expect(bytes_to_merge(state, piece).has_value(), "a piece with the partition's geometry");
+  if (!piece.layers.front().geometry.kind().can(Capability::merge)) return false;
+  const std::vector<std::uint64_t> gained = keys_gained(state, piece);
+  std::vector<LayerState> united = state.layers();
   for (std::size_t at = 0; at < piece.layers.size(); ++at) {
     if (at == united.size()) united.push_back({piece.layers[at].geometry});
     LayerState& layer = united[at];
     const std::uint64_t room = layer.geometry.room(layer.count, overfill);
-    if (gained[at] > room && !bits_leave_room(bloom, static_cast<std::uint32_t>(at), layer.geometry,
+    if (gained[at] > room && !bits_leave_room(state, static_cast<std::uint32_t>(at), layer.geometry,
                                               gained[at], layer.geometry.room(0, overfill))) {
       return false;
     }
     layer.count += std::min(gained[at], room);
   }
-  bloom.catch_up(united);
-  unite_pages(bloom, piece);
+  state.catch_up(united);
+  unite_pages(state, piece);
   return true;
 }
 
-void unite_pages(Bloom& bloom, const Piece& piece) {
-  for (const Page& page : piece.pages) {
-    const std::span given = std::as_bytes(std::span{page.bytes});
-    if (bloom.type() == Type::counting) {
-      add_counters(bloom.change_page(page.id), given);
-    } else {
-      bloom.merge_page(page.id, given);
-    }
-  }
+void unite_pages(PartitionState& state, const Piece& piece) {
+  for (const Page& page : piece.pages) state.unite_page(page.id, std::as_bytes(std::span{page.bytes}));
 }
 
 }  // namespace bloomery::filter

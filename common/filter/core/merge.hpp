@@ -16,8 +16,8 @@ namespace bloomery::filter {
 // Why the keys of `from` cannot be added to `into`, naming the setting that differs. Empty if they can.
 [[nodiscard]] std::optional<std::string> merge_obstacle(const ExportHeader& into, const ExportHeader& from);
 
-// For each of the piece's layers, about how many keys its pages would add to those of `bloom`.
-[[nodiscard]] std::vector<std::uint64_t> keys_gained(const Bloom& bloom, const Piece& piece);
+// For each of the piece's layers, about how many keys its pages would add to those of `state`.
+[[nodiscard]] std::vector<std::uint64_t> keys_gained(const PartitionState& state, const Piece& piece);
 
 // Whether the union would keep the error rate. `gained` is the sum of keys_gained() over all pieces of the
 // partition. Leave it empty to take every key as new: a union that fits even so needs no look at the pages.
@@ -26,9 +26,10 @@ namespace bloomery::filter {
 
 // Adds the piece's layers, bits and keys_gained(). False, and no change, if a layer has no room for them. A
 // repeat changes nothing, except in a counting filter: there it adds the keys again, which loses none.
-[[nodiscard]] bool unite_piece(Bloom& bloom, const Piece& piece, Overfill overfill = Overfill::refused);
+[[nodiscard]] bool unite_piece(PartitionState& state, const Piece& piece,
+                               Overfill overfill = Overfill::refused);
 
-// The bits alone, for a caller that has given `bloom` the union's layers and counts.
-void unite_pages(Bloom& bloom, const Piece& piece);
+// The bits alone, for a caller that has given `state` the union's layers and counts.
+void unite_pages(PartitionState& state, const Piece& piece);
 
 }  // namespace bloomery::filter

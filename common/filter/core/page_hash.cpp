@@ -1,19 +1,16 @@
-#include "common/filter/core/page_hash.hpp"
-
 #include <xxhash.h>
 
-#include <algorithm>
-
-#include "common/filter/core/geometry.hpp"
+#include "common/filter/core/paged_memory.hpp"
 
 namespace bloomery::filter {
 
-std::uint64_t hash_by_pages(const ZeroedMemory& memory, std::size_t bytes) {
+// So that the lender hears of a page at a time.
+std::uint64_t PagedMemory::digest_by_pages() const {
   XXH3_state_t state{};
   XXH3_64bits_reset(&state);
-  for (std::size_t at = 0; at < bytes; at += page_bytes) {
-    memory.will_touch(1);
-    XXH3_64bits_update(&state, memory.data() + at, std::min(page_bytes, bytes - at));
+  for (std::uint32_t index = 0; index * page_bytes < size(); ++index) {
+    const std::span bytes = page(index);
+    XXH3_64bits_update(&state, bytes.data(), bytes.size());
   }
   return XXH3_64bits_digest(&state);
 }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "common/filter/core/expect.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -22,7 +23,8 @@ bool Piece::valid() const {
     return !page.bytes.empty() && page.bytes.size() == page_size(layers, page.id);
   };
   const auto valid_time = [this] {
-    const std::chrono::seconds longest{layers.front().geometry.type == Type::rolling ? UINT32_MAX : 0};
+    const std::chrono::seconds longest{layers.front().geometry.kind().can(Capability::rotate) ? UINT32_MAX
+                                                                                              : 0};
     return rotates_in.count() >= 0 && rotates_in <= longest;
   };
   return valid_layers(layers) && valid_time() && pages.size() <= max_piece_pages &&
@@ -30,18 +32,18 @@ bool Piece::valid() const {
          std::ranges::adjacent_find(pages, std::greater_equal{}, &Page::id) == pages.end();
 }
 
-Cut cut_piece(const Bloom& bloom, std::uint32_t partition, PageId from, std::uint32_t max_pages) {
+Cut cut_piece(const PartitionState& state, std::uint32_t partition, PageId from, std::uint32_t max_pages) {
   max_pages = std::clamp(max_pages, 1U, max_piece_pages);
-  Piece piece{.partition = partition, .layers = bloom.layers()};
+  Piece piece{.partition = partition, .layers = state.layers()};
   std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
   std::ranges::sort(numbers);
   std::uint32_t looks = max_pages * looks_per_page;
   for (const std::uint32_t number : numbers) {
     if (number < from.layer) continue;
-    for (PageId id{number, number == from.layer ? from.page : 0}; !bloom.page(id).empty(); ++id.page) {
+    for (PageId id{number, number == from.layer ? from.page : 0}; !state.page(id).empty(); ++id.page) {
       if (looks-- == 0 || piece.pages.size() == max_pages) return {std::move(piece), id};
-      const std::span<const std::byte> bits = bloom.page(id);
-      if (bloom.type() == Type::classic || !all_zeros(bits)) {
+      const std::span<const std::byte> bits = state.page(id);
+      if (piece.layers.front().geometry.kind().can(Capability::guava) || !all_zeros(bits)) {
         piece.pages.push_back({id, {reinterpret_cast<const char*>(bits.data()), bits.size()}});
       }
     }
@@ -49,8 +51,8 @@ Cut cut_piece(const Bloom& bloom, std::uint32_t partition, PageId from, std::uin
   return {std::move(piece), std::nullopt};
 }
 
-std::optional<std::uint64_t> bytes_to_merge(const Bloom& bloom, const Piece& piece) {
-  const std::vector<LayerState> held = bloom.layers();
+std::optional<std::uint64_t> bytes_to_merge(const PartitionState& state, const Piece& piece) {
+  const std::vector<LayerState> held = state.layers();
   const std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
   std::uint64_t bytes = 0;
   for (std::size_t at = 0; at < piece.layers.size(); ++at) {
@@ -66,13 +68,13 @@ std::optional<std::uint64_t> bytes_to_merge(const Bloom& bloom, const Piece& pie
   return bytes;
 }
 
-void merge_piece(Bloom& bloom, const Piece& piece) {
-  expect(bytes_to_merge(bloom, piece).has_value(), "a piece with the partition's geometry");
-  bloom.catch_up(piece.layers);
-  const std::uint64_t oldest = bloom.layers().front().generation;
+void merge_piece(PartitionState& state, const Piece& piece) {
+  expect(bytes_to_merge(state, piece).has_value(), "a piece with the partition's geometry");
+  state.catch_up(piece.layers);
+  const std::uint64_t oldest = state.layers().front().generation;
   for (const Page& page : piece.pages) {
     if (piece.layers[find_layer(piece.layers, page.id.layer).value()].generation < oldest) continue;
-    bloom.merge_page(page.id, std::as_bytes(std::span{page.bytes}));
+    state.load_page(page.id, std::as_bytes(std::span{page.bytes}));
   }
 }
 

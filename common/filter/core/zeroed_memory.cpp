@@ -8,6 +8,7 @@
 #include <new>
 #include <utility>
 
+#include "common/filter/core/expect.hpp"
 #include "common/filter/core/geometry.hpp"
 
 namespace bloomery::filter {
@@ -66,6 +67,7 @@ void ZeroedMemory::will_touch(std::size_t places) const {
 }
 
 void ZeroedMemory::clear(std::size_t bytes) const {
+  if (const Allocation* large = allocation_of(handle_.get())) large->faulted_huge_pages = 0;
   // The system gives fresh pages for the ones that it has taken back.
   if (bytes >= huge_page_bytes && !is_borrowed() && madvise(data(), bytes, MADV_DONTNEED) == 0) return;
   for (std::size_t at = 0; at < bytes; at += page_bytes) {
@@ -74,7 +76,16 @@ void ZeroedMemory::clear(std::size_t bytes) const {
   }
 }
 
-void ZeroedMemory::fault_in(std::size_t huge_page) const {
+bool ZeroedMemory::needs_faults(std::size_t keys) const {
+  const Allocation* large = allocation_of(handle_.get());
+  const std::size_t huge_pages =
+      large != nullptr ? std::min<std::size_t>(large->bytes / huge_page_bytes, UINT16_MAX) : 0;
+  return huge_pages > 0 && huge_pages <= keys && large->faulted_huge_pages < huge_pages;
+}
+
+void ZeroedMemory::fault_in() const {
+  expect(needs_faults(UINT16_MAX), "a huge page that is not faulted in");
+  const std::size_t huge_page = allocation_of(handle_.get())->faulted_huge_pages++;
   if (!is_borrowed()) madvise(data() + huge_page * huge_page_bytes, huge_page_bytes, MADV_POPULATE_WRITE);
 }
 

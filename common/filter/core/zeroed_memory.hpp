@@ -46,14 +46,18 @@ class ZeroedMemory {
   }
   [[nodiscard]] bool is_borrowed() const;
 
+  // Only for one that was made with more than a page of a filter.
+  [[nodiscard]] std::size_t large_size() const { return allocation_of(handle_.get())->bytes; }
+
   // Tells a lender that so many places, each a page of a filter at most, are about to be read or written.
   void will_touch(std::size_t places) const;
 
   // Zeroes it again. `bytes` is the size that it was made with.
   void clear(std::size_t bytes) const;
 
-  // Pays now for the first write to this huge page, which must lie within the bytes.
-  void fault_in(std::size_t huge_page) const;
+  // As those of PageStore.
+  [[nodiscard]] bool needs_faults(std::size_t keys) const;
+  void fault_in() const;
 
  private:
   struct Allocation {
@@ -61,6 +65,7 @@ class ZeroedMemory {
     std::size_t bytes = 0;
     void* heap = nullptr;  // what to free; null for a mapping
     Lender* lender = nullptr;
+    mutable std::size_t faulted_huge_pages = 0;
   };
   struct Release {
     void operator()(std::byte* handle) const;

@@ -70,15 +70,16 @@ filter::Overfill overfill_in(const Attempt& attempt) {
   return attempt.version >= guava_limits ? filter::Overfill::refused : filter::Overfill::allowed;
 }
 
-void add_unsettled(filter::Bloom& bloom, std::span<const filter::KeyHash> hashes, std::span<Answer> answers,
-                   filter::Overfill overfill) {
+void add_unsettled(filter::PartitionState& state, std::span<const filter::KeyHash> hashes,
+                   std::span<Answer> answers, filter::Overfill overfill) {
+  if (!has(answers, Answer::unsettled)) return;
   std::vector<filter::KeyHash> open;
-  const std::size_t width = filter::kind_of(bloom.type()).hashing().width;
+  const std::size_t width = hashes.size() / answers.size();
   for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
     if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
   }
   std::vector<Answer> fresh(open.size() / width);
-  bloom.add(open, fresh, overfill);
+  state.add(open, fresh, overfill);
   auto next = fresh.begin();
   for (Answer& answer : answers) {
     if (answer == Answer::unsettled) answer = *next++;
@@ -146,7 +147,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
   const Earlier earlier = recall(attempt);
   const filter::RepeatedAdd repeated = goal.kind().repeated_add();
   if (!earlier || !unpack(earlier->reply, answers)) {
-    bloom.add(hashes, answers, overfill_in(attempt));
+    state->add(hashes, answers, overfill_in(attempt));
     // Where keys never leave, an add that found them all gives the same reply whenever it is run.
     const bool keys_stay =
         repeated == filter::RepeatedAdd::changes_nothing && !goal.kind().can(filter::Capability::remove);
@@ -156,14 +157,14 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
   } else if (repeated == filter::RepeatedAdd::renews && attempt.version >= renewing_repeats) {
     // Its keys may have left since, and must stay for a window after this reply too.
     std::vector<Answer> renewed(answers.size());
-    bloom.add(hashes, renewed);
+    state->add(hashes, renewed);
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return first == Answer::unsettled ? now : first; });
     remember(attempt, earlier, pack(answers));
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return now == Answer::unsettled ? now : first; });
   } else {
-    add_unsettled(bloom, hashes, answers, overfill_in(attempt));
+    add_unsettled(*state, hashes, answers, overfill_in(attempt));
     remember(attempt, earlier, pack(answers));
   }
   if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
@@ -172,28 +173,28 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
 void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
                        std::span<Answer> answers) {
   const Earlier earlier = recall(attempt);
-  if (!earlier || !unpack(earlier->reply, answers)) bloom.remove(hashes, answers);
+  if (!earlier || !unpack(earlier->reply, answers)) state->remove(hashes, answers);
   remember(attempt, earlier, pack(answers));
 }
 
 bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
   const Earlier earlier = recall(attempt);
-  if (!earlier && !filter::unite_piece(bloom, piece, overfill_in(attempt))) return false;
+  if (!earlier && !filter::unite_piece(*state, piece, overfill_in(attempt))) return false;
   remember(attempt, earlier, {});
   return true;
 }
 
 void Partition::load(ShardTime now, const filter::Piece& piece) {
-  filter::merge_piece(bloom, piece);
+  filter::merge_piece(*state, piece);
   // The piece may have brought a rotation with it, and may know when its newest generation ends.
-  const bool knows = piece.rotates_in > 0ms && piece.layers.back().generation == bloom.generation();
+  const bool knows = piece.rotates_in > 0ms && piece.layers.back().generation == state->generation();
   set_rotation_due(knows ? now + piece.rotates_in : next_rotation(goal, now));
 }
 
 void Partition::rotate(ShardTime now) {
-  bloom.rotate();
+  state->rotate();
   // An empty one has nothing to forget, so an idle filter soon costs no more entries.
-  const bool empty = std::ranges::all_of(bloom.layers(), [](const auto& layer) { return layer.count == 0; });
+  const bool empty = std::ranges::all_of(state->layers(), [](const auto& layer) { return layer.count == 0; });
   set_rotation_due(empty ? std::nullopt : next_rotation(goal, now));
 }
 

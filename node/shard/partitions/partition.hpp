@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "common/filter/core/bloom.hpp"
+#include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "node/shard/replies/paged_replies.hpp"
 
@@ -19,7 +19,7 @@ class Partition {
  public:
   filter::Goal goal;
   LogIndex position = 0;  // of the last entry that changed it; replay skips those up to here
-  filter::Bloom bloom;
+  filter::AnyState state;
   std::uint32_t generation = 0;
 
   // These three are this replica's own, and no part of the state.
@@ -53,7 +53,7 @@ class Partition {
   void set_rotation_due(std::optional<ShardTime> due);
 
   // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
-  [[nodiscard]] bool is_stand_in() const { return bloom.bytes() == 0; }
+  [[nodiscard]] bool is_stand_in() const { return state->bytes() == 0; }
 
   // A repeat gets the first answer for each key that was settled, and tries the rest again. From version 2
   // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that.
@@ -71,7 +71,7 @@ class Partition {
   void rotate(ShardTime now);
 
   [[nodiscard]] std::uint64_t footprint() const {
-    return overhead_bytes + bloom.bytes() + (timed_ ? timed_->footprint() : 0);
+    return overhead_bytes + state->bytes() + (timed_ ? timed_->footprint() : 0);
   }
 
   // What an idle one costs in memory beside its bits. docs/memory.md has the parts.

@@ -56,7 +56,7 @@ void PartitionTable::make(const Descriptor& filter, LogIndex index) {
     partition.goal = filter.goal;
     partition.position = index;
     partition.used_at = now_;
-    partition.bloom.start(filter.first_layer);
+    partition.state = filter::AnyState::start(filter.first_layer);
     if (auto note = notes_of_removed_.extract(id)) partition.stored = std::move(note.mapped());
     absent_.erase(filter.id);
     usage_.update(id, {}, Share::of(partition));
@@ -111,7 +111,7 @@ void PartitionTable::for_each_with_replies(const std::function<void(PartitionId,
 std::uint64_t PartitionTable::digest() const {
   std::uint64_t digest = cold_.digest;
   for (const auto& [id, partition] : resident_) {
-    digest += PartitionSums::of(id, {}, partition.bloom.digest()).digest;
+    digest += PartitionSums::of(id, {}, partition.state->digest()).digest;
   }
   return digest;
 }
@@ -154,7 +154,7 @@ void PartitionTable::evict(FilterId filter, Schedule& schedule) {
   INVARIANT(!removed_.contains(filter));
   erase(filter, [&](PartitionId id, const Partition& partition) {
     INVARIANT(!partition.changed && !partition.is_stand_in());
-    cold_ += PartitionSums::of(id, partition.bloom.layers(), partition.bloom.digest());
+    cold_ += PartitionSums::of(id, partition.state->layers(), partition.state->digest());
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });
 }
@@ -178,7 +178,7 @@ std::vector<EvictionCandidate> PartitionTable::sample(std::size_t count) {
     for (; next != resident_.end() && next->first.filter == filter; ++next, ++seen) {
       const Partition& partition = next->second;
       found.bytes += partition.footprint();
-      found.borrowed |= usage_.borrowed_bytes() > 0 && partition.bloom.borrowed_bytes() > 0;
+      found.borrowed |= usage_.borrowed_bytes() > 0 && partition.state->borrowed_bytes() > 0;
       found.changed |= partition.changed;
     }
     sample.push_back(std::move(found));

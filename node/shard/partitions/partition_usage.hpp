@@ -21,7 +21,7 @@ class PartitionUsage {
     std::optional<ShardTime> rotation_due;
 
     [[nodiscard]] static Share of(const Partition& partition) {
-      const std::uint64_t borrowed = partition.bloom.borrowed_bytes();
+      const std::uint64_t borrowed = partition.state->borrowed_bytes();
       return {partition.footprint() - borrowed, borrowed, partition.has_replies(), partition.rotation_due()};
     }
   };

@@ -45,7 +45,7 @@ const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
 // Whether a stored page that is not written again still belongs to the partition.
 bool is_live(const Partition& partition, filter::PageId id) {
   if (PagedReplies::owns(id)) return partition.paged_replies().page(id) != nullptr;
-  return id.layer != checkpoint::replies_layer && !partition.bloom.page(id).empty();
+  return id.layer != checkpoint::replies_layer && !partition.state->page(id).empty();
 }
 
 // By range, since a crash may have left pages that no header names.
@@ -66,8 +66,8 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
   for (const PartitionId id : state.partitions().changes().changed) {
     const Partition* partition = state.partitions().find(id);
     if (partition == nullptr) continue;
-    bytes += header_bytes + partition->bloom.bytes() / filter::page_bytes * page_ref_bytes +
-             partition->bloom.changed_bytes() + partition->replies().bytes() / 2 +
+    bytes += header_bytes + partition->state->bytes() / filter::page_bytes * page_ref_bytes +
+             partition->state->changed_bytes() + partition->replies().bytes() / 2 +
              partition->paged_replies().unstored_bytes();
   }
   return bytes;
@@ -173,7 +173,7 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
   if (!made_again && stored.version.position == partition.position &&
       std::ranges::none_of(stored.pages, has_expired))
     return;
-  std::vector<filter::PageId> changed = partition.bloom.take_changed_pages();
+  std::vector<filter::PageId> changed = partition.state->take_changed_pages();
   std::ranges::copy(partition.paged_replies().unstored_pages(), std::back_inserter(changed));
   capture_ = Capture{.id = id,
                      .made_again = made_again,
@@ -192,7 +192,7 @@ std::size_t Checkpointer::continue_capture(Partition& partition, Capture& captur
           [&](PagedReplies& replies) { replies.on_stored(id, written.slot, written.checksum); });
       return 0;
     }
-    const std::span<const std::byte> bits = partition.bloom.page(id);
+    const std::span<const std::byte> bits = partition.state->page(id);
     write_page(capture, id, checkpoint::pack_page(bits), slice);
     return bits.size();
   }
@@ -249,8 +249,8 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                         partition.bloom.layers(), pages, partition.rotation_due(),
-                                         partition.bloom.digest()})});
+                                         partition.state->layers(), pages, partition.rotation_due(),
+                                         partition.state->digest()})});
 }
 
 void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "node/storage/checkpoint/checkpoint_parser.hpp"
 #include "node/storage/encoding.hpp"
 
@@ -103,7 +104,7 @@ class FilterBuilder {
   bool take(checkpoint::Piece& piece) {
     if (auto* header = std::get_if<Header>(&piece)) return begin_partition(std::move(*header));
     if (const auto* bits = std::get_if<checkpoint::Bits>(&piece)) {
-      const bool restored = last().bloom.restore_page(bits->id, std::as_bytes(std::span{bits->bytes}));
+      const bool restored = last().state->restore_page(bits->id, std::as_bytes(std::span{bits->bytes}));
       INVARIANT(restored || last().is_stand_in());
     } else if (auto* replies = std::get_if<checkpoint::PageOfReplies>(&piece)) {
       if (!last().is_stand_in()) restore(*replies);
@@ -131,9 +132,7 @@ class FilterBuilder {
     partition.goal = header.goal;
     partition.set_rotation_due(header.rotation_due);
     partition.position = header.version.position;
-    if (size > 0) {
-      for (const filter::LayerState& layer : header.layers) partition.bloom.add_layer(layer);
-    }
+    if (size > 0) partition.state = header.goal.kind().make_state(header.layers);
     stored_.headers.push_back(std::move(header));
     return true;
   }

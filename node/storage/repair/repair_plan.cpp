@@ -27,14 +27,13 @@ std::optional<Descriptor> settled(const CatalogEntry& listing) {
 }
 
 checkpoint::Header empty_partition(const Descriptor& filter, PartitionId id, LogIndex position) {
-  filter::Bloom bloom;
-  bloom.start(filter.first_layer);
+  const auto state = filter::AnyState::start(filter.first_layer);
   return {.id = id,
           .version = {.round = 1, .position = position},
           .generation = filter.generation,
           .goal = filter.goal,
-          .layers = bloom.layers(),
-          .digest = bloom.digest()};
+          .layers = state->layers(),
+          .digest = state->digest()};
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/filter/core/bloom.hpp"
+#include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/probe.hpp"
 #include "common/filter/core/sizing.hpp"
 
@@ -21,20 +21,20 @@ class Filter {
   explicit Filter(const Goal& goal, std::uint64_t seed = 1) : goal_{goal}, seed_{seed} {
     const Plan planned = plan(goal).value();
     partitions_.resize(planned.partitions);
-    for (Bloom& partition : partitions_) {
-      partition.add_layer({planned.first_layer});
+    for (AnyState& partition : partitions_) {
+      partition->add_layer({planned.first_layer});
     }
   }
 
   // Adds the keys below `count`, and returns how many were refused.
   std::uint64_t add(std::uint64_t count) {
     std::uint64_t refused = 0;
-    for_batches(0, count, [&](Bloom& bloom, std::span<const KeyHash> hashes, std::span<Answer> answers) {
-      std::size_t unsettled = bloom.add(hashes, answers);
+    for_batches(0, count, [&](AnyState& bloom, std::span<const KeyHash> hashes, std::span<Answer> answers) {
+      std::size_t unsettled = bloom->add(hashes, answers);
       while (unsettled > 0 && goal_.grow) {
-        const auto layers = bloom.layers();
-        bloom.add_layer({next_layer(goal_, layers.size(), layers.back().geometry).value()});
-        unsettled = bloom.add(hashes, answers);
+        const auto layers = bloom->layers();
+        bloom->add_layer({next_layer(goal_, layers.size(), layers.back().geometry).value()});
+        unsettled = bloom->add(hashes, answers);
       }
       refused += unsettled;
     });
@@ -43,14 +43,15 @@ class Filter {
 
   double share_present(std::uint64_t first, std::uint64_t count) {
     std::ptrdiff_t present = 0;
-    for_batches(first, count, [&](Bloom& bloom, std::span<const KeyHash> hashes, std::span<Answer> answers) {
-      bloom.check(hashes, answers);
-      present += std::ranges::count(answers, Answer::yes);
-    });
+    for_batches(first, count,
+                [&](AnyState& bloom, std::span<const KeyHash> hashes, std::span<Answer> answers) {
+                  bloom->check(hashes, answers);
+                  present += std::ranges::count(answers, Answer::yes);
+                });
     return static_cast<double>(present) / static_cast<double>(count);
   }
 
-  [[nodiscard]] const Bloom& first_partition() const { return partitions_.front(); }
+  [[nodiscard]] const AnyState& first_partition() const { return partitions_.front(); }
 
  private:
   template <class Action>
@@ -78,7 +79,7 @@ class Filter {
 
   Goal goal_;
   std::uint64_t seed_;
-  std::vector<Bloom> partitions_;
+  std::vector<AnyState> partitions_;
 };
 
 void expect_promise_kept(const Goal& goal, std::uint64_t keys, std::uint64_t strangers, double most_bits) {
@@ -86,7 +87,8 @@ void expect_promise_kept(const Goal& goal, std::uint64_t keys, std::uint64_t str
   ASSERT_EQ(filter.add(keys), 0);
   EXPECT_EQ(filter.share_present(0, keys), 1);
   EXPECT_LE(filter.share_present(first_stranger, strangers), goal.error_rate);
-  EXPECT_LE(static_cast<double>(filter.first_partition().bytes() * 8) / static_cast<double>(keys), most_bits);
+  EXPECT_LE(static_cast<double>(filter.first_partition()->bytes() * 8) / static_cast<double>(keys),
+            most_bits);
 }
 
 TEST(Accuracy, AMillionKeysAtOnePercentWithoutGrowth) {
@@ -139,7 +141,7 @@ TEST(Accuracy, AFilterFilledUntilItRefusesTookItsCapacityAndKnowsItsRate) {
     SCOPED_TRACE(rate);
     Filter filter{{.capacity = 200'000, .error_rate = rate, .grow = false}};
     EXPECT_GT(filter.add(300'000), 0);
-    const LayerState layer = filter.first_partition().layers().front();
+    const LayerState layer = filter.first_partition()->layers().front();
     EXPECT_EQ(layer.count, 200'000);
     const double measured = filter.share_present(first_stranger, 1'000'000);
     EXPECT_LE(measured, rate);
@@ -171,19 +173,19 @@ TEST(Accuracy, APartitionOfMoreThanTwoToTheThirtyTwoBits) {
   const std::vector<KeyHash> members = sampled(0, capacity);
   EXPECT_NEAR(static_cast<double>(members.size()) * 256 / capacity, 1, 0.01);
 
-  Bloom bloom;
-  bloom.add_layer({layer});
+  AnyState bloom;
+  bloom->add_layer({layer});
   std::vector<Answer> answers(members.size());
-  ASSERT_EQ(bloom.add(members, answers), 0);
-  bloom.check(members, answers);
+  ASSERT_EQ(bloom->add(members, answers), 0);
+  bloom->check(members, answers);
   EXPECT_EQ(std::ranges::count(answers, Answer::yes), members.size());
-  const std::vector<PageId> pages = bloom.take_changed_pages();
+  const std::vector<PageId> pages = bloom->take_changed_pages();
   EXPECT_EQ(pages.front().page, first_block * block_bytes / page_bytes);
   EXPECT_EQ(pages.size(), layer.pages() - pages.front().page);
 
   const std::vector<KeyHash> strangers = sampled(first_stranger, capacity / 8);
   answers.resize(strangers.size());
-  bloom.check(strangers, answers);
+  bloom->check(strangers, answers);
   EXPECT_LE(std::ranges::count(answers, Answer::yes), strangers.size() / 100);
 }
 

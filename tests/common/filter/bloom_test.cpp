@@ -1,5 +1,3 @@
-#include "common/filter/core/bloom.hpp"
-
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,6 +9,8 @@
 #include <string>
 #include <utility>
 
+#include "common/filter/core/kernel.hpp"
+#include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/probe.hpp"
 
 namespace bloomery::filter {
@@ -18,7 +18,7 @@ namespace {
 
 using Bits = std::set<std::uint64_t>;
 
-// The contract of Bloom, one key and one bit at a time.
+// The contract of a bloom partition, one key and one bit at a time.
 class PlainBloom {
  public:
   void add_layer(const LayerGeometry& geometry) {
@@ -71,11 +71,11 @@ class PlainBloom {
   }
 };
 
-Bits bits_in(const Bloom& bloom, std::uint32_t layer) {
+Bits bits_in(const AnyState& bloom, std::uint32_t layer) {
   Bits bits;
   std::uint64_t position = 0;
-  for (std::uint32_t page = 0; !bloom.page({layer, page}).empty(); ++page) {
-    for (const std::byte byte : bloom.page({layer, page})) {
+  for (std::uint32_t page = 0; !bloom->page({layer, page}).empty(); ++page) {
+    for (const std::byte byte : bloom->page({layer, page})) {
       for (unsigned bit = 0; bit < 8; ++bit, ++position) {
         if ((std::to_integer<unsigned>(byte) >> bit) % 2 == 1) {
           bits.insert(position);
@@ -92,17 +92,17 @@ std::vector<KeyHash> random_hashes(std::size_t count, std::uint64_t seed) {
   return hashes;
 }
 
-std::vector<Answer> add(Bloom& bloom, const std::vector<KeyHash>& hashes) {
+std::vector<Answer> add(AnyState& bloom, const std::vector<KeyHash>& hashes) {
   std::vector<Answer> answers(hashes.size(), Answer::unsettled);
-  const std::size_t unsettled = bloom.add(hashes, answers);
+  const std::size_t unsettled = bloom->add(hashes, answers);
   EXPECT_EQ(unsettled, std::ranges::count(answers, Answer::unsettled));
   return answers;
 }
 
-std::vector<Answer> check(const Bloom& bloom, const std::vector<KeyHash>& hashes) {
+std::vector<Answer> check(const AnyState& bloom, const std::vector<KeyHash>& hashes) {
   std::vector<Answer> answers(hashes.size(), Answer::unsettled);
-  bloom.prefetch(hashes);
-  bloom.check(hashes, answers);
+  bloom->prefetch(hashes);
+  bloom->check(hashes, answers);
   return answers;
 }
 
@@ -124,28 +124,31 @@ TEST(Format, HashesAndPartitionsAreThoseOfVersionOne) {
 
 TEST(Format, EveryKernelSetsTheBitsOfVersionOne) {
   constexpr KeyHash alice = 0x93044a23d5e78cd7;
-  for (const Kernel& kernel : supported_kernels()) {
-    SCOPED_TRACE(kernel.name);
-    Bloom fresh{kernel};
-    fresh.add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}});
+  for (const Kernel kernel : supported_kernels()) {
+    SCOPED_TRACE(name_of(kernel));
+    use_kernel(kernel);
+    AnyState fresh;
+    fresh->add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}});
     add(fresh, {alice});
     EXPECT_EQ(bits_in(fresh, 0), (Bits{343083, 343106, 343188, 343294, 343306, 343362, 343431, 343509}));
 
-    Bloom grown{kernel};
-    grown.add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}, 1});
-    grown.add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 2}});
+    use_kernel(kernel);
+    AnyState grown;
+    grown->add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}, 1});
+    grown->add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 2}});
     add(grown, {alice});
     EXPECT_EQ(bits_in(grown, 1), (Bits{162830, 162933, 162977, 163037, 163073, 163187, 163219, 163270, 483889,
                                        483934, 483993, 484076, 484102, 484178, 484284, 484328}));
   }
 }
 
-void expect_same_as_twin(const Kernel& kernel, const std::vector<LayerGeometry>& layers,
+void expect_same_as_twin(const Kernel kernel, const std::vector<LayerGeometry>& layers,
                          std::size_t batch_size) {
-  Bloom bloom{kernel};
+  use_kernel(kernel);
+  AnyState bloom;
   PlainBloom twin;
   for (const LayerGeometry& geometry : layers) {
-    bloom.add_layer({geometry});
+    bloom->add_layer({geometry});
     twin.add_layer(geometry);
   }
   // Drawn with replacement, so keys repeat within a batch and across batches.
@@ -159,8 +162,8 @@ void expect_same_as_twin(const Kernel& kernel, const std::vector<LayerGeometry>&
     ASSERT_EQ(check(bloom, batch), expected);
     std::ranges::transform(batch, expected.begin(), [&](KeyHash hash) { return twin.add(hash); });
     ASSERT_EQ(add(bloom, batch), expected);
-    ASSERT_EQ(bloom.layers(), twin.layers);
-    ASSERT_TRUE(std::ranges::equal(bloom.take_changed_pages(), std::exchange(twin.changed, {})));
+    ASSERT_EQ(bloom->layers(), twin.layers);
+    ASSERT_TRUE(std::ranges::equal(bloom->take_changed_pages(), std::exchange(twin.changed, {})));
   }
   for (std::uint32_t layer = 0; layer < layers.size(); ++layer) {
     EXPECT_EQ(twin.layers[layer].count, layers[layer].capacity);
@@ -173,10 +176,10 @@ TEST(Kernels, AgreeWithThePlainTwinHoweverKeysAreBatched) {
   const std::vector<std::vector<LayerGeometry>> filters{
       {{10, 1000, 1}}, {{1300, 700, 3}}, {{1, 97, 1}, {1, 1, 8}, {8, 400, 2}, {1025, 500, 1}}};
   constexpr std::size_t d = prefetch_distance;
-  for (const Kernel& kernel : supported_kernels()) {
+  for (const Kernel kernel : supported_kernels()) {
     for (const std::size_t size : std::vector<std::size_t>{1, d - 1, d, d + 1, 2 * d + 1, 1024, 2500}) {
       for (const auto& layers : filters) {
-        SCOPED_TRACE(testing::Message{} << kernel.name << ", batches of " << size << ", "
+        SCOPED_TRACE(testing::Message{} << name_of(kernel) << ", batches of " << size << ", "
                                         << layers[0].blocks);
         expect_same_as_twin(kernel, layers, size);
       }
@@ -186,96 +189,96 @@ TEST(Kernels, AgreeWithThePlainTwinHoweverKeysAreBatched) {
 
 TEST(Bloom, AFullOneStillRecognisesItsKeysAndSettlesTheRestOnceItHasGrown) {
   using enum Answer;
-  Bloom bloom;
+  AnyState bloom;
   EXPECT_EQ(add(bloom, {1}), std::vector{unsettled});
-  bloom.add_layer({{4, 2, 1}});
+  bloom->add_layer({{4, 2, 1}});
   EXPECT_TRUE(add(bloom, {}).empty());
   EXPECT_EQ(add(bloom, {1, 1, 2, 3, 2, 3}), (std::vector{yes, no, yes, unsettled, no, unsettled}));
   EXPECT_EQ(check(bloom, {1, 2, 3}), (std::vector{yes, yes, no}));
-  bloom.add_layer({{4, 2, 1}});
+  bloom->add_layer({{4, 2, 1}});
   EXPECT_EQ(add(bloom, {3, 3, 1}), (std::vector{yes, no, no}));
-  EXPECT_EQ(bloom.bytes(), 512);
+  EXPECT_EQ(bloom->bytes(), 512);
 }
 
 TEST(Pages, ACopyKeptUpFromChangedPagesEqualsTheOriginal) {
   const std::vector<KeyHash> hashes = random_hashes(60, 1);
-  Bloom bloom;
-  bloom.add_layer({{10, 20, 1}});
-  bloom.add_layer({{40'001, 100, 2}});
+  AnyState bloom;
+  bloom->add_layer({{10, 20, 1}});
+  bloom->add_layer({{40'001, 100, 2}});
   std::map<PageId, std::vector<std::byte>> stored;
   for (std::size_t i = 0; i < hashes.size(); i += 3) {
     add(bloom, {hashes[i], hashes[i + 1], hashes[i + 2]});
-    const std::uint64_t announced = bloom.changed_bytes();
+    const std::uint64_t announced = bloom->changed_bytes();
     std::uint64_t written = 0;
-    for (const PageId id : bloom.take_changed_pages()) {
-      stored[id].assign(bloom.page(id).begin(), bloom.page(id).end());
+    for (const PageId id : bloom->take_changed_pages()) {
+      stored[id].assign(bloom->page(id).begin(), bloom->page(id).end());
       written += stored[id].size();
     }
     EXPECT_LE(written, announced);
     EXPECT_LT(announced, written + page_bytes);
   }
 
-  Bloom copy;
-  for (const LayerState& layer : bloom.layers()) {
-    copy.add_layer(layer);
+  AnyState copy;
+  for (const LayerState& layer : bloom->layers()) {
+    copy->add_layer(layer);
   }
   for (const auto& [id, bytes] : stored) {
-    EXPECT_NE(copy.digest(), bloom.digest());
-    ASSERT_TRUE(copy.restore_page(id, bytes));
+    EXPECT_NE(copy->digest(), bloom->digest());
+    ASSERT_TRUE(copy->restore_page(id, bytes));
   }
-  const Bloom moved = std::move(copy);
-  EXPECT_EQ(moved.digest(), bloom.digest());
-  EXPECT_EQ(moved.changed_bytes(), 0);
+  const AnyState moved = std::move(copy);
+  EXPECT_EQ(moved->digest(), bloom->digest());
+  EXPECT_EQ(moved->changed_bytes(), 0);
   EXPECT_EQ(check(moved, hashes), std::vector(hashes.size(), Answer::yes));
 
   add(bloom, hashes);
-  EXPECT_EQ(bloom.changed_bytes(), 0);
+  EXPECT_EQ(bloom->changed_bytes(), 0);
 }
 
 TEST(Pages, OneThatDoesNotFitIsRefused) {
-  Bloom bloom;
-  bloom.add_layer({{513, 10, 1}});
-  const std::uint64_t before = bloom.digest();
+  AnyState bloom;
+  bloom->add_layer({{513, 10, 1}});
+  const std::uint64_t before = bloom->digest();
   const std::vector full(page_bytes, std::byte{0xff});
-  EXPECT_FALSE(bloom.restore_page({0, 1}, full));
-  EXPECT_FALSE(bloom.restore_page({0, 0}, std::span{full}.first(block_bytes)));
-  EXPECT_FALSE(bloom.restore_page({0, 2}, {}));
-  EXPECT_FALSE(bloom.restore_page({1, 0}, full));
-  EXPECT_EQ(bloom.digest(), before);
-  EXPECT_TRUE(bloom.restore_page({0, 1}, std::span{full}.first(block_bytes)));
+  EXPECT_FALSE(bloom->restore_page({0, 1}, full));
+  EXPECT_FALSE(bloom->restore_page({0, 0}, std::span{full}.first(block_bytes)));
+  EXPECT_FALSE(bloom->restore_page({0, 2}, {}));
+  EXPECT_FALSE(bloom->restore_page({1, 0}, full));
+  EXPECT_EQ(bloom->digest(), before);
+  EXPECT_TRUE(bloom->restore_page({0, 1}, std::span{full}.first(block_bytes)));
 }
 
 TEST(Digest, CoversGeometryAndCount) {
   std::set<std::uint64_t> digests;
   for (const LayerState& layer :
        std::vector<LayerState>{{{2, 9, 1}}, {{3, 9, 1}}, {{2, 8, 1}}, {{2, 9, 2}}, {{2, 9, 1}, 1}}) {
-    Bloom bloom;
-    bloom.add_layer(layer);
-    EXPECT_TRUE(digests.insert(bloom.digest()).second);
+    AnyState bloom;
+    bloom->add_layer(layer);
+    EXPECT_TRUE(digests.insert(bloom->digest()).second);
   }
 }
 
 TEST(Memory, ALargeLayerCostsNothingUntilWritten) {
-  Bloom bloom;
-  bloom.add_layer({{.blocks = 4'000'000, .capacity = 1000, .blocks_per_key = 1}});
-  auto* start = const_cast<std::byte*>(bloom.page({0, 0}).data());
-  std::vector<unsigned char> resident(bloom.bytes() / static_cast<std::size_t>(getpagesize()) + 1);
-  ASSERT_EQ(mincore(start, bloom.bytes(), resident.data()), 0);
+  AnyState bloom;
+  bloom->add_layer({{.blocks = 4'000'000, .capacity = 1000, .blocks_per_key = 1}});
+  auto* start = const_cast<std::byte*>(bloom->page({0, 0}).data());
+  std::vector<unsigned char> resident(bloom->bytes() / static_cast<std::size_t>(getpagesize()) + 1);
+  ASSERT_EQ(mincore(start, bloom->bytes(), resident.data()), 0);
   EXPECT_EQ(std::ranges::count_if(resident, [](unsigned char flags) { return flags % 2 == 1; }), 0);
 }
 
 TEST(Bloom, FaultingInEndsAndChangesNoBit) {
-  Bloom bloom;
-  bloom.add_layer({{.blocks = (21 << 20) / block_bytes, .capacity = 1000, .blocks_per_key = 1}});
+  AnyState bloom;
+  bloom->add_layer({{.blocks = (21 << 20) / block_bytes, .capacity = 1000, .blocks_per_key = 1}});
   std::vector<KeyHash> hashes{1, 2, 3};
   std::vector<Answer> answers(hashes.size());
-  bloom.add(hashes, answers);
-  const std::uint64_t digest = bloom.digest();
-  EXPECT_FALSE(bloom.needs_faults(2)) << "so few keys touch less by themselves";
+  bloom->add(hashes, answers);
+  const std::uint64_t digest = bloom->digest();
+  EXPECT_FALSE(bloom->needs_faults(2)) << "so few keys touch less by themselves";
   int faults = 0;
-  for (; bloom.needs_faults(1000); ++faults) bloom.fault_in();
+  for (; bloom->needs_faults(1000); ++faults) bloom->fault_in();
   EXPECT_EQ(faults, 10);
-  EXPECT_EQ(bloom.digest(), digest);
+  EXPECT_EQ(bloom->digest(), digest);
 }
 
 TEST(Geometry, NumbersOfADamagedRecordAreNotValid) {

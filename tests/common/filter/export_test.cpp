@@ -22,22 +22,22 @@ std::vector<KeyHash> some_hashes(std::uint64_t seed, std::size_t count) {
   return hashes;
 }
 
-std::vector<Answer> answers_of(const Bloom& bloom, const std::vector<KeyHash>& hashes) {
+std::vector<Answer> answers_of(const AnyState& bloom, const std::vector<KeyHash>& hashes) {
   std::vector<Answer> answers(hashes.size());
-  bloom.check(hashes, answers);
+  bloom->check(hashes, answers);
   return answers;
 }
 
 struct Source {
   explicit Source(std::uint64_t capacity) : header{{capacity, 0.01, true, 2, 1}, 7} {
     header.first_layer = plan(header.goal).value().first_layer;
-    bloom.add_layer({header.first_layer});
+    bloom->add_layer({header.first_layer});
   }
 
   void add(const std::vector<KeyHash>& hashes) {
-    for (std::vector<Answer> answers(hashes.size()); bloom.add(hashes, answers) > 0;) {
-      const auto layers = bloom.layers();
-      bloom.add_layer({next_layer(header.goal, layers.size(), layers.back().geometry).value()});
+    for (std::vector<Answer> answers(hashes.size()); bloom->add(hashes, answers) > 0;) {
+      const auto layers = bloom->layers();
+      bloom->add_layer({next_layer(header.goal, layers.size(), layers.back().geometry).value()});
     }
   }
 
@@ -45,7 +45,7 @@ struct Source {
     ExportWriter writer;
     std::string bytes = writer.begin(header);
     for (std::optional<PageId> next = PageId{}; next; between_pieces()) {
-      const Cut cut = cut_piece(bloom, 0, *next, 1);
+      const Cut cut = cut_piece(*bloom, 0, *next, 1);
       if (!cut.piece.pages.empty()) bytes += writer.write(cut.piece);
       next = cut.next;
     }
@@ -53,11 +53,11 @@ struct Source {
   }
 
   ExportHeader header;
-  Bloom bloom;
+  AnyState bloom;
 };
 
 struct Loaded {
-  Bloom bloom;
+  AnyState bloom;
   std::string fault;
 };
 
@@ -67,7 +67,7 @@ Loaded load(std::string_view file) {
   while (!file.empty()) {
     const ExportReader::Item item = reader.read(file);
     if (std::holds_alternative<ExportReader::Fault>(item)) break;
-    if (const auto* piece = std::get_if<Piece>(&item)) merge_piece(loaded.bloom, *piece);
+    if (const auto* piece = std::get_if<Piece>(&item)) merge_piece(*loaded.bloom, *piece);
   }
   loaded.fault = reader.finish().value_or(ExportReader::Fault{}).message;
   return loaded;
@@ -84,8 +84,8 @@ TEST(ExportFile, GivesBackEveryLayerCountAndBit) {
   source.add(some_hashes(1, 200'000));
   const Loaded loaded = load(source.file());
   EXPECT_EQ(loaded.fault, "");
-  EXPECT_EQ(loaded.bloom.digest(), source.bloom.digest());
-  EXPECT_EQ(loaded.bloom.changed_bytes(), loaded.bloom.bytes());
+  EXPECT_EQ(loaded.bloom->digest(), source.bloom->digest());
+  EXPECT_EQ(loaded.bloom->changed_bytes(), loaded.bloom->bytes());
 }
 
 TEST(ExportFile, OfAFilterThatGrowsMeanwhileHoldsTheEarlierKeysAndKeepsItsRate) {
@@ -95,8 +95,8 @@ TEST(ExportFile, OfAFilterThatGrowsMeanwhileHoldsTheEarlierKeysAndKeepsItsRate) 
   std::uint64_t seed = 1;
   const Loaded loaded = load(source.file([&] { source.add(some_hashes(++seed, seed < 6 ? 30'000 : 0)); }));
   EXPECT_THAT(answers_of(loaded.bloom, earlier), Each(Answer::yes));
-  ASSERT_GT(loaded.bloom.layers().size(), 1U);
-  EXPECT_EQ(loaded.bloom.layers(), source.bloom.layers());
+  ASSERT_GT(loaded.bloom->layers().size(), 1U);
+  EXPECT_EQ(loaded.bloom->layers(), source.bloom->layers());
   EXPECT_LT(std::ranges::count(answers_of(loaded.bloom, some_hashes(99, 100'000)), Answer::yes), 1000);
 }
 

@@ -11,6 +11,7 @@
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
+#include "common/filter/core/zeroed_memory.hpp"
 #include "tests/common/filter/keys.hpp"
 
 namespace bloomery::filter {
@@ -123,16 +124,16 @@ TEST(Memory, BorrowedLayersGiveTheSameAnswersAndDigest) {
   for (const Type type : {Type::bloom, Type::counting, Type::rolling, Type::classic}) {
     const auto outcome = [&](ZeroedMemory::Lender* from) {
       const ZeroedMemory::Borrowing borrowing{from};
-      Bloom bloom;
-      bloom.start({.blocks = 5000, .capacity = 20'000, .blocks_per_key = 2, .type = type});
-      EXPECT_EQ(bloom.borrowed_bytes(), from != nullptr ? bloom.bytes() : 0);
+      AnyState bloom =
+          AnyState::start({.blocks = 5000, .capacity = 20'000, .blocks_per_key = 2, .type = type});
+      EXPECT_EQ(bloom->borrowed_bytes(), from != nullptr ? bloom->bytes() : 0);
       std::vector<Answer> added(hashes.size());
       std::vector<Answer> present(hashes.size());
-      const std::size_t unsettled = bloom.add(hashes, added);
-      if (type == Type::rolling) bloom.rotate();
-      if (type == Type::counting) bloom.remove(std::span{hashes}.first(999), present);
-      bloom.check(hashes, present);
-      return std::tuple{unsettled, added, present, bloom.digest()};
+      const std::size_t unsettled = bloom->add(hashes, added);
+      if (type == Type::rolling) bloom->rotate();
+      if (type == Type::counting) bloom->remove(std::span{hashes}.first(999), present);
+      bloom->check(hashes, present);
+      return std::tuple{unsettled, added, present, bloom->digest()};
     };
     EXPECT_TRUE(outcome(&lender) == outcome(nullptr)) << kind_of(type).name();
   }
@@ -144,9 +145,10 @@ std::ptrdiff_t mappings() {
 }
 
 TEST(Memory, LargeLayersShareTheirMappings) {
-  std::vector<Bloom> partitions(200);
+  std::vector<AnyState> partitions(200);
   const std::ptrdiff_t before = mappings();
-  for (Bloom& bloom : partitions) bloom.start({.blocks = 40'000, .capacity = 1000, .blocks_per_key = 1});
+  for (AnyState& bloom : partitions)
+    bloom = filter::AnyState::start({.blocks = 40'000, .capacity = 1000, .blocks_per_key = 1});
   EXPECT_LE(mappings() - before, 50);
 }
 

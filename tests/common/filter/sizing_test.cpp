@@ -6,7 +6,7 @@
 #include <limits>
 #include <vector>
 
-#include "common/filter/core/bloom.hpp"
+#include "common/filter/core/partition_state.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -95,7 +95,8 @@ TEST(Plan, RefusesWhatA64BitHashCannotTellApartAndGoalsOutOfRange) {
 
 TEST(Plan, AFilterForAThousandKeysTakesUnder2KiB) {
   constexpr std::size_t bookkeeping = 384;  // the layer's record, its page marks, alignment and heap headers
-  EXPECT_LT(plan({.capacity = 1000, .error_rate = 0.01}).value().bytes + sizeof(Bloom) + bookkeeping, 2048);
+  EXPECT_LT(plan({.capacity = 1000, .error_rate = 0.01}).value().bytes + sizeof(AnyState) + bookkeeping,
+            2048);
 }
 
 TEST(Growth, TheRatesOfAllPossibleLayersSumToAtMostTheGoal) {

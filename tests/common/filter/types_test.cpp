@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/kernel.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/filter/core/probe.hpp"
 #include "common/filter/core/sizing.hpp"
@@ -60,13 +61,13 @@ struct PlainCounting {
   std::uint64_t count = 0;
 };
 
-std::vector<int> counters_in(const Bloom& bloom) {
-  std::vector<int> counters(bloom.bytes() * 2);
+std::vector<int> counters_in(const AnyState& bloom) {
+  std::vector<int> counters(bloom->bytes() * 2);
   for (std::size_t at = 0; at < counters.size(); ++at) {
     for (std::size_t plane = 0; plane < 4; ++plane) {
       const std::size_t byte = at / 256 * 128 + plane * 32 + at % 256 / 8;
       const std::byte held =
-          bloom.page({0, static_cast<std::uint32_t>(byte / page_bytes)})[byte % page_bytes];
+          bloom->page({0, static_cast<std::uint32_t>(byte / page_bytes)})[byte % page_bytes];
       counters[at] |= ((std::to_integer<int>(held) >> (at % 8)) & 1) << plane;
     }
   }
@@ -74,25 +75,24 @@ std::vector<int> counters_in(const Bloom& bloom) {
 }
 
 // What a checkpoint and a restart do.
-void store_changes(Bloom& bloom, std::map<PageId, std::vector<std::byte>>& stored) {
-  for (const PageId id : bloom.take_changed_pages())
-    stored[id].assign(bloom.page(id).begin(), bloom.page(id).end());
-  std::erase_if(stored, [&](const auto& page) { return bloom.page(page.first).empty(); });
-  ASSERT_TRUE(valid_layers(bloom.layers()));
-  Bloom restored;
-  for (const LayerState& layer : bloom.layers()) restored.add_layer(layer);
-  for (const auto& [id, bytes] : stored) ASSERT_TRUE(restored.restore_page(id, bytes));
-  ASSERT_EQ(restored.digest(), bloom.digest());
+void store_changes(AnyState& bloom, std::map<PageId, std::vector<std::byte>>& stored) {
+  for (const PageId id : bloom->take_changed_pages())
+    stored[id].assign(bloom->page(id).begin(), bloom->page(id).end());
+  std::erase_if(stored, [&](const auto& page) { return bloom->page(page.first).empty(); });
+  ASSERT_TRUE(valid_layers(bloom->layers()));
+  AnyState restored = bloom->layers().front().geometry.kind().make_state(bloom->layers());
+  for (const auto& [id, bytes] : stored) ASSERT_TRUE(restored->restore_page(id, bytes));
+  ASSERT_EQ(restored->digest(), bloom->digest());
 }
 
 TEST(Counting, KernelsAgreeWithThePlainTwinHoweverKeysAreBatched) {
   constexpr std::size_t d = prefetch_distance / 2;
-  for (const Kernel* kernel : {&supported_kernels().front(), &supported_kernels().back()}) {
+  for (const Kernel kernel : supported_kernels()) {
     for (const LayerGeometry& geometry :
          {LayerGeometry{1, 400, 3, Type::counting}, LayerGeometry{260, 300, 1, Type::counting}}) {
       for (const std::size_t size : {std::size_t{1}, d - 1, d, d + 1, 5 * d}) {
-        Bloom bloom{*kernel};
-        bloom.start(geometry);
+        use_kernel(kernel);
+        AnyState bloom = AnyState::start(geometry);
         PlainCounting twin{geometry};
         std::map<PageId, std::vector<std::byte>> stored;
         std::mt19937_64 random{size};
@@ -104,10 +104,10 @@ TEST(Counting, KernelsAgreeWithThePlainTwinHoweverKeysAreBatched) {
           const bool adding = random() % 3 != 0;
           for (std::size_t i = 0; i < size; ++i)
             expected[i] = adding ? twin.add(batch[i]) : twin.remove(batch[i]);
-          adding ? static_cast<void>(bloom.add(batch, answers)) : bloom.remove(batch, answers);
+          adding ? static_cast<void>(bloom->add(batch, answers)) : bloom->remove(batch, answers);
           ASSERT_EQ(answers, expected);
-          ASSERT_EQ(bloom.count(), twin.count);
-          bloom.check(batch, answers);
+          ASSERT_EQ(bloom->count(), twin.count);
+          bloom->check(batch, answers);
           for (std::size_t i = 0; i < size; ++i) ASSERT_EQ(answers[i] == Answer::yes, twin.holds(batch[i]));
           if (size > d) store_changes(bloom, stored);
         }
@@ -130,10 +130,10 @@ TEST(Counting, TakesAtMostFourPointSixTimesTheMemoryOfBloom) {
 
 constexpr Goal small_rolling{400, 0.01, true, 2, 1, Type::rolling, 60};
 
-void add_growing(Bloom& bloom, const std::vector<KeyHash>& hashes) {
-  for (std::vector<Answer> answers(hashes.size()); bloom.add(hashes, answers) > 0;) {
-    const auto layers = bloom.newest_layers();
-    bloom.add_layer({next_layer(small_rolling, layers.size(), layers.back().geometry).value()});
+void add_growing(AnyState& bloom, const std::vector<KeyHash>& hashes) {
+  for (std::vector<Answer> answers(hashes.size()); bloom->add(hashes, answers) > 0;) {
+    const auto layers = bloom->newest_layers();
+    bloom->add_layer({next_layer(small_rolling, layers.size(), layers.back().geometry).value()});
   }
 }
 
@@ -141,22 +141,23 @@ TEST(Rolling, PagesKeepTheirNamesAndPiecesMergeInAnyOrder) {
   // The second start is just before layer numbers come round.
   for (const std::uint64_t start : {0U, (1U << 24) - 9}) {
     const LayerGeometry first = plan(small_rolling).value().first_layer;
-    Bloom bloom;
-    for (std::uint64_t age = 0; age < live_generations; ++age) bloom.add_layer({first, 0, start + age});
+    std::vector<LayerState> layers;
+    for (std::uint64_t age = 0; age < live_generations; ++age) layers.push_back({first, 0, start + age});
+    AnyState bloom = first.kind().make_state(layers);
     std::map<PageId, std::vector<std::byte>> stored;
     std::vector<Piece> pieces;
     std::mt19937_64 random{1};
     for (int turn = 0; turn < 16; ++turn) {
-      const std::uint64_t bytes = bloom.bytes();
-      bloom.rotate();
-      ASSERT_LE(bloom.bytes(), bytes);
+      const std::uint64_t bytes = bloom->bytes();
+      bloom->rotate();
+      ASSERT_LE(bloom->bytes(), bytes);
       for (int half = 0; half < 2; ++half) {
         std::vector<KeyHash> hashes(random() % 250);
         std::ranges::generate(hashes, [&] { return random() % 2000; });
         add_growing(bloom, hashes);
         store_changes(bloom, stored);
         for (std::optional<PageId> next = PageId{}; next;) {
-          const Cut cut = cut_piece(bloom, 0, *next, 3);
+          const Cut cut = cut_piece(*bloom, 0, *next, 3);
           ASSERT_TRUE(cut.piece.valid());
           pieces.push_back(cut.piece);
           next = cut.next;
@@ -164,30 +165,28 @@ TEST(Rolling, PagesKeepTheirNamesAndPiecesMergeInAnyOrder) {
       }
     }
     for (int order = 0; order < 5; ++order) {
-      Bloom copy;
-      copy.start(first);
+      AnyState copy = AnyState::start(first);
       for (const Piece& piece : pieces) {
-        const std::uint64_t most = copy.bytes() + bytes_to_merge(copy, piece).value();
-        merge_piece(copy, piece);
-        ASSERT_LE(copy.bytes(), most);
+        const std::uint64_t most = copy->bytes() + bytes_to_merge(*copy, piece).value();
+        merge_piece(*copy, piece);
+        ASSERT_LE(copy->bytes(), most);
       }
-      EXPECT_EQ(copy.digest(), bloom.digest());
+      EXPECT_EQ(copy->digest(), bloom->digest());
       std::ranges::shuffle(pieces, random);
     }
   }
 }
 
 TEST(Rolling, AKeyThatOnlyAnOlderGenerationHoldsIsUnsettledUntilTheNewestHasRoom) {
-  Bloom bloom;
-  bloom.start({8, 1, 1, Type::rolling});
+  AnyState bloom = AnyState::start({8, 1, 1, Type::rolling});
   std::vector<Answer> answers(2);
-  EXPECT_EQ(bloom.add(std::vector<KeyHash>{1, 1}, answers), 0U);
-  bloom.rotate();
-  EXPECT_EQ(bloom.add(std::vector<KeyHash>{2, 1}, answers), 1U);
-  bloom.add_layer({{8, 1, 1, Type::rolling}});
-  EXPECT_EQ(bloom.add(std::vector<KeyHash>{2, 1}, answers), 0U);
+  EXPECT_EQ(bloom->add(std::vector<KeyHash>{1, 1}, answers), 0U);
+  bloom->rotate();
+  EXPECT_EQ(bloom->add(std::vector<KeyHash>{2, 1}, answers), 1U);
+  bloom->add_layer({{8, 1, 1, Type::rolling}});
+  EXPECT_EQ(bloom->add(std::vector<KeyHash>{2, 1}, answers), 0U);
   EXPECT_THAT(answers, Each(Answer::no));
-  EXPECT_EQ(bloom.count(), 2U);
+  EXPECT_EQ(bloom->count(), 2U);
 }
 
 TEST(Merge, PieceByPieceTakesAFullFilterAndThenNoMore) {
@@ -195,47 +194,43 @@ TEST(Merge, PieceByPieceTakesAFullFilterAndThenNoMore) {
     for (const double rate : {0.5, 0.1, 0.01}) {
       const LayerGeometry layer = plan({120'000, rate, false, 2, 1, type}).value().first_layer;
       std::mt19937_64 random{1};
-      Bloom into;
-      into.start(layer);
+      AnyState into = AnyState::start(layer);
       const auto unite_with = [&](std::size_t keys) {
         std::vector<KeyHash> hashes(keys * kind_of(type).hashing().width);
         std::ranges::generate(hashes, std::ref(random));
         std::vector<Answer> answers(keys);
-        Bloom from;
-        from.start(layer);
-        from.add(hashes, answers);
+        AnyState from = AnyState::start(layer);
+        from->add(hashes, answers);
         for (std::optional<PageId> next = PageId{}; next;) {
-          const Cut cut = cut_piece(from, 0, *next, 1);
-          if (!unite_piece(into, cut.piece)) return false;
+          const Cut cut = cut_piece(*from, 0, *next, 1);
+          if (!unite_piece(*into, cut.piece)) return false;
           next = cut.next;
         }
         return true;
       };
       EXPECT_TRUE(unite_with(200'000)) << kind_of(type).name() << ' ' << rate;
-      EXPECT_NEAR(into.count(), 120'000, 1200) << kind_of(type).name() << ' ' << rate;
+      EXPECT_NEAR(into->count(), 120'000, 1200) << kind_of(type).name() << ' ' << rate;
       EXPECT_FALSE(unite_with(15'000)) << kind_of(type).name() << ' ' << rate;
     }
   }
 }
 
 TEST(Classic, ChangedPagesRestoreIt) {
-  Bloom bloom;
-  bloom.start({20'001, 1000, 3, Type::classic});
+  AnyState bloom = AnyState::start({20'001, 1000, 3, Type::classic});
   std::map<PageId, std::vector<std::byte>> stored;
   std::mt19937_64 random{1};
   std::vector<Answer> answers(1);
   for (int key = 0; key < 20; ++key) {
-    bloom.add(std::vector<KeyHash>{random(), random()}, answers);
+    bloom->add(std::vector<KeyHash>{random(), random()}, answers);
     store_changes(bloom, stored);
   }
-  EXPECT_EQ(bloom.count(), 20U);
+  EXPECT_EQ(bloom->count(), 20U);
 }
 
 TEST(Format, CountersAreThoseOfVersionOne) {
-  Bloom bloom;
-  bloom.start({1000, 10, 1, Type::counting});
+  AnyState bloom = AnyState::start({1000, 10, 1, Type::counting});
   std::vector<Answer> answers(5);
-  bloom.add(std::vector<KeyHash>(5, 0x93044a23d5e78cd7), answers);
+  bloom->add(std::vector<KeyHash>(5, 0x93044a23d5e78cd7), answers);
   std::vector<int> expected(256'000);
   std::size_t word = 0;
   for (const std::size_t place : {11, 2, 20, 30, 10, 2, 7, 21}) expected[670 * 256 + 32 * word++ + place] = 5;

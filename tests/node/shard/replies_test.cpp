@@ -101,7 +101,7 @@ TEST(Repeat, ThatFindsNoRoomToRenewItsKeysIsNotAcknowledgedUntilThereIs) {
   EXPECT_THAT(writes.add(1, 3), Each(Answer::unsettled));
 
   const std::uint64_t generation =
-      writes.history.state().partitions().find(only_partition)->bloom.generation();
+      writes.history.state().partitions().find(only_partition)->state->generation();
   writes.history.append(command::Grow{{{only_partition, 1, {filter.first_layer}, generation}}});
   EXPECT_EQ(writes.add(1, 3), first);
   EXPECT_THAT(writes.check(1, 3), Each(Answer::yes));
@@ -119,22 +119,22 @@ TEST(Repeat, InAnEntryOfVersionOneChangesNothingAsOnAReplicaOfThatVersion) {
 // Every reply in one map, for as long as its tickets ask.
 class PlainTwin {
  public:
-  explicit PlainTwin(const Descriptor& filter) { bloom.start(filter.first_layer); }
+  explicit PlainTwin(const Descriptor& filter) : bloom{filter::AnyState::start(filter.first_layer)} {}
 
   Answers write(const command::Add& write, bool removes, ShardTime now) {
     Answers answers(write.keys->size());
     if (const std::string* first = replies_.find(write.ticket.id, now)) {
       answers = std::get<response::Answers>(codec::decode<Response>(*first).value()).answers;
     } else if (removes) {
-      bloom.remove(write.keys->hashes, answers);
+      bloom->remove(write.keys->hashes, answers);
     } else {
-      bloom.add(write.keys->hashes, answers);
+      bloom->add(write.keys->hashes, answers);
     }
     replies_.remember(write.ticket, response::Answers{answers});
     return answers;
   }
 
-  filter::Bloom bloom;
+  filter::AnyState bloom;
 
  private:
   ReplyMemory replies_;
@@ -154,7 +154,7 @@ void write_and_repeat(Writes& writes, const Descriptor& filter, std::mt19937_64&
     ASSERT_EQ(std::get<response::Answers>(given).answers,
               twin.write(write, removes, writes.history.state().time()));
   }
-  EXPECT_EQ(writes.history.state().partitions().find(only_partition)->bloom.digest(), twin.bloom.digest());
+  EXPECT_EQ(writes.history.state().partitions().find(only_partition)->state->digest(), twin.bloom->digest());
 }
 
 // With so little memory, a page ends after a dozen replies, and every closed one goes cold.

@@ -33,7 +33,7 @@ class Shard : public testing::Test {
     return history.append(command::Create{history.new_ticket(), descriptor});
   }
   Response check(const command::Add& add) const { return history.state().check(*add.keys); }
-  std::uint64_t count(PartitionId id) const { return history.state().partitions().find(id)->bloom.count(); }
+  std::uint64_t count(PartitionId id) const { return history.state().partitions().find(id)->state->count(); }
   const Catalog& catalog() const { return history.state().catalog(); }
 
   std::vector<std::string> names(const request::List& page) const {
@@ -123,7 +123,7 @@ TEST_F(Shard, AnAddThatOverflowedKeepsItsFirstAnswersAndSettlesTheRestAfterGrowt
   const command::Grow grow{{{{1, 0}, 1, {roomy}}}};
   history.append(grow);
   history.append(grow);
-  EXPECT_EQ(history.state().partitions().find({1, 0})->bloom.layers().size(), 2U);
+  EXPECT_EQ(history.state().partitions().find({1, 0})->state->layers().size(), 2U);
   EXPECT_THAT(answers_in(history.append(add)), Each(Answer::yes));
   EXPECT_EQ(count({1, 0}), 4U);
 }

@@ -106,7 +106,7 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
     const auto& [id, partition] = *any_of(partitions);
     if (kind == 11) {
       return command::Grow{
-          {{id, static_cast<std::uint32_t>(partition.bloom.layers().size()), {any_layer()}}}};
+          {{id, static_cast<std::uint32_t>(partition.state->layers().size()), {any_layer()}}}};
     }
     command::Add add = add_keys(id, random() % 50, 2 + random() % 3, any_ticket());
     if (id.filter < 1'000'000) return add;

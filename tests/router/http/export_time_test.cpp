@@ -159,16 +159,15 @@ TEST_F(ExportTime, TheKeptFilesOpenInTheServerAndInTheLibrary) {
 
 TEST(Aging, APieceBecomesWhatItsPartitionWouldHave) {
   const filter::Goal goal{100, 0.01, true, 2, 1, filter::Type::rolling, 50};
-  const auto whole = [](const filter::Bloom& bloom) {
-    return cut_piece(bloom, 0, {}, filter::max_piece_pages).piece;
+  const auto whole = [](const filter::AnyState& bloom) {
+    return cut_piece(*bloom, 0, {}, filter::max_piece_pages).piece;
   };
-  filter::Bloom bloom;
-  bloom.start(filter::plan(goal).value().first_layer);
+  filter::AnyState bloom = filter::AnyState::start(filter::plan(goal).value().first_layer);
   for (std::uint64_t generation = 1; generation <= 8; ++generation) {
-    bloom.rotate();
+    bloom->rotate();
     const filter::KeyHash hash = generation * 0x9e3779b97f4a7c15U;
     filter::Answer answer{};
-    ASSERT_EQ(bloom.add({&hash, 1}, {&answer, 1}), 0);
+    ASSERT_EQ(bloom->add({&hash, 1}, {&answer, 1}), 0);
   }
   filter::Piece exported = whole(bloom);
   exported.rotates_in = 3s;
@@ -176,14 +175,14 @@ TEST(Aging, APieceBecomesWhatItsPartitionWouldHave) {
   milliseconds due = exported.rotates_in;
   for (milliseconds age{}; age < 70s; age += 100ms) {
     if (age == due) {
-      bloom.rotate();
+      bloom->rotate();
       due += 10s;
     }
     filter::Piece expected = whole(bloom);
     expected.rotates_in = due - age;
     filter::Piece aged = exported;
-    ASSERT_EQ(age_piece(aged, goal, age), bloom.count() > 0) << age.count();
-    ASSERT_TRUE(bloom.count() == 0 || aged == expected) << age.count();
+    ASSERT_EQ(age_piece(aged, goal, age), bloom->count() > 0) << age.count();
+    ASSERT_TRUE(bloom->count() == 0 || aged == expected) << age.count();
   }
 }
 

@@ -245,7 +245,7 @@ TEST_F(RouterStory, TheEstimatedRateIsTheMeanOverPartitions) {
   double sum = 0;
   for (ShardId shard = 0; shard < cluster.truth.shards; ++shard) {
     for (const auto& [id, partition] : cluster.state(1, shard).partitions().resident())
-      sum += partition.bloom.estimated_error_rate();
+      sum += partition.state->estimated_error_rate();
   }
   EXPECT_GT(sum, 0);
   EXPECT_NEAR(describe("f").value().estimated_error_rate, sum / 6, 1e-12);

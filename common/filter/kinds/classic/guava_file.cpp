@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/filter/core/expect.hpp"
+#include "common/filter/kinds/classic/classic_kind.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -32,9 +33,7 @@ std::uint64_t swap_words(std::span<char> words) {
 std::optional<FileReader::Fault> not_guava(std::string_view start) {
   if (start.empty() || start.front() == murmur128_mitz_64) return std::nullopt;
   const auto fault = [](const char* message) { return FileReader::Fault{message}; };
-  if (start.starts_with("\x1f\x8b")) return fault("the file is compressed with gzip; decompress it first");
-  if (start.starts_with("\x28\xb5\x2f\xfd"))
-    return fault("the file is compressed with zstd; decompress it first");
+  if (auto known = compressed(start)) return known;
   if (start.substr(1).starts_with("BLMRY"))
     return fault("the file is a Bloomery export, and not in Guava's format");
   if (start.starts_with("\xac\xed"))
@@ -74,17 +73,8 @@ std::string GuavaWriter::end() {
   return zeros;
 }
 
-FileReader::Item GuavaReader::read(std::string_view& input) {
-  while (!fault_ && !input.empty()) {
-    Item item = advance(input);
-    if (const auto* fault = std::get_if<Fault>(&item)) fault_ = *fault;
-    if (!std::holds_alternative<Hungry>(item)) return item;
-  }
-  return fault_ ? Item{*fault_} : Item{Hungry{}};
-}
-
-std::optional<FileReader::Fault> GuavaReader::finish() const {
-  if (fault_ || (layer_ && next_page_ == layer_->pages())) return fault_;
+std::optional<FileReader::Fault> GuavaReader::shortfall() const {
+  if (layer_ && next_page_ == layer_->pages()) return std::nullopt;
   if (!layer_) {
     if (buffer_.empty()) return Fault{"the file is empty"};
     return not_guava(buffer_).value_or(Fault{"the file is cut short: it ends within its header"});

@@ -24,16 +24,11 @@ class GuavaWriter final : public FileWriter {
 
 // Gives a classic filter, which may be full already. The file has no checksum: only its length is checked.
 class GuavaReader final : public FileReader {
- public:
-  [[nodiscard]] Item read(std::string_view& input) override;
-  [[nodiscard]] std::optional<Fault> finish() const override;
-
- private:
-  [[nodiscard]] Item advance(std::string_view& input);
+  [[nodiscard]] Item advance(std::string_view& input) override;
+  [[nodiscard]] std::optional<Fault> shortfall() const override;
   [[nodiscard]] Item take_header();
   [[nodiscard]] Item take_page();
 
-  std::optional<Fault> fault_;
   std::optional<LayerGeometry> layer_;  // once the header is read
   std::string buffer_;                  // part of the header, or of a page
   std::uint32_t next_page_ = 0;

@@ -154,15 +154,6 @@ bool counters_hold(const LayerView& layer, KeyHash hash) {
   return progress;
 }
 
-#if defined(__x86_64__)
-
-template <auto Function, class... Arguments>
-[[gnu::target("avx2"), gnu::flatten]] auto counted_with_avx2(Arguments... arguments) {
-  return Function(arguments...);
-}
-
-#endif
-
 // A block as plain words: `words_per_plane` of the lowest plane, then the next.
 constexpr std::size_t words_per_plane = counting_block_bytes / counter_planes / sizeof(std::uint64_t);
 using BlockWords = std::array<std::uint64_t, counter_planes * words_per_plane>;
@@ -175,14 +166,18 @@ BlockWords words_at(std::span<const std::byte> blocks, std::size_t at) {
 
 }  // namespace
 
-const CountingKernel& counting_kernel([[maybe_unused]] bool vectorized) {
-#if defined(__x86_64__)
-  static constexpr CountingKernel avx2{counted_with_avx2<check_counted>, counted_with_avx2<add_counted>,
-                                       counted_with_avx2<remove_counted>};
-  if (vectorized && __builtin_cpu_supports("avx2")) return avx2;
-#endif
-  static constexpr CountingKernel portable{check_counted, add_counted, remove_counted};
-  return portable;
+void check_counters(const LayerView& layer, std::span<const KeyHash> hashes, std::span<Answer> answers) {
+  dispatch<check_counted>(layer, hashes, answers);
+}
+
+AddProgress increment_counters(const LayerView& layer, std::uint64_t room, std::span<const KeyHash> hashes,
+                               std::span<Answer> answers) {
+  return dispatch<add_counted>(layer, room, hashes, answers);
+}
+
+AddProgress decrement_counters(const LayerView& layer, std::span<const KeyHash> hashes,
+                               std::span<Answer> answers) {
+  return dispatch<remove_counted>(layer, hashes, answers);
 }
 
 void prefetch_counters(const LayerView& layer, std::span<const KeyHash> hashes) {

@@ -10,23 +10,16 @@
 // of each counter, so one vector operation works on all eight counters of a probe.
 namespace bloomery::filter {
 
+constexpr std::size_t counting_block_bytes = 128;
 constexpr std::size_t counter_planes = 4;
 constexpr std::uint32_t counters_per_word = 32;
 
-// All write the same bytes (R1). In their results, `taken` counts the keys that changed a counter.
-struct CountingKernel {
-  // As Kernel::check.
-  void (*check)(const LayerView& layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
-
-  // Answers keys in order, until it has taken `room`.
-  AddProgress (*add)(const LayerView& layer, std::uint64_t room, std::span<const KeyHash> hashes,
-                     std::span<Answer> answers);
-
-  AddProgress (*remove)(const LayerView& layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
-};
-
-// The fastest that this processor can run, or the portable one.
-[[nodiscard]] const CountingKernel& counting_kernel(bool vectorized);
+// In their results, `taken` counts the keys that changed a counter.
+void check_counters(const LayerView& layer, std::span<const KeyHash> hashes, std::span<Answer> answers);
+AddProgress increment_counters(const LayerView& layer, std::uint64_t room, std::span<const KeyHash> hashes,
+                               std::span<Answer> answers);
+AddProgress decrement_counters(const LayerView& layer, std::span<const KeyHash> hashes,
+                               std::span<Answer> answers);
 
 // Starts to load the blocks of the first few hashes.
 void prefetch_counters(const LayerView& layer, std::span<const KeyHash> hashes);

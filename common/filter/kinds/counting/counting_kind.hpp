@@ -13,6 +13,8 @@ class CountingKind final : public FilterKind {
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::counts; }
   [[nodiscard]] bool only_sets_bits() const override { return false; }
   [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
+  [[nodiscard]] const LayerModel& model() const override;
+  [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override;
 };
 
 }  // namespace bloomery::filter

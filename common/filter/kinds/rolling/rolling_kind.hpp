@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/kinds/bloom/blocked_model.hpp"
 
 namespace bloomery::filter {
 
@@ -12,6 +13,8 @@ class RollingKind final : public FilterKind {
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::renews; }
   [[nodiscard]] bool only_sets_bits() const override { return true; }
   [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
+  [[nodiscard]] const LayerModel& model() const override { return blocked_bits(); }
+  [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override;
 };
 
 }  // namespace bloomery::filter

@@ -96,6 +96,11 @@ struct Avx512Ops {
   }
 };
 
+#else
+
+using Avx2Ops = PortableOps;
+using Avx512Ops = PortableOps;
+
 #endif
 
 }  // namespace bloomery::filter

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <algorithm>
+
+#include "common/filter/core/expect.hpp"
+#include "common/filter/core/kernel.hpp"
+#include "common/filter/core/paged_memory.hpp"
+#include "common/filter/core/partition_state.hpp"
+
+namespace bloomery::filter {
+
+struct Layer {
+  Layer(const LayerState& initial, std::size_t rank_in_generation)
+      : state{initial},
+        memory{initial.geometry.bytes()},
+        rank{static_cast<std::uint8_t>(rank_in_generation)} {}
+
+  [[nodiscard]] std::uint32_t number() const { return layer_number(state.generation, rank); }
+  [[nodiscard]] LayerView view() const;
+
+  // Counts what a kernel has added. Returns how many keys it answered.
+  std::size_t record(const AddProgress& progress);
+
+  LayerState state;
+  [[no_unique_address]] PagedMemory memory;
+  std::uint8_t rank;
+};
+static_assert(sizeof(Layer) <= 64, "docs/memory.md counts on it");
+
+// The state of a kind whose layers are arrays of a fixed size. The kind says what a key does to them.
+class LayeredState : public PartitionState {
+ public:
+  explicit LayeredState(std::span<const LayerState> layers);
+
+  [[nodiscard]] std::uint64_t bytes() const final;
+  [[nodiscard]] std::uint64_t borrowed_bytes() const final;
+  [[nodiscard]] std::span<const std::byte> page(PageId id) const final { return find_page(id); }
+  [[nodiscard]] bool restore_page(PageId id, std::span<const std::byte> bytes) final;
+  [[nodiscard]] std::uint64_t changed_bytes() const final;
+  [[nodiscard]] std::vector<PageId> take_changed_pages() final;
+  [[nodiscard]] bool needs_faults(std::size_t keys) const final {
+    return !layers_.empty() && layers_.back().memory.needs_faults(keys);
+  }
+  void fault_in() final { layers_.back().memory.fault_in(); }
+
+  void check(std::span<const KeyHash> hashes, std::span<Answer> answers) const final;
+  std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) final;
+  void add_layer(const LayerState& layer) final;
+  void catch_up(std::span<const LayerState> layers) override;
+  void load_page(PageId id, std::span<const std::byte> bytes) final;
+  [[nodiscard]] std::vector<LayerState> layers() const final;
+  [[nodiscard]] std::uint64_t digest() const final;
+
+ protected:
+  // Turns the answer to `yes` for each key that the layer holds, and leaves the others.
+  virtual void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
+                           std::span<Answer> answers) const = 0;
+
+  // Answers keys in order, until the newest generation is full. Returns how many.
+  virtual std::size_t add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                                     Overfill overfill) = 0;
+
+  // Gives `act` all the keys and their slots at once, or a few at a time if a lender must hear of each touch.
+  template <class Act>
+  void in_steps(std::span<const KeyHash> hashes, std::span<Answer> answers, Act act) const {
+    const std::size_t width = hash_width();
+    const std::size_t keys = hashes.size() / width;
+    expect(keys * width == hashes.size() && answers.size() >= keys, "a slot for each whole key");
+    if (borrowed_bytes() == 0) return act(hashes, answers.first(keys));
+    constexpr std::size_t step_keys = 4;
+    for (std::size_t first = 0; first < keys; first += step_keys) {
+      const std::size_t count = std::min(step_keys, keys - first);
+      for (const Layer& layer : layers_) layer.memory.will_touch(count * layer.state.geometry.blocks_per_key);
+      act(hashes.subspan(first * width, count * width), answers.subspan(first, count));
+    }
+  }
+
+  [[nodiscard]] std::span<Layer> newest_generation();
+
+  // Marks it as changed. The page must exist, and have that size.
+  [[nodiscard]] std::span<std::byte> change_page(PageId id, std::size_t bytes);
+
+  std::vector<Layer> layers_;  // oldest first
+
+ private:
+  [[nodiscard]] Type type() const { return layers_.empty() ? Type{} : layers_.front().state.geometry.type; }
+  [[nodiscard]] std::size_t hash_width() const;
+  [[nodiscard]] std::span<std::byte> find_page(PageId id) const;
+  void append(LayerState layer);
+  void check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                std::span<Answer> answers) const;
+};
+
+}  // namespace bloomery::filter

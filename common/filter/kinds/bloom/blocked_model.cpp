@@ -1,0 +1,113 @@
+#include "common/filter/kinds/bloom/blocked_model.hpp"
+
+#include <algorithm>
+
+namespace bloomery::filter {
+namespace {
+
+// One more block a key is one more cache miss, so it must shrink the layer to this fraction.
+constexpr double worthwhile_shrink = 0.97;
+
+// Beyond this load nearly every bit is set, and exp(-load) would soon underflow.
+constexpr double saturating_load = 700;
+
+// The words of a block fill independently.
+double in_all_words(double chance) {
+  const double in_two = chance * chance;
+  const double in_four = in_two * in_two;
+  return in_four * in_four;
+}
+
+// The chance that a block holds a random pattern, over blocks whose loads follow a Poisson distribution.
+struct BlockRate {
+  double mean = 0;
+  double deviation = 0;  // from one block to the next
+};
+
+// `load` is the mean number of patterns set in a block, whose words have `word_bits` cells.
+// Summed term by term: the closed form alternates in sign, and loses every digit at small loads.
+BlockRate block_rate(double load, double word_bits) {
+  if (load > saturating_load) {
+    return {.mean = 1, .deviation = 0};
+  }
+  const auto heaviest = static_cast<int>(load + 8 * std::sqrt(load) + 24);
+  double weight = std::exp(-load);
+  double one_clear = 1;  // the chance that a given bit of a word is clear
+  double two_clear = 1;  // and that two given bits are
+  double mean = 0;
+  double mean_square = 0;
+  for (int patterns = 1; patterns <= heaviest; ++patterns) {
+    weight *= load / patterns;
+    one_clear *= 1 - 1 / word_bits;
+    two_clear *= 1 - 2 / word_bits;
+    const double fill = 1 - one_clear;
+    const double fill_square = fill / word_bits + (1 - 1 / word_bits) * (1 - 2 * one_clear + two_clear);
+    mean += weight * in_all_words(fill);
+    mean_square += weight * in_all_words(fill_square);
+  }
+  return {.mean = mean, .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean))};
+}
+
+class BlockedBits final : public BlockedModel {
+ public:
+  constexpr BlockedBits() : BlockedModel{block_bytes, 64} {}
+
+  [[nodiscard]] std::uint64_t settings_gained(std::span<const std::byte> held,
+                                              std::span<const std::byte> given) const override {
+    return bit_settings_gained(held, given);
+  }
+
+  // Both are a bound, for rates up to 0.5, on the mean of the rate over the whole filling.
+  [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& /*layer*/, std::uint64_t rate) const override {
+    return rate * (2 * unit_rate + 3 * rate) / (10 * unit_rate);
+  }
+  [[nodiscard]] double keys_met(std::uint64_t count, double rate) const override {
+    return static_cast<double>(count) / (1 - rate * (0.2 + 0.3 * rate));
+  }
+};
+
+}  // namespace
+
+const LayerModel& blocked_bits() {
+  static constexpr BlockedBits model;
+  return model;
+}
+
+bool BlockedModel::valid(const LayerGeometry& layer) const {
+  // Keeps a page's number within 32 bits.
+  constexpr std::uint64_t max_blocks = std::uint64_t{1} << 40;
+  // Every key taken sets a bit, so a layer with fewer bits than its capacity could never fill.
+  return layer.blocks <= max_blocks && layer.capacity <= bytes(layer) * CHAR_BIT &&
+         layer.blocks_per_key <= max_blocks_per_key;
+}
+
+std::uint64_t BlockedModel::fewest_blocks(double keys, double rate, std::uint32_t blocks_per_key) const {
+  const double rate_per_block = std::pow(rate, 1.0 / blocks_per_key);
+  const double textbook_blocks = textbook_bytes(keys, rate) * CHAR_BIT / (block_words * word_cells_);
+  return fewest_above(static_cast<std::uint64_t>(textbook_blocks), [&](std::uint64_t count) {
+    const auto blocks = static_cast<double>(count);
+    const BlockRate block = block_rate(keys * blocks_per_key / blocks, word_cells_);
+    return block.mean + unlucky_deviations * block.deviation / std::sqrt(blocks) <= rate_per_block;
+  });
+}
+
+std::optional<LayerGeometry> BlockedModel::size(std::uint64_t capacity, double rate) const {
+  if (capacity == 0 || capacity > most_keys(rate)) return std::nullopt;
+  const double aim = std::pow(rate - static_cast<double>(capacity) * hash_collision_rate, headroom_exponent);
+  const double keys = keys_met(capacity, aim);
+  LayerGeometry best{fewest_blocks(keys, aim, 1), capacity, 1};
+  while (best.blocks_per_key < max_blocks_per_key) {
+    const std::uint64_t blocks = fewest_blocks(keys, aim, best.blocks_per_key + 1);
+    if (static_cast<double>(blocks) > worthwhile_shrink * static_cast<double>(best.blocks)) break;
+    best.blocks = blocks;
+    ++best.blocks_per_key;
+  }
+  return best;
+}
+
+double BlockedModel::error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const {
+  const double load = keys_met(count, guess) * layer.blocks_per_key / static_cast<double>(layer.blocks);
+  return std::pow(block_rate(load, word_cells_).mean, layer.blocks_per_key);
+}
+
+}  // namespace bloomery::filter

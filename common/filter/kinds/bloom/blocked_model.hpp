@@ -1,0 +1,41 @@
+#pragma once
+
+#include "common/filter/core/layer_model.hpp"
+
+namespace bloomery::filter {
+
+// Layers in which a key sets one cell in each word of a block. The textbook formula understates their rate.
+class BlockedModel : public LayerModel {
+ public:
+  [[nodiscard]] std::uint64_t bytes(const LayerGeometry& layer) const final {
+    return layer.blocks * block_bytes_;
+  }
+  [[nodiscard]] std::uint32_t hashes(const LayerGeometry& layer) const final {
+    return layer.blocks_per_key * block_words;
+  }
+  [[nodiscard]] std::uint64_t limit(const LayerGeometry& layer) const final { return layer.capacity; }
+  [[nodiscard]] bool valid(const LayerGeometry& layer) const final;
+  [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const final;
+  [[nodiscard]] double error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const final;
+
+ protected:
+  constexpr BlockedModel(std::size_t bytes_per_block, double word_cells)
+      : block_bytes_{bytes_per_block}, word_cells_{word_cells} {}
+  ~BlockedModel() = default;
+
+  // At most how many distinct keys a layer has met, when it has taken `count` and its rate has reached
+  // `rate`. The others were false positives: they are not counted, yet the layer is as full as if it had
+  // taken them.
+  [[nodiscard]] virtual double keys_met(std::uint64_t count, double rate) const = 0;
+
+ private:
+  [[nodiscard]] std::uint64_t fewest_blocks(double keys, double rate, std::uint32_t blocks_per_key) const;
+
+  std::size_t block_bytes_;
+  double word_cells_;
+};
+
+// That whose cells are bits.
+[[nodiscard]] const LayerModel& blocked_bits();
+
+}  // namespace bloomery::filter

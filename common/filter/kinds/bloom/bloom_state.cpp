@@ -1,0 +1,45 @@
+#include "common/filter/kinds/bloom/bloom_state.hpp"
+
+namespace bloomery::filter {
+
+Candidates::Candidates(std::span<const KeyHash> chunk, std::span<const Answer> answers, Answer wanted) {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < chunk.size(); ++i) {
+    hashes[kept] = chunk[i];
+    positions[kept] = static_cast<std::uint16_t>(i);
+    kept += answers[i] == wanted ? 1U : 0U;
+  }
+  count = kept;
+}
+
+std::size_t BloomState::add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                                       Overfill overfill) {
+  const std::span<Layer> layers = newest_generation();
+  std::size_t done = 0;
+  for (Layer& layer : layers) {
+    while (done < hashes.size()) {
+      const std::uint64_t room = layer.state.geometry.room(layer.state.count, overfill);
+      if (room == 0) break;
+      done += layers.size() == 1 ? add_to(layer, room, hashes.subspan(done), answers.subspan(done))
+                                 : add_unless_held(layer, room, hashes.subspan(done), answers.subspan(done));
+    }
+  }
+  return done;
+}
+
+std::size_t BloomState::add_unless_held(Layer& layer, std::uint64_t room, std::span<const KeyHash> hashes,
+                                        std::span<Answer> answers) {
+  hashes = hashes.first(std::min(hashes.size(), chunk_keys));
+  std::array<Answer, chunk_keys> scratch{};
+  for (const Layer& other : newest_generation()) {
+    if (&other != &layer) check_layer(other.view(), hashes, scratch);
+  }
+
+  const Candidates candidates{hashes, scratch, Answer::no};
+  std::fill_n(answers.begin(), hashes.size(), Answer::no);
+  const std::size_t answered = add_to(layer, room, candidates.kept(), scratch);
+  for (std::size_t i = 0; i < answered; ++i) answers[candidates.positions[i]] = scratch[i];
+  return answered == candidates.count ? hashes.size() : candidates.positions[answered];
+}
+
+}  // namespace bloomery::filter

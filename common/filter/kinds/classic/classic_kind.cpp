@@ -1,0 +1,114 @@
+#include "common/filter/kinds/classic/classic_kind.hpp"
+
+#include <murmurhash.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "common/filter/core/expect.hpp"
+
+namespace bloomery::filter {
+namespace {
+
+void murmur_keys(std::span<const std::string_view> keys, std::uint64_t /*seed*/, std::uint32_t partitions,
+                 std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes) {
+  expect(partitions == 1, "a classic filter of one partition");
+  expect(partition_of_key.size() >= keys.size() && hashes.size() >= 2 * keys.size(), "slots for each key");
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    expect(keys[i].size() <= std::numeric_limits<int>::max(), "a key that Java could hold");
+    lmmh_x64_128(keys[i].data(), static_cast<unsigned>(keys[i].size()), 0, &hashes[2 * i]);
+    partition_of_key[i] = 0;
+  }
+}
+
+// The rate of a layer whose share of set bits is `deviations` standard deviations above its mean.
+double classic_rate(double keys, double bits, double hashes, double deviations) {
+  const double load = keys * hashes / bits;
+  const double clear = std::exp(-load);
+  const double variance = std::max(0.0, clear * (1 - (1 + load) * clear) / bits);
+  const double fill = std::min(1.0, -std::expm1(-load) + deviations * std::sqrt(variance));
+  // A key's bits lie at equal steps. The step can be 0, or that of another key, which in a small layer is
+  // likelier than a textbook false positive.
+  constexpr double unlucky_steps = 3;
+  return std::min(1.0, std::pow(fill, hashes) + unlucky_steps * fill / bits);
+}
+
+// As BlockedModel::keys_met(). The rate rises sooner the fewer hashes a layer has.
+double classic_keys_met(std::uint64_t count, double rate, double hashes) {
+  return static_cast<double>(count) / (1 - rate / (1 + 0.69 * hashes));
+}
+
+class ClassicModel final : public LayerModel {
+  [[nodiscard]] std::uint64_t bytes(const LayerGeometry& layer) const override {
+    return layer.blocks * classic_block_bytes;
+  }
+  [[nodiscard]] std::uint32_t hashes(const LayerGeometry& layer) const override {
+    return layer.blocks_per_key;
+  }
+
+  // For one from Guava, the keys that set half of the bits, for a rate of 2^-hashes: classic_rate() in whole
+  // numbers.
+  [[nodiscard]] std::uint64_t limit(const LayerGeometry& layer) const override {
+    if (!layer.from_guava()) return layer.capacity;
+    const std::uint64_t bits = bytes(layer) * CHAR_BIT;
+    const std::uint64_t hashes = layer.blocks_per_key;
+    const std::uint64_t shift = std::min<std::uint64_t>(hashes, 40);
+    const std::uint64_t keys = bits * 693'147 / 1'000'000 / hashes;
+    const std::uint64_t uncounted = (keys * 100 / (100 + 69 * hashes)) >> shift;
+    // What makes up for unlucky steps, as long as they are a small part of the rate.
+    const std::uint64_t margin = std::min((std::uint64_t{2} << shift) / hashes, keys / 5) / hashes;
+    return keys - std::min(keys, uncounted + margin + 2) + 1;
+  }
+
+  [[nodiscard]] bool valid(const LayerGeometry& layer) const override {
+    return layer.blocks <= max_classic_blocks && layer.capacity <= max_capacity &&
+           layer.blocks_per_key <= max_classic_hashes;
+  }
+
+  // Guava's own formula gives a rate a little above the one asked for, and far above it in a small filter.
+  [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const override {
+    const double aim = std::pow(rate, headroom_exponent);
+    const auto textbook_words =
+        static_cast<std::uint64_t>(textbook_bytes(static_cast<double>(capacity), aim) / classic_block_bytes);
+    std::optional<LayerGeometry> best;
+    for (std::uint32_t hashes = 1; hashes <= 1 - std::log2(aim); ++hashes) {
+      const double keys = classic_keys_met(capacity, aim, hashes);
+      const std::uint64_t words = fewest_above(textbook_words, [&](std::uint64_t count) {
+        const double bits = static_cast<double>(count) * classic_block_bytes * CHAR_BIT;
+        return count > max_classic_blocks || classic_rate(keys, bits, hashes, unlucky_deviations) <= aim;
+      });
+      if (words <= max_classic_blocks && (!best || words < best->blocks)) {
+        best = {words, capacity, hashes};
+      }
+    }
+    return best;
+  }
+
+  [[nodiscard]] double error_rate(const LayerGeometry& layer, std::uint64_t count,
+                                  double guess) const override {
+    return classic_rate(classic_keys_met(count, guess, hashes(layer)),
+                        static_cast<double>(bytes(layer) * CHAR_BIT), hashes(layer), 0);
+  }
+
+  [[nodiscard]] std::uint64_t settings_gained(std::span<const std::byte> held,
+                                              std::span<const std::byte> given) const override {
+    return bit_settings_gained(held, given);
+  }
+  [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const override {
+    return rate * 100 / (100 + 69 * hashes(layer));
+  }
+};
+
+}  // namespace
+
+const LayerModel& ClassicKind::model() const {
+  static constexpr ClassicModel model;
+  return model;
+}
+
+const Hashing& ClassicKind::hashing() const {
+  static constexpr Hashing both_halves{2, true, murmur_keys};
+  return both_halves;
+}
+
+}  // namespace bloomery::filter

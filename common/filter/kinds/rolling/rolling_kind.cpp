@@ -1,0 +1,72 @@
+#include "common/filter/kinds/rolling/rolling_kind.hpp"
+
+#include "common/filter/kinds/bloom/bloom_state.hpp"
+
+namespace bloomery::filter {
+namespace {
+
+class RollingState : public BloomState {
+ public:
+  using BloomState::BloomState;
+
+  void rotate() final {
+    const std::uint64_t oldest = layers_.front().state.generation;
+    reuse(layers_.front(), layers_.back().state.generation + 1);
+    std::ranges::rotate(layers_, layers_.begin() + 1);
+    std::erase_if(layers_, [&](const Layer& layer) { return layer.state.generation == oldest; });
+  }
+
+  void catch_up(std::span<const LayerState> layers) final {
+    if (layers.front().generation > layers_.back().state.generation) {
+      std::erase_if(layers_, [](const Layer& layer) { return layer.rank > 0; });
+      std::uint64_t next = layers.front().generation;
+      for (Layer& layer : layers_) reuse(layer, next++);
+    }
+    while (layers_.back().state.generation < layers.back().generation) rotate();
+    BloomState::catch_up(layers);
+  }
+
+ private:
+  // Makes it the empty first layer of this generation.
+  static void reuse(Layer& layer, std::uint64_t generation) {
+    layer.state = {.geometry = layer.state.geometry, .generation = generation};
+    layer.memory.clear();
+  }
+
+  std::size_t add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                             Overfill overfill) final {
+    const std::size_t answered = BloomState::add_until_full(hashes, answers, overfill);
+    for (std::size_t first = 0; first < answered; first += chunk_keys) {
+      const std::size_t count = std::min(chunk_keys, answered - first);
+      note_renewals(hashes.subspan(first, count), answers.subspan(first, count));
+    }
+    return answered;
+  }
+
+  // Turns `yes` into `no` for each key that an older generation holds.
+  void note_renewals(std::span<const KeyHash> hashes, std::span<Answer> answers) {
+    const Candidates taken{hashes, answers, Answer::yes};
+    // Newest first, so that a key is struck off where it was last counted.
+    std::array<Answer, chunk_keys> held{};
+    const std::span held_now = std::span{held}.first(taken.count);
+    std::uint64_t held_before = 0;
+    for (std::size_t position = layers_.size() - newest_generation().size(); position-- > 0;) {
+      LayerState& state = layers_[position].state;
+      check_layer(layers_[position].view(), taken.kept(), held);
+      const auto total = static_cast<std::uint64_t>(std::ranges::count(held_now, Answer::yes));
+      state.renewed = std::min(state.count, state.renewed + total - held_before);
+      held_before = total;
+    }
+    for (std::size_t i = 0; i < taken.count; ++i) {
+      answers[taken.positions[i]] = held[i] == Answer::yes ? Answer::no : Answer::yes;
+    }
+  }
+};
+
+}  // namespace
+
+AnyState RollingKind::make_state(std::span<const LayerState> layers) const {
+  return {std::in_place_type<RollingState>, layers};
+}
+
+}  // namespace bloomery::filter
