@@ -1,17 +1,14 @@
-bloomery_library(bloomery_bench_client
-  client/driver.cpp client/html_report.cpp client/http_protocol.cpp client/keys.cpp client/ledger.cpp
-  client/link.cpp client/options.cpp client/phases.cpp client/recorder.cpp client/report.cpp
-  client/resp_protocol.cpp client/run.cpp client/units.cpp)
+bloomery_library(bloomery_bench_client client/*.cpp)
 set_source_files_properties(client/options.cpp PROPERTIES COMPILE_DEFINITIONS BLOOMERY_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(bloomery_bench_client PRIVATE BOOST_DISABLE_ASSERTS) # as in bloomery_http
 target_link_libraries(bloomery_bench_client
   PUBLIC bloomery_net
-  PRIVATE bloomery_flags Boost::url CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::SSL simdjson::simdjson)
+  PRIVATE bloomery_flags CLI11::CLI11 nlohmann_json::nlohmann_json simdjson::simdjson)
 
-add_executable(bloomery-bench client/main.cpp)
+add_executable(bloomery-bench main.cpp)
 bloomery_source(bloomery-bench)
 set_target_properties(bloomery-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(bloomery-bench PRIVATE bloomery_bench_client)
+target_link_libraries(bloomery-bench PRIVATE bloomery_bench_client bloomery_flags)
 
 if(BLOOMERY_TESTS)
   add_executable(filter_bench filter_bench.cpp)

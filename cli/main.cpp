@@ -4,14 +4,10 @@
 #include <exception>
 #include <variant>
 
-#include "cli/client/cluster_command.hpp"
-#include "cli/client/filter_command.hpp"
-#include "cli/client/key_command.hpp"
-#include "cli/client/transfer_command.hpp"
-#include "cli/flags.hpp"
-#include "cli/logging.hpp"
-#include "cli/run_repair.hpp"
-#include "cli/servers.hpp"
+#include "cli/client/clients.hpp"
+#include "cli/flags/flags.hpp"
+#include "cli/process/logging.hpp"
+#include "cli/server/servers.hpp"
 #include "common/base/overloaded.hpp"
 
 namespace bloomery {
@@ -25,18 +21,16 @@ void occupy_closed_streams() {
   }
 }
 
+int exit_code_of(int code) { return code; }
+
+int exit_code_of(const Result<void>& outcome) {
+  if (!outcome) exit_at_once(outcome.error().message);
+  return 0;
+}
+
 int run_command(const Command& command) {
   return std::visit(Overloaded{[](const Exit& exit) { return exit.report(); },
-                               [](const FilterCommand& filter) { return run_filter_command(filter); },
-                               [](const KeyCommand& keys) { return run_key_command(keys); },
-                               [](const ClusterCommand& cluster) { return run_cluster_command(cluster); },
-                               [](const TransferCommand& transfer) { return run_transfer_command(transfer); },
-                               [](const RepairOptions& repair) { return run_repair(repair); },
-                               [](const auto& server) {
-                                 const Result<void> outcome = run(server);
-                                 if (!outcome) exit_at_once(outcome.error().message);
-                                 return 0;
-                               }},
+                               [](const auto& options) { return exit_code_of(run(options)); }},
                     command);
 }
 

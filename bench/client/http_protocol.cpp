@@ -3,8 +3,6 @@
 
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/url/encode.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -12,6 +10,7 @@
 #include "bench/client/protocol.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"
+#include "common/net/client/url.hpp"
 
 namespace bloomery::bench {
 namespace {
@@ -116,7 +115,7 @@ class HttpProtocol final : public Protocol {
  public:
   explicit HttpProtocol(const Options& options)
       : filter_(options.filter),
-        path_("/v1/filters/" + boost::urls::encode(filter_.name, boost::urls::unreserved_chars)),
+        path_(filter_path(filter_.name)),
         credentials_(options.token.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", options.token)),
         is_text_(options.text_bodies) {}
 

@@ -9,6 +9,7 @@
 #include "common/base/byte_order_mark.hpp"
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/line_ends.hpp"
 #include "common/base/quote.hpp"
 
 namespace bloomery::bench {
@@ -48,9 +49,9 @@ Result<void> Keys::load(const std::string& path, const Protocol& protocol) {
   for (; file.getline(line.data(), static_cast<std::streamsize>(line.size())); ++number) {
     std::string_view key{line.data(), static_cast<std::size_t>(file.gcount()) - (file.eof() ? 0 : 1)};
     if (number == 1) key = without_byte_order_mark(key);
-    if (number == 1 && key.starts_with("\xFF\xFE")) return refuse("it is UTF-16; save it as UTF-8");
+    if (number == 1 && key.starts_with(utf16le_mark)) return refuse("it is UTF-16; save it as UTF-8");
     if (key.ends_with('\r')) key.remove_suffix(1);
-    if (number == 1 && file.eof() && key.find('\r') != key.npos) {
+    if (number == 1 && file.eof() && has_cr_line_ends(key, true)) {
       return refuse("the lines end in CR alone; end them in LF or CRLF");
     }
     if (key.size() > limits::key_bytes) break;

@@ -1,18 +1,13 @@
 #include "bench/client/link.hpp"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-
 #include <array>
-#include <cerrno>
-#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "bench/client/units.hpp"
 #include "common/base/limits.hpp"
-#include "common/base/quote.hpp"
 #include "common/net/asio.hpp"
+#include "common/net/client/socket_io.hpp"
 #include "common/net/dial.hpp"
 
 namespace bloomery::bench {
@@ -24,15 +19,14 @@ using boost::system::error_code;
 constexpr Duration longest_idle = limits::connection_idle / 2;
 constexpr Duration watchdog_period = 100ms;
 
-std::string openssl_error() {
-  const unsigned long code = ERR_get_error();
-  ERR_clear_error();
-  if (ERR_SYSTEM_ERROR(code)) return std::strerror(ERR_GET_REASON(code));
-  const char* reason = ERR_reason_error_string(code);
-  return reason != nullptr ? reason : "";
+std::string describe(const error_code& error) {
+  const bool is_of_tls =
+      error != boost::asio::error::eof && error.category() != boost::system::system_category();
+  if (!is_of_tls) return "the connection was closed";
+  const std::string text = error.message();
+  return text + (text.find("certificate is refused") != text.npos ? "; see --ca-file" : "");
 }
 
-// OpenSSL's BIO reads and writes a socket in the same way with and without TLS.
 class SocketLink final : public Link {
  public:
   SocketLink(EventLoop& loop, const Options& options, const Protocol& protocol, TlsContext tls,
@@ -79,25 +73,15 @@ class SocketLink final : public Link {
  private:
   void open(Socket socket) {
     socket_ = adopt(loop_, std::move(socket));
-    BIO_socket_nbio(socket_.native_handle(), 1);
-    stream_.reset(BIO_new_socket(socket_.native_handle(), BIO_NOCLOSE));
+    stream_.emplace(socket_.native_handle(), endpoint().is_tls ? tls_ : TlsContext{},
+                    endpoint().address.host);
     reader_ = protocol_.reader();
     watch();
-    if (!endpoint().is_tls) return;
-    stream_.reset(BIO_push(BIO_new_ssl(tls_.get(), 1), stream_.release()));
-    BIO_get_ssl(stream_.get(), &session_);
-    std::string host = endpoint().address.host;
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session_), host.c_str()) != 1) {
-      SSL_set1_host(session_, host.c_str());
-      SSL_ctrl(session_, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
-    }
-    ERR_clear_error();
   }
 
   void close() {
     error_code ignored;
     stream_.reset();
-    session_ = nullptr;
     after_greeting_.reset();
     socket_.close(ignored);
     watchdog_.cancel();
@@ -120,7 +104,8 @@ class SocketLink final : public Link {
     write();
   }
 
-  void when(TcpSocket::wait_type ready, void (SocketLink::*step)()) {
+  void when(SocketIo::Wait wait, void (SocketLink::*step)()) {
+    const auto ready = wait == SocketIo::Wait::readable ? TcpSocket::wait_read : TcpSocket::wait_write;
     socket_.async_wait(ready, [this, step](error_code cancelled) {
       if (cancelled) {
         give_up(fmt::format("no reply in {}", readable(options_.timeout)));
@@ -130,20 +115,15 @@ class SocketLink final : public Link {
     });
   }
 
-  bool retry(void (SocketLink::*step)()) {
-    if (!BIO_should_retry(stream_.get())) return false;
-    when(BIO_should_read(stream_.get()) ? TcpSocket::wait_read : TcpSocket::wait_write, step);
-    return true;
-  }
-
   void write() {
-    for (std::size_t written = 0; !unsent_.empty(); unsent_.remove_prefix(written)) {
-      if (BIO_write_ex(stream_.get(), unsent_.data(), unsent_.size(), &written) == 1) continue;
+    while (!unsent_.empty()) {
+      const SocketIo::Step step = stream_->write(unsent_);
       // A server that refused the request and hung up may have said why.
-      if (!retry(&SocketLink::write)) loop_.post([this, cause = failure()] { read_or(cause); });
-      return;
+      if (step.error) return loop_.post([this, cause = describe(step.error)] { read_or(cause); });
+      if (step.wait != SocketIo::Wait::no) return when(step.wait, &SocketLink::write);
+      unsent_.remove_prefix(step.bytes);
     }
-    when(TcpSocket::wait_read, &SocketLink::read);
+    when(SocketIo::Wait::readable, &SocketLink::read);
   }
 
   void read() { read_or({}); }
@@ -151,18 +131,12 @@ class SocketLink final : public Link {
   void read_or(const std::string& write_failure) {
     thread_local std::array<char, 64 * limits::kib> buffer;
     for (Result<bool> is_whole = false; !*is_whole;) {
-      std::size_t size = 0;
-      if (BIO_read_ex(stream_.get(), buffer.data(), buffer.size(), &size) != 1) {
-        if (!write_failure.empty() || !retry(&SocketLink::read)) {
-          give_up(write_failure.empty() ? failure() : write_failure);
-        }
-        return;
-      }
-      is_whole = reader_->read({buffer.data(), size}, reply_);
-      if (!is_whole) {
-        give_up(is_whole.error().message);
-        return;
-      }
+      const SocketIo::Step step = stream_->read(buffer);
+      if (step.bytes == 0 && !write_failure.empty()) return give_up(write_failure);
+      if (step.error) return give_up(describe(step.error));
+      if (step.wait != SocketIo::Wait::no) return when(step.wait, &SocketLink::read);
+      is_whole = reader_->read({buffer.data(), step.bytes}, reply_);
+      if (!is_whole) return give_up(is_whole.error().message);
     }
     if (after_greeting_ && reply_.error.empty()) {
       start(*std::exchange(after_greeting_, std::nullopt));
@@ -170,16 +144,6 @@ class SocketLink final : public Link {
     }
     if (reply_.closes || after_greeting_ || !unsent_.empty()) close();
     deliver();
-  }
-
-  [[nodiscard]] std::string failure() const {
-    const std::string reason = openssl_error();
-    const long verdict = session_ != nullptr ? SSL_get_verify_result(session_) : X509_V_OK;
-    if (verdict != X509_V_OK) {
-      return fmt::format("its certificate is refused: {}; see --ca-file",
-                         X509_verify_cert_error_string(verdict));
-    }
-    return reason.empty() ? "the connection was closed" : "TLS: " + reason;
   }
 
   void give_up(std::string_view cause) {
@@ -205,8 +169,7 @@ class SocketLink final : public Link {
   TcpSocket socket_;
   Timer sleep_;
   Timer watchdog_;
-  std::unique_ptr<BIO, decltype(&BIO_free_all)> stream_{nullptr, BIO_free_all};
-  SSL* session_ = nullptr;  // part of the stream
+  std::optional<SocketIo> stream_;
   std::unique_ptr<ReplyReader> reader_;
 
   Instant sent_at_;
@@ -217,16 +180,6 @@ class SocketLink final : public Link {
 };
 
 }  // namespace
-
-Result<TlsContext> make_tls_context(const std::string& ca_file) {
-  TlsContext context{SSL_CTX_new(TLS_client_method()), SSL_CTX_free};
-  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  if ((ca_file.empty() ? SSL_CTX_set_default_verify_paths(context.get())
-                       : SSL_CTX_load_verify_file(context.get(), ca_file.c_str())) != 1) {
-    return fail(ErrorCode::invalid_request, "--ca-file {}: {}", quote(ca_file), openssl_error());
-  }
-  return context;
-}
 
 std::unique_ptr<Link> make_link(EventLoop& loop, const Options& options, const Protocol& protocol,
                                 TlsContext tls, std::size_t number) {

@@ -7,18 +7,12 @@
 
 #include "bench/client/protocol.hpp"
 #include "common/net/event_loop.hpp"
-
-struct ssl_ctx_st;
+#include "common/net/tls.hpp"
 
 namespace bloomery::bench {
 
-using TlsContext = std::shared_ptr<ssl_ctx_st>;
-
-// Trusts the certificates in `ca_file`, or the system's if that is empty.
-Result<TlsContext> make_tls_context(const std::string& ca_file);
-
 // A connection with one request in flight. It dials when it must, and moves on to the next endpoint when its
-// own fails. It belongs to its loop, and must last for as long as that runs. SIGPIPE must be ignored.
+// own fails. It belongs to its loop, and must last for as long as that runs.
 class Link {
  public:
   virtual ~Link() = default;

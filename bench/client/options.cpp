@@ -6,13 +6,10 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <array>
-#include <boost/algorithm/string/predicate.hpp>
-#include <boost/url/parse.hpp>
 #include <charconv>
 #include <cmath>
 
-#include "cli/flag_values.hpp"
+#include "cli/flags/flag_values.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"
 #include "common/base/random.hpp"
@@ -24,15 +21,6 @@ constexpr Duration default_duration = 8s;
 constexpr std::uint32_t most_connections = 50'000;
 constexpr std::uint32_t most_threads = 1024;
 constexpr std::uint32_t highest_pid = 1U << 22;
-
-struct Scheme {
-  std::string_view name;
-  std::string_view port;
-  bool is_resp;
-  bool is_tls;
-};
-constexpr std::array schemes{Scheme{"http", "80", false, false}, Scheme{"https", "443", false, true},
-                             Scheme{"redis", "6379", true, false}, Scheme{"rediss", "6379", true, true}};
 
 auto number(double least, double most, bool whole = false) {
   return [=](std::string_view text) -> Result<double> {
@@ -58,9 +46,18 @@ auto whole(T least, T most) {
 }
 
 Result<bool> is_text_body(std::string_view text) {
-  if (boost::iequals(text, "text")) return true;
-  if (boost::iequals(text, "json")) return false;
-  return fail(ErrorCode::invalid_request, "{} is not json or text", quote(text));
+  return parse_either(text, "json", "text").map(std::logical_not{});
+}
+
+Result<Endpoint> parse_endpoint(std::string_view text) {
+  if (text.find('@') != text.npos) return fail(ErrorCode::invalid_request, "give the password as --token");
+  const auto url = parse_server_url(text, {{"http", 80}, {"https", 443}, {"redis", 6379}, {"rediss", 6379}});
+  if (!url)
+    return fail(ErrorCode::invalid_request, "{} is not http, https, redis or rediss, and ://HOST:PORT",
+                quote(text));
+  const auto& [scheme, address] = *url;
+  return Endpoint{fmt::format("{}://{}", scheme, to_string(address)), address, scheme.starts_with("redis"),
+                  scheme == "https" || scheme == "rediss"};
 }
 
 // The refusal does not quote it.
@@ -200,23 +197,6 @@ void finish(Options& options) {
 }
 
 }  // namespace
-
-Result<Endpoint> parse_endpoint(std::string_view text) {
-  const std::string full = fmt::format("{}{}", text.find("://") == text.npos ? "http://" : "", text);
-  const auto url = boost::urls::parse_uri(full);
-  if (text.find('@') != text.npos) return fail(ErrorCode::invalid_request, "give the password as --token");
-  for (const Scheme& scheme : schemes) {
-    if (!url || !boost::iequals(url->scheme(), scheme.name) || url->encoded_resource().size() > 1) continue;
-    std::string host_and_port{url->encoded_host_and_port()};
-    if (!url->has_port()) host_and_port.append(":").append(scheme.port);
-    if (const Result<Address> address = parse_address(host_and_port); address && address->port != 0) {
-      return Endpoint{fmt::format("{}://{}", scheme.name, host_and_port), *address, scheme.is_resp,
-                      scheme.is_tls};
-    }
-  }
-  return fail(ErrorCode::invalid_request, "{} is not http, https, redis or rediss, and ://HOST:PORT",
-              quote(text));
-}
 
 std::variant<ExitCode, Options> parse_options(int argc, const char* const* argv) {
   CLI::App app{"Load-tests Bloomery, and checks that no acknowledged key is answered absent.",

@@ -22,9 +22,6 @@ struct Endpoint {
   bool is_tls = false;
 };
 
-// Takes http, https, redis and rediss URLs without a path. HOST:PORT alone means http.
-Result<Endpoint> parse_endpoint(std::string_view text);
-
 struct FilterOptions {
   std::string name;
   std::uint64_t capacity = 0;

@@ -149,9 +149,9 @@ Result<Report> run(const Options& options, const std::function<int()>& interrupt
       return fail(loaded.error());
   }
   const bool needs_tls = std::ranges::any_of(options.endpoints, &Endpoint::is_tls);
-  return (needs_tls ? make_tls_context(options.ca_file) : TlsContext{}).and_then([&](const TlsContext& tls) {
-    return Run{options, *protocol, keys, tls, interruptions}.all();
-  });
+  const Result<TlsContext> tls = needs_tls ? TlsContext::client(options.ca_file) : TlsContext{};
+  if (!tls) return fail(tls.error().code, "--ca-file: {}", tls.error().message);
+  return Run{options, *protocol, keys, *tls, interruptions}.all();
 }
 
 }  // namespace bloomery::bench

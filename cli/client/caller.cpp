@@ -13,7 +13,7 @@ namespace bloomery {
 namespace {
 
 // A later repeat might find the first one forgotten, and count again.
-constexpr Duration last_safe_repeat = limits::idempotency_window - RouterClient::patience;
+constexpr Duration last_safe_repeat = limits::idempotency_window - RouterClient::silence_timeout;
 
 }  // namespace
 

@@ -1,5 +1,3 @@
-#include "cli/client/cluster_command.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "cli/client/clients.hpp"
 #include "cli/client/outcome.hpp"
 #include "cli/client/recovery_report.hpp"
 #include "cli/client/router_client.hpp"
@@ -40,7 +39,7 @@ std::string state_of(const Json& cluster, const std::string& name) {
 }
 
 // An unavailable shard answers with errors. An under-replicated one serves, from fewer copies than it should.
-void count_ailing_shards(Json& cluster) {
+void count_unhealthy_shards(Json& cluster) {
   const auto is_up = [&](const Json& name) {
     const std::string state = name.is_string() ? state_of(cluster, name) : "";
     return state == "up" || state == "draining" || state == "drained";
@@ -61,12 +60,12 @@ void count_ailing_shards(Json& cluster) {
   cluster["under_replicated"] = under_replicated;
 }
 
-// GET /v1/cluster, with the fields of GET /v1/cluster/moves and the counts of ailing shards.
+// GET /v1/cluster, with the fields of GET /v1/cluster/moves and the counts of unhealthy shards.
 Result<Json> fetch_cluster(const ClusterCommand& command) {
   return ask(command, "GET", "/v1/cluster").and_then([&](Json cluster) {
     return ask(command, "GET", "/v1/cluster/moves").map([&](const Json& moves) {
       cluster.update(moves);
-      count_ailing_shards(cluster);
+      count_unhealthy_shards(cluster);
       return cluster;
     });
   });
@@ -301,7 +300,7 @@ Result<Outcome> recover(const ClusterCommand& command) {
 
 }  // namespace
 
-int run_cluster_command(const ClusterCommand& command) {
+int run(const ClusterCommand& command) {
   constexpr std::array actions{status, drain, undrain, remove, verify, recover};  // in ClusterAction's order
   return report_outcome(command, stdout,
                         [&] { return actions.at(static_cast<std::size_t>(command.action))(command); });

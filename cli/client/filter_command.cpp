@@ -1,8 +1,7 @@
-#include "cli/client/filter_command.hpp"
-
 #include <array>
 
 #include "cli/client/caller.hpp"
+#include "cli/client/clients.hpp"
 #include "cli/client/outcome.hpp"
 #include "cli/client/progress.hpp"
 #include "common/base/limits.hpp"
@@ -111,7 +110,7 @@ Result<Outcome> expire_filter(Caller& caller, const FilterCommand& command) {
 
 std::string settings_body(const TypedSettings& settings) { return json_line(settings_object(settings)); }
 
-int run_filter_command(const FilterCommand& command) {
+int run(const FilterCommand& command) {
   // In FilterAction's order.
   constexpr std::array actions{create_filter, describe_filter, list_filters, drop_filter,
                                show_plan,     replace_filter,  merge_filter, expire_filter};

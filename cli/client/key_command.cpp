@@ -1,5 +1,3 @@
-#include "cli/client/key_command.hpp"
-
 #include <algorithm>
 #include <bloomery/filter.hpp>
 #include <cerrno>
@@ -10,13 +8,13 @@
 #include <system_error>
 
 #include "cli/client/caller.hpp"
-#include "cli/client/filter_command.hpp"
-#include "cli/client/key_json.hpp"
+#include "cli/client/clients.hpp"
 #include "cli/client/key_source.hpp"
+#include "cli/client/keys/key_json.hpp"
 #include "cli/client/outcome.hpp"
 #include "cli/client/progress.hpp"
-#include "cli/client/rescue.hpp"
 #include "cli/client/signals.hpp"
+#include "cli/client/spill.hpp"
 
 namespace bloomery {
 namespace {
@@ -43,7 +41,7 @@ class AnswerSink {
       if (answers[index] != Answer::unsettled)
         append(lines, block.keys[index], answers[index] == Answer::yes);
     }
-    return command_.operation.writes ? print_or_rescue(lines) : write_out(stdout, lines);
+    return command_.operation.writes ? print_or_spill(lines) : write_out(stdout, lines);
   }
 
   [[nodiscard]] Result<Outcome> outcome(const Result<void>& ending) const {
@@ -78,60 +76,61 @@ class AnswerSink {
 };
 
 // The blocks that are with the router, each on a connection of its own.
-class Flights {
+class Pipeline {
  public:
-  Flights(const KeyCommand& command, Caller first, AnswerSink& sink) : command_(command), sink_(sink) {
+  Pipeline(const KeyCommand& command, Caller first, AnswerSink& sink) : command_(command), sink_(sink) {
     idle_.push_back(std::move(first));
     while (idle_.size() < command.connections) idle_.push_back(idle_.front().sibling());
   }
 
-  [[nodiscard]] bool empty() const { return flying_.empty(); }
+  [[nodiscard]] bool empty() const { return in_flight_.empty(); }
   [[nodiscard]] bool full() const { return idle_.empty(); }
 
-  void launch(KeyBlock block, std::uint64_t bytes_read) {
+  void send(KeyBlock block, std::uint64_t bytes_read) {
     if (command_.operation.writes && !command_.only_count) held_signals_.emplace();
-    Flight& flight = flying_.emplace_back(Flight{std::move(idle_.front()), std::move(block), bytes_read});
+    Request& request =
+        in_flight_.emplace_back(Request{std::move(idle_.front()), std::move(block), bytes_read});
     idle_.pop_front();
     std::string target = fmt::format("{}/{}", filter_path(command_.name), command_.operation.route);
     if (command_.encoding) target += "?encoding=" + *command_.encoding;
-    flight.caller.begin(command_.operation.writes ? Caller::Effect::writes : Caller::Effect::reads, "POST",
-                        std::move(target), keys_body(flight.block.keys));
+    request.caller.begin(command_.operation.writes ? Caller::Effect::writes : Caller::Effect::reads, "POST",
+                         std::move(target), keys_body(request.block.keys));
   }
 
-  Result<void> land_oldest() {
-    Flight flight = std::move(flying_.front());
-    flying_.pop_front();
-    Result<void> landed = land(flight);
-    idle_.push_back(std::move(flight.caller));
-    if (landed && held_signals_) held_signals_->release();
-    return landed;
+  Result<void> receive_oldest() {
+    Request request = std::move(in_flight_.front());
+    in_flight_.pop_front();
+    Result<void> received = receive(request);
+    idle_.push_back(std::move(request.caller));
+    if (received && held_signals_) held_signals_->release();
+    return received;
   }
 
  private:
-  struct Flight {
+  struct Request {
     Caller caller;
     KeyBlock block;
     std::uint64_t bytes_read;
   };
 
-  Result<void> land(Flight& flight) {
-    const std::size_t count = flight.block.keys.size();
-    Result<std::string> reply = flight.caller.finish();
+  Result<void> receive(Request& request) {
+    const std::size_t count = request.block.keys.size();
+    Result<std::string> reply = request.caller.finish();
     if (reply) {
       const auto answers = answers_in(*std::move(reply), command_.operation.field, count);
       if (!answers || std::ranges::count(*answers, Answer::unsettled) > 0) return fail(no_router(command_));
-      return sink_.take(flight.block, *answers, flight.bytes_read);
+      return sink_.take(request.block, *answers, request.bytes_read);
     }
     // A key that was added is never called new again, so its answer must not be lost with the rest.
     std::vector<Answer> settled(count, Answer::unsettled);
-    for (const std::string& refusal : flight.caller.refusals()) {
+    for (const std::string& refusal : request.caller.refusals()) {
       const auto answers = answers_in(refusal, command_.operation.field, count);
       for (std::size_t index = 0; answers && index < count; ++index) {
         if (settled[index] == Answer::unsettled) settled[index] = (*answers)[index];
       }
     }
-    const Result<void> printed = sink_.take(flight.block, settled, flight.bytes_read);
-    Error error = explained(reply.error(), flight.block, settled);
+    const Result<void> printed = sink_.take(request.block, settled, request.bytes_read);
+    Error error = explained(reply.error(), request.block, settled);
     if (!printed)
       error = make_error(printed.error().code, "{}. Also, {}", error.message, printed.error().message);
     return fail(error);
@@ -152,28 +151,28 @@ class Flights {
     }
     if (lines.empty()) return error;
     return make_error(error.code, "{}. The lines that may have been added, and were not printed, are {}",
-                      error.message, rescue(lines));
+                      error.message, spill(lines));
   }
 
   const KeyCommand& command_;
   AnswerSink& sink_;
   std::deque<Caller> idle_;
-  std::deque<Flight> flying_;
+  std::deque<Request> in_flight_;
   std::optional<HeldSignals> held_signals_;  // a write's answers can be had only once
 };
 
 // Never waits for input while an answer is due.
-Result<void> stream_keys(KeySource& source, Flights& flights) {
+Result<void> stream_keys(KeySource& source, Pipeline& pipeline) {
   Result<void> input;
   for (;;) {
     const bool more = input && !source.ended();
-    if (!more && flights.empty()) return input;
-    if (!flights.empty() && (!more || flights.full() || source.would_wait())) {
-      if (Result<void> landed = flights.land_oldest(); !landed) return landed;
+    if (!more && pipeline.empty()) return input;
+    if (!pipeline.empty() && (!more || pipeline.full() || source.would_wait())) {
+      if (Result<void> received = pipeline.receive_oldest(); !received) return received;
     } else if (Result<KeyBlock> block = source.next(); !block) {
       input = fail(block.error());
     } else if (!block->keys.empty()) {
-      flights.launch(*std::move(block), source.bytes_read());
+      pipeline.send(*std::move(block), source.bytes_read());
     }
   }
 }
@@ -210,8 +209,8 @@ Result<Outcome> ask_router(const KeyCommand& command, KeySource& source) {
   if (!ready) return fail(ready.error());
   if (command.follow) caller.pin("");
   AnswerSink sink{command, source};
-  Flights flights{command, std::move(caller), sink};
-  return sink.outcome(stream_keys(source, flights));
+  Pipeline pipeline{command, std::move(caller), sink};
+  return sink.outcome(stream_keys(source, pipeline));
 }
 
 Result<filter::Filter> read_export(const KeyCommand& command) {
@@ -247,7 +246,7 @@ Result<Outcome> ask_file(const KeyCommand& command, KeySource& source) {
 
 }  // namespace
 
-int run_key_command(const KeyCommand& command) {
+int run(const KeyCommand& command) {
   return report_outcome(command, stdout, [&] {
     KeySource source{command};
     return source.open().and_then([&] {

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/client/commands.hpp"
 #include "cli/client/files.hpp"
-#include "cli/client/key_lines.hpp"
+#include "cli/client/keys/key_lines.hpp"
+#include "cli/flags/client_options.hpp"
 #include "router/http/keys/key_encoding.hpp"
 
 namespace bloomery {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/client/files.hpp"
-#include "cli/flags.hpp"
+#include "cli/flags/flags.hpp"
 #include "common/base/quote.hpp"
 
 namespace bloomery {

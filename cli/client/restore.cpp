@@ -16,7 +16,7 @@ namespace bloomery {
 namespace {
 
 // A merge is answered only at its end.
-constexpr Duration merge_patience = 1h;
+constexpr Duration merge_timeout = 1h;
 
 Result<std::uint64_t> read_backup(const std::filesystem::path& folder,
                                   const std::function<Result<void>(const manifest::Item&)>& visit) {
@@ -101,7 +101,7 @@ class Restore {
     const Result<Json> copy = import_as(copy_name, item);
     if (!copy) return fail(copy.error().code, "as {}: {}", quote(copy_name), copy.error().message);
     const std::string from = json_line({{"from", copy_name}});
-    const auto merged = client_.ask({"POST", filter_path(item.name) + "/merge", from}, {}, merge_patience);
+    const auto merged = client_.ask({"POST", filter_path(item.name) + "/merge", from}, {}, merge_timeout);
     if (!merged) {
       beside_[item.name] = copy_name;
       return set_expiry(*copy, item).map([&](const std::string& expiry) {

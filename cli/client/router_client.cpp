@@ -2,8 +2,6 @@
 
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <boost/url/encode.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -42,7 +40,7 @@ Result<std::string> RouterClient::ask(const RouterRequest& request, const Sink& 
 }
 
 Result<void> RouterClient::send_head(const RouterRequest& request, std::string_view framing) {
-  if (link_ && link_->has_news()) link_.reset();
+  if (link_ && link_->is_readable()) link_.reset();
   if (!link_) {
     Result<std::unique_ptr<RouterLink>> link = RouterLink::open(options_);
     if (!link) return fail(link.error());
@@ -52,23 +50,23 @@ Result<void> RouterClient::send_head(const RouterRequest& request, std::string_v
                                  to_string(options_.router), framing);
   if (!options_.token.empty()) head += fmt::format("Authorization: Bearer {}\r\n", options_.token);
   for (const auto& [name, value] : request.headers) head += fmt::format("{}: {}\r\n", name, value);
-  link_->write(head + "\r\n", patience);
+  link_->write(head + "\r\n", silence_timeout);
   return {};
 }
 
 Result<void> RouterClient::send(const RouterRequest& request) {
   return send_head(request, fmt::format("Content-Length: {}", request.body.size())).map([&] {
-    link_->write(request.body, patience);
+    link_->write(request.body, silence_timeout);
   });
 }
 
 Result<std::string> RouterClient::upload(const RouterRequest& request, const Source& source) {
   if (const Result<void> sent = send_head(request, "Transfer-Encoding: chunked"); !sent)
     return fail(sent.error());
-  while (!link_->has_news()) {
+  while (!link_->is_readable()) {
     const Result<std::string_view> piece = source();
     if (!piece) return hang_up(piece.error());
-    link_->write(fmt::format("{:x}\r\n{}\r\n", piece->size(), *piece), patience);
+    link_->write(fmt::format("{:x}\r\n{}\r\n", piece->size(), *piece), silence_timeout);
     if (piece->empty()) return receive();
   }
   Result<std::string> early = receive();
@@ -115,10 +113,6 @@ Result<std::string> RouterClient::receive(const Sink& sink, Duration timeout) {
 tl::unexpected<Error> RouterClient::hang_up(Error error) {
   link_.reset();
   return fail(std::move(error));
-}
-
-std::string path_segment(std::string_view text) {
-  return boost::urls::encode(text, boost::urls::unreserved_chars);
 }
 
 }  // namespace bloomery

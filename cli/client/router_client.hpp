@@ -8,8 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "cli/client/commands.hpp"
 #include "cli/client/router_link.hpp"
+#include "cli/flags/client_options.hpp"
+#include "common/net/client/url.hpp"
 
 namespace bloomery {
 
@@ -32,16 +33,17 @@ class RouterClient {
   using Sink = std::function<Result<void>(std::string_view)>;
   using Source = std::function<Result<std::string_view>()>;  // gives an empty piece at the end
 
-  static constexpr Duration patience = 2min;  // with a router that is silent
+  static constexpr Duration silence_timeout = 2min;  // with a router that is silent
 
   explicit RouterClient(const ClientOptions& options) : options_(options) {}
 
   // Gives the reply's body, unless `sink` takes it piece by piece.
-  Result<std::string> ask(const RouterRequest& request, const Sink& sink = {}, Duration timeout = patience);
+  Result<std::string> ask(const RouterRequest& request, const Sink& sink = {},
+                          Duration timeout = silence_timeout);
 
   // The halves of ask(), so that other work can go on between them.
   Result<void> send(const RouterRequest& request);
-  Result<std::string> receive(const Sink& sink = {}, Duration timeout = patience);
+  Result<std::string> receive(const Sink& sink = {}, Duration timeout = silence_timeout);
 
   // Gives, once, the body with which a router refused the latest request.
   [[nodiscard]] std::string take_refusal() { return std::exchange(refusal_, {}); }
@@ -57,10 +59,5 @@ class RouterClient {
   std::unique_ptr<RouterLink> link_;
   std::string refusal_;
 };
-
-// `text` as one segment of a path, or as a value in a query.
-std::string path_segment(std::string_view text);
-
-inline std::string filter_path(std::string_view name) { return "/v1/filters/" + path_segment(name); }
 
 }  // namespace bloomery

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <utility>
 
-#include "cli/client/commands.hpp"
+#include "cli/flags/client_options.hpp"
 #include "common/net/acceptor.hpp"
-#include "common/net/tls.hpp"
+#include "common/net/client/socket_io.hpp"
 
 namespace bloomery {
 
@@ -17,7 +17,8 @@ namespace bloomery {
 class RouterLink {
  public:
   static Result<std::unique_ptr<RouterLink>> open(const ClientOptions& options);
-  explicit RouterLink(Socket socket) : socket_(std::move(socket)) {}
+  RouterLink(Socket socket, const TlsContext& tls, const std::string& host)
+      : socket_(std::move(socket)), io_(socket_.descriptor(), tls, host) {}
 
   // A failure shows in the reads that follow, after whatever the router had to say.
   void write(std::string_view bytes, Duration timeout);
@@ -26,17 +27,16 @@ class RouterLink {
   Result<void> read(Duration timeout);
 
   // Whether there is input, or the connection has ended. Does not wait.
-  [[nodiscard]] bool has_news();
+  [[nodiscard]] bool is_readable();
 
   [[nodiscard]] std::string& input() { return input_; }
 
  private:
-  Result<void> shake_hands(const ClientOptions& options);
-  TlsSession::Step read_some();
-  TlsSession::Step write_some(std::string_view bytes);
+  Result<void> handshake();
+  SocketIo::Step read_some();
 
   Socket socket_;
-  std::unique_ptr<TlsSession> tls_;
+  SocketIo io_;
   std::string input_;
   std::optional<std::string> ended_;  // why no more can be written
 };

@@ -1,8 +1,7 @@
-#include "cli/client/transfer_command.hpp"
-
 #include <array>
 
 #include "cli/client/backup.hpp"
+#include "cli/client/clients.hpp"
 #include "cli/client/filter_transfer.hpp"
 #include "cli/client/progress.hpp"
 #include "cli/client/restore.hpp"
@@ -39,7 +38,7 @@ Result<Outcome> import_one(RouterClient& client, const TransferCommand& command)
 
 }  // namespace
 
-int run_transfer_command(const TransferCommand& command) {
+int run(const TransferCommand& command) {
   constexpr std::array actions{export_one, import_one, back_up, restore_backup};  // in TransferAction's order
   const bool stdout_taken = command.action == TransferAction::export_filter && command.path == "-";
   RouterClient client{command};

@@ -35,14 +35,14 @@ struct Series {
   Totals gone;
 };
 
-struct Shown {
+struct FamilySeries {
   Family family;
   std::map<std::string, Series> by_labels;
 };
 
 struct Registry {
   std::mutex mutex;
-  std::map<std::string_view, Shown> by_name;
+  std::map<std::string_view, FamilySeries> by_name;
 };
 
 Registry& registry() {

@@ -17,7 +17,8 @@ namespace bloomery {
 Result<std::string> parse_secret(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
   const auto refuse = [](std::string_view cause) { return fail(ErrorCode::invalid_request, "{}", cause); };
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") || text.find('\0') != std::string::npos) {
+  if (text.starts_with(utf16le_mark) || text.starts_with(utf16be_mark) ||
+      text.find('\0') != std::string::npos) {
     return refuse("it is UTF-16 or binary; save it as UTF-8 text");
   }
   text = without_byte_order_mark(text);

@@ -72,16 +72,14 @@ class Snapshot {
 
   virtual ~Snapshot() = default;
 
-  // In key order, from `first` up to, but not including, `end`.
-  [[nodiscard]] virtual Stored<void> scan(std::string_view first, std::string_view end,
-                                          const Visit& visit) = 0;
+  // In key order, from `first` up to, but not including, `end`. A visit may set `skip_to` to a later key, and
+  // the values before that are not read.
+  [[nodiscard]] virtual Stored<void> skip_scan(std::string_view first, std::string_view end,
+                                               const Visit& visit, std::string& skip_to) = 0;
 
-  // The same, but a visit may set `hop_to` to a later key, and the values before that are not read.
-  [[nodiscard]] virtual Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
-                                         std::string& hop_to) {
-    return scan(first, end, [&](std::string_view key, std::string_view value) {
-      return key < hop_to || visit(key, value);
-    });
+  [[nodiscard]] Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) {
+    std::string never;
+    return skip_scan(first, end, visit, never);
   }
 
   [[nodiscard]] Stored<std::optional<std::string>> get(const std::string& key) {

@@ -19,31 +19,26 @@ class Overlay::View : public Snapshot {
   View(const View&) = delete;
   View& operator=(const View&) = delete;
 
-  Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
-    std::string never;
-    return hop(first, end, visit, never);
-  }
-
-  Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
-                   std::string& hop_to) override {
+  Stored<void> skip_scan(std::string_view first, std::string_view end, const Visit& visit,
+                         std::string& skip_to) override {
     bool going = true;
     const Visit step = [&](std::string_view key, std::string_view value) {
       return going = visit(key, value);
     };
     const auto& [values, hidden] = *changes_;
-    for (std::string at{first}; going && (at = std::max(at, hop_to)) < end;) {
+    for (std::string at{first}; going && (at = std::max(at, skip_to)) < end;) {
       const auto next = hidden.upper_bound(at);
       if (next == hidden.begin() || std::prev(next)->second <= at) {
         const std::string_view until =
             next == hidden.end() ? end : std::min<std::string_view>(next->first, end);
-        if (Stored<void> read = base_ ? base_->hop(at, until, step, hop_to) : Stored<void>{}; !read)
+        if (Stored<void> read = base_ ? base_->skip_scan(at, until, step, skip_to) : Stored<void>{}; !read)
           return read;
         at = until;
         continue;
       }
       const std::string_view until = std::min<std::string_view>(std::prev(next)->second, end);
       for (auto own = values.lower_bound(at); going && own != values.end() && own->first < until; ++own) {
-        if (own->first >= hop_to) step(own->first, *own->second);
+        if (own->first >= skip_to) step(own->first, *own->second);
       }
       at = until;
     }

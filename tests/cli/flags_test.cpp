@@ -1,4 +1,4 @@
-#include "cli/flags.hpp"
+#include "cli/flags/flags.hpp"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 #include <map>
 #include <sstream>
 
-#include "cli/flag_values.hpp"
-#include "cli/machine.hpp"
+#include "cli/flags/flag_values.hpp"
+#include "cli/process/machine.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace bloomery {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cli/flag_values.hpp"
+#include "cli/flags/flag_values.hpp"
 #include "common/base/invariant.hpp"
 #include "common/net/secret.hpp"
 
@@ -27,7 +27,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   check(parse_whole(text), [](std::uint64_t number) { return number < std::uint64_t{1} << 53; });
   check(parse_rate(text), [](double rate) { return std::isfinite(rate); });
   check(parse_seconds(text), [](std::uint64_t seconds) { return seconds > 0; });
-  check(parse_http_url(text), [](const Address& address) { return address.port != 0; });
+  check(parse_router_url(text), [](const ServerUrl& url) { return url.address.port != 0; });
   check(parse_label(text), [&](const std::string& label) { return label == text; });
   check(parse_host_names(text), [](const auto& hosts) { return !hosts.empty(); });
   check(parse_secret(text),

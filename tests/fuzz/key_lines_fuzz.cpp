@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/client/key_json.hpp"
-#include "cli/client/key_lines.hpp"
+#include "cli/client/keys/key_json.hpp"
+#include "cli/client/keys/key_lines.hpp"
 #include "common/base/invariant.hpp"
 
 using namespace bloomery;

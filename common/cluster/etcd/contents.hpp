@@ -34,17 +34,17 @@ struct FirstPlacement {
 };
 
 // A version of a shard's record that a node holds, and found etcd to lack. Only a rollback can cause that.
-struct Sighting {
+struct NewerRecord {
   ShardId shard = 0;
   std::uint64_t version = 0;
 
-  bool operator==(const Sighting&) const = default;
+  bool operator==(const NewerRecord&) const = default;
 };
 
 struct Announcement {
   Member member;
   ClusterId cluster = 0;
-  std::optional<Sighting> ahead;
+  std::optional<NewerRecord> ahead;
   History history;
   std::optional<std::uint32_t> secret_hint;  // the first release gives none
 

@@ -6,36 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/trim.hpp>
-#include <boost/url/parse.hpp>
 #include <sstream>
 
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"
+#include "common/net/client/url.hpp"
 
 namespace bloomery::etcd {
-namespace {
-
-constexpr std::uint16_t default_port = 2379;
-
-Result<Endpoints> parse_url(const std::string& text) {
-  const std::string whole = text.find("://") == std::string::npos ? "http://" + text : text;
-  const auto url = boost::urls::parse_uri(whole);
-  if (text.find('@') != std::string::npos) {
-    return fail(ErrorCode::invalid_request,
-                "--etcd: give the user and password as --etcd-user and --etcd-password, not in the URL");
-  }
-  const bool https = url && url->scheme_id() == boost::urls::scheme::https;
-  if (!url || (!https && url->scheme_id() != boost::urls::scheme::http) || url->encoded_host().empty() ||
-      url->encoded_path().size() > 1 || url->has_query() || url->has_fragment() ||
-      (url->has_port() && url->port_number() == 0)) {
-    return fail(ErrorCode::invalid_request,
-                "--etcd: {} is not of the form http://HOST:PORT or https://HOST:PORT", quote(text));
-  }
-  return Endpoints{{Address{url->host_address(), url->has_port() ? url->port_number() : default_port}},
-                   https};
-}
-
-}  // namespace
 
 Result<Endpoints> parse_urls(const std::vector<std::string>& urls) {
   Endpoints endpoints;
@@ -44,13 +21,21 @@ Result<Endpoints> parse_urls(const std::vector<std::string>& urls) {
     for (std::string item; std::getline(items, item, ',');) {
       boost::algorithm::trim(item);
       if (item.empty()) continue;
-      Result<Endpoints> one = parse_url(item);
-      if (!one) return one;
-      if (!endpoints.addresses.empty() && one->https != endpoints.https) {
+      if (item.find('@') != std::string::npos) {
+        return fail(ErrorCode::invalid_request,
+                    "--etcd: give the user and password as --etcd-user and --etcd-password, not in the URL");
+      }
+      const std::optional<ServerUrl> url = parse_server_url(item, {{"http", 2379}, {"https", 2379}});
+      if (!url) {
+        return fail(ErrorCode::invalid_request,
+                    "--etcd: {} is not of the form http://HOST:PORT or https://HOST:PORT", quote(item));
+      }
+      const bool https = url->scheme == "https";
+      if (!endpoints.addresses.empty() && https != endpoints.https) {
         return fail(ErrorCode::invalid_request, "--etcd: use https:// for all of the URLs or for none");
       }
-      endpoints.https = one->https;
-      endpoints.addresses.push_back(one->addresses.front());
+      endpoints.https = https;
+      endpoints.addresses.push_back(url->address);
     }
   }
   if (endpoints.addresses.empty())

@@ -23,10 +23,10 @@ void Presence::announce(const Member& member, ClusterId cluster, std::uint32_t s
   change_to(next);
 }
 
-void Presence::announce_ahead(Sighting sighting) {
+void Presence::announce_ahead(NewerRecord newer) {
   if (!announcement_) return;
   Announcement next = *announcement_;
-  next.ahead = sighting;
+  next.ahead = newer;
   change_to(next);
 }
 

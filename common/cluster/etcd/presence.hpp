@@ -17,7 +17,7 @@ class Presence {
   void announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint);
 
   // Tells every process of a rollback that they have no other way to see (R13).
-  void announce_ahead(Sighting sighting);
+  void announce_ahead(NewerRecord newer);
 
   void withdraw(std::function<void()> done);
   void tick();

@@ -24,16 +24,16 @@ class Shelf {
   template <class Visit>
   Result<void> records(const KeyRange& range, Parser::Pages pages, const Parser& parser, Visit visit) {
     Result<bool> more = true;
-    std::string hop_to;
+    std::string skip_to;
     const auto step = [&](std::string_view stored_key, std::string_view value) {
       const std::string_view key = stored_key.substr(prefix_.size());
-      const bool hops = pages == Parser::Pages::skipped && key.starts_with(checkpoint::partition_tag);
-      if (hops) hop_to = prefix_ + checkpoint::after_partition_of(key);
-      if (!hops || !checkpoint::is_page_key(key)) more = visit(key, value);
+      const bool skips = pages == Parser::Pages::skipped && key.starts_with(checkpoint::partition_tag);
+      if (skips) skip_to = prefix_ + checkpoint::after_partition_of(key);
+      if (!skips || !checkpoint::is_page_key(key)) more = visit(key, value);
       return more.value_or(false);
     };
     const std::string end = range.end.empty() ? make_key(shard_ + 1) : prefix_ + range.end;
-    const Stored<void> scanned = snapshot_->hop(prefix_ + range.first, end, step, hop_to);
+    const Stored<void> scanned = snapshot_->skip_scan(prefix_ + range.first, end, step, skip_to);
     if (!more) return fail(more.error());
     if (!scanned) return fail(parser.unreadable(scanned.error().message));
     return {};

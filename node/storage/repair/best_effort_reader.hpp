@@ -29,9 +29,6 @@ class BestEffortReader {
   // From which no read of this shard's records fails.
   [[nodiscard]] Database& pages(ShardId shard);
 
-  // Null if it does not open.
-  [[nodiscard]] Database* opened_pages() { return pages_.get(); }
-
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
 
  private:

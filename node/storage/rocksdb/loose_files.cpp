@@ -76,17 +76,12 @@ class LooseFiles : public Database {
    public:
     explicit View(const LooseFiles& files) : files_(files) {}
 
-    Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
-      std::string never;
-      return hop(first, end, visit, never);
-    }
-
-    Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
-                     std::string& hop_to) override {
+    Stored<void> skip_scan(std::string_view first, std::string_view end, const Visit& visit,
+                           std::string& skip_to) override {
       for (auto next = files_.versions_.lower_bound(first);
            next != files_.versions_.end() && next->first < end; ++next) {
         const auto& [key, version] = *next;
-        if (!version.erased && key >= hop_to && !visit(key, files_.value_of(version))) break;
+        if (!version.erased && key >= skip_to && !visit(key, files_.value_of(version))) break;
       }
       return {};
     }

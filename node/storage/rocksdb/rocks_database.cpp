@@ -148,14 +148,9 @@ class RocksSnapshot : public Snapshot {
   RocksSnapshot(const RocksSnapshot&) = delete;
   RocksSnapshot& operator=(const RocksSnapshot&) = delete;
 
-  Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
-    std::string never;
-    return hop(first, end, visit, never);
-  }
-
   // An iterator pins memtables, so none is kept between scans.
-  Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
-                   std::string& hop_to) override {
+  Stored<void> skip_scan(std::string_view first, std::string_view end, const Visit& visit,
+                         std::string& skip_to) override {
     const rocksdb::Slice bound{end};
     rocksdb::ReadOptions options;
     options.snapshot = snapshot_;
@@ -163,7 +158,7 @@ class RocksSnapshot : public Snapshot {
     const std::unique_ptr<rocksdb::Iterator> next{db_->NewIterator(options)};
     next->Seek(first);
     while (next->Valid() && visit(next->key().ToStringView(), next->value().ToStringView())) {
-      next->key().ToStringView() < hop_to ? next->Seek(hop_to) : next->Next();
+      next->key().ToStringView() < skip_to ? next->Seek(skip_to) : next->Next();
     }
     return check(next->status());
   }

@@ -18,12 +18,9 @@ class CountedSnapshot : public Snapshot {
   explicit CountedSnapshot(std::shared_ptr<ReadOnlyDatabase> database)
       : database_(std::move(database)), snapshot_(database_->shown.snapshot()) {}
 
-  Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
-    return snapshot_->scan(first, end, visit);
-  }
-  Stored<void> hop(std::string_view first, std::string_view end, const Visit& visit,
-                   std::string& hop_to) override {
-    return snapshot_->hop(first, end, visit, hop_to);
+  Stored<void> skip_scan(std::string_view first, std::string_view end, const Visit& visit,
+                         std::string& skip_to) override {
+    return snapshot_->skip_scan(first, end, visit, skip_to);
   }
 
  private:

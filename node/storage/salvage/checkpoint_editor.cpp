@@ -68,7 +68,7 @@ void put_header(ShardId shard, checkpoint::Header& header, Batch& changes) {
 }  // namespace
 
 void scan_past_damage(Snapshot& snapshot, const KeyRange& range, const Snapshot::Visit& visit,
-                      std::string& hop_to,
+                      std::string& skip_to,
                       const std::function<void(KeyRange, const std::string& cause)>& lost) {
   std::string next = range.first;
   const auto step = [&](std::string_view key, std::string_view value) {
@@ -76,9 +76,9 @@ void scan_past_damage(Snapshot& snapshot, const KeyRange& range, const Snapshot:
     return visit(key, value);
   };
   while (next < range.end) {
-    const Stored<void> read = snapshot.hop(std::string{next}, range.end, step, hop_to);
+    const Stored<void> read = snapshot.skip_scan(std::string{next}, range.end, step, skip_to);
     if (read) return;
-    const std::string first = std::max(next, hop_to);
+    const std::string first = std::max(next, skip_to);
     next = next_readable(snapshot, first, range.end);
     lost({first, next}, read.error().message);
   }
@@ -116,17 +116,17 @@ std::optional<PageDamage> mend_pages(Snapshot& pages, ShardId shard, checkpoint:
 CheckpointEditor::CheckpointEditor(Database& pages, ShardId shard)
     : pages_(&pages), shard_(shard), prefix_(make_key(shard)) {
   checkpoint::Parser all{shard, checkpoint::Parser::Pages::skipped};
-  std::string hop_to;
+  std::string skip_to;
   const auto visit = [&](std::string_view key, std::string_view value) {
     key.remove_prefix(prefix_.size());
-    if (key.starts_with(checkpoint::partition_tag)) hop_to = prefix_ + checkpoint::after_partition_of(key);
+    if (key.starts_with(checkpoint::partition_tag)) skip_to = prefix_ + checkpoint::after_partition_of(key);
     if (checkpoint::is_page_key(key)) return true;
     if (const Result<checkpoint::Piece> piece = all.parse(key, value); !piece)
       damage_.push_back(piece.error().message);
     take(key, value);
     return true;
   };
-  scan_past_damage(*pages.snapshot(), {prefix_, make_key(shard + 1)}, visit, hop_to,
+  scan_past_damage(*pages.snapshot(), {prefix_, make_key(shard + 1)}, visit, skip_to,
                    [&](KeyRange lost, const std::string& cause) {
                      damage_.push_back(all.unreadable(cause).message);
                      changes_.erase(std::move(lost.first), std::move(lost.end));

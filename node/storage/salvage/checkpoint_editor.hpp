@@ -13,7 +13,7 @@ namespace bloomery::node {
 
 // Visits every record of `range` that can be read, and tells `lost` of each stretch that cannot.
 void scan_past_damage(Snapshot& snapshot, const KeyRange& range, const Snapshot::Visit& visit,
-                      std::string& hop_to,
+                      std::string& skip_to,
                       const std::function<void(KeyRange, const std::string& cause)>& lost);
 
 struct PageDamage {

@@ -19,14 +19,14 @@ std::vector<checkpoint::Header> readable_headers(Snapshot& pages, ShardId shard,
   const std::string prefix = make_key(shard);
   const KeyRange keys = checkpoint::filter_keys(filter);
   std::vector<checkpoint::Header> headers;
-  std::string hop_to;
+  std::string skip_to;
   const auto visit = [&](std::string_view key, std::string_view value) {
     key.remove_prefix(prefix.size());
-    hop_to = prefix + checkpoint::after_partition_of(key);
+    skip_to = prefix + checkpoint::after_partition_of(key);
     if (auto header = unseal<checkpoint::Header>(key, value)) headers.push_back(*std::move(header));
     return true;
   };
-  static_cast<void>(pages.hop(prefix + keys.first, prefix + keys.end, visit, hop_to));
+  static_cast<void>(pages.skip_scan(prefix + keys.first, prefix + keys.end, visit, skip_to));
   return headers;
 }
 

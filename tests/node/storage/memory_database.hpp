@@ -100,9 +100,11 @@ class MemoryDatabase : public node::Database {
       values_.reset();
     }
 
-    node::Stored<void> scan(std::string_view first, std::string_view end, const Visit& visit) override {
-      auto next = values_->lower_bound(first);
-      while (next != values_->end() && next->first < end && visit(next->first, *next->second)) ++next;
+    node::Stored<void> skip_scan(std::string_view first, std::string_view end, const Visit& visit,
+                                 std::string& skip_to) override {
+      for (auto next = values_->lower_bound(first); next != values_->end() && next->first < end; ++next) {
+        if (next->first >= skip_to && !visit(next->first, *next->second)) break;
+      }
       return {};
     }
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "cli/flags/flag_table.hpp"
+
+// What the flags of several client commands share.
+namespace bloomery {
+
+std::vector<Flag> flags_of_every_client(ClientOptions& options);
+Flag retry_flag(ClientOptions& options);
+Flag name_operand(std::string& name);
+Flag format_flag(bool& guava);
+void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_size);
+
+// In seconds; empty for never.
+Result<std::optional<std::uint64_t>> parse_lifetime(std::string_view text);
+
+inline Result<bool> parse_opposite(std::string_view text) {
+  return parse_switch(text).map(std::logical_not{});
+}
+inline auto into_path(std::filesystem::path& field) {
+  return into(field, non_empty("it is empty; give a path"));
+}
+inline std::string as_typed(std::string_view word) { return std::string{word == bare_dash ? "-" : word}; }
+
+// The spec keeps `command`, into which its flags store, alive.
+template <class Options>
+CommandSpec client_command(const std::shared_ptr<Options>& command, const char* name, const char* help) {
+  return {.name = name, .help = help, .flags = flags_of_every_client(*command), .finish = [command] {
+            return Command{*command};
+          }};
+}
+
+}  // namespace bloomery

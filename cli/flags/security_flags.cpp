@@ -1,0 +1,156 @@
+#include "cli/flags/security_flags.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <memory>
+#include <utility>
+
+#include "common/net/secret.hpp"
+
+namespace bloomery {
+namespace {
+
+Flag file_flag(std::string name, std::string help, std::filesystem::path& field) {
+  return option(std::move(name), "FILE", std::move(help), into(field, non_empty("the file's name is empty")));
+}
+
+// --NAME, and then --NAME-file, which is stored after it.
+void add_secret_flags(std::vector<Flag>& flags, const std::string& name, std::string help,
+                      std::string& field) {
+  const auto typed = std::make_shared<bool>(false);
+  const auto from_text = [&field, typed](std::string_view text) {
+    *typed = true;
+    return into(field, parse_secret)(text);
+  };
+  const auto from_file = [&field, typed, name](std::string_view path) -> Result<void> {
+    if (*typed)
+      return fail(ErrorCode::invalid_request, "--{} or its variable is set too; give only one", name);
+    return into(field, read_secret_file)(path);
+  };
+  flags.push_back(option(name, "SECRET", std::move(help), from_text));
+  flags.push_back(option(name + "-file", "FILE",
+                         "The same from a file, which keeps it out of the process list", from_file));
+}
+
+Flag allow_host_flag(std::vector<std::string>& field) {
+  const auto store = [&field](std::string_view text) -> Result<void> {
+    const auto hosts = parse_host_names(text);
+    if (!hosts) return fail(hosts.error());
+    field.insert(field.end(), hosts->begin(), hosts->end());
+    return {};
+  };
+  return option("allow-host", "NAME[,NAME]",
+                "Host names to answer to without a token, beside localhost and IP addresses", store);
+}
+
+Result<void> both_or_neither(std::string_view one, bool has_one, std::string_view other, bool has_other) {
+  if (has_one == has_other) return {};
+  return fail(ErrorCode::invalid_request, "{} needs {}", has_one ? one : other, has_one ? other : one);
+}
+
+Result<void> check_port(std::string_view flag, const Address& address, const Security& security, bool guarded,
+                        std::string_view credential) {
+  if (guarded || security.allow_anonymous || security.trusted_network || is_loopback(address)) return {};
+  return fail(ErrorCode::invalid_request,
+              "{} {} is open to other machines; give {}, or --allow-anonymous to let anyone in", flag,
+              to_string(address), credential);
+}
+
+}  // namespace
+
+std::vector<Flag> SecurityFlags::after(std::vector<Flag> others) {
+  const bool is_node = role_ == Role::node;
+  std::vector<Flag> flags;
+  add_secret_flags(flags, "token",
+                   is_node ? "A bearer token for /metrics" : "The bearer token for full access",
+                   security_.token);
+  add_secret_flags(flags, "read-token", is_node ? "Another one" : "A bearer token that may only read",
+                   security_.read_token);
+  flags.push_back(
+      toggle("allow-anonymous",
+             "Run without a token or secret, even beyond loopback or in a cluster that has had one",
+             security_.allow_anonymous));
+  flags.push_back(allow_host_flag(security_.allowed_hosts));
+  flags.push_back(
+      file_flag("tls-cert", "Accept only TLS, with this PEM certificate and its chain", identity_.cert));
+  flags.push_back(file_flag("tls-key", "The certificate's private key", identity_.key));
+  if (role_ != Role::serve) {
+    flags.push_back(toggle("trusted-network",
+                           "Listen beyond loopback without a token or secret, until the cluster has had one",
+                           security_.trusted_network));
+    flags.push_back(file_flag("tls-ca", "Dial nodes over TLS, and trust these certificates", authorities_));
+    add_secret_flags(flags, "cluster-secret", "What all nodes and routers must prove to each other",
+                     security_.peers.secret);
+    EtcdAccess& etcd = security_.etcd;
+    flags.push_back(
+        file_flag("etcd-ca", "What to trust for an https etcd; by default the system's", etcd.authorities));
+    flags.push_back(file_flag("etcd-cert", "A client certificate for etcd", etcd.identity.cert));
+    flags.push_back(file_flag("etcd-key", "Its private key", etcd.identity.key));
+    flags.push_back(option("etcd-user", "NAME", "Log in to etcd as this user", into(etcd.user, parse_label)));
+    add_secret_flags(flags, "etcd-password", "That user's password", etcd.password);
+  }
+  for (Flag& flag : flags) {
+    flag.heading = "Security";
+    others.push_back(std::move(flag));
+  }
+  return others;
+}
+
+Result<Security> SecurityFlags::finish() {
+  const EtcdAccess& etcd = security_.etcd;
+  for (const Result<void>& check :
+       {check_tokens(),
+        both_or_neither("--tls-cert", !identity_.cert.empty(), "--tls-key", !identity_.key.empty()),
+        both_or_neither("--etcd-cert", !etcd.identity.cert.empty(), "--etcd-key", !etcd.identity.key.empty()),
+        both_or_neither("--etcd-user", !etcd.user.empty(), "--etcd-password", !etcd.password.empty())}) {
+    if (!check) return fail(check.error());
+  }
+  return load_tls().map([this] { return security_; });
+}
+
+Result<void> SecurityFlags::check_tokens() const {
+  const auto fits_a_header = [](unsigned char letter) { return std::isgraph(letter) != 0; };
+  if (!std::ranges::all_of(security_.token + security_.read_token, fits_a_header)) {
+    return fail(ErrorCode::invalid_request, "--token and --read-token must be ASCII without spaces");
+  }
+  if (!security_.token.empty() && security_.token == security_.read_token) {
+    return fail(ErrorCode::invalid_request, "--read-token is the same as --token, and so could write");
+  }
+  return {};
+}
+
+Result<void> SecurityFlags::load_tls() {
+  if (role_ == Role::node && identity_.cert.empty() != authorities_.empty()) {
+    return fail(
+        ErrorCode::invalid_request,
+        "a node both listens and dials, so for TLS it needs all of --tls-cert, --tls-key and --tls-ca");
+  }
+  if (!identity_.cert.empty()) {
+    const Result<TlsContext> server = TlsContext::server(identity_);
+    if (!server) return fail(server.error());
+    security_.peers.listening_tls = *server;
+  }
+  if (authorities_.empty()) return {};
+  return TlsContext::client(authorities_).map([this](const TlsContext& client) {
+    security_.peers.dialling_tls = client;
+  });
+}
+
+Result<void> check_exposure(const FrontOptions& front) {
+  const Security& security = front.security;
+  Result<void> http = check_port("--listen", front.listen, security, security.has_token(), "--token");
+  if (!http || !front.resp_listen) return http;
+  return check_port("--resp-listen", *front.resp_listen, security, security.has_token(), "--token");
+}
+
+// A node's HTTP port changes nothing and shows no name or key, so any credential counts as intent.
+Result<void> check_exposure(const NodeOptions& node) {
+  const Security& security = node.security;
+  const bool has_secret = !security.peers.secret.empty();
+  Result<void> frames = check_port("--listen", node.listen, security, has_secret, "--cluster-secret");
+  if (!frames || !node.http_listen) return frames;
+  return check_port("--http-listen", *node.http_listen, security, has_secret || security.has_token(),
+                    "--read-token or --cluster-secret");
+}
+
+}  // namespace bloomery

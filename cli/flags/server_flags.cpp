@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "cli/flags/flag_table.hpp"
+#include "cli/flags/flag_values.hpp"
+#include "cli/flags/security_flags.hpp"
+#include "cli/process/machine.hpp"
+#include "cli/server/memory_plan.hpp"
+#include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
+
+namespace bloomery {
+namespace {
+
+constexpr std::uint32_t most_threads = 1024;
+
+auto into_folder(std::filesystem::path& field) {
+  return into(field, non_empty("the folder's name is empty"));
+}
+
+Flag http_listen_flag(Address& field) {
+  return option("listen", "HOST:PORT", "Where clients reach the HTTP API", into(field, parse_address),
+                default_http_address);
+}
+
+Flag resp_listen_flag(std::optional<Address>& field) {
+  return option("resp-listen", "HOST:PORT",
+                "Where Redis clients reach RedisBloom's commands; by default nowhere",
+                into(field, parse_address));
+}
+
+Flag etcd_flag(std::vector<std::string>& field) {
+  const auto store = [&field](std::string_view text) -> Result<void> {
+    field.emplace_back(text);
+    return {};
+  };
+  return {"etcd", "URL[,URL]", "The client URLs of etcd", "", Flag::Kind::required_list, store};
+}
+
+Flag cluster_flag(std::string& field) {
+  return option("cluster", "NAME", "Clusters of different names can share one etcd", into(field, parse_label),
+                "default");
+}
+
+// The rest is for the kernel and its cache of files.
+Flag max_memory_flag(std::uint64_t& field) {
+  return option("max-memory", "SIZE",
+                "Memory for the whole process, from 128MiB; by default 3/4 of the cgroup's or the machine's",
+                into(field, parse_bytes), fmt::format("{}MiB", usable_memory_bytes() / 4 * 3 / limits::mib));
+}
+
+Flag request_timeout_flag(Duration& field) {
+  return option("request-timeout", "TIME", "How long to keep trying a shard before answering 503",
+                into(field, parse_duration), "10s");
+}
+
+Flag threads_flag(std::uint32_t& field) {
+  return option("threads", "N", "Event loops; by default one for each CPU that it may use",
+                into(field, count_up_to(most_threads)),
+                std::to_string(std::min(usable_cpus(), most_threads)));
+}
+
+// Its default is left to fit_threads().
+Flag threads_within_memory_flag(std::uint32_t& field) {
+  Flag flag = threads_flag(field);
+  flag.help += ", and for each 32MiB of --max-memory at most";
+  flag.fallback.clear();
+  return flag;
+}
+
+Result<void> fit_threads(std::uint64_t max_memory_bytes, std::uint32_t& threads) {
+  if (max_memory_bytes < MemoryPlan::least_bytes) {
+    return fail(ErrorCode::invalid_request,
+                "--max-memory is {}MiB, and the process cannot keep to less than {}MiB; give it that or more",
+                max_memory_bytes / limits::mib, MemoryPlan::least_bytes / limits::mib);
+  }
+  const std::uint64_t affordable = max_memory_bytes / MemoryPlan::least_bytes_per_thread;
+  if (threads == 0)
+    threads = static_cast<std::uint32_t>(std::min<std::uint64_t>({usable_cpus(), most_threads, affordable}));
+  if (threads <= affordable) return {};
+  return fail(ErrorCode::invalid_request,
+              "--threads {} needs a --max-memory of {}MiB; raise that, or use {} threads", threads,
+              threads * MemoryPlan::least_bytes_per_thread / limits::mib, affordable);
+}
+
+Flag log_level_flag(spdlog::level::level_enum& field) {
+  return option("log-level", "LEVEL", "debug, info, warn, error or off", into(field, parse_log_level),
+                "info");
+}
+
+Flag log_format_flag(LogFormat& field) {
+  return option("log-format", "FORMAT", "text or json; the log goes to stderr", into(field, parse_log_format),
+                "text");
+}
+
+template <class Options>
+Result<Command> secured(Options options, SecurityFlags& flags) {
+  Result<Security> security = flags.finish();
+  if (!security) return fail(security.error());
+  options.security = *std::move(security);
+  return check_exposure(options).map([&options] { return Command{std::move(options)}; });
+}
+
+CommandSpec serve_command() {
+  const auto options = std::make_shared<ServeOptions>();
+  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::serve);
+  return {
+      .name = "serve",
+      .help = "Run everything in one process, with no etcd",
+      .flags = security->after(
+          {http_listen_flag(options->listen), resp_listen_flag(options->resp_listen),
+           option("data", "DIR", "Where filters are stored", into_folder(options->data), "./bloomery-data"),
+           max_memory_flag(options->max_memory_bytes), request_timeout_flag(options->request_timeout),
+           threads_within_memory_flag(options->threads), log_level_flag(options->log_level),
+           log_format_flag(options->log_format)}),
+      .finish = [options, security] {
+        return fit_threads(options->max_memory_bytes, options->threads).and_then([&] {
+          return secured(*options, *security);
+        });
+      }};
+}
+
+Result<Command> finish_node(NodeOptions node, SecurityFlags& security) {
+  if (const Result<void> fits = fit_threads(node.max_memory_bytes, node.threads); !fits)
+    return fail(fits.error());
+  if (node.listen.port == 0) return fail(ErrorCode::invalid_request, "--listen: peers cannot dial port 0");
+  if (node.advertise.host.empty()) {
+    node.advertise = {is_wildcard(node.listen) ? host_name() : node.listen.host, node.listen.port};
+  }
+  const std::string advertised = to_string(node.advertise);
+  if (is_wildcard(node.advertise) || node.advertise.port == 0 || !parse_address(advertised)) {
+    return fail(ErrorCode::invalid_request, "peers cannot dial {}; give --advertise an address that they can",
+                quote(advertised));
+  }
+  if (node.name.empty()) node.name = advertised;
+  return secured(std::move(node), security);
+}
+
+CommandSpec node_command() {
+  const auto options = std::make_shared<NodeOptions>();
+  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::node);
+  return {.name = "node",
+          .help = "Run a storage node of a cluster",
+          .flags = security->after(
+              {etcd_flag(options->etcd),
+               required("listen", "HOST:PORT", "Where routers and other nodes connect",
+                        into(options->listen, parse_address)),
+               required("data", "DIR", "Where its shards are stored", into_folder(options->data)),
+               option("advertise", "HOST:PORT",
+                      "What others dial; by default --listen, with the host name for 0.0.0.0",
+                      into(options->advertise, parse_address)),
+               option("name", "NAME", "Its name in the cluster; by default the advertised address",
+                      into(options->name, parse_label)),
+               option("zone", "NAME", "Replicas go to distinct zones where they can",
+                      into(options->zone, parse_label)),
+               option("replicas", "N", "Copies of each shard, fixed by the first node; 3 if it names none",
+                      into(options->replicas, count_up_to(limits::replicas))),
+               option("shards", "N", "Shards in the cluster, fixed by the first node; 64 if it names none",
+                      into(options->shards, count_up_to(limits::shards))),
+               option("http-listen", "HOST:PORT", "Where to serve /healthz, /readyz and /metrics",
+                      into(options->http_listen, parse_address)),
+               cluster_flag(options->cluster),
+               toggle("join", "Let a new node into the running cluster of the default name", options->join),
+               toggle("replace", "Let a new data directory take the place of the member of this --name",
+                      options->replace),
+               max_memory_flag(options->max_memory_bytes), threads_within_memory_flag(options->threads),
+               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
+          .finish = [options, security] { return finish_node(*options, *security); }};
+}
+
+CommandSpec router_command() {
+  const auto options = std::make_shared<RouterOptions>();
+  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::router);
+  return {.name = "router",
+          .help = "Run a stateless front of a cluster",
+          .flags =
+              security->after({etcd_flag(options->etcd), http_listen_flag(options->listen),
+                               resp_listen_flag(options->resp_listen), cluster_flag(options->cluster),
+                               request_timeout_flag(options->request_timeout), threads_flag(options->threads),
+                               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
+          .finish = [options, security] { return secured(*options, *security); }};
+}
+
+CommandSpec repair_command() {
+  const auto options = std::make_shared<RepairOptions>();
+  return {
+      .name = "repair",
+      .help = "List what a stopped serve has lost to damage, and save the rest",
+      .flags = {option("data", "DIR", "Its data directory", into_folder(options->data), "./bloomery-data"),
+                toggle("accept-loss", "Give up the damaged parts; without this, nothing is changed",
+                       options->accept_loss)},
+      .finish = [options]() -> Result<Command> { return *options; }};
+}
+
+}  // namespace
+
+std::vector<CommandSpec> server_commands() {
+  return {serve_command(), node_command(), router_command(), repair_command()};
+}
+
+}  // namespace bloomery

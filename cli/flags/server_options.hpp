@@ -1,0 +1,77 @@
+#pragma once
+
+#include <spdlog/common.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/process/logging.hpp"
+#include "common/base/time.hpp"
+#include "common/cluster/etcd/options.hpp"
+#include "common/net/address.hpp"
+#include "common/net/peer_options.hpp"
+
+namespace bloomery {
+
+// What is empty is not set.
+struct Security {
+  std::string token;
+  std::string read_token;
+  std::vector<std::string> allowed_hosts;
+  bool allow_anonymous = false;
+  bool trusted_network = false;
+  PeerOptions peers;  // its `listening_tls` is for every port of the process
+  EtcdAccess etcd;
+
+  [[nodiscard]] bool has_token() const { return !token.empty() || !read_token.empty(); }
+};
+
+struct ProcessOptions {
+  std::uint32_t threads = 0;
+  spdlog::level::level_enum log_level{};
+  LogFormat log_format{};
+  Security security;
+};
+
+// Of a process that clients reach.
+struct FrontOptions : ProcessOptions {
+  Address listen;
+  std::optional<Address> resp_listen;
+  Duration request_timeout{};
+};
+
+struct ServeOptions : FrontOptions {
+  std::filesystem::path data;
+  std::uint64_t max_memory_bytes = 0;
+};
+
+struct RepairOptions {
+  std::filesystem::path data;
+  bool accept_loss = false;
+};
+
+struct NodeOptions : ProcessOptions {
+  std::vector<std::string> etcd;  // as typed, so one may hold several URLs; the config store reads them
+  std::string cluster;
+  Address listen;
+  Address advertise;  // never a wildcard or port 0
+  std::optional<Address> http_listen;
+  std::filesystem::path data;
+  std::string name;
+  std::string zone;
+  bool join = false;
+  bool replace = false;
+  std::optional<std::uint32_t> replicas;  // empty: what the cluster has recorded
+  std::optional<std::uint32_t> shards;
+  std::uint64_t max_memory_bytes = 0;
+};
+
+struct RouterOptions : FrontOptions {
+  std::vector<std::string> etcd;
+  std::string cluster;
+};
+
+}  // namespace bloomery

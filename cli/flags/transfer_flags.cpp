@@ -1,0 +1,80 @@
+#include "cli/flags/client_flags.hpp"
+
+namespace bloomery {
+namespace {
+
+struct TransferVerb {
+  TransferAction action;
+  const char* name;
+  const char* help;
+  const char* path_help;
+  bool one_filter;
+  const char* overwrite_help;  // null if it takes no --overwrite
+};
+
+constexpr auto transfer_verbs = std::to_array<TransferVerb>({
+    {TransferAction::export_filter, "export", "Write a filter to a file", "The file, or - for stdout", true,
+     "Replace the file if it exists"},
+    {TransferAction::import_filter, "import", "Make a filter from an export", "The file, or - for stdin",
+     true, "Replace a filter that has the same name"},
+    {TransferAction::backup, "backup", "Export every filter into a folder", "A new or empty folder", false,
+     nullptr},
+    {TransferAction::restore, "restore", "Import every filter of a backup", "The backup's folder", false,
+     "Replace a filter that has the same name"},
+});
+
+void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
+  using Expired = TransferCommand::Expired;
+  const auto store_expired = [command](std::string_view text) -> Result<void> {
+    command->expired = parse_either(text, "skip", "skip") ? Expired::skip : Expired::restore;
+    if (command->expired == Expired::skip) return {};
+    return into(command->expired_ttl_seconds, parse_lifetime)(text);
+  };
+  const auto store_name = [command](std::string_view text) {
+    return parse_label(as_typed(text)).map([&](std::string name) {
+      command->names.push_back(std::move(name));
+    });
+  };
+  spec.flags.push_back(
+      toggle("merge", "Keep the keys of both, where a filter has the same name", command->merge));
+  spec.flags.push_back(option("expired", "TIME",
+                              "For filters whose expiry has passed: a new one such as 7d, never, or skip",
+                              store_expired));
+  spec.flags.push_back({"NAME", "", "Only these filters", "", Flag::Kind::operands, store_name});
+  spec.finish = [command]() -> Result<Command> {
+    if (command->merge && command->overwrite)
+      return fail(ErrorCode::invalid_request, "give only one of --merge and --overwrite");
+    return *command;
+  };
+}
+
+CommandSpec transfer_command(const TransferVerb& verb) {
+  const auto command = std::make_shared<TransferCommand>();
+  command->action = verb.action;
+  CommandSpec spec = client_command(command, verb.name, verb.help);
+  if (verb.one_filter) {
+    spec.flags.push_back(name_operand(command->name));
+    spec.flags.push_back(format_flag(command->guava));
+  }
+  spec.flags.push_back(operand(verb.one_filter ? "FILE" : "DIR", verb.path_help, into_path(command->path)));
+  if (verb.overwrite_help != nullptr) {
+    spec.flags.push_back(toggle("overwrite", verb.overwrite_help, command->overwrite));
+  }
+  if (verb.action == TransferAction::import_filter || verb.action == TransferAction::restore) {
+    spec.flags.push_back(toggle("no-aging",
+                                "Do not count the time since the export, as when a clock was wrong",
+                                command->ages, parse_opposite));
+  }
+  if (verb.action == TransferAction::restore) add_restore_flags(spec, command);
+  return spec;
+}
+
+}  // namespace
+
+std::vector<CommandSpec> transfer_commands() {
+  std::vector<CommandSpec> table;
+  for (const TransferVerb& verb : transfer_verbs) table.push_back(transfer_command(verb));
+  return table;
+}
+
+}  // namespace bloomery

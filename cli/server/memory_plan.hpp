@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "cli/flags/server_options.hpp"
+#include "common/base/limits.hpp"
+#include "node/replication/tuning.hpp"
+
+namespace bloomery {
+
+// How a process shares out --max-memory. docs/memory.md has the figures, and bench/peak_memory.py tests them.
+struct MemoryPlan {
+  // With less, what does not shrink would leave the filters nothing.
+  static constexpr std::uint64_t least_bytes = 128 * limits::mib;
+  static constexpr std::uint64_t least_bytes_per_thread = 32 * limits::mib;
+
+  MemoryPlan(std::uint64_t total, const ProcessOptions& process);
+
+  // In `serve`. A node spends the first two shares on its frames and its log.
+  std::size_t request_bytes = 0;  // bodies, replies and all that is made from them
+  std::size_t connections = 0;
+  std::size_t body_bytes = 0;
+  std::size_t cached_filters = 0;  // of each loop
+
+  node::Tuning tuning;
+  std::uint64_t filter_bytes = 0;
+};
+
+}  // namespace bloomery

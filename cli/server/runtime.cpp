@@ -1,0 +1,68 @@
+#include "cli/server/runtime.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <future>
+#include <latch>
+
+#include "cli/process/machine.hpp"
+
+namespace bloomery {
+namespace {
+
+void listen_for_signals(const std::stop_token& ending, const sigset_t& signals,
+                        const std::stop_source& stop) {
+  const timespec while_polling{.tv_nsec = 50'000'000};
+  while (!ending.stop_requested()) {
+    const int signal = sigtimedwait(&signals, nullptr, &while_polling);
+    if (signal > 0 && !stop.request_stop()) std::_Exit(128 + signal);
+  }
+}
+
+}  // namespace
+
+Runtime::Running::Running(Runtime& runtime) : runtime_(runtime) {
+  for (EventLoop& loop : runtime.loops_) threads_.emplace_back([&loop] { loop.run(); });
+}
+
+Runtime::Running::~Running() {
+  for (EventLoop& loop : runtime_.loops_) loop.stop();
+}
+
+Runtime::Runtime(const ProcessOptions& options) : loops_(options.threads) {
+  start_logging(options.log_level, options.log_format);
+  allow_all_descriptors();
+
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  signals_ = std::jthread{listen_for_signals, signals, stop_};
+}
+
+std::vector<EventLoop*> Runtime::loops() {
+  std::vector<EventLoop*> loops;
+  loops.reserve(loops_.size());
+  for (EventLoop& loop : loops_) loops.push_back(&loop);
+  return loops;
+}
+
+void Runtime::wait_for_signal() const {
+  std::latch signalled{1};
+  const std::stop_callback on_stop{stop_token(), [&signalled] { signalled.count_down(); }};
+  signalled.wait();
+  spdlog::info("stopping");
+}
+
+void wait_for(const std::function<void(std::function<void()>)>& work) {
+  const auto finished = std::make_shared<std::promise<void>>();
+  const std::future<void> future = finished->get_future();
+  work([finished] { finished->set_value(); });
+  future.wait();
+}
+
+}  // namespace bloomery
