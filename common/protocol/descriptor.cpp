@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include "common/filter/core/filter_kind.hpp"
+
 namespace bloomery {
 
 ShardId home_shard(std::string_view name, std::uint32_t shards) {
@@ -10,6 +12,12 @@ ShardId home_shard(std::string_view name, std::uint32_t shards) {
 
 std::uint64_t scan_rank(std::string_view name) {
   return XXH3_64bits(name.data(), name.size()) >> (64 - scan_rank_bits);
+}
+
+bool Descriptor::valid() const {
+  return (!expiry || expiry->valid()) && first_layer.valid() && first_layer.type == goal.type &&
+         (!goal.kind().can(filter::Capability::rotate) || goal.window_seconds > 0) && goal.partitions >= 1 &&
+         goal.partitions <= limits::partitions && name.size() <= limits::name_bytes;
 }
 
 bool ExpiryChange::applies_to(std::optional<UnixTime> present) const {

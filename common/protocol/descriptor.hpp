@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/limits.hpp"
 #include "common/filter/core/geometry.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "common/protocol/ids.hpp"
@@ -18,6 +19,7 @@ struct Expiry {
   ShardTime as_of{};  // when that much was left, by the shard that holds or last held this
 
   [[nodiscard]] ShardTime due() const { return as_of + left; }
+  [[nodiscard]] bool valid() const { return left >= -limits::span && left <= limits::span; }
 };
 
 // With its conditions, for which no expiry counts as an infinitely late one.
@@ -42,6 +44,8 @@ struct Descriptor {
   filter::LayerGeometry first_layer;
   std::optional<Expiry> expiry;
   std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
+
+  [[nodiscard]] bool valid() const;
 
   [[nodiscard]] std::optional<UnixTime> expires_at() const {
     return expiry ? std::optional{expiry->at} : std::nullopt;

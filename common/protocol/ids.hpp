@@ -27,11 +27,30 @@ struct LogPosition {
   auto operator<=>(const LogPosition&) const = default;
 };
 
+struct FilterRef {
+  FilterId id = 0;
+  std::uint32_t generation = 0;
+};
+
+struct PartitionId {
+  FilterId filter = 0;
+  std::uint32_t index = 0;
+
+  auto operator<=>(const PartitionId&) const = default;
+};
+
 struct RequestId {
   std::uint64_t high = 0;
   std::uint64_t low = 0;
 
   auto operator<=>(const RequestId&) const = default;
+};
+
+// Makes a write count once (R14): its reply is remembered until the deadline, and it is refused from then on.
+struct Ticket {
+  RequestId id;
+  ShardTime deadline{};
+  bool kept = false;  // the id is a client's: remember the reply for the idempotency window beyond that
 };
 
 }  // namespace bloomery

@@ -25,4 +25,13 @@ struct ShardRecord {
   bool operator==(const ShardRecord&) const = default;
 };
 
+// How far a replica's data can be trusted.
+enum class Standing : std::uint8_t {
+  whole,       // it holds all that it has acknowledged
+  suspect,     // it stopped uncleanly, and its log may have lost a tail (R9)
+  behind,      // it knows that it lacks entries, and is fetching them
+  incomplete,  // it has a snapshot, but not yet the log that follows (R13)
+  empty,       // it needs a snapshot
+};
+
 }  // namespace bloomery

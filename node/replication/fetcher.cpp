@@ -64,12 +64,8 @@ bool Fetcher::has_memory_for(Core& core, const Entry& next) const {
 
 const LargeFilter* Fetcher::only_removed_by(const Entry& next) const {
   const Command& command = command_of(next);
-  const bool only_removes = std::holds_alternative<request::RemovePartitions>(command) ||
-                            std::holds_alternative<command::Drop>(command) ||
-                            std::holds_alternative<command::SetExpiry>(command) ||
-                            std::holds_alternative<command::Expire>(command);
   const auto* filter = blocking_.size() == 1 ? std::get_if<FilterId>(&blocking_.front()) : nullptr;
-  const auto found = only_removes && filter != nullptr ? large_.find(*filter) : large_.end();
+  const auto found = only_drops(command) && filter != nullptr ? large_.find(*filter) : large_.end();
   return found != large_.end() ? &found->second.stored : nullptr;
 }
 

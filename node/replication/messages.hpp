@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "node/replication/epoch_history.hpp"
-#include "node/shard/entry.hpp"
 #include "node/shard/partitions/extent.hpp"
+#include "node/shard/payload.hpp"
 #include "node/storage/disk_job.hpp"
 
 // What the replicas of a shard say to each other. All of it is wire format: add at the end. Any message may

@@ -316,7 +316,7 @@ std::vector<Replica::Applied> Replica::apply() {
         !std::holds_alternative<command::Add>(command_of(entry))) {
       // Another shard may take this memory now, so a restart must free it too.
       core_.log.record_commit();
-      if (!std::holds_alternative<command::Pass>(command_of(entry))) {
+      if (!std::holds_alternative<command::NoOp>(command_of(entry))) {
         core_.checkpoints.on_dropped(bytes_before - core_.state().bytes_with_cold());
       }
     }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
-#include "node/serving/fit.hpp"
+#include "node/serving/memory_limits.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -83,7 +83,7 @@ void Adder::make_room(Overflow overflow) {
   const KeyBatch& keys = *overflow.add.keys;
   // It left memory while it waited, and applying the add brings it back.
   if (!core_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
-  if (!core_.state().holds(keys)) return overflow.then(response::NoPartition{});
+  if (!holds(core_.state(), keys)) return overflow.then(response::NoPartition{});
 
   command::Grow grow;
   std::uint64_t bytes = 0;

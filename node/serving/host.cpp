@@ -53,7 +53,7 @@ void Host::on_call(Call call, ReplyTo reply_to) {
                                       Reply{.id = call.id, .response = std::move(response)});
   };
   const auto found = shards_.find(call.shard);
-  if (found == shards_.end() || !well_formed(*call.request)) {
+  if (found == shards_.end() || !is_valid(*call.request)) {
     return answer(
         make_error(ErrorCode::invalid_request, "a node got a malformed call for shard {}", call.shard));
   }
@@ -64,13 +64,9 @@ void Host::on_call(Call call, ReplyTo reply_to) {
                                                                          : response::Busy{});
   }
   Shard& shard = *found->second;
-  if (std::holds_alternative<request::Inspect>(*call.request)) return answer(shard.replica.report());
-  if (const auto* order = std::get_if<request::TakeLead>(&*call.request)) {
+  if (traits_of(*call.request).answered_by == request::any_replica) {
     mark_ready(shard);
-    return answer(shard.replica.on_take_lead(*order));
-  }
-  if (std::holds_alternative<request::Census>(*call.request)) {
-    return shard.census.on_call(shard.replica, std::move(call), std::move(reply_to));
+    return shard.replica_service.on_call(shard.replica, call, std::move(reply_to));
   }
   if (const auto* check = std::get_if<request::Check>(&*call.request); check != nullptr && shard.service) {
     shard.replica.core().state().prefetch(check->keys);
@@ -104,9 +100,9 @@ void Host::on_closed(NodeId node) { client_.on_closed(node); }
 void Host::on_disk(DiskResult result) {
   if (context_.checkpointing) mark_ready(*shards_.at(*context_.checkpointing));
   Shard& shard = *mark_ready(result.shard);
-  if (shard.census.on_disk(shard.replica, result)) return;
+  if (shard.replica_service.on_disk(shard.replica, result)) return;
   if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.service) {
-    return shard.service->on_catalog_read(result.serial, *page);
+    return shard.service->dispatcher().on_catalog_read(result.serial, *page);
   }
   shard.replica.on_disk(std::move(result));
   match_service_to_role(shard);

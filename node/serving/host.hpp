@@ -8,8 +8,8 @@
 
 #include "common/cluster/client/shard_client.hpp"
 #include "node/replication/replica.hpp"
-#include "node/serving/census.hpp"
 #include "node/serving/leader_service.hpp"
+#include "node/serving/replica_service.hpp"
 
 namespace bloomery::node {
 
@@ -58,7 +58,7 @@ class Host final : private ShardTransport {
 
     Replica replica;
     std::optional<LeaderService> service;  // while it leads
-    CensusTaker census;
+    ReplicaService replica_service;
     LogPosition stored_mark;  // the last that went to the ConfigStore
     bool ready = false;
   };

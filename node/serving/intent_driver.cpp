@@ -15,10 +15,10 @@ void IntentDriver::advance() {
     const auto [descriptor, intent] = catalog.entry(name).value();
     if (!intent || waits(descriptor, *intent)) continue;
     std::shared_ptr<Attempt>& attempt = attempts_[intent->index];
-    if (attempt && (attempt->unanswered > 0 || attempt->concluded)) continue;
+    if (attempt && (attempt->unanswered > 0 || attempt->finished)) continue;
     if (attempt && (attempt->failure || !attempt->unsure)) {
-      attempt->concluded = true;
-      proposer_.propose(command::Conclude{name, intent->index, attempt->failure},
+      attempt->finished = true;
+      proposer_.propose(command::FinishStep{name, intent->index, attempt->failure},
                         [this, index = intent->index](const Response&) { attempts_.erase(index); });
     } else if (!attempt || core_.context.since(attempt->started) >= timing::retry) {
       attempt = start(descriptor, *intent);

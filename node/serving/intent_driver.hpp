@@ -22,7 +22,7 @@ class IntentDriver {
   void advance();
 
   // The router of this import is alive.
-  void hear_of(FilterId import) { heard_[import] = core_.context.awake; }
+  void keep_alive(FilterId import) { heard_[import] = core_.context.awake; }
 
  private:
   // Shared with the client's callbacks, which may outlive this epoch.
@@ -30,7 +30,7 @@ class IntentDriver {
     std::size_t unanswered = 0;
     bool unsure = false;
     std::optional<Error> failure;
-    bool concluded = false;
+    bool finished = false;
     Instant started;
   };
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "node/serving/fit.hpp"
+#include "node/serving/memory_limits.hpp"
 #include "node/shard/payload.hpp"
 
 namespace bloomery::node {
@@ -17,7 +17,7 @@ void Proposer::propose(Command command, Then then) {
 void Proposer::propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then) {
   if (bytes == 0) return propose(std::move(command), std::move(then));
   const Reservation memory{core_.context.random_id(), bytes};
-  if (std::optional<Error> refusal = misfit(core_, filter)) return then(*std::move(refusal));
+  if (std::optional<Error> refusal = too_large_to_make(core_, filter)) return then(*std::move(refusal));
   ask(reserving_[memory.id] = {std::move(command), memory, filter, std::move(then), {}, core_.context.awake});
   propose_if_granted(memory.id);
 }

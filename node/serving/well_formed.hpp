@@ -1,7 +1,6 @@
 #pragma once
 
 #include "node/replication/messages.hpp"
-#include "node/shard/well_formed.hpp"
 
 namespace bloomery::node {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "common/filter/core/layers.hpp"
-#include "node/shard/entry.hpp"
+#include "common/protocol/ids.hpp"
 #include "node/shard/replies/cold_reply.hpp"
 
 // What a shard keeps in memory about all that is only in its checkpoint. None of it grows with that.

@@ -4,7 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "node/shard/entry.hpp"
+#include "common/base/error.hpp"
+#include "common/protocol/ids.hpp"
 
 namespace bloomery::node {
 

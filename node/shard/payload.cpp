@@ -5,7 +5,6 @@
 
 #include "common/base/invariant.hpp"
 #include "common/wire/codec.hpp"
-#include "node/shard/well_formed.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -14,7 +13,7 @@ template <Payload::Control Kind, class T>
 constexpr bool decodes_as =
     std::is_same_v<std::variant_alternative_t<static_cast<std::size_t>(Kind) - 1, Command>, T>;
 
-static_assert(decodes_as<Payload::Control::no_op, command::Pass>);
+static_assert(decodes_as<Payload::Control::no_op, command::NoOp>);
 static_assert(decodes_as<Payload::Control::accept_loss, command::AcceptLoss>);
 static_assert(decodes_as<Payload::Control::close_loss, request::CloseLoss>);
 
@@ -49,7 +48,7 @@ const Command* decode(const Payload& payload) {
 
 bool well_formed(const Payload& payload) {
   const Command* command = decode(payload);
-  return command != nullptr && well_formed(*command);
+  return command != nullptr && is_valid(*command);
 }
 
 const Command& command_of(const Entry& entry) {

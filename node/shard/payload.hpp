@@ -1,6 +1,7 @@
 #pragma once
 
-#include "node/shard/entry.hpp"
+#include "common/protocol/shard_call.hpp"
+#include "node/replication/entry.hpp"
 
 // Commands as the log carries them.
 namespace bloomery::node {

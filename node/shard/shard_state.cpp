@@ -11,6 +11,35 @@ namespace {
 
 constexpr ShardTime sweep_period = 250ms;
 
+// The `need` of an entry's command.
+struct EntryNeeds {
+  ShardState& state;
+  const Entry& entry;
+  CacheKeys missing;
+  std::optional<Attempt> attempt;
+
+  void name(const std::string& name) {
+    if (!state.catalog().touch(name)) missing.emplace_back(name);
+  }
+  void name_to_drop(const std::string& dropped) {
+    name(dropped);
+    if (!state.catalog().knows(dropped)) return;
+    const std::optional<Descriptor> found = state.catalog().find(dropped);
+    if (found && found->goal.partitions == 1) filter(found->id, Use::drop);
+  }
+  void filter(FilterId id, Use /*use*/) {
+    if (!state.partitions().touch(id)) missing.emplace_back(id);
+  }
+  void earlier_reply(const Ticket& ticket, Hashes hashes, PartitionId id) {
+    const Partition* partition = state.partitions().knows(id.filter) ? state.partitions().find(id) : nullptr;
+    if (partition == nullptr || !partition->has_replies() || partition->position >= entry.position.index)
+      return;
+    if (!attempt) attempt = state.partitions().replies().attempt(ticket, hashes, entry.time, entry.version);
+    attempt->partition = id;
+    state.partitions().replies().lacks(partition->paged_replies(), *attempt, missing);
+  }
+};
+
 }  // namespace
 
 ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents)
@@ -39,9 +68,32 @@ Response ShardState::apply(const Entry& entry) {
     partitions_.sweep_replies(time_);
   }
   Response response =
-      std::visit([this](const auto& command) { return this->run(command); }, command_of(entry));
+      std::visit([this](const auto& command) { return command.apply(*this); }, command_of(entry));
   replies_charge_.set(catalog_replies_.bytes());
   return response;
+}
+
+CacheKeys ShardState::lacks(const Entry& entry) {
+  EntryNeeds need{*this, entry};
+  std::visit([&need](const auto& command) { command.needs(need); }, command_of(entry));
+  return std::move(need.missing);
+}
+
+void ShardState::prefetch(const KeyBatch& keys) const {
+  if (keys.slices.empty()) return;
+  const PartitionSlice& slice = keys.slices.front();
+  const auto found = partitions().resident().find({keys.filter.id, slice.partition});
+  if (found != partitions().resident().end()) found->second.state->prefetch(keys.hashes_of(0, slice.keys));
+}
+
+filter::PartitionState* ShardState::needs_faults(const Entry& entry) {
+  const auto* add = std::get_if<command::Add>(&command_of(entry));
+  if (add == nullptr) return nullptr;
+  for (const PartitionSlice& slice : add->keys->slices) {
+    Partition* partition = partitions().find({add->keys->filter.id, slice.partition});
+    if (partition != nullptr && partition->state->needs_faults(slice.keys)) return &*partition->state;
+  }
+  return nullptr;
 }
 
 std::uint64_t ShardState::bytes() const {

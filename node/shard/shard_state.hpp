@@ -7,9 +7,9 @@
 
 #include "node/replication/epoch_history.hpp"
 #include "node/shard/catalog/catalog.hpp"
-#include "node/shard/entry.hpp"
 #include "node/shard/fences.hpp"
 #include "node/shard/partitions/partition_table.hpp"
+#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 
@@ -85,65 +85,13 @@ class ShardState {
   // Starts to load the blocks of the first keys, if their filter is in memory.
   void prefetch(const KeyBatch& keys) const;
 
-  [[nodiscard]] Response check(const KeyBatch& keys) const;
-  [[nodiscard]] Response measure(const FilterRef& filter) const;
-  [[nodiscard]] Response read(const request::ReadPiece& read) const;
-  // With a piece of another filter. An Error if both have a layer, in different sizes.
-  [[nodiscard]] std::optional<Response> obstacle_to_merge(const request::LoadPiece& load) const;
-  [[nodiscard]] Response gauge(const request::LoadPiece& load) const;
-  [[nodiscard]] bool holds(const KeyBatch& keys) const;
-
   // A partition that the entry adds to, and whose memory is better faulted in first. Null if there is none.
   [[nodiscard]] filter::PartitionState* needs_faults(const Entry& entry);
 
-  // The memory that loading a piece would take. Empty if no partition here can take it.
-  [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const request::LoadPiece& load) const;
-
-  // What a command would answer at `now`, if it would change no catalog entry.
-  [[nodiscard]] std::optional<Response> precheck(const command::Create& create, ShardTime now) const;
-  [[nodiscard]] std::optional<Response> precheck(const command::Drop& drop, ShardTime now) const;
-  [[nodiscard]] std::optional<Response> precheck(const command::BeginImport& begin, ShardTime now) const;
-  [[nodiscard]] std::optional<Response> precheck(const command::EndImport& end, ShardTime now) const;
-  [[nodiscard]] std::optional<Response> precheck(const command::Replace& replace, ShardTime now) const;
-  [[nodiscard]] std::optional<Response> precheck(const command::SetExpiry& set, ShardTime now) const;
-  [[nodiscard]] std::optional<Response> precheck(const request::ClaimName& claim) const;
-
   // What must be admitted first; admitting it may bring more to light. Touches the rest.
   [[nodiscard]] CacheKeys lacks(const Entry& entry);
-  [[nodiscard]] CacheKeys lacks(const Request& request);
 
  private:
-  Response run(const command::Pass& pass);
-  Response run(const command::Add& add);
-  Response run(const command::Grow& grow);
-  Response run(const command::Create& create);
-  Response run(const command::Drop& drop);
-  Response run(const command::Conclude& outcome);
-  Response run(const request::MakePartitions& make);
-  Response run(const request::RemovePartitions& remove);
-  Response run(const request::Digest& digest);
-  Response run(const request::LoadPiece& load);
-  Response run(const command::BeginImport& begin);
-  Response run(const command::EndImport& end);
-  Response run(const command::Replace& replace);
-  Response run(const request::ClaimName& claim);
-  Response run(const request::ReleaseName& release);
-  Response run(const request::RaiseGeneration& raise);
-  Response run(const command::SetExpiry& set);
-  Response run(const command::Expire& expire);
-  Response run(const command::Remove& remove);
-  Response run(const command::Rotate& rotate);
-  Response run(const command::Unite& unite);
-  Response run(const request::MarkLost& mark);
-  static Response run(const command::AcceptLoss& /*only_history*/) { return response::Success{}; }
-  static Response run(const request::CloseLoss& /*only_history*/) { return response::Success{}; }
-
-  // `Write` is Partition::add or Partition::remove.
-  template <auto Write>
-  Response write_keys(const Ticket& ticket, const KeyBatch& keys);
-
-  Response drop(const std::string& name, const Ticket& ticket);
-
   ShardId shard_;
   LogPosition applied_;
   ShardTime time_;

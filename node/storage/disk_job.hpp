@@ -11,7 +11,7 @@
 #include "node/memory/memory_budget.hpp"
 #include "node/shard/catalog/listing.hpp"
 #include "node/shard/cold.hpp"
-#include "node/shard/entry.hpp"
+#include "node/shard/payload.hpp"
 #include "node/shard/replies/reply_index.hpp"
 
 // What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but

@@ -101,7 +101,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
 
   void queue_page(const ShardCopy& copy, std::string after) {
     if (copy.node.id == 0) return loss_.unlisted.push_back(copy.shard);
-    const request::Census census{{"", std::move(after), limits::page_filters}, loss_.accepted};
+    const request::Inventory census{{"", std::move(after), limits::page_filters}, loss_.accepted};
     const Duration timeout = copy.state == ShardCopy::State::damaged ? trial_salvage_timeout : census_timeout;
     queue({copy.shard, census, loss_.accepted ? nullptr : &copy.node,
            loss_.accepted ? mending_timeout : timeout,
@@ -109,7 +109,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   }
 
   Result<void> take_page(const ShardCopy& copy, Response response) {
-    const auto page = expect_response<response::Census>(std::move(response));
+    const auto page = expect_response<response::Inventory>(std::move(response));
     if (!page && loss_.accepted) return fail(page.error());
     if (!page || page->unreadable) loss_.unlisted.push_back(copy.shard);
     if (!page) return {};

@@ -47,14 +47,14 @@ class Merge : public std::enable_shared_from_this<Merge> {
           "give filters that are to be merged the capacity of their union",
           into_.name, from_.name));
     };
-    ask<response::Gain>(into_, request::GaugePiece{{{into_.id, into_.generation}, std::move(cut.piece)}},
+    ask<response::Gain>(into_, request::PreviewMerge{{{into_.id, into_.generation}, std::move(cut.piece)}},
                         std::nullopt, on_gain);
   }
 
   void unite(filter::Cut cut) {
     if (cut.piece.pages.empty()) return go_on(cut.next);
     const IdempotencyId id = id_of(cut.piece);
-    ask<response::Success>(into_, request::UnitePiece{{{into_.id, into_.generation}, std::move(cut.piece)}},
+    ask<response::Success>(into_, request::MergePiece{{{into_.id, into_.generation}, std::move(cut.piece)}},
                            id, [this, next = cut.next](response::Success) { go_on(next); });
   }
 

@@ -12,7 +12,8 @@ target_link_libraries(simulate PRIVATE bloomery_simulation)
 # scripts/break-rules writes these. The linker takes their definitions over those in the libraries.
 set(broken replication serving shard storage)
 list(TRANSFORM broken REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/broken_\\0.cpp")
-set_source_files_properties(${broken} PROPERTIES GENERATED ON)
+set_source_files_properties(${broken} PROPERTIES GENERATED ON
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/broken_headers)
 add_executable(simulate_broken EXCLUDE_FROM_ALL main.cpp ${broken})
 target_compile_options(simulate_broken PRIVATE -Og)
 target_link_libraries(simulate_broken PRIVATE bloomery_simulation)

@@ -80,7 +80,7 @@ void Auditor::count(const Message& message) {
 }
 
 void Auditor::count(const Command& command) {
-  if (const auto* outcome = std::get_if<command::Conclude>(&command)) {
+  if (const auto* outcome = std::get_if<command::FinishStep>(&command)) {
     world_.count(outcome->failure ? "catalog: create undone" : "catalog: intent concluded");
   } else if (std::holds_alternative<command::Grow>(command)) {
     world_.count("filter: grew");

@@ -30,7 +30,7 @@ class Auditor {
 
   void on_write(ShardId shard, const node::job::WriteLog& write, Watched& watched);
   void count(const node::Message& message);
-  void count(const node::Command& command);
+  void count(const Command& command);
   void count(const node::Note& note);
 
   World& world_;

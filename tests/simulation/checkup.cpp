@@ -54,8 +54,8 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
 
 Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
                                     std::span<const NodeProcess* const> nodes) {
-  std::set<std::pair<ShardId, node::PartitionId>> listed;
-  std::set<std::pair<ShardId, node::PartitionId>> held;
+  std::set<std::pair<ShardId, PartitionId>> listed;
+  std::set<std::pair<ShardId, PartitionId>> held;
   const auto list = [&](const Descriptor& filter) {
     for (std::uint32_t index = 0; index < filter.goal.partitions; ++index) {
       listed.insert({filter.shard_of(index, static_cast<std::uint32_t>(leaders.size())), {filter.id, index}});

@@ -32,7 +32,7 @@ std::string text(const T& value) {
                        std::is_same_v<T, filter::Page> || std::is_pointer_v<T>) {
     return ".";
   } else if constexpr (std::is_same_v<T, node::Payload>) {
-    const node::Command* command = node::decode(value);
+    const Command* command = node::decode(value);
     return command != nullptr ? text(*command) : "?";
   } else if constexpr (is_a<T, std::chrono::duration>) {
     return fmt::format("{}ms", value / 1ms);

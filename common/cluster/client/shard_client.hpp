@@ -76,7 +76,7 @@ class ShardClient {
     bool was_busy = false;
 
     // A write is sent as a Ping until its shard's time is known.
-    [[nodiscard]] bool needs_time() const { return !stamped && needs_ticket(*request); }
+    [[nodiscard]] bool needs_time() const { return !stamped && traits_of(*request).needs_ticket(); }
   };
   using Calls = std::map<std::uint64_t, Pending>;
 

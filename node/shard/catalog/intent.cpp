@@ -11,12 +11,12 @@ StepRules rules_of(Step step) {
   switch (step) {
     case Step::making:
     case Step::staging:
-    case Step::claiming:
+    case Step::locking:
       return {.may_fail = true};
     case Step::loading:
       return {};
     case Step::removing:
-    case Step::yielding:
+    case Step::unlocking:
       return {.undoes = true};
     // A switch cannot fail, and erases the source's name before it ends. So a list shows the incoming filter
     // from its start, and never lacks it.
@@ -49,20 +49,20 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
     case Step::removing:
       to_partitions(descriptor, request::RemovePartitions{descriptor.id, home, stamp});
       break;
-    case Step::claiming:
-      to_source(request::ClaimName{intent.from,
-                                   {descriptor.id, descriptor.generation - 1},
-                                   intent.claimant,
-                                   stamp,
-                                   descriptor.expires_at()});
+    case Step::locking:
+      to_source(request::LockName{intent.from,
+                                  {descriptor.id, descriptor.generation - 1},
+                                  intent.owner,
+                                  stamp,
+                                  descriptor.expires_at()});
       break;
-    case Step::yielding:
-      to_source(request::ReleaseName{intent.from, false, intent.claimant, stamp});
+    case Step::unlocking:
+      to_source(request::UnlockName{intent.from, false, intent.owner, stamp});
       break;
     case Step::switching:
       if (intent.outgoing)
         to_partitions(*intent.outgoing, request::RemovePartitions{intent.outgoing->id, home, stamp});
-      if (!intent.from.empty()) to_source(request::ReleaseName{intent.from, true, intent.claimant, stamp});
+      if (!intent.from.empty()) to_source(request::UnlockName{intent.from, true, intent.owner, stamp});
       break;
     case Step::leaving:
       to_partitions(descriptor,
@@ -75,7 +75,7 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
   return calls;
 }
 
-void conclude(Catalog& catalog, ReplyMemory& replies, const command::Conclude& outcome, LogIndex index) {
+void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishStep& outcome, LogIndex index) {
   std::optional<CatalogEntry> entry = catalog.entry(outcome.name);
   if (!entry || !entry->intent || entry->intent->index != outcome.intent) return;
   const Descriptor& filter = entry->descriptor;
@@ -100,12 +100,12 @@ void conclude(Catalog& catalog, ReplyMemory& replies, const command::Conclude& o
       return go_on(Step::loading);
     case Step::loading:
       return go_on(Step::removing);
-    case Step::claiming:
-      return go_on(outcome.failure ? Step::yielding : Step::switching);
+    case Step::locking:
+      return go_on(outcome.failure ? Step::unlocking : Step::switching);
     case Step::leaving:
       return go_on(Step::lent);
     case Step::removing:
-    case Step::yielding:
+    case Step::unlocking:
       // What failed may be tried again, so its reply is not kept for long.
       intent.ticket.kept = intent.ticket.kept && !intent.failure;
       replies.remember(intent.ticket, intent.failure ? Response{*intent.failure} : response::Success{});

@@ -46,7 +46,7 @@ std::vector<PartitionId> PartitionTable::missing(const Descriptor& filter) const
 }
 
 std::uint64_t PartitionTable::bytes_to_make(const Descriptor& filter) const {
-  return missing(filter).size() * (Partition::overhead_bytes + filter.first_layer.partition_bytes());
+  return missing(filter).size() * bytes_of_new(filter);
 }
 
 void PartitionTable::make(const Descriptor& filter, LogIndex index) {

@@ -49,6 +49,9 @@ class PartitionTable {
   // Those of the filter's partitions that belong in this shard and are not here yet.
   void make(const Descriptor& filter, LogIndex index);
   [[nodiscard]] std::uint64_t bytes_to_make(const Descriptor& filter) const;
+  [[nodiscard]] static std::uint64_t bytes_of_new(const Descriptor& filter) {  // each
+    return Partition::overhead_bytes + filter.first_layer.partition_bytes();
+  }
 
   void remove(FilterId filter);
   void sweep_replies(ShardTime now);

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/filter/core/layers.hpp"
-#include "node/shard/entry.hpp"
+#include "common/protocol/ids.hpp"
 #include "node/shard/replies/reply_page.hpp"
 
 namespace bloomery::node {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/wire/version.hpp"
 #include "node/shard/replies/cold_reply.hpp"
 #include "node/shard/replies/reply_index.hpp"
 

@@ -19,18 +19,19 @@ TEST(Listing, AFilterThatIsRenamedIsListedAtEveryStep) {
   const Descriptor filter = describe(7, 1, {.blocks = 64, .capacity = 2, .blocks_per_key = 1});
   source.append(command::Create{source.new_ticket(), filter});
 
-  const Claimant claimant{.index = 1};
-  target.append(command::Replace{target.new_ticket(), {.name = "new", .from = "f7", .source = filter}});
-  source.append(request::ClaimName{.name = "f7", .filter = {7, 0}, .claimant = claimant});
+  const LockOwner owner{.index = 1};
+  target.append(
+      CatalogWrite<request::Replace>{target.new_ticket(), {.name = "new", .from = "f7", .source = filter}});
+  source.append(request::LockName{.name = "f7", .filter = {7, 0}, .owner = owner});
   EXPECT_TRUE(lists(source));
-  source.append(command::Conclude{"f7", 2});
+  source.append(command::FinishStep{"f7", 2});
   EXPECT_TRUE(lists(source));
   EXPECT_FALSE(lists(target)) << "the replace may yet fail";
-  target.append(command::Conclude{"new", 1});
-  source.append(request::ReleaseName{.name = "f7", .taken = true, .claimant = claimant});
+  target.append(command::FinishStep{"new", 1});
+  source.append(request::UnlockName{.name = "f7", .taken = true, .owner = owner});
   EXPECT_FALSE(lists(source));
   EXPECT_TRUE(lists(target));
-  target.append(command::Conclude{"new", 2});
+  target.append(command::FinishStep{"new", 2});
   EXPECT_TRUE(lists(target));
 }
 

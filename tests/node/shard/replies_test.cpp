@@ -8,6 +8,7 @@
 #include "common/base/limits.hpp"
 #include "common/protocol/bound_id.hpp"
 #include "node/storage/encoding.hpp"
+#include "tests/node/shard/serve_read.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
 
@@ -66,7 +67,9 @@ class Writes {
   }
 
   [[nodiscard]] Answers check(std::uint64_t number, std::uint32_t keys) const {
-    return std::get<response::Answers>(history.state().check(*request(number, true, keys, {}).keys)).answers;
+    return std::get<response::Answers>(
+               test::serve_read(history.state(), request::Check{*request(number, true, keys, {}).keys}))
+        .answers;
   }
 
   void let_window_pass() {
@@ -150,7 +153,7 @@ void write_and_repeat(Writes& writes, const Descriptor& filter, std::mt19937_64&
     const command::Add write = writes.request(number, number % 5 < 3, 1 + number % 19, later);
     const bool removes = filter.goal.type == filter::Type::counting && number % 7 < 3;
     const Response given = writes.history.append(
-        removes ? Command{command::Remove{write.ticket, write.keys}} : Command{write}, later);
+        removes ? Command{KeyWrite<request::Remove>{write.ticket, write.keys}} : Command{write}, later);
     ASSERT_EQ(std::get<response::Answers>(given).answers,
               twin.write(write, removes, writes.history.state().time()));
   }
@@ -235,7 +238,7 @@ TEST_F(StoredReplies, AreReadForARepeatAndNotForANewRequest) {
 }
 
 TEST_F(StoredReplies, LeaveTheDiskOnceTheyExpireThoughNoWriteComes) {
-  writes.history.append(command::Pass{}, limits::idempotency_window + 3s);
+  writes.history.append(command::NoOp{}, limits::idempotency_window + 3s);
   replica.advance_to(writes.history.last());
   EXPECT_GT(replica.state().partitions().changes().expired_bytes, 10 * requests);
   replica.checkpoint();

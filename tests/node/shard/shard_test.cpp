@@ -6,6 +6,7 @@
 #include "common/base/limits.hpp"
 #include "common/wire/codec.hpp"
 #include "node/shard/catalog/listing.hpp"
+#include "tests/node/shard/serve_read.hpp"
 #include "tests/node/storage/history.hpp"
 
 namespace bloomery::test {
@@ -32,7 +33,9 @@ class Shard : public testing::Test {
   Response create(const Descriptor& descriptor) {
     return history.append(command::Create{history.new_ticket(), descriptor});
   }
-  Response check(const command::Add& add) const { return history.state().check(*add.keys); }
+  Response check(const command::Add& add) const {
+    return test::serve_read(history.state(), request::Check{*add.keys});
+  }
   std::uint64_t count(PartitionId id) const { return history.state().partitions().find(id)->state->count(); }
   const Catalog& catalog() const { return history.state().catalog(); }
 
@@ -52,7 +55,7 @@ TEST_F(Shard, AnIdleFilterIsChargedItsBitsAndUnderHalfAKibibyte) {
   create(describe(1, 1, roomy));
   history.append(add_keys({1, 0}, 1, 10, history.new_ticket()));
   EXPECT_GT(history.state().bytes(), roomy.bytes() + 512);
-  history.append(command::Pass{}, 1min);
+  history.append(command::NoOp{}, 1min);
   EXPECT_EQ(history.state().bytes(), roomy.bytes() + Partition::overhead_bytes + 128);
 }
 
@@ -67,14 +70,14 @@ TEST_F(Shard, AFilterThatIsMissingDroppedOrOfAnotherGenerationIsNeverAnsweredAbs
   KeyBatch other = *add.keys;
   other.filter.generation = 1;
   EXPECT_TRUE(refused({add.ticket, std::make_shared<KeyBatch>(other)}));
-  EXPECT_TRUE(is<response::NoPartition>(history.state().measure(other.filter)));
+  EXPECT_TRUE(is<response::NoPartition>(test::serve_read(history.state(), request::Measure{other.filter})));
   other = {.filter = {1}, .slices = {{0, 4}, {2, 1}}, .hashes = other.hashes};
   EXPECT_TRUE(refused({add.ticket, std::make_shared<KeyBatch>(other)}));
   EXPECT_THAT(answers_in(check(add)), Each(Answer::no)) << "a refused add changed something";
 
   history.append(add);
   EXPECT_THAT(answers_in(check(add)), Each(Answer::yes));
-  history.append(command::Drop{history.new_ticket(), {"f1"}});
+  history.append(CatalogWrite<request::Drop>{history.new_ticket(), {"f1"}});
   EXPECT_TRUE(refused(add));
 }
 
@@ -130,7 +133,7 @@ TEST_F(Shard, AnAddThatOverflowedKeepsItsFirstAnswersAndSettlesTheRestAfterGrowt
 
 TEST_F(Shard, ARetriedCreateOrDropGetsItsFirstReplyAndSparesTheNamesNextFilter) {
   const command::Create first{history.new_ticket(), describe(1, 1, roomy)};
-  const command::Drop drop{history.new_ticket(), {"f1"}};
+  const CatalogWrite<request::Drop> drop{history.new_ticket(), {"f1"}};
   Descriptor second = describe(2, 1, roomy);
   second.name = "f1";
 
@@ -150,7 +153,7 @@ TEST_F(Shard, ARetriedCreateOrDropGetsItsFirstReplyAndSparesTheNamesNextFilter) 
 TEST_F(Shard, ADropOfAMissingFilterOrOfAnotherIdChangesNothing) {
   create(describe(1, 1, roomy));
   const auto drop = [this](request::Drop target) {
-    return history.append(command::Drop{history.new_ticket(), std::move(target)});
+    return history.append(CatalogWrite<request::Drop>{history.new_ticket(), std::move(target)});
   };
   EXPECT_EQ(std::get<Error>(drop({"f2"})).code, ErrorCode::filter_not_found);
   EXPECT_EQ(std::get<Error>(drop({"f1", std::vector<FilterId>{2}})).code, ErrorCode::precondition_failed);
@@ -160,18 +163,18 @@ TEST_F(Shard, ADropOfAMissingFilterOrOfAnotherIdChangesNothing) {
 
 TEST_F(Shard, AFilterOfManyPartitionsIsVisibleOnlyBetweenItsTwoIntents) {
   const command::Create make{history.new_ticket(), describe(1, 4, roomy)};
-  const command::Drop drop{history.new_ticket(), {"f1"}};
+  const CatalogWrite<request::Drop> drop{history.new_ticket(), {"f1"}};
   EXPECT_TRUE(is<response::Busy>(history.append(make)));
   EXPECT_TRUE(is<response::Busy>(history.append(drop)));
-  history.append(command::Conclude{"f1", 2});
+  history.append(command::FinishStep{"f1", 2});
   EXPECT_FALSE(catalog().find("f1")) << "the outcome of another intent counted";
   EXPECT_TRUE(names({.limit = 9}).empty());
-  history.append(command::Conclude{"f1", 1});
+  history.append(command::FinishStep{"f1", 1});
   EXPECT_TRUE(std::get<response::Created>(history.append(make)).fresh);
 
   EXPECT_TRUE(is<response::Busy>(history.append(drop)));
   EXPECT_FALSE(catalog().find("f1"));
-  history.append(command::Conclude{"f1", history.last()});
+  history.append(command::FinishStep{"f1", history.last()});
   EXPECT_TRUE(is<response::Success>(history.append(drop)));
   EXPECT_TRUE(catalog().resident().empty() && catalog().unfinished().empty());
 }
@@ -179,9 +182,9 @@ TEST_F(Shard, AFilterOfManyPartitionsIsVisibleOnlyBetweenItsTwoIntents) {
 TEST_F(Shard, ACreateThatFailsElsewhereIsUndoneBeforeItsErrorIsGiven) {
   const command::Create make{history.new_ticket(), describe(1, 4, roomy)};
   history.append(make);
-  history.append(command::Conclude{"f1", 1, out_of_memory(2, 1)});
+  history.append(command::FinishStep{"f1", 1, out_of_memory(2, 1)});
   EXPECT_TRUE(is<response::Busy>(history.append(make)));
-  history.append(command::Conclude{"f1", 2});
+  history.append(command::FinishStep{"f1", 2});
   EXPECT_EQ(std::get<Error>(history.append(make)).code, ErrorCode::out_of_memory);
   EXPECT_TRUE(catalog().resident().empty());
 }
@@ -231,7 +234,7 @@ TEST_F(Shard, IsChargedForExactlyWhatItHoldsAndForgetsRepliesInTime) {
   }
   EXPECT_EQ(budget.used(), 0U);
   EXPECT_TRUE(history.state().remembers_replies());
-  history.append(command::Pass{}, limits::idempotency_window + 1s);
+  history.append(command::NoOp{}, limits::idempotency_window + 1s);
   EXPECT_FALSE(history.state().remembers_replies());
 }
 
@@ -276,7 +279,7 @@ TEST_F(Shard, AReplayGivesAnAddToItsPartitionThoughAnotherIsAheadByAGeneration) 
   history.append(request::MakePartitions{describe(1, 3, roomy), 1, {1, 1}});
   history.append(command::Add{history.new_ticket(), std::make_shared<const KeyBatch>(keys)});
   history.append(request::RaiseGeneration{{1, 1}, 1, {1, 2}});
-  EXPECT_TRUE(is<response::NoPartition>(history.state().check(keys)));
+  EXPECT_TRUE(is<response::NoPartition>(test::serve_read(history.state(), request::Check{keys})));
 
   MemoryBudget budget{limits::mib};
   ShardState replayed{0, shard_count, budget, {}};
@@ -286,22 +289,23 @@ TEST_F(Shard, AReplayGivesAnAddToItsPartitionThoughAnotherIsAheadByAGeneration) 
   ahead.position = 3;
   replayed.apply(*history.entry(2));
   replayed.apply(*history.entry(3));
-  EXPECT_THAT(answers_in(replayed.check({{1, 1}, {{2, 1}}, {22}})), ElementsAre(Answer::yes));
+  EXPECT_THAT(answers_in(test::serve_read(replayed, request::Check{{{1, 1}, {{2, 1}}, {22}}})),
+              ElementsAre(Answer::yes));
 }
 
 TEST_F(Shard, ANameIsLentToOneReplaceAtATimeAndALateClaimLocksNothing) {
   create(describe(1, 1, roomy));
-  const request::ClaimName claim{"f1", {1, 0}, {1, 7}, {1, 7}};
+  const request::LockName claim{"f1", {1, 0}, {1, 7}, {1, 7}};
   EXPECT_TRUE(is<response::Busy>(history.append(claim)));
-  history.append(command::Conclude{"f1", history.last()});
+  history.append(command::FinishStep{"f1", history.last()});
   EXPECT_TRUE(is<response::Success>(history.append(claim)) && catalog().entry("f1")->in_flux());
-  const Response rival = history.append(request::ClaimName{"f1", {1, 1}, {1, 8}, {1, 8}});
+  const Response rival = history.append(request::LockName{"f1", {1, 1}, {1, 8}, {1, 8}});
   EXPECT_EQ(std::get<Error>(rival).code, ErrorCode::overloaded);
-  history.append(request::ReleaseName{"f1", true, {1, 8}, {1, 9}});
+  history.append(request::UnlockName{"f1", true, {1, 8}, {1, 9}});
   EXPECT_TRUE(catalog().entry("f1")->in_flux());
 
-  history.append(request::ReleaseName{"f1", false, {1, 7}, {1, 10}});
-  EXPECT_TRUE(is<Error>(history.append(request::ClaimName{"f1", {1, 1}, {1, 8}, {1, 8}})));
+  history.append(request::UnlockName{"f1", false, {1, 7}, {1, 10}});
+  EXPECT_TRUE(is<Error>(history.append(request::LockName{"f1", {1, 1}, {1, 8}, {1, 8}})));
   EXPECT_TRUE(catalog().unfinished().empty());
   EXPECT_EQ(catalog().find("f1")->generation, 1U);
 }

@@ -5,6 +5,7 @@
 #include "common/wire/codec.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/identity.hpp"
+#include "tests/node/shard/serve_read.hpp"
 #include "tests/node/storage/fixture.hpp"
 #include "tests/node/storage/forgery.hpp"
 #include "tests/node/storage/memory_database.hpp"
@@ -39,18 +40,18 @@ class Format : public testing::Test {
     history.append(add_keys({1, 0}, 1, 25, history.new_ticket()));
     history.append(command::Grow{{{{1, 0}, 1, {tiny}}}});
     history.append(command::Create{history.new_ticket(), describe(2, 2, tiny)});
-    history.append(command::Conclude{"f2", 4, Error{ErrorCode::out_of_memory, "no room"}});
+    history.append(command::FinishStep{"f2", 4, Error{ErrorCode::out_of_memory, "no room"}});
     history.append(request::RemovePartitions{9, 1, {1, 3}});
     Ticket ticket = history.new_ticket();
     ticket.kept = version > oldest_version;
     history.append(add_keys({1, 0}, 2, 5, ticket));
 
-    history.append(command::Pass{});
+    history.append(command::NoOp{});
     history.append(add_keys({1, 0}, 3, 5, history.new_ticket()));
     history.append(command::Grow{{{{1, 0}, 2, {tiny}}}});
     history.append(command::Create{history.new_ticket(), describe(3, 1, tiny)});
-    history.append(command::Drop{history.new_ticket(), {"f3", std::vector<FilterId>{3}}});
-    history.append(command::Conclude{"f2", 5});
+    history.append(CatalogWrite<request::Drop>{history.new_ticket(), {"f3", std::vector<FilterId>{3}}});
+    history.append(command::FinishStep{"f2", 5});
     history.append(request::MakePartitions{describe(4, 3, tiny), 1, {1, 4}});
     history.append(request::RemovePartitions{4, 1, {1, 5}});
     history.append(request::Digest{});
@@ -61,7 +62,8 @@ class Format : public testing::Test {
     const PlainReplica reader{history, storage};
     EXPECT_EQ(essence(reader.state()), essence(history.state()));
     for (const auto& [seed, keys] : {std::pair{1U, 20U}, {2U, 5U}, {3U, 5U}}) {
-      const Response response = reader.state().check(*add_keys({1, 0}, seed, keys, {}).keys);
+      const Response response =
+          test::serve_read(reader.state(), request::Check{*add_keys({1, 0}, seed, keys, {}).keys});
       EXPECT_THAT(std::get<response::Answers>(response).answers, testing::Each(filter::Answer::yes));
     }
   }

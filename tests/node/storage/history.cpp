@@ -93,16 +93,16 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
       descriptor.name = name;
       return command::Create{any_ticket(), descriptor};
     }
-    if (kind == 2) return command::Drop{any_ticket(), {name}};
+    if (kind == 2) return CatalogWrite<request::Drop>{any_ticket(), {name}};
     if (kind < 5) return request::MakePartitions{describe(foreign, 3, any_layer()), 1, stamp};
     if (kind == 5) return request::RemovePartitions{foreign, 1, stamp};
     if (kind == 6 && !state_.catalog().unfinished().empty()) {
       const CatalogEntry listing = state_.catalog().entry(*any_of(state_.catalog().unfinished())).value();
-      return command::Conclude{listing.descriptor.name, listing.intent->index,
-                               random() % 3 == 0 ? std::optional{Error{}} : std::nullopt};
+      return command::FinishStep{listing.descriptor.name, listing.intent->index,
+                                 random() % 3 == 0 ? std::optional{Error{}} : std::nullopt};
     }
     if (kind < 11 && last() > 10) return command_of(*entry(last() - random() % 10));
-    if (partitions.empty()) return command::Pass{};
+    if (partitions.empty()) return command::NoOp{};
     const auto& [id, partition] = *any_of(partitions);
     if (kind == 11) {
       return command::Grow{

@@ -15,8 +15,8 @@ constexpr std::uint32_t shard_count = 2;
 [[nodiscard]] filter::LayerGeometry layer_of_pages(std::uint64_t pages);
 
 // `count` keys that follow from `seed`, for one partition.
-[[nodiscard]] node::command::Add add_keys(node::PartitionId partition, std::uint64_t seed,
-                                          std::uint32_t count, Ticket ticket);
+[[nodiscard]] command::Add add_keys(PartitionId partition, std::uint64_t seed, std::uint32_t count,
+                                    Ticket ticket);
 
 // The log of shard 0, and what applying it straight through gives.
 class History {
@@ -25,7 +25,7 @@ class History {
   History(const History&) = delete;
   History& operator=(const History&) = delete;
 
-  Response append(node::Command command, Duration later = 1ms);
+  Response append(Command command, Duration later = 1ms);
 
   // Creates, drops, intents, fences, adds, growth and repeats of earlier requests.
   void append_random(std::uint64_t seed, std::size_t entries);

@@ -58,7 +58,7 @@ class PowerCut : public testing::TestWithParam<Story> {
       history.append(command::Create{history.new_ticket(), describe(id, 1, layer_of_pages(id == 1 ? 3 : 1))});
     }
     for (std::uint64_t batch = 0; batch < 15; ++batch) {
-      if (batch == 5) history.append(command::Drop{history.new_ticket(), {"f3"}});
+      if (batch == 5) history.append(CatalogWrite<request::Drop>{history.new_ticket(), {"f3"}});
       history.append(add_keys({1 + batch % 3, 0}, batch, 100, history.new_ticket()));
     }
     PlainReplica peer{history, source};

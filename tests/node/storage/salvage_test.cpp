@@ -7,6 +7,7 @@
 
 #include "common/base/limits.hpp"
 #include "node/storage/overlay.hpp"
+#include "tests/node/shard/serve_read.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
 
@@ -80,7 +81,7 @@ TEST(Salvage, OfAnyOneLostOrCorruptRecordOwnsUpToEveryKeyThatItLacks) {
             fetch(mended, 0, {{FilterId{1}, FilterId{2}}, limits::mib, budget.reply_index().get()}).value());
         std::size_t kept = 0;
         for (const command::Add& add : adds) {
-          const Response response = found.loaded.state.check(*add.keys);
+          const Response response = test::serve_read(found.loaded.state, request::Check{*add.keys});
           const auto* answers = std::get_if<response::Answers>(&response);
           const bool whole =
               answers != nullptr && std::ranges::count(answers->answers, filter::Answer::yes) == 50;

@@ -175,7 +175,7 @@ TEST(Checkpoint, KeepsAnyNumberOfRepliesInRecordsOfAboutAPage) {
   replica.advance_to(history.last());
   EXPECT_EQ(replica.fetches(), 3U) << "the replies to adds are cold";
 
-  history.append(command::Pass{}, 2min);
+  history.append(command::NoOp{}, 2min);
   replica.advance_to(history.last());
   replica.checkpoint();
   EXPECT_FALSE(machine.pages.values().contains(stored(checkpoint::replies_key(0))));
@@ -204,7 +204,7 @@ TEST(Checkpoint, APartitionThatVanishesMidRoundIsNotBroughtBackWithoutItsKeys) {
   history.append(command::Create{history.new_ticket(), describe(1, 1, layer_of_pages(1))});
   history.append(command::Create{history.new_ticket(), describe(2, 1, layer_of_pages(1))});
   history.append(add_keys({2, 0}, 1, 10, history.new_ticket()));
-  history.append(command::Drop{history.new_ticket(), {"f2"}});
+  history.append(CatalogWrite<request::Drop>{history.new_ticket(), {"f2"}});
   Machine machine;
   PlainReplica replica{history, *machine.storage};
   replica.advance_to(3);
@@ -388,7 +388,7 @@ TEST_F(Memory, AFilterDroppedAfterTheCheckpointNeedsNone) {
   replica.advance_to(2);
   replica.checkpoint();
   history.append(add_keys({1, 0}, 2, 10, history.new_ticket()));
-  history.append(command::Drop{history.new_ticket(), {"f1"}});
+  history.append(CatalogWrite<request::Drop>{history.new_ticket(), {"f1"}});
   replica.advance_to(4);
   replica.advance_to(4);
   const Result<RecoveredShard> found = recover_within(mib);

@@ -23,8 +23,8 @@ const ShardRecord record{1, 1, 2, {1, 2}};
 const Error error{ErrorCode::filter_full, "full"};
 const filter::Piece piece{0, {{{2, 3, 1}, 2}, {{1, 6, 1}, 1}}, {{{1, 0}, std::string(64, '\5')}}};
 const request::Replace replace{"visits", "orders", orders, std::vector<FilterId>{8}};
-const request::ClaimName claim{"orders", {7, 1}, {1, 4}, {1, 4}};
-const request::ReleaseName release{"orders", true, {1, 4}, {1, 5}};
+const request::LockName claim{"orders", {7, 1}, {1, 4}, {1, 4}};
+const request::UnlockName release{"orders", true, {1, 4}, {1, 5}};
 const request::SetExpiry set_expiry{"orders", {UnixTime{9s}, false, true, true}, 4s};
 
 const request::MarkLost mark_lost{"orders", 7, UnixTime{3s}, true};
@@ -56,11 +56,11 @@ Frames calls() {
                             set_expiry,
                             request::Scan{3, 10},
                             request::Remove{keys},
-                            request::GaugePiece{{{7, 1}, piece}},
-                            request::UnitePiece{{{7, 1}, piece}},
+                            request::PreviewMerge{{{7, 1}, piece}},
+                            request::MergePiece{{{7, 1}, piece}},
                             request::RemovePartitions{7, 0, {1, 3}},
                             request::SetExpiry{"orders", {}, {}, std::vector<FilterId>{7}},
-                            request::Census{{"v", "va", 10}, true},
+                            request::Inventory{{"v", "va", 10}, true},
                             request::TakeLead{record},
                             mark_lost,
                             request::CloseLoss{2}}) {
@@ -78,7 +78,7 @@ Frames replies() {
            response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
            filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
-           response::Gain{piece.layers, {1, 2}}, response::Census{{orders}, {visits}, true}}) {
+           response::Gain{piece.layers, {1, 2}}, response::Inventory{{orders}, {visits}, true}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -98,27 +98,27 @@ std::vector<EntryPtr> entries() {
   here.first_shard = 0;
   std::vector<EntryPtr> log;
   for (const Command& command :
-       std::vector<Command>{command::Pass{},
+       std::vector<Command>{command::NoOp{},
                             command::Create{{{1, 2}, 9s}, here},
                             command::Grow{{{{7, 0}, 1, {{4, 6, 1}}}}},
                             command::Add{ticket, std::make_shared<const KeyBatch>(keys)},
                             request::Digest{},
                             request::MakePartitions{visits, 1, {1, 2}},
                             request::RemovePartitions{8, 1, {1, 3}},
-                            command::Conclude{"orders", 2, error},
+                            command::FinishStep{"orders", 2, error},
                             request::LoadPiece{{7, 1}, piece},
                             request::RaiseGeneration{{7, 2}, 1, {1, 2}},
-                            command::Drop{ticket, {"orders"}},
-                            command::BeginImport{{{1, 3}, 9s}, {orders, true}},
-                            command::EndImport{{{1, 4}, 9s}, {"orders", 7, true}},
-                            command::Replace{{{1, 5}, 9s}, replace},
+                            CatalogWrite<request::Drop>{ticket, {"orders"}},
+                            CatalogWrite<request::BeginImport>{{{1, 3}, 9s}, {orders, true}},
+                            CatalogWrite<request::EndImport>{{{1, 4}, 9s}, {"orders", 7, true}},
+                            CatalogWrite<request::Replace>{{{1, 5}, 9s}, replace},
                             claim,
                             release,
-                            command::SetExpiry{{{1, 6}, 9s}, set_expiry},
+                            CatalogWrite<request::SetExpiry>{{{1, 6}, 9s}, set_expiry},
                             command::Expire{"orders"},
-                            command::Remove{ticket, std::make_shared<const KeyBatch>(keys)},
+                            KeyWrite<request::Remove>{ticket, std::make_shared<const KeyBatch>(keys)},
                             command::Rotate{{{7, 0}}},
-                            command::Unite{ticket, {{7, 1}, piece}}}) {
+                            command::MergePiece{ticket, {{7, 1}, piece}}}) {
     log.push_back(
         std::make_shared<const Entry>(Entry{{1, log.size() + 1}, 1s, {5, 640}, payload_of(command)}));
   }

@@ -81,7 +81,7 @@ TEST_F(OperatorStory, VerifyFindsTheOneShardWhoseReplicasDiffer) {
     state.apply({{1, state.applied().index + 1},
                  cluster.shard_time,
                  {},
-                 node::payload_of(node::command::Add{{.deadline = 2h}, keys})});
+                 node::payload_of(command::Add{{.deadline = 2h}, keys})});
   }
   EXPECT_EQ(unequal_shards(), std::vector{filter.first_shard});
 }

@@ -18,8 +18,8 @@ class Pinned : public ::testing::Test {
     Descriptor filter{
         .name = "f", .id = 1000 + tickets_, .goal = {100, 1e-6, false, 2, 1}, .first_shard = home};
     filter.first_layer = filter::plan(filter.goal).value().first_layer;
-    cluster.commit(home, node::command::Drop{ticket(), {"f"}});
-    cluster.commit(home, node::command::Create{ticket(), filter});
+    cluster.commit(home, CatalogWrite<request::Drop>{ticket(), {"f"}});
+    cluster.commit(home, command::Create{ticket(), filter});
     return filter.id;
   }
 

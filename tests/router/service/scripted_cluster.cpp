@@ -3,6 +3,7 @@
 #include "common/base/overloaded.hpp"
 #include "node/shard/catalog/listing.hpp"
 #include "node/shard/payload.hpp"
+#include "tests/node/shard/serve_read.hpp"
 
 namespace bloomery::test {
 
@@ -75,19 +76,19 @@ Reply ScriptedCluster::serve(NodeId node, const Call& call) {
 Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
   const node::ShardState& own = state(node, shard);
   const Overloaded cases{
-      [&](const request::Check& check) { return own.check(check.keys); },
-      [&](const request::Measure& measure) { return own.measure(measure.filter); },
+      [&](const request::Check& check) { return test::serve_read(own, check); },
+      [&](const request::Measure& measure) { return test::serve_read(own, measure); },
       [&](const request::List& page) { return node::list_filters(own.catalog(), page); },
       [&](const request::Scan& scan) { return node::scan_names(own.catalog(), scan); },
       [&](const request::SetExpiry& set) {
-        return commit(shard, node::command::SetExpiry{call.ticket, set});
+        return commit(shard, CatalogWrite<request::SetExpiry>{call.ticket, set});
       },
       [&](const request::Lookup& lookup) -> Response {
         const std::optional<Descriptor> found = own.catalog().find(lookup.name);
         return found ? response::Filters{{*found}} : response::Filters{};
       },
       [&](const request::Add& add) {
-        return commit(shard, node::command::Add{call.ticket, std::make_shared<KeyBatch>(add.keys)});
+        return commit(shard, command::Add{call.ticket, std::make_shared<KeyBatch>(add.keys)});
       },
       [&](const request::Create& wanted) { return create(shard, call.ticket, wanted.descriptor); },
       [&](const request::Drop& target) { return drop(shard, call.ticket, target); },
@@ -96,7 +97,7 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
   return std::visit(cases, *call.request);
 }
 
-Response ScriptedCluster::commit(ShardId shard, const node::Command& command) {
+Response ScriptedCluster::commit(ShardId shard, const Command& command) {
   const ShardRecord& record = truth.records.at(shard);
   const LogIndex index = state(record.leader, shard).applied().index + 1;
   Response leaders;
@@ -110,24 +111,24 @@ Response ScriptedCluster::commit(ShardId shard, const node::Command& command) {
 
 Response ScriptedCluster::create(ShardId home, const Ticket& ticket, Descriptor descriptor) {
   descriptor.id = next_filter_++;
-  Response response = commit(home, node::command::Create{ticket, descriptor});
+  Response response = commit(home, command::Create{ticket, descriptor});
   if (!std::holds_alternative<response::Busy>(response)) return response;
   const LogPosition stamp = state(truth.records[home].leader, home).applied();
   for (ShardId shard = 0; shard < truth.shards; ++shard)
     commit(shard, request::MakePartitions{descriptor, home, stamp});
-  commit(home, node::command::Conclude{descriptor.name, stamp.index});
+  commit(home, command::FinishStep{descriptor.name, stamp.index});
   return response;
 }
 
 Response ScriptedCluster::drop(ShardId home, const Ticket& ticket, const request::Drop& target) {
-  Response response = commit(home, node::command::Drop{ticket, target});
+  Response response = commit(home, CatalogWrite<request::Drop>{ticket, target});
   if (!std::holds_alternative<response::Busy>(response)) return response;
   const node::ShardState& own = state(truth.records[home].leader, home);
   const LogPosition stamp = own.applied();
   const FilterId filter = own.catalog().entry(target.name).value().descriptor.id;
   for (ShardId shard = 0; shard < truth.shards; ++shard)
     commit(shard, request::RemovePartitions{filter, home, stamp});
-  commit(home, node::command::Conclude{target.name, stamp.index});
+  commit(home, command::FinishStep{target.name, stamp.index});
   return response;
 }
 

@@ -55,7 +55,7 @@ class ScriptedCluster final : public Clock, public ShardTransport {
 
   // What `node` does with a call, and answers.
   Reply serve(NodeId node, const Call& call);
-  Response commit(ShardId shard, const node::Command& command);
+  Response commit(ShardId shard, const Command& command);
   node::ShardState& state(NodeId node, ShardId shard) { return states_.at({node, shard}); }
 
   template <class Kind>

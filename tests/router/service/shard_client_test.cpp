@@ -12,7 +12,7 @@ class ShardClientStory : public ::testing::Test {
     const filter::Goal goal{.capacity = 100, .error_rate = 0.001, .partitions = 1};
     const Descriptor descriptor{
         .name = "f", .id = 1, .goal = goal, .first_layer = filter::plan(goal)->first_layer};
-    cluster.commit(0, node::command::Create{{.deadline = 2h}, descriptor});
+    cluster.commit(0, command::Create{{.deadline = 2h}, descriptor});
   }
 
   void tell() { cluster.client.on_view(std::make_shared<const ClusterView>(cluster.truth)); }

@@ -8,10 +8,10 @@ namespace bloomery::node {
 
 // Logs what the passing of time calls for, whether or not any request comes: expiries, rotations, and the
 // time itself. It looks only at what is due next, however many filters there are.
-class Timekeeper {
+class Scheduler {
  public:
-  Timekeeper(Core& core, const Leader& leader, Proposer& proposer)
-      : core_(core), leader_(leader), proposer_(proposer), took_office_(leader.time(core)) {}
+  Scheduler(Core& core, const Leader& leader, Proposer& proposer)
+      : core_(core), leader_(leader), proposer_(proposer), started_(leader.time(core)) {}
 
   void advance();
   void on_tick();
@@ -24,7 +24,7 @@ class Timekeeper {
   Core& core_;
   const Leader& leader_;
   Proposer& proposer_;
-  ShardTime took_office_;
+  ShardTime started_;
   std::size_t expiring_ = 0;  // entries under way
   bool rotating_ = false;
 };

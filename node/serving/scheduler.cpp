@@ -1,4 +1,4 @@
-#include "node/serving/timekeeper.hpp"
+#include "node/serving/scheduler.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -15,7 +15,7 @@ constexpr std::size_t woken_at_once = 64;
 
 }  // namespace
 
-void Timekeeper::on_tick() {
+void Scheduler::on_tick() {
   const ShardState& state = core_.state();
   if (core_.applied() != core_.log.last().index || leader_.shortage(core_)) return;
 
@@ -24,12 +24,12 @@ void Timekeeper::on_tick() {
   const ShardTime now = leader_.time(core_);
   const ShardTime unlogged = now - state.time();
   if ((state.remembers_replies() && unlogged >= unlogged_with_replies) ||
-      (state.next_due() && unlogged >= std::clamp((now - took_office_) / 8, least_unlogged, most_unlogged))) {
-    proposer_.propose(command::Pass{}, [](const Response&) {});
+      (state.next_due() && unlogged >= std::clamp((now - started_) / 8, least_unlogged, most_unlogged))) {
+    proposer_.propose(command::NoOp{}, [](const Response&) {});
   }
 }
 
-void Timekeeper::advance() {
+void Scheduler::advance() {
   const std::optional<ShardTime> due = core_.state().next_due();
   if (!due) return;
   const ShardTime now = leader_.time(core_);
@@ -40,7 +40,7 @@ void Timekeeper::advance() {
 }
 
 // What is cold and due comes back, and is then due like the rest.
-void Timekeeper::wake(ShardTime now) {
+void Scheduler::wake(ShardTime now) {
   const Schedule& schedule = core_.state().schedule();
   if (schedule.next_due() > now) return;
   if (schedule.items().empty()) return core_.fetcher.want_schedule(core_);
@@ -52,7 +52,7 @@ void Timekeeper::wake(ShardTime now) {
   core_.fetcher.want(core_.context, subjects);
 }
 
-void Timekeeper::expire(ShardTime now) {
+void Scheduler::expire(ShardTime now) {
   for (const auto& [due, name] : core_.state().catalog().expiries()) {
     if (due > now || expiring_ == entries_at_once) return;
     ++expiring_;
@@ -60,7 +60,7 @@ void Timekeeper::expire(ShardTime now) {
   }
 }
 
-void Timekeeper::rotate(ShardTime now) {
+void Scheduler::rotate(ShardTime now) {
   command::Rotate rotate;
   std::uint64_t bytes = 0;
   for (const auto& [due, partition] : core_.state().partitions().usage().rotations()) {

@@ -7,19 +7,20 @@
 
 namespace bloomery::node {
 
-// Tells a recovery which filters a replica's copy of the catalog has, even if that copy is old, incomplete or
-// damaged (R20). It changes nothing.
-class CensusTaker {
+// Answers the calls that are for this replica, whether or not it leads.
+class ReplicaService {
  public:
-  void on_call(Replica& replica, Call call, ReplyTo reply_to);
+  void on_call(Replica& replica, const Call& call, ReplyTo reply_to);
 
   // False for the result of any other job than its own.
   [[nodiscard]] bool on_disk(Replica& replica, const DiskResult& result);
 
  private:
+  struct Context;
   struct Reading {
     std::uint64_t serial = 0;
-    Call call;
+    request::Inventory request;
+    std::uint64_t call_id = 0;
     ReplyTo reply_to;
   };
 

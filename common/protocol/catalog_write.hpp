@@ -1,0 +1,71 @@
+#pragma once
+
+#include "common/protocol/intent.hpp"
+#include "common/protocol/operation.hpp"
+
+namespace bloomery {
+
+// The logged form of a client's change to the catalog. Op::precheck(shard, ticket, now) gives the response if
+// nothing would change, and else Op::apply(shard, ticket) runs, and its response is remembered.
+template <class Op>
+struct CatalogWrite {
+  Ticket ticket;
+  Op request;
+
+  [[nodiscard]] bool valid() const { return request.valid(); }
+  void needs(auto& need) const { request.needs(need); }
+
+  Response apply(auto& shard) const {
+    if (Outcome known = request.precheck(shard, ticket, shard.time())) return *std::move(known);
+    return shard.catalog_replies().remember(ticket, request.apply(shard, ticket));
+  }
+};
+
+template <class Op>
+Outcome propose_unless_known(auto& leader, const Op& request) {
+  if (Outcome known = request.precheck(leader.shard(), leader.ticket(), leader.now())) return known;
+  return leader.propose(CatalogWrite<Op>{leader.ticket(), request});
+}
+
+// The reply to a repeat, the refusal of a write that is late, or what one gets while the name is locked.
+Outcome precheck_write(const auto& shard, const Ticket& ticket, const std::string& name, ShardTime now) {
+  if (Outcome known = shard.catalog_replies().recall(ticket, now)) return known;
+  const std::optional<Intent> intent = shard.catalog().intent(name);
+  if (!intent) return std::nullopt;
+  if (intent->step != Step::loading) return response::Busy{};
+  // It may take hours. This attempt's twin may yet take effect, hence `unavailable`.
+  return make_error(ErrorCode::unavailable, "an import into \"{}\" is under way; try again when it has ended",
+                    name);
+}
+
+// Locks the filter's name. The caller is Busy until the intent has ended, and then a repeat gets its reply.
+Response begin_intent(auto& shard, const Descriptor& filter, Intent intent) {
+  intent.index = shard.applied().index;
+  shard.catalog().put({filter, std::move(intent)});
+  return response::Busy{};
+}
+
+inline Error no_such_filter(const std::string& name) {
+  return make_error(ErrorCode::filter_not_found, "there is no filter \"{}\"", name);
+}
+
+inline Outcome id_mismatch(const std::string& name, const std::optional<Descriptor>& existing,
+                           const std::optional<std::vector<FilterId>>& only_ids) {
+  if (!only_ids) return std::nullopt;
+  if (!existing) {
+    return make_error(ErrorCode::precondition_failed, "there is no filter \"{}\" for If-Match to match",
+                      name);
+  }
+  if (std::ranges::count(*only_ids, existing->id) > 0) return std::nullopt;
+  return make_error(ErrorCode::precondition_failed, "filter \"{}\" has the id {:016x}, which If-Match lacks",
+                    name, existing->id);
+}
+
+// The time that was left when the descriptor set out is counted from its arrival, which errs on the late
+// side.
+inline Descriptor arrived(Descriptor filter, ShardTime now) {
+  if (filter.expiry) filter.expiry->as_of = now;
+  return filter;
+}
+
+}  // namespace bloomery

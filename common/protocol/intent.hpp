@@ -1,0 +1,45 @@
+#pragma once
+
+#include "common/base/error.hpp"
+#include "common/protocol/descriptor.hpp"
+
+// A change of a name that needs other shards. It is stored format: add at the end.
+namespace bloomery {
+
+// Names one replace: the shard that carries it out, and the entry that began it there.
+struct LockOwner {
+  ShardId home = 0;
+  LogIndex index = 0;
+
+  bool operator==(const LockOwner&) const = default;
+};
+
+// What a name waits for (R5). A step ends when other shards have done what stands beside it.
+//
+//   create   making, or on a failure removing
+//   drop     removing
+//   import   staging, loading, then switching; or on a failure removing
+//   replace  locking, then switching; or on a failure unlocking. Its source goes through leaving to lent.
+enum class Step : std::uint8_t {
+  making,     // make the filter's partitions
+  removing,   // remove them
+  staging,    // make them
+  loading,    // nothing: a router fills them, and says when it is done
+  locking,    // lock the source's name
+  unlocking,  // unlock it
+  switching,  // seal the outgoing filter by removing its partitions, and erase the source's name
+  leaving,    // raise the filter's generation, so that no request under this name reaches it
+  lent,       // nothing: the owner says whether it took the filter
+};
+
+struct Intent {
+  LogIndex index = 0;  // of the entry that began this step
+  Step step = Step::making;
+  Ticket ticket;
+  std::optional<Error> failure;        // that this step cleans up after
+  std::optional<Descriptor> outgoing;  // keeps the name until the entry's own filter takes it
+  std::string from;                    // the source's name, in a replace
+  LockOwner owner;                     // in a replace, at both names
+};
+
+}  // namespace bloomery

@@ -1,0 +1,54 @@
+#include "common/protocol/operations.hpp"
+
+namespace bloomery {
+namespace {
+
+struct DropFinder {
+  bool found = false;
+
+  static void name(const std::string& /*name*/) {}
+  void name_to_drop(const std::string& /*name*/) { found = true; }
+  void filter(FilterId /*id*/, Use use) { found = found || use == Use::drop; }
+  static void earlier_reply(const Ticket& /*ticket*/, Hashes /*hashes*/, PartitionId /*id*/) {}
+};
+
+}  // namespace
+
+request::Traits traits_of(const Request& request) {
+  return std::visit(
+      []<class Op>(const Op& /*op*/) {
+        static_assert(Operation<Op>, "this request lacks a part: see common/protocol/operation.hpp");
+        return Op::traits;
+      },
+      request);
+}
+
+bool is_valid(const Request& request) {
+  return std::visit([](const auto& op) { return op.valid(); }, request);
+}
+
+bool is_valid(const Command& command) {
+  return std::visit(
+      []<class T>(const T& logged) {
+        static_assert(LoggedCommand<T>, "this command lacks a part: see common/protocol/operation.hpp");
+        return logged.valid();
+      },
+      command);
+}
+
+std::uint64_t weight_of(const Request& request) {
+  return std::visit(
+      []<class Op>(const Op& op) -> std::uint64_t {
+        if constexpr (Weighed<Op>) return op.weight();
+        return 0;
+      },
+      request);
+}
+
+bool only_drops(const Command& command) {
+  DropFinder finder;
+  std::visit([&finder](const auto& logged) { logged.needs(finder); }, command);
+  return finder.found;
+}
+
+}  // namespace bloomery

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "common/protocol/catalog_write.hpp"
+
+namespace bloomery::request {
+
+// Fails with filter_not_found or precondition_failed.
+struct Drop {
+  std::string name;
+  std::optional<std::vector<FilterId>> only_ids;
+
+  using Reply = response::Success;
+  static constexpr Traits traits{leader_only, client_write, ticketed, small, refused_in_loss};
+
+  static bool valid() { return true; }
+  void needs(auto& need) const { need.name_to_drop(name); }
+  Outcome serve(auto& leader) const { return propose_unless_known(leader, *this); }
+
+  [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
+    if (Outcome known = precheck_write(shard, ticket, name, now)) return known;
+    const std::optional<Descriptor> existing = shard.catalog().find(name);
+    if (!existing) return no_such_filter(name);
+    return id_mismatch(name, existing, only_ids);
+  }
+
+  Response apply(auto& shard, const Ticket& ticket) const {
+    const Descriptor filter = shard.catalog().find(name).value();
+    if (filter.goal.partitions != 1 || filter.first_shard != shard.shard()) {
+      return begin_intent(shard, filter, {.step = Step::removing, .ticket = ticket});
+    }
+    shard.partitions().remove(filter.id);
+    shard.catalog().erase(name);
+    return Reply{};
+  }
+};
+
+}  // namespace bloomery::request

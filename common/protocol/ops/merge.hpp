@@ -1,0 +1,84 @@
+#pragma once
+
+#include "common/filter/core/merge.hpp"
+#include "common/protocol/ops/pieces.hpp"
+
+// With a piece of another filter.
+namespace bloomery::command {
+
+struct MergePiece {
+  Ticket ticket;
+  request::LoadPiece load;
+
+  [[nodiscard]] bool valid() const { return load.valid(); }
+  void needs(auto& need) const {
+    load.needs(need);
+    need.earlier_reply(ticket, {}, load.target());
+  }
+
+  Response apply(auto& shard) const {
+    if (!load.bytes_to_load(shard)) return response::NoPartition{};
+    if (ticket.deadline <= shard.time()) return response::Expired{};
+    if (!shard.partitions().find(load.target())->goal.kind().can(filter::Capability::merge))
+      return response::NoPartition{};
+    auto attempt = shard.partitions().replies().attempt(ticket, {}, shard.time(), shard.version());
+    attempt.partition = load.target();
+    bool fitted = true;
+    shard.partitions().alter(load.target(), shard.applied().index,
+                             [&](auto& partition) { fitted = partition.unite(attempt, load.piece); });
+    if (fitted) return response::Success{};
+    return make_error(ErrorCode::filter_full,
+                      "the filter filled up during the merge, and has only some of the other's keys");
+  }
+};
+
+}  // namespace bloomery::command
+
+namespace bloomery::request {
+
+Outcome obstacle_to_merge(const auto& shard, const LoadPiece& load) {
+  if (load.bytes_to_load(shard)) return std::nullopt;
+  if (shard.partitions().find(load.filter, load.piece.partition) == nullptr) return response::NoPartition{};
+  return make_error(
+      ErrorCode::incompatible,
+      "the filters have grown layers of different sizes, as one did so under a lower --max-memory; "
+      "give filters that are to be merged the capacity of their union");
+}
+
+struct PreviewMerge {
+  LoadPiece load;
+
+  using Reply = response::Gain;
+  static constexpr Traits traits{leader_only, read_only, idempotent, with_pages, refused_in_loss};
+
+  [[nodiscard]] bool valid() const { return load.valid(); }
+  [[nodiscard]] std::uint64_t weight() const { return load.weight(); }
+  void needs(auto& need) const { load.needs(need); }
+
+  Outcome serve(auto& leader) const {
+    if (Outcome obstacle = obstacle_to_merge(leader.shard(), load)) return obstacle;
+    const auto& partition = *leader.shard().partitions().find(load.target());
+    if (!partition.goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
+    return Reply{partition.state->layers(), filter::keys_gained(*partition.state, load.piece)};
+  }
+};
+
+// Fails with filter_full.
+struct MergePiece {
+  LoadPiece load;
+
+  using Reply = response::Success;
+  static constexpr Traits traits{leader_only, client_write, ticketed, with_pages, refused_in_loss};
+
+  [[nodiscard]] bool valid() const { return load.valid(); }
+  [[nodiscard]] std::uint64_t weight() const { return load.weight(); }
+  void needs(auto& need) const { load.needs(need); }
+
+  Outcome serve(auto& leader) const {
+    if (Outcome obstacle = obstacle_to_merge(leader.shard(), load)) return obstacle;
+    return leader.propose(command::MergePiece{leader.ticket(), load},
+                          load.bytes_to_load(leader.shard()).value(), load.target());
+  }
+};
+
+}  // namespace bloomery::request

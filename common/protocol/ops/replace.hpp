@@ -1,0 +1,112 @@
+#pragma once
+
+#include "common/protocol/catalog_write.hpp"
+
+namespace bloomery::request {
+
+// To the home shard of `name`, which has the home of `from` carry out the other two.
+struct Replace {
+  std::string name;
+  std::string from;
+  std::optional<Descriptor> source;  // what `from` led to a moment ago
+  std::optional<std::vector<FilterId>> only_ids;
+  bool only_if_free = false;
+
+  using Reply = response::Created;
+  static constexpr Traits traits{leader_only, client_write, ticketed, small, refused_in_loss};
+
+  [[nodiscard]] bool valid() const {
+    return name.size() <= limits::name_bytes && !from.empty() && from != name && (!source || source->valid());
+  }
+  void needs(auto& need) const { need.name(name); }
+  Outcome serve(auto& leader) const { return propose_unless_known(leader, *this); }
+
+  [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
+    if (Outcome known = precheck_write(shard, ticket, name, now)) return known;
+    if (!source) return no_such_filter(from);
+    if (only_if_free && shard.catalog().find(name)) {
+      return make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and was not to be overwritten",
+                        name);
+    }
+    return id_mismatch(name, shard.catalog().find(name), only_ids);
+  }
+
+  Response apply(auto& shard, const Ticket& ticket) const {
+    Descriptor incoming = arrived(source.value(), shard.time());
+    incoming.name = name;
+    ++incoming.generation;
+    return begin_intent(shard, incoming,
+                        {.step = Step::locking,
+                         .ticket = ticket,
+                         .outgoing = shard.catalog().find(name),
+                         .from = from,
+                         .owner = {shard.shard(), shard.applied().index}});
+  }
+};
+
+// Locks the name, and raises its filter's generation by one.
+struct LockName {
+  std::string name;
+  FilterRef filter;
+  LockOwner owner;
+  LogPosition stamp;
+  std::optional<UnixTime> expires_at;  // that the owner has copied
+
+  using Reply = response::Success;
+  static constexpr Traits traits{leader_only, internal_write, idempotent, small, refused_in_loss};
+
+  static bool valid() { return true; }
+  void needs(auto& need) const { need.name(name); }
+
+  Outcome serve(auto& leader) const {
+    if (Outcome known = precheck(leader.shard())) return known;
+    return leader.propose(*this);
+  }
+
+  [[nodiscard]] Outcome precheck(const auto& shard) const {
+    const std::optional<Intent> intent = shard.catalog().intent(name);
+    if (intent && intent->owner == owner)
+      return intent->step == Step::lent ? Response{Reply{}} : response::Busy{};
+    const std::optional<Descriptor> existing = shard.catalog().find(name);
+    if (!existing) return no_such_filter(name);
+    if (!intent && existing->id == filter.id && existing->generation == filter.generation &&
+        existing->expires_at() == expires_at) {
+      return std::nullopt;
+    }
+    // Waiting would deadlock two replaces that want each other's names.
+    return make_error(ErrorCode::overloaded, "another request is changing \"{}\"; try again", name);
+  }
+
+  Response apply(auto& shard) const {
+    if (Outcome known = precheck(shard)) return *std::move(known);
+    if (auto refusal = shard.fences().check(owner.home, stamp)) return *std::move(refusal);
+    Descriptor leaving = shard.catalog().find(name).value();
+    ++leaving.generation;
+    return begin_intent(shard, leaving, {.step = Step::leaving, .owner = owner});
+  }
+};
+
+struct UnlockName {
+  std::string name;
+  bool taken = false;  // the filter has left: erase the name
+  LockOwner owner;
+  LogPosition stamp;
+
+  using Reply = response::Success;
+  static constexpr Traits traits{leader_only, internal_write, idempotent, small, refused_in_loss};
+
+  static bool valid() { return true; }
+  void needs(auto& need) const { need.name(name); }
+  Outcome serve(auto& leader) const { return leader.propose(*this); }
+
+  Response apply(auto& shard) const {
+    shard.fences().raise(owner.home, stamp);
+    const auto entry = shard.catalog().entry(name);
+    if (!entry || !entry->intent || entry->intent->owner != owner) return Reply{};
+    if (entry->intent->step != Step::lent) return response::Busy{};
+    taken ? shard.catalog().erase(name) : shard.catalog().put({entry->descriptor});
+    return Reply{};
+  }
+};
+
+}  // namespace bloomery::request

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "common/base/error.hpp"
+#include "common/filter/core/answer.hpp"
+#include "common/filter/core/piece.hpp"
+#include "common/protocol/descriptor.hpp"
+#include "common/protocol/shard_record.hpp"
+
+// What a shard answers. All of it is stored and wire format: add at the end.
+namespace bloomery {
+
+namespace response {
+
+struct Success {};
+struct Answers {
+  std::vector<filter::Answer> answers;  // one for each key
+  std::optional<Error> error;           // why some are unsettled
+};
+struct Filters {
+  std::vector<Descriptor> descriptors;
+};
+struct Measurement {
+  std::uint32_t partitions = 0;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  double error_rate_sum = 0;
+  std::uint32_t most_layers = 0;
+  std::uint64_t grown_capacity = 0;  // of the layers after the first
+  std::uint64_t revision = 0;        // rises with every change to a partition; 0 from version 1
+};
+struct Created {
+  Descriptor descriptor;
+  bool fresh = false;  // false: this is the filter that had the name already, whatever its settings
+};
+struct Digested {
+  LogIndex index = 0;
+  std::uint64_t digest = 0;
+};
+struct Report {
+  ShardRecord record;  // the newest that this replica has seen
+  Standing standing = Standing::empty;
+  LogPosition last;
+  LogIndex applied = 0;
+  std::uint64_t bytes = 0;
+  Digested digest;     // the latest, or zeros
+  std::string damage;  // empty unless its stored data is damaged
+  LogPosition mark;
+  LogIndex reach = 0;   // how far the data on its disk goes, usable or not
+  Epoch open_loss = 0;  // of a loss that waits for CloseLoss
+};
+
+// R4: the descriptor that the caller used is out of date. Nothing was changed.
+struct NoPartition {};
+
+// Send it again, with the same ticket: to the record's leader, or to the same one a little later. A write
+// that gets either may still take effect.
+struct NotLeader {
+  ShardRecord record;
+};
+struct Busy {};
+
+// The ticket's deadline has passed, and this attempt changed nothing.
+struct Expired {};
+
+struct Names {
+  std::vector<std::string> names;
+  std::uint64_t filters = 0;  // in the whole shard
+};
+
+struct Gain {
+  std::vector<filter::LayerState> layers;  // that the partition has
+  std::vector<std::uint64_t> keys;         // that each of the piece's layers would add
+};
+
+struct Inventory {
+  std::vector<Descriptor> listed;    // in name order
+  std::vector<Descriptor> unlisted;  // with the first page: those on their way to a name
+  bool unreadable = false;
+};
+
+}  // namespace response
+
+using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
+                              response::Measurement, response::Created, response::Digested, response::Report,
+                              response::NoPartition, response::NotLeader, response::Busy, response::Expired,
+                              filter::Cut, response::Names, response::Gain, response::Inventory>;
+
+}  // namespace bloomery

@@ -1,0 +1,96 @@
+#include "node/serving/dispatcher.hpp"
+
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "node/serving/admission.hpp"
+#include "node/serving/memory_limits.hpp"
+
+namespace bloomery::node {
+
+// The `leader` of one call's `serve`. common/protocol/operation.hpp has the contract.
+class Dispatcher::Context {
+ public:
+  Context(Dispatcher& owner, PendingCall& pending) : owner_(owner), core_(owner.core_), pending_(pending) {}
+
+  [[nodiscard]] const ShardState& shard() const { return core_.state(); }
+  [[nodiscard]] ShardTime now() const { return owner_.leader_.time(core_); }
+  [[nodiscard]] const Ticket& ticket() const { return pending_.call.ticket; }
+  void keep_alive(FilterId import) { owner_.intents_.keep_alive(import); }
+
+  void place(Descriptor& filter) {
+    filter.id = core_.context.random_id();
+    filter.first_shard = core_.shard;
+  }
+
+  template <class Logged>
+  Outcome propose(Logged command) {
+    static_assert(std::is_constructible_v<Command, Logged>, "add its logged form to the table Command");
+    owner_.proposer_.propose(std::move(command), reply_later());
+    return std::nullopt;
+  }
+
+  Outcome propose(Command command, std::uint64_t bytes, const Descriptor& created) {
+    return propose(std::move(command), bytes, Extent::of(created));
+  }
+  Outcome propose(Command command, std::uint64_t bytes, PartitionId growing) {
+    return propose(std::move(command), bytes, extent_of(core_, growing, bytes));
+  }
+
+  template <class Op>
+  Outcome propose_keys(const Op& request) {
+    if (auto refusal = lack_of_space(core_, owner_.leader_)) return refusal;
+    return propose(KeyWrite<Op>{ticket(), {pending_.call.request, &request.keys}});
+  }
+
+  Outcome propose_add(const request::Add& request) {
+    if (auto refusal = lack_of_space(core_, owner_.leader_)) return refusal;
+    owner_.adder_.add({ticket(), {pending_.call.request, &request.keys}}, reply_later());
+    return std::nullopt;
+  }
+
+  Outcome read_catalog(auto page, std::function<Response(const StoredPage&)> answer) {
+    constexpr std::size_t most_reads = 16;
+    if (owner_.reads_.size() >= most_reads) return response::Busy{};
+    page.limit += overread(shard().catalog());
+    const std::uint64_t serial = core_.next_serial();
+    core_.submit(serial, job::ReadCatalog{std::move(page)});
+    owner_.reads_.emplace(serial, CatalogRead{std::move(pending_), std::move(answer)});
+    return std::nullopt;
+  }
+
+ private:
+  Outcome propose(Command command, std::uint64_t bytes, const Extent& filter) {
+    if (auto refusal = lack_of_space(core_, owner_.leader_)) return refusal;
+    owner_.proposer_.propose_with_memory(std::move(command), bytes, filter, reply_later());
+    return std::nullopt;
+  }
+  Proposer::Then reply_later() { return owner_.replier_.later(pending_); }
+
+  Dispatcher& owner_;
+  Core& core_;
+  PendingCall& pending_;
+};
+
+void Dispatcher::run(PendingCall& pending) {
+  Context leader{*this, pending};
+  const auto serve = [&leader]<class Op>(const Op& op) -> Outcome {
+    if constexpr (Op::traits.answered_by == request::leader_only) return op.serve(leader);
+    INVARIANT(!"the ReplicaService answers this");
+  };
+  if (Outcome outcome = std::visit(serve, *pending.call.request)) {
+    replier_.send_if_leased(pending, *std::move(outcome));
+  }
+}
+
+void Dispatcher::on_catalog_read(std::uint64_t serial, const StoredPage& stored) {
+  if (auto read = reads_.extract(serial))
+    replier_.send_if_leased(read.mapped().pending, read.mapped().answer(stored));
+}
+
+void Dispatcher::abandon() {
+  for (auto& [serial, read] : std::exchange(reads_, {}))
+    replier_.send(read.pending, response::NotLeader{core_.record});
+}
+
+}  // namespace bloomery::node

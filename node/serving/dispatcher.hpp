@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "node/serving/adder.hpp"
+#include "node/serving/intent_driver.hpp"
+#include "node/serving/replier.hpp"
+
+namespace bloomery::node {
+
+// Runs the `serve` of each call that was admitted, and sees that it gets its reply.
+class Dispatcher {
+ public:
+  Dispatcher(Core& core, const Leader& leader, Replier& replier, Proposer& proposer, IntentDriver& intents)
+      : core_(core), leader_(leader), replier_(replier), proposer_(proposer), intents_(intents) {}
+
+  void run(PendingCall& pending);
+  void on_catalog_read(std::uint64_t serial, const StoredPage& stored);
+
+  // The epoch is over: all that wait for the disk get NotLeader.
+  void abandon();
+
+ private:
+  class Context;
+  struct CatalogRead {
+    PendingCall pending;
+    std::function<Response(const StoredPage&)> answer;
+  };
+
+  Core& core_;
+  const Leader& leader_;
+  Replier& replier_;
+  Proposer& proposer_;
+  IntentDriver& intents_;
+  Adder adder_{core_, proposer_};
+  std::map<std::uint64_t, CatalogRead> reads_;  // by the serial of their disk job
+};
+
+}  // namespace bloomery::node

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "node/shard/shard_state.hpp"
+
+namespace bloomery::test {
+
+// What a leader with this state answers to a request that only reads.
+Response serve_read(const node::ShardState& state, const auto& request) {
+  struct {
+    const node::ShardState& state;
+
+    [[nodiscard]] const node::ShardState& shard() const { return state; }
+    [[nodiscard]] ShardTime now() const { return state.time(); }
+  } leader{state};
+  return request.serve(leader).value();
+}
+
+}  // namespace bloomery::test
