@@ -18,6 +18,8 @@ namespace bloomery::filter {
 static_assert(std::endian::native == std::endian::little, "pages are stored as they lie in memory");
 
 struct PortableOps {
+  static constexpr std::size_t lines = 1;
+
   static bool holds(const std::byte* block, std::uint64_t pattern) {
     std::uint64_t all = 1;
 #pragma GCC unroll 8
@@ -52,6 +54,8 @@ struct PortableOps {
 #if defined(__x86_64__)
 
 struct Avx2Ops {
+  static constexpr std::size_t lines = 1;
+
   [[gnu::target("avx2")]] static bool holds(const std::byte* block, std::uint64_t pattern) {
     const auto* halves = reinterpret_cast<const __m256i*>(block);
     const __m256i missing = _mm256_or_si256(_mm256_andnot_si256(halves[0], mask(pattern)),
@@ -76,6 +80,8 @@ struct Avx2Ops {
 };
 
 struct Avx512Ops {
+  static constexpr std::size_t lines = 1;
+
   [[gnu::target("avx512f")]] static bool holds(const std::byte* block, std::uint64_t pattern) {
     return _mm512_testn_epi64_mask(_mm512_load_si512(block), mask(pattern)) == 0;
   }

@@ -1,6 +1,25 @@
 #include "common/filter/kinds/bloom/bloom_state.hpp"
 
+#include "common/filter/kinds/bloom/block_loops.hpp"
+#include "common/filter/kinds/bloom/block_ops.hpp"
+
 namespace bloomery::filter {
+namespace {
+
+template <class Ops>
+[[gnu::flatten]] AddProgress add_bits(const LayerView& view, std::uint64_t room,
+                                      std::span<const KeyHash> hashes, std::span<Answer> answers) {
+  return for_keys<Ops>(
+      view, room, hashes, answers, [&](const LayerView& layer, std::size_t i, AddProgress& progress) {
+        const unsigned is_new =
+            change_key<Ops>(layer, hashes[i], progress,
+                            [](std::byte* block, std::uint64_t pattern) { return Ops::set(block, pattern); });
+        progress.taken += is_new;
+        return is_new;
+      });
+}
+
+}  // namespace
 
 Candidates::Candidates(std::span<const KeyHash> chunk, std::span<const Answer> answers, Answer wanted) {
   std::size_t kept = 0;
@@ -10,6 +29,21 @@ Candidates::Candidates(std::span<const KeyHash> chunk, std::span<const Answer> a
     kept += answers[i] == wanted ? 1U : 0U;
   }
   count = kept;
+}
+
+void BloomState::check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
+                             std::span<Answer> answers) const {
+  dispatch<check_keys<PortableOps>, check_keys<Avx2Ops>, check_keys<Avx512Ops>>(layer, hashes, answers);
+}
+
+std::size_t BloomState::add_to(Layer& layer, std::uint64_t room, std::span<const KeyHash> hashes,
+                               std::span<Answer> answers) {
+  return layer.record(dispatch<add_bits<PortableOps>, add_bits<Avx2Ops>, add_bits<Avx512Ops>>(
+      layer.view(), room, hashes, answers));
+}
+
+void BloomState::prefetch(std::span<const KeyHash> hashes) const {
+  for (const Layer& layer : layers_) prefetch_first<PortableOps>(layer.view(), hashes);
 }
 
 std::size_t BloomState::add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
