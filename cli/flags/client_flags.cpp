@@ -31,7 +31,9 @@ Flag retry_flag(ClientOptions& options) {
 Flag name_operand(std::string& name) { return operand("NAME", "The filter's name", into(name, parse_label)); }
 
 Flag format_flag(bool& guava) {
-  return option("format", "FORMAT", "The file's format: bloomery, or guava for a classic filter",
+  return option("format", "FORMAT",
+                fmt::format("The file's format: bloomery, or guava for a {} filter",
+                            filter::type_names(filter::Capability::guava)),
                 into(guava, either("guava", "bloomery")), "bloomery");
 }
 
@@ -50,7 +52,10 @@ void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_
       parse_rate);
   add("type", "TYPE", "type", fmt::format("{} ({})", filter::type_names(), filter::Goal{}.kind().name()),
       parse_label);
-  add("window", "TIME", "window_seconds", "How long a rolling filter keeps a key, such as 7d", parse_seconds);
+  add("window", "TIME", "window_seconds",
+      fmt::format("How long a {} filter keeps a key, such as 7d",
+                  filter::type_names(filter::Capability::rotate)),
+      parse_seconds);
   add("no-grow", "", "grow", "Refuse keys beyond the capacity", parse_opposite);
   add("expansion", "N", "expansion", "How many times larger each new layer is (2)", parse_whole);
   add("partitions", "N", "partitions", "Fixed for life (by size)", parse_whole);

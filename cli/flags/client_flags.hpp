@@ -28,7 +28,8 @@ inline std::string as_typed(std::string_view word) { return std::string{word == 
 
 // The spec keeps `command`, into which its flags store, alive.
 template <class Options>
-CommandSpec client_command(const std::shared_ptr<Options>& command, const char* name, const char* help) {
+CommandSpec client_command(const std::shared_ptr<Options>& command, const char* name,
+                           const std::string& help) {
   return {.name = name, .help = help, .flags = flags_of_every_client(*command), .finish = [command] {
             return Command{*command};
           }};

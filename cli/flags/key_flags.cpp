@@ -4,6 +4,7 @@
 
 #include "cli/flags/client_flags.hpp"
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery {
 namespace {
@@ -23,7 +24,7 @@ Result<Command> finish_key_command(KeyCommand command) {
 }
 
 // With the flags that every command on keys takes.
-CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* name, const char* help,
+CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* name, const std::string& help,
                         const KeyOperation& operation) {
   command->operation = operation;
   CommandSpec spec = client_command(command, name, help);
@@ -47,8 +48,8 @@ CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* 
 }
 
 // Prints an answer for each key.
-CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const char* name, const char* help,
-                              const KeyOperation& operation) {
+CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const char* name,
+                              const std::string& help, const KeyOperation& operation) {
   CommandSpec spec = key_command(command, name, help, operation);
   const auto store_key = [&keys = command->keys](std::string_view key) -> Result<void> {
     if (!simdjson::validate_utf8(key) || key.size() > limits::key_bytes) {
@@ -131,8 +132,10 @@ std::vector<CommandSpec> key_commands() {
   return {answering_command(std::make_shared<KeyCommand>(), "add", "Add keys, and say which are new",
                             add_operation),
           check_command(),
-          answering_command(std::make_shared<KeyCommand>(), "remove", "Remove keys from a counting filter",
-                            remove_operation),
+          answering_command(
+              std::make_shared<KeyCommand>(), "remove",
+              fmt::format("Remove keys from a {} filter", filter::type_names(filter::Capability::remove)),
+              remove_operation),
           load_command(), dedup_command()};
 }
 

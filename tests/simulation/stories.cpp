@@ -110,7 +110,11 @@ void Stories::tell_merge() {
   const Then merge = [=, this] {
     ask([=](FilterService& router) { router.merge(into, from, std::nullopt, merged); });
   };
-  const auto type = random_.one_of({filter::Type::bloom, filter::Type::counting, filter::Type::classic});
+  std::vector<filter::Type> types;
+  for (const filter::FilterKind* kind : filter::all_kinds()) {
+    if (kind->can(filter::Capability::merge)) types.push_back(kind->type());
+  }
+  const filter::Type type = types[random_.between(0, types.size() - 1)];
   create(from, settings_for(type), [=, this] {
     create(into, {.like = from}, [=, this] {
       write(&FilterService::add, from, theirs, [=, this] { write(&FilterService::add, into, ours, merge); });
@@ -127,12 +131,14 @@ Stories::Keys Stories::new_keys() {
 }
 
 Settings Stories::settings_for(filter::Type type) {
+  const filter::FilterKind& kind = filter::kind_of(type);
   return {.goal = {.capacity = 40,
                    .error_rate = limits::min_error_rate,
-                   .grow = filter::kind_of(type).can(filter::Capability::grow),
-                   .partitions = type == filter::Type::classic ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
+                   .grow = kind.can(filter::Capability::grow),
+                   .partitions = kind.hashing().foreign ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
                    .type = type,
-                   .window_seconds = type == filter::Type::rolling ? std::uint32_t{story_span.count()} : 0}};
+                   .window_seconds =
+                       kind.can(filter::Capability::rotate) ? std::uint32_t{story_span.count()} : 0}};
 }
 
 void Stories::create(const std::string& name, const Settings& settings, const Then& then) {

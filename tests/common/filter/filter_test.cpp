@@ -1,140 +1,18 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <bloomery/filter.hpp>
 #include <cmath>
-#include <functional>
 #include <map>
-#include <random>
-#include <sstream>
 
-#include "tests/common/filter/keys.hpp"
+#include "tests/common/filter/library_helpers.hpp"
 
 namespace bloomery::filter {
 namespace {
 
-using test::Keys;
+using namespace test;
 using testing::Each;
 using testing::HasSubstr;
-
-Options options_for(Type type, std::uint64_t capacity, double rate = 0.01) {
-  return {.capacity = capacity,
-          .error_rate = rate,
-          .type = type,
-          .seed = type == Type::classic ? 0 : 7,
-          .window_seconds = type == Type::rolling ? 60U : 0U};
-}
-
-double share_present(const Filter& filter, const Keys& keys) {
-  const std::vector<bool> present = filter.check(keys);
-  return static_cast<double>(std::count(present.begin(), present.end(), true)) / present.size();
-}
-
-double measured_rate(const Filter& filter) {
-  static const Keys strangers{1'000'000'000, 200'000};
-  return share_present(filter, strangers);
-}
-
-std::string file_of(const Filter& filter, FileFormat format = FileFormat::bloomery) {
-  std::ostringstream out;
-  filter.write(out, format);
-  return out.str();
-}
-
-Filter from_file(const std::string& file, FileFormat format = FileFormat::bloomery) {
-  std::istringstream in{file};
-  in.exceptions(std::ios::failbit | std::ios::badbit);
-  return Filter::read(in, format);
-}
-
-std::string refusal(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const FilterError& error) {
-    return error.what();
-  }
-  return "";
-}
-
-class EachType : public testing::TestWithParam<Type> {};
-INSTANTIATE_TEST_SUITE_P(Filter, EachType,
-                         testing::Values(Type::bloom, Type::counting, Type::rolling, Type::classic));
-
-TEST_P(EachType, KeepsItsRateAtCapacity) {
-  for (const auto& [capacity, rate] : {std::pair{20'000, 0.01}, {10'000, 0.5}, {5000, 1e-3}, {30, 1e-4}}) {
-    Options options = options_for(GetParam(), capacity, rate);
-    options.grow = false;
-    Filter filter{options};
-    // The worst for a rolling filter is that every generation is full.
-    for (std::uint64_t turn = 0; turn < (GetParam() == Type::rolling ? live_generations : 1); ++turn) {
-      if (turn > 0) filter.rotate();
-      const Keys keys{turn * capacity, options.capacity};
-      filter.add(keys);
-      EXPECT_EQ(share_present(filter, keys), 1);
-    }
-    const double measured = measured_rate(filter);
-    EXPECT_LE(measured, rate) << capacity;
-    EXPECT_LE(filter.estimated_error_rate(), rate);
-    if (capacity >= 10'000) EXPECT_NEAR(filter.estimated_error_rate(), measured, rate / 8);
-    EXPECT_THAT(refusal([&] { filter.add(Keys{500'000, options.capacity}); }), HasSubstr("full"));
-    EXPECT_LE(measured_rate(filter), rate) << "once it refuses, of " << capacity;
-  }
-}
-
-// Random adds, removes, rotations and trips through a file.
-TEST_P(EachType, NeverDeniesAKeyOfTheExactSet) {
-  const Type type = GetParam();
-  const bool grows = type == Type::bloom || type == Type::rolling;
-  for (std::uint32_t seed = 1; seed <= 3; ++seed) {
-    Options options = options_for(type, grows ? 40 : 3000, 0.05);
-    options.partitions = type == Type::classic ? 1 : seed;
-    Filter filter{options};
-    std::map<std::string, int> exact;  // adds that are left, or for a rolling filter rotations
-    std::mt19937_64 random{seed};
-    for (int step = 0; step < 100; ++step) {
-      const Keys keys{random() % 1500, random() % 50};
-      const std::vector<bool> added = filter.add(keys);
-      for (std::size_t i = 0; i < added.size(); ++i) {
-        int& left = exact[keys.texts[i]];
-        ASSERT_FALSE(added[i] && left > 0);
-        left = type == Type::rolling ? live_generations : left + 1;
-      }
-      const bool rotating = type == Type::rolling && step % 4 == 0;
-      if (rotating) filter.rotate();
-      for (auto& [key, left] : exact) {
-        if (rotating) --left;
-        if (type != Type::counting || random() % 30 != 0) continue;
-        ASSERT_TRUE(filter.remove(key));
-        --left;
-      }
-      std::erase_if(exact, [](const auto& entry) { return entry.second == 0; });
-      if (step % 10 == 0) filter = from_file(file_of(filter));
-      for (const auto& [key, left] : exact) ASSERT_TRUE(filter.check(key)) << key << " at step " << step;
-    }
-    if (type != Type::counting) EXPECT_NEAR(filter.count(), exact.size(), exact.size() * 0.06);
-    EXPECT_LE(share_present(filter, Keys{10'000, 20'000}), 0.05);
-  }
-}
-
-TEST_P(EachType, ComesBackFromItsFileUnchanged) {
-  Filter filter{options_for(GetParam(), 50'000)};
-  filter.add(Keys{0, 30'000});
-  const Filter copy = from_file(file_of(filter));
-  EXPECT_EQ(copy.options(), filter.options());
-  EXPECT_EQ(copy.count(), filter.count());
-  EXPECT_TRUE(file_of(copy) == file_of(filter));
-  const Keys some{25'000, 20'000};
-  EXPECT_EQ(copy.check(some), filter.check(some));
-}
-
-TEST_P(EachType, HasAFileAtTheEndsOfEveryRange) {
-  for (const std::uint64_t capacity : {1, 2, 77, 100'000}) {
-    for (const double rate : {0.5, 0.01, 1e-9}) {
-      EXPECT_EQ(from_file(file_of(Filter{options_for(GetParam(), capacity, rate)})).count(), 0U);
-    }
-  }
-}
 
 TEST(Counting, ACounterAtItsTopStaysAndAnAbsentKeyIsLeftAlone) {
   Filter filter{options_for(Type::counting, 100)};
@@ -168,26 +46,6 @@ TEST(Rolling, KeepsItsRateWhenEveryGenerationHasGrown) {
     filter.add(Keys{turn * 3750, 3750});
   }
   EXPECT_LE(measured_rate(filter), 0.01);
-}
-
-TEST(Merge, CountAndRateDescribeTheUnion) {
-  for (const Type type : {Type::bloom, Type::classic}) {
-    Filter into{options_for(type, 50'000)};
-    Filter from = Filter::like(into);
-    into.add(Keys{0, 30'000});
-    from.add(Keys{15'000, 30'000});
-    for (int time = 0; time < 2; ++time) {
-      into.merge(from);
-      EXPECT_EQ(share_present(into, Keys{0, 45'000}), 1);
-      EXPECT_NEAR(into.count(), 45'000, 450);
-    }
-    EXPECT_NEAR(into.estimated_error_rate(), measured_rate(into), 0.001);
-
-    from.add(Keys{100'000, 10'000});
-    const std::string before = file_of(into);
-    EXPECT_THAT(refusal([&] { into.merge(from); }), HasSubstr("exceed the capacity"));
-    EXPECT_TRUE(file_of(into) == before);
-  }
 }
 
 TEST(Merge, OfCountingFiltersIsAsIfEveryAddWentToOne) {

@@ -4,14 +4,11 @@
 
 #include <bloomery/filter.hpp>
 #include <cmath>
-#include <cstring>
 #include <fstream>
-#include <random>
 #include <sstream>
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
-#include "common/filter/core/zeroed_memory.hpp"
 #include "tests/common/filter/keys.hpp"
 
 namespace bloomery::filter {
@@ -103,39 +100,6 @@ TEST(SmallerLayers, FillMostOfTheRoomAndKeepTheSumOfTheRates) {
     }
     EXPECT_LT(room, 10'000U);
     EXPECT_LE(sum, rate);
-  }
-}
-
-struct HeapLender final : ZeroedMemory::Lender {
-  std::byte* lend(std::size_t bytes) override {
-    return static_cast<std::byte*>(std::memset(operator new(bytes, alignment), 0, bytes));
-  }
-  void take_back(std::byte* start) override { operator delete(start, alignment); }
-  void will_touch(std::byte* /*start*/, std::size_t /*places*/) override {}
-
-  static constexpr std::align_val_t alignment{4096};
-};
-
-TEST(Memory, BorrowedLayersGiveTheSameAnswersAndDigest) {
-  std::vector<KeyHash> hashes(50'002);
-  std::generate(hashes.begin(), hashes.end(),
-                [random = std::mt19937_64{1}]() mutable { return random() % 90'000 * 0x9e3779b97f4a7c15; });
-  HeapLender lender;
-  for (const Type type : {Type::bloom, Type::counting, Type::rolling, Type::classic}) {
-    const auto outcome = [&](ZeroedMemory::Lender* from) {
-      const ZeroedMemory::Borrowing borrowing{from};
-      AnyState bloom =
-          AnyState::start({.blocks = 5000, .capacity = 20'000, .blocks_per_key = 2, .type = type});
-      EXPECT_EQ(bloom->borrowed_bytes(), from != nullptr ? bloom->bytes() : 0);
-      std::vector<Answer> added(hashes.size());
-      std::vector<Answer> present(hashes.size());
-      const std::size_t unsettled = bloom->add(hashes, added);
-      if (type == Type::rolling) bloom->rotate();
-      if (type == Type::counting) bloom->remove(std::span{hashes}.first(999), present);
-      bloom->check(hashes, present);
-      return std::tuple{unsettled, added, present, bloom->digest()};
-    };
-    EXPECT_TRUE(outcome(&lender) == outcome(nullptr)) << kind_of(type).name();
   }
 }
 

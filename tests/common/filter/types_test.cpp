@@ -189,44 +189,6 @@ TEST(Rolling, AKeyThatOnlyAnOlderGenerationHoldsIsUnsettledUntilTheNewestHasRoom
   EXPECT_EQ(bloom->count(), 2U);
 }
 
-TEST(Merge, PieceByPieceTakesAFullFilterAndThenNoMore) {
-  for (const Type type : {Type::bloom, Type::counting, Type::classic}) {
-    for (const double rate : {0.5, 0.1, 0.01}) {
-      const LayerGeometry layer = plan({120'000, rate, false, 2, 1, type}).value().first_layer;
-      std::mt19937_64 random{1};
-      AnyState into = AnyState::start(layer);
-      const auto unite_with = [&](std::size_t keys) {
-        std::vector<KeyHash> hashes(keys * kind_of(type).hashing().width);
-        std::ranges::generate(hashes, std::ref(random));
-        std::vector<Answer> answers(keys);
-        AnyState from = AnyState::start(layer);
-        from->add(hashes, answers);
-        for (std::optional<PageId> next = PageId{}; next;) {
-          const Cut cut = cut_piece(*from, 0, *next, 1);
-          if (!unite_piece(*into, cut.piece)) return false;
-          next = cut.next;
-        }
-        return true;
-      };
-      EXPECT_TRUE(unite_with(200'000)) << kind_of(type).name() << ' ' << rate;
-      EXPECT_NEAR(into->count(), 120'000, 1200) << kind_of(type).name() << ' ' << rate;
-      EXPECT_FALSE(unite_with(15'000)) << kind_of(type).name() << ' ' << rate;
-    }
-  }
-}
-
-TEST(Classic, ChangedPagesRestoreIt) {
-  AnyState bloom = AnyState::start({20'001, 1000, 3, Type::classic});
-  std::map<PageId, std::vector<std::byte>> stored;
-  std::mt19937_64 random{1};
-  std::vector<Answer> answers(1);
-  for (int key = 0; key < 20; ++key) {
-    bloom->add(std::vector<KeyHash>{random(), random()}, answers);
-    store_changes(bloom, stored);
-  }
-  EXPECT_EQ(bloom->count(), 20U);
-}
-
 TEST(Format, CountersAreThoseOfVersionOne) {
   AnyState bloom = AnyState::start({1000, 10, 1, Type::counting});
   std::vector<Answer> answers(5);

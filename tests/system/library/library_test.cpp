@@ -4,6 +4,7 @@
 #include <bloomery/filter.hpp>
 #include <sstream>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "tests/common/filter/keys.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
@@ -87,15 +88,15 @@ TEST(Library, ExchangesFilesWithTheServerAndGivesItsAnswers) {
   const Serve server;
   HttpClient http = server.client();
   const Headers text{{"Content-Type", "text/plain"}};
-  for (const Type type : {Type::bloom, Type::counting, Type::rolling, Type::classic}) {
-    const std::string path = "/v1/filters/f" + std::to_string(static_cast<int>(type));
-    const bool grows = type == Type::bloom || type == Type::rolling;
+  for (const filter::FilterKind* kind : filter::all_kinds()) {
+    const std::string path = "/v1/filters/f" + std::string{kind->name()};
+    const bool grows = kind->can(filter::Capability::grow);
     Filter made{{.capacity = grows ? 500U : 4000U,
                  .error_rate = 0.05,
-                 .type = type,
-                 .partitions = type == Type::classic ? 1 : 3,
+                 .type = kind->type(),
+                 .partitions = kind->hashing().foreign ? 1 : 3,
                  .seed = 0,
-                 .window_seconds = type == Type::rolling ? 86'400U : 0U}};
+                 .window_seconds = kind->can(filter::Capability::rotate) ? 86'400U : 0U}};
     made.add(Keys{0, 2000});
     ASSERT_EQ(http.put(path + "/import", file_of(made, FileFormat::bloomery)).status, 201);
     ASSERT_EQ(http.post(path + "/add", lines_of(Keys{2000, 2000}), text).status, 200);
