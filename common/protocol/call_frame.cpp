@@ -23,7 +23,7 @@ std::optional<Reply> decode_reply(std::string_view frame) {
 
 bool can_ask(ProtocolVersion version, const std::shared_ptr<const Request>& request) {
   if (version == newest_version) return true;
-  // A digest covers encoded listings, so those of two versions differ.
+  // A digest covers encoded catalog entries, so those of two versions differ.
   return !std::holds_alternative<request::Digest>(*request) && encode_call(version, {.request = request});
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <string_view>
 
 #include "common/filter/core/filter_kind.hpp"
@@ -21,10 +20,9 @@
 //   leader.shard(), .now(), .ticket()      the shard, to read; its time; the call's ticket
 //   leader.place(descriptor)               gives a new filter its id and its first shard
 //   leader.keep_alive(import)              notes that the import's router is alive
-//   leader.propose(command)                logs it even if the disk is full, and replies with what `apply`
-//   gives leader.propose(command, bytes, where)  unless space is short, and once every replica has set
-//   `bytes` aside
-//                                          for a new filter's Descriptor or a growing PartitionId
+//   leader.propose(command)                logs it, even on a full disk, and replies with what `apply` gives
+//   leader.propose(command, bytes, where)  likewise unless space is short, once every replica has set `bytes`
+//                                          aside for a new filter's Descriptor or a growing PartitionId
 //   leader.propose_keys(request)           logs it as a KeyWrite, unless space is short
 //   leader.propose_add(request)            likewise, and grows the filter for the keys that are left
 //   leader.read_catalog(page, answer)      replies with `answer` of that page of the stored catalog
@@ -58,8 +56,7 @@ enum Effect : std::uint8_t {
 enum Repeat : std::uint8_t {
   idempotent,
   ticketed,      // a repeat gets the first reply (R14)
-  at_most_once,  // likewise, and a second run would do harm, so none is risked once that reply is out of
-                 // reach
+  at_most_once,  // likewise, and a second run does harm, so none is risked if that reply is out of reach
 };
 enum Body : std::uint8_t { small, with_keys, with_pages };
 enum OpenLoss : std::uint8_t { refused_in_loss, allowed_in_loss };  // until the filters are marked (R20)
@@ -86,7 +83,7 @@ struct Traits {
 // Stands for what the node passes.
 struct AnyContext;
 
-// About what its keys or pages take.
+// weight() is about what its keys or pages take.
 template <class T>
 concept Weighed = requires(const T op) { std::uint64_t{op.weight()}; };
 

@@ -34,4 +34,45 @@ namespace bloomery::command {
 
 using Add = KeyWrite<request::Add>;
 
+struct NewLayers {
+  PartitionId partition;
+  std::uint32_t first = 0;  // ignored unless the partition has exactly this many
+  std::vector<filter::LayerGeometry> layers;
+  std::uint64_t generation = 0;  // likewise, unless this is its newest
+};
+
+// Makes room for the keys that an add has left unsettled (R2).
+struct Grow {
+  std::vector<NewLayers> growths;
+
+  [[nodiscard]] bool valid() const {
+    return std::ranges::all_of(growths, [](const NewLayers& growth) {
+      return std::ranges::all_of(growth.layers, &filter::LayerGeometry::valid);
+    });
+  }
+  void needs(auto& need) const {
+    for (const NewLayers& growth : growths) need.filter(growth.partition.filter, Use::bits);
+  }
+
+  Response apply(auto& shard) const {
+    for (const NewLayers& growth : growths) {
+      const auto* partition = shard.partitions().find(growth.partition);
+      const auto of_its_type = [&](const filter::LayerGeometry& layer) {
+        return layer.type == partition->goal.type;
+      };
+      if (partition == nullptr || partition->is_stand_in() ||
+          partition->state->generation() != growth.generation ||
+          partition->state->newest_layers().size() != growth.first ||
+          !partition->goal.kind().can(filter::Capability::grow) ||
+          !std::ranges::all_of(growth.layers, of_its_type)) {
+        continue;
+      }
+      shard.partitions().alter(growth.partition, shard.applied().index, [&](auto& grown) {
+        for (const filter::LayerGeometry& geometry : growth.layers) grown.state->add_layer({geometry});
+      });
+    }
+    return response::Success{};
+  }
+};
+
 }  // namespace bloomery::command

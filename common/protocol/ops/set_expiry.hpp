@@ -20,11 +20,8 @@ struct SetExpiry {
   Outcome serve(auto& leader) const { return propose_unless_known(leader, *this); }
 
   [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
-    if (Outcome known = precheck_write(shard, ticket, name, now)) return known;
-    const std::optional<Descriptor> existing = shard.catalog().find(name);
-    if (!existing) return no_such_filter(name);
-    if (auto refusal = id_mismatch(name, existing, only_ids)) return refusal;
-    if (change.applies_to(existing->expires_at())) return std::nullopt;
+    if (Outcome known = Drop{name, only_ids}.precheck(shard, ticket, now)) return known;
+    if (change.applies_to(shard.catalog().find(name).value().expires_at())) return std::nullopt;
     return make_error(ErrorCode::precondition_failed, "the expiry of \"{}\" does not meet the condition",
                       name);
   }
@@ -40,21 +37,3 @@ struct SetExpiry {
 };
 
 }  // namespace bloomery::request
-
-namespace bloomery::command {
-
-// Drops the filter if it is due by this entry's time.
-struct Expire {
-  std::string name;
-
-  static bool valid() { return true; }
-  void needs(auto& need) const { need.name_to_drop(name); }
-
-  Response apply(auto& shard) const {
-    const auto entry = shard.catalog().entry(name);
-    if (!entry || entry->expires().value_or(ShardTime::max()) > shard.time()) return response::Success{};
-    return request::Drop{name}.apply(shard, {});
-  }
-};
-
-}  // namespace bloomery::command

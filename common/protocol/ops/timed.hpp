@@ -1,8 +1,30 @@
 #pragma once
 
-#include "common/protocol/operation.hpp"
+#include "common/protocol/ops/drop.hpp"
 
+// What a leader logs as time passes, without a request.
 namespace bloomery::command {
+
+// Opens an epoch, or lets time pass.
+struct NoOp {
+  static bool valid() { return true; }
+  static void needs(auto& /*need*/) {}
+  static Response apply(auto& /*shard*/) { return response::Success{}; }
+};
+
+// Drops the filter if it is due by this entry's time.
+struct Expire {
+  std::string name;
+
+  static bool valid() { return true; }
+  void needs(auto& need) const { need.name_to_drop(name); }
+
+  Response apply(auto& shard) const {
+    const auto entry = shard.catalog().entry(name);
+    if (!entry || entry->expires().value_or(ShardTime::max()) > shard.time()) return response::Success{};
+    return request::Drop{name}.apply(shard, {});
+  }
+};
 
 // Rotates those that are due by this entry's time (R3).
 struct Rotate {
