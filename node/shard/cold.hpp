@@ -13,7 +13,7 @@
 
 #include "common/filter/core/layers.hpp"
 #include "common/protocol/ids.hpp"
-#include "node/shard/replies/cold_reply.hpp"
+#include "node/shard/replies/paged_replies.hpp"
 
 // What a shard keeps in memory about all that is only in its checkpoint. None of it grows with that.
 namespace bloomery::node {
@@ -88,7 +88,7 @@ class Schedule {
   std::optional<Item> horizon_;
 };
 
-// That a subject does not exist is remembered for this long after it was last asked for.
+// That a filter or a name does not exist is remembered for this long after it was last asked for.
 constexpr Duration absence_memory = 200ms;
 
 }  // namespace bloomery::node

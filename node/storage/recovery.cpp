@@ -72,7 +72,7 @@ class Recovery {
 
   Result<LoadedShard> load() {
     ShardLoader loader{shard_, shards_, *budget_, checkpoint::Parser::Pages::skipped};
-    const Result<void> read = read_outline(*pages_, shard_, [&](const Record& record) -> Result<void> {
+    const Result<void> read = read_metadata(*pages_, shard_, [&](const Record& record) -> Result<void> {
       if (!meta_) return log_->damage("it is missing, though there is a checkpoint");
       return loader.feed({&record, 1});
     });

@@ -76,9 +76,9 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     }));
   }
   if (const auto* read = std::get_if<job::ReadCatalog>(&job.work))
-    return result_of(job, browse(*pages_, job.shard, *read));
+    return result_of(job, read_catalog(*pages_, job.shard, *read));
   if (const auto* read = std::get_if<job::ReadSchedule>(&job.work))
-    return result_of(job, survey(*pages_, job.shard, *read));
+    return result_of(job, read_schedule(*pages_, job.shard, *read));
   if (std::holds_alternative<job::Salvage>(job.work))
     return salvage(job).map([](DiskResult result) { return std::optional{std::move(result)}; });
   INVARIANT(std::holds_alternative<job::CloseSnapshot>(job.work));
@@ -95,7 +95,7 @@ Stored<DiskResult> Storage::salvage(const DiskJob& job) const {
     if (salvaged.error().kind != DiskError::Kind::corruption) return tl::unexpected{salvaged.error()};
     return DiskResult{job.shard, job.serial, outcome::Damaged{salvaged.error().message}};
   }
-  if (only_list) return result_of(job, browse(trial, job.shard, {*only_list}));
+  if (only_list) return result_of(job, read_catalog(trial, job.shard, {*only_list}));
   return DiskResult{job.shard, job.serial,
                     outcome::Salvaged{std::make_shared<LoadedShard>(std::move(salvaged->loaded))}};
 }

@@ -18,7 +18,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     copy.append(reader.key, reader.until, reader.reply);
     const auto found = copy.find(reader.key);
     INVARIANT(found && found->until == reader.until && found->reply == reader.reply);
-    INVARIANT(reader.until <= page->outline().until && (kept || page->outline().spans(reader.key)));
+    INVARIANT(reader.until <= page->bounds().until && (kept || page->bounds().spans(reader.key)));
   }
   INVARIANT(ReplyPage::parse(kept, copy.bytes()).has_value());
   return 0;

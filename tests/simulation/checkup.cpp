@@ -69,7 +69,7 @@ Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
 
     const NodeProcess& node = **std::ranges::find(nodes, core->context.self, &NodeProcess::id);
     // A cold record that the simulator corrupted stays so until it is needed, and leaves nothing to compare.
-    const auto records = node.outline(core->shard);
+    const auto records = node.metadata(core->shard);
     if (!records) return std::nullopt;
     for (const auto& [key, value] : *records) {
       if (key.front() == node::checkpoint::catalog_entry_tag && !state.knows(key.substr(1))) {

@@ -39,13 +39,13 @@ const node::Host* NodeProcess::host(ShardId shard) const {
   return run_ && run_->node ? run_->node->worker_of(shard).host() : nullptr;
 }
 
-Result<std::vector<node::Record>> NodeProcess::outline(ShardId shard) const {
+Result<std::vector<node::Record>> NodeProcess::metadata(ShardId shard) const {
   std::vector<node::Record> records;
   const auto keep = [&records](const node::Record& record) {
     records.push_back(record);
     return Result<void>{};
   };
-  return node::read_outline(drive_.database(Directory::pages), shard, keep).map([&records] {
+  return node::read_metadata(drive_.database(Directory::pages), shard, keep).map([&records] {
     return std::move(records);
   });
 }

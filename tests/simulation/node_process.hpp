@@ -37,7 +37,7 @@ class NodeProcess final : public Process, private Network::Listener {
   [[nodiscard]] const node::Host* host(ShardId shard = 0) const;
 
   // The shard's checkpoint but for its pages, as it is now.
-  [[nodiscard]] Result<std::vector<node::Record>> outline(ShardId shard) const;
+  [[nodiscard]] Result<std::vector<node::Record>> metadata(ShardId shard) const;
 
   // Waits for etcd and for disk space if need be. Does nothing to a node that runs, or is no member.
   void start();

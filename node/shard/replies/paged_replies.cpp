@@ -1,6 +1,7 @@
 #include "node/shard/replies/paged_replies.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "common/base/invariant.hpp"
@@ -34,9 +35,9 @@ void PagedReplies::for_each_candidate(const Attempt& attempt, Visit visit) const
   const ReplyPages& list = pages(attempt.key.kept);
   for (auto page = list.rbegin(); page != list.rend(); ++page) {
     if (attempt.key.kept && page->closed && attempt.cohorts.empty()) return;
-    if (page->outline.until <= attempt.now) continue;
+    if (page->bounds.until <= attempt.now) continue;
     const bool may_hold = attempt.key.kept ? !page->closed || page->entries.meet(attempt.cohorts)
-                                           : page->outline.spans(attempt.key);
+                                           : page->bounds.spans(attempt.key);
     if (may_hold && visit(*page)) return;
   }
 }
@@ -79,7 +80,7 @@ void PagedReplies::change(Page& page, Change change) {
 PagedReplies::Page* PagedReplies::open_page(bool kept, std::uint64_t session) {
   ReplyPages& list = pages_[kept ? 1 : 0];
   const auto newest = std::find_if(list.rbegin(), list.rend(),
-                                   [&](const Page& page) { return kept || page.outline.session == session; });
+                                   [&](const Page& page) { return kept || page.bounds.session == session; });
   return newest == list.rend() || newest->closed ? nullptr : &*newest;
 }
 
@@ -87,7 +88,7 @@ PagedReplies::Page& PagedReplies::add_page(filter::PageId id, ReplyPage body) {
   Page& page = pages_[list_of(id)].emplace_back();
   page.id = id;
   page.bytes = static_cast<std::uint32_t>(body.bytes().size());
-  page.outline = body.outline();
+  page.bounds = body.bounds();
   page.body = std::make_unique<ReplyPage>(std::move(body));
   footprint_ += page.footprint();
   return page;
@@ -107,7 +108,7 @@ void PagedReplies::remember(const Attempt& attempt, ShardTime until, std::string
   change(*page, [&] { page->body->append(attempt.key, until, reply); });
   page->stored = false;
   page->bytes = static_cast<std::uint32_t>(page->body->bytes().size());
-  page->outline = page->body->outline();
+  page->bounds = page->body->bounds();
   // Short of the full size, which the next reply would make the buffer outgrow.
   const std::size_t full = attempt.index->page_bytes() / (kept ? 1 : router_pages_per_page) / 8 * 7;
   if (page->bytes >= full) close(*page, *attempt.index, ReplyIndex::Age::recent);
@@ -130,7 +131,7 @@ void PagedReplies::release(Page& page, const ReplyIndex& index) {
 std::uint64_t PagedReplies::sweep(ShardTime now) {
   std::uint64_t stored_bytes = 0;
   for (ReplyPages& list : pages_) {
-    const auto expired = [now](const Page& page) { return page.outline.until <= now; };
+    const auto expired = [now](const Page& page) { return page.bounds.until <= now; };
     for (const Page& page : list) {
       if (!expired(page)) continue;
       footprint_ -= page.footprint();
@@ -143,19 +144,15 @@ std::uint64_t PagedReplies::sweep(ShardTime now) {
 }
 
 void PagedReplies::close_large_pages(ReplyIndex& index) {
-  for (ReplyPages& list : pages_) {
-    for (Page& page : list) {
-      if (!page.closed && page.bytes >= index.least_cold_bytes()) close(page, index, ReplyIndex::Age::recent);
-    }
+  for (Page& page : std::views::join(pages_)) {
+    if (!page.closed && page.bytes >= index.least_cold_bytes()) close(page, index, ReplyIndex::Age::recent);
   }
 }
 
 std::vector<filter::PageId> PagedReplies::unstored_pages() const {
   std::vector<filter::PageId> ids;
-  for (const ReplyPages& list : pages_) {
-    for (const Page& page : list) {
-      if (!page.stored) ids.push_back(page.id);
-    }
+  for (const Page& page : std::views::join(pages_)) {
+    if (!page.stored) ids.push_back(page.id);
   }
   return ids;
 }
@@ -168,14 +165,12 @@ void PagedReplies::on_stored(filter::PageId id, bool slot, std::uint64_t checksu
 }
 
 void PagedReplies::release_stored_pages(const ReplyIndex& index) {
-  for (ReplyPages& list : pages_) {
-    for (Page& page : list) release(page, index);
-  }
+  for (Page& page : std::views::join(pages_)) release(page, index);
 }
 
 void PagedReplies::restore(filter::PageId id, bool slot, std::uint64_t checksum, ReplyPage body,
                            ReplyIndex& index) {
-  if (Page* before = open_page(is_for_clients(id), body.outline().session)) {
+  if (Page* before = open_page(is_for_clients(id), body.bounds().session)) {
     close(*before, index, ReplyIndex::Age::any);
   }
   Page& page = add_page(id, std::move(body));
@@ -193,19 +188,15 @@ const PagedReplies::Page* PagedReplies::page(filter::PageId id) const {
 
 std::uint64_t PagedReplies::releasable_bytes(const ReplyIndex& index) const {
   std::uint64_t bytes = 0;
-  for (const ReplyPages& list : pages_) {
-    for (const Page& page : list) {
-      if (page.body && page.bytes >= index.least_cold_bytes()) bytes += page.body->footprint();
-    }
+  for (const Page& page : std::views::join(pages_)) {
+    if (page.body && page.bytes >= index.least_cold_bytes()) bytes += page.body->footprint();
   }
   return bytes;
 }
 
 std::uint64_t PagedReplies::unstored_bytes() const {
   std::uint64_t bytes = 0;
-  for (const ReplyPages& list : pages_) {
-    for (const Page& page : list) bytes += page.stored ? 0 : page.bytes;
-  }
+  for (const Page& page : std::views::join(pages_)) bytes += page.stored ? 0 : page.bytes;
   return bytes;
 }
 

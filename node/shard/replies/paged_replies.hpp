@@ -10,10 +10,24 @@
 #include <vector>
 
 #include "common/wire/version.hpp"
-#include "node/shard/replies/cold_reply.hpp"
+#include "common/filter/core/layers.hpp"
+#include "common/protocol/ids.hpp"
 #include "node/shard/replies/reply_index.hpp"
+#include "node/shard/replies/reply_page.hpp"
 
 namespace bloomery::node {
+
+// What one stored page of replies has for a key, which may be nothing. The page never changes, so the answer
+// stays true.
+struct ColdReply {
+  PartitionId partition;
+  filter::PageId page;
+  bool slot = false;
+  std::uint64_t checksum = 0;
+  ReplyKey key;
+
+  auto operator<=>(const ColdReply&) const = default;
+};
 
 // What the checkpoint was asked lately, and gave.
 struct FetchedReply {
@@ -54,7 +68,7 @@ class PagedReplies {
     bool slot = false;
     std::uint32_t bytes = 0;
     std::uint64_t checksum = 0;
-    ReplyPage::Outline outline;
+    ReplyPage::Bounds bounds;
     ReplyIndex::Entries entries;      // once it is closed, if it is for clients
     std::unique_ptr<ReplyPage> body;  // null while it is cold
 

@@ -21,17 +21,17 @@ constexpr std::size_t recent_tables = 2;
 struct ReplyIndex::Table {
   explicit Table(std::size_t requests) : capacity(requests), slots(requests + requests / 3 + 1) {}
 
-  [[nodiscard]] static std::uint32_t print_of(std::uint64_t group) {
+  [[nodiscard]] static std::uint32_t fingerprint_of(std::uint64_t group) {
     return std::max(static_cast<std::uint32_t>(group >> 32U) & ~cohort_mask, cohort_mask + 1);
   }
 
   // Visits each cohort that may have it, and gives the free slot where it would go.
   template <class Visit>
   std::size_t probe(std::uint64_t group, Visit visit) const {
-    const std::uint32_t print = print_of(group);
+    const std::uint32_t fingerprint = fingerprint_of(group);
     std::size_t at = (group & UINT32_MAX) * slots.size() >> 32U;
     for (; slots[at] != 0; at = at + 1 == slots.size() ? 0 : at + 1) {
-      if ((slots[at] & ~cohort_mask) == print) visit(slots[at] & cohort_mask);
+      if ((slots[at] & ~cohort_mask) == fingerprint) visit(slots[at] & cohort_mask);
     }
     return at;
   }
@@ -44,7 +44,7 @@ struct ReplyIndex::Table {
 
   [[nodiscard]] std::uint32_t add(std::uint64_t group) {
     const auto cohort = static_cast<std::uint32_t>(count++ / cohort_size);
-    slots[probe(group, [](std::uint32_t /*cohort*/) {})] = print_of(group) | cohort;
+    slots[probe(group, [](std::uint32_t /*cohort*/) {})] = fingerprint_of(group) | cohort;
     return cohort;
   }
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "common/protocol/shard_call.hpp"
 
@@ -42,10 +42,8 @@ class ReplyMemory {
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:
-  void expect(ShardTime until, const RequestId& id);
-
   Replies replies_;
-  std::vector<std::pair<ShardTime, RequestId>> expiries_;  // a heap, soonest first
+  std::set<std::pair<ShardTime, RequestId>> expiries_;
   std::uint64_t bytes_ = 0;
 };
 

@@ -115,8 +115,8 @@ void ReplyPage::note(const ReplyKey& key, ShardTime until) {
   if (count_++ == 0) first_until_ = until;
   last_until_ = until;
   last_number_ = key.number;
-  outline_ = {std::max(outline_.until, until), key.group, std::min(outline_.least_serial, key.number),
-              std::max(outline_.most_serial, key.number)};
+  bounds_ = {std::max(bounds_.until, until), key.group, std::min(bounds_.least_serial, key.number),
+             std::max(bounds_.most_serial, key.number)};
 }
 
 void ReplyPage::add_to_bloom(std::uint64_t group) {

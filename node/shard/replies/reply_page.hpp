@@ -50,7 +50,7 @@ class ReplyPage {
   };
 
   // What is known of a page without its bytes.
-  struct Outline {
+  struct Bounds {
     ShardTime until{};  // the latest
     std::uint64_t session = 0;
     std::uint64_t least_serial = UINT64_MAX;
@@ -77,7 +77,7 @@ class ReplyPage {
   [[nodiscard]] Reader read() const { return {kept_, bytes_}; }
   [[nodiscard]] std::vector<std::uint64_t> groups() const;
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
-  [[nodiscard]] const Outline& outline() const { return outline_; }
+  [[nodiscard]] const Bounds& bounds() const { return bounds_; }
   [[nodiscard]] ShardTime first_until() const { return first_until_; }
   [[nodiscard]] std::uint64_t footprint() const {
     return sizeof *this + bytes_.capacity() + bloom_.size() * sizeof(std::uint64_t);
@@ -90,7 +90,7 @@ class ReplyPage {
   bool kept_;
   std::uint32_t count_ = 0;
   std::string bytes_;
-  Outline outline_;
+  Bounds bounds_;
   ShardTime first_until_{};
   ShardTime last_until_{};
   std::uint64_t last_number_ = 0;

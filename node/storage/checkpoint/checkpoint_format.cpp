@@ -14,8 +14,21 @@ std::uint64_t Header::bytes() const {
   return Partition::overhead_bytes + PartitionSums::of(id, layers, 0).bytes;
 }
 
-std::uint64_t fingerprint(PartitionId id, LogIndex position) {
-  return checksum(header_key(id), codec::raw(position));
+Partition Header::stub() const {
+  Partition partition;
+  partition.generation = generation;
+  partition.goal = goal;
+  partition.position = version.position;
+  partition.set_rotation_due(rotation_due);
+  return partition;
+}
+
+void Tally::move(PartitionId id, LogIndex from, LogIndex to) {
+  const auto fingerprint = [id](LogIndex at) {
+    return at == 0 ? 0 : checksum(header_key(id), codec::raw(at));
+  };
+  count = count - (from == 0 ? 0 : 1) + (to == 0 ? 0 : 1);
+  digest += fingerprint(to) - fingerprint(from);
 }
 
 std::string catalog_entry_key(const std::string& name) { return catalog_entry_tag + name; }

@@ -51,6 +51,7 @@ struct Header {
 
   // What it takes in memory beside its replies.
   [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] Partition stub() const;  // without its layers and replies
 };
 
 // Ends a round.
@@ -60,14 +61,20 @@ struct Summary {
   ShardTime time{};
   LogIndex whole_at = 0;  // a partition that this entry or an earlier one removes may be stale or missing
   std::map<ShardId, LogPosition> fences;
-  std::uint64_t listings = 0;
+  std::uint64_t catalog_entries = 0;
   std::uint32_t reply_records = 0;
   std::uint64_t partitions = 0;
-  std::uint64_t partitions_digest = 0;  // the sum of their fingerprints
+  std::uint64_t partitions_digest = 0;  // of their ids and positions
   EpochHistory history;
 };
 
-[[nodiscard]] std::uint64_t fingerprint(PartitionId id, LogIndex position);
+// Stored partitions as a Summary counts them. One at position 0 is not stored.
+struct Tally {
+  std::uint64_t count = 0;
+  std::uint64_t digest = 0;
+
+  void move(PartitionId id, LogIndex from, LogIndex to);
+};
 
 [[nodiscard]] std::string catalog_entry_key(const std::string& name);
 [[nodiscard]] std::string header_key(PartitionId id);

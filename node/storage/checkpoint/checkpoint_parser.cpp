@@ -53,11 +53,10 @@ bool well_formed(const Header& header) {
 
 }  // namespace
 
-std::optional<Schedule::Item> timer_of(const Piece& piece) {
-  if (const auto* listing = std::get_if<CatalogEntry>(&piece); listing != nullptr && !listing->intent) {
-    if (const auto& expiry = listing->descriptor.expiry)
-      return Schedule::Item{expiry->due(), listing->descriptor.name};
-  } else if (const auto* header = std::get_if<Header>(&piece)) {
+std::optional<Schedule::Item> timer_of(const Parsed& parsed) {
+  if (const auto* entry = std::get_if<CatalogEntry>(&parsed)) {
+    if (const auto due = entry->expires()) return Schedule::Item{*due, entry->descriptor.name};
+  } else if (const auto* header = std::get_if<Header>(&parsed)) {
     if (const auto& due = header->rotation_due) return Schedule::Item{*due, header->id.filter};
   }
   return std::nullopt;
@@ -72,26 +71,20 @@ Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard, c
   return ReplyPage::find_in(value, wanted.key);
 }
 
-void Parser::Tally::add(PartitionId id, LogIndex position) {
-  if (position == 0) return;
-  count += 1;
-  digest += fingerprint(id, position);
-}
-
 bool Parser::is_dead(std::string_view key) const {
   return is_page_key(key) && (!expects_page() || key < page_key(header_.id, header_.pages[next_page_]));
 }
 
-Result<Piece> Parser::parse(std::string_view key, std::string_view value) {
+Result<Parsed> Parser::parse(std::string_view key, std::string_view value) {
   if (key <= last_key_) return damage("its records are out of order");
   last_key_ = key;
   if (expects_page()) return parse_page(key, value);
-  Result<Piece> piece = parse_sealed(key, value);
-  return piece ? std::move(piece)
-               : check_not_newer(key, value).and_then([&piece] { return std::move(piece); });
+  Result<Parsed> parsed = parse_sealed(key, value);
+  return parsed ? std::move(parsed)
+                : check_not_newer(key, value).and_then([&parsed] { return std::move(parsed); });
 }
 
-Result<Piece> Parser::parse_sealed(std::string_view key, std::string_view value) {
+Result<Parsed> Parser::parse_sealed(std::string_view key, std::string_view value) {
   switch (key.front()) {
     case catalog_entry_tag:
       return parse_catalog_entry(key, value);
@@ -106,39 +99,36 @@ Result<Piece> Parser::parse_sealed(std::string_view key, std::string_view value)
   }
 }
 
-Result<Piece> Parser::parse_catalog_entry(std::string_view key, std::string_view value) {
-  std::optional<CatalogEntry> listing = unseal<CatalogEntry>(key, value);
-  if (!listing || catalog_entry_key(listing->descriptor.name) != key ||
-      !listing->descriptor.first_layer.valid() || listing->descriptor.goal.partitions == 0) {
+Result<Parsed> Parser::parse_catalog_entry(std::string_view key, std::string_view value) {
+  std::optional<CatalogEntry> entry = unseal<CatalogEntry>(key, value);
+  if (!entry || catalog_entry_key(entry->descriptor.name) != key || !entry->descriptor.first_layer.valid() ||
+      entry->descriptor.goal.partitions == 0) {
     return damage(fmt::format("the listing of {} is corrupt", quote(key.substr(1))));
   }
-  listings_ += 1;
-  return *std::move(listing);
+  catalog_entries_ += 1;
+  return *std::move(entry);
 }
 
-Result<Piece> Parser::parse_header(std::string_view key, std::string_view value) {
+Result<Parsed> Parser::parse_header(std::string_view key, std::string_view value) {
   if (is_page_key(key)) return damage(name_of(id_in_key(key)) + " has a page that no header names");
   std::optional<Header> header = unseal<Header>(key, value);
   if (!header || header_key(header->id) != key || !well_formed(*header)) {
     return damage("the header of " + name_of(id_in_key(key)) + " is corrupt");
   }
   const Version& version = header->version;
-  partitions_.add(header->id, version.position);
+  partitions_.move(header->id, 0, version.position);
   if (version.round > latest_round_) {
     latest_round_ = version.round;
-    latest_ = {};
+    undo_latest_ = {};
   }
-  if (version.round == latest_round_) {
-    latest_.before.add(header->id, version.before_round);
-    latest_.after.add(header->id, version.position);
-  }
+  if (version.round == latest_round_) undo_latest_.move(header->id, version.position, version.before_round);
   header_ = *header;
   header_version_ = unseal_bytes(key, value).value().version;
   next_page_ = 0;
   return *std::move(header);
 }
 
-Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
+Result<Parsed> Parser::parse_page(std::string_view key, std::string_view value) {
   const PageRef& page = header_.pages[next_page_];
   if (key != page_key(header_.id, page)) return damage(page_name() + " is missing");
   if (checksum(key, value) != page.checksum) return damage(page_name() + " fails its checksum");
@@ -161,7 +151,7 @@ Result<Piece> Parser::parse_page(std::string_view key, std::string_view value) {
   return Bits{page.id, *bits};
 }
 
-Result<Piece> Parser::parse_replies(std::string_view key, std::string_view value) {
+Result<Parsed> Parser::parse_replies(std::string_view key, std::string_view value) {
   if (key != replies_key(reply_records_)) return damage("some of the catalog's replies are missing");
   auto replies = unseal<ReplyMemory::Replies>(key, value, wire::Layout::catalog_replies);
   const auto decodes = [](const auto& reply) {
@@ -172,7 +162,7 @@ Result<Piece> Parser::parse_replies(std::string_view key, std::string_view value
   return CatalogReplies{*std::move(replies)};
 }
 
-Result<Piece> Parser::parse_summary(std::string_view key, std::string_view value) {
+Result<Parsed> Parser::parse_summary(std::string_view key, std::string_view value) {
   std::optional<Summary> summary = unseal<Summary>(key, value);
   if (!summary || key != summary_key()) return damage("its summary is corrupt");
   summary_ = *summary;
@@ -186,19 +176,17 @@ Result<void> Parser::finish_partition() const {
 
 Result<void> Parser::finish() const {
   if (expects_page()) return finish_partition();
-  if (latest_round_ > summary_.round + 1 || (summary_.round == 0 && listings_ + reply_records_ > 0)) {
+  if (latest_round_ > summary_.round + 1 || (summary_.round == 0 && catalog_entries_ + reply_records_ > 0)) {
     return damage("its summary is missing or out of date");
   }
-  if (listings_ != summary_.listings) {
-    return damage(fmt::format("it lists {} filters instead of {}", listings_, summary_.listings));
+  if (catalog_entries_ != summary_.catalog_entries) {
+    return damage(
+        fmt::format("it lists {} filters instead of {}", catalog_entries_, summary_.catalog_entries));
   }
   if (reply_records_ != summary_.reply_records) return damage("some of the catalog's replies are missing");
 
-  Tally settled = partitions_;
-  if (latest_round_ > summary_.round) {
-    settled.count += latest_.before.count - latest_.after.count;
-    settled.digest += latest_.before.digest - latest_.after.digest;
-  }
+  const Tally undo = latest_round_ > summary_.round ? undo_latest_ : Tally{};
+  const Tally settled{partitions_.count + undo.count, partitions_.digest + undo.digest};
   if (settled.count != summary_.partitions) {
     return damage(fmt::format("it has {} partitions instead of {}", settled.count, summary_.partitions));
   }

@@ -28,11 +28,11 @@ struct CatalogReplies {
   ReplyMemory::Replies replies;
 };
 
-using Piece =
+using Parsed =
     std::variant<CatalogEntry, Header, Bits, PartitionReplies, CatalogReplies, Summary, PageOfReplies>;
 
-// The expiry of a listing that is not locked, or the rotation of a header.
-[[nodiscard]] std::optional<Schedule::Item> timer_of(const Piece& piece);
+// The expiry of a catalog entry that is not locked, or the rotation of a header.
+[[nodiscard]] std::optional<Schedule::Item> timer_of(const Parsed& parsed);
 
 // What the page that `wanted` names has for its key. `value` is empty if the page is missing.
 [[nodiscard]] Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard,
@@ -47,11 +47,16 @@ class Parser {
 
   explicit Parser(ShardId shard, Pages pages = Pages::read) : shard_(shard), pages_(pages) {}
 
+  [[nodiscard]] ShardId shard() const { return shard_; }
+  [[nodiscard]] bool skips_pages() const { return pages_ == Pages::skipped; }
+  [[nodiscard]] const Tally& partitions() const { return partitions_; }  // so far
+  [[nodiscard]] const Summary& summary() const { return summary_; }
+
   // Whether this is a page that no header names, which a crash can leave.
   [[nodiscard]] bool is_dead(std::string_view key) const;
 
   // Bits last as long as `value`, and until the next call.
-  [[nodiscard]] Result<Piece> parse(std::string_view key, std::string_view value);
+  [[nodiscard]] Result<Parsed> parse(std::string_view key, std::string_view value);
   [[nodiscard]] Result<void> finish() const;
   [[nodiscard]] Result<void> finish_partition() const;  // for a part of a checkpoint
 
@@ -59,27 +64,14 @@ class Parser {
   [[nodiscard]] Error unreadable(std::string_view cause) const;
 
  private:
-  struct Tally {
-    std::uint64_t count = 0;
-    std::uint64_t digest = 0;
+  Result<Parsed> parse_sealed(std::string_view key, std::string_view value);
+  Result<Parsed> parse_catalog_entry(std::string_view key, std::string_view value);
+  Result<Parsed> parse_header(std::string_view key, std::string_view value);
+  Result<Parsed> parse_page(std::string_view key, std::string_view value);
+  Result<Parsed> parse_replies(std::string_view key, std::string_view value);
+  Result<Parsed> parse_summary(std::string_view key, std::string_view value);
 
-    void add(PartitionId id, LogIndex position);
-  };
-  struct RoundTally {
-    Tally before;
-    Tally after;
-  };
-
-  Result<Piece> parse_sealed(std::string_view key, std::string_view value);
-  Result<Piece> parse_catalog_entry(std::string_view key, std::string_view value);
-  Result<Piece> parse_header(std::string_view key, std::string_view value);
-  Result<Piece> parse_page(std::string_view key, std::string_view value);
-  Result<Piece> parse_replies(std::string_view key, std::string_view value);
-  Result<Piece> parse_summary(std::string_view key, std::string_view value);
-
-  [[nodiscard]] bool expects_page() const {
-    return pages_ == Pages::read && next_page_ < header_.pages.size();
-  }
+  [[nodiscard]] bool expects_page() const { return !skips_pages() && next_page_ < header_.pages.size(); }
   [[nodiscard]] std::string page_name() const;
   [[nodiscard]] tl::unexpected<Error> damage(std::string_view what) const;
 
@@ -90,13 +82,13 @@ class Parser {
   ProtocolVersion header_version_ = newest_version;  // and that of its pages of replies
   std::string unpacked_;
   std::size_t next_page_ = 0;
-  std::uint64_t listings_ = 0;
+  std::uint64_t catalog_entries_ = 0;
   std::uint32_t reply_records_ = 0;
 
   // The summary comes last, and only then is it known whether the latest round was finished.
   Tally partitions_;
   std::uint64_t latest_round_ = 0;
-  RoundTally latest_;
+  Tally undo_latest_;  // what taking that round back would add
   Summary summary_;
 };
 

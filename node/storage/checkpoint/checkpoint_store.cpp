@@ -1,6 +1,5 @@
 #include "node/storage/checkpoint/checkpoint_store.hpp"
 
-#include <optional>
 #include <utility>
 
 #include "node/storage/encoding.hpp"
@@ -23,30 +22,54 @@ Stored<void> write_pages(Database& pages, ShardId shard, const job::WritePages& 
   return pages.write(batch);
 }
 
-CheckpointReader::CheckpointReader(Database& pages, ShardId shard)
-    : snapshot_(pages.snapshot()), shard_(shard), next_key_(make_key(shard)), parser_(shard) {}
+Result<void> scan_records(Snapshot& pages, const checkpoint::Parser& parser, const KeyRange& range,
+                          const VisitRecord& visit) {
+  const std::string prefix = make_key(parser.shard());
+  Result<bool> more = true;
+  std::string skip_to;
+  const auto step = [&](std::string_view key, std::string_view value) {
+    key.remove_prefix(prefix.size());
+    const bool skips = parser.skips_pages() && key.starts_with(checkpoint::partition_tag);
+    if (skips) skip_to = prefix + checkpoint::after_partition_of(key);
+    if (!skips || !checkpoint::is_page_key(key)) more = visit(key, value);
+    return more.value_or(false);
+  };
+  const std::string end = range.end.empty() ? make_key(parser.shard() + 1) : prefix + range.end;
+  const Stored<void> scanned = pages.skip_scan(prefix + range.first, end, step, skip_to);
+  if (!more) return fail(more.error());
+  if (!scanned) return fail(parser.unreadable(scanned.error().message));
+  return {};
+}
+
+Result<void> scan_parsed(Snapshot& pages, checkpoint::Parser parser, const KeyRange& range,
+                         const std::function<bool(checkpoint::Parsed&)>& visit,
+                         std::vector<std::string>* dead_pages) {
+  bool whole = true;
+  const auto parse = [&](std::string_view key, std::string_view value) -> Result<bool> {
+    if (!parser.is_dead(key))
+      return parser.parse(key, value).map([&](auto parsed) { return whole = visit(parsed); });
+    if (dead_pages != nullptr) dead_pages->emplace_back(key);
+    return true;
+  };
+  return scan_records(pages, parser, range, parse).and_then([&] {
+    return whole ? parser.finish_partition() : Result<void>{};
+  });
+}
 
 Result<outcome::SnapshotRead> CheckpointReader::read(std::size_t max_bytes) {
   outcome::SnapshotRead read{.last = true};
   std::size_t bytes = 0;
-  std::optional<Error> damage;
-  const auto visit = [&](std::string_view stored_key, std::string_view value) {
-    const std::string_view key = stored_key.substr(sizeof shard_);
+  const auto take = [&](std::string_view key, std::string_view value) -> Result<bool> {
     if (parser_.is_dead(key)) return true;
-    if (const auto piece = parser_.parse(key, value); !piece) {
-      damage = piece.error();
-      return false;
-    }
+    if (const auto parsed = parser_.parse(key, value); !parsed) return fail(parsed.error());
     read.records.push_back({std::string{key}, std::string{value}});
     bytes += sizeof(Record) + key.size() + value.size();
-    read.last = bytes < max_bytes;
-    return read.last;
+    return read.last = bytes < max_bytes;
   };
-  const Stored<void> scanned = snapshot_->scan(next_key_, make_key(shard_ + 1), visit);
-  if (damage) return fail(*std::move(damage));
-  if (!scanned) return fail(parser_.unreadable(scanned.error().message));
+  if (Result<void> scanned = scan_records(*snapshot_, parser_, {next_key_}, take); !scanned)
+    return fail(scanned.error());
   if (read.last) return parser_.finish().map([&read] { return std::move(read); });
-  next_key_ = make_key(shard_) + read.records.back().key + '\0';
+  next_key_ = read.records.back().key + '\0';
   return read;
 }
 

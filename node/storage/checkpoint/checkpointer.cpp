@@ -37,6 +37,31 @@ std::string encode_replies(const ReplyMemory& memory, std::optional<RequestId>& 
   return bytes;
 }
 
+void write_catalog_entries(Catalog& catalog, job::WritePages& writes) {
+  for (const std::string& name : catalog.take_changes()) {
+    const std::string key = checkpoint::catalog_entry_key(name);
+    if (const CatalogTable::Row* row = catalog.resident().find(name)) {
+      writes.records.push_back({key, seal(key, row->entry())});
+    } else {
+      writes.erased.push_back(checkpoint::only(key));
+    }
+  }
+}
+
+// Gives the number of records that now take the place of the `stored` ones.
+std::uint32_t write_catalog_replies(const ReplyMemory& replies, std::uint32_t stored,
+                                    job::WritePages& writes) {
+  std::uint32_t count = 0;
+  for (auto next = first_id(replies); next; ++count) {
+    Record& record =
+        writes.records.emplace_back(Record{checkpoint::replies_key(count), encode_replies(replies, next)});
+    seal_bytes(record.key, record.value);
+  }
+  for (; stored > count; --stored)
+    writes.erased.push_back(checkpoint::only(checkpoint::replies_key(stored - 1)));
+  return count;
+}
+
 const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
   const auto found = std::ranges::lower_bound(pages, id, {}, &PageRef::id);
   return found != pages.end() && found->id == id ? &*found : nullptr;
@@ -101,35 +126,16 @@ void Checkpointer::start(ShardState& state) {
   INVARIANT(!running());
   Round round{.left = state.partitions().take_changes()};
   std::ranges::sort(round.left.changed, std::greater{});
-  Catalog& catalog = state.catalog();
-  for (const std::string& name : catalog.take_changes()) {
-    const std::string key = checkpoint::catalog_entry_key(name);
-    if (const CatalogTable::Row* row = catalog.resident().find(name)) {
-      round.ending.records.push_back({key, seal(key, row->entry())});
-    } else {
-      round.ending.erased.push_back(checkpoint::only(key));
-    }
-  }
-
-  std::uint32_t reply_records = 0;
-  for (auto next = first_id(state.catalog_replies()); next; ++reply_records) {
-    const std::string key = checkpoint::replies_key(reply_records);
-    std::string bytes = encode_replies(state.catalog_replies(), next);
-    seal_bytes(key, bytes);
-    round.ending.records.push_back({key, std::move(bytes)});
-  }
-  for (std::uint32_t number = reply_records; number < summary_.reply_records; ++number) {
-    round.ending.erased.push_back(checkpoint::only(checkpoint::replies_key(number)));
-  }
-
-  summary_ = {.round = summary_.round + 1,
-              .applied = state.applied(),
-              .time = state.time(),
-              .whole_at = summary_.whole_at,
-              .fences = state.fences().stamps,
-              .listings = catalog.size(),
-              .reply_records = reply_records};
-  summary_.history = state.history();
+  write_catalog_entries(state.catalog(), round.ending);
+  summary_ = {
+      .round = summary_.round + 1,
+      .applied = state.applied(),
+      .time = state.time(),
+      .whole_at = summary_.whole_at,
+      .fences = state.fences().stamps,
+      .catalog_entries = state.catalog().size(),
+      .reply_records = write_catalog_replies(state.catalog_replies(), summary_.reply_records, round.ending),
+      .history = state.history()};
   round_ = std::move(round);
 }
 
@@ -234,12 +240,7 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
   pages.clear();
   std::ranges::merge(kept, capture.written, std::back_inserter(pages), {}, &PageRef::id, &PageRef::id);
 
-  if (version.position == 0) {
-    stored_count_ += 1;
-  } else {
-    stored_digest_ -= checkpoint::fingerprint(capture.id, version.position);
-  }
-  stored_digest_ += checkpoint::fingerprint(capture.id, partition.position);
+  stored_.move(capture.id, version.position, partition.position);
   // The round is the same only if a crash cut it short.
   version = {.round = summary_.round,
              .position = partition.position,
@@ -257,16 +258,14 @@ void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& s
   for (const PartitionId id : round.left.removed) {
     // Even one with no header may have left pages.
     slice.erased.push_back(checkpoint::partition_keys(id));
-    if (const StoredNote note = std::move(state.partitions().stored_note(id))) {
-      stored_count_ -= 1;
-      stored_digest_ -= checkpoint::fingerprint(id, StoredPartition::from(note).version.position);
-    }
+    const StoredNote note = std::move(state.partitions().stored_note(id));
+    stored_.move(id, StoredPartition::from(note).version.position, 0);
   }
   std::ranges::move(round.ending.erased, std::back_inserter(slice.erased));
   std::ranges::move(round.ending.records, std::back_inserter(slice.records));
 
-  summary_.partitions = stored_count_;
-  summary_.partitions_digest = stored_digest_;
+  summary_.partitions = stored_.count;
+  summary_.partitions_digest = stored_.digest;
   const std::string key = checkpoint::summary_key();
   slice.records.push_back({key, seal(key, summary_)});
   slice.flush = true;

@@ -17,6 +17,10 @@ namespace bloomery::node {
 // shard with no checkpoint.
 class Checkpointer {
  public:
+  Checkpointer() = default;
+  Checkpointer(checkpoint::Summary last, checkpoint::Tally stored)
+      : stored_(stored), summary_(std::move(last)) {}
+
   // About how much a round would write now.
   [[nodiscard]] static std::uint64_t pending_bytes(const ShardState& state);
 
@@ -41,8 +45,6 @@ class Checkpointer {
   void expect_stored(const ShardState& state, FilterId filter) const;
 
  private:
-  friend class ShardLoader;
-
   // A StoredNote is the length and the encoding of this, or null if the partition has no header.
   struct StoredPartition {
     std::vector<checkpoint::PageRef> pages;
@@ -75,8 +77,7 @@ class Checkpointer {
 
   void end_round(ShardState& state, Round& round, job::WritePages& slice);
 
-  std::uint64_t stored_count_ = 0;  // these two are of the cold partitions too
-  std::uint64_t stored_digest_ = 0;
+  checkpoint::Tally stored_;     // the cold partitions too
   checkpoint::Summary summary_;  // of the running round, or else the last
   std::set<std::string> dead_pages_;
   std::optional<Round> round_;

@@ -1,177 +1,119 @@
 #include "node/storage/checkpoint/cold_reads.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/base/overloaded.hpp"
 #include "common/filter/core/filter_kind.hpp"
-#include "node/storage/checkpoint/checkpoint_parser.hpp"
+#include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
 namespace {
 
 using checkpoint::Header;
+using checkpoint::Parsed;
 using checkpoint::Parser;
-
-// One shard's records at one moment. A visit gives whether to go on, or the damage that it met.
-class Shelf {
- public:
-  Shelf(Database& pages, ShardId shard)
-      : snapshot_(pages.snapshot()), shard_(shard), prefix_(make_key(shard)) {}
-
-  // `parser` names the record that cannot be read.
-  template <class Visit>
-  Result<void> records(const KeyRange& range, Parser::Pages pages, const Parser& parser, Visit visit) {
-    Result<bool> more = true;
-    std::string skip_to;
-    const auto step = [&](std::string_view stored_key, std::string_view value) {
-      const std::string_view key = stored_key.substr(prefix_.size());
-      const bool skips = pages == Parser::Pages::skipped && key.starts_with(checkpoint::partition_tag);
-      if (skips) skip_to = prefix_ + checkpoint::after_partition_of(key);
-      if (!skips || !checkpoint::is_page_key(key)) more = visit(key, value);
-      return more.value_or(false);
-    };
-    const std::string end = range.end.empty() ? make_key(shard_ + 1) : prefix_ + range.end;
-    const Stored<void> scanned = snapshot_->skip_scan(prefix_ + range.first, end, step, skip_to);
-    if (!more) return fail(more.error());
-    if (!scanned) return fail(parser.unreadable(scanned.error().message));
-    return {};
-  }
-
-  template <class Visit>
-  Result<void> pieces(const KeyRange& range, Parser::Pages pages, Visit visit,
-                      std::vector<std::string>* dead_pages = nullptr) {
-    Parser parser{shard_, pages};
-    bool whole = true;
-    const auto parse = [&](std::string_view key, std::string_view value) -> Result<bool> {
-      if (parser.is_dead(key)) {
-        if (dead_pages != nullptr) dead_pages->emplace_back(key);
-        return true;
-      }
-      Result<checkpoint::Piece> piece = parser.parse(key, value);
-      if (!piece) return fail(piece.error());
-      return whole = visit(*piece);
-    };
-    return records(range, pages, parser, parse).and_then([&] {
-      return whole ? parser.finish_partition() : Result<void>{};
-    });
-  }
-
- private:
-  std::unique_ptr<Snapshot> snapshot_;
-  ShardId shard_;
-  std::string prefix_;
-};
+using Found = Fetch::Found;
 
 KeyRange with_tag(char tag) { return {make_key(tag), make_key(static_cast<char>(tag + 1))}; }
 
-Result<StoredName> fetch_name(Shelf& shelf, const std::string& name) {
+Result<Found> fetch_name(Snapshot& pages, ShardId shard, const std::string& name) {
   StoredName stored{name};
-  const auto take = [&stored](checkpoint::Piece& piece) {
-    stored.entry = std::get<CatalogEntry>(std::move(piece));
+  const auto take = [&stored](Parsed& parsed) {
+    stored.entry = std::get<CatalogEntry>(std::move(parsed));
     return false;
   };
-  return shelf.pieces(checkpoint::only(checkpoint::catalog_entry_key(name)), Parser::Pages::read, take)
-      .map([&] { return std::move(stored); });
+  return scan_parsed(pages, Parser{shard}, checkpoint::only(checkpoint::catalog_entry_key(name)), take)
+      .map([&stored] { return Found{std::move(stored)}; });
 }
 
-Result<StoredReply> fetch_reply(Shelf& shelf, ShardId shard, const ColdReply& wanted) {
-  auto found = checkpoint::parse_cold_reply(shard, wanted, {});
-  const auto take = [&](std::string_view /*key*/, std::string_view value) -> Result<bool> {
-    found = checkpoint::parse_cold_reply(shard, wanted, value);
+Result<Found> fetch_reply(Snapshot& pages, ShardId shard, const ColdReply& wanted) {
+  std::string page;
+  const auto take = [&page](std::string_view /*key*/, std::string_view value) {
+    page = value;
     return false;
   };
-  const KeyRange page = checkpoint::only(checkpoint::page_key(wanted.partition, {wanted.page, wanted.slot}));
-  if (Result<void> read = shelf.records(page, Parser::Pages::read, Parser{shard}, take); !read)
-    return fail(read.error());
-  return found.map([&wanted](const auto& reply) { return StoredReply{wanted, reply}; });
+  const std::string key = checkpoint::page_key(wanted.partition, {wanted.page, wanted.slot});
+  return scan_records(pages, Parser{shard}, checkpoint::only(key), take)
+      .and_then([&] { return checkpoint::parse_cold_reply(shard, wanted, page); })
+      .map([&wanted](const auto& reply) { return Found{StoredReply{wanted, reply}}; });
 }
 
-// Sums up the size of a filter's partitions, and builds them for as long as that is within `room_bytes`.
-class FilterBuilder {
- public:
-  FilterBuilder(FilterId id, std::uint64_t room_bytes, const std::function<bool(PartitionId)>& doomed,
-                ReplyIndex* index)
-      : stored_{id}, room_bytes_(room_bytes), doomed_(doomed), index_(index) {}
-
-  [[nodiscard]] std::uint64_t size_of(const Header& header) const {
-    return doomed_ && doomed_(header.id) ? 0 : header.bytes();
-  }
-  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] std::vector<std::string>& dead_pages() { return stored_.dead_pages; }
-
-  bool take(checkpoint::Piece& piece) {
-    if (auto* header = std::get_if<Header>(&piece)) return begin_partition(std::move(*header));
-    if (const auto* bits = std::get_if<checkpoint::Bits>(&piece)) {
-      const bool restored = last().state->restore_page(bits->id, std::as_bytes(std::span{bits->bytes}));
-      INVARIANT(restored || last().is_stand_in());
-    } else if (auto* replies = std::get_if<checkpoint::PageOfReplies>(&piece)) {
-      if (!last().is_stand_in()) restore(*replies);
-    } else {
-      replies_.merge(std::get<checkpoint::PartitionReplies>(piece).replies);
-    }
-    return true;
-  }
-
-  [[nodiscard]] StoredFilter finish() && {
-    end_partition();
-    return std::move(stored_);
-  }
-
- private:
-  Partition& last() { return stored_.partitions.rbegin()->second; }
-
-  bool begin_partition(Header header) {
-    end_partition();
-    const std::uint64_t size = size_of(header);
-    bytes_ += size;
-    if (bytes_ > room_bytes_) return false;
-    Partition& partition = stored_.partitions[header.id];
-    partition.generation = header.generation;
-    partition.goal = header.goal;
-    partition.set_rotation_due(header.rotation_due);
-    partition.position = header.version.position;
-    if (size > 0) partition.state = header.goal.kind().make_state(header.layers);
-    stored_.headers.push_back(std::move(header));
-    return true;
-  }
-
-  void restore(checkpoint::PageOfReplies& stored) {
-    INVARIANT(index_ != nullptr);
-    last().change_replies([&](PagedReplies& replies) {
-      replies.restore(stored.ref.id, stored.ref.slot, stored.ref.checksum, std::move(stored.page), *index_);
+// Adds a page to the partition whose header came last.
+void restore_page(Partition& partition, Parsed& parsed, ReplyIndex* index) {
+  if (const auto* bits = std::get_if<checkpoint::Bits>(&parsed)) {
+    const bool restored = partition.state->restore_page(bits->id, std::as_bytes(std::span{bits->bytes}));
+    INVARIANT(restored);
+  } else {
+    auto& stored = std::get<checkpoint::PageOfReplies>(parsed);
+    INVARIANT(index != nullptr);
+    partition.change_replies([&](PagedReplies& replies) {
+      replies.restore(stored.ref.id, stored.ref.slot, stored.ref.checksum, std::move(stored.page), *index);
     });
   }
+}
 
-  void end_partition() {
-    if (!replies_.empty()) last().set_replies(ReplyMemory{std::exchange(replies_, {})});
+// Adds the size of what it builds to `total_bytes`.
+Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const job::ReadSubjects& job,
+                           const IsStub& is_stub, std::uint64_t& total_bytes) {
+  const auto size_of = [&](const Header& header) {
+    return is_stub && is_stub(header.id) ? 0 : header.bytes();
+  };
+  StoredFilter stored{id};
+  std::map<PartitionId, ReplyMemory::Replies> old_replies;
+  std::uint64_t bytes = 0;
+  const auto build = [&](Parsed& parsed) {
+    if (auto* header = std::get_if<Header>(&parsed)) {
+      const std::uint64_t size = size_of(*header);
+      bytes += size;
+      if (bytes > job.room_bytes) return false;
+      Partition& partition = stored.partitions[header->id] = header->stub();
+      if (size > 0) partition.state = header->goal.kind().make_state(header->layers);
+      stored.headers.push_back(std::move(*header));
+    } else if (auto* old = std::get_if<checkpoint::PartitionReplies>(&parsed)) {
+      old_replies[stored.headers.back().id].merge(old->replies);
+    } else if (Partition& last = stored.partitions.rbegin()->second; !last.is_stand_in()) {
+      restore_page(last, parsed, job.index);
+    }
+    return true;
+  };
+  const KeyRange keys = checkpoint::filter_keys(id);
+  if (Result<void> read = scan_parsed(pages, Parser{shard}, keys, build, &stored.dead_pages); !read)
+    return fail(read.error());
+  if (bytes <= job.room_bytes) {
+    total_bytes += bytes;
+    for (auto& [partition, replies] : old_replies)
+      stored.partitions.at(partition).set_replies(ReplyMemory{std::move(replies)});
+    return stored;
   }
 
-  StoredFilter stored_;
-  ReplyMemory::Replies replies_;  // of the last partition
-  std::uint64_t bytes_ = 0;
-  std::uint64_t room_bytes_;
-  const std::function<bool(PartitionId)>& doomed_;
-  ReplyIndex* index_;
-};
+  LargeFilter large{id};
+  const auto measure = [&](const Parsed& parsed) {
+    large.bytes += size_of(large.headers.emplace_back(std::get<Header>(parsed)));
+    return true;
+  };
+  return scan_parsed(pages, Parser{shard, Parser::Pages::skipped}, keys, measure).map([&large] {
+    return Found{std::move(large)};
+  });
+}
 
-Result<StoredPage> list_stored(Shelf& shelf, const request::List& list) {
+Result<StoredPage> list_stored(Snapshot& pages, ShardId shard, const request::List& list) {
   StoredPage page;
   KeyRange range = with_tag(checkpoint::catalog_entry_tag);
   range.first = checkpoint::catalog_entry_key(list.after < list.prefix ? list.prefix : list.after + '\0');
-  const auto take = [&](checkpoint::Piece& piece) {
-    auto& listing = std::get<CatalogEntry>(piece);
-    if (!listing.descriptor.name.starts_with(list.prefix)) return false;
+  const auto take = [&](Parsed& parsed) {
+    auto& entry = std::get<CatalogEntry>(parsed);
+    if (!entry.descriptor.name.starts_with(list.prefix)) return false;
     page.more = page.entries.size() == list.limit;
-    if (!page.more) page.entries.push_back(std::move(listing));
+    if (!page.more) page.entries.push_back(std::move(entry));
     return !page.more;
   };
-  return shelf.pieces(range, Parser::Pages::read, take).map([&page] { return std::move(page); });
+  return scan_parsed(pages, Parser{shard}, range, take).map([&page] { return std::move(page); });
 }
 
-// Listings lie in the order of their names, so this passes over all of them.
-Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan& scan) {
+// Entries lie in the order of their names, so this passes over all of them.
+Result<StoredPage> scan_stored(Snapshot& pages, ShardId shard, const request::Scan& scan) {
   StoredPage page;
   std::multimap<std::uint64_t, Record> lowest;
   const auto take = [&](std::string_view key, std::string_view value) -> Result<bool> {
@@ -186,89 +128,59 @@ Result<StoredPage> scan_stored(Shelf& shelf, ShardId shard, const request::Scan&
     }
     return true;
   };
-  if (Result<void> read =
-          shelf.records(with_tag(checkpoint::catalog_entry_tag), Parser::Pages::read, Parser{shard}, take);
-      !read) {
-    return fail(read.error());
-  }
+  const Result<void> read = scan_records(pages, Parser{shard}, with_tag(checkpoint::catalog_entry_tag), take);
+  if (!read) return fail(read.error());
   for (const auto& [rank, record] : lowest) {
-    Result<checkpoint::Piece> piece = Parser{shard}.parse(record.key, record.value);
-    if (!piece) return fail(piece.error());
-    page.entries.push_back(std::get<CatalogEntry>(*std::move(piece)));
+    Result<Parsed> parsed = Parser{shard}.parse(record.key, record.value);
+    if (!parsed) return fail(parsed.error());
+    page.entries.push_back(std::get<CatalogEntry>(*std::move(parsed)));
   }
   return page;
 }
 
 }  // namespace
 
-Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job,
-                    const std::function<bool(PartitionId)>& doomed) {
-  Shelf shelf{pages, shard};
+Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job, const IsStub& is_stub) {
+  const std::unique_ptr<Snapshot> snapshot = pages.snapshot();
   const filter::ZeroedMemory::Borrowing borrowing{job.lender};
-  Fetch fetched;
   std::uint64_t bytes = 0;
-  for (const CacheKey& subject : job.subjects) {
+  const Overloaded fetch_one{
+      [&](FilterId id) { return fetch_filter(*snapshot, shard, id, job, is_stub, bytes); },
+      [&](const std::string& name) { return fetch_name(*snapshot, shard, name); },
+      [&](const ColdReply& reply) { return fetch_reply(*snapshot, shard, reply); }};
+  Fetch fetched;
+  for (const CacheKey& key : job.subjects) {
     if (bytes > job.room_bytes) break;
-    if (const auto* name = std::get_if<std::string>(&subject)) {
-      Result<StoredName> stored = fetch_name(shelf, *name);
-      if (!stored) return fail(stored.error());
-      fetched.found.emplace_back(*std::move(stored));
-      continue;
-    }
-    if (const auto* reply = std::get_if<ColdReply>(&subject)) {
-      Result<StoredReply> stored = fetch_reply(shelf, shard, *reply);
-      if (!stored) return fail(stored.error());
-      fetched.found.emplace_back(*std::move(stored));
-      continue;
-    }
-    const FilterId id = std::get<FilterId>(subject);
-    const KeyRange keys = checkpoint::filter_keys(id);
-    FilterBuilder builder{id, job.room_bytes, doomed, job.index};
-    Result<void> read = shelf.pieces(
-        keys, Parser::Pages::read, [&](auto& piece) { return builder.take(piece); }, &builder.dead_pages());
-    if (!read) return fail(read.error());
-    if (builder.bytes() <= job.room_bytes) {
-      bytes += builder.bytes();
-      fetched.found.emplace_back(std::move(builder).finish());
-      continue;
-    }
-    LargeFilter large{id};
-    read = shelf.pieces(keys, Parser::Pages::skipped, [&](const checkpoint::Piece& piece) {
-      large.bytes += builder.size_of(large.headers.emplace_back(std::get<Header>(piece)));
-      return true;
-    });
-    if (!read) return fail(read.error());
-    fetched.found.emplace_back(std::move(large));
+    Result<Found> found = std::visit(fetch_one, key);
+    if (!found) return fail(found.error());
+    fetched.found.push_back(*std::move(found));
   }
   return fetched;
 }
 
-Result<StoredPage> browse(Database& pages, ShardId shard, const job::ReadCatalog& job) {
-  Shelf shelf{pages, shard};
-  if (const auto* list = std::get_if<request::List>(&job.page)) return list_stored(shelf, *list);
-  return scan_stored(shelf, shard, std::get<request::Scan>(job.page));
+Result<StoredPage> read_catalog(Database& pages, ShardId shard, const job::ReadCatalog& job) {
+  if (const auto* list = std::get_if<request::List>(&job.page))
+    return list_stored(*pages.snapshot(), shard, *list);
+  return scan_stored(*pages.snapshot(), shard, std::get<request::Scan>(job.page));
 }
 
-Result<Schedule> survey(Database& pages, ShardId shard, const job::ReadSchedule& job) {
+Result<Schedule> read_schedule(Database& pages, ShardId shard, const job::ReadSchedule& job) {
   Schedule schedule{job.capacity};
-  const auto take = [&](const checkpoint::Piece& piece) {
-    if (auto item = checkpoint::timer_of(piece); item && *item >= job.from) schedule.add(*std::move(item));
+  const auto take = [&](const Parsed& parsed) {
+    if (auto item = checkpoint::timer_of(parsed); item && *item >= job.from) schedule.add(*std::move(item));
     return true;
   };
-  return Shelf{pages, shard}.pieces({}, Parser::Pages::skipped, take).map([&schedule] {
+  return scan_parsed(*pages.snapshot(), Parser{shard, Parser::Pages::skipped}, {}, take).map([&schedule] {
     return std::move(schedule);
   });
 }
 
-Result<void> read_outline(Database& pages, ShardId shard,
-                          const std::function<Result<void>(const Record&)>& visit) {
-  Record record;
-  return Shelf{pages, shard}.records({}, Parser::Pages::skipped, Parser{shard},
-                                     [&](std::string_view key, std::string_view value) {
-                                       record.key = key;
-                                       record.value = value;
-                                       return visit(record).map([] { return true; });
-                                     });
+Result<void> read_metadata(Database& pages, ShardId shard,
+                           const std::function<Result<void>(const Record&)>& visit) {
+  const auto take = [&visit](std::string_view key, std::string_view value) {
+    return visit({std::string{key}, std::string{value}}).map([] { return true; });
+  };
+  return scan_records(*pages.snapshot(), Parser{shard, Parser::Pages::skipped}, {}, take);
 }
 
 }  // namespace bloomery::node

@@ -12,8 +12,8 @@
 #include "node/storage/checkpoint/checkpoint_format.hpp"
 #include "node/storage/database.hpp"
 
-// Reads single subjects from a shard's checkpoint. Each checks what it gives, and its error says what is
-// damaged (R16).
+// Reads single filters, names and replies from a shard's checkpoint. Each checks what it gives, and its error
+// says what is damaged (R16).
 namespace bloomery::node {
 
 struct StoredName {
@@ -40,21 +40,23 @@ struct LargeFilter {
   std::vector<checkpoint::Header> headers;  // never empty
 };
 
-// For the first of a job's subjects, in their order.
+// For the first of a job's keys, in their order.
 struct Fetch {
-  std::vector<std::variant<StoredName, StoredFilter, LargeFilter, StoredReply>> found;
+  using Found = std::variant<StoredName, StoredFilter, LargeFilter, StoredReply>;
+  std::vector<Found> found;
   std::map<FilterId, std::string> damaged;  // those of them that lack a page, and why
 };
 
-// A partition for which `doomed` holds comes as a stand-in, which takes no room.
+// A partition for which `is_stub` holds comes without its layers, and takes no room.
+using IsStub = std::function<bool(PartitionId)>;
 [[nodiscard]] Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job,
-                                  const std::function<bool(PartitionId)>& doomed = {});
+                                  const IsStub& is_stub = {});
 
-[[nodiscard]] Result<StoredPage> browse(Database& pages, ShardId shard, const job::ReadCatalog& job);
-[[nodiscard]] Result<Schedule> survey(Database& pages, ShardId shard, const job::ReadSchedule& job);
+[[nodiscard]] Result<StoredPage> read_catalog(Database& pages, ShardId shard, const job::ReadCatalog& job);
+[[nodiscard]] Result<Schedule> read_schedule(Database& pages, ShardId shard, const job::ReadSchedule& job);
 
 // Every record but the pages, in key order, until `visit` gives an error.
-[[nodiscard]] Result<void> read_outline(Database& pages, ShardId shard,
-                                        const std::function<Result<void>(const Record&)>& visit);
+[[nodiscard]] Result<void> read_metadata(Database& pages, ShardId shard,
+                                         const std::function<Result<void>(const Record&)>& visit);
 
 }  // namespace bloomery::node

@@ -35,22 +35,18 @@ PartitionSums admit_partitions(ShardState& state, FilterId filter,
 std::vector<LargeFilter> LoadedShard::admit(Fetch fetched) {
   damaged.merge(fetched.damaged);
   std::vector<LargeFilter> unread;
-  const auto name = [this](StoredName& stored) {
-    if (!state.knows(stored.name)) state.catalog().admit(stored.name, stored.entry, state.schedule());
-  };
-  const auto filter = [this](StoredFilter& stored) {
-    if (state.knows(stored.id)) return;
-    admit_partitions(state, stored.id, stored.headers, std::move(stored.partitions));
-    checkpointer.erase_soon(stored.dead_pages);
-  };
-  const auto reply = [this](StoredReply& stored) {
-    state.partitions().replies().admit(stored.id, std::move(stored.found));
-  };
-  for (auto& found : fetched.found) {
-    std::visit(Overloaded{name, filter, reply,
-                          [&unread](LargeFilter& large) { unread.push_back(std::move(large)); }},
-               found);
-  }
+  const Overloaded admit_one{
+      [this](StoredName& stored) {
+        if (!state.knows(stored.name)) state.catalog().admit(stored.name, stored.entry, state.schedule());
+      },
+      [this](StoredFilter& stored) {
+        if (state.knows(stored.id)) return;
+        admit_partitions(state, stored.id, stored.headers, std::move(stored.partitions));
+        checkpointer.erase_soon(stored.dead_pages);
+      },
+      [this](StoredReply& stored) { state.partitions().replies().admit(stored.id, std::move(stored.found)); },
+      [&unread](LargeFilter& large) { unread.push_back(std::move(large)); }};
+  for (Fetch::Found& found : fetched.found) std::visit(admit_one, found);
   return unread;
 }
 
@@ -63,11 +59,7 @@ void LoadedShard::evict(const CacheKey& key) {
 
 Response LoadedShard::apply_to_stubs(const LargeFilter& filter, const Entry& entry) {
   PartitionTable::Map stubs;
-  for (const checkpoint::Header& header : filter.headers) {
-    Partition& stub = stubs[header.id];
-    stub.goal = header.goal;
-    stub.set_rotation_due(header.rotation_due);
-  }
+  for (const checkpoint::Header& header : filter.headers) stubs[header.id] = header.stub();
   const PartitionSums sums = admit_partitions(state, filter.id, filter.headers, std::move(stubs));
   Response response = state.apply(entry);
   state.partitions().withdraw(filter.id, sums, state.schedule());
@@ -76,24 +68,33 @@ Response LoadedShard::apply_to_stubs(const LargeFilter& filter, const Entry& ent
 
 ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budget,
                          checkpoint::Parser::Pages pages)
-    : shard_(shard), shards_(shards), budget_(&budget), charge_(budget), parser_(shard, pages) {
+    : shards_(shards), budget_(&budget), charge_(budget), parser_(shard, pages) {
   contents_.schedule = Schedule{schedule_capacity(budget)};
 }
 
 Result<void> ShardLoader::feed(std::span<const Record> records) {
   for (const Record& record : records) {
-    Result<checkpoint::Piece> piece = parser_.parse(record.key, record.value);
-    if (!piece) return fail(piece.error());
-    std::visit([this](auto& held) { this->take(std::move(held)); }, *piece);
+    Result<checkpoint::Parsed> parsed = parser_.parse(record.key, record.value);
+    if (!parsed) return fail(parsed.error());
+    if (const auto* entry = std::get_if<CatalogEntry>(&*parsed)) take(*entry);
+    if (const auto* header = std::get_if<checkpoint::Header>(&*parsed)) take(*header);
+    if (auto* page = std::get_if<checkpoint::CatalogReplies>(&*parsed))
+      contents_.catalog_replies.merge(page->replies);
   }
   return {};
 }
 
 Result<LoadedShard> ShardLoader::finish() && {
   if (Result<void> whole = parser_.finish(); !whole) return fail(whole.error());
+  const checkpoint::Summary& summary = parser_.summary();
+  contents_.applied = summary.applied;
+  contents_.time = summary.time;
+  contents_.fences = {summary.fences};
+  contents_.history = summary.history;
   charge_.set(0);
-  return LoadedShard{ShardState{shard_, shards_, *budget_, std::move(contents_)}, std::move(checkpointer_),
-                     whole_at_};
+  return LoadedShard{ShardState{parser_.shard(), shards_, *budget_, std::move(contents_)},
+                     Checkpointer{summary, parser_.partitions()},
+                     std::max({whole_at_, summary.applied.index, summary.whole_at})};
 }
 
 void ShardLoader::take(const CatalogEntry& entry) {
@@ -109,8 +110,6 @@ void ShardLoader::take(const CatalogEntry& entry) {
 void ShardLoader::take(const checkpoint::Header& header) {
   const FilterId filter = header.id.filter;
   whole_at_ = std::max(whole_at_, header.version.position);
-  checkpointer_.stored_count_ += 1;
-  checkpointer_.stored_digest_ += checkpoint::fingerprint(header.id, header.version.position);
   contents_.cold_partitions += PartitionSums::of(header.id, header.layers, header.digest);
   if (header.rotation_due) contents_.schedule.add({*header.rotation_due, filter});
 
@@ -119,17 +118,6 @@ void ShardLoader::take(const checkpoint::Header& header) {
   if (budget_->used() + first_bytes_ <= std::min(budget_->limit() / unasked_share, most_unasked_bytes)) {
     first_filters_.emplace_back(filter);
   }
-}
-
-void ShardLoader::take(checkpoint::CatalogReplies page) { contents_.catalog_replies.merge(page.replies); }
-
-void ShardLoader::take(checkpoint::Summary summary) {
-  contents_.applied = summary.applied;
-  contents_.time = summary.time;
-  contents_.fences.stamps = summary.fences;
-  contents_.history = summary.history;
-  whole_at_ = std::max({whole_at_, summary.applied.index, summary.whole_at});
-  checkpointer_.summary_ = std::move(summary);
 }
 
 }  // namespace bloomery::node

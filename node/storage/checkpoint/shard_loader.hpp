@@ -17,8 +17,7 @@ struct LoadedShard {
   ShardState state;
   Checkpointer checkpointer;
   LogIndex whole_at = 0;  // until this entry is applied, partitions may be ahead, stale or missing
-  std::map<FilterId, std::string>
-      damaged;  // filters that came without a page, and why; they answer nothing (R16)
+  std::map<FilterId, std::string> damaged;  // filters that lack a page, and why; they answer nothing (R16)
 
   // Takes in what is still cold, and gives back the filters that were not read.
   std::vector<LargeFilter> admit(Fetch fetched);
@@ -50,20 +49,13 @@ class ShardLoader {
  private:
   void take(const CatalogEntry& entry);
   void take(const checkpoint::Header& header);
-  void take(checkpoint::Bits /*stays_on_disk*/) {}
-  void take(const checkpoint::PartitionReplies& /*stay_on_disk*/) {}
-  void take(const checkpoint::PageOfReplies& /*stays_on_disk*/) {}
-  void take(checkpoint::CatalogReplies page);
-  void take(checkpoint::Summary summary);
 
-  ShardId shard_;
   std::uint32_t shards_;
   MemoryBudget* budget_;
   MemoryBudget::Charge charge_;
   checkpoint::Parser parser_;
 
   ShardState::Contents contents_;
-  Checkpointer checkpointer_;
   LogIndex whole_at_ = 0;
 
   CacheKeys first_filters_;

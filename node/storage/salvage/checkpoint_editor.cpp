@@ -6,7 +6,7 @@
 
 #include "common/filter/core/filter_kind.hpp"
 #include "node/storage/checkpoint/checkpoint_page.hpp"
-#include "node/storage/checkpoint/checkpoint_parser.hpp"
+#include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {
@@ -23,22 +23,6 @@ std::string next_readable(Snapshot& snapshot, std::string last, const std::strin
     }
   }
   return end;
-}
-
-std::optional<std::string> fault_in_pages(Snapshot& pages, ShardId shard, PartitionId id) {
-  const std::string prefix = make_key(shard);
-  const KeyRange keys = checkpoint::partition_keys(id);
-  checkpoint::Parser parser{shard};
-  Result<void> parsed;
-  const auto parse = [&](std::string_view key, std::string_view value) {
-    key.remove_prefix(prefix.size());
-    if (!parser.is_dead(key)) parsed = parser.parse(key, value).map([](const checkpoint::Piece&) {});
-    return parsed.has_value();
-  };
-  if (const Stored<void> read = pages.scan(prefix + keys.first, prefix + keys.end, parse); !read)
-    return parser.unreadable(read.error().message).message;
-  if (parsed) parsed = parser.finish_partition();
-  return parsed ? std::nullopt : std::optional{parsed.error().message};
 }
 
 bool holds_bits(const checkpoint::Header& header, const checkpoint::PageRef& page) {
@@ -86,9 +70,11 @@ void scan_past_damage(Snapshot& snapshot, const KeyRange& range, const Snapshot:
 
 std::optional<PageDamage> mend_pages(Snapshot& pages, ShardId shard, checkpoint::Header header,
                                      Batch& changes) {
-  std::optional<std::string> fault = fault_in_pages(pages, shard, header.id);
-  if (!fault) return std::nullopt;
-  PageDamage damage{*std::move(fault)};
+  const Result<void> read =
+      scan_parsed(pages, checkpoint::Parser{shard}, checkpoint::partition_keys(header.id),
+                  [](const auto& /*parsed*/) { return true; });
+  if (read) return std::nullopt;
+  PageDamage damage{read.error().message};
   const std::string prefix = make_key(shard);
   KeyRange rest = checkpoint::partition_keys(header.id);
   for (checkpoint::PageRef page : std::exchange(header.pages, {})) {
@@ -121,7 +107,7 @@ CheckpointEditor::CheckpointEditor(Database& pages, ShardId shard)
     key.remove_prefix(prefix_.size());
     if (key.starts_with(checkpoint::partition_tag)) skip_to = prefix_ + checkpoint::after_partition_of(key);
     if (checkpoint::is_page_key(key)) return true;
-    if (const Result<checkpoint::Piece> piece = all.parse(key, value); !piece)
+    if (const Result<checkpoint::Parsed> piece = all.parse(key, value); !piece)
       damage_.push_back(piece.error().message);
     take(key, value);
     return true;
@@ -141,7 +127,7 @@ CheckpointEditor::CheckpointEditor(Database& pages, ShardId shard)
 
 void CheckpointEditor::take(std::string_view key, std::string_view value) {
   if (key.starts_with(checkpoint::replies_tag)) return;
-  Result<checkpoint::Piece> piece =
+  Result<checkpoint::Parsed> piece =
       checkpoint::Parser{shard_, checkpoint::Parser::Pages::skipped}.parse(key, value);
   if (!piece) {
     if (key.starts_with(checkpoint::catalog_entry_tag)) lost_names_.emplace_back(key.substr(1));
@@ -184,13 +170,14 @@ std::optional<PageDamage> CheckpointEditor::mend(PartitionId id) {
 
 Stored<void> CheckpointEditor::commit() {
   summary_.round = std::max<std::uint64_t>(summary_.round, 1);
-  summary_.listings = listings_.size();
-  summary_.partitions = headers_.size();
-  summary_.partitions_digest = 0;
+  summary_.catalog_entries = listings_.size();
+  checkpoint::Tally stored;
   for (const auto& [id, header] : headers_) {
     summary_.round = std::max(summary_.round, header.version.round);
-    summary_.partitions_digest += checkpoint::fingerprint(id, header.version.position);
+    stored.move(id, 0, header.version.position);
   }
+  summary_.partitions = stored.count;
+  summary_.partitions_digest = stored.digest;
   const std::string key = checkpoint::summary_key();
   changes_.put(prefix_ + key, seal(key, summary_));
   return pages_->write(changes_);

@@ -78,7 +78,7 @@ class Salvager {
     ShardLoader loader{shard_, shards_, *budget_, checkpoint::Parser::Pages::skipped};
     const auto feed = [&loader](const Record& record) { return loader.feed({&record, 1}); };
     return as_stored(
-        read_outline(*pages_, shard_, feed).and_then([&loader] { return std::move(loader).finish(); }));
+        read_metadata(*pages_, shard_, feed).and_then([&loader] { return std::move(loader).finish(); }));
   }
 
   Result<void> apply(LoadedShard& loaded, Entry entry) {

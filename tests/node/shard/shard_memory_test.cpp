@@ -35,20 +35,5 @@ TEST(GuavaLimit, HoldsFromVersion2OnSoThatAnOlderLogLosesNoKey) {
   EXPECT_EQ(state.digest(), digest);
 }
 
-// A drop is applied without the filter's bits, and may turn out to be refused.
-TEST(Stub, ThatWasNotRemovedIsColdAgainAndSoAnswersNothing) {
-  MemoryBudget budget{1 << 20};
-  const PartitionSums sums{.partitions = 1, .bytes = 1 << 30, .digest = 7};
-  ShardState state{0, 1, budget, {.cold_partitions = sums}};
-  const std::uint64_t digest = state.digest();
-  std::map<PartitionId, Partition> stubs;
-  stubs[{1, 0}];
-  state.partitions().admit(1, std::move(stubs), sums, state.schedule());
-  state.apply({.position = {1, 1}});
-  state.partitions().withdraw(1, sums, state.schedule());
-  EXPECT_FALSE(state.knows(FilterId{1}));
-  EXPECT_EQ(state.digest(), digest);
-}
-
 }  // namespace
 }  // namespace bloomery::node

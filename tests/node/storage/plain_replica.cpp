@@ -79,7 +79,7 @@ void PlainReplica::fetch_all() {
   const DiskResult result = storage_->run(job).value().value();
   checkpoint::Parser parser{0};
   for (const Record& record : std::get<outcome::SnapshotRead>(result.outcome).records) {
-    const checkpoint::Piece piece = parser.parse(record.key, record.value).value();
+    const checkpoint::Parsed piece = parser.parse(record.key, record.value).value();
     if (const auto* listing = std::get_if<CatalogEntry>(&piece)) fetch({listing->descriptor.name});
     if (const auto* header = std::get_if<checkpoint::Header>(&piece)) fetch({header->id.filter});
   }
