@@ -42,7 +42,7 @@ struct KeyWrite {
     // In a replay, a partition that is ahead may have a later generation than it had at this entry.
     const auto takes = [&](const PartitionSlice& slice) {
       const auto* partition = shard.partitions().find({keys->filter.id, slice.partition});
-      return partition != nullptr && hashes_match(*partition, *keys) && !partition->is_stand_in() &&
+      return partition != nullptr && hashes_match(*partition, *keys) && !partition->is_stub() &&
              partition->goal.kind().can(Op::capability) &&
              (partition->generation == keys->filter.generation || partition->position >= index);
     };

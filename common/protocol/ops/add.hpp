@@ -60,7 +60,7 @@ struct Grow {
       const auto of_its_type = [&](const filter::LayerGeometry& layer) {
         return layer.type == partition->goal.type;
       };
-      if (partition == nullptr || partition->is_stand_in() ||
+      if (partition == nullptr || partition->is_stub() ||
           partition->state->generation() != growth.generation ||
           partition->state->newest_layers().size() != growth.first ||
           !partition->goal.kind().can(filter::Capability::grow) ||

@@ -48,7 +48,7 @@ struct LoadPiece {
   // Empty if no partition here can take it.
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const auto& shard) const {
     const auto* partition = shard.partitions().find(filter, piece.partition);
-    if (partition == nullptr || partition->is_stand_in()) return std::nullopt;
+    if (partition == nullptr || partition->is_stub()) return std::nullopt;
     return filter::bytes_to_merge(*partition->state, piece);
   }
 

@@ -12,7 +12,7 @@
 namespace bloomery::node {
 
 // What the checkpointer knows of a partition's stored form. Only it looks inside.
-using StoredNote = std::unique_ptr<char[]>;  // NOLINT(*-avoid-c-arrays): a string would be four times as wide
+using CheckpointInfo = std::unique_ptr<char[]>;  // NOLINT(*-avoid-c-arrays): a string is four times as wide
 
 // All that one checkpoint holds (R15). There may be millions, so with its node in a map it fits 160 bytes.
 class Partition {
@@ -25,7 +25,7 @@ class Partition {
   // These three are this replica's own, and no part of the state.
   bool changed = false;  // since the last round began
   Instant used_at;
-  StoredNote stored;
+  CheckpointInfo stored;
 
   [[nodiscard]] const PagedReplies& paged_replies() const;
   [[nodiscard]] bool has_replies() const {
@@ -53,7 +53,7 @@ class Partition {
   void set_rotation_due(std::optional<ShardTime> due);
 
   // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
-  [[nodiscard]] bool is_stand_in() const { return state->bytes() == 0; }
+  [[nodiscard]] bool is_stub() const { return state->bytes() == 0; }
 
   // A repeat gets the first answer for each key that was settled, and tries the rest again. From version 2
   // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that.

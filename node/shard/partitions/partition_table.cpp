@@ -57,7 +57,7 @@ void PartitionTable::make(const Descriptor& filter, LogIndex index) {
     partition.position = index;
     partition.used_at = now_;
     partition.state = filter::AnyState::start(filter.first_layer);
-    if (auto note = notes_of_removed_.extract(id)) partition.stored = std::move(note.mapped());
+    if (auto info = info_of_removed_.extract(id)) partition.stored = std::move(info.mapped());
     absent_.erase(filter.id);
     usage_.update(id, {}, Share::of(partition));
     mark_changed(id, partition);
@@ -67,7 +67,7 @@ void PartitionTable::make(const Descriptor& filter, LogIndex index) {
 void PartitionTable::remove(FilterId filter) {
   erase(filter, [this](PartitionId id, Partition& partition) {
     removed_.insert(id.filter);
-    notes_of_removed_[id] = std::move(partition.stored);
+    info_of_removed_[id] = std::move(partition.stored);
     changes_.removed.insert(id);
   });
 }
@@ -153,7 +153,7 @@ void PartitionTable::admit(FilterId filter, Map stored, const PartitionSums& sum
 void PartitionTable::evict(FilterId filter, Schedule& schedule) {
   INVARIANT(!removed_.contains(filter));
   erase(filter, [&](PartitionId id, const Partition& partition) {
-    INVARIANT(!partition.changed && !partition.is_stand_in());
+    INVARIANT(!partition.changed && !partition.is_stub());
     cold_ += PartitionSums::of(id, partition.state->layers(), partition.state->digest());
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });
@@ -162,7 +162,7 @@ void PartitionTable::evict(FilterId filter, Schedule& schedule) {
 void PartitionTable::withdraw(FilterId filter, const PartitionSums& sums, Schedule& schedule) {
   if (!of(filter).empty()) cold_ += sums;
   erase(filter, [&](PartitionId /*id*/, const Partition& partition) {
-    INVARIANT(!partition.changed && partition.is_stand_in());
+    INVARIANT(!partition.changed && partition.is_stub());
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });
 }
@@ -197,9 +197,9 @@ PartitionTable::Changes PartitionTable::take_changes() {
   return std::exchange(changes_, {});
 }
 
-StoredNote& PartitionTable::stored_note(PartitionId id) {
+CheckpointInfo& PartitionTable::checkpoint_info(PartitionId id) {
   const auto found = resident_.find(id);
-  return found != resident_.end() ? found->second.stored : notes_of_removed_[id];
+  return found != resident_.end() ? found->second.stored : info_of_removed_[id];
 }
 
 void PartitionTable::on_saved() {
@@ -211,7 +211,7 @@ void PartitionTable::on_saved() {
     const auto again = changes_.removed.lower_bound({filter, 0});
     return again == changes_.removed.end() || again->filter != filter;
   });
-  std::erase_if(notes_of_removed_, [](const auto& note) { return !note.second; });
+  std::erase_if(info_of_removed_, [](const auto& info) { return !info.second; });
 }
 
 }  // namespace bloomery::node

@@ -81,8 +81,9 @@ class PartitionTable {
   void count_loaded(std::uint64_t bytes) { changes_.loaded_bytes += bytes; }
   [[nodiscard]] Changes take_changes();
   [[nodiscard]] Partition* find(PartitionId id);
-  [[nodiscard]] StoredNote& stored_note(PartitionId id);  // which outlasts a removal until it is cleared
-  void on_saved();                                        // the last round is synced
+  [[nodiscard]] CheckpointInfo& checkpoint_info(
+      PartitionId id);  // which outlasts a removal until it is cleared
+  void on_saved();      // the last round is synced
 
  private:
   using Share = PartitionUsage::Share;
@@ -101,7 +102,7 @@ class PartitionTable {
   ShardReplies replies_;
 
   Changes changes_;
-  std::map<PartitionId, StoredNote> notes_of_removed_;
+  std::map<PartitionId, CheckpointInfo> info_of_removed_;
 
   PartitionSums cold_;
   std::set<FilterId> removed_;          // which the checkpoint may still hold

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "common/wire/version.hpp"
 #include "common/filter/core/layers.hpp"
 #include "common/protocol/ids.hpp"
+#include "common/wire/version.hpp"
 #include "node/shard/replies/reply_index.hpp"
 #include "node/shard/replies/reply_page.hpp"
 

@@ -98,27 +98,27 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
   return bytes;
 }
 
-Checkpointer::StoredPartition Checkpointer::StoredPartition::from(const StoredNote& note) {
-  if (!note) return {};
-  const std::uint32_t bytes = codec::from_raw<std::uint32_t>({note.get(), sizeof bytes}).value();
-  return codec::decode<StoredPartition>({note.get() + sizeof bytes, bytes}).value();
+Checkpointer::StoredPartition Checkpointer::StoredPartition::unpack(const CheckpointInfo& info) {
+  if (!info) return {};
+  const std::uint32_t bytes = codec::from_raw<std::uint32_t>({info.get(), sizeof bytes}).value();
+  return codec::decode<StoredPartition>({info.get() + sizeof bytes, bytes}).value();
 }
 
-StoredNote Checkpointer::StoredPartition::note() const {
+CheckpointInfo Checkpointer::StoredPartition::pack() const {
   const std::string bytes = codec::with_length(codec::encode(*this));
-  StoredNote note{new char[bytes.size()]};
-  bytes.copy(note.get(), bytes.size());
-  return note;
+  CheckpointInfo info{new char[bytes.size()]};
+  bytes.copy(info.get(), bytes.size());
+  return info;
 }
 
-StoredNote Checkpointer::note_of(const checkpoint::Header& header) {
-  return StoredPartition{header.pages, header.version}.note();
+CheckpointInfo Checkpointer::info_of(const checkpoint::Header& header) {
+  return StoredPartition{header.pages, header.version}.pack();
 }
 
 void Checkpointer::expect_stored(const ShardState& state, FilterId filter) const {
   INVARIANT(!running());
   for (const auto& [id, partition] : state.partitions().of(filter)) {
-    INVARIANT(StoredPartition::from(partition.stored).version.position == partition.position);
+    INVARIANT(StoredPartition::unpack(partition.stored).version.position == partition.position);
   }
 }
 
@@ -172,7 +172,7 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
     return;
   }
   Partition& partition = *state.partitions().find(id);
-  StoredPartition stored = StoredPartition::from(partition.stored);
+  StoredPartition stored = StoredPartition::unpack(partition.stored);
   const auto has_expired = [&](const PageRef& page) {
     return PagedReplies::owns(page.id) && !is_live(partition, page.id);
   };
@@ -245,7 +245,7 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
   version = {.round = summary_.round,
              .position = partition.position,
              .before_round = version.round == summary_.round ? version.before_round : version.position};
-  partition.stored = capture.stored.note();
+  partition.stored = capture.stored.pack();
 
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
@@ -258,8 +258,8 @@ void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& s
   for (const PartitionId id : round.left.removed) {
     // Even one with no header may have left pages.
     slice.erased.push_back(checkpoint::partition_keys(id));
-    const StoredNote note = std::move(state.partitions().stored_note(id));
-    stored_.move(id, StoredPartition::from(note).version.position, 0);
+    const CheckpointInfo info = std::move(state.partitions().checkpoint_info(id));
+    stored_.move(id, StoredPartition::unpack(info).version.position, 0);
   }
   std::ranges::move(round.ending.erased, std::back_inserter(slice.erased));
   std::ranges::move(round.ending.records, std::back_inserter(slice.records));

@@ -35,7 +35,7 @@ class Checkpointer {
   [[nodiscard]] bool holds_state() const { return capture_.has_value(); }
 
   // What a partition that is fetched must carry, for its next checkpoint.
-  [[nodiscard]] static StoredNote note_of(const checkpoint::Header& header);
+  [[nodiscard]] static CheckpointInfo info_of(const checkpoint::Header& header);
 
   // Takes the keys of the dead pages of a filter that was just fetched. The next slice begins by erasing
   // them.
@@ -45,13 +45,13 @@ class Checkpointer {
   void expect_stored(const ShardState& state, FilterId filter) const;
 
  private:
-  // A StoredNote is the length and the encoding of this, or null if the partition has no header.
+  // A CheckpointInfo is the length and the encoding of this, or null if the partition has no header.
   struct StoredPartition {
     std::vector<checkpoint::PageRef> pages;
     checkpoint::Version version;
 
-    [[nodiscard]] static StoredPartition from(const StoredNote& note);
-    [[nodiscard]] StoredNote note() const;
+    [[nodiscard]] static StoredPartition unpack(const CheckpointInfo& info);
+    [[nodiscard]] CheckpointInfo pack() const;
   };
 
   struct Round {

@@ -73,7 +73,7 @@ Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const jo
       stored.headers.push_back(std::move(*header));
     } else if (auto* old = std::get_if<checkpoint::PartitionReplies>(&parsed)) {
       old_replies[stored.headers.back().id].merge(old->replies);
-    } else if (Partition& last = stored.partitions.rbegin()->second; !last.is_stand_in()) {
+    } else if (Partition& last = stored.partitions.rbegin()->second; !last.is_stub()) {
       restore_page(last, parsed, job.index);
     }
     return true;

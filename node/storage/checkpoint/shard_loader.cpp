@@ -24,7 +24,7 @@ PartitionSums admit_partitions(ShardState& state, FilterId filter,
   PartitionSums sums;
   for (const checkpoint::Header& header : headers) {
     sums += PartitionSums::of(header.id, header.layers, header.digest);
-    partitions.at(header.id).stored = Checkpointer::note_of(header);
+    partitions.at(header.id).stored = Checkpointer::info_of(header);
   }
   state.partitions().admit(filter, std::move(partitions), sums, state.schedule());
   return sums;
