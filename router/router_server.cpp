@@ -52,17 +52,17 @@ class AdminOnLoop final : public ClusterAdmin {
 
 }  // namespace
 
-// One loop's share. It stands between the client and the transport, since each needs the other to be made.
-class RouterServer::Worker final : public ShardTransport {
+// One loop's router, with its client and its fronts.
+class RouterServer::Worker {
  public:
   Worker(EventLoop& loop, ClusterAdmin* admin, const Options& options, const MakeTransport& make_transport)
       : loop_(loop),
-        client_(boot_clock(), *this, random_id()),
+        client_(
+            boot_clock(), [&](ShardClient& client) { return make_transport(loop, client); }, random_id()),
         router_(boot_clock(), client_, options.router, random_id()),
-        front_(router_, options.guard),
-        resp_front_(router_, options.guard.tokens),
-        transport_(make_transport(loop, client_)) {
-    if (admin != nullptr) router_.cluster()->set_admin(&admin_.emplace(*admin, loop));
+        front_(router_, options.access),
+        resp_front_(router_, options.access.tokens) {
+    if (admin != nullptr) router_.cluster().set_admin(&admin_.emplace(*admin, loop));
     loop.every(tick_period, [this] {
       client_.on_tick();
       router_.on_tick();
@@ -78,13 +78,13 @@ class RouterServer::Worker final : public ShardTransport {
     });
   }
 
-  void report(const HealthMonitor& monitor) { router_.cluster()->set_monitor(&monitor); }
+  void report(const HealthMonitor& monitor) { router_.cluster().set_monitor(&monitor); }
 
-  void drive(HealthMonitor& monitor, api::ClusterMeters& meters) {
+  void drive(HealthMonitor& monitor, ClusterMeters& meters) {
     loop_.every(health_period, [this, &monitor, &meters] {
-      const SharedView view = router_.view();
-      monitor.probe(client_, *view);
-      meters.show(*view, monitor.health(*view));
+      const ClusterView& view = router_.view();
+      monitor.probe(client_, view);
+      meters.show(view, monitor.health(view));
     });
   }
 
@@ -93,23 +93,19 @@ class RouterServer::Worker final : public ShardTransport {
   }
 
   [[nodiscard]] http::Server::WorkerSetup http_worker() {
-    return {&loop_, std::bind_front(&HttpFront::handle, &front_),
-            std::bind_front(&HttpFront::screen, &front_)};
+    return {&loop_, std::bind_front(&api::Front::handle, &front_),
+            std::bind_front(&api::Front::admit, &front_)};
   }
 
   [[nodiscard]] resp::Front& resp_front() { return resp_front_; }
-
-  void send(const Member& node, const Call& call) override { transport_->send(node, call); }
-  void on_view(const ClusterView& view) override { transport_->on_view(view); }
 
  private:
   EventLoop& loop_;
   std::optional<AdminOnLoop> admin_;
   ShardClient client_;
   Router router_;
-  HttpFront front_;
+  api::Front front_;
   resp::Front resp_front_;
-  std::unique_ptr<ShardTransport> transport_;
 };
 
 RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& store, ClusterAdmin* admin,

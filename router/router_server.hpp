@@ -7,9 +7,9 @@
 #include "common/cluster/cluster_admin.hpp"
 #include "common/cluster/config_store.hpp"
 #include "common/net/http/server.hpp"
-#include "router/access/guard.hpp"
+#include "router/cluster/cluster_meters.hpp"
 #include "router/cluster/health_monitor.hpp"
-#include "router/http/cluster_meters.hpp"
+#include "router/http/access_policy.hpp"
 #include "router/service/router.hpp"
 
 namespace bloomery {
@@ -25,7 +25,7 @@ class RouterServer {
   struct Options {
     Router::Options router;
     http::Options http;
-    api::Guard guard;
+    api::AccessPolicy access;
   };
 
   // `admin` is null where there is no cluster to change.
@@ -52,7 +52,7 @@ class RouterServer {
                                                       const MakeTransport& make_transport);
 
   HealthMonitor monitor_;
-  api::ClusterMeters meters_;
+  ClusterMeters meters_;
   std::vector<std::unique_ptr<Worker>> workers_;
   http::Server http_;
 };

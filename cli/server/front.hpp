@@ -15,9 +15,9 @@ inline RouterServer::Options front_options(const FrontOptions& options) {
   const Security& security = options.security;
   return {.router = {.request_timeout = options.request_timeout},
           .http = {.tls = security.peers.listening_tls},
-          .guard = {.tokens = {.full = security.token, .read = security.read_token},
-                    .allowed_hosts = security.allowed_hosts,
-                    .allow_anonymous = security.allow_anonymous}};
+          .access = {.tokens = {.full = security.token, .read = security.read_token},
+                     .allowed_hosts = security.allowed_hosts,
+                     .allow_anonymous = security.allow_anonymous}};
 }
 
 inline std::string url_of(const Address& address, const Security& security) {

@@ -37,6 +37,11 @@ struct Error {
 template <class T>
 using Result = tl::expected<T, Error>;
 
+template <class T>
+[[nodiscard]] bool failed_with(const Result<T>& result, ErrorCode code) {
+  return !result && result.error().code == code;
+}
+
 // Called exactly once, possibly before the function that was given it returns.
 template <class T>
 using Done = std::function<void(Result<T>)>;

@@ -21,14 +21,14 @@ tl::unexpected<Error> no_cluster(std::string_view operation) {
               "{} is for a cluster of nodes; this is `bloomery serve`, one process with no etcd", operation);
 }
 
-void take_down(Testimony& testimony, ShardId shard, const Response& response) {
+void record_response(NodeSurvey& survey, ShardId shard, const Response& response) {
   if (const auto* report = std::get_if<response::Report>(&response)) {
-    testimony.reports[shard] = *report;
+    survey.reports[shard] = *report;
     // Damage may have cost the replica its record, and then it vouches for nothing.
-    if (report->damage.empty() || report->record.version > 0) testimony.records[shard] = report->record;
+    if (report->damage.empty() || report->record.version > 0) survey.records[shard] = report->record;
   } else if (const auto* error = std::get_if<Error>(&response);
              error != nullptr && error->code == ErrorCode::invalid_request) {
-    testimony.first_denied = std::min(testimony.first_denied, shard);
+    survey.first_denied = std::min(survey.first_denied, shard);
   }
 }
 
@@ -46,10 +46,10 @@ Result<void> check_all_heard(const std::vector<ShardCopy>& copies) {
 }
 
 // etcd knows which in-sync replicas run, but only they know whether they are older or damaged copies (R18).
-Result<void> check_dispensable(const Member& leaving, const ClusterView& view,
-                               std::vector<Testimony> testimonies) {
-  std::erase_if(testimonies, [&](const Testimony& testimony) { return testimony.node.id == leaving.id; });
-  for (const ShardCopy& copy : best_copies(view, view, testimonies)) {
+Result<void> check_removable(const Member& leaving, const ClusterView& view,
+                             std::vector<NodeSurvey> surveys) {
+  std::erase_if(surveys, [&](const NodeSurvey& survey) { return survey.node.id == leaving.id; });
+  for (const ShardCopy& copy : best_copies(view, view, surveys)) {
     if (!copy.record.includes(leaving.id) || !copy.lost() || copy.open_loss != 0) continue;
     return fail(ErrorCode::precondition_failed,
                 "node {} may hold the last in-sync replica of shard {}, since no node that answers has a "
@@ -84,9 +84,9 @@ void ClusterRequests::remove(std::string name, Done<void> done) {
       std::ranges::none_of(view_->records, [&](const auto& record) { return record.includes(member->id); })) {
     return admin_->remove(std::move(name), std::move(done));
   }
-  survey(view_->shards, [this, view = view_, leaving = *member,
-                         done = std::move(done)](const std::vector<Testimony>& testimonies) {
-    const Result<void> allowed = check_dispensable(leaving, *view, testimonies);
+  survey_nodes(view_->shards, [this, view = view_, leaving = *member,
+                               done = std::move(done)](const std::vector<NodeSurvey>& surveys) {
+    const Result<void> allowed = check_removable(leaving, *view, surveys);
     allowed ? admin_->remove(leaving.name, done) : done(allowed);
   });
 }
@@ -112,35 +112,35 @@ void ClusterRequests::recover(const RecoveryOptions& options, Done<Recovery> don
                          : "no node of an earlier cluster has announced itself in etcd; start them first"));
   }
   const std::uint32_t shards = view_->founded() ? view_->shards : limits::shards;
-  survey(shards,
-         [this, view = view_, options, done = std::move(done)](const std::vector<Testimony>& testimonies) {
-           conclude(*view, testimonies, options, done);
-         });
+  survey_nodes(shards,
+               [this, view = view_, options, done = std::move(done)](const std::vector<NodeSurvey>& surveys) {
+                 conclude(*view, surveys, options, done);
+               });
 }
 
-void ClusterRequests::conclude(const ClusterView& view, const std::vector<Testimony>& testimonies,
+void ClusterRequests::conclude(const ClusterView& view, const std::vector<NodeSurvey>& surveys,
                                const RecoveryOptions& options, const Done<Recovery>& done) {
-  Result<ClusterView> next = rebuild_view(view, testimonies, options);
+  Result<ClusterView> next = rebuild_view(view, surveys, options);
   if (!next) return done(fail(next.error()));
   const bool force = options.force || options.accept_loss;
-  const Result<void> vouched = check_vouched(*next, testimonies, force);
-  if (!vouched && view.store_lost) {
-    if (!force) return done(fail(vouched.error()));
-    assume_the_worst(*next, testimonies);
+  const Result<void> confirmed = check_confirmed(*next, surveys, force);
+  if (!confirmed && view.store_lost) {
+    if (!force) return done(fail(confirmed.error()));
+    reserve_for_silent(*next, surveys);
   }
   // A node that had just died when the survey began no longer counts as running.
   ClusterView surveyed = view;
   surveyed.cluster_of = view_->cluster_of;
-  const std::vector<ShardCopy> copies = best_copies(surveyed, *next, testimonies);
+  const std::vector<ShardCopy> copies = best_copies(surveyed, *next, surveys);
   if (const Result<void> heard = check_all_heard(copies); !heard) return done(fail(heard.error()));
   const bool any_lost = std::ranges::any_of(copies, &ShardCopy::lost);
   const bool whole = !view.store_lost && next->records == view.records;
-  if (!vouched && !any_lost && !(whole && force)) return done(fail(vouched.error()));
+  if (!confirmed && !any_lost && !(whole && force)) return done(fail(confirmed.error()));
 
   if (any_lost && options.accept_loss && !view.store_lost && view.version < newest_version) {
     return release_old_members(view, *std::move(next), copies, done);
   }
-  const bool restoring = vouched ? !whole : view.store_lost && options.accept_loss;
+  const bool restoring = confirmed ? !whole : view.store_lost && options.accept_loss;
   const auto go_on = [this, recovery = Recovery{*next, restoring}, copies, any_lost, options,
                       done](const Result<void>& restored) {
     if (!restored || !any_lost) return done(restored.map([&] { return recovery; }));
@@ -173,25 +173,26 @@ void ClusterRequests::release_old_members(const ClusterView& view, ClusterView n
   });
 }
 
-void ClusterRequests::survey(std::uint32_t shards, std::function<void(const std::vector<Testimony>&)> done) {
+void ClusterRequests::survey_nodes(std::uint32_t shards,
+                                   std::function<void(const std::vector<NodeSurvey>&)> done) {
   struct Tally {
-    std::vector<Testimony> testimonies;
+    std::vector<NodeSurvey> surveys;
     std::size_t awaited = 0;
-    std::function<void(const std::vector<Testimony>&)> done;
+    std::function<void(const std::vector<NodeSurvey>&)> done;
   };
   const auto tally = std::make_shared<Tally>(Tally{.done = std::move(done)});
-  for (Member& node : witnesses(*view_)) tally->testimonies.push_back({std::move(node)});
-  tally->awaited = tally->testimonies.size() * shards;
+  for (Member& node : nodes_to_survey(*view_)) tally->surveys.push_back({std::move(node)});
+  tally->awaited = tally->surveys.size() * shards;
   if (tally->awaited == 0) return tally->done({});
 
-  for (Testimony& testimony : tally->testimonies) {
-    const bool present = view_->cluster_of.contains(testimony.node.id);
+  for (NodeSurvey& survey : tally->surveys) {
+    const bool present = view_->cluster_of.contains(survey.node.id);
     const Instant give_up_at = clock_.now() + (present ? survey_timeout : absent_timeout);
     for (ShardId shard = 0; shard < shards; ++shard) {
-      client_.ask(testimony.node, shard, request::Inspect{}, give_up_at,
-                  [tally, &testimony, shard](const Response& response) {
-                    take_down(testimony, shard, response);
-                    if (--tally->awaited == 0) tally->done(tally->testimonies);
+      client_.ask(survey.node, shard, request::Inspect{}, give_up_at,
+                  [tally, &survey, shard](const Response& response) {
+                    record_response(survey, shard, response);
+                    if (--tally->awaited == 0) tally->done(tally->surveys);
                   });
     }
   }

@@ -47,13 +47,13 @@ class ClusterRequests {
   void begin_shutdown() { verifier_.begin_shutdown(); }
 
  private:
-  void conclude(const ClusterView& view, const std::vector<Testimony>& testimonies,
+  void conclude(const ClusterView& view, const std::vector<NodeSurvey>& surveys,
                 const RecoveryOptions& options, const Done<Recovery>& done);
   void release_old_members(const ClusterView& view, ClusterView next, const std::vector<ShardCopy>& copies,
                            const Done<Recovery>& done);
 
-  // Asks each witness about each of `shards`.
-  void survey(std::uint32_t shards, std::function<void(const std::vector<Testimony>&)> done);
+  // Asks each of nodes_to_survey() about each of `shards`.
+  void survey_nodes(std::uint32_t shards, std::function<void(const std::vector<NodeSurvey>&)> done);
 
   const Clock& clock_;
   ShardClient& client_;

@@ -11,12 +11,13 @@
 
 #include "common/base/limits.hpp"
 #include "common/cluster/client/expect_response.hpp"
+#include "common/protocol/partition_map.hpp"
 
 namespace bloomery {
 namespace {
 
 constexpr Duration census_timeout = 5s;
-constexpr Duration mending_timeout = 15s;  // long enough for nodes that waited to join, and an election
+constexpr Duration repair_timeout = 15s;  // long enough for nodes that waited to join, and an election
 constexpr Duration trial_salvage_timeout = 1min;
 constexpr Duration salvage_timeout = 5min;
 constexpr std::size_t calls_at_once = 32;
@@ -61,32 +62,29 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     ShardId shard = 0;
     Request request;
     const Member* node = nullptr;  // or else the leader
-    Duration timeout = mending_timeout;
+    Duration timeout = repair_timeout;
     std::function<Result<void>(Response)> take = [](Response response) {
       return expect_response<response::Success>(std::move(response)).map([](response::Success) {});
     };
   };
 
-  struct Touched {
+  struct Affected {
     ShardId home = 0;
     Descriptor filter;
     bool listed = false;
   };
 
-  [[nodiscard]] std::uint32_t shards() const { return static_cast<std::uint32_t>(copies_.size()); }
+  [[nodiscard]] auto shards_of(const Descriptor& filter) const {
+    return PartitionMap{filter, static_cast<std::uint32_t>(copies_.size())}.shards();
+  }
 
-  [[nodiscard]] std::vector<ShardId> lost_parts_of(const Descriptor& filter) const {
-    std::vector<ShardId> parts;
-    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards()); ++partition) {
-      if (const ShardId shard = filter.shard_of(partition, shards()); copies_[shard].lost())
-        parts.push_back(shard);
-    }
-    return parts;
+  [[nodiscard]] bool has_lost_part(const Descriptor& filter) const {
+    return std::ranges::any_of(shards_of(filter), [this](ShardId shard) { return copies_[shard].lost(); });
   }
 
   // The lost shards come first, so that the others know which filters those list.
   void take_census(Then then) {
-    touched_.clear();
+    affected_.clear();
     const auto ask = [this](bool lost) {
       for (const ShardCopy& copy : copies_) {
         if (copy.lost() == lost) queue_page(copy, "");
@@ -104,7 +102,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     const request::Inventory census{{"", std::move(after), limits::page_filters}, loss_.accepted};
     const Duration timeout = copy.state == ShardCopy::State::damaged ? trial_salvage_timeout : census_timeout;
     queue({copy.shard, census, loss_.accepted ? nullptr : &copy.node,
-           loss_.accepted ? mending_timeout : timeout,
+           loss_.accepted ? repair_timeout : timeout,
            [this, &copy](Response response) { return take_page(copy, std::move(response)); }});
   }
 
@@ -115,8 +113,8 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     if (!page) return {};
     for (const auto* filters : {&page->listed, &page->unlisted}) {
       for (const Descriptor& filter : *filters) {
-        if (copy.lost() || !lost_parts_of(filter).empty() || touched_.contains(filter.id)) {
-          touched_[filter.id].push_back({copy.shard, filter, filters == &page->listed});
+        if (copy.lost() || has_lost_part(filter) || affected_.contains(filter.id)) {
+          affected_[filter.id].push_back({copy.shard, filter, filters == &page->listed});
         }
       }
     }
@@ -125,18 +123,17 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   }
 
   // A copy from before a replace still lists the filter under its former name.
-  [[nodiscard]] bool renamed(const Touched& name) const {
+  [[nodiscard]] bool renamed(const Affected& name) const {
     return copies_[name.home].lost() &&
-           std::ranges::any_of(touched_.at(name.filter.id), [&](const Touched& other) {
+           std::ranges::any_of(affected_.at(name.filter.id), [&](const Affected& other) {
              return other.listed && other.filter.generation > name.filter.generation;
            });
   }
 
   // Where a lost catalog is the only one to list a filter, that may since have been dropped from any shard.
-  void queue_mending(const Touched& name) {
+  void queue_repair(const Affected& name) {
     const Descriptor& filter = name.filter;
-    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards()); ++partition) {
-      const ShardId shard = filter.shard_of(partition, shards());
+    for (const ShardId shard : shards_of(filter)) {
       if (!copies_[shard].lost() && !copies_[name.home].lost()) continue;
       queue({shard, request::MakePartitions{filter, name.home, beyond_fences}});
       if (name.listed && filter.generation > 0) {
@@ -148,10 +145,10 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   void mark(int rounds) {
     if (rounds == 0) return open_shards();
     take_census([this, rounds] {
-      for (const auto& [id, names] : touched_) {
-        for (const Touched& name : names) {
+      for (const auto& [id, names] : affected_) {
+        for (const Affected& name : names) {
           if (name.filter.lost_keys_at == at_) continue;
-          if (!renamed(name)) queue_mending(name);
+          if (!renamed(name)) queue_repair(name);
           queue({name.home, request::MarkLost{name.filter.name, id, at_, renamed(name)}});
         }
       }
@@ -169,8 +166,8 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   void finish() {
     std::ranges::copy_if(copies_, std::back_inserter(loss_.shards), &ShardCopy::lost);
     std::ranges::sort(loss_.unlisted);
-    for (const auto& [id, names] : touched_) {
-      for (const Touched& name : names) {
+    for (const auto& [id, names] : affected_) {
+      for (const Affected& name : names) {
         if (!renamed(name)) loss_.filters.insert(name.filter.name);
       }
     }
@@ -218,7 +215,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   UnixTime at_;
   Done<Loss> done_;
   Loss loss_;
-  std::map<FilterId, std::vector<Touched>> touched_;  // by the latest census
+  std::map<FilterId, std::vector<Affected>> affected_;  // by the latest census
 
   std::deque<Step> steps_;
   std::size_t under_way_ = 0;

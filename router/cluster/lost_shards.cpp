@@ -8,34 +8,36 @@
 namespace bloomery {
 namespace {
 
-struct Offer {
+struct Candidate {
   const Member* node = nullptr;
   const response::Report* report = nullptr;
 };
 
-bool usable(const Offer& offer) { return offer.report->standing <= Standing::behind; }
+bool usable(const Candidate& candidate) { return candidate.report->standing <= Standing::behind; }
 
 // Not by another replica's mark: under load that may be from a later moment than this report.
-bool is_current(const Offer& offer, const ShardRecord& record, LogPosition mark) {
-  const response::Report& report = *offer.report;
-  return record.includes(offer.node->id) && report.standing <= Standing::suspect &&
+bool is_current(const Candidate& candidate, const ShardRecord& record, LogPosition mark) {
+  const response::Report& report = *candidate.report;
+  return record.includes(candidate.node->id) && report.standing <= Standing::suspect &&
          report.last >= std::max(mark, report.mark);
 }
 
-void choose_among_losses(ShardCopy& copy, std::vector<Offer> offers, const ClusterView& view) {
-  const bool stopped = std::ranges::any_of(offers, [](const Offer& offer) {
-    return offer.report->mark.epoch > 0 && offer.report->mark.index == 0;
+void choose_among_losses(ShardCopy& copy, std::vector<Candidate> candidates, const ClusterView& view) {
+  const bool stopped = std::ranges::any_of(candidates, [](const Candidate& candidate) {
+    return candidate.report->mark.epoch > 0 && candidate.report->mark.index == 0;
   });
-  const auto is_target = [&](const Offer& offer) {
-    return copy.shard < view.target.size() && std::ranges::count(view.target[copy.shard], offer.node->id) > 0;
+  const auto is_target = [&](const Candidate& candidate) {
+    return copy.shard < view.target.size() &&
+           std::ranges::count(view.target[copy.shard], candidate.node->id) > 0;
   };
   // Of two histories the longer has more keys. Within one, a longer log may end in entries that were cut.
-  const Offer whole = std::ranges::max(offers, {}, [&](const Offer& offer) {
-    const LogPosition last = offer.report->last;
-    return std::tuple{usable(offer), stopped ? 0 : last.epoch, last.index, is_target(offer)};
+  const Candidate whole = std::ranges::max(candidates, {}, [&](const Candidate& candidate) {
+    const LogPosition last = candidate.report->last;
+    return std::tuple{usable(candidate), stopped ? 0 : last.epoch, last.index, is_target(candidate)};
   });
-  const Offer furthest = std::ranges::max(
-      offers, {}, [](const Offer& offer) { return std::tuple{!usable(offer), offer.report->reach}; });
+  const Candidate furthest = std::ranges::max(candidates, {}, [](const Candidate& candidate) {
+    return std::tuple{!usable(candidate), candidate.report->reach};
+  });
   if (!usable(furthest) && furthest.report->reach > (usable(whole) ? whole.report->last.index : 0)) {
     copy.node = *furthest.node;
     copy.state = ShardCopy::State::damaged;
@@ -50,28 +52,32 @@ void choose_among_losses(ShardCopy& copy, std::vector<Offer> offers, const Clust
 }
 
 ShardCopy best_copy(ShardId shard, const ClusterView& view, const ClusterView& next,
-                    const std::vector<Testimony>& testimonies) {
+                    const std::vector<NodeSurvey>& surveys) {
   ShardCopy copy{.shard = shard, .record = next.records[shard]};
-  std::vector<Offer> offers;
-  for (const Testimony& testimony : testimonies) {
-    if (const auto found = testimony.reports.find(shard); found != testimony.reports.end()) {
-      offers.push_back({&testimony.node, &found->second});
-    } else if (view.cluster_of.contains(testimony.node.id)) {
-      copy.busy.push_back(testimony.node.name);
+  std::vector<Candidate> candidates;
+  for (const NodeSurvey& survey : surveys) {
+    if (const auto found = survey.reports.find(shard); found != survey.reports.end()) {
+      candidates.push_back({&survey.node, &found->second});
+    } else if (view.cluster_of.contains(survey.node.id)) {
+      copy.busy.push_back(survey.node.name);
     }
   }
   for (const NodeId node : copy.record.in_sync) {
-    if (std::ranges::none_of(offers, [node](const Offer& offer) { return offer.node->id == node; })) {
+    if (std::ranges::none_of(candidates,
+                             [node](const Candidate& candidate) { return candidate.node->id == node; })) {
       copy.silent.push_back(node_name(next, node));
     }
   }
-  if (offers.empty()) return copy;
+  if (candidates.empty()) return copy;
 
-  const auto current = [&](const Offer& offer) { return is_current(offer, copy.record, view.mark(shard)); };
-  const Offer best = std::ranges::max(
-      offers, {}, [&](const Offer& offer) { return std::pair{current(offer), offer.report->last}; });
+  const auto current = [&](const Candidate& candidate) {
+    return is_current(candidate, copy.record, view.mark(shard));
+  };
+  const Candidate best = std::ranges::max(candidates, {}, [&](const Candidate& candidate) {
+    return std::pair{current(candidate), candidate.report->last};
+  });
   if (!current(best)) {
-    choose_among_losses(copy, std::move(offers), view);
+    choose_among_losses(copy, std::move(candidates), view);
     return copy;
   }
   copy.node = *best.node;
@@ -83,11 +89,11 @@ ShardCopy best_copy(ShardId shard, const ClusterView& view, const ClusterView& n
 }  // namespace
 
 std::vector<ShardCopy> best_copies(const ClusterView& view, const ClusterView& next,
-                                   const std::vector<Testimony>& testimonies) {
+                                   const std::vector<NodeSurvey>& surveys) {
   std::vector<ShardCopy> copies;
   copies.reserve(next.shards);
   for (ShardId shard = 0; shard < next.shards; ++shard)
-    copies.push_back(best_copy(shard, view, next, testimonies));
+    copies.push_back(best_copy(shard, view, next, surveys));
   return copies;
 }
 

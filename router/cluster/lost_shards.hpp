@@ -31,6 +31,6 @@ struct ShardCopy {
 
 // For each shard of `next`, from what the nodes said after `view` was taken (R20).
 [[nodiscard]] std::vector<ShardCopy> best_copies(const ClusterView& view, const ClusterView& next,
-                                                 const std::vector<Testimony>& testimonies);
+                                                 const std::vector<NodeSurvey>& surveys);
 
 }  // namespace bloomery

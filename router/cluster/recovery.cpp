@@ -20,18 +20,18 @@ constexpr std::uint64_t unseen_changes = 1'000'000;
 bool known(const ShardRecord& record) { return record.includes(record.leader); }
 
 // If a denial was lost this is too high, and then the shards in excess lack a record and nothing is restored.
-std::uint32_t count_shards(const std::vector<Testimony>& testimonies) {
+std::uint32_t count_shards(const std::vector<NodeSurvey>& surveys) {
   std::uint32_t shards = limits::shards;
-  for (const Testimony& testimony : testimonies) shards = std::min(shards, testimony.first_denied);
+  for (const NodeSurvey& survey : surveys) shards = std::min(shards, survey.first_denied);
   return shards;
 }
 
 Result<std::vector<ShardRecord>> newest_records(const ClusterView& view, std::uint32_t shards,
-                                                const std::vector<Testimony>& testimonies) {
+                                                const std::vector<NodeSurvey>& surveys) {
   std::vector<ShardRecord> newest = view.records;
   newest.resize(shards);
-  for (const Testimony& testimony : testimonies) {
-    for (const auto& [shard, record] : testimony.records) {
+  for (const NodeSurvey& survey : surveys) {
+    for (const auto& [shard, record] : survey.records) {
       if (shard >= shards) return fail(refused, "the nodes disagree on the number of shards");
       if (known(record) && (!known(newest[shard]) || record.newer_than(newest[shard])))
         newest[shard] = record;
@@ -40,15 +40,15 @@ Result<std::vector<ShardRecord>> newest_records(const ClusterView& view, std::ui
   const auto lost = std::ranges::find_if_not(newest, known);
   if (lost == newest.end() && !newest.empty()) return newest;
   std::vector<std::string> asked;
-  asked.reserve(testimonies.size());
-  for (const Testimony& testimony : testimonies) asked.push_back(testimony.node.name);
+  asked.reserve(surveys.size());
+  for (const NodeSurvey& survey : surveys) asked.push_back(survey.node.name);
   return fail(refused, "none of {} told of shard {}; start the nodes that hold it", fmt::join(asked, ", "),
               lost - newest.begin());
 }
 
-bool answered(const std::vector<Testimony>& testimonies, NodeId node, ShardId shard) {
-  return std::ranges::any_of(testimonies, [&](const Testimony& testimony) {
-    return testimony.node.id == node && testimony.records.contains(shard);
+bool answered(const std::vector<NodeSurvey>& surveys, NodeId node, ShardId shard) {
+  return std::ranges::any_of(surveys, [&](const NodeSurvey& survey) {
+    return survey.node.id == node && survey.records.contains(shard);
   });
 }
 
@@ -89,7 +89,7 @@ Result<std::uint32_t> settle_replicas(const ClusterView& view, const std::vector
 
 }  // namespace
 
-std::vector<Member> witnesses(const ClusterView& view) {
+std::vector<Member> nodes_to_survey(const ClusterView& view) {
   const ClusterId cluster = cluster_to_reach(view);
   std::vector<Member> nodes;
   for (Member node : view.present) {
@@ -109,13 +109,13 @@ std::vector<Member> witnesses(const ClusterView& view) {
   return nodes;
 }
 
-Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Testimony>& testimonies,
+Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<NodeSurvey>& surveys,
                                  const RecoveryOptions& options) {
   ClusterView next{.id = cluster_to_reach(view), .founders = view.founders};
-  next.shards = view.founded() ? view.shards : count_shards(testimonies);
-  for (const Testimony& testimony : testimonies) next.members.push_back(testimony.node);
+  next.shards = view.founded() ? view.shards : count_shards(surveys);
+  for (const NodeSurvey& survey : surveys) next.members.push_back(survey.node);
 
-  auto records = newest_records(view, next.shards, testimonies);
+  auto records = newest_records(view, next.shards, surveys);
   if (!records) return fail(records.error());
   next.records = *std::move(records);
   const auto replicas = settle_replicas(view, next.records, options);
@@ -124,8 +124,8 @@ Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Test
 
   // Without the marks, an older copy would pass for a current one as soon as the records are back (R17).
   next.marks = view.marks;
-  for (const Testimony& testimony : testimonies) {
-    for (const auto& [shard, report] : testimony.reports) {
+  for (const NodeSurvey& survey : surveys) {
+    for (const auto& [shard, report] : survey.reports) {
       if (report.mark > next.mark(shard)) next.marks[shard] = report.mark;
     }
   }
@@ -139,14 +139,14 @@ Result<ClusterView> rebuild_view(const ClusterView& view, const std::vector<Test
   return next;
 }
 
-Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>& testimonies, bool force) {
+Result<void> check_confirmed(const ClusterView& next, const std::vector<NodeSurvey>& surveys, bool force) {
   std::set<std::string> missing;
   std::size_t doubted = 0;
   bool forcible = true;
   for (ShardId shard = 0; shard < next.shards; ++shard) {
     std::uint32_t silent = 0;
     for (const NodeId node : next.records[shard].in_sync) {
-      if (answered(testimonies, node, shard)) continue;
+      if (answered(surveys, node, shard)) continue;
       missing.insert(node_name(next, node));
       ++silent;
     }
@@ -164,11 +164,11 @@ Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>
                  "good, `cluster recover --force` lists what would be lost");
 }
 
-void assume_the_worst(ClusterView& next, const std::vector<Testimony>& testimonies) {
+void reserve_for_silent(ClusterView& next, const std::vector<NodeSurvey>& surveys) {
   for (ShardId shard = 0; shard < next.shards; ++shard) {
     ShardRecord& record = next.records[shard];
     std::vector<NodeId> silent = record.in_sync;
-    std::erase_if(silent, [&](NodeId node) { return answered(testimonies, node, shard); });
+    std::erase_if(silent, [&](NodeId node) { return answered(surveys, node, shard); });
     if (silent.size() < next.majority()) continue;
     record = {record.version + unseen_changes, record.epoch + unseen_changes, silent.front(), silent};
   }

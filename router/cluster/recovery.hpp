@@ -26,7 +26,7 @@ struct RecoveryOptions {
 
 // What one node said. It has no entry for a shard about which it gave no answer, and an empty record for one
 // that it has never heard of.
-struct Testimony {
+struct NodeSurvey {
   Member node;
   std::map<ShardId, ShardRecord> records;
   ShardId first_denied = limits::shards;  // the lowest that it says is no shard of its cluster
@@ -34,11 +34,11 @@ struct Testimony {
 };
 
 // The nodes to ask: those present that belong to the cluster, and the members last known.
-[[nodiscard]] std::vector<Member> witnesses(const ClusterView& view);
+[[nodiscard]] std::vector<Member> nodes_to_survey(const ClusterView& view);
 
 // The view with the newest records that anyone knows.
 [[nodiscard]] Result<ClusterView> rebuild_view(const ClusterView& view,
-                                               const std::vector<Testimony>& testimonies,
+                                               const std::vector<NodeSurvey>& surveys,
                                                const RecoveryOptions& options);
 
 // `precondition_failed` if a record newer than those of `next` might exist.
@@ -46,11 +46,11 @@ struct Testimony {
 // Only a node in a record's in-sync set can swap in the next one, and any of them can, unseen by the rest: it
 // takes over, copies the shard to another node, and drops the others (R12). So not even the leader can vouch
 // for a record. It is certainly the last only when its whole set knows of no newer one.
-[[nodiscard]] Result<void> check_vouched(const ClusterView& next, const std::vector<Testimony>& testimonies,
-                                         bool force);
+[[nodiscard]] Result<void> check_confirmed(const ClusterView& next, const std::vector<NodeSurvey>& surveys,
+                                           bool force);
 
 // Where a majority of a shard's replicas is silent, leaves only those in its set, so that no other leads it
 // unless the loss is accepted.
-void assume_the_worst(ClusterView& next, const std::vector<Testimony>& testimonies);
+void reserve_for_silent(ClusterView& next, const std::vector<NodeSurvey>& surveys);
 
 }  // namespace bloomery

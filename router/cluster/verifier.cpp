@@ -67,14 +67,14 @@ void Verifier::inspect(ProbeRef probe) {
     client_.ask(*member, probe->comparison->shard, request::Inspect{}, clock_.now() + inspect_timeout,
                 [this, probe, slot](Response response) {
                   probe->reports[slot] = expect_response<response::Report>(std::move(response));
-                  if (--probe->awaited == 0) judge(probe);
+                  if (--probe->awaited == 0) compare(probe);
                 });
   }
-  if (probe->awaited == 0) judge(probe);
+  if (probe->awaited == 0) compare(probe);
 }
 
 // A later digest than ours will do, once every replica shows the same one.
-std::optional<Error> Verifier::hindrance(const Probe& probe) const {
+std::optional<Error> Verifier::why_incomparable(const Probe& probe) const {
   LogIndex latest = probe.comparison->index;
   for (const auto& report : probe.reports) {
     if (!report) return report.error();
@@ -93,25 +93,25 @@ std::optional<Error> Verifier::hindrance(const Probe& probe) const {
   return std::nullopt;
 }
 
-void Verifier::judge(ProbeRef probe) {
+void Verifier::compare(ProbeRef probe) {
   Comparison& comparison = *probe->comparison;
-  std::optional<Error> hindered = hindrance(*probe);
-  if (!hindered) {
+  std::optional<Error> incomparable = why_incomparable(*probe);
+  if (!incomparable) {
     for (std::size_t slot = 0; slot < probe->reports.size(); ++slot) {
       comparison.index = probe->reports[slot]->digest.index;
       comparison.replicas.push_back(
           {node_name(*view_, probe->in_sync[slot]), probe->reports[slot]->digest.digest});
     }
   }
-  if (!hindered || shutting_down_ || clock_.now() >= probe->give_up_at)
-    return end(probe, std::move(hindered));
-  probe->resting = true;
+  if (!incomparable || shutting_down_ || clock_.now() >= probe->give_up_at)
+    return end(probe, std::move(incomparable));
+  probe->retry_due = true;
 }
 
 void Verifier::on_tick() {
   for (auto next = probes_.begin(); next != probes_.end();) {
     const auto probe = next++;
-    if (!std::exchange(probe->resting, false)) continue;
+    if (!std::exchange(probe->retry_due, false)) continue;
     // A replica that restarted or took a snapshot can be past the entry without having its digest.
     const auto skipped = [index = probe->comparison->index](const Result<response::Report>& report) {
       return report && report->applied >= index && report->digest.index < index;

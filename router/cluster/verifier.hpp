@@ -56,16 +56,16 @@ class Verifier {
     std::vector<NodeId> in_sync;
     std::vector<Result<response::Report>> reports;  // one for each of `in_sync`
     std::size_t awaited = 0;
-    bool resting = false;  // until the next tick
+    bool retry_due = false;  // at the next tick
   };
   using ProbeRef = std::list<Probe>::iterator;
 
   void advance(std::list<Run>::iterator run);
   void take_digest(ProbeRef probe);
   void inspect(ProbeRef probe);
-  void judge(ProbeRef probe);
+  void compare(ProbeRef probe);
   void end(ProbeRef probe, std::optional<Error> error);
-  [[nodiscard]] std::optional<Error> hindrance(const Probe& probe) const;
+  [[nodiscard]] std::optional<Error> why_incomparable(const Probe& probe) const;
 
   const Clock& clock_;
   ShardClient& client_;

@@ -1,9 +1,8 @@
-#include "router/console/console_routes.hpp"
-
 #include <algorithm>
 #include <array>
 
 #include "common/base/invariant.hpp"
+#include "router/http/routes/handlers.hpp"
 
 namespace bloomery::api {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/sizing.hpp"
-#include "router/console/console_routes.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
+#include "router/http/routes/handlers.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -12,10 +12,10 @@ namespace {
 constexpr std::uint64_t forecast_capacities = 4;
 constexpr std::uint64_t points_per_capacity = 20;
 
-// One generation of one partition, filled on paper.
-class PaperPartition {
+// A model of one generation of one partition.
+class PartitionModel {
  public:
-  PaperPartition(const filter::Goal& goal, const filter::LayerGeometry& first)
+  PartitionModel(const filter::Goal& goal, const filter::LayerGeometry& first)
       : goal_(goal), newest_(first) {}
 
   // False if it cannot hold so many. `keys` never falls from one call to the next.
@@ -57,7 +57,7 @@ Started show_forecast(Call& call) {
   const auto plan = plan_filter(*settings);
   if (!plan) return fail(plan.error());
 
-  PaperPartition partition{settings->goal, plan->first_layer};
+  PartitionModel partition{settings->goal, plan->first_layer};
   const std::uint64_t capacity = settings->goal.capacity;
   const std::uint64_t steps = std::min(capacity, points_per_capacity);
   // In a steady stream, each generation of a rolling filter takes its share of the keys of a window.

@@ -9,11 +9,9 @@
 #include "common/net/http/errors.hpp"
 #include "common/net/http/message.hpp"
 #include "common/net/http/target.hpp"
-#include "router/service/filter_service.hpp"
+#include "router/service/router.hpp"
 
 namespace bloomery::api {
-
-class KeyReader;
 
 // What a URL says, decoded and checked against its route.
 struct Arguments {
@@ -26,20 +24,20 @@ struct Arguments {
     }
     return std::nullopt;
   }
+  [[nodiscard]] Result<bool> flag(std::string_view wanted, bool by_default) const;
 };
 
 // One request on its way to a handler. The Call ends when the handler returns; `request` when it is answered.
 struct Call {
-  FilterService& service;
-  KeyReader& key_reader;
+  Router& router;
   const http::Request& request;
+  RequestContext context;
   Arguments arguments;
   http::Reply reply;
-  FilterTarget
-      target;  // the name, with the request's conditions; a route of one filter gives it to the service
+  FilterTarget target;  // the name, with the request's conditions
 
-  // Names the write, if the client sent an Idempotency-Key. `content` is all else that tells writes apart.
-  [[nodiscard]] Result<IdempotencyId> idempotency(std::string_view operation, std::string_view content) const;
+  // Sets the context's, if the client sent an Idempotency-Key. `content` is all else that tells writes apart.
+  [[nodiscard]] Result<void> read_retry_id(std::string_view operation, std::string_view content);
 
   // Takes over `reply`: a callback that answers with the error, or with what `render` makes of the value.
   template <class T, class Render>

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "common/net/http/message.hpp"
-#include "router/service/filter_service.hpp"
+#include "router/service/transfer/exports.hpp"
 
 namespace bloomery::api {
 
@@ -25,7 +25,7 @@ class Conditions {
   // Empty if the request has neither.
   [[nodiscard]] static std::optional<Conditions> of(const http::Request& request);
 
-  // For a route of one filter, whose service tests it as part of the action.
+  // For a route of one filter, which the router tests as part of the action.
   [[nodiscard]] Precondition precondition() const;
 
   // For a route that changes something else, which has no tag.

@@ -1,19 +1,88 @@
 #include "router/http/front.hpp"
 
-#include <algorithm>
 #include <array>
 #include <utility>
 
-#include "common/net/http/errors.hpp"
-#include "common/net/http/target.hpp"
 #include "router/http/conditions.hpp"
-#include "router/http/routes/routes.hpp"
+#include "router/http/routes/handlers.hpp"
+#include "router/service/catalog/names.hpp"
 
-namespace bloomery {
+namespace bloomery::api {
 namespace {
 
-// An overloaded server must not look dead, or hide its load.
-constexpr std::array<std::string_view, 3> vital_paths{"/healthz", "/readyz", "/metrics"};
+constexpr bool may_create = true;
+
+template <class Op>
+constexpr Route key_route(std::string_view method, std::string_view path, bool creates = false) {
+  return {.method = method,
+          .path = path,
+          .access = key_operation<Op>.access(),
+          .start = nullptr,
+          .parameters = method == "GET" ? "key, encoding" : "encoding",
+          .keys = {&key_operation<Op>, creates}};
+}
+
+// The busiest come first.
+constexpr std::array route_table{
+    key_route<request::Check>("POST", "/v1/filters/{name}/check"),
+    key_route<request::Add>("POST", "/v1/filters/{name}/add", may_create),
+    key_route<request::Check>("GET", "/v1/filters/{name}/check"),
+    key_route<request::Remove>("POST", "/v1/filters/{name}/remove"),
+    Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
+    Route{"PUT", "/v1/filters/{name}", Access::write, create_filter, ""},
+    Route{"DELETE", "/v1/filters/{name}", Access::write, drop_filter, ""},
+    Route{"PUT", "/v1/filters/{name}/expiry", Access::write, put_expiry, ""},
+    Route{"DELETE", "/v1/filters/{name}/expiry", Access::write, delete_expiry, ""},
+    Route{"POST", "/v1/filters/{name}/replace", Access::write, replace_filter, ""},
+    Route{"POST", "/v1/filters/{name}/merge", Access::write, merge_filter, ""},
+    Route{"GET", "/v1/filters/{name}/export", Access::read, export_filter, "format"},
+    Route{"PUT", "/v1/filters/{name}/import", Access::write, import_filter, "overwrite, format, age",
+          RouteKind::upload},
+    Route{"GET", "/v1/filters", Access::read, list_filters, "prefix, after, limit"},
+    Route{"GET", "/v1/plan", Access::read, show_plan,
+          "capacity, error_rate, type, grow, expansion, partitions, window_seconds"},
+    Route{"GET", "/v1/plan/forecast", Access::read, show_forecast,
+          "capacity, error_rate, type, grow, expansion, partitions, window_seconds"},
+    Route{"GET", "/v1/cluster", Access::read, show_cluster, ""},
+    Route{"GET", "/v1/cluster/moves", Access::read, show_moves, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/drain", Access::write, drain_node, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/undrain", Access::write, undrain_node, ""},
+    Route{"DELETE", "/v1/cluster/nodes/{name}", Access::write, remove_node, ""},
+    Route{"POST", "/v1/cluster/verify", Access::write, verify_cluster, "first, count"},
+    Route{"POST", "/v1/cluster/recover", Access::write, recover_cluster, "force, replicas, accept_loss"},
+    Route{"GET", "/healthz", Access::open, show_health, "*", RouteKind::probe},
+    Route{"GET", "/readyz", Access::open, show_readiness, "*", RouteKind::probe},
+    Route{"GET", "/metrics", Access::read, show_metrics, "*", RouteKind::probe},
+    Route{"GET", "/", Access::open, show_console, "*"},
+    Route{"GET", "/console/{name}", Access::open, show_console_file, "*"},
+    Route{"GET", "/openapi.json", Access::open, show_openapi, "*"},
+};
+
+// What admit() leaves for handle().
+struct Admitted {
+  std::uint32_t route;
+  Access access;
+};
+
+// What stands in place of the route's `{…}`, or nothing if the path is not the route's.
+std::optional<std::string_view> match_path(const Route& route, std::string_view path) {
+  std::string_view after = route.path;
+  const std::string_view before = http::take_until('{', after);
+  if (after.empty()) return path == before ? std::optional{after} : std::nullopt;
+  http::take_until('}', after);
+
+  if (!path.starts_with(before)) return std::nullopt;
+  path.remove_prefix(before.size());
+  const std::string_view name = path.substr(0, path.find('/'));
+  return path.substr(name.size()) == after ? std::optional{name} : std::nullopt;
+}
+
+bool lists(std::string_view names, std::string_view name) {
+  while (!names.empty()) {
+    if (http::trimmed(http::take_until(',', names)) == name) return true;
+  }
+  return false;
+}
 
 // Where no token is asked for, anyone could fill the server's memory with one.
 bool has_body(const http::Request& request) {
@@ -21,7 +90,7 @@ bool has_body(const http::Request& request) {
 }
 
 http::Response no_route(std::string_view method, std::string_view path) {
-  const std::string allowed = api::allowed_methods(path);
+  const std::string allowed = allowed_methods(path);
   if (allowed.empty()) {
     return http::error_response(
         make_error(ErrorCode::not_found,
@@ -47,44 +116,89 @@ Result<void> check_uncompressed(const http::Request& request) {
 
 }  // namespace
 
-HttpFront::HttpFront(FilterService& service, api::Guard guard) : service_(service), guard_(std::move(guard)) {
-  meters_.reserve(api::routes().size());
-  for (const api::Route& route : api::routes()) meters_.emplace_back(route.method, route.path);
+std::span<const Route> routes() { return route_table; }
+
+const Route* find_route(std::string_view method, std::string_view path) {
+  for (const Route& route : route_table) {
+    if (route.method == method && match_path(route, path)) return &route;
+  }
+  return nullptr;
 }
 
-http::Admission HttpFront::screen(const http::Request& request) {
+std::string allowed_methods(std::string_view path) {
+  std::string allowed;
+  for (const Route& route : routes()) {
+    if (!match_path(route, path)) continue;
+    allowed.append(allowed.empty() ? "" : ", ").append(route.method == "GET" ? "GET, HEAD" : route.method);
+  }
+  return allowed;
+}
+
+Result<Arguments> read_arguments(const Route& route, http::Target target) {
+  auto [path, query] = target;
+  Arguments arguments;
+  if (const auto encoded = match_path(route, path);
+      encoded && route.path.find('{') != std::string_view::npos) {
+    auto name = http::decode_segment(*encoded).and_then(checked_name);
+    if (!name) return fail(name.error());
+    arguments.name = std::move(*name);
+  }
+
+  const std::string_view known = route.parameters;
+  while (known != "*" && !query.empty()) {
+    const std::string_view encoded = http::take_until('&', query);
+    if (encoded.empty()) continue;
+    auto parameter = http::decode_parameter(encoded);
+    if (!parameter) return fail(parameter.error());
+    if (!lists(known, parameter->name)) {
+      return fail(ErrorCode::invalid_request, "unknown query parameter {}; this route takes {}",
+                  http::excerpt(parameter->name), known.empty() ? "none" : known);
+    }
+    if (arguments.parameter(parameter->name)) {
+      return fail(ErrorCode::invalid_request, "the query gives {} twice; give it once", parameter->name);
+    }
+    arguments.parameters.push_back(std::move(*parameter));
+  }
+  return arguments;
+}
+
+Front::Front(Router& router, AccessPolicy policy) : router_(router), policy_(std::move(policy)) {
+  meters_.reserve(route_table.size());
+  for (const Route& route : route_table) meters_.emplace_back(route.method, route.path);
+}
+
+http::Admission Front::admit(const http::Request& request) {
   const std::string_view path = http::split_target(request.target).path;
-  const auto match = api::find_route(request.method, path);
-  http::Admission verdict;
-  if (match) {
-    verdict.streams = match->route->body == api::Body::streamed;
-    verdict.never_shed = std::ranges::count(vital_paths, match->route->path) > 0;
-    verdict.meter = &meters_[static_cast<std::size_t>(match->route - api::routes().data())];
+  const Route* route = find_route(request.method, path);
+  const Result<Access> access = policy_.check(request, route != nullptr ? route->access : Access::read);
+  if (route == nullptr)
+    return {.refusal = access ? no_route(request.method, path) : http::error_response(access.error())};
+
+  const auto index = static_cast<std::uint32_t>(route - route_table.data());
+  http::Admission admission{.streams = route->kind == RouteKind::upload,
+                            .never_shed = route->kind == RouteKind::probe,
+                            .meter = &meters_[index]};
+  if (!access) {
+    admission.refusal = http::error_response(access.error());
+  } else if (route->access == Access::open && has_body(request)) {
+    admission.refusal = http::error_response({ErrorCode::invalid_request, "this route takes no body"});
+  } else {
+    admission.state = Admitted{index, *access};
   }
-  const Access needed = match ? match->route->access : Access::read;
-  if (const auto allowed = guard_.check(request, needed); !allowed) {
-    verdict.refusal = http::error_response(allowed.error());
-  } else if (!match) {
-    verdict.refusal = no_route(request.method, path);
-  } else if (needed == Access::open && has_body(request)) {
-    verdict.refusal = http::error_response({ErrorCode::invalid_request, "this route takes no body"});
-  }
-  return verdict;
+  return admission;
 }
 
-void HttpFront::handle(const http::Request& request, http::Reply reply) {
-  const http::Target target = http::split_target(request.target);
-  const auto match = api::find_route(request.method, target.path);
-  if (!match) return reply(no_route(request.method, target.path));
-
-  auto arguments = api::read_arguments(*match, target.query);
+void Front::handle(const http::Request& request, http::Reply reply) {
+  const auto admitted = std::any_cast<Admitted>(request.admitted);
+  const Route& route = route_table.at(admitted.route);
+  auto arguments = read_arguments(route, http::split_target(request.target));
   if (!arguments) return reply(http::error_response(arguments.error()));
   if (const auto plain = check_uncompressed(request); !plain)
     return reply(http::error_response(plain.error()));
 
   FilterTarget filter{arguments->name};
-  if (const auto conditions = api::Conditions::of(request)) {
-    const bool of_filter = match->route->of_one_filter();
+  if (const auto conditions = Conditions::of(request)) {
+    const bool of_filter = route.of_one_filter();
     if (of_filter) filter.precondition = conditions->precondition();
     if (request.method == "GET") {
       reply = [conditions = *conditions, of_filter, reply](http::Response response) {
@@ -95,9 +209,10 @@ void HttpFront::handle(const http::Request& request, http::Reply reply) {
     }
   }
 
-  api::Call call{service_, key_reader_, request, std::move(*arguments), std::move(reply), std::move(filter)};
-  if (const auto started = match->route->start(call); !started)
-    call.reply(http::error_response(started.error()));
+  Call call{router_,          request,          router_.context(admitted.access), std::move(*arguments),
+            std::move(reply), std::move(filter)};
+  const Started started = route.start != nullptr ? route.start(call) : keys_.start(route.keys, call);
+  if (!started) call.reply(http::error_response(started.error()));
 }
 
-}  // namespace bloomery
+}  // namespace bloomery::api

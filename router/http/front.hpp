@@ -1,29 +1,62 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "common/net/http/message.hpp"
 #include "common/net/http/meter.hpp"
-#include "router/access/guard.hpp"
-#include "router/http/keys/key_reader.hpp"
-#include "router/service/filter_service.hpp"
+#include "router/http/access_policy.hpp"
+#include "router/http/keys/key_handler.hpp"
 
-namespace bloomery {
+namespace bloomery::api {
 
-// The HTTP API of docs/api.md over one loop's FilterService. It must outlast the service's callbacks.
-class HttpFront {
+enum class RouteKind : std::uint8_t {
+  plain,
+  upload,  // its body comes from `request.upload`
+  probe,   // never shed: an overloaded server must not look dead, or hide its load
+};
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // one segment may be `{…}`, which stands for a name
+  Access access;
+  Started (*start)(Call&);      // null if `keys` says what to do
+  std::string_view parameters;  // of the query, separated by ", "; others are refused. `*` ignores the query
+  RouteKind kind = RouteKind::plain;
+  KeyRoute keys;
+
+  [[nodiscard]] bool of_one_filter() const { return path.starts_with("/v1/filters/{name}"); }
+};
+
+[[nodiscard]] std::span<const Route> routes();
+
+// Null if there is none.
+[[nodiscard]] const Route* find_route(std::string_view method, std::string_view path);
+
+// As the Allow header lists them. Empty for an unknown path.
+[[nodiscard]] std::string allowed_methods(std::string_view path);
+
+// `route` is what find_route() gave for the target's path.
+[[nodiscard]] Result<Arguments> read_arguments(const Route& route, http::Target target);
+
+// The HTTP API of docs/api.md over one loop's Router: it takes each request to its route's handler. It must
+// outlast the router's callbacks.
+class Front {
  public:
-  explicit HttpFront(FilterService& service, api::Guard guard = {});
+  explicit Front(Router& router, AccessPolicy policy = {});
 
-  // An http::Server's Screen and Handler, for the service's loop. Only the former asks the guard.
-  [[nodiscard]] http::Admission screen(const http::Request& request);
+  // An http::Server's Admit and Handler.
+  [[nodiscard]] http::Admission admit(const http::Request& request);
   void handle(const http::Request& request, http::Reply reply);
 
  private:
-  FilterService& service_;
-  api::Guard guard_;
-  api::KeyReader key_reader_;
+  Router& router_;
+  AccessPolicy policy_;
+  KeyHandler keys_;
   std::vector<http::Meter> meters_;  // one for each route
 };
 
-}  // namespace bloomery
+}  // namespace bloomery::api

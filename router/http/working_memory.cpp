@@ -3,7 +3,7 @@
 #include "common/base/count_bytes.hpp"
 #include "common/base/limits.hpp"
 #include "common/net/http/target.hpp"
-#include "router/service/key_memory.hpp"
+#include "router/service/keys/key_requests.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -20,13 +20,11 @@ std::size_t working_bytes(const http::Request& request) {
   const std::string_view body = request.body;
   if (body.empty()) return 0;
 
-  std::string_view content_type = request.header("Content-Type").value_or("");
-  const bool lines =
-      http::equal_ignoring_case(http::trimmed(http::take_until(';', content_type)), "text/plain");
+  const bool lines = http::is_plain_text(request);
   const char separator = lines ? '\n' : ',';
   const std::size_t keys = 1 + count_bytes(body, [separator](char byte) { return byte == separator; });
   const bool respelt = !query.empty() || (!lines && body.find('\\') != body.npos);
-  return bytes_for_keys(keys) + (respelt ? body.size() : 0);
+  return KeyRequests::bytes_for(keys) + (respelt ? body.size() : 0);
 }
 
 }  // namespace bloomery::api

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "router/service/auto_create.hpp"
+
 namespace bloomery::resp {
 namespace {
 
@@ -15,6 +17,10 @@ constexpr std::size_t batch_keys = 65'536;
 
 // Another client may drop the filter between its creation and the add.
 constexpr int most_creations = 8;
+
+bool is_missing(const KeyResult& result) {
+  return result.error && result.error->code == ErrorCode::filter_not_found;
+}
 
 std::span<const Answer> until_unsettled(std::span<const Answer> answers) {
   return {answers.begin(), std::ranges::find(answers, Answer::unsettled)};
@@ -31,54 +37,47 @@ bool Batch::take(const Command& command, const Items& items, std::vector<std::st
 
   std::size_t first = 0;
   if (index == groups_.size()) {
-    groups_.push_back({std::string{words[1]}, items.adds, items.create, {}, items.first});
+    groups_.push_back({std::string{words[1]}, command.operation, items.create, {}, items.first});
     groups_.back().words = std::exchange(words, std::move(spare_words_));
   } else {
     Group& group = groups_[index];
-    if (group.adds != items.adds || (items.create && !group.create)) return false;
+    if (group.operation != command.operation || (items.create && !group.create)) return false;
     first = group.keys().size();
     group.words.insert(group.words.end(), words.end() - static_cast<std::ptrdiff_t>(keys), words.end());
   }
-  parts_.push_back({&command, index, first, keys, items.single});
+  parts_.push_back({&command, index, first, keys});
   keys_ += keys;
   return true;
 }
 
 void Batch::send() {
-  for (Group& group : groups_) group.adds ? add(group, most_creations) : check(group);
+  const RequestContext context = call_.context();
+  for (Group& group : groups_) {
+    call_.router.keys().run(
+        *group.operation, group.name, group.keys(), context,
+        call_.then([this, &group](KeyResult result) { on_result(group, std::move(result)); }));
+  }
 }
 
 void Batch::refuse(const Error& cause) {
   for (Group& group : groups_) group.result.error = cause;
 }
 
-void Batch::check(Group& group) {
-  call_.service.check(group.name, group.keys(), call_.then([&group](Result<std::vector<Answer>> answers) {
-    if (answers) {
-      group.result.answers = *std::move(answers);
-    } else if (failed_with(answers, ErrorCode::filter_not_found)) {
-      // The home shard vouches for that. No other failure may become "absent".
-      group.result.answers.assign(group.keys().size(), Answer::no);
-    } else {
-      group.result.error = std::move(answers.error());
-    }
-  }));
-}
-
-void Batch::add(Group& group, int creations_left) {
-  const auto on_created = [this, &group, creations_left](const Result<Creation>& made) {
-    if (made || failed_with(made, ErrorCode::filter_exists)) return add(group, creations_left - 1);
-    group.result.error = made.error();
-  };
-  const auto on_added = [this, &group, creations_left, on_created](Additions result) {
-    group.result = std::move(result);
-    const std::optional<Error>& error = group.result.error;
-    if (!error || error->code != ErrorCode::filter_not_found || !group.create) return;
-    if (creations_left > 0)
-      return call_.service.create(group.name, *group.create, std::nullopt, call_.then(on_created));
-    group.result.error = make_error(ErrorCode::unavailable, "the filter is dropped as fast as it is made");
-  };
-  call_.service.add(group.name, group.keys(), std::nullopt, call_.then(on_added));
+void Batch::on_result(Group& group, KeyResult result) {
+  group.result = std::move(result);
+  if (!is_missing(group.result)) return;
+  if (!group.operation->traits.is_write()) {
+    // The home shard has said that there is no filter. No other failure may become "absent".
+    group.result = {std::vector(group.keys().size(), Answer::no)};
+  } else if (group.create) {
+    const auto done = call_.then([&group](KeyResult last) {
+      if (is_missing(last))
+        last.error = {ErrorCode::unavailable, "the filter is dropped as fast as it is made"};
+      group.result = std::move(last);
+    });
+    AutoCreate{call_.router, *group.operation, group.name, *group.create, group.keys(), call_.context(), done}
+        .create_and_retry(most_creations);
+  }
 }
 
 void Batch::reply(Front& front, Duration elapsed) {
@@ -104,8 +103,9 @@ void Batch::reply(const Part& part, Front& front) {
   if (!whole && error->code == ErrorCode::filter_not_found) return out.error("ERR not found");
   // Not as an element, which a program could take for an answer.
   if (!whole && error->code != ErrorCode::filter_full) return out.error(*error);
-  if (!part.single) out.array(settled.size() + (whole ? 0 : 1));
-  front.count_keys(group.adds, settled.size(), out.flags(settled));
+  if (part.command->arity < 0) out.array(settled.size() + (whole ? 0 : 1));
+  const std::size_t yes = out.flags(settled);
+  front.key_meters().count(*group.operation, yes, settled.size() - yes);
   if (!whole) out.error("ERR non scaling filter is full");
 }
 

@@ -11,7 +11,7 @@
 
 namespace bloomery::resp {
 
-// Neighbouring adds and checks, sent as one request for each filter. A filter is either added to or checked,
+// Neighbouring commands on keys, sent as one request for each filter. A filter gets one operation,
 // and takes its items in order, so each command gets the answer that it would get alone.
 class Batch {
  public:
@@ -40,13 +40,13 @@ class Batch {
   // One filter's request.
   struct Group {
     std::string name;
-    bool adds = false;
+    const KeyOperationInfo* operation = nullptr;
     std::optional<Settings> create;
     std::vector<std::string_view> words;
     std::size_t first = 0;  // the words from this one on are its keys
-    Additions result;
+    KeyResult result;
 
-    [[nodiscard]] FilterService::Keys keys() const { return std::span{words}.subspan(first); }
+    [[nodiscard]] KeyViews keys() const { return std::span{words}.subspan(first); }
   };
 
   // One command's keys in a group.
@@ -55,11 +55,9 @@ class Batch {
     std::size_t group;
     std::size_t first;
     std::size_t keys;
-    bool single;
   };
 
-  void check(Group& group);
-  void add(Group& group, int creations_left);
+  void on_result(Group& group, KeyResult result);
   void reply(const Part& part, Front& front);
 
   Call& call_;

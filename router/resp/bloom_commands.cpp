@@ -118,12 +118,10 @@ void write_info(const Description& filter, Words options, Writer& out) {
 
 }  // namespace
 
-Parsed<Items> bf_add(Words /*words*/) {
-  return Items{.adds = true, .single = true, .create = *Reservation{}.settings()};
+Parsed<Items> plain_items(Words /*words*/) { return Items{}; }
+Parsed<Items> items_with_default_filter(Words /*words*/) {
+  return Items{.create = *Reservation{}.settings()};
 }
-Parsed<Items> bf_madd(Words /*words*/) { return Items{.adds = true, .create = *Reservation{}.settings()}; }
-Parsed<Items> bf_exists(Words /*words*/) { return Items{.single = true}; }
-Parsed<Items> bf_mexists(Words /*words*/) { return Items{}; }
 
 Parsed<Items> bf_insert(Words words) {
   Reservation asked;
@@ -140,35 +138,36 @@ Parsed<Items> bf_insert(Words words) {
   }
   if (at + 1 >= words.size()) return Refusal{wrong_arity("bf.insert")};
   return asked.settings().map([&](const Settings& settings) {
-    return Items{
-        .first = at + 1, .adds = true, .create = may_create ? std::optional{settings} : std::nullopt};
+    return Items{.first = at + 1, .create = may_create ? std::optional{settings} : std::nullopt};
   });
 }
 
 void bf_reserve(Call& call) {
   const Parsed<Settings> settings = read_reserve(call.words);
   if (!settings) return call.out.error(settings.error());
-  call.service.create(call.name(), *settings, std::nullopt,
-                      call.then([&out = call.out](const Result<Creation>& made) {
-                        if (!made && !failed_with(made, ErrorCode::filter_exists))
-                          return out.error(made.error());
-                        made && made->created ? out.status("OK") : out.error("ERR item exists");
-                      }));
+  call.router.catalog().create(call.name(), *settings, call.context(),
+                               call.then([&out = call.out](const Result<Creation>& made) {
+                                 if (!made && !failed_with(made, ErrorCode::filter_exists))
+                                   return out.error(made.error());
+                                 made && made->created ? out.status("OK") : out.error("ERR item exists");
+                               }));
 }
 
 void bf_card(Call& call) {
-  call.service.describe(call.name(), call.then([&out = call.out](const Result<Description>& filter) {
-    if (failed_with(filter, ErrorCode::filter_not_found)) return out.integer(0);
-    filter ? out.integer(static_cast<std::int64_t>(filter->count)) : out.error(filter.error());
-  }));
+  call.router.catalog().describe(
+      call.name(), call.context(), call.then([&out = call.out](const Result<Description>& filter) {
+        if (failed_with(filter, ErrorCode::filter_not_found)) return out.integer(0);
+        filter ? out.integer(static_cast<std::int64_t>(filter->count)) : out.error(filter.error());
+      }));
 }
 
 void bf_info(Call& call) {
   if (call.words.size() > 3) return call.out.error(wrong_arity("bf.info"));
-  call.service.describe(call.name(), call.then([&call](const Result<Description>& filter) {
-    if (failed_with(filter, ErrorCode::filter_not_found)) return call.out.error("ERR not found");
-    filter ? write_info(*filter, call.words.subspan(2), call.out) : call.out.error(filter.error());
-  }));
+  call.router.catalog().describe(
+      call.name(), call.context(), call.then([&call](const Result<Description>& filter) {
+        if (failed_with(filter, ErrorCode::filter_not_found)) return call.out.error("ERR not found");
+        filter ? write_info(*filter, call.words.subspan(2), call.out) : call.out.error(filter.error());
+      }));
 }
 
 void bf_dump(Call& call) {

@@ -5,11 +5,10 @@
 #include <string>
 #include <utility>
 
-#include "router/access/tokens.hpp"
 #include "router/resp/transaction.hpp"
 #include "router/resp/words.hpp"
 #include "router/resp/writer.hpp"
-#include "router/service/filter_service.hpp"
+#include "router/service/router.hpp"
 
 namespace bloomery::resp {
 
@@ -27,7 +26,7 @@ struct Client {
 // What a command works with. It is over when its handler has returned, every callback made by then() has run,
 // and nothing is left to do afterwards. By then it has written exactly one reply.
 struct Call {
-  FilterService& service;
+  Router& router;
   const Tokens& tokens;
   Client client;
   std::function<void()> resume;
@@ -37,7 +36,7 @@ struct Call {
   std::size_t awaited = 0;
   std::function<void()> afterwards;  // runs once nothing is awaited
 
-  // Makes a callback for the service.
+  // Makes a callback for the router.
   template <class Step>
   [[nodiscard]] auto then(Step step) {
     ++awaited;
@@ -47,12 +46,8 @@ struct Call {
     };
   }
 
+  [[nodiscard]] RequestContext context() const { return router.context(client.access); }
   [[nodiscard]] std::string name(std::size_t word = 1) const { return std::string{words[word]}; }
 };
-
-template <class T>
-[[nodiscard]] bool failed_with(const Result<T>& result, ErrorCode code) {
-  return !result && result.error().code == code;
-}
 
 }  // namespace bloomery::resp

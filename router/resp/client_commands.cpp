@@ -26,7 +26,7 @@ void set_label(std::string& field, std::string_view what, std::string_view label
   out.status("OK");
 }
 
-Parsed<void> greet(Call& call) {
+Parsed<void> negotiate(Call& call) {
   const Words words = call.words;
   const std::optional<std::int64_t> version = words.size() > 1 ? to_integer(words[1]) : call.out.version;
   if (!version) return Refusal{"ERR Protocol version is not an integer or out of range"};
@@ -59,7 +59,7 @@ Parsed<void> greet(Call& call) {
 
 void hello(Call& call) {
   Writer& out = call.out;
-  if (const auto greeted = greet(call); !greeted) return out.error(greeted.error());
+  if (const auto agreed = negotiate(call); !agreed) return out.error(agreed.error());
   const auto text = [&out](std::string_view key, std::string_view value) {
     out.bulk(key);
     out.bulk(value);

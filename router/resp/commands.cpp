@@ -5,17 +5,22 @@
 
 #include "common/base/limits.hpp"
 #include "router/resp/handlers.hpp"
-#include "router/service/names.hpp"
+#include "router/service/catalog/names.hpp"
 
 namespace bloomery::resp {
 namespace {
 
+template <class Op>
+constexpr Command key_command(std::string_view name, int arity, Command::ReadItems read_items = plain_items) {
+  return {name, arity, key_operation<Op>.access(), 1, read_items, true, &key_operation<Op>};
+}
+
 constexpr std::array command_table{
-    Command{"bf.mexists", -3, Access::read, 1, bf_mexists},
-    Command{"bf.exists", 3, Access::read, 1, bf_exists},
-    Command{"bf.madd", -3, Access::write, 1, bf_madd},
-    Command{"bf.add", 3, Access::write, 1, bf_add},
-    Command{"bf.insert", -4, Access::write, 1, bf_insert},
+    key_command<request::Check>("bf.mexists", -3),
+    key_command<request::Check>("bf.exists", 3),
+    key_command<request::Add>("bf.madd", -3, items_with_default_filter),
+    key_command<request::Add>("bf.add", 3, items_with_default_filter),
+    key_command<request::Add>("bf.insert", -4, bf_insert),
     Command{"bf.reserve", -4, Access::write, 1, bf_reserve},
     Command{"bf.card", 2, Access::read, 1, bf_card},
     Command{"bf.info", -2, Access::read, 1, bf_info},
@@ -77,14 +82,14 @@ const Command* find_command(std::string_view name) {
   return found == command_table.end() ? nullptr : found;
 }
 
-Parsed<void> screen(const Command* command, Words words, std::size_t longest, Access access) {
+Parsed<void> admit(const Command* command, Words words, std::size_t longest, Access access) {
   if (command == nullptr) return Refusal{unknown_command(words)};
   const auto least = static_cast<std::size_t>(std::abs(command->arity));
   if (words.size() < least || (command->arity > 0 && words.size() > least))
     return Refusal{wrong_arity(command->name)};
-  if (access < command->access) {
-    if (access == Access::open) return Refusal{"NOAUTH Authentication required."};
-    return Refusal{"NOPERM this token may only read; changes need the one given as --token"};
+  if (const Result<void> allowed = authorize(access, command->access); !allowed) {
+    if (allowed.error().code == ErrorCode::unauthorized) return Refusal{"NOAUTH Authentication required."};
+    return Refusal{"NOPERM " + allowed.error().message};
   }
   const std::size_t names =
       command->last_name < 0 ? words.size() - 1 : static_cast<std::size_t>(command->last_name);

@@ -11,11 +11,9 @@
 
 namespace bloomery::resp {
 
-// An add or a check, which its neighbours may share a request with.
+// The keys of a command, which its neighbours may share a request with.
 struct Items {
-  std::size_t first = 2;  // they are the words from this one on
-  bool adds = false;
-  bool single = false;             // the reply is a flag, and not an array
+  std::size_t first = 2;           // they are the words from this one on
   std::optional<Settings> create;  // for a filter that is missing
 };
 
@@ -29,6 +27,8 @@ struct Command {
   int last_name;  // the words from 1 to this name filters; -1: to the end
   std::variant<Handler, ReadItems> action;
   bool queued = true;  // by MULTI
+  const KeyOperationInfo* operation =
+      nullptr;  // on the Items; one flag answers a fixed arity, and else an array
 };
 
 [[nodiscard]] std::span<const Command> commands();
@@ -37,6 +37,6 @@ struct Command {
 [[nodiscard]] const Command* find_command(std::string_view name);
 
 // Why a client with `access` cannot run these words, whatever the filters hold. `longest` is of the words.
-[[nodiscard]] Parsed<void> screen(const Command* command, Words words, std::size_t longest, Access access);
+[[nodiscard]] Parsed<void> admit(const Command* command, Words words, std::size_t longest, Access access);
 
 }  // namespace bloomery::resp

@@ -40,12 +40,12 @@ Parsed<ExpiryChange> read_conditions(Words words) {
 }
 
 void change_expiry(Call& call, const ExpiryChange& change) {
-  call.service.set_expiry(call.name(), change, std::nullopt,
-                          call.then([&out = call.out](const Result<bool>& changed) {
-                            if (!changed && !failed_with(changed, ErrorCode::filter_not_found))
-                              return out.error(changed.error());
-                            out.integer(changed.value_or(false) ? 1 : 0);
-                          }));
+  call.router.catalog().set_expiry(call.name(), change, call.context(),
+                                   call.then([&out = call.out](const Result<bool>& changed) {
+                                     if (!changed && !failed_with(changed, ErrorCode::filter_not_found))
+                                       return out.error(changed.error());
+                                     out.integer(changed.value_or(false) ? 1 : 0);
+                                   }));
 }
 
 void expire_in(Call& call, milliseconds unit, Origin origin) {
@@ -64,14 +64,16 @@ void expire_in(Call& call, milliseconds unit, Origin origin) {
 }
 
 void tell_expiry(Call& call, milliseconds unit, Origin origin) {
-  call.service.find(call.name(), call.then([&out = call.out, unit = unit.count(), origin](const auto& found) {
-    if (failed_with(found, ErrorCode::filter_not_found)) return out.integer(-2);
-    if (!found) return out.error(found.error());
-    if (!found->expires_at()) return out.integer(-1);
-    const std::int64_t left =
-        std::max<std::int64_t>(found->expires_at()->time_since_epoch().count() - milliseconds_at(origin), 0);
-    out.integer(left / unit + (2 * (left % unit) >= unit ? 1 : 0));
-  }));
+  call.router.descriptors().look_up(
+      call.name(), call.context(),
+      call.then([&out = call.out, unit = unit.count(), origin](const auto& found) {
+        if (failed_with(found, ErrorCode::filter_not_found)) return out.integer(-2);
+        if (!found) return out.error(found.error());
+        if (!(*found)->expires_at()) return out.integer(-1);
+        const std::int64_t left = std::max<std::int64_t>(
+            (*found)->expires_at()->time_since_epoch().count() - milliseconds_at(origin), 0);
+        out.integer(left / unit + (2 * (left % unit) >= unit ? 1 : 0));
+      }));
 }
 
 }  // namespace

@@ -6,14 +6,12 @@
 
 namespace bloomery::resp {
 
-Front::Front(FilterService& service, Tokens tokens)
-    : service_(service), tokens_(std::move(tokens)), meters_(commands().size() + 1) {
-  for (const std::string_view operation : {"check", "add"}) {
-    for (const std::string_view answer : {"false", "true"}) {
-      keys_.emplace_back(metrics::keys, metrics::Labels{{"operation", operation}, {"answer", answer}});
-    }
+Front::Front(Router& router, Tokens tokens)
+    : router_(router), tokens_(std::move(tokens)), meters_(commands().size() + 1) {
+  // So that every family is shown from the start.
+  for (const Command& command : commands()) {
+    if (command.operation != nullptr) key_meters_.count(*command.operation, 0, 0);
   }
-  // So that both families are shown from the start.
   meters_.back().by_outcome[static_cast<std::size_t>(Outcome::refused)].emplace(
       metrics::resp_commands, metrics::Labels{{"command", "other"}, {"outcome", "refused"}});
   meters_.back().durations.emplace(metrics::resp_duration, metrics::Labels{{"command", "other"}});
@@ -31,11 +29,6 @@ void Front::count_command(const Command* command, Outcome outcome, Duration elap
   counter->add();
   if (!meter.durations) meter.durations.emplace(metrics::resp_duration, metrics::Labels{{"command", name}});
   meter.durations->observe(elapsed);
-}
-
-void Front::count_keys(bool added, std::size_t keys, std::size_t yes) {
-  keys_[added ? 2 : 0].add(keys - yes);
-  keys_[added ? 3 : 1].add(yes);
 }
 
 }  // namespace bloomery::resp

@@ -9,9 +9,9 @@
 
 #include "common/metrics/families.hpp"
 #include "common/net/acceptor.hpp"
-#include "router/access/tokens.hpp"
 #include "router/resp/writer.hpp"
-#include "router/service/filter_service.hpp"
+#include "router/service/keys/key_meters.hpp"
+#include "router/service/router.hpp"
 
 namespace bloomery::http {
 struct Worker;
@@ -21,20 +21,20 @@ namespace bloomery::resp {
 
 struct Command;
 
-// RedisBloom's commands on the filter service: what the connections of one loop share.
+// RedisBloom's commands on a Router: what the connections of one loop share.
 class Front {
  public:
-  Front(FilterService& service, Tokens tokens);
+  Front(Router& router, Tokens tokens);
 
   // The connection is held to the worker's limits, together with those of HTTP, and stops with them.
   void serve(const std::shared_ptr<http::Worker>& worker, Socket socket);
 
-  [[nodiscard]] FilterService& service() const { return service_; }
+  [[nodiscard]] Router& router() const { return router_; }
   [[nodiscard]] const Tokens& tokens() const { return tokens_; }
 
   // `command` is null for what is none.
   void count_command(const Command* command, Outcome outcome, Duration elapsed);
-  void count_keys(bool added, std::size_t keys, std::size_t yes);
+  [[nodiscard]] KeyMeters& key_meters() { return key_meters_; }
 
  private:
   // A series appears with its first command.
@@ -43,10 +43,10 @@ class Front {
     std::optional<metrics::Histogram> durations;
   };
 
-  FilterService& service_;
+  Router& router_;
   Tokens tokens_;
   std::vector<CommandMeter> meters_;  // as the table, and then one for the rest
-  std::vector<metrics::Counter> keys_;
+  KeyMeters key_meters_;
 };
 
 }  // namespace bloomery::resp

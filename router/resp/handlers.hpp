@@ -2,7 +2,7 @@
 
 #include "router/resp/commands.hpp"
 
-// What the table of commands points to. Each is given words that screen() has passed.
+// What the table of commands points to. Each is given words that admit() has passed.
 namespace bloomery::resp {
 
 // What clients are told that they speak to. They choose their commands by it.
@@ -10,11 +10,9 @@ inline constexpr std::string_view redis_version = "7.2.0";
 inline constexpr int bloom_module_version = 20800;
 
 // bloom_commands.cpp
-Parsed<Items> bf_add(Words words);
-Parsed<Items> bf_madd(Words words);
+Parsed<Items> plain_items(Words words);
+Parsed<Items> items_with_default_filter(Words words);
 Parsed<Items> bf_insert(Words words);
-Parsed<Items> bf_exists(Words words);
-Parsed<Items> bf_mexists(Words words);
 void bf_reserve(Call& call);
 void bf_card(Call& call);
 void bf_info(Call& call);

@@ -13,7 +13,7 @@ constexpr std::size_t pattern_bytes = 4 * limits::name_bytes;
 
 // Asks about each name of a command, and replies with how many had a filter.
 struct NameCount {
-  using Ask = void (*)(FilterService&, const std::string&, Done<void>);
+  using Ask = void (*)(Call&, const std::string&, const Done<void>&);
 
   Ask ask;
   std::size_t next = 1;
@@ -27,19 +27,20 @@ void count_names(Call& call, const std::shared_ptr<NameCount>& count) {
   call.afterwards = [&call, count] { count_names(call, count); };
   const std::size_t end = std::min(count->next + names_at_once, call.words.size());
   for (; count->next < end; ++count->next) {
-    count->ask(call.service, call.name(count->next), call.then([count](const Result<void>& result) {
+    count->ask(call, call.name(count->next), call.then([count](const Result<void>& result) {
       if (result) ++count->found;
       if (!result && !failed_with(result, ErrorCode::filter_not_found)) count->error = result.error();
     }));
   }
 }
 
-void drop_name(FilterService& service, const std::string& name, Done<void> done) {
-  service.drop(name, std::nullopt, std::move(done));
+void drop_name(Call& call, const std::string& name, const Done<void>& done) {
+  call.router.catalog().drop(name, call.context(), done);
 }
 
-void find_name(FilterService& service, const std::string& name, Done<void> done) {
-  service.find(name, [done = std::move(done)](const auto& found) { done(found.map([](const auto&) {})); });
+void find_name(Call& call, const std::string& name, const Done<void>& done) {
+  call.router.descriptors().look_up(name, call.context(),
+                                    [done](const auto& found) { done(found.map([](const auto&) {})); });
 }
 
 void refuse_rename(const Error& error, Writer& out) {
@@ -83,7 +84,7 @@ void del(Call& call) { count_names(call, std::make_shared<NameCount>(NameCount{d
 void exists(Call& call) { count_names(call, std::make_shared<NameCount>(NameCount{find_name})); }
 
 void type(Call& call) {
-  find_name(call.service, call.name(), call.then([&out = call.out](const Result<void>& found) {
+  find_name(call, call.name(), call.then([&out = call.out](const Result<void>& found) {
     if (failed_with(found, ErrorCode::filter_not_found)) return out.status("none");
     found ? out.status("MBbloom--") : out.error(found.error());
   }));
@@ -102,11 +103,12 @@ void scan(Call& call) {
     out.array(page->names.size());
     for (const std::string& name : page->names) out.bulk(name);
   };
-  call.service.scan(static_cast<std::uint64_t>(cursor), limits::page_filters, call.then(write));
+  call.router.lists().scan(static_cast<std::uint64_t>(cursor), limits::page_filters, call.context(),
+                           call.then(write));
 }
 
 void dbsize(Call& call) {
-  call.service.count(call.then([&out = call.out](const Result<std::uint64_t>& count) {
+  call.router.lists().count(call.context(), call.then([&out = call.out](const Result<std::uint64_t>& count) {
     count ? out.integer(static_cast<std::int64_t>(*count)) : out.error(count.error());
   }));
 }
@@ -114,8 +116,8 @@ void dbsize(Call& call) {
 void rename(Call& call) {
   const auto reply = call.then(
       [&out = call.out](const auto& moved) { moved ? out.status("OK") : refuse_rename(moved.error(), out); });
-  if (call.words[1] == call.words[2]) return find_name(call.service, call.name(), reply);
-  call.service.replace(call.name(2), call.name(1), std::nullopt, reply);
+  if (call.words[1] == call.words[2]) return find_name(call, call.name(), reply);
+  call.router.catalog().replace(call.name(2), call.name(1), /*overwrite=*/true, call.context(), reply);
 }
 
 void renamenx(Call& call) {
@@ -124,8 +126,8 @@ void renamenx(Call& call) {
     if (!moved && !failed_with(moved, ErrorCode::filter_exists)) return refuse_rename(moved.error(), out);
     out.integer(moved && !itself ? 1 : 0);
   });
-  if (itself) return find_name(call.service, call.name(), reply);
-  call.service.rename(call.name(2), call.name(1), std::nullopt, reply);
+  if (itself) return find_name(call, call.name(), reply);
+  call.router.catalog().replace(call.name(2), call.name(1), /*overwrite=*/false, call.context(), reply);
 }
 
 }  // namespace bloomery::resp

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
-#include "router/service/key_memory.hpp"
 
 namespace bloomery::resp {
 namespace {
@@ -15,7 +14,7 @@ constexpr std::size_t reply_bytes_per_run = 256 * limits::kib;
 constexpr int steps_per_turn = 1024;
 
 // Anyone could otherwise fill the server's memory.
-constexpr std::size_t stranger_bytes = 16 * limits::kib;
+constexpr std::size_t unauthenticated_bytes = 16 * limits::kib;
 
 std::int64_t next_client_id() {
   static std::atomic<std::int64_t> last = 0;
@@ -27,7 +26,7 @@ std::int64_t next_client_id() {
 Session::Session(Front& front, http::Budget& budget, std::function<void()> paused)
     : front_(front),
       paused_(std::move(paused)),
-      call_{.service = front.service(),
+      call_{.router = front.router(),
             .tokens = front.tokens(),
             .client = {.id = next_client_id(),
                        .access = front.tokens().anonymous() ? Access::write : Access::open,
@@ -51,7 +50,7 @@ void Session::end(const Error& cause) {
   end();
 }
 
-// A loop, since the service may call back at once, and a long pipeline must not deepen the stack.
+// A loop, since the router may call back at once, and a long pipeline must not deepen the stack.
 void Session::advance() {
   if (std::exchange(advancing_, true)) return;
   bool going = true;
@@ -72,7 +71,7 @@ bool Session::begin_next() {
   Parsed<void> allowed;
   while (peek()) {
     command_ = find_command(words_[0]);
-    allowed = screen(command_, words_, longest_, call_.client.access);
+    allowed = admit(command_, words_, longest_, call_.client.access);
     if (!allowed || transaction.is_open()) break;
     const Parsed<bool> joined = join_batch(*command_);
     if (!joined) allowed = Refusal{joined.error()};
@@ -89,7 +88,8 @@ bool Session::begin_next() {
   began_at_ = boot_clock().now();
   if (!batch_.empty()) {
     // The input's buffer grows by doubling.
-    const Result<void> taken = work_.take(bytes_for_keys(batch_.keys()), std::bit_ceil(bytes_.size()));
+    const Result<void> taken =
+        work_.take(KeyRequests::bytes_for(batch_.keys()), std::bit_ceil(bytes_.size()));
     taken ? batch_.send() : batch_.refuse(taken.error());
     return true;
   }
@@ -123,7 +123,7 @@ bool Session::peek() {
       longest_ = found->longest;
       source.remove_prefix(found->bytes);
       peeked_ = !words_.empty();
-    } else if (!is_signed_in() && source.size() > stranger_bytes) {
+    } else if (!is_signed_in() && source.size() > unauthenticated_bytes) {
       unreadable_ = {ErrorCode::unauthorized, "Authentication required."};
     } else {
       break;

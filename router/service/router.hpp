@@ -7,19 +7,21 @@
 
 #include "common/base/limits.hpp"
 #include "router/cluster/cluster_requests.hpp"
-#include "router/service/catalog_requests.hpp"
-#include "router/service/directory.hpp"
-#include "router/service/filter_service.hpp"
-#include "router/service/imports.hpp"
-#include "router/service/key_requests.hpp"
-#include "router/service/pace.hpp"
+#include "router/service/catalog/list_requests.hpp"
+#include "router/service/keys/key_requests.hpp"
+#include "router/service/transfer/exports.hpp"
+#include "router/service/transfer/imports.hpp"
+#include "router/service/transfer/merges.hpp"
 
 namespace bloomery {
 
-// The FilterService over a cluster's shards. Like its ShardClient it has no socket or thread inside and
-// belongs to one event loop. Its owner ticks both and gives views to both, the client first, and does not use
-// the client once the router is gone.
-class Router final : public FilterService {
+// Owns the parts that serve the fronts, one for each family of requests. In all of them, what needs a filter
+// gives filter_not_found if there is none, whatever the precondition.
+//
+// Like its ShardClient it has no socket or thread inside, and is called and calls back on one event loop. Its
+// owner ticks both and gives views to both, the client first, and does not use the client once the router is
+// gone.
+class Router {
  public:
   struct Options {
     Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
@@ -39,59 +41,36 @@ class Router final : public FilterService {
   // Ends ready(). Requests are still served.
   void begin_shutdown();
 
-  void create(const FilterTarget& target, const Settings& settings, IdempotencyId id,
-              Done<Creation> done) override;
-  void describe(const FilterTarget& target, Done<Description> done) override;
-  void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
-            Done<FilterPage> done) override;
-  void find(const std::string& name, Done<Descriptor> done) override;
-  void count(Done<std::uint64_t> done) override;
-  void scan(std::uint64_t cursor, std::uint32_t limit, Done<NamePage> done) override;
-  void set_expiry(const FilterTarget& target, const ExpiryChange& change, IdempotencyId id,
-                  Done<bool> done) override;
-  void drop(const FilterTarget& target, IdempotencyId id, Done<void> done) override;
-  void replace(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
-               Done<Description> done) override;
-  void rename(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
-              Done<Description> done) override;
-  void merge(const FilterTarget& target, const FilterTarget& from, IdempotencyId id,
-             Done<Description> done) override;
-  void begin_export(const FilterTarget& target, filter::FileFormat format,
-                    Done<std::shared_ptr<Export>> done) override;
-  [[nodiscard]] std::shared_ptr<Import> begin_import(const FilterTarget& target,
-                                                     const ImportOptions& options) override;
-  void add(const FilterTarget& target, Keys keys, IdempotencyId id,
-           std::function<void(Additions)> done) override;
-  void remove(const FilterTarget& target, Keys keys, IdempotencyId id,
-              std::function<void(Additions)> done) override;
-  void check(const FilterTarget& target, Keys keys, Done<std::vector<filter::Answer>> done) override;
+  // From when it has reached every shard, or has tried for long enough, until it starts to shut down.
+  [[nodiscard]] bool ready() const;
+  [[nodiscard]] const ClusterView& view() const { return shards_.view(); }
 
-  [[nodiscard]] SharedView view() const override { return directory_.view(); }
-  [[nodiscard]] bool ready() const override;
-  [[nodiscard]] ClusterRequests* cluster() override { return &cluster_; }
+  // For a request that begins now.
+  [[nodiscard]] RequestContext context(Access access, RetryId retry_id = {}) const {
+    return shards_.context(access, retry_id);
+  }
+
+  [[nodiscard]] KeyRequests& keys() { return keys_; }
+  [[nodiscard]] DescriptorCache& descriptors() { return descriptors_; }
+  [[nodiscard]] CatalogRequests& catalog() { return catalog_; }
+  [[nodiscard]] ListRequests& lists() { return lists_; }
+  [[nodiscard]] Exports& exports() { return exports_; }
+  [[nodiscard]] Imports& imports() { return imports_; }
+  [[nodiscard]] Merges& merges() { return merges_; }
+  [[nodiscard]] ClusterRequests& cluster() { return cluster_; }
 
  private:
-  [[nodiscard]] Instant deadline() const { return clock_.now() + options_.request_timeout; }
+  void ping_shards();
 
-  // Runs `operation(give_up_at, done)` once the cluster is founded.
-  template <class T, class Operation>
-  void when_founded(Done<T> done, Operation operation);
-
-  void create_as(Descriptor wanted, const Precondition& precondition, const Settings& settings,
-                 IdempotencyId id, Done<Creation> done);
-  [[nodiscard]] Pace pace() const {
-    return {directory_.shards(), options_.piece_pages, options_.request_timeout};
-  }
-  void greet_shards();
-
-  const Clock& clock_;
-  ShardClient& client_;
-  Options options_;
   std::mt19937_64 random_;
-  Directory directory_;
-  CatalogRequests catalog_;
+  ShardCalls shards_;
+  DescriptorCache descriptors_;
   KeyRequests keys_;
+  CatalogRequests catalog_;
+  ListRequests lists_;
+  Exports exports_;
   Imports imports_;
+  Merges merges_;
   ClusterRequests cluster_;
   std::optional<Instant> ready_by_;  // set when the first map of the shards arrives
   std::uint32_t unreached_shards_ = 0;

@@ -6,7 +6,7 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "router/http/conditions.hpp"
-#include "router/http/routes/routes.hpp"
+#include "router/http/front.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace bloomery;
@@ -19,14 +19,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   const std::string allowed = api::allowed_methods(target.path);
   for (const char* method : {"GET", "POST", "PUT", "DELETE"}) {
-    const auto match = api::find_route(method, target.path);
-    INVARIANT(match.has_value() == (allowed.find(method) != std::string::npos));
-    if (!match) continue;
+    const api::Route* route = api::find_route(method, target.path);
+    INVARIANT((route != nullptr) == (allowed.find(method) != std::string::npos));
+    if (route == nullptr) continue;
 
-    const auto arguments = api::read_arguments(*match, target.query);
+    const auto arguments = api::read_arguments(*route, target);
     if (!arguments) {
       INVARIANT(http::error_response(arguments.error()).status == 400);
-    } else if (match->encoded_name) {
+    } else if (route->path.find('{') != std::string_view::npos) {
       const std::string& name = arguments->name;
       INVARIANT(!name.empty() && name.size() <= limits::name_bytes);
       INVARIANT(name.find_first_of("\r\n\0", 0, 3) == std::string::npos);

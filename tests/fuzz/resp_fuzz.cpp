@@ -18,10 +18,10 @@ struct Reading {
   bool operator==(const Reading&) const = default;
 };
 
-// What the table makes of the words, short of asking the service.
+// What the table makes of the words, short of asking the router.
 void interpret(resp::Words words, std::size_t longest) {
   const resp::Command* command = resp::find_command(words[0]);
-  if (!resp::screen(command, words, longest, Access::write)) return;
+  if (!resp::admit(command, words, longest, Access::write)) return;
   const auto* read_items = std::get_if<resp::Command::ReadItems>(&command->action);
   if (read_items == nullptr) return;
   const auto items = (*read_items)(words);

@@ -25,25 +25,28 @@ class Crowd : public testing::Test {
   Outcome ask(Request request) {
     std::optional<Outcome> outcome;
     cluster.router(0).ask(
-        [&](FilterService& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
+        [&](Router& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
     require(cluster.world.run_until([&] { return outcome.has_value(); }, 30s),
             "a request was never answered");
     return *std::move(outcome);
   }
 
   Result<Creation> create(const std::string& name, const Settings& settings) {
-    return ask<Result<Creation>>([&](auto& router, auto done) { router.create(name, settings, {}, done); });
+    return ask<Result<Creation>>([&](auto& router, auto done) {
+      router.catalog().create(name, settings, test::writer(router), done);
+    });
   }
 
-  Additions add(const std::string& name, const std::vector<std::string_view>& keys, IdempotencyId id = {}) {
-    return ask<Additions>([&](auto& router, auto done) { router.add(name, keys, id, done); });
+  KeyResult add(const std::string& name, const std::vector<std::string_view>& keys, RetryId id = {}) {
+    return ask<KeyResult>(
+        [&](auto& router, auto done) { test::write_keys<request::Add>(router, name, keys, id, done); });
   }
 
   // Each filter's one key is its name.
   bool holds_key(const std::string& name) {
     const std::vector<std::string_view> keys{name};
     const auto answers = ask<Result<std::vector<filter::Answer>>>(
-        [&](auto& router, auto done) { router.check(name, keys, done); });
+        [&](auto& router, auto done) { test::check_keys(router, name, keys, done); });
     return answers.value().at(0) == filter::Answer::yes;
   }
 
@@ -64,7 +67,7 @@ class Crowd : public testing::Test {
     for (bool more = true; more;) {
       const std::string after = names.empty() ? "" : names.back();
       const FilterPage page = ask<Result<FilterPage>>([&](auto& router, auto done) {
-                                router.list(prefix, after, 7, done);
+                                router.lists().list({prefix, after, 7}, test::writer(router), done);
                               }).value();
       for (const Descriptor& filter : page.filters) names.push_back(filter.name);
       more = page.more;
@@ -76,8 +79,9 @@ class Crowd : public testing::Test {
     std::vector<std::string> names;
     std::uint64_t cursor = 0;
     do {
-      const NamePage page =
-          ask<Result<NamePage>>([&](auto& router, auto done) { router.scan(cursor, 7, done); }).value();
+      const NamePage page = ask<Result<NamePage>>([&](auto& router, auto done) {
+                              router.lists().scan(cursor, 7, test::writer(router), done);
+                            }).value();
       names.insert(names.end(), page.names.begin(), page.names.end());
       cursor = page.next;
     } while (cursor != 0);
@@ -86,7 +90,9 @@ class Crowd : public testing::Test {
   }
 
   std::uint64_t count() {
-    return ask<Result<std::uint64_t>>([](auto& router, auto done) { router.count(done); }).value();
+    return ask<Result<std::uint64_t>>(
+               [](auto& router, auto done) { router.lists().count(test::writer(router), done); })
+        .value();
   }
 
   void cut_power() {
@@ -112,7 +118,8 @@ TEST_F(Crowd, ADroppedFiltersNameLeavesEveryDisk) {
     return bytes.find("private000") != std::string::npos;
   };
   gather("private", 1);
-  ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop("private000", {}, done); }));
+  ASSERT_TRUE(ask<Result<void>>(
+      [&](auto& router, auto done) { router.catalog().drop("private000", test::writer(router), done); }));
   ASSERT_TRUE(on_disk());
   cluster.world.run_for(130s);
   EXPECT_FALSE(on_disk());
@@ -134,7 +141,8 @@ TEST_F(Crowd, IsListedScannedAndCountedWithoutWhatWasJustDropped) {
   std::set<std::string> names = gather("f", crowd);
   for (int number = 0; number < 40; ++number) {
     const std::string name = fmt::format("f{:03}", number);
-    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, done); }));
+    ASSERT_TRUE(ask<Result<void>>(
+        [&](auto& router, auto done) { router.catalog().drop(name, test::writer(router), done); }));
     names.erase(name);
   }
   EXPECT_THAT(list(""), testing::ElementsAreArray(names));
@@ -161,7 +169,7 @@ TEST_F(Crowd, ExpiresAndRotatesWhileItIsCold) {
 
 TEST_F(Crowd, RemembersTheReplyOfAColdFilter) {
   const FilterId filter = create("first", small).value().description.descriptor.id;
-  const IdempotencyId id{{1, 2}};
+  const RetryId id{{1, 2}};
   EXPECT_THAT(add("first", {"key"}, id).answers, testing::ElementsAre(filter::Answer::yes));
   gather("f", crowd);
   for (const NodeId node : cluster.members()) {
@@ -184,7 +192,8 @@ TEST_F(Crowd, IsCheckedAndListedWhileACheckpointWaitsForSpace) {
   const std::set<std::string> names = gather("f", crowd);
   cluster.world.run_for(node::timing::reclaim);
   for (const NodeId id : cluster.members()) cluster.node(id).disk().stall(500ms, false, true);
-  ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop("f299", {}, done); }));
+  ASSERT_TRUE(ask<Result<void>>(
+      [&](auto& router, auto done) { router.catalog().drop("f299", test::writer(router), done); }));
   cluster.world.run_for(200ms);
   for (const NodeId id : cluster.members()) {
     cluster.node(id).disk().files_need_space = false;

@@ -26,40 +26,43 @@ class Copies {
     cluster.heal();
     const Settings settings{
         .goal = {.capacity = 2000, .error_rate = limits::min_error_rate, .partitions = 2}};
-    EXPECT_TRUE(
-        await<Result<Creation>>([&](auto& router, auto done) { router.create("f", settings, {}, done); }));
+    EXPECT_TRUE(await<Result<Creation>>([&](auto& router, auto done) {
+      router.catalog().create("f", settings, test::writer(router), done);
+    }));
   }
 
   template <class T, class Request>
   T await(Request request) {
     std::optional<T> result;
     cluster.router(1).ask(
-        [&](FilterService& router) { request(router, [&result](T given) { result = std::move(given); }); });
+        [&](Router& router) { request(router, [&result](T given) { result = std::move(given); }); });
     require(cluster.world.run_until([&] { return result.has_value(); }, 1h), "a request has no answer");
     return *std::move(result);
   }
 
   void add(const std::vector<std::string_view>& keys) {
-    EXPECT_FALSE(await<Additions>([&](auto& router, auto done) { router.add("f", keys, {}, done); }).error);
+    EXPECT_FALSE(await<KeyResult>([&](auto& router, auto done) {
+                   test::write_keys<request::Add>(router, "f", keys, {}, done);
+                 }).error);
   }
 
   // Empty if it gets an error.
   std::optional<bool> has(const std::vector<std::string_view>& keys) {
     const auto answers = await<Result<std::vector<filter::Answer>>>(
-        [&](auto& router, auto done) { router.check("f", keys, done); });
+        [&](auto& router, auto done) { test::check_keys(router, "f", keys, done); });
     if (!answers) return std::nullopt;
     return std::ranges::count(*answers, filter::Answer::no) == 0;
   }
 
   bool marked() {
-    const auto found =
-        await<Result<Description>>([&](auto& router, auto done) { router.describe("f", done); });
+    const auto found = await<Result<Description>>(
+        [&](auto& router, auto done) { router.catalog().describe("f", test::writer(router), done); });
     return found && found->descriptor.lost_keys_at;
   }
 
-  void accept_loss(FilterService& router, Done<Recovery> done) {
-    router.cluster()->set_admin(&admin);
-    router.cluster()->recover({.accept_loss = true}, std::move(done));
+  void accept_loss(Router& router, Done<Recovery> done) {
+    router.cluster().set_admin(&admin);
+    router.cluster().recover({.accept_loss = true}, std::move(done));
   }
 
   void crash_all() {
@@ -147,7 +150,7 @@ TEST(AcceptedLoss, ThatIsCutShortLeavesNoFilterServingUnmarked) {
     cluster.world.run_for(1s);
     cluster.etcd.longest_mark_delay = 10ms;
 
-    cluster.router(0).ask([&](FilterService& router) {
+    cluster.router(0).ask([&](Router& router) {
       story.accept_loss(router,
                         [&finished](const Result<Recovery>& recovery) { finished = recovery.has_value(); });
     });

@@ -44,7 +44,7 @@ void Ledger::on_outcome(Stage began, const Error* error) const {
   require(error->message.find("lacks its partitions") == std::string::npos, "{}", error->message);
 }
 
-void Ledger::on_added(Batch& batch, const Additions& result) {
+void Ledger::on_added(Batch& batch, const KeyResult& result) {
   on_outcome(batch.stage, result.error ? &*result.error : nullptr);
   if (ambiguous()) return;
   for (std::size_t place = 0; place < result.answers.size(); ++place) {

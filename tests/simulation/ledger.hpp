@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "router/service/filter_service.hpp"
+#include "tests/router/service/requests.hpp"
 
 namespace bloomery::sim {
 
@@ -40,7 +40,7 @@ class Ledger {
 
   void begin(Batch& batch, std::vector<std::size_t> keys) const;
   void begin_add(const Batch& batch);
-  void on_added(Batch& batch, const Additions& result);
+  void on_added(Batch& batch, const KeyResult& result);
   void on_checked(const Batch& batch, const Result<std::vector<filter::Answer>>& result);
 
   // For a request that began at `began`, and was served unless there is an `error`.

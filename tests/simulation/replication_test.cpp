@@ -28,27 +28,33 @@ class Scarcity : public testing::Test {
   Outcome ask(Request request) {
     std::optional<Outcome> outcome;
     cluster.router(0).ask(
-        [&](FilterService& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
+        [&](Router& router) { request(router, [&](Outcome given) { outcome = std::move(given); }); });
     wait_for([&] { return outcome.has_value(); });
     return *std::move(outcome);
   }
 
   Descriptor create(const std::string& name, std::uint64_t capacity, std::uint32_t partitions) {
     const Settings settings{.goal = {.capacity = capacity, .error_rate = 0.01, .partitions = partitions}};
-    return ask<Result<Creation>>([&](auto& router, auto done) { router.create(name, settings, {}, done); })
+    return ask<Result<Creation>>([&](auto& router, auto done) {
+             router.catalog().create(name, settings, test::writer(router), done);
+           })
         .value()
         .description.descriptor;
   }
 
   void drop(const std::string& name) {
-    ASSERT_TRUE(ask<Result<void>>([&](auto& router, auto done) { router.drop(name, {}, done); }));
+    ASSERT_TRUE(ask<Result<void>>(
+        [&](auto& router, auto done) { router.catalog().drop(name, test::writer(router), done); }));
   }
 
   std::optional<Error> add(const std::string& name, std::size_t count) {
     std::vector<std::string> keys(count);
     for (std::string& key : keys) key = std::to_string(next_key++);
     const std::vector<std::string_view> views{keys.begin(), keys.end()};
-    return ask<Additions>([&](auto& router, auto done) { router.add(name, views, {}, done); }).error;
+    return ask<KeyResult>([&](auto& router, auto done) {
+             test::write_keys<request::Add>(router, name, views, {}, done);
+           })
+        .error;
   }
 
   const node::Core& core(NodeId id, ShardId shard) { return cluster.node(id).host()->replica(shard).core(); }

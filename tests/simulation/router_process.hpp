@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/protocol/call_frame.hpp"
-#include "router/service/router.hpp"
+#include "tests/router/service/requests.hpp"
 #include "tests/simulation/etcd_model.hpp"
 
 namespace bloomery::sim {
@@ -30,7 +30,7 @@ class RouterProcess final : public Process, private ShardTransport {
     });
   }
 
-  // Runs `request(FilterService&)` in this process.
+  // Runs `request(Router&)` in this process.
   template <class Request>
   void ask(Request request) {
     post(100us, [this, request = std::move(request)] { request(router_); });

@@ -42,17 +42,19 @@ void Stories::tell_counting() {
   const Keys gone = new_keys();
   const Then remove = [=, this] {
     claim({name, kept, filter::Answer::yes, "a remove counted twice, or took another key with it"});
-    const IdempotencyId id = random_.percent(50) ? IdempotencyId{{random_.next(), 2}} : std::nullopt;
-    for (int sends = id ? 2 : 1; sends > 0; --sends) write(&FilterService::remove, name, kept, [] {}, id);
-    write(&FilterService::add, name, gone, [=, this] {
-      write(&FilterService::remove, name, gone, [=, this] {
+    const RetryId id = random_.percent(50) ? RetryId{{random_.next(), 2}} : std::nullopt;
+    for (int sends = id ? 2 : 1; sends > 0; --sends)
+      write(test::write_keys<request::Remove>, name, kept, [] {}, id);
+    write(test::write_keys<request::Add>, name, gone, [=, this] {
+      write(test::write_keys<request::Remove>, name, gone, [=, this] {
         world_.count("types: removed");
         claim({name, gone, filter::Answer::no, "an add counted twice, or a remove was lost"});
       });
     });
   };
   create(name, settings_for(filter::Type::counting), [=, this] {
-    write(&FilterService::add, name, kept, [=, this] { write(&FilterService::add, name, kept, remove); });
+    write(test::write_keys<request::Add>, name, kept,
+          [=, this] { write(test::write_keys<request::Add>, name, kept, remove); });
   });
 }
 
@@ -62,7 +64,7 @@ void Stories::tell_rolling() {
   const Keys keys = new_keys();
   const auto add = [=, this](const Keys& batch) {
     const Duration until = world_.now() + shortest_story_span;
-    write(&FilterService::add, name, batch, [=, this] {
+    write(test::write_keys<request::Add>, name, batch, [=, this] {
       world_.count("types: added to a window");
       claim({name, batch, filter::Answer::yes, "a key left its window early", until});
     });
@@ -89,11 +91,13 @@ void Stories::tell_expiry() {
   Settings settings = settings_for(filter::Type::bloom);
   settings.ttl = story_span;
   create(name, settings, [=, this] {
-    write(&FilterService::add, name, keys, [=, this] {
+    write(test::write_keys<request::Add>, name, keys, [=, this] {
       if (random_.percent(50)) return lives_as(name);
       const std::string heir = new_name();
       const auto done = if_done<Description>([=] { lives_as(heir); });
-      ask([=](FilterService& router) { router.rename(heir, name, std::nullopt, done); });
+      ask([=](Router& router) {
+        router.catalog().replace(heir, name, /*overwrite=*/false, test::writer(router), done);
+      });
     });
   });
 }
@@ -108,7 +112,7 @@ void Stories::tell_merge() {
     for (const Keys& keys : {ours, theirs}) claim({into, keys, filter::Answer::yes, "a union lacks a key"});
   });
   const Then merge = [=, this] {
-    ask([=](FilterService& router) { router.merge(into, from, std::nullopt, merged); });
+    ask([=](Router& router) { router.merges().run(into, from, test::writer(router), merged); });
   };
   std::vector<filter::Type> types;
   for (const filter::FilterKind* kind : filter::all_kinds()) {
@@ -117,7 +121,8 @@ void Stories::tell_merge() {
   const filter::Type type = types[random_.between(0, types.size() - 1)];
   create(from, settings_for(type), [=, this] {
     create(into, {.like = from}, [=, this] {
-      write(&FilterService::add, from, theirs, [=, this] { write(&FilterService::add, into, ours, merge); });
+      write(test::write_keys<request::Add>, from, theirs,
+            [=, this] { write(test::write_keys<request::Add>, into, ours, merge); });
     });
   });
 }
@@ -142,15 +147,14 @@ Settings Stories::settings_for(filter::Type type) {
 }
 
 void Stories::create(const std::string& name, const Settings& settings, const Then& then) {
-  ask([=, this](FilterService& router) {
-    router.create(name, settings, std::nullopt, if_done<Creation>(then));
+  ask([=, this](Router& router) {
+    router.catalog().create(name, settings, test::writer(router), if_done<Creation>(then));
   });
 }
 
-void Stories::write(Write verb, const std::string& name, const Keys& keys, const Then& then,
-                    IdempotencyId id) {
-  ask([=, this](FilterService& router) {
-    (router.*verb)(name, keys->views, id, [this, keys, then](const Additions& result) {
+void Stories::write(Write verb, const std::string& name, const Keys& keys, const Then& then, RetryId id) {
+  ask([=, this](Router& router) {
+    verb(router, name, keys->views, id, [this, keys, then](const KeyResult& result) {
       --in_flight_;
       if (!result.error) then();
     });
@@ -180,10 +184,10 @@ void Stories::check(const Claim& claim, bool settled) {
       require(missing || all_are(filter::Answer::no), "{} outlasts its time", claim.name);
     }
   };
-  ask([=](FilterService& router) { router.check(claim.name, claim.keys->views, done); });
+  ask([=](Router& router) { test::check_keys(router, claim.name, claim.keys->views, done); });
 }
 
-void Stories::ask(std::function<void(FilterService&)> request) {
+void Stories::ask(std::function<void(Router&)> request) {
   ++in_flight_;
   cluster_.router(random_.below(2)).ask(std::move(request));
 }

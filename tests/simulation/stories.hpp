@@ -24,7 +24,7 @@ class Stories {
 
  private:
   using Then = std::function<void()>;
-  using Write = decltype(&FilterService::add);
+  using Write = decltype(&test::write_keys<request::Add>);
 
   struct Batch {
     std::vector<std::string> keys;
@@ -53,7 +53,7 @@ class Stories {
 
   // Each goes on only if it succeeds.
   void create(const std::string& name, const Settings& settings, const Then& then);
-  void write(Write verb, const std::string& name, const Keys& keys, const Then& then, IdempotencyId id = {});
+  void write(Write verb, const std::string& name, const Keys& keys, const Then& then, RetryId id = {});
 
   template <class T>
   [[nodiscard]] Done<T> if_done(Then then) {
@@ -65,7 +65,7 @@ class Stories {
 
   void claim(Claim claim);
   void check(const Claim& claim, bool settled);
-  void ask(std::function<void(FilterService&)> request);
+  void ask(std::function<void(Router&)> request);
 
   Simulation& cluster_;
   World& world_;

@@ -52,19 +52,19 @@ void Swapper::take_step() {
     case Stage::save:
       file_.clear();
       editions_.back().saved_keys = editions_.back().keys.size();
-      return ask([this](FilterService& router) {
-        router.begin_export(editions_.back().name, filter::FileFormat::bloomery,
-                            [this](const Result<std::shared_ptr<Export>>& source) {
-                              if (source) return save(*source);
-                              --in_flight_;
-                              end_step(Stage::save);
-                            });
+      return ask([this](Router& router) {
+        router.exports().begin(editions_.back().name, filter::FileFormat::bloomery, test::writer(router),
+                               [this](const Result<std::shared_ptr<Export>>& source) {
+                                 if (source) return save(*source);
+                                 --in_flight_;
+                                 end_step(Stage::save);
+                               });
       });
     case Stage::load:
-      return ask([this](FilterService& router) {
+      return ask([this](Router& router) {
         const Mishap mishap = random_.percent(60) ? Mishap::none : static_cast<Mishap>(random_.between(1, 3));
-        const auto upload = std::make_shared<Upload>(
-            Upload{router.begin_import(swapped_name, {.overwrite = true}), file_, mishap});
+        const auto upload = std::make_shared<Upload>(Upload{
+            router.imports().begin(swapped_name, {.overwrite = true}, test::writer(router)), file_, mishap});
         if (mishap == Mishap::corrupt) {
           upload->bytes[random_.below(file_.size())] ^= 4;
         } else if (mishap != Mishap::none) {
@@ -85,15 +85,16 @@ void Swapper::end_step(Stage next) {
 // One that fails may take effect much later, so its name is not used again.
 void Swapper::create() {
   editions_.push_back({.name = fmt::format("edition{}", editions_.size()), .by_import = random_.percent(50)});
-  replace_id_ = random_.percent(50) ? IdempotencyId{{random_.next(), 1}} : std::nullopt;
+  replace_id_ = random_.percent(50) ? RetryId{{random_.next(), 1}} : std::nullopt;
   const Settings settings{.goal = {.capacity = random_.one_of<std::uint64_t>({2, 30}),
                                    .error_rate = limits::min_error_rate,
                                    .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 5})}};
-  ask([this, settings](FilterService& router) {
-    router.create(editions_.back().name, settings, std::nullopt, [this](const Result<Creation>& created) {
-      --in_flight_;
-      end_step(created ? Stage::mark : Stage::create);
-    });
+  ask([this, settings](Router& router) {
+    router.catalog().create(editions_.back().name, settings, test::writer(router),
+                            [this](const Result<Creation>& created) {
+                              --in_flight_;
+                              end_step(created ? Stage::mark : Stage::create);
+                            });
   });
 }
 
@@ -102,7 +103,7 @@ void Swapper::add(std::size_t number, std::function<void(bool)> then) {
   std::vector<std::string> keys(random_.between(1, 4));
   for (std::string& key : keys) key = fmt::format("swap-{}", keys_made_++);
   const auto texts = hold(std::move(keys));
-  const auto done = [this, &edition, texts, then, gone = edition.gone](const Additions& result) {
+  const auto done = [this, &edition, texts, then, gone = edition.gone](const KeyResult& result) {
     --in_flight_;
     if (!result.error) {
       require(!gone, "{} took an add after it lost its name", edition.name);
@@ -110,8 +111,8 @@ void Swapper::add(std::size_t number, std::function<void(bool)> then) {
     }
     then(!result.error);
   };
-  ask([&edition, texts, done](FilterService& router) {
-    router.add(edition.name, texts->views, std::nullopt, done);
+  ask([&edition, texts, done](Router& router) {
+    test::write_keys<request::Add>(router, edition.name, texts->views, std::nullopt, done);
   });
 }
 
@@ -128,8 +129,9 @@ void Swapper::replace() {
     end_step(Stage::create);
     read(false);
   };
-  ask([this, done](FilterService& router) {
-    router.replace(swapped_name, editions_.back().name, replace_id_, done);
+  ask([this, done](Router& router) {
+    router.catalog().replace(swapped_name, editions_.back().name, /*overwrite=*/true,
+                             test::writer(router, replace_id_), done);
   });
 }
 
@@ -179,11 +181,12 @@ void Swapper::load(const std::shared_ptr<Upload>& upload) {
 }
 
 void Swapper::drop() {
-  ask([this](FilterService& router) {
-    router.drop(editions_.back().name, std::nullopt, [this](const Result<void>& /*dropped*/) {
-      --in_flight_;
-      end_step(Stage::create);
-    });
+  ask([this](Router& router) {
+    router.catalog().drop(editions_.back().name, test::writer(router),
+                          [this](const Result<void>& /*dropped*/) {
+                            --in_flight_;
+                            end_step(Stage::create);
+                          });
   });
 }
 
@@ -231,7 +234,7 @@ void Swapper::read(bool must_succeed) {
     }
     newest_ = std::max(newest_.value_or(0), found->edition);
   };
-  ask([texts, done](FilterService& router) { router.check(swapped_name, texts->views, done); });
+  ask([texts, done](Router& router) { test::check_keys(router, swapped_name, texts->views, done); });
 }
 
 void Swapper::verify() {

@@ -71,7 +71,7 @@ class Swapper {
   bool stepping_ = false;
   std::deque<Edition> editions_;
   std::optional<std::size_t> newest_;  // that is known to have had the name
-  IdempotencyId replace_id_;
+  RetryId replace_id_;
   std::string file_;
 };
 

@@ -15,16 +15,17 @@ constexpr std::size_t batch_keys = 4;
 Traffic::Traffic(Simulation& cluster) : cluster_(cluster), world_(cluster.world) {
   cluster.heal();
   ++in_flight_;
-  cluster.router(0).ask([this](FilterService& router) {
+  cluster.router(0).ask([this](Router& router) {
     const Settings settings{.goal = {.capacity = 2000,
                                      .error_rate = limits::min_error_rate,
                                      .partitions = cluster_.view().shards}};
-    router.create(ledger_.name(), settings, {}, [this](const Result<Creation>& result) {
-      if (!result) throw Violation{"a cluster at rest failed a create: " + result.error().message};
-      ledger_.descriptor = result->description.descriptor;
-      ledger_.stage = Ledger::Stage::live;
-      --in_flight_;
-    });
+    router.catalog().create(
+        ledger_.name(), settings, test::writer(router), [this](const Result<Creation>& result) {
+          if (!result) throw Violation{"a cluster at rest failed a create: " + result.error().message};
+          ledger_.descriptor = result->description.descriptor;
+          ledger_.stage = Ledger::Stage::live;
+          --in_flight_;
+        });
   });
   wait_until_idle();
   act();
@@ -45,13 +46,14 @@ void Traffic::add(std::size_t router, const std::vector<std::size_t>& keys) {
   Ledger::Batch& batch = batches_.emplace_back();
   ledger_.begin(batch, keys);
   ledger_.begin_add(batch);
-  const auto done = [this, &batch, began = world_.now()](const Additions& result) {
+  const auto done = [this, &batch, began = world_.now()](const KeyResult& result) {
     on_answer(longest_add, began, result.error ? &*result.error : nullptr);
     ledger_.on_added(batch, result);
   };
   ++in_flight_;
-  cluster_.router(router).ask(
-      [this, &batch, done](FilterService& service) { service.add(ledger_.name(), batch.views, {}, done); });
+  cluster_.router(router).ask([this, &batch, done](Router& service) {
+    test::write_keys<request::Add>(service, ledger_.name(), batch.views, {}, done);
+  });
 }
 
 void Traffic::check(std::size_t router, std::vector<std::size_t> keys) {
@@ -62,8 +64,9 @@ void Traffic::check(std::size_t router, std::vector<std::size_t> keys) {
     ledger_.on_checked(batch, result);
   };
   ++in_flight_;
-  cluster_.router(router).ask(
-      [this, &batch, done](FilterService& service) { service.check(ledger_.name(), batch.views, done); });
+  cluster_.router(router).ask([this, &batch, done](Router& service) {
+    test::check_keys(service, ledger_.name(), batch.views, done);
+  });
 }
 
 void Traffic::on_answer(Duration& longest, Duration began, const Error* error) {

@@ -35,9 +35,7 @@ Settings Workload::some_settings() {
                    .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5})}};
 }
 
-IdempotencyId Workload::maybe_id() {
-  return random_.percent(50) ? IdempotencyId{{random_.next(), 0}} : std::nullopt;
-}
+RetryId Workload::maybe_id() { return random_.percent(50) ? RetryId{{random_.next(), 0}} : std::nullopt; }
 
 void Workload::run_for(Duration span) {
   end_ = world_.now() + span;
@@ -95,7 +93,7 @@ void Workload::open(Name& name, std::string text) {
   create(name, ledger, maybe_id());
 }
 
-void Workload::create(Name& name, Ledger& ledger, IdempotencyId id) {
+void Workload::create(Name& name, Ledger& ledger, RetryId id) {
   const auto done = [this, &name, &ledger, id](const Result<Creation>& result) {
     on_answer(ledger, "create", error_of(result));
     const bool first_attempt = !ledger.may_return;
@@ -105,12 +103,12 @@ void Workload::create(Name& name, Ledger& ledger, IdempotencyId id) {
     ledger.descriptor = result->description.descriptor;
     ledger.stage = Stage::live;
   };
-  ask([&name, &ledger, id, done](FilterService& router) {
-    router.create(ledger.name(), name.settings, id, done);
+  ask([&name, &ledger, id, done](Router& router) {
+    router.catalog().create(ledger.name(), name.settings, test::writer(router, id), done);
   });
 }
 
-void Workload::drop(Name& name, Ledger& ledger, IdempotencyId id, bool by_id) {
+void Workload::drop(Name& name, Ledger& ledger, RetryId id, bool by_id) {
   const auto done = [this, &name, &ledger, id, by_id](const Result<void>& result) {
     on_answer(ledger, "drop", error_of(result));
     if (result || result.error().code != ErrorCode::unavailable) {
@@ -122,10 +120,11 @@ void Workload::drop(Name& name, Ledger& ledger, IdempotencyId id, bool by_id) {
     name.reusable = name.reusable && by_id;
     again_soon([this, &name, &ledger, id, by_id] { drop(name, ledger, id, by_id); });
   };
-  ask([&ledger, id, by_id, done](FilterService& router) {
-    router.drop({ledger.name(),
-                 {.only_ids = by_id ? std::optional{std::vector{ledger.descriptor->id}} : std::nullopt}},
-                id, done);
+  ask([&ledger, id, by_id, done](Router& router) {
+    router.catalog().drop(
+        {ledger.name(),
+         {.only_ids = by_id ? std::optional{std::vector{ledger.descriptor->id}} : std::nullopt}},
+        test::writer(router, id), done);
   });
 }
 
@@ -142,10 +141,10 @@ void Workload::add(Ledger& ledger) {
   }
 }
 
-void Workload::send_add(Ledger& ledger, const SharedBatch& batch, IdempotencyId id) {
+void Workload::send_add(Ledger& ledger, const SharedBatch& batch, RetryId id) {
   world_.trace("client", "adds key {} and {} more to {}", batch->texts[0], batch->texts.size() - 1,
                ledger.name());
-  const auto done = [this, &ledger, batch, id](const Additions& result) {
+  const auto done = [this, &ledger, batch, id](const KeyResult& result) {
     on_answer(ledger, "add", result.error ? &*result.error : nullptr);
     ledger.on_added(*batch, result);
     if (result.error && result.error->code == ErrorCode::filter_full) return world_.count("filter: full");
@@ -156,8 +155,8 @@ void Workload::send_add(Ledger& ledger, const SharedBatch& batch, IdempotencyId 
       send_add(ledger, batch, id);
     });
   };
-  ask([&ledger, batch, id, done](FilterService& router) {
-    router.add(ledger.name(), batch->views, id, done);
+  ask([&ledger, batch, id, done](Router& router) {
+    test::write_keys<request::Add>(router, ledger.name(), batch->views, id, done);
   });
 }
 
@@ -187,7 +186,9 @@ void Workload::check(Ledger& ledger, std::vector<std::size_t> keys, bool must_su
     ledger.on_checked(*batch, result);
     if (must_succeed && !result) cluster_.on_failed_at_rest(result.error());
   };
-  ask([&ledger, batch, done](FilterService& router) { router.check(ledger.name(), batch->views, done); });
+  ask([&ledger, batch, done](Router& router) {
+    test::check_keys(router, ledger.name(), batch->views, done);
+  });
 }
 
 void Workload::describe(Ledger& ledger) {
@@ -197,7 +198,9 @@ void Workload::describe(Ledger& ledger) {
     if (!result || began != Stage::live || ledger.stage != Stage::live) return;
     require(result->descriptor.id == ledger.descriptor->id, "filter {} has another id", ledger.name());
   };
-  ask([&ledger, done](FilterService& router) { router.describe(ledger.name(), done); });
+  ask([&ledger, done](Router& router) {
+    router.catalog().describe(ledger.name(), test::writer(router), done);
+  });
 }
 
 void Workload::list(Ledger& ledger) {
@@ -207,7 +210,9 @@ void Workload::list(Ledger& ledger) {
     require(!page->filters.empty() && page->filters.front().id == ledger.descriptor->id,
             "filter {} is not listed", ledger.name());
   };
-  ask([&ledger, done](FilterService& router) { router.list(ledger.name(), "", 1, done); });
+  ask([&ledger, done](Router& router) {
+    router.lists().list({ledger.name(), "", 1}, test::writer(router), done);
+  });
 }
 
 void Workload::ask_for_every_key(bool must_succeed) {

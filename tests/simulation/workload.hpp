@@ -34,17 +34,17 @@ class Workload {
 
   void act();
   void open(Name& name, std::string text);
-  void create(Name& name, Ledger& ledger, IdempotencyId id);
-  void drop(Name& name, Ledger& ledger, IdempotencyId id, bool by_id);
+  void create(Name& name, Ledger& ledger, RetryId id);
+  void drop(Name& name, Ledger& ledger, RetryId id, bool by_id);
   void add(Ledger& ledger);
-  void send_add(Ledger& ledger, const SharedBatch& batch, IdempotencyId id);
+  void send_add(Ledger& ledger, const SharedBatch& batch, RetryId id);
   void check(Ledger& ledger, std::vector<std::size_t> keys, bool must_succeed);
   void list(Ledger& ledger);
   void describe(Ledger& ledger);
   void ask_deposed_leaders(Ledger& ledger, const std::string& key);
 
   [[nodiscard]] Settings some_settings();
-  [[nodiscard]] IdempotencyId maybe_id();
+  [[nodiscard]] RetryId maybe_id();
   [[nodiscard]] bool active() const { return world_.now() < end_; }
   void again_soon(World::Action action);
   void on_answer(const Ledger& ledger, std::string_view request, const Error* error);

@@ -36,7 +36,17 @@ const std::shared_ptr<const Request>& ping() {
 }  // namespace
 
 ShardClient::ShardClient(const Clock& clock, ShardTransport& transport, std::uint64_t session)
-    : clock_(clock), transport_(transport), session_(session), next_serial_(first_serial(session)) {}
+    : clock_(clock), transport_(&transport), session_(session), next_serial_(first_serial(session)) {}
+
+ShardClient::ShardClient(const Clock& clock,
+                         const std::function<std::unique_ptr<ShardTransport>(ShardClient&)>& make_transport,
+                         std::uint64_t session)
+    : clock_(clock),
+      session_(session),
+      next_serial_(first_serial(session)),
+      own_transport_(make_transport(*this)) {
+  transport_ = own_transport_.get();
+}
 
 void ShardClient::call(ShardId shard, Request request, std::optional<RequestId> kept_id, Instant give_up_at,
                        Callback done) {
@@ -90,8 +100,8 @@ void ShardClient::send(Calls::iterator call, Instant now, bool detour) {
   pending.obstacle = Obstacle::silent;
   pending.resend_at = now + attempt_timeout;
   const std::uint64_t id = (call->first << attempt_bits) | pending.attempts++;
-  transport_.send(*node,
-                  {id, pending.shard, pending.ticket, pending.needs_time() ? ping() : pending.request});
+  transport_->send(*node,
+                   {id, pending.shard, pending.ticket, pending.needs_time() ? ping() : pending.request});
 }
 
 const Member* ShardClient::choose_node(Pending& pending, bool detour) const {
@@ -183,7 +193,7 @@ void ShardClient::on_closed(NodeId node) {
 void ShardClient::on_view(SharedView view) {
   if (view->id != view_->id) shards_.clear();
   view_ = std::move(view);
-  transport_.on_view(*view_);
+  transport_->on_view(*view_);
   std::vector<bool> changed(view_->records.size());
   for (ShardId shard = 0; shard < changed.size(); ++shard) {
     const bool first = shard == shards_.size();

@@ -22,6 +22,11 @@ class ShardClient {
   // `session` is random, and sets this client's request ids apart from all others.
   ShardClient(const Clock& clock, ShardTransport& transport, std::uint64_t session);
 
+  // With a transport of its own, which is made for this client.
+  ShardClient(const Clock& clock,
+              const std::function<std::unique_ptr<ShardTransport>(ShardClient&)>& make_transport,
+              std::uint64_t session);
+
   // `kept_id` names a write that a client may send again.
   void call(ShardId shard, Request request, std::optional<RequestId> kept_id, Instant give_up_at,
             Callback done);
@@ -95,12 +100,13 @@ class ShardClient {
   [[nodiscard]] Error unavailable(const Pending& pending) const;
 
   const Clock& clock_;
-  ShardTransport& transport_;
+  ShardTransport* transport_ = nullptr;
   std::uint64_t session_;
   std::uint64_t next_serial_;
   SharedView view_ = std::make_shared<const ClusterView>();
   std::vector<KnownShard> shards_;  // empty until the cluster is founded
   Calls calls_;                     // by serial
+  std::unique_ptr<ShardTransport> own_transport_;
 };
 
 }  // namespace bloomery

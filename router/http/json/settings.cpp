@@ -12,7 +12,7 @@
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/timestamps.hpp"
 #include "router/http/keys/key_batch.hpp"
-#include "router/service/names.hpp"
+#include "router/service/catalog/names.hpp"
 
 namespace bloomery::api {
 namespace {

@@ -4,8 +4,9 @@
 #include <span>
 #include <string_view>
 
+#include "common/base/time.hpp"
 #include "common/net/http/target.hpp"
-#include "router/service/filter_service.hpp"
+#include "router/service/catalog/settings.hpp"
 
 // Each refusal names the setting and its range.
 namespace bloomery::api {

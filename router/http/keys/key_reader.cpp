@@ -51,19 +51,6 @@ Result<KeyReader::Batch> KeyReader::read_one(std::string_view key, KeyEncoding e
   return finish(std::move(batch), encoding, key.size());
 }
 
-KeyReader::Ticket KeyReader::keep(Batch batch, http::Reply reply) {
-  if (vacant_.empty()) vacant_.emplace_back();
-  waiting_.splice(waiting_.begin(), vacant_, vacant_.begin());
-  waiting_.front() = {std::move(batch), std::move(reply)};
-  return waiting_.begin();
-}
-
-http::Reply KeyReader::release(Ticket ticket) {
-  recycle(std::move(ticket->batch));
-  vacant_.splice(vacant_.begin(), waiting_, ticket);
-  return std::move(ticket->reply);
-}
-
 void KeyReader::recycle(Batch batch) {
   const std::size_t bytes = batch->keys.capacity() * sizeof(std::string_view) + batch->unescaped.capacity() +
                             batch->decoded.capacity();

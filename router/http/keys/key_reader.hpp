@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -28,19 +27,6 @@ class KeyReader {
   [[nodiscard]] Result<Batch> read_body(std::string_view body, KeyForm form);
   [[nodiscard]] Result<Batch> read_one(std::string_view key, KeyEncoding encoding);
 
-  // A request that waits for its answers. Kept here, it leaves its callback small enough to need no
-  // allocation.
-  struct Waiting {
-    Batch batch;
-    http::Reply reply;
-  };
-  using Ticket = std::list<Waiting>::iterator;
-
-  [[nodiscard]] Ticket keep(Batch batch, http::Reply reply);
-
-  // Ends the wait, and the use of the batch's keys.
-  [[nodiscard]] http::Reply release(Ticket ticket);
-
   // Offers a batch whose keys are no longer needed for use again.
   void recycle(Batch batch);
 
@@ -49,8 +35,6 @@ class KeyReader {
 
   JsonKeys json_;
   std::vector<Batch> spare_;
-  std::list<Waiting> waiting_;
-  std::list<Waiting> vacant_;
 };
 
 }  // namespace bloomery::api

@@ -1,25 +1,22 @@
-#include "router/http/routes/cluster_routes.hpp"
-
 #include <algorithm>
 #include <array>
 
 #include "common/base/limits.hpp"
-#include "router/cluster/cluster_requests.hpp"
 #include "router/cluster/node_name.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
+#include "router/http/routes/handlers.hpp"
 
 namespace bloomery::api {
 namespace {
 
 // A body would be ignored, and with it an option that the operator thinks is in force.
-Result<ClusterRequests*> requests_for(const Call& call) {
+Result<void> check_no_body(const Call& call) {
   const Json body = Json::parse(call.request.body.substr(0, limits::kib), nullptr, false);
   if (call.request.body.find_first_not_of(" \t\r\n") != std::string_view::npos && body != Json::object()) {
     return fail(ErrorCode::invalid_request, "this route takes no body; its options go in the query");
   }
-  if (ClusterRequests* requests = call.service.cluster()) return requests;
-  return fail(ErrorCode::not_found, "this service has no cluster to operate");
+  return {};
 }
 
 Result<std::optional<std::uint32_t>> number(const Call& call, std::string_view name, std::uint32_t least,
@@ -31,17 +28,9 @@ Result<std::optional<std::uint32_t>> number(const Call& call, std::string_view n
   });
 }
 
-Result<bool> flag(const Call& call, std::string_view name) {
-  const std::string_view text = call.arguments.parameter(name).value_or("false");
-  if (http::equal_ignoring_case(text, "true")) return true;
-  if (http::equal_ignoring_case(text, "false")) return false;
-  return fail(ErrorCode::invalid_request, "{} is {}; use true or false", name, http::excerpt(text));
-}
-
 Started change_node(Call& call, void (ClusterRequests::*change)(std::string, Done<void>)) {
-  return requests_for(call).map([&](ClusterRequests* requests) {
-    (requests->*change)(call.arguments.name, call.answer_with<void>(no_content));
-  });
+  return check_no_body(call).map(
+      [&] { (call.router.cluster().*change)(call.arguments.name, call.answer_with<void>(no_content)); });
 }
 
 Json names_of(const ClusterView& view, const std::vector<NodeId>& nodes, const std::vector<NodeId>& except) {
@@ -62,7 +51,7 @@ http::Response render_verification(const std::vector<Comparison>& comparisons) {
       unreachable.push_back({{"shard", comparison.shard}, {"message", comparison.error->message}});
     } else if (!comparison.equal()) {
       Json digests;
-      for (const auto& [node, digest] : comparison.replicas) digests[node] = fmt::format("{:016x}", digest);
+      for (const auto& [node, digest] : comparison.replicas) digests[node] = id_text(digest);
       differing.push_back({{"shard", comparison.shard}, {"index", comparison.index}, {"digests", digests}});
     }
   }
@@ -102,18 +91,17 @@ http::Response render_recovery(const Recovery& recovery) {
 }  // namespace
 
 Started show_moves(Call& call) {
-  const SharedView view = call.service.view();
+  const ClusterView& view = call.router.view();
   Json moves = Json::array();
-  for (ShardId shard = 0; shard < std::min(view->records.size(), view->target.size()); ++shard) {
-    const std::vector<NodeId>& holders = view->records[shard].in_sync;
-    const std::vector<NodeId>& target = view->target[shard];
+  for (ShardId shard = 0; shard < std::min(view.records.size(), view.target.size()); ++shard) {
+    const std::vector<NodeId>& holders = view.records[shard].in_sync;
+    const std::vector<NodeId>& target = view.target[shard];
     if (std::ranges::is_permutation(holders, target)) continue;
     moves.push_back({{"shard", shard},
-                     {"joining", names_of(*view, target, holders)},
-                     {"leaving", names_of(*view, holders, target)}});
+                     {"joining", names_of(view, target, holders)},
+                     {"leaving", names_of(view, holders, target)}});
   }
-  call.reply(
-      json_response({{"replicas", view->replicas}, {"etcd_lost", view->store_lost}, {"moves", moves}}));
+  call.reply(json_response({{"replicas", view.replicas}, {"etcd_lost", view.store_lost}, {"moves", moves}}));
   return {};
 }
 
@@ -126,21 +114,22 @@ Started verify_cluster(Call& call) {
   if (!first) return fail(first.error());
   const auto count = number(call, "count", 1, limits::shards);
   if (!count) return fail(count.error());
-  return requests_for(call).map([&](ClusterRequests* requests) {
-    requests->verify(first->value_or(0), count->value_or(limits::shards),
-                     call.answer_with<std::vector<Comparison>>(render_verification));
+  return check_no_body(call).map([&] {
+    call.router.cluster().verify(first->value_or(0), count->value_or(limits::shards),
+                                 call.answer_with<std::vector<Comparison>>(render_verification));
   });
 }
 
 Started recover_cluster(Call& call) {
-  const auto force = flag(call, "force");
+  const auto force = call.arguments.flag("force", false);
   if (!force) return fail(force.error());
-  const auto accept_loss = flag(call, "accept_loss");
+  const auto accept_loss = call.arguments.flag("accept_loss", false);
   if (!accept_loss) return fail(accept_loss.error());
   const auto replicas = number(call, "replicas", 1, limits::replicas);
   if (!replicas) return fail(replicas.error());
-  return requests_for(call).map([&](ClusterRequests* requests) {
-    requests->recover({*force, *replicas, *accept_loss}, call.answer_with<Recovery>(render_recovery));
+  return check_no_body(call).map([&] {
+    call.router.cluster().recover({*force, *replicas, *accept_loss},
+                                  call.answer_with<Recovery>(render_recovery));
   });
 }
 

@@ -13,8 +13,6 @@ namespace {
 
 constexpr unsigned created = 201;
 
-std::string id_text(FilterId id) { return fmt::format("{:016x}", id); }
-
 Json time_or_null(std::optional<UnixTime> time) { return time ? Json(timestamp_text(*time)) : Json(nullptr); }
 
 Json summary(const Descriptor& filter) {
@@ -61,11 +59,10 @@ http::Response tagged_response(const Json& json, FilterId id) {
 }
 
 Started change_expiry(Call& call, std::optional<UnixTime> at) {
-  const auto id = call.idempotency(at ? "expire" : "persist", call.request.body);
-  if (!id) return fail(id.error());
-  call.service.set_expiry(call.target, {.at = at}, *id,
-                          call.answer_with<bool>([](bool /*changed*/) { return no_content(); }));
-  return {};
+  return call.read_retry_id(at ? "expire" : "persist", call.request.body).map([&] {
+    call.router.catalog().set_expiry(call.target, {.at = at}, call.context,
+                                     call.answer_with<bool>([](bool /*changed*/) { return no_content(); }));
+  });
 }
 
 }  // namespace
@@ -85,14 +82,15 @@ http::Response render_import(const Description& description, std::chrono::millis
 Started create_filter(Call& call) {
   const auto settings = parse_settings(call.request.body);
   if (!settings) return fail(settings.error());
-  const auto id = call.idempotency("create", call.request.body);
-  if (!id) return fail(id.error());
-  call.service.create(call.target, *settings, *id, call.answer_with<Creation>(render_creation));
-  return {};
+  return call.read_retry_id("create", call.request.body).map([&] {
+    call.router.catalog().create(call.target, *settings, call.context,
+                                 call.answer_with<Creation>(render_creation));
+  });
 }
 
 Started describe_filter(Call& call) {
-  call.service.describe(call.target, call.answer_with<Description>(render_description));
+  call.router.catalog().describe(call.target, call.context,
+                                 call.answer_with<Description>(render_description));
   return {};
 }
 
@@ -107,16 +105,15 @@ Started list_filters(Call& call) {
 
   const std::string prefix{arguments.parameter("prefix").value_or("")};
   const std::string after{arguments.parameter("after").value_or("")};
-  call.service.list(prefix, after, static_cast<std::uint32_t>(*limit),
-                    call.answer_with<FilterPage>(render_page));
+  call.router.lists().list({prefix, after, static_cast<std::uint32_t>(*limit)}, call.context,
+                           call.answer_with<FilterPage>(render_page));
   return {};
 }
 
 Started drop_filter(Call& call) {
-  const auto id = call.idempotency("drop", call.request.header("If-Match").value_or("*"));
-  if (!id) return fail(id.error());
-  call.service.drop(call.target, *id, call.answer_with<void>(no_content));
-  return {};
+  return call.read_retry_id("drop", call.request.header("If-Match").value_or("*")).map([&] {
+    call.router.catalog().drop(call.target, call.context, call.answer_with<void>(no_content));
+  });
 }
 
 Started put_expiry(Call& call) {

@@ -2,6 +2,7 @@
 
 #include "router/http/call.hpp"
 
+// What the route table in front.cpp points to.
 namespace bloomery::api {
 
 // filter_routes.cpp
@@ -15,13 +16,28 @@ Started show_plan(Call& call);
 [[nodiscard]] http::Response render_description(const Description& description);
 [[nodiscard]] http::Response render_import(const Description& description, std::chrono::milliseconds aged);
 
-// key_routes.cpp
-Started add_keys(Call& call);
-Started remove_keys(Call& call);
-Started check_keys(Call& call);
-Started check_key_in_query(Call& call);
+// transfer_routes.cpp
+Started export_filter(Call& call);
+Started import_filter(Call& call);
+Started replace_filter(Call& call);
+Started merge_filter(Call& call);
 
-// operation_routes.cpp
+// cluster_routes.cpp
+Started show_moves(Call& call);
+Started drain_node(Call& call);
+Started undrain_node(Call& call);
+Started remove_node(Call& call);
+Started verify_cluster(Call& call);
+Started recover_cluster(Call& call);
+
+// router/console. Its files are built into the program and say nothing about the data, so anyone may read
+// them.
+Started show_console(Call& call);
+Started show_console_file(Call& call);
+Started show_openapi(Call& call);
+Started show_forecast(Call& call);  // of a planned filter's memory and error rate, as it fills
+
+// status_routes.cpp
 Started show_health(Call& call);
 Started show_readiness(Call& call);
 Started show_metrics(Call& call);

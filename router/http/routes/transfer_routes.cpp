@@ -1,12 +1,10 @@
-#include "router/http/routes/transfer_routes.hpp"
-
 #include <memory>
 #include <utility>
 
 #include "router/http/conditions.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/routes/handlers.hpp"
-#include "router/service/names.hpp"
+#include "router/service/catalog/names.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -14,7 +12,7 @@ namespace {
 http::Response render_export(const std::shared_ptr<Export>& source) {
   return {.content_type = "application/octet-stream",
           .headers = {{"ETag", entity_tag(*source)}},
-          .more = [source](Done<std::string> done) { source->read(std::move(done)); }};
+          .more = [source](const Done<std::string>& done) { source->read(done); }};
 }
 
 // The next piece is read only once the last is stored, so a fast client waits.
@@ -70,31 +68,25 @@ Result<filter::FileFormat> read_format(const Call& call) {
   return fail(ErrorCode::invalid_request, "format is {}; use bloomery or guava", http::excerpt(word));
 }
 
-Result<bool> read_switch(const Call& call, std::string_view name, bool by_default) {
-  const std::optional<std::string_view> word = call.arguments.parameter(name);
-  if (!word) return by_default;
-  if (http::equal_ignoring_case(*word, "true")) return true;
-  if (http::equal_ignoring_case(*word, "false")) return false;
-  return fail(ErrorCode::invalid_request, "{} is {}; use true or false", name, http::excerpt(*word));
-}
-
 }  // namespace
 
 Started export_filter(Call& call) {
   const auto format = read_format(call);
   if (!format) return fail(format.error());
-  call.service.begin_export(call.target, *format, call.answer_with<std::shared_ptr<Export>>(render_export));
+  call.router.exports().begin(call.target, *format, call.context,
+                              call.answer_with<std::shared_ptr<Export>>(render_export));
   return {};
 }
 
 Started import_filter(Call& call) {
   const auto format = read_format(call);
   if (!format) return fail(format.error());
-  const auto overwrite = read_switch(call, "overwrite", false);
+  const auto overwrite = call.arguments.flag("overwrite", false);
   if (!overwrite) return fail(overwrite.error());
-  const auto age = read_switch(call, "age", true);
+  const auto age = call.arguments.flag("age", true);
   if (!age) return fail(age.error());
-  const std::shared_ptr<Import> import = call.service.begin_import(call.target, {*format, *overwrite, *age});
+  const std::shared_ptr<Import> import =
+      call.router.imports().begin(call.target, {*format, *overwrite, *age}, call.context);
   pump_import(*call.request.upload, import,
               call.answer_with<Description>([import](const Description& description) {
                 return render_import(description, import->aged());
@@ -105,25 +97,21 @@ Started import_filter(Call& call) {
 Started replace_filter(Call& call) {
   const Result<Source> from = parse_source(call.request.body, true);
   if (!from) return fail(from.error());
-  const auto id = call.idempotency(
-      from->overwrite ? "replace" : "rename",
-      fmt::format("{}\n{}", from->filter.name, call.request.header("If-Match").value_or("*")));
-  if (!id) return fail(id.error());
-  if (!from->overwrite) {
-    call.service.rename(call.target, from->filter, *id, call.answer_with<Description>(render_description));
-    return {};
-  }
-  call.service.replace(call.target, from->filter, *id, call.answer_with<Description>(render_description));
-  return {};
+  const std::string content =
+      fmt::format("{}\n{}", from->filter.name, call.request.header("If-Match").value_or("*"));
+  return call.read_retry_id(from->overwrite ? "replace" : "rename", content).map([&] {
+    call.router.catalog().replace(call.target, from->filter, from->overwrite, call.context,
+                                  call.answer_with<Description>(render_description));
+  });
 }
 
 Started merge_filter(Call& call) {
   const Result<Source> from = parse_source(call.request.body, false);
   if (!from) return fail(from.error());
-  const auto id = call.idempotency("merge", from->filter.name);
-  if (!id) return fail(id.error());
-  call.service.merge(call.target, from->filter, *id, call.answer_with<Description>(render_description));
-  return {};
+  return call.read_retry_id("merge", from->filter.name).map([&] {
+    call.router.merges().run(call.target, from->filter, call.context,
+                             call.answer_with<Description>(render_description));
+  });
 }
 
 }  // namespace bloomery::api

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "router/http/routes/routes.hpp"
+#include "router/http/front.hpp"
 #include "tests/support/cluster.hpp"
 #include "tests/support/serve.hpp"
 

@@ -4,7 +4,7 @@
 #include <regex>
 #include <set>
 
-#include "router/http/routes/routes.hpp"
+#include "router/http/front.hpp"
 #include "tests/support/serve.hpp"
 
 namespace bloomery::test {

@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "router/http/routes/routes.hpp"
+#include "router/http/front.hpp"
 #include "tests/support/serve.hpp"
 
 namespace bloomery::test {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tests/router/http/padded.hpp"
+#include "tests/router/service/scripted_cluster.hpp"
 
 namespace bloomery {
 namespace {
@@ -13,107 +14,40 @@ namespace {
 using filter::Answer;
 using Headers = std::vector<http::Header>;
 
-// Notes what it is asked and leaves the answer to the test, so that every outcome can be had.
-struct ScriptedService final : FilterService {
-  void create(const FilterTarget& filter, const Settings&, IdempotencyId write,
-              Done<Creation> done) override {
-    note(filter, write);
-    created = done;
-  }
-  void describe(const FilterTarget& filter, Done<Description> done) override {
-    note(filter);
-    described = done;
-  }
-  void list(const std::string& prefix, const std::string& after, std::uint32_t limit,
-            Done<FilterPage> done) override {
-    note(fmt::format("{}|{}|{}", prefix, after, limit));
-    listed = done;
-  }
-  void drop(const FilterTarget& filter, IdempotencyId write, Done<void> done) override {
-    note(filter, write);
-    dropped = done;
-  }
-  void replace(const FilterTarget& filter, const FilterTarget& /*from*/, IdempotencyId write,
-               Done<Description> done) override {
-    note(filter, write);
-    described = done;
-  }
-  void rename(const FilterTarget& filter, const FilterTarget& /*from*/, IdempotencyId write,
-              Done<Description> done) override {
-    note(filter, write);
-    described = done;
-  }
-  void find(const std::string& filter, Done<Descriptor> /*done*/) override { note(filter); }
-  void count(Done<std::uint64_t> /*done*/) override { note(""); }
-  void scan(std::uint64_t /*cursor*/, std::uint32_t /*limit*/, Done<NamePage> /*done*/) override { note(""); }
-  void set_expiry(const FilterTarget& filter, const ExpiryChange& /*change*/, IdempotencyId write,
-                  Done<bool> /*done*/) override {
-    note(filter, write);
-  }
-  void merge(const FilterTarget& filter, const FilterTarget& /*from*/, IdempotencyId write,
-             Done<Description> done) override {
-    note(filter, write);
-    described = done;
-  }
-  void remove(const FilterTarget& filter, Keys given, IdempotencyId write,
-              std::function<void(Additions)> done) override {
-    add(filter, given, write, done);
-  }
-  void begin_export(const FilterTarget& filter, filter::FileFormat /*format*/,
-                    Done<std::shared_ptr<Export>> done) override {
-    note(filter);
-    done(fail(ErrorCode::filter_not_found, "no such filter"));
-  }
-  std::shared_ptr<Import> begin_import(const FilterTarget& filter,
-                                       const ImportOptions& /*options*/) override {
-    note(filter);
-    return nullptr;
-  }
-  void add(const FilterTarget& filter, Keys given, IdempotencyId write,
-           std::function<void(Additions)> done) override {
-    note(filter, write);
-    keys = given;
-    added = done;
-  }
-  void check(const FilterTarget& filter, Keys given, Done<std::vector<Answer>> done) override {
-    note(filter);
-    keys = given;
-    checked = done;
-  }
-  SharedView view() const override { return std::make_shared<ClusterView>(cluster); }
-  bool ready() const override { return is_ready; }
-
-  void note(const FilterTarget& filter, IdempotencyId write = {}) {
-    ++calls;
-    name = filter.name;
-    only_ids = filter.precondition.only_ids;
-    id = write;
-  }
-
-  int calls = 0;
-  std::string name;
-  IdempotencyId id;
-  Keys keys;
-  std::optional<std::vector<FilterId>> only_ids;
-  Done<Creation> created;
-  Done<Description> described;
-  Done<FilterPage> listed;
-  Done<void> dropped;
-  std::function<void(Additions)> added;
-  Done<std::vector<Answer>> checked;
-  ClusterView cluster;
-  bool is_ready = false;
-};
-
 class Front : public testing::Test {
  protected:
+  Front() {
+    cluster.publish();
+    cluster.deliver();
+    cluster.log.clear();
+  }
+
   // The status stays 0 until there is a reply.
   const http::Response& send(std::string_view method, std::string_view target, std::string_view body = "",
                              const Headers& headers = {}) {
     http::Response& response = responses_.emplace_back(http::Response{.status = 0});
-    front_.handle({method, target, headers, bodies_.emplace_back(body).view()},
-                  [&response](http::Response given) { response = std::move(given); });
+    http::Request request{method, target, headers, bodies_.emplace_back(body).view()};
+    http::Admission admission = front_.admit(request);
+    if (admission.refusal) return response = *admission.refusal;
+    request.admitted = admission.state;
+    front_.handle(request, [&response](http::Response given) { response = std::move(given); });
+    cluster.deliver();
     return response;
+  }
+
+  void create(const std::string& name) {
+    ASSERT_EQ(send("PUT", "/v1/filters/" + name, R"({"capacity":1000,"error_rate":1e-9,"seed":7})").status,
+              201);
+  }
+
+  // From now on every call of this kind gets `response`, or no reply.
+  template <class Op>
+  void answer(const std::optional<Response>& response) {
+    cluster.network = [this, response](NodeId node, const Call& call) -> std::optional<Reply> {
+      if (!std::holds_alternative<Op>(*call.request)) return cluster.serve(node, call);
+      if (!response) return std::nullopt;
+      return Reply{call.id, cluster.shard_time, *response};
+    };
   }
 
   static std::string header(const http::Response& response, std::string_view name) {
@@ -123,144 +57,180 @@ class Front : public testing::Test {
     return "none";
   }
 
-  ScriptedService service;
-  const Description users{
-      .descriptor = {.name = "a\"b", .id = 0xabc, .goal = {1000, 0.01, true, 2, 1}, .seed = 7},
-      .count = 2,
-      .bytes = 128,
-      .estimated_error_rate = 1e-12};
-  const std::string summary =
-      R"({"name":"a\"b","id":"0000000000000abc","type":"bloom","capacity":1000,)"
+  test::ScriptedCluster cluster{1};
+  const std::string summary =  // of the first filter that is made
+      R"({"name":"a\"b/c+d é","id":"0000000000000064","type":"bloom","capacity":1000,)"
       R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"expires_at":null,"lost_keys_at":null)";
+  const std::string first_filter = "/v1/filters/a%22b%2Fc+d%20é";
+  const std::string first_settings = R"({"capacity":1000,"seed":7})";
 
  private:
-  HttpFront front_{service};
+  api::Front front_{cluster.router};
   std::list<test::Padded> bodies_;
   std::list<http::Response> responses_;
 };
 
 TEST_F(Front, ACreateSaysWhetherTheFilterIsNewAndGivesItsTag) {
-  for (const bool is_new : {true, false}) {
-    const auto& reply = send("PUT", "/v1/filters/a%2Fb+c%20é");
-    EXPECT_EQ(service.name, "a/b+c é");
-    service.created(Creation{users, is_new});
-    EXPECT_EQ(reply.status, is_new ? 201 : 200);
-    EXPECT_EQ(reply.body, summary + R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12})");
-    EXPECT_EQ(header(reply, "ETag"), "\"0000000000000abc\"");
-  }
+  const auto& made = send("PUT", first_filter, first_settings);
+  EXPECT_EQ(made.status, 201);
+  EXPECT_TRUE(made.body.starts_with(summary + R"(,"count":0,"bytes":)")) << made.body;
+  EXPECT_EQ(header(made, "ETag"), "\"0000000000000064\"");
+
+  answer<request::Measure>(
+      response::Measurement{.partitions = 1, .count = 2, .bytes = 128, .error_rate_sum = 1e-12});
+  const auto& again = send("PUT", first_filter, first_settings);
+  EXPECT_EQ(again.status, 200);
+  EXPECT_EQ(again.body, summary + R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12})");
+  EXPECT_EQ(header(again, "ETag"), "\"0000000000000064\"");
 }
 
 TEST_F(Front, AListNamesItsNextPage) {
-  const auto& first = send("GET", "/v1/filters?prefix=&after=&limit=");
-  EXPECT_EQ(service.name, "||100");
-  service.listed(FilterPage{{users.descriptor}, true});
-  EXPECT_EQ(first.body, "{\"filters\":[" + summary + R"(}],"next":"a\"b"})");
+  send("PUT", first_filter, first_settings);
+  create("b");
+  EXPECT_EQ(send("GET", "/v1/filters?limit=1").body,
+            "{\"filters\":[" + summary + R"(}],"next":"a\"b/c+d é"})");
 
+  // A lone shard is asked for one more than a page.
+  const auto asked = [&] {
+    const auto& page = std::get<request::List>(*cluster.log.back().call.request);
+    return fmt::format("{}|{}|{}", page.prefix, page.after, page.limit - 1);
+  };
+  send("GET", "/v1/filters?prefix=&after=&limit=");
+  EXPECT_EQ(asked(), "||100");
   const auto& last = send("GET", "http://localhost:7600/v1/filters?prefix=a+b&after=%26&limit=1e3");
-  EXPECT_EQ(service.name, "a b|&|1000");
-  service.listed(FilterPage{});
+  EXPECT_EQ(asked(), "a b|&|1000");
   EXPECT_EQ(last.body, R"({"filters":[],"next":null})");
 }
 
 TEST_F(Front, ATagThatCannotBeReadNeverMakesADropUnconditional) {
-  using Ids = std::vector<FilterId>;
-  const auto ids_for = [&](std::string_view tags) {
-    send("DELETE", "/v1/filters/f", "", {{"if-match", tags}});
-    return service.only_ids;
+  const auto drop = [&](std::string_view tags) {
+    return send("DELETE", "/v1/filters/f", "", {{"if-match", tags}}).status;
   };
-  EXPECT_EQ(ids_for(R"("0000000000000abc" , 0000000000000ABD)"), (Ids{0xabc, 0xabd}));
-  EXPECT_EQ(ids_for("*"), std::nullopt);
-  for (const auto* tags : {"", "junk", R"(W/"0000000000000abc")", R"("abc")"})
-    EXPECT_EQ(ids_for(tags), Ids{});
-
-  const auto& reply = send("DELETE", "/v1/filters/f");
-  EXPECT_EQ(service.only_ids, std::nullopt);
-  service.dropped({});
-  EXPECT_EQ(reply.status, 204);
+  create("f");
+  for (const auto* tags : {"", "junk", R"(W/"0000000000000064")", R"("64")"})
+    EXPECT_EQ(drop(tags), 412) << tags;
+  EXPECT_EQ(drop(R"("0000000000000064" , 0000000000000ABD)"), 204);
+  create("f");
+  EXPECT_EQ(drop(R"("0000000000000abc" , 0000000000000065)"), 204);
+  create("f");
+  EXPECT_EQ(drop("*"), 204);
+  create("f");
+  EXPECT_EQ(send("DELETE", "/v1/filters/f").status, 204);
 }
 
 TEST_F(Front, KeysStayValidWhileOtherRequestsComeAndGo) {
-  const auto& slow = send("POST", "/v1/filters/f/add", R"({"keys":["a\tb","c"]})");
-  const auto slow_keys = service.keys;
-  const auto finish_slow = service.added;
+  create("slow");
+  create("quick");
+  cluster.router.descriptors().forget("slow");
+  answer<request::Lookup>(std::nullopt);
+  const auto& slow = send("POST", "/v1/filters/slow/add", R"({"keys":["a\tb","c","c"]})");
   for (int other = 0; other < 3; ++other) {
-    const auto& quick = send("POST", "/v1/filters/f/check", R"({"key":"x\ny"})");
-    service.checked(std::vector{Answer::no});
-    EXPECT_EQ(quick.body, R"({"present":false})");
+    EXPECT_EQ(send("POST", "/v1/filters/quick/check", R"({"key":"x\ny"})").body, R"({"present":false})");
   }
-  EXPECT_EQ(std::vector(slow_keys.begin(), slow_keys.end()), (std::vector<std::string_view>{"a\tb", "c"}));
-  finish_slow({{Answer::yes, Answer::no}});
-  EXPECT_EQ(slow.body, R"({"added":[true,false]})");
+  ASSERT_EQ(slow.status, 0);
+  answer<request::Digest>(std::nullopt);
+  cluster.run_for(5s);
+  EXPECT_EQ(slow.body, R"({"added":[true,true,false]})");
+  EXPECT_EQ(send("GET", "/v1/filters/slow/check?key=a%09b").body, R"({"present":true})");
 }
 
 TEST_F(Front, OnlyTextPlainMeansLines) {
-  send("POST", "/v1/filters/f/check", "a\nb\n", {{"content-type", "Text/Plain ; charset=UTF-8"}});
-  EXPECT_EQ(service.keys.size(), 2);
-  send("POST", "/v1/filters/f/check", R"({"key":"a"})",
-       {{"Content-Type", "application/x-www-form-urlencoded"}});
-  EXPECT_EQ(service.keys.size(), 1);
+  create("f");
+  EXPECT_EQ(
+      send("POST", "/v1/filters/f/check", "a\nb\n", {{"content-type", "Text/Plain ; charset=UTF-8"}}).body,
+      R"({"present":[false,false]})");
+  EXPECT_EQ(send("POST", "/v1/filters/f/check", R"({"key":"a"})",
+                 {{"Content-Type", "application/x-www-form-urlencoded"}})
+                .body,
+            R"({"present":false})");
 }
 
 TEST_F(Front, AKeyInTheQueryIsDecodedOnce) {
-  const std::vector<std::pair<std::string, std::string>> cases{
+  const std::vector<std::pair<std::string, std::string_view>> cases{
       {"key=a+b%2B%2520", "a b+%20"}, {"key=", ""},        {"key", ""},
       {"&key=é[]=?&", "é[]=?"},       {"key=%ff", "\xff"}, {"encoding=HEX&key=6162", "ab"}};
   for (const auto& [query, key] : cases) {
-    const auto& reply = send("GET", "/v1/filters/f/check?" + query);
-    ASSERT_EQ(reply.status, 0) << reply.body;
-    EXPECT_EQ(service.keys[0], key);
-    service.checked(std::vector{Answer::yes});
-    EXPECT_EQ(reply.body, R"({"present":true})");
+    create("f");
+    test::write_keys<request::Add>(cluster.router, "f", {&key, 1}, {}, [](const KeyResult& /*added*/) {});
+    cluster.deliver();
+    EXPECT_EQ(send("GET", "/v1/filters/f/check?" + query).body, R"({"present":true})") << query;
+    send("DELETE", "/v1/filters/f");
   }
 }
 
 TEST_F(Front, AnAddThatPartlyFailsSaysWhichKeysItTook) {
+  create("f");
+  answer<request::Add>(
+      response::Answers{{Answer::yes, Answer::unsettled}, Error{ErrorCode::filter_full, "full"}});
   const auto& some = send("POST", "/v1/filters/f/add", R"({"keys":[1,2]})");
-  service.added({{Answer::yes, Answer::unsettled}, Error{ErrorCode::filter_full, "full"}});
   EXPECT_EQ(some.status, 409);
   EXPECT_EQ(some.body, R"({"error":{"code":"filter_full","message":"full"},"added":[true,null]})");
 
-  const auto& one = send("POST", "/v1/filters/f/add", R"({"key":1})");
-  service.added({{Answer::unsettled}, Error{ErrorCode::unavailable, "gone"}});
-  EXPECT_EQ(one.body, R"({"error":{"code":"unavailable","message":"gone"},"added":null})");
-
-  const auto& none = send("POST", "/v1/filters/f/add", R"({"key":1})");
-  service.added({{}, Error{ErrorCode::filter_not_found, "no"}});
-  EXPECT_EQ(none.body, R"({"error":{"code":"filter_not_found","message":"no"}})");
+  answer<request::Add>(Error{ErrorCode::unavailable, "gone"});
+  EXPECT_EQ(send("POST", "/v1/filters/f/add", R"({"key":1})").body,
+            R"({"error":{"code":"unavailable","message":"gone"},"added":null})");
+  EXPECT_EQ(send("POST", "/v1/filters/g/add", R"({"key":1})").body,
+            R"({"error":{"code":"filter_not_found","message":"there is no filter \"g\""}})");
 }
 
 TEST_F(Front, AFailedCheckHasItsStatusAndNoAnswer) {
+  create("f");
   const std::vector<unsigned> statuses{400, 401, 403, 404, 404, 405, 409, 409,
                                        409, 412, 413, 429, 503, 507, 507};
   for (std::size_t code = 0; code < statuses.size(); ++code) {
+    answer<request::Check>(Error{static_cast<ErrorCode>(code), "\"a\"\n\xff"});
     const auto& reply = send("POST", "/v1/filters/f/check", R"({"key":1})");
-    service.checked(fail(Error{static_cast<ErrorCode>(code), "\"a\"\n\xff"}));
     EXPECT_EQ(reply.status, statuses[code]);
     EXPECT_TRUE(reply.body.ends_with(R"("message":"\"a\"\n�"}})")) << reply.body;
     EXPECT_EQ(header(reply, "Retry-After"), reply.status == 429 || reply.status == 503 ? "1" : "none");
   }
 }
 
+TEST_F(Front, ARemoveWhoseFirstReplyIsOutOfReachIsNotRiskedAgain) {
+  ASSERT_EQ(send("PUT", "/v1/filters/f", R"({"type":"counting"})").status, 201);
+  // As during a replace: the partition refuses the generation that the router knows, and the name has the
+  // next.
+  cluster.network = [this](NodeId node, const Call& call) -> Reply {
+    if (std::holds_alternative<request::Remove>(*call.request)) return {call.id, {}, response::NoPartition{}};
+    Reply reply = cluster.serve(node, call);
+    if (auto* found = std::get_if<response::Filters>(&reply.response)) ++found->descriptors.at(0).generation;
+    return reply;
+  };
+  const auto& reply = send("POST", "/v1/filters/f/remove", R"({"key":1})");
+  EXPECT_NE(reply.body.find("the outcome of the remove is unknown"), std::string::npos) << reply.body;
+  EXPECT_EQ(cluster.sent<request::Remove>().size(), 1);
+}
+
 TEST_F(Front, OnlyTheSameWriteWithTheSameKeyHasTheSameId) {
+  create("f");
+  create("g");
   const auto id_of = [&](std::string_view method, std::string_view target, std::string_view body,
                          std::string_view key) {
-    EXPECT_EQ(send(method, target, body, {{"Idempotency-Key", key}}).status, 0);
-    return service.id.value();
+    cluster.log.clear();
+    send(method, target, body, {{"Idempotency-Key", key}});
+    const auto kept = [](const auto& sent) { return sent.call.ticket.kept; };
+    EXPECT_EQ(std::ranges::count_if(cluster.log, kept), 1) << target;
+    return cluster.log
+        .at(static_cast<std::size_t>(std::ranges::find_if(cluster.log, kept) - cluster.log.begin()))
+        .call.ticket.id;
   };
-  const std::set ids{id_of("POST", "/v1/filters/f/add", R"({"key":"61"})", "k"),
+  const RequestId first = id_of("POST", "/v1/filters/f/add", R"({"key":"61"})", "k");
+  EXPECT_EQ(id_of("POST", "/v1/filters/%66/add", R"({"key":"61"})", "k"), first);
+  send("POST", "/v1/filters/f/add", R"({"key":"61"})");
+  EXPECT_FALSE(cluster.log.back().call.ticket.kept);
+
+  const std::set ids{first,
                      id_of("POST", "/v1/filters/f/add", R"({"key":"61"})", "other"),
                      id_of("POST", "/v1/filters/f/add", R"({"key":"62"})", "k"),
                      id_of("POST", "/v1/filters/g/add", R"({"key":"61"})", "k"),
                      id_of("POST", "/v1/filters/f/add?encoding=hex", R"({"key":"61"})", "k"),
-                     id_of("PUT", "/v1/filters/f", "", "k"),
-                     id_of("DELETE", "/v1/filters/f", "", "k")};
-  EXPECT_EQ(ids.size(), 7);
-  EXPECT_TRUE(ids.contains(id_of("POST", "/v1/filters/%66/add", R"({"key":"61"})", "k")));
-  send("POST", "/v1/filters/f/add", R"({"key":"61"})");
-  EXPECT_FALSE(service.id);
+                     id_of("POST", "/v1/filters/h/add", R"({"key":"61","create":{}})", "k"),
+                     id_of("PUT", "/v1/filters/i", "", "k"),
+                     id_of("DELETE", "/v1/filters/i", "", "k")};
+  EXPECT_EQ(ids.size(), 8);
 }
 
-TEST_F(Front, ABadRequestIsToldWhyAndNeverReachesTheService) {
+TEST_F(Front, ABadRequestIsToldWhyAndNeverReachesAShard) {
   struct Case {
     std::string method, target;
     unsigned status;
@@ -298,28 +268,29 @@ TEST_F(Front, ABadRequestIsToldWhyAndNeverReachesTheService) {
     EXPECT_NE(reply.body.find(one.cause), std::string::npos) << reply.body;
   }
   EXPECT_EQ(header(send("POST", "/v1/filters/f"), "Allow"), "GET, HEAD, PUT, DELETE");
-  EXPECT_EQ(service.calls, 0);
+  EXPECT_TRUE(cluster.log.empty());
 }
 
-TEST_F(Front, ItIsAliveBeforeItIsReady) {
+TEST_F(Front, ItIsAliveAlsoWhenItIsNotReady) {
+  EXPECT_EQ(send("GET", "/readyz").status, 200);
+  cluster.router.begin_shutdown();
   EXPECT_EQ(send("GET", "/healthz?probe=1").status, 200);
   EXPECT_EQ(send("GET", "/readyz").status, 503);
-  service.is_ready = true;
-  EXPECT_EQ(send("GET", "/readyz").status, 200);
 }
 
 TEST_F(Front, TheClusterIsShownByNodeNames) {
+  cluster.publish({});
   EXPECT_EQ(
       send("GET", "/v1/cluster").body,
       R"({"healthy":false,"problems":[],"version":null,"upgrade":[],"etcd":null,"nodes":[],"shards":[]})");
-  service.cluster = {.id = 1,
-                     .shards = 1,
-                     .replicas = 2,
-                     .members = {{.id = 1, .name = "one", .address = "h:1", .zone = "z", .version = 1}},
-                     .alive = {1},
-                     .records = {{.version = 1, .epoch = 3, .leader = 1, .in_sync = {1, 2}}},
-                     .target = {{1}},
-                     .version = 1};
+  cluster.publish({.id = 1,
+                   .shards = 1,
+                   .replicas = 2,
+                   .members = {{.id = 1, .name = "one", .address = "h:1", .zone = "z", .version = 1}},
+                   .alive = {1},
+                   .records = {{.version = 1, .epoch = 3, .leader = 1, .in_sync = {1, 2}}},
+                   .target = {{1}},
+                   .version = 1});
   const std::string body = send("GET", "/v1/cluster").body;
   EXPECT_EQ(body.substr(body.find(R"("version")")),
             R"("version":1,"upgrade":["one"],"etcd":null,"nodes":[{"id":"0000000000000001","name":"one",)"

@@ -61,7 +61,7 @@ class OperatorStory : public ::testing::Test {
   }
 
   ScriptedCluster cluster{10};
-  ClusterRequests& requests = *cluster.router.cluster();
+  ClusterRequests& requests = cluster.router.cluster();
   RecordingAdmin admin;
 };
 
@@ -69,7 +69,10 @@ TEST_F(OperatorStory, VerifyFindsTheOneShardWhoseReplicasDiffer) {
   cluster.publish();
   const Settings settings{.goal = {.capacity = 100, .error_rate = 0.01, .partitions = 10}};
   const Descriptor filter =
-      cluster.await<Result<Creation>>([&](auto done) { cluster.router.create("f", settings, {}, done); })
+      cluster
+          .await<Result<Creation>>([&](auto done) {
+            cluster.router.catalog().create("f", settings, writer(cluster.router), done);
+          })
           .value()
           .description.descriptor;
   EXPECT_EQ(verify().size(), 10);

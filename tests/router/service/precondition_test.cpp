@@ -32,22 +32,27 @@ class Pinned : public ::testing::Test {
   }
 
   std::optional<ErrorCode> add(const FilterTarget& target) {
-    const auto added = cluster.await<Additions>([&](auto done) { router.add(target, keys, {}, done); });
+    const auto added = cluster.await<KeyResult>(
+        [&](auto done) { write_keys<request::Add>(router, target, keys, {}, done); });
     return added.error ? std::optional{added.error->code} : std::nullopt;
   }
   Result<std::vector<filter::Answer>> check(const FilterTarget& target) {
     return cluster.await<Result<std::vector<filter::Answer>>>(
-        [&](auto done) { router.check(target, keys, done); });
+        [&](auto done) { check_keys(router, target, keys, done); });
   }
   Result<bool> expire(const FilterTarget& target) {
-    return cluster.await<Result<bool>>(
-        [&](auto done) { router.set_expiry(target, {.at = cluster.unix_time() + 1h}, {}, done); });
+    return cluster.await<Result<bool>>([&](auto done) {
+      router.catalog().set_expiry(target, {.at = cluster.unix_time() + 1h}, writer(router), done);
+    });
   }
   Result<void> drop(const FilterTarget& target) {
-    return cluster.await<Result<void>>([&](auto done) { router.drop(target, {}, done); });
+    return cluster.await<Result<void>>(
+        [&](auto done) { router.catalog().drop(target, writer(router), done); });
   }
   Description describe() {
-    return cluster.await<Result<Description>>([&](auto done) { router.describe("f", done); }).value();
+    return cluster
+        .await<Result<Description>>([&](auto done) { router.catalog().describe("f", writer(router), done); })
+        .value();
   }
 
   ScriptedCluster cluster;
@@ -97,7 +102,7 @@ TEST_F(Pinned, APreconditionThatHoldsForBothFiltersOutlastsASwap) {
   EXPECT_TRUE(drop({"f", {.must_exist = true}}));
 }
 
-TEST_F(Pinned, Version1GetsNoGuardAndARaceIsReported) {
+TEST_F(Pinned, Version1GetsNoPreconditionAndARaceIsReported) {
   cluster.truth.version = 1;
   cluster.publish();
   const FilterId id = swap();
@@ -113,11 +118,13 @@ TEST_F(Pinned, Version1GetsNoGuardAndARaceIsReported) {
 
 TEST_F(Pinned, AnExportOfVersion1HasNoTimeAndNeverCountsAsUnchanged) {
   const Settings rolling{.goal = {100, 0.01, true, 2, 1, filter::Type::rolling, 60}};
-  ASSERT_TRUE(cluster.await<Result<Creation>>([&](auto done) { router.create("f", rolling, {}, done); }));
+  ASSERT_TRUE(cluster.await<Result<Creation>>(
+      [&](auto done) { router.catalog().create("f", rolling, writer(router), done); }));
   const auto begin = [&] {
     return cluster
-        .await<Result<std::shared_ptr<Export>>>(
-            [&](auto done) { router.begin_export("f", filter::FileFormat::bloomery, done); })
+        .await<Result<std::shared_ptr<Export>>>([&](auto done) {
+          router.exports().begin("f", filter::FileFormat::bloomery, writer(router), done);
+        })
         .value();
   };
   EXPECT_TRUE(begin()->header().exported_at);

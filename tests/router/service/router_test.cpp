@@ -23,31 +23,37 @@ class RouterStory : public ::testing::Test {
  protected:
   RouterStory() { cluster.publish(); }
 
-  Result<Creation> create(const std::string& name, const Settings& settings, IdempotencyId id = {}) {
-    return cluster.await<Result<Creation>>([&](auto done) { router.create(name, settings, id, done); });
+  Result<Creation> create(const std::string& name, const Settings& settings, RetryId id = {}) {
+    return cluster.await<Result<Creation>>(
+        [&](auto done) { router.catalog().create(name, settings, writer(router, id), done); });
   }
   Result<Description> describe(const std::string& name) {
-    return cluster.await<Result<Description>>([&](auto done) { router.describe(name, done); });
+    return cluster.await<Result<Description>>(
+        [&](auto done) { router.catalog().describe(name, writer(router), done); });
   }
   Result<void> drop(const std::string& name, const std::optional<std::vector<FilterId>>& only = {}) {
-    return cluster.await<Result<void>>([&](auto done) { router.drop({name, {.only_ids = only}}, {}, done); });
+    return cluster.await<Result<void>>(
+        [&](auto done) { router.catalog().drop({name, {.only_ids = only}}, writer(router), done); });
   }
-  Additions add(const std::string& name, const Words& keys, IdempotencyId id = {}) {
+  KeyResult add(const std::string& name, const Words& keys, RetryId id = {}) {
     const std::vector<std::string_view> views{keys.begin(), keys.end()};
-    return cluster.await<Additions>([&](auto done) { router.add(name, views, id, done); });
+    return cluster.await<KeyResult>(
+        [&](auto done) { write_keys<request::Add>(router, name, views, id, done); });
   }
   Result<Answers> check(const std::string& name, const Words& keys) {
     const std::vector<std::string_view> views{keys.begin(), keys.end()};
-    return cluster.await<Result<Answers>>([&](auto done) { router.check(name, views, done); });
+    return cluster.await<Result<Answers>>([&](auto done) { check_keys(router, name, views, done); });
   }
 
   // Through another router, so that this one's cache does not learn of it.
   void replace_elsewhere(const std::string& name, const std::optional<Settings>& settings) {
     Router other{cluster, cluster.client, {}, 99};
-    other.on_view(router.view());
-    ASSERT_TRUE(cluster.await<Result<void>>([&](auto done) { other.drop(name, {}, done); }));
+    other.on_view(std::make_shared<const ClusterView>(router.view()));
+    ASSERT_TRUE(
+        cluster.await<Result<void>>([&](auto done) { other.catalog().drop(name, writer(other), done); }));
     if (!settings) return;
-    ASSERT_TRUE(cluster.await<Result<Creation>>([&](auto done) { other.create(name, *settings, {}, done); }));
+    ASSERT_TRUE(cluster.await<Result<Creation>>(
+        [&](auto done) { other.catalog().create(name, *settings, writer(other), done); }));
   }
 
   void lose_shard(ShardId shard) {
@@ -75,7 +81,7 @@ TEST(KeySplitter, GroupsAsAPlainStableSortDoes) {
         using Row = std::tuple<ShardId, std::uint32_t, std::size_t, filter::KeyHash>;
         std::vector<Row> expected;
         for (std::size_t key = 0; key < count; ++key) {
-          expected.emplace_back(filter.shard_of(partition_of[key], shards), partition_of[key], key,
+          expected.emplace_back((filter.first_shard + partition_of[key]) % shards, partition_of[key], key,
                                 hashes[key]);
         }
         std::ranges::sort(expected);
@@ -103,7 +109,7 @@ TEST(KeySplitter, GroupsAsAPlainStableSortDoes) {
   }
 }
 
-TEST(IdempotencyId, DependsOnWhereEachPartEnds) {
+TEST(RetryId, DependsOnWhereEachPartEnds) {
   using Parts = std::vector<std::string_view>;
   EXPECT_EQ(idempotency_id(Parts{"ab", "c"}), idempotency_id(Parts{"ab", "c"}));
   EXPECT_NE(idempotency_id(Parts{"ab", "c"}), idempotency_id(Parts{"a", "bc"}));
@@ -129,7 +135,7 @@ TEST_F(RouterStory, AnswersComeBackInTheOrderOfTheKeysWithOneCallForEachShard) {
 
 TEST_F(RouterStory, AMissingFilterIsAnErrorAndIsFoundOnceItIsMade) {
   EXPECT_EQ(check("f", {"a"}).error().code, ErrorCode::filter_not_found);
-  const Additions refused = add("f", {"a"});
+  const KeyResult refused = add("f", {"a"});
   EXPECT_EQ(refused.error.value().code, ErrorCode::filter_not_found);
   EXPECT_TRUE(refused.answers.empty());
   ASSERT_TRUE(create("f", {}));
@@ -161,7 +167,7 @@ TEST_F(RouterStory, AnAddThatStraddlesAReplacementIsAnsweredByTheNewFilterAlone)
     if (std::holds_alternative<request::Add>(*call.request) && ++adds == 3) replace_elsewhere("f", sized(2));
     return cluster.serve(node, call);
   };
-  const Additions added = add("f", words(100));
+  const KeyResult added = add("f", words(100));
   EXPECT_FALSE(added.error);
   EXPECT_EQ(added.answers, Answers(100, Answer::yes));
 }
@@ -179,7 +185,7 @@ TEST_F(RouterStory, ALostShardFailsACheckWholeAndAnAddInPart) {
   ASSERT_TRUE(create("f", sized(4)));
   lose_shard(1);
   const Instant began = cluster.now();
-  const Additions added = add("f", words(100));
+  const KeyResult added = add("f", words(100));
   EXPECT_EQ(cluster.now() - began, 10s);
   EXPECT_EQ(added.error.value().code, ErrorCode::unavailable);
   EXPECT_EQ(std::ranges::count(added.answers, Answer::no), 0);
@@ -254,14 +260,19 @@ TEST_F(RouterStory, TheEstimatedRateIsTheMeanOverPartitions) {
 TEST_F(RouterStory, AScanGivesEachNameOnce) {
   Words made = words(23);
   for (const std::string& name : made) ASSERT_TRUE(create(name, sized(1, 10)));
-  EXPECT_EQ(cluster.await<Result<std::uint64_t>>([&](auto done) { router.count(done); }).value(),
-            made.size());
+  EXPECT_EQ(
+      cluster.await<Result<std::uint64_t>>([&](auto done) { router.lists().count(writer(router), done); })
+          .value(),
+      made.size());
   std::ranges::sort(made);
   for (const std::uint32_t limit : {1U, 5U, 23U, 100U}) {
     Words seen;
     NamePage page;
     do {
-      page = cluster.await<Result<NamePage>>([&](auto done) { router.scan(page.next, limit, done); }).value();
+      page = cluster
+                 .await<Result<NamePage>>(
+                     [&](auto done) { router.lists().scan(page.next, limit, writer(router), done); })
+                 .value();
       ASSERT_LE(page.names.size(), limit);
       seen.insert(seen.end(), page.names.begin(), page.names.end());
     } while (page.next != 0 && seen.size() <= made.size());
@@ -273,7 +284,10 @@ TEST_F(RouterStory, AScanGivesEachNameOnce) {
 TEST_F(RouterStory, AnExpiryChangesOnlyOnItsCondition) {
   ASSERT_TRUE(create("f", sized(1)));
   const auto set = [&](const ExpiryChange& change) {
-    return cluster.await<Result<bool>>([&](auto done) { router.set_expiry("f", change, {}, done); }).value();
+    return cluster
+        .await<Result<bool>>(
+            [&](auto done) { router.catalog().set_expiry("f", change, writer(router), done); })
+        .value();
   };
   const UnixTime soon = cluster.unix_time() + 1h;
   EXPECT_FALSE(set({.at = soon, .only_if_set = true}));
@@ -302,7 +316,8 @@ TEST_F(RouterStory, PagesListEveryFilterOnceInNameOrderOrFail) {
   Words listed;
   const auto next_page = [&] {
     const std::string after = listed.empty() ? "" : listed.back();
-    return cluster.await<Result<FilterPage>>([&](auto done) { router.list("in", after, 7, done); });
+    return cluster.await<Result<FilterPage>>(
+        [&](auto done) { router.lists().list({"in", after, 7}, writer(router), done); });
   };
   for (int pages = 1; pages <= 3; ++pages) {
     const FilterPage page = next_page().value();
@@ -322,8 +337,11 @@ TEST_F(RouterStory, APageIsWholeThoughOneShardHasMostOfIt) {
   for (const std::string& name : names) ASSERT_TRUE(create(name, sized(1, 10)));
   std::ranges::sort(names);
   for (const std::uint32_t limit : {40U, static_cast<std::uint32_t>(names.size())}) {
-    const FilterPage page =
-        cluster.await<Result<FilterPage>>([&](auto done) { router.list("", "", limit, done); }).value();
+    const FilterPage page = cluster
+                                .await<Result<FilterPage>>([&](auto done) {
+                                  router.lists().list({"", "", limit}, writer(router), done);
+                                })
+                                .value();
     Words listed;
     for (const Descriptor& filter : page.filters) listed.push_back(filter.name);
     EXPECT_EQ(listed, Words(names.begin(), names.begin() + limit));
@@ -342,8 +360,8 @@ TEST_F(RouterStory, TheCacheKeepsTheMostRecentlyUsed) {
 TEST_F(RouterStory, TooManyKeysInFlightAreRefusedUntilThereIsRoom) {
   ASSERT_TRUE(create("f", sized(1)));
   const std::vector<std::string_view> waiting(4000, "k");
-  router.check("f", waiting, [](const Result<Answers>& answers) { EXPECT_TRUE(answers); });
-  const Additions refused = add("f", words(2000));
+  check_keys(router, "f", waiting, [](const Result<Answers>& answers) { EXPECT_TRUE(answers); });
+  const KeyResult refused = add("f", words(2000));
   EXPECT_EQ(refused.error.value().code, ErrorCode::overloaded);
   EXPECT_TRUE(refused.answers.empty());
   EXPECT_FALSE(add("f", words(2000)).error);
@@ -369,7 +387,8 @@ TEST(UnfoundedCluster, RequestsWaitForItAsLongAsTheirTimeoutAllows) {
   ScriptedCluster cluster;
   std::vector<Result<Creation>> results;
   const auto create = [&] {
-    cluster.router.create("f", {}, {}, [&](const auto& result) { results.push_back(result); });
+    cluster.router.catalog().create("f", {}, writer(cluster.router),
+                                    [&](const auto& result) { results.push_back(result); });
   };
   create();
   cluster.run_for(6s);

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "node/shard/shard_state.hpp"
-#include "router/service/router.hpp"
+#include "tests/router/service/requests.hpp"
 
 namespace bloomery::test {
 

@@ -1,0 +1,75 @@
+#include "router/http/keys/key_handler.hpp"
+
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "router/http/json/settings.hpp"
+#include "router/http/keys/answers.hpp"
+#include "router/service/auto_create.hpp"
+
+namespace bloomery::api {
+
+Started KeyHandler::start(const KeyRoute& route, Call& call) {
+  Result<KeyReader::Batch> batch = read_keys(route, call);
+  if (!batch) return fail(batch.error());
+  const KeyViews keys = (*batch)->keys;
+  if (const std::string_view create = (*batch)->create; !create.empty()) {
+    return parse_settings(create).map([&](const Settings& settings) {
+      KeysDone done = await({&route, *std::move(batch), std::move(call.reply)});
+      AutoCreate{call.router, *route.operation, call.target, settings, keys, call.context, std::move(done)}
+          .run();
+    });
+  }
+  call.router.keys().run(*route.operation, call.target, keys, call.context,
+                         await({&route, *std::move(batch), std::move(call.reply)}));
+  return {};
+}
+
+Result<KeyReader::Batch> KeyHandler::read_keys(const KeyRoute& route, Call& call) {
+  const bool in_query = call.request.method == "GET";
+  const auto key = call.arguments.parameter("key");
+  if (in_query && !key)
+    return fail(ErrorCode::invalid_request, "the query has no key; use ?key=KEY, or POST the keys");
+  const auto encoding = parse_key_encoding(call.arguments.parameter("encoding"));
+  if (!encoding) return fail(encoding.error());
+  if (key) return reader_.read_one(*key, *encoding);
+
+  const KeyForm form{.lines = http::is_plain_text(call.request), .encoding = *encoding};
+  Result<KeyReader::Batch> batch = reader_.read_body(call.request.body, form);
+  if (batch && !(*batch)->create.empty() && !route.may_create)
+    return fail(ErrorCode::invalid_request, "only an add takes the field create; leave it out");
+  if (!batch || !route.operation->traits.is_write()) return batch;
+
+  // The same body in another form holds other keys, and so is another write.
+  std::string write{route.operation->name};
+  write.append(form.lines ? " text " : " json ")
+      .push_back(static_cast<char>('0' + static_cast<int>(form.encoding)));
+  if (const auto named = call.read_retry_id(write, call.request.body); !named) return fail(named.error());
+  return batch;
+}
+
+KeysDone KeyHandler::await(Pending pending) {
+  if (spare_.empty()) spare_.emplace_back();
+  pending_.splice(pending_.begin(), spare_, spare_.begin());
+  pending_.front() = std::move(pending);
+  return [this, place = pending_.begin()](const KeyResult& result) { respond(place, result); };
+}
+
+void KeyHandler::respond(std::list<Pending>::iterator pending, const KeyResult& result) {
+  auto [route, batch, reply] = std::move(*pending);
+  spare_.splice(spare_.begin(), pending_, pending);
+  const auto& [answers, error] = result;
+  meters_.count(*route->operation, count_answers(answers, filter::Answer::yes),
+                count_answers(answers, filter::Answer::no));
+
+  http::Response response = error ? http::error_response(*error) : http::Response{.body = "{"};
+  if (!error || !answers.empty()) {
+    INVARIANT(answers.size() == batch->keys.size());
+    if (error) response.body.back() = ',';
+    end_with_answers(response.body, route->operation->answer_field, answers, batch->single);
+  }
+  reader_.recycle(std::move(batch));
+  reply(std::move(response));
+}
+
+}  // namespace bloomery::api

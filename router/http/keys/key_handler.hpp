@@ -1,0 +1,42 @@
+#pragma once
+
+#include <list>
+
+#include "router/http/call.hpp"
+#include "router/http/keys/key_reader.hpp"
+#include "router/service/keys/key_meters.hpp"
+
+namespace bloomery::api {
+
+// What a row of the route table says of an operation on keys.
+struct KeyRoute {
+  const KeyOperationInfo* operation = nullptr;
+  bool may_create = false;  // the body may hold settings for a missing filter
+};
+
+// Serves every KeyRoute of one loop: a GET has one key in its query, and a POST a batch in its body.
+class KeyHandler {
+ public:
+  [[nodiscard]] Started start(const KeyRoute& route, Call& call);
+
+ private:
+  // Kept here, a request leaves its callback small enough to need no allocation.
+  struct Pending {
+    const KeyRoute* route = nullptr;
+    KeyReader::Batch batch;
+    http::Reply reply;
+  };
+
+  [[nodiscard]] Result<KeyReader::Batch> read_keys(const KeyRoute& route, Call& call);
+
+  // The callback keeps the keys alive until it is called.
+  [[nodiscard]] KeysDone await(Pending pending);
+  void respond(std::list<Pending>::iterator pending, const KeyResult& result);
+
+  KeyReader reader_;
+  KeyMeters meters_;
+  std::list<Pending> pending_;
+  std::list<Pending> spare_;
+};
+
+}  // namespace bloomery::api

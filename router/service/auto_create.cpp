@@ -1,0 +1,42 @@
+#include "router/service/auto_create.hpp"
+
+#include <utility>
+
+namespace bloomery {
+
+void AutoCreate::run() && {
+  target.precondition.needs = Needs{settings.goal, settings.ttl.has_value()};
+  if (!settings.like) return attempt(target, 1);
+  router.descriptors().look_up(
+      *settings.like, context, [*this](const Result<SharedDescriptor>& model) mutable {
+        if (!model && model.error().code != ErrorCode::filter_not_found)
+          return done({.error = model.error()});
+        // A filter may outlive the one that it was made like.
+        target.precondition.needs =
+            Needs{model ? std::optional{(*model)->goal} : std::nullopt, settings.ttl.has_value()};
+        attempt(target, 1);
+      });
+}
+
+void AutoCreate::attempt(const FilterTarget& filter, int creations) const {
+  auto on_result = [*this, creations](KeyResult result) {
+    const bool missing = result.error && result.error->code == ErrorCode::filter_not_found;
+    missing&& creations > 0 ? create_and_retry(creations) : done(std::move(result));
+  };
+  router.keys().run(operation, filter, keys, router.context(context.access, context.retry_id),
+                    std::move(on_result));
+}
+
+void AutoCreate::create_and_retry(int attempts) const {
+  const auto on_created = [*this, attempts](const Result<Creation>& made) {
+    if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
+    FilterTarget filter = target;
+    if (made && made->created && filter.precondition.must_be_free) {
+      filter.precondition = {.only_ids = std::vector{made->description.descriptor.id}};
+    }
+    attempt(filter, attempts - 1);
+  };
+  router.catalog().create(target, settings, router.context(context.access), on_created);
+}
+
+}  // namespace bloomery

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "router/service/router.hpp"
+
+namespace bloomery {
+
+// An operation on keys that makes its filter if there is none. Of clients that race, one creates it, and the
+// others use it. Each step has the whole timeout.
+struct AutoCreate {
+  Router& router;
+  const KeyOperationInfo& operation;
+  FilterTarget target;
+  Settings settings;
+  KeyViews keys;
+  RequestContext context;
+  KeysDone done;
+
+  // A filter that exists must be as good as `settings` would make it.
+  void run() &&;
+
+  // After the operation has found no filter. Another client may drop each one that it makes, and after
+  // `attempts` of them it gives filter_not_found.
+  void create_and_retry(int attempts) const;
+
+ private:
+  void attempt(const FilterTarget& filter, int creations) const;
+};
+
+}  // namespace bloomery

@@ -1,0 +1,212 @@
+#include "router/service/catalog/catalog_requests.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
+#include "router/service/catalog/conditional_write.hpp"
+
+namespace bloomery {
+namespace {
+
+// The error that names the first setting in which the two differ, if any does.
+std::optional<Error> conflict(const Descriptor& existing, const Descriptor& wanted, bool seed_given) {
+  std::optional<Error> error;
+  const auto compare = [&](std::string_view setting, auto has, auto asked) {
+    if (error || has == asked) return;
+    error = make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and its {} is {}, not {}",
+                       existing.name, setting, has, asked);
+  };
+  compare("type", existing.goal.kind().name(), wanted.goal.kind().name());
+  compare("window_seconds", existing.goal.window_seconds, wanted.goal.window_seconds);
+  compare("capacity", existing.goal.capacity, wanted.goal.capacity);
+  compare("error_rate", existing.goal.error_rate, wanted.goal.error_rate);
+  compare("grow", existing.goal.grow, wanted.goal.grow);
+  compare("expansion", existing.goal.expansion, wanted.goal.expansion);
+  compare("partitions", existing.goal.partitions, wanted.goal.partitions);
+  if (seed_given) compare("seed", existing.seed, wanted.seed);
+  if (!error && existing.expiry && !wanted.expiry) return unasked_expiry(existing.name);
+  return error;
+}
+
+}  // namespace
+
+Result<void> check_distinct(const FilterTarget& target, const FilterTarget& from) {
+  if (from.name != target.name) return {};
+  return fail(ErrorCode::invalid_request, "from is \"{}\" itself; name another filter", from.name);
+}
+
+void CatalogRequests::create(const FilterTarget& target, const Settings& settings,
+                             const RequestContext& context, const Done<Creation>& done) {
+  const auto make = [=, this](const filter::Goal& goal, std::uint64_t seed,
+                              const filter::LayerGeometry& layer) {
+    Descriptor wanted{.name = target.name, .goal = goal, .seed = seed, .first_layer = layer};
+    if (settings.ttl) wanted.expiry = Expiry{shards_.clock().unix_time() + *settings.ttl, *settings.ttl};
+    shards_.when_founded(context, done, [=, this] {
+      create_as(wanted, target.precondition, settings.seed || settings.like, context, done);
+    });
+  };
+  if (settings.like) {
+    return descriptors_.look_up(*settings.like, context, [=](const Result<SharedDescriptor>& model) {
+      model ? make((*model)->goal, (*model)->seed, (*model)->first_layer) : done(fail(model.error()));
+    });
+  }
+  const Result<filter::Plan> plan = plan_filter(settings);
+  if (!plan) return done(fail(plan.error()));
+  filter::Goal goal = settings.goal;
+  goal.partitions = plan->partitions;
+  make(goal, goal.kind().hashing().foreign ? 0 : settings.seed.value_or(random_() & limits::seed),
+       plan->first_layer);
+}
+
+void CatalogRequests::create_as(const Descriptor& wanted, const Precondition& precondition, bool seed_given,
+                                const RequestContext& context, const Done<Creation>& done) {
+  const auto on_existing = [=, this](const Result<SharedDescriptor>& found) {
+    if (!found) return done(fail(found.error()));
+    if (auto error = precondition.refusal(wanted.name, found->get())) return done(fail(*std::move(error)));
+    if (auto error = conflict(**found, wanted, seed_given)) return done(fail(*std::move(error)));
+    measure(
+        **found, context,
+        [done](const Result<Description>& described) {
+          done(described.map([](const Description& filter) { return Creation{filter, false}; }));
+        },
+        [=, this] { create_as(wanted, precondition, seed_given, context, done); });
+  };
+  if (precondition.refusal(wanted.name, nullptr))
+    return descriptors_.find_if_any({wanted.name, precondition}, context, on_existing);
+
+  request::Create create{wanted};
+  create.descriptor.first_shard = home_shard(wanted.name, shards_.view().shards);
+  shards_.to_home(wanted.name, create, context, [=, this](Result<response::Created> created) {
+    if (!created) return done(fail(created.error()));
+    const SharedDescriptor filter = descriptors_.keep(std::move(created->descriptor));
+    if (!created->fresh) return on_existing(filter);
+    done(Creation{{.descriptor = *filter,
+                   .bytes = filter->goal.partitions * filter->first_layer.partition_bytes(),
+                   .capacity = filter->goal.capacity},
+                  true});
+  });
+}
+
+void CatalogRequests::describe(const FilterTarget& target, const RequestContext& context,
+                               const Done<Description>& done, const SharedDescriptor& refused) {
+  descriptors_.find(target, context, [=, this](const Result<SharedDescriptor>& found) {
+    if (!found) return done(fail(found.error()));
+    const SharedDescriptor& filter = *found;
+    if (refused && refused->id == filter->id && refused->generation == filter->generation) {
+      return done(
+          fail(ErrorCode::unavailable, "a shard lacks its partitions of the filter \"{}\"", target.name));
+    }
+    measure(*filter, context, done, [=, this] { describe(target, context, done, filter); });
+  });
+}
+
+void CatalogRequests::measure(const Descriptor& filter, const RequestContext& context, Done<Description> done,
+                              std::function<void()> dropped) {
+  const auto fold = [](Description& total, const response::Measurement& part) {
+    total.count += part.count;
+    total.bytes += part.bytes;
+    total.estimated_error_rate += part.error_rate_sum / total.descriptor.goal.partitions;
+    total.layers = std::max(total.layers, part.most_layers);
+    total.capacity += part.grown_capacity;
+    if (part.revision == 0) total.revision.reset();
+    if (total.revision) *total.revision += part.revision;
+  };
+  shards_.to_each(PartitionMap{filter, shards_.view().shards}.shards(),
+                  request::Measure{{filter.id, filter.generation}}, context,
+                  Description{.descriptor = filter, .capacity = filter.goal.capacity, .revision = 0}, fold,
+                  std::move(done), std::move(dropped));
+}
+
+void CatalogRequests::drop(const FilterTarget& target, const RequestContext& context,
+                           const Done<void>& done) {
+  const auto make = [name = target.name](const ExpectedFilter& expected) {
+    return request::Drop{name, expected.only_ids};
+  };
+  const auto on_dropped = [this, name = target.name, done](const Result<void>& dropped) {
+    descriptors_.forget(name);
+    done(dropped);
+  };
+  ConditionalWrite<request::Drop>{shards_, descriptors_, target, context, make, ignoring_reply(on_dropped)}
+      .run();
+}
+
+void CatalogRequests::set_expiry(const FilterTarget& target, const ExpiryChange& change,
+                                 const RequestContext& context, const Done<bool>& done) {
+  const UnixTime now = shards_.clock().unix_time();
+  const request::SetExpiry set{target.name, change,
+                               std::clamp(change.at.value_or(now), now, now + limits::span) - now};
+  shards_.when_founded(context, done, [=, this] {
+    if (target.precondition.always_holds() || shards_.view().version >= 2)
+      return write_expiry(target, set, context, done);
+    write_expiry_between_lookups(target, set, context, done);
+  });
+}
+
+void CatalogRequests::write_expiry(const FilterTarget& target, const request::SetExpiry& set,
+                                   const RequestContext& context, const Done<bool>& done) {
+  const auto make = [set](const ExpectedFilter& expected) {
+    return request::SetExpiry{set.name, set.change, set.left, expected.only_ids};
+  };
+  const auto on_changed = [plain = target.precondition.always_holds(),
+                           done](const Result<response::Success>& changed) {
+    if (changed || (plain && failed_with(changed, ErrorCode::precondition_failed)))
+      return done(changed.has_value());
+    done(fail(changed.error()));
+  };
+  ConditionalWrite<request::SetExpiry>{shards_, descriptors_, target, context, make, on_changed}.run();
+}
+
+void CatalogRequests::write_expiry_between_lookups(const FilterTarget& target, const request::SetExpiry& set,
+                                                   const RequestContext& context, const Done<bool>& done) {
+  descriptors_.find(target, context, [=, this](const Result<SharedDescriptor>& before) {
+    if (!before) return done(fail(before.error()));
+    write_expiry(set.name, set, context, [=, this](const Result<bool>& changed) {
+      if (!changed) return done(changed);
+      descriptors_.look_up(set.name, context, [=](const Result<SharedDescriptor>& after) {
+        if (!after || (*after)->id == (*before)->id) return done(changed);
+        done(fail(ErrorCode::unavailable,
+                  "\"{}\" was replaced meanwhile, and the change may have gone to the new filter; look at "
+                  "its expiry",
+                  set.name));
+      });
+    });
+  });
+}
+
+void CatalogRequests::replace(const FilterTarget& target, const FilterTarget& from, bool overwrite,
+                              const RequestContext& context, const Done<Description>& done) {
+  if (const Result<void> distinct = check_distinct(target, from); !distinct)
+    return done(fail(distinct.error()));
+  descriptors_.find(from, context, [=, this](const Result<SharedDescriptor>& source) {
+    // With no source this may be a repeat, whose first reply the home shard remembers.
+    if (!source && source.error().code != ErrorCode::filter_not_found &&
+        source.error().code != ErrorCode::precondition_failed) {
+      return done(fail(source.error()));
+    }
+    const auto make = [=](const ExpectedFilter& expected) {
+      request::Replace request{
+          .name = target.name, .from = from.name, .only_if_free = !overwrite || expected.free};
+      if (source) request.source = **source;
+      if (!expected.free) request.only_ids = expected.only_ids;
+      return request;
+    };
+    const auto on_replaced = [=, this](const Result<response::Created>& created) {
+      descriptors_.forget(from.name);
+      if (!source && failed_with(created, ErrorCode::filter_not_found)) return done(fail(source.error()));
+      describe_arrival(created, context, done);
+    };
+    ConditionalWrite<request::Replace>{shards_, descriptors_, target, context, make, on_replaced}.run();
+  });
+}
+
+void CatalogRequests::describe_arrival(const Result<response::Created>& created,
+                                       const RequestContext& context, const Done<Description>& done) {
+  if (!created) return done(fail(created.error()));
+  const SharedDescriptor filter = descriptors_.keep(created->descriptor);
+  // If it has gone again since, it holds nothing.
+  measure(*filter, context, done, [filter, done] { done(Description{*filter}); });
+}
+
+}  // namespace bloomery

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <random>
+
+#include "router/service/catalog/settings.hpp"
+#include "router/service/descriptor_cache.hpp"
+
+namespace bloomery {
+
+struct Description {
+  Descriptor descriptor;
+  std::uint64_t count = 0;
+  std::uint64_t bytes = 0;
+  double estimated_error_rate = 0;
+  std::uint32_t layers = 1;    // of the partition that has most
+  std::uint64_t capacity = 0;  // with that of the layers that growth has added
+
+  // Rises with every change to its keys. Empty while the cluster's version is 1.
+  std::optional<std::uint64_t> revision;
+};
+
+struct Creation {
+  Description description;
+  bool created = false;  // false: it existed with these settings
+};
+
+// Creates, describes, drops and replaces filters.
+class CatalogRequests {
+ public:
+  CatalogRequests(ShardCalls& shards, DescriptorCache& descriptors, std::mt19937_64& random)
+      : shards_(shards), descriptors_(descriptors), random_(random) {}
+
+  void create(const FilterTarget& target, const Settings& settings, const RequestContext& context,
+              const Done<Creation>& done);
+
+  // `refused` is a descriptor of that name which a partition has just turned down.
+  void describe(const FilterTarget& target, const RequestContext& context, const Done<Description>& done,
+                const SharedDescriptor& refused = nullptr);
+
+  // False if a condition of `change` does not hold; with a precondition, that is precondition_failed too. A
+  // time that has passed drops the filter before the reply.
+  void set_expiry(const FilterTarget& target, const ExpiryChange& change, const RequestContext& context,
+                  const Done<bool>& done);
+
+  void drop(const FilterTarget& target, const RequestContext& context, const Done<void>& done);
+
+  // The filter `from` takes the name and loses its own. Readers get the old filter or the new. Without
+  // `overwrite`, a name in use is filter_exists.
+  void replace(const FilterTarget& target, const FilterTarget& from, bool overwrite,
+               const RequestContext& context, const Done<Description>& done);
+
+  // Describes the filter that has just taken a name, by the home shard's reply.
+  void describe_arrival(const Result<response::Created>& created, const RequestContext& context,
+                        const Done<Description>& done);
+
+ private:
+  // A filter that exists may have another seed than `wanted`, unless `seed_given`.
+  void create_as(const Descriptor& wanted, const Precondition& precondition, bool seed_given,
+                 const RequestContext& context, const Done<Creation>& done);
+
+  // Calls `dropped` in place of `done` if the filter is gone before all its partitions are measured.
+  void measure(const Descriptor& filter, const RequestContext& context, Done<Description> done,
+               std::function<void()> dropped);
+
+  void write_expiry(const FilterTarget& target, const request::SetExpiry& set, const RequestContext& context,
+                    const Done<bool>& done);
+
+  // For version 1, whose home shards take no precondition on an expiry.
+  void write_expiry_between_lookups(const FilterTarget& target, const request::SetExpiry& set,
+                                    const RequestContext& context, const Done<bool>& done);
+
+  ShardCalls& shards_;
+  DescriptorCache& descriptors_;
+  std::mt19937_64& random_;
+};
+
+// For a replace or a merge.
+[[nodiscard]] Result<void> check_distinct(const FilterTarget& target, const FilterTarget& from);
+
+}  // namespace bloomery

@@ -1,0 +1,60 @@
+#include "router/service/descriptor_cache.hpp"
+
+#include <utility>
+
+namespace bloomery {
+
+SharedDescriptor DescriptorCache::cached(std::string_view name) {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return nullptr;
+  recency_.splice(recency_.begin(), recency_, found->second);
+  return *found->second;
+}
+
+void DescriptorCache::look_up(const std::string& name, const RequestContext& context,
+                              Done<SharedDescriptor> done) {
+  shards_.to_home(name, request::Lookup{name}, context,
+                  [this, name, done = std::move(done)](Result<response::Filters> found) {
+                    if (!found) return done(fail(found.error()));
+                    if (!found->descriptors.empty()) return done(keep(std::move(found->descriptors.front())));
+                    forget(name);
+                    done(fail(ErrorCode::filter_not_found, "there is no filter \"{}\"", name));
+                  });
+}
+
+void DescriptorCache::find(const FilterTarget& target, const RequestContext& context,
+                           Done<SharedDescriptor> done) {
+  look_up(target.name, context, [target, done = std::move(done)](const Result<SharedDescriptor>& found) {
+    const auto refusal = found ? target.precondition.refusal(target.name, found->get()) : std::nullopt;
+    done(refusal ? fail(*refusal) : found);
+  });
+}
+
+void DescriptorCache::find_if_any(const FilterTarget& target, const RequestContext& context,
+                                  Done<SharedDescriptor> done) {
+  find(target, context, [target, done = std::move(done)](const Result<SharedDescriptor>& found) {
+    if (!failed_with(found, ErrorCode::filter_not_found)) return done(found);
+    if (const auto refusal = target.precondition.refusal(target.name, nullptr)) return done(fail(*refusal));
+    done(SharedDescriptor{});
+  });
+}
+
+SharedDescriptor DescriptorCache::keep(Descriptor descriptor) {
+  forget(descriptor.name);
+  auto kept = std::make_shared<const Descriptor>(std::move(descriptor));
+  recency_.push_front(kept);
+  by_name_.emplace(kept->name, recency_.begin());
+  if (recency_.size() > capacity_) forget(recency_.back()->name);
+  return kept;
+}
+
+void DescriptorCache::forget(std::string_view name) {
+  if (const auto entry = by_name_.extract(name)) recency_.erase(entry.mapped());
+}
+
+void DescriptorCache::clear() {
+  by_name_.clear();
+  recency_.clear();
+}
+
+}  // namespace bloomery

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "router/service/precondition.hpp"
+#include "router/service/shard_calls.hpp"
+
+namespace bloomery {
+
+using SharedDescriptor = std::shared_ptr<const Descriptor>;
+
+// Finds a filter's descriptor by name, and keeps those most recently used. A kept one may be out of date,
+// which is safe because partitions refuse it (R4). That a name is unused is never kept.
+class DescriptorCache {
+ public:
+  DescriptorCache(ShardCalls& shards, std::size_t capacity) : shards_(shards), capacity_(capacity) {}
+
+  // Null if none is kept.
+  [[nodiscard]] SharedDescriptor cached(std::string_view name);
+
+  // Asks the home shard, so the result was true at some moment after this call.
+  void look_up(const std::string& name, const RequestContext& context, Done<SharedDescriptor> done);
+
+  // Likewise, but refuses a filter that fails the precondition.
+  void find(const FilterTarget& target, const RequestContext& context, Done<SharedDescriptor> done);
+
+  // Likewise, for a request that needs no filter: null if the name is free and the precondition allows that.
+  void find_if_any(const FilterTarget& target, const RequestContext& context, Done<SharedDescriptor> done);
+
+  SharedDescriptor keep(Descriptor descriptor);
+  void forget(std::string_view name);
+  void clear();
+
+ private:
+  using Recency = std::list<SharedDescriptor>;
+
+  ShardCalls& shards_;
+  std::size_t capacity_;
+  Recency recency_;                                                  // most recent first
+  std::unordered_map<std::string_view, Recency::iterator> by_name_;  // the names lie in `recency_`
+};
+
+}  // namespace bloomery

@@ -1,0 +1,181 @@
+#include "router/service/keys/key_requests.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "common/base/invariant.hpp"
+#include "common/protocol/bound_id.hpp"
+
+namespace bloomery {
+namespace {
+
+using filter::Answer;
+
+// A request's own bookkeeping takes about as much memory as this many keys.
+constexpr std::size_t overhead_keys = 64;
+
+std::size_t weight(KeyViews keys) { return keys.size() + overhead_keys; }
+
+bool any_unsettled(const std::vector<Answer>& answers) {
+  return std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
+}
+
+}  // namespace
+
+void KeyRequests::run(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
+                      const RequestContext& context, KeysDone done) {
+  INVARIANT(context.access >= operation.access());
+  if (!jobs_.empty() && keys_in_flight_ + weight(keys) > max_keys_) {
+    return done({.error = Error{ErrorCode::overloaded,
+                                "too many keys are waiting for their shards; try again soon"}});
+  }
+  keys_in_flight_ += weight(keys);
+  const auto& [name, precondition] = target;
+  const auto job = jobs_.emplace(jobs_.end());
+  job->operation = &operation;
+  job->precondition = precondition;
+  job->keys = keys;
+  job->context = context;
+  job->done = std::move(done);
+
+  // A kept descriptor may be out of date. Partitions confirm one that is used, but not an empty batch's, and
+  // nothing confirms a refusal.
+  SharedDescriptor descriptor =
+      keys.empty() || precondition.needs_lookup() ? nullptr : descriptors_.cached(name);
+  if (descriptor && descriptor->goal.kind().can(operation.capability) &&
+      !precondition.refusal(name, descriptor.get())) {
+    return send(job, std::move(descriptor));
+  }
+  look_up(job, name);
+}
+
+void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
+  descriptors_.look_up(name, job->context, [this, job](const Result<SharedDescriptor>& found) {
+    job->may_use(found) ? send(job, *found) : finish(job);
+  });
+}
+
+bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
+  // The filter may live on under another name, and a client that took this for no effect would repeat it.
+  const bool missing = failed_with(found, ErrorCode::filter_not_found);
+  const bool same_id = found && descriptor && descriptor->id == (*found)->id;
+  if (!operation->traits.safe_to_repeat() && (missing || (found && !same_id)) &&
+      std::ranges::any_of(parts, &Part::settled)) {
+    result.error = make_error(ErrorCode::unavailable,
+                              "\"{}\" was dropped or replaced meanwhile; the outcome of the {} is unknown",
+                              descriptor->name, operation->name);
+    return false;
+  }
+  if (!found) {
+    // What a dropped filter took is gone with it.
+    if (missing) result.answers.clear();
+    result.error = found.error();
+    return false;
+  }
+  const Descriptor& current = **found;
+  if (same_id && descriptor->generation == current.generation) {
+    note(make_error(ErrorCode::unavailable, "shard {} lacks its partitions of the filter \"{}\"",
+                    std::ranges::find(parts, false, &Part::settled)->shard, current.name));
+    return false;
+  }
+  if (auto refusal = precondition.refusal(current.name, &current)) {
+    result = {.error = std::move(refusal)};
+    return false;
+  }
+  if (!current.goal.kind().can(operation->capability)) {
+    result = {.error = make_error(
+                  ErrorCode::incompatible, "the type of \"{}\" is {}, and only {} can {} keys", current.name,
+                  current.goal.kind().name(), filter::type_names(operation->capability), operation->name)};
+    return false;
+  }
+  // An attempt may have taken effect before the generation rose, and another call would have another ticket.
+  if (!operation->traits.safe_to_repeat() && same_id && !context.retry_id) {
+    note(make_error(ErrorCode::unavailable, "\"{}\" was part of a replace; the outcome of the {} is unknown",
+                    current.name, operation->name));
+    return false;
+  }
+  return true;
+}
+
+void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
+  SplitKeys split = splitter_.split(*descriptor, shards_.view().shards, job->keys);
+
+  // The same filter splits the same way, and a shard that has taken its keys must not be asked twice.
+  if (!job->descriptor || job->descriptor->id != descriptor->id) {
+    job->positions = std::move(split.positions);
+    job->result.answers.assign(job->keys.size(), Answer::unsettled);
+    job->result.error.reset();
+    job->parts.clear();
+    job->parts.reserve(split.batches.size());
+    std::uint32_t first = 0;
+    for (const ShardBatch& batch : split.batches) {
+      job->parts.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.size())});
+      first += job->parts.back().keys;
+    }
+  }
+  job->descriptor = std::move(descriptor);
+
+  for (std::size_t index = 0; index < job->parts.size(); ++index) {
+    Part& part = job->parts[index];
+    if (part.settled) continue;
+    KeyBatch& keys = split.batches[index].keys;
+    const RetryId& whole = job->context.retry_id;
+    const RetryId id = whole ? RetryId{bound_to(*whole, keys.hashes)} : std::nullopt;
+    ++job->awaited;
+    client_.call(part.shard, job->operation->make_request(std::move(keys)), id, job->context.deadline,
+                 [this, &part](Response&& response) { on_response(part, std::move(response)); });
+  }
+  if (job->awaited == 0) finish(job);
+}
+
+void KeyRequests::on_response(Part& part, Response&& response) {
+  const Jobs::iterator job = part.job;
+  if (!std::holds_alternative<response::NoPartition>(response)) {
+    part.settled = true;
+    Result<response::Answers> given = expect_response<response::Answers>(std::move(response));
+    if (!given) {
+      job->note(std::move(given.error()));
+    } else if (given->answers.size() != part.keys) {
+      job->note(make_error(ErrorCode::unavailable, "shard {} gave {} answers for {} keys", part.shard,
+                           given->answers.size(), part.keys));
+    } else {
+      if (any_unsettled(given->answers)) {
+        job->note(given->error.value_or(
+            make_error(ErrorCode::filter_full, "the filter \"{}\" is full", job->descriptor->name)));
+      }
+      job->scatter(part, std::move(given->answers));
+    }
+  }
+  if (--job->awaited > 0) return;
+  if (std::ranges::all_of(job->parts, &Part::settled)) return finish(job);
+  descriptors_.forget(job->descriptor->name);
+  look_up(job, job->descriptor->name);
+}
+
+// filter_full says that every unsettled key was refused, so any other error outranks it.
+void KeyRequests::Job::note(Error failure) {
+  if (!result.error || result.error->code == ErrorCode::filter_full) result.error = std::move(failure);
+}
+
+void KeyRequests::Job::scatter(const Part& part, std::vector<Answer> given) {
+  if (positions.empty()) {
+    result.answers = std::move(given);
+    return;
+  }
+  const std::span all{result.answers};
+  auto position = positions.cbegin() + part.first;
+#pragma GCC unroll 4
+  for (const Answer answer : given) all[*position++] = answer;
+}
+
+void KeyRequests::finish(Jobs::iterator job) {
+  Job ended = std::move(*job);
+  jobs_.erase(job);
+  keys_in_flight_ -= weight(ended.keys);
+  // A read fails whole.
+  if (ended.result.error && !ended.operation->traits.is_write()) ended.result.answers.clear();
+  ended.done(std::move(ended.result));
+}
+
+}  // namespace bloomery

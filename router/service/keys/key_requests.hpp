@@ -1,0 +1,110 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/limits.hpp"
+#include "router/service/descriptor_cache.hpp"
+#include "router/service/keys/key_splitter.hpp"
+
+namespace bloomery {
+
+// What the router needs of an operation's file in common/protocol/ops, as a value for the fronts' tables.
+struct KeyOperationInfo {
+  std::string_view name;
+  std::string_view answer_field;
+  request::Traits traits;
+  filter::Capability capability;
+  Request (*make_request)(KeyBatch&&);
+
+  [[nodiscard]] constexpr Access access() const { return traits.is_write() ? Access::write : Access::read; }
+};
+
+template <KeyOperation Op>
+  requires std::same_as<typename Op::Reply, response::Answers>
+inline constexpr KeyOperationInfo key_operation{
+    Op::name, Op::answer_field, Op::traits, Op::capability,
+    [](KeyBatch&& keys) -> Request { return Op{std::move(keys)}; }};
+
+using KeyViews = std::span<const std::string_view>;
+
+// With an error, `answers` is empty, or is a write's and has `unsettled` for some keys.
+using KeyResult = response::Answers;
+using KeysDone = std::function<void(KeyResult)>;
+
+// The operations on keys that are under way. Each sends one call to every shard that its keys fall in, and
+// gathers the answers, all from one filter.
+class KeyRequests {
+ public:
+  KeyRequests(ShardClient& client, const ShardCalls& shards, DescriptorCache& descriptors,
+              std::size_t max_keys)
+      : client_(client), shards_(shards), descriptors_(descriptors), max_keys_(max_keys) {}
+
+  // `keys` must stay valid until the callback.
+  void run(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
+           const RequestContext& context, KeysDone done);
+
+  // About the most memory that a request for this many keys takes while it runs: each key's view, hash, place
+  // and answer, their copies on the way to the journal, and a call to each shard.
+  [[nodiscard]] static constexpr std::size_t bytes_for(std::size_t keys) {
+    constexpr std::size_t key_bytes = 64;
+    constexpr std::size_t call_bytes = 768;
+    constexpr std::size_t usual_shards = 64;
+    return std::min(keys, limits::request_keys) * key_bytes + std::min(keys, usual_shards) * call_bytes;
+  }
+
+ private:
+  struct Job;
+  using Jobs = std::list<Job>;
+
+  // One shard's part of a job.
+  struct Part {
+    Jobs::iterator job;
+    ShardId shard = 0;
+    std::uint32_t first = 0;  // in the job's `positions`
+    std::uint32_t keys = 0;
+    bool settled = false;  // by anything but NoPartition
+  };
+
+  struct Job {
+    const KeyOperationInfo* operation = nullptr;
+    Precondition precondition;
+    KeyViews keys;
+    RequestContext context;
+    KeysDone done;
+
+    SharedDescriptor descriptor;
+    std::vector<std::uint32_t> positions;
+    std::vector<Part> parts;
+    std::size_t awaited = 0;
+    KeyResult result;
+
+    // False if the job must end, with its result set, and not go to what a lookup has found.
+    [[nodiscard]] bool may_use(const Result<SharedDescriptor>& found);
+    void note(Error failure);
+    void scatter(const Part& part, std::vector<filter::Answer> given);
+  };
+
+  void look_up(Jobs::iterator job, const std::string& name);
+  void send(Jobs::iterator job, SharedDescriptor descriptor);
+  void on_response(Part& part, Response&& response);
+  void finish(Jobs::iterator job);
+
+  ShardClient& client_;
+  const ShardCalls& shards_;
+  DescriptorCache& descriptors_;
+  KeySplitter splitter_;
+  std::size_t max_keys_;
+  std::size_t keys_in_flight_ = 0;
+  Jobs jobs_;
+};
+
+}  // namespace bloomery

@@ -1,0 +1,41 @@
+#include "router/service/shard_calls.hpp"
+
+namespace bloomery {
+namespace {
+
+Error unfounded(const ClusterView& view) {
+  if (view.store_lost) {
+    return make_error(ErrorCode::unavailable,
+                      "etcd has lost the cluster's data; run `bloomery cluster recover`");
+  }
+  return make_error(ErrorCode::unavailable,
+                    "the cluster has no shards yet: too few nodes have joined, or etcd has not answered");
+}
+
+}  // namespace
+
+// The lookups on the way to a write must not go under its id.
+void ShardCalls::call(ShardId shard, Request request, const RequestContext& context,
+                      ShardClient::Callback done) {
+  const RetryId id = traits_of(request).needs_ticket() ? context.retry_id : std::nullopt;
+  client_.call(shard, std::move(request), id, context.deadline, std::move(done));
+}
+
+void ShardCalls::on_view(SharedView view) {
+  view_ = std::move(view);
+  if (!view_->founded()) return;
+  for (const Waiter& waiter : std::exchange(waiters_, {})) waiter.done({});
+}
+
+void ShardCalls::on_tick() {
+  const Instant now = clock_.now();
+  for (Waiter& waiter : std::exchange(waiters_, {})) {
+    if (now < waiter.deadline) {
+      waiters_.push_back(std::move(waiter));
+    } else {
+      waiter.done(fail(unfounded(*view_)));
+    }
+  }
+}
+
+}  // namespace bloomery

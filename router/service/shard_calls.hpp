@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "common/cluster/client/expect_response.hpp"
+#include "common/cluster/client/shard_client.hpp"
+#include "common/protocol/partition_map.hpp"
+#include "router/access/request_context.hpp"
+
+namespace bloomery {
+
+// Addresses calls by what they are about: a name, a partition, or many shards at once.
+class ShardCalls {
+ public:
+  template <class Op>
+  using Replied = Done<typename Op::Reply>;
+
+  ShardCalls(const Clock& clock, ShardClient& client, Duration timeout)
+      : clock_(clock), client_(client), timeout_(timeout) {}
+
+  void on_view(SharedView view);
+  void on_tick();
+
+  [[nodiscard]] const Clock& clock() const { return clock_; }
+  [[nodiscard]] const ClusterView& view() const { return *view_; }
+
+  // For a request that begins now, or for the next step of one that gives each step the whole timeout.
+  [[nodiscard]] RequestContext context(Access access, RetryId retry_id = {}) const {
+    return {access, clock_.now() + timeout_, retry_id};
+  }
+
+  // Calls `start` as soon as the number of shards is known, or else `done` with `unavailable`. Of the calls
+  // below, only to_home() may be made before that.
+  template <class T, class Start>
+  void when_founded(const RequestContext& context, const Done<T>& done, Start start) {
+    if (view_->founded()) return start();
+    waiters_.push_back({context.deadline, [done, start = std::move(start)](const Result<void>& founded) {
+                          founded ? start() : done(fail(founded.error()));
+                        }});
+  }
+
+  template <class Op>
+  void to_shard(ShardId shard, Op request, const RequestContext& context, Replied<Op> done) {
+    call(shard, std::move(request), context, [done = std::move(done)](Response response) {
+      done(expect_response<typename Op::Reply>(std::move(response)));
+    });
+  }
+
+  template <class Op>
+  void to_home(const std::string& name, const Op& request, const RequestContext& context,
+               const Replied<Op>& done) {
+    when_founded(context, done,
+                 [=, this] { to_shard(home_shard(name, view_->shards), request, context, done); });
+  }
+
+  // `if_gone` is the error if the shard no longer has the partition under this descriptor.
+  template <class Op>
+  void to_partition(const Descriptor& filter, std::uint32_t partition, Op request,
+                    const RequestContext& context, Error if_gone, Replied<Op> done) {
+    call(PartitionMap{filter, view_->shards}.shard_of(partition), std::move(request), context,
+         [if_gone = std::move(if_gone), done = std::move(done)](Response response) {
+           if (std::holds_alternative<response::NoPartition>(response)) return done(fail(if_gone));
+           done(expect_response<typename Op::Reply>(std::move(response)));
+         });
+  }
+
+  // Calls `fold(total, reply)` for each of `shards`. The first failure ends it, and if that is a missing
+  // partition, with `gone` in place of `done`.
+  template <class Op, class Shards, class Total, class Fold>
+  void to_each(const Shards& shards, const Op& request, const RequestContext& context, Total total, Fold fold,
+               std::type_identity_t<Done<Total>> done, std::function<void()> gone = {}) {
+    struct Gathering {
+      Total total;
+      std::size_t awaited;  // 0 once it is called back
+      Done<Total> done;
+      std::function<void()> gone;
+    };
+    const auto all = std::make_shared<Gathering>(
+        Gathering{std::move(total), std::ranges::size(shards), std::move(done), std::move(gone)});
+    const auto on_response = [all, fold](Response response) {
+      if (all->awaited == 0) return;
+      const bool is_gone = all->gone && std::holds_alternative<response::NoPartition>(response);
+      auto reply = expect_response<typename Op::Reply>(std::move(response));
+      if (!reply) {
+        all->awaited = 0;
+        return is_gone ? all->gone() : all->done(fail(reply.error()));
+      }
+      fold(all->total, *std::move(reply));
+      if (--all->awaited == 0) all->done(std::move(all->total));
+    };
+    for (const ShardId shard : shards) call(shard, request, context, on_response);
+  }
+
+ private:
+  struct Waiter {
+    Instant deadline;
+    Done<void> done;
+  };
+
+  void call(ShardId shard, Request request, const RequestContext& context, ShardClient::Callback done);
+
+  const Clock& clock_;
+  ShardClient& client_;
+  Duration timeout_;
+  SharedView view_ = std::make_shared<const ClusterView>();
+  std::vector<Waiter> waiters_;
+};
+
+// For a request whose reply says nothing but that it succeeded.
+[[nodiscard]] inline Done<response::Success> ignoring_reply(Done<void> done) {
+  return [done = std::move(done)](const auto& reply) { done(reply.map([](response::Success) {})); };
+}
+
+}  // namespace bloomery

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <list>
+#include <memory>
+#include <string_view>
+
+#include "common/filter/core/export_file.hpp"
+#include "router/service/catalog/catalog_requests.hpp"
+
+namespace bloomery {
+
+struct ImportOptions {
+  filter::FileFormat format = filter::FileFormat::bloomery;
+  bool overwrite = false;  // replace a filter that has the name
+  bool age = true;         // count the time since the export against a rolling filter's window
+};
+
+// An export file on its way into a filter, which appears only when finish() succeeds. One call at a time, and
+// none after an error. An error, or letting go of it unfinished, undoes all that it did.
+class Import {
+ public:
+  virtual ~Import() = default;
+
+  // `bytes` must stay valid until the callback.
+  virtual void write(std::string_view bytes, Done<void> done) = 0;
+  virtual void finish(Done<Description> done) = 0;
+
+  // How much of a rolling filter's time it has let pass.
+  [[nodiscard]] virtual std::chrono::milliseconds aged() const = 0;
+};
+
+// The imports under way. Each loads one piece at a time, and has the whole timeout for each. Their home
+// shards are told that they are alive, and when one is let go unfinished.
+class Imports {
+ public:
+  Imports(ShardCalls& shards, DescriptorCache& descriptors, CatalogRequests& catalog)
+      : shards_(shards), descriptors_(descriptors), catalog_(catalog) {}
+
+  [[nodiscard]] std::shared_ptr<Import> begin(const FilterTarget& target, const ImportOptions& options,
+                                              const RequestContext& context);
+  void on_tick();
+
+ private:
+  class Job;
+
+  // An import that its home shard has begun.
+  struct Staged {
+    std::weak_ptr<Job> job;
+    Descriptor filter;
+    Instant kept_at;
+  };
+
+  void end(const Descriptor& filter, bool whole, Done<response::Created> done);
+
+  ShardCalls& shards_;
+  DescriptorCache& descriptors_;
+  CatalogRequests& catalog_;
+  std::list<Staged> staged_;
+};
+
+}  // namespace bloomery
