@@ -50,10 +50,6 @@ struct Descriptor {
   [[nodiscard]] std::optional<UnixTime> expires_at() const {
     return expiry ? std::optional{expiry->at} : std::nullopt;
   }
-
-  [[nodiscard]] ShardId shard_of(std::uint32_t partition, std::uint32_t shards) const {
-    return (first_shard + partition) % shards;
-  }
 };
 
 // The shard whose catalog holds `name`.

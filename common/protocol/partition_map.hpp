@@ -37,7 +37,7 @@ class PartitionMap {
   // In ascending order.
   [[nodiscard]] auto partitions_in(ShardId shard) const {
     const std::uint32_t first = (shard + shards_ - first_shard_) % shards_;
-    return std::views::iota(0U, (partitions_ + shards_ - 1 - first) / shards_) |
+    return std::views::iota(0U, first < partitions_ ? (partitions_ - first - 1) / shards_ + 1 : 0U) |
            std::views::transform([first, step = shards_](std::uint32_t turn) { return first + turn * step; });
   }
 

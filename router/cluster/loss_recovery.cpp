@@ -16,7 +16,7 @@
 namespace bloomery {
 namespace {
 
-constexpr Duration census_timeout = 5s;
+constexpr Duration inventory_timeout = 5s;
 constexpr Duration repair_timeout = 15s;  // long enough for nodes that waited to join, and an election
 constexpr Duration trial_salvage_timeout = 1min;
 constexpr Duration salvage_timeout = 5min;
@@ -38,7 +38,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
         done_(std::move(done)) {}
 
   void list() {
-    take_census([this] { finish(); });
+    take_inventory([this] { finish(); });
   }
 
   void accept() {
@@ -83,7 +83,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   }
 
   // The lost shards come first, so that the others know which filters those list.
-  void take_census(Then then) {
+  void take_inventory(Then then) {
     affected_.clear();
     const auto ask = [this](bool lost) {
       for (const ShardCopy& copy : copies_) {
@@ -99,9 +99,10 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
 
   void queue_page(const ShardCopy& copy, std::string after) {
     if (copy.node.id == 0) return loss_.unlisted.push_back(copy.shard);
-    const request::Inventory census{{"", std::move(after), limits::page_filters}, loss_.accepted};
-    const Duration timeout = copy.state == ShardCopy::State::damaged ? trial_salvage_timeout : census_timeout;
-    queue({copy.shard, census, loss_.accepted ? nullptr : &copy.node,
+    const request::Inventory inventory{{"", std::move(after), limits::page_filters}, loss_.accepted};
+    const Duration timeout =
+        copy.state == ShardCopy::State::damaged ? trial_salvage_timeout : inventory_timeout;
+    queue({copy.shard, inventory, loss_.accepted ? nullptr : &copy.node,
            loss_.accepted ? repair_timeout : timeout,
            [this, &copy](Response response) { return take_page(copy, std::move(response)); }});
   }
@@ -144,7 +145,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
 
   void mark(int rounds) {
     if (rounds == 0) return open_shards();
-    take_census([this, rounds] {
+    take_inventory([this, rounds] {
       for (const auto& [id, names] : affected_) {
         for (const Affected& name : names) {
           if (name.filter.lost_keys_at == at_) continue;
@@ -215,7 +216,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   UnixTime at_;
   Done<Loss> done_;
   Loss loss_;
-  std::map<FilterId, std::vector<Affected>> affected_;  // by the latest census
+  std::map<FilterId, std::vector<Affected>> affected_;  // by the latest inventory
 
   std::deque<Step> steps_;
   std::size_t under_way_ = 0;

@@ -58,7 +58,8 @@ Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
   std::set<std::pair<ShardId, PartitionId>> held;
   const auto list = [&](const Descriptor& filter) {
     for (std::uint32_t index = 0; index < filter.goal.partitions; ++index) {
-      listed.insert({filter.shard_of(index, static_cast<std::uint32_t>(leaders.size())), {filter.id, index}});
+      listed.insert({PartitionMap{filter, static_cast<std::uint32_t>(leaders.size())}.shard_of(index),
+                     {filter.id, index}});
     }
   };
   for (const Core* core : leaders) {

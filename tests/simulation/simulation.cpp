@@ -118,7 +118,7 @@ void Simulation::check_at(NodeId id, const Descriptor& filter, const std::string
   filter::hash_keys(std::array{std::string_view{key}}, filter.seed, filter.goal.partitions, partition,
                     hashes);
   KeyBatch keys{{filter.id, filter.generation}, {{partition[0], 1}}, std::move(hashes)};
-  node(id).call({.shard = filter.shard_of(partition[0], view().shards),
+  node(id).call({.shard = PartitionMap{filter, view().shards}.shard_of(partition[0]),
                  .request = std::make_shared<const Request>(request::Check{std::move(keys)})},
                 [done = std::move(done)](const Reply& reply) {
                   if (const auto* given = std::get_if<response::Answers>(&reply.response)) {

@@ -28,6 +28,15 @@ std::uint64_t first_serial(std::uint64_t session) {
 
 std::uint64_t serial_of(std::uint64_t attempt_id) { return attempt_id >> attempt_bits; }
 
+std::string_view name_of(const Request& request) {
+  return std::visit(
+      []<class Op>(const Op& /*op*/) -> std::string_view {
+        if constexpr (KeyOperation<Op>) return Op::name;
+        return "write";
+      },
+      request);
+}
+
 const std::shared_ptr<const Request>& ping() {
   static const auto request = std::make_shared<const Request>(request::Ping{});
   return request;
@@ -138,12 +147,12 @@ void ShardClient::on_reply(Reply&& reply) {
   } else if (std::holds_alternative<response::Expired>(reply.response)) {
     on_expired(call);
   } else if (std::holds_alternative<response::NoPartition>(reply.response) &&
-             std::holds_alternative<request::Remove>(*pending.request) && pending.stamped &&
+             !traits_of(*pending.request).safe_to_repeat() && pending.stamped &&
              pending.attempts - pending.first_attempt > 1) {
     // Another attempt may have taken effect before the filter got another name.
-    settle(call,
-           make_error(ErrorCode::unavailable,
-                      "shard {} no longer has the filter; the outcome of the remove is unknown", shard));
+    settle(call, make_error(ErrorCode::unavailable,
+                            "shard {} no longer has the filter; the outcome of the {} is unknown", shard,
+                            name_of(*pending.request)));
   } else if (!pending.needs_time() || std::holds_alternative<Error>(reply.response)) {
     settle(call, std::move(reply.response));
   } else if (told_time) {

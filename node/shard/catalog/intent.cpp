@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/protocol/partition_map.hpp"
 #include "node/shard/catalog/catalog.hpp"
 #include "node/shard/replies/reply_memory.hpp"
 
@@ -33,9 +34,7 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
                       LogPosition stamp) {
   IntentCalls calls;
   const auto to_partitions = [&](const Descriptor& filter, const Request& request) {
-    for (std::uint32_t partition = 0; partition < std::min(filter.goal.partitions, shards); ++partition) {
-      calls.emplace_back(filter.shard_of(partition, shards), request);
-    }
+    for (const ShardId shard : PartitionMap{filter, shards}.shards()) calls.emplace_back(shard, request);
   };
   const auto to_source = [&](Request request) {
     calls.emplace_back(home_shard(intent.from, shards), std::move(request));

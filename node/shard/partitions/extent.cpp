@@ -1,18 +1,16 @@
 #include "node/shard/partitions/extent.hpp"
 
-#include <algorithm>
-
 #include "node/shard/catalog/catalog.hpp"
 #include "node/shard/partitions/partition.hpp"
 
 namespace bloomery::node {
 
 std::uint64_t Extent::partitions_on(NodeId node, ShardId shard, std::span<const ShardRecord> records) const {
-  const std::uint64_t shards = records.size();
+  if (records.empty()) return 0;
+  const PartitionMap map{first_shard, partitions, static_cast<std::uint32_t>(records.size())};
   std::uint64_t held = 0;
-  for (std::uint64_t index = 0; index < std::min<std::uint64_t>(partitions, shards); ++index) {
-    const std::uint64_t place = (first_shard + index) % shards;
-    if (place == shard || records[place].includes(node)) held += (partitions - index + shards - 1) / shards;
+  for (const ShardId place : map.shards()) {
+    if (place == shard || records[place].includes(node)) held += map.partitions_in(place).size();
   }
   return held;
 }

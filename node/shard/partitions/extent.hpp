@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "common/protocol/descriptor.hpp"
+#include "common/protocol/partition_map.hpp"
 #include "common/protocol/shard_record.hpp"
 
 namespace bloomery::node {
@@ -23,7 +23,7 @@ struct Extent {
   // Of the filter whose partition number `index` lies in `shard`.
   [[nodiscard]] static Extent around(ShardId shard, std::uint32_t shards, std::uint32_t index,
                                      std::uint32_t partitions, std::uint64_t partition_bytes) {
-    return {(shard + shards - index % shards) % shards, partitions, partition_bytes};
+    return {PartitionMap::first_shard_for(index, shard, shards), partitions, partition_bytes};
   }
 
   // Those in `shard`, and in the other shards for which `node` is in sync.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/protocol/partition_map.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -38,8 +39,7 @@ std::ranges::subrange<PartitionTable::Map::const_iterator> PartitionTable::of(Fi
 
 std::vector<PartitionId> PartitionTable::missing(const Descriptor& filter) const {
   std::vector<PartitionId> ids;
-  const std::uint32_t first = (shard_ + shards_ - filter.first_shard % shards_) % shards_;
-  for (std::uint32_t index = first; index < filter.goal.partitions; index += shards_) {
+  for (const std::uint32_t index : PartitionMap{filter, shards_}.partitions_in(shard_)) {
     if (find({filter.id, index}) == nullptr) ids.push_back({filter.id, index});
   }
   return ids;

@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "common/protocol/partition_map.hpp"
+
 namespace bloomery::node {
 namespace {
 
@@ -57,7 +59,7 @@ void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEd
 bool RepairPlan::may_lack_keys(const Descriptor& filter) const {
   bool lacks = hurt_.contains(filter.id) || hurt_shards_.contains(home_shard(filter.name, shards_));
   for (std::uint32_t index = 0; index < filter.goal.partitions && !lacks; ++index) {
-    const ShardId shard = filter.shard_of(index, shards_);
+    const ShardId shard = PartitionMap{filter, shards_}.shard_of(index);
     lacks = hurt_shards_.contains(shard) || !partitions_[shard].contains({filter.id, index});
   }
   return lacks;
@@ -79,8 +81,7 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
       if (may_lack_keys(filter)) listing.descriptor.lost_keys_at = now;
       checkpoint.put(listing);
     }
-    const std::uint32_t first = (shard + shards_ - filter.first_shard % shards_) % shards_;
-    for (std::uint32_t index = first; index < filter.goal.partitions; index += shards_) {
+    for (const std::uint32_t index : PartitionMap{filter, shards_}.partitions_in(shard)) {
       const auto stored = checkpoint.headers().find({id, index});
       if (stored == checkpoint.headers().end()) {
         checkpoint.put(empty_partition(filter, {id, index}, summary.applied.index));
