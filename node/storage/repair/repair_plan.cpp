@@ -21,8 +21,8 @@ std::optional<Descriptor> settled(const CatalogEntry& listing) {
     case Step::removing:
     case Step::staging:
     case Step::loading:
-    case Step::claiming:
-    case Step::yielding:
+    case Step::locking:
+    case Step::unlocking:
       break;
   }
   return listing.intent->outgoing;
