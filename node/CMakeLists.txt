@@ -1,6 +1,7 @@
+add_subdirectory(replication)
 add_subdirectory(memory)
 add_subdirectory(shard)
 add_subdirectory(storage)
-add_subdirectory(replication)
+add_subdirectory(state_machine)
 add_subdirectory(serving)
 add_subdirectory(server)

@@ -21,12 +21,14 @@ node::Tuning tuning_for(std::uint64_t total, std::uint32_t threads) {
   const std::uint64_t share = total / 32;
   tuning.backlog_bytes = std::min<std::uint64_t>(share, 128 * mib);
   tuning.unapplied_bytes = std::min<std::uint64_t>(tuning.unapplied_bytes, share / 2);
-  tuning.window_bytes =
-      std::clamp<std::uint64_t>(share / 4 / threads, tuning.append_bytes, tuning.window_bytes);
-  tuning.tail_bytes = std::min<std::uint64_t>(tuning.tail_bytes, share / planned_shards);
+  tuning.replication.window_bytes = std::clamp<std::uint64_t>(
+      share / 4 / threads, tuning.replication.append_bytes, tuning.replication.window_bytes);
+  tuning.replication.tail_bytes =
+      std::min<std::uint64_t>(tuning.replication.tail_bytes, share / planned_shards);
 
   constexpr std::uint64_t fewest_slices = 8;
   tuning.slice_bytes = std::min<std::uint64_t>(tuning.slice_bytes, share / threads / fewest_slices);
+  tuning.replication.chunk_bytes = tuning.slice_bytes;
   tuning.queued_slices = std::min<std::uint64_t>(tuning.queued_slices, share / threads / tuning.slice_bytes);
   return tuning;
 }

@@ -5,7 +5,7 @@
 
 #include "cli/flags/server_options.hpp"
 #include "common/base/limits.hpp"
-#include "node/replication/tuning.hpp"
+#include "node/state_machine/tuning.hpp"
 
 namespace bloomery {
 

@@ -41,7 +41,7 @@ struct Digested {
 };
 struct Report {
   ShardRecord record;  // the newest that this replica has seen
-  Standing standing = Standing::empty;
+  Completeness completeness = Completeness::empty;
   LogPosition last;
   LogIndex applied = 0;
   std::uint64_t bytes = 0;

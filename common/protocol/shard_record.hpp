@@ -25,8 +25,8 @@ struct ShardRecord {
   bool operator==(const ShardRecord&) const = default;
 };
 
-// How far a replica's data can be trusted.
-enum class Standing : std::uint8_t {
+// How far a replica's data can be trusted, best first. It is wire format.
+enum class Completeness : std::uint8_t {
   whole,       // it holds all that it has acknowledged
   suspect,     // it stopped uncleanly, and its log may have lost a tail (R9)
   behind,      // it knows that it lacks entries, and is fetching them

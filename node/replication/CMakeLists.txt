@@ -1,2 +1,2 @@
 bloomery_library(bloomery_replication *.cpp)
-target_link_libraries(bloomery_replication PUBLIC bloomery_storage)
+target_link_libraries(bloomery_replication PUBLIC bloomery_wire)

@@ -2,15 +2,17 @@
 
 namespace bloomery::node {
 
-Candidate::Candidate(Core& core, bool invited)
-    : id_(core.context.random_id()),
+Candidate::Candidate(Group& group, const LocalCopy& copy, bool invited)
+    : group_(group),
+      copy_(copy),
+      id_(context_.random_id()),
       invited_(invited),
-      epoch_(core.record.epoch),
-      started_(core.context.awake),
-      unheard_(core.record.in_sync.begin(), core.record.in_sync.end()) {
-  unheard_.insert(core.target().begin(), core.target().end());
-  unheard_.erase(core.context.self);
-  for (const NodeId peer : unheard_) core.send(peer, message::PreVote{id_});
+      epoch_(group_.record().epoch),
+      started_(context_.time.awake()),
+      unheard_(group_.record().in_sync.begin(), group_.record().in_sync.end()) {
+  unheard_.insert(group_.target().begin(), group_.target().end());
+  unheard_.erase(context_.self);
+  for (const NodeId peer : unheard_) group_.send(peer, message::PreVote{id_});
 }
 
 void Candidate::on_pre_vote_reply(NodeId from, const message::PreVoteReply& reply) {
@@ -19,14 +21,14 @@ void Candidate::on_pre_vote_reply(NodeId from, const message::PreVoteReply& repl
   ++support_;
 }
 
-bool Candidate::advance(Core& core) {
+bool Candidate::advance() {
   if (swap_) return true;
-  const Duration waited = core.context.since(started_);
-  const bool eligible = core.record.includes(core.context.self) && core.current();
-  if (objected_ || !eligible || core.record.epoch != epoch_ || waited > timing::pre_vote) return false;
-  if (support_ >= core.context.view->majority() &&
+  const Duration waited = context_.time.since(started_);
+  const bool eligible = group_.self_in_sync() && copy_.current();
+  if (objected_ || !eligible || group_.record().epoch != epoch_ || waited > timing::pre_vote) return false;
+  if (support_ >= context_.view->majority() &&
       (invited_ || unheard_.empty() || waited >= timing::straggler_grace)) {
-    swap_ = core.swap({.epoch = epoch_ + 1, .leader = core.context.self, .in_sync = core.record.in_sync});
+    swap_ = group_.swap({.epoch = epoch_ + 1, .leader = context_.self, .in_sync = group_.record().in_sync});
   }
   return true;
 }

@@ -4,25 +4,28 @@
 #include <optional>
 #include <set>
 
-#include "node/replication/core.hpp"
+#include "node/replication/local_copy.hpp"
 
 namespace bloomery::node {
 
-// One bid by an in-sync follower for the next epoch (R9). It asks its peers first: their answers bring any
-// record that etcd has lost (R13), and keep a node that is merely cut off from deposing a good leader.
+// One campaign by an in-sync follower for the next epoch (R9). It asks its peers first: their answers bring
+// any record that etcd has lost (R13), and keep a node that is merely cut off from deposing a good leader.
 class Candidate {
  public:
   // An `invited` one was asked by the leader, and heeds no objection.
-  Candidate(Core& core, bool invited);
+  Candidate(Group& group, const LocalCopy& copy, bool invited);
 
   void on_pre_vote_reply(NodeId from, const message::PreVoteReply& reply);
 
-  // False once the bid has failed.
-  [[nodiscard]] bool advance(Core& core);
+  // False once the campaign has failed.
+  [[nodiscard]] bool advance();
 
   [[nodiscard]] bool awaits(std::uint64_t swap) const { return swap_ == swap; }
 
  private:
+  Group& group_;
+  ReplicaContext& context_ = group_.context;
+  const LocalCopy& copy_;
   std::uint64_t id_;
   bool invited_;
   Epoch epoch_;

@@ -14,8 +14,8 @@ struct EpochHistory {
   static constexpr std::size_t most_epochs = 256;
 
   std::vector<LogPosition> starts;  // of the latest epochs, with none left out between them
-  Epoch loss = 0;                   // the last one that began by giving up keys (R20)
-  bool loss_open = false;           // the filters that this loss touched are not all marked yet
+  Epoch loss = 0;                   // the last one that began by giving up writes (R20)
+  bool loss_open = false;           // no entry has closed that loss yet
 
   void include(const Entry& entry) {
     // Once begun, it skips none: a new leader that has not heard of the rise still logs version 1.

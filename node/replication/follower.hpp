@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "node/replication/core.hpp"
+#include "node/replication/granted_leases.hpp"
 #include "node/replication/snapshot_receiver.hpp"
 
 namespace bloomery::node {
@@ -11,13 +11,14 @@ namespace bloomery::node {
 // Copies the log of one epoch's leader, and grants it leases.
 class Follower {
  public:
-  explicit Follower(const Core& core) : heard_at_(core.context.awake), able_at_(heard_at_) {}
+  Follower(const Group& group, Log& log, LocalCopy& copy, StateMachine& machine, GrantedLeases& leases)
+      : group_(group), log_(log), copy_(copy), machine_(machine), leases_(leases) {}
 
-  void on_append(Core& core, const message::Append& append);
-  void on_chunk(Core& core, const message::Chunk& chunk);
+  void on_append(const message::Append& append);
+  void on_chunk(const message::Chunk& chunk);
   void on_log_written() { ack_due_ = true; }
-  void on_pages_written(Core& core, std::uint64_t serial);
-  void flush(Core& core);
+  void on_pages_written(std::uint64_t serial);
+  void flush();
 
   // Its data is gone, and with it all that it knew to match.
   void forget();
@@ -27,16 +28,23 @@ class Follower {
   [[nodiscard]] bool leader_is_stuck() const { return able_at_ < heard_at_; }
   [[nodiscard]] bool has_leader() const { return ack_.has_value(); }
   [[nodiscard]] bool receiving() const { return receiver_.has_value(); }
-  [[nodiscard]] LogIndex keep_after() const { return keep_after_; }
 
  private:
   // Where the leader should resume, if the entries do not follow on.
-  std::optional<LogIndex> take_entries(Core& core, const message::Append& append);
-  void contradict(Core& core);
-  void report_memory(Core& core);
+  std::optional<LogIndex> take_entries(const message::Append& append);
+  void stop_at_conflict();
+  void report_memory();
+  void acknowledge();
 
-  Instant heard_at_;
-  Instant able_at_;
+  const Group& group_;
+  const ReplicaContext& context_ = group_.context;
+  Log& log_;
+  LocalCopy& copy_;
+  StateMachine& machine_;
+  GrantedLeases& leases_;
+
+  Instant heard_at_ = context_.time.awake();
+  Instant able_at_ = heard_at_;
   std::optional<message::Appended> ack_;  // for the latest Append
   bool ack_due_ = false;
   LogIndex matched_ = 0;

@@ -5,52 +5,54 @@
 
 namespace bloomery::node {
 
-FollowerProgress::FollowerProgress(const Core& core, NodeId follower, LogIndex next, Instant heard_at)
-    : follower_(follower),
+FollowerProgress::FollowerProgress(const Group& group, const Log& log, NodeId follower, LogIndex next,
+                                   Instant heard_at)
+    : group_(group),
+      log_(log),
+      follower_(follower),
       next_(next),
-      shared_window_(core.context.catch_up_windows.try_emplace(follower, core.context.tuning.window_bytes)
-                         .first->second),
-      snapshot_not_before_(core.context.awake),
+      shared_window_(context_.catch_up.bytes_in_flight[follower]),
+      snapshot_not_before_(context_.time.awake()),
       heard_at_(heard_at),
-      owed_since_(core.context.awake) {}
+      expected_since_(context_.time.awake()) {}
 
-void FollowerProgress::on_ack(Core& core, const message::Appended& ack) {
+void FollowerProgress::on_reply(const message::Appended& ack) {
   if (ack.session != session_) {
     if (leased_at_ && ack.sent_at < *leased_at_) return;
-    begin_session(core, ack.session);
+    begin_session(ack.session);
   }
-  heard_at_ = core.context.awake;
+  heard_at_ = context_.time.awake();
   leased_at_ = std::max(leased_at_.value_or(ack.sent_at), ack.sent_at);
   condition_ = ack.condition;
-  standing_ = std::min(standing_, ack.standing);  // it only improves within a session
+  completeness_ = std::min(completeness_, ack.completeness);  // it only improves within a session
   match_ = std::max(match_, ack.match);
   for (; !in_flight_.empty() && in_flight_.front().last <= match_; in_flight_.pop_front()) {
     bytes_in_flight_ -= in_flight_.front().bytes;
   }
 
-  if (standing_ == Standing::empty) mode_ = Mode::needs_snapshot;
+  if (completeness_ == Completeness::empty) mode_ = Mode::needs_snapshot;
   if (mode_ == Mode::needs_snapshot || ack.round != round_) return;
   if (!ack.resume_after) {
     mode_ = Mode::streaming;
-  } else if (mode_ == Mode::probing && next_ <= core.log.base().index + 1 && match_ + 1 < next_) {
+  } else if (mode_ == Mode::probing && next_ <= log_.base().index + 1 && match_ + 1 < next_) {
     mode_ = Mode::needs_snapshot;
   } else {
-    probe_after(core, std::max(*ack.resume_after, match_));
+    probe_after(std::max(*ack.resume_after, match_));
   }
 }
 
-void FollowerProgress::begin_session(const Core& core, std::uint64_t session) {
-  if (session_ != 0) probe_after(core, core.log.last().index);
+void FollowerProgress::begin_session(std::uint64_t session) {
+  if (session_ != 0) probe_after(log_.last().index);
   session_ = session;
-  goal_ = core.log.last().index;
-  standing_ = Standing::empty;
+  goal_ = log_.last().index;
+  completeness_ = Completeness::empty;
   match_ = 0;
   heartbeat_due_ = true;
 }
 
-void FollowerProgress::probe_after(const Core& core, LogIndex index) {
+void FollowerProgress::probe_after(LogIndex index) {
   mode_ = Mode::probing;
-  next_ = std::clamp(index, core.log.base().index, core.log.last().index) + 1;
+  next_ = std::clamp(index, log_.base().index, log_.last().index) + 1;
   ++round_;
   heartbeat_due_ = true;
   in_flight_.clear();
@@ -59,16 +61,16 @@ void FollowerProgress::probe_after(const Core& core, LogIndex index) {
   snapshot_.reset();
 }
 
-void FollowerProgress::on_chunk_stored(const Core& core, const message::ChunkStored& stored) {
+void FollowerProgress::on_reply(const message::ChunkStored& stored) {
   if (!snapshot_ || snapshot_->snapshot() != stored.snapshot) return;
   if (!stored.refused) return snapshot_->on_stored(stored.number);
   snapshot_.reset();
-  snapshot_not_before_ = core.context.awake + timing::refused_snapshot;
+  snapshot_not_before_ = context_.time.awake() + timing::refused_snapshot;
 }
 
-void FollowerProgress::on_reserved(const Core& core, const message::Reserved& reserved) {
+void FollowerProgress::on_reply(const message::Reserved& reserved) {
   if (!reserved.only_free) return;
-  const Instant until = core.context.awake + timing::memory_notice;
+  const Instant until = context_.time.awake() + timing::memory_notice;
   if (reserved.id == message::Reserved::for_replies) {
     exhausted_until_ = until;
   } else if (reserved.id == message::Reserved::for_next_entry) {
@@ -76,84 +78,84 @@ void FollowerProgress::on_reserved(const Core& core, const message::Reserved& re
   }
 }
 
-void FollowerProgress::on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read,
-                                   const message::Append& news) {
+void FollowerProgress::on_log_read(std::uint64_t serial, const outcome::LogRead& read,
+                                   const message::Append& heartbeat) {
   if (reading_ != serial) return;
   reading_.reset();
-  if (streaming() && next_ > core.log.base().index && !read.entries.empty()) send(core, news, read.entries);
+  if (streaming() && next_ > log_.base().index && !read.entries.empty()) send(heartbeat, read.entries);
 }
 
 void FollowerProgress::on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read) {
   if (snapshot_ && snapshot_->snapshot() == serial) snapshot_->on_read(std::move(read));
 }
 
-void FollowerProgress::on_tick(Core& core) {
-  const ThreadContext& context = core.context;
-  heartbeat_due_ = heartbeat_due_ || context.heartbeat_due;
-  if (acknowledged() >= owed_) {
-    owed_ = core.log.synced();
-    owed_since_ = context.awake;
+void FollowerProgress::on_tick() {
+  heartbeat_due_ = heartbeat_due_ || context_.time.heartbeat_due();
+  if (acknowledged() >= expected_) {
+    expected_ = log_.synced();
+    expected_since_ = context_.time.awake();
   }
-  if (failing(context) || !condition_.fine()) troubled_at_ = context.awake;
-  if (silent(context) && (streaming() || snapshot_)) probe_after(core, next_ - 1);
+  if (failing() || !condition_.healthy()) unhealthy_at_ = context_.time.awake();
+  if (silent() && (streaming() || snapshot_)) probe_after(next_ - 1);
   if (snapshot_) snapshot_->on_tick();
 }
 
-void FollowerProgress::flush(Core& core, const message::Append& news, bool required) {
-  const ThreadContext& context = core.context;
-  if (mode_ != Mode::needs_snapshot && next_ <= core.log.base().index) probe_after(core, 0);
-  if (required || condition_.fine()) {
-    if (streaming() && !awaits_memory(context)) stream(core, news, required);
-    if (mode_ == Mode::needs_snapshot && !snapshot_ && !silent(context) &&
-        context.awake >= snapshot_not_before_ && context.snapshots < context.tuning.snapshots) {
-      begin_snapshot(core);
+void FollowerProgress::flush(const message::Append& heartbeat, bool required) {
+  if (mode_ != Mode::needs_snapshot && next_ <= log_.base().index) probe_after(0);
+  if (required || condition_.healthy()) {
+    if (streaming() && !awaits_memory()) stream(heartbeat, required);
+    if (mode_ == Mode::needs_snapshot && !snapshot_ && !silent() &&
+        context_.time.awake() >= snapshot_not_before_ &&
+        context_.catch_up.snapshots < context_.options.snapshots) {
+      begin_snapshot();
     }
   }
-  if (mode_ == Mode::needs_snapshot) next_ = core.log.last().index + 1;
-  if (std::exchange(heartbeat_due_, false)) send(core, news, {});
-  charge_window(core, required);
+  if (mode_ == Mode::needs_snapshot) next_ = log_.last().index + 1;
+  if (std::exchange(heartbeat_due_, false)) send(heartbeat, {});
+  charge_window(required);
 }
 
-void FollowerProgress::begin_snapshot(Core& core) {
-  const ClusterView& view = *core.context.view;
+void FollowerProgress::begin_snapshot() {
+  const ClusterView& view = *context_.view;
   const Member* member = view.member(follower_);
   if (view.version == newest_version || member == nullptr || member->version == newest_version) {
-    snapshot_.emplace(core, follower_, session_);
+    snapshot_.emplace(group_, follower_, session_, log_.history());
     return;
   }
   // Checkpoints are always of the newest version (R21).
-  core.note(Note::Level::trouble, "{} needs a snapshot, which its version cannot read; upgrade it next",
-            member->name);
-  snapshot_not_before_ = core.context.awake + timing::refused_snapshot;
+  group_.report(Severity::warning, "{} needs a snapshot, which its version cannot read; upgrade it next",
+                member->name);
+  snapshot_not_before_ = context_.time.awake() + timing::refused_snapshot;
 }
 
-void FollowerProgress::charge_window(const Core& core, bool required) {
-  const std::uint64_t bytes = bytes_in_flight_ + (reading_ ? core.context.tuning.append_bytes : 0);
-  window_share_.set(streaming() && !required ? bytes : 0);
+void FollowerProgress::charge_window(bool required) {
+  const std::uint64_t bytes = bytes_in_flight_ + (reading_ ? context_.options.append_bytes : 0);
+  const std::uint64_t share = streaming() && !required ? bytes : 0;
+  shared_window_ += share - std::exchange(window_share_, share);
 }
 
-void FollowerProgress::stream(Core& core, const message::Append& news, bool required) {
-  const Log& log = core.log;
-  const Tuning& tuning = core.context.tuning;
-  const LogIndex last = log.last().index;
-  while (next_ <= last && bytes_in_flight_ < tuning.window_bytes && !reading_) {
-    charge_window(core, required);
-    if (!required && shared_window_.exhausted()) return;
-    if (next_ < log.first_held()) {
-      reading_ = core.next_serial();
-      return core.submit(*reading_, job::ReadLog{next_, log.first_held() - 1, tuning.append_bytes});
+void FollowerProgress::stream(const message::Append& heartbeat, bool required) {
+  const ReplicationOptions& options = context_.options;
+  const LogIndex last = log_.last().index;
+  while (next_ <= last && bytes_in_flight_ < options.window_bytes && !reading_) {
+    charge_window(required);
+    if (!required && shared_window_ >= options.window_bytes) return;
+    if (next_ < log_.first_held()) {
+      reading_ = context_.next_serial();
+      return context_.output.submit(group_.shard, *reading_,
+                                    job::ReadLog{next_, log_.first_held() - 1, options.append_bytes});
     }
-    const std::uint64_t full_at = log.offset_at(next_ - 1) + tuning.append_bytes;
+    const std::uint64_t full_at = log_.offset_at(next_ - 1) + options.append_bytes;
     std::vector<EntryPtr> entries;
-    for (LogIndex index = next_; index <= last && log.offset_at(index - 1) < full_at; ++index) {
-      entries.push_back(log.at(index));
+    for (LogIndex index = next_; index <= last && log_.offset_at(index - 1) < full_at; ++index) {
+      entries.push_back(log_.at(index));
     }
-    send(core, news, std::move(entries));
+    send(heartbeat, std::move(entries));
   }
 }
 
-void FollowerProgress::send(Core& core, message::Append append, std::vector<EntryPtr> entries) {
-  append.previous = core.log.position_at(next_ - 1);
+void FollowerProgress::send(message::Append append, std::vector<EntryPtr> entries) {
+  append.previous = log_.position_at(next_ - 1);
   append.round = round_;
   append.session = session_;
   append.goal = goal_;
@@ -164,7 +166,7 @@ void FollowerProgress::send(Core& core, message::Append append, std::vector<Entr
     bytes_in_flight_ += in_flight_.back().bytes;
   }
   append.entries = std::move(entries);
-  core.send(follower_, std::move(append));
+  group_.send(follower_, std::move(append));
 }
 
 }  // namespace bloomery::node

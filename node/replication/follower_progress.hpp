@@ -6,29 +6,32 @@
 #include <optional>
 #include <vector>
 
-#include "node/replication/core.hpp"
 #include "node/replication/snapshot_sender.hpp"
 
 namespace bloomery::node {
 
-// A leader's dealings with one follower: what it sends next, and what it knows of it.
+// What a leader knows of one follower, and what it sends it next.
 class FollowerProgress {
  public:
-  FollowerProgress(const Core& core, NodeId follower, LogIndex next, Instant heard_at);
+  FollowerProgress(const Group& group, const Log& log, NodeId follower, LogIndex next, Instant heard_at);
+  ~FollowerProgress() { shared_window_ -= window_share_; }
+  FollowerProgress(const FollowerProgress&) = delete;
+  FollowerProgress& operator=(const FollowerProgress&) = delete;
 
-  void on_ack(Core& core, const message::Appended& ack);
-  void on_chunk_stored(const Core& core, const message::ChunkStored& stored);
-  void on_reserved(const Core& core, const message::Reserved& reserved);
-  void on_log_read(Core& core, std::uint64_t serial, const outcome::LogRead& read,
-                   const message::Append& news);
+  void on_reply(const message::Appended& ack);
+  void on_reply(const message::ChunkStored& stored);
+  void on_reply(const message::Reserved& reserved);
+  void on_log_read(std::uint64_t serial, const outcome::LogRead& read, const message::Append& heartbeat);
   void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
-  void on_tick(Core& core);
+  void on_tick();
 
-  // `news` has the fields that are the same for all followers.
-  void flush(Core& core, const message::Append& news, bool required);
+  // `heartbeat` has the fields that are the same for all followers.
+  void flush(const message::Append& heartbeat, bool required);
 
   // What counts toward a commit: nothing, from a replica that would discard it at a restart (R13).
-  [[nodiscard]] LogIndex acknowledged() const { return standing_ < Standing::incomplete ? match_ : 0; }
+  [[nodiscard]] LogIndex acknowledged() const {
+    return completeness_ < Completeness::incomplete ? match_ : 0;
+  }
 
   // Counted from the send, so the lease ends here before it ends on the follower (R10).
   [[nodiscard]] bool grants_lease(Instant now) const {
@@ -38,27 +41,21 @@ class FollowerProgress {
   [[nodiscard]] std::uint64_t session() const { return session_; }  // 0 until it is heard
   [[nodiscard]] LogIndex match() const { return match_; }
   [[nodiscard]] LogIndex next() const { return next_; }
-  [[nodiscard]] Standing standing() const { return standing_; }
+  [[nodiscard]] Completeness completeness() const { return completeness_; }
   [[nodiscard]] const Condition& condition() const { return condition_; }
   [[nodiscard]] bool streaming() const { return mode_ == Mode::streaming; }
   [[nodiscard]] bool sending_snapshot() const { return snapshot_.has_value(); }
 
   // It has no memory for more replies, or for its next entry.
-  [[nodiscard]] bool exhausted(const ThreadContext& context) const {
-    return context.awake < exhausted_until_;
-  }
-  [[nodiscard]] bool awaits_memory(const ThreadContext& context) const {
-    return context.awake < awaits_memory_until_;
-  }
+  [[nodiscard]] bool exhausted() const { return context_.time.awake() < exhausted_until_; }
+  [[nodiscard]] bool awaits_memory() const { return context_.time.awake() < awaits_memory_until_; }
 
-  [[nodiscard]] bool silent(const ThreadContext& context) const {
-    return context.since(heard_at_) >= timing::drop_follower;
+  [[nodiscard]] bool silent() const { return context_.time.since(heard_at_) >= timing::drop_follower; }
+  [[nodiscard]] bool failing() const {
+    return silent() || context_.time.since(expected_since_) >= timing::drop_follower;
   }
-  [[nodiscard]] bool failing(const ThreadContext& context) const {
-    return silent(context) || context.since(owed_since_) >= timing::drop_follower;
-  }
-  [[nodiscard]] bool steady(const ThreadContext& context) const {
-    return !troubled_at_ || context.since(*troubled_at_) >= timing::probation;
+  [[nodiscard]] bool past_probation() const {
+    return !unhealthy_at_ || context_.time.since(*unhealthy_at_) >= timing::probation;
   }
 
  private:
@@ -68,13 +65,16 @@ class FollowerProgress {
     std::uint64_t bytes = 0;
   };
 
-  void begin_session(const Core& core, std::uint64_t session);
-  void probe_after(const Core& core, LogIndex index);
-  void stream(Core& core, const message::Append& news, bool required);
-  void begin_snapshot(Core& core);
-  void charge_window(const Core& core, bool required);
-  void send(Core& core, message::Append append, std::vector<EntryPtr> entries);
+  void begin_session(std::uint64_t session);
+  void probe_after(LogIndex index);
+  void stream(const message::Append& heartbeat, bool required);
+  void begin_snapshot();
+  void charge_window(bool required);
+  void send(message::Append append, std::vector<EntryPtr> entries);
 
+  const Group& group_;
+  ReplicaContext& context_ = group_.context;
+  const Log& log_;
   NodeId follower_;
   Mode mode_ = Mode::streaming;
   LogIndex next_;
@@ -83,24 +83,24 @@ class FollowerProgress {
   bool heartbeat_due_ = true;
   std::deque<InFlight> in_flight_;
   std::uint64_t bytes_in_flight_ = 0;
-  MemoryBudget& shared_window_;
-  MemoryBudget::Charge window_share_{shared_window_};
+  std::uint64_t& shared_window_;  // of all the thread's shards, to this follower
+  std::uint64_t window_share_ = 0;
   std::optional<std::uint64_t> reading_;
   std::optional<SnapshotSender> snapshot_;
   Instant snapshot_not_before_;
 
   std::uint64_t session_ = 0;
   LogIndex goal_ = 0;
-  Standing standing_ = Standing::empty;
+  Completeness completeness_ = Completeness::empty;
   Condition condition_;
   Instant exhausted_until_;
   Instant awaits_memory_until_;
 
   std::optional<Instant> leased_at_;
   Instant heard_at_;
-  LogIndex owed_ = 0;  // what the leader itself had synced at `owed_since_`
-  Instant owed_since_;
-  std::optional<Instant> troubled_at_;
+  LogIndex expected_ = 0;  // what the leader itself had synced at `expected_since_`
+  Instant expected_since_;
+  std::optional<Instant> unhealthy_at_;
 };
 
 using ProgressByNode = std::map<NodeId, FollowerProgress>;

@@ -13,27 +13,31 @@ namespace bloomery::node {
 // A leader's changes to the in-sync set: toward the target, and away from followers that fail (R11, R12).
 class InSyncSet {
  public:
-  explicit InSyncSet(const Core& core) { refresh(core); }
+  InSyncSet(const Group& group, const ProgressByNode& followers) : group_(group), followers_(followers) {
+    refresh();
+  }
 
   // The followers that may be in the set as etcd has it. Each must sync every write and grant every lease.
   [[nodiscard]] const std::set<NodeId>& required() const { return required_; }
 
   // Whether a required follower is holding up commits.
-  [[nodiscard]] bool blocked(const Core& core, const ProgressByNode& followers) const;
-  [[nodiscard]] bool cannot_swap(const ThreadContext& context) const;
+  [[nodiscard]] bool blocked() const;
+  [[nodiscard]] bool cannot_swap() const;
 
-  // `committed` includes all that earlier epochs may have committed.
-  void steer(Core& core, const ProgressByNode& followers, LogIndex committed);
+  // `committed` is the log's commit index, and `epoch_start` the first entry of this epoch.
+  void update(LogIndex committed, LogIndex epoch_start);
 
-  void on_record(const Core& core);
-  void on_swap(const Core& core, std::uint64_t serial, SwapOutcome outcome);
+  void on_record();
+  void on_swap(std::uint64_t serial, SwapOutcome outcome);
 
  private:
-  void choose_joining(const Core& core, const ProgressByNode& followers);
-  [[nodiscard]] std::vector<NodeId> next_set(const Core& core, const ProgressByNode& followers,
-                                             LogIndex committed) const;
-  void refresh(const Core& core);
+  void choose_joining(LogIndex committed);
+  [[nodiscard]] std::vector<NodeId> next_set(LogIndex committed) const;
+  void refresh();
 
+  const Group& group_;
+  const ReplicaContext& context_ = group_.context;
+  const ProgressByNode& followers_;
   std::set<NodeId> joining_;
   std::set<NodeId> proposed_;  // added by the swap in flight
   std::set<NodeId> in_doubt_;  // added by swaps that timed out and may still land

@@ -4,18 +4,21 @@
 
 namespace bloomery::node {
 
-LeaderElect::LeaderElect(Core& core, NodeId predecessor)
-    : predecessor_(predecessor),
-      started_(core.context.awake),
-      unheard_(core.record.in_sync.begin(), core.record.in_sync.end()) {
-  unheard_.erase(core.context.self);
-  ask(core);
+LeaderElect::LeaderElect(const Group& group, Log& log, const LocalCopy& copy, NodeId predecessor)
+    : group_(group),
+      log_(log),
+      copy_(copy),
+      predecessor_(predecessor),
+      started_(context_.time.awake()),
+      unheard_(group_.record().in_sync.begin(), group_.record().in_sync.end()) {
+  unheard_.erase(context_.self);
+  ask();
 }
 
-message::Promise LeaderElect::promise(const Core& core, const message::Prepare& prepare) {
-  const Log& log = core.log;
-  message::Promise promise{core.standing(), log.last(), log.position_at(log.commit())};
-  if (complete(promise.standing) && core.short_of_mark()) promise.standing = Standing::behind;
+message::Promise LeaderElect::promise(const Log& log, const LocalCopy& copy,
+                                      const message::Prepare& prepare) {
+  message::Promise promise{copy.completeness(), log.last(), log.position_at(log.commit())};
+  if (complete(promise.completeness) && !copy.current()) promise.completeness = Completeness::behind;
   if (promise.last > prepare.last) {
     for (LogIndex index = log.commit() + 1; index <= promise.last.index; ++index) {
       promise.uncommitted.push_back(log.at(index));
@@ -24,30 +27,30 @@ message::Promise LeaderElect::promise(const Core& core, const message::Prepare& 
   return promise;
 }
 
-void LeaderElect::on_promise(Core& core, NodeId from, const message::Promise& promise) {
-  if (unheard_.erase(from) == 0 || !complete(promise.standing)) return;
+void LeaderElect::on_promise(NodeId from, const message::Promise& promise) {
+  if (unheard_.erase(from) == 0 || !complete(promise.completeness)) return;
   witnessed_ = true;
-  if (promise.last <= core.log.last()) return;
-  if (core.log.fit(promise.committed, promise.uncommitted) == Log::Fit::follows) {
-    core.log.merge(promise.uncommitted);
+  if (promise.last <= log_.last()) return;
+  if (log_.fit(promise.committed, promise.uncommitted) == Log::Fit::follows) {
+    log_.merge(promise.uncommitted);
   } else {
     better_peer_ = from;
   }
 }
 
-void LeaderElect::on_tick(Core& core) const {
-  if (core.context.heartbeat_due) ask(core);
+void LeaderElect::on_tick() const {
+  if (context_.time.heartbeat_due()) ask();
 }
 
-bool LeaderElect::may_lead(const Core& core) const {
+bool LeaderElect::may_lead() const {
   const bool none_to_wait_for =
-      std::ranges::none_of(unheard_, [&](NodeId peer) { return core.context.view->member(peer) != nullptr; });
-  const bool vouched_for = core.standing() == Standing::whole || witnessed_;
-  return none_to_wait_for || (vouched_for && core.context.since(started_) >= timing::straggler_grace);
+      std::ranges::none_of(unheard_, [&](NodeId peer) { return context_.view->member(peer) != nullptr; });
+  const bool vouched_for = copy_.completeness() == Completeness::whole || witnessed_;
+  return none_to_wait_for || (vouched_for && context_.time.since(started_) >= timing::straggler_grace);
 }
 
-void LeaderElect::ask(Core& core) const {
-  for (const NodeId peer : unheard_) core.send(peer, message::Prepare{core.log.last()});
+void LeaderElect::ask() const {
+  for (const NodeId peer : unheard_) group_.send(peer, message::Prepare{log_.last()});
 }
 
 }  // namespace bloomery::node

@@ -7,11 +7,14 @@
 
 namespace bloomery::node {
 
-Log::Log(const RecoveredShard& recovered)
-    : written_meta_(recovered.meta.value_or(LogMeta{})), incomplete_on_disk_(written_meta_.incomplete) {
-  if (!recovered.loaded) return;
+Log::Log(const TickClock& time, const StateMachine& machine, const RecoveredLog& recovered)
+    : time_(time),
+      machine_(machine),
+      written_meta_(recovered.meta.value_or(LogMeta{})),
+      incomplete_on_disk_(written_meta_.incomplete) {
+  if (!machine.loaded()) return;
   base_ = written_meta_.base;
-  last_ = commit_ = recovered.loaded->state.applied().index;
+  last_ = commit_ = machine.applied().index;
   released_offset_ = recovered.replayed_bytes;
   for (const LogPosition& start : recovered.epoch_starts) {
     if (start.index <= last_) epoch_starts_.push_back(start);
@@ -24,6 +27,12 @@ LogPosition Log::position_at(LogIndex index) const {
   INVARIANT(index >= base_.index && index <= last_);
   const auto later = std::ranges::upper_bound(epoch_starts_, index, {}, &LogPosition::index);
   return {later == epoch_starts_.begin() ? base_.epoch : std::prev(later)->epoch, index};
+}
+
+EpochHistory Log::history() const {
+  EpochHistory history = machine_.history();
+  for (LogIndex index = machine_.applied().index + 1; index <= last_; ++index) history.include(*at(index));
+  return history;
 }
 
 std::uint64_t Log::offset_at(LogIndex index) const {
@@ -84,8 +93,20 @@ void Log::release_through(LogIndex index) {
   }
 }
 
+void Log::trim(LogIndex keep_after, std::uint64_t spare_bytes) {
+  const CheckpointPosition latest = machine_.checkpoint();
+  if (latest.position.index > (checkpoints_.empty() ? base_ : checkpoints_.back().position).index) {
+    checkpoints_.push_back(latest);
+  }
+  for (; !checkpoints_.empty(); checkpoints_.pop_front()) {
+    const auto& [position, offset] = checkpoints_.front();
+    const std::uint64_t kept = offset_at(last_) - offset;
+    if (position.index > keep_after && kept <= spare_bytes + 2 * machine_.bytes()) return;
+    trim_through(position);
+  }
+}
+
 void Log::trim_through(LogPosition position) {
-  if (position.index <= base_.index) return;
   release_through(position.index);
   base_ = position;
   while (!epoch_starts_.empty() && epoch_starts_.front().index <= position.index) epoch_starts_.pop_front();
@@ -97,24 +118,25 @@ void Log::restart_at(LogPosition position) {
   last_ = commit_ = written_ = synced_ = position.index;
   epoch_starts_.clear();
   held_.clear();
+  checkpoints_.clear();
   released_offset_ = 0;
   for (Write& write : writes_) write.last = 0;
   reshaped_ = true;
 }
 
 std::optional<job::WriteLog> Log::take_write(const ShardRecord& record, bool incomplete, LogPosition mark,
-                                             std::uint64_t serial, Instant now) {
+                                             std::uint64_t serial) {
   if (written_ == last_ && !reshaped_ && incomplete == written_meta_.incomplete &&
       !record.newer_than(written_meta_.record)) {
     return std::nullopt;
   }
   written_meta_ = {record, incomplete, commit_, base_, last_, mark > last() ? mark : LogPosition{}};
-  written_at_ = now;
+  written_at_ = time_.awake();
   job::WriteLog write{written_meta_};
   write.entries.reserve(last_ - written_);
   while (written_ < last_) write.entries.push_back(at(++written_));
   reshaped_ = false;
-  writes_.push_back({serial, last_, incomplete, now});
+  writes_.push_back({serial, last_, incomplete, written_at_});
   return write;
 }
 
@@ -123,10 +145,6 @@ void Log::on_written(std::uint64_t serial) {
   synced_ = std::max(synced_, writes_.front().last);
   incomplete_on_disk_ = writes_.front().incomplete;
   writes_.pop_front();
-}
-
-Duration Log::stalled_for(Instant now) const {
-  return writes_.empty() ? Duration{} : now - writes_.front().started;
 }
 
 }  // namespace bloomery::node

@@ -6,7 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "node/storage/recovered_shard.hpp"
+#include "node/replication/state_machine.hpp"
+#include "node/replication/tick_clock.hpp"
 
 namespace bloomery::node {
 
@@ -21,13 +22,14 @@ class Log {
     contradicts_commit,  // some replica has lost committed entries
   };
 
-  explicit Log(const RecoveredShard& recovered);
+  Log(const TickClock& time, const StateMachine& machine, const RecoveredLog& recovered);
 
   [[nodiscard]] LogPosition base() const { return base_; }
   [[nodiscard]] LogPosition last() const { return position_at(last_); }
   [[nodiscard]] LogIndex commit() const { return commit_; }
   [[nodiscard]] LogIndex synced() const { return synced_; }
   [[nodiscard]] LogPosition position_at(LogIndex index) const;  // from base() to last()
+  [[nodiscard]] EpochHistory history() const;  // applied or not; needs the state machine to be loaded
 
   [[nodiscard]] LogIndex first_held() const { return last_ + 1 - held_.size(); }
   [[nodiscard]] const EntryPtr& at(LogIndex index) const { return held_.at(index - first_held()).entry; }
@@ -44,19 +46,24 @@ class Log {
 
   void append(EntryPtr entry);
   void commit_through(LogIndex index);
-  void record_commit() { reshaped_ = true; }  // which otherwise waits for the next entry
-  void release_through(LogIndex index);       // from memory only
-  void trim_through(LogPosition position);
+  void force_write() {
+    reshaped_ = true;
+  }  // of the commit index and the mark, which otherwise wait for an entry
+  void release_through(LogIndex index);  // from memory only
   void restart_at(LogPosition position);
+
+  // Up to a checkpoint (R15). Keeps the entries after `keep_after`, unless they outweigh `spare_bytes` plus
+  // twice the state machine.
+  void trim(LogIndex keep_after, std::uint64_t spare_bytes);
 
   // What has changed since the last write, if anything has. `serial` comes back in on_written().
   [[nodiscard]] std::optional<job::WriteLog> take_write(const ShardRecord& record, bool incomplete,
-                                                        LogPosition mark, std::uint64_t serial, Instant now);
+                                                        LogPosition mark, std::uint64_t serial);
   void on_written(std::uint64_t serial);
 
   // Whether the disk lacks the commit index, or a mark beyond the log's end. Neither causes a write by
   // itself.
-  [[nodiscard]] bool owes(LogPosition mark) const {
+  [[nodiscard]] bool unwritten(LogPosition mark) const {
     return commit_ > written_meta_.commit || mark > std::max(last(), written_meta_.mark);
   }
 
@@ -64,7 +71,9 @@ class Log {
   [[nodiscard]] bool writing() const { return !writes_.empty(); }
   [[nodiscard]] bool settled() const { return writes_.empty() && !reshaped_; }
   [[nodiscard]] bool incomplete_on_disk() const { return incomplete_on_disk_; }
-  [[nodiscard]] Duration stalled_for(Instant now) const;
+  [[nodiscard]] bool stalled() const {
+    return !writes_.empty() && time_.since(writes_.front().started) >= timing::stuck;
+  }
 
  private:
   struct Held {
@@ -79,6 +88,10 @@ class Log {
   };
 
   void truncate_after(LogIndex index);
+  void trim_through(LogPosition position);
+
+  const TickClock& time_;
+  const StateMachine& machine_;
 
   LogPosition base_;
   LogIndex last_ = 0;
@@ -88,6 +101,7 @@ class Log {
   std::deque<LogPosition> epoch_starts_;
   std::deque<Held> held_;
   std::uint64_t released_offset_ = 0;
+  std::deque<CheckpointPosition> checkpoints_;  // those that it is not yet trimmed to
 
   std::deque<Write> writes_;
   LogMeta written_meta_;

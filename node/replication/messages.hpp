@@ -4,13 +4,12 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <variant>
 #include <vector>
 
 #include "node/replication/epoch_history.hpp"
-#include "node/shard/partitions/extent.hpp"
-#include "node/shard/payload.hpp"
-#include "node/storage/disk_job.hpp"
+#include "node/replication/log_jobs.hpp"
 
 // What the replicas of a shard say to each other. All of it is wire format: add at the end. Any message may
 // be lost, late or repeated.
@@ -21,7 +20,7 @@ struct Condition {
   bool stopping = false;
   std::optional<DiskShortage> shortage;
 
-  [[nodiscard]] bool fine() const { return !stopping && !shortage; }
+  [[nodiscard]] bool healthy() const { return !stopping && !shortage; }
 };
 
 namespace message {
@@ -42,7 +41,7 @@ struct Append {
   bool established = false;  // no earlier leader can serve any more
   bool stuck = false;        // the leader cannot commit, and would be glad to be replaced
 
-  Epoch loss = 0;  // in which keys were last given up; no copy from before it may follow on (R20)
+  Epoch loss = 0;  // in which writes were last given up; no copy from before it may follow on (R20)
 };
 
 struct Appended {
@@ -51,7 +50,7 @@ struct Appended {
   std::uint32_t round = 0;
   LogIndex match = 0;                    // synced, and known to equal the leader's log
   std::optional<LogIndex> resume_after;  // if that Append did not follow on
-  Standing standing = Standing::empty;
+  Completeness completeness = Completeness::empty;
   Condition condition;
 };
 
@@ -68,14 +67,14 @@ struct Prepare {
   LogPosition last;
 };
 struct Promise {
-  Standing standing = Standing::empty;
+  Completeness completeness = Completeness::empty;
   LogPosition last;
   LogPosition committed;
   std::vector<EntryPtr> uncommitted;  // only if `last` is later than the winner's
 };
 
 struct TakeOver {};
-struct Outdated {};  // the envelope's record is the news
+struct Outdated {};  // says only that the envelope's record is newer
 
 struct Chunk {
   std::uint64_t session = 0;
@@ -92,8 +91,8 @@ struct ChunkStored {
 };
 
 struct Reserve {
-  Reservation memory;  // with no bytes, gives it back
-  Extent filter;       // as it would be then, which must fit as a whole
+  Reservation memory;     // with no bytes, gives it back
+  std::string footprint;  // encoded by the state machine: all that must fit together with it
 };
 
 struct Reserved {
@@ -128,7 +127,7 @@ struct Envelope {
   }
 };
 
-// What a frame that reaches a node holds. It extends CallFrame.
-using NodeFrame = std::variant<Call, Reply, Envelope>;
+// Whether the record and the positions of the entries make sense. It does not look into payloads.
+[[nodiscard]] bool well_formed(const Envelope& envelope);
 
 }  // namespace bloomery::node

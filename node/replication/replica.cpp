@@ -5,255 +5,248 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/base/invariant.hpp"
 #include "common/base/overloaded.hpp"
-#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 namespace {
 
-std::string names_of(const Core& core, const std::vector<NodeId>& nodes) {
+std::string names_of(const Group& group, const std::vector<NodeId>& nodes) {
   std::vector<std::string> names;
   names.reserve(nodes.size());
-  for (const NodeId node : nodes) names.push_back(core.name_of(node));
+  for (const NodeId node : nodes) names.push_back(group.name_of(node));
   return fmt::to_string(fmt::join(names, ", "));
 }
 
 }  // namespace
 
-Replica::Replica(ThreadContext& context, ShardId shard, RecoveredShard recovered, bool stopped_cleanly)
-    : core_(context, shard, std::move(recovered), stopped_cleanly),
-      role_(std::in_place_type<Follower>, core_),
-      stand_not_before_(context.awake) {}
-
-void Replica::on_message(const Envelope& envelope) {
-  on_record(envelope.record);
-  core_.raise_mark(envelope.mark);
-  core_.grants.on_heard(envelope.from, envelope.record.epoch);
-  if (envelope.record.epoch == core_.record.epoch) {
-    std::visit([&](const auto& message) { this->take(envelope.from, message); }, envelope.message);
-  } else if (!std::holds_alternative<message::Outdated>(envelope.message)) {
-    core_.send(envelope.from, message::Outdated{});
+Replica::Replica(ReplicaContext& context, ShardId shard, StateMachine& machine, const RecoveredLog& recovered,
+                 bool stopped_cleanly)
+    : context_(context),
+      machine_(machine),
+      log_(context.time, machine, recovered),
+      group_(context, shard, log_, recovered.meta),
+      copy_(group_, log_, machine, recovered, stopped_cleanly),
+      role_(std::in_place_type<Follower>, group_, log_, copy_, machine, leases_),
+      campaign_not_before_(context.time.awake()) {
+  // The leases given before the restart are forgotten, so assume the worst (R10).
+  const ShardRecord& record = group_.record();
+  for (const NodeId node : record.in_sync) {
+    if (node != context.self && record.epoch > 0) leases_.grant(node, record.epoch, context.time.now());
   }
 }
 
-void Replica::take(NodeId from, const message::Append& append) {
+bool Replica::on_message(const Envelope& envelope) {
+  const auto valid = [this](const EntryPtr& entry) { return machine_.validate(entry->payload); };
+  if (!well_formed(envelope) || !std::ranges::all_of(envelope.entries(), valid)) return false;
+  on_record(envelope.record);
+  group_.raise_mark(envelope.mark);
+  leases_.on_heard(envelope.from, envelope.record.epoch);
+  const bool of_this_epoch = envelope.record.epoch == group_.record().epoch;
+  if (of_this_epoch) {
+    dispatch(envelope.from, envelope.message);
+  } else if (!std::holds_alternative<message::Outdated>(envelope.message)) {
+    group_.send(envelope.from, message::Outdated{});
+  }
+  return of_this_epoch;
+}
+
+void Replica::dispatch(NodeId from, const Message& message) {
   auto* follower = std::get_if<Follower>(&role_);
-  if (follower != nullptr && from == core_.record.leader) follower->on_append(core_, append);
+  auto* elect = std::get_if<LeaderElect>(&role_);
+  auto* leader = std::get_if<Leader>(&role_);
+  const bool from_leader = from == group_.record().leader;
+  std::visit(Overloaded{[&](const message::Append& append) {
+                          if (follower != nullptr && from_leader) follower->on_append(append);
+                        },
+                        [&](const message::Chunk& chunk) {
+                          if (follower != nullptr) follower->on_chunk(chunk);
+                        },
+                        [&](const message::PreVote& vote) {
+                          group_.send(from, message::PreVoteReply{vote.id, !from_leader && trusts_leader()});
+                        },
+                        [&](const message::PreVoteReply& reply) {
+                          if (candidate_) candidate_->on_pre_vote_reply(from, reply);
+                        },
+                        [&](const message::Prepare& prepare) {
+                          group_.send(from, LeaderElect::promise(log_, copy_, prepare));
+                        },
+                        [&](const message::Promise& promise) {
+                          if (elect != nullptr) elect->on_promise(from, promise);
+                        },
+                        [&](message::TakeOver) {
+                          if (may_campaign()) candidate_.emplace(group_, copy_, true);
+                        },
+                        [](message::Outdated /*brings_only_its_record*/) {},
+                        [](const message::Reserve& /*is_for_the_state_machine*/) {},
+                        [&](const auto& reply) {
+                          if (leader != nullptr) leader->on_reply(from, reply);
+                        }},
+             message);
 }
 
-void Replica::take(NodeId from, const message::Appended& ack) {
-  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_ack(core_, from, ack);
-}
-
-void Replica::take(NodeId from, const message::PreVote& pre_vote) {
-  core_.send(from, message::PreVoteReply{pre_vote.id, from != core_.record.leader && trusts_leader()});
-}
-
-void Replica::take(NodeId from, const message::PreVoteReply& reply) {
-  if (candidate_) candidate_->on_pre_vote_reply(from, reply);
-}
-
-void Replica::take(NodeId from, const message::Prepare& prepare) {
-  core_.send(from, LeaderElect::promise(core_, prepare));
-}
-
-void Replica::take(NodeId from, const message::Promise& promise) {
-  if (auto* elect = std::get_if<LeaderElect>(&role_)) elect->on_promise(core_, from, promise);
-}
-
-void Replica::take(NodeId /*from*/, const message::TakeOver& /*invitation*/) {
-  if (may_stand()) candidate_.emplace(core_, true);
-}
-
-void Replica::take(NodeId /*from*/, const message::Chunk& chunk) {
-  if (auto* follower = std::get_if<Follower>(&role_)) follower->on_chunk(core_, chunk);
-}
-
-void Replica::take(NodeId from, const message::ChunkStored& stored) {
-  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_chunk_stored(core_, from, stored);
-}
-
-void Replica::take(NodeId from, const message::Reserve& reserve) {
-  if (reserve.memory.bytes == 0) return static_cast<void>(core_.holds.release(reserve.memory.id));
-  using Outcome = MemoryHolds::Outcome;
-  ThreadContext& context = core_.context;
-  const std::uint64_t ceiling = context.memory.filter_ceiling();
-  const Outcome outcome = reserve.filter.bytes_on(context.self, core_.shard, context.view->records) > ceiling
-                              ? Outcome::too_large
-                              : core_.holds.hold(context, reserve.memory);
-  message::Reserved answer{.id = reserve.memory.id, .making_room = outcome == Outcome::making_room};
-  if (outcome != Outcome::held) answer.only_free = outcome == Outcome::refused ? 0 : ceiling;
-  core_.send(from, answer);
-}
-
-void Replica::take(NodeId from, const message::Reserved& reserved) {
-  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_reserved(core_, from, reserved);
-}
-
-void Replica::on_disk(DiskResult result) {
+void Replica::on_disk(std::uint64_t serial, LogOutcome outcome) {
   auto* follower = std::get_if<Follower>(&role_);
   auto* leader = std::get_if<Leader>(&role_);
   std::visit(Overloaded{[&](outcome::LogWritten) {
-                          core_.log.on_written(result.serial);
+                          log_.on_written(serial);
                           if (follower != nullptr) follower->on_log_written();
                         },
                         [&](outcome::PagesWritten) {
-                          --core_.context.queued_slices;
-                          core_.checkpoints.on_written(core_, result.serial);
-                          if (follower != nullptr) follower->on_pages_written(core_, result.serial);
+                          if (follower != nullptr) follower->on_pages_written(serial);
                         },
                         [&](outcome::LogRead& read) {
-                          if (leader != nullptr) leader->on_log_read(core_, result.serial, read);
+                          if (leader != nullptr) leader->on_log_read(serial, read);
                         },
                         [&](outcome::SnapshotRead& read) {
-                          if (leader != nullptr) leader->on_snapshot_read(result.serial, read);
-                        },
-                        [&](outcome::SubjectsRead& read) {
-                          core_.fetcher.on_fetched(core_, result.serial, std::move(*read.fetched));
-                        },
-                        [&](Schedule& later) { core_.fetcher.on_schedule(core_, result.serial, later); },
-                        [](StoredPage& /*is_for_the_service*/) {},
-                        [&](outcome::Salvaged& salvaged) {
-                          if (unclean_election_)
-                            unclean_election_->on_salvaged(core_, result.serial, std::move(*salvaged.shard));
+                          if (leader != nullptr) leader->on_snapshot_read(serial, read);
                         },
                         [&](outcome::Damaged& damaged) {
-                          if (unclean_election_) unclean_election_->on_damage(result.serial);
-                          if (!core_.owns_data_read_by(result.serial)) return;
-                          role_.emplace<Follower>(core_);
-                          core_.condemn(std::move(damaged.cause));
+                          if (unclean_election_) unclean_election_->on_damage(serial);
+                          if (!copy_.owns_data_read_by(serial)) return;
+                          become_follower();
+                          copy_.unload(std::move(damaged.cause));
                         }},
-             result.outcome);
+             outcome);
 }
 
 void Replica::on_swap(const Swap& swap, const SwapResult& result) {
   const bool swapped = result.outcome == SwapOutcome::swapped;
   if (swapped) on_record(swap.next);
   if (result.current) on_record(*result.current);
-  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_swap(core_, swap.serial, result.outcome);
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->on_swap(swap.serial, result.outcome);
   if (unclean_election_) unclean_election_->on_swap(swap.serial, result.outcome);
   if (!candidate_ || !candidate_->awaits(swap.serial)) return;
 
   // A record that names this node proves nothing by itself: an earlier run may have led under it.
-  if (swapped && core_.record == swap.next && core_.current()) {
-    role_.emplace<LeaderElect>(core_, swap.expected.leader);
-  } else if (core_.record.leader != core_.context.self || core_.record == swap.expected) {
-    stand_not_before_ = core_.context.awake + timing::retry;
+  if (swapped && group_.record() == swap.next && copy_.current()) {
+    role_.emplace<LeaderElect>(group_, log_, copy_, swap.expected.leader);
+  } else if (group_.record().leader != context_.self || group_.record() == swap.expected) {
+    campaign_not_before_ = context_.time.awake() + timing::retry;
   }
   candidate_.reset();
 }
 
 void Replica::on_view() {
-  on_record(core_.context.view->records[core_.shard]);
-  core_.raise_mark(core_.context.view->mark(core_.shard));
+  on_record(context_.view->records[group_.shard]);
+  group_.raise_mark(context_.view->mark(group_.shard));
 }
 
-Response Replica::on_take_lead(const request::TakeLead& order) {
-  if (unclean_election_ || order.record.newer_than(core_.record)) return response::Busy{};
-  if (leader() != nullptr && core_.history().loss > order.record.epoch) return report();
-  if (core_.record != order.record || trusts_leader() ||
-      (core_.record.includes(core_.context.self) && core_.current())) {
-    return make_error(ErrorCode::unavailable, "shard {} has changed meanwhile{}; run the command again",
-                      core_.shard,
-                      core_.damage().empty() ? "" : ", or cannot be salvaged: " + core_.damage());
+Replica::Election Replica::elect_uncleanly(const ShardRecord& record) {
+  if (unclean_election_ || record.newer_than(group_.record())) return Election::pending;
+  if (leader() != nullptr && log_.history().loss > record.epoch) return Election::won;
+  if (group_.record() != record || trusts_leader() || (group_.self_in_sync() && copy_.current())) {
+    return Election::refused;
   }
-  role_.emplace<Follower>(core_);
+  become_follower();
   candidate_.reset();
-  unclean_election_.emplace(core_);
-  return response::Busy{};
+  unclean_election_.emplace(group_, log_, copy_, machine_);
+  return Election::pending;
+}
+
+bool Replica::awaits_salvage(std::uint64_t serial) const {
+  return unclean_election_ && unclean_election_->awaits_salvage(serial);
+}
+
+void Replica::on_salvaged() {
+  INVARIANT(unclean_election_.has_value());
+  unclean_election_->on_salvaged();
 }
 
 void Replica::on_record(const ShardRecord& record) {
-  if (!record.newer_than(core_.record)) return;
-  const ShardRecord before = std::exchange(core_.record, record);
-  if (record.epoch != before.epoch) {
-    role_.emplace<Follower>(core_);
+  if (!record.newer_than(group_.record())) return;
+  const bool new_epoch = record.epoch != group_.record().epoch;
+  group_.set_record(record);
+  if (new_epoch) {
+    become_follower();
   } else if (auto* leader = std::get_if<Leader>(&role_)) {
-    leader->on_record(core_);
-    core_.note(Note::Level::news, "in sync: {}", names_of(core_, record.in_sync));
+    leader->on_record();
+    group_.report(Severity::info, "in sync: {}", names_of(group_, record.in_sync));
   }
 }
 
 void Replica::on_tick() {
   ticked_ = true;
-  core_.holds.lapse(core_.context);
-  core_.save_mark();
-  explain_shortfall();
-  if (core_.has_data()) core_.state().on_tick(core_.context.awake);
+  copy_.on_tick();
+  report_older_copy();
   std::visit(Overloaded{[&](Follower& follower) {
-                          if (may_stand() && should_stand(follower)) candidate_.emplace(core_, false);
+                          if (may_campaign() && should_campaign(follower))
+                            candidate_.emplace(group_, copy_, false);
                           if (!moved_away(follower)) return;
-                          core_.note(Note::Level::detail, "has moved away; discarding it");
-                          core_.discard();
+                          group_.report(Severity::debug, "has moved away; discarding it");
+                          copy_.discard();
                           follower.forget();
                         },
-                        [&](auto& other) { other.on_tick(core_); }},
+                        [&](auto& other) { other.on_tick(); }},
              role_);
 }
 
-void Replica::explain_shortfall() {
-  const bool relied_on = core_.record.includes(core_.context.self) && core_.has_data() && !unclean_election_;
-  const bool falls_short = relied_on && complete(core_.standing()) && core_.short_of_mark();
-  if (std::exchange(shortfall_explained_, falls_short) || !falls_short) return;
-  if (core_.fenced()) {
-    return core_.note(Note::Level::trouble,
-                      "is stopped, because its replicas conflict or a recovery was cut short; run `bloomery "
-                      "cluster recover`");
+void Replica::report_older_copy() {
+  const bool relied_on = group_.self_in_sync() && machine_.loaded() && !unclean_election_;
+  const bool older = relied_on && complete(copy_.completeness()) && group_.log_ends_before_mark();
+  if (std::exchange(older_copy_reported_, older) || !older) return;
+  if (group_.fenced()) {
+    return group_.report(
+        Severity::warning,
+        "is stopped, because its replicas conflict or a recovery was cut short; run `bloomery "
+        "cluster recover`");
   }
-  core_.note(
-      Note::Level::trouble,
+  group_.report(
+      Severity::warning,
       "is an older copy: its log ends at entry {} of epoch {}, but entry {} of epoch {} was committed; "
       "waiting for a replica that is current",
-      core_.log.last().index, core_.log.last().epoch, core_.mark().index, core_.mark().epoch);
+      log_.last().index, log_.last().epoch, group_.mark().index, group_.mark().epoch);
 }
 
-bool Replica::may_stand() const {
-  const ThreadContext& context = core_.context;
-  return !candidate_ && std::holds_alternative<Follower>(role_) && core_.record.includes(context.self) &&
-         core_.current() && !context.condition.stopping && context.awake >= stand_not_before_ &&
-         !core_.log_stalled() && !core_.applying_stalled();
+bool Replica::may_campaign() const {
+  return !candidate_ && std::holds_alternative<Follower>(role_) && group_.self_in_sync() && copy_.current() &&
+         !context_.condition.stopping && context_.time.awake() >= campaign_not_before_ && !log_.stalled() &&
+         !machine_.stalled();
 }
 
-bool Replica::should_stand(const Follower& follower) const {
-  const ThreadContext& context = core_.context;
-  if (core_.record.leader == context.self) return true;
-  const Duration patience = follower.leader_is_stuck() ? timing::heartbeat : timing::take_over;
-  const Duration waited = context.since(follower.able_at()) - patience;
+bool Replica::should_campaign(const Follower& follower) const {
+  if (group_.record().leader == context_.self) return true;
+  const Duration timeout = follower.leader_is_stuck() ? timing::heartbeat : timing::election_timeout;
+  const Duration waited = context_.time.since(follower.able_at()) - timeout;
   if (waited < Duration{}) return false;
-  const auto ahead =
-      std::count_if(core_.target().begin(), std::ranges::find(core_.target(), context.self),
-                    [&](NodeId node) { return node != core_.record.leader && core_.record.includes(node); });
-  return waited >= (context.condition.fine() ? ahead : context.view->replicas) * timing::take_over_stagger;
+  const auto ahead = std::count_if(
+      group_.target().begin(), std::ranges::find(group_.target(), context_.self),
+      [&](NodeId node) { return node != group_.record().leader && group_.record().includes(node); });
+  return waited >=
+         (context_.condition.healthy() ? ahead : context_.view->replicas) * timing::election_stagger;
 }
 
 bool Replica::trusts_leader() const {
   return std::visit(Overloaded{[&](const Follower& follower) {
                                  return follower.has_leader() && !follower.leader_is_stuck() &&
-                                        core_.context.since(follower.able_at()) < timing::drop_follower;
+                                        context_.time.since(follower.able_at()) < timing::drop_follower;
                                },
-                               [&](const LeaderElect& elect) { return !elect.stuck(core_); },
+                               [&](const LeaderElect& elect) { return !elect.stuck(); },
                                [](const Leader& leader) { return !leader.stuck(); }},
                     role_);
 }
 
 bool Replica::moved_away(const Follower& follower) const {
-  const ThreadContext& context = core_.context;
-  const bool holds_something = core_.has_data() || follower.receiving() || core_.has_remains();
-  return holds_something && !unclean_election_ && !core_.fenced() && !core_.record.includes(context.self) &&
-         !core_.targets(context.self) && context.since(follower.heard_at()) >= timing::discard &&
-         core_.record == context.view->records[core_.shard] &&
-         std::ranges::all_of(core_.target(), [&](NodeId node) {
-           return core_.record.includes(node) && context.view->alive.contains(node);
+  const bool holds_something = machine_.loaded() || follower.receiving() || copy_.has_unused_data();
+  return holds_something && !unclean_election_ && !group_.fenced() && !group_.self_in_sync() &&
+         !group_.targets(context_.self) && context_.time.since(follower.heard_at()) >= timing::discard &&
+         group_.record() == context_.view->records[group_.shard] &&
+         std::ranges::all_of(group_.target(), [&](NodeId node) {
+           return group_.record().includes(node) && context_.view->alive.contains(node);
          });
 }
 
+void Replica::become_leader(NodeId predecessor, Payload::Control first_entry) {
+  copy_.become_whole();
+  role_.emplace<Leader>(group_, log_, machine_, leases_, predecessor, Payload{first_entry});
+}
+
 void Replica::advance_unclean_election() {
-  const UncleanElection::Step step = unclean_election_->advance(core_);
+  const UncleanElection::Step step = unclean_election_->advance();
   if (step == UncleanElection::Step::ready) {
-    core_.become_whole();
-    role_.emplace<Leader>(core_, unclean_election_->predecessor(), Payload{Payload::Control::accept_loss});
-    core_.note(Note::Level::trouble, "leading in epoch {} with a loss of keys, which an operator accepted",
-               core_.record.epoch);
+    become_leader(unclean_election_->predecessor(), Payload::Control::accept_loss);
+    group_.report(Severity::warning, "leading in epoch {} with a loss of keys, which an operator accepted",
+                  group_.record().epoch);
   }
   if (step == UncleanElection::Step::ready || step == UncleanElection::Step::failed)
     unclean_election_.reset();
@@ -261,114 +254,69 @@ void Replica::advance_unclean_election() {
 
 void Replica::advance_election() {
   if (unclean_election_) advance_unclean_election();
-  if (leader() != nullptr && core_.short_of_mark()) role_.emplace<Follower>(core_);
-  if (candidate_ && !candidate_->advance(core_)) {
+  if (leader() != nullptr && group_.log_ends_before_mark()) become_follower();
+  if (candidate_ && !candidate_->advance()) {
     candidate_.reset();
-    stand_not_before_ = core_.context.awake + timing::tick;
+    campaign_not_before_ = context_.time.awake() + timing::tick;
   }
   const auto* elect = std::get_if<LeaderElect>(&role_);
   if (elect == nullptr) return;
   if (const std::optional<NodeId> peer = elect->better_peer()) {
-    core_.note(Note::Level::trouble, "lost the end of its log; {} will lead", core_.name_of(*peer));
-    core_.fall_behind();
-    role_.emplace<Follower>(core_);
-    core_.send(*peer, message::TakeOver{});
-  } else if (core_.short_of_mark()) {
-    role_.emplace<Follower>(core_);
-  } else if (elect->may_lead(core_)) {
+    group_.report(Severity::warning, "lost the end of its log; {} will lead", group_.name_of(*peer));
+    copy_.fall_behind();
+    become_follower();
+    group_.send(*peer, message::TakeOver{});
+  } else if (group_.log_ends_before_mark()) {
+    become_follower();
+  } else if (elect->may_lead()) {
     const NodeId predecessor = elect->predecessor();
-    core_.become_whole();
-    role_.emplace<Leader>(core_, predecessor);
-    const bool taken_over = predecessor != core_.context.self;
-    core_.note(taken_over ? Note::Level::news : Note::Level::detail, "leading in epoch {}{}",
-               core_.record.epoch, taken_over ? ", after " + core_.name_of(predecessor) : "");
+    become_leader(predecessor, Payload::Control::no_op);
+    const bool taken_over = predecessor != context_.self;
+    group_.report(taken_over ? Severity::info : Severity::debug, "leading in epoch {}{}",
+                  group_.record().epoch, taken_over ? ", after " + group_.name_of(predecessor) : "");
   }
 }
 
-// No client waits for a follower's adds, so it applies them together, and not between a leader's message and
-// the sync that the leader waits for.
+// No client waits for a follower to apply entries, so it applies them together, and not between a leader's
+// message and the sync that the leader waits for.
 bool Replica::applying_can_wait() const {
-  const LogIndex next = core_.applied() + 1;
-  return !ticked_ && std::holds_alternative<Follower>(role_) && next <= core_.log.commit() &&
-         std::holds_alternative<command::Add>(command_of(*core_.log.at(next))) &&
-         core_.log.bytes_after(next - 1) < core_.context.tuning.append_bytes;
+  const LogIndex next = machine_.applied().index + 1;
+  return !ticked_ && std::holds_alternative<Follower>(role_) && next <= log_.commit() &&
+         machine_.can_defer(*log_.at(next)) && log_.bytes_after(next - 1) < context_.options.append_bytes;
 }
 
-std::vector<Replica::Applied> Replica::apply() {
+void Replica::apply() {
   advance_election();
-  auto* leader = std::get_if<Leader>(&role_);
-  if (leader != nullptr) leader->advance_commit(core_);
-
-  std::vector<Applied> applied;
-  if (!core_.has_data() || core_.checkpointer().holds_state() || applying_can_wait()) return applied;
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->advance_commit();
+  if (!machine_.loaded() || applying_can_wait()) return;
 
   // Only what is synced, so that no checkpoint runs ahead of the log on disk.
-  while (core_.applied() < std::min(core_.log.commit(), core_.log.synced())) {
-    const Entry& entry = *core_.log.at(core_.applied() + 1);
-    if (!core_.fetcher.prepare(core_, entry)) break;
-    if (filter::PartitionState* fresh = core_.state().needs_faults(entry)) {
-      if (!std::exchange(core_.context.out.unfinished, true)) fresh->fault_in();
-      return applied;
-    }
-    const std::uint64_t bytes_before = core_.state().bytes_with_cold();
-    Response response = core_.fetcher.apply(core_, entry);
-    if (core_.state().bytes_with_cold() < bytes_before &&
-        !std::holds_alternative<command::Add>(command_of(entry))) {
-      // Another shard may take this memory now, so a restart must free it too.
-      core_.log.record_commit();
-      if (!std::holds_alternative<command::NoOp>(command_of(entry))) {
-        core_.checkpoints.on_dropped(bytes_before - core_.state().bytes_with_cold());
-      }
-    }
-    entry.payload.decoded().reset();
-    if (leader != nullptr) applied.push_back({entry.position.index, std::move(response)});
+  const LogIndex last = std::min(log_.commit(), log_.synced());
+  for (LogIndex next = machine_.applied().index + 1; next <= last; ++next) {
+    const StateMachine::Applied applied = machine_.apply(*log_.at(next));
+    if (applied == StateMachine::Applied::not_yet) return;
+    if (applied == StateMachine::Applied::freed_memory) log_.force_write();
   }
   ticked_ = false;
-  return applied;
 }
 
 void Replica::flush() {
-  core_.backlog.weigh(core_);
-  if (auto* leader = std::get_if<Leader>(&role_)) leader->flush(core_);
-  core_.persist();
+  if (auto* leader = std::get_if<Leader>(&role_)) leader->flush();
+  copy_.persist();
   if (auto* follower = std::get_if<Follower>(&role_)) {
-    follower->flush(core_);
-    if (core_.has_data()) {
-      core_.log.release_through(core_.applied());
-      core_.checkpoints.trim(core_, follower->keep_after(), core_.context.tuning.absent_log_bytes);
-    }
-    core_.persist();
+    follower->flush();
+    copy_.persist();
   }
-  if (!core_.has_data()) return;
-  core_.fetcher.advance(core_);
-  core_.checkpoints.advance(core_);
-}
-
-response::Report Replica::report() const {
-  response::Report report{core_.record, core_.standing(), core_.log.last()};
-  report.damage = core_.damage();
-  report.mark = core_.mark();
-  report.reach = core_.reach();
-  if (core_.has_data()) {
-    report.open_loss = core_.history().open_loss();
-    report.applied = core_.applied();
-    report.bytes = core_.state().bytes_with_cold();
-    // An old router would take the digests of two versions for replicas that differ.
-    if (core_.context.view->version == newest_version) report.digest = core_.state().last_digest();
-  }
-  return report;
 }
 
 bool Replica::still_needed() const {
-  const ThreadContext& context = core_.context;
   return std::visit(Overloaded{[&](const Follower& follower) {
-                                 return core_.record.includes(context.self) &&
-                                        core_.record.leader != context.self &&
-                                        core_.record.in_sync.size() > context.view->majority() &&
-                                        context.since(follower.able_at()) < timing::drop_follower;
+                                 return group_.self_in_sync() && group_.record().leader != context_.self &&
+                                        group_.record().in_sync.size() > context_.view->majority() &&
+                                        context_.time.since(follower.able_at()) < timing::drop_follower;
                                },
-                               [&](const LeaderElect& elect) { return !elect.stuck(core_); },
-                               [&](const Leader& leader) { return leader.heir(core_).has_value(); }},
+                               [&](const LeaderElect& elect) { return !elect.stuck(); },
+                               [&](const Leader& leader) { return leader.transfer_target().has_value(); }},
                     role_);
 }
 

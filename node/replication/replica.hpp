@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <variant>
-#include <vector>
 
 #include "node/replication/candidate.hpp"
 #include "node/replication/follower.hpp"
@@ -17,64 +16,67 @@ namespace bloomery::node {
 // every shard, though most may be empty. It has no socket, disk or thread inside.
 class Replica {
  public:
-  struct Applied {
-    LogIndex index = 0;
-    Response response;
-  };
+  enum class Election : std::uint8_t { pending, won, refused };
 
-  Replica(ThreadContext& context, ShardId shard, RecoveredShard recovered, bool stopped_cleanly);
+  Replica(ReplicaContext& context, ShardId shard, StateMachine& machine, const RecoveredLog& recovered,
+          bool stopped_cleanly);
+  Replica(const Replica&) = delete;
+  Replica& operator=(const Replica&) = delete;
 
-  void on_message(const Envelope& envelope);
-  void on_disk(DiskResult result);
+  // Takes any message. False if it is malformed, or of an earlier epoch.
+  bool on_message(const Envelope& envelope);
+  void on_disk(std::uint64_t serial, LogOutcome outcome);
   void on_swap(const Swap& swap, const SwapResult& result);
   void on_view();
   void on_tick();
 
-  // Busy until it leads, which the caller learns by asking again.
-  [[nodiscard]] Response on_take_lead(const request::TakeLead& order);
-
-  // After any events, call these two in turn. A leader gets back what its entries gave.
-  [[nodiscard]] std::vector<Applied> apply();
+  // After any events, call these two in turn. A leader proposes between them, to share the sync and the send.
+  void apply();
   void flush();
 
-  [[nodiscard]] Core& core() { return core_; }
-  [[nodiscard]] const Core& core() const { return core_; }
+  // An operator found no current copy under `record`, and wants this one to lead (R20). Ask until it is
+  // decided.
+  [[nodiscard]] Election elect_uncleanly(const ShardRecord& record);
+
+  // If it awaits this result of StateMachine::salvage(), load the state machine with it and say so.
+  [[nodiscard]] bool awaits_salvage(std::uint64_t serial) const;
+  void on_salvaged();
+
+  [[nodiscard]] const Group& group() const { return group_; }
+  [[nodiscard]] const Log& log() const { return log_; }
+  [[nodiscard]] const LocalCopy& copy() const { return copy_; }
   [[nodiscard]] const Leader* leader() const { return std::get_if<Leader>(&role_); }
-  [[nodiscard]] response::Report report() const;
 
   // For a node that is stopping: whether staying longer would spare the shard a pause.
   [[nodiscard]] bool still_needed() const;
 
  private:
+  void dispatch(NodeId from, const Message& message);
   void on_record(const ShardRecord& record);
-  [[nodiscard]] bool applying_can_wait() const;
-  void take(NodeId from, const message::Append& append);
-  void take(NodeId from, const message::Appended& ack);
-  void take(NodeId from, const message::PreVote& pre_vote);
-  void take(NodeId from, const message::PreVoteReply& reply);
-  void take(NodeId from, const message::Prepare& prepare);
-  void take(NodeId from, const message::Promise& promise);
-  void take(NodeId from, const message::TakeOver& invitation);
-  void take(NodeId from, const message::Chunk& chunk);
-  void take(NodeId from, const message::ChunkStored& stored);
-  void take(NodeId from, const message::Reserve& reserve);
-  void take(NodeId from, const message::Reserved& reserved);
-  void take(NodeId /*from*/, const message::Outdated& /*only_a_record*/) {}
+  void become_follower() { role_.emplace<Follower>(group_, log_, copy_, machine_, leases_); }
+  void become_leader(NodeId predecessor, Payload::Control first_entry);
 
-  [[nodiscard]] bool may_stand() const;
-  [[nodiscard]] bool should_stand(const Follower& follower) const;
+  [[nodiscard]] bool applying_can_wait() const;
+  [[nodiscard]] bool may_campaign() const;
+  [[nodiscard]] bool should_campaign(const Follower& follower) const;
   [[nodiscard]] bool trusts_leader() const;
   [[nodiscard]] bool moved_away(const Follower& follower) const;
   void advance_election();
   void advance_unclean_election();
-  void explain_shortfall();
+  void report_older_copy();
 
-  Core core_;
+  ReplicaContext& context_;
+  StateMachine& machine_;
+  Log log_;
+  Group group_;
+  LocalCopy copy_;
+  GrantedLeases leases_;
+
   std::variant<Follower, LeaderElect, Leader> role_;
-  std::optional<Candidate> candidate_;  // a follower goes on following while it stands
+  std::optional<Candidate> candidate_;  // a follower goes on following while it campaigns
   std::optional<UncleanElection> unclean_election_;
-  Instant stand_not_before_;
-  bool shortfall_explained_ = false;
+  Instant campaign_not_before_;
+  bool older_copy_reported_ = false;
   bool ticked_ = false;  // since entries were last applied
 };
 

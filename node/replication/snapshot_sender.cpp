@@ -5,16 +5,17 @@
 
 namespace bloomery::node {
 
-SnapshotSender::SnapshotSender(Core& core, NodeId follower, std::uint64_t session)
-    : core_(core), follower_(follower), chunk_{.session = session, .snapshot = core.next_serial()} {
-  chunk_.history = core.history();
-  ++core_.context.snapshots;
+SnapshotSender::SnapshotSender(const Group& group, NodeId follower, std::uint64_t session,
+                               EpochHistory history)
+    : group_(group), follower_(follower), chunk_{.session = session, .snapshot = context_.next_serial()} {
+  chunk_.history = std::move(history);
+  ++context_.catch_up.snapshots;
   read();
 }
 
 SnapshotSender::~SnapshotSender() {
-  --core_.context.snapshots;
-  core_.submit(chunk_.snapshot, job::CloseSnapshot{});
+  --context_.catch_up.snapshots;
+  context_.output.submit(group_.shard, chunk_.snapshot, job::CloseSnapshot{});
 }
 
 void SnapshotSender::on_read(outcome::SnapshotRead read) {
@@ -31,17 +32,17 @@ void SnapshotSender::on_stored(std::uint32_t number) {
 }
 
 void SnapshotSender::on_tick() {
-  if (sent_at_ && core_.context.since(*sent_at_) >= timing::resend_chunk) send();
+  if (sent_at_ && context_.time.since(*sent_at_) >= timing::resend_chunk) send();
 }
 
 void SnapshotSender::read() {
   sent_at_.reset();
-  core_.submit(chunk_.snapshot, job::ReadSnapshot{core_.context.tuning.slice_bytes});
+  context_.output.submit(group_.shard, chunk_.snapshot, job::ReadSnapshot{context_.options.chunk_bytes});
 }
 
 void SnapshotSender::send() {
-  sent_at_ = core_.context.awake;
-  core_.send(follower_, chunk_);
+  sent_at_ = context_.time.awake();
+  group_.send(follower_, chunk_);
 }
 
 }  // namespace bloomery::node

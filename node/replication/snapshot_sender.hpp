@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <optional>
 
-#include "node/replication/core.hpp"
+#include "node/replication/group.hpp"
 
 namespace bloomery::node {
 
 // Streams a shard's stored checkpoint to one follower, with one chunk in memory at a time.
 class SnapshotSender {
  public:
-  SnapshotSender(Core& core, NodeId follower, std::uint64_t session);
+  SnapshotSender(const Group& group, NodeId follower, std::uint64_t session, EpochHistory history);
   ~SnapshotSender();
   SnapshotSender(const SnapshotSender&) = delete;
   SnapshotSender& operator=(const SnapshotSender&) = delete;
@@ -25,7 +25,8 @@ class SnapshotSender {
   void read();
   void send();
 
-  Core& core_;
+  const Group& group_;
+  ReplicaContext& context_ = group_.context;
   NodeId follower_;
   message::Chunk chunk_;
   std::optional<Instant> sent_at_;  // empty while the chunk is being read

@@ -1,7 +1,6 @@
 #include "node/replication/unclean_election.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace bloomery::node {
 namespace {
@@ -10,24 +9,29 @@ constexpr Duration fence_timeout = 5s;
 
 }  // namespace
 
-UncleanElection::UncleanElection(Core& core)
-    : from_(core.record),
-      next_{from_.version + 1,
-            std::max(from_.epoch, core.mark().epoch) + 1,
-            core.context.self,
-            {core.context.self}},
-      started_(core.context.awake) {
-  core.fence(next_.epoch);
+UncleanElection::UncleanElection(const Group& group, const Log& log, LocalCopy& copy, StateMachine& machine)
+    : group_(group),
+      log_(log),
+      copy_(copy),
+      machine_(machine),
+      from_(group_.record()),
+      next_{
+          from_.version + 1, std::max(from_.epoch, group_.mark().epoch) + 1, context_.self, {context_.self}},
+      started_(context_.time.awake()) {
+  copy_.fence(next_.epoch);
 }
 
 void UncleanElection::on_swap(std::uint64_t serial, SwapOutcome outcome) {
   if (step_ != Step::swapping || serial != awaited_) return;
-  step_ = outcome == SwapOutcome::swapped ? Step::emptying : Step::failed;
+  step_ = outcome == SwapOutcome::swapped ? Step::unloading : Step::failed;
 }
 
-void UncleanElection::on_salvaged(Core& core, std::uint64_t serial, LoadedShard salvaged) {
-  if (step_ != Step::salvaging || serial != awaited_ || core.record != next_) return;
-  core.adopt(std::move(salvaged));
+bool UncleanElection::awaits_salvage(std::uint64_t serial) const {
+  return step_ == Step::salvaging && serial == awaited_ && group_.record() == next_;
+}
+
+void UncleanElection::on_salvaged() {
+  copy_.on_installed();
   step_ = Step::ready;
 }
 
@@ -35,20 +39,19 @@ void UncleanElection::on_damage(std::uint64_t serial) {
   if (step_ == Step::salvaging && serial == awaited_) step_ = Step::failed;
 }
 
-UncleanElection::Step UncleanElection::advance(Core& core) {
-  if (core.record != from_ && core.record != next_) return Step::failed;
+UncleanElection::Step UncleanElection::advance() {
+  if (group_.record() != from_ && group_.record() != next_) return Step::failed;
   if (step_ == Step::fencing) {
-    if (core.context.since(started_) >= fence_timeout) return Step::failed;
-    if (core.context.view->mark(core.shard).epoch < next_.epoch) return step_;
-    awaited_ = core.swap(next_);
+    if (context_.time.since(started_) >= fence_timeout) return Step::failed;
+    if (context_.view->mark(group_.shard).epoch < next_.epoch) return step_;
+    awaited_ = group_.swap(next_);
     step_ = Step::swapping;
-  } else if (step_ == Step::emptying) {
+  } else if (step_ == Step::unloading) {
     // A snapshot without the log that follows it is no state of the shard.
-    if (core.has_data() && core.standing() != Standing::incomplete) return step_ = Step::ready;
-    if (core.has_data()) core.set_aside();
-    if (core.wiping() || core.log.writing()) return step_;
-    awaited_ = core.next_serial();
-    core.submit(awaited_, job::Salvage{core.context.view->shards, &core.context.memory});
+    if (machine_.loaded() && copy_.completeness() != Completeness::incomplete) return step_ = Step::ready;
+    if (machine_.loaded()) copy_.unload();
+    if (copy_.erasing() || log_.writing()) return step_;
+    awaited_ = machine_.salvage();
     step_ = Step::salvaging;
   }
   return step_;

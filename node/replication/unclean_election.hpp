@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/cluster/config_store.hpp"
-#include "node/replication/core.hpp"
+#include "node/replication/local_copy.hpp"
 
 namespace bloomery::node {
 
@@ -13,18 +13,24 @@ namespace bloomery::node {
 // the loss, so no crash can leave this copy, or any other, leading as if nothing were missing.
 class UncleanElection {
  public:
-  enum class Step : std::uint8_t { fencing, swapping, emptying, salvaging, ready, failed };
+  enum class Step : std::uint8_t { fencing, swapping, unloading, salvaging, ready, failed };
 
-  explicit UncleanElection(Core& core);
+  UncleanElection(const Group& group, const Log& log, LocalCopy& copy, StateMachine& machine);
 
   void on_swap(std::uint64_t serial, SwapOutcome outcome);
-  void on_salvaged(Core& core, std::uint64_t serial, LoadedShard salvaged);
+  [[nodiscard]] bool awaits_salvage(std::uint64_t serial) const;
+  void on_salvaged();
   void on_damage(std::uint64_t serial);
-  [[nodiscard]] Step advance(Core& core);
+  [[nodiscard]] Step advance();
 
   [[nodiscard]] NodeId predecessor() const { return from_.leader; }
 
  private:
+  const Group& group_;
+  const ReplicaContext& context_ = group_.context;
+  const Log& log_;
+  LocalCopy& copy_;
+  StateMachine& machine_;
   ShardRecord from_;
   ShardRecord next_;
   Instant started_;

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "common/protocol/call_frame.hpp"
-#include "node/replication/node_frame.hpp"
+#include "node/serving/node_frame.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -169,6 +169,6 @@ void Node::hand_over(std::function<void()> done) {
   }
 }
 
-bool Node::close() { return disk_.stop() && std::ranges::all_of(workers_, &Worker::vouches_for_logs); }
+bool Node::close() { return disk_.stop() && std::ranges::all_of(workers_, &Worker::logs_are_complete); }
 
 }  // namespace bloomery::node

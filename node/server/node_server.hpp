@@ -12,9 +12,9 @@
 #include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
 #include "node/memory/memory_budget.hpp"
-#include "node/replication/tuning.hpp"
 #include "node/server/scratch.hpp"
 #include "node/server/socket_loop.hpp"
+#include "node/state_machine/tuning.hpp"
 #include "node/storage/directory/data_directory.hpp"
 
 namespace bloomery::node {

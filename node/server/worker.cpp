@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "common/protocol/call_frame.hpp"
-#include "node/replication/node_frame.hpp"
 
 namespace bloomery::node {
 namespace {
 
-spdlog::level::level_enum level_of(const Note& note) {
-  if (note.level == Note::Level::trouble) return spdlog::level::warn;
-  return note.level == Note::Level::news ? spdlog::level::info : spdlog::level::debug;
+spdlog::level::level_enum level_of(Severity severity) {
+  if (severity == Severity::warning) return spdlog::level::warn;
+  return severity == Severity::info ? spdlog::level::info : spdlog::level::debug;
 }
 
 response::Report report_of(const RecoveredShard& shard) {
@@ -22,7 +21,7 @@ response::Report report_of(const RecoveredShard& shard) {
   report.mark = shard.meta->mark;
   if (shard.loaded) {
     const LogPosition applied = shard.loaded->state.applied();
-    report.standing = Standing::suspect;
+    report.completeness = Completeness::suspect;
     report.last = shard.unapplied.empty() ? applied : shard.unapplied.back()->position;
     report.applied = applied.index;
     report.bytes = shard.loaded->state.bytes_with_cold();
@@ -127,7 +126,7 @@ void Worker::carry_out(Outbox outbox, const ClusterView& view) {
   }
   if (!outbox.marks.empty()) parts_.store.store_marks(setup_.self, std::move(outbox.marks));
   for (auto& [reply_to, reply] : outbox.replies) reply_to(std::move(reply));
-  for (const Note& note : outbox.notes) spdlog::log(level_of(note), "{}", note.text);
+  for (const auto& [severity, text] : outbox.diagnostics) spdlog::log(level_of(severity), "{}", text);
   if (outbox.unfinished) tell([](Host& /*host*/) {});
 }
 

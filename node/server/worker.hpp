@@ -9,6 +9,7 @@
 #include "node/server/platform.hpp"
 #include "node/server/worker_metrics.hpp"
 #include "node/serving/host.hpp"
+#include "node/serving/node_frame.hpp"
 #include "node/storage/disk/disk.hpp"
 
 namespace bloomery::node {
@@ -45,8 +46,8 @@ class Worker {
   [[nodiscard]] Loop& loop() const { return parts_.loop; }
   [[nodiscard]] const Host* host() const { return host_ ? &*host_ : nullptr; }  // null until it starts
   [[nodiscard]] bool still_needed() const { return host_ && host_->still_needed(); }
-  [[nodiscard]] bool vouches_for_logs() const {
-    return host_ ? host_->vouches_for_logs() : setup_.stopped_cleanly;
+  [[nodiscard]] bool logs_are_complete() const {
+    return host_ ? host_->logs_are_complete() : setup_.stopped_cleanly;
   }
 
  private:

@@ -7,7 +7,7 @@
 namespace bloomery::node {
 namespace {
 
-constexpr std::size_t census_steps_per_sample = 2048;
+constexpr std::size_t scan_steps_per_sample = 2048;
 
 struct Tally {
   std::uint64_t led = 0;
@@ -22,7 +22,7 @@ struct Tally {
 
 }  // namespace
 
-void WorkerMetrics::Census::advance(const ShardState& state, std::size_t steps) {
+void WorkerMetrics::CapacityScan::advance(const ShardState& state, std::size_t steps) {
   const auto& partitions = state.partitions().resident();
   auto at = partitions.lower_bound({next, 0});
   for (; at != partitions.end() && steps > 0; --steps) {
@@ -50,27 +50,26 @@ void WorkerMetrics::count(const Call& call) {
 void WorkerMetrics::sample(const Host& host) {
   Tally tally;
   for (Shard& shard : shards_) {
-    const Replica& replica = host.replica(shard.id);
-    const Core& core = replica.core();
-    const Leader* leader = replica.leader();
-    if (leader == nullptr || !core.has_data()) {
-      shard.census = {};
-      if (!core.damage().empty()) {
+    const HostedShard& hosted = host.shard(shard.id);
+    const Leader* leader = hosted.replica.leader();
+    if (leader == nullptr || !hosted.machine.loaded()) {
+      shard.scan = {};
+      if (!hosted.replica.copy().damage().empty()) {
         ++tally.damaged;
-      } else if (core.record.includes(core.context.self)) {
+      } else if (hosted.record().includes(hosted.context.self)) {
         ++tally.followed;
-      } else if (core.targets(core.context.self)) {
+      } else if (hosted.replica.group().targets(hosted.context.self)) {
         ++tally.out_of_sync;
       }
       continue;
     }
     ++tally.led;
-    if (std::exchange(shard.last_led, core.record.epoch) != core.record.epoch) elections_.add();
-    if (core.record.in_sync.size() < host.view().replicas) ++tally.under_replicated;
-    tally.lag = std::max(tally.lag, leader->lag(core));
-    tally.filters += core.state().catalog().size();
-    shard.census.advance(core.state(), census_steps_per_sample / shards_.size());
-    tally.past_capacity += shard.census.past_capacity;
+    if (std::exchange(shard.last_led, hosted.record().epoch) != hosted.record().epoch) elections_.add();
+    if (hosted.record().in_sync.size() < host.view().replicas) ++tally.under_replicated;
+    tally.lag = std::max(tally.lag, leader->lag());
+    tally.filters += hosted.state().catalog().size();
+    shard.scan.advance(hosted.state(), scan_steps_per_sample / shards_.size());
+    tally.past_capacity += shard.scan.past_capacity;
   }
   led_.set(tally.led);
   followed_.set(tally.followed);

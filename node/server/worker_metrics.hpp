@@ -22,7 +22,7 @@ class WorkerMetrics {
 
  private:
   // There may be millions of filters, so each sample goes on with a count that the last one left.
-  struct Census {
+  struct CapacityScan {
     FilterId next = 0;
     std::uint64_t so_far = 0;
     std::uint64_t past_capacity = 0;  // as of the last count that ended
@@ -33,7 +33,7 @@ class WorkerMetrics {
   struct Shard {
     ShardId id = 0;
     Epoch last_led = 0;
-    Census census;
+    CapacityScan scan;
   };
 
   std::vector<Shard> shards_;

@@ -82,8 +82,8 @@ void Adder::make_room(Overflow overflow) {
   if (growing_) return waiting_.push_back(std::move(overflow));
   const KeyBatch& keys = *overflow.add.keys;
   // It left memory while it waited, and applying the add brings it back.
-  if (!core_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
-  if (!holds(core_.state(), keys)) return overflow.then(response::NoPartition{});
+  if (!shard_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
+  if (!holds(shard_.state(), keys)) return overflow.then(response::NoPartition{});
 
   command::Grow grow;
   std::uint64_t bytes = 0;
@@ -95,7 +95,7 @@ void Adder::make_room(Overflow overflow) {
     const auto answers = std::span{overflow.so_far.answers}.subspan(first, slice.keys);
     if (!any_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
-    const Partition& partition = *core_.state().partitions().find(id);
+    const Partition& partition = *shard_.state().partitions().find(id);
     const std::vector<filter::LayerState> existing = partition.state->newest_layers();
     const filter::LayerGeometry& last = existing.back().geometry;
     if (last.room(existing.back().count) > 0) continue;
@@ -106,19 +106,19 @@ void Adder::make_room(Overflow overflow) {
     }
 
     auto layers = layers_for(partition, distinct_unsettled(keys.hashes_of(first, slice.keys), answers),
-                             std::min(overflow.most_bytes, room_to_grow(core_, extent_of(core_, id))));
+                             std::min(overflow.most_bytes, room_to_grow(shard_, extent_of(shard_, id))));
     if (layers.empty()) {
       const Error cause = overflow.refusal.value_or(
           make_error(ErrorCode::out_of_memory,
                      "it fills the {} bytes that --max-memory leaves a filter; raise the limit",
-                     core_.context.memory.filter_ceiling()));
+                     shard_.context.memory.filter_ceiling()));
       return give_up(std::move(overflow), cause);
     }
     std::uint64_t growth = 0;
     for (const filter::LayerGeometry& layer : layers) growth += layer.bytes();
     bytes += growth;
     largest_growth = std::max(largest_growth, growth);
-    grown = std::max(grown, extent_of(core_, id, growth), [](const Extent& one, const Extent& other) {
+    grown = std::max(grown, extent_of(shard_, id, growth), [](const Extent& one, const Extent& other) {
       return one.partition_bytes < other.partition_bytes;
     });
     grow.growths.push_back(
@@ -154,7 +154,7 @@ void Adder::on_grown(Overflow overflow, Response response) {
     give_up(std::move(overflow), *error);
   } else {
     // To wait for room has taken long, so the one other try is for what is free already.
-    const std::uint64_t free = core_.context.memory.free_for_filters() / overflow.add.keys->slices.size();
+    const std::uint64_t free = shard_.context.memory.free_for_filters() / overflow.add.keys->slices.size();
     if (error->code == ErrorCode::overloaded) overflow.most_bytes = std::min(overflow.most_bytes, free);
     overflow.refusal = std::move(*error);
     make_room(std::move(overflow));

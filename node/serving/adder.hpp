@@ -13,7 +13,7 @@ namespace bloomery::node {
 // smaller layers.
 class Adder {
  public:
-  Adder(const Core& core, Proposer& proposer) : core_(core), proposer_(proposer) {}
+  Adder(const HostedShard& shard, Proposer& proposer) : shard_(shard), proposer_(proposer) {}
 
   void add(const command::Add& add, Proposer::Then then);
 
@@ -32,7 +32,7 @@ class Adder {
   static void give_up(Overflow overflow, const Error& cause);
   void add_again(Overflow overflow);
 
-  const Core& core_;
+  const HostedShard& shard_;
   Proposer& proposer_;
   bool growing_ = false;
   std::vector<Overflow> waiting_;  // for the growth under way, which may be all they need

@@ -7,17 +7,17 @@ namespace {
 
 // Until the filters are marked a leader that came from an accepted loss takes only what marking them needs
 // (R20), and until it has a majority, no client's write (R12).
-std::optional<Response> refusal_after_loss(const Core& core, const request::Traits& traits) {
-  const EpochHistory& history = core.state().history();
+std::optional<Response> refusal_after_loss(const HostedShard& shard, const request::Traits& traits) {
+  const EpochHistory& history = shard.state().history();
   if (history.loss == 0 || traits.open_loss == request::allowed_in_loss) return std::nullopt;
   if (history.loss_open) {
     return make_error(
         ErrorCode::unavailable,
         "shard {} has lost keys, and its filters are not yet marked; let `bloomery cluster recover "
         "--accept-loss` finish, or run it again",
-        core.shard);
+        shard.id);
   }
-  if (traits.is_write() && core.record.in_sync.size() < core.context.view->majority())
+  if (traits.is_write() && shard.record().in_sync.size() < shard.context.view->majority())
     return response::Busy{};
   return std::nullopt;
 }
@@ -34,21 +34,22 @@ std::optional<Error> damage_of(FilterId filter, const LoadedShard& shard) {
 
 // The `need` of a request. What only applying it needs is fetched then.
 struct RequestNeeds {
-  Core& core;
+  HostedShard& shard;
   Admission& admission;
 
   void name(const std::string& name) const {
-    if (!core.state().catalog().touch(name)) admission.to_fetch.emplace_back(name);
+    if (!shard.state().catalog().touch(name)) admission.to_fetch.emplace_back(name);
   }
   void name_to_drop(const std::string& dropped) const { name(dropped); }
 
   void filter(FilterId id, Use use) const {
     if (use == Use::when_applied || use == Use::drop || admission.refusal) return;
-    if (std::optional<Error> refusal = too_large_to_serve(core, id)) {
+    if (std::optional<Error> refusal = too_large_to_serve(shard, id)) {
       admission.refusal = *std::move(refusal);
-    } else if (!core.state().partitions().touch(id)) {
+    } else if (!shard.state().partitions().touch(id)) {
       admission.to_fetch.emplace_back(id);
-    } else if (std::optional<Error> damage = use == Use::bits ? damage_of(id, core.data()) : std::nullopt) {
+    } else if (std::optional<Error> damage =
+                   use == Use::bits ? damage_of(id, shard.machine.cache().shard) : std::nullopt) {
       admission.refusal = *std::move(damage);
     }
   }
@@ -56,21 +57,21 @@ struct RequestNeeds {
 
 }  // namespace
 
-Admission admit(Core& core, const Request& request) {
-  Admission admission{refusal_after_loss(core, traits_of(request))};
-  const RequestNeeds need{core, admission};
+Admission admit(HostedShard& shard, const Request& request) {
+  Admission admission{refusal_after_loss(shard, traits_of(request))};
+  const RequestNeeds need{shard, admission};
   if (!admission.refusal) std::visit([&need](const auto& op) { op.needs(need); }, request);
   return admission;
 }
 
-std::optional<Response> lack_of_space(const Core& core, const Leader& leader) {
-  if (const std::optional<DiskShortage> shortage = leader.shortage(core)) {
-    if (leader.majority_has_space(core)) return response::Busy{};
+std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& leader) {
+  if (const std::optional<DiskShortage> shortage = leader.shortage()) {
+    if (leader.majority_has_space()) return response::Busy{};
     return make_error(ErrorCode::out_of_disk,
                       "writes need {} bytes of disk space and {} are free; free some space", shortage->needed,
                       shortage->free);
   }
-  if (leader.exhausted(core)) {
+  if (shard.memory_exhausted()) {
     return make_error(
         ErrorCode::overloaded,
         "recent writes and their replies fill --max-memory; send larger batches, or try again soon");

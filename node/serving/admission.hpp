@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/replication/leader.hpp"
+#include "node/state_machine/hosted_shard.hpp"
 
 // Whether a leader can take a request now.
 namespace bloomery::node {
@@ -11,9 +11,9 @@ struct Admission {
 };
 
 // Also notes the use of what the request needs.
-[[nodiscard]] Admission admit(Core& core, const Request& request);
+[[nodiscard]] Admission admit(HostedShard& shard, const Request& request);
 
 // Why a write that takes space must be refused, if it must.
-[[nodiscard]] std::optional<Response> lack_of_space(const Core& core, const Leader& leader);
+[[nodiscard]] std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& leader);
 
 }  // namespace bloomery::node

@@ -11,16 +11,16 @@ namespace bloomery::node {
 // The `leader` of one call's `serve`. common/protocol/operation.hpp has the contract.
 class Dispatcher::Context {
  public:
-  Context(Dispatcher& owner, PendingCall& pending) : owner_(owner), core_(owner.core_), pending_(pending) {}
+  Context(Dispatcher& owner, PendingCall& pending) : owner_(owner), shard_(owner.shard_), pending_(pending) {}
 
-  [[nodiscard]] const ShardState& shard() const { return core_.state(); }
-  [[nodiscard]] ShardTime now() const { return owner_.leader_.time(core_); }
+  [[nodiscard]] const ShardState& shard() const { return shard_.state(); }
+  [[nodiscard]] ShardTime now() const { return owner_.leader_.time(); }
   [[nodiscard]] const Ticket& ticket() const { return pending_.call.ticket; }
   void keep_alive(FilterId import) { owner_.intents_.keep_alive(import); }
 
   void place(Descriptor& filter) {
-    filter.id = core_.context.random_id();
-    filter.first_shard = core_.shard;
+    filter.id = shard_.context.random_id();
+    filter.first_shard = shard_.id;
   }
 
   template <class Logged>
@@ -34,17 +34,17 @@ class Dispatcher::Context {
     return propose(std::move(command), bytes, Extent::of(created));
   }
   Outcome propose(Command command, std::uint64_t bytes, PartitionId growing) {
-    return propose(std::move(command), bytes, extent_of(core_, growing, bytes));
+    return propose(std::move(command), bytes, extent_of(shard_, growing, bytes));
   }
 
   template <class Op>
   Outcome propose_keys(const Op& request) {
-    if (auto refusal = lack_of_space(core_, owner_.leader_)) return refusal;
+    if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
     return propose(KeyWrite<Op>{ticket(), {pending_.call.request, &request.keys}});
   }
 
   Outcome propose_add(const request::Add& request) {
-    if (auto refusal = lack_of_space(core_, owner_.leader_)) return refusal;
+    if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
     owner_.adder_.add({ticket(), {pending_.call.request, &request.keys}}, reply_later());
     return std::nullopt;
   }
@@ -53,22 +53,21 @@ class Dispatcher::Context {
     constexpr std::size_t most_reads = 16;
     if (owner_.reads_.size() >= most_reads) return response::Busy{};
     page.limit += overread(shard().catalog());
-    const std::uint64_t serial = core_.next_serial();
-    core_.submit(serial, job::ReadCatalog{std::move(page)});
+    const std::uint64_t serial = shard_.context.submit(shard_.id, job::ReadCatalog{std::move(page)});
     owner_.reads_.emplace(serial, CatalogRead{std::move(pending_), std::move(answer)});
     return std::nullopt;
   }
 
  private:
   Outcome propose(Command command, std::uint64_t bytes, const Extent& filter) {
-    if (auto refusal = lack_of_space(core_, owner_.leader_)) return refusal;
+    if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
     owner_.proposer_.propose_with_memory(std::move(command), bytes, filter, reply_later());
     return std::nullopt;
   }
   Proposer::Then reply_later() { return owner_.replier_.later(pending_); }
 
   Dispatcher& owner_;
-  Core& core_;
+  HostedShard& shard_;
   PendingCall& pending_;
 };
 
@@ -90,7 +89,7 @@ void Dispatcher::on_catalog_read(std::uint64_t serial, const StoredPage& stored)
 
 void Dispatcher::abandon() {
   for (auto& [serial, read] : std::exchange(reads_, {}))
-    replier_.send(read.pending, response::NotLeader{core_.record});
+    replier_.send(read.pending, response::NotLeader{shard_.record()});
 }
 
 }  // namespace bloomery::node

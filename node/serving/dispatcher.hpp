@@ -12,8 +12,9 @@ namespace bloomery::node {
 // Runs the `serve` of each call that was admitted, and sees that it gets its reply.
 class Dispatcher {
  public:
-  Dispatcher(Core& core, const Leader& leader, Replier& replier, Proposer& proposer, IntentDriver& intents)
-      : core_(core), leader_(leader), replier_(replier), proposer_(proposer), intents_(intents) {}
+  Dispatcher(HostedShard& shard, const Leader& leader, Replier& replier, Proposer& proposer,
+             IntentDriver& intents)
+      : shard_(shard), leader_(leader), replier_(replier), proposer_(proposer), intents_(intents) {}
 
   void run(PendingCall& pending);
   void on_catalog_read(std::uint64_t serial, const StoredPage& stored);
@@ -28,12 +29,12 @@ class Dispatcher {
     std::function<Response(const StoredPage&)> answer;
   };
 
-  Core& core_;
+  HostedShard& shard_;
   const Leader& leader_;
   Replier& replier_;
   Proposer& proposer_;
   IntentDriver& intents_;
-  Adder adder_{core_, proposer_};
+  Adder adder_{shard_, proposer_};
   std::map<std::uint64_t, CatalogRead> reads_;  // by the serial of their disk job
 };
 

@@ -5,42 +5,39 @@
 
 #include "common/cluster/upgrade.hpp"
 #include "common/protocol/call_frame.hpp"
-#include "node/serving/evictor.hpp"
-#include "node/serving/well_formed.hpp"
+#include "node/state_machine/evictor.hpp"
 
 namespace bloomery::node {
 namespace {
 
-// A longer gap between ticks is a pause of this process.
-constexpr Duration longest_tick = 5 * timing::tick;
-
-Response refusal(const Core& core) {
-  if (core.current() || core.record.in_sync != std::vector{core.context.self})
-    return response::NotLeader{core.record};
-  if (!core.damage().empty()) {
-    return make_error(ErrorCode::unavailable, "shard {} is damaged, and has no other replica: {}", core.shard,
-                      core.damage());
+Response refusal(const HostedShard& shard) {
+  if (shard.replica.copy().current() || shard.record().in_sync != std::vector{shard.context.self})
+    return response::NotLeader{shard.record()};
+  if (!shard.replica.copy().damage().empty()) {
+    return make_error(ErrorCode::unavailable, "shard {} is damaged, and has no other replica: {}", shard.id,
+                      shard.replica.copy().damage());
   }
   return make_error(
       ErrorCode::unavailable,
       "shard {} has only one replica, on {}, which is incomplete or an older copy; start that node "
       "with its current data, or run `bloomery cluster recover`",
-      core.shard, core.name_of(core.context.self));
+      shard.id, shard.replica.group().name_of(shard.context.self));
 }
 
 }  // namespace
 
 Host::Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedView view,
            std::map<ShardId, RecoveredShard> shards)
-    : context_{.self = setup.self,
-               .clock = clock,
-               .memory = memory,
-               .tuning = setup.tuning,
-               .view = std::move(view),
-               .random = std::mt19937_64{setup.seed},
-               .awake = Instant{1h}},
-      client_(clock, *this, context_.random_id()),
-      ticked_at_(clock.now()) {
+    : context_{{.self = setup.self,
+                .options = setup.tuning.replication,
+                .time = TickClock{clock},
+                .view = std::move(view),
+                .random = std::mt19937_64{setup.seed},
+                .output = out_},
+               memory,
+               setup.tuning,
+               out_},
+      client_(clock, *this, context_.random_id()) {
   client_.on_view(context_.view);
   for (auto& [id, recovered] : shards) {
     shards_[id] = std::make_unique<Shard>(context_, id, std::move(recovered), setup.stopped_cleanly);
@@ -49,8 +46,7 @@ Host::Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedV
 
 void Host::on_call(Call call, ReplyTo reply_to) {
   const auto answer = [&](Response response) {
-    context_.out.replies.emplace_back(std::move(reply_to),
-                                      Reply{.id = call.id, .response = std::move(response)});
+    out_.replies.emplace_back(std::move(reply_to), Reply{.id = call.id, .response = std::move(response)});
   };
   const auto found = shards_.find(call.shard);
   if (found == shards_.end() || !is_valid(*call.request)) {
@@ -66,10 +62,10 @@ void Host::on_call(Call call, ReplyTo reply_to) {
   Shard& shard = *found->second;
   if (traits_of(*call.request).answered_by == request::any_replica) {
     mark_ready(shard);
-    return shard.replica_service.on_call(shard.replica, call, std::move(reply_to));
+    return shard.replica_service.on_call(shard, call, std::move(reply_to));
   }
   if (const auto* check = std::get_if<request::Check>(&*call.request); check != nullptr && shard.service) {
-    shard.replica.core().state().prefetch(check->keys);
+    shard.state().prefetch(check->keys);
     return checks_.push_back({&shard, std::move(call), std::move(reply_to)});
   }
   hand_to_service(shard, std::move(call), std::move(reply_to));
@@ -78,14 +74,13 @@ void Host::on_call(Call call, ReplyTo reply_to) {
 
 void Host::hand_to_service(Shard& shard, Call&& call, ReplyTo&& reply_to) {
   if (shard.service) return shard.service->on_call(std::move(call), std::move(reply_to));
-  context_.out.replies.emplace_back(std::move(reply_to),
-                                    Reply{.id = call.id, .response = refusal(shard.replica.core())});
+  out_.replies.emplace_back(std::move(reply_to), Reply{.id = call.id, .response = refusal(shard)});
 }
 
 void Host::on_message(const Envelope& envelope) {
   Shard* shard = mark_ready(envelope.shard);
-  if (shard == nullptr || !well_formed(envelope)) return;
-  shard->replica.on_message(envelope);
+  if (shard == nullptr) return;
+  shard->on_message(envelope);
   match_service_to_role(*shard);
   if (const auto* reserved = std::get_if<message::Reserved>(&envelope.message);
       reserved != nullptr && shard->service) {
@@ -98,13 +93,13 @@ void Host::on_reply(Reply reply) { client_.on_reply(std::move(reply)); }
 void Host::on_closed(NodeId node) { client_.on_closed(node); }
 
 void Host::on_disk(DiskResult result) {
-  if (context_.checkpointing) mark_ready(*shards_.at(*context_.checkpointing));
+  if (context_.checkpoints.running) mark_ready(*shards_.at(*context_.checkpoints.running));
   Shard& shard = *mark_ready(result.shard);
-  if (shard.replica_service.on_disk(shard.replica, result)) return;
+  if (shard.replica_service.on_disk(shard, result)) return;
   if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.service) {
     return shard.service->dispatcher().on_catalog_read(result.serial, *page);
   }
-  shard.replica.on_disk(std::move(result));
+  shard.on_disk(std::move(result));
   match_service_to_role(shard);
 }
 
@@ -126,16 +121,13 @@ void Host::on_view(SharedView view) {
 }
 
 void Host::on_tick(std::optional<DiskShortage> shortage) {
-  const Instant now = context_.clock.now();
-  context_.awake += std::min(now - std::exchange(ticked_at_, now), longest_tick);
+  context_.time.tick();
   context_.condition.shortage = shortage;
-  context_.heartbeat_due = now >= next_heartbeat_;
-  if (context_.heartbeat_due) next_heartbeat_ = now + timing::heartbeat - timing::tick / 2;
   ticked_ = true;
   client_.on_tick();
   for (const auto& [id, shard] : shards_) {
     mark_ready(*shard);
-    shard->replica.on_tick();
+    shard->on_tick();
     if (shard->service) shard->service->on_tick();
   }
 }
@@ -143,47 +135,47 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
 Outbox Host::take_outbox() {
   for (auto& [shard, call, reply_to] : checks_) {
     hand_to_service(*shard, std::move(call), std::move(reply_to));
-    if (shard->replica.core().fetcher.has_wishes()) mark_ready(*shard);
+    if (shard->service && shard->machine.cache().fetcher.has_requests()) mark_ready(*shard);
   }
   checks_.clear();
-  for (Shard* shard : ready_) advance(*shard);
-  if (!context_.out.unfinished) ready_.clear();
+  for (Shard* shard : ready_) apply_and_flush(*shard);
+  if (!out_.unfinished) ready_.clear();
   for (Shard* shard : ready_) shard->ready = true;
   if (ticked_ || context_.condition.stopping) report_marks();
   if (std::exchange(ticked_, false) && memory_is_tight(context_)) evict();
-  Outbox taken = std::exchange(context_.out, {});
-  context_.out.replies.reserve(taken.replies.size());
+  Outbox taken = std::exchange(out_, {});
+  out_.replies.reserve(taken.replies.size());
   return taken;
 }
 
 void Host::report_marks() {
   for (const auto& [id, shard] : shards_) {
-    const LogPosition mark = shard->replica.core().mark();
-    if (std::exchange(shard->stored_mark, mark) < mark) context_.out.marks.emplace(id, mark);
+    const LogPosition mark = shard->replica.group().mark();
+    if (std::exchange(shard->stored_mark, mark) < mark) out_.marks.emplace(id, mark);
   }
 }
 
 void Host::evict() {
-  std::vector<Core*> cores;
+  std::vector<ShardCache*> caches;
   for (const auto& [id, shard] : shards_) {
-    if (shard->replica.core().has_data()) cores.push_back(&shard->replica.core());
+    if (shard->machine.loaded()) caches.push_back(&shard->machine.cache());
   }
-  make_room(context_, cores);
+  make_room(context_, caches);
 }
 
 bool Host::still_needed() const {
   return std::ranges::any_of(shards_, [](const auto& shard) { return shard.second->replica.still_needed(); });
 }
 
-bool Host::vouches_for_logs() const {
+bool Host::logs_are_complete() const {
   return std::ranges::none_of(shards_, [](const auto& shard) {
-    const Core& core = shard.second->replica.core();
-    return core.standing() == Standing::suspect || core.standing() == Standing::behind ||
-           !core.damage().empty();
+    const LocalCopy& copy = shard.second->replica.copy();
+    return copy.completeness() == Completeness::suspect || copy.completeness() == Completeness::behind ||
+           !copy.damage().empty();
   });
 }
 
-void Host::send(const Member& node, const Call& call) { context_.out.calls.emplace_back(node.id, call); }
+void Host::send(const Member& node, const Call& call) { out_.calls.emplace_back(node.id, call); }
 
 Host::Shard* Host::mark_ready(ShardId id) {
   const auto found = shards_.find(id);
@@ -198,22 +190,24 @@ void Host::mark_ready(Shard& shard) {
 
 void Host::match_service_to_role(Shard& shard) {
   const Leader* leader = shard.replica.leader();
-  if (shard.service && (leader == nullptr || shard.service->epoch() != shard.replica.core().record.epoch)) {
+  if (shard.service && (leader == nullptr || shard.service->epoch() != shard.record().epoch)) {
     shard.service->close();
     shard.service.reset();
   }
-  if (!shard.service && leader != nullptr) shard.service.emplace(shard.replica.core(), *leader, client_);
+  if (!shard.service && leader != nullptr) shard.service.emplace(shard, *leader, client_);
 }
 
-void Host::advance(Shard& shard) {
+void Host::apply_and_flush(Shard& shard) {
   shard.ready = false;
-  std::vector<Replica::Applied> applied = shard.replica.apply();
+  shard.replica.apply();
   match_service_to_role(shard);
   if (shard.service) {
-    for (Replica::Applied& entry : applied) shard.service->proposer().on_applied(std::move(entry));
+    for (auto& [index, response] : shard.machine.results)
+      shard.service->proposer().on_applied(index, std::move(response));
     shard.service->resume();
   }
-  shard.replica.flush();
+  shard.machine.results.clear();
+  shard.flush();
 }
 
 }  // namespace bloomery::node

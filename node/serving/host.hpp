@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "common/cluster/client/shard_client.hpp"
-#include "node/replication/replica.hpp"
 #include "node/serving/leader_service.hpp"
 #include "node/serving/replica_service.hpp"
 
@@ -46,17 +45,15 @@ class Host final : private ShardTransport {
   [[nodiscard]] bool still_needed() const;
 
   // Whether, with all log writes finished, the next start may take this for a clean stop.
-  [[nodiscard]] bool vouches_for_logs() const;
+  [[nodiscard]] bool logs_are_complete() const;
 
   [[nodiscard]] const ClusterView& view() const { return *context_.view; }
-  [[nodiscard]] const Replica& replica(ShardId shard) const { return shards_.at(shard)->replica; }
+  [[nodiscard]] const HostedShard& shard(ShardId id) const { return *shards_.at(id); }
 
  private:
-  struct Shard {
-    Shard(ThreadContext& context, ShardId id, RecoveredShard recovered, bool stopped_cleanly)
-        : replica(context, id, std::move(recovered), stopped_cleanly) {}
+  struct Shard : HostedShard {
+    using HostedShard::HostedShard;
 
-    Replica replica;
     std::optional<LeaderService> service;  // while it leads
     ReplicaService replica_service;
     LogPosition stored_mark;  // the last that went to the ConfigStore
@@ -77,17 +74,16 @@ class Host final : private ShardTransport {
   [[nodiscard]] Shard* mark_ready(ShardId id);
   void mark_ready(Shard& shard);
   void match_service_to_role(Shard& shard);
-  void advance(Shard& shard);
+  void apply_and_flush(Shard& shard);
   void report_marks();
   void evict();
 
+  Outbox out_;
   ThreadContext context_;
   ShardClient client_;
   std::map<ShardId, std::unique_ptr<Shard>> shards_;
   std::vector<Shard*> ready_;
   std::vector<WaitingCheck> checks_;
-  Instant ticked_at_;
-  Instant next_heartbeat_;
   bool ticked_ = false;  // since the outbox was last taken
 };
 

@@ -10,7 +10,7 @@ constexpr Duration attempt_timeout = 5s;
 }  // namespace
 
 void IntentDriver::advance() {
-  const Catalog& catalog = core_.state().catalog();
+  const Catalog& catalog = shard_.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
     const auto [descriptor, intent] = catalog.entry(name).value();
     if (!intent || waits(descriptor, *intent)) continue;
@@ -20,28 +20,28 @@ void IntentDriver::advance() {
       attempt->finished = true;
       proposer_.propose(command::FinishStep{name, intent->index, attempt->failure},
                         [this, index = intent->index](const Response&) { attempts_.erase(index); });
-    } else if (!attempt || core_.context.since(attempt->started) >= timing::retry) {
+    } else if (!attempt || shard_.context.time.since(attempt->started) >= timing::retry) {
       attempt = start(descriptor, *intent);
     }
   }
   std::erase_if(heard_, [this](const auto& heard) {
-    return core_.context.since(heard.second) > 2 * limits::import_silence;
+    return shard_.context.time.since(heard.second) > 2 * limits::import_silence;
   });
 }
 
 bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
   if (intent.step != Step::loading) return intent.step == Step::lent;
   if (attempts_.contains(intent.index)) return false;
-  const Instant heard = heard_.try_emplace(descriptor.id, core_.context.awake).first->second;
-  return core_.context.since(heard) < limits::import_silence;
+  const Instant heard = heard_.try_emplace(descriptor.id, shard_.context.time.awake()).first->second;
+  return shard_.context.time.since(heard) < limits::import_silence;
 }
 
 std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& descriptor,
                                                            const Intent& intent) {
-  IntentCalls calls = calls_for(descriptor, intent, core_.shard, core_.context.view->shards,
-                                {core_.record.epoch, core_.applied()});
+  IntentCalls calls = calls_for(descriptor, intent, shard_.id, shard_.context.view->shards,
+                                {shard_.record().epoch, shard_.state().applied().index});
   auto attempt =
-      std::make_shared<Attempt>(Attempt{.unanswered = calls.size(), .started = core_.context.awake});
+      std::make_shared<Attempt>(Attempt{.unanswered = calls.size(), .started = shard_.context.time.awake()});
   const auto on_answer = [attempt, may_fail = rules_of(intent.step).may_fail](Response response) {
     --attempt->unanswered;
     if (std::holds_alternative<response::Success>(response)) return;
@@ -51,7 +51,7 @@ std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& des
       attempt->failure = std::move(*error);
   };
   for (auto& [shard, request] : calls) {
-    client_.call(shard, std::move(request), std::nullopt, core_.context.clock.now() + attempt_timeout,
+    client_.call(shard, std::move(request), std::nullopt, shard_.context.time.now() + attempt_timeout,
                  on_answer);
   }
   return attempt;

@@ -15,14 +15,14 @@ namespace bloomery::node {
 // Has other shards carry out the steps that the catalog holds unfinished, whoever began them (R5).
 class IntentDriver {
  public:
-  IntentDriver(const Core& core, Proposer& proposer, ShardClient& client)
-      : core_(core), proposer_(proposer), client_(client) {}
+  IntentDriver(const HostedShard& shard, Proposer& proposer, ShardClient& client)
+      : shard_(shard), proposer_(proposer), client_(client) {}
 
   // Only while the leader serves.
   void advance();
 
   // The router of this import is alive.
-  void keep_alive(FilterId import) { heard_[import] = core_.context.awake; }
+  void keep_alive(FilterId import) { heard_[import] = shard_.context.time.awake(); }
 
  private:
   // Shared with the client's callbacks, which may outlive this epoch.
@@ -37,7 +37,7 @@ class IntentDriver {
   [[nodiscard]] bool waits(const Descriptor& descriptor, const Intent& intent);
   [[nodiscard]] std::shared_ptr<Attempt> start(const Descriptor& descriptor, const Intent& intent);
 
-  const Core& core_;
+  const HostedShard& shard_;
   Proposer& proposer_;
   ShardClient& client_;
   std::map<LogIndex, std::shared_ptr<Attempt>> attempts_;  // by intent

@@ -13,17 +13,17 @@ constexpr Duration longest_wait = 1s;
 
 void LeaderService::receive(PendingCall pending) {
   const request::Traits traits = traits_of(*pending.call.request);
-  if (!traits.waits_for_log_room())
-    return leader_.serves(core_) ? serve(pending) : hold(WaitsFor::lease, pending);
-  if (const std::uint64_t most = core_.context.tuning.backlog_bytes / 2;
+  if (!traits.waits_for_log_room()) return leader_.serves() ? serve(pending) : hold(WaitsFor::lease, pending);
+  if (const std::uint64_t most = shard_.context.tuning.backlog_bytes / 2;
       traits.body == request::with_keys && bytes_of(pending.call) > most) {
     return replier_.send_if_leased(
-        pending, make_error(ErrorCode::too_large,
-                            "--max-memory lets node {} log {} bytes of hashes at once, and the batch has {}; "
-                            "send smaller batches",
-                            core_.name_of(core_.context.self), most, bytes_of(pending.call)));
+        pending,
+        make_error(ErrorCode::too_large,
+                   "--max-memory lets node {} log {} bytes of hashes at once, and the batch has {}; "
+                   "send smaller batches",
+                   shard_.replica.group().name_of(shard_.context.self), most, bytes_of(pending.call)));
   }
-  if (!waiting_[WaitsFor::log_room].empty() || !has_log_room(pending.call) || !leader_.serves(core_)) {
+  if (!waiting_[WaitsFor::log_room].empty() || !has_log_room(pending.call) || !leader_.serves()) {
     return hold(WaitsFor::log_room, pending);
   }
   serve(pending);
@@ -31,14 +31,14 @@ void LeaderService::receive(PendingCall pending) {
 
 // While the disk is short a write does not wait, so that it is refused at once.
 bool LeaderService::has_log_room(const Call& call) const {
-  return (Backlog::has_room(core_, bytes_of(call)) && !leader_.exhausted(core_)) || leader_.shortage(core_);
+  return (shard_.backlog.has_room(bytes_of(call)) && !shard_.memory_exhausted()) || leader_.shortage();
 }
 
 void LeaderService::serve(PendingCall& pending) {
-  Admission admission = admit(core_, *pending.call.request);
+  Admission admission = admit(shard_, *pending.call.request);
   if (admission.refusal) return replier_.send_if_leased(pending, *std::move(admission.refusal));
   if (admission.to_fetch.empty()) return dispatcher_.run(pending);
-  core_.fetcher.want(core_.context, admission.to_fetch);
+  shard_.machine.cache().fetcher.want(admission.to_fetch);
   hold(WaitsFor::fetch, pending);
 }
 
@@ -49,11 +49,13 @@ void LeaderService::hold(WaitsFor wait, PendingCall& pending) {
 void LeaderService::on_tick() {
   proposer_.on_tick();
   for (const WaitsFor wait : every_wait) {
-    while (!waiting_[wait].empty() && core_.context.since(waiting_[wait].front().arrived) >= longest_wait) {
+    while (!waiting_[wait].empty() &&
+           shard_.context.time.since(waiting_[wait].front().arrived) >= longest_wait) {
       PendingCall pending = waiting_.pop(wait);
-      const bool lacks_memory = wait == WaitsFor::log_room && leader_.exhausted(core_);
-      replier_.send_if_leased(pending, lacks_memory ? lack_of_space(core_, leader_).value_or(response::Busy{})
-                                                    : response::Busy{});
+      const bool lacks_memory = wait == WaitsFor::log_room && shard_.memory_exhausted();
+      replier_.send_if_leased(pending, lacks_memory
+                                           ? lack_of_space(shard_, leader_).value_or(response::Busy{})
+                                           : response::Busy{});
     }
   }
   arrivals_seen_.reset();
@@ -61,18 +63,19 @@ void LeaderService::on_tick() {
 }
 
 void LeaderService::resume() {
-  if (std::exchange(arrivals_seen_, core_.fetcher.arrivals()) != core_.fetcher.arrivals()) {
+  if (std::exchange(arrivals_seen_, shard_.machine.cache().fetcher.arrivals()) !=
+      shard_.machine.cache().fetcher.arrivals()) {
     for (std::size_t left = waiting_[WaitsFor::fetch].size(); left > 0; --left)
       receive(waiting_.pop(WaitsFor::fetch));
   }
   for (const WaitsFor wait : {WaitsFor::lease, WaitsFor::log_room}) {
     while (!waiting_[wait].empty() &&
-           (wait == WaitsFor::lease || has_log_room(waiting_[wait].front().call)) && leader_.serves(core_)) {
+           (wait == WaitsFor::lease || has_log_room(waiting_[wait].front().call)) && leader_.serves()) {
       PendingCall pending = waiting_.pop(wait);
       serve(pending);
     }
   }
-  if (!core_.state().catalog().unfinished().empty() && leader_.serves(core_)) intents_.advance();
+  if (!shard_.state().catalog().unfinished().empty() && leader_.serves()) intents_.advance();
   scheduler_.advance();
 }
 
@@ -83,7 +86,7 @@ void LeaderService::close() {
   for (const WaitsFor wait : every_wait) {
     while (!waiting_[wait].empty()) {
       PendingCall pending = waiting_.pop(wait);
-      replier_.send(pending, response::NotLeader{core_.record});
+      replier_.send(pending, response::NotLeader{shard_.record()});
     }
   }
 }

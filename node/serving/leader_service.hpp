@@ -9,13 +9,13 @@ namespace bloomery::node {
 // Decides when each call that a shard's leader gets in one epoch is served. Each gets exactly one reply.
 class LeaderService {
  public:
-  LeaderService(Core& core, const Leader& leader, ShardClient& client)
-      : core_(core), leader_(leader), intents_(core, proposer_, client) {}
+  LeaderService(HostedShard& shard, const Leader& leader, ShardClient& client)
+      : shard_(shard), leader_(leader), intents_(shard, proposer_, client) {}
   LeaderService(const LeaderService&) = delete;
   LeaderService& operator=(const LeaderService&) = delete;
 
   void on_call(Call call, ReplyTo reply_to) {
-    receive({std::move(call), std::move(reply_to), core_.context.awake});
+    receive({std::move(call), std::move(reply_to), shard_.context.time.awake()});
   }
   void on_tick();
 
@@ -35,15 +35,15 @@ class LeaderService {
   void serve(PendingCall& pending);
   void hold(WaitsFor wait, PendingCall& pending);
 
-  Core& core_;
+  HostedShard& shard_;
   const Leader& leader_;
-  Epoch epoch_ = core_.record.epoch;
-  Replier replier_{core_, leader_};
-  Proposer proposer_{core_, leader_};
+  Epoch epoch_ = shard_.record().epoch;
+  Replier replier_{shard_, leader_};
+  Proposer proposer_{shard_, leader_};
   IntentDriver intents_;
-  Scheduler scheduler_{core_, leader_, proposer_};
-  Dispatcher dispatcher_{core_, leader_, replier_, proposer_, intents_};
-  CallQueues waiting_{core_.context.memory, core_.context.tuning.backlog_bytes};
+  Scheduler scheduler_{shard_, leader_, proposer_};
+  Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_};
+  CallQueues waiting_{shard_.context.memory, shard_.context.tuning.backlog_bytes};
   std::optional<std::uint64_t> arrivals_seen_;  // of the fetcher
 };
 

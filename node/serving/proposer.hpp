@@ -6,7 +6,8 @@
 #include <map>
 #include <set>
 
-#include "node/replication/replica.hpp"
+#include "node/shard/partitions/extent.hpp"
+#include "node/state_machine/hosted_shard.hpp"
 
 namespace bloomery::node {
 
@@ -15,7 +16,7 @@ class Proposer {
  public:
   using Then = std::function<void(Response)>;
 
-  Proposer(Core& core, const Leader& leader) : core_(core), leader_(leader) {}
+  Proposer(HostedShard& shard, const Leader& leader) : shard_(shard), leader_(leader) {}
 
   void propose(Command command, Then then);
 
@@ -23,7 +24,7 @@ class Proposer {
   // never could, and overloaded if one does not make room in time. `filter` is what the command leaves.
   void propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then);
 
-  void on_applied(Replica::Applied applied);
+  void on_applied(LogIndex index, Response response);
   void on_reserved(NodeId from, const message::Reserved& reserved);
   void on_tick();
 
@@ -49,7 +50,7 @@ class Proposer {
   void propose_if_granted(std::uint64_t id);
   void refuse(std::uint64_t id, Error error);
 
-  Core& core_;
+  HostedShard& shard_;
   const Leader& leader_;
   std::deque<Proposal> proposals_;
   std::map<std::uint64_t, Reserving> reserving_;

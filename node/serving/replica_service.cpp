@@ -9,32 +9,33 @@ namespace bloomery::node {
 namespace {
 
 // A create that was acknowledged may not be applied yet, and a replace hides the filter that it moves.
-std::vector<Descriptor> unlisted_filters(const Core& core) {
+std::vector<Descriptor> unlisted_filters(const HostedShard& shard) {
   std::vector<Descriptor> filters;
-  const Catalog& catalog = core.state().catalog();
+  const Catalog& catalog = shard.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
     const auto [descriptor, intent] = catalog.entry(name).value();
     if (intent && !rules_of(intent->step).undoes) filters.push_back(descriptor);
   }
-  for (LogIndex index = core.applied() + 1; index <= core.log.last().index; ++index) {
-    if (const auto* create = std::get_if<command::Create>(&command_of(*core.log.at(index)))) {
+  for (LogIndex index = shard.state().applied().index + 1; index <= shard.replica.log().last().index;
+       ++index) {
+    if (const auto* create = std::get_if<command::Create>(&command_of(*shard.replica.log().at(index)))) {
       filters.push_back(create->descriptor);
     }
   }
   return filters;
 }
 
-Response inventory_of(const Core& core, const request::List& page, const StoredPage& stored) {
+Response inventory_of(const HostedShard& shard, const request::List& page, const StoredPage& stored) {
   response::Inventory inventory;
-  if (!core.has_data()) {
+  if (!shard.machine.loaded()) {
     for (const CatalogEntry& entry : stored.entries) inventory.listed.push_back(entry.descriptor);
     return inventory;
   }
-  Response listed = list_filters(core.state().catalog(), page, stored);
+  Response listed = list_filters(shard.state().catalog(), page, stored);
   auto* filters = std::get_if<response::Filters>(&listed);
   if (filters == nullptr) return listed;
   inventory.listed = std::move(filters->descriptors);
-  if (page.after.empty()) inventory.unlisted = unlisted_filters(core);
+  if (page.after.empty()) inventory.unlisted = unlisted_filters(shard);
   return inventory;
 }
 
@@ -42,63 +43,68 @@ Response inventory_of(const Core& core, const request::List& page, const StoredP
 
 // The `replica` of one call's `serve`.
 struct ReplicaService::Context {
-  Replica& replica;
+  HostedShard& shard;
   std::optional<Reading>& reading;
   std::uint64_t call_id;
   ReplyTo& reply_to;
 
-  [[nodiscard]] Outcome report() const { return replica.report(); }
+  [[nodiscard]] Outcome report() const { return shard.report(); }
   [[nodiscard]] Outcome take_lead(const request::TakeLead& order) const {
-    return replica.on_take_lead(order);
+    const Replica::Election election = shard.replica.elect_uncleanly(order.record);
+    if (election == Replica::Election::pending) return response::Busy{};
+    if (election == Replica::Election::won) return shard.report();
+    const std::string& damage = shard.replica.copy().damage();
+    return make_error(ErrorCode::unavailable, "shard {} has changed meanwhile{}; run the command again",
+                      shard.id, damage.empty() ? "" : ", or cannot be salvaged: " + damage);
   }
 
   // Even if the copy is old, incomplete or damaged (R20). It changes nothing.
   [[nodiscard]] Outcome list_copy(const request::Inventory& request) const {
-    Core& core = replica.core();
-    if (request.of_leader && replica.leader() == nullptr) return response::NotLeader{core.record};
-    if ((request.of_leader && !replica.leader()->serves(core)) || reading) return response::Busy{};
+    if (request.of_leader && shard.replica.leader() == nullptr) return response::NotLeader{shard.record()};
+    if ((request.of_leader && !shard.replica.leader()->serves()) || reading) return response::Busy{};
     request::List page = request.page;
-    if (core.has_data() && core.state().catalog().all_resident()) return inventory_of(core, page, {});
-    const std::uint64_t serial = core.next_serial();
-    if (core.has_data()) {
-      page.limit += overread(core.state().catalog());
-      core.submit(serial, job::ReadCatalog{std::move(page)});
+    if (shard.machine.loaded() && shard.state().catalog().all_resident())
+      return inventory_of(shard, page, {});
+    std::uint64_t serial = 0;
+    if (shard.machine.loaded()) {
+      page.limit += overread(shard.state().catalog());
+      serial = shard.context.submit(shard.id, job::ReadCatalog{std::move(page)});
     } else {
-      core.submit(serial, job::Salvage{core.context.view->shards, &core.context.memory, std::move(page)});
+      serial = shard.context.submit(
+          shard.id, job::Salvage{shard.context.view->shards, &shard.context.memory, std::move(page)});
     }
     reading = {serial, request, call_id, std::move(reply_to)};
     return std::nullopt;
   }
 };
 
-void ReplicaService::on_call(Replica& replica, const Call& call, ReplyTo reply_to) {
-  const Context context{replica, reading_, call.id, reply_to};
+void ReplicaService::on_call(HostedShard& shard, const Call& call, ReplyTo reply_to) {
+  const Context context{shard, reading_, call.id, reply_to};
   const auto serve = [&context]<class Op>(const Op& op) -> Outcome {
     if constexpr (Op::traits.answered_by == request::any_replica) return op.serve(context);
     INVARIANT(!"the LeaderService answers this");
   };
   if (Outcome outcome = std::visit(serve, *call.request)) {
-    replica.core().context.out.replies.emplace_back(std::move(reply_to),
-                                                    Reply{.id = call.id, .response = *std::move(outcome)});
+    shard.context.out.replies.emplace_back(std::move(reply_to),
+                                           Reply{.id = call.id, .response = *std::move(outcome)});
   }
 }
 
-bool ReplicaService::on_disk(Replica& replica, const DiskResult& result) {
+bool ReplicaService::on_disk(HostedShard& shard, const DiskResult& result) {
   if (!reading_ || reading_->serial != result.serial) return false;
-  Core& core = replica.core();
   auto [serial, request, call_id, reply_to] = *std::move(reading_);
   reading_.reset();
   Response response = response::Inventory{.unreadable = true};
-  if (!core.owns_data_read_by(serial)) {
+  if (!shard.replica.copy().owns_data_read_by(serial)) {
     response = response::Busy{};
   } else if (const auto* stored = std::get_if<StoredPage>(&result.outcome)) {
-    response = inventory_of(core, request.page, *stored);
+    response = inventory_of(shard, request.page, *stored);
   } else if (request.of_leader) {
-    replica.on_disk(result);
+    shard.on_disk(result);
     response = response::Busy{};
   }
-  core.context.out.replies.emplace_back(std::move(reply_to),
-                                        Reply{.id = call_id, .response = std::move(response)});
+  shard.context.out.replies.emplace_back(std::move(reply_to),
+                                         Reply{.id = call_id, .response = std::move(response)});
   return true;
 }
 

@@ -3,17 +3,17 @@
 #include <cstdint>
 #include <optional>
 
-#include "node/replication/replica.hpp"
+#include "node/state_machine/hosted_shard.hpp"
 
 namespace bloomery::node {
 
 // Answers the calls that are for this replica, whether or not it leads.
 class ReplicaService {
  public:
-  void on_call(Replica& replica, const Call& call, ReplyTo reply_to);
+  void on_call(HostedShard& shard, const Call& call, ReplyTo reply_to);
 
   // False for the result of any other job than its own.
-  [[nodiscard]] bool on_disk(Replica& replica, const DiskResult& result);
+  [[nodiscard]] bool on_disk(HostedShard& shard, const DiskResult& result);
 
  private:
   struct Context;

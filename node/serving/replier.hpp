@@ -16,7 +16,7 @@ struct PendingCall {
 // Sends a leader's replies. They tell the shard's time, from which callers make their tickets' deadlines.
 class Replier {
  public:
-  Replier(Core& core, const Leader& leader) : core_(core), leader_(leader) {}
+  Replier(HostedShard& shard, const Leader& leader) : shard_(shard), leader_(leader) {}
 
   void send(PendingCall& pending, Response&& response) {
     send(std::move(pending.reply_to), pending.call.id, std::move(response));
@@ -24,7 +24,7 @@ class Replier {
 
   // For what did not come through the log. The process may have been paused while it read (R10).
   void send_if_leased(PendingCall& pending, Response&& response) {
-    if (!leader_.serves(core_)) response = response::Busy{};
+    if (!leader_.serves()) response = response::Busy{};
     send(pending, std::move(response));
   }
 
@@ -40,12 +40,12 @@ class Replier {
  private:
   void send(ReplyTo&& reply_to, std::uint64_t id, Response&& response) {
     const bool knows_time = !closed_ && !std::holds_alternative<response::Busy>(response);
-    core_.context.out.replies.emplace_back(
+    shard_.context.out.replies.emplace_back(
         std::move(reply_to),
-        Reply{id, knows_time ? std::optional{leader_.time(core_)} : std::nullopt, std::move(response)});
+        Reply{id, knows_time ? std::optional{leader_.time()} : std::nullopt, std::move(response)});
   }
 
-  Core& core_;
+  HostedShard& shard_;
   const Leader& leader_;
   bool closed_ = false;
 };

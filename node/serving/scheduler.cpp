@@ -16,12 +16,12 @@ constexpr std::size_t woken_at_once = 64;
 }  // namespace
 
 void Scheduler::on_tick() {
-  const ShardState& state = core_.state();
-  if (core_.applied() != core_.log.last().index || leader_.shortage(core_)) return;
+  const ShardState& state = shard_.state();
+  if (shard_.state().applied().index != shard_.replica.log().last().index || leader_.shortage()) return;
 
   // Replies are forgotten only as logged time passes. And time that is not logged is lost with its leader, so
   // each term, however short, logs most of its length (R3).
-  const ShardTime now = leader_.time(core_);
+  const ShardTime now = leader_.time();
   const ShardTime unlogged = now - state.time();
   if ((state.remembers_replies() && unlogged >= unlogged_with_replies) ||
       (state.next_due() && unlogged >= std::clamp((now - started_) / 8, least_unlogged, most_unlogged))) {
@@ -30,10 +30,10 @@ void Scheduler::on_tick() {
 }
 
 void Scheduler::advance() {
-  const std::optional<ShardTime> due = core_.state().next_due();
+  const std::optional<ShardTime> due = shard_.state().next_due();
   if (!due) return;
-  const ShardTime now = leader_.time(core_);
-  if (now < *due || !leader_.serves(core_)) return;
+  const ShardTime now = leader_.time();
+  if (now < *due || !leader_.serves()) return;
   if (expiring_ == 0 && !rotating_) wake(now);
   if (expiring_ == 0) expire(now);
   if (!rotating_) rotate(now);
@@ -41,19 +41,19 @@ void Scheduler::advance() {
 
 // What is cold and due comes back, and is then due like the rest.
 void Scheduler::wake(ShardTime now) {
-  const Schedule& schedule = core_.state().schedule();
+  const Schedule& schedule = shard_.state().schedule();
   if (schedule.next_due() > now) return;
-  if (schedule.items().empty()) return core_.fetcher.want_schedule(core_);
+  if (schedule.items().empty()) return shard_.machine.cache().fetcher.want_schedule();
   CacheKeys subjects;
   for (const auto& [due, subject] : schedule.items()) {
     if (due > now || subjects.size() == woken_at_once) break;
     subjects.push_back(subject);
   }
-  core_.fetcher.want(core_.context, subjects);
+  shard_.machine.cache().fetcher.want(subjects);
 }
 
 void Scheduler::expire(ShardTime now) {
-  for (const auto& [due, name] : core_.state().catalog().expiries()) {
+  for (const auto& [due, name] : shard_.state().catalog().expiries()) {
     if (due > now || expiring_ == entries_at_once) return;
     ++expiring_;
     proposer_.propose(command::Expire{std::string{name}}, [this](const Response&) { --expiring_; });
@@ -63,12 +63,12 @@ void Scheduler::expire(ShardTime now) {
 void Scheduler::rotate(ShardTime now) {
   command::Rotate rotate;
   std::uint64_t bytes = 0;
-  for (const auto& [due, partition] : core_.state().partitions().usage().rotations()) {
+  for (const auto& [due, partition] : shard_.state().partitions().usage().rotations()) {
     if (due > now || rotate.partitions.size() == rotations_at_once) break;
     rotate.partitions.push_back(partition);
     // Every replica must have all of them in memory at once.
-    bytes += core_.state().partitions().find(partition)->footprint();
-    if (bytes > core_.context.memory.limit() / 64) break;
+    bytes += shard_.state().partitions().find(partition)->footprint();
+    if (bytes > shard_.context.memory.limit() / 64) break;
   }
   if (rotate.partitions.empty()) return;
   rotating_ = true;

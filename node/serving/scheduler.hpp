@@ -10,8 +10,8 @@ namespace bloomery::node {
 // time itself. It looks only at what is due next, however many filters there are.
 class Scheduler {
  public:
-  Scheduler(Core& core, const Leader& leader, Proposer& proposer)
-      : core_(core), leader_(leader), proposer_(proposer), started_(leader.time(core)) {}
+  Scheduler(HostedShard& shard, const Leader& leader, Proposer& proposer)
+      : shard_(shard), leader_(leader), proposer_(proposer), started_(leader.time()) {}
 
   void advance();
   void on_tick();
@@ -21,7 +21,7 @@ class Scheduler {
   void rotate(ShardTime now);
   void wake(ShardTime now);
 
-  Core& core_;
+  HostedShard& shard_;
   const Leader& leader_;
   Proposer& proposer_;
   ShardTime started_;

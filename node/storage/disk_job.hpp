@@ -9,30 +9,15 @@
 
 #include "common/filter/core/zeroed_memory.hpp"
 #include "node/memory/memory_budget.hpp"
+#include "node/replication/log_jobs.hpp"
 #include "node/shard/catalog/listing.hpp"
 #include "node/shard/cold.hpp"
 #include "node/shard/payload.hpp"
 #include "node/shard/replies/reply_index.hpp"
 
-// What a replica asks of the disk. Log writes finish in the order given, and so do all other jobs, but
-// neither kind waits for the other. A write that finds no space is tried until it succeeds, and
-// meanwhile ReadSubjects and ReadCatalog overtake it.
+// What a shard asks of the disk, besides the jobs of its log. A write that finds no space is tried until it
+// succeeds, and meanwhile ReadSubjects and ReadCatalog overtake it.
 namespace bloomery::node {
-
-struct LogMeta {
-  ShardRecord record;
-  bool incomplete = false;  // nothing stored for this shard may be used (R13)
-  LogIndex commit = 0;
-  LogPosition base;  // the log holds the entries after this one
-  LogIndex last = 0;
-  LogPosition mark;  // zero unless the log is known to end too early (R17)
-};
-
-// One piece of a shard's checkpoint. The key does not name the shard.
-struct Record {
-  std::string key;
-  std::string value;
-};
 
 struct KeyRange {
   std::string first;
@@ -41,20 +26,6 @@ struct KeyRange {
 
 namespace job {
 
-// Atomic and synced. `entries` end at meta.last and replace any at their indexes; those outside
-// (meta.base, meta.last] are deleted.
-struct WriteLog {
-  LogMeta meta;
-  std::vector<EntryPtr> entries;
-};
-
-// From `first`, until `last` or `max_bytes` is reached. None if `first` was trimmed away.
-struct ReadLog {
-  LogIndex first = 0;
-  LogIndex last = 0;
-  std::size_t max_bytes = 0;
-};
-
 // Atomic. A crash keeps some prefix of these, which includes every one up to the last finished `flush`.
 struct WritePages {
   bool wipe = false;  // first delete the shard's whole checkpoint
@@ -62,15 +33,6 @@ struct WritePages {
   std::vector<Record> records;
   bool flush = false;
 };
-
-// The next records of a snapshot of the shard's checkpoint, which the first job with this serial takes. It
-// ends by itself with the last read, or with damage.
-struct ReadSnapshot {
-  std::size_t max_bytes = 0;
-};
-
-// Ends the snapshot with this serial, if it is open. Has no result.
-struct CloseSnapshot {};
 
 // From the checkpoint, until more than `room_bytes` is read. Of a filter larger than that, only its size.
 struct ReadSubjects {
@@ -112,23 +74,11 @@ struct LoadedShard;
 
 namespace outcome {
 
-struct LogWritten {};
-struct LogRead {
-  std::vector<EntryPtr> entries;
-};
-struct PagesWritten {};
-struct SnapshotRead {
-  std::vector<Record> records;
-  bool last = false;
-};
 struct SubjectsRead {
   std::shared_ptr<Fetch> fetched;
 };
 struct Salvaged {
   std::shared_ptr<LoadedShard> shard;
-};
-struct Damaged {  // what a read met (R16)
-  std::string cause;
 };
 
 }  // namespace outcome
@@ -139,12 +89,6 @@ struct DiskResult {
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
                outcome::Damaged, outcome::SubjectsRead, StoredPage, Schedule, outcome::Salvaged>
       outcome;
-};
-
-// Set while the disk is too full to take users' writes.
-struct DiskShortage {
-  std::uint64_t needed = 0;
-  std::uint64_t free = 0;
 };
 
 }  // namespace bloomery::node

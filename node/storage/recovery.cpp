@@ -58,7 +58,7 @@ class Recovery {
     try {
       Result<LoadedShard> loaded = load();
       if (!loaded) return fail(loaded.error());
-      RecoveredShard found{.meta = meta_, .checkpoint = loaded->state.applied()};
+      RecoveredShard found{{.meta = meta_, .checkpoint = loaded->state.applied()}};
       if (Result<void> replayed = replay(*loaded, found); !replayed) return fail(replayed.error());
       found.loaded = *std::move(loaded);
       return found;
@@ -189,9 +189,9 @@ LogPosition checkpoint_position(Database& pages, ShardId shard) {
 Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId shard, std::uint32_t shards,
                                      MemoryBudget& budget, Quarantine* quarantine) {
   const auto unusable = [&](std::optional<LogMeta> meta, std::string damage) {
-    return RecoveredShard{.meta = std::move(meta),
-                          .damage = std::move(damage),
-                          .checkpoint = checkpoint_position(pages, shard)};
+    return RecoveredShard{{.meta = std::move(meta),
+                           .damage = std::move(damage),
+                           .checkpoint = checkpoint_position(pages, shard)}};
   };
   LogReader reader{log, shard};
   const Result<std::optional<LogMeta>> found = reader.meta();

@@ -13,12 +13,12 @@ struct Candidate {
   const response::Report* report = nullptr;
 };
 
-bool usable(const Candidate& candidate) { return candidate.report->standing <= Standing::behind; }
+bool usable(const Candidate& candidate) { return candidate.report->completeness <= Completeness::behind; }
 
 // Not by another replica's mark: under load that may be from a later moment than this report.
 bool is_current(const Candidate& candidate, const ShardRecord& record, LogPosition mark) {
   const response::Report& report = *candidate.report;
-  return record.includes(candidate.node->id) && report.standing <= Standing::suspect &&
+  return record.includes(candidate.node->id) && report.completeness <= Completeness::suspect &&
          report.last >= std::max(mark, report.mark);
 }
 

@@ -9,6 +9,7 @@
 #include "common/base/overloaded.hpp"
 #include "common/wire/codec.hpp"
 #include "node/serving/host.hpp"
+#include "node/serving/node_frame.hpp"
 #include "node/shard/payload.hpp"
 #include "node/storage/storage.hpp"
 #include "tests/node/storage/memory_database.hpp"
@@ -56,7 +57,7 @@ class Node final : public Clock {
     host_.emplace(Host::Setup{1, 1, true, {.checkpoint_log_bytes = 200}}, *this, memory_,
                   std::make_shared<const ClusterView>(view), std::move(recovered));
     for (int ticks = 0; ticks < 8; ++ticks) tick();
-    INVARIANT(host_->replica(1).leader() != nullptr);
+    INVARIANT(host_->shard(1).replica.leader() != nullptr);
   }
 
   [[nodiscard]] Instant now() const override { return now_; }
@@ -88,7 +89,7 @@ class Node final : public Clock {
 
   // Sessions are random, so 0 stands for the present one.
   void adapt(message::Chunk& chunk) const {
-    if (chunk.session == 0) chunk.session = host_->replica(0).core().session();
+    if (chunk.session == 0) chunk.session = host_->shard(0).replica.copy().session();
   }
   void adapt(auto& /*other*/) const {}
 

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "common/wire/codec.hpp"
-#include "node/serving/well_formed.hpp"
 #include "node/shard/payload.hpp"
 
 namespace bloomery::sim {
@@ -21,8 +20,8 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
     } else if (std::holds_alternative<job::ReadLog>(job.work)) {
       world_.count("disk: log read for a follower");
     } else if (std::holds_alternative<job::ReadSubjects>(job.work)) {
-      world_.count(host.replica(job.shard).leader() != nullptr ? "cold: fetched by a leader"
-                                                               : "cold: fetched by a follower");
+      world_.count(host.shard(job.shard).replica.leader() != nullptr ? "cold: fetched by a leader"
+                                                                     : "cold: fetched by a follower");
     } else if (std::holds_alternative<job::ReadCatalog>(job.work)) {
       world_.count("cold: listed");
     } else if (std::holds_alternative<job::ReadSchedule>(job.work)) {
@@ -30,10 +29,12 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
     }
   }
   for (const auto& [to, envelope] : out.messages) {
-    require(well_formed(envelope), "node {} sent a malformed message", node);
+    const auto valid = [](const EntryPtr& entry) { return well_formed(entry->payload); };
+    require(well_formed(envelope) && std::ranges::all_of(envelope.entries(), valid),
+            "node {} sent a malformed message", node);
     count(envelope.message);
   }
-  for (const Note& note : out.notes) count(note);
+  for (const Diagnostic& line : out.diagnostics) count(line);
 }
 
 void Auditor::check_commits(NodeId node, ShardId shard, const Log& log) {
@@ -87,7 +88,7 @@ void Auditor::count(const Command& command) {
   }
 }
 
-void Auditor::count(const Note& note) {
+void Auditor::count(const Diagnostic& line) {
   struct Path {
     std::string_view words;
     std::string_view name;
@@ -101,10 +102,10 @@ void Auditor::count(const Note& note) {
       Path{", after ", "election: another node leads"},
   };
   for (const auto& [words, name] : paths) {
-    if (note.text.find(words) != std::string::npos) world_.count(name);
+    if (line.text.find(words) != std::string::npos) world_.count(name);
   }
-  require(expects_forks || note.text.find("lacks entries that were committed") == std::string::npos,
-          "committed entries differ: {}", note.text);
+  require(expects_forks || line.text.find("lacks entries that were committed") == std::string::npos,
+          "committed entries differ: {}", line.text);
 }
 
 }  // namespace bloomery::sim

@@ -31,7 +31,7 @@ class Auditor {
   void on_write(ShardId shard, const node::job::WriteLog& write, Watched& watched);
   void count(const node::Message& message);
   void count(const Command& command);
-  void count(const node::Note& note);
+  void count(const node::Diagnostic& line);
 
   World& world_;
   std::vector<std::vector<Epoch>> committed_;  // by shard and index; 0 where none was seen

@@ -10,7 +10,7 @@ namespace bloomery::sim {
 namespace {
 
 using Ailment = std::optional<std::string>;
-using node::Core;
+using node::HostedShard;
 using node::ShardState;
 
 std::uint64_t needed_bytes(const ShardState& state) {
@@ -21,30 +21,34 @@ std::uint64_t needed_bytes(const ShardState& state) {
   return bytes;
 }
 
-Ailment examine_replica(const ClusterView& view, const Core& core, const Core& leader) {
-  if (core.record != view.records[core.shard]) return "has an old record";
-  if (!core.record.includes(core.context.self)) {
-    return core.has_data() || !core.damage().empty() ? Ailment{"was not discarded"} : std::nullopt;
+Ailment examine_replica(const ClusterView& view, const HostedShard& hosted, const HostedShard& leader) {
+  if (hosted.record() != view.records[hosted.id]) return "has an old record";
+  if (!hosted.record().includes(hosted.context.self)) {
+    return hosted.machine.loaded() || !hosted.replica.copy().damage().empty() ? Ailment{"was not discarded"}
+                                                                              : std::nullopt;
   }
-  if (core.standing() != Standing::whole || !leader.has_data()) return "is not whole";
-  if (core.applied() != leader.log.last().index || core.applied() != leader.applied()) return "lags";
-  if (!core.state().catalog().unfinished().empty()) return "has an unfinished intent";
-  require(core.state().digest() == leader.state().digest(), "the replicas of shard {} differ at entry {}",
-          core.shard, core.applied());
+  if (hosted.replica.copy().completeness() != Completeness::whole || !leader.machine.loaded())
+    return "is not whole";
+  if (hosted.state().applied().index != leader.replica.log().last().index ||
+      hosted.state().applied().index != leader.state().applied().index)
+    return "lags";
+  if (!hosted.state().catalog().unfinished().empty()) return "has an unfinished intent";
+  require(hosted.state().digest() == leader.state().digest(), "the replicas of shard {} differ at entry {}",
+          hosted.id, hosted.state().applied().index);
   return std::nullopt;
 }
 
 Ailment examine_node(const ClusterView& view, const NodeProcess& node,
-                     const std::vector<const Core*>& leaders) {
+                     const std::vector<const HostedShard*>& leaders) {
   std::uint64_t needed = 0;
   std::uint64_t held = 0;
   for (ShardId shard = 0; shard < view.shards; ++shard) {
-    const Core& core = node.host(shard)->replica(shard).core();
-    if (const Ailment ailment = examine_replica(view, core, *leaders[shard])) {
+    const HostedShard& hosted = node.host(shard)->shard(shard);
+    if (const Ailment ailment = examine_replica(view, hosted, *leaders[shard])) {
       return fmt::format("shard {} on {} {}", shard, node.name(), *ailment);
     }
-    if (core.has_data()) needed += needed_bytes(core.state());
-    held += core.has_data() ? 1 : 0;
+    if (hosted.machine.loaded()) needed += needed_bytes(hosted.state());
+    held += hosted.machine.loaded() ? 1 : 0;
   }
   // Its shards are charged for the index in equal shares.
   if (held > 0) needed += node.memory().reply_index()->trim() / held * held;
@@ -52,7 +56,7 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
   return fmt::format("{} uses {} bytes, and its data needs {}", node.name(), node.memory().used(), needed);
 }
 
-Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
+Ailment match_partitions_to_catalog(const std::vector<const HostedShard*>& leaders,
                                     std::span<const NodeProcess* const> nodes) {
   std::set<std::pair<ShardId, PartitionId>> listed;
   std::set<std::pair<ShardId, PartitionId>> held;
@@ -62,15 +66,15 @@ Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
                      {filter.id, index}});
     }
   };
-  for (const Core* core : leaders) {
-    const ShardState& state = core->state();
+  for (const HostedShard* hosted : leaders) {
+    const ShardState& state = hosted->state();
     for (const auto& row : state.catalog().resident().by_name()) list(row.entry().descriptor);
-    for (const auto& [id, partition] : state.partitions().resident()) held.insert({core->shard, id});
+    for (const auto& [id, partition] : state.partitions().resident()) held.insert({hosted->id, id});
     if (state.all_resident()) continue;
 
-    const NodeProcess& node = **std::ranges::find(nodes, core->context.self, &NodeProcess::id);
+    const NodeProcess& node = **std::ranges::find(nodes, hosted->context.self, &NodeProcess::id);
     // A cold record that the simulator corrupted stays so until it is needed, and leaves nothing to compare.
-    const auto records = node.metadata(core->shard);
+    const auto records = node.metadata(hosted->id);
     if (!records) return std::nullopt;
     for (const auto& [key, value] : *records) {
       if (key.front() == node::checkpoint::catalog_entry_tag && !state.knows(key.substr(1))) {
@@ -80,7 +84,7 @@ Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
       } else if (key.front() == node::checkpoint::partition_tag) {
         const auto header = node::unseal<node::checkpoint::Header>(key, value);
         if (!header) return std::nullopt;
-        if (!state.knows(header->id.filter)) held.insert({core->shard, header->id});
+        if (!state.knows(header->id.filter)) held.insert({hosted->id, header->id});
       }
     }
   }
@@ -92,17 +96,17 @@ Ailment match_partitions_to_catalog(const std::vector<const Core*>& leaders,
 
 Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const> nodes) {
   if (!healthy(view)) return "it is not healthy";
-  std::vector<const Core*> leaders(view.shards);
+  std::vector<const HostedShard*> leaders(view.shards);
   for (const NodeProcess* node : nodes) {
     if (!node->running() || node->stopping()) return node->name() + " is not running";
     for (ShardId shard = 0; shard < view.shards; ++shard) {
       if (node->host(shard) == nullptr) return node->name() + " has not started its shards";
       if (view.records[shard].leader != node->id()) continue;
-      const node::Replica& replica = node->host(shard)->replica(shard);
-      if (replica.leader() == nullptr || !replica.leader()->serves(replica.core())) {
+      const HostedShard& hosted = node->host(shard)->shard(shard);
+      if (hosted.replica.leader() == nullptr || !hosted.replica.leader()->serves()) {
         return fmt::format("shard {} is not served", shard);
       }
-      leaders[shard] = &replica.core();
+      leaders[shard] = &hosted;
     }
   }
   for (const NodeProcess* node : nodes) {

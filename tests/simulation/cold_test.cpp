@@ -173,7 +173,7 @@ TEST_F(Crowd, RemembersTheReplyOfAColdFilter) {
   EXPECT_THAT(add("first", {"key"}, id).answers, testing::ElementsAre(filter::Answer::yes));
   gather("f", crowd);
   for (const NodeId node : cluster.members()) {
-    ASSERT_FALSE(cluster.node(node).host()->replica(home_shard("first", 2)).core().state().knows(filter));
+    ASSERT_FALSE(cluster.node(node).host()->shard(home_shard("first", 2)).state().knows(filter));
   }
   EXPECT_THAT(add("first", {"key"}, id).answers, testing::ElementsAre(filter::Answer::yes));
   EXPECT_THAT(add("first", {"key"}).answers, testing::ElementsAre(filter::Answer::no));

@@ -99,7 +99,7 @@ TEST(Marks, APeerThatIsOutOfSyncRemembersWhatEtcdWasNotTold) {
 }
 
 TEST(Marks, ASnapshotDoesNotOverwriteCommittedEntriesThatTheLeaderLacks) {
-  Copies story{1, {.absent_log_bytes = 0, .checkpoint_log_bytes = 1}};
+  Copies story{1, {.replication = {.absent_log_bytes = 0}, .checkpoint_log_bytes = 1}};
   Simulation& cluster = story.cluster;
   cluster.expect_forks();
   cluster.world.run_for(2s);
@@ -115,7 +115,7 @@ TEST(Marks, ASnapshotDoesNotOverwriteCommittedEntriesThatTheLeaderLacks) {
 
   const auto trimmed_past = [&](ShardId shard, LogIndex index) {
     const NodeId leader = cluster.view().records[shard].leader;
-    return cluster.node(leader).host(shard)->replica(shard).core().log.base().index > index;
+    return cluster.node(leader).host(shard)->shard(shard).replica.log().base().index > index;
   };
   std::vector<std::string_view> filler;
   while (filler.size() < 2000) filler.insert(filler.end(), {"i", "j", "k", "l", "m", "n", "o", "p"});
@@ -127,8 +127,8 @@ TEST(Marks, ASnapshotDoesNotOverwriteCommittedEntriesThatTheLeaderLacks) {
   cluster.world.run_for(5s);
   EXPECT_EQ(story.has(story.fresh), std::nullopt);
   for (const ShardId shard : {0U, 1U}) {
-    EXPECT_LT(cluster.node(3).host(shard)->replica(shard).report().last.index, 50);
-    EXPECT_TRUE(cluster.node(3).host(shard)->replica(shard).core().has_data());
+    EXPECT_LT(cluster.node(3).host(shard)->shard(shard).report().last.index, 50);
+    EXPECT_TRUE(cluster.node(3).host(shard)->shard(shard).machine.loaded());
   }
 }
 

@@ -4,7 +4,6 @@
 #include <typeinfo>
 
 #include "common/wire/codec.hpp"
-#include "node/replication/node_frame.hpp"
 #include "node/shard/payload.hpp"
 
 namespace bloomery::sim {

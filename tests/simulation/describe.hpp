@@ -3,7 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "node/replication/messages.hpp"
+#include "node/serving/node_frame.hpp"
+#include "node/storage/disk_job.hpp"
 
 // For traces: a value's members in order, with the name of each variant's alternative.
 namespace bloomery::sim {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/cluster/config_store.hpp"
-#include "node/replication/thread_context.hpp"
+#include "node/replication/replica_context.hpp"
 #include "tests/simulation/network.hpp"
 
 namespace bloomery::sim {

@@ -154,12 +154,13 @@ void NodeProcess::on_frame(const Network::Arrival& arrival) {
 
 void NodeProcess::on_step(const node::Host& host, const node::Outbox& out) {
   if (world_.tracing()) {
-    for (const node::Note& note : out.notes) world_.trace(name(), "notes: {}", note.text);
+    for (const node::Diagnostic& line : out.diagnostics) world_.trace(name(), "reports: {}", line.text);
     for (const node::DiskJob& job : out.disk_jobs) world_.trace(name(), "disk {}", describe(job));
   }
   around_.auditor.on_step(id_, host, out);
   for (ShardId shard = 0; shard < host.view().shards; ++shard) {
-    if (this->host(shard) == &host) around_.auditor.check_commits(id_, shard, host.replica(shard).core().log);
+    if (this->host(shard) == &host)
+      around_.auditor.check_commits(id_, shard, host.shard(shard).replica.log());
   }
 }
 

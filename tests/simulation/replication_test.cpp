@@ -57,12 +57,12 @@ class Scarcity : public testing::Test {
         .error;
   }
 
-  const node::Core& core(NodeId id, ShardId shard) { return cluster.node(id).host()->replica(shard).core(); }
+  const node::HostedShard& hosted(NodeId id, ShardId shard) { return cluster.node(id).host()->shard(shard); }
 
   std::size_t unreclaimed(NodeId id) {
     std::size_t partitions = 0;
     for (ShardId shard = 0; shard < shard_count; ++shard)
-      partitions += core(id, shard).state().partitions().changes().removed.size();
+      partitions += hosted(id, shard).state().partitions().changes().removed.size();
     return partitions;
   }
 
@@ -73,7 +73,7 @@ class Scarcity : public testing::Test {
 class TinyWindows : public Scarcity {
  protected:
   static constexpr std::uint64_t window_bytes = 4000;
-  TinyWindows() : Scarcity{{.append_bytes = 1, .window_bytes = window_bytes}} {}
+  TinyWindows() : Scarcity{{.replication = {.append_bytes = 1, .window_bytes = window_bytes}}} {}
 };
 
 TEST_F(Scarcity, MemoryThatADropGaveToAnotherShardIsFreeAfterACrash) {
@@ -120,9 +120,10 @@ class StarvedFollower : public Scarcity {
 };
 
 TEST_F(StarvedFollower, AppliesWhatIsCommittedAllTheSame) {
-  const LogIndex committed = core(2, shard).log.commit();
-  wait_for(
-      [&] { return cluster.view().records[shard].includes(1) && core(1, shard).applied() >= committed; });
+  const LogIndex committed = hosted(2, shard).replica.log().commit();
+  wait_for([&] {
+    return cluster.view().records[shard].includes(1) && hosted(1, shard).state().applied().index >= committed;
+  });
 }
 
 TEST_F(StarvedFollower, CatchesUpOnceTheFilterIsDropped) {
@@ -155,7 +156,7 @@ TEST_F(TinyWindows, ShardsThatCatchUpShareOne) {
   cluster.world.run_for(500ms);
   std::uint64_t unsynced = 0;
   for (ShardId shard = 0; shard < shard_count; ++shard) {
-    unsynced += core(1, shard).log.bytes_after(core(1, shard).log.synced());
+    unsynced += hosted(1, shard).replica.log().bytes_after(hosted(1, shard).replica.log().synced());
   }
   EXPECT_GT(unsynced, window_bytes);
   EXPECT_LT(unsynced, 3 * window_bytes) << "one for each of two leading nodes, and an entry";

@@ -143,7 +143,7 @@ void Simulation::heal(Duration limit) {
   for (const NodeId id : members()) {
     for (ShardId shard = 0; shard < view().shards && node(id).host(shard) != nullptr; ++shard) {
       world.trace(node(id).name(), "shard {}: {}", shard,
-                  describe(node(id).host(shard)->replica(shard).report()));
+                  describe(node(id).host(shard)->shard(shard).report()));
     }
   }
   throw Violation{"the cluster does not heal: " + ailment().value_or("")};

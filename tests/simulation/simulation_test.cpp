@@ -140,7 +140,7 @@ TEST(Failover, ACutOffLeaderGivesNoAnswersOnceAnotherServes) {
     cluster.isolate(old_leader);
     cluster.world.run_for(unnoticed);
     wait_for(cluster, [&, served = traffic.served] { return traffic.served > served; });
-    ASSERT_NE(cluster.node(old_leader).host()->replica(0).leader(), nullptr);
+    ASSERT_NE(cluster.node(old_leader).host()->shard(0).replica.leader(), nullptr);
     ask();
     EXPECT_EQ(answers, 1);
   });
@@ -185,7 +185,8 @@ TEST(Rebalancing, ADrainedNodeCanBeSwitchedOff) {
 }
 
 TEST(Rebalancing, ASnapshotThatWasDiscardedHalfwayIsSentAgain) {
-  const node::Tuning many_chunks{.checkpoint_log_bytes = 200, .slice_bytes = 1};
+  const node::Tuning many_chunks{
+      .replication = {.chunk_bytes = 1}, .checkpoint_log_bytes = 200, .slice_bytes = 1};
   tell({.nodes = 4, .shards = 1, .tuning = many_chunks}, [](Simulation& cluster, Traffic& /*traffic*/) {
     const ShardRecord record = cluster.view().records[0];
     NodeId outsider = 1;

@@ -39,16 +39,17 @@ class LastWords {
 
 node::Tuning small_tuning(Random& random) {
   const auto size = [&random](std::initializer_list<std::size_t> sizes) { return random.one_of(sizes); };
-  return {.append_bytes = size({1, 500, 4000}),
-          .window_bytes = size({400, 2000, 20000}),
+  return {.replication = {.append_bytes = size({1, 500, 4000}),
+                          .window_bytes = size({400, 2000, 20000}),
+                          .tail_bytes = size({0, 1000, 10000}),
+                          .absent_log_bytes = size({0, 0, 4000}),
+                          .catch_up_log_bytes = size({2000, 50000}),
+                          .chunk_bytes = size({100, 1000, 10000}),
+                          .snapshots = size({1, 2})},
           .unapplied_bytes = size({500, 20000}),
-          .tail_bytes = size({0, 1000, 10000}),
-          .absent_log_bytes = size({0, 0, 4000}),
-          .catch_up_log_bytes = size({2000, 50000}),
           .checkpoint_log_bytes = size({200, 1500, 6000}),
           .slice_bytes = size({100, 1000, 10000}),
-          .queued_slices = size({1, 8, 40}),
-          .snapshots = size({1, 2})};
+          .queued_slices = size({1, 8, 40})};
 }
 
 // So that whatever a checkpoint holds leaves memory at once, or soon.

@@ -167,7 +167,7 @@ void Workload::ask_deposed_leaders(Ledger& ledger, const std::string& key) {
     bool deposed = false;
     for (ShardId shard = 0; shard < cluster_.view().shards; ++shard) {
       const node::Host* host = cluster_.node(id).host(shard);
-      deposed |= host != nullptr && host->replica(shard).leader() != nullptr &&
+      deposed |= host != nullptr && host->shard(shard).replica.leader() != nullptr &&
                  cluster_.view().records[shard].leader != id;
     }
     if (!deposed) continue;

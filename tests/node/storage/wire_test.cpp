@@ -4,7 +4,7 @@
 
 #include "common/protocol/call_frame.hpp"
 #include "common/wire/codec.hpp"
-#include "node/replication/node_frame.hpp"
+#include "node/serving/node_frame.hpp"
 #include "node/shard/payload.hpp"
 #include "tests/node/storage/fixture.hpp"
 
@@ -75,7 +75,7 @@ Frames replies() {
            error, response::Success{}, response::Answers{{Answer::no, Answer::yes, Answer::unsettled}, error},
            response::Filters{{orders}}, response::Measurement{1, 2, 3, 0.25}, response::Created{orders, true},
            response::Digested{4, 5},
-           response::Report{record, Standing::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
+           response::Report{record, Completeness::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
            filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
            response::Gain{piece.layers, {1, 2}}, response::Inventory{{orders}, {visits}, true}}) {
@@ -130,21 +130,22 @@ Frames messages() {
   const auto records = std::make_shared<const std::vector<Record>>(1, Record{"key", "value"});
   const auto to_follower = [](Message message) { return Envelope{0, 2, record, std::move(message)}; };
   const auto to_leader = [&](Message message) { return Envelope{1, 2, led, std::move(message)}; };
-  return {to_follower(message::Reserve{{5, 640}}),
-          to_follower(message::Append{{}, entries(), 15, 3, Instant{4s}, 2, 6, 7, true, false}),
-          to_follower(message::PreVote{3}),
-          to_follower(message::PreVoteReply{3, true}),
-          to_follower(message::Prepare{{1, 4}}),
-          to_follower(message::Promise{Standing::suspect, {1, 1}, {}, {entries().front()}}),
-          to_follower(message::Outdated{}),
-          to_follower(message::Chunk{0, 2, 0, records, false}),
-          to_follower(message::Chunk{0, 3, 0, records, true}),
-          to_follower(message::TakeOver{}),
-          to_leader(message::Appended{6, Instant{4s}, 0, 1, 2, Standing::empty, {true, DiskShortage{9, 8}}}),
-          to_leader(message::Appended{6, Instant{5s}, 0, 1, {}, Standing::empty}),
-          to_leader(message::ChunkStored{3, 1, true}),
-          to_leader(message::Reserved{5, 64}),
-          Envelope{0, 2, record, message::Append{.entries = entries_of_version_2(), .loss = 2}, {1, 9}}};
+  return {
+      to_follower(message::Reserve{{5, 640}}),
+      to_follower(message::Append{{}, entries(), 15, 3, Instant{4s}, 2, 6, 7, true, false}),
+      to_follower(message::PreVote{3}),
+      to_follower(message::PreVoteReply{3, true}),
+      to_follower(message::Prepare{{1, 4}}),
+      to_follower(message::Promise{Completeness::suspect, {1, 1}, {}, {entries().front()}}),
+      to_follower(message::Outdated{}),
+      to_follower(message::Chunk{0, 2, 0, records, false}),
+      to_follower(message::Chunk{0, 3, 0, records, true}),
+      to_follower(message::TakeOver{}),
+      to_leader(message::Appended{6, Instant{4s}, 0, 1, 2, Completeness::empty, {true, DiskShortage{9, 8}}}),
+      to_leader(message::Appended{6, Instant{5s}, 0, 1, {}, Completeness::empty}),
+      to_leader(message::ChunkStored{3, 1, true}),
+      to_leader(message::Reserved{5, 64}),
+      Envelope{0, 2, record, message::Append{.entries = entries_of_version_2(), .loss = 2}, {1, 9}}};
 }
 
 // The files of version 2 are also the seeds of the fuzz target.

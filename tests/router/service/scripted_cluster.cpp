@@ -67,7 +67,7 @@ Reply ScriptedCluster::serve(NodeId node, const Call& call) {
     const LogPosition applied = replica.applied();
     return {call.id,
             {},
-            response::Report{record, Standing::whole, applied, applied.index, 0, replica.last_digest()}};
+            response::Report{record, Completeness::whole, applied, applied.index, 0, replica.last_digest()}};
   }
   if (record.leader != node) return {call.id, {}, response::NotLeader{record}};
   return {call.id, shard_time, lead(call.shard, node, call)};

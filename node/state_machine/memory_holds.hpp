@@ -4,11 +4,13 @@
 #include <map>
 
 #include "node/memory/address_space.hpp"
-#include "node/replication/thread_context.hpp"
+#include "node/memory/memory_budget.hpp"
+#include "node/replication/entry.hpp"
+#include "node/replication/tick_clock.hpp"
 
 namespace bloomery::node {
 
-// Memory set aside for entries that are about to be proposed or applied (R7). A hold lapses by itself, as
+// Memory set aside for entries that are about to be proposed or applied (R7). A hold expires by itself, as
 // its entry may never come.
 class MemoryHolds {
  public:
@@ -19,13 +21,15 @@ class MemoryHolds {
     refused,      // by the system
   };
 
+  MemoryHolds(MemoryBudget& budget, const TickClock& time) : budget_(budget), time_(time) {}
+
   // Takes or renews a hold.
-  [[nodiscard]] Outcome hold(ThreadContext& context, const Reservation& memory);
+  [[nodiscard]] Outcome hold(const Reservation& memory);
 
   // Gives whether it was held.
   bool release(std::uint64_t id);
 
-  void lapse(const ThreadContext& context);
+  void expire();
 
  private:
   struct Hold {
@@ -34,6 +38,8 @@ class MemoryHolds {
     AddressSpace space;
   };
 
+  MemoryBudget& budget_;
+  const TickClock& time_;
   std::map<std::uint64_t, Hold> holds_;
   std::map<std::uint64_t, Hold> demands_;
 };

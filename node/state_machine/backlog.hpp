@@ -2,28 +2,31 @@
 
 #include <cstdint>
 
-#include "node/replication/thread_context.hpp"
+#include "node/replication/log.hpp"
+#include "node/state_machine/thread_context.hpp"
 
 namespace bloomery::node {
-
-class Core;
 
 // One shard's part of the entries that a node holds in memory until they are applied.
 class Backlog {
  public:
-  explicit Backlog(MemoryBudget& memory) : charge_(memory.count_in(MemoryBudget::Tally::backlog)) {}
+  Backlog(const ThreadContext& context, const Log& log, const StateMachine& machine)
+      : context_(context), log_(log), machine_(machine) {}
 
   // Whenever its log has grown, or more of it is applied.
-  void weigh(const Core& core);
+  void update();
 
   // Whether the leader may log a write of this size now.
-  [[nodiscard]] static bool has_room(const Core& core, std::uint64_t bytes);
+  [[nodiscard]] bool has_room(std::uint64_t bytes) const;
 
   // Whether the leaders that this node follows should hold back.
   [[nodiscard]] static bool overflows(const ThreadContext& context);
 
  private:
-  MemoryBudget::Charge charge_;
+  const ThreadContext& context_;
+  const Log& log_;
+  const StateMachine& machine_;
+  MemoryBudget::Charge charge_ = context_.memory.count_in(MemoryBudget::Tally::backlog);
   LogIndex applied_ = 0;
   Instant moved_at_;
 };

@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "common/protocol/ids.hpp"
-#include "node/replication/tuning.hpp"
+#include "node/replication/options.hpp"
 
 namespace bloomery::node {
 
 // The leases that this replica has given, and must wait out before it serves as a leader itself (R10).
-class Grants {
+class GrantedLeases {
  public:
   void grant(NodeId leader, Epoch epoch, Instant now) { grants_[leader] = {epoch, now}; }
 
@@ -25,7 +25,7 @@ class Grants {
     std::erase_if(grants_, [leader](const auto& grant) { return grant.first != leader; });
   }
 
-  [[nodiscard]] bool all_lapsed(Instant now) const {
+  [[nodiscard]] bool all_expired(Instant now) const {
     return std::ranges::all_of(
         grants_, [now](const auto& grant) { return now - grant.second.at >= timing::lease_wait; });
   }

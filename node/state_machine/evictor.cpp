@@ -1,4 +1,4 @@
-#include "node/serving/evictor.hpp"
+#include "node/state_machine/evictor.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -14,8 +14,8 @@ constexpr std::size_t samples_per_tick = 16;
 constexpr std::uint64_t evicted_bytes_per_tick = 64 * limits::mib;
 
 struct Victim {
-  Core* core = nullptr;
-  EvictionCandidate resident;
+  ShardCache* cache = nullptr;
+  EvictionCandidate candidate;
 };
 
 std::uint64_t over(const MemoryBudget& memory, std::uint64_t mark) {
@@ -30,24 +30,24 @@ std::uint64_t surplus(const ThreadContext& context) {
 }
 
 // The older half of a sample, oldest first.
-std::vector<Victim> pick(std::span<Core* const> shards) {
+std::vector<Victim> pick(std::span<ShardCache* const> shards) {
   std::vector<Victim> victims;
-  for (Core* core : shards) {
-    for (EvictionCandidate& resident : core->state().sample(sampled_at_once / shards.size() + 1)) {
-      victims.push_back({core, std::move(resident)});
+  for (ShardCache* cache : shards) {
+    for (EvictionCandidate& candidate : cache->shard.state.sample(sampled_at_once / shards.size() + 1)) {
+      victims.push_back({cache, std::move(candidate)});
     }
   }
-  std::ranges::stable_sort(victims, {}, [](const Victim& victim) { return victim.resident.used_at; });
+  std::ranges::stable_sort(victims, {}, [](const Victim& victim) { return victim.candidate.used_at; });
   if (victims.size() >= sampled_at_once / 2) victims.resize(victims.size() / 2);
   return victims;
 }
 
 // They take no part of the budget, but they are slow, and take space on the disk.
-void evict_borrowed(const ThreadContext& context, Core& core) {
-  for (const EvictionCandidate& resident : core.state().sample(sampled_at_once)) {
-    if (!resident.borrowed || context.since(resident.used_at) <= 10 * context.tuning.idle) continue;
-    if (resident.changed) return core.checkpoints.hurry();
-    if (core.checkpoints.settled(core)) return core.data().evict(resident.key);
+void evict_borrowed(const ThreadContext& context, ShardCache& cache) {
+  for (const EvictionCandidate& candidate : cache.shard.state.sample(sampled_at_once)) {
+    if (!candidate.borrowed || context.time.since(candidate.used_at) <= 10 * context.tuning.idle) continue;
+    if (candidate.changed) return cache.checkpoints.hurry();
+    if (cache.checkpoints.settled()) return cache.shard.evict(candidate.key);
   }
 }
 
@@ -55,13 +55,13 @@ void evict_borrowed(const ThreadContext& context, Core& core) {
 
 bool memory_is_tight(const ThreadContext& context) {
   return surplus(context) > 0 ||
-         (context.heartbeat_due && context.memory.total(MemoryBudget::Tally::borrowed) > 0);
+         (context.time.heartbeat_due() && context.memory.total(MemoryBudget::Tally::borrowed) > 0);
 }
 
-void make_room(const ThreadContext& context, std::span<Core* const> shards) {
-  for (Core* core : shards) {
-    if (context.heartbeat_due && core->state().partitions().usage().borrowed_bytes() > 0)
-      evict_borrowed(context, *core);
+void make_room(const ThreadContext& context, std::span<ShardCache* const> shards) {
+  for (ShardCache* cache : shards) {
+    if (context.time.heartbeat_due() && cache->shard.state.partitions().usage().borrowed_bytes() > 0)
+      evict_borrowed(context, *cache);
   }
   if (surplus(context) == 0) return;
 
@@ -69,14 +69,14 @@ void make_room(const ThreadContext& context, std::span<Core* const> shards) {
   const bool full = over(memory, memory.filter_ceiling()) > 0;
   std::uint64_t saving_bytes = 0;  // can leave once their checkpoints are synced
 
-  const auto is_small = [&context](const EvictionCandidate& resident) {
-    return resident.bytes <= context.tuning.small_filter_bytes;
+  const auto is_small = [&context](const EvictionCandidate& candidate) {
+    return candidate.bytes <= context.tuning.small_filter_bytes;
   };
 
   // A large filter is dear to fetch again, so one that is in use goes only for somebody who waits.
-  const auto may_go = [&](const EvictionCandidate& resident) {
-    const Duration idle = context.since(resident.used_at);
-    if (is_small(resident)) return idle > (full ? Duration{} : context.tuning.idle);
+  const auto may_go = [&](const EvictionCandidate& candidate) {
+    const Duration idle = context.time.since(candidate.used_at);
+    if (is_small(candidate)) return idle > (full ? Duration{} : context.tuning.idle);
     const bool awaited =
         (memory.demanded() > 0 || memory.exhausted()) && over(memory, memory.filter_ceiling()) > saving_bytes;
     return idle > (awaited ? timing::heartbeat : 10 * context.tuning.idle);
@@ -84,9 +84,9 @@ void make_room(const ThreadContext& context, std::span<Core* const> shards) {
 
   // A round has a fixed cost that dwarfs a small filter's, so those wait until many can share it, or nothing
   // else can go. Rounds that begin together also share their syncs.
-  std::vector<Core*> unsaved;  // once for each small victim that has changed
+  std::vector<ShardCache*> unsaved;  // once for each small victim that has changed
   const auto save_small_victims = [&unsaved] {
-    for (Core* core : unsaved) core->checkpoints.hurry();
+    for (ShardCache* cache : unsaved) cache->checkpoints.hurry();
   };
 
   std::uint64_t evicted_bytes = 0;
@@ -94,20 +94,20 @@ void make_room(const ThreadContext& context, std::span<Core* const> shards) {
   for (std::size_t samples = 0; samples < samples_per_tick && std::exchange(freed, false); ++samples) {
     const std::vector<Victim> victims = pick(shards);
     unsaved.clear();
-    for (const auto& [core, resident] : victims) {
-      if (resident.changed && is_small(resident) && may_go(resident)) unsaved.push_back(core);
+    for (const auto& [cache, candidate] : victims) {
+      if (candidate.changed && is_small(candidate) && may_go(candidate)) unsaved.push_back(cache);
     }
     if (unsaved.size() >= victims.size() / 4) save_small_victims();
-    for (const auto& [core, resident] : victims) {
+    for (const auto& [cache, candidate] : victims) {
       if (surplus(context) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
-      if (!may_go(resident)) continue;
-      if (!resident.changed && core->checkpoints.settled(*core)) {
-        core->data().evict(resident.key);
-        evicted_bytes += resident.bytes;
+      if (!may_go(candidate)) continue;
+      if (!candidate.changed && cache->checkpoints.settled()) {
+        cache->shard.evict(candidate.key);
+        evicted_bytes += candidate.bytes;
         freed = true;
       } else if (saving_bytes < surplus(context)) {
-        saving_bytes += resident.bytes;
-        if (resident.changed && !is_small(resident)) core->checkpoints.hurry();
+        saving_bytes += candidate.bytes;
+        if (candidate.changed && !is_small(candidate)) cache->checkpoints.hurry();
       }
     }
   }

@@ -1,4 +1,4 @@
-#include "node/replication/node_frame.hpp"
+#include "node/serving/node_frame.hpp"
 
 #include <algorithm>
 #include <utility>

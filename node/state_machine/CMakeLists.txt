@@ -1,0 +1,2 @@
+bloomery_library(bloomery_state_machine *.cpp)
+target_link_libraries(bloomery_state_machine PUBLIC bloomery_replication bloomery_storage)

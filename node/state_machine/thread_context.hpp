@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "node/memory/memory_budget.hpp"
+#include "node/state_machine/outbox.hpp"
+#include "node/state_machine/tuning.hpp"
+
+namespace bloomery::node {
+
+// The page writes of one thread's shards.
+struct CheckpointQueue {
+  std::optional<ShardId> running;  // one at a time, so that none holds up its writes for long
+  std::size_t slices = 0;          // that the disk has yet to write
+};
+
+// What the state machines on one thread share, besides what their replicas do.
+struct ThreadContext : ReplicaContext {
+  MemoryBudget& memory;
+  Tuning tuning;
+  Outbox& out;
+  CheckpointQueue checkpoints;
+
+  // Gives the serial that the job's result will have.
+  template <class Job>
+  std::uint64_t submit(ShardId shard, Job work) {
+    if constexpr (std::is_same_v<Job, job::WritePages>) ++checkpoints.slices;
+    out.disk_jobs.push_back({shard, next_serial(), std::move(work)});
+    return last_serial;
+  }
+};
+
+}  // namespace bloomery::node
