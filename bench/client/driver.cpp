@@ -9,7 +9,7 @@ namespace bloomery::bench {
 namespace {
 
 constexpr Duration poll_period = 100ms;
-constexpr Duration rest_after_error = 50ms;
+constexpr Duration pause_after_error = 50ms;
 
 // Nothing but one answer for each key counts as success, and answers that may be out of step count for
 // nothing.
@@ -114,7 +114,7 @@ void Driver::finish_job(Connection& connection, Reply& reply) {
   if (reply.error.empty()) {
     take_job(connection);
   } else {
-    connection.link->sleep(rest_after_error, [&] { take_job(connection); });
+    connection.link->sleep(pause_after_error, [&] { take_job(connection); });
   }
 }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/net/http/server.hpp"
+#include "tests/support/certificates.hpp"
 #include "tests/support/loop_thread.hpp"
 #include "tests/support/serve.hpp"
 
@@ -43,11 +44,11 @@ std::size_t filter_count(const Serve& serve) {
 }
 
 // Holds keys exactly, and then lets `tamper` change the reply or what is held.
-class Impostor {
+class FakeServer {
  public:
   using Tamper = std::function<void(const http::Request&, http::Response&, std::set<std::string>& held)>;
 
-  explicit Impostor(Tamper tamper)
+  explicit FakeServer(Tamper tamper)
       : tamper_(std::move(tamper)),
         server_(Acceptor::listen({"127.0.0.1", 0}).value(),
                 {{&thread_.loop(), [this](const http::Request& request, const http::Reply& reply) {
@@ -56,7 +57,7 @@ class Impostor {
                     if (response.status == 0) return unanswered_.push_back(reply);
                     reply(std::move(response));
                   }}}) {}
-  ~Impostor() { thread_.stop(); }
+  ~FakeServer() { thread_.stop(); }
 
   [[nodiscard]] std::string url() const { return to_string(server_.address()); }
 
@@ -96,6 +97,19 @@ TEST(Bench, ItMeasuresARealServerAndLeavesNothingBehind) {
     EXPECT_GT(report["keys_per_server_cpu_s"], 0);
     EXPECT_EQ(filter_count(serve), 0);
   }
+}
+
+TEST(Bench, ItSpeaksTlsOnlyWithAServerThatItTrusts) {
+  const Serve serve{authority().server_args()};
+  const std::string url = "https://" + serve.address();
+  // Requests and replies of many records.
+  const Outcome trusted =
+      bench(url, {"--keys=4e5", "--batch=1e5", "--adds=50%", "--ca-file", authority().file()});
+  EXPECT_EQ(trusted.code, 0) << trusted.complaint;
+  const Outcome untrusted = bench(url, {"--keys=1"});
+  EXPECT_EQ(untrusted.code, 1);
+  EXPECT_THAT(untrusted.complaint, HasSubstr("its certificate is refused"));
+  EXPECT_THAT(bench(url, {"--ca-file", "a\xe2\x82"}).complaint, HasSubstr(R"("a\xe2\x82")"));
 }
 
 TEST(Bench, ItAddsToAnothersFilterOnlyWhenToldAndNeverDropsIt) {
@@ -147,7 +161,7 @@ TEST(Bench, ItRidesOutARestartAndStillReportsWhenInterrupted) {
 }
 
 TEST(Bench, OneLostKeyFailsTheRunThoughTheLoadNeverAskedForIt) {
-  const Impostor server{[adds = 0](const http::Request& request, auto& /*response*/, auto& held) mutable {
+  const FakeServer server{[adds = 0](const http::Request& request, auto& /*response*/, auto& held) mutable {
     if (request.target.ends_with("/add") && ++adds == 3) held.erase(held.begin());
   }};
   auto [code, report, complaint] = bench(server.url(), {"--keys=5000", "--adds=1"});
@@ -156,10 +170,11 @@ TEST(Bench, OneLostKeyFailsTheRunThoughTheLoadNeverAskedForIt) {
 }
 
 TEST(Bench, OneStaleAnswerFailsTheRunThoughNoKeyIsLost) {
-  const Impostor server{[lied = false](const http::Request& request, auto& response, auto& /*held*/) mutable {
-    if (!request.target.ends_with("/check") || std::exchange(lied, true)) return;
-    response.body.replace(response.body.find("true"), 4, "false");
-  }};
+  const FakeServer server{
+      [lied = false](const http::Request& request, auto& response, auto& /*held*/) mutable {
+        if (!request.target.ends_with("/check") || std::exchange(lied, true)) return;
+        response.body.replace(response.body.find("true"), 4, "false");
+      }};
   auto [code, report, complaint] = bench(server.url(), {"--keys=5000", "--adds=0"});
   EXPECT_EQ(code, 3);
   EXPECT_EQ(report["false_negatives"], 1);
@@ -167,7 +182,7 @@ TEST(Bench, OneStaleAnswerFailsTheRunThoughNoKeyIsLost) {
 }
 
 TEST(Bench, ARefusedAddIsAnErrorAndNoLoss) {
-  const Impostor server{[adds = 0](const http::Request& request, auto& response, auto& held) mutable {
+  const FakeServer server{[adds = 0](const http::Request& request, auto& response, auto& held) mutable {
     if (request.header("Authorization") != "Bearer sesame") response.status = 401;
     if (!request.target.ends_with("/add") || ++adds != 3) return;
     held.erase(json::parse(request.body)["keys"][1]);
@@ -183,7 +198,7 @@ TEST(Bench, ARefusedAddIsAnErrorAndNoLoss) {
 }
 
 TEST(Bench, KeysThatCannotBeCheckedAgainAreNoSuccess) {
-  const Impostor server{[](const http::Request& request, auto& response, auto& /*held*/) {
+  const FakeServer server{[](const http::Request& request, auto& response, auto& /*held*/) {
     if (request.target.ends_with("/check")) response.status = 0;
   }};
   auto [code, report, complaint] = bench(server.url(), {"--keys=1", "--adds=1", "--timeout=2s"});

@@ -97,7 +97,7 @@ struct EtcdStore::State {
   }
 
   void advance() {
-    screen_router();
+    admit_router();
     tell_history();
     if (const auto& unsupported = mirror.unsupported(); unsupported && joiner) joiner->cancel(*unsupported);
     if (joiner) joiner->advance();
@@ -105,7 +105,7 @@ struct EtcdStore::State {
   }
 
   // Until etcd shows a founded cluster, its history may be still to come.
-  void screen_router() {
+  void admit_router() {
     if (!router || admission != Admission::pending) return;
     const auto& unsupported = mirror.unsupported();
     const Result<void> allowed =
@@ -124,7 +124,7 @@ struct EtcdStore::State {
   }
 
   void publish(SharedView view) {
-    screen_router();
+    admit_router();
     if (admission == Admission::refused) return;
     tell_history();
     if (view->founded() && std::exchange(version_logged, view->version) != view->version) {

@@ -11,7 +11,7 @@ constexpr Duration relist_pause = 200ms;
 constexpr Duration burst_length = 5ms;
 constexpr Duration complaint_period = 10s;
 // Long enough to get past one member that is frozen.
-constexpr Duration refresh_patience = call_timeout + 1s;
+constexpr Duration refresh_timeout = call_timeout + 1s;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void Mirror::close() {
 
 void Mirror::refresh(Done<void> done) {
   if (closed_) return done(stopping());
-  waiters_.push_back({boot_clock().now() + refresh_patience, lists_ + 1, std::move(done)});
+  waiters_.push_back({boot_clock().now() + refresh_timeout, lists_ + 1, std::move(done)});
   list();
 }
 

@@ -86,9 +86,9 @@ Result<void> DataDirectory::check_unused() const {
   if (folder_.has(layout::log) && folder_.has(layout::pages))
     return refuse("is damaged: its identity file is missing" + advice());
   for (const fs::directory_entry& entry : fs::directory_iterator{folder_.path()}) {
-    const std::string name = entry.path().filename();
-    if (name == "lost+found" || name.starts_with('.')) continue;
-    return refuse(fmt::format("holds other files, such as {}; use an empty or a new directory", quote(name)));
+    if (is_foreign(entry)) continue;
+    return refuse(fmt::format("holds other files, such as {}; use an empty or a new directory",
+                              quote(entry.path().filename().string())));
   }
   return {};
 }
@@ -226,16 +226,16 @@ Result<void> DataDirectory::open_database(const std::string& name, bool create) 
   if (name == layout::log) log_.reset();
   const std::string aside = begin_setting_aside(name, opened.error().message);
   folder_.rename(name, aside);
-  return begin_anew(name, folder_.path() / aside);
+  return recreate(name, folder_.path() / aside);
 }
 
-Result<void> DataDirectory::begin_anew(const std::string& name, const fs::path& aside) {
+Result<void> DataDirectory::recreate(const std::string& name, const fs::path& aside) {
   if (!SetAsideDatabase::fits(aside, space(), options_.memory_hint)) {
     damage_ += "; there is no room to keep what can be read of it";
     return open_database(name, true);
   }
-  SetAsideDatabase readable{aside,
-                            folder_.path() / layout::synced};  // before a new journal takes over the note
+  // Before a new journal takes over the note.
+  SetAsideDatabase readable{aside, folder_.path() / layout::synced};
   return open_database(name, true).and_then([&]() -> Result<void> {
     const Stored<void> copied = readable.copy_to(name == layout::log ? *log_ : *pages_, identity_.shards);
     if (!copied) return refuse(fmt::format("cannot be used: {}", copied.error().message));

@@ -74,7 +74,7 @@ class DataDirectory {
   Stored<void> open_log(RocksOptions options, bool disk_is_full);
   Stored<void> open_pages(RocksOptions options, bool disk_is_full);
   std::string begin_setting_aside(const std::string& name, const std::string& cause);
-  Result<void> begin_anew(const std::string& name, const std::filesystem::path& aside);
+  Result<void> recreate(const std::string& name, const std::filesystem::path& aside);
   Result<void> mark_all_incomplete();
   [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
 

@@ -16,7 +16,7 @@ constexpr const char* pages = "pages";
 constexpr const char* repairing = "repairing";  // what a repair is building
 constexpr const char* repaired = "repaired";    // the same once it is whole, until it is moved into place
 
-constexpr std::array journals{"journal-0", "journal-1"};  // in the log's folder
+inline constexpr std::array journals{"journal-0", "journal-1"};  // in the log's folder
 constexpr const char* corrupt = "CORRUPT";                // in a database's folder
 
 }  // namespace bloomery::node::layout

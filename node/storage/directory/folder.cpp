@@ -47,12 +47,6 @@ int open_directory(const fs::path& path) {
   return descriptor;
 }
 
-// What a volume brings with it.
-bool is_foreign(const fs::directory_entry& entry) {
-  const std::string name = entry.path().filename();
-  return name == "lost+found" || name.starts_with('.');
-}
-
 // Two levels, which is all that a data directory has.
 std::vector<fs::path> own_files(const fs::path& folder, int levels = 2) {
   std::vector<fs::path> paths{folder};
@@ -64,6 +58,11 @@ std::vector<fs::path> own_files(const fs::path& folder, int levels = 2) {
 }
 
 }  // namespace
+
+bool is_foreign(const fs::directory_entry& entry) {
+  const std::string name = entry.path().filename();
+  return name == "lost+found" || name.starts_with('.');
+}
 
 Folder::Folder(fs::path path) : path_(std::move(path)), descriptor_(open_directory(path_)) {}
 

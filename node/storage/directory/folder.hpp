@@ -6,6 +6,9 @@
 
 namespace bloomery::node {
 
+// What a volume brings with it.
+[[nodiscard]] bool is_foreign(const std::filesystem::directory_entry& entry);
+
 // An open directory, each change to which is synced. Failures throw std::system_error.
 class Folder {
  public:

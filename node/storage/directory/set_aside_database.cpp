@@ -6,7 +6,6 @@
 #include "common/base/limits.hpp"
 #include "node/storage/directory/directory_layout.hpp"
 #include "node/storage/encoding.hpp"
-#include "node/storage/journal/journal.hpp"
 #include "node/storage/rocksdb/loose_files.hpp"
 
 namespace bloomery::node {
@@ -26,10 +25,7 @@ SetAsideDatabase::SetAsideDatabase(const std::filesystem::path& folder, const st
     : stored_(read_loose_files(folder)) {
   const auto is_there = [&folder](const char* name) { return std::filesystem::exists(folder / name); };
   if (std::ranges::none_of(layout::journals, is_there)) return;
-  Journal journal{shown_,
-                  {open_untouched(folder / layout::journals[0]), open_untouched(folder / layout::journals[1]),
-                   open_untouched(note)},
-                  1};
+  Journal journal = untouched_journal(shown_, folder, note);
   if (!journal.recover()) static_cast<void>(journal.salvage());
 }
 

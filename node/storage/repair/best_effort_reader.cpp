@@ -6,7 +6,6 @@
 #include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/directory/data_directory.hpp"
 #include "node/storage/directory/directory_layout.hpp"
-#include "node/storage/journal/journal.hpp"
 #include "node/storage/rocksdb/loose_files.hpp"
 #include "node/storage/rocksdb/rocks_database.hpp"
 
@@ -47,10 +46,7 @@ void BestEffortReader::replay_journal(ReplayedLog& replayed) {
   const std::filesystem::path log = folder_.path() / layout::log;
   if (!replayed.stored) replayed.stored = read_loose_files(log);
   replayed.shown = std::make_unique<Overlay>(replayed.stored.get());
-  Journal journal{*replayed.shown,
-                  {open_untouched(log / layout::journals[0]), open_untouched(log / layout::journals[1]),
-                   open_untouched(folder_.path() / layout::synced)},
-                  1};
+  Journal journal = untouched_journal(*replayed.shown, log, folder_.path() / layout::synced);
   Stored<void> recovered = journal.recover();
   if (recovered && log_went_back_) recovered = corruption("it has lost writes that it held at the last stop");
   if (recovered) return;

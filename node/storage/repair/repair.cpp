@@ -40,7 +40,7 @@ class Repair {
             : fail(ErrorCode::unavailable, "is damaged: its identity file is missing");
     if (!identity && identity.error().code == ErrorCode::incompatible)
       return fail(ErrorCode::incompatible, "it {}", identity.error().message);
-    if (identity && identity->mode == Mode::node) return treat_node(accepted_at.has_value());
+    if (identity && identity->mode == Mode::node) return repair_node(accepted_at.has_value());
 
     BestEffortReader reader{folder_};
     if (!identity && !is_of_serve(reader.log()))
@@ -74,7 +74,7 @@ class Repair {
   }
 
   // A node mends all else by itself, but cannot tell a lost folder from one that is not mounted yet.
-  Result<Diagnosis> treat_node(bool accepted) {
+  Result<Diagnosis> repair_node(bool accepted) {
     found_.of_a_node = true;
     for (const std::string name : {layout::log, layout::pages}) {
       if (folder_.is_vacant(name)) note(name + "/ is missing");

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "node/storage/directory/directory_layout.hpp"
 #include "node/storage/salvage/table_file.hpp"
 
 namespace bloomery::node {
@@ -116,8 +117,10 @@ std::unique_ptr<Database> read_loose_files(const std::filesystem::path& folder) 
   return std::make_unique<LooseFiles>(folder);
 }
 
-std::unique_ptr<File> open_untouched(const std::filesystem::path& path) {
-  return std::make_unique<UntouchedFile>(path);
+Journal untouched_journal(Database& log, const std::filesystem::path& folder,
+                          const std::filesystem::path& note) {
+  const auto file = [](const std::filesystem::path& path) { return std::make_unique<UntouchedFile>(path); };
+  return {log, {file(folder / layout::journals[0]), file(folder / layout::journals[1]), file(note)}, 1};
 }
 
 }  // namespace bloomery::node

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "node/storage/database.hpp"
+#include "node/storage/journal/journal.hpp"
 
 namespace bloomery::node {
 
@@ -11,7 +11,8 @@ namespace bloomery::node {
 // no read fails: a value may be corrupt, out of date or missing, which its reader must notice.
 [[nodiscard]] std::unique_ptr<Database> read_loose_files(const std::filesystem::path& folder);
 
-// A file that is not changed, and reads as empty if it is missing. Writes to it succeed, and do nothing.
-[[nodiscard]] std::unique_ptr<File> open_untouched(const std::filesystem::path& path);
+// The journal in `folder`, which changes only `log`. A file of it that is missing reads as empty.
+[[nodiscard]] Journal untouched_journal(Database& log, const std::filesystem::path& folder,
+                                        const std::filesystem::path& note);
 
 }  // namespace bloomery::node
