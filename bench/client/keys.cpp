@@ -1,7 +1,6 @@
 #include "bench/client/keys.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>

@@ -1,7 +1,6 @@
 #include "bench/client/phases.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numbers>
 #include <utility>
 

@@ -38,7 +38,7 @@ struct FilterCommand : ClientOptions {
   bool if_exists = false;                    // for drop
 };
 
-struct KeyOperation {
+struct KeyVerb {
   std::string_view route;
   std::string_view field;  // of the reply; also the word for true
   std::string_view no;     // the word for false
@@ -47,7 +47,7 @@ struct KeyOperation {
 
 // add, check, remove, load and dedup.
 struct KeyCommand : ClientOptions {
-  KeyOperation operation;
+  KeyVerb operation;
   std::string name;
   std::filesystem::path export_file;  // checked in place of a router's filter
   bool guava = false;                 // that file's format

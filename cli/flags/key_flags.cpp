@@ -9,9 +9,9 @@
 namespace bloomery {
 namespace {
 
-constexpr KeyOperation add_operation{"add", "added", "seen", true};
-constexpr KeyOperation check_operation{"check", "present", "absent", false};
-constexpr KeyOperation remove_operation{"remove", "removed", "absent", true};
+constexpr KeyVerb add_operation{"add", "added", "seen", true};
+constexpr KeyVerb check_operation{"check", "present", "absent", false};
+constexpr KeyVerb remove_operation{"remove", "removed", "absent", true};
 
 Result<Command> finish_key_command(KeyCommand command) {
   if (!command.settings.empty() && !command.create)
@@ -25,7 +25,7 @@ Result<Command> finish_key_command(KeyCommand command) {
 
 // With the flags that every command on keys takes.
 CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* name, const std::string& help,
-                        const KeyOperation& operation) {
+                        const KeyVerb& operation) {
   command->operation = operation;
   CommandSpec spec = client_command(command, name, help);
   spec.finish = [command] { return finish_key_command(*command); };
@@ -49,7 +49,7 @@ CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* 
 
 // Prints an answer for each key.
 CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const char* name,
-                              const std::string& help, const KeyOperation& operation) {
+                              const std::string& help, const KeyVerb& operation) {
   CommandSpec spec = key_command(command, name, help, operation);
   const auto store_key = [&keys = command->keys](std::string_view key) -> Result<void> {
     if (!simdjson::validate_utf8(key) || key.size() > limits::key_bytes) {

@@ -31,26 +31,26 @@ class Recovery {
 
   Result<RecoveredShard> run(MemoryBudget& budget) {
     budget_ = &budget;
-    Result<RecoveredShard> first = attempt(Pass::hopeful);
+    Result<RecoveredShard> first = attempt(Pass::within_budget);
     if (first || first.error().code != ErrorCode::out_of_memory) return first;
 
     // A filter that was dropped after the checkpoint may have left its memory to another.
     std::set<PartitionId> removed;
     doomed_ = [](PartitionId) { return true; };
-    if (Result<RecoveredShard> outline = attempt(Pass::outline); !outline) {
+    if (Result<RecoveredShard> outline = attempt(Pass::dry_run); !outline) {
       return outline;
     } else if (outline->loaded) {
       removed = outline->loaded->state.partitions().changes().removed;
     }
     doomed_ = [removed](PartitionId id) { return removed.contains(id); };
-    return attempt(Pass::frugal);
+    return attempt(Pass::minimal);
   }
 
  private:
   enum class Pass : std::uint8_t {
-    hopeful,  // gives up when the budget is spent
-    outline,  // only finds the partitions that the log removes
-    frugal,   // loads only what it must, and borrows beyond the budget: a node must run to free any memory
+    within_budget,  // gives up when the budget is spent
+    dry_run,        // only finds the partitions that the log removes
+    minimal,  // loads only what it must, and borrows beyond the budget: a node must run to free any memory
   };
 
   Result<RecoveredShard> attempt(Pass pass) {
@@ -77,19 +77,19 @@ class Recovery {
       return loader.feed({&record, 1});
     });
     if (!read) return fail(read.error());
-    const CacheKeys first = pass_ == Pass::hopeful ? loader.first_filters() : CacheKeys{};
+    const CacheKeys first = pass_ == Pass::within_budget ? loader.first_filters() : CacheKeys{};
     Result<LoadedShard> loaded = std::move(loader).finish();
     if (!loaded) return loaded;
-    if (Result<void> fetched = bring(*loaded, first); !fetched) return fail(fetched.error());
+    if (Result<void> fetched = fetch_into(*loaded, first); !fetched) return fail(fetched.error());
     return loaded;
   }
 
-  Result<void> bring(LoadedShard& loaded, const CacheKeys& subjects) {
+  Result<void> fetch_into(LoadedShard& loaded, const CacheKeys& subjects) {
     const Result<std::vector<LargeFilter>> unread = read(loaded, subjects, room());
     if (!unread) return fail(unread.error());
     if (unread->empty()) return {};
     const LargeFilter& large = unread->front();
-    if (pass_ == Pass::hopeful) return fail(out_of_memory(large.bytes, room()));
+    if (pass_ == Pass::within_budget) return fail(out_of_memory(large.bytes, room()));
     return read(loaded, {large.id}, large.bytes, budget_->scratch()).map([](const auto& /*none*/) {});
   }
 
@@ -105,20 +105,20 @@ class Recovery {
 
   // What was loaded unasked must not push out what the last run had room for.
   [[nodiscard]] std::uint64_t room() const {
-    const std::uint64_t limit = budget_->limit() + (pass_ == Pass::hopeful ? 0 : budget_->limit() / 8);
+    const std::uint64_t limit = budget_->limit() + (pass_ == Pass::within_budget ? 0 : budget_->limit() / 8);
     return limit - std::min(limit, budget_->used());
   }
 
   Result<void> apply(LoadedShard& loaded, const Entry& entry) {
-    if (pass_ == Pass::outline && std::holds_alternative<command::Add>(command_of(entry))) {
+    if (pass_ == Pass::dry_run && std::holds_alternative<command::Add>(command_of(entry))) {
       loaded.state.apply({.position = entry.position, .time = entry.time});
       return {};
     }
     for (CacheKeys lacking; !(lacking = loaded.state.lacks(entry)).empty();) {
-      if (Result<void> fetched = bring(loaded, lacking); !fetched) return fetched;
+      if (Result<void> fetched = fetch_into(loaded, lacking); !fetched) return fetched;
     }
     const bool fits = entry.memory.bytes <= room();
-    if (!fits && pass_ == Pass::hopeful) return fail(out_of_memory(entry.memory.bytes, room()));
+    if (!fits && pass_ == Pass::within_budget) return fail(out_of_memory(entry.memory.bytes, room()));
     const filter::ZeroedMemory::Borrowing borrowing{fits ? nullptr : budget_->scratch()};
     loaded.state.apply(entry);
     return {};
@@ -173,7 +173,7 @@ class Recovery {
   std::optional<LogMeta> meta_;
   Quarantine* quarantine_;
   MemoryBudget* budget_ = nullptr;
-  Pass pass_ = Pass::hopeful;
+  Pass pass_ = Pass::within_budget;
   std::function<bool(PartitionId)> doomed_;
 };
 

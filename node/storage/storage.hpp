@@ -40,7 +40,8 @@ class Storage {
   // WriteLog jobs of any shards, with one sync (R6). Gives a result for each.
   [[nodiscard]] Stored<std::vector<DiskResult>> write_log(std::span<const DiskJob> jobs);
 
-  // Files the journal's records. Any thread calls it several times a second, and soon once it is due.
+  // Writes the journal back to the log's database. Any thread calls it several times a second, and soon once
+  // it is due.
   [[nodiscard]] Stored<void> write_back();
   [[nodiscard]] bool write_back_due() const { return journal_ != nullptr && journal_->save_due(); }
 

@@ -1,7 +1,5 @@
 #include "common/cluster/etcd/plans.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <iterator>
 #include <set>

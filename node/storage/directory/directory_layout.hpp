@@ -17,6 +17,6 @@ constexpr const char* repairing = "repairing";  // what a repair is building
 constexpr const char* repaired = "repaired";    // the same once it is whole, until it is moved into place
 
 inline constexpr std::array journals{"journal-0", "journal-1"};  // in the log's folder
-constexpr const char* corrupt = "CORRUPT";                // in a database's folder
+constexpr const char* corrupt = "CORRUPT";                       // in a database's folder
 
 }  // namespace bloomery::node::layout
