@@ -28,7 +28,7 @@ int exit_code_of(const Result<void>& outcome) {
   return 0;
 }
 
-int run_command(const Command& command) {
+int run_command(const Invocation& command) {
   return std::visit(Overloaded{[](const Exit& exit) { return exit.report(); },
                                [](const auto& options) { return exit_code_of(run(options)); }},
                     command);

@@ -30,7 +30,7 @@ template <class Options>
 CommandSpec client_command(const std::shared_ptr<Options>& command, const char* name,
                            const std::string& help) {
   return {.name = name, .help = help, .flags = flags_of_every_client(*command), .finish = [command] {
-            return Command{*command};
+            return Invocation{*command};
           }};
 }
 

@@ -39,7 +39,7 @@ struct CommandSpec {
   std::string name;
   std::string help;
   std::vector<Flag> flags;
-  std::function<Result<Command>()> finish;  // once the flags are stored
+  std::function<Result<Invocation>()> finish;  // once the flags are stored
 };
 
 constexpr const char* settings_heading = "Settings";  // of a filter

@@ -148,13 +148,13 @@ Result<void> store(const Flag& flag, const CLI::App& command) {
   return {};
 }
 
-Command finish(const CommandSpec& spec, const CLI::App& command) {
+Invocation finish(const CommandSpec& spec, const CLI::App& command) {
   const LogFormat format = log_format_of(spec, command);
   for (const Flag& flag : spec.flags) {
     if (const Result<void> stored = store(flag, command); !stored)
       return usage_error(stored.error().message, format);
   }
-  const Result<Command> finished = spec.finish();
+  const Result<Invocation> finished = spec.finish();
   return finished ? *finished : usage_error(finished.error().message, format);
 }
 
@@ -188,7 +188,7 @@ int Exit::report() const {
   return code;
 }
 
-Command parse_flags(int argc, const char* const* argv) {
+Invocation parse_flags(int argc, const char* const* argv) {
   CLI::App app{"Bloom filters as a service: durable, sharded and replicated.", "bloomery"};
   app.ignore_case()->allow_extras()->require_subcommand(0, 1);
   app.option_defaults()->ignore_case();

@@ -17,11 +17,11 @@ struct Exit {
   [[nodiscard]] int report() const;
 };
 
-using Command = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand,
-                             KeyCommand, TransferCommand, ClusterCommand>;
+using Invocation = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand,
+                                KeyCommand, TransferCommand, ClusterCommand>;
 
 // A flag that is left out comes from its environment variable, or else from its default. Wrong flags give
 // code 2 and one line.
-Command parse_flags(int argc, const char* const* argv);
+Invocation parse_flags(int argc, const char* const* argv);
 
 }  // namespace bloomery

@@ -13,7 +13,7 @@ constexpr KeyVerb add_operation{"add", "added", "seen", true};
 constexpr KeyVerb check_operation{"check", "present", "absent", false};
 constexpr KeyVerb remove_operation{"remove", "removed", "absent", true};
 
-Result<Command> finish_key_command(KeyCommand command) {
+Result<Invocation> finish_key_command(KeyCommand command) {
   if (!command.settings.empty() && !command.create)
     return fail(ErrorCode::invalid_request, "the settings of a filter need --create");
   if (command.keys.size() == 1 && command.keys.front() == bare_dash) command.keys.clear();
@@ -85,7 +85,7 @@ CommandSpec check_command() {
       option("file", "EXPORT", "Ask this exported filter, with no server", into_path(command->export_file)));
   spec.flags.push_back(format_flag(command->guava));
   spec.flags.push_back(follow_flag(*command));
-  spec.finish = [command]() -> Result<Command> {
+  spec.finish = [command]() -> Result<Invocation> {
     if (!command->export_file.empty()) return finish_key_command(*command);
     if (command->keys.empty()) return fail(ErrorCode::invalid_request, "check needs NAME, or --file EXPORT");
     const Result<std::string> name = parse_label(as_typed(command->keys.front()));

@@ -95,11 +95,11 @@ Flag log_format_flag(LogFormat& field) {
 }
 
 template <class Options>
-Result<Command> secured(Options options, SecurityFlags& flags) {
+Result<Invocation> secured(Options options, SecurityFlags& flags) {
   Result<Security> security = flags.finish();
   if (!security) return fail(security.error());
   options.security = *std::move(security);
-  return check_exposure(options).map([&options] { return Command{std::move(options)}; });
+  return check_exposure(options).map([&options] { return Invocation{std::move(options)}; });
 }
 
 CommandSpec serve_command() {
@@ -121,7 +121,7 @@ CommandSpec serve_command() {
       }};
 }
 
-Result<Command> finish_node(NodeOptions node, SecurityFlags& security) {
+Result<Invocation> finish_node(NodeOptions node, SecurityFlags& security) {
   if (const Result<void> fits = fit_threads(node.max_memory_bytes, node.threads); !fits)
     return fail(fits.error());
   if (node.listen.port == 0) return fail(ErrorCode::invalid_request, "--listen: peers cannot dial port 0");
@@ -190,7 +190,7 @@ CommandSpec repair_command() {
       .flags = {option("data", "DIR", "Its data directory", into_folder(options->data), "./bloomery-data"),
                 toggle("accept-loss", "Give up the damaged parts; without this, nothing is changed",
                        options->accept_loss)},
-      .finish = [options]() -> Result<Command> { return *options; }};
+      .finish = [options]() -> Result<Invocation> { return *options; }};
 }
 
 }  // namespace

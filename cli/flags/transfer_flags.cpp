@@ -41,7 +41,7 @@ void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>
                               "For filters whose expiry has passed: a new one such as 7d, never, or skip",
                               store_expired));
   spec.flags.push_back({"NAME", "", "Only these filters", "", Flag::Kind::operands, store_name});
-  spec.finish = [command]() -> Result<Command> {
+  spec.finish = [command]() -> Result<Invocation> {
     if (command->merge && command->overwrite)
       return fail(ErrorCode::invalid_request, "give only one of --merge and --overwrite");
     return *command;

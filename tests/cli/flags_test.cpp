@@ -17,7 +17,7 @@ namespace {
 using Texts = std::map<std::string, std::string>;
 
 // The line is split at spaces.
-Command parse(const std::string& line, const Texts& variables = {}) {
+Invocation parse(const std::string& line, const Texts& variables = {}) {
   std::vector<std::string> words;
   std::istringstream stream{line};
   for (std::string word; std::getline(stream, word, ' ');) words.push_back(word);
@@ -25,14 +25,14 @@ Command parse(const std::string& line, const Texts& variables = {}) {
   for (const std::string& word : words) argv.push_back(word.c_str());
 
   for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-  Command command = parse_flags(static_cast<int>(argv.size()), argv.data());
+  Invocation command = parse_flags(static_cast<int>(argv.size()), argv.data());
   for (const auto& [name, value] : variables) unsetenv(name.c_str());
   return command;
 }
 
 template <class Options>
 Options parse_as(const std::string& line, const Texts& variables = {}) {
-  const Command command = parse(line, variables);
+  const Invocation command = parse(line, variables);
   if (const auto* exit = std::get_if<Exit>(&command); exit != nullptr && !std::is_same_v<Options, Exit>) {
     ADD_FAILURE() << exit->text;
   }
