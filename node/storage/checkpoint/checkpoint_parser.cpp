@@ -6,7 +6,6 @@
 
 #include "common/base/quote.hpp"
 #include "common/filter/core/filter_kind.hpp"
-#include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node::checkpoint {

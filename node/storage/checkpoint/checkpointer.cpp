@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
-#include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 
 namespace bloomery::node {

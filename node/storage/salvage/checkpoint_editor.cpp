@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
-#include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"
 

@@ -6,7 +6,6 @@
 
 #include "common/base/limits.hpp"
 #include "node/shard/payload.hpp"
-#include "node/storage/checkpoint/checkpoint_page.hpp"
 #include "node/storage/encoding.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
