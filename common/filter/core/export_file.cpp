@@ -82,11 +82,8 @@ class Fields {
   bool good_ = true;
 };
 
-// No error rate calls for a whole block a key.
 bool plausible(const LayerGeometry& layer) {
-  constexpr std::uint64_t spare_blocks = 64;
-  return layer.valid() && layer.capacity <= max_capacity &&
-         (layer.kind().can(Capability::guava) || layer.blocks <= layer.capacity + spare_blocks);
+  return layer.valid() && layer.capacity <= max_capacity && layer.kind().model().plausible(layer);
 }
 
 bool plausible(const ExportHeader& header) {

@@ -19,6 +19,9 @@ class LayerModel {
   [[nodiscard]] virtual std::uint64_t limit(const LayerGeometry& layer) const = 0;
   [[nodiscard]] virtual bool valid(const LayerGeometry& layer) const = 0;
 
+  // Whether a file may ask for this valid layer: false if it is far larger than any error rate calls for.
+  [[nodiscard]] virtual bool plausible(const LayerGeometry& layer) const = 0;
+
   // The smallest layer that keeps `rate` with so many keys, if any does. The caller sets its type.
   [[nodiscard]] virtual std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const = 0;
 

@@ -15,6 +15,10 @@ class BlockedModel : public LayerModel {
   }
   [[nodiscard]] std::uint64_t limit(const LayerGeometry& layer) const final { return layer.capacity; }
   [[nodiscard]] bool valid(const LayerGeometry& layer) const final;
+  // No error rate calls for a whole block a key.
+  [[nodiscard]] bool plausible(const LayerGeometry& layer) const final {
+    return layer.blocks <= layer.capacity + spare_blocks;
+  }
   [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const final;
   [[nodiscard]] double error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const final;
 
@@ -29,6 +33,8 @@ class BlockedModel : public LayerModel {
   [[nodiscard]] virtual double keys_met(std::uint64_t count, double rate) const = 0;
 
  private:
+  static constexpr std::uint64_t spare_blocks = 64;
+
   [[nodiscard]] std::uint64_t fewest_blocks(double keys, double rate, std::uint32_t blocks_per_key) const;
 
   std::size_t block_bytes_;

@@ -65,6 +65,8 @@ class ClassicModel final : public LayerModel {
            layer.blocks_per_key <= max_classic_hashes;
   }
 
+  [[nodiscard]] bool plausible(const LayerGeometry& /*layer*/) const override { return true; }
+
   // Guava's own formula gives a rate a little above the one asked for, and far above it in a small filter.
   [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const override {
     const double aim = std::pow(rate, headroom_exponent);
