@@ -278,7 +278,9 @@ void Filter::merge(const Filter& other) {
   for (std::size_t index = 0; index < sources.size(); ++index) {
     PartitionState& target = *state_->partitions[index];
     target.catch_up(unions[index]);
-    for_each_piece(*sources[index], index, [&](const Piece& piece) { unite_pages(target, piece); });
+    for_each_piece(*sources[index], index, [&](const Piece& piece) {
+      for (const Page& page : piece.pages) target.unite_page(page.id, page.view());
+    });
   }
   state_->header.lost_keys_at = std::max(state_->header.lost_keys_at, other.state_->header.lost_keys_at);
 }

@@ -4,7 +4,6 @@
 
 #include <cstring>
 
-#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/probe.hpp"
 
 namespace bloomery::filter {
@@ -71,8 +70,6 @@ std::vector<LayerState> LayeredState::layers() const {
 std::span<Layer> LayeredState::newest_generation() {
   return std::span{layers_}.last(layers_.empty() ? 0 : layers_.back().rank + 1U);
 }
-
-std::size_t LayeredState::hash_width() const { return kind_of(type()).hashing().width; }
 
 void LayeredState::check(std::span<const KeyHash> hashes, std::span<Answer> answers) const {
   in_steps(hashes, answers, [this](auto some, auto slots) { check_in(layers_, some, slots); });

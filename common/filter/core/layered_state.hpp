@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/filter/core/expect.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/kernel.hpp"
 #include "common/filter/core/paged_memory.hpp"
-#include "common/filter/core/partition_state.hpp"
 
 namespace bloomery::filter {
 
@@ -84,7 +84,7 @@ class LayeredState : public PartitionState {
 
  private:
   [[nodiscard]] Type type() const { return layers_.empty() ? Type{} : layers_.front().state.geometry.type; }
-  [[nodiscard]] std::size_t hash_width() const;
+  [[nodiscard]] std::size_t hash_width() const { return kind_of(type()).hashing().width; }
   [[nodiscard]] std::span<std::byte> find_page(PageId id) const;
   void append(LayerState layer);
   void check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,

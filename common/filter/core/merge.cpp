@@ -123,9 +123,8 @@ std::vector<std::uint64_t> keys_gained(const PartitionState& state, const Piece&
   std::vector<std::uint64_t> gained(piece.layers.size());
   const LayerModel& model = piece.layers.front().geometry.kind().model();
   for (const Page& page : piece.pages) {
-    const std::span given = std::as_bytes(std::span{page.bytes});
     gained[find_layer(piece.layers, page.id.layer).value()] +=
-        model.settings_gained(state.page(page.id), given);
+        model.settings_gained(state.page(page.id), page.view());
   }
   for (std::size_t at = 0; at < gained.size(); ++at) {
     const LayerState& layer = piece.layers[at];
@@ -160,12 +159,8 @@ bool unite_piece(PartitionState& state, const Piece& piece, Overfill overfill) {
     layer.count += std::min(gained[at], room);
   }
   state.catch_up(united);
-  unite_pages(state, piece);
+  for (const Page& page : piece.pages) state.unite_page(page.id, page.view());
   return true;
-}
-
-void unite_pages(PartitionState& state, const Piece& piece) {
-  for (const Page& page : piece.pages) state.unite_page(page.id, std::as_bytes(std::span{page.bytes}));
 }
 
 }  // namespace bloomery::filter

@@ -29,7 +29,4 @@ namespace bloomery::filter {
 [[nodiscard]] bool unite_piece(PartitionState& state, const Piece& piece,
                                Overfill overfill = Overfill::refused);
 
-// The bits alone, for a caller that has given `state` the union's layers and counts.
-void unite_pages(PartitionState& state, const Piece& piece);
-
 }  // namespace bloomery::filter

@@ -74,7 +74,7 @@ void merge_piece(PartitionState& state, const Piece& piece) {
   const std::uint64_t oldest = state.layers().front().generation;
   for (const Page& page : piece.pages) {
     if (piece.layers[find_layer(piece.layers, page.id.layer).value()].generation < oldest) continue;
-    state.load_page(page.id, std::as_bytes(std::span{page.bytes}));
+    state.load_page(page.id, page.view());
   }
 }
 

@@ -16,6 +16,7 @@ struct Page {
   PageId id;
   std::string bytes;
 
+  [[nodiscard]] std::span<const std::byte> view() const { return std::as_bytes(std::span{bytes}); }
   bool operator==(const Page&) const = default;
 };
 
