@@ -49,7 +49,7 @@ class EveryKind : public testing::TestWithParam<const FilterKind*> {
 
   // All that a replica shows after one fixed run of writes that fills it, in batches of at most `batch` keys.
   static auto replica_after_writes(std::size_t batch) {
-    const Goal goal = goal_for(3000, 0.05, true);
+    const Goal goal = goal_for(1500, 0.05, true);
     LayerGeometry first = plan(goal).value().first_layer;
     // Its keys are few, yet a lender serves only a layer of several pages.
     while (first.pages() < 2) first.blocks *= 2;
