@@ -1,12 +1,6 @@
 #include "node/memory/memory_budget.hpp"
 
-#include <algorithm>
-#include <utility>
-
 namespace bloomery::node {
-
-MemoryBudget::Charge::Charge(Charge&& other) noexcept
-    : total_(other.total_), bytes_(std::exchange(other.bytes_, 0)) {}
 
 MemoryBudget::Charge& MemoryBudget::Charge::operator=(Charge&& other) noexcept {
   std::swap(total_, other.total_);
@@ -14,19 +8,9 @@ MemoryBudget::Charge& MemoryBudget::Charge::operator=(Charge&& other) noexcept {
   return *this;
 }
 
-MemoryBudget::Charge::~Charge() { set(0); }
-
 void MemoryBudget::Charge::set(std::uint64_t bytes) {
   if (bytes != bytes_) total_->fetch_add(bytes - bytes_, std::memory_order_relaxed);
   bytes_ = bytes;
-}
-
-std::optional<MemoryBudget::Charge> MemoryBudget::reserve(std::uint64_t bytes) {
-  return reserve_below(filter_ceiling(), bytes);
-}
-
-std::optional<MemoryBudget::Charge> MemoryBudget::reserve_again(std::uint64_t bytes) {
-  return reserve_below(limit_, bytes);
 }
 
 std::optional<MemoryBudget::Charge> MemoryBudget::reserve_below(std::uint64_t ceiling, std::uint64_t bytes) {
@@ -39,27 +23,11 @@ std::optional<MemoryBudget::Charge> MemoryBudget::reserve_below(std::uint64_t ce
   return charge;
 }
 
-MemoryBudget::Charge MemoryBudget::count_releasable() {
-  Charge count;
-  count.total_ = &releasable_;
-  return count;
-}
-
-MemoryBudget::Charge MemoryBudget::demand(std::uint64_t bytes) {
-  Charge demand;
-  demand.total_ = &demanded_;
-  demand.set(bytes);
-  return demand;
-}
-
-MemoryBudget::Charge MemoryBudget::count_in(Tally tally) {
+MemoryBudget::Charge MemoryBudget::count_in(Tally tally, std::uint64_t bytes) {
   Charge charge;
   charge.total_ = &tallies_.at(static_cast<std::size_t>(tally));
+  charge.set(bytes);
   return charge;
-}
-
-std::uint64_t MemoryBudget::free_for_filters() const {
-  return filter_ceiling() - std::min(filter_ceiling(), used());
 }
 
 Error out_of_memory(std::uint64_t needed, std::uint64_t ceiling) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "common/base/error.hpp"
 #include "common/filter/core/zeroed_memory.hpp"
@@ -20,9 +22,9 @@ class MemoryBudget {
    public:
     Charge() = default;
     explicit Charge(MemoryBudget& budget) : total_(&budget.used_) {}
-    Charge(Charge&& other) noexcept;
+    Charge(Charge&& other) noexcept : total_(other.total_), bytes_(std::exchange(other.bytes_, 0)) {}
     Charge& operator=(Charge&& other) noexcept;
-    ~Charge();
+    ~Charge() { set(0); }
 
     // Never refused, as applying an entry must not depend on a local limit (R7).
     void set(std::uint64_t bytes);
@@ -36,15 +38,17 @@ class MemoryBudget {
 
   // What is counted for the whole node, apart from the filters' share.
   enum class Tally : std::uint8_t {
-    backlog,   // entries that are not yet applied
-    parked,    // calls that wait
-    borrowed,  // layers that lie in scratch()
+    backlog,     // entries that are not yet applied
+    parked,      // calls that wait
+    borrowed,    // layers that lie in scratch()
+    demanded,    // what every thread should make room for
+    releasable,  // replies that leave memory once a checkpoint has them; they are charged besides
   };
 
   explicit MemoryBudget(std::uint64_t limit, filter::ZeroedMemory::Lender* scratch = nullptr)
       : limit_(limit), scratch_(scratch) {}
 
-  [[nodiscard]] Charge count_in(Tally tally);
+  [[nodiscard]] Charge count_in(Tally tally, std::uint64_t bytes = 0);
   [[nodiscard]] std::uint64_t total(Tally tally) const {
     return tallies_.at(static_cast<std::size_t>(tally)).load(std::memory_order_relaxed);
   }
@@ -53,19 +57,18 @@ class MemoryBudget {
   [[nodiscard]] filter::ZeroedMemory::Lender* scratch() const { return scratch_; }
 
   // For filters, which leave a sixteenth to replies so that a full node still takes adds.
-  [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes);
-  [[nodiscard]] std::uint64_t free_for_filters() const;
+  [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes) {
+    return reserve_below(filter_ceiling(), bytes);
+  }
+  [[nodiscard]] std::uint64_t free_for_filters() const {
+    return filter_ceiling() - std::min(filter_ceiling(), used());
+  }
 
   // For filters that come back from a checkpoint, which may take that sixteenth too.
-  [[nodiscard]] std::optional<Charge> reserve_again(std::uint64_t bytes);
+  [[nodiscard]] std::optional<Charge> reserve_again(std::uint64_t bytes) {
+    return reserve_below(limit_, bytes);
+  }
 
-  // Has every thread make room for this much, for as long as the result lives. It uses none.
-  [[nodiscard]] Charge demand(std::uint64_t bytes);
-  [[nodiscard]] std::uint64_t demanded() const { return demanded_.load(std::memory_order_relaxed); }
-
-  // Counts the replies that leave memory once a checkpoint has them. They are charged besides.
-  [[nodiscard]] Charge count_releasable();
-  [[nodiscard]] std::uint64_t releasable() const { return releasable_.load(std::memory_order_relaxed); }
   [[nodiscard]] const std::shared_ptr<ReplyIndex>& reply_index() const { return reply_index_; }
 
   [[nodiscard]] bool exhausted() const { return used() >= limit_; }
@@ -78,10 +81,8 @@ class MemoryBudget {
 
   std::uint64_t limit_;
   filter::ZeroedMemory::Lender* scratch_;
-  std::array<std::atomic<std::uint64_t>, 3> tallies_{};
+  std::array<std::atomic<std::uint64_t>, 5> tallies_{};
   std::atomic<std::uint64_t> used_ = 0;
-  std::atomic<std::uint64_t> demanded_ = 0;
-  std::atomic<std::uint64_t> releasable_ = 0;
   std::shared_ptr<ReplyIndex> reply_index_ = std::make_shared<ReplyIndex>(limit_);
 };
 

@@ -44,12 +44,12 @@ void Scheduler::wake(ShardTime now) {
   const Schedule& schedule = shard_.state().schedule();
   if (schedule.next_due() > now) return;
   if (schedule.items().empty()) return shard_.machine.cache().fetcher.want_schedule();
-  CacheKeys subjects;
-  for (const auto& [due, subject] : schedule.items()) {
-    if (due > now || subjects.size() == woken_at_once) break;
-    subjects.push_back(subject);
+  CacheKeys keys;
+  for (const auto& [due, key] : schedule.items()) {
+    if (due > now || keys.size() == woken_at_once) break;
+    keys.push_back(key);
   }
-  shard_.machine.cache().fetcher.want(subjects);
+  shard_.machine.cache().fetcher.want(keys);
 }
 
 void Scheduler::expire(ShardTime now) {

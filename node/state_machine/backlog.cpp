@@ -8,6 +8,9 @@ namespace {
 // An idle shard always takes a write of this part of the backlog, so that large writers cannot starve it.
 constexpr std::uint64_t small_write_share = 64;
 
+// Until it is applied, a command is held both as bytes and decoded.
+constexpr std::uint64_t copies_held = 2;
+
 }  // namespace
 
 void Backlog::update() {
@@ -20,15 +23,16 @@ void Backlog::update() {
   const bool stuck = log_.commit() > applied_
                          ? machine_.stalled()
                          : context_.time.since(moved_at_) >= timing::stuck && !log_.stalled();
-  charge_.set(stuck ? 0 : bytes);
+  charge_.set(stuck ? 0 : copies_held * bytes);
 }
 
 bool Backlog::has_room(std::uint64_t bytes) const {
   const Tuning& tuning = context_.tuning;
   const std::uint64_t own = log_.bytes_after(machine_.applied().index);
   const std::uint64_t all = context_.memory.total(MemoryBudget::Tally::backlog);
-  if (own + bytes <= tuning.backlog_bytes / small_write_share && own < tuning.unapplied_bytes) return true;
-  return own < tuning.unapplied_bytes && all + bytes <= tuning.backlog_bytes;
+  if (copies_held * (own + bytes) <= tuning.backlog_bytes / small_write_share && own < tuning.unapplied_bytes)
+    return true;
+  return own < tuning.unapplied_bytes && all + copies_held * bytes <= tuning.backlog_bytes;
 }
 
 bool Backlog::overflows(const ThreadContext& context) {

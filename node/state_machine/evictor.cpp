@@ -19,7 +19,7 @@ struct Victim {
 };
 
 std::uint64_t over(const MemoryBudget& memory, std::uint64_t mark) {
-  const std::uint64_t needed = memory.used() + memory.demanded();
+  const std::uint64_t needed = memory.used() + memory.total(MemoryBudget::Tally::demanded);
   return needed - std::min(needed, mark);
 }
 
@@ -77,8 +77,8 @@ void make_room(const ThreadContext& context, std::span<ShardCache* const> shards
   const auto may_go = [&](const EvictionCandidate& candidate) {
     const Duration idle = context.time.since(candidate.used_at);
     if (is_small(candidate)) return idle > (full ? Duration{} : context.tuning.idle);
-    const bool awaited =
-        (memory.demanded() > 0 || memory.exhausted()) && over(memory, memory.filter_ceiling()) > saving_bytes;
+    const bool awaited = (memory.total(MemoryBudget::Tally::demanded) > 0 || memory.exhausted()) &&
+                         over(memory, memory.filter_ceiling()) > saving_bytes;
     return idle > (awaited ? timing::heartbeat : 10 * context.tuning.idle);
   };
 

@@ -114,7 +114,8 @@ void Fetcher::read_large() {
     std::optional<MemoryBudget::Charge> room = fits ? context_.memory.reserve_again(bytes) : std::nullopt;
     // What fills the memory may be replies, which are freed only by applying (R7).
     const bool borrows = !room && blocks && (!fits || stalled_for() > Duration{});
-    waiting.demand = context_.memory.demand(fits && !room && !borrows ? bytes : 0);
+    waiting.demand =
+        context_.memory.count_in(MemoryBudget::Tally::demanded, fits && !room && !borrows ? bytes : 0);
     if (!room && !borrows) continue;
     waiting.refused = !AddressSpace::reserve(bytes, blocks ? 0 : AddressSpace::headroom_bytes / 2);
     if (waiting.refused) continue;
@@ -151,8 +152,8 @@ void Fetcher::read_small() {
 void Fetcher::read(CacheKeys keys, std::uint64_t room_bytes, MemoryBudget::Charge room,
                    filter::ZeroedMemory::Lender* lender) {
   read_at_ = context_.time.awake();
-  const std::uint64_t serial = context_.submit(
-      shard_, job::ReadSubjects{keys, room_bytes, context_.memory.reply_index().get(), lender});
+  const std::uint64_t serial =
+      context_.submit(shard_, job::FetchCold{keys, room_bytes, context_.memory.reply_index().get(), lender});
   reading_ = Reading{serial, std::move(keys), std::move(room)};
 }
 

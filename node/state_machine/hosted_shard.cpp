@@ -36,7 +36,7 @@ void HostedShard::on_disk(DiskResult result) {
                           if (cache != nullptr) cache->checkpoints.on_written(serial);
                           replica.on_disk(serial, written);
                         },
-                        [&](outcome::SubjectsRead& read) {
+                        [&](outcome::ColdFetched& read) {
                           if (cache != nullptr) cache->fetcher.on_fetched(serial, std::move(*read.fetched));
                         },
                         [&](Schedule& later) {

@@ -15,7 +15,7 @@ MemoryHolds::Outcome MemoryHolds::hold(const Reservation& memory) {
   std::optional<MemoryBudget::Charge> charge = budget_.reserve(memory.bytes);
   if (!charge) {
     if (memory.bytes > budget_.filter_ceiling()) return Outcome::too_large;
-    demands_[memory.id] = {budget_.demand(memory.bytes), time_.awake()};
+    demands_[memory.id] = {budget_.count_in(MemoryBudget::Tally::demanded, memory.bytes), time_.awake()};
     return Outcome::making_room;
   }
   demands_.erase(memory.id);

@@ -16,7 +16,7 @@
 #include "node/shard/replies/reply_index.hpp"
 
 // What a shard asks of the disk, besides the jobs of its log. A write that finds no space is tried until it
-// succeeds, and meanwhile ReadSubjects and ReadCatalog overtake it.
+// succeeds, and meanwhile FetchCold and ReadCatalog overtake it.
 namespace bloomery::node {
 
 struct KeyRange {
@@ -35,8 +35,8 @@ struct WritePages {
 };
 
 // From the checkpoint, until more than `room_bytes` is read. Of a filter larger than that, only its size.
-struct ReadSubjects {
-  CacheKeys subjects;
+struct FetchCold {
+  CacheKeys keys;
   std::uint64_t room_bytes = 0;
   ReplyIndex* index = nullptr;  // the node's, in which the replies of filters are entered as they are read
   filter::ZeroedMemory::Lender* lender = nullptr;  // of the layers, if any
@@ -65,7 +65,7 @@ struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot,
-               job::ReadSubjects, job::ReadCatalog, job::ReadSchedule, job::Salvage>
+               job::FetchCold, job::ReadCatalog, job::ReadSchedule, job::Salvage>
       work;
 };
 
@@ -74,7 +74,7 @@ struct LoadedShard;
 
 namespace outcome {
 
-struct SubjectsRead {
+struct ColdFetched {
   std::shared_ptr<Fetch> fetched;
 };
 struct Salvaged {
@@ -87,7 +87,7 @@ struct DiskResult {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
-               outcome::Damaged, outcome::SubjectsRead, StoredPage, Schedule, outcome::Salvaged>
+               outcome::Damaged, outcome::ColdFetched, StoredPage, Schedule, outcome::Salvaged>
       outcome;
 };
 

@@ -84,8 +84,8 @@ class Recovery {
     return loaded;
   }
 
-  Result<void> fetch_into(LoadedShard& loaded, const CacheKeys& subjects) {
-    const Result<std::vector<LargeFilter>> unread = read(loaded, subjects, room());
+  Result<void> fetch_into(LoadedShard& loaded, const CacheKeys& keys) {
+    const Result<std::vector<LargeFilter>> unread = read(loaded, keys, room());
     if (!unread) return fail(unread.error());
     if (unread->empty()) return {};
     const LargeFilter& large = unread->front();
@@ -93,10 +93,9 @@ class Recovery {
     return read(loaded, {large.id}, large.bytes, budget_->scratch()).map([](const auto& /*none*/) {});
   }
 
-  Result<std::vector<LargeFilter>> read(LoadedShard& loaded, const CacheKeys& subjects,
-                                        std::uint64_t room_bytes,
+  Result<std::vector<LargeFilter>> read(LoadedShard& loaded, const CacheKeys& keys, std::uint64_t room_bytes,
                                         filter::ZeroedMemory::Lender* lender = nullptr) {
-    const job::ReadSubjects job{subjects, room_bytes, budget_->reply_index().get(), lender};
+    const job::FetchCold job{keys, room_bytes, budget_->reply_index().get(), lender};
     Result<Fetch> fetched = quarantine_ != nullptr ? quarantine_->fetch(shard_, job, doomed_)
                                                    : fetch(*pages_, shard_, job, doomed_);
     if (!fetched) return fail(fetched.error());

@@ -68,11 +68,11 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
   if (const auto* read = std::get_if<job::ReadSnapshot>(&job.work)) {
     return result_of(job, read_snapshot(job, read->max_bytes));
   }
-  if (const auto* read = std::get_if<job::ReadSubjects>(&job.work)) {
+  if (const auto* read = std::get_if<job::FetchCold>(&job.work)) {
     Result<Fetch> found =
         quarantine_ ? quarantine_->fetch(job.shard, *read) : fetch(*pages_, job.shard, *read);
     return result_of(job, std::move(found).map([](Fetch fetched) {
-      return outcome::SubjectsRead{std::make_shared<Fetch>(std::move(fetched))};
+      return outcome::ColdFetched{std::make_shared<Fetch>(std::move(fetched))};
     }));
   }
   if (const auto* read = std::get_if<job::ReadCatalog>(&job.work))

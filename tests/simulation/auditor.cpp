@@ -19,7 +19,7 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
       if (pages->flush && !pages->wipe) world_.count("disk: checkpoint or snapshot written");
     } else if (std::holds_alternative<job::ReadLog>(job.work)) {
       world_.count("disk: log read for a follower");
-    } else if (std::holds_alternative<job::ReadSubjects>(job.work)) {
+    } else if (std::holds_alternative<job::FetchCold>(job.work)) {
       world_.count(host.shard(job.shard).replica.leader() != nullptr ? "cold: fetched by a leader"
                                                                      : "cold: fetched by a follower");
     } else if (std::holds_alternative<job::ReadCatalog>(job.work)) {

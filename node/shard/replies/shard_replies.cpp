@@ -10,7 +10,7 @@ ShardReplies::ShardReplies(MemoryBudget& budget, std::uint32_t shards)
       shards_(shards),
       index_(budget.reply_index()),
       share_of_index_(budget),
-      releasable_(budget.count_releasable()) {}
+      releasable_(budget.count_in(MemoryBudget::Tally::releasable)) {}
 
 Attempt ShardReplies::attempt(const Ticket& ticket, std::span<const filter::KeyHash> hashes, ShardTime now,
                               ProtocolVersion version) const {
@@ -55,9 +55,9 @@ void ShardReplies::on_tick(Instant now) {
 bool ShardReplies::need_round() const {
   const std::uint64_t mine = releasable_.bytes();
   if (mine == 0) return false;
-  const std::uint64_t all = budget_->releasable();
+  const std::uint64_t all = budget_->total(MemoryBudget::Tally::releasable);
   return mine * shards_ >= all && all >= budget_->limit() / 32 &&
-         all + budget_->demanded() >= budget_->free_for_filters();
+         all + budget_->total(MemoryBudget::Tally::demanded) >= budget_->free_for_filters();
 }
 
 }  // namespace bloomery::node

@@ -55,7 +55,7 @@ void restore_page(Partition& partition, Parsed& parsed, ReplyIndex* index) {
 }
 
 // Adds the size of what it builds to `total_bytes`.
-Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const job::ReadSubjects& job,
+Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const job::FetchCold& job,
                            const IsStub& is_stub, std::uint64_t& total_bytes) {
   const auto size_of = [&](const Header& header) {
     return is_stub && is_stub(header.id) ? 0 : header.bytes();
@@ -140,7 +140,7 @@ Result<StoredPage> scan_stored(Snapshot& pages, ShardId shard, const request::Sc
 
 }  // namespace
 
-Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job, const IsStub& is_stub) {
+Result<Fetch> fetch(Database& pages, ShardId shard, const job::FetchCold& job, const IsStub& is_stub) {
   const std::unique_ptr<Snapshot> snapshot = pages.snapshot();
   const filter::ZeroedMemory::Borrowing borrowing{job.lender};
   std::uint64_t bytes = 0;
@@ -149,7 +149,7 @@ Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job
       [&](const std::string& name) { return fetch_name(*snapshot, shard, name); },
       [&](const ColdReply& reply) { return fetch_reply(*snapshot, shard, reply); }};
   Fetch fetched;
-  for (const CacheKey& key : job.subjects) {
+  for (const CacheKey& key : job.keys) {
     if (bytes > job.room_bytes) break;
     Result<Found> found = std::visit(fetch_one, key);
     if (!found) return fail(found.error());

@@ -49,7 +49,7 @@ struct Fetch {
 
 // A partition for which `is_stub` holds comes without its layers, and takes no room.
 using IsStub = std::function<bool(PartitionId)>;
-[[nodiscard]] Result<Fetch> fetch(Database& pages, ShardId shard, const job::ReadSubjects& job,
+[[nodiscard]] Result<Fetch> fetch(Database& pages, ShardId shard, const job::FetchCold& job,
                                   const IsStub& is_stub = {});
 
 [[nodiscard]] Result<StoredPage> read_catalog(Database& pages, ShardId shard, const job::ReadCatalog& job);

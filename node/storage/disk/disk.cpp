@@ -34,7 +34,7 @@ std::uint64_t weight_of(const DiskJob& job) {
 
 void take_cold_reads(std::vector<DiskJob>& jobs, std::size_t first, std::vector<DiskJob>& reads) {
   const auto stays = [](const DiskJob& job) {
-    return !std::holds_alternative<job::ReadSubjects>(job.work) &&
+    return !std::holds_alternative<job::FetchCold>(job.work) &&
            !std::holds_alternative<job::ReadCatalog>(job.work);
   };
   const auto taken =

@@ -32,7 +32,7 @@ std::vector<checkpoint::Header> readable_headers(Snapshot& pages, ShardId shard,
 
 }  // namespace
 
-Result<Fetch> Quarantine::fetch(ShardId shard, const job::ReadSubjects& job,
+Result<Fetch> Quarantine::fetch(ShardId shard, const job::FetchCold& job,
                                 const std::function<bool(PartitionId)>& doomed) {
   Result<Fetch> fetched = node::fetch(*pages_, shard, job, doomed);
   if (!fetched) fetched = fetch_mended(shard, job, doomed);
@@ -50,15 +50,15 @@ Result<Fetch> Quarantine::fetch(ShardId shard, const job::ReadSubjects& job,
   return fetched;
 }
 
-Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::ReadSubjects& job,
+Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::FetchCold& job,
                                        const std::function<bool(PartitionId)>& doomed) {
   // Only the first is sure to be wanted, and the others are asked for again.
-  job::ReadSubjects first = job;
-  first.subjects = {job.subjects.front()};
-  const auto* filter = std::get_if<FilterId>(&first.subjects.front());
+  job::FetchCold first = job;
+  first.keys = {job.keys.front()};
+  const auto* filter = std::get_if<FilterId>(&first.keys.front());
   if (filter == nullptr) {
     Result<Fetch> alone = node::fetch(*pages_, shard, first, doomed);
-    const auto* reply = std::get_if<ColdReply>(&first.subjects.front());
+    const auto* reply = std::get_if<ColdReply>(&first.keys.front());
     if (alone || reply == nullptr) return alone;
     const std::scoped_lock lock{mutex_};
     unsaved_[quarantine_key(shard, reply->partition.filter)] = alone.error().message;

@@ -264,9 +264,9 @@ TEST_F(StoredReplies, ThatAreDamagedCostAServerWithNoPeersOnlyTheirFilter) {
   server.pages.damage(server.pages_of_replies().front(), std::nullopt);
   const PagedReplies::Page& page =
       replica.state().partitions().find(only_partition)->paged_replies().pages(true).front();
-  const job::ReadSubjects read{{ColdReply{only_partition, page.id, page.slot, page.checksum}}};
+  const job::FetchCold read{{ColdReply{only_partition, page.id, page.slot, page.checksum}}};
   const DiskResult result = server.storage->run({.work = read}).value().value();
-  EXPECT_THAT(std::get<outcome::SubjectsRead>(result.outcome).fetched->damaged,
+  EXPECT_THAT(std::get<outcome::ColdFetched>(result.outcome).fetched->damaged,
               ElementsAre(testing::Pair(only_partition.filter, testing::HasSubstr("of replies is missing"))));
 }
 

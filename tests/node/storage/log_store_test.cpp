@@ -188,6 +188,14 @@ TEST_F(Journalled, ReadingCommittedEntriesThatAreWrittenBackNeedsNoSpace) {
   EXPECT_EQ(count_from(2).value(), 1U);
 }
 
+TEST_F(Journalled, AnEntryThatHoldsNoCommandIsCarriedButNeverRead) {
+  const auto entry = std::make_shared<Entry>(Entry{.position = {1, 1}, .payload = Payload{"no command"}});
+  ASSERT_TRUE(journal->append(std::vector<DiskJob>{{.work = job::WriteLog{{.last = 1}, {entry}}}}));
+  ASSERT_TRUE(journal->catch_up());
+  EXPECT_EQ(LogReader(database, 0).read({1, 1, SIZE_MAX}).error().message,
+            "the log of shard 0 is damaged: entry 1 is corrupt");
+}
+
 TEST_F(Journalled, ADatabaseThatWentBackFurtherThanTheJournalReachesIsNoticed) {
   const MemoryDatabase::Values earlier = database.values();
   for (int record = 0; record < 20; ++record) ASSERT_TRUE(journal->append(changes()));

@@ -48,13 +48,13 @@ void PlainReplica::apply() {
   evict();
 }
 
-void PlainReplica::fetch(const CacheKeys& subjects) {
-  fetches_ += subjects.size();
-  const DiskJob job{.work = job::ReadSubjects{subjects, budget_.limit(), budget_.reply_index().get()}};
+void PlainReplica::fetch(const CacheKeys& keys) {
+  fetches_ += keys.size();
+  const DiskJob job{.work = job::FetchCold{keys, budget_.limit(), budget_.reply_index().get()}};
   const DiskResult result = storage_->run(job).value().value();
   if (const auto* damaged = std::get_if<outcome::Damaged>(&result.outcome))
     throw std::runtime_error{damaged->cause};
-  EXPECT_TRUE(loaded_->admit(std::move(*std::get<outcome::SubjectsRead>(result.outcome).fetched)).empty());
+  EXPECT_TRUE(loaded_->admit(std::move(*std::get<outcome::ColdFetched>(result.outcome).fetched)).empty());
 }
 
 void PlainReplica::keep_cold() {

@@ -17,7 +17,7 @@ class PlainReplica {
                std::uint64_t memory_bytes = std::uint64_t{1} << 32);
 
   [[nodiscard]] bool incomplete() const { return meta_.incomplete; }
-  [[nodiscard]] std::size_t fetches() const { return fetches_; }  // of subjects, since it started
+  [[nodiscard]] std::size_t fetches() const { return fetches_; }  // of keys, since it started
   [[nodiscard]] LogIndex logged() const { return meta_.last; }
   [[nodiscard]] const node::ShardState& state() const { return loaded_->state; }
   [[nodiscard]] const node::Checkpointer& checkpointer() const { return loaded_->checkpointer; }
@@ -29,7 +29,7 @@ class PlainReplica {
   void write_slice(std::size_t max_bytes);
   void checkpoint(std::size_t max_bytes = 1 << 20);
 
-  // Evicts every subject that may go. From then on it does so whenever it has finished a round or applied.
+  // Evicts every key that may go. From then on it does so whenever it has finished a round or applied.
   void keep_cold();
   void fetch_all();
 
@@ -46,7 +46,7 @@ class PlainReplica {
   void write_log(std::vector<node::EntryPtr> entries = {});
   void write_pages(node::job::WritePages pages);
   void apply();
-  void fetch(const node::CacheKeys& subjects);
+  void fetch(const node::CacheKeys& keys);
   void evict();
 
   const History* history_;

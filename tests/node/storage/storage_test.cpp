@@ -375,9 +375,9 @@ TEST_F(Memory, AStartLeavesLargeFiltersColdAndTheirDamageIsMetWhenTheyAreFetched
   EXPECT_LT(budget->used(), 4 * kib);
   EXPECT_EQ(found.loaded->state.digest(), history.digest(2));
 
-  const auto sized = machine.run<outcome::SubjectsRead>(job::ReadSubjects{{FilterId{1}}, mib});
+  const auto sized = machine.run<outcome::ColdFetched>(job::FetchCold{{FilterId{1}}, mib});
   EXPECT_EQ(std::get<LargeFilter>(sized.fetched->found.at(0)).bytes, 2 * mib + Partition::overhead_bytes);
-  EXPECT_EQ(machine.run<outcome::Damaged>(job::ReadSubjects{{FilterId{1}}, 4 * mib}).cause,
+  EXPECT_EQ(machine.run<outcome::Damaged>(job::FetchCold{{FilterId{1}}, 4 * mib}).cause,
             "the checkpoint of shard 0 is damaged: filter 0000000000000001, partition 0, layer 0, page 63 is "
             "missing");
 }

@@ -207,6 +207,29 @@ TEST(Wire, Version1LeavesOutNewsButNeverPartOfACallOrAnEntry) {
   EXPECT_FALSE(encode_frame(oldest_version, Envelope{0, 2, record, message::Append{.entries = {entry}}}));
 }
 
+TEST(Wire, AFrameWithACommandOfANewerVersionIsRefused) {
+  const auto decodes = [](std::uint32_t kind) {
+    std::string bytes;
+    codec::put_bytes(bytes, kind, "");
+    const auto entry = std::make_shared<const Entry>(Entry{.position = {1, 1}, .payload = Payload{bytes}});
+    const Envelope envelope{0, 2, record, message::Append{.entries = {entry}}};
+    return decode_frame(encode_frame(newest_version, envelope).value()).has_value();
+  };
+  EXPECT_TRUE(decodes(1));
+  EXPECT_FALSE(decodes(std::variant_size_v<Command> + 1));
+}
+
+TEST(Wire, ReplicationReadsALossAndItsEndFromTheBytesOfTheirCommands) {
+  EpochHistory history;
+  const auto open_loss_after = [&history](Command command) {
+    history.include({.position = {2, 1}, .payload = payload_of(std::move(command)), .version = 2});
+    return history.open_loss();
+  };
+  EXPECT_EQ(open_loss_after(command::AcceptLoss{}), 2);
+  EXPECT_EQ(open_loss_after(request::CloseLoss{1}), 2);
+  EXPECT_EQ(open_loss_after(request::CloseLoss{2}), 0);
+}
+
 TEST(Wire, TheFixturesHaveEveryKindOfFrameAndEntry) {
   const auto kinds = [](const auto& items, auto kind_of) {
     std::set<std::size_t> seen;
