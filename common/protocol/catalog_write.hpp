@@ -9,6 +9,8 @@ namespace bloomery {
 // nothing would change, and else Op::apply(shard, ticket) runs, and its response is remembered.
 template <class Op>
 struct CatalogWrite {
+  static_assert(Op::traits.needs_ticket(), "this logged form is for an operation with a ticket");
+
   Ticket ticket;
   Op request;
 

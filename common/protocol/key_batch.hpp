@@ -1,11 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <functional>
 #include <span>
 #include <vector>
 
-#include "common/base/limits.hpp"
 #include "common/filter/core/hash.hpp"
 #include "common/protocol/ids.hpp"
 
@@ -28,14 +25,12 @@ struct KeyBatch {
     return std::span{hashes}.subspan(first_key * width, keys * width);
   }
   [[nodiscard]] std::uint64_t hash_bytes() const { return hashes.size() * sizeof(filter::KeyHash); }
-
-  [[nodiscard]] bool valid() const {
-    std::uint64_t total = 0;
-    for (const PartitionSlice& slice : slices) total += slice.keys;
-    return width >= 1 && total * width == hashes.size() && total <= limits::request_keys &&
-           std::ranges::adjacent_find(slices, std::greater_equal{}, &PartitionSlice::partition) ==
-               slices.end();
-  }
+  [[nodiscard]] bool valid() const;
 };
+
+// The id under which a shard gets these keys of a client's request. One header and body can be read as other
+// keys, under another encoding, and those must not get these answers. Binding the result again gives `id`
+// back, which is how a shard finds what all shares of a request have in common.
+[[nodiscard]] RequestId bound_to(const RequestId& id, std::span<const filter::KeyHash> hashes);
 
 }  // namespace bloomery

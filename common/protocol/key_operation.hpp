@@ -25,6 +25,8 @@ bool holds(const auto& shard, const KeyBatch& keys) {
 // share, none gets it; if they can, each gets Op::apply(partition, attempt, hashes, answers).
 template <class Op>
 struct KeyWrite {
+  static_assert(Op::traits.needs_ticket(), "this logged form is for an operation with a ticket");
+
   Ticket ticket;
   std::shared_ptr<const KeyBatch> keys;
 

@@ -16,16 +16,15 @@
 //   need.filter(id, use)                           the filter's partitions in this shard
 //   need.earlier_reply(ticket, hashes, partition)  what another attempt left; after the partition's filter
 //
-// serve(leader) runs under the leader's lease. It returns a response, or what one of the last five returns:
+// serve(leader) runs under the leader's lease. It returns a response, or what one of the last four returns:
 //   leader.shard(), .now(), .ticket()      the shard, to read; its time; the call's ticket
 //   leader.place(descriptor)               gives a new filter its id and its first shard
 //   leader.keep_alive(import)              notes that the import's router is alive
 //   leader.propose(command)                logs it, even on a full disk, and replies with what `apply` gives
 //   leader.propose(command, bytes, where)  likewise unless space is short, once every replica has set `bytes`
 //                                          aside for a new filter's Descriptor or a growing PartitionId
-//   leader.propose_keys(request)           logs it as a KeyWrite, unless space is short
-//   leader.propose_add(request)            likewise, and grows the filter for the keys that are left
-//   leader.read_catalog(page, answer)      replies with `answer` of that page of the stored catalog
+//   leader.propose_keys(request)           logs a KeyWrite unless space is short; an Add may grow the filter
+//   leader.read_catalog(request)           replies with request.answer(catalog, that page of the stored one)
 //
 // serve(replica), if any replica answers, has replica.report(), .take_lead(request) and .list_copy(request).
 //

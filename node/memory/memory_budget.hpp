@@ -38,11 +38,11 @@ class MemoryBudget {
 
   // What is counted for the whole node, apart from the filters' share.
   enum class Tally : std::uint8_t {
-    backlog,     // entries that are not yet applied
-    parked,      // calls that wait
-    borrowed,    // layers that lie in scratch()
-    demanded,    // what every thread should make room for
-    releasable,  // replies that leave memory once a checkpoint has them; they are charged besides
+    backlog,        // entries that are not yet applied
+    waiting_calls,  // at leaders
+    borrowed,       // layers that lie in scratch()
+    demanded,       // what every thread should make room for
+    releasable,     // replies that leave memory once a checkpoint has them; they are charged besides
   };
 
   explicit MemoryBudget(std::uint64_t limit, filter::ZeroedMemory::Lender* scratch = nullptr)

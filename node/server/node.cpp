@@ -8,7 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 #include "node/serving/node_frame.hpp"
 
 namespace bloomery::node {

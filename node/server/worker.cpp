@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 
 namespace bloomery::node {
 namespace {

@@ -1,6 +1,7 @@
 #include "node/server/worker_metrics.hpp"
 
 #include <algorithm>
+#include <boost/mp11/algorithm.hpp>
 #include <limits>
 #include <utility>
 
@@ -39,12 +40,18 @@ void WorkerMetrics::CapacityScan::advance(const ShardState& state, std::size_t s
 
 WorkerMetrics::WorkerMetrics(const std::vector<ShardId>& shards) {
   for (const ShardId id : shards) shards_.push_back({.id = id});
+  boost::mp11::mp_for_each<Request>([this]<class Op>(const Op& /*op*/) {
+    auto& counter = keys_.emplace_back();
+    if constexpr (KeyOperation<Op>)
+      counter.emplace(metrics::node_keys, metrics::Labels{{"operation", Op::name}});
+  });
 }
 
 void WorkerMetrics::count(const Call& call) {
-  if (const auto* check = std::get_if<request::Check>(&*call.request)) checked_.add(check->keys.size());
-  if (const auto* add = std::get_if<request::Add>(&*call.request)) added_.add(add->keys.size());
-  if (const auto* remove = std::get_if<request::Remove>(&*call.request)) removed_.add(remove->keys.size());
+  const auto count_keys = [&]<class Op>(const Op& op) {
+    if constexpr (KeyOperation<Op>) keys_[call.request->index()]->add(op.keys.size());
+  };
+  std::visit(count_keys, *call.request);
 }
 
 void WorkerMetrics::sample(const Host& host) {

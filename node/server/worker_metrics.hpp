@@ -37,9 +37,7 @@ class WorkerMetrics {
   };
 
   std::vector<Shard> shards_;
-  metrics::Counter checked_{metrics::node_keys, {{"operation", "check"}}};
-  metrics::Counter added_{metrics::node_keys, {{"operation", "add"}}};
-  metrics::Counter removed_{metrics::node_keys, {{"operation", "remove"}}};
+  std::vector<std::optional<metrics::Counter>> keys_;  // by the place of their operation in Request
   metrics::Counter elections_{metrics::elections};
   metrics::Gauge led_{metrics::node_shards, {{"role", "leader"}}};
   metrics::Gauge followed_{metrics::node_shards, {{"role", "follower"}}};

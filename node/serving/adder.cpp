@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
-#include "node/serving/memory_limits.hpp"
+#include "node/serving/admission.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -99,8 +99,7 @@ void Adder::make_room(Overflow overflow) {
     const std::vector<filter::LayerState> existing = partition.state->newest_layers();
     const filter::LayerGeometry& last = existing.back().geometry;
     if (last.room(existing.back().count) > 0) continue;
-    const auto usual = filter::next_layer(partition.goal, existing.size(), last);
-    if (!usual) {
+    if (!filter::next_layer(partition.goal, existing.size(), last)) {
       overflow.so_far.error = full(partition.goal);
       return overflow.then(std::move(overflow.so_far));
     }

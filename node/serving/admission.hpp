@@ -1,8 +1,10 @@
 #pragma once
 
+#include "node/shard/partitions/extent.hpp"
 #include "node/state_machine/hosted_shard.hpp"
 
-// Whether a leader can take a request now.
+// Whether a leader can take a request now, and whether a filter fits in this node's memory with all else
+// gone.
 namespace bloomery::node {
 
 struct Admission {
@@ -15,5 +17,14 @@ struct Admission {
 
 // Why a write that takes space must be refused, if it must.
 [[nodiscard]] std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& leader);
+
+// Of the filter of a resident partition, if that grew by `bytes`, and so did the others.
+[[nodiscard]] Extent extent_of(const HostedShard& shard, PartitionId id, std::uint64_t bytes = 0);
+
+// out_of_memory if a filter of this size could not be made here.
+[[nodiscard]] std::optional<Error> too_large_to_make(const HostedShard& shard, const Extent& extent);
+
+// How much each partition of such a filter can grow.
+[[nodiscard]] std::uint64_t room_to_grow(const HostedShard& shard, const Extent& extent);
 
 }  // namespace bloomery::node

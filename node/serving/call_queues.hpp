@@ -19,7 +19,9 @@ constexpr std::array every_wait{WaitsFor::lease, WaitsFor::log_room, WaitsFor::f
 class CallQueues {
  public:
   CallQueues(MemoryBudget& memory, std::uint64_t node_bytes)
-      : memory_(memory), node_bytes_(node_bytes), charge_(memory.count_in(MemoryBudget::Tally::parked)) {}
+      : memory_(memory),
+        node_bytes_(node_bytes),
+        charge_(memory.count_in(MemoryBudget::Tally::waiting_calls)) {}
 
   [[nodiscard]] const std::deque<PendingCall>& operator[](WaitsFor wait) const {
     return queues_[static_cast<std::size_t>(wait)];
@@ -29,7 +31,7 @@ class CallQueues {
   [[nodiscard]] bool push(WaitsFor wait, PendingCall& pending) {
     const std::uint64_t own = charge_.bytes() + bytes_of(pending.call);
     if (charge_.bytes() >= shard_bytes ||
-        (own > assured_bytes && memory_.total(MemoryBudget::Tally::parked) >= node_bytes_)) {
+        (own > assured_bytes && memory_.total(MemoryBudget::Tally::waiting_calls) >= node_bytes_)) {
       return false;
     }
     charge_.set(own);

@@ -4,7 +4,6 @@
 
 #include "common/base/invariant.hpp"
 #include "node/serving/admission.hpp"
-#include "node/serving/memory_limits.hpp"
 
 namespace bloomery::node {
 
@@ -40,20 +39,26 @@ class Dispatcher::Context {
   template <class Op>
   Outcome propose_keys(const Op& request) {
     if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
-    return propose(KeyWrite<Op>{ticket(), {pending_.call.request, &request.keys}});
+    KeyWrite<Op> write{ticket(), {pending_.call.request, &request.keys}};
+    if constexpr (std::is_same_v<Op, request::Add>) {
+      owner_.adder_.add(write, reply_later());
+      return std::nullopt;
+    }
+    return propose(std::move(write));
   }
 
-  Outcome propose_add(const request::Add& request) {
-    if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
-    owner_.adder_.add({ticket(), {pending_.call.request, &request.keys}}, reply_later());
-    return std::nullopt;
-  }
-
-  Outcome read_catalog(auto page, std::function<Response(const StoredPage&)> answer) {
+  template <class Op>
+  Outcome read_catalog(const Op& request) {
+    if (shard().catalog().all_resident() || request.limit == 0)
+      return request.answer(shard().catalog(), StoredPage{});
     constexpr std::size_t most_reads = 16;
     if (owner_.reads_.size() >= most_reads) return response::Busy{};
+    Op page = request;
     page.limit += overread(shard().catalog());
     const std::uint64_t serial = shard_.context.submit(shard_.id, job::ReadCatalog{std::move(page)});
+    auto answer = [request](const Catalog& catalog, const StoredPage& stored) {
+      return request.answer(catalog, stored);
+    };
     owner_.reads_.emplace(serial, CatalogRead{std::move(pending_), std::move(answer)});
     return std::nullopt;
   }
@@ -84,7 +89,7 @@ void Dispatcher::run(PendingCall& pending) {
 
 void Dispatcher::on_catalog_read(std::uint64_t serial, const StoredPage& stored) {
   if (auto read = reads_.extract(serial))
-    replier_.send_if_leased(read.mapped().pending, read.mapped().answer(stored));
+    replier_.send_if_leased(read.mapped().pending, read.mapped().answer(shard_.state().catalog(), stored));
 }
 
 void Dispatcher::abandon() {

@@ -26,7 +26,7 @@ class Dispatcher {
   class Context;
   struct CatalogRead {
     PendingCall pending;
-    std::function<Response(const StoredPage&)> answer;
+    std::function<Response(const Catalog&, const StoredPage&)> answer;
   };
 
   HostedShard& shard_;

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "common/cluster/upgrade.hpp"
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 #include "node/state_machine/evictor.hpp"
 
 namespace bloomery::node {

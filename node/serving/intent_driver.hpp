@@ -4,8 +4,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <utility>
-#include <vector>
 
 #include "common/cluster/client/shard_client.hpp"
 #include "node/serving/proposer.hpp"

@@ -53,9 +53,8 @@ void LeaderService::on_tick() {
            shard_.context.time.since(waiting_[wait].front().arrived) >= longest_wait) {
       PendingCall pending = waiting_.pop(wait);
       const bool lacks_memory = wait == WaitsFor::log_room && shard_.memory_exhausted();
-      replier_.send_if_leased(pending, lacks_memory
-                                           ? lack_of_space(shard_, leader_).value_or(response::Busy{})
-                                           : response::Busy{});
+      Outcome refusal = lacks_memory ? lack_of_space(shard_, leader_) : std::nullopt;
+      replier_.send_if_leased(pending, std::move(refusal).value_or(response::Busy{}));
     }
   }
   arrivals_seen_.reset();
@@ -63,8 +62,8 @@ void LeaderService::on_tick() {
 }
 
 void LeaderService::resume() {
-  if (std::exchange(arrivals_seen_, shard_.machine.cache().fetcher.arrivals()) !=
-      shard_.machine.cache().fetcher.arrivals()) {
+  const std::uint64_t arrivals = shard_.machine.cache().fetcher.arrivals();
+  if (std::exchange(arrivals_seen_, arrivals) != arrivals) {
     for (std::size_t left = waiting_[WaitsFor::fetch].size(); left > 0; --left)
       receive(waiting_.pop(WaitsFor::fetch));
   }

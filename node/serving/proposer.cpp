@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "common/wire/codec.hpp"
-#include "node/serving/memory_limits.hpp"
+#include "node/serving/admission.hpp"
 #include "node/shard/payload.hpp"
 
 namespace bloomery::node {

@@ -17,7 +17,7 @@ constexpr std::size_t woken_at_once = 64;
 
 void Scheduler::on_tick() {
   const ShardState& state = shard_.state();
-  if (shard_.state().applied().index != shard_.replica.log().last().index || leader_.shortage()) return;
+  if (state.applied().index != shard_.replica.log().last().index || leader_.shortage()) return;
 
   // Replies are forgotten only as logged time passes. And time that is not logged is lost with its leader, so
   // each term, however short, logs most of its length (R3).

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 #include "tests/router/service/requests.hpp"
 #include "tests/simulation/etcd_model.hpp"
 

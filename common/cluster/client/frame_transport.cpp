@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "common/net/frame_links.hpp"
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 
 namespace bloomery {
 namespace {

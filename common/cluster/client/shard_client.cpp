@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "common/cluster/upgrade.hpp"
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 
 namespace bloomery {
 namespace {

@@ -20,7 +20,7 @@ struct Add {
   Outcome serve(auto& leader) const {
     if (!holds(leader.shard(), keys)) return response::NoPartition{};
     if (leader.ticket().deadline <= leader.now()) return response::Expired{};
-    return leader.propose_add(*this);
+    return leader.propose_keys(*this);
   }
 
   static void apply(auto& partition, const auto& attempt, Hashes hashes, std::span<filter::Answer> answers) {

@@ -15,12 +15,9 @@ struct List {
 
   static bool valid() { return true; }
   static void needs(auto& /*need*/) {}
-
-  Outcome serve(auto& leader) const {
-    const auto& catalog = leader.shard().catalog();
-    if (catalog.all_resident()) return list_filters(catalog, *this);
-    return leader.read_catalog(
-        *this, [this, &catalog](const auto& stored) { return list_filters(catalog, *this, stored); });
+  Outcome serve(auto& leader) const { return leader.read_catalog(*this); }
+  Response answer(const auto& catalog, const auto& stored) const {
+    return list_filters(catalog, *this, stored);
   }
 };
 
@@ -34,12 +31,9 @@ struct Scan {
 
   static bool valid() { return true; }
   static void needs(auto& /*need*/) {}
-
-  Outcome serve(auto& leader) const {
-    const auto& catalog = leader.shard().catalog();
-    if (catalog.all_resident() || limit == 0) return scan_names(catalog, *this);
-    return leader.read_catalog(
-        *this, [this, &catalog](const auto& stored) { return scan_names(catalog, *this, stored); });
+  Outcome serve(auto& leader) const { return leader.read_catalog(*this); }
+  Response answer(const auto& catalog, const auto& stored) const {
+    return scan_names(catalog, *this, stored);
   }
 };
 

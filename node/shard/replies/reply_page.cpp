@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "common/protocol/bound_id.hpp"
+#include "common/protocol/key_batch.hpp"
 
 namespace bloomery::node {
 namespace {

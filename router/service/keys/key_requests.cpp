@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
-#include "common/protocol/bound_id.hpp"
+#include "common/protocol/key_batch.hpp"
 
 namespace bloomery {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "common/base/limits.hpp"
-#include "common/protocol/bound_id.hpp"
+#include "common/protocol/key_batch.hpp"
 #include "node/storage/encoding.hpp"
 #include "tests/node/shard/serve_read.hpp"
 #include "tests/node/storage/memory_database.hpp"

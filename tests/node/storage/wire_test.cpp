@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 #include "common/wire/codec.hpp"
 #include "node/serving/node_frame.hpp"
 #include "node/shard/payload.hpp"

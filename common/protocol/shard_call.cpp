@@ -1,4 +1,4 @@
-#include "common/protocol/call_frame.hpp"
+#include "common/protocol/shard_call.hpp"
 
 #include <utility>
 
