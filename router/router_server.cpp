@@ -69,7 +69,8 @@ class RouterServer::Worker {
     });
   }
 
-  void follow(ConfigStore& store) {
+  void start(ConfigStore& store, const HealthMonitor& monitor) {
+    router_.cluster().set_monitor(&monitor);
     store.subscribe([this, &loop = loop_](SharedView view) {
       loop.post([this, view = std::move(view)] {
         client_.on_view(view);
@@ -78,9 +79,7 @@ class RouterServer::Worker {
     });
   }
 
-  void report(const HealthMonitor& monitor) { router_.cluster().set_monitor(&monitor); }
-
-  void drive(HealthMonitor& monitor, ClusterMeters& meters) {
+  void run_probes(HealthMonitor& monitor, ClusterMeters& meters) {
     loop_.every(health_period, [this, &monitor, &meters] {
       const ClusterView& view = router_.view();
       monitor.probe(client_, view);
@@ -112,11 +111,8 @@ RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& st
                            Acceptor acceptor, const Options& options, const MakeTransport& make_transport)
     : monitor_(boot_clock(), store),
       http_(std::move(acceptor), open_workers(loops, admin, options, make_transport), options.http) {
-  for (const auto& worker : workers_) {
-    worker->follow(store);
-    worker->report(monitor_);
-  }
-  workers_.front()->drive(monitor_, meters_);
+  for (const auto& worker : workers_) worker->start(store, monitor_);
+  workers_.front()->run_probes(monitor_, meters_);
 }
 
 RouterServer::~RouterServer() = default;

@@ -18,7 +18,7 @@ KeyLines lines_for(const KeyCommand& command) {
 }
 
 Result<void> decode_one(api::KeyEncoding encoding, std::string_view key) {
-  api::KeyBatch one;
+  api::ParsedKeys one;
   one.single = true;
   one.keys = {key};
   return api::decode_keys(encoding, one).and_then([&]() -> Result<void> {

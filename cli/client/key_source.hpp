@@ -45,7 +45,7 @@ class KeySource {
   api::KeyEncoding encoding_;
   std::optional<InputFile> file_;
   KeyLines lines_;
-  api::KeyBatch decoded_;
+  api::ParsedKeys decoded_;
   std::uint64_t bytes_read_ = 0;
   bool ended_ = false;
   std::optional<Error> fault_;

@@ -66,7 +66,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
       self->handshake_.emplace(side, listener.cluster, listener.node, secret,
                                tls != nullptr ? tls->binding() : "");
       self->read();
-      if (side == Side::dialler) self->say(self->handshake_->open(listener.version));
+      if (side == Side::dialler) self->send_hello(self->handshake_->open(listener.version));
     });
   }
 
@@ -125,7 +125,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
 
   void on_hello(std::string_view frame) {
     Handshake::Step step = handshake_.value().on_frame(frame);
-    if (!step.reply.empty()) say(std::move(step.reply));
+    if (!step.reply.empty()) send_hello(std::move(step.reply));
     if (!step.failure.empty()) {
       refuse(step.failure);
     } else if (step.accepted) {
@@ -137,7 +137,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   // A hello always fits in the empty buffer of a new socket.
-  void say(std::string hello) {
+  void send_hello(std::string hello) {
     FrameQueue alone;
     alone.push(std::move(hello));
     write(alone);

@@ -49,7 +49,6 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
   [[nodiscard]] EventLoop& loop() const { return loop_; }
 
   // The rest is for the loop's thread only.
-  [[nodiscard]] std::size_t queued_bytes() const { return queue_.bytes(); }
   [[nodiscard]] bool was_established() const { return established_; }
 
   // It ended for something that the other side did during the handshake. Leaving without a word, as a probe

@@ -14,8 +14,8 @@ namespace {
 
 constexpr Duration refusal_report_period = 10s;
 
-// Strangers must not use up the descriptors that the disk needs. The oldest goes, so that they cannot keep
-// peers out either.
+// Unauthenticated clients must not use up the descriptors that the disk needs. The oldest goes, so that they
+// cannot keep peers out either.
 constexpr std::size_t most_in_handshake = 1024;
 
 void close_unless_established(const std::shared_ptr<FrameConnection>& connection) {

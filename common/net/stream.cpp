@@ -35,7 +35,7 @@ bool Stream::has_input() {
 }
 
 void Stream::shutdown_send() {
-  if (tls_ && is_open()) tls_->say_goodbye();
+  if (tls_ && is_open()) tls_->send_close_notify();
   Failure found_by_read;
   socket_.shutdown(TcpSocket::shutdown_send, found_by_read);
 }
@@ -47,7 +47,7 @@ void Stream::cancel() {
 }
 
 void Stream::close() {
-  if (tls_ && is_open()) tls_->say_goodbye();
+  if (tls_ && is_open()) tls_->send_close_notify();
   ++cancellations_;
   Failure nothing_to_do;
   socket_.close(nothing_to_do);

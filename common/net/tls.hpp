@@ -71,7 +71,7 @@ class TlsSession {
   Step write(std::span<const iovec> pieces);
 
   // Tells the other side that no more will come, if that can be done at once.
-  void say_goodbye();
+  void send_close_notify();
 
   // Bytes that were taken from the socket and not yet read.
   [[nodiscard]] bool holds_input() const;

@@ -170,7 +170,7 @@ TlsSession::Step TlsSession::write(std::span<const iovec> pieces) {
   return {.bytes = sent};
 }
 
-void TlsSession::say_goodbye() {
+void TlsSession::send_close_notify() {
   if (!failure_ && SSL_is_init_finished(ssl_) != 0) SSL_shutdown(ssl_);
 }
 

@@ -28,9 +28,7 @@ Result<void> admit(const http::Request& request, const HealthAccess& access) {
                 "a node has only /healthz, /readyz and /metrics; send other requests to a router");
   }
   if (request.method != "GET") return fail(ErrorCode::method_not_allowed, "use GET");
-  if (request.header("Content-Length").value_or("0") != "0" || request.header("Transfer-Encoding")) {
-    return fail(ErrorCode::invalid_request, "this route takes no body");
-  }
+  if (http::declares_body(request)) return fail(ErrorCode::invalid_request, "this route takes no body");
   if (!access.tokens.empty())
     return path == "/metrics" ? check_token(request, access.tokens) : Result<void>{};
   if (!access.is_loopback && access.allowed_hosts.empty()) return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "common/cluster/health.hpp"
@@ -10,7 +11,20 @@ namespace bloomery {
 // The metrics of a router's Health. A process has one.
 class ClusterMeters {
  public:
-  void show(const ClusterView& view, const Health& health);
+  void show(const ClusterView& view, const Health& health) {
+    healthy_.set(health.healthy);
+    version_.set(view.founded() ? view.version : 0);
+    shards_.set(health.shards.size());
+    under_replicated_.set(std::ranges::count(health.shards, true, &Health::Shard::under_replicated));
+    leaderless_.set(std::ranges::count(health.shards, false, &Health::Shard::available));
+    etcd_lost_.set(view.store_lost);
+    etcd_unreachable_.set(health.etcd && !health.etcd->reachable);
+    etcd_alarms_.set(health.etcd ? health.etcd->alarms.size() : 0);
+    for (std::size_t state = 0; state < nodes_.size(); ++state) {
+      nodes_.at(state).set(
+          std::ranges::count(health.nodes, static_cast<MemberState>(state), &Health::Node::state));
+    }
+  }
 
  private:
   metrics::Gauge healthy_{metrics::cluster_healthy};

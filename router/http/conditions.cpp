@@ -10,20 +10,18 @@
 namespace bloomery::api {
 namespace {
 
-std::optional<std::uint64_t> sixteen_hex_digits(std::string_view text) {
-  std::uint64_t number = 0;
-  const char* end = text.data() + text.size();
-  if (text.size() != 16 || std::from_chars(text.data(), end, number, 16).ptr != end) return std::nullopt;
-  return number;
-}
-
 Error unmatched() {
   return {ErrorCode::precondition_failed, "If-Match lacks the ETag of this resource, or it has none"};
 }
 
 }  // namespace
 
-std::optional<FilterId> parse_id(std::string_view text) { return sixteen_hex_digits(text); }
+std::optional<std::uint64_t> parse_id(std::string_view text) {
+  std::uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  if (text.size() != 16 || std::from_chars(text.data(), end, number, 16).ptr != end) return std::nullopt;
+  return number;
+}
 
 std::string entity_tag(FilterId id) { return fmt::format("\"{:016x}\"", id); }
 
@@ -36,9 +34,9 @@ std::string entity_tag(const Export& source) {
 std::optional<Conditions::Tag> Conditions::parse_tag(std::string_view text) {
   if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"'))
     text = text.substr(1, text.size() - 2);
-  if (const auto id = sixteen_hex_digits(text)) return Tag{*id};
-  const auto id = sixteen_hex_digits(http::take_until('-', text));
-  const auto revision = sixteen_hex_digits(http::take_until('-', text));
+  if (const auto id = parse_id(text)) return Tag{*id};
+  const auto id = parse_id(http::take_until('-', text));
+  const auto revision = parse_id(http::take_until('-', text));
   if (!id || !revision) return std::nullopt;
   return Tag{*id, revision};
 }

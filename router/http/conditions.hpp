@@ -17,7 +17,7 @@ namespace bloomery::api {
 [[nodiscard]] std::string entity_tag(const Export& source);
 
 // Empty unless it is 16 hex digits.
-[[nodiscard]] std::optional<FilterId> parse_id(std::string_view text);
+[[nodiscard]] std::optional<std::uint64_t> parse_id(std::string_view text);
 
 // A request's If-Match and If-None-Match (RFC 9110, section 13.1), for every route.
 class Conditions {

@@ -84,11 +84,6 @@ bool lists(std::string_view names, std::string_view name) {
   return false;
 }
 
-// Where no token is asked for, anyone could fill the server's memory with one.
-bool has_body(const http::Request& request) {
-  return request.header("Content-Length").value_or("0") != "0" || request.header("Transfer-Encoding");
-}
-
 http::Response no_route(std::string_view method, std::string_view path) {
   const std::string allowed = allowed_methods(path);
   if (allowed.empty()) {
@@ -180,7 +175,8 @@ http::Admission Front::admit(const http::Request& request) {
                             .meter = &meters_[index]};
   if (!access) {
     admission.refusal = http::error_response(access.error());
-  } else if (route->access == Access::open && has_body(request)) {
+  } else if (route->access == Access::open && http::declares_body(request)) {
+    // Where no token is asked for, anyone could fill the server's memory with one.
     admission.refusal = http::error_response({ErrorCode::invalid_request, "this route takes no body"});
   } else {
     admission.state = Admitted{index, *access};

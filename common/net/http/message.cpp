@@ -15,6 +15,10 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
+bool declares_body(const Request& request) {
+  return request.header("Content-Length").value_or("0") != "0" || request.header("Transfer-Encoding");
+}
+
 bool is_plain_text(const Request& request) {
   std::string_view content_type = request.header("Content-Type").value_or("");
   return equal_ignoring_case(trimmed(take_until(';', content_type)), "text/plain");

@@ -127,6 +127,8 @@ using Admit = std::function<Admission(const Request&)>;
 // Without the spaces and tabs around it.
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 
+[[nodiscard]] bool declares_body(const Request& request);
+
 // Whether the request's Content-Type is text/plain, with any parameters.
 [[nodiscard]] bool is_plain_text(const Request& request);
 

@@ -11,7 +11,7 @@
 #include "common/net/http/errors.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/timestamps.hpp"
-#include "router/http/keys/key_batch.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 #include "router/service/catalog/names.hpp"
 
 namespace bloomery::api {

@@ -36,7 +36,7 @@ bool cut(std::string_view text, std::string_view separator, std::size_t key_byte
 
 }  // namespace
 
-bool read_even_keys(std::string_view text, std::string_view separator, KeyBatch& batch) {
+bool read_even_keys(std::string_view text, std::string_view separator, ParsedKeys& batch) {
   const std::string_view start = text.substr(0, limits::key_bytes);
   const auto key_bytes = static_cast<std::size_t>(std::ranges::find_if(start, is_special) - start.begin());
   const std::size_t stride = key_bytes + separator.size();

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "router/http/keys/key_batch.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 
@@ -11,6 +11,6 @@ namespace bloomery::api {
 // with no quote or backslash. For any other it is false, and leaves the batch empty.
 //
 // The separator has four bytes at most, and its first could not be in a key.
-[[nodiscard]] bool read_even_keys(std::string_view text, std::string_view separator, KeyBatch& batch);
+[[nodiscard]] bool read_even_keys(std::string_view text, std::string_view separator, ParsedKeys& batch);
 
 }  // namespace bloomery::api

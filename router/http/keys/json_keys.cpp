@@ -7,7 +7,7 @@
 
 #include "common/net/http/errors.hpp"
 #include "common/net/http/message.hpp"
-#include "router/http/json/compact_json.hpp"
+#include "router/http/keys/compact_json.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -64,9 +64,9 @@ simdjson::simdjson_result<ondemand::document> iterate(ondemand::parser& parser, 
 }
 
 // One pass over one body. It stops at the first thing that is not a key, so it never descends.
-class Reading {
+class BodyParser {
  public:
-  Reading(std::string_view body, KeyBatch& batch)
+  BodyParser(std::string_view body, ParsedKeys& batch)
       : body_(body), batch_(batch), has_escapes_(body.find('\\') != body.npos) {}
 
   Result<void> read(ondemand::parser& parser) {
@@ -187,7 +187,7 @@ class Reading {
   }
 
   std::string_view body_;
-  KeyBatch& batch_;
+  ParsedKeys& batch_;
   bool has_escapes_;
   ondemand::document document_;
 };
@@ -214,9 +214,9 @@ JsonKeys::JsonKeys() : parser_(std::make_unique<Parser>()) {}
 
 JsonKeys::~JsonKeys() = default;
 
-Result<void> JsonKeys::read(std::string_view body, KeyBatch& batch) {
+Result<void> JsonKeys::read(std::string_view body, ParsedKeys& batch) {
   if (read_compact_json(body, batch)) return {};
-  auto outcome = Reading{without_byte_order_mark(body), batch}.read(*parser_);
+  auto outcome = BodyParser{without_byte_order_mark(body), batch}.read(*parser_);
   release_if_large(body);
   return outcome;
 }

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include "router/http/keys/key_batch.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 
@@ -16,7 +16,7 @@ class JsonKeys {
   ~JsonKeys();
 
   // Fills an empty batch. Only keys with escapes are copied.
-  [[nodiscard]] Result<void> read(std::string_view body, KeyBatch& batch);
+  [[nodiscard]] Result<void> read(std::string_view body, ParsedKeys& batch);
 
   // Whether the body as a whole is a JSON object with `keys` or `key`, whatever they hold.
   [[nodiscard]] bool recognises(std::string_view body);

@@ -45,7 +45,20 @@ constexpr std::array codecs{
     Codec{KeyEncoding::base64, "base64", decode_base64, "base64 (in a URL, write + as %2B)"},
 };
 
-Result<void> decode_with(const Codec& codec, KeyBatch& batch) {
+}  // namespace
+
+Result<KeyEncoding> parse_key_encoding(std::optional<std::string_view> name) {
+  if (!name) return KeyEncoding::none;
+  for (const Codec& codec : codecs) {
+    if (http::equal_ignoring_case(codec.name, *name)) return codec.encoding;
+  }
+  return fail(ErrorCode::invalid_request, "encoding is {}; use hex or base64, or leave it out for text",
+              http::excerpt(*name));
+}
+
+Result<void> decode_keys(KeyEncoding encoding, ParsedKeys& batch) {
+  if (encoding == KeyEncoding::none) return {};
+  const Codec& codec = *std::ranges::find(codecs, encoding, &Codec::encoding);
   std::size_t text_bytes = 0;
   for (const std::string_view text : batch.keys) text_bytes += text.size();
   batch.decoded.resize(text_bytes);
@@ -62,22 +75,6 @@ Result<void> decode_with(const Codec& codec, KeyBatch& batch) {
     ++index;
   }
   return {};
-}
-
-}  // namespace
-
-Result<KeyEncoding> parse_key_encoding(std::optional<std::string_view> name) {
-  if (!name) return KeyEncoding::none;
-  for (const Codec& codec : codecs) {
-    if (http::equal_ignoring_case(codec.name, *name)) return codec.encoding;
-  }
-  return fail(ErrorCode::invalid_request, "encoding is {}; use hex or base64, or leave it out for text",
-              http::excerpt(*name));
-}
-
-Result<void> decode_keys(KeyEncoding encoding, KeyBatch& batch) {
-  if (encoding == KeyEncoding::none) return {};
-  return decode_with(*std::ranges::find(codecs, encoding, &Codec::encoding), batch);
 }
 
 }  // namespace bloomery::api

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "router/http/keys/key_batch.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 
@@ -14,6 +14,6 @@ enum class KeyEncoding : std::uint8_t { none, hex, base64 };
 [[nodiscard]] Result<KeyEncoding> parse_key_encoding(std::optional<std::string_view> name);
 
 // Replaces each key with the bytes that it spells.
-[[nodiscard]] Result<void> decode_keys(KeyEncoding encoding, KeyBatch& batch);
+[[nodiscard]] Result<void> decode_keys(KeyEncoding encoding, ParsedKeys& batch);
 
 }  // namespace bloomery::api

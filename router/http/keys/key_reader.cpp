@@ -58,7 +58,7 @@ void KeyReader::recycle(Batch batch) {
 }
 
 KeyReader::Batch KeyReader::empty_batch() {
-  if (spare_.empty()) return std::make_shared<KeyBatch>();
+  if (spare_.empty()) return std::make_shared<ParsedKeys>();
   Batch batch = std::move(spare_.back());
   spare_.pop_back();
   batch->keys.clear();

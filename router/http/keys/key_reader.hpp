@@ -6,8 +6,8 @@
 
 #include "common/net/http/message.hpp"
 #include "router/http/keys/json_keys.hpp"
-#include "router/http/keys/key_batch.hpp"
 #include "router/http/keys/key_encoding.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 
@@ -21,7 +21,7 @@ struct KeyForm {
 // allocates nothing once it has seen batches of the usual size.
 class KeyReader {
  public:
-  using Batch = std::shared_ptr<KeyBatch>;
+  using Batch = std::shared_ptr<ParsedKeys>;
 
   // `body` must outlast the batch, and be followed by http::body_padding readable bytes.
   [[nodiscard]] Result<Batch> read_body(std::string_view body, KeyForm form);

@@ -21,7 +21,7 @@ Error not_utf8(std::string_view body) {
       "line {} is not UTF-8; convert the text, or send binary keys with ?encoding=hex or base64", line);
 }
 
-bool read_even_lines(std::string_view body, KeyBatch& batch) {
+bool read_even_lines(std::string_view body, ParsedKeys& batch) {
   for (const std::string_view end : {"\n", "\r\n"}) {
     if (read_even_keys(body.substr(0, body.size() - (body.ends_with(end) ? end.size() : 0)), end, batch))
       return true;
@@ -30,7 +30,7 @@ bool read_even_lines(std::string_view body, KeyBatch& batch) {
 }
 
 // False if there are too many.
-bool split_lines(std::string_view body, KeyBatch& batch) {
+bool split_lines(std::string_view body, ParsedKeys& batch) {
   const char* const text = body.data();
   std::uint32_t start = 0;
   const auto take = [&](std::span<const std::uint32_t> ends) {
@@ -60,7 +60,7 @@ bool has_cr_within_a_line(std::string_view body) {
 
 }  // namespace
 
-Result<void> read_text_keys(std::string_view body, KeyBatch& batch) {
+Result<void> read_text_keys(std::string_view body, ParsedKeys& batch) {
   body = without_byte_order_mark(body);
   if (read_even_lines(body, batch)) return {};
   if (!simdjson::validate_utf8(body)) return fail(not_utf8(body));

@@ -3,10 +3,10 @@
 
 #include <random>
 
-#include "router/http/json/compact_json.hpp"
 #include "router/http/json/settings.hpp"
 #include "router/http/keys/answers.hpp"
 #include "router/http/keys/byte_scan.hpp"
+#include "router/http/keys/compact_json.hpp"
 #include "router/http/keys/even_keys.hpp"
 #include "router/http/keys/key_reader.hpp"
 #include "tests/router/http/padded.hpp"
@@ -125,7 +125,7 @@ TEST(JsonKeys, ACompactBodyIsReadAsTheGeneralParserWould) {
       body += pieces[random() % 12 == 0 ? random() % 10 : 10 + random() % 4];
     body += "\"]}";
     const test::Padded padded{body};
-    KeyBatch batch;
+    ParsedKeys batch;
     if (!read_compact_json(padded.view(), batch)) {
       ASSERT_TRUE(batch.keys.empty());
       continue;
@@ -149,7 +149,7 @@ TEST(EvenKeys, AreReadAsTheGeneralParsersWouldWhicheverByteIsChanged) {
     for (const auto& [count, key] :
          {std::pair{1U, "abc"}, {3U, "a"}, {4U, ", "}, {19U, "0123456789abcdef"}}) {
       const std::string keys = fmt::to_string(fmt::join(Keys(count, key), separator));
-      KeyBatch batch;
+      ParsedKeys batch;
       const test::Padded padded{keys};
       ASSERT_TRUE(read_even_keys(padded.view(), separator, batch));
       ASSERT_EQ(Keys(batch.keys.begin(), batch.keys.end()), Keys(count, key));

@@ -11,11 +11,11 @@
 namespace bloomery::api {
 
 // The keys of one request. They are views of its body, or of the two strings here, so it is never moved.
-struct KeyBatch {
-  KeyBatch() = default;
-  KeyBatch(const KeyBatch&) = delete;
-  KeyBatch& operator=(const KeyBatch&) = delete;
-  ~KeyBatch() = default;
+struct ParsedKeys {
+  ParsedKeys() = default;
+  ParsedKeys(const ParsedKeys&) = delete;
+  ParsedKeys& operator=(const ParsedKeys&) = delete;
+  ~ParsedKeys() = default;
 
   // Places for this many more keys, to be filled with no test of the capacity for each.
   [[nodiscard]] std::string_view* extend(std::size_t count) {
@@ -36,7 +36,7 @@ struct KeyBatch {
 }
 
 // How a message points at a key.
-[[nodiscard]] inline std::string key_label(const KeyBatch& batch, std::size_t index) {
+[[nodiscard]] inline std::string key_label(const ParsedKeys& batch, std::size_t index) {
   return batch.single ? "key" : fmt::format("keys[{}]", index);
 }
 

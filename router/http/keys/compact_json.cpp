@@ -1,4 +1,4 @@
-#include "router/http/json/compact_json.hpp"
+#include "router/http/keys/compact_json.hpp"
 
 #include <simdjson.h>
 
@@ -17,21 +17,21 @@ bool skip(std::string_view prefix, std::string_view& text) {
   return true;
 }
 
-// In workers, for the compiler to make vectors of.
+// In lanes, for the compiler to make vectors of.
 bool has_control_byte(std::string_view text) {
   std::array<unsigned char, scan_bytes> least{};
   least.fill(' ');
   for (; text.size() >= least.size(); text.remove_prefix(least.size())) {
 #pragma GCC unroll 4
-    for (std::size_t worker = 0; worker < least.size(); ++worker)
-      least[worker] = std::min(least[worker], static_cast<unsigned char>(text[worker]));
+    for (std::size_t lane = 0; lane < least.size(); ++lane)
+      least[lane] = std::min(least[lane], static_cast<unsigned char>(text[lane]));
   }
   const auto control = [](unsigned char byte) { return byte < ' '; };
   return std::ranges::any_of(least, control) || std::ranges::any_of(text, control);
 }
 
 // `strings` begins and ends with a quote.
-bool split_strings(std::string_view strings, KeyBatch& batch) {
+bool split_strings(std::string_view strings, ParsedKeys& batch) {
   const char* const text = strings.data();
   std::uint32_t last_quote = 0;
   const auto take = [&](std::span<const std::uint32_t> quotes) {
@@ -50,7 +50,7 @@ bool split_strings(std::string_view strings, KeyBatch& batch) {
 
 }  // namespace
 
-bool read_compact_json(std::string_view body, KeyBatch& batch) {
+bool read_compact_json(std::string_view body, ParsedKeys& batch) {
   if (body.ends_with('\n')) body.remove_suffix(1);
   if (!skip(R"({"keys":)", body) || !(skip("[", body) || skip(" [", body))) return false;
   if (!body.starts_with('"') || !body.ends_with(R"("]})")) return false;
