@@ -62,7 +62,8 @@ void Host::on_call(Call call, ReplyTo reply_to) {
   Shard& shard = *found->second;
   if (traits_of(*call.request).answered_by == request::any_replica) {
     mark_ready(shard);
-    return shard.replica_service.on_call(shard, call, std::move(reply_to));
+    shard.replica_service.on_call(shard, call, std::move(reply_to));
+    return match_service_to_role(shard);
   }
   if (const auto* check = std::get_if<request::Check>(&*call.request); check != nullptr && shard.service) {
     shard.state().prefetch(check->keys);
@@ -95,7 +96,7 @@ void Host::on_closed(NodeId node) { client_.on_closed(node); }
 void Host::on_disk(DiskResult result) {
   if (context_.checkpoints.running) mark_ready(*shards_.at(*context_.checkpoints.running));
   Shard& shard = *mark_ready(result.shard);
-  if (shard.replica_service.on_disk(shard, result)) return;
+  if (shard.replica_service.on_disk(shard, result)) return match_service_to_role(shard);
   if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.service) {
     return shard.service->dispatcher().on_catalog_read(result.serial, *page);
   }

@@ -32,7 +32,8 @@ bool Backlog::has_room(std::uint64_t bytes) const {
   const std::uint64_t all = context_.memory.total(MemoryBudget::Tally::backlog);
   if (copies_held * (own + bytes) <= tuning.backlog_bytes / small_write_share && own < tuning.unapplied_bytes)
     return true;
-  return own < tuning.unapplied_bytes && all + copies_held * bytes <= tuning.backlog_bytes;
+  // The new write is in memory once already. Counted twice, the largest batch would wait for an idle node.
+  return own < tuning.unapplied_bytes && all + bytes <= tuning.backlog_bytes;
 }
 
 bool Backlog::overflows(const ThreadContext& context) {

@@ -41,6 +41,8 @@ class Hosts final : public Clock {
   // Stores the record, as a node's swap would.
   void publish(const ShardRecord& record);
 
+  [[nodiscard]] node::Database& pages(NodeId id) { return machines_.at(id).pages; }
+
   std::set<NodeId> cut_off;  // from other nodes and from the store
   std::set<NodeId> slow_disks;
   std::optional<node::DiskShortage> shortage;

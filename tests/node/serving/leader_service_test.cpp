@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "node/storage/encoding.hpp"
 #include "tests/node/serving/hosts.hpp"
 
 namespace bloomery::test {
@@ -259,6 +260,16 @@ TEST_F(Space, WhatCouldNeverFitInMemoryIsRefusedAtOnce) {
               is_error(ErrorCode::out_of_memory));
 }
 
+TEST_F(Space, TheLargestBatchDoesNotWaitForAnEmptyBacklog) {
+  start({.tuning = {.backlog_bytes = 16 * limits::kib}});
+  const LogIndex logged = last_logged();
+  hosts->slow_disks = {1};
+  EXPECT_THAT(write(request::Add{keys(1)}), unanswered());
+  EXPECT_THAT(write(request::Add{keys(2, 897)}), is_error(ErrorCode::too_large));
+  EXPECT_THAT(write(request::Add{keys(2, 896)}), unanswered());
+  EXPECT_EQ(last_logged(), logged + 2);
+}
+
 class Cold : public Script {
  protected:
   void SetUp() override {
@@ -290,6 +301,18 @@ TEST_F(Cold, ACheckThatTheDiskKeepsWaitingIsBusyAndNeverAbsent) {
   const auto check = ask(request::Check{keys(1)});
   hosts->run_for(1s);
   EXPECT_THAT(check, is<response::Busy>());
+}
+
+TEST_F(Cold, DamageThatAnInventoryMeetsEndsTheServiceAtOnce) {
+  node::Batch damage;
+  damage.put(node::make_key(ShardId{0}) + node::checkpoint::catalog_entry_key("f"), "noise");
+  ASSERT_TRUE(hosts->pages(1).write(damage));
+  const auto inventory = ask(request::Inventory{.page = {.limit = 9}, .of_leader = true});
+  const auto list = ask(request::List{.prefix = "whole", .limit = 9});
+  hosts->slow_disks = {};
+  hosts->settle();
+  EXPECT_THAT(inventory, is<response::Busy>());
+  EXPECT_THAT(list, is<response::NotLeader>());
 }
 
 TEST_F(Cold, TheEndOfTheEpochAnswersThoseThatWaitForTheDisk) {
