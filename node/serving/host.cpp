@@ -66,7 +66,7 @@ void Host::on_call(Call call, ReplyTo reply_to) {
     return match_service_to_role(shard);
   }
   if (const auto* check = std::get_if<request::Check>(&*call.request); check != nullptr && shard.service) {
-    shard.state().prefetch(check->keys);
+    check->prefetch(shard.state());
     return checks_.push_back({&shard, std::move(call), std::move(reply_to)});
   }
   hand_to_service(shard, std::move(call), std::move(reply_to));

@@ -13,6 +13,13 @@ constexpr std::size_t entries_at_once = 256;
 constexpr std::size_t rotations_at_once = 256;
 constexpr std::size_t woken_at_once = 64;
 
+// When time alone will next call for an entry; max() if it never will.
+ShardTime next_due(const ShardState& state) {
+  const auto soonest = [](const auto& dues) { return dues.empty() ? ShardTime::max() : dues.begin()->first; };
+  return std::min({soonest(state.catalog().expiries()), soonest(state.partitions().usage().rotations()),
+                   state.schedule().next_due()});
+}
+
 }  // namespace
 
 void Scheduler::on_tick() {
@@ -24,16 +31,17 @@ void Scheduler::on_tick() {
   const ShardTime now = leader_.time();
   const ShardTime unlogged = now - state.time();
   if ((state.remembers_replies() && unlogged >= unlogged_with_replies) ||
-      (state.next_due() && unlogged >= std::clamp((now - started_) / 8, least_unlogged, most_unlogged))) {
+      (next_due(state) != ShardTime::max() &&
+       unlogged >= std::clamp((now - started_) / 8, least_unlogged, most_unlogged))) {
     proposer_.propose(command::NoOp{}, [](const Response&) {});
   }
 }
 
 void Scheduler::advance() {
-  const std::optional<ShardTime> due = shard_.state().next_due();
-  if (!due) return;
+  const ShardTime due = next_due(shard_.state());
+  if (due == ShardTime::max()) return;
   const ShardTime now = leader_.time();
-  if (now < *due || !leader_.serves()) return;
+  if (now < due || !leader_.serves()) return;
   if (expiring_ == 0 && !rotating_) wake(now);
   if (expiring_ == 0) expire(now);
   if (!rotating_) rotate(now);

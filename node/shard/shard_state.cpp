@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
-#include "node/shard/payload.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -79,23 +78,6 @@ CacheKeys ShardState::lacks(const Entry& entry) {
   return std::move(need.missing);
 }
 
-void ShardState::prefetch(const KeyBatch& keys) const {
-  if (keys.slices.empty()) return;
-  const PartitionSlice& slice = keys.slices.front();
-  const auto found = partitions().resident().find({keys.filter.id, slice.partition});
-  if (found != partitions().resident().end()) found->second.state->prefetch(keys.hashes_of(0, slice.keys));
-}
-
-filter::PartitionState* ShardState::needs_faults(const Entry& entry) {
-  const auto* add = std::get_if<command::Add>(&command_of(entry));
-  if (add == nullptr) return nullptr;
-  for (const PartitionSlice& slice : add->keys->slices) {
-    Partition* partition = partitions().find({add->keys->filter.id, slice.partition});
-    if (partition != nullptr && partition->state->needs_faults(slice.keys)) return &*partition->state;
-  }
-  return nullptr;
-}
-
 std::uint64_t ShardState::bytes() const {
   return partitions_.usage().bytes() + catalog_.bytes() + catalog_replies_.bytes();
 }
@@ -108,13 +90,6 @@ bool ShardState::remembers_replies() const {
   return !partitions_.usage().with_replies().empty() || catalog_replies_.bytes() > 0;
 }
 
-std::optional<ShardTime> ShardState::next_due() const {
-  const auto soonest = [](const auto& dues) { return dues.empty() ? ShardTime::max() : dues.begin()->first; };
-  const ShardTime due = std::min(
-      {soonest(catalog_.expiries()), soonest(partitions_.usage().rotations()), schedule_.next_due()});
-  return due == ShardTime::max() ? std::nullopt : std::optional{due};
-}
-
 bool ShardState::knows(const CacheKey& key) const {
   if (const auto* filter = std::get_if<FilterId>(&key)) return partitions_.knows(*filter);
   if (const auto* name = std::get_if<std::string>(&key)) return catalog_.knows(*name);
@@ -124,19 +99,10 @@ bool ShardState::knows(const CacheKey& key) const {
          partitions_.replies().knows(found->second.paged_replies(), cold);
 }
 
-void ShardState::extend_schedule(const Schedule& later) {
-  schedule_.extend(later, [this](const CacheKey& key) { return !knows(key); });
-}
-
 std::vector<EvictionCandidate> ShardState::sample(std::size_t count) {
   std::vector<EvictionCandidate> sample = partitions_.sample(count);
   std::ranges::move(catalog_.sample(count), std::back_inserter(sample));
   return sample;
-}
-
-void ShardState::on_tick(Instant now) {
-  catalog_.on_tick(now);
-  partitions_.on_tick(now);
 }
 
 void ShardState::on_saved() {

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "node/replication/epoch_history.hpp"
@@ -66,27 +64,17 @@ class ShardState {
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
   [[nodiscard]] bool remembers_replies() const;
-  // When time alone will next call for an entry.
-  [[nodiscard]] std::optional<ShardTime> next_due() const;
 
   // Whether it is in memory, or is known not to exist.
   [[nodiscard]] bool knows(const CacheKey& key) const;
   [[nodiscard]] bool all_resident() const {
     return partitions_.cold().partitions == 0 && catalog_.all_resident();
   }
-  void extend_schedule(const Schedule& later);
 
   // Up to `count` filters and as many names, going on from the last sample.
   [[nodiscard]] std::vector<EvictionCandidate> sample(std::size_t count);
 
-  void on_tick(Instant now);
   void on_saved();  // the last round is synced
-
-  // Starts to load the blocks of the first keys, if their filter is in memory.
-  void prefetch(const KeyBatch& keys) const;
-
-  // A partition that the entry adds to, and whose memory is better faulted in first. Null if there is none.
-  [[nodiscard]] filter::PartitionState* needs_faults(const Entry& entry);
 
   // What must be admitted first; admitting it may bring more to light. Touches the rest.
   [[nodiscard]] CacheKeys lacks(const Entry& entry);

@@ -173,7 +173,8 @@ void Fetcher::on_fetched(std::uint64_t serial, Fetch fetched) {
 
 void Fetcher::on_schedule(std::uint64_t serial, const Schedule& later) {
   if (!schedule_read_ || schedule_read_->serial != serial) return;
-  if (state_.schedule().horizon() == schedule_read_->from) state_.extend_schedule(later);
+  if (state_.schedule().horizon() == schedule_read_->from)
+    state_.schedule().extend(later, [this](const CacheKey& key) { return !state_.knows(key); });
   schedule_read_.reset();
 }
 

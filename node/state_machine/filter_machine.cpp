@@ -7,6 +7,20 @@
 #include "node/state_machine/backlog.hpp"
 
 namespace bloomery::node {
+namespace {
+
+// A partition that the command adds to, and whose memory is better faulted in first. Null if there is none.
+filter::PartitionState* needs_faults(PartitionTable& partitions, const Command& command) {
+  const auto* add = std::get_if<command::Add>(&command);
+  if (add == nullptr) return nullptr;
+  for (const PartitionSlice& slice : add->keys->slices) {
+    Partition* partition = partitions.find({add->keys->filter.id, slice.partition});
+    if (partition != nullptr && partition->state->needs_faults(slice.keys)) return &*partition->state;
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 class FilterMachine::Loader final : public SnapshotLoader {
  public:
@@ -75,13 +89,13 @@ bool FilterMachine::can_defer(const Entry& entry) const {
 StateMachine::Applied FilterMachine::apply(const Entry& entry) {
   auto& [shard, fetcher, checkpoints] = cache();
   if (shard.checkpointer.holds_state() || !fetcher.prepare(entry)) return Applied::not_yet;
-  if (filter::PartitionState* fresh = shard.state.needs_faults(entry)) {
+  const Command& command = command_of(entry);
+  if (filter::PartitionState* fresh = needs_faults(shard.state.partitions(), command)) {
     if (!std::exchange(context_.out.unfinished, true)) fresh->fault_in();
     return Applied::not_yet;
   }
   const std::uint64_t bytes_before = bytes();
   results.push_back({entry.position.index, fetcher.apply(entry)});
-  const Command& command = command_of(entry);
   const bool freed = bytes() < bytes_before && !std::holds_alternative<command::Add>(command);
   if (freed && !std::holds_alternative<command::NoOp>(command))
     checkpoints.on_dropped(bytes_before - bytes());

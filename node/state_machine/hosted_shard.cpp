@@ -54,7 +54,10 @@ void HostedShard::on_disk(DiskResult result) {
 
 void HostedShard::on_tick() {
   machine.holds.expire();
-  if (machine.loaded()) state().on_tick(context.time.awake());
+  if (machine.loaded()) {
+    state().catalog().on_tick(context.time.awake());
+    state().partitions().on_tick(context.time.awake());
+  }
   replica.on_tick();
 }
 

@@ -1,9 +1,7 @@
 #include "node/storage/recovery.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <new>
-#include <set>
 #include <utility>
 
 #include "node/shard/payload.hpp"
@@ -20,29 +18,28 @@ bool is_damage(const Error& error) {
 
 class Recovery {
  public:
-  Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, std::optional<LogMeta> meta,
-           Quarantine* quarantine)
+  Recovery(LogReader& log, Database& pages, ShardId shard, std::uint32_t shards, MemoryBudget& budget,
+           std::optional<LogMeta> meta, Quarantine* quarantine)
       : log_(&log),
         pages_(&pages),
         shard_(shard),
         shards_(shards),
+        budget_(&budget),
         meta_(std::move(meta)),
         quarantine_(quarantine) {}
 
-  Result<RecoveredShard> run(MemoryBudget& budget) {
-    budget_ = &budget;
+  Result<RecoveredShard> run() {
     Result<RecoveredShard> first = attempt(Pass::within_budget);
     if (first || first.error().code != ErrorCode::out_of_memory) return first;
 
     // A filter that was dropped after the checkpoint may have left its memory to another.
-    std::set<PartitionId> removed;
-    doomed_ = [](PartitionId) { return true; };
-    if (Result<RecoveredShard> outline = attempt(Pass::dry_run); !outline) {
-      return outline;
-    } else if (outline->loaded) {
-      removed = outline->loaded->state.partitions().changes().removed;
-    }
-    doomed_ = [removed](PartitionId id) { return removed.contains(id); };
+    is_stub_ = [](PartitionId) { return true; };
+    Result<RecoveredShard> dry = attempt(Pass::dry_run);
+    if (!dry) return dry;
+    is_stub_ = [removed = dry->loaded.value().state.partitions().changes().removed](PartitionId id) {
+      return removed.contains(id);
+    };
+    dry->loaded.reset();  // its memory is needed
     return attempt(Pass::minimal);
   }
 
@@ -85,21 +82,18 @@ class Recovery {
   }
 
   Result<void> fetch_into(LoadedShard& loaded, const CacheKeys& keys) {
-    const Result<std::vector<LargeFilter>> unread = read(loaded, keys, room());
-    if (!unread) return fail(unread.error());
-    if (unread->empty()) return {};
-    const LargeFilter& large = unread->front();
-    if (pass_ == Pass::within_budget) return fail(out_of_memory(large.bytes, room()));
-    return read(loaded, {large.id}, large.bytes, budget_->scratch()).map([](const auto& /*none*/) {});
-  }
-
-  Result<std::vector<LargeFilter>> read(LoadedShard& loaded, const CacheKeys& keys, std::uint64_t room_bytes,
-                                        filter::ZeroedMemory::Lender* lender = nullptr) {
-    const job::FetchCold job{keys, room_bytes, budget_->reply_index().get(), lender};
-    Result<Fetch> fetched = quarantine_ != nullptr ? quarantine_->fetch(shard_, job, doomed_)
-                                                   : fetch(*pages_, shard_, job, doomed_);
-    if (!fetched) return fail(fetched.error());
-    return loaded.admit(*std::move(fetched));
+    const auto read = [&](const job::FetchCold& job) {
+      return (quarantine_ != nullptr ? quarantine_->fetch(shard_, job, is_stub_)
+                                     : fetch(*pages_, shard_, job, is_stub_))
+          .map([&loaded](Fetch fetched) { return loaded.admit(std::move(fetched)); });
+    };
+    ReplyIndex* const index = budget_->reply_index().get();
+    return read({keys, room(), index}).and_then([&](const std::vector<LargeFilter>& unread) -> Result<void> {
+      if (unread.empty()) return {};
+      const LargeFilter& large = unread.front();
+      if (pass_ == Pass::within_budget) return fail(out_of_memory(large.bytes, room()));
+      return read({{large.id}, large.bytes, index, budget_->scratch()}).map([](const auto& /*none*/) {});
+    });
   }
 
   // What was loaded unasked must not push out what the last run had room for.
@@ -169,11 +163,11 @@ class Recovery {
   Database* pages_;
   ShardId shard_;
   std::uint32_t shards_;
+  MemoryBudget* budget_;
   std::optional<LogMeta> meta_;
   Quarantine* quarantine_;
-  MemoryBudget* budget_ = nullptr;
   Pass pass_ = Pass::within_budget;
-  std::function<bool(PartitionId)> doomed_;
+  IsStub is_stub_;
 };
 
 LogPosition checkpoint_position(Database& pages, ShardId shard) {
@@ -199,7 +193,7 @@ Result<RecoveredShard> recover_shard(Database& log, Database& pages, ShardId sha
   const std::optional<LogMeta>& meta = *found;
   if (meta && meta->incomplete) return unusable(meta, {});
 
-  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, meta, quarantine}.run(budget);
+  Result<RecoveredShard> recovered = Recovery{reader, pages, shard, shards, budget, meta, quarantine}.run();
   if (recovered || !is_damage(recovered.error())) return recovered;
   return unusable(meta, recovered.error().message);
 }

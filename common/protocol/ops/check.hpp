@@ -17,6 +17,14 @@ struct Check {
   [[nodiscard]] std::uint64_t weight() const { return keys.hash_bytes(); }
   void needs(auto& need) const { need.filter(keys.filter.id, Use::bits); }
 
+  // Starts to load the blocks of the first keys, if their filter is in memory.
+  void prefetch(const auto& shard) const {
+    if (keys.slices.empty()) return;
+    const auto& resident = shard.partitions().resident();
+    const auto found = resident.find({keys.filter.id, keys.slices.front().partition});
+    if (found != resident.end()) found->second.state->prefetch(keys.hashes_of(0, keys.slices.front().keys));
+  }
+
   Outcome serve(auto& leader) const {
     if (!holds(leader.shard(), keys)) return response::NoPartition{};
     const auto bits_of = [&](const PartitionSlice& slice) -> const auto& {

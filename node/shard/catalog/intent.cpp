@@ -1,7 +1,5 @@
 #include "node/shard/catalog/intent.hpp"
 
-#include <algorithm>
-
 #include "common/protocol/partition_map.hpp"
 #include "node/shard/catalog/catalog.hpp"
 #include "node/shard/replies/reply_memory.hpp"

@@ -81,9 +81,8 @@ class PartitionTable {
   void count_loaded(std::uint64_t bytes) { changes_.loaded_bytes += bytes; }
   [[nodiscard]] Changes take_changes();
   [[nodiscard]] Partition* find(PartitionId id);
-  [[nodiscard]] CheckpointInfo& checkpoint_info(
-      PartitionId id);  // which outlasts a removal until it is cleared
-  void on_saved();      // the last round is synced
+  [[nodiscard]] CheckpointInfo& checkpoint_info(PartitionId id);  // outlasts a removal until it is cleared
+  void on_saved();                                                // the last round is synced
 
  private:
   using Share = PartitionUsage::Share;

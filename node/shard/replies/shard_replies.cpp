@@ -1,6 +1,5 @@
 #include "node/shard/replies/shard_replies.hpp"
 
-#include <algorithm>
 #include <utility>
 
 namespace bloomery::node {

@@ -52,15 +52,6 @@ bool well_formed(const Header& header) {
 
 }  // namespace
 
-std::optional<Schedule::Item> timer_of(const Parsed& parsed) {
-  if (const auto* entry = std::get_if<CatalogEntry>(&parsed)) {
-    if (const auto due = entry->expires()) return Schedule::Item{*due, entry->descriptor.name};
-  } else if (const auto* header = std::get_if<Header>(&parsed)) {
-    if (const auto& due = header->rotation_due) return Schedule::Item{*due, header->id.filter};
-  }
-  return std::nullopt;
-}
-
 Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard, const ColdReply& wanted,
                                                                 std::string_view value) {
   if (checksum(page_key(wanted.partition, {wanted.page, wanted.slot}), value) != wanted.checksum) {
@@ -131,23 +122,20 @@ Result<Parsed> Parser::parse_page(std::string_view key, std::string_view value) 
   const PageRef& page = header_.pages[next_page_];
   if (key != page_key(header_.id, page)) return damage(page_name() + " is missing");
   if (checksum(key, value) != page.checksum) return damage(page_name() + " fails its checksum");
+  std::optional<Parsed> parsed;
   if (page.id.layer == replies_layer) {
-    auto replies =
-        wire::decode<ReplyMemory::Replies>(header_version_, wire::Layout::partition_replies, value);
-    if (!replies) return damage(page_name() + " is corrupt");
-    next_page_ += 1;
-    return PartitionReplies{*std::move(replies)};
+    if (auto replies =
+            wire::decode<ReplyMemory::Replies>(header_version_, wire::Layout::partition_replies, value))
+      parsed = PartitionReplies{*std::move(replies)};
+  } else if (PagedReplies::owns(page.id)) {
+    if (auto replies = ReplyPage::parse(page.id.layer == PagedReplies::clients_layer, value))
+      parsed = PageOfReplies{page, *std::move(replies)};
+  } else if (const auto bits = unpack_page(value, filter::page_size(header_.layers, page.id), unpacked_)) {
+    parsed = Bits{page.id, *bits};
   }
-  if (PagedReplies::owns(page.id)) {
-    auto replies = ReplyPage::parse(page.id.layer == PagedReplies::clients_layer, value);
-    if (!replies) return damage(page_name() + " is corrupt");
-    next_page_ += 1;
-    return PageOfReplies{page, *std::move(replies)};
-  }
-  const auto bits = unpack_page(value, filter::page_size(header_.layers, page.id), unpacked_);
-  if (!bits) return damage(page_name() + " has the wrong size");
+  if (!parsed) return damage(page_name() + (holds_replies(page.id) ? " is corrupt" : " has the wrong size"));
   next_page_ += 1;
-  return Bits{page.id, *bits};
+  return *std::move(parsed);
 }
 
 Result<Parsed> Parser::parse_replies(std::string_view key, std::string_view value) {

@@ -31,9 +31,6 @@ struct CatalogReplies {
 using Parsed =
     std::variant<CatalogEntry, Header, Bits, PartitionReplies, CatalogReplies, Summary, PageOfReplies>;
 
-// The expiry of a catalog entry that is not locked, or the rotation of a header.
-[[nodiscard]] std::optional<Schedule::Item> timer_of(const Parsed& parsed);
-
 // What the page that `wanted` names has for its key. `value` is empty if the page is missing.
 [[nodiscard]] Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard,
                                                                               const ColdReply& wanted,

@@ -166,8 +166,12 @@ Result<StoredPage> read_catalog(Database& pages, ShardId shard, const job::ReadC
 
 Result<Schedule> read_schedule(Database& pages, ShardId shard, const job::ReadSchedule& job) {
   Schedule schedule{job.capacity};
-  const auto take = [&](const Parsed& parsed) {
-    if (auto item = checkpoint::timer_of(parsed); item && *item >= job.from) schedule.add(*std::move(item));
+  const auto add = [&](std::optional<ShardTime> due, const CacheKey& key) {
+    if (due && Schedule::Item{*due, key} >= job.from) schedule.add({*due, key});
+  };
+  const auto take = [&add](const Parsed& parsed) {
+    if (const auto* entry = std::get_if<CatalogEntry>(&parsed)) add(entry->expires(), entry->descriptor.name);
+    if (const auto* header = std::get_if<Header>(&parsed)) add(header->rotation_due, header->id.filter);
     return true;
   };
   return scan_parsed(*pages.snapshot(), Parser{shard, Parser::Pages::skipped}, {}, take).map([&schedule] {

@@ -106,8 +106,8 @@ CheckpointEditor::CheckpointEditor(Database& pages, ShardId shard)
     key.remove_prefix(prefix_.size());
     if (key.starts_with(checkpoint::partition_tag)) skip_to = prefix_ + checkpoint::after_partition_of(key);
     if (checkpoint::is_page_key(key)) return true;
-    if (const Result<checkpoint::Parsed> piece = all.parse(key, value); !piece)
-      damage_.push_back(piece.error().message);
+    if (const Result<checkpoint::Parsed> parsed = all.parse(key, value); !parsed)
+      damage_.push_back(parsed.error().message);
     take(key, value);
     return true;
   };
@@ -126,16 +126,16 @@ CheckpointEditor::CheckpointEditor(Database& pages, ShardId shard)
 
 void CheckpointEditor::take(std::string_view key, std::string_view value) {
   if (key.starts_with(checkpoint::replies_tag)) return;
-  Result<checkpoint::Parsed> piece =
+  Result<checkpoint::Parsed> parsed =
       checkpoint::Parser{shard_, checkpoint::Parser::Pages::skipped}.parse(key, value);
-  if (!piece) {
+  if (!parsed) {
     if (key.starts_with(checkpoint::catalog_entry_tag)) lost_names_.emplace_back(key.substr(1));
     changes_.erase(prefix_ + std::string{key});
-  } else if (auto* listing = std::get_if<CatalogEntry>(&*piece)) {
+  } else if (auto* listing = std::get_if<CatalogEntry>(&*parsed)) {
     listings_.emplace(key.substr(1), std::move(*listing));
-  } else if (auto* header = std::get_if<checkpoint::Header>(&*piece)) {
+  } else if (auto* header = std::get_if<checkpoint::Header>(&*parsed)) {
     headers_.emplace(PartitionId{header->id}, std::move(*header));
-  } else if (auto* summary = std::get_if<checkpoint::Summary>(&*piece)) {
+  } else if (auto* summary = std::get_if<checkpoint::Summary>(&*parsed)) {
     summary_ = std::move(*summary);
   }
 }

@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/overlay.hpp"
 #include "node/storage/salvage/checkpoint_editor.hpp"
@@ -16,26 +17,21 @@ std::string quarantine_key(ShardId shard, FilterId filter) {
 }
 
 std::vector<checkpoint::Header> readable_headers(Snapshot& pages, ShardId shard, FilterId filter) {
-  const std::string prefix = make_key(shard);
-  const KeyRange keys = checkpoint::filter_keys(filter);
   std::vector<checkpoint::Header> headers;
-  std::string skip_to;
-  const auto visit = [&](std::string_view key, std::string_view value) {
-    key.remove_prefix(prefix.size());
-    skip_to = prefix + checkpoint::after_partition_of(key);
+  const auto take = [&headers](std::string_view key, std::string_view value) {
     if (auto header = unseal<checkpoint::Header>(key, value)) headers.push_back(*std::move(header));
     return true;
   };
-  static_cast<void>(pages.skip_scan(prefix + keys.first, prefix + keys.end, visit, skip_to));
+  const checkpoint::Parser parser{shard, checkpoint::Parser::Pages::skipped};
+  static_cast<void>(scan_records(pages, parser, checkpoint::filter_keys(filter), take));
   return headers;
 }
 
 }  // namespace
 
-Result<Fetch> Quarantine::fetch(ShardId shard, const job::FetchCold& job,
-                                const std::function<bool(PartitionId)>& doomed) {
-  Result<Fetch> fetched = node::fetch(*pages_, shard, job, doomed);
-  if (!fetched) fetched = fetch_mended(shard, job, doomed);
+Result<Fetch> Quarantine::fetch(ShardId shard, const job::FetchCold& job, const IsStub& is_stub) {
+  Result<Fetch> fetched = node::fetch(*pages_, shard, job, is_stub);
+  if (!fetched) fetched = fetch_mended(shard, job, is_stub);
   if (!fetched) return fetched;
   for (const auto& found : fetched->found) {
     const auto* filter = std::get_if<StoredFilter>(&found);
@@ -50,14 +46,13 @@ Result<Fetch> Quarantine::fetch(ShardId shard, const job::FetchCold& job,
   return fetched;
 }
 
-Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::FetchCold& job,
-                                       const std::function<bool(PartitionId)>& doomed) {
+Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::FetchCold& job, const IsStub& is_stub) {
   // Only the first is sure to be wanted, and the others are asked for again.
   job::FetchCold first = job;
   first.keys = {job.keys.front()};
   const auto* filter = std::get_if<FilterId>(&first.keys.front());
   if (filter == nullptr) {
-    Result<Fetch> alone = node::fetch(*pages_, shard, first, doomed);
+    Result<Fetch> alone = node::fetch(*pages_, shard, first, is_stub);
     const auto* reply = std::get_if<ColdReply>(&first.keys.front());
     if (alone || reply == nullptr) return alone;
     const std::scoped_lock lock{mutex_};
@@ -77,7 +72,7 @@ Result<Fetch> Quarantine::fetch_mended(ShardId shard, const job::FetchCold& job,
   }
   Overlay mended{pages_};
   static_cast<void>(mended.write(changes));
-  Result<Fetch> fetched = node::fetch(mended, shard, first, doomed);
+  Result<Fetch> fetched = node::fetch(mended, shard, first, is_stub);
   auto* found = fetched ? std::get_if<StoredFilter>(&fetched->found.front()) : nullptr;
   if (found == nullptr || cause.empty()) return fetched;
 

@@ -22,8 +22,7 @@ class Quarantine {
   explicit Quarantine(Database& pages, Report report = {}) : pages_(&pages), report_(std::move(report)) {}
 
   // As node::fetch().
-  [[nodiscard]] Result<Fetch> fetch(ShardId shard, const job::FetchCold& job,
-                                    const std::function<bool(PartitionId)>& doomed = {});
+  [[nodiscard]] Result<Fetch> fetch(ShardId shard, const job::FetchCold& job, const IsStub& is_stub = {});
 
   // Comes before each write to the checkpoints, which may replace a bad page by one that only looks whole.
   [[nodiscard]] Stored<void> save();
@@ -32,8 +31,7 @@ class Quarantine {
   [[nodiscard]] Result<std::optional<std::string>> saved_cause(FilterId filter, ShardId shard) const;
 
  private:
-  [[nodiscard]] Result<Fetch> fetch_mended(ShardId shard, const job::FetchCold& job,
-                                           const std::function<bool(PartitionId)>& doomed);
+  [[nodiscard]] Result<Fetch> fetch_mended(ShardId shard, const job::FetchCold& job, const IsStub& is_stub);
 
   Database* pages_;
   Report report_;

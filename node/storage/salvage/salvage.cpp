@@ -14,15 +14,7 @@
 namespace bloomery::node {
 namespace {
 
-template <class T>
-Stored<T> as_stored(Result<T> result) {
-  if (!result) return corruption(result.error().message);
-  if constexpr (std::is_void_v<T>) {
-    return {};
-  } else {
-    return *std::move(result);
-  }
-}
+DiskError as_corruption(const Error& error) { return corruption(error.message).value(); }
 
 class Salvager {
  public:
@@ -77,8 +69,9 @@ class Salvager {
   Stored<LoadedShard> load() {
     ShardLoader loader{shard_, shards_, *budget_, checkpoint::Parser::Pages::skipped};
     const auto feed = [&loader](const Record& record) { return loader.feed({&record, 1}); };
-    return as_stored(
-        read_metadata(*pages_, shard_, feed).and_then([&loader] { return std::move(loader).finish(); }));
+    return read_metadata(*pages_, shard_, feed)
+        .and_then([&loader] { return std::move(loader).finish(); })
+        .map_error(as_corruption);
   }
 
   Result<void> apply(LoadedShard& loaded, Entry entry) {
@@ -117,7 +110,7 @@ class Salvager {
                      never, [](const KeyRange& /*shows_as_a_gap*/, const std::string& /*cause*/) {});
     end_ = std::max(loaded.whole_at, meta_ ? meta_->last : 0);
     if (end_ > applied.index) lack_entries(applied.index + 1, end_);
-    return as_stored(std::move(outcome));
+    return outcome.map_error(as_corruption);
   }
 
   Stored<void> save(LoadedShard& loaded) {
