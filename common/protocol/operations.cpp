@@ -1,5 +1,7 @@
 #include "common/protocol/operations.hpp"
 
+#include "common/base/overloaded.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -34,6 +36,22 @@ bool is_valid(const Command& command) {
         return logged.valid();
       },
       command);
+}
+
+bool has_known_types(const Response& response) {
+  const auto filters = [](const auto& all) { return std::ranges::all_of(all, &Descriptor::has_known_type); };
+  const auto layers = [](const auto& all) {
+    return std::ranges::all_of(all, [](const auto& layer) { return is_known(layer.geometry.type); });
+  };
+  return std::visit(
+      Overloaded{
+          [&](const response::Filters& found) { return filters(found.descriptors); },
+          [&](const response::Inventory& page) { return filters(page.listed) && filters(page.unlisted); },
+          [](const response::Created& created) { return created.descriptor.has_known_type(); },
+          [&](const response::Gain& gain) { return layers(gain.layers); },
+          [&](const filter::Cut& cut) { return layers(cut.piece.layers); },
+          [](const auto& /*has_no_type*/) { return true; }},
+      response);
 }
 
 std::uint64_t weight_of(const Request& request) {

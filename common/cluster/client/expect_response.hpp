@@ -7,10 +7,14 @@
 
 namespace bloomery {
 
-// The response if it is of the wanted kind, and else an error. A node is another process, so a response of
-// the wrong kind is bad input and not our own bug.
+// The response if it is of the wanted kind, and else an error. A node is another process, perhaps of a newer
+// release, so a response of the wrong kind or with an unknown filter type is bad input and not our own bug.
 template <class Wanted>
 [[nodiscard]] Result<Wanted> expect_response(Response&& response) {
+  if (!has_known_types(response)) {
+    return fail(ErrorCode::unavailable,
+                "a node holds a filter of a type that this router lacks; upgrade the router");
+  }
   if (auto* wanted = std::get_if<Wanted>(&response)) return std::move(*wanted);
   if (auto* error = std::get_if<Error>(&response)) return fail(std::move(*error));
   return fail(ErrorCode::unavailable, "a node gave a response of kind {}, which does not fit the request",

@@ -39,6 +39,8 @@ tl::unexpected<Error> damage_in(ShardId shard, std::string_view what) {
   return fail(ErrorCode::unavailable, "the checkpoint of shard {} is damaged: {}", shard, what);
 }
 
+}  // namespace
+
 bool well_formed(const Header& header) {
   const auto valid_page = [&layers = header.layers](const PageRef& page) {
     return holds_replies(page.id) || filter::page_size(layers, page.id) > 0;
@@ -49,8 +51,6 @@ bool well_formed(const Header& header) {
          std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
 }
-
-}  // namespace
 
 Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard, const ColdReply& wanted,
                                                                 std::string_view value) {
@@ -92,7 +92,7 @@ Result<Parsed> Parser::parse_sealed(std::string_view key, std::string_view value
 Result<Parsed> Parser::parse_catalog_entry(std::string_view key, std::string_view value) {
   std::optional<CatalogEntry> entry = unseal<CatalogEntry>(key, value);
   if (!entry || catalog_entry_key(entry->descriptor.name) != key || !entry->descriptor.first_layer.valid() ||
-      entry->descriptor.goal.partitions == 0) {
+      !entry->descriptor.has_known_type() || entry->descriptor.goal.partitions == 0) {
     return damage(fmt::format("the listing of {} is corrupt", quote(key.substr(1))));
   }
   catalog_entries_ += 1;

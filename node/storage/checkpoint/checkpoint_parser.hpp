@@ -31,6 +31,9 @@ struct CatalogReplies {
 using Parsed =
     std::variant<CatalogEntry, Header, Bits, PartitionReplies, CatalogReplies, Summary, PageOfReplies>;
 
+// False if no partition of this release could have it. Its sizes must not be asked for then.
+[[nodiscard]] bool well_formed(const Header& header);
+
 // What the page that `wanted` names has for its key. `value` is empty if the page is missing.
 [[nodiscard]] Result<std::optional<ReplyMemory::Remembered>> parse_cold_reply(ShardId shard,
                                                                               const ColdReply& wanted,

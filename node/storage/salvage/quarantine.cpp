@@ -19,7 +19,8 @@ std::string quarantine_key(ShardId shard, FilterId filter) {
 std::vector<checkpoint::Header> readable_headers(Snapshot& pages, ShardId shard, FilterId filter) {
   std::vector<checkpoint::Header> headers;
   const auto take = [&headers](std::string_view key, std::string_view value) {
-    if (auto header = unseal<checkpoint::Header>(key, value)) headers.push_back(*std::move(header));
+    auto header = unseal<checkpoint::Header>(key, value);
+    if (header && checkpoint::well_formed(*header)) headers.push_back(*std::move(header));
     return true;
   };
   const checkpoint::Parser parser{shard, checkpoint::Parser::Pages::skipped};

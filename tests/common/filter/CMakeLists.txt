@@ -7,5 +7,6 @@ set_source_files_properties(export_test.cpp PROPERTIES COMPILE_DEFINITIONS
 bloomery_fuzz(export_file LIBRARIES bloomery_filter PkgConfig::xxhash)
 bloomery_fuzz(guava_file LIBRARIES bloomery_filter)
 bloomery_test(fullness_test SOURCES fullness_test.cpp LIBRARIES bloomery_filter)
-bloomery_test(every_kind_test SOURCES every_kind_test.cpp LIBRARIES bloomery_filter bloomery_test_storage)
+bloomery_test(every_kind_test SOURCES every_kind_test.cpp unknown_type_test.cpp
+              LIBRARIES bloomery_filter bloomery_test_storage)
 target_compile_definitions(every_kind_test PRIVATE CONSOLE_FOLDER="${PROJECT_SOURCE_DIR}/router/console")
