@@ -9,8 +9,6 @@
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/kernel.hpp"
-#include "common/filter/core/partition_state.hpp"
-#include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -120,6 +118,7 @@ class TypeTrial {
       : filter_{{.capacity = capacity,
                  .type = kind.type(),
                  .window_seconds = kind.can(Capability::rotate) ? 60U : 0U}} {
+    use_kernel(supported_kernels().front());
     const std::uint64_t share = kind.can(Capability::rotate) ? capacity / rotations_per_window : capacity;
     for (held_ = 0; held_ < share * kind.generations(); held_ += batch_keys) {
       if (held_ > 0 && held_ % share == 0) filter_.rotate();
@@ -158,7 +157,6 @@ class TypeTrial {
 };
 
 void add_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
-  use_kernel(supported_kernels().front());
   std::optional<TypeTrial> trial;
   for ([[maybe_unused]] auto iteration : state) {
     trial.emplace(*kind, capacity);
@@ -168,7 +166,6 @@ void add_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t 
 }
 
 void check_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
-  use_kernel(supported_kernels().front());
   TypeTrial trial{*kind, capacity};
   std::uint64_t first = 0;
   for ([[maybe_unused]] auto iteration : state) {
@@ -180,7 +177,6 @@ void check_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_
 }
 
 void remove_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
-  use_kernel(supported_kernels().front());
   TypeTrial trial{*kind, capacity};
   trial.report(state);
   for ([[maybe_unused]] auto iteration : state) {

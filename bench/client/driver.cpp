@@ -30,7 +30,7 @@ Driver::Driver(const Options& options, const Protocol& protocol, const Keys& key
     : options_(options), protocol_(protocol), keys_(keys), loops_(options.threads) {
   for (std::size_t number = 0; number < options.connections; ++number) {
     EventLoop& loop = loops_[number % loops_.size()];
-    connections_.push_back({number, loop, make_link(loop, options, protocol, tls, number)});
+    connections_.push_back({number, loop, std::make_unique<Link>(loop, options, protocol, tls, number)});
   }
   for (EventLoop& loop : loops_) threads_.emplace_back([&loop] { loop.run(); });
 }

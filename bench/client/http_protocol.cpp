@@ -16,7 +16,7 @@ namespace bloomery::bench {
 namespace {
 
 namespace http = boost::beast::http;
-using Json = nlohmann::json;
+using JsonBody = nlohmann::json;
 
 constexpr std::size_t reply_bytes = 16 * limits::mib;
 constexpr unsigned status_ok = 200;
@@ -52,16 +52,16 @@ bool read_compact_answers(std::string_view body, std::vector<Answer>& answers) {
   return is_compact;
 }
 
-std::string text_at(const Json& json, const char* path) {
-  const Json::json_pointer pointer{path};
+std::string text_at(const JsonBody& json, const char* path) {
+  const JsonBody::json_pointer pointer{path};
   return json.contains(pointer) && json[pointer].is_string() ? json[pointer].get<std::string>() : "";
 }
 
 void read_any_body(unsigned status, std::string_view body, Reply& reply) {
-  const Json json = Json::parse(body, nullptr, false);
+  const JsonBody json = JsonBody::parse(body, nullptr, false);
   for (const char* field : {"added", "present"}) {
     if (!json.contains(field) || !json[field].is_array()) continue;
-    for (const Json& answer : json[field]) {
+    for (const JsonBody& answer : json[field]) {
       reply.answers.push_back(!answer.is_boolean() ? Answer::unsettled : answer ? Answer::yes : Answer::no);
     }
   }
@@ -120,7 +120,7 @@ class HttpProtocol final : public Protocol {
         is_text_(options.text_bodies) {}
 
   [[nodiscard]] std::string create(const Endpoint& to) const override {
-    Json settings{{"capacity", filter_.capacity}, {"error_rate", filter_.error_rate}};
+    JsonBody settings{{"capacity", filter_.capacity}, {"error_rate", filter_.error_rate}};
     if (filter_.no_grow) settings["grow"] = false;
     if (filter_.partitions) settings["partitions"] = *filter_.partitions;
     const std::string body = settings.dump();
@@ -136,7 +136,7 @@ class HttpProtocol final : public Protocol {
     if (is_text_) {
       keys.append(key).append(key.ends_with('\r') ? "\r\n" : "\n");
     } else {
-      keys.append(Json(key).dump()).append(",");
+      keys.append(JsonBody(key).dump()).append(",");
     }
     return true;
   }

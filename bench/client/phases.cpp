@@ -20,18 +20,21 @@ KeyRange take(KeyRange& from, std::uint64_t most) {
 
 }  // namespace
 
-void Verdicts::note_check(const Job& job, const Reply& reply) {
+void Phase::note(const Job& job, const Reply& reply) {
+  if (job.operation == Operation::add) return ledger_.note_add(job.present, reply.answers);
   if (!reply.error.empty()) return;
   const auto absent = reply.answers.begin() + static_cast<std::ptrdiff_t>(job.present.count);
-  present_checked += job.present.count;
-  false_negatives += static_cast<std::uint64_t>(std::count(reply.answers.begin(), absent, Answer::no));
-  absent_checked += job.absent.count;
-  false_positives += static_cast<std::uint64_t>(std::count(absent, reply.answers.end(), Answer::yes));
+  verdicts_.present_checked += job.present.count;
+  verdicts_.false_negatives +=
+      static_cast<std::uint64_t>(std::count(reply.answers.begin(), absent, Answer::no));
+  verdicts_.absent_checked += job.absent.count;
+  verdicts_.false_positives +=
+      static_cast<std::uint64_t>(std::count(absent, reply.answers.end(), Answer::yes));
 }
 
 Sweep::Sweep(Operation operation, const std::vector<KeyRange>& ranges, std::uint64_t batch, Duration patience,
              Ledger& ledger)
-    : operation_(operation), batch_(batch), patience_(patience), ledger_(ledger) {
+    : Phase(ledger), operation_(operation), batch_(batch), patience_(patience) {
   for (const KeyRange& range : ranges) {
     if (range.count > 0) left_.push_back(range);
     total_ += range.count;
@@ -55,11 +58,7 @@ void Sweep::finish(std::size_t /*connection*/, const Job& job, const Timing& tim
   }
   last_success_ = timing.ended;
   done_ += job.size();
-  if (operation_ == Operation::add) {
-    ledger_.note_add(job.present, reply.answers);
-  } else {
-    verdicts_.note_check(job, reply);
-  }
+  note(job, reply);
 }
 
 std::string Sweep::progress(Duration /*now*/) {
@@ -67,9 +66,9 @@ std::string Sweep::progress(Duration /*now*/) {
 }
 
 Load::Load(const Options& options, KeyRange addable, Ledger& ledger)
-    : workload_(options.workload),
+    : Phase(ledger),
+      workload_(options.workload),
       addable_(addable),
-      ledger_(ledger),
       recorder_(options.connections),
       random_(options.seed) {}
 
@@ -109,11 +108,7 @@ Job Load::make_check(std::uint64_t size) {
 
 void Load::finish(std::size_t connection, const Job& job, const Timing& timing, const Reply& reply) {
   recorder_.record(connection, job.operation, job.size(), timing, reply.error);
-  if (job.operation == Operation::add) {
-    ledger_.note_add(job.present, reply.answers);
-  } else {
-    verdicts_.note_check(job, reply);
-  }
+  note(job, reply);
 }
 
 std::string Load::progress(Duration now) {

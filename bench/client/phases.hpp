@@ -28,12 +28,11 @@ struct Verdicts {
   std::uint64_t false_negatives = 0;
   std::uint64_t absent_checked = 0;
   std::uint64_t false_positives = 0;
-
-  void note_check(const Job& job, const Reply& reply);
 };
 
 class Phase {
  public:
+  explicit Phase(Ledger& ledger) : ledger_(ledger) {}
   virtual ~Phase() = default;
 
   // A connection that gets none takes no further part.
@@ -43,6 +42,13 @@ class Phase {
   virtual void finish(std::size_t connection, const Job& job, const Timing& timing, const Reply& reply) = 0;
 
   [[nodiscard]] virtual std::string progress(Duration now) = 0;
+  [[nodiscard]] const Verdicts& verdicts() const { return verdicts_; }
+
+ protected:
+  void note(const Job& job, const Reply& reply);
+
+  Ledger& ledger_;
+  Verdicts verdicts_;
 };
 
 // Adds or checks given keys once each, untimed. What fails is tried again, until nothing has succeeded for as
@@ -58,19 +64,16 @@ class Sweep final : public Phase {
 
   [[nodiscard]] std::uint64_t keys_left() const { return total_ - done_; }
   [[nodiscard]] const std::string& last_error() const { return last_error_; }
-  [[nodiscard]] const Verdicts& verdicts() const { return verdicts_; }
 
  private:
   Operation operation_;
   std::deque<KeyRange> left_;
   std::uint64_t batch_;
   Duration patience_;
-  Ledger& ledger_;
   std::uint64_t total_ = 0;
   std::uint64_t done_ = 0;
   Duration last_success_{};
   std::string last_error_;
-  Verdicts verdicts_;
 };
 
 // The timed mix. No key is added twice, since that would hide its loss.
@@ -83,7 +86,6 @@ class Load final : public Phase {
   [[nodiscard]] std::string progress(Duration now) override;
 
   Measurements measurements(Duration end) { return recorder_.finish(end); }
-  [[nodiscard]] const Verdicts& verdicts() const { return verdicts_; }
   [[nodiscard]] bool ran_out_of_keys() const { return ran_out_of_keys_; }
 
   // At a fixed rate, the requests that were due by `end` and that no connection was free for.
@@ -94,9 +96,7 @@ class Load final : public Phase {
 
   Workload workload_;
   KeyRange addable_;
-  Ledger& ledger_;
   Recorder recorder_;
-  Verdicts verdicts_;
   std::mt19937_64 random_;
   std::uint64_t jobs_ = 0;
   std::uint64_t keys_ = 0;
