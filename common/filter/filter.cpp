@@ -9,7 +9,6 @@
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
-#include "common/filter/kinds/rolling/aging.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -177,6 +176,13 @@ struct Filter::State {
     }
   }
 
+  template <class Number, class Part>
+  [[nodiscard]] Number sum(Number (Part::*figure)() const) const {
+    Number total = 0;
+    for (const AnyState& partition : partitions) total += (*partition.*figure)();
+    return total;
+  }
+
   ExportHeader header;
   const Hashing& hashing;
   std::vector<AnyState> partitions;
@@ -291,22 +297,11 @@ Options Filter::options() const {
           goal.expansion, goal.partitions, state_->header.seed, goal.window_seconds};
 }
 
-std::uint64_t Filter::count() const {
-  std::uint64_t total = 0;
-  for (const AnyState& partition : state_->partitions) total += partition->count();
-  return total;
-}
-
-std::uint64_t Filter::bytes() const {
-  std::uint64_t total = 0;
-  for (const AnyState& partition : state_->partitions) total += partition->bytes();
-  return total;
-}
+std::uint64_t Filter::count() const { return state_->sum(&PartitionState::count); }
+std::uint64_t Filter::bytes() const { return state_->sum(&PartitionState::bytes); }
 
 double Filter::estimated_error_rate() const {
-  double sum = 0;
-  for (const AnyState& partition : state_->partitions) sum += partition->estimated_error_rate();
-  return sum / static_cast<double>(state_->partitions.size());
+  return state_->sum(&PartitionState::estimated_error_rate) / static_cast<double>(state_->partitions.size());
 }
 
 }  // namespace bloomery::filter

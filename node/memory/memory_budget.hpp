@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "common/base/error.hpp"
-#include "common/filter/core/zeroed_memory.hpp"
+#include "common/filter/core/paged_memory.hpp"
 #include "node/shard/replies/reply_index.hpp"
 
 namespace bloomery::node {
@@ -45,7 +45,7 @@ class MemoryBudget {
     releasable,     // replies that leave memory once a checkpoint has them; they are charged besides
   };
 
-  explicit MemoryBudget(std::uint64_t limit, filter::ZeroedMemory::Lender* scratch = nullptr)
+  explicit MemoryBudget(std::uint64_t limit, filter::PagedMemory::Lender* scratch = nullptr)
       : limit_(limit), scratch_(scratch) {}
 
   [[nodiscard]] Charge count_in(Tally tally, std::uint64_t bytes = 0);
@@ -54,7 +54,7 @@ class MemoryBudget {
   }
 
   // For the layers that committed entries need and that do not fit. Without it, they pass the limit.
-  [[nodiscard]] filter::ZeroedMemory::Lender* scratch() const { return scratch_; }
+  [[nodiscard]] filter::PagedMemory::Lender* scratch() const { return scratch_; }
 
   // For filters, which leave a sixteenth to replies so that a full node still takes adds.
   [[nodiscard]] std::optional<Charge> reserve(std::uint64_t bytes) {
@@ -80,7 +80,7 @@ class MemoryBudget {
   [[nodiscard]] std::optional<Charge> reserve_below(std::uint64_t ceiling, std::uint64_t bytes);
 
   std::uint64_t limit_;
-  filter::ZeroedMemory::Lender* scratch_;
+  filter::PagedMemory::Lender* scratch_;
   std::array<std::atomic<std::uint64_t>, 5> tallies_{};
   std::atomic<std::uint64_t> used_ = 0;
   std::shared_ptr<ReplyIndex> reply_index_ = std::make_shared<ReplyIndex>(limit_);

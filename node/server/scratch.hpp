@@ -7,14 +7,14 @@
 #include <set>
 #include <utility>
 
-#include "common/filter/core/zeroed_memory.hpp"
+#include "common/filter/core/paged_memory.hpp"
 
 namespace bloomery::node {
 
 // Lends layers that lie in files, for committed entries that must be applied although --max-memory has no
 // room for their filter (R7). The files have no names, so nothing is left of them after a crash. Their pages
 // are kept out of the process's resident memory, and the kernel can drop them from its cache.
-class Scratch final : public filter::ZeroedMemory::Lender {
+class Scratch final : public filter::PagedMemory::Lender {
  public:
   explicit Scratch(std::filesystem::path folder) : folder_(std::move(folder)) {}
 

@@ -74,7 +74,7 @@ Response Fetcher::apply(const Entry& next) {
     return data_.apply_to_stubs(*dropped, next);
   }
   if (next.memory.bytes == 0 || holds_.release(next.memory.id)) return state_.apply(next);
-  const filter::ZeroedMemory::Borrowing borrowing{context_.memory.scratch()};
+  const filter::PagedMemory::Borrowing borrowing{context_.memory.scratch()};
   return state_.apply(next);
 }
 
@@ -150,7 +150,7 @@ void Fetcher::read_small() {
 }
 
 void Fetcher::read(CacheKeys keys, std::uint64_t room_bytes, MemoryBudget::Charge room,
-                   filter::ZeroedMemory::Lender* lender) {
+                   filter::PagedMemory::Lender* lender) {
   read_at_ = context_.time.awake();
   const std::uint64_t serial =
       context_.submit(shard_, job::FetchCold{keys, room_bytes, context_.memory.reply_index().get(), lender});

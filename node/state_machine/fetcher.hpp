@@ -73,7 +73,7 @@ class Fetcher {
   void read_large();
   void read_small();
   void read(CacheKeys keys, std::uint64_t room_bytes, MemoryBudget::Charge room,
-            filter::ZeroedMemory::Lender* lender = nullptr);
+            filter::PagedMemory::Lender* lender = nullptr);
 
   ThreadContext& context_;
   ShardId shard_;

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/filter/core/zeroed_memory.hpp"
+#include "common/filter/core/paged_memory.hpp"
 #include "node/memory/memory_budget.hpp"
 #include "node/replication/log_jobs.hpp"
 #include "node/shard/catalog/listing.hpp"
@@ -39,7 +39,7 @@ struct FetchCold {
   CacheKeys keys;
   std::uint64_t room_bytes = 0;
   ReplyIndex* index = nullptr;  // the node's, in which the replies of filters are entered as they are read
-  filter::ZeroedMemory::Lender* lender = nullptr;  // of the layers, if any
+  filter::PagedMemory::Lender* lender = nullptr;  // of the layers, if any
 };
 
 struct ReadCatalog {

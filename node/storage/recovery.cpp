@@ -112,7 +112,7 @@ class Recovery {
     }
     const bool fits = entry.memory.bytes <= room();
     if (!fits && pass_ == Pass::within_budget) return fail(out_of_memory(entry.memory.bytes, room()));
-    const filter::ZeroedMemory::Borrowing borrowing{fits ? nullptr : budget_->scratch()};
+    const filter::PagedMemory::Borrowing borrowing{fits ? nullptr : budget_->scratch()};
     loaded.state.apply(entry);
     return {};
   }

@@ -9,7 +9,6 @@
 
 #include "common/filter/core/expect.hpp"
 #include "common/filter/core/export_file.hpp"
-#include "common/filter/kinds/rolling/aging.hpp"
 
 using namespace bloomery::filter;
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "common/filter/core/expect.hpp"
-#include "common/filter/kinds/classic/guava_file.hpp"
+#include "common/filter/core/export_file.hpp"
 
 using namespace bloomery::filter;
 
@@ -11,24 +11,24 @@ namespace {
 
 // What is written back, if the file is whole.
 std::optional<std::string> copy_in_steps(std::string_view file, std::size_t step) {
-  GuavaReader reader;
-  GuavaWriter writer;
+  const auto reader = make_reader(FileFormat::guava);
+  const auto writer = make_writer(FileFormat::guava);
   std::string copy;
   for (std::size_t at = 0; at < file.size(); at += step) {
     for (std::string_view input = file.substr(at, step); !input.empty();) {
-      const FileReader::Item item = reader.read(input);
+      const FileReader::Item item = reader->read(input);
       if (std::holds_alternative<FileReader::Fault>(item)) return std::nullopt;
       if (const auto* header = std::get_if<ExportHeader>(&item)) {
         expect(header->goal.in_range(), "settings that a filter can have");
-        copy += writer.begin(*header);
+        copy += writer->begin(*header);
       } else if (const auto* piece = std::get_if<Piece>(&item)) {
         expect(piece->valid(), "a valid piece");
-        copy += writer.write(*piece);
+        copy += writer->write(*piece);
       }
     }
   }
-  if (reader.finish()) return std::nullopt;
-  return copy + writer.end();
+  if (reader->finish()) return std::nullopt;
+  return copy + writer->end();
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
-#include "common/filter/kinds/classic/guava_file.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -137,16 +136,6 @@ std::optional<FileReader::Fault> compressed(std::string_view start) {
   return std::nullopt;
 }
 
-std::unique_ptr<FileWriter> make_writer(FileFormat format) {
-  if (format == FileFormat::guava) return std::make_unique<GuavaWriter>();
-  return std::make_unique<ExportWriter>();
-}
-
-std::unique_ptr<FileReader> make_reader(FileFormat format) {
-  if (format == FileFormat::guava) return std::make_unique<GuavaReader>();
-  return std::make_unique<ExportReader>();
-}
-
 std::string ExportWriter::begin(const ExportHeader& header) {
   std::string record = open_record(RecordKind::header);
   const Goal& goal = header.goal;
@@ -209,18 +198,18 @@ std::optional<ExportReader::Fault> ExportReader::shortfall() const {
   return Fault{"the file is cut short: it ends after " + std::to_string(size) + " bytes"};
 }
 
-bool ExportReader::fill(std::size_t size, std::string_view& input) {
-  const std::size_t count = std::min(input.size(), size - std::min(size, record_.size()));
-  record_ += input.substr(0, count);
+bool FileReader::fill(std::string& buffer, std::size_t size, std::string_view& input) {
+  const std::size_t count = std::min(input.size(), size - std::min(size, buffer.size()));
+  buffer += input.substr(0, count);
   input.remove_prefix(count);
-  return record_.size() >= size;
+  return buffer.size() >= size;
 }
 
 ExportReader::Item ExportReader::advance(std::string_view& input) {
   if (stage_ == Stage::ended) return corrupt("more bytes follow its end");
   Item item = Hungry{};
   if (stage_ == Stage::preamble) {
-    if (!fill(preamble_bytes, input)) return item;
+    if (!fill(record_, preamble_bytes, input)) return item;
     Fields fields{record_};
     if (fields.bytes(export_magic.size()) != export_magic) return not_an_export(record_);
     version_ = fields.take<std::uint32_t>();
@@ -228,10 +217,10 @@ ExportReader::Item ExportReader::advance(std::string_view& input) {
       return unknown_version("export format", version_, export_version);
     stage_ = Stage::header;
   } else {
-    if (!fill(record_head_bytes, input)) return item;
+    if (!fill(record_, record_head_bytes, input)) return item;
     const std::size_t length = Fields{std::string_view{record_}.substr(1)}.take<std::uint32_t>();
     if (length > max_payload_bytes) return corrupt("a record is too long");
-    if (!fill(record_head_bytes + length + checksum_bytes, input)) return item;
+    if (!fill(record_, record_head_bytes + length + checksum_bytes, input)) return item;
 
     Fields fields{record_};
     const auto kind = static_cast<RecordKind>(fields.bytes(record_head_bytes).front());

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "common/filter/core/piece.hpp"
-#include "common/filter/core/sizing.hpp"
 
 // The file that holds one filter, described in docs/filter-files.md. Neither side does I/O, or holds more
 // than one record.
@@ -32,9 +31,9 @@ struct ExportHeader {
   std::optional<FileTime> lost_keys_at;  // when it was accepted that the filter may lack keys
 };
 
-// The life of a rolling filter's newest generation.
-[[nodiscard]] inline std::chrono::milliseconds rotation_period(const Goal& goal) {
-  return std::chrono::milliseconds{std::chrono::seconds{goal.window_seconds}} / rotations_per_window;
+// Zero for a file that has no time, or seems to come from the future.
+[[nodiscard]] inline std::chrono::milliseconds age_of(const ExportHeader& header, FileTime now) {
+  return std::max(now - header.exported_at.value_or(now), std::chrono::milliseconds{});
 }
 
 // Each call gives the file's next bytes: begin(), then pieces in order of partition and page, then end().
@@ -64,6 +63,10 @@ class FileReader {
 
   // For when no bytes are left: a fault unless the file was whole.
   [[nodiscard]] std::optional<Fault> finish() const { return fault_ ? fault_ : shortfall(); }
+
+ protected:
+  // Moves bytes from `input` until `buffer` has `size`. False if they run out.
+  [[nodiscard]] static bool fill(std::string& buffer, std::size_t size, std::string_view& input);
 
  private:
   // As those two, until there is a fault. advance() may be Hungry with input left.
@@ -96,7 +99,6 @@ class ExportWriter final : public FileWriter {
 class ExportReader final : public FileReader {
   enum class Stage : std::uint8_t { preamble, header, pieces, ended };
 
-  [[nodiscard]] bool fill(std::size_t size, std::string_view& input);
   [[nodiscard]] Item advance(std::string_view& input) override;
   [[nodiscard]] std::optional<Fault> shortfall() const override;
   [[nodiscard]] Item take_header(std::string_view payload);

@@ -1,5 +1,6 @@
 #include "common/filter/core/filter_kind.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/filter/core/expect.hpp"
@@ -32,6 +33,21 @@ std::optional<std::string> FilterKind::objection(const Goal& goal, std::uint64_t
   if (hashing().foreign && goal.partitions > 1) return "has one partition; leave partitions out";
   if (hashing().foreign && seed != 0) return "has the seed 0; leave seed out";
   return std::nullopt;
+}
+
+std::uint64_t LayerGeometry::bytes() const { return kind().model().bytes(*this); }
+std::uint64_t LayerGeometry::partition_bytes() const { return bytes() * kind().generations(); }
+std::uint32_t LayerGeometry::hashes() const { return kind().model().hashes(*this); }
+bool LayerGeometry::from_guava() const { return capacity == max_capacity && kind().can(Capability::guava); }
+std::uint64_t LayerGeometry::limit() const { return kind().model().limit(*this); }
+
+std::uint64_t LayerGeometry::room(std::uint64_t count, Overfill overfill) const {
+  const std::uint64_t most = overfill == Overfill::allowed ? capacity : limit();
+  return most - std::min(most, count);
+}
+
+bool LayerGeometry::valid() const {
+  return is_known(type) && blocks >= 1 && capacity >= 1 && blocks_per_key >= 1 && kind().model().valid(*this);
 }
 
 }  // namespace bloomery::filter

@@ -30,9 +30,10 @@ class LayerModel {
                                           double guess) const = 0;
 
   // How many more times a cell would have been set, were the page `given` united with `held`, times
-  // 2^fraction_bits. `held` is empty for a page of a layer that is yet to be made.
+  // 2^fraction_bits. `held` is empty for a page of a layer that is yet to be made. By default a cell is a
+  // bit.
   [[nodiscard]] virtual std::uint64_t settings_gained(std::span<const std::byte> held,
-                                                      std::span<const std::byte> given) const = 0;
+                                                      std::span<const std::byte> given) const;
 
   // The share of keys that went uncounted while a layer came to this textbook rate. Both are times
   // `unit_rate`.
@@ -44,10 +45,6 @@ class LayerModel {
 
 constexpr int fraction_bits = 32;
 constexpr std::uint64_t unit_rate = std::uint64_t{1} << 20;
-
-// settings_gained() for plain bits.
-[[nodiscard]] std::uint64_t bit_settings_gained(std::span<const std::byte> held,
-                                                std::span<const std::byte> given);
 
 // The chance that a key has the same 64-bit hash as one given other key. No number of bits tells them apart.
 constexpr double hash_collision_rate = 0x1p-64;

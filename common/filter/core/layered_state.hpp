@@ -45,6 +45,10 @@ class LayeredState : public PartitionState {
 
   void check(std::span<const KeyHash> hashes, std::span<Answer> answers) const final;
   std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) final;
+  void remove(std::span<const KeyHash> /*hashes*/, std::span<Answer> /*answers*/) override {
+    expect(false, "a kind that removes");
+  }
+  void rotate() override { expect(false, "a kind that rotates"); }
   void add_layer(const LayerState& layer) final;
   void catch_up(std::span<const LayerState> layers) override;
   void load_page(PageId id, std::span<const std::byte> bytes) final;

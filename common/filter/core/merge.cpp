@@ -60,7 +60,8 @@ std::string number_text(Number number) {
 }  // namespace
 
 // Setting n bits leaves exp(-n / bits) of them clear.
-std::uint64_t bit_settings_gained(std::span<const std::byte> held, std::span<const std::byte> given) {
+std::uint64_t LayerModel::settings_gained(std::span<const std::byte> held,
+                                          std::span<const std::byte> given) const {
   std::uint64_t clear_before = 0;
   std::uint64_t clear_after = 0;
   for (std::size_t at = 0; at < given.size(); at += sizeof(std::uint64_t)) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/filter/core/partition_state.hpp"
+#include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
 
@@ -51,5 +52,15 @@ struct Cut {
 // Copies part of a partition into its import. It only adds layers, rotates, raises counts and sets bits, so
 // neither order nor repetition matters. The piece must be valid, and bytes_to_merge() must have a value.
 void merge_piece(PartitionState& state, const Piece& piece);
+
+// The life of a rolling filter's newest generation.
+[[nodiscard]] inline std::chrono::milliseconds rotation_period(const Goal& goal) {
+  return std::chrono::milliseconds{std::chrono::seconds{goal.window_seconds}} / rotations_per_window;
+}
+
+// Makes a piece of a file what it would be, had its filter gone on for `age` with no add: the rotations that
+// were due have happened, and `rotates_in` is the time to the next. False if none of its generations is left.
+// A piece that does not know when it rotates stays as it is.
+[[nodiscard]] bool age_piece(Piece& piece, const Goal& goal, std::chrono::milliseconds age);
 
 }  // namespace bloomery::filter

@@ -1,23 +1,22 @@
+#include "common/filter/kinds/table.hpp"
+
 #include <array>
 
-#include "common/filter/kinds/bloom/bloom_kind.hpp"
-#include "common/filter/kinds/classic/classic_kind.hpp"
-#include "common/filter/kinds/counting/counting_kind.hpp"
-#include "common/filter/kinds/rolling/rolling_kind.hpp"
-
 namespace bloomery::filter {
-namespace {
-
-template <class Kind>
-constexpr Kind instance{};
-
-template <class... Kinds>
-constexpr std::array<const FilterKind*, sizeof...(Kinds)> table_of{&instance<Kinds>...};
-
-}  // namespace
 
 std::span<const FilterKind* const> all_kinds() {
-  return table_of<BloomKind, CountingKind, RollingKind, ClassicKind>;
+  static const std::array table{&bloom_kind, &counting_kind, &rolling_kind, &classic_kind};
+  return table;
+}
+
+std::unique_ptr<FileWriter> make_writer(FileFormat format) {
+  if (format == FileFormat::guava) return make_guava_writer();
+  return std::make_unique<ExportWriter>();
+}
+
+std::unique_ptr<FileReader> make_reader(FileFormat format) {
+  if (format == FileFormat::guava) return make_guava_reader();
+  return std::make_unique<ExportReader>();
 }
 
 }  // namespace bloomery::filter

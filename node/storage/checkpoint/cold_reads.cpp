@@ -142,7 +142,7 @@ Result<StoredPage> scan_stored(Snapshot& pages, ShardId shard, const request::Sc
 
 Result<Fetch> fetch(Database& pages, ShardId shard, const job::FetchCold& job, const IsStub& is_stub) {
   const std::unique_ptr<Snapshot> snapshot = pages.snapshot();
-  const filter::ZeroedMemory::Borrowing borrowing{job.lender};
+  const filter::PagedMemory::Borrowing borrowing{job.lender};
   std::uint64_t bytes = 0;
   const Overloaded fetch_one{
       [&](FilterId id) { return fetch_filter(*snapshot, shard, id, job, is_stub, bytes); },

@@ -6,7 +6,6 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/filter/core/filter_kind.hpp"
-#include "common/filter/kinds/rolling/aging.hpp"
 
 namespace bloomery {
 namespace {

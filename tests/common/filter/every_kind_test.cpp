@@ -10,7 +10,7 @@
 
 #include "common/filter/core/kernel.hpp"
 #include "common/filter/core/merge.hpp"
-#include "common/filter/core/zeroed_memory.hpp"
+#include "common/filter/core/paged_memory.hpp"
 #include "tests/common/filter/library_helpers.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
@@ -264,7 +264,7 @@ TEST_P(EveryKind, HasTheSameBytesWhateverTheKernelAndHoweverKeysAreBatched) {
   use_kernel(supported_kernels().front());
 }
 
-struct HeapLender final : ZeroedMemory::Lender {
+struct HeapLender final : PagedMemory::Lender {
   std::byte* lend(std::size_t bytes) override {
     return static_cast<std::byte*>(std::memset(operator new(bytes, alignment), 0, bytes));
   }
@@ -277,7 +277,7 @@ struct HeapLender final : ZeroedMemory::Lender {
 TEST_P(EveryKind, HasTheSameBytesInBorrowedMemory) {
   const auto own = replica_after_writes(2500);
   HeapLender lender;
-  const ZeroedMemory::Borrowing borrowing{&lender};
+  const PagedMemory::Borrowing borrowing{&lender};
   const auto [shown, borrowed_bytes] = replica_after_writes(2500);
   EXPECT_TRUE(shown == own.first);
   EXPECT_GT(borrowed_bytes, own.second);

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/filter/core/export_file.hpp"
 #include "common/filter/include/bloomery/filter.hpp"
-#include "common/filter/kinds/rolling/aging.hpp"
 #include "tests/support/serve.hpp"
 #include "tests/support/wait.hpp"
 

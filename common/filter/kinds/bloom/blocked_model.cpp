@@ -48,29 +48,14 @@ BlockRate block_rate(double load, double word_bits) {
   return {.mean = mean, .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean))};
 }
 
-class BlockedBits final : public BlockedModel {
- public:
-  constexpr BlockedBits() : BlockedModel{block_bytes, 64} {}
-
-  [[nodiscard]] std::uint64_t settings_gained(std::span<const std::byte> held,
-                                              std::span<const std::byte> given) const override {
-    return bit_settings_gained(held, given);
-  }
-
-  // Both are a bound, for rates up to 0.5, on the mean of the rate over the whole filling.
-  [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& /*layer*/, std::uint64_t rate) const override {
-    return rate * (2 * unit_rate + 3 * rate) / (10 * unit_rate);
-  }
-  [[nodiscard]] double keys_met(std::uint64_t count, double rate) const override {
-    return static_cast<double>(count) / (1 - rate * (0.2 + 0.3 * rate));
-  }
-};
-
 }  // namespace
 
-const LayerModel& blocked_bits() {
-  static constexpr BlockedBits model;
-  return model;
+// Both are a bound, for rates up to 0.5, on the mean of the rate over the whole filling.
+std::uint64_t BlockedModel::uncounted(const LayerGeometry& /*layer*/, std::uint64_t rate) const {
+  return rate * (2 * unit_rate + 3 * rate) / (10 * unit_rate);
+}
+double BlockedModel::keys_met(std::uint64_t count, double rate) const {
+  return static_cast<double>(count) / (1 - rate * (0.2 + 0.3 * rate));
 }
 
 bool BlockedModel::valid(const LayerGeometry& layer) const {

@@ -5,8 +5,12 @@
 namespace bloomery::filter {
 
 // Layers in which a key sets one cell in each word of a block. The textbook formula understates their rate.
+// Its cells are bits, unless a subclass says how others fill.
 class BlockedModel : public LayerModel {
  public:
+  constexpr BlockedModel(std::size_t bytes_per_block, double word_cells)
+      : block_bytes_{bytes_per_block}, word_cells_{word_cells} {}
+
   [[nodiscard]] std::uint64_t bytes(const LayerGeometry& layer) const final {
     return layer.blocks * block_bytes_;
   }
@@ -21,18 +25,14 @@ class BlockedModel : public LayerModel {
   }
   [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const final;
   [[nodiscard]] double error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const final;
+  [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const override;
 
- protected:
-  constexpr BlockedModel(std::size_t bytes_per_block, double word_cells)
-      : block_bytes_{bytes_per_block}, word_cells_{word_cells} {}
-  ~BlockedModel() = default;
-
+ private:
   // At most how many distinct keys a layer has met, when it has taken `count` and its rate has reached
   // `rate`. The others were false positives: they are not counted, yet the layer is as full as if it had
   // taken them.
-  [[nodiscard]] virtual double keys_met(std::uint64_t count, double rate) const = 0;
+  [[nodiscard]] virtual double keys_met(std::uint64_t count, double rate) const;
 
- private:
   static constexpr std::uint64_t spare_blocks = 64;
 
   [[nodiscard]] std::uint64_t fewest_blocks(double keys, double rate, std::uint32_t blocks_per_key) const;
@@ -41,7 +41,6 @@ class BlockedModel : public LayerModel {
   double word_cells_;
 };
 
-// That whose cells are bits.
-[[nodiscard]] const LayerModel& blocked_bits();
+inline constexpr BlockedModel blocked_bits{block_bytes, 64};
 
 }  // namespace bloomery::filter

@@ -23,10 +23,6 @@ class BloomState : public LayeredState {
  public:
   using LayeredState::LayeredState;
 
-  void remove(std::span<const KeyHash> /*hashes*/, std::span<Answer> /*answers*/) final {
-    expect(false, "a kind that removes");
-  }
-  void rotate() override { expect(false, "a kind that rotates"); }
   void prefetch(std::span<const KeyHash> hashes) const final;
   void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
 

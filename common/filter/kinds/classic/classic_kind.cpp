@@ -1,14 +1,18 @@
-#include "common/filter/kinds/classic/classic_kind.hpp"
-
 #include <murmurhash.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "common/filter/core/layered_state.hpp"
+#include "common/filter/kinds/table.hpp"
 
 namespace bloomery::filter {
 namespace {
+
+// A block is one 64-bit word. The limits are what Guava's file has room for.
+constexpr std::size_t classic_block_bytes = 8;
+constexpr std::uint64_t max_classic_blocks = (std::uint64_t{1} << 31) - 1;
+constexpr std::uint32_t max_classic_hashes = 255;
 
 void murmur_keys(std::span<const std::string_view> keys, std::uint64_t /*seed*/, std::uint32_t partitions,
                  std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes) {
@@ -20,6 +24,7 @@ void murmur_keys(std::span<const std::string_view> keys, std::uint64_t /*seed*/,
     partition_of_key[i] = 0;
   }
 }
+constexpr Hashing murmur_hashing{2, true, murmur_keys};
 
 // The rate of a layer whose share of set bits is `deviations` standard deviations above its mean.
 double classic_rate(double keys, double bits, double hashes, double deviations) {
@@ -92,14 +97,11 @@ class ClassicModel final : public LayerModel {
                         static_cast<double>(bytes(layer) * CHAR_BIT), hashes(layer), 0);
   }
 
-  [[nodiscard]] std::uint64_t settings_gained(std::span<const std::byte> held,
-                                              std::span<const std::byte> given) const override {
-    return bit_settings_gained(held, given);
-  }
   [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const override {
     return rate * 100 / (100 + 69 * hashes(layer));
   }
 };
+constexpr ClassicModel classic_model;
 
 // The bits of a few keys at a time, so that their loads overlap and each division is made once.
 class ClassicBits {
@@ -139,10 +141,6 @@ class ClassicState : public LayeredState {
  public:
   using LayeredState::LayeredState;
 
-  void remove(std::span<const KeyHash> /*hashes*/, std::span<Answer> /*answers*/) final {
-    expect(false, "a kind that removes");
-  }
-  void rotate() final { expect(false, "a kind that rotates"); }
   void prefetch(std::span<const KeyHash> /*hashes*/) const final {}
   void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
 
@@ -188,20 +186,23 @@ class ClassicState : public LayeredState {
   }
 };
 
+// The textbook Bloom filter, with Guava's hash and bits.
+class ClassicKind final : public FilterKind {
+  [[nodiscard]] Type type() const override { return Type::classic; }
+  [[nodiscard]] std::string_view name() const override { return "classic"; }
+  [[nodiscard]] Capability capabilities() const override { return Capability::merge | Capability::guava; }
+  [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::changes_nothing; }
+  [[nodiscard]] bool only_sets_bits() const override { return true; }
+  [[nodiscard]] const Hashing& hashing() const override { return murmur_hashing; }
+  [[nodiscard]] const LayerModel& model() const override { return classic_model; }
+  [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override {
+    return {std::in_place_type<ClassicState>, layers};
+  }
+};
+constexpr ClassicKind the_classic_kind;
+
 }  // namespace
 
-AnyState ClassicKind::make_state(std::span<const LayerState> layers) const {
-  return {std::in_place_type<ClassicState>, layers};
-}
-
-const LayerModel& ClassicKind::model() const {
-  static constexpr ClassicModel model;
-  return model;
-}
-
-const Hashing& ClassicKind::hashing() const {
-  static constexpr Hashing both_halves{2, true, murmur_keys};
-  return both_halves;
-}
+constinit const FilterKind& classic_kind = the_classic_kind;
 
 }  // namespace bloomery::filter

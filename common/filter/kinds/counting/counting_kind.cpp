@@ -1,5 +1,3 @@
-#include "common/filter/kinds/counting/counting_kind.hpp"
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -8,6 +6,7 @@
 #include "common/filter/core/layered_state.hpp"
 #include "common/filter/kinds/bloom/block_loops.hpp"
 #include "common/filter/kinds/bloom/blocked_model.hpp"
+#include "common/filter/kinds/table.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -163,6 +162,7 @@ class BlockedCounters final : public BlockedModel {
     return static_cast<double>(count);
   }
 };
+constexpr BlockedCounters blocked_counters;
 
 class CountingState : public LayeredState {
  public:
@@ -177,7 +177,6 @@ class CountingState : public LayeredState {
     });
   }
 
-  void rotate() final { expect(false, "a kind that rotates"); }
   void prefetch(std::span<const KeyHash> hashes) const final {
     prefetch_first<Counters>(layers_.front().view(), hashes);
   }
@@ -199,15 +198,24 @@ class CountingState : public LayeredState {
   }
 };
 
+// It cannot grow: in layers of counters, a remove could not tell a key's own layer from a false positive in
+// another.
+class CountingKind final : public FilterKind {
+  [[nodiscard]] Type type() const override { return Type::counting; }
+  [[nodiscard]] std::string_view name() const override { return "counting"; }
+  [[nodiscard]] Capability capabilities() const override { return Capability::remove | Capability::merge; }
+  [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::counts; }
+  [[nodiscard]] bool only_sets_bits() const override { return false; }
+  [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
+  [[nodiscard]] const LayerModel& model() const override { return blocked_counters; }
+  [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override {
+    return {std::in_place_type<CountingState>, layers};
+  }
+};
+constexpr CountingKind the_counting_kind;
+
 }  // namespace
 
-const LayerModel& CountingKind::model() const {
-  static constexpr BlockedCounters model;
-  return model;
-}
-
-AnyState CountingKind::make_state(std::span<const LayerState> layers) const {
-  return {std::in_place_type<CountingState>, layers};
-}
+constinit const FilterKind& counting_kind = the_counting_kind;
 
 }  // namespace bloomery::filter

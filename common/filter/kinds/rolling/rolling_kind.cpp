@@ -1,6 +1,6 @@
-#include "common/filter/kinds/rolling/rolling_kind.hpp"
-
+#include "common/filter/kinds/bloom/blocked_model.hpp"
 #include "common/filter/kinds/bloom/bloom_state.hpp"
+#include "common/filter/kinds/table.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -63,10 +63,23 @@ class RollingState : public BloomState {
   }
 };
 
+// A ring of generations, each a Bloom filter that can grow.
+class RollingKind final : public FilterKind {
+  [[nodiscard]] Type type() const override { return Type::rolling; }
+  [[nodiscard]] std::string_view name() const override { return "rolling"; }
+  [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::rotate; }
+  [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::renews; }
+  [[nodiscard]] bool only_sets_bits() const override { return true; }
+  [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
+  [[nodiscard]] const LayerModel& model() const override { return blocked_bits; }
+  [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override {
+    return {std::in_place_type<RollingState>, layers};
+  }
+};
+constexpr RollingKind the_rolling_kind;
+
 }  // namespace
 
-AnyState RollingKind::make_state(std::span<const LayerState> layers) const {
-  return {std::in_place_type<RollingState>, layers};
-}
+constinit const FilterKind& rolling_kind = the_rolling_kind;
 
 }  // namespace bloomery::filter

@@ -1,7 +1,8 @@
-#include "common/filter/kinds/bloom/bloom_state.hpp"
-
 #include "common/filter/kinds/bloom/block_loops.hpp"
 #include "common/filter/kinds/bloom/block_ops.hpp"
+#include "common/filter/kinds/bloom/blocked_model.hpp"
+#include "common/filter/kinds/bloom/bloom_state.hpp"
+#include "common/filter/kinds/table.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -19,7 +20,24 @@ template <class Ops>
       });
 }
 
+// A blocked Bloom filter that grows by layers.
+class BloomKind final : public FilterKind {
+  [[nodiscard]] Type type() const override { return Type::bloom; }
+  [[nodiscard]] std::string_view name() const override { return "bloom"; }
+  [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::merge; }
+  [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::changes_nothing; }
+  [[nodiscard]] bool only_sets_bits() const override { return true; }
+  [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
+  [[nodiscard]] const LayerModel& model() const override { return blocked_bits; }
+  [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override {
+    return {std::in_place_type<BloomState>, layers};
+  }
+};
+constexpr BloomKind the_bloom_kind;
+
 }  // namespace
+
+constinit const FilterKind& bloom_kind = the_bloom_kind;
 
 Candidates::Candidates(std::span<const KeyHash> chunk, std::span<const Answer> answers, Answer wanted) {
   std::size_t kept = 0;

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "common/filter/core/export_file.hpp"
+#include "common/filter/core/filter_kind.hpp"
+
+// What each folder gives to table.cpp. Nothing outside kinds/ includes this, or anything else in here.
+namespace bloomery::filter {
+
+extern const FilterKind& bloom_kind;
+extern const FilterKind& counting_kind;
+extern const FilterKind& rolling_kind;
+extern const FilterKind& classic_kind;
+
+[[nodiscard]] std::unique_ptr<FileWriter> make_guava_writer();
+[[nodiscard]] std::unique_ptr<FileReader> make_guava_reader();
+
+}  // namespace bloomery::filter
