@@ -80,8 +80,7 @@ void Host::hand_to_service(Shard& shard, Call&& call, ReplyTo&& reply_to) {
 
 void Host::on_message(const Envelope& envelope) {
   Shard* shard = mark_ready(envelope.shard);
-  if (shard == nullptr) return;
-  shard->on_message(envelope);
+  if (shard == nullptr || !shard->on_message(envelope)) return;
   match_service_to_role(*shard);
   if (const auto* reserved = std::get_if<message::Reserved>(&envelope.message);
       reserved != nullptr && shard->service) {

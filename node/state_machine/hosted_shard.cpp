@@ -8,10 +8,11 @@
 
 namespace bloomery::node {
 
-void HostedShard::on_message(const Envelope& envelope) {
-  if (!replica.on_message(envelope)) return;
+bool HostedShard::on_message(const Envelope& envelope) {
+  if (!replica.on_message(envelope)) return false;
   if (const auto* reserve = std::get_if<message::Reserve>(&envelope.message))
     on_reserve(envelope.from, *reserve);
+  return true;
 }
 
 void HostedShard::on_reserve(NodeId leader, const message::Reserve& reserve) {

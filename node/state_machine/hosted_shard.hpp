@@ -23,7 +23,8 @@ class HostedShard {
   Replica replica;
   Backlog backlog{context, replica.log(), machine};
 
-  void on_message(const Envelope& envelope);
+  // False if it is malformed, or of an earlier epoch.
+  [[nodiscard]] bool on_message(const Envelope& envelope);
   void on_disk(DiskResult result);
   void on_tick();
 
