@@ -21,7 +21,8 @@ void AutoCreate::run() && {
 void AutoCreate::attempt(const FilterTarget& filter, int creations) const {
   auto on_result = [*this, creations](KeyResult result) {
     const bool missing = result.error && result.error->code == ErrorCode::filter_not_found;
-    missing&& creations > 0 ? create_and_retry(creations) : done(std::move(result));
+    if (missing && creations > 0) return create_and_retry(creations);
+    done(std::move(result));
   };
   router.keys().run(operation, filter, keys, router.context(context.access, context.retry_id),
                     std::move(on_result));
