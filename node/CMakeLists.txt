@@ -1,5 +1,4 @@
 add_subdirectory(replication)
-add_subdirectory(memory)
 add_subdirectory(shard)
 add_subdirectory(storage)
 add_subdirectory(state_machine)

@@ -11,9 +11,9 @@
 #include "common/cluster/config_store.hpp"
 #include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
-#include "node/memory/memory_budget.hpp"
 #include "node/server/scratch.hpp"
 #include "node/server/socket_loop.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 #include "node/state_machine/tuning.hpp"
 #include "node/storage/directory/data_directory.hpp"
 

@@ -1,3 +1,3 @@
 bloomery_library(bloomery_shard *.cpp */*.cpp)
-target_link_libraries(bloomery_shard PUBLIC bloomery_protocol bloomery_filter bloomery_memory bloomery_replication
+target_link_libraries(bloomery_shard PUBLIC bloomery_protocol bloomery_filter bloomery_replication
                       PRIVATE PkgConfig::xxhash)

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <map>
 
-#include "node/memory/address_space.hpp"
-#include "node/memory/memory_budget.hpp"
 #include "node/replication/entry.hpp"
 #include "node/replication/tick_clock.hpp"
+#include "node/shard/memory/address_space.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 
 namespace bloomery::node {
 

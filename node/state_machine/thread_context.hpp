@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "node/memory/memory_budget.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 #include "node/state_machine/outbox.hpp"
 #include "node/state_machine/tuning.hpp"
 

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "common/filter/core/paged_memory.hpp"
-#include "node/memory/memory_budget.hpp"
 #include "node/replication/log_jobs.hpp"
 #include "node/shard/catalog/listing.hpp"
 #include "node/shard/cold.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 #include "node/shard/payload.hpp"
 #include "node/shard/replies/reply_index.hpp"
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "node/memory/memory_budget.hpp"
 #include "node/shard/catalog/catalog_table.hpp"
 #include "node/shard/cold.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 
 namespace bloomery::node {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "node/memory/memory_budget.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 #include "node/shard/partitions/partition.hpp"
 
 namespace bloomery::node {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
-#include "node/memory/memory_budget.hpp"
 #include "node/shard/cold.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 #include "node/shard/replies/paged_replies.hpp"
 
 namespace bloomery::node {

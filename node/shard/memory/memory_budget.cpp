@@ -1,4 +1,4 @@
-#include "node/memory/memory_budget.hpp"
+#include "node/shard/memory/memory_budget.hpp"
 
 namespace bloomery::node {
 

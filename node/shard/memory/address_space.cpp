@@ -1,4 +1,4 @@
-#include "node/memory/address_space.hpp"
+#include "node/shard/memory/address_space.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
