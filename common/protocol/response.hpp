@@ -7,6 +7,7 @@
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/piece.hpp"
 #include "common/protocol/descriptor.hpp"
+#include "common/protocol/intent.hpp"
 #include "common/protocol/shard_record.hpp"
 
 // What a shard answers. All of it is stored and wire format: add at the end.
@@ -75,10 +76,18 @@ struct Gain {
   std::vector<std::uint64_t> keys;         // that each of the piece's layers would add
 };
 
+// One of the two names of a replace that is under way.
+struct NameLock {
+  std::string name;
+  LockOwner owner;
+  bool of_source = false;
+};
+
 struct Inventory {
   std::vector<Descriptor> listed;    // in name order
   std::vector<Descriptor> unlisted;  // with the first page: those on their way to a name
   bool unreadable = false;
+  std::vector<NameLock> locks;  // with the first page
 };
 
 }  // namespace response

@@ -9,20 +9,20 @@ namespace bloomery::node {
 namespace {
 
 // A create that was acknowledged may not be applied yet, and a replace hides the filter that it moves.
-std::vector<Descriptor> unlisted_filters(const HostedShard& shard) {
-  std::vector<Descriptor> filters;
+void add_unfinished(const HostedShard& shard, response::Inventory& inventory) {
   const Catalog& catalog = shard.state().catalog();
   for (const std::string& name : catalog.unfinished()) {
     const auto [descriptor, intent] = catalog.entry(name).value();
-    if (intent && !rules_of(intent->step).undoes) filters.push_back(descriptor);
+    if (!intent) continue;
+    if (!rules_of(intent->step).undoes) inventory.unlisted.push_back(descriptor);
+    if (intent->owner != LockOwner{}) inventory.locks.push_back({name, intent->owner, intent->from.empty()});
   }
   for (LogIndex index = shard.state().applied().index + 1; index <= shard.replica.log().last().index;
        ++index) {
     if (const auto* create = std::get_if<command::Create>(&command_of(*shard.replica.log().at(index)))) {
-      filters.push_back(create->descriptor);
+      inventory.unlisted.push_back(create->descriptor);
     }
   }
-  return filters;
 }
 
 Response inventory_of(const HostedShard& shard, const request::List& page, const StoredPage& stored) {
@@ -35,7 +35,7 @@ Response inventory_of(const HostedShard& shard, const request::List& page, const
   auto* filters = std::get_if<response::Filters>(&listed);
   if (filters == nullptr) return listed;
   inventory.listed = std::move(filters->descriptors);
-  if (page.after.empty()) inventory.unlisted = unlisted_filters(shard);
+  if (page.after.empty()) add_unfinished(shard, inventory);
   return inventory;
 }
 

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <ranges>
 #include <utility>
 
 #include "common/base/limits.hpp"
@@ -22,7 +23,8 @@ constexpr Duration trial_salvage_timeout = 1min;
 constexpr Duration salvage_timeout = 5min;
 constexpr std::size_t calls_at_once = 32;
 
-// The second finds a filter that a replace moved to a name which the first had passed.
+// The second finds a filter that a replace moved to a name which the first had passed, and the locks
+// that no replace owns.
 constexpr int marking_rounds = 2;
 
 // An operator's call is never a late one of the home shard's (R5).
@@ -68,6 +70,8 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     };
   };
 
+  using Lock = std::pair<ShardId, response::NameLock>;
+
   struct Affected {
     ShardId home = 0;
     Descriptor filter;
@@ -85,6 +89,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   // The lost shards come first, so that the others know which filters those list.
   void take_inventory(Then then) {
     affected_.clear();
+    earlier_locks_ = std::exchange(locks_, {});
     const auto ask = [this](bool lost) {
       for (const ShardCopy& copy : copies_) {
         if (copy.lost() == lost) queue_page(copy, "");
@@ -119,6 +124,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
         }
       }
     }
+    for (const response::NameLock& lock : page->locks) locks_.emplace_back(copy.shard, lock);
     if (page->listed.size() >= limits::page_filters) queue_page(copy, page->listed.back().name);
     return {};
   }
@@ -129,6 +135,29 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
            std::ranges::any_of(affected_.at(name.filter.id), [&](const Affected& other) {
              return other.listed && other.filter.generation > name.filter.generation;
            });
+  }
+
+  // A replace holds its own name from before it locks its source's until after it has unlocked that. So a
+  // lock whose replace a later inventory lacks is gone by now, or else no one would ever end it.
+  void queue_unlocks() {
+    for (const auto& [home, lock] : earlier_locks_) {
+      const auto owns = [&owner = lock.owner](const Lock& other) {
+        return !other.second.of_source && other.second.owner == owner;
+      };
+      if (!lock.of_source || std::ranges::any_of(locks_, owns)) continue;
+      queue({home, request::UnlockName{lock.name, has_left(lock.name), lock.owner}});
+    }
+  }
+
+  // Whether the filter of a locked name has another by now. The lock has raised its generation already.
+  [[nodiscard]] bool has_left(const std::string& name) const {
+    return std::ranges::any_of(affected_ | std::views::values, [&](const std::vector<Affected>& names) {
+      const auto locked = std::ranges::find(names, name, [](const Affected& one) { return one.filter.name; });
+      return locked != names.end() && std::ranges::any_of(names, [&](const Affected& other) {
+               return other.listed && other.filter.name != name &&
+                      other.filter.generation >= locked->filter.generation;
+             });
+    });
   }
 
   // Where a lost catalog is the only one to list a filter, that may since have been dropped from any shard.
@@ -153,6 +182,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
           queue({name.home, request::MarkLost{name.filter.name, id, at_, renamed(name)}});
         }
       }
+      queue_unlocks();
       run([this, rounds] { mark(rounds - 1); });
     });
   }
@@ -217,6 +247,8 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   Done<Loss> done_;
   Loss loss_;
   std::map<FilterId, std::vector<Affected>> affected_;  // by the latest inventory
+  std::vector<Lock> locks_;                             // likewise
+  std::vector<Lock> earlier_locks_;                     // by the one before
 
   std::deque<Step> steps_;
   std::size_t under_way_ = 0;

@@ -21,14 +21,17 @@ class IdleAdmin final : public ClusterAdmin {
 
 class Copies {
  public:
-  explicit Copies(std::uint64_t seed = 1, node::Tuning tuning = {})
-      : cluster{{.shards = 2, .seed = seed, .tuning = tuning}} {
+  explicit Copies(const Simulation::Options& options = {.shards = 2}) : cluster{options} {
     cluster.heal();
+    EXPECT_TRUE(create("f"));
+  }
+
+  Result<Creation> create(const std::string& name) {
     const Settings settings{
         .goal = {.capacity = 2000, .error_rate = limits::min_error_rate, .partitions = 2}};
-    EXPECT_TRUE(await<Result<Creation>>([&](auto& router, auto done) {
-      router.catalog().create("f", settings, test::writer(router), done);
-    }));
+    return await<Result<Creation>>([&](auto& router, auto done) {
+      router.catalog().create(name, settings, test::writer(router), done);
+    });
   }
 
   template <class T, class Request>
@@ -99,7 +102,7 @@ TEST(Marks, APeerThatIsOutOfSyncRemembersWhatEtcdWasNotTold) {
 }
 
 TEST(Marks, ASnapshotDoesNotOverwriteCommittedEntriesThatTheLeaderLacks) {
-  Copies story{1, {.replication = {.absent_log_bytes = 0}, .checkpoint_log_bytes = 1}};
+  Copies story{{.shards = 2, .tuning = {.replication = {.absent_log_bytes = 0}, .checkpoint_log_bytes = 1}}};
   Simulation& cluster = story.cluster;
   cluster.expect_forks();
   cluster.world.run_for(2s);
@@ -173,6 +176,61 @@ TEST(AcceptedLoss, ThatIsCutShortLeavesNoFilterServingUnmarked) {
     ASSERT_LT(delay, 10s);
   }
   EXPECT_GT(closed, 3);
+}
+
+// The home of one of the two names is lost, or goes back to a copy, from one step later each time.
+TEST(AcceptedLoss, InTheMiddleOfAReplaceLeavesNoNameLocked) {
+  for (const bool loses_source : {false, true}) {
+    for (const bool restored : {false, true}) {
+      bool finished = false;
+      for (Duration delay{}; !finished; delay += 1ms) {
+        SCOPED_TRACE(fmt::format("source {}, restored {}, after {} ms", loses_source, restored, delay / 1ms));
+        ASSERT_LT(delay, 1s);
+        Copies story{{.nodes = 2, .replicas = 1, .shards = 2}};
+        Simulation& cluster = story.cluster;
+        cluster.expect_forks();
+        const auto holder = [&](const std::string& name) {
+          return cluster.view().records[home_shard(name, 2)].leader;
+        };
+        std::string target = "g";
+        while (holder(target) == holder("f")) target += 'g';
+        const NodeId victim = holder(loses_source ? "f" : target);
+
+        bool replaced = false;
+        cluster.router(0).ask([&](Router& router) {
+          router.catalog().replace(
+              target, "f", true, test::writer(router),
+              [&replaced](const Result<Description>& made) { replaced = made.has_value(); });
+        });
+        cluster.world.run_for(delay);
+        finished = replaced;
+        const Drive::Image copy = cluster.node(victim).disk().copy();
+        if (restored) {
+          ASSERT_TRUE(story.create("later"));
+          cluster.world.run_for(3s);
+        }
+        cluster.node(victim).crash();
+        if (restored) story.start_from(victim, copy);
+        cluster.world.run_for(15s);
+        const auto recovery =
+            story.await<Result<Recovery>>([&](auto& router, auto done) { story.accept_loss(router, done); });
+        ASSERT_TRUE(recovery) << recovery.error().message;
+        cluster.world.run_for(3s);
+
+        // A drop takes the filter's partitions with it, so none may be left under both names.
+        int dropped = 0;
+        for (const std::string& name : {std::string{"f"}, target}) {
+          const auto drop = story.await<Result<void>>(
+              [&](auto& router, auto done) { router.catalog().drop(name, test::writer(router), done); });
+          ASSERT_TRUE(drop || drop.error().code == ErrorCode::filter_not_found) << drop.error().message;
+          dropped += drop ? 1 : 0;
+          EXPECT_TRUE(story.create(name));
+        }
+        EXPECT_LE(dropped, 1);
+        EXPECT_TRUE(dropped == 1 || !restored || !loses_source);
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -86,6 +86,7 @@ struct LockName {
   }
 };
 
+// Also from a recovery, if the owner was lost (R20).
 struct UnlockName {
   std::string name;
   bool taken = false;  // the filter has left: erase the name
@@ -93,7 +94,7 @@ struct UnlockName {
   LogPosition stamp;
 
   using Reply = response::Success;
-  static constexpr Traits traits{leader_only, internal_write, idempotent, small, refused_in_loss};
+  static constexpr Traits traits{leader_only, internal_write, idempotent, small, allowed_in_loss};
 
   static bool valid() { return true; }
   void needs(auto& need) const { need.name(name); }
