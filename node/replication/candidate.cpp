@@ -17,7 +17,7 @@ Candidate::Candidate(Group& group, const LocalCopy& copy, bool invited)
 
 void Candidate::on_pre_vote_reply(NodeId from, const message::PreVoteReply& reply) {
   if (reply.id != id_ || unheard_.erase(from) == 0) return;
-  objected_ = objected_ || (reply.objects && !invited_);
+  rejected_ = rejected_ || (reply.rejects && !invited_);
   ++support_;
 }
 
@@ -25,7 +25,7 @@ bool Candidate::advance() {
   if (swap_) return true;
   const Duration waited = context_.time.since(started_);
   const bool eligible = group_.self_in_sync() && copy_.current();
-  if (objected_ || !eligible || group_.record().epoch != epoch_ || waited > timing::pre_vote) return false;
+  if (rejected_ || !eligible || group_.record().epoch != epoch_ || waited > timing::pre_vote) return false;
   if (support_ >= context_.view->majority() &&
       (invited_ || unheard_.empty() || waited >= timing::straggler_grace)) {
     swap_ = group_.swap({.epoch = epoch_ + 1, .leader = context_.self, .in_sync = group_.record().in_sync});

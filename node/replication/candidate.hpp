@@ -12,7 +12,7 @@ namespace bloomery::node {
 // any record that etcd has lost (R13), and keep a node that is merely cut off from deposing a good leader.
 class Candidate {
  public:
-  // An `invited` one was asked by the leader, and heeds no objection.
+  // An `invited` one was asked by the leader, and ignores a rejection.
   Candidate(Group& group, const LocalCopy& copy, bool invited);
 
   void on_pre_vote_reply(NodeId from, const message::PreVoteReply& reply);
@@ -32,7 +32,7 @@ class Candidate {
   Instant started_;
   std::set<NodeId> unheard_;
   std::size_t support_ = 1;
-  bool objected_ = false;
+  bool rejected_ = false;
   std::optional<std::uint64_t> swap_;
 };
 

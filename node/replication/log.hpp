@@ -46,11 +46,11 @@ class Log {
 
   void append(EntryPtr entry);
   void commit_through(LogIndex index);
-  void force_write() {
-    reshaped_ = true;
-  }  // of the commit index and the mark, which otherwise wait for an entry
   void release_through(LogIndex index);  // from memory only
   void restart_at(LogPosition position);
+
+  // Of the commit index and the mark, which otherwise wait for an entry.
+  void force_write() { reshaped_ = true; }
 
   // Up to a checkpoint (R15). Keeps the entries after `keep_after`, unless they outweigh `spare_bytes` plus
   // twice the state machine.

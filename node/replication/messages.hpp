@@ -61,7 +61,7 @@ struct PreVote {
 };
 struct PreVoteReply {
   std::uint64_t id = 0;
-  bool objects = false;
+  bool rejects = false;
 };
 
 // From the winner of an epoch, before it leads (R9).

@@ -8,8 +8,8 @@
 namespace bloomery::node {
 
 PartitionSums PartitionSums::of(PartitionId id, std::span<const filter::LayerState> layers,
-                                std::uint64_t bloom_digest) {
-  const std::array<std::uint64_t, 3> fields{id.filter, id.index, bloom_digest};
+                                std::uint64_t state_digest) {
+  const std::array<std::uint64_t, 3> fields{id.filter, id.index, state_digest};
   PartitionSums sums{.partitions = 1, .digest = XXH3_64bits(fields.data(), sizeof fields)};
   for (const filter::LayerState& layer : layers) sums.bytes += layer.geometry.bytes();
   if (id.index != 0 || layers.empty()) return sums;

@@ -39,7 +39,7 @@ struct PartitionSums {
   std::uint64_t digest = 0;
 
   [[nodiscard]] static PartitionSums of(PartitionId id, std::span<const filter::LayerState> layers,
-                                        std::uint64_t bloom_digest);
+                                        std::uint64_t state_digest);
   void operator+=(const PartitionSums& other);
   void operator-=(const PartitionSums& other);
 };

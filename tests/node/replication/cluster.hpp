@@ -66,7 +66,7 @@ class Cluster final : private Clock {
   [[nodiscard]] const std::string& reports() const { return reports_; }         // of all nodes so far
 
  private:
-  class Process;
+  class Process;  // NOLINT(*-virtual-class-destructor): it is final
 
   [[nodiscard]] Instant now() const override { return now_; }
   [[nodiscard]] bool linked(NodeId one, NodeId other) const { return !cuts_.contains({one, other}); }

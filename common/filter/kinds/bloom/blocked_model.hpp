@@ -27,6 +27,9 @@ class BlockedModel : public LayerModel {
   [[nodiscard]] double error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const final;
   [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const override;
 
+ protected:
+  ~BlockedModel() = default;
+
  private:
   // At most how many distinct keys a layer has met, when it has taken `count` and its rate has reached
   // `rate`. The others were false positives: they are not counted, yet the layer is as full as if it had
@@ -41,6 +44,9 @@ class BlockedModel : public LayerModel {
   double word_cells_;
 };
 
-inline constexpr BlockedModel blocked_bits{block_bytes, 64};
+struct BlockedBits final : BlockedModel {
+  using BlockedModel::BlockedModel;
+};
+inline constexpr BlockedBits blocked_bits{block_bytes, 64};
 
 }  // namespace bloomery::filter
