@@ -37,10 +37,6 @@ class Gateway {
   // With no body, it is a GET.
   void post(std::string_view path, std::string body, Duration timeout, Done<std::string> done);
 
-  void get(std::string_view path, Duration timeout, Done<std::string> done) {
-    post(path, "", timeout, std::move(done));
-  }
-
   // Gives each line of an endless reply. There is one stream at a time, and one that is replaced or ended
   // calls nothing more.
   void stream(std::string_view path, std::string body, std::function<void(std::string_view)> on_line,

@@ -18,9 +18,6 @@ constexpr Duration lapse_margin = 3s;
 
 }  // namespace
 
-Joiner::Joiner(Mirror& mirror, Presence& presence, JoinRequest request, Done<SharedView> done)
-    : mirror_(mirror), presence_(presence), request_(std::move(request)), done_(std::move(done)) {}
-
 void Joiner::advance() {
   mirror_.update_view();
   const SharedView view = mirror_.view();

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "common/cluster/etcd/mirror.hpp"
 #include "common/cluster/etcd/plans.hpp"
@@ -13,7 +14,8 @@ namespace bloomery::etcd {
 // etcd has forgotten it.
 class Joiner {
  public:
-  Joiner(Mirror& mirror, Presence& presence, JoinRequest request, Done<SharedView> done);
+  Joiner(Mirror& mirror, Presence& presence, JoinRequest request, Done<SharedView> done)
+      : mirror_(mirror), presence_(presence), request_(std::move(request)), done_(std::move(done)) {}
 
   // Does what the mirror now calls for. Call it on each new view, and now and then.
   void advance();

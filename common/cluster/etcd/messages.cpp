@@ -188,6 +188,11 @@ Result<std::vector<std::string>> parse_alarm_reply(std::string_view body) {
   });
 }
 
+Result<std::uint64_t> parse_status_reply(std::string_view body) {
+  return parse(body,
+               [](const json& reply) { return static_cast<std::uint64_t>(number(reply, "dbSizeInUse")); });
+}
+
 // docs/etcd.md says what is wrong with the earlier ones.
 Result<void> check_version_reply(std::string_view body) {
   using Version = std::array<int, 3>;

@@ -83,6 +83,9 @@ Result<std::string> parse_login_reply(std::string_view body);
 // The names of the alarms, each once.
 Result<std::vector<std::string>> parse_alarm_reply(std::string_view body);
 
+// The bytes that the database has in use.
+Result<std::uint64_t> parse_status_reply(std::string_view body);
+
 // Of GET /version. The error is `incompatible` for an etcd that is too old.
 Result<void> check_version_reply(std::string_view body);
 

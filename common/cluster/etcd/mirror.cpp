@@ -15,13 +15,6 @@ constexpr Duration refresh_timeout = call_timeout + 1s;
 
 }  // namespace
 
-Mirror::Mirror(Gateway& gateway, std::string prefix, Duration list_period,
-               std::function<void(SharedView)> on_view)
-    : gateway_(gateway),
-      prefix_(std::move(prefix)),
-      list_period_(list_period),
-      on_view_(std::move(on_view)) {}
-
 void Mirror::tick() {
   const Instant now = boot_clock().now();
   release([&](const Waiter& waiter) { return waiter.deadline <= now; }, fail(trouble_));
@@ -53,8 +46,8 @@ void Mirror::transact(const Transaction& transaction, Duration timeout, Done<Tra
 }
 
 void Mirror::list() {
-  if (listing_ || closed_) return;
-  listing_ = true;
+  if (list_under_way_ || closed_) return;
+  list_under_way_ = true;
   if (!version_checked_) return check_version();
   ++lists_;
   // A watch that ran on could overtake the list, which would then look like a rollback.
@@ -63,13 +56,13 @@ void Mirror::list() {
 }
 
 void Mirror::check_version() {
-  gateway_.get("/version", call_timeout, [this](const Result<std::string>& body) {
+  gateway_.post("/version", "", call_timeout, [this](const Result<std::string>& body) {
     const Result<void> checked = body.and_then(check_version_reply);
     version_checked_ = checked.has_value();
     if (!checked && checked.error().code == ErrorCode::incompatible) unsupported_ = checked.error();
     if (!checked) return on_listed(fail(checked.error()));
     unsupported_.reset();
-    listing_ = false;
+    list_under_way_ = false;
     list();
   });
 }
@@ -82,7 +75,7 @@ void Mirror::report_failed_swap(ShardId shard, const std::string& cause) {
 }
 
 void Mirror::on_listed(const Result<TransactionReply>& reply) {
-  listing_ = false;
+  list_under_way_ = false;
   if (closed_) return;
   const Instant now = boot_clock().now();
   next_list_ = now + (reply ? list_period_ : relist_pause);

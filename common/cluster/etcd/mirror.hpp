@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/cluster/etcd/contents.hpp"
@@ -17,7 +18,11 @@ constexpr Duration call_timeout = 2s;
 // a word, everything is listed anew every few seconds and after each break.
 class Mirror {
  public:
-  Mirror(Gateway& gateway, std::string prefix, Duration list_period, std::function<void(SharedView)> on_view);
+  Mirror(Gateway& gateway, std::string prefix, Duration list_period, std::function<void(SharedView)> on_view)
+      : gateway_(gateway),
+        prefix_(std::move(prefix)),
+        list_period_(list_period),
+        on_view_(std::move(on_view)) {}
 
   void tick();
   void close();
@@ -65,7 +70,7 @@ class Mirror {
   ViewBuilder builder_;
   SharedView view_;
   bool view_behind_ = false;
-  bool listing_ = false;
+  bool list_under_way_ = false;
   bool closed_ = false;
   std::uint64_t lists_ = 0;
   Instant next_list_;

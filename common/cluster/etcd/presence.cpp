@@ -11,9 +11,6 @@ constexpr Duration lease_timeout = 1s;
 
 }  // namespace
 
-Presence::Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl)
-    : gateway_(gateway), mirror_(mirror), ttl_(ttl) {}
-
 void Presence::announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint) {
   Announcement next = announcement_.value_or(Announcement{});
   next.member = member;

@@ -11,7 +11,8 @@ namespace bloomery::etcd {
 // Keeps a node's presence key in etcd, on a lease, and makes both anew whenever they are lost.
 class Presence {
  public:
-  Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl);
+  Presence(Gateway& gateway, Mirror& mirror, std::chrono::seconds ttl)
+      : gateway_(gateway), mirror_(mirror), ttl_(ttl) {}
 
   // With the cluster's history, as the mirror knows it.
   void announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint);
