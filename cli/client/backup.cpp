@@ -1,12 +1,10 @@
-#include "cli/client/backup.hpp"
-
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "cli/client/filter_transfer.hpp"
 #include "cli/client/manifest.hpp"
 #include "cli/client/progress.hpp"
+#include "cli/client/transfer.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery {
@@ -40,12 +38,13 @@ Result<void> prepare_folder(const fs::path& folder) {
 // its id under any name.
 class Backup {
  public:
-  Backup(RouterClient& client, fs::path folder) : client_(client), folder_(std::move(folder)) {}
+  Backup(RouterClient& client, const TransferCommand& command) : client_(client), command_(command) {}
 
   Result<Outcome> run() {
     // Nothing is made for a router that is not there.
-    Result<void> going = list_after("", 1).and_then([&](const Json&) { return prepare_folder(folder_); });
-    going = going.and_then([&] { return manifest_.open(folder_ / manifest::file_name); });
+    Result<void> going =
+        list_after("", 1).and_then([&](const Json&) { return prepare_folder(command_.path); });
+    going = going.and_then([&] { return manifest_.open(command_.path / manifest::file_name); });
     while (going && !cut_short_ && pass_ < most_backup_passes &&
            (pass_ < lists_to_be_sure || !moved_.empty()))
       going = make_pass();
@@ -118,8 +117,9 @@ class Backup {
     for (int attempt = 1;; ++attempt) {
       OutputFile file;
       static_cast<void>(client_.take_refusal());
-      const Result<std::uint64_t> bytes =
-          file.open(folder_ / file_name).and_then([&] { return download_filter(client_, {name, id}, file); });
+      const Result<std::uint64_t> bytes = file.open(command_.path / file_name).and_then([&] {
+        return download_filter(client_, command_, name, id, file);
+      });
       if (bytes) {
         fmt::print(stderr, "{}: saved {}, {}\n", ++files_, quote(name), size_text(*bytes));
         keep({id, {name, file_name, *bytes}});
@@ -189,7 +189,7 @@ class Backup {
     if (written) written = manifest_.write(manifest::last_line(entries_.size()));
     if (written) written = manifest_.commit();
     if (!written) return fail(written.error());
-    for (const std::string& file : obsolete_files_) fs::remove(folder_ / file);
+    for (const std::string& file : obsolete_files_) fs::remove(command_.path / file);
 
     Outcome outcome{
         {{"filters", filters}, {"bytes", bytes}},
@@ -208,7 +208,7 @@ class Backup {
   }
 
   RouterClient& client_;
-  fs::path folder_;
+  const TransferCommand& command_;
   OutputFile manifest_;
   int pass_ = 0;
   std::uint64_t files_ = 0;
@@ -223,7 +223,7 @@ class Backup {
 }  // namespace
 
 Result<Outcome> back_up(RouterClient& client, const TransferCommand& command) {
-  return Backup{client, command.path}.run();
+  return Backup{client, command}.run();
 }
 
 bool holds_unfinished_backup(const fs::path& folder) {

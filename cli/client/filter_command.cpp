@@ -77,22 +77,17 @@ Result<Outcome> show_plan(Caller& caller, const FilterCommand& command) {
   return caller.get(target).map(fields_of);
 }
 
-// Sends `from` to a route, and tells of the filter that results.
-Result<Outcome> take_from(Caller& caller, const FilterCommand& command, const char* route, const char* done) {
+// A replace or a merge.
+Result<Outcome> take_from(Caller& caller, const FilterCommand& command) {
+  const bool merges = command.action == FilterAction::merge;
+  const char* route = merges ? "/merge" : "/replace";
   return caller.write("POST", filter_path(command.name) + route, json_line({{"from", command.from}}))
       .map([&](const std::string& body) {
         const Json filter = Json::parse(body);
-        return Outcome{filter, fmt::format("{} {} with {}. Keys: about {}.", done, quote(command.name),
-                                           quote(command.from), filter.at("count").dump())};
+        return Outcome{filter,
+                       fmt::format("{} {} with {}. Keys: about {}.", merges ? "Merged" : "Replaced",
+                                   quote(command.name), quote(command.from), filter.at("count").dump())};
       });
-}
-
-Result<Outcome> replace_filter(Caller& caller, const FilterCommand& command) {
-  return take_from(caller, command, "/replace", "Replaced");
-}
-
-Result<Outcome> merge_filter(Caller& caller, const FilterCommand& command) {
-  return take_from(caller, command, "/merge", "Merged");
 }
 
 Result<Outcome> expire_filter(Caller& caller, const FilterCommand& command) {
@@ -113,7 +108,7 @@ std::string settings_body(const TypedSettings& settings) { return json_line(sett
 int run(const FilterCommand& command) {
   // In FilterAction's order.
   constexpr std::array actions{create_filter, describe_filter, list_filters, drop_filter,
-                               show_plan,     replace_filter,  merge_filter, expire_filter};
+                               show_plan,     take_from,       take_from,    expire_filter};
   Caller caller{command};
   return report_outcome(
       command, stdout, [&] { return actions.at(static_cast<std::size_t>(command.action))(caller, command); });

@@ -1,5 +1,3 @@
-#include "cli/client/restore.hpp"
-
 #include <fmt/chrono.h>
 
 #include <ctime>
@@ -7,9 +5,8 @@
 #include <map>
 #include <set>
 
-#include "cli/client/backup.hpp"
-#include "cli/client/filter_transfer.hpp"
 #include "cli/client/manifest.hpp"
+#include "cli/client/transfer.hpp"
 
 namespace bloomery {
 namespace {
@@ -122,8 +119,7 @@ class Restore {
       return fail(ErrorCode::invalid_request, "{} has {} bytes, and had {}", item.file,
                   file->size().value_or(0), item.bytes);
     }
-    return upload_filter(client_, {.name = name, .overwrite = command_.overwrite, .ages = command_.ages},
-                         *file);
+    return upload_filter(client_, command_, name, *file);
   }
 
   Result<std::string> set_expiry(const Json& filter, const manifest::Item& item) {

@@ -4,34 +4,18 @@
 namespace bloomery {
 namespace {
 
-struct ClusterVerb {
-  ClusterAction action;
-  const char* name;
-  bool takes_node;
-  const char* help;
-};
-
-constexpr auto cluster_verbs = std::to_array<ClusterVerb>({
-    {ClusterAction::status, "status", false, "Show the nodes and the health of the shards"},
-    {ClusterAction::drain, "drain", true, "Move every shard off a node"},
-    {ClusterAction::undrain, "undrain", true, "Let a drained node hold shards again"},
-    {ClusterAction::remove, "remove", true, "Forget a node that is gone for good"},
-    {ClusterAction::verify, "verify", false, "Compare the replicas of every shard"},
-    {ClusterAction::recover, "recover", false,
-     "Rebuild etcd's records, and find shards with no current replica"},
-});
-
-CommandSpec cluster_command(const ClusterVerb& verb) {
+CommandSpec cluster_command(ClusterAction action, const char* name, const char* help) {
+  using enum ClusterAction;
   const auto command = std::make_shared<ClusterCommand>();
-  command->action = verb.action;
-  CommandSpec spec = client_command(command, verb.name, verb.help);
+  command->action = action;
+  CommandSpec spec = client_command(command, name, help);
   spec.group = "cluster";
   spec.flags.push_back(
       toggle("no-wait", "Return without waiting for shards to move", command->wait, parse_opposite));
-  if (verb.takes_node) {
+  if (action == drain || action == undrain || action == remove) {
     spec.flags.push_back(operand("NODE", "The node's name", into(command->node, parse_label)));
   }
-  if (verb.action == ClusterAction::recover) {
+  if (action == recover) {
     spec.flags.push_back(
         toggle("force", "Go on without a minority of nodes that are gone for good", command->force));
     spec.flags.push_back(toggle("accept-loss",
@@ -47,9 +31,14 @@ CommandSpec cluster_command(const ClusterVerb& verb) {
 }  // namespace
 
 std::vector<CommandSpec> cluster_commands() {
-  std::vector<CommandSpec> table;
-  for (const ClusterVerb& verb : cluster_verbs) table.push_back(cluster_command(verb));
-  return table;
+  using enum ClusterAction;
+  return {
+      cluster_command(status, "status", "Show the nodes and the health of the shards"),
+      cluster_command(drain, "drain", "Move every shard off a node"),
+      cluster_command(undrain, "undrain", "Let a drained node hold shards again"),
+      cluster_command(remove, "remove", "Forget a node that is gone for good"),
+      cluster_command(verify, "verify", "Compare the replicas of every shard"),
+      cluster_command(recover, "recover", "Rebuild etcd's records, and find shards with no current replica")};
 }
 
 }  // namespace bloomery

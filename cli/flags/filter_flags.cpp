@@ -3,28 +3,11 @@
 namespace bloomery {
 namespace {
 
-struct FilterVerb {
-  FilterAction action;
-  const char* name;
-  const char* help;
-};
-
-constexpr auto filter_verbs = std::to_array<FilterVerb>({
-    {FilterAction::create, "create", "Make a filter"},
-    {FilterAction::info, "info", "Show a filter's settings and fill"},
-    {FilterAction::list, "list", "Print the names of the filters"},
-    {FilterAction::drop, "drop", "Delete a filter"},
-    {FilterAction::plan, "plan", "Show the size that a filter would have"},
-    {FilterAction::replace, "replace", "Give a filter's name to another, with no gap for readers"},
-    {FilterAction::merge, "merge", "Add the keys of another filter"},
-    {FilterAction::expire, "expire", "Set or clear the time at which a filter is dropped"},
-});
-
-CommandSpec filter_command(const FilterVerb& verb) {
+CommandSpec filter_command(FilterAction action, const char* name, const char* help) {
   using enum FilterAction;
   const auto command = std::make_shared<FilterCommand>();
-  const FilterAction action = command->action = verb.action;
-  CommandSpec spec = client_command(command, verb.name, verb.help);
+  command->action = action;
+  CommandSpec spec = client_command(command, name, help);
   std::vector<Flag>& flags = spec.flags;
   flags.push_back(retry_flag(*command));
   if (action != list && action != plan) flags.push_back(name_operand(command->name));
@@ -52,9 +35,15 @@ CommandSpec filter_command(const FilterVerb& verb) {
 }  // namespace
 
 std::vector<CommandSpec> filter_commands() {
-  std::vector<CommandSpec> table;
-  for (const FilterVerb& verb : filter_verbs) table.push_back(filter_command(verb));
-  return table;
+  using enum FilterAction;
+  return {filter_command(create, "create", "Make a filter"),
+          filter_command(info, "info", "Show a filter's settings and fill"),
+          filter_command(list, "list", "Print the names of the filters"),
+          filter_command(drop, "drop", "Delete a filter"),
+          filter_command(plan, "plan", "Show the size that a filter would have"),
+          filter_command(replace, "replace", "Give a filter's name to another, with no gap for readers"),
+          filter_command(merge, "merge", "Add the keys of another filter"),
+          filter_command(expire, "expire", "Set or clear the time at which a filter is dropped")};
 }
 
 }  // namespace bloomery

@@ -52,16 +52,6 @@ constexpr auto second_units = std::to_array<Unit>(
 constexpr auto rate_units = std::to_array<Unit>({{"", 1}, {"%", 0.01}});
 constexpr auto no_unit = std::to_array<Unit>({{"", 1}});
 
-constexpr auto switches = std::to_array<Word<bool>>({
-    {"true", true},
-    {"1", true},
-    {"yes", true},
-    {"on", true},  //
-    {"false", false},
-    {"0", false},
-    {"no", false},
-    {"off", false},
-});
 constexpr auto log_levels = std::to_array<Word<spdlog::level::level_enum>>({
     {"debug", spdlog::level::debug},
     {"info", spdlog::level::info},
@@ -166,7 +156,9 @@ Result<std::uint64_t> parse_seconds(std::string_view text) {
 }
 
 Result<bool> parse_switch(std::string_view text) {
-  if (const auto on = look_up<bool>(switches, text)) return *on;
+  for (const auto& [yes, no] : {std::pair{"true", "false"}, {"1", "0"}, {"yes", "no"}, {"on", "off"}}) {
+    if (Result<bool> on = parse_either(text, yes, no)) return on;
+  }
   return refuse(text, "true or false");
 }
 

@@ -48,6 +48,43 @@ Result<void> both_or_neither(std::string_view one, bool has_one, std::string_vie
   return fail(ErrorCode::invalid_request, "{} needs {}", has_one ? one : other, has_one ? other : one);
 }
 
+Result<void> check_tokens(const Security& security) {
+  const auto fits_a_header = [](unsigned char letter) { return std::isgraph(letter) != 0; };
+  if (!std::ranges::all_of(security.token + security.read_token, fits_a_header)) {
+    return fail(ErrorCode::invalid_request, "--token and --read-token must be ASCII without spaces");
+  }
+  if (!security.token.empty() && security.token == security.read_token) {
+    return fail(ErrorCode::invalid_request, "--read-token is the same as --token, and so could write");
+  }
+  return {};
+}
+
+Result<void> load_credentials(Security& security, bool is_node) {
+  const EtcdAccess& etcd = security.etcd;
+  for (const Result<void>& check :
+       {check_tokens(security),
+        both_or_neither("--tls-cert", !security.identity.cert.empty(), "--tls-key",
+                        !security.identity.key.empty()),
+        both_or_neither("--etcd-cert", !etcd.identity.cert.empty(), "--etcd-key", !etcd.identity.key.empty()),
+        both_or_neither("--etcd-user", !etcd.user.empty(), "--etcd-password", !etcd.password.empty())}) {
+    if (!check) return check;
+  }
+  if (is_node && security.identity.cert.empty() != security.authorities.empty()) {
+    return fail(
+        ErrorCode::invalid_request,
+        "a node both listens and dials, so for TLS it needs all of --tls-cert, --tls-key and --tls-ca");
+  }
+  if (!security.identity.cert.empty()) {
+    const Result<TlsContext> server = TlsContext::server(security.identity);
+    if (!server) return fail(server.error());
+    security.peers.listening_tls = *server;
+  }
+  if (security.authorities.empty()) return {};
+  return TlsContext::client(security.authorities).map([&](const TlsContext& client) {
+    security.peers.dialling_tls = client;
+  });
+}
+
 Result<void> check_port(std::string_view flag, const Address& address, const Security& security, bool guarded,
                         std::string_view credential) {
   if (guarded || security.allow_anonymous || security.trusted_network || is_loopback(address)) return {};
@@ -58,30 +95,31 @@ Result<void> check_port(std::string_view flag, const Address& address, const Sec
 
 }  // namespace
 
-std::vector<Flag> SecurityFlags::after(std::vector<Flag> others) {
-  const bool is_node = role_ == Role::node;
+std::vector<Flag> security_flags(Security& security, ServerRole role) {
+  const bool is_node = role == ServerRole::node;
   std::vector<Flag> flags;
   add_secret_flags(flags, "token",
                    is_node ? "A bearer token for /metrics" : "The bearer token for full access",
-                   security_.token);
+                   security.token);
   add_secret_flags(flags, "read-token", is_node ? "Another one" : "A bearer token that may only read",
-                   security_.read_token);
+                   security.read_token);
   flags.push_back(
       toggle("allow-anonymous",
              "Run without a token or secret, even beyond loopback or in a cluster that has had one",
-             security_.allow_anonymous));
-  flags.push_back(allow_host_flag(security_.allowed_hosts));
-  flags.push_back(
-      file_flag("tls-cert", "Accept only TLS, with this PEM certificate and its chain", identity_.cert));
-  flags.push_back(file_flag("tls-key", "The certificate's private key", identity_.key));
-  if (role_ != Role::serve) {
+             security.allow_anonymous));
+  flags.push_back(allow_host_flag(security.allowed_hosts));
+  flags.push_back(file_flag("tls-cert", "Accept only TLS, with this PEM certificate and its chain",
+                            security.identity.cert));
+  flags.push_back(file_flag("tls-key", "The certificate's private key", security.identity.key));
+  if (role != ServerRole::serve) {
     flags.push_back(toggle("trusted-network",
                            "Listen beyond loopback without a token or secret, until the cluster has had one",
-                           security_.trusted_network));
-    flags.push_back(file_flag("tls-ca", "Dial nodes over TLS, and trust these certificates", authorities_));
+                           security.trusted_network));
+    flags.push_back(
+        file_flag("tls-ca", "Dial nodes over TLS, and trust these certificates", security.authorities));
     add_secret_flags(flags, "cluster-secret", "What all nodes and routers must prove to each other",
-                     security_.peers.secret);
-    EtcdAccess& etcd = security_.etcd;
+                     security.peers.secret);
+    EtcdAccess& etcd = security.etcd;
     flags.push_back(
         file_flag("etcd-ca", "What to trust for an https etcd; by default the system's", etcd.authorities));
     flags.push_back(file_flag("etcd-cert", "A client certificate for etcd", etcd.identity.cert));
@@ -89,54 +127,12 @@ std::vector<Flag> SecurityFlags::after(std::vector<Flag> others) {
     flags.push_back(option("etcd-user", "NAME", "Log in to etcd as this user", into(etcd.user, parse_label)));
     add_secret_flags(flags, "etcd-password", "That user's password", etcd.password);
   }
-  for (Flag& flag : flags) {
-    flag.heading = "Security";
-    others.push_back(std::move(flag));
-  }
-  return others;
+  for (Flag& flag : flags) flag.heading = "Security";
+  return flags;
 }
 
-Result<Security> SecurityFlags::finish() {
-  const EtcdAccess& etcd = security_.etcd;
-  for (const Result<void>& check :
-       {check_tokens(),
-        both_or_neither("--tls-cert", !identity_.cert.empty(), "--tls-key", !identity_.key.empty()),
-        both_or_neither("--etcd-cert", !etcd.identity.cert.empty(), "--etcd-key", !etcd.identity.key.empty()),
-        both_or_neither("--etcd-user", !etcd.user.empty(), "--etcd-password", !etcd.password.empty())}) {
-    if (!check) return fail(check.error());
-  }
-  return load_tls().map([this] { return security_; });
-}
-
-Result<void> SecurityFlags::check_tokens() const {
-  const auto fits_a_header = [](unsigned char letter) { return std::isgraph(letter) != 0; };
-  if (!std::ranges::all_of(security_.token + security_.read_token, fits_a_header)) {
-    return fail(ErrorCode::invalid_request, "--token and --read-token must be ASCII without spaces");
-  }
-  if (!security_.token.empty() && security_.token == security_.read_token) {
-    return fail(ErrorCode::invalid_request, "--read-token is the same as --token, and so could write");
-  }
-  return {};
-}
-
-Result<void> SecurityFlags::load_tls() {
-  if (role_ == Role::node && identity_.cert.empty() != authorities_.empty()) {
-    return fail(
-        ErrorCode::invalid_request,
-        "a node both listens and dials, so for TLS it needs all of --tls-cert, --tls-key and --tls-ca");
-  }
-  if (!identity_.cert.empty()) {
-    const Result<TlsContext> server = TlsContext::server(identity_);
-    if (!server) return fail(server.error());
-    security_.peers.listening_tls = *server;
-  }
-  if (authorities_.empty()) return {};
-  return TlsContext::client(authorities_).map([this](const TlsContext& client) {
-    security_.peers.dialling_tls = client;
-  });
-}
-
-Result<void> check_exposure(const FrontOptions& front) {
+Result<void> secure(FrontOptions& front) {
+  if (Result<void> loaded = load_credentials(front.security, false); !loaded) return loaded;
   const Security& security = front.security;
   Result<void> http = check_port("--listen", front.listen, security, security.has_token(), "--token");
   if (!http || !front.resp_listen) return http;
@@ -144,7 +140,8 @@ Result<void> check_exposure(const FrontOptions& front) {
 }
 
 // A node's HTTP port changes nothing and shows no name or key, so any credential counts as intent.
-Result<void> check_exposure(const NodeOptions& node) {
+Result<void> secure(NodeOptions& node) {
+  if (Result<void> loaded = load_credentials(node.security, true); !loaded) return loaded;
   const Security& security = node.security;
   const bool has_secret = !security.peers.secret.empty();
   Result<void> frames = check_port("--listen", node.listen, security, has_secret, "--cluster-secret");

@@ -1,12 +1,11 @@
 #include <algorithm>
+#include <iterator>
 #include <memory>
 #include <utility>
 
 #include "cli/flags/flag_table.hpp"
-#include "cli/flags/flag_values.hpp"
 #include "cli/flags/security_flags.hpp"
 #include "cli/process/machine.hpp"
-#include "cli/server/memory_plan.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"
 
@@ -14,6 +13,10 @@ namespace bloomery {
 namespace {
 
 constexpr std::uint32_t most_threads = 1024;
+
+// With less, what does not shrink in a MemoryPlan would leave the filters nothing.
+constexpr std::uint64_t least_memory = 128 * limits::mib;
+constexpr std::uint64_t least_memory_per_thread = 32 * limits::mib;
 
 auto into_folder(std::filesystem::path& field) {
   return into(field, non_empty("the folder's name is empty"));
@@ -70,60 +73,51 @@ Flag threads_within_memory_flag(std::uint32_t& field) {
 }
 
 Result<void> fit_threads(std::uint64_t max_memory_bytes, std::uint32_t& threads) {
-  if (max_memory_bytes < MemoryPlan::least_bytes) {
+  if (max_memory_bytes < least_memory) {
     return fail(ErrorCode::invalid_request,
                 "--max-memory is {}MiB, and the process cannot keep to less than {}MiB; give it that or more",
-                max_memory_bytes / limits::mib, MemoryPlan::least_bytes / limits::mib);
+                max_memory_bytes / limits::mib, least_memory / limits::mib);
   }
-  const std::uint64_t affordable = max_memory_bytes / MemoryPlan::least_bytes_per_thread;
+  const std::uint64_t affordable = max_memory_bytes / least_memory_per_thread;
   if (threads == 0)
     threads = static_cast<std::uint32_t>(std::min<std::uint64_t>({usable_cpus(), most_threads, affordable}));
   if (threads <= affordable) return {};
   return fail(ErrorCode::invalid_request,
               "--threads {} needs a --max-memory of {}MiB; raise that, or use {} threads", threads,
-              threads * MemoryPlan::least_bytes_per_thread / limits::mib, affordable);
+              threads * least_memory_per_thread / limits::mib, affordable);
 }
 
-Flag log_level_flag(spdlog::level::level_enum& field) {
-  return option("log-level", "LEVEL", "debug, info, warn, error or off", into(field, parse_log_level),
-                "info");
-}
-
-Flag log_format_flag(LogFormat& field) {
-  return option("log-format", "FORMAT", "text or json; the log goes to stderr", into(field, parse_log_format),
-                "text");
-}
-
-template <class Options>
-Result<Invocation> secured(Options options, SecurityFlags& flags) {
-  Result<Security> security = flags.finish();
-  if (!security) return fail(security.error());
-  options.security = *std::move(security);
-  return check_exposure(options).map([&options] { return Invocation{std::move(options)}; });
+// `flags`, and then those of every server. `complete` checks the options, and fills in what follows from
+// them.
+template <class Options, class Complete>
+CommandSpec server_command(const std::shared_ptr<Options>& options, const char* name, const char* help,
+                           ServerRole role, std::vector<Flag> flags, Complete complete) {
+  flags.push_back(option("log-level", "LEVEL", "debug, info, warn, error or off",
+                         into(options->log_level, parse_log_level), "info"));
+  flags.push_back(option("log-format", "FORMAT", "text or json; the log goes to stderr",
+                         into(options->log_format, parse_log_format), "text"));
+  std::ranges::move(security_flags(options->security, role), std::back_inserter(flags));
+  const auto finish = [options, complete] {
+    return complete(*options).and_then([&] { return secure(*options); }).map([&] {
+      return Invocation{*options};
+    });
+  };
+  return {.name = name, .help = help, .flags = std::move(flags), .finish = finish};
 }
 
 CommandSpec serve_command() {
   const auto options = std::make_shared<ServeOptions>();
-  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::serve);
-  return {
-      .name = "serve",
-      .help = "Run everything in one process, with no etcd",
-      .flags = security->after(
-          {http_listen_flag(options->listen), resp_listen_flag(options->resp_listen),
-           option("data", "DIR", "Where filters are stored", into_folder(options->data), "./bloomery-data"),
-           max_memory_flag(options->max_memory_bytes), request_timeout_flag(options->request_timeout),
-           threads_within_memory_flag(options->threads), log_level_flag(options->log_level),
-           log_format_flag(options->log_format)}),
-      .finish = [options, security] {
-        return fit_threads(options->max_memory_bytes, options->threads).and_then([&] {
-          return secured(*options, *security);
-        });
-      }};
+  return server_command(
+      options, "serve", "Run everything in one process, with no etcd", ServerRole::serve,
+      {http_listen_flag(options->listen), resp_listen_flag(options->resp_listen),
+       option("data", "DIR", "Where filters are stored", into_folder(options->data), "./bloomery-data"),
+       max_memory_flag(options->max_memory_bytes), request_timeout_flag(options->request_timeout),
+       threads_within_memory_flag(options->threads)},
+      [](ServeOptions& serve) { return fit_threads(serve.max_memory_bytes, serve.threads); });
 }
 
-Result<Invocation> finish_node(NodeOptions node, SecurityFlags& security) {
-  if (const Result<void> fits = fit_threads(node.max_memory_bytes, node.threads); !fits)
-    return fail(fits.error());
+Result<void> complete_node(NodeOptions& node) {
+  if (Result<void> fits = fit_threads(node.max_memory_bytes, node.threads); !fits) return fits;
   if (node.listen.port == 0) return fail(ErrorCode::invalid_request, "--listen: peers cannot dial port 0");
   if (node.advertise.host.empty()) {
     node.advertise = {is_wildcard(node.listen) ? host_name() : node.listen.host, node.listen.port};
@@ -134,52 +128,45 @@ Result<Invocation> finish_node(NodeOptions node, SecurityFlags& security) {
                 quote(advertised));
   }
   if (node.name.empty()) node.name = advertised;
-  return secured(std::move(node), security);
+  return {};
 }
 
 CommandSpec node_command() {
   const auto options = std::make_shared<NodeOptions>();
-  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::node);
-  return {.name = "node",
-          .help = "Run a storage node of a cluster",
-          .flags = security->after(
-              {etcd_flag(options->etcd),
-               required("listen", "HOST:PORT", "Where routers and other nodes connect",
-                        into(options->listen, parse_address)),
-               required("data", "DIR", "Where its shards are stored", into_folder(options->data)),
-               option("advertise", "HOST:PORT",
-                      "What others dial; by default --listen, with the host name for 0.0.0.0",
-                      into(options->advertise, parse_address)),
-               option("name", "NAME", "Its name in the cluster; by default the advertised address",
-                      into(options->name, parse_label)),
-               option("zone", "NAME", "Replicas go to distinct zones where they can",
-                      into(options->zone, parse_label)),
-               option("replicas", "N", "Copies of each shard, fixed by the first node; 3 if it names none",
-                      into(options->replicas, count_up_to(limits::replicas))),
-               option("shards", "N", "Shards in the cluster, fixed by the first node; 64 if it names none",
-                      into(options->shards, count_up_to(limits::shards))),
-               option("http-listen", "HOST:PORT", "Where to serve /healthz, /readyz and /metrics",
-                      into(options->http_listen, parse_address)),
-               cluster_flag(options->cluster),
-               toggle("join", "Let a new node into the running cluster of the default name", options->join),
-               toggle("replace", "Let a new data directory take the place of the member of this --name",
-                      options->replace),
-               max_memory_flag(options->max_memory_bytes), threads_within_memory_flag(options->threads),
-               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
-          .finish = [options, security] { return finish_node(*options, *security); }};
+  return server_command(
+      options, "node", "Run a storage node of a cluster", ServerRole::node,
+      {etcd_flag(options->etcd),
+       required("listen", "HOST:PORT", "Where routers and other nodes connect",
+                into(options->listen, parse_address)),
+       required("data", "DIR", "Where its shards are stored", into_folder(options->data)),
+       option("advertise", "HOST:PORT",
+              "What others dial; by default --listen, with the host name for 0.0.0.0",
+              into(options->advertise, parse_address)),
+       option("name", "NAME", "Its name in the cluster; by default the advertised address",
+              into(options->name, parse_label)),
+       option("zone", "NAME", "Replicas go to distinct zones where they can",
+              into(options->zone, parse_label)),
+       option("replicas", "N", "Copies of each shard, fixed by the first node; 3 if it names none",
+              into(options->replicas, count_up_to(limits::replicas))),
+       option("shards", "N", "Shards in the cluster, fixed by the first node; 64 if it names none",
+              into(options->shards, count_up_to(limits::shards))),
+       option("http-listen", "HOST:PORT", "Where to serve /healthz, /readyz and /metrics",
+              into(options->http_listen, parse_address)),
+       cluster_flag(options->cluster),
+       toggle("join", "Let a new node into the running cluster of the default name", options->join),
+       toggle("replace", "Let a new data directory take the place of the member of this --name",
+              options->replace),
+       max_memory_flag(options->max_memory_bytes), threads_within_memory_flag(options->threads)},
+      complete_node);
 }
 
 CommandSpec router_command() {
   const auto options = std::make_shared<RouterOptions>();
-  const auto security = std::make_shared<SecurityFlags>(SecurityFlags::Role::router);
-  return {.name = "router",
-          .help = "Run a stateless front of a cluster",
-          .flags =
-              security->after({etcd_flag(options->etcd), http_listen_flag(options->listen),
-                               resp_listen_flag(options->resp_listen), cluster_flag(options->cluster),
-                               request_timeout_flag(options->request_timeout), threads_flag(options->threads),
-                               log_level_flag(options->log_level), log_format_flag(options->log_format)}),
-          .finish = [options, security] { return secured(*options, *security); }};
+  return server_command(options, "router", "Run a stateless front of a cluster", ServerRole::router,
+                        {etcd_flag(options->etcd), http_listen_flag(options->listen),
+                         resp_listen_flag(options->resp_listen), cluster_flag(options->cluster),
+                         request_timeout_flag(options->request_timeout), threads_flag(options->threads)},
+                        [](const RouterOptions& /*complete*/) { return Result<void>{}; });
 }
 
 CommandSpec repair_command() {

@@ -23,7 +23,9 @@ struct Security {
   std::vector<std::string> allowed_hosts;
   bool allow_anonymous = false;
   bool trusted_network = false;
-  PeerOptions peers;  // its `listening_tls` is for every port of the process
+  TlsIdentity identity;
+  std::filesystem::path authorities;
+  PeerOptions peers;  // made from those two; its `listening_tls` is for every port of the process
   EtcdAccess etcd;
 
   [[nodiscard]] bool has_token() const { return !token.empty() || !read_token.empty(); }

@@ -3,26 +3,6 @@
 namespace bloomery {
 namespace {
 
-struct TransferVerb {
-  TransferAction action;
-  const char* name;
-  const char* help;
-  const char* path_help;
-  bool one_filter;
-  const char* overwrite_help;  // null if it takes no --overwrite
-};
-
-constexpr auto transfer_verbs = std::to_array<TransferVerb>({
-    {TransferAction::export_filter, "export", "Write a filter to a file", "The file, or - for stdout", true,
-     "Replace the file if it exists"},
-    {TransferAction::import_filter, "import", "Make a filter from an export", "The file, or - for stdin",
-     true, "Replace a filter that has the same name"},
-    {TransferAction::backup, "backup", "Export every filter into a folder", "A new or empty folder", false,
-     nullptr},
-    {TransferAction::restore, "restore", "Import every filter of a backup", "The backup's folder", false,
-     "Replace a filter that has the same name"},
-});
-
 void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
   using Expired = TransferCommand::Expired;
   const auto store_expired = [command](std::string_view text) -> Result<void> {
@@ -48,33 +28,40 @@ void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>
   };
 }
 
-CommandSpec transfer_command(const TransferVerb& verb) {
+CommandSpec transfer_command(TransferAction action, const char* name, const char* help,
+                             const char* path_help) {
+  using enum TransferAction;
   const auto command = std::make_shared<TransferCommand>();
-  command->action = verb.action;
-  CommandSpec spec = client_command(command, verb.name, verb.help);
-  if (verb.one_filter) {
+  command->action = action;
+  CommandSpec spec = client_command(command, name, help);
+  const bool one_filter = action == export_filter || action == import_filter;
+  if (one_filter) {
     spec.flags.push_back(name_operand(command->name));
     spec.flags.push_back(format_flag(command->guava));
   }
-  spec.flags.push_back(operand(verb.one_filter ? "FILE" : "DIR", verb.path_help, into_path(command->path)));
-  if (verb.overwrite_help != nullptr) {
-    spec.flags.push_back(toggle("overwrite", verb.overwrite_help, command->overwrite));
+  spec.flags.push_back(operand(one_filter ? "FILE" : "DIR", path_help, into_path(command->path)));
+  if (action == export_filter) {
+    spec.flags.push_back(toggle("overwrite", "Replace the file if it exists", command->overwrite));
   }
-  if (verb.action == TransferAction::import_filter || verb.action == TransferAction::restore) {
+  if (action == import_filter || action == restore) {
+    spec.flags.push_back(toggle("overwrite", "Replace a filter that has the same name", command->overwrite));
     spec.flags.push_back(toggle("no-aging",
                                 "Do not count the time since the export, as when a clock was wrong",
                                 command->ages, parse_opposite));
   }
-  if (verb.action == TransferAction::restore) add_restore_flags(spec, command);
+  if (action == restore) add_restore_flags(spec, command);
   return spec;
 }
 
 }  // namespace
 
 std::vector<CommandSpec> transfer_commands() {
-  std::vector<CommandSpec> table;
-  for (const TransferVerb& verb : transfer_verbs) table.push_back(transfer_command(verb));
-  return table;
+  using enum TransferAction;
+  return {
+      transfer_command(export_filter, "export", "Write a filter to a file", "The file, or - for stdout"),
+      transfer_command(import_filter, "import", "Make a filter from an export", "The file, or - for stdin"),
+      transfer_command(backup, "backup", "Export every filter into a folder", "A new or empty folder"),
+      transfer_command(restore, "restore", "Import every filter of a backup", "The backup's folder")};
 }
 
 }  // namespace bloomery

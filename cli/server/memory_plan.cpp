@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/limits.hpp"
+
 namespace bloomery {
 namespace {
 

@@ -4,17 +4,12 @@
 #include <cstdint>
 
 #include "cli/flags/server_options.hpp"
-#include "common/base/limits.hpp"
 #include "node/state_machine/tuning.hpp"
 
 namespace bloomery {
 
 // How a process shares out --max-memory. docs/memory.md has the figures, and bench/peak_memory.py tests them.
 struct MemoryPlan {
-  // With less, what does not shrink would leave the filters nothing.
-  static constexpr std::uint64_t least_bytes = 128 * limits::mib;
-  static constexpr std::uint64_t least_bytes_per_thread = 32 * limits::mib;
-
   MemoryPlan(std::uint64_t total, const ProcessOptions& process);
 
   // In `serve`. A node spends the first two shares on its frames and its log.
