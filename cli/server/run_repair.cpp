@@ -46,9 +46,8 @@ std::string describe_repair(const node::Diagnosis& found) {
 }  // namespace
 
 int run(const RepairOptions& options) {
-  const Result<node::Diagnosis> found = options.accept_loss
-                                            ? node::repair(options.data, boot_clock().unix_time())
-                                            : node::diagnose(options.data);
+  const Result<node::Diagnosis> found = node::repair(
+      options.data, options.accept_loss ? std::optional{boot_clock().unix_time()} : std::nullopt);
   if (!found) return Exit{1, fmt::format("bloomery: {}\n", found.error().message)}.report();
   if (found->damage.empty()) return Exit{0, "No damage was found, and nothing was changed.\n"}.report();
   if (options.accept_loss) return Exit{0, describe_damage(*found) + describe_repair(*found)}.report();

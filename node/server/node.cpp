@@ -139,8 +139,9 @@ bool Node::on_frame(std::string_view bytes, Respond respond) {
     return true;
   }
   Worker& worker = worker_of(std::get<Envelope>(frame).shard);
-  run_on(worker.loop(),
-         [&worker, envelope = std::get<Envelope>(std::move(frame))] { worker.on_message(envelope); });
+  run_on(worker.loop(), [&worker, envelope = std::get<Envelope>(std::move(frame))] {
+    worker.tell([&](Host& host) { host.on_message(envelope); });
+  });
   return true;
 }
 
@@ -149,7 +150,11 @@ void Node::on_disk(std::vector<DiskResult> results) {
   for (DiskResult& result : results) sorted[result.shard % workers_.size()].push_back(std::move(result));
   for (auto& [index, own] : sorted) {
     Worker& worker = *workers_[index];
-    worker.loop().post([&worker, own = std::move(own)]() mutable { worker.on_disk(std::move(own)); });
+    worker.loop().post([&worker, own = std::move(own)]() mutable {
+      worker.tell([&](Host& host) {
+        for (DiskResult& result : own) host.on_disk(std::move(result));
+      });
+    });
   }
 }
 
@@ -161,7 +166,7 @@ void Node::hand_over(std::function<void()> done) {
   const Instant give_up_at = clock.now() + longest_handover;
   for (const auto& worker : workers_) {
     const auto ask = [&worker = *worker, &clock, handover, give_up_at] {
-      worker.begin_stop();
+      worker.tell([](Host& host) { host.begin_stop(); });
       handover->report(worker, clock.now() >= give_up_at);
     };
     worker->loop().post(ask);

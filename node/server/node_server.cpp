@@ -4,10 +4,46 @@
 #include <utility>
 
 #include "common/base/random.hpp"
+#include "common/net/frame_links.hpp"
 #include "node/server/node.hpp"
 
 namespace bloomery::node {
 namespace {
+
+// The Loop of a real server.
+class SocketLoop final : public Loop {
+ public:
+  SocketLoop(EventLoop& loop, PeerOptions peers) : loop_(loop), peers_(std::move(peers)) {}
+
+  void post(std::function<void()> task) override { loop_.post(std::move(task)); }
+  void every(Duration period, std::function<void()> task) override { loop_.every(period, std::move(task)); }
+  [[nodiscard]] bool is_current() const override { return loop_.is_current(); }
+
+  std::unique_ptr<Links> make_links(Links::OnFrame on_frame, Links::OnClosed on_closed) override {
+    return std::make_unique<SocketLinks>(*this, std::move(on_frame), std::move(on_closed));
+  }
+
+ private:
+  class SocketLinks final : public Links {
+   public:
+    SocketLinks(SocketLoop& owner, OnFrame on_frame, OnClosed on_closed)
+        : links_(owner.loop_, std::move(on_frame), std::move(on_closed), owner.peers_) {}
+
+    void set_cluster(ClusterId cluster, ProtocolVersion version) override {
+      links_.set_cluster(cluster, version);
+    }
+
+    void send(NodeId node, std::string_view address, std::string frame) override {
+      links_.send(node, address, std::move(frame));
+    }
+
+   private:
+    FrameLinks links_;
+  };
+
+  EventLoop& loop_;
+  PeerOptions peers_;
+};
 
 class DirectTransport final : public ShardTransport {
  public:
@@ -29,8 +65,7 @@ class DirectTransport final : public ShardTransport {
 
 }  // namespace
 
-NodeServer::NodeServer(Parts parts)
-    : parts_(std::move(parts)), scratch_(parts_.directory.path()), memory_(parts_.filter_bytes, &scratch_) {}
+NodeServer::NodeServer(Parts parts) : parts_(std::move(parts)) {}
 
 NodeServer::~NodeServer() = default;
 
@@ -39,7 +74,8 @@ Result<std::unique_ptr<NodeServer>> NodeServer::start(Parts parts) {
   const Parts& given = server->parts_;
   Platform platform{boot_clock(), {}, system_threads(), random_id};
   for (EventLoop* loop : given.loops)
-    platform.loops.push_back(&server->loops_.emplace_back(*loop, given.peers));
+    platform.loops.push_back(
+        server->loops_.emplace_back(std::make_unique<SocketLoop>(*loop, given.peers)).get());
   DataDirectory& directory = given.directory;
   Result<std::unique_ptr<Node>> node =
       Node::start({.platform = std::move(platform),

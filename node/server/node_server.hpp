@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,8 +10,8 @@
 #include "common/cluster/config_store.hpp"
 #include "common/metrics/families.hpp"
 #include "common/net/frame_server.hpp"
-#include "node/server/scratch.hpp"
-#include "node/server/socket_loop.hpp"
+#include "node/server/platform.hpp"
+#include "node/server/scratch_files.hpp"
 #include "node/shard/memory/memory_budget.hpp"
 #include "node/state_machine/tuning.hpp"
 #include "node/storage/directory/data_directory.hpp"
@@ -57,12 +56,12 @@ class NodeServer {
   explicit NodeServer(Parts parts);
 
   Parts parts_;
-  Scratch scratch_;
-  MemoryBudget memory_;
+  ScratchFiles scratch_{parts_.directory.path()};
+  MemoryBudget memory_{parts_.filter_bytes, &scratch_};
   metrics::Probe memory_used_{metrics::filter_memory, [this] { return static_cast<double>(memory_.used()); }};
   metrics::Probe memory_limit_{metrics::filter_memory_limit,
                                [this] { return static_cast<double>(memory_.limit()); }};
-  std::deque<SocketLoop> loops_;
+  std::vector<std::unique_ptr<Loop>> loops_;
   std::unique_ptr<Node> node_;
   std::optional<FrameServer> frames_;
 };

@@ -29,21 +29,11 @@ response::Report report_of(const RecoveredShard& shard) {
   return report;
 }
 
-std::vector<ShardId> ids_of(const std::map<ShardId, RecoveredShard>& shards) {
-  std::vector<ShardId> ids;
-  ids.reserve(shards.size());
-  for (const auto& [id, shard] : shards) ids.push_back(id);
-  return ids;
-}
-
 }  // namespace
 
-template <class Event>
-void Worker::tell(Event event) {
-  if (!host_) return;
-  event(*host_);
+void Worker::schedule_outbox(Host& host) {
   if (std::exchange(outbox_due_, true)) return;
-  loop().post([this, &host = *host_] {
+  loop().post([this, &host] {
     outbox_due_ = false;
     Outbox outbox = host.take_outbox();
     if (parts_.on_step) parts_.on_step(host, outbox);
@@ -56,7 +46,7 @@ Worker::Worker(Parts parts, Host::Setup setup, ClusterId cluster, std::map<Shard
       setup_(setup),
       cluster_(cluster),
       unstarted_(std::move(shards)),
-      metrics_(ids_of(unstarted_)),
+      metrics_(unstarted_),
       links_(parts_.loop.make_links(
           [this](NodeId /*from*/, std::string_view bytes) {
             if (std::optional<Reply> reply = decode_reply(bytes)) on_reply(std::move(*reply));
@@ -85,20 +75,6 @@ void Worker::on_call(Call call, ReplyTo reply_to) {
     reply.response = report_of(shard->second);
   }
   loop().post([reply_to = std::move(reply_to), reply = std::move(reply)] { reply_to(reply); });
-}
-
-void Worker::on_message(const Envelope& envelope) {
-  tell([&](Host& host) { host.on_message(envelope); });
-}
-
-void Worker::on_disk(std::vector<DiskResult> results) {
-  tell([&](Host& host) {
-    for (DiskResult& result : results) host.on_disk(std::move(result));
-  });
-}
-
-void Worker::begin_stop() {
-  tell([](Host& host) { host.begin_stop(); });
 }
 
 void Worker::on_reply(Reply reply) {

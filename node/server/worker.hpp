@@ -3,7 +3,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "common/cluster/config_store.hpp"
 #include "node/server/platform.hpp"
@@ -39,9 +38,15 @@ class Worker {
   // The shards start with the first view that shows their cluster. Until then they can only be inspected.
   void on_view(SharedView view);
   void on_call(Call call, ReplyTo reply_to);
-  void on_message(const Envelope& envelope);
-  void on_disk(std::vector<DiskResult> results);
-  void begin_stop();
+
+  // Gives the host an event, if it has started. Its outbox is emptied once, after all events of this turn of
+  // the loop.
+  template <class Event>
+  void tell(Event event) {
+    if (!host_) return;
+    event(*host_);
+    schedule_outbox(*host_);
+  }
 
   [[nodiscard]] Loop& loop() const { return parts_.loop; }
   [[nodiscard]] const Host* host() const { return host_ ? &*host_ : nullptr; }  // null until it starts
@@ -51,10 +56,7 @@ class Worker {
   }
 
  private:
-  // Gives the host an event. Its outbox is emptied once, after all events of this turn of the loop.
-  template <class Event>
-  void tell(Event event);
-
+  void schedule_outbox(Host& host);
   void carry_out(Outbox outbox, const ClusterView& view);
   void send(const ClusterView& view, NodeId to, const NodeFrame& frame);
   void on_reply(Reply reply);

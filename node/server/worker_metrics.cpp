@@ -38,8 +38,8 @@ void WorkerMetrics::CapacityScan::advance(const ShardState& state, std::size_t s
     past_capacity = std::exchange(so_far, 0) + state.partitions().cold().past_capacity;
 }
 
-WorkerMetrics::WorkerMetrics(const std::vector<ShardId>& shards) {
-  for (const ShardId id : shards) shards_.push_back({.id = id});
+WorkerMetrics::WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards) {
+  for (const auto& [id, recovered] : shards) shards_.push_back({.id = id});
   boost::mp11::mp_for_each<Request>([this]<class Op>(const Op& /*op*/) {
     auto& counter = keys_.emplace_back();
     if constexpr (KeyOperation<Op>)

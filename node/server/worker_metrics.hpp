@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "common/metrics/families.hpp"
@@ -13,7 +14,7 @@ class WorkerMetrics {
  public:
   static constexpr Duration sample_period = 250ms;
 
-  explicit WorkerMetrics(const std::vector<ShardId>& shards);
+  explicit WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards);
 
   void count(const Call& call);
 

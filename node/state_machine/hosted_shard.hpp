@@ -3,7 +3,7 @@
 #include "node/replication/replica.hpp"
 #include "node/state_machine/backlog.hpp"
 #include "node/state_machine/filter_machine.hpp"
-#include "node/storage/recovered_shard.hpp"
+#include "node/storage/recovery.hpp"
 
 namespace bloomery::node {
 

@@ -23,6 +23,10 @@ struct DiskError {
 template <class T>
 using Stored = tl::expected<T, DiskError>;
 
+[[nodiscard]] inline bool failed_with(const Stored<void>& outcome, DiskError::Kind kind) {
+  return !outcome && outcome.error().kind == kind;
+}
+
 [[nodiscard]] inline tl::unexpected<DiskError> corruption(std::string what) {
   return tl::unexpected{DiskError{DiskError::Kind::corruption, std::move(what)}};
 }

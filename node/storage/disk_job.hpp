@@ -56,7 +56,7 @@ struct ReadSchedule {
 struct Salvage {
   std::uint32_t shards = 0;
   MemoryBudget* memory = nullptr;
-  std::optional<request::List> only_list;  // write nothing, and give these listings of the result
+  std::optional<request::List> only_list;  // write nothing, and give this page of the result's catalog
 };
 
 }  // namespace job

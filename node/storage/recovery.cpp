@@ -8,6 +8,7 @@
 #include "node/storage/checkpoint/cold_reads.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/log_store.hpp"
+#include "node/storage/salvage/quarantine.hpp"
 
 namespace bloomery::node {
 namespace {

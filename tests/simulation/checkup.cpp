@@ -78,9 +78,9 @@ Ailment match_partitions_to_catalog(const std::vector<const HostedShard*>& leade
     if (!records) return std::nullopt;
     for (const auto& [key, value] : *records) {
       if (key.front() == node::checkpoint::catalog_entry_tag && !state.knows(key.substr(1))) {
-        const auto listing = node::unseal<node::CatalogEntry>(key, value);
-        if (!listing) return std::nullopt;
-        list(listing->descriptor);
+        const auto catalog_entry = node::unseal<node::CatalogEntry>(key, value);
+        if (!catalog_entry) return std::nullopt;
+        list(catalog_entry->descriptor);
       } else if (key.front() == node::checkpoint::partition_tag) {
         const auto header = node::unseal<node::checkpoint::Header>(key, value);
         if (!header) return std::nullopt;

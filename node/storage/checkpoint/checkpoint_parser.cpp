@@ -93,7 +93,7 @@ Result<Parsed> Parser::parse_catalog_entry(std::string_view key, std::string_vie
   std::optional<CatalogEntry> entry = unseal<CatalogEntry>(key, value);
   if (!entry || catalog_entry_key(entry->descriptor.name) != key || !entry->descriptor.first_layer.valid() ||
       !entry->descriptor.has_known_type() || entry->descriptor.goal.partitions == 0) {
-    return damage(fmt::format("the listing of {} is corrupt", quote(key.substr(1))));
+    return damage(fmt::format("the catalog entry of {} is corrupt", quote(key.substr(1))));
   }
   catalog_entries_ += 1;
   return *std::move(entry);

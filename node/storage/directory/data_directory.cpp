@@ -15,7 +15,6 @@
 #include "node/storage/directory/set_aside_database.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/rocksdb/journal_files.hpp"
-#include "node/storage/rocksdb/waiting_database.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -31,11 +30,8 @@ std::string_view name_of(Mode mode) { return mode == Mode::serve ? "serve" : "no
 Stored<std::unique_ptr<RocksDatabase>> open_checked(const fs::path& path, const RocksOptions& options,
                                                     bool disk_is_full) {
   if (fs::exists(path / layout::corrupt)) return corruption("a compaction found a corrupt file");
-  return disk_is_full ? open_until_there_is_space(path, options) : RocksDatabase::open(path, options);
-}
-
-bool failed_with(const Stored<void>& outcome, DiskError::Kind kind) {
-  return !outcome && outcome.error().kind == kind;
+  return disk_is_full ? RocksDatabase::open_until_there_is_space(path, options)
+                      : RocksDatabase::open(path, options);
 }
 
 template <class Action>
@@ -62,7 +58,7 @@ Result<void> DataDirectory::start() {
   if (!folder_.try_lock()) return refuse("is locked by another process; stop it, or use another directory");
   if (folder_.has(layout::repaired)) finish_repair(folder_);
   const bool fresh = !folder_.has(layout::identity);
-  if (Result<void> usable = fresh ? check_unused() : read_identity(); !usable) return usable;
+  if (Result<void> ours = fresh ? check_unused() : read_identity(); !ours) return ours;
   if (Result<void> complete = fresh ? Result<void>{} : check_complete(); !complete) return complete;
   folder_.make_private();
   if (fresh) {
@@ -187,12 +183,6 @@ Stored<void> DataDirectory::open_log(RocksOptions options, bool disk_is_full) {
   return open_journal(*log_, path, options).map(keep);
 }
 
-Stored<void> DataDirectory::open_pages(RocksOptions options, bool disk_is_full) {
-  options.names_in_keys = true;
-  return open_checked(folder_.path() / layout::pages, options, disk_is_full)
-      .map([this](std::unique_ptr<RocksDatabase> pages) { pages_ = std::move(pages); });
-}
-
 std::string DataDirectory::begin_setting_aside(const std::string& name, const std::string& cause) {
   std::string aside = folder_.name_aside(name);
   damage_ += fmt::format("{}{}/ was damaged, and is set aside as {}/: {}", damage_.empty() ? "" : "; ", name,
@@ -207,19 +197,21 @@ Result<void> DataDirectory::open_database(const std::string& name, bool create) 
   const DiskSpace disk = space();
   const std::uint64_t fitting =
       std::min(options_.memory_hint / 32, disk.capacity == 0 ? options_.memory_hint : disk.reserve() / 16);
-  RocksOptions rocks{.create = create || folder_.is_vacant(name), .env = options_.env};
+  RocksOptions rocks{.create = create || folder_.is_vacant(name),
+                     .env = options_.env,
+                     .names_in_keys = name == layout::pages};
   rocks.memtable_bytes = std::clamp<std::uint64_t>(fitting, limits::mib, rocks.memtable_bytes);
   // RocksDB would open it again, and stop at the same place.
   if (options_.mode == Mode::node) rocks.on_corruption = [path] { std::ofstream{path / layout::corrupt}; };
 
   const auto open_it = [&](bool disk_is_full) {
-    return name == layout::log ? open_log(rocks, disk_is_full) : open_pages(rocks, disk_is_full);
+    if (name == layout::log) return open_log(rocks, disk_is_full);
+    return open_checked(path, rocks, disk_is_full).map([this](auto pages) { pages_ = std::move(pages); });
   };
   Stored<void> opened = open_it(false);
   if (!rocks.create && failed_with(opened, DiskError::Kind::no_space)) opened = open_it(true);
   if (opened) return {};
-  if (rocks.create || !failed_with(opened, DiskError::Kind::corruption))
-    return refuse(fmt::format("cannot be used: {}", opened.error().message));
+  if (rocks.create || !failed_with(opened, DiskError::Kind::corruption)) return usable(opened);
   if (options_.mode == Mode::serve)
     return refuse(fmt::format("is damaged in {}/: {}{}", name, opened.error().message, advice()));
 
@@ -236,10 +228,8 @@ Result<void> DataDirectory::recreate(const std::string& name, const fs::path& as
   }
   // Before a new journal takes over the note.
   SetAsideDatabase readable{aside, folder_.path() / layout::synced};
-  return open_database(name, true).and_then([&]() -> Result<void> {
-    const Stored<void> copied = readable.copy_to(name == layout::log ? *log_ : *pages_, identity_.shards);
-    if (!copied) return refuse(fmt::format("cannot be used: {}", copied.error().message));
-    return {};
+  return open_database(name, true).and_then([&] {
+    return usable(readable.copy_to(name == layout::log ? *log_ : *pages_, identity_.shards));
   });
 }
 
@@ -253,9 +243,7 @@ Result<void> DataDirectory::mark_all_incomplete() {
     meta.incomplete = true;
     jobs.push_back({.shard = shard, .work = job::WriteLog{std::move(meta)}});
   }
-  const auto written = storage_->write_log(jobs);
-  if (!written) return refuse(fmt::format("cannot be used: {}", written.error().message));
-  return {};
+  return usable(storage_->write_log(jobs).map([](const auto& /*results*/) {}));
 }
 
 Result<void> DataDirectory::set_cluster(ClusterId cluster, std::uint32_t shards) {
@@ -271,12 +259,10 @@ Result<void> DataDirectory::set_cluster(ClusterId cluster, std::uint32_t shards)
 }
 
 Result<void> DataDirectory::mark_clean() {
-  if (const Stored<void> flushed = journal_->save().and_then([this] { return journal_->sync_note(); });
-      !flushed) {
-    // The journal has everything, as after a crash.
-    if (flushed.error().kind == DiskError::Kind::no_space) return {};
-    return refuse(fmt::format("cannot be used: {}", flushed.error().message));
-  }
+  const Stored<void> flushed = journal_->save().and_then([this] { return journal_->sync_note(); });
+  // The journal has everything, as after a crash.
+  if (failed_with(flushed, DiskError::Kind::no_space)) return {};
+  if (!flushed) return usable(flushed);
   return catching(folder_.path(), [this]() -> Result<void> {
     if (try_space(folder_.path() / layout::log, options_.env))
       folder_.write(layout::clean_stop, seal(layout::clean_stop, CleanStop{log_->changes()}));
@@ -289,6 +275,10 @@ DiskSpace DataDirectory::space() const {
   const fs::space_info space = fs::space(folder_.path(), error);
   if (error || space.capacity == static_cast<std::uintmax_t>(-1)) return {};
   return {space.capacity, space.available};
+}
+
+Result<void> DataDirectory::usable(const Stored<void>& outcome) const {
+  return outcome ? Result<void>{} : refuse("cannot be used: " + outcome.error().message);
 }
 
 tl::unexpected<Error> DataDirectory::refuse(std::string_view why) const {

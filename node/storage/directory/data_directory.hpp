@@ -72,10 +72,10 @@ class DataDirectory {
   Result<void> open_databases(bool create);
   Result<void> open_database(const std::string& name, bool create);
   Stored<void> open_log(RocksOptions options, bool disk_is_full);
-  Stored<void> open_pages(RocksOptions options, bool disk_is_full);
   std::string begin_setting_aside(const std::string& name, const std::string& cause);
   Result<void> recreate(const std::string& name, const std::filesystem::path& aside);
   Result<void> mark_all_incomplete();
+  [[nodiscard]] Result<void> usable(const Stored<void>& outcome) const;
   [[nodiscard]] tl::unexpected<Error> refuse(std::string_view why) const;
 
   Options options_;

@@ -30,10 +30,6 @@ void shrink(std::string& buffer) {
   if (buffer.capacity() > limits::mib) std::string{}.swap(buffer);
 }
 
-bool lacked_space(const Stored<void>& outcome) {
-  return !outcome && outcome.error().kind == DiskError::Kind::no_space;
-}
-
 }  // namespace
 
 Record Journal::progress_record(Mark written_back) const {
@@ -117,7 +113,7 @@ Stored<void> Journal::secure_recovered() {
   left_behind_ = last_turn_;
   Stored<void> saved = save();
   if (stamped_) {
-    if (!lacked_space(saved)) return saved;
+    if (!failed_with(saved, DiskError::Kind::no_space)) return saved;
     return files_[0]->sync().and_then([this] { return files_[1]->sync(); });
   }
   // Bytes without stamps would pass for corrupt sectors.

@@ -196,7 +196,9 @@ class Repair {
   Diagnosis found_;
 };
 
-Result<Diagnosis> run_repair(const std::filesystem::path& path, std::optional<UnixTime> accepted_at) {
+}  // namespace
+
+Result<Diagnosis> repair(const std::filesystem::path& path, std::optional<UnixTime> accepted_at) {
   Result<Diagnosis> outcome = fail(ErrorCode::unavailable, "there is no such directory");
   try {
     if (std::filesystem::is_directory(path)) outcome = Repair{path}.run(accepted_at);
@@ -206,11 +208,5 @@ Result<Diagnosis> run_repair(const std::filesystem::path& path, std::optional<Un
   if (outcome) return outcome;
   return fail(outcome.error().code, "cannot repair {}: {}", quote(path.string()), outcome.error().message);
 }
-
-}  // namespace
-
-Result<Diagnosis> diagnose(const std::filesystem::path& path) { return run_repair(path, std::nullopt); }
-
-Result<Diagnosis> repair(const std::filesystem::path& path, UnixTime now) { return run_repair(path, now); }
 
 }  // namespace bloomery::node

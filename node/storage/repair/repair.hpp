@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -22,11 +23,10 @@ struct Diagnosis {
   std::vector<std::string> set_aside;  // by a repair
 };
 
-// Changes nothing. The directory's process must be stopped.
-[[nodiscard]] Result<Diagnosis> diagnose(const std::filesystem::path& path);
-
-// Builds the directory anew from all that can be read, if it is damaged, and keeps the old databases beside
-// the new ones. A crash leaves it as it was, or repaired.
-[[nodiscard]] Result<Diagnosis> repair(const std::filesystem::path& path, UnixTime now);
+// The directory's process must be stopped. Unless the loss is accepted, nothing is changed. If it is, a
+// damaged directory is built anew from all that can be read, and the old databases are kept beside the new
+// ones. A crash leaves it as it was, or repaired.
+[[nodiscard]] Result<Diagnosis> repair(const std::filesystem::path& path,
+                                       std::optional<UnixTime> accepted_at);
 
 }  // namespace bloomery::node

@@ -10,14 +10,14 @@ namespace bloomery::node {
 namespace {
 
 // The filter that a name leads to once its intent is finished, or given up if that is still possible.
-std::optional<Descriptor> settled(const CatalogEntry& listing) {
-  if (!listing.intent) return listing.descriptor;
-  switch (listing.intent->step) {
+std::optional<Descriptor> settled(const CatalogEntry& entry) {
+  if (!entry.intent) return entry.descriptor;
+  switch (entry.intent->step) {
     case Step::making:
     case Step::switching:
     case Step::leaving:
     case Step::lent:
-      return listing.descriptor;
+      return entry.descriptor;
     case Step::removing:
     case Step::staging:
     case Step::loading:
@@ -25,7 +25,7 @@ std::optional<Descriptor> settled(const CatalogEntry& listing) {
     case Step::unlocking:
       break;
   }
-  return listing.intent->outgoing;
+  return entry.intent->outgoing;
 }
 
 checkpoint::Header empty_partition(const Descriptor& filter, PartitionId id, LogIndex position) {
@@ -44,12 +44,12 @@ void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEd
   if (salvaged.all_hurt) hurt_shards_.insert(shard);
   hurt_.insert(salvaged.hurt.begin(), salvaged.hurt.end());
   for (const auto& [id, header] : checkpoint.headers()) partitions_[shard].insert(id);
-  for (const auto& [name, listing] : checkpoint.listings()) {
-    const std::optional<Descriptor> filter = settled(listing);
+  for (const auto& [name, entry] : checkpoint.catalog_entries()) {
+    const std::optional<Descriptor> filter = settled(entry);
     if (!filter) continue;
     // Of two names, the one that it was moving to.
     const bool leaves =
-        listing.intent && (listing.intent->step == Step::leaving || listing.intent->step == Step::lent);
+        entry.intent && (entry.intent->step == Step::leaving || entry.intent->step == Step::lent);
     Descriptor& kept = filters_.try_emplace(filter->id, *filter).first->second;
     if (filter->generation > kept.generation || (filter->generation == kept.generation && !leaves))
       kept = *filter;
@@ -71,15 +71,15 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
   summary.fences.clear();
   summary.applied.index = std::max<LogIndex>(summary.applied.index, 1);
 
-  for (const auto& [name, listing] : std::map{checkpoint.listings()}) checkpoint.erase(name);
+  for (const auto& [name, entry] : std::map{checkpoint.catalog_entries()}) checkpoint.erase(name);
   for (const PartitionId id : partitions_[shard]) {
     if (!filters_.contains(id.filter)) checkpoint.erase(id);
   }
   for (const auto& [id, filter] : filters_) {
     if (home_shard(filter.name, shards_) == shard) {
-      CatalogEntry listing{filter};
-      if (may_lack_keys(filter)) listing.descriptor.lost_keys_at = now;
-      checkpoint.put(listing);
+      CatalogEntry entry{filter};
+      if (may_lack_keys(filter)) entry.descriptor.lost_keys_at = now;
+      checkpoint.put(entry);
     }
     for (const std::uint32_t index : PartitionMap{filter, shards_}.partitions_in(shard)) {
       const auto stored = checkpoint.headers().find({id, index});

@@ -1,5 +1,3 @@
-#include "node/storage/rocksdb/quota_env.hpp"
-
 #include <rocksdb/env.h>
 #include <rocksdb/file_system.h>
 

@@ -17,7 +17,6 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
-#include "node/storage/rocksdb/quota_env.hpp"
 #include "node/storage/rocksdb/rocks_status.hpp"
 
 namespace bloomery::node {

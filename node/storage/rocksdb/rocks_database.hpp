@@ -37,6 +37,11 @@ class RocksDatabase : public Database {
   [[nodiscard]] static Stored<std::unique_ptr<RocksDatabase>> open(const std::filesystem::path& path,
                                                                    RocksOptions options);
 
+  // For a disk that is too full for RocksDB to open a database for writing. It is read as it is, and writes
+  // stay in memory until a sync finds space, and opens it in earnest.
+  [[nodiscard]] static Stored<std::unique_ptr<RocksDatabase>> open_until_there_is_space(
+      const std::filesystem::path& path, RocksOptions options);
+
   // Grows with every change, and falls only if changes were lost.
   [[nodiscard]] virtual std::uint64_t changes() const = 0;
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <rocksdb/status.h>
+#include <rocksdb/env.h>
 
 #include <cerrno>
+#include <memory>
 #include <system_error>
 
 #include "node/storage/database.hpp"
@@ -14,6 +15,9 @@ namespace bloomery::node {
 [[nodiscard]] inline bool exceeds_quota(const rocksdb::Status& status) {
   return !status.ok() && status.ToString().ends_with(std::generic_category().message(EDQUOT));
 }
+
+// The files of `base`, on which a spent quota is a full disk. RocksDB can resume only after the latter.
+[[nodiscard]] std::shared_ptr<rocksdb::Env> with_quota_as_space(rocksdb::Env& base);
 
 [[nodiscard]] inline Stored<void> check(const rocksdb::Status& status) {
   if (status.ok()) return {};

@@ -1,9 +1,8 @@
-#include "node/storage/rocksdb/waiting_database.hpp"
-
 #include <mutex>
 #include <utility>
 
 #include "node/storage/overlay.hpp"
+#include "node/storage/rocksdb/rocks_database.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -87,11 +86,11 @@ class WaitingDatabase : public RocksDatabase {
 
 }  // namespace
 
-Stored<std::unique_ptr<RocksDatabase>> open_until_there_is_space(const std::filesystem::path& path,
-                                                                 RocksOptions options) {
+Stored<std::unique_ptr<RocksDatabase>> RocksDatabase::open_until_there_is_space(
+    const std::filesystem::path& path, RocksOptions options) {
   RocksOptions reading = options;
   reading.read_only = true;
-  return RocksDatabase::open(path, reading)
+  return open(path, reading)
       .map([&](std::unique_ptr<RocksDatabase> stored) -> std::unique_ptr<RocksDatabase> {
         return std::make_unique<WaitingDatabase>(path, std::move(options), std::move(stored));
       });

@@ -131,8 +131,8 @@ void CheckpointEditor::take(std::string_view key, std::string_view value) {
   if (!parsed) {
     if (key.starts_with(checkpoint::catalog_entry_tag)) lost_names_.emplace_back(key.substr(1));
     changes_.erase(prefix_ + std::string{key});
-  } else if (auto* listing = std::get_if<CatalogEntry>(&*parsed)) {
-    listings_.emplace(key.substr(1), std::move(*listing));
+  } else if (auto* entry = std::get_if<CatalogEntry>(&*parsed)) {
+    catalog_entries_.emplace(key.substr(1), std::move(*entry));
   } else if (auto* header = std::get_if<checkpoint::Header>(&*parsed)) {
     headers_.emplace(PartitionId{header->id}, std::move(*header));
   } else if (auto* summary = std::get_if<checkpoint::Summary>(&*parsed)) {
@@ -140,15 +140,15 @@ void CheckpointEditor::take(std::string_view key, std::string_view value) {
   }
 }
 
-void CheckpointEditor::put(const CatalogEntry& listing) {
-  const std::string key = checkpoint::catalog_entry_key(listing.descriptor.name);
-  changes_.put(prefix_ + key, seal(key, listing));
-  listings_[listing.descriptor.name] = listing;
+void CheckpointEditor::put(const CatalogEntry& entry) {
+  const std::string key = checkpoint::catalog_entry_key(entry.descriptor.name);
+  changes_.put(prefix_ + key, seal(key, entry));
+  catalog_entries_[entry.descriptor.name] = entry;
 }
 
 void CheckpointEditor::erase(const std::string& name) {
   changes_.erase(prefix_ + checkpoint::catalog_entry_key(name));
-  listings_.erase(name);
+  catalog_entries_.erase(name);
 }
 
 void CheckpointEditor::put(checkpoint::Header header) {
@@ -169,7 +169,7 @@ std::optional<PageDamage> CheckpointEditor::mend(PartitionId id) {
 
 Stored<void> CheckpointEditor::commit() {
   summary_.round = std::max<std::uint64_t>(summary_.round, 1);
-  summary_.catalog_entries = listings_.size();
+  summary_.catalog_entries = catalog_entries_.size();
   checkpoint::Tally stored;
   for (const auto& [id, header] : headers_) {
     summary_.round = std::max(summary_.round, header.version.round);

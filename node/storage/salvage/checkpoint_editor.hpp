@@ -35,11 +35,13 @@ class CheckpointEditor {
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
   [[nodiscard]] const std::vector<std::string>& lost_names() const { return lost_names_; }
 
-  [[nodiscard]] const std::map<std::string, CatalogEntry>& listings() const { return listings_; }
+  [[nodiscard]] const std::map<std::string, CatalogEntry>& catalog_entries() const {
+    return catalog_entries_;
+  }
   [[nodiscard]] const std::map<PartitionId, checkpoint::Header>& headers() const { return headers_; }
   [[nodiscard]] checkpoint::Summary& summary() { return summary_; }
 
-  void put(const CatalogEntry& listing);
+  void put(const CatalogEntry& entry);
   void erase(const std::string& name);
   void put(checkpoint::Header header);  // which forgets the partition's replies
   void erase(PartitionId id);
@@ -54,7 +56,7 @@ class CheckpointEditor {
   Database* pages_;
   ShardId shard_;
   std::string prefix_;
-  std::map<std::string, CatalogEntry> listings_;
+  std::map<std::string, CatalogEntry> catalog_entries_;
   std::map<PartitionId, checkpoint::Header> headers_;
   checkpoint::Summary summary_;
   std::vector<std::string> damage_;

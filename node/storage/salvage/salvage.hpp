@@ -17,7 +17,7 @@ struct Salvaged {
   std::vector<std::string> damage;
   bool all_hurt = false;                // anything in the shard may have lost something
   std::set<FilterId> hurt;              // or else only these
-  std::vector<std::string> lost_names;  // whose listings are corrupt
+  std::vector<std::string> lost_names;  // whose catalog entries are corrupt
 };
 
 // Makes a whole, synced checkpoint of all that can be read of a shard's checkpoint and log, committed or not

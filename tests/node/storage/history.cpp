@@ -97,8 +97,9 @@ void History::append_random(std::uint64_t seed, std::size_t entries) {
     if (kind < 5) return request::MakePartitions{describe(foreign, 3, any_layer()), 1, stamp};
     if (kind == 5) return request::RemovePartitions{foreign, 1, stamp};
     if (kind == 6 && !state_.catalog().unfinished().empty()) {
-      const CatalogEntry listing = state_.catalog().entry(*any_of(state_.catalog().unfinished())).value();
-      return command::FinishStep{listing.descriptor.name, listing.intent->index,
+      const CatalogEntry catalog_entry =
+          state_.catalog().entry(*any_of(state_.catalog().unfinished())).value();
+      return command::FinishStep{catalog_entry.descriptor.name, catalog_entry.intent->index,
                                  random() % 3 == 0 ? std::optional{Error{}} : std::nullopt};
     }
     if (kind < 11 && last() > 10) return command_of(*entry(last() - random() % 10));

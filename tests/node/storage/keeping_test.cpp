@@ -72,7 +72,7 @@ TEST_F(Keeping, ANodeThatLacksAFolderChangesNothingUntilItIsBack) {
 TEST_F(Keeping, ANodeWhoseLogIsGivenUpKeepsItsCheckpoints) {
   fill(Mode::node);
   fs::remove_all(path / "log");
-  ASSERT_TRUE(repair(path, {}));
+  ASSERT_TRUE(repair(path, UnixTime{}));
   const RecoveredShard found = recover(*open(Mode::node));
   EXPECT_TRUE(!found.loaded && found.meta->incomplete);
   EXPECT_EQ(found.checkpoint.index, 4U);
@@ -131,7 +131,7 @@ TEST_F(Keeping, ADatabaseThatWentBackBehindAWholeJournalIsRepairedWithoutLoss) {
   fs::rename(earlier, path / "log");
 
   EXPECT_THAT(DataDirectory::open({path, Mode::serve}).error().message, HasSubstr("it has lost writes"));
-  const Diagnosis found = repair(path, {}).value();
+  const Diagnosis found = repair(path, UnixTime{}).value();
   EXPECT_THAT(found.damage, testing::ElementsAre(HasSubstr("it has lost writes")));
   EXPECT_FALSE(found.others_may_be_gone);
   EXPECT_TRUE(DataDirectory::open({path, Mode::serve}));

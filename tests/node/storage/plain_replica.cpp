@@ -80,7 +80,8 @@ void PlainReplica::fetch_all() {
   checkpoint::Parser parser{0};
   for (const Record& record : std::get<outcome::SnapshotRead>(result.outcome).records) {
     const checkpoint::Parsed piece = parser.parse(record.key, record.value).value();
-    if (const auto* listing = std::get_if<CatalogEntry>(&piece)) fetch({listing->descriptor.name});
+    if (const auto* catalog_entry = std::get_if<CatalogEntry>(&piece))
+      fetch({catalog_entry->descriptor.name});
     if (const auto* header = std::get_if<checkpoint::Header>(&piece)) fetch({header->id.filter});
   }
 }

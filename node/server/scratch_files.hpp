@@ -14,9 +14,9 @@ namespace bloomery::node {
 // Lends layers that lie in files, for committed entries that must be applied although --max-memory has no
 // room for their filter (R7). The files have no names, so nothing is left of them after a crash. Their pages
 // are kept out of the process's resident memory, and the kernel can drop them from its cache.
-class Scratch final : public filter::PagedMemory::Lender {
+class ScratchFiles final : public filter::PagedMemory::Lender {
  public:
-  explicit Scratch(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  explicit ScratchFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   // Null if the disk would become too full.
   [[nodiscard]] std::byte* lend(std::size_t bytes) override;

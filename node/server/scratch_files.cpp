@@ -1,4 +1,4 @@
-#include "node/server/scratch.hpp"
+#include "node/server/scratch_files.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -30,7 +30,7 @@ std::byte* map_nameless_file(const std::filesystem::path& folder, std::size_t by
 
 }  // namespace
 
-std::byte* Scratch::lend(std::size_t bytes) {
+std::byte* ScratchFiles::lend(std::size_t bytes) {
   std::error_code unknown;
   const std::filesystem::space_info disk = std::filesystem::space(folder_, unknown);
   if (disk.available < bytes + DiskSpace{.capacity = disk.capacity}.reserve()) return nullptr;
@@ -42,7 +42,7 @@ std::byte* Scratch::lend(std::size_t bytes) {
   return start;
 }
 
-void Scratch::take_back(std::byte* start) {
+void ScratchFiles::take_back(std::byte* start) {
   std::unique_lock lock{mutex_};
   const std::size_t bytes = mappings_.extract(start).mapped();
   touched_.erase(start);
@@ -51,7 +51,7 @@ void Scratch::take_back(std::byte* start) {
 }
 
 // A page of a shared mapping keeps its bytes when it is unmapped, and the next use maps it again.
-void Scratch::will_touch(std::byte* start, std::size_t places) {
+void ScratchFiles::will_touch(std::byte* start, std::size_t places) {
   const std::scoped_lock lock{mutex_};
   if (places_ >= most_mapped_places) {
     for (std::byte* const touched : touched_) madvise(touched, mappings_.at(touched), MADV_DONTNEED);
