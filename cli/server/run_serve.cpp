@@ -12,7 +12,7 @@
 #include "common/base/random.hpp"
 #include "common/cluster/embedded_store.hpp"
 #include "node/server/node_server.hpp"
-#include "router/http/working_memory.hpp"
+#include "router/http/front.hpp"
 #include "router/router_server.hpp"
 
 namespace bloomery {

@@ -256,15 +256,6 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   Then then_;
 };
 
-Result<void> check_acceptable(const std::vector<ShardCopy>& copies) {
-  for (const ShardCopy& copy : copies) {
-    if (!copy.lost() || copy.node.id != 0) continue;
-    return fail(ErrorCode::precondition_failed,
-                "no node runs that could take shard {}; first have one join under a new name", copy.shard);
-  }
-  return {};
-}
-
 }  // namespace
 
 void list_loss(const Clock& clock, ShardClient& client, std::vector<ShardCopy> copies, Done<Loss> done) {
@@ -272,8 +263,12 @@ void list_loss(const Clock& clock, ShardClient& client, std::vector<ShardCopy> c
 }
 
 void accept_loss(const Clock& clock, ShardClient& client, std::vector<ShardCopy> copies, Done<Loss> done) {
-  if (const Result<void> acceptable = check_acceptable(copies); !acceptable)
-    return done(fail(acceptable.error()));
+  for (const ShardCopy& copy : copies) {
+    if (!copy.lost() || copy.node.id != 0) continue;
+    return done(fail(ErrorCode::precondition_failed,
+                     "no node runs that could take shard {}; first have one join under a new name",
+                     copy.shard));
+  }
   std::make_shared<LossRecovery>(clock, client, std::move(copies), std::move(done))->accept();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,13 @@ struct Arguments {
     }
     return std::nullopt;
   }
-  [[nodiscard]] Result<bool> flag(std::string_view wanted, bool by_default) const;
+  [[nodiscard]] Result<bool> flag(std::string_view wanted, bool by_default) const {
+    const std::optional<std::string_view> word = parameter(wanted);
+    if (!word) return by_default;
+    if (http::equal_ignoring_case(*word, "true")) return true;
+    if (http::equal_ignoring_case(*word, "false")) return false;
+    return fail(ErrorCode::invalid_request, "{} is {}; use true or false", wanted, http::excerpt(*word));
+  }
 };
 
 // One request on its way to a handler. The Call ends when the handler returns; `request` when it is answered.
@@ -37,7 +44,17 @@ struct Call {
   FilterTarget target;  // the name, with the request's conditions
 
   // Sets the context's, if the client sent an Idempotency-Key. `content` is all else that tells writes apart.
-  [[nodiscard]] Result<void> read_retry_id(std::string_view operation, std::string_view content);
+  [[nodiscard]] Result<void> read_retry_id(std::string_view operation, std::string_view content) {
+    const auto key = request.header("Idempotency-Key");
+    if (!key) return {};
+    if (key->empty()) {
+      return fail(ErrorCode::invalid_request,
+                  "Idempotency-Key is empty; give a unique text, or leave the header out");
+    }
+    context.retry_id =
+        idempotency_id(std::array<std::string_view, 4>{*key, operation, arguments.name, content});
+    return {};
+  }
 
   // Takes over `reply`: a callback that answers with the error, or with what `render` makes of the value.
   template <class T, class Render>

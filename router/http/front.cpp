@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "common/base/count_bytes.hpp"
 #include "router/http/conditions.hpp"
 #include "router/http/routes/handlers.hpp"
 #include "router/service/catalog/names.hpp"
@@ -155,6 +156,22 @@ Result<Arguments> read_arguments(const Route& route, http::Target target) {
     arguments.parameters.push_back(std::move(*parameter));
   }
   return arguments;
+}
+
+std::size_t working_bytes(const http::Request& request) {
+  // The copies of one piece on its way between a shard and the client, or another shard.
+  constexpr std::size_t transfer_bytes = 2 * limits::mib;
+  const auto [path, query] = http::split_target(request.target);
+  if (request.upload != nullptr || path.ends_with("/export") || path.ends_with("/merge"))
+    return transfer_bytes;
+  const std::string_view body = request.body;
+  if (body.empty()) return 0;
+
+  const bool lines = http::is_plain_text(request);
+  const char separator = lines ? '\n' : ',';
+  const std::size_t keys = 1 + count_bytes(body, [separator](char byte) { return byte == separator; });
+  const bool respelt = !query.empty() || (!lines && body.find('\\') != body.npos);
+  return KeyRequests::bytes_for(keys) + (respelt ? body.size() : 0);
 }
 
 Front::Front(Router& router, AccessPolicy policy) : router_(router), policy_(std::move(policy)) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +40,9 @@ struct Route {
 
 // `route` is what find_route() gave for the target's path.
 [[nodiscard]] Result<Arguments> read_arguments(const Route& route, http::Target target);
+
+// About the most memory that is made from a request until its reply has ended, beside its body.
+[[nodiscard]] std::size_t working_bytes(const http::Request& request);
 
 // The HTTP API of docs/api.md over one loop's Router: it takes each request to its route's handler. It must
 // outlast the router's callbacks.

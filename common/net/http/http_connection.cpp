@@ -36,16 +36,14 @@ struct UploadState {
 };
 
 // Takes each request in turn from the RequestReader to the handler, and its reply to the ResponseWriter.
-class HttpConnection final : public Connection,
-                             public Replier,
-                             public Upload,
-                             public ResponseWriter::Listener {
+class HttpConnection final : public Connection, public Replier, public Upload {
  public:
   HttpConnection(const std::shared_ptr<Worker>& worker, Socket socket)
       : Connection(worker, std::move(socket), worker->http_connections),
         reader_(worker->options, *worker->budget),
         work_(*worker->budget),
-        writer_(*this, *this, work_),
+        writer_(*this, work_,
+                [this](Stream::Failure failure) { failure ? on_write_failed() : on_written(); }),
         meter_(&worker->unrouted) {
     enter(Phase::idle);
   }
@@ -257,7 +255,7 @@ class HttpConnection final : public Connection,
     writer_.write(std::move(response), framing);
   }
 
-  void on_written() override {
+  void on_written() {
     if (phase_ == Phase::replying && !keep_alive_) return finish();
     if (reader_.empty() && !upload_) {
       enter(Phase::idle);
@@ -268,7 +266,7 @@ class HttpConnection final : public Connection,
     advance_later();
   }
 
-  void on_write_failed() override {
+  void on_write_failed() {
     if (!upload_) return;
     upload_->error = ended_early();
     advance_later();

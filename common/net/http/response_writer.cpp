@@ -126,7 +126,7 @@ void ResponseWriter::on_sent(Stream::Failure failure, std::size_t bytes) {
   if (failure) {
     connection_.stream().close();
     end_stream();
-    return listener_.on_write_failed();
+    return on_written_(failure);
   }
   unsent_[1] += bytes - std::min(bytes, unsent_[0].size());
   unsent_[0] += bytes;
@@ -135,7 +135,7 @@ void ResponseWriter::on_sent(Stream::Failure failure, std::size_t bytes) {
   if (all) {
     connection_.charge(0);
     std::string{}.swap(body_);
-    return source_ ? ask_for_piece() : listener_.on_written();
+    return source_ ? ask_for_piece() : on_written_({});
   }
 
   if (!connection_.is_charged()) {

@@ -12,19 +12,12 @@ namespace bloomery::http {
 // Sends the responses of the connection that owns it, one at a time, whole or piece by piece.
 class ResponseWriter {
  public:
-  class Listener {
-   public:
-    // One of these follows each write, unless the response is cut.
-    virtual void on_written() = 0;
-    virtual void on_write_failed() = 0;
-
-   protected:
-    ~Listener() = default;
-  };
+  // Follows each write, unless the response is cut.
+  using OnWritten = std::function<void(Stream::Failure)>;
 
   // `work` is released once the response needs nothing more from its handler.
-  ResponseWriter(Connection& connection, Listener& listener, MemoryReservation& work)
-      : connection_(connection), listener_(listener), work_(work) {}
+  ResponseWriter(Connection& connection, MemoryReservation& work, OnWritten on_written)
+      : connection_(connection), work_(work), on_written_(std::move(on_written)) {}
   ResponseWriter(const ResponseWriter&) = delete;
   ResponseWriter& operator=(const ResponseWriter&) = delete;
   ~ResponseWriter();
@@ -47,8 +40,8 @@ class ResponseWriter {
   void reset();
 
   Connection& connection_;
-  Listener& listener_;
   MemoryReservation& work_;
+  OnWritten on_written_;
   std::string head_;
   std::string body_;
   std::array<boost::asio::const_buffer, 2> unsent_;

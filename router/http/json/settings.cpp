@@ -40,11 +40,16 @@ Taken<std::uint64_t> whole_number(const Json& value, std::uint64_t least, std::u
   return tl::unexpected{fmt::format("a whole number from {} to {}", least, most)};
 }
 
-template <class T>
-Taken<void> take_whole_number(const Json& value, std::uint64_t least, std::uint64_t most, T& setting) {
-  return whole_number(value, least, most).map([&](std::uint64_t number) {
-    setting = static_cast<T>(number);
+template <auto Member, std::uint64_t Most>
+Taken<void> take_count(const Json& value, Settings& settings) {
+  auto& count = settings.goal.*Member;
+  return whole_number(value, 1, Most).map([&count](std::uint64_t number) {
+    count = static_cast<std::remove_reference_t<decltype(count)>>(number);
   });
+}
+
+Taken<void> take_seed(const Json& value, Settings& settings) {
+  return whole_number(value, 0, limits::seed).map([&](std::uint64_t seed) { settings.seed = seed; });
 }
 
 Taken<void> take_error_rate(const Json& value, Settings& settings) {
@@ -72,9 +77,9 @@ Taken<void> take_grow(const Json& value, Settings& settings) {
   return {};
 }
 
-Taken<void> take_seconds(const Json& value, std::optional<std::chrono::seconds>& setting) {
+Taken<void> take_ttl(const Json& value, Settings& settings) {
   return whole_number(value, 1, limits::span.count()).map([&](std::uint64_t number) {
-    setting = std::chrono::seconds{number};
+    settings.ttl = std::chrono::seconds{number};
   });
 }
 
@@ -92,29 +97,16 @@ struct Field {
 };
 
 constexpr std::array fields{
-    Field{"capacity",
-          [](const Json& value, Settings& to) {
-            return take_whole_number(value, 1, limits::capacity, to.goal.capacity);
-          }},
+    Field{"capacity", take_count<&filter::Goal::capacity, limits::capacity>},
     Field{"error_rate", take_error_rate},
     Field{"type", take_type},
     Field{"grow", take_grow},
-    Field{"expansion",
-          [](const Json& value, Settings& to) {
-            return take_whole_number(value, 1, limits::expansion, to.goal.expansion);
-          }},
-    Field{"partitions",
-          [](const Json& value, Settings& to) {
-            return take_whole_number(value, 1, limits::partitions, to.goal.partitions);
-          }},
-    Field{"seed",
-          [](const Json& value, Settings& to) { return take_whole_number(value, 0, limits::seed, to.seed); }},
+    Field{"expansion", take_count<&filter::Goal::expansion, limits::expansion>},
+    Field{"partitions", take_count<&filter::Goal::partitions, limits::partitions>},
+    Field{"seed", take_seed},
     Field{"like", take_like},
-    Field{"window_seconds",
-          [](const Json& value, Settings& to) {
-            return take_whole_number(value, 1, limits::span.count(), to.goal.window_seconds);
-          }},
-    Field{"ttl_seconds", [](const Json& value, Settings& to) { return take_seconds(value, to.ttl); }},
+    Field{"window_seconds", take_count<&filter::Goal::window_seconds, limits::span.count()>},
+    Field{"ttl_seconds", take_ttl},
 };
 
 Error bad_value(std::string_view name, std::string_view found, std::string_view wanted) {

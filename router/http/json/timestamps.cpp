@@ -1,6 +1,6 @@
 #include "router/http/json/timestamps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <string_view>
@@ -36,12 +36,9 @@ std::optional<chrono::minutes> parse_offset(std::string_view text) {
 
 std::string timestamp_text(UnixTime time) {
   time = std::clamp<UnixTime>(time, {}, chrono::sys_days{chrono::year{10000} / 1 / 1} - 1ms);
-  const chrono::sys_days day = chrono::floor<chrono::days>(time);
-  const chrono::year_month_day date{day};
-  const chrono::hh_mm_ss clock{time - day};
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()}, unsigned{date.month()},
-                     unsigned{date.day()}, clock.hours().count(), clock.minutes().count(),
-                     clock.seconds().count(), clock.subseconds().count());
+  const chrono::milliseconds since = time.time_since_epoch();
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(std::time_t{since / 1s}),
+                     (since % 1s).count());
 }
 
 std::optional<UnixTime> parse_timestamp(const std::string& text) {

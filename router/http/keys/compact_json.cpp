@@ -1,12 +1,10 @@
-#include "router/http/keys/compact_json.hpp"
-
 #include <simdjson.h>
 
 #include <algorithm>
 #include <array>
 
 #include "router/http/keys/byte_scan.hpp"
-#include "router/http/keys/even_keys.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 namespace {

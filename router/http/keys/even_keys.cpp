@@ -1,10 +1,9 @@
-#include "router/http/keys/even_keys.hpp"
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
 
 #include "common/base/count_bytes.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "common/net/http/errors.hpp"
 #include "common/net/http/message.hpp"
-#include "router/http/keys/compact_json.hpp"
 
 namespace bloomery::api {
 namespace {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "router/http/keys/text_keys.hpp"
-
 namespace bloomery::api {
 namespace {
 

@@ -1,5 +1,3 @@
-#include "router/http/keys/text_keys.hpp"
-
 #include <simdjson.h>
 
 #include <algorithm>
@@ -8,7 +6,7 @@
 #include "common/base/line_ends.hpp"
 #include "common/net/http/message.hpp"
 #include "router/http/keys/byte_scan.hpp"
-#include "router/http/keys/even_keys.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 
 namespace bloomery::api {
 namespace {

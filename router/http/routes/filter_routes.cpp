@@ -1,4 +1,3 @@
-#include <utility>
 
 #include "common/base/limits.hpp"
 #include "common/filter/core/filter_kind.hpp"
@@ -44,17 +43,14 @@ http::Response render_page(const FilterPage& page) {
   return json_response(json);
 }
 
-Json full_json(const Description& description) {
+http::Response render_filter(const Description& description, std::optional<std::chrono::seconds> aged) {
   Json json = summary(description.descriptor);
   json["count"] = description.count;
   json["bytes"] = description.bytes;
   json["estimated_error_rate"] = description.estimated_error_rate;
-  return json;
-}
-
-http::Response tagged_response(const Json& json, FilterId id) {
+  if (aged) json["aged_seconds"] = aged->count();
   http::Response response = json_response(json);
-  response.headers.emplace_back("ETag", entity_tag(id));
+  response.headers.emplace_back("ETag", entity_tag(description.descriptor.id));
   return response;
 }
 
@@ -67,14 +63,10 @@ Started change_expiry(Call& call, std::optional<UnixTime> at) {
 
 }  // namespace
 
-http::Response render_description(const Description& description) {
-  return tagged_response(full_json(description), description.descriptor.id);
-}
+http::Response render_description(const Description& description) { return render_filter(description, {}); }
 
 http::Response render_import(const Description& description, std::chrono::milliseconds aged) {
-  Json json = full_json(description);
-  json["aged_seconds"] = std::chrono::floor<std::chrono::seconds>(aged).count();
-  http::Response response = tagged_response(json, description.descriptor.id);
+  http::Response response = render_filter(description, std::chrono::floor<std::chrono::seconds>(aged));
   response.status = created;
   return response;
 }

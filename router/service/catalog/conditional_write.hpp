@@ -1,8 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <type_traits>
-#include <utility>
 #include <vector>
 
 #include "router/service/descriptor_cache.hpp"

@@ -6,9 +6,8 @@
 #include "router/http/json/settings.hpp"
 #include "router/http/keys/answers.hpp"
 #include "router/http/keys/byte_scan.hpp"
-#include "router/http/keys/compact_json.hpp"
-#include "router/http/keys/even_keys.hpp"
 #include "router/http/keys/key_reader.hpp"
+#include "router/http/keys/parsed_keys.hpp"
 #include "tests/router/http/padded.hpp"
 
 namespace bloomery::api {
