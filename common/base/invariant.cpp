@@ -1,4 +1,3 @@
-#include "common/base/invariant.hpp"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -73,6 +75,12 @@ struct ClusterView {
   [[nodiscard]] const Member* member(NodeId node) const {
     const auto found = std::ranges::find(members, node, &Member::id);
     return found == members.end() ? nullptr : &*found;
+  }
+
+  // A record can name a node that is no member, and then its id has to do.
+  [[nodiscard]] std::string name_of(NodeId node) const {
+    const Member* known = member(node);
+    return known != nullptr ? known->name : fmt::format("{:016x}", node);
   }
 
   bool operator==(const ClusterView&) const = default;

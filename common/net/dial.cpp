@@ -4,7 +4,6 @@
 
 #include <deque>
 #include <memory>
-#include <string>
 #include <utility>
 
 #include "common/net/asio.hpp"

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "common/wire/codec.hpp"
 #include "common/wire/v1/translate.hpp"

@@ -9,11 +9,6 @@ Group::Group(ReplicaContext& thread, ShardId id, const Log& log, const std::opti
   if (stored->record.newer_than(record_)) record_ = stored->record;
 }
 
-std::string Group::name_of(NodeId node) const {
-  const Member* member = context.view->member(node);
-  return member != nullptr ? member->name : fmt::format("{:016x}", node);
-}
-
 void Group::send(NodeId to, Message message) const {
   context.output.send(to, {shard, context.self, record_, std::move(message), mark()});
 }

@@ -29,7 +29,7 @@ class Group {
   // The nodes that should hold the shard.
   [[nodiscard]] const std::vector<NodeId>& target() const { return context.view->target[shard]; }
   [[nodiscard]] bool targets(NodeId node) const { return std::ranges::count(target(), node) > 0; }
-  [[nodiscard]] std::string name_of(NodeId node) const;
+  [[nodiscard]] std::string name_of(NodeId node) const { return context.view->name_of(node); }
 
   // The latest entry that anyone is known to have committed. No log that ends before it may lead (R17).
   [[nodiscard]] LogPosition mark() const { return std::max(mark_, log_.position_at(log_.commit())); }

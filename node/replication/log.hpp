@@ -4,7 +4,6 @@
 #include <deque>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "node/replication/state_machine.hpp"
 #include "node/replication/tick_clock.hpp"

@@ -1,7 +1,6 @@
 #include "node/state_machine/checkpoint_scheduler.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace bloomery::node {
 namespace {

@@ -1,7 +1,5 @@
 #include "router/cluster/loss_recovery.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <deque>
 #include <limits>

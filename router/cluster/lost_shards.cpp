@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "router/cluster/node_name.hpp"
-
 namespace bloomery {
 namespace {
 
@@ -65,7 +63,7 @@ ShardCopy best_copy(ShardId shard, const ClusterView& view, const ClusterView& n
   for (const NodeId node : copy.record.in_sync) {
     if (std::ranges::none_of(candidates,
                              [node](const Candidate& candidate) { return candidate.node->id == node; })) {
-      copy.silent.push_back(node_name(next, node));
+      copy.silent.push_back(next.name_of(node));
     }
   }
   if (candidates.empty()) return copy;

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "common/cluster/client/shard_transport.hpp"
-#include "router/cluster/node_name.hpp"
 
 namespace bloomery {
 namespace {
@@ -147,7 +146,7 @@ Result<void> check_confirmed(const ClusterView& next, const std::vector<NodeSurv
     std::uint32_t silent = 0;
     for (const NodeId node : next.records[shard].in_sync) {
       if (answered(surveys, node, shard)) continue;
-      missing.insert(node_name(next, node));
+      missing.insert(next.name_of(node));
       ++silent;
     }
     doubted += silent > 0 ? 1 : 0;

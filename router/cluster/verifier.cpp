@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "common/cluster/client/expect_response.hpp"
-#include "router/cluster/node_name.hpp"
 
 namespace bloomery {
 namespace {
@@ -82,7 +81,7 @@ std::optional<Error> Verifier::why_incomparable(const Probe& probe) const {
   }
   for (std::size_t slot = 0; slot < probe.reports.size(); ++slot) {
     const response::Report& report = *probe.reports[slot];
-    const std::string node = node_name(*view_, probe.in_sync[slot]);
+    const std::string node = view_->name_of(probe.in_sync[slot]);
     if (!report.damage.empty()) {
       return make_error(ErrorCode::unavailable, "the replica on node {} is damaged: {}", node, report.damage);
     }
@@ -100,7 +99,7 @@ void Verifier::compare(ProbeRef probe) {
     for (std::size_t slot = 0; slot < probe->reports.size(); ++slot) {
       comparison.index = probe->reports[slot]->digest.index;
       comparison.replicas.push_back(
-          {node_name(*view_, probe->in_sync[slot]), probe->reports[slot]->digest.digest});
+          {view_->name_of(probe->in_sync[slot]), probe->reports[slot]->digest.digest});
     }
   }
   if (!incomparable || shutting_down_ || clock_.now() >= probe->give_up_at)

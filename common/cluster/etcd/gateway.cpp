@@ -11,7 +11,6 @@
 #include <limits>
 #include <optional>
 #include <set>
-#include <utility>
 
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include <utility>
-
 #include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 

@@ -1,6 +1,5 @@
 #include "common/net/http/message.hpp"
 
-#include <algorithm>
 #include <boost/beast/core/string.hpp>
 
 namespace bloomery::http {

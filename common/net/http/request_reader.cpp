@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 #include <tuple>
-#include <utility>
 
 #include "common/net/http/request_parser.hpp"
 

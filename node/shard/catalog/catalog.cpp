@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "common/base/invariant.hpp"
 #include "common/wire/codec.hpp"

@@ -1,7 +1,6 @@
 #include "node/storage/salvage/quarantine.hpp"
 
 #include <limits>
-#include <utility>
 
 #include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/encoding.hpp"

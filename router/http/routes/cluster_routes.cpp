@@ -2,7 +2,6 @@
 #include <array>
 
 #include "common/base/limits.hpp"
-#include "router/cluster/node_name.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
 #include "router/http/routes/handlers.hpp"
@@ -36,7 +35,7 @@ Started change_node(Call& call, void (ClusterRequests::*change)(std::string, Don
 Json names_of(const ClusterView& view, const std::vector<NodeId>& nodes, const std::vector<NodeId>& except) {
   Json names = Json::array();
   for (const NodeId node : nodes) {
-    if (std::ranges::count(except, node) == 0) names.push_back(node_name(view, node));
+    if (std::ranges::count(except, node) == 0) names.push_back(view.name_of(node));
   }
   return names;
 }

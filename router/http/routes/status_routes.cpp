@@ -2,7 +2,6 @@
 
 #include "common/metrics/metrics.hpp"
 #include "router/cluster/health_monitor.hpp"
-#include "router/cluster/node_name.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/routes/handlers.hpp"
 
@@ -49,11 +48,11 @@ Json shards(const ClusterView& view, const Health& health) {
   Json list = Json::array();
   for (const ShardRecord& record : view.records) {
     Json in_sync = Json::array();
-    for (const NodeId node : record.in_sync) in_sync.push_back(node_name(view, node));
+    for (const NodeId node : record.in_sync) in_sync.push_back(view.name_of(node));
     const Health::Shard& seen = health.shards.at(list.size());
     list.push_back({{"id", list.size()},
                     {"epoch", record.epoch},
-                    {"leader", record.leader == 0 ? Json{} : Json(node_name(view, record.leader))},
+                    {"leader", record.leader == 0 ? Json{} : Json(view.name_of(record.leader))},
                     {"in_sync", std::move(in_sync)},
                     {"available", seen.available},
                     {"age_ms", milliseconds(seen.age)}});

@@ -1,6 +1,5 @@
 #include "router/service/keys/key_requests.hpp"
 
-#include <algorithm>
 #include <cstring>
 #include <utility>
 
