@@ -43,6 +43,7 @@ class FollowerProgress {
   [[nodiscard]] LogIndex next() const { return next_; }
   [[nodiscard]] Completeness completeness() const { return completeness_; }
   [[nodiscard]] const Condition& condition() const { return condition_; }
+  [[nodiscard]] bool probing() const { return mode_ == Mode::probing; }
   [[nodiscard]] bool streaming() const { return mode_ == Mode::streaming; }
   [[nodiscard]] bool sending_snapshot() const { return snapshot_.has_value(); }
 

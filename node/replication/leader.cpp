@@ -192,8 +192,10 @@ void Leader::compact_log() const {
     const bool near = progress.streaming() && progress.next() >= log_.first_held() &&
                       log_.bytes_after(progress.next() - 1) <= options.tail_bytes;
     if (near) unwanted = std::min(unwanted, progress.next() - 1);
+    // One that has just installed a snapshot is probed first, and would need another if the log went now.
+    const bool follows = progress.streaming() || (progress.probing() && !progress.silent());
     catching_up = catching_up || progress.sending_snapshot() ||
-                  (progress.streaming() && !required().contains(node) && progress.condition().healthy());
+                  (follows && !required().contains(node) && progress.condition().healthy());
   }
   log_.release_through(unwanted);
   log_.trim(keep_after(), catching_up ? options.catch_up_log_bytes : options.absent_log_bytes);

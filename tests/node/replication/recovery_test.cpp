@@ -29,6 +29,18 @@ void restore_older_copy(Cluster& cluster) {
   cluster.start(1, true);
 }
 
+void begin_snapshot_to_node_3(Cluster& cluster) {
+  for (int round = 0; round < 100 && cluster.disk(3).checkpoint.size() < 2; ++round) {
+    cluster.pass(timing::tick);
+    cluster.tick(1);
+    cluster.sync(1);
+    cluster.deliver(1, 3);
+    cluster.sync(3);
+    cluster.deliver(3, 1);
+  }
+  ASSERT_EQ(cluster.disk(3).checkpoint.size(), 2);
+}
+
 TEST(Snapshot, CatchesUpAFollowerWhoseEntriesWereTrimmed) {
   Cluster cluster{{.absent_log_bytes = 0}};
   leave_node_3_behind(cluster);
@@ -57,20 +69,28 @@ TEST(Snapshot, IsNotNeededWhileTheLeaderKeepsTheLogForAFollowerThatIsAway) {
 TEST(Snapshot, ThatACrashCutShortLeavesTheReplicaEmpty) {
   Cluster cluster{{.absent_log_bytes = 0}};
   leave_node_3_behind(cluster);
-  for (int round = 0; round < 100 && cluster.disk(3).checkpoint.size() < 2; ++round) {
-    cluster.pass(timing::tick);
-    cluster.tick(1);
-    cluster.sync(1);
-    cluster.deliver(1, 3);
-    cluster.sync(3);
-    cluster.deliver(3, 1);
-  }
-  ASSERT_EQ(cluster.disk(3).checkpoint.size(), 2);
+  begin_snapshot_to_node_3(cluster);
   cluster.crash(3);
   cluster.start(3);
   EXPECT_EQ(cluster.replica(3).copy().completeness(), Completeness::empty);
   ASSERT_TRUE(cluster.run_until([&] { return cluster.record().includes(3); }));
   EXPECT_EQ(cluster.applied(3), "abcd");
+}
+
+TEST(Snapshot, IsSentOnceThoughTheLeaderTakesACheckpointMeanwhile) {
+  Cluster cluster{{.absent_log_bytes = 0}};
+  leave_node_3_behind(cluster);
+  begin_snapshot_to_node_3(cluster);
+  cluster.propose(1, "e");
+  cluster.sync(1);
+  cluster.deliver(1, 2);
+  cluster.sync(2);
+  cluster.deliver(2, 1);
+  ASSERT_EQ(cluster.applied(1), "abcde");
+  cluster.take_checkpoint(1);
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.record().includes(3); }));
+  EXPECT_EQ(cluster.applied(3), "abcde");
+  EXPECT_EQ(cluster.reports().find("installed a snapshot"), cluster.reports().rfind("installed a snapshot"));
 }
 
 TEST(Recovery, ALeaderThatLostTheEndOfItsLogGetsItBackBeforeItServes) {
