@@ -7,3 +7,7 @@ target_link_libraries(bloomery_disk PUBLIC bloomery_storage PRIVATE RocksDB::roc
 
 bloomery_library(bloomery_repair repair/*.cpp)
 target_link_libraries(bloomery_repair PUBLIC bloomery_disk)
+
+set(crc_symbol _ZN7rocksdb6crc32c6ExtendEjPKcm)
+target_compile_definitions(bloomery_disk PUBLIC ROCKS_CRC_SYMBOL="${crc_symbol}")
+target_link_options(bloomery_disk INTERFACE LINKER:--undefined=${crc_symbol} LINKER:--export-dynamic-symbol=${crc_symbol})
