@@ -85,6 +85,7 @@ export function filtersPage(query, closed) {
   function turnTo(newTrail, delayMs = 0) {
     trail = newTrail;
     nextAfter = null;
+    next.ariaDisabled = "true";
     const prefix = search.value;
     history.replaceState({ trail }, "", prefix ? `#filters?${new URLSearchParams({ prefix })}` : "#filters");
     refresher.after(delayMs);

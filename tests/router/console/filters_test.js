@@ -79,6 +79,14 @@ story("the list is searched by prefix, a page at a time", {}, async (page) => {
   await Promise.all(
     all.map((name) => api("PUT", `/v1/filters/${encodeURIComponent(name)}`, { capacity: 10 })),
   );
+  await page.reload();
+  await sees(page, "Page 1");
+  // Until the search is answered, it is not known where the next page begins.
+  const nextIsDisabled = await page.getByLabel("Search by prefix").evaluate((search) => {
+    search.dispatchEvent(new Event("input"));
+    return [...document.querySelectorAll("button")].find((one) => one.textContent === "Next").ariaDisabled;
+  });
+  assert.equal(nextIsDisabled, "true");
   await type(page, "Search by prefix", "a+b ");
   await sees(page, all[19]);
   assert.deepEqual(await names(page), all.slice(0, 20));
