@@ -116,7 +116,7 @@ class TypeTrial {
  public:
   TypeTrial(const FilterKind& kind, std::uint64_t capacity)
       : filter_{{.capacity = capacity,
-                 .type = kind.type(),
+                 .kind_id = kind.id(),
                  .window_seconds = kind.can(Capability::rotate) ? 60U : 0U}} {
     use_kernel(supported_kernels().front());
     const std::uint64_t share = kind.can(Capability::rotate) ? capacity / rotations_per_window : capacity;

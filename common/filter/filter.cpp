@@ -29,15 +29,15 @@ ExportHeader resolve(const Options& options) {
   const auto valid = [](bool holds, std::string_view message) {
     require(holds, Code::invalid_options, message);
   };
-  if (!is_known(options.type)) valid(false, "type must be " + type_names());
-  const FilterKind& kind = kind_of(options.type);
+  if (find_kind(options.type) == nullptr) valid(false, "type must be " + type_names());
+  const FilterKind& kind = *find_kind(options.type);
   const bool foreign = kind.hashing().foreign;
   Goal goal{.capacity = options.capacity,
             .error_rate = options.error_rate,
             .grow = options.grow.value_or(kind.can(Capability::grow)),
             .expansion = options.expansion,
             .partitions = options.partitions.value_or(0),
-            .type = options.type,
+            .kind_id = kind.id(),
             .window_seconds = options.window_seconds};
   valid(goal.capacity >= 1 && goal.capacity <= max_capacity, "capacity must be from 1 to 2^40");
   valid(goal.error_rate >= min_error_rate && goal.error_rate <= 0.5, "error_rate must be from 1e-9 to 0.5");
@@ -293,7 +293,7 @@ void Filter::merge(const Filter& other) {
 
 Options Filter::options() const {
   const Goal& goal = state_->header.goal;
-  return {goal.capacity,  goal.error_rate, goal.type,           goal.grow,
+  return {goal.capacity,  goal.error_rate, goal.kind().type(),  goal.grow,
           goal.expansion, goal.partitions, state_->header.seed, goal.window_seconds};
 }
 

@@ -15,7 +15,7 @@ std::uint64_t scan_rank(std::string_view name) {
 }
 
 bool Descriptor::valid() const {
-  return (!expiry || expiry->valid()) && first_layer.valid() && first_layer.type == goal.type &&
+  return (!expiry || expiry->valid()) && first_layer.valid() && first_layer.kind_id == goal.kind_id &&
          (!goal.kind().can(filter::Capability::rotate) || goal.window_seconds > 0) && goal.partitions >= 1 &&
          goal.partitions <= limits::partitions && name.size() <= limits::name_bytes;
 }

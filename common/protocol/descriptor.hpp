@@ -46,7 +46,9 @@ struct Descriptor {
   std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
 
   [[nodiscard]] bool valid() const;
-  [[nodiscard]] bool has_known_type() const { return is_known(goal.type) && is_known(first_layer.type); }
+  [[nodiscard]] bool has_known_kind() const {
+    return is_known(goal.kind_id) && is_known(first_layer.kind_id);
+  }
 
   [[nodiscard]] std::optional<UnixTime> expires_at() const {
     return expiry ? std::optional{expiry->at} : std::nullopt;

@@ -38,16 +38,16 @@ bool is_valid(const Command& command) {
       command);
 }
 
-bool has_known_types(const Response& response) {
-  const auto filters = [](const auto& all) { return std::ranges::all_of(all, &Descriptor::has_known_type); };
+bool has_known_kinds(const Response& response) {
+  const auto filters = [](const auto& all) { return std::ranges::all_of(all, &Descriptor::has_known_kind); };
   const auto layers = [](const auto& all) {
-    return std::ranges::all_of(all, [](const auto& layer) { return is_known(layer.geometry.type); });
+    return std::ranges::all_of(all, [](const auto& layer) { return is_known(layer.geometry.kind_id); });
   };
   return std::visit(
       Overloaded{
           [&](const response::Filters& found) { return filters(found.descriptors); },
           [&](const response::Inventory& page) { return filters(page.listed) && filters(page.unlisted); },
-          [](const response::Created& created) { return created.descriptor.has_known_type(); },
+          [](const response::Created& created) { return created.descriptor.has_known_kind(); },
           [&](const response::Gain& gain) { return layers(gain.layers); },
           [&](const filter::Cut& cut) { return layers(cut.piece.layers); },
           [](const auto& /*has_no_type*/) { return true; }},

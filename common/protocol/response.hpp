@@ -98,6 +98,6 @@ using Response = std::variant<Error, response::Success, response::Answers, respo
                               filter::Cut, response::Names, response::Gain, response::Inventory>;
 
 // False if it has a filter or a layer without a kind(), as a node of a newer release may send.
-[[nodiscard]] bool has_known_types(const Response& response);
+[[nodiscard]] bool has_known_kinds(const Response& response);
 
 }  // namespace bloomery

@@ -17,7 +17,8 @@ std::optional<Error> shortfall(const Descriptor& existing, const Needs& needs) {
   if (needs.goal) {
     const filter::Goal& has = existing.goal;
     const filter::Goal& asked = *needs.goal;
-    if (has.type != asked.type) return weaker("type", has.kind().name(), asked.kind().name());
+    if (has.kind().type() != asked.kind().type())
+      return weaker("type", has.kind().name(), asked.kind().name());
     if (has.error_rate > asked.error_rate) return weaker("error_rate", has.error_rate, asked.error_rate);
     if (has.window_seconds < asked.window_seconds) {
       return weaker("window_seconds", has.window_seconds, asked.window_seconds);

@@ -155,7 +155,8 @@ TEST_F(Crowd, IsListedScannedAndCountedWithoutWhatWasJustDropped) {
 
 TEST_F(Crowd, ExpiresAndRotatesWhileItIsCold) {
   Settings rolling{
-      .goal = {.capacity = 100, .error_rate = 0.01, .type = filter::Type::rolling, .window_seconds = 60}};
+      .goal = {
+          .capacity = 100, .error_rate = 0.01, .kind_id = filter::KindId::rolling, .window_seconds = 60}};
   const std::set<std::string> windows = gather("r", 20, rolling);
   gather("e", 20, {.goal = small_goal, .ttl = 60s});
   gather("f", crowd);

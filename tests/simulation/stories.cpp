@@ -52,7 +52,7 @@ void Stories::tell_counting() {
       });
     });
   };
-  create(name, settings_for(filter::Type::counting), [=, this] {
+  create(name, settings_for(filter::KindId::counters), [=, this] {
     write(test::write_keys<request::Add>, name, kept,
           [=, this] { write(test::write_keys<request::Add>, name, kept, remove); });
   });
@@ -69,7 +69,7 @@ void Stories::tell_rolling() {
       claim({name, batch, filter::Answer::yes, "a key left its window early", until});
     });
   };
-  Settings settings = settings_for(filter::Type::rolling);
+  Settings settings = settings_for(filter::KindId::rolling);
   settings.goal.capacity = 4;
   create(name, settings, [=, this] {
     add(keys);
@@ -88,7 +88,7 @@ void Stories::tell_expiry() {
     world_.count("types: set to expire");
     claim({last_name, keys, filter::Answer::yes, "a filter expired early", until});
   };
-  Settings settings = settings_for(filter::Type::bloom);
+  Settings settings = settings_for(filter::KindId::bloom);
   settings.ttl = story_span;
   create(name, settings, [=, this] {
     write(test::write_keys<request::Add>, name, keys, [=, this] {
@@ -114,11 +114,11 @@ void Stories::tell_merge() {
   const Then merge = [=, this] {
     ask([=](Router& router) { router.merges().run(into, from, test::writer(router), merged); });
   };
-  std::vector<filter::Type> types;
+  std::vector<filter::KindId> types;
   for (const filter::FilterKind* kind : filter::all_kinds()) {
-    if (kind->can(filter::Capability::merge)) types.push_back(kind->type());
+    if (kind->can(filter::Capability::merge)) types.push_back(kind->id());
   }
-  const filter::Type type = types[random_.between(0, types.size() - 1)];
+  const filter::KindId type = types[random_.between(0, types.size() - 1)];
   create(from, settings_for(type), [=, this] {
     create(into, {.like = from}, [=, this] {
       write(test::write_keys<request::Add>, from, theirs,
@@ -135,13 +135,13 @@ Stories::Keys Stories::new_keys() {
   return batch;
 }
 
-Settings Stories::settings_for(filter::Type type) {
+Settings Stories::settings_for(filter::KindId type) {
   const filter::FilterKind& kind = filter::kind_of(type);
   return {.goal = {.capacity = 40,
                    .error_rate = limits::min_error_rate,
                    .grow = kind.can(filter::Capability::grow),
                    .partitions = kind.hashing().foreign ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
-                   .type = type,
+                   .kind_id = type,
                    .window_seconds =
                        kind.can(filter::Capability::rotate) ? std::uint32_t{story_span.count()} : 0}};
 }

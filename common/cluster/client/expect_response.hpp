@@ -11,7 +11,7 @@ namespace bloomery {
 // release, so a response of the wrong kind or with an unknown filter type is bad input and not our own bug.
 template <class Wanted>
 [[nodiscard]] Result<Wanted> expect_response(Response&& response) {
-  if (!has_known_types(response)) {
+  if (!has_known_kinds(response)) {
     return fail(ErrorCode::unavailable,
                 "a node holds a filter of a type that this router lacks; upgrade the router");
   }

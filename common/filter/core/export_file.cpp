@@ -63,7 +63,7 @@ class Fields {
     return number;
   }
 
-  LayerGeometry geometry(Type type) {
+  LayerGeometry geometry(KindId type) {
     return {take<std::uint64_t>(), take<std::uint64_t>(), take<std::uint32_t>(), type};
   }
 
@@ -139,7 +139,7 @@ std::optional<FileReader::Fault> compressed(std::string_view start) {
 std::string ExportWriter::begin(const ExportHeader& header) {
   std::string record = open_record(RecordKind::header);
   const Goal& goal = header.goal;
-  put(record, format_version, goal.type, header.seed, goal.capacity, goal.error_rate, goal.grow,
+  put(record, format_version, goal.kind_id, header.seed, goal.capacity, goal.error_rate, goal.grow,
       goal.expansion, goal.partitions, goal.window_seconds);
   put_geometry(record, header.first_layer);
   timed_ = header.exported_at.has_value();
@@ -247,7 +247,7 @@ ExportReader::Item ExportReader::take_header(std::string_view payload) {
   Fields fields{payload};
   const auto bits = fields.take<std::uint32_t>();
   if (bits != format_version) return unknown_version("hashes and bits of", bits, format_version);
-  const auto type = fields.take<Type>();
+  const auto type = fields.take<KindId>();
   if (!is_known(type)) {
     return Fault{"the file holds a filter of type " + std::to_string(static_cast<int>(type)) +
                  "; use a newer Bloomery"};
@@ -270,7 +270,7 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
   Fields fields{payload};
   Piece piece{.partition = fields.take<std::uint32_t>()};
   for (auto left = fields.take<std::uint32_t>(); left > 0 && fields.good(); --left) {
-    piece.layers.push_back({fields.geometry(header_.goal.type), fields.take<std::uint64_t>(),
+    piece.layers.push_back({fields.geometry(header_.goal.kind_id), fields.take<std::uint64_t>(),
                             fields.take<std::uint64_t>(), fields.take<std::uint64_t>()});
   }
   for (auto left = fields.take<std::uint32_t>(); left > 0 && fields.good(); --left) {

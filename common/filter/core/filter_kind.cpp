@@ -1,26 +1,47 @@
 #include "common/filter/core/filter_kind.hpp"
 
 #include <algorithm>
+#include <array>
+#include <set>
 #include <utility>
 
 #include "common/filter/core/expect.hpp"
 
 namespace bloomery::filter {
 
-bool is_known(Type type) { return static_cast<std::size_t>(type) < all_kinds().size(); }
+bool is_known(KindId id) { return static_cast<std::size_t>(id) < all_kinds().size(); }
 
-const FilterKind& kind_of(Type type) {
-  expect(is_known(type), "a known type");
-  return *all_kinds()[static_cast<std::size_t>(type)];
+const FilterKind& kind_of(KindId id) {
+  expect(is_known(id), "a known kind");
+  return *all_kinds()[static_cast<std::size_t>(id)];
+}
+
+const FilterKind* find_kind(Type type, std::optional<Layout> layout) {
+  const FilterKind* found = nullptr;
+  for (const FilterKind* kind : all_kinds()) {
+    if (kind->type() != type || kind->layout() != layout.value_or(kind->layout())) continue;
+    if (found == nullptr || kind->layout() < found->layout()) found = kind;
+  }
+  return found;
+}
+
+std::string_view name_of(Type type) {
+  return std::array{"bloom", "counting", "rolling", "classic", "set"}.at(static_cast<std::size_t>(type));
+}
+
+std::string_view name_of(Layout layout) {
+  return std::array{"scattered", "hashes", "fingerprints", "counters", "guava"}.at(
+      static_cast<std::size_t>(layout));
 }
 
 std::string type_names(std::optional<Capability> capability, bool offered) {
+  std::set<Type> types;
+  for (const FilterKind* kind : all_kinds()) {
+    if (!capability || kind->can(*capability) == offered) types.insert(kind->type());
+  }
   std::string names;
   std::string last;
-  for (const FilterKind* kind : all_kinds()) {
-    if (capability && kind->can(*capability) != offered) continue;
-    names += (names.empty() ? "" : ", ") + std::exchange(last, kind->name());
-  }
+  for (const Type type : types) names += (names.empty() ? "" : ", ") + std::exchange(last, name_of(type));
   return names.empty() ? last : names + " or " + last;
 }
 
@@ -47,7 +68,8 @@ std::uint64_t LayerGeometry::room(std::uint64_t count, Overfill overfill) const 
 }
 
 bool LayerGeometry::valid() const {
-  return is_known(type) && blocks >= 1 && capacity >= 1 && blocks_per_key >= 1 && kind().model().valid(*this);
+  return is_known(kind_id) && blocks >= 1 && capacity >= 1 && blocks_per_key >= 1 &&
+         kind().model().valid(*this);
 }
 
 }  // namespace bloomery::filter

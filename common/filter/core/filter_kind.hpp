@@ -33,11 +33,16 @@ enum class RepeatedAdd : std::uint8_t {
   renews,  // the key stays for another window, which needs room unless the newest generation holds it
 };
 
-// All that the rest of Bloomery knows of a filter type. Each has a folder under kinds/, and one instance.
+// Both take only a value that some kind has.
+[[nodiscard]] std::string_view name_of(Type type);
+[[nodiscard]] std::string_view name_of(Layout layout);
+
+// All that the rest of Bloomery knows of a type and layout. Each lies under kinds/, and has one instance.
 class FilterKind {
  public:
+  [[nodiscard]] virtual KindId id() const = 0;
   [[nodiscard]] virtual Type type() const = 0;
-  [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] virtual Layout layout() const = 0;
   [[nodiscard]] virtual Capability capabilities() const = 0;
   [[nodiscard]] virtual RepeatedAdd repeated_add() const = 0;
 
@@ -50,6 +55,7 @@ class FilterKind {
   // A partition with these layers, which are valid and of this kind, and no bit set. Throws std::bad_alloc.
   [[nodiscard]] virtual AnyState make_state(std::span<const LayerState> layers) const = 0;
 
+  [[nodiscard]] std::string_view name() const { return name_of(type()); }
   [[nodiscard]] bool can(Capability wanted) const { return (capabilities() | wanted) == capabilities(); }
   [[nodiscard]] std::uint32_t generations() const { return can(Capability::rotate) ? live_generations : 1; }
 
@@ -60,8 +66,11 @@ class FilterKind {
   ~FilterKind() = default;
 };
 
-// The table, in the order of Type. Goal::kind() and LayerGeometry::kind() look in it.
+// The table, in the order of KindId. Goal::kind() and LayerGeometry::kind() look in it.
 [[nodiscard]] std::span<const FilterKind* const> all_kinds();
+
+// With no layout, that of the type's default. Null if there is none.
+[[nodiscard]] const FilterKind* find_kind(Type type, std::optional<Layout> layout = {});
 
 // For messages, as "a, b or c": all types, or those that have a capability, or lack it.
 [[nodiscard]] std::string type_names(std::optional<Capability> capability = {}, bool offered = true);

@@ -12,9 +12,12 @@ constexpr std::uint32_t format_version = 1;
 
 class FilterKind;
 
-// Data from outside may name a type that this release lacks. Only a known one has a kind.
-[[nodiscard]] bool is_known(Type type);
-[[nodiscard]] const FilterKind& kind_of(Type type);
+// A type with one of its layouts. Stored in files: add at the end.
+enum class KindId : std::uint8_t { bloom, counters, rolling, classic };
+
+// Data from outside may name one that this release lacks. Only a known one has a kind.
+[[nodiscard]] bool is_known(KindId id);
+[[nodiscard]] const FilterKind& kind_of(KindId id);
 
 // A block is one cache line of eight 64-bit words.
 constexpr std::size_t block_bytes = 64;
@@ -35,9 +38,9 @@ struct LayerGeometry {
   std::uint64_t blocks = 0;
   std::uint64_t capacity = 0;        // new keys that it takes before it is full
   std::uint32_t blocks_per_key = 0;  // a key sets one bit in each word of this many blocks
-  Type type = Type::bloom;
+  KindId kind_id = KindId::bloom;
 
-  [[nodiscard]] const FilterKind& kind() const { return kind_of(type); }
+  [[nodiscard]] const FilterKind& kind() const { return kind_of(kind_id); }
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t pages() const { return (bytes() + page_bytes - 1) / page_bytes; }
 

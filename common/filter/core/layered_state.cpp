@@ -28,7 +28,7 @@ LayeredState::LayeredState(std::span<const LayerState> layers) {
 }
 
 void LayeredState::add_layer(const LayerState& layer) {
-  expect(layer.geometry.type == type(), "a layer of the partition's type");
+  expect(layer.geometry.kind_id == kind_id(), "a layer of the partition's type");
   append(layer);
 }
 
@@ -48,7 +48,7 @@ void LayeredState::catch_up(std::span<const LayerState> layers) {
   const std::vector<std::uint32_t> numbers = layer_numbers(layers);
   for (std::size_t at = 0; at < layers.size(); ++at) {
     const LayerState& given = layers[at];
-    expect(given.geometry.type == type(), "layers of the partition's type");
+    expect(given.geometry.kind_id == kind_id(), "layers of the partition's type");
     if (!layers_.empty() && given.generation < layers_.front().state.generation) continue;
     if (const auto own = std::ranges::find(layers_, numbers[at], &Layer::number); own != layers_.end()) {
       expect(given.count <= own->state.geometry.capacity, "a count within the layer's capacity");
@@ -89,7 +89,7 @@ std::size_t LayeredState::add(std::span<const KeyHash> hashes, std::span<Answer>
     slots = slots.subspan(answered);
     // An add that should count and did not must not be acknowledged: a later remove would take another's
     // count.
-    const bool counts = kind_of(type()).repeated_add() == RepeatedAdd::counts;
+    const bool counts = kind_of(kind_id()).repeated_add() == RepeatedAdd::counts;
     check_in(counts ? std::span<Layer>{} : newest_generation(), some.subspan(answered * hash_width()), slots);
     for (Answer& answer : slots) {
       answer = answer == Answer::yes ? Answer::no : Answer::unsettled;
@@ -165,8 +165,8 @@ std::uint64_t LayeredState::digest() const {
     const std::array<std::uint64_t, 6> fields{
         digest, geometry.blocks, geometry.capacity, geometry.blocks_per_key, count, layer.memory.digest()};
     digest = XXH3_64bits(fields.data(), sizeof fields);
-    if (geometry.type == Type{}) continue;  // stored digests of the default type end here
-    const std::array more{digest, static_cast<std::uint64_t>(geometry.type), generation, renewed};
+    if (geometry.kind_id == KindId{}) continue;  // stored digests of the default type end here
+    const std::array more{digest, static_cast<std::uint64_t>(geometry.kind_id), generation, renewed};
     digest = XXH3_64bits(more.data(), sizeof more);
   }
   return digest;

@@ -87,8 +87,10 @@ class LayeredState : public PartitionState {
   std::vector<Layer> layers_;  // oldest first
 
  private:
-  [[nodiscard]] Type type() const { return layers_.empty() ? Type{} : layers_.front().state.geometry.type; }
-  [[nodiscard]] std::size_t hash_width() const { return kind_of(type()).hashing().width; }
+  [[nodiscard]] KindId kind_id() const {
+    return layers_.empty() ? KindId{} : layers_.front().state.geometry.kind_id;
+  }
+  [[nodiscard]] std::size_t hash_width() const { return kind_of(kind_id()).hashing().width; }
   [[nodiscard]] std::span<std::byte> find_page(PageId id) const;
   void append(LayerState layer);
   void check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,

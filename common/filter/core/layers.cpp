@@ -7,7 +7,7 @@
 namespace bloomery::filter {
 
 bool valid_layers(std::span<const LayerState> layers) {
-  if (layers.empty() || !is_known(layers.front().geometry.type)) return false;
+  if (layers.empty() || !is_known(layers.front().geometry.kind_id)) return false;
   const LayerState& first = layers.front();
   const FilterKind& kind = first.geometry.kind();
   const bool rolling = kind.can(Capability::rotate);
@@ -22,7 +22,7 @@ bool valid_layers(std::span<const LayerState> layers) {
       in_generation = 0;
     }
     if (++in_generation > (kind.can(Capability::grow) ? max_layers : 1) ||
-        layer.geometry.type != kind.type() || !layer.geometry.valid() ||
+        layer.geometry.kind_id != kind.id() || !layer.geometry.valid() ||
         layer.count > layer.geometry.capacity || layer.renewed > (rolling ? layer.count : 0)) {
       return false;
     }

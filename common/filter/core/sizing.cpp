@@ -29,9 +29,9 @@ double layer_rate(const Goal& goal, std::size_t index) {
   return goal.generation_rate() * (index == 0 ? first_layer_share : (1 - first_layer_share) / (i * (i + 1)));
 }
 
-std::optional<LayerGeometry> size_layer(Type type, std::uint64_t capacity, double rate) {
-  std::optional<LayerGeometry> layer = kind_of(type).model().size(capacity, rate);
-  if (layer) layer->type = type;
+std::optional<LayerGeometry> size_layer(KindId id, std::uint64_t capacity, double rate) {
+  std::optional<LayerGeometry> layer = kind_of(id).model().size(capacity, rate);
+  if (layer) layer->kind_id = id;
   return layer;
 }
 
@@ -45,9 +45,9 @@ std::uint64_t partition_capacity(std::uint64_t capacity, std::uint32_t partition
 
 std::optional<Plan> plan_over(const Goal& goal, std::uint32_t partitions) {
   // Filters that are made by the million are made alike.
-  thread_local std::tuple<Type, std::uint64_t, double> last_asked;
+  thread_local std::tuple<KindId, std::uint64_t, double> last_asked;
   thread_local std::optional<LayerGeometry> layer;
-  const std::tuple asked{goal.type, partition_capacity(goal.first_capacity(), partitions),
+  const std::tuple asked{goal.kind_id, partition_capacity(goal.first_capacity(), partitions),
                          layer_rate(goal, 0)};
   if (std::exchange(last_asked, asked) != asked) {
     layer = std::apply(size_layer, asked);
@@ -71,7 +71,7 @@ std::uint32_t partitions_for(double bytes) {
 
 bool Goal::in_range() const {
   return capacity >= 1 && capacity <= max_capacity && error_rate > 0 && error_rate <= 0.5 &&
-         partitions <= max_partitions && is_known(type) && !kind().objection(*this, 0);
+         partitions <= max_partitions && is_known(kind_id) && !kind().objection(*this, 0);
 }
 
 // An even stream brings a fifth of a window's keys in each generation; room for a quarter spares it growth.
@@ -109,8 +109,8 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
   const std::uint64_t factor = std::max(goal.expansion, index < first_doubling_layer ? 1U : 2U);
   const std::uint64_t expanded = std::min(previous.capacity, max_grown_capacity) * factor;
   const std::uint64_t wanted = std::max(previous.capacity, std::min(expanded, max_grown_capacity));
-  auto layer = size_layer(goal.type, std::min({wanted, max_capacity, most_keys(rate)}), rate);
-  while (layer && layer->bytes() > max_bytes) layer = size_layer(goal.type, layer->capacity / 2, rate);
+  auto layer = size_layer(goal.kind_id, std::min({wanted, max_capacity, most_keys(rate)}), rate);
+  while (layer && layer->bytes() > max_bytes) layer = size_layer(goal.kind_id, layer->capacity / 2, rate);
   return layer;
 }
 

@@ -17,10 +17,10 @@ struct Goal {
   bool grow = true;
   std::uint32_t expansion = 2;
   std::uint32_t partitions = 0;  // 0: as few as keep each under 32 MiB, and at most 65536
-  Type type = Type::bloom;
+  KindId kind_id = KindId::bloom;
   std::uint32_t window_seconds = 0;  // of a rolling filter, whose `capacity` is per window; else 0
 
-  [[nodiscard]] const FilterKind& kind() const { return kind_of(type); }
+  [[nodiscard]] const FilterKind& kind() const { return kind_of(kind_id); }
 
   // Also false if its kind has an objection.
   [[nodiscard]] bool in_range() const;

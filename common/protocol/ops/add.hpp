@@ -58,7 +58,7 @@ struct Grow {
     for (const NewLayers& growth : growths) {
       const auto* partition = shard.partitions().find(growth.partition);
       const auto of_its_type = [&](const filter::LayerGeometry& layer) {
-        return layer.type == partition->goal.type;
+        return layer.kind_id == partition->goal.kind_id;
       };
       if (partition == nullptr || partition->is_stub() ||
           partition->state->generation() != growth.generation ||

@@ -46,7 +46,8 @@ bool well_formed(const Header& header) {
     return holds_replies(page.id) || filter::page_size(layers, page.id) > 0;
   };
   return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
-         filter::valid_layers(header.layers) && header.layers.front().geometry.type == header.goal.type &&
+         filter::valid_layers(header.layers) &&
+         header.layers.front().geometry.kind_id == header.goal.kind_id &&
          (!header.rotation_due || header.goal.kind().can(filter::Capability::rotate)) &&
          std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
@@ -92,7 +93,7 @@ Result<Parsed> Parser::parse_sealed(std::string_view key, std::string_view value
 Result<Parsed> Parser::parse_catalog_entry(std::string_view key, std::string_view value) {
   std::optional<CatalogEntry> entry = unseal<CatalogEntry>(key, value);
   if (!entry || catalog_entry_key(entry->descriptor.name) != key || !entry->descriptor.first_layer.valid() ||
-      !entry->descriptor.has_known_type() || entry->descriptor.goal.partitions == 0) {
+      !entry->descriptor.has_known_kind() || entry->descriptor.goal.partitions == 0) {
     return damage(fmt::format("the catalog entry of {} is corrupt", quote(key.substr(1))));
   }
   catalog_entries_ += 1;

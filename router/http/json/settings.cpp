@@ -65,7 +65,7 @@ Taken<void> take_type(const Json& value, Settings& settings) {
   for (const filter::FilterKind* kind : filter::all_kinds()) {
     if (!value.is_string() || !http::equal_ignoring_case(kind->name(), value.get_ref<const std::string&>()))
       continue;
-    settings.goal.type = kind->type();
+    settings.goal.kind_id = filter::find_kind(kind->type())->id();
     return {};
   }
   return tl::unexpected{filter::type_names()};

@@ -30,8 +30,8 @@ class EveryKind : public testing::TestWithParam<const FilterKind*> {
   static bool counts() { return kind().repeated_add() == RepeatedAdd::counts; }
 
   static Goal goal_for(std::uint64_t capacity, double rate, bool grow) {
-    return {capacity, rate,          grow && can(Capability::grow),    2,
-            1,        kind().type(), can(Capability::rotate) ? 5U : 0U};
+    return {capacity, rate,        grow && can(Capability::grow),    2,
+            1,        kind().id(), can(Capability::rotate) ? 5U : 0U};
   }
 
   static std::vector<KeyHash> hashes_of(const Keys& keys) {
@@ -83,7 +83,7 @@ INSTANTIATE_TEST_SUITE_P(Table, EveryKind, testing::ValuesIn(all_kinds().begin()
                          [](const auto& test) { return std::string{test.param->name()}; });
 
 TEST_P(EveryKind, IsFoundByItsTypeAndHasANameOfItsOwn) {
-  EXPECT_EQ(&kind_of(kind().type()), &kind());
+  EXPECT_EQ(&kind_of(kind().id()), &kind());
   EXPECT_EQ(std::ranges::count(all_kinds(), kind().name(), &FilterKind::name), 1);
 }
 

@@ -62,7 +62,7 @@ TEST(GuavaLimit, AnImportAndOneLikeItAreFullAtTheirCapacityAndKeepTheirRate) {
 TEST(GuavaLimit, IsJustShortOfTheRateUnlessTheFilterIsTooSmallToEverHaveHadIt) {
   for (std::uint32_t hashes = 1; hashes <= 24; ++hashes) {
     for (std::uint64_t words = std::uint64_t{4} << hashes; words < 100'000'000; words *= 7) {
-      const LayerGeometry layer{words, max_capacity, hashes, Type::classic};
+      const LayerGeometry layer{words, max_capacity, hashes, KindId::classic};
       const double share = estimated_error_rate(layer, layer.limit()) * std::exp2(hashes);
       EXPECT_TRUE(share > 0.95 && share <= 1) << hashes << " hashes, " << words << " words: " << share;
     }

@@ -14,8 +14,8 @@ inline filter::Options options_for(filter::Type type, std::uint64_t capacity, do
   return {.capacity = capacity,
           .error_rate = rate,
           .type = type,
-          .seed = filter::kind_of(type).hashing().foreign ? 0 : 7,
-          .window_seconds = filter::kind_of(type).can(filter::Capability::rotate) ? 60U : 0U};
+          .seed = filter::find_kind(type)->hashing().foreign ? 0 : 7,
+          .window_seconds = filter::find_kind(type)->can(filter::Capability::rotate) ? 60U : 0U};
 }
 
 inline double share_present(const filter::Filter& filter, const Keys& keys) {

@@ -89,7 +89,7 @@ TEST(Counting, KernelsAgreeWithThePlainTwinHoweverKeysAreBatched) {
   constexpr std::size_t d = prefetch_distance / 2;
   for (const Kernel kernel : supported_kernels()) {
     for (const LayerGeometry& geometry :
-         {LayerGeometry{1, 400, 3, Type::counting}, LayerGeometry{260, 300, 1, Type::counting}}) {
+         {LayerGeometry{1, 400, 3, KindId::counters}, LayerGeometry{260, 300, 1, KindId::counters}}) {
       for (const std::size_t size : {std::size_t{1}, d - 1, d, d + 1, 5 * d}) {
         use_kernel(kernel);
         AnyState bloom = AnyState::start(geometry);
@@ -122,13 +122,13 @@ TEST(Counting, TakesAtMostFourPointSixTimesTheMemoryOfBloom) {
     for (const double rate : {0.5, 0.1, 0.01, 3e-3, 1e-3, 5e-4, 1e-4, 1e-5, 1e-6, 1e-7, 1e-9}) {
       Goal goal{.capacity = capacity, .error_rate = rate, .grow = false};
       const auto bloom = static_cast<double>(plan(goal).value().bytes);
-      goal.type = Type::counting;
+      goal.kind_id = KindId::counters;
       EXPECT_LE(plan(goal).value().bytes / bloom, 4.6) << capacity << ' ' << rate;
     }
   }
 }
 
-constexpr Goal small_rolling{400, 0.01, true, 2, 1, Type::rolling, 60};
+constexpr Goal small_rolling{400, 0.01, true, 2, 1, KindId::rolling, 60};
 
 void add_growing(AnyState& bloom, const std::vector<KeyHash>& hashes) {
   for (std::vector<Answer> answers(hashes.size()); bloom->add(hashes, answers) > 0;) {
@@ -178,19 +178,19 @@ TEST(Rolling, PagesKeepTheirNamesAndPiecesMergeInAnyOrder) {
 }
 
 TEST(Rolling, AKeyThatOnlyAnOlderGenerationHoldsIsUnsettledUntilTheNewestHasRoom) {
-  AnyState bloom = AnyState::start({8, 1, 1, Type::rolling});
+  AnyState bloom = AnyState::start({8, 1, 1, KindId::rolling});
   std::vector<Answer> answers(2);
   EXPECT_EQ(bloom->add(std::vector<KeyHash>{1, 1}, answers), 0U);
   bloom->rotate();
   EXPECT_EQ(bloom->add(std::vector<KeyHash>{2, 1}, answers), 1U);
-  bloom->add_layer({{8, 1, 1, Type::rolling}});
+  bloom->add_layer({{8, 1, 1, KindId::rolling}});
   EXPECT_EQ(bloom->add(std::vector<KeyHash>{2, 1}, answers), 0U);
   EXPECT_THAT(answers, Each(Answer::no));
   EXPECT_EQ(bloom->count(), 2U);
 }
 
 TEST(Format, CountersAreThoseOfVersionOne) {
-  AnyState bloom = AnyState::start({1000, 10, 1, Type::counting});
+  AnyState bloom = AnyState::start({1000, 10, 1, KindId::counters});
   std::vector<Answer> answers(5);
   bloom->add(std::vector<KeyHash>(5, 0x93044a23d5e78cd7), answers);
   std::vector<int> expected(256'000);

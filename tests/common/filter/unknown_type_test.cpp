@@ -16,18 +16,18 @@ namespace {
 
 using testing::HasSubstr;
 
-Type newer_type() { return static_cast<Type>(all_kinds().size()); }
+KindId newer_type() { return static_cast<KindId>(all_kinds().size()); }
 
-Descriptor filter_of_types(Type of_goal, Type of_layer) {
+Descriptor filter_of_types(KindId of_goal, KindId of_layer) {
   return {.name = "orders",
           .id = 1,
-          .goal = {.capacity = 10, .error_rate = 0.01, .partitions = 1, .type = of_goal},
+          .goal = {.capacity = 10, .error_rate = 0.01, .partitions = 1, .kind_id = of_goal},
           .first_layer = {1, 10, 1, of_layer}};
 }
 
 std::vector<Descriptor> newer_filters() {
-  return {filter_of_types(newer_type(), newer_type()), filter_of_types(newer_type(), Type::bloom),
-          filter_of_types(Type::bloom, newer_type())};
+  return {filter_of_types(newer_type(), newer_type()), filter_of_types(newer_type(), KindId::bloom),
+          filter_of_types(KindId::bloom, newer_type())};
 }
 
 template <class Reply>
@@ -37,14 +37,14 @@ std::string complaint_about(Reply reply) {
 }
 
 TEST(UnknownType, InARequestIsRefused) {
-  EXPECT_TRUE(is_valid(Request{request::MakePartitions{filter_of_types(Type::bloom, Type::bloom)}}));
+  EXPECT_TRUE(is_valid(Request{request::MakePartitions{filter_of_types(KindId::bloom, KindId::bloom)}}));
   for (const Descriptor& newer : newer_filters())
     EXPECT_FALSE(is_valid(Request{request::MakePartitions{newer}}));
   EXPECT_FALSE((Piece{.layers = {{newer_filters().front().first_layer}}}.valid()));
 }
 
 TEST(UnknownType, InANodesReplyTellsToUpgradeTheRouter) {
-  const Descriptor known = filter_of_types(Type::bloom, Type::bloom);
+  const Descriptor known = filter_of_types(KindId::bloom, KindId::bloom);
   EXPECT_EQ(complaint_about(response::Filters{{known}}), "");
   const auto upgrade = HasSubstr("upgrade the router");
   for (const Descriptor& newer : newer_filters()) {
@@ -63,7 +63,7 @@ TEST(UnknownType, InAStoredCatalogEntryIsDamage) {
     const std::string key = node::checkpoint::catalog_entry_key(filter.name);
     return node::checkpoint::Parser{0}.parse(key, node::seal(key, node::CatalogEntry{filter})).has_value();
   };
-  EXPECT_TRUE(parses(filter_of_types(Type::bloom, Type::bloom)));
+  EXPECT_TRUE(parses(filter_of_types(KindId::bloom, KindId::bloom)));
   for (const Descriptor& newer : newer_filters()) EXPECT_FALSE(parses(newer));
 }
 
@@ -86,7 +86,7 @@ TEST(UnknownType, InAStoredHeaderIsDamageThatNoQuarantineMends) {
 }
 
 TEST(UnknownType, FromTheLibrarysCallerIsAnInvalidOption) {
-  EXPECT_THAT(test::refusal([] { Filter{{.type = newer_type()}}; }), HasSubstr("type must be "));
+  EXPECT_THAT(test::refusal([] { Filter{{.type = static_cast<Type>(200)}}; }), HasSubstr("type must be "));
 }
 
 }  // namespace

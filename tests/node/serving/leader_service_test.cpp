@@ -38,8 +38,11 @@ Descriptor wanted(filter::Goal goal) {
 }
 
 const filter::Goal plain{.capacity = 1000, .error_rate = 1e-6, .partitions = 1};
-const filter::Goal counting{
-    .capacity = 1000, .error_rate = 1e-6, .grow = false, .partitions = 1, .type = filter::Type::counting};
+const filter::Goal counting{.capacity = 1000,
+                            .error_rate = 1e-6,
+                            .grow = false,
+                            .partitions = 1,
+                            .kind_id = filter::KindId::counters};
 
 // A cluster in which node 1 serves, and has the filter "f".
 class Script : public testing::Test {

@@ -25,10 +25,10 @@ using Answers = std::vector<Answer>;
 
 constexpr PartitionId only_partition{1, 0};
 
-Descriptor of_type(filter::Type type, std::uint64_t capacity) {
+Descriptor of_type(filter::KindId type, std::uint64_t capacity) {
   Descriptor filter = describe(1, 1, {.blocks = 64, .capacity = capacity, .blocks_per_key = 1});
-  filter.goal.type = filter.first_layer.type = type;
-  if (type == filter::Type::rolling) filter.goal.window_seconds = 4;
+  filter.goal.kind_id = filter.first_layer.kind_id = type;
+  if (type == filter::KindId::rolling) filter.goal.window_seconds = 4;
   return filter;
 }
 
@@ -82,7 +82,7 @@ class Writes {
 };
 
 TEST(Repeat, AfterItsWindowGetsItsFirstAnswersAndLeavesItsKeysPresent) {
-  Writes writes{of_type(filter::Type::rolling, 100)};
+  Writes writes{of_type(filter::KindId::rolling, 100)};
   writes.history.version = newest_version;
   writes.add(41, 1);
   const Answers first = writes.add(1, 3);
@@ -94,7 +94,7 @@ TEST(Repeat, AfterItsWindowGetsItsFirstAnswersAndLeavesItsKeysPresent) {
 }
 
 TEST(Repeat, ThatFindsNoRoomToRenewItsKeysIsNotAcknowledgedUntilThereIs) {
-  const Descriptor filter = of_type(filter::Type::rolling, 3);
+  const Descriptor filter = of_type(filter::KindId::rolling, 3);
   Writes writes{filter};
   writes.history.version = newest_version;
   writes.add(41, 1);
@@ -111,7 +111,7 @@ TEST(Repeat, ThatFindsNoRoomToRenewItsKeysIsNotAcknowledgedUntilThereIs) {
 }
 
 TEST(Repeat, InAnEntryOfVersionOneChangesNothingAsOnAReplicaOfThatVersion) {
-  Writes writes{of_type(filter::Type::rolling, 100)};
+  Writes writes{of_type(filter::KindId::rolling, 100)};
   const Answers first = writes.add(1, 3);
   writes.let_window_pass();
   const std::uint64_t digest = writes.history.state().digest();
@@ -151,7 +151,7 @@ void write_and_repeat(Writes& writes, const Descriptor& filter, std::mt19937_64&
     const std::uint64_t number = count - back;
     const Duration later = random() % 100 == 0 ? Duration{5min} : std::chrono::milliseconds{random() % 80};
     const command::Add write = writes.request(number, number % 5 < 3, 1 + number % 19, later);
-    const bool removes = filter.goal.type == filter::Type::counting && number % 7 < 3;
+    const bool removes = filter.goal.kind_id == filter::KindId::counters && number % 7 < 3;
     const Response given = writes.history.append(
         removes ? Command{KeyWrite<request::Remove>{write.ticket, write.keys}} : Command{write}, later);
     ASSERT_EQ(std::get<response::Answers>(given).answers,
@@ -166,7 +166,8 @@ TEST(ColdReplies, WithCrashesSnapshotsAndEvictionAreWhatAMapInMemoryGives) {
   for (std::uint64_t seed = 1; seed <= 12 && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
     std::mt19937_64 random{seed};
-    const Descriptor filter = of_type(seed % 3 == 0 ? filter::Type::bloom : filter::Type::counting, 30'000);
+    const Descriptor filter =
+        of_type(seed % 3 == 0 ? filter::KindId::bloom : filter::KindId::counters, 30'000);
     Writes writes{filter};
     write_and_repeat(writes, filter, random);
 
@@ -209,7 +210,7 @@ class StoredReplies : public testing::Test {
     }
   }
 
-  Writes writes{of_type(filter::Type::counting, 30'000)};
+  Writes writes{of_type(filter::KindId::counters, 30'000)};
   Server server;
   PlainReplica replica{writes.history, *server.storage};
 };

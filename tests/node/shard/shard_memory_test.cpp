@@ -17,8 +17,8 @@ TEST(GuavaLimit, HoldsFromVersion2OnSoThatAnOlderLogLosesNoKey) {
     return state.apply(
         {.position = {1, ++index}, .payload = payload_of(std::move(command)), .version = version});
   };
-  const filter::LayerGeometry layer{100, filter::max_capacity, 7, filter::Type::classic};
-  const filter::Goal goal{633, 0x1p-7, false, 2, 1, filter::Type::classic};
+  const filter::LayerGeometry layer{100, filter::max_capacity, 7, filter::KindId::classic};
+  const filter::Goal goal{633, 0x1p-7, false, 2, 1, filter::KindId::classic};
   apply(0, command::Create{{{0, 0}, 1h}, {.name = "f", .id = 1, .goal = goal, .first_layer = layer}});
 
   std::mt19937_64 random{1};

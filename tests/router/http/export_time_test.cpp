@@ -158,7 +158,7 @@ TEST_F(ExportTime, TheKeptFilesOpenInTheServerAndInTheLibrary) {
 }
 
 TEST(Aging, APieceBecomesWhatItsPartitionWouldHave) {
-  const filter::Goal goal{100, 0.01, true, 2, 1, filter::Type::rolling, 50};
+  const filter::Goal goal{100, 0.01, true, 2, 1, filter::KindId::rolling, 50};
   const auto whole = [](const filter::AnyState& bloom) {
     return cut_piece(*bloom, 0, {}, filter::max_piece_pages).piece;
   };

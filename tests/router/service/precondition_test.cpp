@@ -117,7 +117,7 @@ TEST_F(Pinned, Version1GetsNoPreconditionAndARaceIsReported) {
 }
 
 TEST_F(Pinned, AnExportOfVersion1HasNoTimeAndNeverCountsAsUnchanged) {
-  const Settings rolling{.goal = {100, 0.01, true, 2, 1, filter::Type::rolling, 60}};
+  const Settings rolling{.goal = {100, 0.01, true, 2, 1, filter::KindId::rolling, 60}};
   ASSERT_TRUE(cluster.await<Result<Creation>>(
       [&](auto done) { router.catalog().create("f", rolling, writer(router), done); }));
   const auto begin = [&] {

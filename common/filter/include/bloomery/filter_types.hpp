@@ -4,12 +4,21 @@
 
 namespace bloomery::filter {
 
-// Stored in files: add at the end.
 enum class Type : std::uint8_t {
   bloom,     // keys stay for good
-  counting,  // keys can be removed
+  counting,  // each add counts, and a remove undoes one
   rolling,   // keys expire
   classic,   // Guava's hash and bits
+  set,       // keys can be removed; a repeated add or remove changes nothing
+};
+
+// How a type keeps its keys. Of those that a type has, the first here is its default.
+enum class Layout : std::uint8_t {
+  scattered,     // `bloom` and `rolling`: bits
+  hashes,        // `set` and `counting`: each key's 64-bit hash
+  fingerprints,  // `counting`: as much of the hash as the error rate needs
+  counters,      // `counting`: a counting Bloom filter
+  guava,         // `classic`
 };
 
 enum class FileFormat : std::uint8_t { bloomery, guava };

@@ -22,8 +22,9 @@ template <class Ops>
 
 // A blocked Bloom filter that grows by layers.
 class BloomKind final : public FilterKind {
+  [[nodiscard]] KindId id() const override { return KindId::bloom; }
   [[nodiscard]] Type type() const override { return Type::bloom; }
-  [[nodiscard]] std::string_view name() const override { return "bloom"; }
+  [[nodiscard]] Layout layout() const override { return Layout::scattered; }
   [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::merge; }
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::changes_nothing; }
   [[nodiscard]] bool only_sets_bits() const override { return true; }

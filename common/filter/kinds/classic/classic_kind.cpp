@@ -188,8 +188,9 @@ class ClassicState : public LayeredState {
 
 // The textbook Bloom filter, with Guava's hash and bits.
 class ClassicKind final : public FilterKind {
+  [[nodiscard]] KindId id() const override { return KindId::classic; }
   [[nodiscard]] Type type() const override { return Type::classic; }
-  [[nodiscard]] std::string_view name() const override { return "classic"; }
+  [[nodiscard]] Layout layout() const override { return Layout::guava; }
   [[nodiscard]] Capability capabilities() const override { return Capability::merge | Capability::guava; }
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::changes_nothing; }
   [[nodiscard]] bool only_sets_bits() const override { return true; }

@@ -48,7 +48,7 @@ std::optional<FileReader::Fault> not_guava(std::string_view start) {
 class GuavaWriter final : public FileWriter {
   std::string begin(const ExportHeader& header) override {
     const LayerGeometry& layer = header.first_layer;
-    expect(layer.type == Type::classic && layer.valid(), "a classic filter");
+    expect(layer.kind_id == KindId::classic && layer.valid(), "a classic filter");
     size_ = layer.bytes();
     std::string bytes{static_cast<char>(murmur128_mitz_64), static_cast<char>(layer.blocks_per_key)};
     for (int shift = 24; shift >= 0; shift -= CHAR_BIT) bytes += static_cast<char>(layer.blocks >> shift);
@@ -107,7 +107,7 @@ class GuavaReader final : public FileReader {
     if (auto fault = not_guava(header)) return *std::move(fault);
     LayerGeometry layer{.capacity = max_capacity,
                         .blocks_per_key = static_cast<unsigned char>(header[1]),
-                        .type = Type::classic};
+                        .kind_id = KindId::classic};
     for (const char byte : header.substr(2))
       layer.blocks = layer.blocks * 256 + static_cast<unsigned char>(byte);
     if (!layer.valid()) return Fault{"the file is corrupt: no Guava filter has the sizes in its header"};
@@ -120,7 +120,7 @@ class GuavaReader final : public FileReader {
                                  .error_rate = std::min(rate, 0.5),
                                  .grow = false,
                                  .partitions = 1,
-                                 .type = Type::classic},
+                                 .kind_id = KindId::classic},
                         .first_layer = layer};
   }
 

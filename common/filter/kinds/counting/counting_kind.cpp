@@ -201,8 +201,9 @@ class CountingState : public LayeredState {
 // It cannot grow: in layers of counters, a remove could not tell a key's own layer from a false positive in
 // another.
 class CountingKind final : public FilterKind {
+  [[nodiscard]] KindId id() const override { return KindId::counters; }
   [[nodiscard]] Type type() const override { return Type::counting; }
-  [[nodiscard]] std::string_view name() const override { return "counting"; }
+  [[nodiscard]] Layout layout() const override { return Layout::counters; }
   [[nodiscard]] Capability capabilities() const override { return Capability::remove | Capability::merge; }
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::counts; }
   [[nodiscard]] bool only_sets_bits() const override { return false; }

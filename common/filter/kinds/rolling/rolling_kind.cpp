@@ -65,8 +65,9 @@ class RollingState : public BloomState {
 
 // A ring of generations, each a Bloom filter that can grow.
 class RollingKind final : public FilterKind {
+  [[nodiscard]] KindId id() const override { return KindId::rolling; }
   [[nodiscard]] Type type() const override { return Type::rolling; }
-  [[nodiscard]] std::string_view name() const override { return "rolling"; }
+  [[nodiscard]] Layout layout() const override { return Layout::scattered; }
   [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::rotate; }
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::renews; }
   [[nodiscard]] bool only_sets_bits() const override { return true; }
