@@ -94,6 +94,7 @@ class Charts {
     std::vector<Series> series;
     if (load_.checks.keys > 0) series.push_back({"checks", "blue", rate_of(&Sample::checked_keys)});
     if (load_.adds.keys > 0) series.push_back({"adds", "amber", rate_of(&Sample::added_keys)});
+    if (load_.removes.keys > 0) series.push_back({"removes", "violet", rate_of(&Sample::removed_keys)});
     const double highest = std::max(range_of(series).second, 1.0);
     const double step = round_step(highest / 5);
     return chart("Keys a second", series, {0, step, static_cast<int>(std::ceil(highest / step)), rounded});

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <charconv>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -20,6 +23,7 @@ using JsonBody = nlohmann::json;
 
 constexpr std::size_t reply_bytes = 16 * limits::mib;
 constexpr unsigned status_ok = 200;
+constexpr std::array answer_fields{"present", "added", "removed"};
 
 std::uint32_t four_bytes(const char* text) {
   std::uint32_t bytes = 0;
@@ -27,10 +31,16 @@ std::uint32_t four_bytes(const char* text) {
   return bytes;
 }
 
-// Takes only `{"added":[true,false]}` and its `present` twin, without spaces. Answers are random, so nothing
-// here branches on one.
+// Whether it is `{"FIELD":[` and `]}` with something or nothing between.
+bool is_list_of(std::string_view field, std::string_view body) {
+  return body.starts_with(R"({")") && body.substr(2).starts_with(field) &&
+         body.substr(2 + field.size()).starts_with(R"(":[)") && body.ends_with("]}");
+}
+
+// Takes only `{"added":[true,false]}` and its twins, without spaces. Answers are random, so nothing here
+// branches on one.
 bool read_compact_answers(std::string_view body, std::vector<Answer>& answers) {
-  if (!(body.starts_with(R"({"added":[)") || body.starts_with(R"({"present":[)")) || !body.ends_with("]}")) {
+  if (std::ranges::none_of(answer_fields, [body](const char* field) { return is_list_of(field, body); })) {
     return false;
   }
   const std::uint32_t true_word = four_bytes("true");
@@ -52,6 +62,22 @@ bool read_compact_answers(std::string_view body, std::vector<Answer>& answers) {
   return is_compact;
 }
 
+// Takes only `{"counts":[2,0]}`, without spaces. A key with a count is present.
+bool read_compact_counts(std::string_view body, std::vector<Answer>& answers) {
+  if (!is_list_of("counts", body)) return false;
+  const char* const bracket = body.data() + body.size() - 2;
+  for (const char* next = body.data() + body.find('[') + 1;;) {
+    std::uint64_t count = 0;
+    const auto [end, error] = std::from_chars(next, bracket, count);
+    if (error != std::errc{} || (end != bracket && *end != ',')) break;
+    answers.push_back(count > 0 ? Answer::yes : Answer::no);
+    if (end == bracket) return true;
+    next = end + 1;
+  }
+  answers.clear();
+  return false;
+}
+
 std::string text_at(const JsonBody& json, const char* path) {
   const JsonBody::json_pointer pointer{path};
   return json.contains(pointer) && json[pointer].is_string() ? json[pointer].get<std::string>() : "";
@@ -59,10 +85,17 @@ std::string text_at(const JsonBody& json, const char* path) {
 
 void read_any_body(unsigned status, std::string_view body, Reply& reply) {
   const JsonBody json = JsonBody::parse(body, nullptr, false);
-  for (const char* field : {"added", "present"}) {
+  for (const char* field : answer_fields) {
     if (!json.contains(field) || !json[field].is_array()) continue;
     for (const JsonBody& answer : json[field]) {
       reply.answers.push_back(!answer.is_boolean() ? Answer::unsettled : answer ? Answer::yes : Answer::no);
+    }
+  }
+  if (json.contains("counts") && json["counts"].is_array()) {
+    for (const JsonBody& count : json["counts"]) {
+      reply.answers.push_back(!count.is_number_unsigned() ? Answer::unsettled
+                              : count > 0                 ? Answer::yes
+                                                          : Answer::no);
     }
   }
   const std::string code = text_at(json, "/error/code");
@@ -98,8 +131,10 @@ class HttpReader final : public ReplyReader {
 
     const auto& response = parser_->get();
     reply.closes = !parser_->keep_alive();
-    if (response.result_int() != status_ok || !read_compact_answers(response.body(), reply.answers)) {
-      read_any_body(response.result_int(), response.body(), reply);
+    const std::string_view body = response.body();
+    if (response.result_int() != status_ok ||
+        !(read_compact_answers(body, reply.answers) || read_compact_counts(body, reply.answers))) {
+      read_any_body(response.result_int(), body, reply);
     }
     parser_.reset();
     unread_.clear();
@@ -117,10 +152,13 @@ class HttpProtocol final : public Protocol {
       : filter_(options.filter),
         path_(filter_path(filter_.name)),
         credentials_(options.token.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", options.token)),
-        is_text_(options.text_bodies) {}
+        is_text_(options.text_bodies),
+        asks_counts_(options.workload.counts) {}
 
   [[nodiscard]] std::string create(const Endpoint& to) const override {
     JsonBody settings{{"capacity", filter_.capacity}, {"error_rate", filter_.error_rate}};
+    if (!filter_.type.empty()) settings["type"] = filter_.type;
+    if (!filter_.layout.empty()) settings["layout"] = filter_.layout;
     if (filter_.no_grow) settings["grow"] = false;
     if (filter_.partitions) settings["partitions"] = *filter_.partitions;
     const std::string body = settings.dump();
@@ -148,7 +186,7 @@ class HttpProtocol final : public Protocol {
     const std::string_view after = is_text_ ? "" : "]}";
     if (!is_text_) keys.remove_suffix(1);
     request.clear();
-    request.append(head(to, "POST", operation == Operation::add ? "/add" : "/check",
+    request.append(head(to, "POST", action_of(operation),
                         is_text_ ? "Content-Type: text/plain\r\n" : "Content-Type: application/json\r\n",
                         before.size() + keys.size() + after.size()));
     request.append(before).append(keys).append(after);
@@ -159,6 +197,11 @@ class HttpProtocol final : public Protocol {
   }
 
  private:
+  [[nodiscard]] std::string_view action_of(Operation operation) const {
+    if (operation == Operation::check) return asks_counts_ ? "/count" : "/check";
+    return operation == Operation::add ? "/add" : "/remove";
+  }
+
   [[nodiscard]] std::string head(const Endpoint& to, std::string_view method, std::string_view action,
                                  std::string_view fields, std::size_t body_bytes) const {
     return fmt::format("{} {}{} HTTP/1.1\r\nHost: {}\r\n{}{}Content-Length: {}\r\n\r\n", method, path_,
@@ -169,6 +212,7 @@ class HttpProtocol final : public Protocol {
   std::string path_;
   std::string credentials_;
   bool is_text_;
+  bool asks_counts_;
 };
 
 }  // namespace

@@ -9,13 +9,18 @@
 
 namespace bloomery::bench {
 
-// Which keys the server has acknowledged. Its size grows with the
-// number of failed adds, not of keys.
+// The keys whose add, or whose remove, the server has acknowledged. Its size grows with the number of failed
+// requests, not of keys.
 class Ledger {
  public:
   // One answer for each key of `keys`, none of which was acknowledged before.
-  void note_add(KeyRange keys, std::span<const Answer> answers);
+  void note(KeyRange keys, std::span<const Answer> answers);
+  void acknowledge(KeyRange keys);
 
+  // Forgets up to `most` of the lowest keys in a row, and gives them.
+  KeyRange take_oldest(std::uint64_t most);
+
+  [[nodiscard]] bool holds_all(KeyRange keys) const;
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::vector<KeyRange> ranges() const;
 
@@ -24,8 +29,6 @@ class Ledger {
   [[nodiscard]] KeyRange any(std::uint64_t most, std::uint64_t random) const;
 
  private:
-  void acknowledge(KeyRange keys);
-
   std::map<std::uint64_t, std::uint64_t> first_by_end_;
   KeyRange newest_;
   std::uint64_t count_ = 0;

@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
@@ -68,6 +69,14 @@ Result<std::string> parse_token(std::string_view text) {
 }
 
 Result<std::string> as_typed(std::string_view text) { return std::string{text}; }
+
+// Which types and layouts there are is for the server to say.
+Result<std::string> parse_word(std::string_view text) {
+  return parse_label(text).map([](std::string word) {
+    for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return word;
+  });
+}
 
 template <class T>
 T accepted(const std::string& flag, Result<T> value) {
@@ -145,7 +154,10 @@ void declare_load(Flags& flags, Options& options) {
   Workload& load = options.workload;
   const auto parse_length = [](std::string_view text) { return parse_duration_up_to(text, 7 * 24h); };
   flags.group("Load");
-  flags.value("--adds", "SHARE", "10%", load.add_share, number(0, 1), "Of the requests; the rest are checks");
+  flags.value("--adds", "SHARE", "10%", load.add_share, number(0, 1), "Of the requests");
+  flags.value("--removes", "SHARE", "0%", load.remove_share, number(0, 1),
+              "Of the requests; they take the oldest keys. The rest are checks");
+  flags.toggle("--counts", load.counts, "Checks ask for the keys' counts");
   flags.value("--present", "SHARE", "50%", load.present_share, number(0, 1),
               "Of the checked keys, those that were added");
   flags.value("--batch", "N", "1000", load.batch, whole<std::uint32_t>(1, limits::request_keys),
@@ -153,17 +165,29 @@ void declare_load(Flags& flags, Options& options) {
   flags.value("--rate", "N", "", load.rate, number(0.1, 1e8), "Requests a second; by default flat out");
   flags.value("--duration", "TIME", "", load.duration, parse_length, "Stop after this; 8s without --keys");
   flags.value("--keys", "N", "", load.keys, whole<std::uint64_t>(1, limits::capacity),
-              "Stop after adding or checking this many");
+              "Stop after sending this many");
   flags.value("--preload", "N", "", load.preload, whole<std::uint64_t>(0, limits::capacity),
               "Keys added before the clock starts; 1e6, or half of --key-file");
+  flags.toggle("--preloaded", load.preloaded,
+               "An earlier run with this --seed has added the keys of --preload");
   flags.value("--key-file", "FILE", "", options.key_file, as_typed, "Add its lines, not generated keys");
   flags.value("--seed", "N", "", options.seed, whole<std::uint64_t>(0, limits::seed),
               "Picks the generated keys; by default random");
 }
 
+void declare_last_check(Flags& flags, LastCheck& check) {
+  flags.group("After the load");
+  flags.value("--absent", "N", "", check.absent_keys, whole<std::uint64_t>(0, limits::capacity),
+              "Absent keys to check; by default enough for --error-rate");
+  flags.toggle("--no-recheck", check.skips_written_keys, "Do not check the added and removed keys again");
+}
+
 void declare_filter(Flags& flags, FilterOptions& filter) {
   flags.group("Filter");
   flags.value("--filter", "NAME", "", filter.name, parse_label, "By default bench- and a random number");
+  flags.value("--type", "TYPE", "", filter.type, parse_word,
+              "Any that the server has; over the Redis protocol, bloom or cuckoo");
+  flags.value("--layout", "LAYOUT", "", filter.layout, parse_word, "One of the type's; by default its first");
   flags.value("--capacity", "N", "1e7", filter.capacity, whole<std::uint64_t>(1, limits::capacity),
               "Keys that it holds before it grows");
   flags.value("--error-rate", "P", "0.01", filter.error_rate,
@@ -184,15 +208,35 @@ void declare_output(Flags& flags, Options& options) {
   flags.toggle("--quiet", options.quiet, "Show no progress");
 }
 
-void finish(Options& options) {
+void require(bool holds, const char* flag, const char* cause) {
+  if (!holds) throw CLI::ValidationError{flag, cause};
+}
+
+void check_protocol(const Options& options) {
+  const FilterOptions& filter = options.filter;
   const bool is_resp = options.endpoints.front().is_resp;
-  if (std::ranges::count(options.endpoints, !is_resp, &Endpoint::is_resp) > 0) {
-    throw CLI::ValidationError{"--url", "give HTTP or Redis URLs, not both"};
-  }
-  if (is_resp && (options.text_bodies || options.filter.partitions)) {
-    throw CLI::ValidationError{"--url", "the Redis protocol has neither --body text nor --partitions"};
-  }
-  if (!options.workload.duration && !options.workload.keys) options.workload.duration = default_duration;
+  require(std::ranges::count(options.endpoints, !is_resp, &Endpoint::is_resp) == 0, "--url",
+          "give HTTP or Redis URLs, not both");
+  require(is_resp || !filter.is_cuckoo(), "--type", "cuckoo is RedisBloom's; give a redis:// URL");
+  if (!is_resp) return;
+  require(!options.text_bodies && !filter.partitions && filter.layout.empty(), "--url",
+          "the Redis protocol has no --body text, --partitions or --layout; give an HTTP URL");
+  require(options.workload.remove_share == 0 && !options.workload.counts, "--url",
+          "the Redis protocol has no batches of --removes or --counts; give an HTTP URL");
+  require(filter.type.empty() || filter.type == "bloom" || filter.is_cuckoo(), "--type",
+          "the Redis protocol makes only bloom and cuckoo; give an HTTP URL");
+}
+
+void finish(const CLI::App& app, Options& options) {
+  check_protocol(options);
+  Workload& load = options.workload;
+  if (app.count("--adds") == 0) load.add_share = std::min(load.add_share, 1 - load.remove_share);
+  require(load.add_share + load.remove_share <= 1 + 1e-9, "--removes", "with --adds it is over 100%");
+  require(load.remove_share == 0 || options.key_file.empty(), "--removes",
+          "it needs generated keys, since a --key-file may hold a key twice");
+  require(!load.preloaded || (options.filter.reuse && app.count("--seed") + app.count("--key-file") > 0),
+          "--preloaded", "give --reuse, and the --filter and the --seed or --key-file of the earlier run");
+  if (!load.duration && !load.keys) load.duration = default_duration;
   options.threads = std::min(options.threads, options.connections);
 }
 
@@ -204,18 +248,21 @@ std::variant<ExitCode, Options> parse_options(int argc, const char* const* argv)
   app.option_defaults()->ignore_case();
   app.get_formatter()->column_width(40);
   app.set_version_flag("--version", "bloomery-bench " BLOOMERY_VERSION, "Print the version and exit");
-  app.footer("Exit code: 0 all is well, 1 it could not finish, 2 wrong flags, 3 a false negative, 4 errors.");
+  app.footer(
+      "Exit code: 0 all is well, 1 it could not finish, 2 wrong flags, 3 a false negative, 4 errors,\n"
+      "5 removed keys are still present.");
 
   Options options{.filter = {.name = fmt::format("bench-{:016x}", random_id())},
                   .seed = random_id() & limits::seed};
   Flags flags{app};
   declare_server(flags, options);
   declare_load(flags, options);
+  declare_last_check(flags, options.last_check);
   declare_filter(flags, options.filter);
   declare_output(flags, options);
   try {
     app.parse(argc, argv);
-    finish(options);
+    finish(app, options);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return ExitCode::ok;

@@ -12,7 +12,7 @@
 
 namespace bloomery::bench {
 
-enum class ExitCode : std::uint8_t { ok, failed, usage, false_negatives, errors };
+enum class ExitCode : std::uint8_t { ok, failed, usage, false_negatives, errors, not_removed };
 
 struct Endpoint {
   std::string url;
@@ -23,22 +23,35 @@ struct Endpoint {
 
 struct FilterOptions {
   std::string name;
+  std::string type;    // in lower case; empty for the server's default
+  std::string layout;  // likewise
   std::uint64_t capacity = 0;
   double error_rate = 0;
   std::optional<std::uint32_t> partitions;
   bool no_grow = false;
   bool reuse = false;
   bool keep = false;
+
+  // RedisBloom's, which has commands of its own.
+  [[nodiscard]] bool is_cuckoo() const { return type == "cuckoo"; }
 };
 
 struct Workload {
   double add_share = 0;      // of the requests
+  double remove_share = 0;   // likewise
   double present_share = 0;  // of the keys in a check
   std::uint32_t batch = 0;
   std::optional<double> rate;  // requests a second
   std::optional<Duration> duration;
   std::optional<std::uint64_t> keys;
   std::optional<std::uint64_t> preload;
+  bool preloaded = false;  // an earlier run has added those keys
+  bool counts = false;     // checks ask for the keys' counts
+};
+
+struct LastCheck {
+  bool skips_written_keys = false;
+  std::optional<std::uint64_t> absent_keys;
 };
 
 struct Options {
@@ -52,6 +65,7 @@ struct Options {
 
   FilterOptions filter;
   Workload workload;
+  LastCheck last_check;
   std::string key_file;
   std::uint64_t seed = 0;
 

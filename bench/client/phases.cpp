@@ -21,12 +21,16 @@ KeyRange take(KeyRange& from, std::uint64_t most) {
 }  // namespace
 
 void Phase::note(const Job& job, const Reply& reply) {
-  if (job.operation == Operation::add) return ledger_.note_add(job.present, reply.answers);
+  if (job.operation == Operation::add) return ledger_.note(job.present, reply.answers);
   if (!reply.error.empty()) return;
   const auto absent = reply.answers.begin() + static_cast<std::ptrdiff_t>(job.present.count);
-  verdicts_.present_checked += job.present.count;
-  verdicts_.false_negatives +=
-      static_cast<std::uint64_t>(std::count(reply.answers.begin(), absent, Answer::no));
+  // A remove that finds no key has denied it, as a check would. But a check may have been overtaken by a
+  // remove.
+  if (job.operation == Operation::remove || ledger_.holds_all(job.present)) {
+    verdicts_.present_checked += job.present.count;
+    verdicts_.false_negatives +=
+        static_cast<std::uint64_t>(std::count(reply.answers.begin(), absent, Answer::no));
+  }
   verdicts_.absent_checked += job.absent.count;
   verdicts_.false_positives +=
       static_cast<std::uint64_t>(std::count(absent, reply.answers.end(), Answer::yes));
@@ -46,7 +50,7 @@ std::optional<Job> Sweep::next(Duration now) {
   const KeyRange keys = take(left_.front(), batch_);
   if (left_.front().count == 0) left_.pop_front();
   Job job{.operation = operation_};
-  (keys.first < first_absent_key ? job.present : job.absent) = keys;
+  (operation_ == Operation::add || ledger_.holds_all(keys) ? job.present : job.absent) = keys;
   return job;
 }
 
@@ -81,18 +85,29 @@ std::optional<Job> Load::next(Duration now) {
       workload_.keys ? std::min<std::uint64_t>(workload_.batch, *workload_.keys - keys_) : workload_.batch;
   if (size == 0) return std::nullopt;
 
-  // Steps of the golden ratio spread the adds evenly, and never fall in with the connections' turns.
-  const bool wants_add =
-      std::fmod(static_cast<double>(jobs_) * (std::numbers::phi - 1), 1) < workload_.add_share;
-  if (wants_add && addable_.count == 0) {
-    ran_out_of_keys_ = true;
-    if (workload_.add_share == 1) return std::nullopt;
+  Job job{.operation = next_operation()};
+  if (job.operation != Operation::check) {
+    job.present = job.operation == Operation::add ? take(addable_, size) : ledger_.take_oldest(size);
+    if (job.size() == 0) ran_out_of_keys_ = true;
   }
-  Job job = wants_add && addable_.count > 0 ? Job{Operation::add, take(addable_, size)} : make_check(size);
+  if (is_spent()) return std::nullopt;
+  if (job.size() == 0) job = make_check(size);
   job.due = due;
   ++jobs_;
   keys_ += job.size();
   return job;
+}
+
+// Steps of the golden ratio spread the writes evenly, and never fall in with the connections' turns.
+Operation Load::next_operation() const {
+  const double place = std::fmod(static_cast<double>(jobs_) * (std::numbers::phi - 1), 1);
+  if (place < workload_.add_share) return Operation::add;
+  return place < workload_.add_share + workload_.remove_share ? Operation::remove : Operation::check;
+}
+
+// A mix goes on with checks, but a load of one kind of write ends with its keys.
+bool Load::is_spent() const {
+  return ran_out_of_keys_ && (workload_.add_share == 1 || workload_.remove_share == 1);
 }
 
 Job Load::make_check(std::uint64_t size) {
@@ -108,6 +123,7 @@ Job Load::make_check(std::uint64_t size) {
 
 void Load::finish(std::size_t connection, const Job& job, const Timing& timing, const Reply& reply) {
   recorder_.record(connection, job.operation, job.size(), timing, reply.error);
+  if (job.operation == Operation::remove) removed_.note(job.present, reply.answers);
   note(job, reply);
 }
 
@@ -121,7 +137,7 @@ std::string Load::progress(Duration now) {
 }
 
 std::uint64_t Load::unsent(Duration end) const {
-  if (!workload_.rate || keys_ == workload_.keys || (ran_out_of_keys_ && workload_.add_share == 1)) return 0;
+  if (!workload_.rate || keys_ == workload_.keys || is_spent()) return 0;
   const Seconds time = std::min(end, workload_.duration.value_or(end));
   return std::max(static_cast<std::uint64_t>(time.count() * *workload_.rate), jobs_) - jobs_;
 }

@@ -16,7 +16,7 @@ namespace bloomery::bench {
 // One request.
 struct Job {
   Operation operation = Operation::check;
-  KeyRange present;  // to be added, or acknowledged before this job was made
+  KeyRange present;  // to be added, or else acknowledged before this job was made
   KeyRange absent;   // they come last
   std::optional<Duration> due;
 
@@ -51,8 +51,8 @@ class Phase {
   Verdicts verdicts_;
 };
 
-// Adds or checks given keys once each, untimed. What fails is tried again, until nothing has succeeded for as
-// long as `patience`.
+// Adds or checks given keys once each, untimed. A check expects those in the ledger to be present, and the
+// others absent. What fails is tried again, until nothing has succeeded for as long as `patience`.
 class Sweep final : public Phase {
  public:
   Sweep(Operation operation, const std::vector<KeyRange>& ranges, std::uint64_t batch, Duration patience,
@@ -76,7 +76,8 @@ class Sweep final : public Phase {
   std::string last_error_;
 };
 
-// The timed mix. No key is added twice, since that would hide its loss.
+// The timed mix. No key is added twice, since that would hide its loss. A key leaves the ledger as its remove
+// is made, and nothing more is expected of it unless that succeeds.
 class Load final : public Phase {
  public:
   Load(const Options& options, KeyRange addable, Ledger& ledger);
@@ -86,16 +87,20 @@ class Load final : public Phase {
   [[nodiscard]] std::string progress(Duration now) override;
 
   Measurements measurements(Duration end) { return recorder_.finish(end); }
+  [[nodiscard]] const Ledger& removed() const { return removed_; }
   [[nodiscard]] bool ran_out_of_keys() const { return ran_out_of_keys_; }
 
   // At a fixed rate, the requests that were due by `end` and that no connection was free for.
   [[nodiscard]] std::uint64_t unsent(Duration end) const;
 
  private:
+  [[nodiscard]] Operation next_operation() const;
+  [[nodiscard]] bool is_spent() const;
   Job make_check(std::uint64_t size);
 
   Workload workload_;
   KeyRange addable_;
+  Ledger removed_;
   Recorder recorder_;
   std::mt19937_64 random_;
   std::uint64_t jobs_ = 0;

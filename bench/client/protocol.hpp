@@ -14,11 +14,11 @@ namespace bloomery::bench {
 
 using filter::Answer;
 
-enum class Operation : std::uint8_t { add, check };
+enum class Operation : std::uint8_t { add, remove, check };
 
 struct Reply {
   std::string error;            // empty if the request succeeded
-  std::vector<Answer> answers;  // beside an error, those of an add that partly succeeded
+  std::vector<Answer> answers;  // beside an error, those of a write that partly succeeded
   std::string filter_id;        // of a create, where the protocol has ids
   bool existed = false;         // a create found its name in use
   bool closes = false;          // the server takes no more requests on this connection

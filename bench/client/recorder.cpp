@@ -26,13 +26,16 @@ void Recorder::record(std::size_t connection, Operation operation, std::uint64_t
   }
   end_pause(waiting_since, timing.ended);
 
-  const bool is_add = operation == Operation::add;
-  for (Totals* totals : {&measured_.all, is_add ? &measured_.adds : &measured_.checks}) {
+  const auto [of_operation, sampled_keys] =
+      operation == Operation::add      ? std::pair{&measured_.adds, &sample_.added_keys}
+      : operation == Operation::remove ? std::pair{&measured_.removes, &sample_.removed_keys}
+                                       : std::pair{&measured_.checks, &sample_.checked_keys};
+  for (Totals* totals : {&measured_.all, of_operation}) {
     ++totals->requests;
     totals->keys += keys;
     totals->latency.add(timing.ended - timing.due);
   }
-  (is_add ? sample_.added_keys : sample_.checked_keys) += keys;
+  *sampled_keys += keys;
   sample_latency_.add(timing.ended - timing.due);
 }
 

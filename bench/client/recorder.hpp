@@ -23,6 +23,7 @@ struct Sample {
   Duration start{};
   Duration length{};
   std::uint64_t added_keys = 0;
+  std::uint64_t removed_keys = 0;
   std::uint64_t checked_keys = 0;
   std::uint64_t errors = 0;
   Duration p50{};
@@ -38,6 +39,7 @@ struct Pause {
 struct Measurements {
   Duration elapsed{};
   Totals adds;
+  Totals removes;
   Totals checks;
   Totals all;
   std::uint64_t errors = 0;

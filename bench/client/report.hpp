@@ -18,9 +18,10 @@ struct Report {
   Duration client_cpu{};
   std::optional<Duration> server_cpu;
 
-  // Afterwards: every acknowledged key once more, and keys that were never added.
-  std::uint64_t acknowledged_keys = 0;
+  // Afterwards: every acknowledged key once more, keys that were never added, and every removed key.
+  std::uint64_t acknowledged_keys = 0;  // less those that were sent in a remove
   Verdicts at_end;
+  Verdicts of_removed;
 
   std::vector<std::string> failures;  // why the run is incomplete
 
@@ -28,6 +29,10 @@ struct Report {
     return during_load.false_negatives + at_end.false_negatives;
   }
   [[nodiscard]] std::optional<double> false_positive_rate() const;
+
+  // Whether removed keys are present so much more often than other absent keys that chance does not explain
+  // it.
+  [[nodiscard]] bool keeps_removed_keys() const;
   [[nodiscard]] ExitCode exit_code() const;
 };
 

@@ -5,26 +5,34 @@
 #include <optional>
 
 #include "bench/client/protocol.hpp"
+#include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery::bench {
 namespace {
 
+using Words = std::vector<std::string>;
+
 constexpr std::size_t line_bytes = 4 * limits::kib;
 constexpr std::size_t flag_bytes = 4;
+
+// The numbers of the paper by Fan et al. With RedisBloom's own buckets of 2, a filter refuses keys or adds a
+// sub-filter while most of its slots are free, and its adds are slower.
+constexpr const char* cuckoo_bucket_size = "4";
+constexpr const char* cuckoo_evictions = "500";
 
 void append_bulk(std::string_view text, std::string& out) {
   fmt::format_to(std::back_inserter(out), "${}\r\n{}\r\n", text.size(), text);
 }
 
-std::string command(const std::vector<std::string>& words) {
+std::string command(const Words& words) {
   std::string request = fmt::format("*{}\r\n", words.size());
   for (const std::string& word : words) append_bulk(word, request);
   return request;
 }
 
-// Takes what RESP2 gives for the commands below: a status, an integer, an error, or an array of 0, 1 and
-// errors.
+// Takes what RESP2 gives for the commands below: a status, an integer, an error, or an array of 0, 1, errors
+// and CF.INSERT's -1.
 class RespReader final : public ReplyReader {
  public:
   Result<bool> read(std::string_view piece, Reply& reply) override {
@@ -66,6 +74,7 @@ class RespReader final : public ReplyReader {
 
   bool read_line(std::string_view line, Reply& reply) {
     if (line.size() < 2) return false;
+    if (missing_ && line == ":-1") line = "-the cuckoo filter is full";
     if (line.front() == '-') {
       reply.error = line.substr(1);
       reply.existed = reply.error == "ERR item exists";
@@ -86,15 +95,27 @@ class RespReader final : public ReplyReader {
 
 class RespProtocol final : public Protocol {
  public:
-  explicit RespProtocol(const Options& options) : filter_(options.filter), password_(options.token) {}
+  explicit RespProtocol(const Options& options)
+      : filter_(options.filter),
+        password_(options.token),
+        add_{filter_.is_cuckoo() ? Words{"CF.INSERT", filter_.name, "NOCREATE", "ITEMS"}
+                                 : Words{"BF.MADD", filter_.name}},
+        check_{filter_.is_cuckoo() ? "CF.MEXISTS" : "BF.MEXISTS", filter_.name} {}
 
   [[nodiscard]] std::string greeting() const override {
     return password_.empty() ? "" : command({"AUTH", password_});
   }
 
   [[nodiscard]] std::string create(const Endpoint& /*to*/) const override {
-    std::vector<std::string> words{"BF.RESERVE", filter_.name, fmt::to_string(filter_.error_rate),
-                                   fmt::to_string(filter_.capacity)};
+    if (filter_.is_cuckoo()) {
+      Words words{"CF.RESERVE",    filter_.name,       fmt::to_string(filter_.capacity),
+                  "BUCKETSIZE",    cuckoo_bucket_size, "MAXITERATIONS",
+                  cuckoo_evictions};
+      if (filter_.no_grow) words.insert(words.end(), {"EXPANSION", "0"});
+      return command(words);
+    }
+    Words words{"BF.RESERVE", filter_.name, fmt::to_string(filter_.error_rate),
+                fmt::to_string(filter_.capacity)};
     if (filter_.no_grow) words.emplace_back("NONSCALING");
     return command(words);
   }
@@ -110,10 +131,11 @@ class RespProtocol final : public Protocol {
 
   void write(const Endpoint& /*to*/, Operation operation, std::string_view keys, std::uint64_t count,
              std::string& request) const override {
+    INVARIANT(operation != Operation::remove);
+    const Words& words = operation == Operation::add ? add_ : check_;
     request.clear();
-    fmt::format_to(std::back_inserter(request), "*{}\r\n", count + 2);
-    append_bulk(operation == Operation::add ? "BF.MADD" : "BF.MEXISTS", request);
-    append_bulk(filter_.name, request);
+    fmt::format_to(std::back_inserter(request), "*{}\r\n", words.size() + count);
+    for (const std::string& word : words) append_bulk(word, request);
     request.append(keys);
   }
 
@@ -124,6 +146,8 @@ class RespProtocol final : public Protocol {
  private:
   FilterOptions filter_;
   std::string password_;
+  Words add_;  // what comes before the keys
+  Words check_;
 };
 
 }  // namespace

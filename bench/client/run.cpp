@@ -43,6 +43,13 @@ std::uint64_t preload_of(const Workload& workload, const Keys& keys) {
                   workload.preload.value_or(keys.is_from_file() ? from_file : default_preload));
 }
 
+// The removed keys are judged against these, so there are no fewer of them.
+std::uint64_t absent_keys_for(const FilterOptions& filter, const Ledger& removed) {
+  const double wanted =
+      std::max(wanted_false_positives / filter.error_rate, static_cast<double>(removed.count()));
+  return static_cast<std::uint64_t>(std::min(wanted, most_absent_keys));
+}
+
 class Run {
  public:
   Run(const Options& options, const Protocol& protocol, const Keys& keys, const TlsContext& tls,
@@ -64,9 +71,13 @@ class Run {
       return fail(ErrorCode::unavailable, "cannot make a filter: {}", made.error);
     }
 
-    Result<Report> report = preload().map([this](KeyRange addable) { return load(addable); });
-    if (report) check_again(*report);
-    if (made.existed || filter.keep) return report;
+    const bool is_missing = options_.workload.preloaded && !made.existed;
+    Result<Report> report =
+        is_missing
+            ? fail(ErrorCode::filter_not_found,
+                   "--preloaded: there is no filter {}; give the earlier run --keep", quote(filter.name))
+            : preload().map([this](KeyRange addable) { return measure(addable); });
+    if (made.existed || (filter.keep && !is_missing)) return report;
 
     const Reply dropped = driver_.ask([&](const Endpoint& to) { return protocol_.drop(to, made.filter_id); });
     if (!dropped.error.empty()) {
@@ -92,13 +103,18 @@ class Run {
   // Gives the keys that are left to add.
   Result<KeyRange> preload() {
     const std::uint64_t count = preload_of(options_.workload, keys_);
-    Sweep adds = sweep(Operation::add, {{0, count}});
-    driver_.run("preload", adds, [this] { return interruptions_() > 0; });
-    if (adds.keys_left() > 0) return fail(ErrorCode::unavailable, "cannot preload: {}", why_unfinished(adds));
+    if (options_.workload.preloaded) {
+      ledger_.acknowledge({0, count});
+    } else {
+      Sweep adds = sweep(Operation::add, {{0, count}});
+      driver_.run("preload", adds, [this] { return interruptions_() > 0; });
+      if (adds.keys_left() > 0)
+        return fail(ErrorCode::unavailable, "cannot preload: {}", why_unfinished(adds));
+    }
     return KeyRange{count, keys_.addable() - count};
   }
 
-  Report load(KeyRange addable) {
+  Report measure(KeyRange addable) {
     Load mix{options_, addable, ledger_};
     const Duration client_before = own_cpu_time();
     const std::optional<Duration> server_before = cpu_time(options_.pids);
@@ -112,20 +128,26 @@ class Run {
                   .client_cpu = own_cpu_time() - client_before,
                   .acknowledged_keys = ledger_.count()};
     if (server_before && server_after) report.server_cpu = *server_after - *server_before;
+    check_again(mix.removed(), report);
     return report;
   }
 
-  void check_again(Report& report) {
-    std::vector<KeyRange> ranges = ledger_.ranges();
-    const double absent = std::min(wanted_false_positives / options_.filter.error_rate, most_absent_keys);
-    ranges.push_back({first_absent_key, static_cast<std::uint64_t>(absent)});
-    Sweep checks = sweep(Operation::check, ranges);
-    driver_.run("last check", checks,
-                [this, before = interruptions_()] { return interruptions_() > before; });
-    report.at_end = checks.verdicts();
-    if (checks.keys_left() > 0) {
-      report.failures.push_back(fmt::format("the last check did not finish: {}", why_unfinished(checks)));
-    }
+  void check_again(const Ledger& removed, Report& report) {
+    const auto check = [&](std::string_view title, const std::vector<KeyRange>& ranges) {
+      Sweep checks = sweep(Operation::check, ranges);
+      driver_.run(title, checks, [this, before = interruptions_()] { return interruptions_() > before; });
+      if (checks.keys_left() > 0) {
+        report.failures.push_back(fmt::format("the {} did not finish: {}", title, why_unfinished(checks)));
+      }
+      return checks.verdicts();
+    };
+    const LastCheck& asked = options_.last_check;
+    std::vector<KeyRange> ranges = asked.skips_written_keys ? std::vector<KeyRange>{} : ledger_.ranges();
+    ranges.push_back(
+        {first_absent_key, asked.absent_keys.value_or(absent_keys_for(options_.filter, removed))});
+    report.at_end = check("last check", ranges);
+    if (asked.skips_written_keys || !report.failures.empty()) return;
+    report.of_removed = check("check of removed keys", removed.ranges());
   }
 
   const Options& options_;

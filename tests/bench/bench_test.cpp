@@ -66,12 +66,15 @@ class FakeServer {
     if (request.method == "PUT") return {.status = 201, .body = R"({"id":"1"})"};
     if (request.method == "DELETE") return {.status = 204};
     const bool is_add = request.target.ends_with("/add");
+    const bool is_remove = request.target.ends_with("/remove");
     const json body = json::parse(request.body);
     json answers;
     for (const json& key : body.at("keys")) {
-      answers.push_back(is_add ? held_.insert(key).second : held_.contains(key));
+      answers.push_back(is_add      ? held_.insert(key).second
+                        : is_remove ? held_.erase(key) > 0
+                                    : held_.contains(key));
     }
-    return {.body = json{{is_add ? "added" : "present", answers}}.dump()};
+    return {.body = json{{is_add ? "added" : is_remove ? "removed" : "present", answers}}.dump()};
   }
 
   LoopThread thread_;
@@ -97,6 +100,60 @@ TEST(Bench, ItMeasuresARealServerAndLeavesNothingBehind) {
     EXPECT_GT(report["keys_per_server_cpu_s"], 0);
     EXPECT_EQ(filter_count(serve), 0);
   }
+}
+
+TEST(Bench, ItRemovesKeysBesideAddsAndChecks) {
+  const Serve serve;
+  for (const Args& kind : {Args{"--type=Counting"}}) {
+    Args flags{"--keys=2e4",    "--batch=100",    "--adds=30%",
+               "--removes=30%", "--capacity=1e4", "--partitions=2"};
+    flags.insert(flags.end(), kind.begin(), kind.end());
+    auto [code, report, complaint] = bench(serve.url(), flags);
+    ASSERT_EQ(code, 0) << complaint << report;
+    const int removed = report["removes"]["keys"];
+    EXPECT_GT(removed, 4000);
+    EXPECT_EQ(report["rechecked_removed_keys"], removed);
+    EXPECT_EQ(report["rechecked_keys"], 1000 + report["adds"]["keys"].get<int>() - removed);
+  }
+  EXPECT_THAT(bench(serve.url(), {"--type=sieve"}).complaint, HasSubstr("counting"));
+}
+
+TEST(Bench, ALaterRunRemovesWhatAnEarlierOneAdded) {
+  const Serve serve;
+  const auto run = [&](Args flags) {
+    flags.insert(flags.end(),
+                 {"--type=counting", "--capacity=1e4", "--filter=f", "--reuse", "--keep", "--seed=1"});
+    return bench(serve.url(), flags);
+  };
+  EXPECT_THAT(run({"--preloaded"}).complaint, HasSubstr("there is no filter"));
+  EXPECT_EQ(filter_count(serve), 0);
+
+  const Outcome filled = run({"--adds=1", "--keys=2000", "--no-recheck", "--absent=7"});
+  EXPECT_EQ(filled.report["rechecked_keys"], 0);
+  EXPECT_EQ(filled.report["absent_keys"], 7);
+  const Outcome emptied = run({"--preloaded", "--preload=3000", "--removes=100%"});
+  EXPECT_EQ(emptied.code, 0) << emptied.complaint;
+  EXPECT_EQ(emptied.report["removes"]["keys"], 3000);
+  EXPECT_EQ(json::parse(serve.client().get("/v1/filters/f").body).at("count"), 0);
+}
+
+TEST(Bench, ARemoveThatKeepsItsKeysOrTakesAnotherFailsTheRun) {
+  const Args flags{"--removes=1", "--keys=200", "--batch=100", "--connections=1"};
+  const FakeServer keeps{[](const http::Request& request, auto& /*response*/, auto& held) {
+    if (!request.target.ends_with("/remove")) return;
+    const json body = json::parse(request.body);
+    for (const json& key : body.at("keys")) held.insert(key.get<std::string>());
+  }};
+  const Outcome kept = bench(keeps.url(), flags);
+  EXPECT_EQ(kept.code, 5);
+  EXPECT_EQ(kept.report["present_removed_keys"], 200);
+
+  const FakeServer takes{[removes = 0](const http::Request& request, auto& /*response*/, auto& held) mutable {
+    if (request.target.ends_with("/remove") && ++removes == 2) held.erase(held.begin());
+  }};
+  const Outcome taken = bench(takes.url(), flags);
+  EXPECT_EQ(taken.code, 3);
+  EXPECT_EQ(taken.report["lost_keys"], 1);
 }
 
 TEST(Bench, ItSpeaksTlsOnlyWithAServerThatItTrusts) {
@@ -214,12 +271,19 @@ TEST(Bench, WhatIsWrongIsNamedBeforeAnythingIsSent) {
            {"--batch=1.5", 2, "whole number"},
            {"--url=redis://" + url, 2, "not both"},
            {"--url=redis://:secret@" + url, 2, "give the password as --token"},
+           {"--type=CUCKOO", 2, "give a redis:// URL"},
+           {"--preloaded", 2, "give --reuse"},
            {"--key-file=/", 1, "Is a directory"},
            {"--html=/dev/null/page", 1, "Not a directory"},
            {"--quiet", 1, "Connection refused"}}) {
     const Outcome outcome = bench(url, {flag});
     EXPECT_EQ(outcome.code, code) << flag;
     EXPECT_THAT(outcome.complaint, HasSubstr(cause));
+  }
+  EXPECT_THAT(bench(url, {"--adds=60%", "--removes=50%"}).complaint, HasSubstr("over 100%"));
+  EXPECT_THAT(bench(url, {"--removes=1", "--key-file=/"}).complaint, HasSubstr("generated keys"));
+  for (const char* flag : {"--removes=1", "--counts", "--type=set", "--layout=hashes"}) {
+    EXPECT_THAT(bench("redis://" + url, {flag}).complaint, HasSubstr("give an HTTP URL")) << flag;
   }
 }
 

@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "bench/client/phases.hpp"
+#include "bench/client/report.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace bloomery::bench {
@@ -44,6 +44,32 @@ TEST(BenchReplies, HttpAnswersAreReadInAnySpellingAndNeverGuessed) {
   EXPECT_THAT(partly.answers, ElementsAre(yes, unsettled));
   EXPECT_EQ(read_http(502, "<html>").error, "HTTP 502");
   EXPECT_FALSE(read_bytewise(*http_protocol({}), "-ERR unknown command\r\n\r\n"));
+}
+
+TEST(BenchReplies, ACountAboveZeroIsAPresentKey) {
+  EXPECT_THAT(read_http(200, R"({"counts":[4294967295,0,10]})").answers, ElementsAre(yes, no, yes));
+  EXPECT_THAT(read_http(200, R"({ "counts": [ 0, 2 ] })").answers, ElementsAre(no, yes));
+  EXPECT_THAT(read_http(200, R"({"counts":[1,-1,0.5]})").answers, ElementsAre(yes, unsettled, unsettled));
+  for (const char* list : {"1,", "1;0", ",1", "1]"}) {
+    EXPECT_THAT(read_http(200, fmt::format(R"({{"counts":[{}]}})", list)).answers, ElementsAre()) << list;
+  }
+}
+
+TEST(BenchReplies, ACuckooFilterHasCommandsOfItsOwn) {
+  const auto resp =
+      resp_protocol({.filter = {.name = "f", .type = "cuckoo", .capacity = 9, .no_grow = true}});
+  EXPECT_EQ(resp->create({}),
+            "*9\r\n$10\r\nCF.RESERVE\r\n$1\r\nf\r\n$1\r\n9\r\n$10\r\nBUCKETSIZE\r\n$1\r\n4\r\n"
+            "$13\r\nMAXITERATIONS\r\n$3\r\n500\r\n$9\r\nEXPANSION\r\n$1\r\n0\r\n");
+  std::string request;
+  resp->write({}, Operation::add, "$1\r\na\r\n", 1, request);
+  EXPECT_EQ(request, "*5\r\n$9\r\nCF.INSERT\r\n$1\r\nf\r\n$8\r\nNOCREATE\r\n$5\r\nITEMS\r\n$1\r\na\r\n");
+  resp->write({}, Operation::check, "$1\r\na\r\n", 1, request);
+  EXPECT_EQ(request, "*3\r\n$10\r\nCF.MEXISTS\r\n$1\r\nf\r\n$1\r\na\r\n");
+
+  const Reply full = read_bytewise(*resp, "*3\r\n:1\r\n:-1\r\n:1\r\n").value();
+  EXPECT_THAT(full.answers, ElementsAre(yes, unsettled, yes));
+  EXPECT_THAT(full.error, HasSubstr("full"));
 }
 
 TEST(BenchReplies, RespIsSpokenAsRedisBloomSpeaksIt) {
@@ -122,8 +148,15 @@ TEST(BenchLedger, ItOffersExactlyTheAcknowledgedKeys) {
       answers.push_back(random() % 9 == 0 ? unsettled : static_cast<Answer>(random() % 2));
       if (answers.back() != unsettled) acknowledged.insert(key);
     }
-    ledger.note_add({4 * batch, 4}, answers);
+    ledger.note({4 * batch, 4}, answers);
+    const KeyRange oldest = ledger.take_oldest(random() % 3);
+    for (std::uint64_t key = oldest.first; key < oldest.end(); ++key) {
+      ASSERT_EQ(key, *acknowledged.begin());
+      ASSERT_FALSE(ledger.holds_all({key, 1}));
+      acknowledged.erase(key);
+    }
     for (const KeyRange offer : {ledger.any(6, random()), ledger.newest(6)}) {
+      ASSERT_TRUE(offer.count == 0 || ledger.holds_all(offer));
       for (std::uint64_t key = offer.first; key < offer.end(); ++key) ASSERT_TRUE(acknowledged.contains(key));
     }
   }
@@ -134,6 +167,37 @@ TEST(BenchLedger, ItOffersExactlyTheAcknowledgedKeys) {
   }
   EXPECT_EQ(listed, acknowledged);
   EXPECT_EQ(ledger.count(), acknowledged.size());
+}
+
+TEST(BenchRemoves, ACheckThatARemoveOvertookIsNotJudged) {
+  Ledger ledger;
+  ledger.acknowledge({0, 2});
+  Load checks{{.connections = 2, .workload = {.present_share = 1, .batch = 2}}, {}, ledger};
+  Load removes{{.connections = 1, .workload = {.remove_share = 1, .batch = 2}}, {}, ledger};
+  const Job early = checks.next(0s).value_or(Job{});
+  const Job late = checks.next(0s).value_or(Job{});
+  checks.finish(0, early, {}, {.answers = {yes, no}});
+  const Job remove = removes.next(0s).value_or(Job{});
+  checks.finish(1, late, {}, {.answers = {no, no}});
+  EXPECT_EQ(checks.verdicts().false_negatives, 1);
+
+  removes.finish(0, remove, {}, {.answers = {no, yes}});
+  EXPECT_EQ(removes.verdicts().false_negatives, 1) << "the remove did not find a key that was added";
+  EXPECT_FALSE(removes.next(0s));
+}
+
+TEST(BenchRemoves, RemovedKeysMayBeFalsePositivesAsOftenAsOthersAre) {
+  const auto fails = [](std::uint64_t of_removed, std::uint64_t of_others) {
+    return Report{.at_end = {.absent_checked = 1'000'000, .false_positives = of_others},
+                  .of_removed = {.absent_checked = 100'000, .false_positives = of_removed}}
+        .keeps_removed_keys();
+  };
+  EXPECT_FALSE(fails(1, 0));
+  EXPECT_TRUE(fails(10, 0));
+  EXPECT_FALSE(fails(0, 10'000));
+  EXPECT_FALSE(fails(100, 10'000));
+  EXPECT_FALSE(fails(1100, 10'000));
+  EXPECT_TRUE(fails(1300, 10'000));
 }
 
 TEST(BenchLatency, QuantilesAreAtMostOnePercentHigh) {
