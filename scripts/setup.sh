@@ -19,7 +19,7 @@ declare -A needs=(
   [package]="dpkg-dev:dpkg-shlibdeps file:file"
   [fuzz]="clang-19:clang++-19 libclang-rt-19-dev"
   [upgrade]="git:git"
-  [compare]="etcd-server:etcd jq:jq util-linux:taskset"
+  [compare]="curl:curl etcd-server:etcd jq:jq util-linux:taskset"
   [failover]="curl:curl etcd-server:etcd iproute2:ip jq:jq util-linux:unshare"
 )
 

@@ -1,0 +1,36 @@
+# From the notes of scripts/compare-sets, and its $speeds, to a table in Markdown. What was not measured has no row.
+def fixed($places): (. * pow(10; $places) | round | tostring) as $digits
+  | if . < 0 then "-" + (-. | fixed($places))
+    else ("000"[:[$places + 1 - ($digits | length), 0] | max] + $digits) | .[:-$places] + "." + .[-$places:] end;
+def grouped: tostring | if length > 3 then (.[:-3] | grouped) + "," + .[-3:] else . end;
+def bits: . * 8 / $keys | fixed(1);
+def percent: .false_positive_rate * 100 | fixed(2) + "%";
+def memory: "\(.bytes | bits); resident \(.rise | bits)";
+
+(add // {}) as $notes
+| def row($title; measured; beside; $aim): "| \($title) | \(measured) | \([beside][0] // "") | \($aim) |";
+  def speed($work; $title; $command; $aim): $speeds[0][] | select(.work == "\($work), set")
+    | row("\($title), millions of keys a CPU-second";
+          "\(.ours / 1e6 | fixed(2)), or **\(.ratio)×** (\(.lowest) to \(.highest))";
+          "`\($command)`: \(.theirs / 1e6 | fixed(2))"; $aim);
+  def pause($probe; $title): $notes["grown-\($probe)"] | values
+    | row("Longest pause as a set grows: \($title)"; "\(fixed(1)) ms";
+          "A `bloom` made at its size: \($notes["floor-\($probe)"] | fixed(1)) ms"; "20 ms");
+
+  "| At \($keys | grouped) keys | Measured | Beside | Aim |",
+  "|---|---|---|---|",
+  ($notes.made | values | row("`set` made at that size, bits a key"; memory; empty; 50)),
+  ($notes.grown | values | row("`set` grown from 1,000, bits a key"; memory; empty; 56)),
+  ($notes.emptied | values | row("`set` once all are removed, bits for each key that it had"; memory; empty; "")),
+  ($notes.errors | values
+   | row("`set`, false positives in \(.absent_keys | grouped) absent keys"; .false_positives; empty; "At most 1 in 1e9")),
+  ($notes.fingerprints | values | row("`fingerprints` at 1%, bits a key"; memory; empty; 11.5)),
+  ($notes.fingerprint_errors | values | row("`fingerprints` at 1%, measured rate"; percent; empty; "1%")),
+  ($notes.cuckoo_bytes | values
+   | row("The peer's cuckoo filter"; ""; "\(bits) bits a key, at a rate of \($notes.cuckoo_errors | percent)"; "")),
+  speed("check"; "Checks of a `set`"; "CF.MEXISTS"; "6×"),
+  speed("add"; "Durable adds"; "CF.INSERT"; "4×"),
+  speed("remove"; "Durable removes"; "CF.INSERT"; "4×"),
+  pause("own-checks"; "its own checks"),
+  pause("other-checks"; "checks of another filter in its shard"),
+  pause("other-adds"; "adds to that filter")
