@@ -186,12 +186,20 @@ Result<void> pin_described(Caller& caller, const Result<std::string>& descriptio
 Result<void> prepare_filter(const KeyCommand& command, Caller& caller) {
   const std::string path = filter_path(command.name);
   if (!command.create) return command.keys.empty() ? pin_described(caller, caller.get(path)) : Result<void>{};
-  const std::string settings = settings_body(command.settings);
-  const Result<std::string> created = caller.write("PUT", path, settings);
+  TypedSettings preferred = command.settings;
+  if (command.prefers_set) preferred["type"] = std::string{"set"};
+  Result<std::string> created = caller.write("PUT", path, settings_body(preferred));
+  // A router of the first release knows no sets, and a cluster has none until its nodes are upgraded.
+  if (command.prefers_set &&
+      (failed_with(created, ErrorCode::invalid_request) || failed_with(created, ErrorCode::incompatible)))
+    created = caller.write("PUT", path, settings_body(command.settings));
   if (created || created.error().code != ErrorCode::filter_exists) return pin_described(caller, created);
 
   // Its settings differ. An add takes it if it is no weaker than they ask.
-  if (Result<void> pinned = pin_described(caller, caller.get(path)); !pinned) return pinned;
+  const Result<std::string> found = caller.get(path);
+  if (Result<void> pinned = pin_described(caller, found); !pinned) return pinned;
+  const std::string settings =
+      settings_body(Json::parse(*found).at("type") == "bloom" ? command.settings : preferred);
   const Result<std::string> taken =
       caller.write("POST", path + "/add", fmt::format(R"({{"keys":[],"create":{}}})", settings));
   if (taken) return {};

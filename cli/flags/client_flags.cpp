@@ -52,6 +52,9 @@ void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_
       parse_rate);
   add("type", "TYPE", "type", fmt::format("{} ({})", filter::type_names(), filter::Goal{}.kind().name()),
       parse_label);
+  add("layout", "LAYOUT", "layout",
+      fmt::format("For a counting filter: {} (the first)", filter::layout_names(filter::Type::counting)),
+      parse_label);
   add("window", "TIME", "window_seconds",
       fmt::format("How long a {} filter keeps a key, such as 7d",
                   filter::type_names(filter::Capability::rotate)),

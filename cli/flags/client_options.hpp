@@ -56,6 +56,7 @@ struct KeyCommand : ClientOptions {
   std::optional<std::string> encoding;
   bool create = false;  // the filter, if it is missing
   TypedSettings settings;
+  bool prefers_set = false;  // to the Bloom filter that `settings` describe, which also serves
   std::optional<bool> only;  // print just the keys that get this answer
   bool only_count = false;   // print no key
   bool streams = false;      // does not read a file ahead for bad lines

@@ -1,6 +1,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <array>
 
 #include "cli/flags/client_flags.hpp"
 #include "common/base/limits.hpp"
@@ -117,8 +118,12 @@ CommandSpec dedup_command() {
   spec.flags.push_back(follow_flag(*command));
   // A false positive drops a line for good.
   std::ranges::find(spec.flags, "error-rate", &Flag::name)->help =
-      "The most new lines to drop, as a rate (1e-9)";
+      "The most new lines to drop, as a rate; giving it asks for a bloom filter (1e-9)";
+  std::ranges::find(spec.flags, "type", &Flag::name)->help = filter::type_names() + " (set)";
   spec.finish = [command] {
+    constexpr std::array of_other_types{"type", "like", "window_seconds", "error_rate", "expansion"};
+    command->prefers_set = std::ranges::none_of(
+        of_other_types, [&](const char* setting) { return command->settings.contains(setting); });
     if (command->create && !command->settings.contains("like"))
       command->settings.try_emplace("error_rate", limits::min_error_rate);
     return finish_key_command(*command);

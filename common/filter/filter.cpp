@@ -30,7 +30,12 @@ ExportHeader resolve(const Options& options) {
     require(holds, Code::invalid_options, message);
   };
   if (find_kind(options.type) == nullptr) valid(false, "type must be " + type_names());
-  const FilterKind& kind = *find_kind(options.type);
+  const FilterKind* named = find_kind(options.type, options.layout);
+  if (named == nullptr) {
+    throw FilterError{Code::invalid_options, "layout must be " + layout_names(options.type) + " for a " +
+                                                 std::string{name_of(options.type)} + " filter"};
+  }
+  const FilterKind& kind = *named;
   const bool foreign = kind.hashing().foreign;
   Goal goal{.capacity = options.capacity,
             .error_rate = options.error_rate,
@@ -41,8 +46,7 @@ ExportHeader resolve(const Options& options) {
             .window_seconds = options.window_seconds};
   valid(goal.capacity >= 1 && goal.capacity <= max_capacity, "capacity must be from 1 to 2^40");
   valid(goal.error_rate >= min_error_rate && goal.error_rate <= 0.5, "error_rate must be from 1e-9 to 0.5");
-  valid(!goal.grow || kind.can(Capability::grow),
-        "grow must be false for a " + type_names(Capability::grow, false) + " filter");
+  valid(!goal.grow || kind.can(Capability::grow), "grow must be false for " + kind.phrase());
   valid(goal.expansion >= 1 && goal.expansion <= max_expansion, "expansion must be from 1 to 32768");
   valid(options.partitions != 0U && goal.partitions <= max_partitions, "partitions must be from 1 to 65536");
   valid(options.seed.value_or(0) <= max_seed, "seed must be below 2^53");
@@ -293,8 +297,8 @@ void Filter::merge(const Filter& other) {
 
 Options Filter::options() const {
   const Goal& goal = state_->header.goal;
-  return {goal.capacity,  goal.error_rate, goal.kind().type(),  goal.grow,
-          goal.expansion, goal.partitions, state_->header.seed, goal.window_seconds};
+  return {goal.capacity,   goal.error_rate,     goal.kind().type(),  goal.grow,           goal.expansion,
+          goal.partitions, state_->header.seed, goal.window_seconds, goal.kind().layout()};
 }
 
 std::uint64_t Filter::count() const { return state_->sum(&PartitionState::count); }

@@ -14,6 +14,10 @@ std::uint64_t scan_rank(std::string_view name) {
   return XXH3_64bits(name.data(), name.size()) >> (64 - scan_rank_bits);
 }
 
+bool is_known_in(ProtocolVersion version, filter::KindId id) {
+  return version == oldest_version ? id <= filter::KindId::classic : is_known(id);
+}
+
 bool Descriptor::valid() const {
   return (!expiry || expiry->valid()) && first_layer.valid() && first_layer.kind_id == goal.kind_id &&
          (!goal.kind().can(filter::Capability::rotate) || goal.window_seconds > 0) && goal.partitions >= 1 &&

@@ -9,6 +9,7 @@
 #include "common/filter/core/geometry.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "common/protocol/ids.hpp"
+#include "common/wire/version.hpp"
 
 namespace bloomery {
 
@@ -33,6 +34,9 @@ struct ExpiryChange {
   [[nodiscard]] bool applies_to(std::optional<UnixTime> present) const;
 };
 
+// Whether members that speak `version` have this kind (R21).
+[[nodiscard]] bool is_known_in(ProtocolVersion version, filter::KindId id);
+
 // A filter's entry in the catalog.
 struct Descriptor {
   std::string name;
@@ -46,8 +50,8 @@ struct Descriptor {
   std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
 
   [[nodiscard]] bool valid() const;
-  [[nodiscard]] bool has_known_kind() const {
-    return is_known(goal.kind_id) && is_known(first_layer.kind_id);
+  [[nodiscard]] bool has_known_kind(ProtocolVersion version = newest_version) const {
+    return is_known_in(version, goal.kind_id) && is_known_in(version, first_layer.kind_id);
   }
 
   [[nodiscard]] std::optional<UnixTime> expires_at() const {

@@ -38,20 +38,28 @@ bool is_valid(const Command& command) {
       command);
 }
 
-bool has_known_kinds(const Response& response) {
-  const auto filters = [](const auto& all) { return std::ranges::all_of(all, &Descriptor::has_known_kind); };
-  const auto layers = [](const auto& all) {
-    return std::ranges::all_of(all, [](const auto& layer) { return is_known(layer.geometry.kind_id); });
+bool has_known_kinds(const Response& response, ProtocolVersion version) {
+  const auto filters = [version](const auto& all) {
+    return std::ranges::all_of(all, [version](const Descriptor& one) { return one.has_known_kind(version); });
+  };
+  const auto layers = [version](const auto& all) {
+    return std::ranges::all_of(
+        all, [version](const auto& layer) { return is_known_in(version, layer.geometry.kind_id); });
   };
   return std::visit(
       Overloaded{
           [&](const response::Filters& found) { return filters(found.descriptors); },
           [&](const response::Inventory& page) { return filters(page.listed) && filters(page.unlisted); },
-          [](const response::Created& created) { return created.descriptor.has_known_kind(); },
+          [&](const response::Created& created) { return created.descriptor.has_known_kind(version); },
           [&](const response::Gain& gain) { return layers(gain.layers); },
           [&](const filter::Cut& cut) { return layers(cut.piece.layers); },
           [](const auto& /*has_no_type*/) { return true; }},
       response);
+}
+
+Error unknown_kind() {
+  return {ErrorCode::unavailable,
+          "a node holds a filter of a type or layout that this router lacks; upgrade the router"};
 }
 
 std::uint64_t weight_of(const Request& request) {

@@ -97,7 +97,10 @@ using Response = std::variant<Error, response::Success, response::Answers, respo
                               response::NoPartition, response::NotLeader, response::Busy, response::Expired,
                               filter::Cut, response::Names, response::Gain, response::Inventory>;
 
-// False if it has a filter or a layer without a kind(), as a node of a newer release may send.
-[[nodiscard]] bool has_known_kinds(const Response& response);
+// False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
+[[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);
+
+// What a router gives its client in place of a response that fails that test.
+[[nodiscard]] Error unknown_kind();
 
 }  // namespace bloomery

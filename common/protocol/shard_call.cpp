@@ -11,6 +11,8 @@ std::optional<std::string> encode_call(ProtocolVersion version, const Call& call
 }
 
 std::optional<std::string> encode_reply(ProtocolVersion version, Reply reply) {
+  // Routers are not members, so an old one may outlast the rise. It would use the kind's byte unchecked.
+  if (version != newest_version && !has_known_kinds(reply.response, version)) reply.response = unknown_kind();
   return wire::encode_frame(version, CallFrame{std::move(reply)});
 }
 
@@ -23,6 +25,15 @@ std::optional<Reply> decode_reply(std::string_view frame) {
 
 bool can_ask(ProtocolVersion version, const std::shared_ptr<const Request>& request) {
   if (version == newest_version) return true;
+  // Every other request with a kind in it follows one of these.
+  if (const auto* create = std::get_if<request::Create>(&*request);
+      create != nullptr && !create->descriptor.has_known_kind(version)) {
+    return false;
+  }
+  if (const auto* begin = std::get_if<request::BeginImport>(&*request);
+      begin != nullptr && !begin->descriptor.has_known_kind(version)) {
+    return false;
+  }
   // A digest covers encoded catalog entries, so those of two versions differ.
   return !std::holds_alternative<request::Digest>(*request) && encode_call(version, {.request = request});
 }

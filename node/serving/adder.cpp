@@ -53,11 +53,10 @@ std::vector<filter::LayerGeometry> layers_for(const Partition& partition, std::u
 Error full(const filter::Goal& goal) {
   if (goal.grow) return make_error(ErrorCode::filter_full, "the filter can grow no more at its error_rate");
   if (!goal.kind().can(filter::Capability::grow)) {
-    return make_error(
-        ErrorCode::filter_full,
-        "the filter is full: its capacity is {}, and a {} filter cannot grow; {}make a larger one",
-        goal.capacity, goal.kind().name(),
-        goal.kind().can(filter::Capability::remove) ? "remove keys, or " : "");
+    return make_error(ErrorCode::filter_full,
+                      "the filter is full: its capacity is {}, and {} cannot grow; {}make a larger one",
+                      goal.capacity, goal.kind().phrase(),
+                      goal.kind().can(filter::Capability::remove) ? "remove keys, or " : "");
   }
   return make_error(ErrorCode::filter_full,
                     "the filter is full: its capacity is {} and grow is false; make a larger one",

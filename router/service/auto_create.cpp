@@ -5,7 +5,7 @@
 namespace bloomery {
 
 void AutoCreate::run() && {
-  target.precondition.needs = Needs{settings.goal, settings.ttl.has_value()};
+  target.precondition.needs = Needs{settings.goal, settings.ttl.has_value(), settings.any_layout};
   if (!settings.like) return attempt(target, 1);
   router.descriptors().look_up(
       *settings.like, context, [*this](const Result<SharedDescriptor>& model) mutable {

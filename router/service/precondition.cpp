@@ -19,7 +19,12 @@ std::optional<Error> shortfall(const Descriptor& existing, const Needs& needs) {
     const filter::Goal& asked = *needs.goal;
     if (has.kind().type() != asked.kind().type())
       return weaker("type", has.kind().name(), asked.kind().name());
-    if (has.error_rate > asked.error_rate) return weaker("error_rate", has.error_rate, asked.error_rate);
+    const filter::Layout layout = has.kind().layout();
+    if (!needs.any_layout && layout != asked.kind().layout())
+      return weaker("layout", name_of(layout), name_of(asked.kind().layout()));
+    // A whole hash errs as seldom as a filter can, whatever rate it was made with.
+    if (layout != filter::Layout::hashes && has.error_rate > asked.error_rate)
+      return weaker("error_rate", has.error_rate, asked.error_rate);
     if (has.window_seconds < asked.window_seconds) {
       return weaker("window_seconds", has.window_seconds, asked.window_seconds);
     }

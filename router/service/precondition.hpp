@@ -14,6 +14,7 @@ namespace bloomery {
 struct Needs {
   std::optional<filter::Goal> goal;
   bool may_expire = false;
+  bool any_layout = false;
 };
 
 // What must be true of a name for a request to act on it. The default always holds.

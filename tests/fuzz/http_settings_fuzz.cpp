@@ -34,7 +34,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static_cast<void>(api::parse_expiry(text, {}));
   if (const auto time = api::parse_timestamp(text))
     INVARIANT(api::parse_timestamp(api::timestamp_text(*time)));
-  for (const char* name : {"capacity", "error_rate", "type", "window_seconds"}) {
+  for (const char* name : {"capacity", "error_rate", "type", "layout", "window_seconds"}) {
     check(api::settings_from_query(std::array{http::Parameter{name, text}}));
   }
   return 0;

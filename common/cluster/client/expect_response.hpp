@@ -11,10 +11,7 @@ namespace bloomery {
 // release, so a response of the wrong kind or with an unknown filter type is bad input and not our own bug.
 template <class Wanted>
 [[nodiscard]] Result<Wanted> expect_response(Response&& response) {
-  if (!has_known_kinds(response)) {
-    return fail(ErrorCode::unavailable,
-                "a node holds a filter of a type that this router lacks; upgrade the router");
-  }
+  if (!has_known_kinds(response)) return fail(unknown_kind());
   if (auto* wanted = std::get_if<Wanted>(&response)) return std::move(*wanted);
   if (auto* error = std::get_if<Error>(&response)) return fail(std::move(*error));
   return fail(ErrorCode::unavailable, "a node gave a response of kind {}, which does not fit the request",

@@ -8,6 +8,17 @@
 #include "common/filter/core/expect.hpp"
 
 namespace bloomery::filter {
+namespace {
+
+template <class Named>
+std::string alternatives_text(const std::set<Named>& values) {
+  std::string names;
+  std::string last;
+  for (const Named value : values) names += (names.empty() ? "" : ", ") + std::exchange(last, name_of(value));
+  return names.empty() ? last : names + " or " + last;
+}
+
+}  // namespace
 
 bool is_known(KindId id) { return static_cast<std::size_t>(id) < all_kinds().size(); }
 
@@ -34,15 +45,26 @@ std::string_view name_of(Layout layout) {
       static_cast<std::size_t>(layout));
 }
 
-std::string type_names(std::optional<Capability> capability, bool offered) {
+std::string type_names(std::optional<Capability> capability) {
   std::set<Type> types;
   for (const FilterKind* kind : all_kinds()) {
-    if (!capability || kind->can(*capability) == offered) types.insert(kind->type());
+    if (!capability || kind->can(*capability)) types.insert(kind->type());
   }
-  std::string names;
-  std::string last;
-  for (const Type type : types) names += (names.empty() ? "" : ", ") + std::exchange(last, name_of(type));
-  return names.empty() ? last : names + " or " + last;
+  return alternatives_text(types);
+}
+
+std::string layout_names(Type type, std::optional<Capability> capability) {
+  std::set<Layout> layouts;
+  for (const FilterKind* kind : all_kinds()) {
+    if (kind->type() == type && (!capability || kind->can(*capability))) layouts.insert(kind->layout());
+  }
+  return alternatives_text(layouts);
+}
+
+std::string FilterKind::phrase() const {
+  const std::string filter = "a " + std::string{name()} + " filter";
+  const std::string own{name_of(layout())};
+  return layout_names(type()) == own ? filter : filter + " with the layout " + own;
 }
 
 std::optional<std::string> FilterKind::objection(const Goal& goal, std::uint64_t seed) const {
@@ -50,7 +72,12 @@ std::optional<std::string> FilterKind::objection(const Goal& goal, std::uint64_t
     if (goal.window_seconds == 0) return "needs window_seconds";
     return "takes no window_seconds; set type to " + type_names(Capability::rotate);
   }
-  if (goal.grow && !can(Capability::grow)) return "cannot grow; leave grow out";
+  if (goal.grow && !can(Capability::grow)) {
+    const std::string growing = layout_names(type(), Capability::grow);
+    if (growing.empty()) return "cannot grow; leave grow out";
+    return "with the layout " + std::string{name_of(layout())} +
+           " cannot grow; leave grow out, or set layout to " + growing;
+  }
   if (hashing().foreign && goal.partitions > 1) return "has one partition; leave partitions out";
   if (hashing().foreign && seed != 0) return "has the seed 0; leave seed out";
   return std::nullopt;

@@ -59,6 +59,9 @@ class FilterKind {
   [[nodiscard]] bool can(Capability wanted) const { return (capabilities() | wanted) == capabilities(); }
   [[nodiscard]] std::uint32_t generations() const { return can(Capability::rotate) ? live_generations : 1; }
 
+  // For messages: "a counting filter", and then its layout if the type has several.
+  [[nodiscard]] std::string phrase() const;
+
   // Why it does not take these settings, in words that follow "a ... filter".
   [[nodiscard]] std::optional<std::string> objection(const Goal& goal, std::uint64_t seed) const;
 
@@ -72,7 +75,10 @@ class FilterKind {
 // With no layout, that of the type's default. Null if there is none.
 [[nodiscard]] const FilterKind* find_kind(Type type, std::optional<Layout> layout = {});
 
-// For messages, as "a, b or c": all types, or those that have a capability, or lack it.
-[[nodiscard]] std::string type_names(std::optional<Capability> capability = {}, bool offered = true);
+// For messages, as "a, b or c": all types, or those that have a capability.
+[[nodiscard]] std::string type_names(std::optional<Capability> capability = {});
+
+// Likewise the layouts of a type, the default first, or those of them that have a capability.
+[[nodiscard]] std::string layout_names(Type type, std::optional<Capability> capability = {});
 
 }  // namespace bloomery::filter

@@ -87,7 +87,11 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   };
   const Goal& here = into.goal;
   const Goal& there = from.goal;
-  if (here.kind_id != there.kind_id) return differs("type", here.kind().name(), there.kind().name());
+  if (here.kind().type() != there.kind().type())
+    return differs("type", here.kind().name(), there.kind().name());
+  if (here.kind_id != there.kind_id) {
+    return differs("layout", name_of(here.kind().layout()), name_of(there.kind().layout()));
+  }
   if (!here.kind().can(Capability::merge)) {
     return "filters of type " + std::string{here.kind().name()} + " cannot be merged" +
            (here.kind().can(Capability::rotate) ? ", as their generations began at different times" : "");

@@ -61,14 +61,28 @@ Taken<void> take_error_rate(const Json& value, Settings& settings) {
   return {};
 }
 
+bool is_word(const Json& value, std::string_view word) {
+  return value.is_string() && http::equal_ignoring_case(word, value.get_ref<const std::string&>());
+}
+
 Taken<void> take_type(const Json& value, Settings& settings) {
   for (const filter::FilterKind* kind : filter::all_kinds()) {
-    if (!value.is_string() || !http::equal_ignoring_case(kind->name(), value.get_ref<const std::string&>()))
-      continue;
+    if (!is_word(value, kind->name())) continue;
     settings.goal.kind_id = filter::find_kind(kind->type())->id();
     return {};
   }
   return tl::unexpected{filter::type_names()};
+}
+
+// Once the type is known.
+Taken<void> take_layout(const Json& value, Settings& settings) {
+  const filter::Type type = settings.goal.kind().type();
+  for (const filter::FilterKind* kind : filter::all_kinds()) {
+    if (kind->type() != type || !is_word(value, name_of(kind->layout()))) continue;
+    settings.goal.kind_id = kind->id();
+    return {};
+  }
+  return tl::unexpected{fmt::format("{} for a {} filter", filter::layout_names(type), name_of(type))};
 }
 
 Taken<void> take_grow(const Json& value, Settings& settings) {
@@ -100,6 +114,7 @@ constexpr std::array fields{
     Field{"capacity", take_count<&filter::Goal::capacity, limits::capacity>},
     Field{"error_rate", take_error_rate},
     Field{"type", take_type},
+    Field{"layout", take_layout},
     Field{"grow", take_grow},
     Field{"expansion", take_count<&filter::Goal::expansion, limits::expansion>},
     Field{"partitions", take_count<&filter::Goal::partitions, limits::partitions>},
@@ -138,6 +153,7 @@ bool looks_swapped(const Json& object) {
 Result<Settings> settings_from_object(const Json& object) {
   Settings settings;
   for (const auto& [name, value] : object.items()) {
+    if (name == "layout") continue;
     auto taken = take_setting(name, value, shown(value), settings);
     if (taken) continue;
     if (looks_swapped(object)) taken.error().message += " (capacity and error_rate look swapped)";
@@ -147,7 +163,14 @@ Result<Settings> settings_from_object(const Json& object) {
     if (!settings.like || name == "like" || name == "ttl_seconds") continue;
     return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
   }
-  if (!object.contains("grow")) settings.goal.grow = settings.goal.kind().can(filter::Capability::grow);
+  settings.any_layout = !object.contains("layout");
+  if (!settings.any_layout) {
+    const Json& layout = object.at("layout");
+    if (const auto taken = take_setting("layout", layout, shown(layout), settings); !taken)
+      return fail(taken.error());
+  }
+  settings.default_grow = !object.contains("grow");
+  if (settings.default_grow) settings.goal.grow = settings.goal.kind().can(filter::Capability::grow);
   return settings;
 }
 
@@ -209,7 +232,8 @@ Result<Settings> parse_settings(std::string_view body) {
     return fail(ErrorCode::too_large, "the settings have {} bytes; they may have {} at most", body.size(),
                 settings_bytes);
   }
-  if (without_byte_order_mark(body).find_first_not_of(" \t\r\n") == body.npos) return Settings{};
+  if (without_byte_order_mark(body).find_first_not_of(" \t\r\n") == body.npos)
+    return settings_from_object(Json::object());
   const auto object = parse_json(body);
   if (!object) return fail(object.error());
   if (!object->is_object()) {

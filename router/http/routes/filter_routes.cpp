@@ -18,6 +18,7 @@ Json summary(const Descriptor& filter) {
   Json json{{"name", filter.name},
             {"id", id_text(filter.id)},
             {"type", filter.goal.kind().name()},
+            {"layout", name_of(filter.goal.kind().layout())},
             {"capacity", filter.goal.capacity},
             {"error_rate", filter.goal.error_rate},
             {"grow", filter.goal.grow},
@@ -117,9 +118,13 @@ Started put_expiry(Call& call) {
 Started delete_expiry(Call& call) { return change_expiry(call, std::nullopt); }
 
 Started show_plan(Call& call) {
-  const auto plan = settings_from_query(call.arguments.parameters).and_then(plan_filter);
+  const auto asked = settings_from_query(call.arguments.parameters);
+  if (!asked) return fail(asked.error());
+  const Settings settings = asked->for_version(call.router.view().version);
+  const auto plan = plan_filter(settings);
   if (!plan) return fail(plan.error());
-  call.reply(json_response({{"bytes", plan->bytes},
+  call.reply(json_response({{"layout", name_of(settings.goal.kind().layout())},
+                            {"bytes", plan->bytes},
                             {"bits_per_key", plan->bits_per_key},
                             {"hashes", plan->hashes},
                             {"partitions", plan->partitions}}));

@@ -11,22 +11,26 @@ namespace bloomery {
 namespace {
 
 // The error that names the first setting in which the two differ, if any does.
-std::optional<Error> conflict(const Descriptor& existing, const Descriptor& wanted, bool seed_given) {
+std::optional<Error> conflict(const Descriptor& existing, const Settings& settings) {
+  const filter::Goal& has = existing.goal;
+  const filter::Goal asked = settings.for_kind(has.kind()).goal;
   std::optional<Error> error;
-  const auto compare = [&](std::string_view setting, auto has, auto asked) {
-    if (error || has == asked) return;
+  const auto compare = [&](std::string_view setting, auto there, auto wanted) {
+    if (error || there == wanted) return;
     error = make_error(ErrorCode::filter_exists, "the filter \"{}\" exists, and its {} is {}, not {}",
-                       existing.name, setting, has, asked);
+                       existing.name, setting, there, wanted);
   };
-  compare("type", existing.goal.kind().name(), wanted.goal.kind().name());
-  compare("window_seconds", existing.goal.window_seconds, wanted.goal.window_seconds);
-  compare("capacity", existing.goal.capacity, wanted.goal.capacity);
-  compare("error_rate", existing.goal.error_rate, wanted.goal.error_rate);
-  compare("grow", existing.goal.grow, wanted.goal.grow);
-  compare("expansion", existing.goal.expansion, wanted.goal.expansion);
-  compare("partitions", existing.goal.partitions, wanted.goal.partitions);
-  if (seed_given) compare("seed", existing.seed, wanted.seed);
-  if (!error && existing.expiry && !wanted.expiry) return unasked_expiry(existing.name);
+  compare("type", has.kind().name(), asked.kind().name());
+  compare("layout", name_of(has.kind().layout()), name_of(asked.kind().layout()));
+  compare("window_seconds", has.window_seconds, asked.window_seconds);
+  compare("capacity", has.capacity, asked.capacity);
+  compare("error_rate", has.error_rate, asked.error_rate);
+  compare("grow", has.grow, asked.grow);
+  compare("expansion", has.expansion, asked.expansion);
+  const std::optional<filter::Plan> plan = asked.partitions == 0 ? filter::plan(asked) : std::nullopt;
+  compare("partitions", has.partitions, plan ? plan->partitions : asked.partitions);
+  compare("seed", existing.seed, settings.seed.value_or(existing.seed));
+  if (!error && existing.expiry && !settings.ttl) return unasked_expiry(existing.name);
   return error;
 }
 
@@ -39,39 +43,46 @@ Result<void> check_distinct(const FilterTarget& target, const FilterTarget& from
 
 void CatalogRequests::create(const FilterTarget& target, const Settings& settings,
                              const RequestContext& context, const Done<Creation>& done) {
-  const auto make = [=, this](const filter::Goal& goal, std::uint64_t seed,
+  const auto make = [=, this](const Settings& asked, const filter::Goal& goal, std::uint64_t seed,
                               const filter::LayerGeometry& layer) {
     Descriptor wanted{.name = target.name, .goal = goal, .seed = seed, .first_layer = layer};
-    if (settings.ttl) wanted.expiry = Expiry{shards_.clock().unix_time() + *settings.ttl, *settings.ttl};
-    shards_.when_founded(context, done, [=, this] {
-      create_as(wanted, target.precondition, settings.seed || settings.like, context, done);
-    });
+    if (asked.ttl) wanted.expiry = Expiry{shards_.clock().unix_time() + *asked.ttl, *asked.ttl};
+    create_as(wanted, asked, target.precondition, context, done);
   };
   if (settings.like) {
-    return descriptors_.look_up(*settings.like, context, [=](const Result<SharedDescriptor>& model) {
-      model ? make((*model)->goal, (*model)->seed, (*model)->first_layer) : done(fail(model.error()));
+    return descriptors_.look_up(*settings.like, context, [=](const Result<SharedDescriptor>& found) {
+      if (!found) return done(fail(found.error()));
+      const Descriptor& model = **found;
+      make({.goal = model.goal, .seed = model.seed, .ttl = settings.ttl}, model.goal, model.seed,
+           model.first_layer);
     });
   }
-  const Result<filter::Plan> plan = plan_filter(settings);
-  if (!plan) return done(fail(plan.error()));
-  filter::Goal goal = settings.goal;
-  goal.partitions = plan->partitions;
-  make(goal, goal.kind().hashing().foreign ? 0 : settings.seed.value_or(random_() & limits::seed),
-       plan->first_layer);
+  // Bad settings are refused at once, also by a cluster that has no version yet.
+  if (const Result<filter::Plan> plan = plan_filter(settings); !plan) return done(fail(plan.error()));
+  shards_.when_founded(context, done, [=, this] {
+    const Settings possible = settings.for_version(shards_.view().version);
+    const Result<filter::Plan> plan = plan_filter(possible);
+    if (!plan) return done(fail(plan.error()));
+    filter::Goal goal = possible.goal;
+    goal.partitions = plan->partitions;
+    make(settings, goal, goal.kind().hashing().foreign ? 0 : settings.seed.value_or(random_() & limits::seed),
+         plan->first_layer);
+  });
 }
 
-void CatalogRequests::create_as(const Descriptor& wanted, const Precondition& precondition, bool seed_given,
-                                const RequestContext& context, const Done<Creation>& done) {
+void CatalogRequests::create_as(const Descriptor& wanted, const Settings& settings,
+                                const Precondition& precondition, const RequestContext& context,
+                                const Done<Creation>& done) {
   const auto on_existing = [=, this](const Result<SharedDescriptor>& found) {
     if (!found) return done(fail(found.error()));
     if (auto error = precondition.refusal(wanted.name, found->get())) return done(fail(*std::move(error)));
-    if (auto error = conflict(**found, wanted, seed_given)) return done(fail(*std::move(error)));
+    if (auto error = conflict(**found, settings)) return done(fail(*std::move(error)));
     measure(
         **found, context,
         [done](const Result<Description>& described) {
           done(described.map([](const Description& filter) { return Creation{filter, false}; }));
         },
-        [=, this] { create_as(wanted, precondition, seed_given, context, done); });
+        [=, this] { create_as(wanted, settings, precondition, context, done); });
   };
   if (precondition.refusal(wanted.name, nullptr))
     return descriptors_.find_if_any({wanted.name, precondition}, context, on_existing);

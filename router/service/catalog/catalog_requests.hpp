@@ -57,8 +57,8 @@ class CatalogRequests {
                         const Done<Description>& done);
 
  private:
-  // A filter that exists may have another seed than `wanted`, unless `seed_given`.
-  void create_as(const Descriptor& wanted, const Precondition& precondition, bool seed_given,
+  // Makes `wanted`. A filter that exists need only match `settings`.
+  void create_as(const Descriptor& wanted, const Settings& settings, const Precondition& precondition,
                  const RequestContext& context, const Done<Creation>& done);
 
   // Calls `dropped` in place of `done` if the filter is gone before all its partitions are measured.

@@ -2,8 +2,26 @@
 
 #include "common/base/limits.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "common/protocol/descriptor.hpp"
 
 namespace bloomery {
+
+Settings Settings::for_kind(const filter::FilterKind& kind) const {
+  Settings settings = *this;
+  if (!any_layout || kind.type() != goal.kind().type()) return settings;
+  settings.goal.kind_id = kind.id();
+  if (default_grow) settings.goal.grow = kind.can(filter::Capability::grow);
+  return settings;
+}
+
+Settings Settings::for_version(ProtocolVersion version) const {
+  if (is_known_in(version, goal.kind_id)) return *this;
+  for (const filter::FilterKind* kind : filter::all_kinds()) {
+    Settings older = for_kind(*kind);
+    if (is_known_in(version, older.goal.kind_id) && older.goal.in_range()) return older;
+  }
+  return *this;
+}
 
 Result<filter::Plan> plan_filter(const Settings& settings) {
   const filter::Goal& goal = settings.goal;

@@ -20,11 +20,12 @@ struct Options {
   std::uint64_t capacity = 100'000;
   double error_rate = 0.01;
   Type type = Type::bloom;
-  std::optional<bool> grow = {};  // true for `bloom` and `rolling`; the others cannot grow
+  std::optional<bool> grow = {};  // true if the layout can: `scattered` and `hashes`
   std::uint32_t expansion = 2;
   std::optional<std::uint32_t> partitions = {};  // by size
   std::optional<std::uint64_t> seed = {};        // random
   std::uint32_t window_seconds = 0;              // `rolling` only
+  std::optional<Layout> layout = {};             // the type's default
 
   bool operator==(const Options&) const = default;
 };
@@ -64,8 +65,9 @@ class Filter {
   bool add(std::string_view key);
   std::vector<bool> add(std::span<const std::string_view> keys);
 
-  // `counting` only. Undoes one add; false, and no change, if the key tests absent. Removing a key that was
-  // never added can make other keys absent.
+  // Takes a key out of a `set`, or undoes one add to a `counting` filter. False, and no change, if the key
+  // tests absent. In the layouts `fingerprints` and `counters`, removing a key that was never added can make
+  // other keys absent.
   bool remove(std::string_view key);
   std::vector<bool> remove(std::span<const std::string_view> keys);
 
