@@ -50,13 +50,13 @@ Batch batch_from(std::uint64_t first_key) {
 AnyState filled(const Kernel kernel, const Scenario& scenario) {
   use_kernel(kernel);
   AnyState bloom;
-  bloom->add_layer({plan(scenario.goal).value().first_layer});
+  bloom->grow({plan(scenario.goal).value().first_layer});
   Answers answers;
   for (std::uint64_t key = 0; key < scenario.keys; key += batch_keys) {
     const Batch batch = batch_from(key);
     while (bloom->add(batch, answers) > 0) {
       const auto layers = bloom->layers();
-      bloom->add_layer({next_layer(scenario.goal, layers.size(), layers.back().geometry).value()});
+      bloom->grow({next_layer(scenario.goal, layers.size(), layers.back().geometry).value()});
     }
   }
   return bloom;

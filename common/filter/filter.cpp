@@ -66,16 +66,6 @@ ExportHeader resolve(const Options& options) {
   return header;
 }
 
-template <class Visit>
-void for_each_piece(const PartitionState& state, std::size_t partition, Visit visit) {
-  constexpr std::uint32_t pages = 16;
-  for (std::optional<PageId> next = PageId{}; next;) {
-    const Cut cut = cut_piece(state, static_cast<std::uint32_t>(partition), *next, pages);
-    if (!cut.piece.pages.empty()) visit(cut.piece);
-    next = cut.next;
-  }
-}
-
 }  // namespace
 
 struct Filter::State {
@@ -166,17 +156,16 @@ struct Filter::State {
     });
   }
 
-  // Once a key finds no room, no later one changes anything, so those are simply added again.
   void add_growing(PartitionState& state, std::span<const KeyHash> hashes, std::span<Answer> answers) const {
-    while (state.add(hashes, answers) > 0) {
-      require(header.goal.grow, Code::full, "the filter is full and grow is false; make a larger one");
-      const std::vector<LayerState> layers = state.newest_layers();
-      const auto next = next_layer(header.goal, layers.size(), layers.back().geometry);
-      require(next.has_value(), Code::full, "the filter can grow no more at its error_rate");
-      state.add_layer({*next});
-      const auto settled = std::ranges::find(answers, Answer::unsettled) - answers.begin();
-      hashes = hashes.subspan(static_cast<std::size_t>(settled) * hashing.width);
-      answers = answers.subspan(static_cast<std::size_t>(settled));
+    for (std::size_t left = state.add(hashes, answers); left > 0;
+         left = state.add_unsettled(hashes, answers)) {
+      const Shortage shortage = state.shortage(header.goal, unsettled_hashes(hashes, answers));
+      require(shortage != Shortage::top_count, Code::full, "a key's count is at its top; remove it first");
+      require(shortage != Shortage::capacity, Code::full,
+              header.goal.grow ? "the filter can grow no more at its error_rate"
+                               : "the filter is full and grow is false; make a larger one");
+      // For one key, since the others may be repeats of it.
+      for (const LayerGeometry& layer : state.growth(header.goal, 1, UINT64_MAX).layers) state.grow({layer});
     }
   }
 
@@ -228,7 +217,7 @@ Filter Filter::read(std::istream& in, FileFormat format) {
       }
       if (auto* piece = std::get_if<Piece>(&item);
           piece != nullptr && age_piece(*piece, state->header.goal, age))
-        merge_piece(*state->partitions[piece->partition], *piece);
+        state->partitions[piece->partition]->load(*piece);
     }
   }
   if (const auto fault = reader->finish()) throw FilterError{Code::bad_file, fault->message};
@@ -243,8 +232,11 @@ void Filter::write(std::ostream& out, FileFormat format) const {
     require(!out.fail(), Code::stream_failed, "the file cannot be written");
   };
   put(writer->begin(state_->header));
-  for (std::size_t index = 0; index < state_->partitions.size(); ++index) {
-    for_each_piece(*state_->partitions[index], index, [&](const Piece& piece) { put(writer->write(piece)); });
+  for (std::uint32_t index = 0; index < state_->partitions.size(); ++index) {
+    state_->partitions[index]->for_each_piece([&](Piece& piece) {
+      piece.partition = index;
+      put(writer->write(piece));
+    });
   }
   put(writer->end());
 }
@@ -267,31 +259,22 @@ void Filter::merge(const Filter& other) {
   }
   require(&other != this, Code::incompatible, "a filter cannot be merged into itself");
   const std::vector<AnyState>& sources = other.state_->partitions;
-  std::vector<std::vector<LayerState>> unions;
+  std::vector<std::vector<std::uint64_t>> gains;
   for (std::size_t index = 0; index < sources.size(); ++index) {
     const PartitionState& target = *state_->partitions[index];
     const std::vector<LayerState> from = sources[index]->layers();
-    require(bytes_to_merge(target, {.layers = from}).has_value(), Code::incompatible,
+    require(target.bytes_to_load({.layers = from}).has_value(), Code::incompatible,
             "geometry differs: the filters have grown layers of different sizes");
-    std::vector<std::uint64_t> gained(from.size());
-    for_each_piece(*sources[index], index, [&](const Piece& piece) {
-      std::ranges::transform(gained, keys_gained(target, piece), gained.begin(), std::plus{});
+    std::vector<std::uint64_t>& gained = gains.emplace_back(from.size());
+    sources[index]->for_each_piece([&](const Piece& piece) {
+      std::ranges::transform(gained, target.keys_gained(piece), gained.begin(), std::plus{});
     });
-    std::vector<LayerState>& layers = unions.emplace_back(target.layers());
-    require(union_fits(layers, from, gained), Code::full,
+    require(gained.front() < count_overflow, Code::full, "a key's count would pass its top");
+    require(union_fits(target.layers(), from, gained), Code::full,
             "the union would exceed the capacity, and with it the error_rate");
-    for (std::size_t at = 0; at < from.size(); ++at) {
-      if (at == layers.size()) layers.push_back({from[at].geometry});
-      layers[at].count = std::max(from[at].count, layers[at].count + std::min(gained[at], from[at].count));
-    }
   }
-  for (std::size_t index = 0; index < sources.size(); ++index) {
-    PartitionState& target = *state_->partitions[index];
-    target.catch_up(unions[index]);
-    for_each_piece(*sources[index], index, [&](const Piece& piece) {
-      for (const Page& page : piece.pages) target.unite_page(page.id, page.view());
-    });
-  }
+  for (std::size_t index = 0; index < sources.size(); ++index)
+    state_->partitions[index]->unite_whole(*sources[index], gains[index]);
   state_->header.lost_keys_at = std::max(state_->header.lost_keys_at, other.state_->header.lost_keys_at);
 }
 

@@ -13,41 +13,19 @@ namespace {
 
 using filter::Answer;
 
-// Every check reads every layer, so one that adds less than this part of the partition is not worth having.
-constexpr std::uint64_t least_growth_share = 64;
-
 bool any_unsettled(std::span<const Answer> answers) {
   return !answers.empty() &&
          std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
 }
 
-std::uint64_t distinct_unsettled(std::span<const filter::KeyHash> hashes, std::span<const Answer> answers) {
-  std::vector<filter::KeyHash> open;
-  for (std::size_t key = 0; key < answers.size(); ++key) {
-    if (answers[key] == Answer::unsettled) open.push_back(hashes[key]);
-  }
-  std::ranges::sort(open);
-  return static_cast<std::uint64_t>(std::unique(open.begin(), open.end()) - open.begin());
+std::uint64_t distinct(std::vector<filter::KeyHash> hashes) {
+  std::ranges::sort(hashes);
+  return static_cast<std::uint64_t>(std::unique(hashes.begin(), hashes.end()) - hashes.begin());
 }
 
-// Layers with room for `keys` more, or for as many as the partition can take within `most_bytes`.
-std::vector<filter::LayerGeometry> layers_for(const Partition& partition, std::uint64_t keys,
-                                              std::uint64_t most_bytes) {
-  const std::vector<filter::LayerState> existing = partition.state->newest_layers();
-  filter::LayerGeometry last = existing.back().geometry;
-  std::vector<filter::LayerGeometry> layers;
-  for (std::uint64_t room = 0; room < keys; room += last.capacity) {
-    const std::size_t index = existing.size() + layers.size();
-    auto next = filter::next_layer(partition.goal, index, last);
-    if (next && next->bytes() > most_bytes) {
-      next = filter::next_layer(partition.goal, index, last, most_bytes);
-      if (next && next->bytes() < partition.state->bytes() / least_growth_share) break;
-    }
-    if (!next) break;
-    most_bytes -= next->bytes();
-    layers.push_back(last = *next);
-  }
-  return layers;
+Error top_count() {
+  return make_error(ErrorCode::filter_full, "a key's count is {}, the most that it can be; remove it first",
+                    UINT32_MAX);
 }
 
 Error full(const filter::Goal& goal) {
@@ -88,6 +66,8 @@ void Adder::make_room(Overflow overflow) {
   std::uint64_t bytes = 0;
   Extent grown;
   std::uint64_t largest_growth = 0;
+  bool has_room = false;
+  std::optional<Error> refusal;
   std::size_t end = 0;
   for (const PartitionSlice& slice : keys.slices) {
     const std::size_t first = std::exchange(end, end + slice.keys);
@@ -95,16 +75,17 @@ void Adder::make_room(Overflow overflow) {
     if (!any_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
     const Partition& partition = *shard_.state().partitions().find(id);
-    const std::vector<filter::LayerState> existing = partition.state->newest_layers();
-    const filter::LayerGeometry& last = existing.back().geometry;
-    if (last.room(existing.back().count) > 0) continue;
-    if (!filter::next_layer(partition.goal, existing.size(), last)) {
-      overflow.so_far.error = full(partition.goal);
-      return overflow.then(std::move(overflow.so_far));
-    }
+    const filter::PartitionState& state = *partition.state;
+    std::vector<filter::KeyHash> open = filter::unsettled_hashes(keys.hashes_of(first, slice.keys), answers);
+    const filter::Shortage shortage = state.shortage(partition.goal, open);
+    has_room |= shortage == filter::Shortage::none;
+    if (shortage == filter::Shortage::capacity) refusal = full(partition.goal);
+    if (shortage == filter::Shortage::top_count) refusal = top_count();
+    if (shortage != filter::Shortage::memory) continue;
 
-    auto layers = layers_for(partition, distinct_unsettled(keys.hashes_of(first, slice.keys), answers),
-                             std::min(overflow.most_bytes, room_to_grow(shard_, extent_of(shard_, id))));
+    auto [layers, growth] =
+        state.growth(partition.goal, distinct(std::move(open)),
+                     std::min(overflow.most_bytes, room_to_grow(shard_, extent_of(shard_, id))));
     if (layers.empty()) {
       const Error cause = overflow.refusal.value_or(
           make_error(ErrorCode::out_of_memory,
@@ -112,17 +93,19 @@ void Adder::make_room(Overflow overflow) {
                      shard_.context.memory.filter_ceiling()));
       return give_up(std::move(overflow), cause);
     }
-    std::uint64_t growth = 0;
-    for (const filter::LayerGeometry& layer : layers) growth += layer.bytes();
     bytes += growth;
     largest_growth = std::max(largest_growth, growth);
     grown = std::max(grown, extent_of(shard_, id, growth), [](const Extent& one, const Extent& other) {
       return one.partition_bytes < other.partition_bytes;
     });
-    grow.growths.push_back(
-        {id, static_cast<std::uint32_t>(existing.size()), std::move(layers), partition.state->generation()});
+    grow.growths.push_back({id, static_cast<std::uint32_t>(state.newest_layers().size()), std::move(layers),
+                            state.generation()});
   }
-  if (grow.growths.empty()) return add_again(std::move(overflow));
+  if (grow.growths.empty() && has_room) return add_again(std::move(overflow));
+  if (grow.growths.empty()) {
+    overflow.so_far.error = std::move(refusal);
+    return overflow.then(std::move(overflow.so_far));
+  }
 
   growing_ = true;
   overflow.most_bytes = largest_growth * 5 / 8;  // enough for half of the keys, should this be refused

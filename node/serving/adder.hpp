@@ -8,9 +8,9 @@
 
 namespace bloomery::node {
 
-// Sees an add through. When a partition fills up it proposes new layers (R2), and then the same add again,
-// whose ticket makes it try only the keys that were left. Where a replica lacks the memory, it asks for
-// smaller layers.
+// Sees an add through. When a partition fills up it proposes new layers (R2) or a larger one, and then the
+// same add again, whose ticket makes it try only the keys that were left. Where a replica lacks the memory,
+// it asks for smaller layers.
 class Adder {
  public:
   Adder(const HostedShard& shard, Proposer& proposer) : shard_(shard), proposer_(proposer) {}

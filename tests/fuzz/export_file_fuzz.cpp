@@ -9,6 +9,7 @@
 
 #include "common/filter/core/expect.hpp"
 #include "common/filter/core/export_file.hpp"
+#include "common/filter/core/partition_state.hpp"
 
 using namespace bloomery::filter;
 
@@ -48,7 +49,7 @@ bool read_in_steps(std::string_view file, std::size_t step) {
       const LayerGeometry& first = piece->layers.front().geometry;
       if (first.partition_bytes() >= 1'000'000) continue;
       PartitionState& state = *partitions.try_emplace(piece->partition, AnyState::start(first)).first->second;
-      if (bytes_to_merge(state, *piece).value() < 1'000'000) merge_piece(state, *piece);
+      if (state.bytes_to_load(*piece).value() < 1'000'000) state.load(*piece);
     }
   }
   return !reader.finish();

@@ -4,6 +4,7 @@
 
 #include "common/filter/core/expect.hpp"
 #include "common/filter/core/export_file.hpp"
+#include "common/filter/core/partition_state.hpp"
 
 using namespace bloomery::filter;
 

@@ -91,7 +91,8 @@ bool plausible(const ExportHeader& header) {
   if (goal.kind().objection(goal, seed) || (exported_at && goal.window_seconds == 0)) return false;
   // One that came from Guava has no limit, and so no promise to keep.
   if (layer.from_guava()) return true;
-  return layer.capacity <= goal.first_capacity() &&
+  const bool grows_in_place = goal.grow && goal.kind().can(Capability::resize);
+  return (grows_in_place || layer.capacity <= goal.first_capacity()) &&
          layer.capacity * goal.partitions >= goal.first_capacity() &&
          estimated_error_rate(layer, layer.capacity) <= goal.generation_rate();
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/filter/core/layer_model.hpp"
+#include "common/filter/core/page_format.hpp"
 #include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
 
@@ -17,8 +18,10 @@ enum class Capability : std::uint8_t {
   grow = 1,
   remove = 2,
   merge = 4,
-  rotate = 8,  // it has a window, and `live_generations`
-  guava = 16,  // it is read from Guava's file, and written to it
+  rotate = 8,   // it has a window, and `live_generations`
+  guava = 16,   // it is read from Guava's file, and written to it
+  count = 32,   // it tells how often a key was added
+  resize = 64,  // it has one layer, which takes memory as keys come and gives it back as they leave
 };
 
 constexpr Capability operator|(Capability a, Capability b) {
@@ -51,6 +54,7 @@ class FilterKind {
 
   [[nodiscard]] virtual const Hashing& hashing() const = 0;
   [[nodiscard]] virtual const LayerModel& model() const = 0;
+  [[nodiscard]] virtual const PageFormat& pages() const { return fixed_pages(); }
 
   // A partition with these layers, which are valid and of this kind, and no bit set. Throws std::bad_alloc.
   [[nodiscard]] virtual AnyState make_state(std::span<const LayerState> layers) const = 0;
@@ -61,6 +65,10 @@ class FilterKind {
 
   // For messages: "a counting filter", and then its layout if the type has several.
   [[nodiscard]] std::string phrase() const;
+
+  [[nodiscard]] std::size_t most_layers() const {  // of one generation
+    return can(Capability::grow) && !can(Capability::resize) ? max_layers : 1;
+  }
 
   // Why it does not take these settings, in words that follow "a ... filter".
   [[nodiscard]] std::optional<std::string> objection(const Goal& goal, std::uint64_t seed) const;

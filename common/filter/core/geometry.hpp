@@ -13,7 +13,7 @@ constexpr std::uint32_t format_version = 1;
 class FilterKind;
 
 // A type with one of its layouts. Stored in files: add at the end.
-enum class KindId : std::uint8_t { bloom, counters, rolling, classic };
+enum class KindId : std::uint8_t { bloom, counters, rolling, classic, set, counted_hashes, fingerprints };
 
 // Data from outside may name one that this release lacks. Only a known one has a kind.
 [[nodiscard]] bool is_known(KindId id);
@@ -34,6 +34,7 @@ constexpr std::size_t max_layers = 128;  // of one generation
 enum class Overfill : std::uint8_t { refused, allowed };
 
 // All that a replica needs to build a layer. Whole numbers only, so every machine builds the same one.
+// A table gives the first three a meaning of its own: see kinds/hash_table/table_model.hpp.
 struct LayerGeometry {
   std::uint64_t blocks = 0;
   std::uint64_t capacity = 0;        // new keys that it takes before it is full
@@ -47,7 +48,7 @@ struct LayerGeometry {
   // Of a new partition that has this as its first layer.
   [[nodiscard]] std::uint64_t partition_bytes() const;
 
-  // The bits or counters that a key sets.
+  // The bits or counters that a key sets; 0 in a table.
   [[nodiscard]] std::uint32_t hashes() const;
 
   // A file of Guava's may be fuller than its rate allows, so `capacity` then only bounds the count.

@@ -13,6 +13,10 @@ using KeyHash = std::uint64_t;
 void hash_keys(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes);
 
+// Likewise, but the low half picks the partition too, so that each has a range of hashes.
+void hash_keys_in_order(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
+                        std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes);
+
 // How a kind turns keys into hashes.
 struct Hashing {
   std::size_t width;  // how many KeyHash stand for one key, in `hashes` too: 1, or 2 if it is foreign
@@ -21,5 +25,6 @@ struct Hashing {
 };
 
 inline constexpr Hashing xxh3_hashing{1, false, hash_keys};
+inline constexpr Hashing ordered_hashing{1, false, hash_keys_in_order};
 
 }  // namespace bloomery::filter

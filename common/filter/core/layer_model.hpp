@@ -10,6 +10,18 @@
 
 namespace bloomery::filter {
 
+// What a layer is sized for.
+struct Demand {
+  std::uint64_t capacity = 0;
+  double rate = 0;
+
+  // Of its filter. Only a kind that resizes needs them.
+  std::uint32_t partitions = 1;
+  bool grow = false;
+
+  bool operator==(const Demand&) const = default;
+};
+
 // The arithmetic of a kind's layers. Only size() and error_rate() may use floating point (R7).
 class LayerModel {
  public:
@@ -22,8 +34,13 @@ class LayerModel {
   // Whether a file may ask for this valid layer: false if it is far larger than any error rate calls for.
   [[nodiscard]] virtual bool plausible(const LayerGeometry& layer) const = 0;
 
-  // The smallest layer that keeps `rate` with so many keys, if any does. The caller sets its type.
-  [[nodiscard]] virtual std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const = 0;
+  // The smallest layer that keeps the rate with so many keys, if any does. The caller sets its kind.
+  [[nodiscard]] virtual std::optional<LayerGeometry> size(const Demand& demand) const = 0;
+
+  // What it has come to once it holds so many keys.
+  [[nodiscard]] virtual std::uint64_t bytes_with(const LayerGeometry& layer, std::uint64_t /*keys*/) const {
+    return bytes(layer);
+  }
 
   // Of a layer that has taken `count` keys, and has met the uncounted false positives of a rate of `guess`.
   [[nodiscard]] virtual double error_rate(const LayerGeometry& layer, std::uint64_t count,
@@ -37,7 +54,10 @@ class LayerModel {
 
   // The share of keys that went uncounted while a layer came to this textbook rate. Both are times
   // `unit_rate`.
-  [[nodiscard]] virtual std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const = 0;
+  [[nodiscard]] virtual std::uint64_t uncounted(const LayerGeometry& /*layer*/,
+                                                std::uint64_t /*rate*/) const {
+    return 0;
+  }
 
  protected:
   ~LayerModel() = default;

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "common/filter/core/layered_pieces.hpp"
 #include "common/filter/core/probe.hpp"
 
 namespace bloomery::filter {
@@ -27,7 +28,35 @@ LayeredState::LayeredState(std::span<const LayerState> layers) {
   for (const LayerState& layer : layers) append(layer);
 }
 
-void LayeredState::add_layer(const LayerState& layer) {
+std::uint64_t LayeredState::room() const {
+  const LayerState& last = layers_.back().state;
+  return last.geometry.room(last.count);
+}
+
+Shortage LayeredState::shortage(const Goal& goal, std::span<const KeyHash> /*unsettled*/) const {
+  if (room() > 0) return Shortage::none;
+  const Layer& last = layers_.back();
+  return next_layer(goal, last.rank + 1U, last.state.geometry) ? Shortage::memory : Shortage::capacity;
+}
+
+Growth LayeredState::growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const {
+  Growth growth;
+  LayerGeometry last = layers_.back().state.geometry;
+  for (std::uint64_t room = 0; room < keys; room += last.capacity) {
+    const std::size_t index = layers_.back().rank + 1U + growth.layers.size();
+    auto next = next_layer(goal, index, last);
+    if (next && next->bytes() > most_bytes - growth.bytes) {
+      next = next_layer(goal, index, last, most_bytes - growth.bytes);
+      if (next && next->bytes() < bytes() / least_growth_share) break;
+    }
+    if (!next) break;
+    growth.bytes += next->bytes();
+    growth.layers.push_back(last = *next);
+  }
+  return growth;
+}
+
+void LayeredState::grow(const LayerState& layer) {
   expect(layer.geometry.kind_id == kind_id(), "a layer of the partition's type");
   append(layer);
 }
@@ -39,8 +68,7 @@ void LayeredState::append(LayerState layer) {
     layer.generation = layers_.back().state.generation;
     rank = layers_.back().rank + 1U;
   }
-  expect(rank < (layer.geometry.kind().can(Capability::grow) ? max_layers : 1),
-         "no more layers than the type allows");
+  expect(rank < layer.geometry.kind().most_layers(), "no more layers than the type allows");
   layers_.emplace_back(layer, rank);
 }
 
@@ -156,6 +184,28 @@ void LayeredState::load_page(PageId id, std::span<const std::byte> bytes) {
     held |= given;
     std::memcpy(&memory[at], &held, sizeof held);
   }
+}
+
+Cut LayeredState::cut(PageId from, std::uint32_t max_pages) const {
+  return layered::cut(*this, from, max_pages);
+}
+
+std::optional<std::uint64_t> LayeredState::bytes_to_load(const Piece& piece) const {
+  return layered::bytes_to_load(*this, piece);
+}
+
+void LayeredState::load(const Piece& piece) { layered::load(*this, piece); }
+
+std::vector<std::uint64_t> LayeredState::keys_gained(const Piece& piece) const {
+  return layered::keys_gained(*this, piece);
+}
+
+bool LayeredState::unite(const Piece& piece, Overfill overfill) {
+  return layered::unite(*this, piece, overfill);
+}
+
+void LayeredState::unite_whole(const PieceStore& other, std::span<const std::uint64_t> gained) {
+  layered::unite_whole(*this, dynamic_cast<const LayeredState&>(other), gained);
 }
 
 std::uint64_t LayeredState::digest() const {

@@ -34,8 +34,11 @@ class LayeredState : public PartitionState {
 
   [[nodiscard]] std::uint64_t bytes() const final;
   [[nodiscard]] std::uint64_t borrowed_bytes() const final;
-  [[nodiscard]] std::span<const std::byte> page(PageId id) const final { return find_page(id); }
-  [[nodiscard]] bool restore_page(PageId id, std::span<const std::byte> bytes) final;
+  [[nodiscard]] bool has_page(PageId id) const final { return !page(id).empty(); }
+  [[nodiscard]] StoredPage stored_page(PageId id) const final {
+    return {pack_page(page(id)), page(id).size()};
+  }
+  [[nodiscard]] bool restore_page(PageId id, std::span<const std::byte> bytes) override;
   [[nodiscard]] std::uint64_t changed_bytes() const final;
   [[nodiscard]] std::vector<PageId> take_changed_pages() final;
   [[nodiscard]] bool needs_faults(std::size_t keys) const final {
@@ -43,19 +46,37 @@ class LayeredState : public PartitionState {
   }
   void fault_in() final { layers_.back().memory.fault_in(); }
 
+  [[nodiscard]] Cut cut(PageId from, std::uint32_t max_pages) const final;
+  [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const Piece& piece) const final;
+  void load(const Piece& piece) override;
+  [[nodiscard]] std::vector<std::uint64_t> keys_gained(const Piece& piece) const override;
+  [[nodiscard]] bool unite(const Piece& piece, Overfill overfill) override;
+  void unite_whole(const PieceStore& other, std::span<const std::uint64_t> gained) override;
+
   void check(std::span<const KeyHash> hashes, std::span<Answer> answers) const final;
   std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) final;
-  void remove(std::span<const KeyHash> /*hashes*/, std::span<Answer> /*answers*/) override {
-    expect(false, "a kind that removes");
-  }
-  void rotate() override { expect(false, "a kind that rotates"); }
-  void add_layer(const LayerState& layer) final;
-  void catch_up(std::span<const LayerState> layers) override;
-  void load_page(PageId id, std::span<const std::byte> bytes) final;
+  [[nodiscard]] Shortage shortage(const Goal& goal, std::span<const KeyHash> unsettled) const final;
+  [[nodiscard]] Growth growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const final;
+  void grow(const LayerState& layer) final;
   [[nodiscard]] std::vector<LayerState> layers() const final;
   [[nodiscard]] std::uint64_t digest() const final;
 
+  // Empty if there is no such page.
+  [[nodiscard]] std::span<const std::byte> page(PageId id) const { return find_page(id); }
+
+  // Gives it the layers of a valid list that agrees with its own in geometry, as far as they are newer than
+  // its own or missing, and raises its counts to theirs.
+  virtual void catch_up(std::span<const LayerState> layers);
+
+  // Both take a whole page that it has. The first copies from the original, so a repeat changes nothing; the
+  // second adds the keys of another filter.
+  virtual void load_page(PageId id, std::span<const std::byte> bytes);
+  virtual void unite_page(PageId id, std::span<const std::byte> bytes) = 0;
+
  protected:
+  // The new keys that the newest layer takes.
+  [[nodiscard]] virtual std::uint64_t room() const;
+
   // Turns the answer to `yes` for each key that the layer holds, and leaves the others.
   virtual void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
                            std::span<Answer> answers) const = 0;

@@ -14,6 +14,11 @@ bool valid_layers(std::span<const LayerState> layers) {
   constexpr std::uint64_t last_generation = std::uint64_t{1} << 62;
   if (first.generation > (rolling ? last_generation : 0)) return false;
 
+  // An export reads a table's pages at different times, so it may hold more keys than the table ever did.
+  const auto most_count = [&kind](const LayerState& layer) {
+    return kind.can(Capability::resize) ? UINT64_MAX : layer.geometry.capacity;
+  };
+
   std::uint64_t generation = first.generation;
   std::size_t in_generation = 0;
   for (const LayerState& layer : layers) {
@@ -21,9 +26,9 @@ bool valid_layers(std::span<const LayerState> layers) {
       if (layer.generation != ++generation || layer.geometry != first.geometry) return false;
       in_generation = 0;
     }
-    if (++in_generation > (kind.can(Capability::grow) ? max_layers : 1) ||
-        layer.geometry.kind_id != kind.id() || !layer.geometry.valid() ||
-        layer.count > layer.geometry.capacity || layer.renewed > (rolling ? layer.count : 0)) {
+    if (++in_generation > kind.most_layers() || layer.geometry.kind_id != kind.id() ||
+        !layer.geometry.valid() || layer.count > most_count(layer) ||
+        layer.renewed > (rolling ? layer.count : 0)) {
       return false;
     }
   }

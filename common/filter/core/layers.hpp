@@ -14,7 +14,7 @@ namespace bloomery::filter {
 
 struct LayerState {
   LayerGeometry geometry;
-  std::uint64_t count = 0;  // keys that this layer took; if it is counting, adds less removes
+  std::uint64_t count = 0;  // keys that this layer took; of counters, adds less removes
 
   // Both are 0 unless the filter is rolling.
   std::uint64_t generation = 0;
@@ -24,7 +24,7 @@ struct LayerState {
 };
 
 struct PageId {
-  std::uint32_t layer = 0;  // a layer_number()
+  std::uint32_t layer = 0;  // a layer_number(); a table has one layer, and uses this too to name a page
   std::uint32_t page = 0;
 
   auto operator<=>(const PageId&) const = default;

@@ -29,6 +29,16 @@ std::byte* map_huge(std::size_t bytes) {
   return static_cast<std::byte*>(start);
 }
 
+// Linux aligns such a mapping by itself only from 6.7 on.
+std::byte* map_one_huge_page() {
+  constexpr std::size_t bytes = PagedMemory::huge_page_bytes;
+  std::byte* const start = map_huge(2 * bytes);
+  const std::size_t before = bytes - reinterpret_cast<std::uintptr_t>(start) % bytes;
+  munmap(start, before);
+  if (before < bytes) munmap(start + before + bytes, bytes - before);
+  return start + before;
+}
+
 }  // namespace
 
 PagedMemory::Borrowing::Borrowing(Lender* lender) : outer_(std::exchange(current_lender, lender)) {}
@@ -51,7 +61,7 @@ PagedMemory::PagedMemory(std::size_t bytes) {
   if (large->data != nullptr) {
     large->lender = current_lender;
   } else if (bytes >= huge_page_bytes) {
-    large->data = map_huge(bytes);
+    large->data = bytes == huge_page_bytes ? map_one_huge_page() : map_huge(bytes);
   } else {
     // Unlike aligned_alloc and memset, calloc leaves fresh pages untouched.
     std::size_t space = bytes + block_bytes;

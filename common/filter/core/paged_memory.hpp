@@ -10,12 +10,15 @@
 
 namespace bloomery::filter {
 
-// The bytes of one layer, at first zero, and a mark for each page that has changed. They start on a cache
-// line. A single page takes no more than the allocator rounds it up to. From 2 MiB up they lie in huge pages,
-// which cost neither time nor memory until they are written.
+// The bytes of one layer or of a part of a table, at first zero, and a mark for each page that has changed.
+// They start on a cache line. A single page takes no more than the allocator rounds it up to. From 2 MiB up
+// they lie in huge pages, which cost neither time nor memory until they are written.
 class PagedMemory {
  public:
   static constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+  // So many fill one huge page, with their marks.
+  static constexpr std::size_t huge_page_data_bytes = huge_page_bytes - huge_page_bytes / page_bytes;
 
   // Has zero bytes to give that are not the process's own memory.
   class Lender {

@@ -1,8 +1,51 @@
 #include "common/filter/core/partition_state.hpp"
 
+#include <algorithm>
+
+#include "common/filter/core/expect.hpp"
 #include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery::filter {
+
+void PieceStore::for_each_piece(const std::function<void(Piece&)>& visit) const {
+  constexpr std::uint32_t pages = 16;
+  for (std::optional<PageId> next = PageId{}; next;) {
+    Cut part = cut(*next, pages);
+    if (!part.piece.pages.empty()) visit(part.piece);
+    next = part.next;
+  }
+}
+
+std::vector<KeyHash> unsettled_hashes(std::span<const KeyHash> hashes, std::span<const Answer> answers) {
+  std::vector<KeyHash> open;
+  for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
+    if (answers[hash * answers.size() / hashes.size()] == Answer::unsettled) open.push_back(hashes[hash]);
+  }
+  return open;
+}
+
+std::size_t PartitionState::add_unsettled(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                                          Overfill overfill) {
+  std::vector<Answer> fresh(static_cast<std::size_t>(std::ranges::count(answers, Answer::unsettled)));
+  if (fresh.empty()) return 0;
+  const std::size_t left = add(unsettled_hashes(hashes, answers), fresh, overfill);
+  auto next = fresh.begin();
+  for (Answer& answer : answers) {
+    if (answer == Answer::unsettled) answer = *next++;
+  }
+  return left;
+}
+
+void PartitionState::counts(std::span<const KeyHash> /*hashes*/, std::span<std::uint32_t> /*counts*/) const {
+  expect(false, "a kind that counts");
+}
+
+void PartitionState::remove(std::span<const KeyHash> /*hashes*/, std::span<Answer> /*answers*/,
+                            Overfill /*overfill*/) {
+  expect(false, "a kind that removes");
+}
+
+void PartitionState::rotate() { expect(false, "a kind that rotates"); }
 
 std::vector<LayerState> PartitionState::newest_layers() const {
   std::vector<LayerState> newest = layers();

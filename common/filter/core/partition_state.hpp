@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <new>
 #include <span>
 #include <utility>
@@ -8,9 +9,14 @@
 
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/hash.hpp"
-#include "common/filter/core/layers.hpp"
+#include "common/filter/core/piece.hpp"
 
 namespace bloomery::filter {
+
+struct StoredPage {
+  std::string bytes;
+  std::size_t bytes_read = 0;  // to make it
+};
 
 // A partition's bytes, as checkpoints and the memory budget see them.
 class PageStore {
@@ -20,10 +26,10 @@ class PageStore {
   [[nodiscard]] virtual std::uint64_t bytes() const = 0;
   [[nodiscard]] virtual std::uint64_t borrowed_bytes() const = 0;  // those of bytes() that a Lender gave
 
-  // Empty if there is no such page.
-  [[nodiscard]] virtual std::span<const std::byte> page(PageId id) const = 0;
+  [[nodiscard]] virtual bool has_page(PageId id) const = 0;
+  [[nodiscard]] virtual StoredPage stored_page(PageId id) const = 0;
 
-  // Does not count as a change. False if there is no such page, or it has another size.
+  // Takes what PageFormat::unpack() gives. Does not count as a change. False if it cannot be that page.
   [[nodiscard]] virtual bool restore_page(PageId id, std::span<const std::byte> bytes) = 0;
 
   // The pages that changed since they were last taken: their size, at most, and the pages in order.
@@ -37,13 +43,59 @@ class PageStore {
   virtual void fault_in() = 0;
 };
 
+// A partition on its way into an export or a merge, and back. A piece that is given must be valid, and
+// bytes_to_load() must have a value for it.
+class PieceStore : public PageStore {
+ public:
+  // Up to `max_pages` pages from `from` on, at least 1, in a bounded time. It leaves out those with no key,
+  // unless Guava's file would hold them. The caller sets the piece's partition.
+  [[nodiscard]] virtual Cut cut(PageId from, std::uint32_t max_pages) const = 0;
+  void for_each_piece(const std::function<void(Piece&)>& visit) const;
+
+  // The memory that load() or unite() would take. Empty if the piece is of another geometry.
+  [[nodiscard]] virtual std::optional<std::uint64_t> bytes_to_load(const Piece& piece) const = 0;
+
+  // Copies part of a partition into its import. Neither order nor repetition matters.
+  virtual void load(const Piece& piece) = 0;
+
+  // For each of the piece's layers, about how many keys it would add, or `count_overflow`.
+  [[nodiscard]] virtual std::vector<std::uint64_t> keys_gained(const Piece& piece) const = 0;
+
+  // Adds the keys of another filter's piece. False, and no change, if there is no room for them. A repeat
+  // changes nothing, except that it adds counts again, which loses no key.
+  [[nodiscard]] virtual bool unite(const Piece& piece, Overfill overfill = Overfill::refused) = 0;
+
+  // Adds all keys of another partition of its kind, once union_fits() has allowed it with this `gained`.
+  virtual void unite_whole(const PieceStore& other, std::span<const std::uint64_t> gained) = 0;
+};
+
+// Stands for the keys gained where a key's count would pass its top. No partition has room for so many.
+constexpr std::uint64_t count_overflow = 2 * max_capacity;
+
+// Why an add has left keys unsettled.
+enum class Shortage : std::uint8_t {
+  none,       // by now there is room for one of them
+  memory,     // there will be, once it has grown
+  capacity,   // it is full
+  top_count,  // their counts can rise no more
+};
+
+struct Growth {
+  std::vector<LayerGeometry> layers;  // for grow(), in turn
+  std::uint64_t bytes = 0;
+};
+
+// Each growth costs log entries, and each layer time in every check. So where memory is short, a partition
+// grows by this part of itself at least, or not at all.
+constexpr std::uint64_t least_growth_share = 64;
+
 // One partition of a filter of any kind. Its state follows from the calls made on it alone, whatever the
 // kernel, and however the keys were cut into batches. Nothing that changes it uses floating point (R7).
 //
 // `hashes` has Hashing::width items for each key, and `answers` one slot. A call that needs a Capability
-// stops the process if the kind lacks it. One that adds a layer throws std::bad_alloc when the system refuses
-// the memory.
-class PartitionState : public PageStore {
+// stops the process if the kind lacks it. One that takes memory throws std::bad_alloc when the system refuses
+// it.
+class PartitionState : public PieceStore {
  public:
   // Never `no` for a key that was added.
   virtual void check(std::span<const KeyHash> hashes, std::span<Answer> answers) const = 0;
@@ -53,42 +105,53 @@ class PartitionState : public PageStore {
   virtual std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers,
                           Overfill overfill = Overfill::refused) = 0;
 
+  // Tries again the keys that add() has left unsettled, and returns how many still are.
+  std::size_t add_unsettled(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                            Overfill overfill = Overfill::refused);
+
+  // For each key, its adds less its removes, or more.
+  virtual void counts(std::span<const KeyHash> hashes, std::span<std::uint32_t> counts) const;
+
   // Takes keys in order: `yes` undid one add, and `no` tested absent and changed nothing.
-  virtual void remove(std::span<const KeyHash> hashes, std::span<Answer> answers) = 0;
+  virtual void remove(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                      Overfill overfill = Overfill::refused);
 
   // Starts to load the blocks of the first few hashes, for a check or an add that follows soon.
   virtual void prefetch(std::span<const KeyHash> hashes) const = 0;
 
   // Drops the oldest generation, whose pages are then no more, and starts an empty one in its memory.
-  virtual void rotate() = 0;
+  virtual void rotate();
 
-  // Appends a layer with no bits set to the newest generation. It must be valid, and of the partition's kind.
-  virtual void add_layer(const LayerState& layer) = 0;
+  [[nodiscard]] virtual Shortage shortage(const Goal& goal, std::span<const KeyHash> unsettled) const = 0;
 
-  // Gives it the layers of a valid list that agrees with its own in geometry, as far as they are newer than
-  // its own or missing, and raises its counts to theirs.
-  virtual void catch_up(std::span<const LayerState> layers) = 0;
+  // What gives it room for `keys` more, or for as many as fit in `most_bytes`. It may have no layers. It may
+  // use floating point, so a leader logs the result.
+  [[nodiscard]] virtual Growth growth(const Goal& goal, std::uint64_t keys,
+                                      std::uint64_t most_bytes) const = 0;
 
-  // Both take a whole page that it has. The first copies from the original, so a repeat changes nothing; the
-  // second adds the keys of another filter.
-  virtual void load_page(PageId id, std::span<const std::byte> bytes) = 0;
-  virtual void unite_page(PageId id, std::span<const std::byte> bytes) = 0;
+  // Appends an empty layer to the newest generation; or, if the kind resizes, takes at least its memory. It
+  // must be valid, and of the partition's kind.
+  virtual void grow(const LayerState& layer) = 0;
 
   [[nodiscard]] virtual std::vector<LayerState> layers() const = 0;
 
-  // Of every layer's state and bits.
+  // Of all that replicas must have alike.
   [[nodiscard]] virtual std::uint64_t digest() const = 0;
 
   // Those of the newest generation, which next_layer() continues.
   [[nodiscard]] std::vector<LayerState> newest_layers() const;
   [[nodiscard]] std::uint64_t generation() const;  // the newest; each rotation adds one
-  [[nodiscard]] std::uint64_t count() const;
-  [[nodiscard]] double estimated_error_rate() const;
+  [[nodiscard]] virtual std::uint64_t count() const;
+  [[nodiscard]] virtual double estimated_error_rate() const;
 
  private:
   friend class AnyState;
   virtual void move_to(void* place) noexcept = 0;
 };
+
+// The hashes of the keys that are unsettled.
+[[nodiscard]] std::vector<KeyHash> unsettled_hashes(std::span<const KeyHash> hashes,
+                                                    std::span<const Answer> answers);
 
 // Owns a state of any kind, in place: on the heap it would cost each of millions of filters 32 bytes more.
 class AnyState {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/filter/core/partition_state.hpp"
+#include "common/filter/core/layers.hpp"
 #include "common/filter/core/sizing.hpp"
 
 namespace bloomery::filter {
@@ -40,18 +40,6 @@ struct Cut {
   Piece piece;
   std::optional<PageId> next;  // empty at the partition's end
 };
-
-// Up to `max_pages` pages from `from` on, without those that have no bit set. It looks at a few times as many
-// at most, so its time is bounded too. It leaves out no page that Guava's file would hold.
-[[nodiscard]] Cut cut_piece(const PartitionState& state, std::uint32_t partition, PageId from,
-                            std::uint32_t max_pages);
-
-// The memory that merging would take. Empty if a layer that both have differs in geometry.
-[[nodiscard]] std::optional<std::uint64_t> bytes_to_merge(const PartitionState& state, const Piece& piece);
-
-// Copies part of a partition into its import. It only adds layers, rotates, raises counts and sets bits, so
-// neither order nor repetition matters. The piece must be valid, and bytes_to_merge() must have a value.
-void merge_piece(PartitionState& state, const Piece& piece);
 
 // The life of a rolling filter's newest generation.
 [[nodiscard]] inline std::chrono::milliseconds rotation_period(const Goal& goal) {

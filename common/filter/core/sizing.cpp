@@ -29,33 +29,27 @@ double layer_rate(const Goal& goal, std::size_t index) {
   return goal.generation_rate() * (index == 0 ? first_layer_share : (1 - first_layer_share) / (i * (i + 1)));
 }
 
-std::optional<LayerGeometry> size_layer(KindId id, std::uint64_t capacity, double rate) {
-  std::optional<LayerGeometry> layer = kind_of(id).model().size(capacity, rate);
+std::optional<LayerGeometry> size_layer(KindId id, const Demand& demand) {
+  std::optional<LayerGeometry> layer = kind_of(id).model().size(demand);
   if (layer) layer->kind_id = id;
   return layer;
 }
 
-// Bernstein's bound on the keys that fall to the fullest partition.
-std::uint64_t partition_capacity(std::uint64_t capacity, std::uint32_t partitions) {
-  const double mean = static_cast<double>(capacity) / partitions;
-  const double surprise = std::log(partitions / overflow_chance);
-  const double excess = surprise / 3 + std::sqrt(surprise * surprise / 9 + 2 * mean * surprise);
-  return std::min(capacity, static_cast<std::uint64_t>(std::ceil(mean + excess)));
-}
-
 std::optional<Plan> plan_over(const Goal& goal, std::uint32_t partitions) {
   // Filters that are made by the million are made alike.
-  thread_local std::tuple<KindId, std::uint64_t, double> last_asked;
+  thread_local std::tuple<KindId, Demand> last_asked;
   thread_local std::optional<LayerGeometry> layer;
-  const std::tuple asked{goal.kind_id, partition_capacity(goal.first_capacity(), partitions),
-                         layer_rate(goal, 0)};
+  const Demand demand{partition_capacity(goal.first_capacity(), partitions), layer_rate(goal, 0), partitions,
+                      goal.grow};
+  const std::tuple asked{goal.kind_id, demand};
   if (std::exchange(last_asked, asked) != asked) {
     layer = std::apply(size_layer, asked);
   }
   if (!layer) {
     return std::nullopt;
   }
-  const std::uint64_t bytes = layer->partition_bytes() * partitions;
+  const std::uint64_t bytes =
+      goal.kind().model().bytes_with(*layer, demand.capacity) * goal.kind().generations() * partitions;
   return Plan{.partitions = partitions,
               .first_layer = *layer,
               .bytes = bytes,
@@ -68,6 +62,14 @@ std::uint32_t partitions_for(double bytes) {
 }
 
 }  // namespace
+
+// Bernstein's bound on the keys that fall to the fullest partition.
+std::uint64_t partition_capacity(std::uint64_t capacity, std::uint32_t partitions) {
+  const double mean = static_cast<double>(capacity) / partitions;
+  const double surprise = std::log(partitions / overflow_chance);
+  const double excess = surprise / 3 + std::sqrt(surprise * surprise / 9 + 2 * mean * surprise);
+  return std::min(capacity, static_cast<std::uint64_t>(std::ceil(mean + excess)));
+}
 
 bool Goal::in_range() const {
   return capacity >= 1 && capacity <= max_capacity && error_rate > 0 && error_rate <= 0.5 &&
@@ -93,7 +95,7 @@ std::optional<Plan> plan(const Goal& goal) {
   // More partitions need more bytes in all, so climbing from below stops at the fewest that are small enough.
   auto result =
       plan_over(goal, partitions_for(textbook_bytes(static_cast<double>(goal.capacity), goal.error_rate)));
-  while (result && result->first_layer.partition_bytes() > partition_bytes &&
+  while (result && result->bytes / result->partitions > partition_bytes &&
          result->partitions < max_partitions) {
     result = plan_over(goal, partitions_for(static_cast<double>(result->bytes)));
   }
@@ -102,15 +104,15 @@ std::optional<Plan> plan(const Goal& goal) {
 
 std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, const LayerGeometry& previous,
                                         std::uint64_t max_bytes) {
-  if (!goal.in_range() || !goal.grow || index >= max_layers) {
+  if (!goal.in_range() || !goal.grow || index >= goal.kind().most_layers()) {
     return std::nullopt;
   }
   const double rate = layer_rate(goal, index);
   const std::uint64_t factor = std::max(goal.expansion, index < first_doubling_layer ? 1U : 2U);
   const std::uint64_t expanded = std::min(previous.capacity, max_grown_capacity) * factor;
   const std::uint64_t wanted = std::max(previous.capacity, std::min(expanded, max_grown_capacity));
-  auto layer = size_layer(goal.kind_id, std::min({wanted, max_capacity, most_keys(rate)}), rate);
-  while (layer && layer->bytes() > max_bytes) layer = size_layer(goal.kind_id, layer->capacity / 2, rate);
+  auto layer = size_layer(goal.kind_id, {std::min({wanted, max_capacity, most_keys(rate)}), rate});
+  while (layer && layer->bytes() > max_bytes) layer = size_layer(goal.kind_id, {layer->capacity / 2, rate});
   return layer;
 }
 

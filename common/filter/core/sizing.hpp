@@ -35,10 +35,13 @@ struct Goal {
 struct Plan {
   std::uint32_t partitions = 0;
   LayerGeometry first_layer;  // of each partition
-  std::uint64_t bytes = 0;    // of all partitions, when they are new
+  std::uint64_t bytes = 0;    // of all partitions, when they hold `capacity`
   double bits_per_key = 0;
   std::uint32_t hashes = 0;  // bits that a key sets
 };
+
+// The most that a partition gets of so many keys, but for one chance in a billion.
+[[nodiscard]] std::uint64_t partition_capacity(std::uint64_t capacity, std::uint32_t partitions);
 
 // Empty when so many keys in so few partitions cannot meet the rate with a 64-bit hash, or need more
 // bits than a classic filter can have.

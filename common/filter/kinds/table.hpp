@@ -10,6 +10,9 @@ extern const FilterKind& bloom_kind;
 extern const FilterKind& counting_kind;
 extern const FilterKind& rolling_kind;
 extern const FilterKind& classic_kind;
+extern const FilterKind& set_kind;
+extern const FilterKind& counted_hashes_kind;
+extern const FilterKind& fingerprints_kind;
 
 [[nodiscard]] std::unique_ptr<FileWriter> make_guava_writer();
 [[nodiscard]] std::unique_ptr<FileReader> make_guava_reader();

@@ -63,12 +63,13 @@ struct Grow {
       if (partition == nullptr || partition->is_stub() ||
           partition->state->generation() != growth.generation ||
           partition->state->newest_layers().size() != growth.first ||
-          !partition->goal.kind().can(filter::Capability::grow) ||
+          !(partition->goal.kind().can(filter::Capability::grow) ||
+            partition->goal.kind().can(filter::Capability::resize)) ||
           !std::ranges::all_of(growth.layers, of_its_type)) {
         continue;
       }
       shard.partitions().alter(growth.partition, shard.applied().index, [&](auto& grown) {
-        for (const filter::LayerGeometry& geometry : growth.layers) grown.state->add_layer({geometry});
+        for (const filter::LayerGeometry& geometry : growth.layers) grown.state->grow({geometry});
       });
     }
     return response::Success{};

@@ -59,7 +59,7 @@ struct PreviewMerge {
     if (Outcome obstacle = obstacle_to_merge(leader.shard(), load)) return obstacle;
     const auto& partition = *leader.shard().partitions().find(load.target());
     if (!partition.goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
-    return Reply{partition.state->layers(), filter::keys_gained(*partition.state, load.piece)};
+    return Reply{partition.state->layers(), partition.state->keys_gained(load.piece)};
   }
 };
 

@@ -20,7 +20,8 @@ struct ReadPiece {
   Outcome serve(auto& leader) const {
     const auto* held = leader.shard().partitions().find(filter, partition);
     if (held == nullptr) return response::NoPartition{};
-    Reply cut = filter::cut_piece(*held->state, partition, from, max_pages);
+    Reply cut = held->state->cut(from, std::clamp(max_pages, 1U, filter::max_piece_pages));
+    cut.piece.partition = partition;
     if (const auto due = held->rotation_due()) {
       cut.piece.rotates_in = std::max(std::chrono::ceil<std::chrono::milliseconds>(*due - leader.now()), 1ms);
     }
@@ -49,7 +50,7 @@ struct LoadPiece {
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const auto& shard) const {
     const auto* partition = shard.partitions().find(filter, piece.partition);
     if (partition == nullptr || partition->is_stub()) return std::nullopt;
-    return filter::bytes_to_merge(*partition->state, piece);
+    return partition->state->bytes_to_load(piece);
   }
 
   Outcome serve(auto& leader) const {

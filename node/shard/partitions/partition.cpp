@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "common/filter/core/filter_kind.hpp"
-#include "common/filter/core/merge.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -68,22 +67,6 @@ bool unpack(std::string_view packed, std::span<Answer> answers) {
 
 filter::Overfill overfill_in(const Attempt& attempt) {
   return attempt.version >= guava_limits ? filter::Overfill::refused : filter::Overfill::allowed;
-}
-
-void add_unsettled(filter::PartitionState& state, std::span<const filter::KeyHash> hashes,
-                   std::span<Answer> answers, filter::Overfill overfill) {
-  if (!has(answers, Answer::unsettled)) return;
-  std::vector<filter::KeyHash> open;
-  const std::size_t width = hashes.size() / answers.size();
-  for (std::size_t hash = 0; hash < hashes.size(); ++hash) {
-    if (answers[hash / width] == Answer::unsettled) open.push_back(hashes[hash]);
-  }
-  std::vector<Answer> fresh(open.size() / width);
-  state.add(open, fresh, overfill);
-  auto next = fresh.begin();
-  for (Answer& answer : answers) {
-    if (answer == Answer::unsettled) answer = *next++;
-  }
 }
 
 std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {
@@ -164,7 +147,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return now == Answer::unsettled ? now : first; });
   } else {
-    add_unsettled(*state, hashes, answers, overfill_in(attempt));
+    state->add_unsettled(hashes, answers, overfill_in(attempt));
     remember(attempt, earlier, pack(answers));
   }
   if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
@@ -173,19 +156,19 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
 void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
                        std::span<Answer> answers) {
   const Earlier earlier = recall(attempt);
-  if (!earlier || !unpack(earlier->reply, answers)) state->remove(hashes, answers);
+  if (!earlier || !unpack(earlier->reply, answers)) state->remove(hashes, answers, overfill_in(attempt));
   remember(attempt, earlier, pack(answers));
 }
 
 bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
   const Earlier earlier = recall(attempt);
-  if (!earlier && !filter::unite_piece(*state, piece, overfill_in(attempt))) return false;
+  if (!earlier && !state->unite(piece, overfill_in(attempt))) return false;
   remember(attempt, earlier, {});
   return true;
 }
 
 void Partition::load(ShardTime now, const filter::Piece& piece) {
-  filter::merge_piece(*state, piece);
+  state->load(piece);
   // The piece may have brought a rotation with it, and may know when its newest generation ends.
   const bool knows = piece.rotates_in > 0ms && piece.layers.back().generation == state->generation();
   set_rotation_due(knows ? now + piece.rotates_in : next_rotation(goal, now));

@@ -42,8 +42,8 @@ tl::unexpected<Error> damage_in(ShardId shard, std::string_view what) {
 }  // namespace
 
 bool well_formed(const Header& header) {
-  const auto valid_page = [&layers = header.layers](const PageRef& page) {
-    return holds_replies(page.id) || filter::page_size(layers, page.id) > 0;
+  const auto valid_page = [&header](const PageRef& page) {
+    return holds_replies(page.id) || header.goal.kind().pages().may_store(header.layers, page.id);
   };
   return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
          filter::valid_layers(header.layers) &&
@@ -131,10 +131,11 @@ Result<Parsed> Parser::parse_page(std::string_view key, std::string_view value) 
   } else if (PagedReplies::owns(page.id)) {
     if (auto replies = ReplyPage::parse(page.id.layer == PagedReplies::clients_layer, value))
       parsed = PageOfReplies{page, *std::move(replies)};
-  } else if (const auto bits = unpack_page(value, filter::page_size(header_.layers, page.id), unpacked_)) {
+  } else if (const auto bits =
+                 header_.goal.kind().pages().unpack(header_.layers, page.id, value, unpacked_)) {
     parsed = Bits{page.id, *bits};
   }
-  if (!parsed) return damage(page_name() + (holds_replies(page.id) ? " is corrupt" : " has the wrong size"));
+  if (!parsed) return damage(page_name() + " is corrupt");
   next_page_ += 1;
   return *std::move(parsed);
 }

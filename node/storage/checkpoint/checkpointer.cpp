@@ -69,7 +69,7 @@ const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
 // Whether a stored page that is not written again still belongs to the partition.
 bool is_live(const Partition& partition, filter::PageId id) {
   if (PagedReplies::owns(id)) return partition.paged_replies().page(id) != nullptr;
-  return id.layer != checkpoint::replies_layer && !partition.state->page(id).empty();
+  return id.layer != checkpoint::replies_layer && partition.state->has_page(id);
 }
 
 // By range, since a crash may have left pages that no header names.
@@ -197,9 +197,9 @@ std::size_t Checkpointer::continue_capture(Partition& partition, Capture& captur
           [&](PagedReplies& replies) { replies.on_stored(id, written.slot, written.checksum); });
       return 0;
     }
-    const std::span<const std::byte> bits = partition.state->page(id);
-    write_page(capture, id, checkpoint::pack_page(bits), slice);
-    return bits.size();
+    filter::StoredPage page = partition.state->stored_page(id);
+    write_page(capture, id, std::move(page.bytes), slice);
+    return page.bytes_read;
   }
   if (capture.next_reply) {
     const auto number = static_cast<std::uint32_t>(capture.written.size() - capture.changed.size());

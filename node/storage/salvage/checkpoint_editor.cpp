@@ -25,14 +25,14 @@ std::string next_readable(Snapshot& snapshot, std::string last, const std::strin
 }
 
 bool holds_bits(const checkpoint::Header& header, const checkpoint::PageRef& page) {
-  return filter::page_size(header.layers, page.id) > 0;
+  return header.goal.kind().pages().may_store(header.layers, page.id);
 }
 
 // A page with a few flipped bits still holds nearly all its keys. One with more ones than a full filter has,
 // or with stray counters, would break the error rate.
 bool still_of_use(const checkpoint::Header& header, filter::PageId id, std::string_view stored) {
   std::string buffer;
-  const auto bits = checkpoint::unpack_page(stored, filter::page_size(header.layers, id), buffer);
+  const auto bits = header.goal.kind().pages().unpack(header.layers, id, stored, buffer);
   if (!bits || !header.goal.kind().only_sets_bits()) return false;
   std::size_t ones = 0;
   for (const char byte : *bits)

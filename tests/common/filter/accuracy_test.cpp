@@ -22,7 +22,7 @@ class Filter {
     const Plan planned = plan(goal).value();
     partitions_.resize(planned.partitions);
     for (AnyState& partition : partitions_) {
-      partition->add_layer({planned.first_layer});
+      partition->grow({planned.first_layer});
     }
   }
 
@@ -33,7 +33,7 @@ class Filter {
       std::size_t unsettled = bloom->add(hashes, answers);
       while (unsettled > 0 && goal_.grow) {
         const auto layers = bloom->layers();
-        bloom->add_layer({next_layer(goal_, layers.size(), layers.back().geometry).value()});
+        bloom->grow({next_layer(goal_, layers.size(), layers.back().geometry).value()});
         unsettled = bloom->add(hashes, answers);
       }
       refused += unsettled;
@@ -174,7 +174,7 @@ TEST(Accuracy, APartitionOfMoreThanTwoToTheThirtyTwoBits) {
   EXPECT_NEAR(static_cast<double>(members.size()) * 256 / capacity, 1, 0.01);
 
   AnyState bloom;
-  bloom->add_layer({layer});
+  bloom->grow({layer});
   std::vector<Answer> answers(members.size());
   ASSERT_EQ(bloom->add(members, answers), 0);
   bloom->check(members, answers);

@@ -12,6 +12,7 @@
 #include "common/filter/core/kernel.hpp"
 #include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/probe.hpp"
+#include "tests/common/filter/keys.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -21,7 +22,7 @@ using Bits = std::set<std::uint64_t>;
 // The contract of a bloom partition, one key and one bit at a time.
 class PlainBloom {
  public:
-  void add_layer(const LayerGeometry& geometry) {
+  void grow(const LayerGeometry& geometry) {
     layers.push_back({geometry});
     bits.emplace_back();
   }
@@ -74,8 +75,8 @@ class PlainBloom {
 Bits bits_in(const AnyState& bloom, std::uint32_t layer) {
   Bits bits;
   std::uint64_t position = 0;
-  for (std::uint32_t page = 0; !bloom->page({layer, page}).empty(); ++page) {
-    for (const std::byte byte : bloom->page({layer, page})) {
+  for (std::uint32_t page = 0; !test::page_of(bloom, {layer, page}).empty(); ++page) {
+    for (const std::byte byte : test::page_of(bloom, {layer, page})) {
       for (unsigned bit = 0; bit < 8; ++bit, ++position) {
         if ((std::to_integer<unsigned>(byte) >> bit) % 2 == 1) {
           bits.insert(position);
@@ -128,14 +129,14 @@ TEST(Format, EveryKernelSetsTheBitsOfVersionOne) {
     SCOPED_TRACE(name_of(kernel));
     use_kernel(kernel);
     AnyState fresh;
-    fresh->add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}});
+    fresh->grow({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}});
     add(fresh, {alice});
     EXPECT_EQ(bits_in(fresh, 0), (Bits{343083, 343106, 343188, 343294, 343306, 343362, 343431, 343509}));
 
     use_kernel(kernel);
     AnyState grown;
-    grown->add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}, 1});
-    grown->add_layer({{.blocks = 1000, .capacity = 1, .blocks_per_key = 2}});
+    grown->grow({{.blocks = 1000, .capacity = 1, .blocks_per_key = 1}, 1});
+    grown->grow({{.blocks = 1000, .capacity = 1, .blocks_per_key = 2}});
     add(grown, {alice});
     EXPECT_EQ(bits_in(grown, 1), (Bits{162830, 162933, 162977, 163037, 163073, 163187, 163219, 163270, 483889,
                                        483934, 483993, 484076, 484102, 484178, 484284, 484328}));
@@ -148,8 +149,8 @@ void expect_same_as_twin(const Kernel kernel, const std::vector<LayerGeometry>& 
   AnyState bloom;
   PlainBloom twin;
   for (const LayerGeometry& geometry : layers) {
-    bloom->add_layer({geometry});
-    twin.add_layer(geometry);
+    bloom->grow({geometry});
+    twin.grow(geometry);
   }
   // Drawn with replacement, so keys repeat within a batch and across batches.
   const std::vector<KeyHash> pool = random_hashes(2000, batch_size);
@@ -191,11 +192,11 @@ TEST(Bloom, AFullOneStillRecognisesItsKeysAndSettlesTheRestOnceItHasGrown) {
   using enum Answer;
   AnyState bloom;
   EXPECT_EQ(add(bloom, {1}), std::vector{unsettled});
-  bloom->add_layer({{4, 2, 1}});
+  bloom->grow({{4, 2, 1}});
   EXPECT_TRUE(add(bloom, {}).empty());
   EXPECT_EQ(add(bloom, {1, 1, 2, 3, 2, 3}), (std::vector{yes, no, yes, unsettled, no, unsettled}));
   EXPECT_EQ(check(bloom, {1, 2, 3}), (std::vector{yes, yes, no}));
-  bloom->add_layer({{4, 2, 1}});
+  bloom->grow({{4, 2, 1}});
   EXPECT_EQ(add(bloom, {3, 3, 1}), (std::vector{yes, no, no}));
   EXPECT_EQ(bloom->bytes(), 512);
 }
@@ -203,15 +204,15 @@ TEST(Bloom, AFullOneStillRecognisesItsKeysAndSettlesTheRestOnceItHasGrown) {
 TEST(Pages, ACopyKeptUpFromChangedPagesEqualsTheOriginal) {
   const std::vector<KeyHash> hashes = random_hashes(60, 1);
   AnyState bloom;
-  bloom->add_layer({{10, 20, 1}});
-  bloom->add_layer({{40'001, 100, 2}});
+  bloom->grow({{10, 20, 1}});
+  bloom->grow({{40'001, 100, 2}});
   std::map<PageId, std::vector<std::byte>> stored;
   for (std::size_t i = 0; i < hashes.size(); i += 3) {
     add(bloom, {hashes[i], hashes[i + 1], hashes[i + 2]});
     const std::uint64_t announced = bloom->changed_bytes();
     std::uint64_t written = 0;
     for (const PageId id : bloom->take_changed_pages()) {
-      stored[id].assign(bloom->page(id).begin(), bloom->page(id).end());
+      stored[id].assign(test::page_of(bloom, id).begin(), test::page_of(bloom, id).end());
       written += stored[id].size();
     }
     EXPECT_LE(written, announced);
@@ -220,7 +221,7 @@ TEST(Pages, ACopyKeptUpFromChangedPagesEqualsTheOriginal) {
 
   AnyState copy;
   for (const LayerState& layer : bloom->layers()) {
-    copy->add_layer(layer);
+    copy->grow(layer);
   }
   for (const auto& [id, bytes] : stored) {
     EXPECT_NE(copy->digest(), bloom->digest());
@@ -237,7 +238,7 @@ TEST(Pages, ACopyKeptUpFromChangedPagesEqualsTheOriginal) {
 
 TEST(Pages, OneThatDoesNotFitIsRefused) {
   AnyState bloom;
-  bloom->add_layer({{513, 10, 1}});
+  bloom->grow({{513, 10, 1}});
   const std::uint64_t before = bloom->digest();
   const std::vector full(page_bytes, std::byte{0xff});
   EXPECT_FALSE(bloom->restore_page({0, 1}, full));
@@ -253,15 +254,15 @@ TEST(Digest, CoversGeometryAndCount) {
   for (const LayerState& layer :
        std::vector<LayerState>{{{2, 9, 1}}, {{3, 9, 1}}, {{2, 8, 1}}, {{2, 9, 2}}, {{2, 9, 1}, 1}}) {
     AnyState bloom;
-    bloom->add_layer(layer);
+    bloom->grow(layer);
     EXPECT_TRUE(digests.insert(bloom->digest()).second);
   }
 }
 
 TEST(Memory, ALargeLayerCostsNothingUntilWritten) {
   AnyState bloom;
-  bloom->add_layer({{.blocks = 4'000'000, .capacity = 1000, .blocks_per_key = 1}});
-  auto* start = const_cast<std::byte*>(bloom->page({0, 0}).data());
+  bloom->grow({{.blocks = 4'000'000, .capacity = 1000, .blocks_per_key = 1}});
+  auto* start = const_cast<std::byte*>(test::page_of(bloom, {0, 0}).data());
   std::vector<unsigned char> resident(bloom->bytes() / static_cast<std::size_t>(getpagesize()) + 1);
   ASSERT_EQ(mincore(start, bloom->bytes(), resident.data()), 0);
   EXPECT_EQ(std::ranges::count_if(resident, [](unsigned char flags) { return flags % 2 == 1; }), 0);
@@ -269,7 +270,7 @@ TEST(Memory, ALargeLayerCostsNothingUntilWritten) {
 
 TEST(Bloom, FaultingInEndsAndChangesNoBit) {
   AnyState bloom;
-  bloom->add_layer({{.blocks = (21 << 20) / block_bytes, .capacity = 1000, .blocks_per_key = 1}});
+  bloom->grow({{.blocks = (21 << 20) / block_bytes, .capacity = 1000, .blocks_per_key = 1}});
   std::vector<KeyHash> hashes{1, 2, 3};
   std::vector<Answer> answers(hashes.size());
   bloom->add(hashes, answers);

@@ -68,7 +68,7 @@ class EveryKind : public testing::TestWithParam<const FilterKind*> {
     std::vector<std::vector<PageId>> changes;
     for (std::uint64_t turn = 0; turn < 8; ++turn) {
       in_batches({turn * 900, 2500}, [&](auto some, auto slots) { state->add(some, slots); });
-      if (const auto next = layer_if_full(goal, *state)) state->add_layer({*next});
+      if (const auto next = layer_if_full(goal, *state)) state->grow({*next});
       if (can(Capability::rotate) && turn % 3 == 2) state->rotate();
       if (can(Capability::remove))
         in_batches({turn * 900, 400}, [&](auto some, auto slots) { state->remove(some, slots); });
@@ -117,7 +117,7 @@ TEST_P(EveryKind, TellsTrulyWhatARepeatedAddDoesAndWhetherItOnlySetsBits) {
   state->add(hashes, answers);
   EXPECT_THAT(answers, Each(Answer::yes));
   const PageId id = state->take_changed_pages().at(0);
-  const std::vector<std::byte> before{state->page(id).begin(), state->page(id).end()};
+  const std::vector<std::byte> before{test::page_of(state, id).begin(), test::page_of(state, id).end()};
   if (can(Capability::rotate)) state->rotate();
 
   const std::uint64_t digest = state->digest();
@@ -128,7 +128,7 @@ TEST_P(EveryKind, TellsTrulyWhatARepeatedAddDoesAndWhetherItOnlySetsBits) {
 
   if (can(Capability::remove)) state->remove(hashes_of({0, 50}), answers);
   const auto kept = [](std::byte then, std::byte now) { return (then & now) == then; };
-  EXPECT_TRUE(!kind().only_sets_bits() || std::ranges::equal(before, state->page(id), kept));
+  EXPECT_TRUE(!kind().only_sets_bits() || std::ranges::equal(before, test::page_of(state, id), kept));
 }
 
 // Random adds, removes, rotations and trips through a file.
@@ -239,8 +239,8 @@ TEST_P(EveryKind, AUnionPieceByPieceTakesAFullFilterAndThenNoMore) {
       AnyState from = AnyState::start(layer);
       from->add(hashes, answers);
       for (std::optional<PageId> next = PageId{}; next;) {
-        const Cut cut = cut_piece(*from, 0, *next, 1);
-        if (!unite_piece(*into, cut.piece)) return false;
+        const Cut cut = from->cut(*next, 1);
+        if (!into->unite(cut.piece)) return false;
         next = cut.next;
       }
       return true;

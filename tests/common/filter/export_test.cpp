@@ -8,6 +8,7 @@
 #include <random>
 
 #include "common/filter/core/export_file.hpp"
+#include "common/filter/core/partition_state.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -31,13 +32,13 @@ std::vector<Answer> answers_of(const AnyState& bloom, const std::vector<KeyHash>
 struct Source {
   explicit Source(std::uint64_t capacity) : header{{capacity, 0.01, true, 2, 1}, 7} {
     header.first_layer = plan(header.goal).value().first_layer;
-    bloom->add_layer({header.first_layer});
+    bloom->grow({header.first_layer});
   }
 
   void add(const std::vector<KeyHash>& hashes) {
     for (std::vector<Answer> answers(hashes.size()); bloom->add(hashes, answers) > 0;) {
       const auto layers = bloom->layers();
-      bloom->add_layer({next_layer(header.goal, layers.size(), layers.back().geometry).value()});
+      bloom->grow({next_layer(header.goal, layers.size(), layers.back().geometry).value()});
     }
   }
 
@@ -45,7 +46,7 @@ struct Source {
     ExportWriter writer;
     std::string bytes = writer.begin(header);
     for (std::optional<PageId> next = PageId{}; next; between_pieces()) {
-      const Cut cut = cut_piece(*bloom, 0, *next, 1);
+      const Cut cut = bloom->cut(*next, 1);
       if (!cut.piece.pages.empty()) bytes += writer.write(cut.piece);
       next = cut.next;
     }
@@ -67,7 +68,7 @@ Loaded load(std::string_view file) {
   while (!file.empty()) {
     const ExportReader::Item item = reader.read(file);
     if (std::holds_alternative<ExportReader::Fault>(item)) break;
-    if (const auto* piece = std::get_if<Piece>(&item)) merge_piece(*loaded.bloom, *piece);
+    if (const auto* piece = std::get_if<Piece>(&item)) loaded.bloom->load(*piece);
   }
   loaded.fault = reader.finish().value_or(ExportReader::Fault{}).message;
   return loaded;

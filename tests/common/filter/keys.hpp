@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/filter/core/layered_state.hpp"
+
 namespace bloomery::test {
 
 // `count` decimal numbers from `first`, as a batch.
@@ -22,5 +24,9 @@ struct Keys {
   std::vector<std::string> texts;
   std::vector<std::string_view> views;
 };
+
+inline std::span<const std::byte> page_of(const filter::AnyState& state, filter::PageId id) {
+  return dynamic_cast<const filter::LayeredState&>(*state).page(id);
+}
 
 }  // namespace bloomery::test

@@ -11,6 +11,7 @@
 #include "common/filter/core/merge.hpp"
 #include "common/filter/core/probe.hpp"
 #include "common/filter/core/sizing.hpp"
+#include "tests/common/filter/keys.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -67,7 +68,7 @@ std::vector<int> counters_in(const AnyState& bloom) {
     for (std::size_t plane = 0; plane < 4; ++plane) {
       const std::size_t byte = at / 256 * 128 + plane * 32 + at % 256 / 8;
       const std::byte held =
-          bloom->page({0, static_cast<std::uint32_t>(byte / page_bytes)})[byte % page_bytes];
+          test::page_of(bloom, {0, static_cast<std::uint32_t>(byte / page_bytes)})[byte % page_bytes];
       counters[at] |= ((std::to_integer<int>(held) >> (at % 8)) & 1) << plane;
     }
   }
@@ -77,8 +78,8 @@ std::vector<int> counters_in(const AnyState& bloom) {
 // What a checkpoint and a restart do.
 void store_changes(AnyState& bloom, std::map<PageId, std::vector<std::byte>>& stored) {
   for (const PageId id : bloom->take_changed_pages())
-    stored[id].assign(bloom->page(id).begin(), bloom->page(id).end());
-  std::erase_if(stored, [&](const auto& page) { return bloom->page(page.first).empty(); });
+    stored[id].assign(test::page_of(bloom, id).begin(), test::page_of(bloom, id).end());
+  std::erase_if(stored, [&](const auto& page) { return test::page_of(bloom, page.first).empty(); });
   ASSERT_TRUE(valid_layers(bloom->layers()));
   AnyState restored = bloom->layers().front().geometry.kind().make_state(bloom->layers());
   for (const auto& [id, bytes] : stored) ASSERT_TRUE(restored->restore_page(id, bytes));
@@ -133,7 +134,7 @@ constexpr Goal small_rolling{400, 0.01, true, 2, 1, KindId::rolling, 60};
 void add_growing(AnyState& bloom, const std::vector<KeyHash>& hashes) {
   for (std::vector<Answer> answers(hashes.size()); bloom->add(hashes, answers) > 0;) {
     const auto layers = bloom->newest_layers();
-    bloom->add_layer({next_layer(small_rolling, layers.size(), layers.back().geometry).value()});
+    bloom->grow({next_layer(small_rolling, layers.size(), layers.back().geometry).value()});
   }
 }
 
@@ -157,7 +158,7 @@ TEST(Rolling, PagesKeepTheirNamesAndPiecesMergeInAnyOrder) {
         add_growing(bloom, hashes);
         store_changes(bloom, stored);
         for (std::optional<PageId> next = PageId{}; next;) {
-          const Cut cut = cut_piece(*bloom, 0, *next, 3);
+          const Cut cut = bloom->cut(*next, 3);
           ASSERT_TRUE(cut.piece.valid());
           pieces.push_back(cut.piece);
           next = cut.next;
@@ -167,8 +168,8 @@ TEST(Rolling, PagesKeepTheirNamesAndPiecesMergeInAnyOrder) {
     for (int order = 0; order < 5; ++order) {
       AnyState copy = AnyState::start(first);
       for (const Piece& piece : pieces) {
-        const std::uint64_t most = copy->bytes() + bytes_to_merge(*copy, piece).value();
-        merge_piece(*copy, piece);
+        const std::uint64_t most = copy->bytes() + copy->bytes_to_load(piece).value();
+        copy->load(piece);
         ASSERT_LE(copy->bytes(), most);
       }
       EXPECT_EQ(copy->digest(), bloom->digest());
@@ -183,7 +184,7 @@ TEST(Rolling, AKeyThatOnlyAnOlderGenerationHoldsIsUnsettledUntilTheNewestHasRoom
   EXPECT_EQ(bloom->add(std::vector<KeyHash>{1, 1}, answers), 0U);
   bloom->rotate();
   EXPECT_EQ(bloom->add(std::vector<KeyHash>{2, 1}, answers), 1U);
-  bloom->add_layer({{8, 1, 1, KindId::rolling}});
+  bloom->grow({{8, 1, 1, KindId::rolling}});
   EXPECT_EQ(bloom->add(std::vector<KeyHash>{2, 1}, answers), 0U);
   EXPECT_THAT(answers, Each(Answer::no));
   EXPECT_EQ(bloom->count(), 2U);

@@ -131,8 +131,8 @@ TEST(Checkpoint, APageComesBackTheSameHoweverFullItIs) {
   for (const std::size_t size : {std::size_t{8}, std::size_t{192}, std::size_t{1536}, filter::page_bytes}) {
     std::string page(size, '\0');
     for (std::size_t bits = 0; bits < 8 * size; bits += 1 + bits / 8) {
-      const std::string stored = checkpoint::pack_page(std::as_bytes(std::span{page}));
-      ASSERT_EQ(checkpoint::unpack_page(stored, size, buffer), page) << bits << " bits in " << size;
+      const std::string stored = filter::pack_page(std::as_bytes(std::span{page}));
+      ASSERT_EQ(filter::unpack_page(stored, size, buffer), page) << bits << " bits in " << size;
       EXPECT_LE(stored.size(), bits > 0 && bits < size / 16 ? 3 * bits : size);
       for (std::size_t more = 0; more < 1 + bits / 8; ++more) {
         char& byte = page[bits == 0 ? size - 1 : random() % size];
@@ -147,10 +147,10 @@ TEST(Checkpoint, TheShortFormOfAPageIsPinnedAndABadOneIsRefused) {
   std::vector<std::byte> page(1024);
   page[0] = std::byte{0x80};
   page[0x302] = std::byte{5};
-  EXPECT_EQ(checkpoint::pack_page(page), "\0\0\x80\2\3\5"sv);
+  EXPECT_EQ(filter::pack_page(page), "\0\0\x80\2\3\5"sv);
   std::string buffer;
   for (const std::string_view bad : {""sv, "\1\0"sv, "\10\0\1"sv, "\0\0\1\1\0\1\2\0\1"sv}) {
-    EXPECT_FALSE(checkpoint::unpack_page(bad, 8, buffer)) << testing::PrintToString(bad);
+    EXPECT_FALSE(filter::unpack_page(bad, 8, buffer)) << testing::PrintToString(bad);
   }
 }
 

@@ -160,7 +160,7 @@ TEST_F(ExportTime, TheKeptFilesOpenInTheServerAndInTheLibrary) {
 TEST(Aging, APieceBecomesWhatItsPartitionWouldHave) {
   const filter::Goal goal{100, 0.01, true, 2, 1, filter::KindId::rolling, 50};
   const auto whole = [](const filter::AnyState& bloom) {
-    return cut_piece(*bloom, 0, {}, filter::max_piece_pages).piece;
+    return bloom->cut({}, filter::max_piece_pages).piece;
   };
   filter::AnyState bloom = filter::AnyState::start(filter::plan(goal).value().first_layer);
   for (std::uint64_t generation = 1; generation <= 8; ++generation) {

@@ -76,7 +76,9 @@ std::uint64_t BlockedModel::fewest_blocks(double keys, double rate, std::uint32_
   });
 }
 
-std::optional<LayerGeometry> BlockedModel::size(std::uint64_t capacity, double rate) const {
+std::optional<LayerGeometry> BlockedModel::size(const Demand& demand) const {
+  const std::uint64_t capacity = demand.capacity;
+  const double rate = demand.rate;
   if (capacity == 0 || capacity > most_keys(rate)) return std::nullopt;
   const double aim = std::pow(rate - static_cast<double>(capacity) * hash_collision_rate, headroom_exponent);
   const double keys = keys_met(capacity, aim);

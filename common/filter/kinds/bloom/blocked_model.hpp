@@ -23,7 +23,7 @@ class BlockedModel : public LayerModel {
   [[nodiscard]] bool plausible(const LayerGeometry& layer) const final {
     return layer.blocks <= layer.capacity + spare_blocks;
   }
-  [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const final;
+  [[nodiscard]] std::optional<LayerGeometry> size(const Demand& demand) const final;
   [[nodiscard]] double error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const final;
   [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const override;
 

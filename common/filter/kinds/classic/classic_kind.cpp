@@ -73,7 +73,9 @@ class ClassicModel final : public LayerModel {
   [[nodiscard]] bool plausible(const LayerGeometry& /*layer*/) const override { return true; }
 
   // Guava's own formula gives a rate a little above the one asked for, and far above it in a small filter.
-  [[nodiscard]] std::optional<LayerGeometry> size(std::uint64_t capacity, double rate) const override {
+  [[nodiscard]] std::optional<LayerGeometry> size(const Demand& demand) const override {
+    const std::uint64_t capacity = demand.capacity;
+    const double rate = demand.rate;
     const double aim = std::pow(rate, headroom_exponent);
     const auto textbook_words =
         static_cast<std::uint64_t>(textbook_bytes(static_cast<double>(capacity), aim) / classic_block_bytes);

@@ -154,10 +154,6 @@ class BlockedCounters final : public BlockedModel {
                                               std::span<const std::byte> given) const override {
     return sum_of_counters(given) << fraction_bits;
   }
-  [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& /*layer*/,
-                                        std::uint64_t /*rate*/) const override {
-    return 0;
-  }
   [[nodiscard]] double keys_met(std::uint64_t count, double /*rate*/) const override {
     return static_cast<double>(count);
   }
@@ -168,7 +164,7 @@ class CountingState : public LayeredState {
  public:
   using LayeredState::LayeredState;
 
-  void remove(std::span<const KeyHash> hashes, std::span<Answer> answers) final {
+  void remove(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill /*overfill*/) final {
     Layer& layer = layers_.front();
     in_steps(hashes, answers, [&](auto some, auto slots) {
       const AddProgress progress = dispatch<remove_counted>(layer.view(), some, slots);

@@ -1,0 +1,134 @@
+#include "common/filter/core/layered_pieces.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+
+namespace bloomery::filter::layered {
+namespace {
+
+constexpr std::uint32_t looks_per_page = 8;
+
+bool all_zeros(std::span<const std::byte> bytes) {
+  return bytes[0] == std::byte{0} && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
+}
+
+// The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
+// take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
+bool bits_leave_room(const LayeredState& state, std::uint32_t number, const LayerGeometry& layer,
+                     std::uint64_t more, std::uint64_t limit) {
+  constexpr std::uint64_t one = unit_rate;
+  const LayerModel& model = layer.kind().model();
+  std::uint64_t settings = 0;
+  for (PageId id{.layer = number}; !state.page(id).empty(); ++id.page) {
+    settings += model.settings_gained({}, state.page(id)) >> fraction_bits;
+  }
+  const std::uint64_t keys = settings / layer.hashes() + more;
+
+  // The textbook rate, times `one`.
+  const __uint128_t exact_load = __uint128_t{keys} * layer.hashes() * (one / CHAR_BIT) / layer.bytes();
+  const auto load = static_cast<std::uint64_t>(std::min(exact_load, __uint128_t{4} * one));
+  constexpr int halvings = 8;
+  std::uint64_t clear = one - (load >> halvings);
+  for (int step = 0; step < halvings; ++step) clear = clear * clear / one;
+  std::uint64_t rate = one;
+  for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
+  return keys - keys * model.uncounted(layer, rate) / one <= limit + limit / 128;
+}
+
+}  // namespace
+
+Cut cut(const LayeredState& state, PageId from, std::uint32_t max_pages) {
+  Piece piece{.layers = state.layers()};
+  std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
+  std::ranges::sort(numbers);
+  std::uint32_t looks = max_pages * looks_per_page;
+  for (const std::uint32_t number : numbers) {
+    if (number < from.layer) continue;
+    for (PageId id{number, number == from.layer ? from.page : 0}; !state.page(id).empty(); ++id.page) {
+      if (looks-- == 0 || piece.pages.size() == max_pages) return {std::move(piece), id};
+      const std::span<const std::byte> bits = state.page(id);
+      if (piece.layers.front().geometry.kind().can(Capability::guava) || !all_zeros(bits)) {
+        piece.pages.push_back({id, {reinterpret_cast<const char*>(bits.data()), bits.size()}});
+      }
+    }
+  }
+  return {std::move(piece), std::nullopt};
+}
+
+std::optional<std::uint64_t> bytes_to_load(const LayeredState& state, const Piece& piece) {
+  const std::vector<LayerState> held = state.layers();
+  const std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
+  std::uint64_t bytes = 0;
+  for (std::size_t at = 0; at < piece.layers.size(); ++at) {
+    const LayerState& layer = piece.layers[at];
+    const std::optional<std::size_t> found = find_layer(held, numbers[at]);
+    const LayerState* own = found && held[*found].generation == layer.generation ? &held[*found] : nullptr;
+    // A generation's first layer takes the place of an older one's.
+    if (!held.empty() && numbers[at] % max_layers == 0) own = &held.front();
+    if (own != nullptr && own->geometry != layer.geometry) return std::nullopt;
+    if (own == nullptr && (held.empty() || layer.generation >= held.front().generation))
+      bytes += layer.geometry.bytes();
+  }
+  return bytes;
+}
+
+void load(LayeredState& state, const Piece& piece) {
+  expect(bytes_to_load(state, piece).has_value(), "a piece with the partition's geometry");
+  state.catch_up(piece.layers);
+  const std::uint64_t oldest = state.layers().front().generation;
+  for (const Page& page : piece.pages) {
+    if (piece.layers[find_layer(piece.layers, page.id.layer).value()].generation < oldest) continue;
+    state.load_page(page.id, page.view());
+  }
+}
+
+std::vector<std::uint64_t> keys_gained(const LayeredState& state, const Piece& piece) {
+  std::vector<std::uint64_t> gained(piece.layers.size());
+  const LayerModel& model = piece.layers.front().geometry.kind().model();
+  for (const Page& page : piece.pages) {
+    gained[find_layer(piece.layers, page.id.layer).value()] +=
+        model.settings_gained(state.page(page.id), page.view());
+  }
+  for (std::size_t at = 0; at < gained.size(); ++at) {
+    const LayerState& layer = piece.layers[at];
+    const std::uint64_t one_key = std::uint64_t{layer.geometry.hashes()} << fraction_bits;
+    gained[at] = std::min(layer.count, (gained[at] + one_key / 2) / one_key);
+  }
+  return gained;
+}
+
+bool unite(LayeredState& state, const Piece& piece, Overfill overfill) {
+  expect(bytes_to_load(state, piece).has_value(), "a piece with the partition's geometry");
+  if (!piece.layers.front().geometry.kind().can(Capability::merge)) return false;
+  const std::vector<std::uint64_t> gained = keys_gained(state, piece);
+  std::vector<LayerState> united = state.layers();
+  for (std::size_t at = 0; at < piece.layers.size(); ++at) {
+    if (at == united.size()) united.push_back({piece.layers[at].geometry});
+    LayerState& layer = united[at];
+    const std::uint64_t room = layer.geometry.room(layer.count, overfill);
+    if (gained[at] > room && !bits_leave_room(state, static_cast<std::uint32_t>(at), layer.geometry,
+                                              gained[at], layer.geometry.room(0, overfill))) {
+      return false;
+    }
+    layer.count += std::min(gained[at], room);
+  }
+  state.catch_up(united);
+  for (const Page& page : piece.pages) state.unite_page(page.id, page.view());
+  return true;
+}
+
+void unite_whole(LayeredState& state, const LayeredState& other, std::span<const std::uint64_t> gained) {
+  const std::vector<LayerState> from = other.layers();
+  std::vector<LayerState> united = state.layers();
+  for (std::size_t at = 0; at < from.size(); ++at) {
+    if (at == united.size()) united.push_back({from[at].geometry});
+    united[at].count = std::max(from[at].count, united[at].count + std::min(gained[at], from[at].count));
+  }
+  state.catch_up(united);
+  other.for_each_piece([&state](const Piece& piece) {
+    for (const Page& page : piece.pages) state.unite_page(page.id, page.view());
+  });
+}
+
+}  // namespace bloomery::filter::layered

@@ -1,0 +1,67 @@
+#include "common/filter/core/page_format.hpp"
+
+#include <cstring>
+
+namespace bloomery::filter {
+namespace {
+
+using ByteOffset = std::uint16_t;
+static_assert(page_bytes <= 1U << 16U);
+constexpr std::size_t listed_byte_size = sizeof(ByteOffset) + 1;
+
+// Keys spread evenly, so a page's beginning shows whether a list pays, give or take this much.
+constexpr std::size_t list_leeway = 256;
+
+class FixedPages final : public PageFormat {
+  [[nodiscard]] bool may_store(std::span<const LayerState> layers, PageId id) const override {
+    return page_size(layers, id) > 0;
+  }
+  [[nodiscard]] std::optional<std::string_view> unpack(std::span<const LayerState> layers, PageId id,
+                                                       std::string_view stored,
+                                                       std::string& buffer) const override {
+    return unpack_page(stored, page_size(layers, id), buffer);
+  }
+  [[nodiscard]] bool fits_piece(std::span<const LayerState> layers, PageId id,
+                                std::string_view bytes) const override {
+    return !bytes.empty() && bytes.size() == page_size(layers, id);
+  }
+};
+
+}  // namespace
+
+const PageFormat& fixed_pages() {
+  static constexpr FixedPages format;
+  return format;
+}
+
+std::string pack_page(std::span<const std::byte> bits) {
+  const std::string_view whole{reinterpret_cast<const char*>(bits.data()), bits.size()};
+  std::string list;
+  for (std::size_t first = 0; first < whole.size(); first += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &whole[first], sizeof word);
+    for (std::size_t at = first; word != 0; word >>= 8U, ++at) {
+      if (whole[at] == 0) continue;
+      const auto offset = static_cast<ByteOffset>(at);
+      list.append(reinterpret_cast<const char*>(&offset), sizeof offset);
+      list.push_back(whole[at]);
+      if (list.size() > at / 2 + list_leeway) return std::string{whole};
+    }
+  }
+  return list.empty() || list.size() > whole.size() / 2 ? std::string{whole} : list;
+}
+
+std::optional<std::string_view> unpack_page(std::string_view stored, std::size_t size, std::string& buffer) {
+  if (stored.size() == size) return stored;
+  if (stored.empty() || stored.size() > size || stored.size() % listed_byte_size != 0) return std::nullopt;
+  buffer.assign(size, '\0');
+  for (; !stored.empty(); stored.remove_prefix(listed_byte_size)) {
+    ByteOffset offset = 0;
+    std::memcpy(&offset, stored.data(), sizeof offset);
+    if (offset >= size) return std::nullopt;
+    buffer[offset] = stored[sizeof offset];
+  }
+  return buffer;
+}
+
+}  // namespace bloomery::filter

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "common/filter/core/filter_kind.hpp"
+#include "common/filter/kinds/hash_table/entry.hpp"
+
+// A table is one layer. Its geometry has:
+//   blocks          the memory that is set aside for it, which alone changes
+//   capacity        the most entries that it may have
+//   blocks_per_key  of whole hashes, how many partitions share them; of fingerprints, how many there are for
+//                   each key of its capacity
+namespace bloomery::filter::table {
+
+extern const LayerModel& hashes_model;
+extern const LayerModel& fingerprints_model;
+
+// Of a table with no entry.
+constexpr std::uint64_t least_blocks = 15;
+
+[[nodiscard]] Key largest_key(const LayerGeometry& layer);
+
+// What a table's entries and counts may take of its blocks. It is an estimate in whole numbers, so that all
+// replicas find the same keys too many (R7), however their tables lie in memory.
+class Allowance {
+ public:
+  explicit Allowance(const LayerGeometry& layer);
+
+  [[nodiscard]] bool covers(std::uint64_t entries, std::uint64_t count_bits) const {
+    return cost(entries, count_bits) <= units_;
+  }
+
+  // Those that it would keep, were it to shrink now. Empty while it has not far too many.
+  [[nodiscard]] std::optional<std::uint64_t> fewer_blocks(std::uint64_t entries,
+                                                          std::uint64_t count_bits) const;
+
+  // About the fewest that cover so many, and no fewer.
+  [[nodiscard]] static std::uint64_t blocks_for(LayerGeometry layer, std::uint64_t entries,
+                                                std::uint64_t count_bits);
+
+  // With room to spare: as much again while it is small, and later an eighth.
+  [[nodiscard]] static std::uint64_t ample(std::uint64_t blocks);
+
+ private:
+  static constexpr std::uint64_t units_per_bit = 64;
+
+  // A leaf gives all its entries the bits of its largest count.
+  [[nodiscard]] std::uint64_t cost(std::uint64_t entries, std::uint64_t count_bits) const {
+    return entries * entry_units_ + count_bits * 2 * units_per_bit;
+  }
+  [[nodiscard]] static std::uint64_t entry_units(const LayerGeometry& layer, std::uint64_t entries);
+
+  std::uint64_t units_;
+  std::uint64_t entry_units_;
+};
+
+}  // namespace bloomery::filter::table

@@ -1,0 +1,265 @@
+#include "common/filter/kinds/hash_table/table_state.hpp"
+
+#include <functional>
+
+#include "common/filter/core/expect.hpp"
+#include "common/filter/core/kernel.hpp"
+#include "common/filter/kinds/hash_table/run_format.hpp"
+
+namespace bloomery::filter::table {
+namespace {
+
+using Intent = HashTable::Intent;
+using Place = HashTable::Place;
+
+// Keys that are located together: enough to hide the time of a load, and few enough to stay in the cache.
+constexpr std::size_t located_keys = 64;
+
+std::uint32_t larger_count(std::uint32_t held, std::uint32_t given) { return std::max(held, given); }
+std::uint32_t summed_count(std::uint32_t held, std::uint32_t given) { return held + given; }
+
+// Pages of a valid piece may overlap only if it is forged. Each key then counts once, so that no sum wraps.
+Entries entries_of(const Piece& piece) {
+  Entries entries;
+  for (const Page& page : piece.pages) {
+    const Entries run = decode_run(page.bytes).value();
+    const auto first =
+        entries.empty() ? run.begin() : std::ranges::upper_bound(run, entries.back().key, {}, &Entry::key);
+    entries.insert(entries.end(), first, run.end());
+  }
+  return entries;
+}
+
+void run_loop(const auto& loop) { loop(); }
+
+}  // namespace
+
+TableState::TableState(std::span<const LayerState> layers) {
+  expect(layers.size() == 1 && layers.front().geometry.valid(), "one valid layer");
+  const LayerGeometry& geometry = layers.front().geometry;
+  parts_ = std::make_unique<Parts>(Parts{geometry, Allowance{geometry}, largest_key(geometry),
+                                         geometry.kind().can(Capability::count),
+                                         HashTable{largest_key(geometry)}});
+  set_blocks(geometry.blocks);
+}
+
+std::uint64_t TableState::bytes() const {
+  return std::max(parts_->geometry.blocks * block_bytes, parts_->table.bytes());
+}
+
+void TableState::set_blocks(std::uint64_t blocks) {
+  parts_->table.reserve(blocks * block_bytes);
+  parts_->geometry.blocks = blocks;
+  parts_->allowance = Allowance{parts_->geometry};
+}
+
+Key TableState::key_for(KeyHash hash) const {
+  return parts_->largest == UINT64_MAX ? hash : scale(hash, parts_->largest + 1);
+}
+
+void TableState::for_keys(std::span<const KeyHash> hashes, Intent intent, auto step) const {
+  const auto loop = [&] {
+    const HashTable& table = parts_->table;
+    std::array<Key, located_keys> keys;
+    std::array<Place, located_keys> places;
+    for (std::size_t first = 0; first < hashes.size(); first += located_keys) {
+      const std::size_t count = std::min(located_keys, hashes.size() - first);
+      for (std::size_t at = 0; at < count; ++at) keys[at] = key_for(hashes[first + at]);
+      table.locate(std::span{keys}.first(count), places, intent);
+      const std::uint64_t rebuilds = table.rebuilds();
+      for (std::size_t at = 0; at < count; ++at)
+        step(first + at, table.rebuilds() == rebuilds ? places[at] : table.place_of(keys[at]), keys[at]);
+    }
+  };
+  dispatch<run_loop<decltype(loop)>>(loop);
+}
+
+void TableState::prefetch(std::span<const KeyHash> hashes) const {
+  for (const KeyHash hash : hashes.first(std::min(hashes.size(), located_keys)))
+    parts_->table.prefetch(key_for(hash));
+}
+
+void TableState::check(std::span<const KeyHash> hashes, std::span<Answer> answers) const {
+  expect(answers.size() >= hashes.size(), "a slot for each key");
+  for_keys(hashes, Intent::read,
+           [answers, &table = parts_->table](std::size_t at, const Place& place, Key key) {
+             answers[at] = static_cast<Answer>(table.holds(place, key));
+           });
+}
+
+void TableState::counts(std::span<const KeyHash> hashes, std::span<std::uint32_t> counts) const {
+  expect(counts.size() >= hashes.size(), "a slot for each key");
+  for_keys(hashes, Intent::read,
+           [counts, &table = parts_->table](std::size_t at, const Place& place, Key key) {
+             counts[at] = table.find(place, key).count;
+           });
+}
+
+Shortage TableState::shortage_at(std::uint32_t count) const {
+  if (count == top_count) return Shortage::top_count;
+  if (count == 0 && totals().entries >= parts_->geometry.capacity) return Shortage::capacity;
+  // A count needs another bit after each power of two.
+  const bool covered = count == 0 ? parts_->allowance.covers(totals().entries + 1, totals().count_bits)
+                                  : !std::has_single_bit(count) ||
+                                        parts_->allowance.covers(totals().entries, totals().count_bits + 1);
+  return covered ? Shortage::none : Shortage::memory;
+}
+
+std::size_t TableState::add(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                            Overfill /*overfill*/) {
+  expect(answers.size() >= hashes.size(), "a slot for each key");
+  std::size_t unsettled = 0;
+  for_keys(hashes, Intent::write, [&, &table = parts_->table](std::size_t at, const Place& place, Key key) {
+    const Leaf::Position found = table.find(place, key);
+    answers[at] = found.count == 0 ? Answer::yes : Answer::no;
+    if (found.count > 0 && !parts_->counts) return;
+    if (shortage_at(found.count) == Shortage::none) return table.set(place, found, key, found.count + 1);
+    answers[at] = Answer::unsettled;
+    ++unsettled;
+  });
+  return unsettled;
+}
+
+void TableState::remove(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill /*overfill*/) {
+  expect(answers.size() >= hashes.size(), "a slot for each key");
+  for_keys(hashes, Intent::write, [&, &table = parts_->table](std::size_t at, const Place& place, Key key) {
+    const Leaf::Position found = table.find(place, key);
+    answers[at] = found.count == 0 ? Answer::no : Answer::yes;
+    if (found.count == 0) return;
+    table.set(place, found, key, found.count - 1);
+    if (const auto blocks = parts_->allowance.fewer_blocks(totals().entries, totals().count_bits))
+      set_blocks(*blocks);
+  });
+  // Pages shrink later than the allowance does.
+  parts_->table.reserve(parts_->geometry.blocks * block_bytes);
+}
+
+Shortage TableState::shortage(const Goal& /*goal*/, std::span<const KeyHash> unsettled) const {
+  Shortage least = Shortage::top_count;
+  for_keys(unsettled, Intent::read, [&](std::size_t /*at*/, const Place& place, Key key) {
+    const std::uint32_t count = parts_->table.find(place, key).count;
+    least = std::min(least, count > 0 && !parts_->counts ? Shortage::none : shortage_at(count));
+  });
+  return least;
+}
+
+Growth TableState::growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const {
+  LayerGeometry grown = parts_->geometry;
+  const std::uint64_t held = grown.blocks;
+  const std::uint64_t entries = totals().entries;
+  const std::uint64_t count_bits = totals().count_bits + (parts_->counts ? 1 : 0);
+  const std::uint64_t needed =
+      Allowance::blocks_for(grown, entries + std::min(keys, grown.room(entries)), count_bits);
+  std::uint64_t blocks = Allowance::ample(std::max(needed, held));
+  // A filter that was told its size takes no more than that needs.
+  const std::uint64_t planned =
+      Allowance::blocks_for(grown, partition_capacity(goal.capacity, goal.partitions), count_bits);
+  if (planned >= needed && planned > held + held / 256) blocks = std::min(blocks, planned);
+
+  grown.blocks = std::min(blocks, held + most_bytes / block_bytes);
+  if (grown.blocks < std::min(blocks, held + 1 + held / least_growth_share)) return {};
+  return {{grown}, (grown.blocks - held) * block_bytes};
+}
+
+void TableState::grow(const LayerState& layer) {
+  set_blocks(std::max(parts_->geometry.blocks, layer.geometry.blocks));
+}
+
+std::uint64_t TableState::digest() const {
+  return probe(totals().digest ^ totals().count, parts_->geometry.blocks * salt_step, 1).pattern;
+}
+
+const TablePage* TableState::page(PageId id) const {
+  const std::optional<Range> range = range_of(id);
+  return range ? parts_->table.page(*range) : nullptr;
+}
+
+StoredPage TableState::stored_page(PageId id) const {
+  const TablePage* stored = page(id);
+  expect(stored != nullptr, "a page of the partition");
+  const Entries entries = parts_->table.entries_of(*stored);
+  // To decode and encode it takes far longer than to copy it.
+  constexpr std::size_t bytes_read_per_entry = 128;
+  return {encode_run(entries), entries.size() * bytes_read_per_entry};
+}
+
+bool TableState::restore_page(PageId id, std::span<const std::byte> bytes) {
+  const std::optional<Range> range = range_of(id);
+  const std::optional<Entries> entries =
+      decode_run({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  if (!range || !entries) return false;
+  parts_->table.restore(*range, *entries);
+  return true;
+}
+
+std::vector<PageId> TableState::take_changed_pages() {
+  std::vector<PageId> ids;
+  for (const Range& range : parts_->table.take_changed_pages()) ids.push_back(page_at(range.middle()));
+  return ids;
+}
+
+// The same keys give the same pieces, however they lie in memory.
+Cut TableState::cut(PageId from, std::uint32_t max_pages) const {
+  Cut cut{{.layers = layers()}};
+  cut.piece.layers.front().geometry.blocks = least_blocks;
+  const std::optional<Key> first = key_of(from);
+  if (!first) return cut;
+  const Entries entries = parts_->table.read(*first, max_pages * (piece_page_entries + 1) + 1);
+  Run rest{entries};
+  while (!rest.empty() && cut.piece.pages.size() < max_pages) {
+    std::size_t size = std::min(rest.size(), piece_page_entries);
+    if (size < rest.size() && page_at(rest[size].key) == page_at(rest[size - 1].key)) ++size;
+    cut.piece.pages.push_back({page_at(rest.front().key), encode_run(rest.first(size))});
+    rest = rest.subspan(size);
+  }
+  if (!rest.empty()) cut.next = page_at(rest.front().key);
+  return cut;
+}
+
+std::optional<std::uint64_t> TableState::bytes_to_load(const Piece& piece) const {
+  LayerGeometry theirs = piece.layers.front().geometry;
+  theirs.blocks = parts_->geometry.blocks;
+  if (theirs != parts_->geometry) return std::nullopt;
+  std::uint64_t entries = totals().entries;
+  std::uint64_t given_bytes = 0;
+  for (const Page& page : piece.pages) {
+    entries += entries_in(page.bytes);
+    given_bytes += page.bytes.size();
+  }
+  const std::uint64_t blocks =
+      std::max(Allowance::blocks_for(theirs, entries, totals().count_bits), theirs.blocks);
+  // Its size tells of its counts, and is below what they take in a table.
+  return std::max((blocks - theirs.blocks) * block_bytes, parts_->counts ? 2 * given_bytes : 0);
+}
+
+void TableState::merge(Run run, HashTable::Combine combine) {
+  parts_->table.merge(run, combine);
+  if (!parts_->allowance.covers(totals().entries, totals().count_bits))
+    set_blocks(Allowance::blocks_for(parts_->geometry, totals().entries, totals().count_bits));
+}
+
+HashTable::Combine TableState::union_count() const { return parts_->counts ? summed_count : larger_count; }
+
+void TableState::load(const Piece& piece) { merge(entries_of(piece), larger_count); }
+
+std::vector<std::uint64_t> TableState::keys_gained(const Piece& piece) const {
+  std::uint64_t gained = 0;
+  for (const Entry& entry : entries_of(piece)) {
+    const std::uint32_t held = parts_->table.find(parts_->table.place_of(entry.key), entry.key).count;
+    if (parts_->counts && entry.count > top_count - held) return {count_overflow};
+    gained += held == 0 ? 1 : 0;
+  }
+  return {gained};
+}
+
+bool TableState::unite(const Piece& piece, Overfill /*overfill*/) {
+  if (keys_gained(piece).front() > parts_->geometry.room(totals().entries)) return false;
+  merge(entries_of(piece), union_count());
+  return true;
+}
+
+void TableState::unite_whole(const PieceStore& other, std::span<const std::uint64_t> /*gained*/) {
+  other.for_each_piece([this](const Piece& piece) { merge(entries_of(piece), union_count()); });
+}
+
+}  // namespace bloomery::filter::table
