@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bloomery/filter.hpp>
+#include <chrono>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -47,17 +49,21 @@ Batch batch_from(std::uint64_t first_key) {
   return batch;
 }
 
+void add_growing(PartitionState& state, const Goal& goal, const Batch& batch) {
+  Answers answers;
+  for (std::size_t left = state.add(batch, answers); left > 0; left = state.add_unsettled(batch, answers)) {
+    const Growth growth = state.growth(goal, 1, UINT64_MAX);
+    if (growth.layers.empty()) throw std::length_error{"the filter is full"};
+    for (const LayerGeometry& layer : growth.layers) state.grow({layer});
+  }
+}
+
 AnyState filled(const Kernel kernel, const Scenario& scenario) {
   use_kernel(kernel);
   AnyState bloom;
   bloom->grow({plan(scenario.goal).value().first_layer});
-  Answers answers;
   for (std::uint64_t key = 0; key < scenario.keys; key += batch_keys) {
-    const Batch batch = batch_from(key);
-    while (bloom->add(batch, answers) > 0) {
-      const auto layers = bloom->layers();
-      bloom->grow({next_layer(scenario.goal, layers.size(), layers.back().geometry).value()});
-    }
+    add_growing(*bloom, scenario.goal, batch_from(key));
   }
   return bloom;
 }
@@ -110,16 +116,25 @@ void add(benchmark::State& state, const Kernel kernel, const Scenario& scenario)
   report_accuracy(state, bloom, scenario);
 }
 
+struct TypeScenario {
+  const FilterKind* kind;
+  std::uint64_t capacity;
+  std::uint64_t keys;
+};
+
 // Through the public library, from keys of 16 bytes, so hashing is part of the time. A rolling filter gets
-// its capacity in each window, and all its generations are filled.
+// the keys in each window, and all its generations are filled.
 class TypeTrial {
  public:
-  TypeTrial(const FilterKind& kind, std::uint64_t capacity)
-      : filter_{{.capacity = capacity,
-                 .kind_id = kind.id(),
-                 .window_seconds = kind.can(Capability::rotate) ? 60U : 0U}} {
+  explicit TypeTrial(const TypeScenario& scenario)
+      : filter_{{.capacity = scenario.capacity,
+                 .type = scenario.kind->type(),
+                 .window_seconds = scenario.kind->can(Capability::rotate) ? 60U : 0U,
+                 .layout = scenario.kind->layout()}},
+        keys_given_{scenario.keys} {
     use_kernel(supported_kernels().front());
-    const std::uint64_t share = kind.can(Capability::rotate) ? capacity / rotations_per_window : capacity;
+    const FilterKind& kind = *scenario.kind;
+    const std::uint64_t share = scenario.keys / (kind.can(Capability::rotate) ? rotations_per_window : 1);
     for (held_ = 0; held_ < share * kind.generations(); held_ += batch_keys) {
       if (held_ > 0 && held_ % share == 0) filter_.rotate();
       filter_.add(batch(held_));
@@ -143,7 +158,7 @@ class TypeTrial {
     }
     state.SetLabel("error_rate=" + std::to_string(static_cast<double>(errors) / strangers));
     state.counters["bits_per_key"] =
-        static_cast<double>(filter_.bytes() * 8) / static_cast<double>(filter_.options().capacity);
+        static_cast<double>(filter_.bytes() * 8) / static_cast<double>(keys_given_);
   }
 
   [[nodiscard]] Filter& filter() { return filter_; }
@@ -151,22 +166,23 @@ class TypeTrial {
 
  private:
   Filter filter_;
+  std::uint64_t keys_given_;
   std::uint64_t held_ = 0;
   std::array<std::array<std::uint64_t, 2>, batch_keys> texts_{};
   std::array<std::string_view, batch_keys> keys_{};
 };
 
-void add_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
+void add_of_type(benchmark::State& state, const TypeScenario& scenario) {
   std::optional<TypeTrial> trial;
   for ([[maybe_unused]] auto iteration : state) {
-    trial.emplace(*kind, capacity);
+    trial.emplace(scenario);
   }
   report_time_per_key(state, trial->held());
   trial->report(state);
 }
 
-void check_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
-  TypeTrial trial{*kind, capacity};
+void check_of_type(benchmark::State& state, const TypeScenario& scenario) {
+  TypeTrial trial{scenario};
   std::uint64_t first = 0;
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(trial.filter().check(trial.batch(first)));
@@ -176,13 +192,74 @@ void check_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_
   trial.report(state);
 }
 
-void remove_of_type(benchmark::State& state, const FilterKind* kind, std::uint64_t capacity) {
-  TypeTrial trial{*kind, capacity};
+void remove_of_type(benchmark::State& state, const TypeScenario& scenario) {
+  TypeTrial trial{scenario};
   trial.report(state);
   for ([[maybe_unused]] auto iteration : state) {
-    for (std::uint64_t key = 0; key < capacity; key += batch_keys) trial.filter().remove(trial.batch(key));
+    for (std::uint64_t key = 0; key < scenario.keys; key += batch_keys)
+      trial.filter().remove(trial.batch(key));
   }
-  report_time_per_key(state, capacity);
+  report_time_per_key(state, scenario.keys);
+  state.counters["bytes_left"] = static_cast<double>(trial.filter().bytes());
+}
+
+// The hashes of someone who knows the seed and wants the filter slow or large. The first are for comparison.
+struct Crowd {
+  const char* name;
+  KeyHash (*hash)(std::uint64_t key);
+};
+
+constexpr KeyHash crowded_place = 0x9e3779b97f000000;
+constexpr std::array crowds{
+    Crowd{"spread", hash_of},
+    Crowd{"same-top-40-bits", [](std::uint64_t key) { return crowded_place | (key * 0x9e3779 & 0xffffffU); }},
+    Crowd{"ascending", [](std::uint64_t key) { return crowded_place + key; }},
+    Crowd{"descending", [](std::uint64_t key) { return crowded_place - key; }},
+    Crowd{"runs-of-100", [](std::uint64_t key) { return hash_of(key / 100) + key % 100; }},
+    Crowd{"half-in-one-run",
+          [](std::uint64_t key) { return key % 2 == 0 ? crowded_place + key : hash_of(key); }},
+    Crowd{"one-hash", [](std::uint64_t /*key*/) { return crowded_place; }},
+};
+
+// Adds a million, checks them and removes them. A mean would hide one long rebuild, so it also gives the
+// slowest batch.
+void crowded(benchmark::State& state, const FilterKind* kind, const Crowd& crowd) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::uint64_t keys = 1'000'000;
+  const Goal goal{.capacity = keys,
+                  .error_rate = 1e-2,
+                  .grow = kind->can(Capability::grow),
+                  .partitions = 1,
+                  .kind_id = kind->id()};
+  Clock::duration slowest{};
+  const auto pass = [&](const char* name, auto act) {
+    Clock::duration total{};
+    Batch batch;
+    for (std::uint64_t key = 0; key < keys;) {
+      std::ranges::generate(batch, [&] { return crowd.hash(key++); });
+      const Clock::time_point start = Clock::now();
+      act(batch);
+      const Clock::duration time = Clock::now() - start;
+      total += time;
+      slowest = std::max(slowest, time);
+    }
+    state.counters[name] = std::chrono::duration<double>{total}.count() / keys;
+  };
+  for ([[maybe_unused]] auto iteration : state) {
+    AnyState table = AnyState::start(plan(goal).value().first_layer);
+    Answers answers;
+    std::ptrdiff_t absent = 0;
+    pass("add", [&](const Batch& batch) { add_growing(*table, goal, batch); });
+    state.counters["bytes"] = static_cast<double>(table->bytes());
+    pass("check", [&](const Batch& batch) {
+      table->check(batch, answers);
+      absent += std::ranges::count(answers, Answer::no);
+    });
+    pass("remove", [&](const Batch& batch) { table->remove(batch, answers); });
+    state.counters["bytes_left"] = static_cast<double>(table->bytes());
+    if (absent > 0 || table->count() > 0) state.SkipWithError("a key was lost, or stayed after its remove");
+  }
+  state.counters["slowest_batch"] = std::chrono::duration<double>{slowest}.count();
 }
 
 void hash(benchmark::State& state) {
@@ -208,6 +285,31 @@ void size(benchmark::State& state) {
   }
 }
 
+void register_kind(const FilterKind* kind) {
+  const std::string name = std::string{kind->name()} + "/" + std::string{name_of(kind->layout())} + "/";
+  const auto enter = [&](const std::string& size, const TypeScenario& scenario) {
+    const auto enter_one = [&](const char* action, auto run, int iterations) {
+      benchmark::RegisterBenchmark(("type/" + name + size + action).c_str(), run, scenario)
+          ->Iterations(iterations);
+    };
+    enter_one("/add", add_of_type, 1);
+    enter_one("/check", check_of_type, 10'000);
+    if (kind->can(Capability::remove)) enter_one("/remove", remove_of_type, 1);
+  };
+  for (const std::uint64_t millions : {1U, 20U}) {
+    const std::uint64_t keys = millions * 1'000'000;
+    const std::string size = std::to_string(millions) + "M";
+    enter(size, {kind, keys, keys});
+    if (kind->can(Capability::grow)) enter("1k-grown-to-" + size, {kind, 1000, keys});
+  }
+  if (!kind->can(Capability::resize)) return;
+  for (const Crowd& crowd : crowds) {
+    benchmark::RegisterBenchmark(("crowd/" + name + crowd.name).c_str(), crowded, kind, crowd)
+        ->Iterations(1)
+        ->Unit(benchmark::kMillisecond);
+  }
+}
+
 void register_benchmarks() {
   for (const Scenario& scenario : scenarios) {
     for (const Kernel kernel : supported_kernels()) {
@@ -217,19 +319,7 @@ void register_benchmarks() {
           ->Unit(benchmark::kMillisecond);
     }
   }
-  for (const std::uint64_t millions : {1U, 20U}) {
-    const std::uint64_t capacity = millions * 1'000'000;
-    for (const FilterKind* kind : all_kinds()) {
-      const auto enter = [&](const char* action, auto run, int iterations) {
-        const std::string name =
-            "type/" + std::string{kind->name()} + "/" + std::to_string(millions) + "M/" + action;
-        benchmark::RegisterBenchmark(name.c_str(), run, kind, capacity)->Iterations(iterations);
-      };
-      enter("add", add_of_type, 1);
-      enter("check", check_of_type, 10'000);
-      if (kind->can(Capability::remove)) enter("remove", remove_of_type, 1);
-    }
-  }
+  for (const FilterKind* kind : all_kinds()) register_kind(kind);
   benchmark::RegisterBenchmark("hash", hash)->ArgName("key_bytes")->Arg(8)->Arg(16)->Arg(36)->Arg(200);
   benchmark::RegisterBenchmark("plan", size)->ArgName("capacity")->Arg(1000)->Arg(std::int64_t{1} << 36);
 }
