@@ -118,6 +118,27 @@ TEST(RespCommands, WhatDiffersIsRefusedByNameAndChangesNothing) {
   EXPECT_EQ(client.call({"BF.ADD", "f", std::string(65536, 'x')}), ":1\r\n");
 }
 
+TEST(RespCommands, TheBloomCommandsWorkOnFiltersThatRemoveKeys) {
+  const RespServe server;
+  RespClient client = server.client();
+  HttpClient http = server.serve.client();
+  for (const auto& [settings, adds] : {std::pair{R"({"type":"set"})", ":2"},
+                                       {R"({"type":"counting"})", ":3"},
+                                       {R"({"type":"counting","layout":"fingerprints","seed":1})", ":3"}}) {
+    SCOPED_TRACE(settings);
+    ASSERT_EQ(http.put("/v1/filters/f", settings).status, 201);
+    expect_replies(client, {{"BF.ADD f a", ":1"},
+                            {"BF.INSERT f CAPACITY 5 ITEMS a b", "*2\r\n:0\r\n:1"},
+                            {"BF.CARD f", adds},
+                            {"BF.INFO f CAPACITY", "*1\r\n:100000"},
+                            {"BF.INFO f FILTERS", "*1\r\n:1"},
+                            {"BF.RESERVE f 0.01 100", "-ERR item exists"},
+                            {"TYPE f", "+MBbloom--"}});
+    ASSERT_EQ(http.post("/v1/filters/f/remove", R"({"key":"b"})").status, 200);
+    expect_replies(client, {{"RENAME f g", "+OK"}, {"BF.MEXISTS g a b", "*2\r\n:1\r\n:0"}, {"DEL g", ":1"}});
+  }
+}
+
 TEST(RespCommands, AFilterIsOneOverBothProtocols) {
   const RespServe server;
   RespClient client = server.client();

@@ -16,6 +16,7 @@ namespace {
 
 using filter::FileFormat;
 using filter::Filter;
+using filter::Layout;
 using filter::Type;
 
 std::string file_of(const Filter& filter, FileFormat format) {
@@ -84,26 +85,48 @@ TEST(Guava, FilesGoBothWaysWithEveryAnswerTheSame) {
               digits_of(made.check(all)) + std::string(more.size(), '1') + '\n');
 }
 
+TEST(Library, ResolvesALayoutOrNamesThoseThatTheTypeHas) {
+  const filter::Options counting = Filter{{.type = Type::counting}}.options();
+  EXPECT_EQ(counting.layout, Layout::hashes);
+  EXPECT_EQ(counting.grow, true);
+  EXPECT_EQ((Filter{{.type = Type::counting, .layout = Layout::counters}}.options().grow), false);
+
+  const auto refusal = [](const filter::Options& options) -> std::string {
+    try {
+      return "made, of " + std::to_string(Filter{options}.bytes()) + " bytes";
+    } catch (const filter::FilterError& error) {
+      return error.what();
+    }
+  };
+  EXPECT_EQ(refusal({.type = Type::counting, .layout = Layout::guava}),
+            "layout must be hashes, fingerprints or counters for a counting filter");
+  EXPECT_EQ(refusal({.type = Type::counting, .grow = true, .layout = Layout::fingerprints}),
+            "grow must be false for a counting filter with the layout fingerprints");
+}
+
 TEST(Library, ExchangesFilesWithTheServerAndGivesItsAnswers) {
   const Serve server;
   HttpClient http = server.client();
   const Headers text{{"Content-Type", "text/plain"}};
   for (const filter::FilterKind* kind : filter::all_kinds()) {
-    const std::string path = "/v1/filters/f" + std::string{kind->name()};
+    const std::string path =
+        "/v1/filters/" + std::string{kind->name()} + '-' + std::string{name_of(kind->layout())};
     const bool grows = kind->can(filter::Capability::grow);
     Filter made{{.capacity = grows ? 500U : 4000U,
                  .error_rate = 0.05,
                  .type = kind->type(),
                  .partitions = kind->hashing().foreign ? 1 : 3,
                  .seed = 0,
-                 .window_seconds = kind->can(filter::Capability::rotate) ? 86'400U : 0U}};
+                 .window_seconds = kind->can(filter::Capability::rotate) ? 86'400U : 0U,
+                 .layout = kind->layout()}};
     made.add(Keys{0, 2000});
     ASSERT_EQ(http.put(path + "/import", file_of(made, FileFormat::bloomery)).status, 201);
     ASSERT_EQ(http.post(path + "/add", lines_of(Keys{2000, 2000}), text).status, 200);
 
     const Keys asked{0, 10'000};
-    const std::vector<bool> present =
-        from_file(http.get(path + "/export").body, FileFormat::bloomery).check(asked);
+    const Filter copy = from_file(http.get(path + "/export").body, FileFormat::bloomery);
+    EXPECT_TRUE(copy.options() == made.options()) << path;
+    const std::vector<bool> present = copy.check(asked);
     EXPECT_EQ(std::count(present.begin(), present.begin() + 4000, true), 4000);
     std::string expected = R"({"present":[)";
     for (const bool answer : present) expected += answer ? "true," : "false,";

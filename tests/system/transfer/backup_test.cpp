@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <vector>
+
 #include "tests/cli/relay.hpp"
 #include "tests/cli/shell.hpp"
 
@@ -134,12 +137,21 @@ TEST(BackupFixtures, EveryVersionIsRestoredWithEveryKey) {
     SCOPED_TRACE(fixture.path());
     const Serve serve;
     const Shell shell{serve.url()};
+    std::vector<std::array<const char*, 3>> filters{{"bloom", "bloom", "scattered"},
+                                                    {"counting", "counting", "counters"},
+                                                    {"rolling", "rolling", "scattered"},
+                                                    {"classic", "classic", "guava"}};
+    if (fixture.path().filename() != "backup-1") {
+      filters.insert(filters.end(), {{"set", "set", "hashes"},
+                                     {"hashes", "counting", "hashes"},
+                                     {"fingerprints", "counting", "fingerprints"}});
+    }
     EXPECT_EQ(shell.run(fmt::format("bloomery restore '{}'", fixture.path().string())),
-              "Filters restored: 4 of 4.\n");
-    for (const char* type : {"bloom", "counting", "rolling", "classic"}) {
-      EXPECT_THAT(shell.run(fmt::format("bloomery info eu/{} --json", type)),
-                  HasSubstr(fmt::format(R"("type":"{}")", type)));
-      shell.run(fmt::format("seq 600 | bloomery check eu/{} --only present | cmp - <(seq 300)", type));
+              fmt::format("Filters restored: {0} of {0}.\n", filters.size()));
+    for (const auto& [name, type, layout] : filters) {
+      EXPECT_THAT(shell.run(fmt::format("bloomery info eu/{} --json", name)),
+                  HasSubstr(fmt::format(R"("type":"{}","layout":"{}")", type, layout)));
+      shell.run(fmt::format("seq 600 | bloomery check eu/{} --only present | cmp - <(seq 300)", name));
     }
     EXPECT_THAT(shell.run("bloomery info eu/bloom --json"),
                 HasSubstr(R"("expires_at":"2120-01-01T00:00:00.000Z")"));

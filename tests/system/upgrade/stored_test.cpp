@@ -33,6 +33,22 @@ void expect_keys(const Daemon& front, const std::vector<std::string>& prefixes) 
   EXPECT_THAT(http.get("/v1/filters/counting").body, testing::HasSubstr(R"("lost_keys_at":null)"));
 }
 
+// The settings are those that make_fixtures.sh gave.
+void expect_layouts(const Daemon& front) {
+  HttpClient http = front.client();
+  for (const auto& [filter, layout] : {std::pair{"bloom", "scattered"},
+                                       {"counting", "counters"},
+                                       {"rolling", "scattered"},
+                                       {"classic", "guava"}}) {
+    EXPECT_EQ(nlohmann::json::parse(http.get(fmt::format("/v1/filters/{}", filter)).body).at("layout"),
+              layout);
+  }
+  const std::string settings = R"({"type":"counting","capacity":1000,"error_rate":1e-6})";
+  EXPECT_EQ(http.put("/v1/filters/counting", settings).status, 200);
+  EXPECT_EQ(http.post("/v1/filters/counting/add", R"({"key":"saved-0","create":)" + settings + "}").status,
+            200);
+}
+
 // One reply is in the checkpoint, and the other comes from the replay of the log.
 void expect_remembered_replies(const Daemon& front) {
   HttpClient http = front.client();
@@ -60,6 +76,7 @@ TEST(FirstRelease, TheDirectoryOfServeOpensWholeAndGoesOn) {
   fs::rename(unpacked.path() / "serve", serve.data());
   serve.restart();
   expect_keys(serve, {"saved", "logged"});
+  expect_layouts(serve);
   expect_remembered_replies(serve);
   add_newer_keys(serve);
   serve.restart();
@@ -84,6 +101,7 @@ TEST(FirstRelease, TheDirectoriesOfNodesAndTheirRecordsInEtcdOpenWholeAndGoOn) {
   cluster.add_router();
   cluster.wait_until_healthy();
   expect_keys(cluster.router(), {"saved", "logged"});
+  expect_layouts(cluster.router());
   expect_remembered_replies(cluster.router());
   add_newer_keys(cluster.router());
 

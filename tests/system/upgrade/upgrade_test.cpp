@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "tests/cli/shell.hpp"
 #include "tests/support/serve.hpp"
 #include "tests/system/faults/workload.hpp"
 
@@ -23,6 +24,8 @@ ClusterShape released() {
   shape.router_args.emplace_back("--cluster-secret=shared between versions");
   return shape;
 }
+
+bool is_old(const Daemon& daemon) { return !daemon.program.empty(); }
 
 class Upgrade : public testing::Test {
  protected:
@@ -55,8 +58,12 @@ class Upgrade : public testing::Test {
     for (const std::size_t first : {0U, 1U}) {
       HttpClient one = cluster_.router(first).client();
       HttpClient other = cluster_.router(1 - first).client();
+      // Once every node is new, a new router's default is a layout that an old router lacks.
+      const bool for_old_router = std::ranges::none_of(cluster_.nodes(), is_old) &&
+                                  !is_old(cluster_.router(first)) && is_old(cluster_.router(1 - first));
+      const char* counting = for_old_router ? R"("counting","layout":"counters")" : R"("counting")";
       for (const char* type :
-           {R"("bloom")", R"("counting")", R"("classic")", R"("rolling","window_seconds":3600)"}) {
+           {R"("bloom")", counting, R"("classic")", R"("rolling","window_seconds":3600)"}) {
         const std::string name = fmt::format("f{}", made_.size());
         const std::string path = "/v1/filters/" + name;
         const bool small = type == std::string_view{R"("bloom")"};
@@ -70,8 +77,7 @@ class Upgrade : public testing::Test {
         copy(path, cluster_.router(first), cluster_.router(1 - first));
         EXPECT_EQ(trues(ok(one.post(path + "-copy/check", keys(name, 0, 300)))), 300);
         if (small) ok(one.post(path + "/merge", fmt::format(R"({{"from":"{}-copy"}})", name)));
-        if (type == std::string_view{R"("counting")"})
-          ok(one.post(path + "-copy/remove", keys(name, 0, 300)));
+        if (type == counting) ok(one.post(path + "-copy/remove", keys(name, 0, 300)));
         ok(other.del(path + "-copy"));
         EXPECT_THAT(ok(other.get("/v1/filters?prefix=" + name)).body, HasSubstr(name));
         const Headers pinned{{"If-Match", ok(one.get(path)).headers["etag"]}};
@@ -88,7 +94,6 @@ class Upgrade : public testing::Test {
   void copy(const std::string& path, const Daemon& from, const Daemon& to) {
     const std::string file = ok(from.client().get(path + "/export")).body;
     const HttpReply imported = to.client().put(path + "-copy/import", file);
-    const auto is_old = [](const Daemon& daemon) { return !daemon.program.empty(); };
     if (imported.status / 100 != 2 && is_old(to) && std::ranges::none_of(cluster_.nodes(), is_old)) {
       EXPECT_THAT(imported.body, HasSubstr("the file has export format version 2"));
       ok(from.client().put(path + "-copy/import", file));
@@ -122,7 +127,19 @@ class Upgrade : public testing::Test {
 TEST_F(Upgrade, NodesFirstKeepsEveryKeyAndShowsNoError) {
   use_every_route();
   for (ClusterNode& node : cluster_.nodes()) upgrade(node);
-  for (ClusterRouter& router : cluster_.routers()) upgrade(router);
+  upgrade(cluster_.router(0));
+
+  wait_for_status(cluster_, "Cluster version: 2");
+  ok(cluster_.router(0).client().post("/v1/filters/s/add", R"({"key":"k","create":{"type":"set"}})"));
+  HttpClient old = cluster_.router(1).client();
+  for (const HttpReply& reply : {old.get("/v1/filters/s/check?key=k"), old.get("/v1/filters/s/export"),
+                                 old.put("/v1/filters/t", R"({"like":"s"})"), old.get("/v1/filters")}) {
+    EXPECT_EQ(reply.status, 503);
+    EXPECT_THAT(reply.body, HasSubstr("upgrade the router"));
+  }
+
+  upgrade(cluster_.router(1));
+  EXPECT_EQ(trues(cluster_.router(1).client().get("/v1/filters/s/check?key=k")), 1);
   expect_upgraded();
 }
 
@@ -130,8 +147,23 @@ TEST_F(Upgrade, RoutersFirstNamesTheNodesThatHoldBackWhatIsNew) {
   for (ClusterRouter& router : cluster_.routers()) upgrade(router);
   upgrade(cluster_.node(0));
   EXPECT_THAT(operate(cluster_, {"verify"}).text, HasSubstr("upgrade n1, n2"));
+  HttpClient http = cluster_.router().client();
+  EXPECT_THAT(http.put("/v1/filters/s", R"({"type":"set"})").body, HasSubstr("upgrade n1, n2"));
+  const std::string counting = R"({"type":"counting"})";
+  EXPECT_THAT(http.put("/v1/filters/early", counting).body, HasSubstr(R"("layout":"counters")"));
+  EXPECT_THAT(http.get("/v1/plan?type=counting").body, HasSubstr(R"("layout":"counters")"));
+  const Shell shell{cluster_.router().url()};
+  EXPECT_THAT(shell.run("echo a | bloomery dedup lines --create; bloomery info lines --json"),
+              HasSubstr(R"("type":"bloom")"));
+
   upgrade(cluster_.node(1));
   upgrade(cluster_.node(2));
+  wait_for_status(cluster_, "Cluster version: 2");
+  HttpClient later = cluster_.router().client();
+  EXPECT_EQ(later.put("/v1/filters/s", R"({"type":"set"})").status, 201);
+  EXPECT_EQ(later.put("/v1/filters/early", counting).status, 200);
+  EXPECT_THAT(later.put("/v1/filters/late", counting).body, HasSubstr(R"("layout":"hashes")"));
+  EXPECT_EQ(shell.run(R"(printf 'a\nb\n' | bloomery dedup lines --create)"), "b\n");
   expect_upgraded();
 }
 
