@@ -19,7 +19,10 @@
 namespace bloomery {
 namespace {
 
-using filter::Answer;
+std::uint64_t count_settled(std::span<const KeyAnswer> answers) {
+  return static_cast<std::uint64_t>(
+      std::ranges::count_if(answers, [](KeyAnswer answer) { return answer.has_value(); }));
+}
 
 // Takes the answers, in the order of the keys. `load` only counts them.
 class AnswerSink {
@@ -28,18 +31,16 @@ class AnswerSink {
     if (command.only_count) progress_.emplace("loading", source.size());
   }
 
-  Result<void> take(const KeyBlock& block, std::span<const Answer> answers, std::uint64_t bytes_read) {
-    const auto yes = static_cast<std::uint64_t>(std::ranges::count(answers, Answer::yes));
-    yes_ += yes;
-    settled_ += yes + static_cast<std::uint64_t>(std::ranges::count(answers, Answer::no));
+  Result<void> take(const KeyBlock& block, std::span<const KeyAnswer> answers, std::uint64_t bytes_read) {
+    yes_ += static_cast<std::uint64_t>(std::ranges::count(answers, KeyAnswer{1}));
+    settled_ += count_settled(answers);
     if (progress_) {
       progress_->advance_to(bytes_read, settled_);
       return {};
     }
     std::string lines;
     for (std::size_t index = 0; index < answers.size(); ++index) {
-      if (answers[index] != Answer::unsettled)
-        append(lines, block.keys[index], answers[index] == Answer::yes);
+      if (const KeyAnswer answer = answers[index]) append(lines, block.keys[index], *answer);
     }
     return command_.operation.writes ? print_or_spill(lines) : write_out(stdout, lines);
   }
@@ -57,15 +58,25 @@ class AnswerSink {
   }
 
  private:
-  void append(std::string& lines, std::string_view key, bool yes) const {
+  void append(std::string& lines, std::string_view key, std::uint32_t answer) const {
+    const KeyVerb& verb = command_.operation;
+    const bool yes = answer > 0;
     if (command_.only && *command_.only != yes) return;
     if (command_.json) {
       lines += R"({"key":)";
       append_json_string(lines, key);
-      lines.append(",\"").append(command_.operation.field).append(yes ? "\":true}\n" : "\":false}\n");
+      if (verb.gives_numbers()) {
+        lines += fmt::format(",\"{}\":{}}}\n", verb.route, answer);
+      } else {
+        lines.append(",\"").append(verb.field).append(yes ? "\":true}\n" : "\":false}\n");
+      }
       return;
     }
-    if (!command_.only) lines.append(yes ? command_.operation.field : command_.operation.no) += '\t';
+    if (verb.gives_numbers()) {
+      lines.append(std::to_string(answer)) += '\t';
+    } else if (!command_.only) {
+      lines.append(yes ? verb.field : verb.no) += '\t';
+    }
     lines.append(key) += '\n';
   }
 
@@ -118,15 +129,15 @@ class Pipeline {
     Result<std::string> reply = request.caller.finish();
     if (reply) {
       const auto answers = answers_in(*std::move(reply), command_.operation.field, count);
-      if (!answers || std::ranges::count(*answers, Answer::unsettled) > 0) return fail(no_router(command_));
+      if (!answers || count_settled(*answers) < count) return fail(no_router(command_));
       return sink_.take(request.block, *answers, request.bytes_read);
     }
     // A key that was added is never called new again, so its answer must not be lost with the rest.
-    std::vector<Answer> settled(count, Answer::unsettled);
+    std::vector<KeyAnswer> settled(count);
     for (const std::string& refusal : request.caller.refusals()) {
       const auto answers = answers_in(refusal, command_.operation.field, count);
       for (std::size_t index = 0; answers && index < count; ++index) {
-        if (settled[index] == Answer::unsettled) settled[index] = (*answers)[index];
+        if (!settled[index]) settled[index] = (*answers)[index];
       }
     }
     const Result<void> printed = sink_.take(request.block, settled, request.bytes_read);
@@ -137,7 +148,7 @@ class Pipeline {
   }
 
   [[nodiscard]] Error explained(const Error& error, const KeyBlock& block,
-                                std::span<const Answer> answers) const {
+                                std::span<const KeyAnswer> answers) const {
     if (error.code == ErrorCode::precondition_failed)
       return make_error(error.code, "the filter {} was dropped or replaced while this command ran",
                         quote(command_.name));
@@ -147,7 +158,7 @@ class Pipeline {
       return error;
     std::string lines;
     for (std::size_t index = 0; index < answers.size(); ++index) {
-      if (answers[index] == Answer::unsettled) lines.append(block.keys[index]) += '\n';
+      if (!answers[index]) lines.append(block.keys[index]) += '\n';
     }
     if (lines.empty()) return error;
     return make_error(error.code, "{}. The lines that may have been added, and were not printed, are {}",
@@ -236,6 +247,16 @@ Result<filter::Filter> read_export(const KeyCommand& command) {
   }
 }
 
+Result<std::vector<KeyAnswer>> answers_of(const filter::Filter& copy, const KeyCommand& command,
+                                          std::span<const std::string_view> keys) {
+  const auto widen = [](const auto& given) { return std::vector<KeyAnswer>(given.begin(), given.end()); };
+  try {
+    return command.operation.gives_numbers() ? widen(copy.count(keys)) : widen(copy.check(keys));
+  } catch (const filter::FilterError& error) {
+    return fail(ErrorCode::incompatible, "--file {}: {}", quote(command.export_file.string()), error.what());
+  }
+}
+
 Result<Outcome> ask_file(const KeyCommand& command, KeySource& source) {
   const Result<filter::Filter> copy = read_export(command);
   if (!copy) return fail(copy.error());
@@ -243,10 +264,9 @@ Result<Outcome> ask_file(const KeyCommand& command, KeySource& source) {
   Result<void> going;
   while (going && !source.ended()) {
     going = source.next().and_then([&](const KeyBlock& block) {
-      std::vector<Answer> answers;
-      for (const bool present : copy->check(source.decoded(block)))
-        answers.push_back(present ? Answer::yes : Answer::no);
-      return sink.take(block, answers, source.bytes_read());
+      return answers_of(*copy, command, source.decoded(block)).and_then([&](const auto& answers) {
+        return sink.take(block, answers, source.bytes_read());
+      });
     });
   }
   return sink.outcome(going);

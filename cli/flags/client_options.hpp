@@ -41,15 +41,17 @@ struct FilterCommand : ClientOptions {
 struct KeyVerb {
   std::string_view route;
   std::string_view field;  // of the reply; also the word for true
-  std::string_view no;     // the word for false
+  std::string_view no;     // the word for false; empty if the answers are numbers
   bool writes = false;
+
+  [[nodiscard]] constexpr bool gives_numbers() const { return no.empty(); }
 };
 
-// add, check, remove, load and dedup.
+// add, check, count, remove, load and dedup.
 struct KeyCommand : ClientOptions {
   KeyVerb operation;
   std::string name;
-  std::filesystem::path export_file;  // checked in place of a router's filter
+  std::filesystem::path export_file;  // asked in place of a router's filter
   bool guava = false;                 // that file's format
   std::vector<std::string> keys;
   std::filesystem::path list = "-";  // read if there are no `keys`

@@ -12,6 +12,7 @@ namespace {
 
 constexpr KeyVerb add_operation{"add", "added", "seen", true};
 constexpr KeyVerb check_operation{"check", "present", "absent", false};
+constexpr KeyVerb count_operation{"count", "counts", "", false};
 constexpr KeyVerb remove_operation{"remove", "removed", "absent", true};
 
 Result<Invocation> finish_key_command(KeyCommand command) {
@@ -38,7 +39,7 @@ CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* 
   spec.flags.push_back(retry_flag(*command));
   spec.flags.push_back(option("encoding", "NAME", "hex or base64, for keys that stand for bytes",
                               into(command->encoding, parse_encoding)));
-  // That of `check` is among its operands.
+  // That of a read is among its operands.
   if (operation.writes) spec.flags.push_back(name_operand(command->name));
   if (operation.route == add_operation.route) {
     spec.flags.push_back(
@@ -60,9 +61,11 @@ CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const 
     keys.emplace_back(key);
     return {};
   };
-  spec.flags.push_back(option(
-      "only", "ANSWER", fmt::format("Print just the keys that are {} or {}", operation.field, operation.no),
-      into(command->only, either(operation.field, operation.no))));
+  if (!operation.gives_numbers()) {
+    spec.flags.push_back(option(
+        "only", "ANSWER", fmt::format("Print just the keys that are {} or {}", operation.field, operation.no),
+        into(command->only, either(operation.field, operation.no))));
+  }
   spec.flags.push_back({"KEY", "",
                         "The keys; with none, each line of stdin. After --, one may start with a dash", "",
                         Flag::Kind::operands, store_key});
@@ -73,11 +76,11 @@ Flag follow_flag(KeyCommand& command) {
   return toggle("follow", "Go on when another filter takes the name", command.follow);
 }
 
-CommandSpec check_command() {
+// Asks a router, or an exported file.
+CommandSpec reading_command(const char* name, const std::string& help, const KeyVerb& operation) {
   const auto command = std::make_shared<KeyCommand>();
   command->connections = 4;
-  CommandSpec spec = answering_command(command, "check", "Say whether keys are probably present, or absent",
-                                       check_operation);
+  CommandSpec spec = answering_command(command, name, help, operation);
   Flag& operands = spec.flags.back();
   operands.name = "NAME_AND_KEYS";
   operands.help =
@@ -88,10 +91,11 @@ CommandSpec check_command() {
   spec.flags.push_back(follow_flag(*command));
   spec.finish = [command]() -> Result<Invocation> {
     if (!command->export_file.empty()) return finish_key_command(*command);
-    if (command->keys.empty()) return fail(ErrorCode::invalid_request, "check needs NAME, or --file EXPORT");
-    const Result<std::string> name = parse_label(as_typed(command->keys.front()));
-    if (!name) return fail(ErrorCode::invalid_request, "NAME: {}", name.error().message);
-    command->name = *name;
+    if (command->keys.empty())
+      return fail(ErrorCode::invalid_request, "{} needs NAME, or --file EXPORT", command->operation.route);
+    const Result<std::string> label = parse_label(as_typed(command->keys.front()));
+    if (!label) return fail(ErrorCode::invalid_request, "NAME: {}", label.error().message);
+    command->name = *label;
     command->keys.erase(command->keys.begin());
     return finish_key_command(*command);
   };
@@ -136,12 +140,17 @@ CommandSpec dedup_command() {
 std::vector<CommandSpec> key_commands() {
   return {answering_command(std::make_shared<KeyCommand>(), "add", "Add keys, and say which are new",
                             add_operation),
-          check_command(),
+          reading_command("check", "Say whether keys are probably present, or absent", check_operation),
+          reading_command("count",
+                          fmt::format("Say how many times a {} filter holds each key",
+                                      filter::type_names(filter::Capability::count)),
+                          count_operation),
           answering_command(
               std::make_shared<KeyCommand>(), "remove",
               fmt::format("Remove keys from a {} filter", filter::type_names(filter::Capability::remove)),
               remove_operation),
-          load_command(), dedup_command()};
+          load_command(),
+          dedup_command()};
 }
 
 }  // namespace bloomery

@@ -66,6 +66,12 @@ ExportHeader resolve(const Options& options) {
   return header;
 }
 
+// A partition's answer, as the library's caller gets it.
+bool told(Answer answer) { return answer == Answer::yes; }
+std::uint32_t told(std::uint32_t count) { return count; }
+template <class Slot>
+using Told = decltype(told(Slot{}));
+
 }  // namespace
 
 struct Filter::State {
@@ -79,25 +85,25 @@ struct Filter::State {
     throw FilterError{Code::incompatible, "only a " + type_names(capability) + " filter can " + verb};
   }
 
-  // In both, `act` gets the number of a partition, and some of its keys in their order.
-  template <class Act>
-  [[nodiscard]] bool answer(std::string_view key, Act act) const {
+  // In both, `act` gets the number of a partition, and some of its keys in their order, with a Slot each.
+  template <class Slot = Answer, class Act>
+  [[nodiscard]] Told<Slot> answer(std::string_view key, Act act) const {
     std::uint32_t partition = 0;
     std::array<KeyHash, 2> hashes{};
-    Answer answer{};
+    Slot answer{};
     hashing.hash_keys({&key, 1}, header.seed, header.goal.partitions, {&partition, 1}, hashes);
     act(partition, std::span{hashes}.first(hashing.width), std::span{&answer, 1});
-    return answer == Answer::yes;
+    return told(answer);
   }
 
-  template <class Act>
-  [[nodiscard]] std::vector<bool> answer(std::span<const std::string_view> keys, Act act) const {
+  template <class Slot = Answer, class Act>
+  [[nodiscard]] std::vector<Told<Slot>> answer(std::span<const std::string_view> keys, Act act) const {
     const std::size_t width = hashing.width;
     const std::size_t most = std::min(keys.size(), std::max(run_keys, partitions.size()));
-    std::vector<bool> result(keys.size());
+    std::vector<Told<Slot>> result(keys.size());
     std::vector<std::uint32_t> partition_of(most);
     std::vector<KeyHash> hashes(most * width);
-    std::vector<Answer> answers(most);
+    std::vector<Slot> answers(most);
     for (std::size_t first = 0; first < keys.size(); first += most) {
       const std::size_t count = std::min(most, keys.size() - first);
       hashing.hash_keys(keys.subspan(first, count), header.seed, header.goal.partitions, partition_of,
@@ -105,23 +111,23 @@ struct Filter::State {
       if (partitions.size() == 1) {
         act(0, std::span{hashes}.first(count * width), std::span{answers}.first(count));
       } else {
-        answer_by_partition(partition_of, std::span{hashes}.first(count), answers, act);
+        answer_by_partition(partition_of, std::span{hashes}.first(count), std::span{answers}, act);
       }
-      for (std::size_t key = 0; key < count; ++key) result[first + key] = answers[key] == Answer::yes;
+      for (std::size_t key = 0; key < count; ++key) result[first + key] = told(answers[key]);
     }
     return result;
   }
 
-  template <class Act>
+  template <class Slot, class Act>
   void answer_by_partition(std::span<const std::uint32_t> partition_of, std::span<const KeyHash> hashes,
-                           std::span<Answer> answers, Act act) const {
+                           std::span<Slot> answers, Act act) const {
     std::vector<std::size_t> next(partitions.size());
     for (const std::uint32_t partition : partition_of.first(hashes.size())) ++next[partition];
     std::size_t start = 0;
     for (std::size_t& place : next) start += std::exchange(place, start);
 
     std::vector<KeyHash> sorted(hashes.size());
-    std::vector<Answer> sorted_answers(hashes.size());
+    std::vector<Slot> sorted_answers(hashes.size());
     for (std::size_t key = 0; key < hashes.size(); ++key) sorted[next[partition_of[key]]++] = hashes[key];
     start = 0;
     for (std::uint32_t partition = 0; partition < next.size(); start = next[partition++]) {
@@ -138,6 +144,14 @@ struct Filter::State {
   [[nodiscard]] auto check(Keys keys) const {
     return answer(keys, [this](std::uint32_t partition, auto hashes, auto answers) {
       partitions[partition]->check(hashes, answers);
+    });
+  }
+
+  template <class Keys>
+  [[nodiscard]] auto count(Keys keys) const {
+    need(Capability::count, "count keys");
+    return answer<std::uint32_t>(keys, [this](std::uint32_t partition, auto hashes, auto counts) {
+      partitions[partition]->counts(hashes, counts);
     });
   }
 
@@ -247,6 +261,10 @@ bool Filter::add(std::string_view key) { return state_->add(key); }
 std::vector<bool> Filter::add(std::span<const std::string_view> keys) { return state_->add(keys); }
 bool Filter::remove(std::string_view key) { return state_->remove(key); }
 std::vector<bool> Filter::remove(std::span<const std::string_view> keys) { return state_->remove(keys); }
+std::uint32_t Filter::count(std::string_view key) const { return state_->count(key); }
+std::vector<std::uint32_t> Filter::count(std::span<const std::string_view> keys) const {
+  return state_->count(keys);
+}
 
 void Filter::rotate() {
   state_->need(Capability::rotate, "rotate");

@@ -21,6 +21,31 @@ bool holds(const auto& shard, const KeyBatch& keys) {
   });
 }
 
+// Serves a read of keys. Each partition answers for its share through Op::read(state, hashes, answers).
+template <class Op>
+Outcome read_keys(const auto& shard, const Op& request) {
+  const KeyBatch& keys = request.keys;
+  if (!holds(shard, keys)) return response::NoPartition{};
+  const auto partition_of = [&](const PartitionSlice& slice) -> const auto& {
+    return *shard.partitions().find({keys.filter.id, slice.partition});
+  };
+  typename Op::Reply result;
+  result.answers.resize(keys.size());
+  std::size_t first = 0;
+  for (auto slice = keys.slices.begin(); slice != keys.slices.end(); first += slice->keys, ++slice) {
+    if (const auto next = slice + 1; next != keys.slices.end()) {
+      partition_of(*next).state->prefetch(keys.hashes_of(first + slice->keys, next->keys));
+    }
+    const auto& partition = partition_of(*slice);
+    if constexpr (Op::capability != filter::Capability{}) {
+      if (!partition.goal.kind().can(Op::capability)) return response::NoPartition{};
+    }
+    Op::read(*partition.state, keys.hashes_of(first, slice->keys),
+             std::span{result.answers}.subspan(first, slice->keys));
+  }
+  return result;
+}
+
 // The logged form of a write of keys, which it shares with the request. Unless all partitions can take their
 // share, none gets it; if they can, each gets Op::apply(partition, attempt, hashes, answers).
 template <class Op>

@@ -2,6 +2,7 @@
 
 #include "common/protocol/ops/add.hpp"
 #include "common/protocol/ops/check.hpp"
+#include "common/protocol/ops/count.hpp"
 #include "common/protocol/ops/create.hpp"
 #include "common/protocol/ops/drop.hpp"
 #include "common/protocol/ops/finish_step.hpp"
@@ -28,7 +29,7 @@ using Request = std::variant<
     request::Inspect, request::ReadPiece, request::LoadPiece, request::BeginImport, request::KeepImporting,
     request::EndImport, request::Replace, request::LockName, request::UnlockName, request::RaiseGeneration,
     request::SetExpiry, request::Scan, request::Remove, request::PreviewMerge, request::MergePiece,
-    request::Inventory, request::TakeLead, request::MarkLost, request::CloseLoss>;
+    request::Inventory, request::TakeLead, request::MarkLost, request::CloseLoss, request::Count>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,

@@ -16,10 +16,15 @@ namespace bloomery {
 namespace response {
 
 struct Success {};
-struct Answers {
-  std::vector<filter::Answer> answers;  // one for each key
-  std::optional<Error> error;           // why some are unsettled
+
+template <class Answer>
+struct KeyAnswers {
+  std::vector<Answer> answers;  // one for each key
+  std::optional<Error> error;   // why some are unsettled
 };
+using Answers = KeyAnswers<filter::Answer>;
+using Counts = KeyAnswers<std::uint32_t>;
+
 struct Filters {
   std::vector<Descriptor> descriptors;
 };
@@ -92,10 +97,11 @@ struct Inventory {
 
 }  // namespace response
 
-using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
-                              response::Measurement, response::Created, response::Digested, response::Report,
-                              response::NoPartition, response::NotLeader, response::Busy, response::Expired,
-                              filter::Cut, response::Names, response::Gain, response::Inventory>;
+using Response =
+    std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
+                 response::Created, response::Digested, response::Report, response::NoPartition,
+                 response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
+                 response::Gain, response::Inventory, response::Counts>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

@@ -29,6 +29,8 @@ constexpr std::array route_table{
     key_route<request::Add>("POST", "/v1/filters/{name}/add", may_create),
     key_route<request::Check>("GET", "/v1/filters/{name}/check"),
     key_route<request::Remove>("POST", "/v1/filters/{name}/remove"),
+    key_route<request::Count>("POST", "/v1/filters/{name}/count"),
+    key_route<request::Count>("GET", "/v1/filters/{name}/count"),
     Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
     Route{"PUT", "/v1/filters/{name}", Access::write, create_filter, ""},
     Route{"DELETE", "/v1/filters/{name}", Access::write, drop_filter, ""},

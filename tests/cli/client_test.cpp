@@ -147,6 +147,15 @@ TEST_F(Client, ChecksAnExportWithNoServer) {
   shell_.expect_failure("bloomery check g 1", 1, "cannot reach a router");
 }
 
+TEST_F(Client, CountsKeysInARouterAndInAnExport) {
+  shell_.run(
+      "bloomery add c a b a --create --type counting; bloomery export c c.bin; bloomery export f f.bin");
+  EXPECT_EQ(shell_.run(R"(printf 'a\r\nz\nb\n' | bloomery count c)"), "2\ta\n0\tz\n1\tb\n");
+  EXPECT_EQ(shell_.run("bloomery count --file c.bin --json a"), "{\"key\":\"a\",\"count\":2}\n");
+  shell_.expect_failure("bloomery count f a", 1, "counting");
+  shell_.expect_failure("bloomery count --file f.bin a", 1, "counting");
+}
+
 TEST_F(Client, AnInterruptedExportLeavesNoFile) {
   static_cast<void>(std::signal(SIGINT, SIG_DFL));  // a background job inherits that it is ignored
   serve_.freeze();

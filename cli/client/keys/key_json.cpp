@@ -48,21 +48,24 @@ std::string keys_body(std::span<const std::string_view> keys) {
   return body;
 }
 
-std::optional<std::vector<filter::Answer>> answers_in(std::string reply, std::string_view field,
-                                                      std::size_t count) {
+std::optional<std::vector<KeyAnswer>> answers_in(std::string reply, std::string_view field,
+                                                 std::size_t count) {
   const std::size_t size = reply.size();
   reply.resize(size + simdjson::SIMDJSON_PADDING);
   thread_local simdjson::dom::parser parser;
   simdjson::dom::array array;
   if (parser.parse(reply.data(), size, false)[field].get(array) != simdjson::SUCCESS) return std::nullopt;
-  std::vector<filter::Answer> answers;
+  std::vector<KeyAnswer> answers;
   answers.reserve(count);
   for (const simdjson::dom::element answer : array) {
     bool yes = false;
+    std::uint64_t number = 0;
     if (answer.get(yes) == simdjson::SUCCESS) {
-      answers.push_back(yes ? filter::Answer::yes : filter::Answer::no);
+      answers.emplace_back(yes ? 1 : 0);
+    } else if (answer.get(number) == simdjson::SUCCESS && number <= UINT32_MAX) {
+      answers.emplace_back(static_cast<std::uint32_t>(number));
     } else if (answer.is_null()) {
-      answers.push_back(filter::Answer::unsettled);
+      answers.emplace_back();
     } else {
       return std::nullopt;
     }

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "common/filter/core/answer.hpp"
 
 // The JSON that grows with the keys, and so is written and read without a tree.
 namespace bloomery {
@@ -19,8 +18,11 @@ void append_json_string(std::string& out, std::string_view text);
 // would be read otherwise.
 [[nodiscard]] std::string keys_body(std::span<const std::string_view> keys);
 
+// A number, or 1 for true and 0 for false. Empty if the key is unsettled.
+using KeyAnswer = std::optional<std::uint32_t>;
+
 // The array `field` of a reply or a refusal. Empty unless it has `count` answers.
-[[nodiscard]] std::optional<std::vector<filter::Answer>> answers_in(std::string reply, std::string_view field,
-                                                                    std::size_t count);
+[[nodiscard]] std::optional<std::vector<KeyAnswer>> answers_in(std::string reply, std::string_view field,
+                                                               std::size_t count);
 
 }  // namespace bloomery

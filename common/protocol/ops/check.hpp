@@ -25,21 +25,10 @@ struct Check {
     if (found != resident.end()) found->second.state->prefetch(keys.hashes_of(0, keys.slices.front().keys));
   }
 
-  Outcome serve(auto& leader) const {
-    if (!holds(leader.shard(), keys)) return response::NoPartition{};
-    const auto bits_of = [&](const PartitionSlice& slice) -> const auto& {
-      return *leader.shard().partitions().find({keys.filter.id, slice.partition})->state;
-    };
-    Reply result{std::vector<filter::Answer>(keys.size())};
-    std::size_t first = 0;
-    for (auto slice = keys.slices.begin(); slice != keys.slices.end(); first += slice->keys, ++slice) {
-      if (const auto next = slice + 1; next != keys.slices.end()) {
-        bits_of(*next).prefetch(keys.hashes_of(first + slice->keys, next->keys));
-      }
-      bits_of(*slice).check(keys.hashes_of(first, slice->keys),
-                            std::span{result.answers}.subspan(first, slice->keys));
-    }
-    return result;
+  Outcome serve(auto& leader) const { return read_keys(leader.shard(), *this); }
+
+  static void read(const filter::PartitionState& state, Hashes hashes, std::span<filter::Answer> answers) {
+    state.check(hashes, answers);
   }
 };
 

@@ -1,6 +1,8 @@
 #include "router/http/keys/answers.hpp"
 
+#include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstring>
 
 #include "common/base/count_bytes.hpp"
@@ -18,6 +20,7 @@ struct Spelling {
 // By the number of the Answer.
 constexpr std::array spellings{Spelling{{"false,"}, 6}, Spelling{{"true,"}, 5}, Spelling{{"null,"}, 5}};
 constexpr std::size_t longest_spelling = 6;
+constexpr std::size_t longest_number = std::string_view{"4294967295,"}.size();
 
 // The same for four answers, each no or yes, by their bits.
 struct FourSpellings {
@@ -36,20 +39,8 @@ constexpr std::array<FourSpellings, 16> fours = [] {
   return all;
 }();
 
-}  // namespace
-
-std::uint64_t count_answers(std::span<const filter::Answer> answers, filter::Answer wanted) {
-  return count_bytes(answers, [wanted](filter::Answer answer) { return answer == wanted; });
-}
-
-void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
-                      bool single) {
-  body.append("\"").append(name).append(single ? "\":" : "\":[");
-  const std::size_t start = body.size();
-  body.resize(start + answers.size() * longest_spelling + sizeof(FourSpellings));
-
-  char* out = body.data() + start;
-  std::span<const filter::Answer> rest = answers;
+// Each writes a comma after every answer, and returns the end. It may write a FourSpellings beyond that.
+char* spell(std::span<const filter::Answer> rest, char* out) {
   for (std::uint32_t four = 0; rest.size() >= sizeof four; rest = rest.subspan(sizeof four)) {
     std::memcpy(&four, rest.data(), sizeof four);
     if ((four & ~0x01010101U) != 0) break;
@@ -63,9 +54,49 @@ void end_with_answers(std::string& body, std::string_view name, std::span<const 
     std::memcpy(out, &spelling, sizeof spelling);
     out += spelling.length;
   }
+  return out;
+}
+
+char* spell(std::span<const std::uint32_t> numbers, char* out) {
+  for (const std::uint32_t number : numbers) {
+    out = std::to_chars(out, out + longest_number, number).ptr;
+    *out++ = ',';
+  }
+  return out;
+}
+
+void end_with(std::string& body, std::string_view name, auto answers, std::size_t longest, bool single) {
+  body.append("\"").append(name).append(single ? "\":" : "\":[");
+  const std::size_t start = body.size();
+  body.resize(start + answers.size() * longest + sizeof(FourSpellings));
+  const char* const end = spell(answers, body.data() + start);
   const std::size_t last_comma = answers.empty() ? 0 : 1;
-  body.resize(static_cast<std::size_t>(out - body.data()) - last_comma);
+  body.resize(static_cast<std::size_t>(end - body.data()) - last_comma);
   body.append(single ? "}" : "]}");
+}
+
+}  // namespace
+
+void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
+                      bool single) {
+  end_with(body, name, answers, longest_spelling, single);
+}
+
+void end_with_answers(std::string& body, std::string_view name, std::span<const std::uint32_t> answers,
+                      bool single) {
+  end_with(body, name, answers, longest_number, single);
+}
+
+Tally tally(std::span<const filter::Answer> answers) {
+  const auto count = [answers](filter::Answer wanted) {
+    return count_bytes(answers, [wanted](filter::Answer answer) { return answer == wanted; });
+  };
+  return {.yes = count(filter::Answer::yes), .no = count(filter::Answer::no)};
+}
+
+Tally tally(std::span<const std::uint32_t> answers) {
+  const auto zeros = static_cast<std::uint64_t>(std::ranges::count(answers, 0U));
+  return {.yes = answers.size() - zeros, .no = zeros};
 }
 
 }  // namespace bloomery::api

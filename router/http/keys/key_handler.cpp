@@ -15,13 +15,16 @@ Started KeyHandler::start(const KeyRoute& route, Call& call) {
   const KeyViews keys = (*batch)->keys;
   if (const std::string_view create = (*batch)->create; !create.empty()) {
     return parse_settings(create).map([&](const Settings& settings) {
-      KeysDone done = await({&route, *std::move(batch), std::move(call.reply)});
+      KeysDone done = await<KeyResult>({&route, *std::move(batch), std::move(call.reply)});
       AutoCreate{call.router, *route.operation, call.target, settings, keys, call.context, std::move(done)}
           .run();
     });
   }
-  call.router.keys().run(*route.operation, call.target, keys, call.context,
-                         await({&route, *std::move(batch), std::move(call.reply)}));
+  const auto run = [&]<class Reply>(std::type_identity<Reply> /*reply*/) {
+    call.router.keys().run<Reply>(*route.operation, call.target, keys, call.context,
+                                  await<Reply>({&route, *std::move(batch), std::move(call.reply)}));
+  };
+  std::visit(run, route.operation->reply);
   return {};
 }
 
@@ -48,19 +51,20 @@ Result<KeyReader::Batch> KeyHandler::read_keys(const KeyRoute& route, Call& call
   return batch;
 }
 
-KeysDone KeyHandler::await(Pending pending) {
+template <class Reply>
+std::function<void(Reply)> KeyHandler::await(Pending pending) {
   if (spare_.empty()) spare_.emplace_back();
   pending_.splice(pending_.begin(), spare_, spare_.begin());
   pending_.front() = std::move(pending);
-  return [this, place = pending_.begin()](const KeyResult& result) { respond(place, result); };
+  return [this, place = pending_.begin()](const Reply& result) { respond(place, result); };
 }
 
-void KeyHandler::respond(std::list<Pending>::iterator pending, const KeyResult& result) {
+void KeyHandler::respond(std::list<Pending>::iterator pending, const auto& result) {
   auto [route, batch, reply] = std::move(*pending);
   spare_.splice(spare_.begin(), pending_, pending);
   const auto& [answers, error] = result;
-  meters_.count(*route->operation, count_answers(answers, filter::Answer::yes),
-                count_answers(answers, filter::Answer::no));
+  const auto [yes, no] = tally(answers);
+  meters_.count(*route->operation, yes, no);
 
   http::Response response = error ? http::error_response(*error) : http::Response{.body = "{"};
   if (!error || !answers.empty()) {

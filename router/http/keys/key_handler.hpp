@@ -30,8 +30,9 @@ class KeyHandler {
   [[nodiscard]] Result<KeyReader::Batch> read_keys(const KeyRoute& route, Call& call);
 
   // The callback keeps the keys alive until it is called.
-  [[nodiscard]] KeysDone await(Pending pending);
-  void respond(std::list<Pending>::iterator pending, const KeyResult& result);
+  template <class Reply>
+  [[nodiscard]] std::function<void(Reply)> await(Pending pending);
+  void respond(std::list<Pending>::iterator pending, const auto& result);
 
   KeyReader reader_;
   KeyMeters meters_;

@@ -1,33 +1,29 @@
 #include "router/service/keys/key_requests.hpp"
 
-#include <cstring>
 #include <utility>
 
-#include "common/base/invariant.hpp"
 #include "common/protocol/key_batch.hpp"
 
 namespace bloomery {
 namespace {
-
-using filter::Answer;
 
 // A request's own bookkeeping takes about as much memory as this many keys.
 constexpr std::size_t overhead_keys = 64;
 
 std::size_t weight(KeyViews keys) { return keys.size() + overhead_keys; }
 
-bool any_unsettled(const std::vector<Answer>& answers) {
-  return std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
+void call_back(auto& answers, std::optional<Error> error) {
+  std::visit([&error](auto& gathered) { gathered.finish(std::move(error)); }, answers);
 }
 
 }  // namespace
 
-void KeyRequests::run(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
-                      const RequestContext& context, KeysDone done) {
+void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
+                        const RequestContext& context, AnyAnswers&& answers) {
   INVARIANT(context.access >= operation.access());
   if (!jobs_.empty() && keys_in_flight_ + weight(keys) > max_keys_) {
-    return done({.error = Error{ErrorCode::overloaded,
-                                "too many keys are waiting for their shards; try again soon"}});
+    return call_back(
+        answers, Error{ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"});
   }
   keys_in_flight_ += weight(keys);
   const auto& [name, precondition] = target;
@@ -36,7 +32,7 @@ void KeyRequests::run(const KeyOperationInfo& operation, const FilterTarget& tar
   job->precondition = precondition;
   job->keys = keys;
   job->context = context;
-  job->done = std::move(done);
+  job->answers = std::move(answers);
 
   // A kept descriptor may be out of date. Partitions confirm one that is used, but not an empty batch's, and
   // nothing confirms a refusal.
@@ -61,15 +57,15 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
   const bool same_id = found && descriptor && descriptor->id == (*found)->id;
   if (!operation->traits.safe_to_repeat() && (missing || (found && !same_id)) &&
       std::ranges::any_of(parts, &Part::settled)) {
-    result.error = make_error(ErrorCode::unavailable,
-                              "\"{}\" was dropped or replaced meanwhile; the outcome of the {} is unknown",
-                              descriptor->name, operation->name);
+    error = make_error(ErrorCode::unavailable,
+                       "\"{}\" was dropped or replaced meanwhile; the outcome of the {} is unknown",
+                       descriptor->name, operation->name);
     return false;
   }
   if (!found) {
     // What a dropped filter took is gone with it.
-    if (missing) result.answers.clear();
-    result.error = found.error();
+    if (missing) reset_answers(0);
+    error = found.error();
     return false;
   }
   const Descriptor& current = **found;
@@ -79,13 +75,15 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
     return false;
   }
   if (auto refusal = precondition.refusal(current.name, &current)) {
-    result = {.error = std::move(refusal)};
+    reset_answers(0);
+    error = std::move(refusal);
     return false;
   }
   if (!current.goal.kind().can(operation->capability)) {
-    result = {.error = make_error(
-                  ErrorCode::incompatible, "the type of \"{}\" is {}, and only {} can {} keys", current.name,
-                  current.goal.kind().name(), filter::type_names(operation->capability), operation->name)};
+    reset_answers(0);
+    error =
+        make_error(ErrorCode::incompatible, "the type of \"{}\" is {}, and only {} can {} keys", current.name,
+                   current.goal.kind().name(), filter::type_names(operation->capability), operation->name);
     return false;
   }
   // An attempt may have taken effect before the generation rose, and another call would have another ticket.
@@ -103,8 +101,8 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
   // The same filter splits the same way, and a shard that has taken its keys must not be asked twice.
   if (!job->descriptor || job->descriptor->id != descriptor->id) {
     job->positions = std::move(split.positions);
-    job->result.answers.assign(job->keys.size(), Answer::unsettled);
-    job->result.error.reset();
+    job->reset_answers(job->keys.size());
+    job->error.reset();
     job->parts.clear();
     job->parts.reserve(split.batches.size());
     std::uint32_t first = 0;
@@ -132,19 +130,12 @@ void KeyRequests::on_response(Part& part, Response&& response) {
   const Jobs::iterator job = part.job;
   if (!std::holds_alternative<response::NoPartition>(response)) {
     part.settled = true;
-    Result<response::Answers> given = expect_response<response::Answers>(std::move(response));
-    if (!given) {
-      job->note(std::move(given.error()));
-    } else if (given->answers.size() != part.keys) {
-      job->note(make_error(ErrorCode::unavailable, "shard {} gave {} answers for {} keys", part.shard,
-                           given->answers.size(), part.keys));
-    } else {
-      if (any_unsettled(given->answers)) {
-        job->note(given->error.value_or(
-            make_error(ErrorCode::filter_full, "the filter \"{}\" is full", job->descriptor->name)));
-      }
-      job->scatter(part, std::move(given->answers));
-    }
+    std::span<const std::uint32_t> positions{job->positions};
+    if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
+    const auto take = [&](auto& gathered) {
+      return gathered.take(std::move(response), positions, part.shard, job->descriptor->name);
+    };
+    if (std::optional<Error> failure = std::visit(take, job->answers)) job->note(*std::move(failure));
   }
   if (--job->awaited > 0) return;
   if (std::ranges::all_of(job->parts, &Part::settled)) return finish(job);
@@ -154,18 +145,11 @@ void KeyRequests::on_response(Part& part, Response&& response) {
 
 // filter_full says that every unsettled key was refused, so any other error outranks it.
 void KeyRequests::Job::note(Error failure) {
-  if (!result.error || result.error->code == ErrorCode::filter_full) result.error = std::move(failure);
+  if (!error || error->code == ErrorCode::filter_full) error = std::move(failure);
 }
 
-void KeyRequests::Job::scatter(const Part& part, std::vector<Answer> given) {
-  if (positions.empty()) {
-    result.answers = std::move(given);
-    return;
-  }
-  const std::span all{result.answers};
-  auto position = positions.cbegin() + part.first;
-#pragma GCC unroll 4
-  for (const Answer answer : given) all[*position++] = answer;
+void KeyRequests::Job::reset_answers(std::size_t count) {
+  std::visit([count](auto& gathered) { gathered.reset(count); }, answers);
 }
 
 void KeyRequests::finish(Jobs::iterator job) {
@@ -173,8 +157,8 @@ void KeyRequests::finish(Jobs::iterator job) {
   jobs_.erase(job);
   keys_in_flight_ -= weight(ended.keys);
   // A read fails whole.
-  if (ended.result.error && !ended.operation->traits.is_write()) ended.result.answers.clear();
-  ended.done(std::move(ended.result));
+  if (ended.error && !ended.operation->traits.is_write()) ended.reset_answers(0);
+  call_back(ended.answers, std::move(ended.error));
 }
 
 }  // namespace bloomery

@@ -10,8 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "router/service/descriptor_cache.hpp"
+#include "router/service/keys/gathered_answers.hpp"
 #include "router/service/keys/key_splitter.hpp"
 
 namespace bloomery {
@@ -23,15 +25,19 @@ struct KeyOperationInfo {
   request::Traits traits;
   filter::Capability capability;
   Request (*make_request)(KeyBatch&&);
+  ForEachKeyReply<std::type_identity> reply;
 
   [[nodiscard]] constexpr Access access() const { return traits.is_write() ? Access::write : Access::read; }
 };
 
 template <KeyOperation Op>
-  requires std::same_as<typename Op::Reply, response::Answers>
 inline constexpr KeyOperationInfo key_operation{
-    Op::name, Op::answer_field, Op::traits, Op::capability,
-    [](KeyBatch&& keys) -> Request { return Op{std::move(keys)}; }};
+    Op::name,
+    Op::answer_field,
+    Op::traits,
+    Op::capability,
+    [](KeyBatch&& keys) -> Request { return Op{std::move(keys)}; },
+    std::type_identity<typename Op::Reply>{}};
 
 using KeyViews = std::span<const std::string_view>;
 
@@ -47,9 +53,13 @@ class KeyRequests {
               std::size_t max_keys)
       : client_(client), shards_(shards), descriptors_(descriptors), max_keys_(max_keys) {}
 
-  // `keys` must stay valid until the callback.
+  // `keys` must stay valid until the callback. `Reply` is the operation's.
+  template <class Reply = KeyResult>
   void run(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
-           const RequestContext& context, KeysDone done);
+           const RequestContext& context, std::type_identity_t<std::function<void(Reply)>> done) {
+    INVARIANT(std::holds_alternative<std::type_identity<Reply>>(operation.reply));
+    start(operation, target, keys, context, GatheredAnswers<Reply>{std::move(done)});
+  }
 
   // About the most memory that a request for this many keys takes while it runs: each key's view, hash, place
   // and answer, their copies on the way to the journal, and a call to each shard.
@@ -61,6 +71,7 @@ class KeyRequests {
   }
 
  private:
+  using AnyAnswers = ForEachKeyReply<GatheredAnswers>;
   struct Job;
   using Jobs = std::list<Job>;
 
@@ -78,20 +89,22 @@ class KeyRequests {
     Precondition precondition;
     KeyViews keys;
     RequestContext context;
-    KeysDone done;
 
     SharedDescriptor descriptor;
     std::vector<std::uint32_t> positions;
     std::vector<Part> parts;
     std::size_t awaited = 0;
-    KeyResult result;
+    AnyAnswers answers;
+    std::optional<Error> error;
 
-    // False if the job must end, with its result set, and not go to what a lookup has found.
+    // False if the job must end, with its error set, and not go to what a lookup has found.
     [[nodiscard]] bool may_use(const Result<SharedDescriptor>& found);
     void note(Error failure);
-    void scatter(const Part& part, std::vector<filter::Answer> given);
+    void reset_answers(std::size_t count);
   };
 
+  void start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
+             const RequestContext& context, AnyAnswers&& answers);
   void look_up(Jobs::iterator job, const std::string& name);
   void send(Jobs::iterator job, SharedDescriptor descriptor);
   void on_response(Part& part, Response&& response);

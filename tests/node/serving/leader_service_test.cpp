@@ -33,6 +33,10 @@ auto answers_all(Answer answer) {
       Field(&response::Answers::answers, AllOf(testing::Not(SizeIs(0)), Each(answer))));
 }
 
+auto counts_are(const std::vector<std::uint32_t>& counts) {
+  return is<response::Counts>(Field(&response::Counts::answers, counts));
+}
+
 Descriptor wanted(filter::Goal goal) {
   return {.name = "f", .goal = goal, .first_layer = filter::plan(goal).value().first_layer};
 }
@@ -238,6 +242,29 @@ TEST_F(Tickets, ARepeatedDropSparesTheNamesNextFilterAndIsNotLogged) {
   EXPECT_THAT(ask(request::Lookup{"f"}),
               is<response::Filters>(Field(&response::Filters::descriptors, SizeIs(1))));
   EXPECT_EQ(last_logged(), logged);
+}
+
+using Counts = Script;
+
+TEST_F(Counts, FollowAddsAndRemovesAndAreNotLogged) {
+  start(three_nodes, counting);
+  for (const std::uint32_t first : {3, 2, 2})
+    ASSERT_THAT(write(request::Add{keys(1, first)}), is<response::Answers>());
+  ASSERT_THAT(write(request::Remove{keys(1)}), answers_all(Answer::yes));
+  const LogIndex logged = last_logged();
+  EXPECT_THAT(ask(request::Count{keys(1, 4)}), counts_are({2, 3, 1, 0}));
+  EXPECT_EQ(last_logged(), logged);
+}
+
+TEST_F(Counts, AreNotGivenWithoutTheLease) {
+  start(three_nodes, counting);
+  lose_lease();
+  EXPECT_THAT(ask(request::Count{keys(1)}), unanswered());
+}
+
+TEST_F(Counts, AreRefusedByAFilterThatKeepsNone) {
+  start();
+  EXPECT_THAT(ask(request::Count{keys(1)}), is<response::NoPartition>());
 }
 
 using Space = Script;

@@ -63,7 +63,8 @@ Frames calls() {
                             request::Inventory{{"v", "va", 10}, true},
                             request::TakeLead{record},
                             mark_lost,
-                            request::CloseLoss{2}}) {
+                            request::CloseLoss{2},
+                            request::Count{keys}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -78,7 +79,8 @@ Frames replies() {
            response::Report{record, Completeness::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
            filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
-           response::Gain{piece.layers, {1, 2}}, response::Inventory{{orders}, {visits}, true}}) {
+           response::Gain{piece.layers, {1, 2}}, response::Inventory{{orders}, {visits}, true},
+           response::Counts{{2, 0, UINT32_MAX}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -205,6 +207,12 @@ TEST(Wire, Version1LeavesOutNewsButNeverPartOfACallOrAnEntry) {
 
   const auto entry = std::make_shared<const Entry>(Entry{.position = {1, 1}, .version = 2});
   EXPECT_FALSE(encode_frame(oldest_version, Envelope{0, 2, record, message::Append{.entries = {entry}}}));
+}
+
+TEST(Wire, ACountWaitsForVersion2) {
+  const auto count = std::make_shared<const Request>(request::Count{keys});
+  EXPECT_FALSE(can_ask(oldest_version, count));
+  EXPECT_TRUE(can_ask(newest_version, count));
 }
 
 TEST(Wire, AFrameWithACommandOfANewerVersionIsRefused) {

@@ -167,6 +167,10 @@ test("the other types", async () => {
     await call("addKeys", 200, { name: json.type, json: { key: "a" } });
     for (const id of ["planFilter", "forecastFilter"]) await call(id, 200, { query: json });
   }
+  await call("countKeys", 200, { name: "counting", json: { keys: ["a", "b"] } });
+  await call("countKeys", 200, { name: "counting", json: { key: "a" } });
+  await call("countKey", 200, { name: "counting", query: { key: "a" } });
+  await call("countKeys", 409, { json: { key: "a" } });
   await call("removeKeys", 200, { name: "counting", json: { keys: ["a", "b"] } });
   await call("removeKeys", 200, { name: "counting", json: { key: "61" }, query: { encoding: "hex" } });
   await call("removeKeys", 409, { json: { key: "a" } });

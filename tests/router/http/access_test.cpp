@@ -23,7 +23,9 @@ HttpReply send(HttpClient& client, const api::Route& route, const Headers& heade
 Access expected_access(const api::Route& route) {
   const std::set<std::string_view> open{"/healthz", "/readyz", "/", "/console/{name}", "/openapi.json"};
   if (open.contains(route.path)) return Access::open;
-  return route.method == "GET" || route.path.ends_with("/check") ? Access::read : Access::write;
+  return route.method == "GET" || route.path.ends_with("/check") || route.path.ends_with("/count")
+             ? Access::read
+             : Access::write;
 }
 
 TEST(HttpAccess, EveryRouteServesOnlyTheRolesThatItShould) {

@@ -55,6 +55,34 @@ TEST(HttpApi, AFilterIsMadeFilledAskedAndDropped) {
   EXPECT_EQ(code_of(client.post(filter + "/add", R"({"key":1})")), "404 filter_not_found");
 }
 
+TEST(HttpApi, KeysAreCountedInEveryFormAndInTheirOrder) {
+  const Serve serve;
+  HttpClient client = serve.client();
+  const std::string filter = "/v1/filters/c";
+  ASSERT_EQ(client.put(filter, R"({"type":"counting","error_rate":1e-9,"partitions":7})").status, 201);
+  for (const int keys : {300, 200, 100})
+    ASSERT_EQ(client.post(filter + "/add", numbered_lines(keys), as_text).status, 200);
+  ASSERT_EQ(client.post(filter + "/remove", R"({"key":5})").status, 200);
+
+  std::vector<int> expected(400);
+  for (int key = 0; key < 400; ++key) expected[key] = key == 5 ? 2 : 3 - key / 100;
+  EXPECT_EQ(json_of(client.post(filter + "/count", numbered_lines(400), as_text))["counts"], Json(expected));
+  EXPECT_EQ(client.post(filter + "/count", R"({"keys":[150,"x","150"]})").body, R"({"counts":[2,0,2]})");
+  EXPECT_EQ(client.post(filter + "/count?encoding=hex", R"({"key":"37"})").body, R"({"counts":3})");
+  EXPECT_EQ(client.get(filter + "/count?key=250").body, R"({"counts":1})");
+  EXPECT_EQ(client.post(filter + "/count", R"({"keys":[]})").body, R"({"counts":[]})");
+  const std::string metrics = client.get("/metrics").body;
+  for (const char* line : {R"(bloomery_keys_total{operation="count",answer="true"} 304)",
+                           R"(bloomery_keys_total{operation="count",answer="false"} 101)",
+                           R"(bloomery_node_keys_total{operation="count"} 405)"}) {
+    EXPECT_NE(metrics.find(line), std::string::npos) << line;
+  }
+
+  EXPECT_EQ(code_of(client.get("/v1/filters/b/count?key=a")), "404 filter_not_found");
+  ASSERT_EQ(client.put("/v1/filters/b", "{}").status, 201);
+  EXPECT_EQ(code_of(client.get("/v1/filters/b/count?key=a")), "409 incompatible");
+}
+
 TEST(HttpApi, FiltersAreListedInPagesByName) {
   const Serve serve;
   HttpClient client = serve.client();

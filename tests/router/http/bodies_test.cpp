@@ -246,12 +246,24 @@ TEST(Answers, AreWrittenAsThePlainWayWould) {
     end_with_answers(body, "added", answers, false);
     ASSERT_EQ(body, "{\"added\":[" + plain + "]}");
     answers.push_back(static_cast<filter::Answer>(random() % (answers.size() < 400 ? 2 : 3)));
-    ASSERT_EQ(count_answers(answers, filter::Answer::no), std::ranges::count(answers, filter::Answer::no));
+    ASSERT_EQ(tally(answers).no, std::ranges::count(answers, filter::Answer::no));
     if (!plain.empty()) plain += ",";
     plain += answers.back() == filter::Answer::yes  ? "true"
              : answers.back() == filter::Answer::no ? "false"
                                                     : "null";
   }
+}
+
+TEST(Answers, NumbersOfAnyLengthAreWrittenWhole) {
+  const auto written = [](const std::vector<std::uint32_t>& numbers, bool single) {
+    std::string body = "{";
+    end_with_answers(body, "counts", numbers, single);
+    return body;
+  };
+  EXPECT_EQ(written({}, false), R"({"counts":[]})");
+  EXPECT_EQ(written({7}, true), R"({"counts":7})");
+  EXPECT_EQ(written(std::vector(101, UINT32_MAX), false),
+            R"({"counts":[)" + repeated("4294967295,", 100) + "4294967295]}");
 }
 
 TEST(Settings, EachIsReadAndTheRestKeepTheirDefaults) {

@@ -42,6 +42,8 @@ class Conditional : public testing::Test {
         {"POST /v1/filters/{name}/add", {"", R"({"key":"c"})"}},
         {"POST /v1/filters/{name}/check", {"", R"({"key":"a"})"}},
         {"GET /v1/filters/{name}/check", {"?key=a", ""}},
+        {"POST /v1/filters/{name}/count", {"", R"({"key":"a"})"}},
+        {"GET /v1/filters/{name}/count", {"?key=a", ""}},
         {"POST /v1/filters/{name}/remove", {"", R"({"key":"a"})"}},
         {"PUT /v1/filters/{name}/expiry", {"", R"({"ttl_seconds":5000})"}},
         {"POST /v1/filters/{name}/replace", {"", R"({"from":"g"})"}},

@@ -71,6 +71,11 @@ class Filter {
   bool remove(std::string_view key);
   std::vector<bool> remove(std::span<const std::string_view> keys);
 
+  // `counting` only. The key's adds less its removes; a false positive makes it higher. In the layout
+  // `counters` it stops at 15, which means "any number".
+  [[nodiscard]] std::uint32_t count(std::string_view key) const;
+  [[nodiscard]] std::vector<std::uint32_t> count(std::span<const std::string_view> keys) const;
+
   // `rolling` only. Forgets the oldest generation. The library has no clock: call this each time that
   // `window_seconds / rotations_per_window` have passed.
   void rotate();
