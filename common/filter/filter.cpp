@@ -288,7 +288,7 @@ void Filter::merge(const Filter& other) {
       std::ranges::transform(gained, target.keys_gained(piece), gained.begin(), std::plus{});
     });
     require(gained.front() < count_overflow, Code::full, "a key's count would pass its top");
-    require(union_fits(target.layers(), from, gained), Code::full,
+    require(target.has_room_for(*sources[index], gained), Code::full,
             "the union would exceed the capacity, and with it the error_rate");
   }
   for (std::size_t index = 0; index < sources.size(); ++index)

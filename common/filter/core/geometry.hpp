@@ -30,7 +30,8 @@ constexpr std::uint32_t max_blocks_per_key = 8;
 constexpr std::uint64_t max_capacity = std::uint64_t{1} << 40;
 constexpr std::size_t max_layers = 128;  // of one generation
 
-// Whether a layer from Guava takes keys beyond its limit(), as it does for the log entries of version 1.
+// Whether a layer takes keys beyond its rate, as it does for the log entries of version 1: one from Guava
+// beyond its limit(), and one of counters with no regard to those that are stuck.
 enum class Overfill : std::uint8_t { refused, allowed };
 
 // All that a replica needs to build a layer. Whole numbers only, so every machine builds the same one.

@@ -42,6 +42,9 @@ class LayerModel {
     return bytes(layer);
   }
 
+  // Whether a layer in memory needs a PagedMemory::Summary.
+  [[nodiscard]] virtual bool keeps_summary() const { return false; }
+
   // Of a layer that has taken `count` keys, and has met the uncounted false positives of a rate of `guess`.
   [[nodiscard]] virtual double error_rate(const LayerGeometry& layer, std::uint64_t count,
                                           double guess) const = 0;

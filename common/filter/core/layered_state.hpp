@@ -12,7 +12,7 @@ namespace bloomery::filter {
 struct Layer {
   Layer(const LayerState& initial, std::size_t rank_in_generation)
       : state{initial},
-        memory{initial.geometry.bytes()},
+        memory{initial.geometry.bytes(), initial.geometry.kind().model().keeps_summary()},
         rank{static_cast<std::uint8_t>(rank_in_generation)} {}
 
   [[nodiscard]] std::uint32_t number() const { return layer_number(state.generation, rank); }
@@ -75,7 +75,7 @@ class LayeredState : public PartitionState {
 
  protected:
   // The new keys that the newest layer takes.
-  [[nodiscard]] virtual std::uint64_t room() const;
+  [[nodiscard]] std::uint64_t room() const;
 
   // Turns the answer to `yes` for each key that the layer holds, and leaves the others.
   virtual void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
@@ -86,8 +86,8 @@ class LayeredState : public PartitionState {
                                      Overfill overfill) = 0;
 
   // Gives `act` all the keys and their slots at once, or a few at a time if a lender must hear of each touch.
-  template <class Act>
-  void in_steps(std::span<const KeyHash> hashes, std::span<Answer> answers, Act act) const {
+  template <class Slot, class Act>
+  void in_steps(std::span<const KeyHash> hashes, std::span<Slot> answers, Act act) const {
     const std::size_t width = hash_width();
     const std::size_t keys = hashes.size() / width;
     expect(keys * width == hashes.size() && answers.size() >= keys, "a slot for each whole key");

@@ -45,13 +45,14 @@ PagedMemory::Borrowing::Borrowing(Lender* lender) : outer_(std::exchange(current
 
 PagedMemory::Borrowing::~Borrowing() { current_lender = outer_; }
 
-PagedMemory::PagedMemory(std::size_t bytes) {
+PagedMemory::PagedMemory(std::size_t bytes, bool with_summary) {
   if (bytes <= page_bytes) {
+    const std::size_t whole = bytes + (with_summary ? sizeof(Summary) : 0);
     void* start = nullptr;
-    if (posix_memalign(&start, block_bytes, bytes) != 0) {
+    if (posix_memalign(&start, block_bytes, whole) != 0) {
       throw std::bad_alloc{};
     }
-    handle_.reset(static_cast<std::byte*>(std::memset(start, 0, bytes)));
+    handle_.reset(static_cast<std::byte*>(std::memset(start, 0, whole)));
     only_page_bytes_ = static_cast<std::uint16_t>(bytes);
     return;
   }

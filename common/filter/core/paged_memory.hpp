@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -44,8 +45,12 @@ class PagedMemory {
     Lender* outer_;
   };
 
+  // Figures that a kind derives from the bytes, and keeps beside them. They are zero at first, and not
+  // stored.
+  using Summary = std::array<std::uint64_t, 3>;
+
   // Throws std::bad_alloc.
-  explicit PagedMemory(std::size_t bytes);
+  explicit PagedMemory(std::size_t bytes, bool with_summary = false);
 
   [[nodiscard]] std::byte* data() const {
     const Allocation* large = allocation_of(handle_.get());
@@ -56,6 +61,12 @@ class PagedMemory {
   }
   [[nodiscard]] bool is_borrowed() const;
   [[nodiscard]] std::uint64_t digest() const;
+
+  // Only if it was made with one.
+  [[nodiscard]] Summary& summary() const {
+    const Allocation* large = allocation_of(handle_.get());
+    return large != nullptr ? large->summary : *reinterpret_cast<Summary*>(handle_.get() + only_page_bytes_);
+  }
 
   // Empty if there is no such page.
   [[nodiscard]] std::span<std::byte> page(std::uint32_t index) const;
@@ -84,6 +95,7 @@ class PagedMemory {
     void* heap = nullptr;   // what to free; null for a mapping
     Lender* lender = nullptr;
     mutable std::size_t faulted_huge_pages = 0;
+    mutable Summary summary{};
   };
   struct Release {
     void operator()(std::byte* handle) const;

@@ -4,6 +4,7 @@
 
 #include "common/filter/core/expect.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/merge.hpp"
 
 namespace bloomery::filter {
 
@@ -46,6 +47,10 @@ void PartitionState::remove(std::span<const KeyHash> /*hashes*/, std::span<Answe
 }
 
 void PartitionState::rotate() { expect(false, "a kind that rotates"); }
+
+bool PartitionState::has_room_for(const PartitionState& other, std::span<const std::uint64_t> gained) const {
+  return union_fits(layers(), other.layers(), gained);
+}
 
 std::vector<LayerState> PartitionState::newest_layers() const {
   std::vector<LayerState> newest = layers();

@@ -29,7 +29,8 @@ class PageStore {
   [[nodiscard]] virtual bool has_page(PageId id) const = 0;
   [[nodiscard]] virtual StoredPage stored_page(PageId id) const = 0;
 
-  // Takes what PageFormat::unpack() gives. Does not count as a change. False if it cannot be that page.
+  // Takes what PageFormat::unpack() gives, once for each page. Does not count as a change. False if it cannot
+  // be that page.
   [[nodiscard]] virtual bool restore_page(PageId id, std::span<const std::byte> bytes) = 0;
 
   // The pages that changed since they were last taken: their size, at most, and the pages in order.
@@ -65,7 +66,7 @@ class PieceStore : public PageStore {
   // changes nothing, except that it adds counts again, which loses no key.
   [[nodiscard]] virtual bool unite(const Piece& piece, Overfill overfill = Overfill::refused) = 0;
 
-  // Adds all keys of another partition of its kind, once union_fits() has allowed it with this `gained`.
+  // Adds all keys of another partition of its kind, once has_room_for() has allowed it with this `gained`.
   virtual void unite_whole(const PieceStore& other, std::span<const std::uint64_t> gained) = 0;
 };
 
@@ -132,6 +133,10 @@ class PartitionState : public PieceStore {
   // Appends an empty layer to the newest generation; or, if the kind resizes, takes at least its memory. It
   // must be valid, and of the partition's kind.
   virtual void grow(const LayerState& layer) = 0;
+
+  // Whether a union with another partition of its geometry keeps the rate. `gained` is as for union_fits().
+  [[nodiscard]] virtual bool has_room_for(const PartitionState& other,
+                                          std::span<const std::uint64_t> gained) const;
 
   [[nodiscard]] virtual std::vector<LayerState> layers() const = 0;
 

@@ -7,7 +7,7 @@
 namespace bloomery::filter {
 
 extern const FilterKind& bloom_kind;
-extern const FilterKind& counting_kind;
+extern const FilterKind& counters_kind;
 extern const FilterKind& rolling_kind;
 extern const FilterKind& classic_kind;
 extern const FilterKind& set_kind;

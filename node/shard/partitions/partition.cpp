@@ -13,7 +13,7 @@ namespace {
 using filter::Answer;
 
 constexpr ProtocolVersion renewing_repeats = 2;
-constexpr ProtocolVersion guava_limits = 2;
+constexpr ProtocolVersion no_overfill = 2;
 
 // A remembered reply is one of these. The first two are followed by a bit or a byte for each key.
 enum class Packing : char { bits, bytes, all_no, all_yes };
@@ -66,7 +66,7 @@ bool unpack(std::string_view packed, std::span<Answer> answers) {
 }
 
 filter::Overfill overfill_in(const Attempt& attempt) {
-  return attempt.version >= guava_limits ? filter::Overfill::refused : filter::Overfill::allowed;
+  return attempt.version >= no_overfill ? filter::Overfill::refused : filter::Overfill::allowed;
 }
 
 std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {

@@ -14,8 +14,33 @@ using namespace test;
 using testing::Each;
 using testing::HasSubstr;
 
+constexpr std::array counting_layouts{Layout::hashes, Layout::fingerprints, Layout::counters};
+
+Options counting_in(Layout layout, std::uint64_t capacity, double rate = 0.01) {
+  Options options = options_for(Type::counting, capacity, rate);
+  options.layout = layout;
+  return options;
+}
+
+TEST(Counting, EveryLayoutCountsAKeysAddsLessItsRemoves) {
+  for (const Layout layout : counting_layouts) {
+    for (const std::uint32_t partitions : {1, 5}) {
+      Options options = counting_in(layout, 60'000, 1e-9);
+      options.partitions = partitions;
+      Filter filter{options};
+      for (const std::uint64_t keys : {9000, 6000, 3000}) filter.add(Keys{0, keys});
+      filter.remove(Keys{0, 1000});
+      std::vector<std::uint32_t> expected(12'000);
+      for (std::uint32_t key = 0; key < expected.size(); ++key)
+        expected[key] = key < 1000 ? 2 : 3 - key / 3000;
+      EXPECT_TRUE(filter.count(Keys{0, expected.size()}) == expected) << name_of(layout) << ' ' << partitions;
+      EXPECT_EQ(filter.count("1000"), 3U);
+    }
+  }
+}
+
 TEST(Counting, ACounterAtItsTopStaysAndAnAbsentKeyIsLeftAlone) {
-  Filter filter{options_for(Type::counting, 100)};
+  Filter filter{counting_in(Layout::counters, 100)};
   const Keys others{0, 80};
   filter.add(others);
   const std::string before = file_of(filter);
@@ -49,15 +74,21 @@ TEST(Rolling, KeepsItsRateWhenEveryGenerationHasGrown) {
 }
 
 TEST(Merge, OfCountingFiltersIsAsIfEveryAddWentToOne) {
-  Filter into{options_for(Type::counting, 5000)};
+  for (const Layout layout : counting_layouts) {
+    Filter into{counting_in(layout, 5000)};
+    Filter from = Filter::like(into);
+    Filter both = Filter::like(into);
+    for (Filter* filter : {&into, &both}) filter->add(Keys{0, 2000});
+    for (Filter* filter : {&from, &both}) filter->add(Keys{1000, 2000});
+    into.merge(from);
+    EXPECT_TRUE(file_of(into) == file_of(both)) << name_of(layout);
+  }
+}
+
+TEST(Merge, LeavesACounterThatPassesItsTopThere) {
+  Filter into{counting_in(Layout::counters, 5000)};
   Filter from = Filter::like(into);
-  Filter both = Filter::like(into);
-  for (Filter* filter : {&into, &both}) filter->add(Keys{0, 2000});
-  for (Filter* filter : {&from, &both}) filter->add(Keys{1000, 2000});
-  into.merge(from);
-  EXPECT_TRUE(file_of(into) == file_of(both));
   for (int time = 0; time < 8; ++time) into.add("hot"), from.add("hot");
-  into.remove(Keys{0, 2000});
   into.merge(from);
   for (int time = 0; time < 20; ++time) EXPECT_TRUE(into.remove("hot"));
 }
@@ -92,9 +123,11 @@ TEST(Merge, NamesTheSettingThatDiffers) {
 TEST(Filter, NamesWhatIsWrong) {
   EXPECT_THAT(refusal([] { Filter{{.capacity = 0}}; }), HasSubstr("capacity"));
   EXPECT_THAT(refusal([] { Filter{{.error_rate = std::nan("")}}; }), HasSubstr("error_rate"));
-  EXPECT_THAT(refusal([] { Filter{{.type = Type::counting, .grow = true}}; }), HasSubstr("grow"));
+  EXPECT_THAT(refusal([] { Filter{{.type = Type::classic, .grow = true}}; }), HasSubstr("grow"));
   EXPECT_THAT(refusal([] { Filter{{.type = Type::rolling}}; }), HasSubstr("window_seconds"));
   EXPECT_THAT(refusal([] { Filter{}.remove("a"); }), HasSubstr("counting"));
+  EXPECT_THAT(refusal([] { static_cast<void>(Filter{{.type = Type::set}}.count("a")); }),
+              HasSubstr("counting"));
   EXPECT_THAT(refusal([] { file_of(Filter{}, FileFormat::guava); }), HasSubstr("classic"));
 }
 

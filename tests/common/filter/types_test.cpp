@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <random>
 #include <set>
@@ -34,6 +35,22 @@ struct PlainCounting {
     return std::ranges::all_of(counters_of(hash), [&](std::size_t at) { return counters[at] > 0; });
   }
 
+  [[nodiscard]] std::uint32_t least(KeyHash hash) const {
+    int least = 15;
+    for (const std::size_t at : counters_of(hash)) least = std::min(least, counters[at]);
+    return static_cast<std::uint32_t>(least);
+  }
+
+  void recount() {
+    if (overfill == Overfill::allowed) return;
+    double stuck = 0;
+    double others = 0;
+    for (const int counter : counters) counter == 15 ? stuck += 1 : others += counter;
+    const auto all = static_cast<double>(counters.size());
+    const double load = (stuck * (all - stuck / 2) + others * all) / ((all - stuck) * geometry.hashes());
+    count = std::min(geometry.capacity, static_cast<std::uint64_t>(std::llround(load)));
+  }
+
   bool step(KeyHash hash, int by) {
     bool changed = false;
     for (const std::size_t at : counters_of(hash)) {
@@ -48,16 +65,19 @@ struct PlainCounting {
     if (count == geometry.capacity) return Answer::unsettled;
     const bool held = holds(hash);
     if (step(hash, 1)) ++count;
+    recount();
     return held ? Answer::no : Answer::yes;
   }
 
   Answer remove(KeyHash hash) {
     if (!holds(hash)) return Answer::no;
     if (step(hash, -1) && count > 0) --count;
+    recount();
     return Answer::yes;
   }
 
   LayerGeometry geometry;
+  Overfill overfill;
   std::vector<int> counters = std::vector<int>(geometry.blocks * 256);
   std::uint64_t count = 0;
 };
@@ -84,17 +104,21 @@ void store_changes(AnyState& bloom, std::map<PageId, std::vector<std::byte>>& st
   AnyState restored = bloom->layers().front().geometry.kind().make_state(bloom->layers());
   for (const auto& [id, bytes] : stored) ASSERT_TRUE(restored->restore_page(id, bytes));
   ASSERT_EQ(restored->digest(), bloom->digest());
+  ASSERT_EQ(restored->estimated_error_rate(), bloom->estimated_error_rate());
 }
 
 TEST(Counting, KernelsAgreeWithThePlainTwinHoweverKeysAreBatched) {
   constexpr std::size_t d = prefetch_distance / 2;
   for (const Kernel kernel : supported_kernels()) {
-    for (const LayerGeometry& geometry :
-         {LayerGeometry{1, 400, 3, KindId::counters}, LayerGeometry{260, 300, 1, KindId::counters}}) {
+    for (const auto& [geometry, overfill] :
+         {std::pair{LayerGeometry{1, 400, 3, KindId::counters}, Overfill::allowed},
+          {{260, 300, 1, KindId::counters}, Overfill::allowed},
+          {{1, 100, 3, KindId::counters}, Overfill::refused},
+          {{4, 300, 1, KindId::counters}, Overfill::refused}}) {
       for (const std::size_t size : {std::size_t{1}, d - 1, d, d + 1, 5 * d}) {
         use_kernel(kernel);
         AnyState bloom = AnyState::start(geometry);
-        PlainCounting twin{geometry};
+        PlainCounting twin{geometry, overfill};
         std::map<PageId, std::vector<std::byte>> stored;
         std::mt19937_64 random{size};
         for (std::size_t done = 0; done < 1500; done += size) {
@@ -105,11 +129,15 @@ TEST(Counting, KernelsAgreeWithThePlainTwinHoweverKeysAreBatched) {
           const bool adding = random() % 3 != 0;
           for (std::size_t i = 0; i < size; ++i)
             expected[i] = adding ? twin.add(batch[i]) : twin.remove(batch[i]);
-          adding ? static_cast<void>(bloom->add(batch, answers)) : bloom->remove(batch, answers);
+          adding ? static_cast<void>(bloom->add(batch, answers, overfill))
+                 : bloom->remove(batch, answers, overfill);
           ASSERT_EQ(answers, expected);
           ASSERT_EQ(bloom->count(), twin.count);
           bloom->check(batch, answers);
           for (std::size_t i = 0; i < size; ++i) ASSERT_EQ(answers[i] == Answer::yes, twin.holds(batch[i]));
+          std::vector<std::uint32_t> counts(size);
+          bloom->counts(batch, counts);
+          for (std::size_t i = 0; i < size; ++i) ASSERT_EQ(counts[i], twin.least(batch[i]));
           if (size > d) store_changes(bloom, stored);
         }
         EXPECT_TRUE(counters_in(bloom) == twin.counters);

@@ -373,6 +373,109 @@ TEST_F(Growth, AFilterThatMayNotGrowKeepsWhatFitsAndSaysWhyNotTheRest) {
   EXPECT_THAT(ask(request::Check{keys(1, 1000)}), answers_all(Answer::yes));
 }
 
+// Filters whose memory follows their keys.
+class Tables : public Script {
+ protected:
+  static filter::Goal growing(filter::KindId kind) {
+    return {.capacity = 1000, .error_rate = 0.01, .partitions = 1, .kind_id = kind};
+  }
+
+  static response::Answers answers_in(const Hosts::Awaited& reply) {
+    return std::get<response::Answers>(reply->value().response);
+  }
+
+  void expect_replicas_alike() {
+    const auto leaders = std::get<response::Digested>(ask(request::Digest{})->value().response);
+    hosts->run_for(1s);
+    for (const NodeId follower : {2, 3}) {
+      const auto report =
+          std::get<response::Report>(hosts->send(follower, request::Inspect{})->value().response);
+      EXPECT_EQ(report.digest.index, leaders.index);
+      EXPECT_EQ(report.digest.digest, leaders.digest);
+    }
+  }
+};
+
+TEST_F(Tables, ASetGetsItsMemoryThroughTheLogAndGivesItBack) {
+  start(three_nodes, growing(filter::KindId::set));
+  EXPECT_LT(measure().bytes, limits::kib);
+  const LogIndex logged = last_logged();
+  EXPECT_THAT(write(request::Add{keys(1, 50'000)}), answers_all(Answer::yes));
+  EXPECT_EQ(last_logged(), logged + 3) << "the add, a Grow, and the add again";
+  EXPECT_THAT(ask(request::Check{keys(1, 50'000)}), answers_all(Answer::yes));
+  EXPECT_EQ(measure().count, 50'000);
+  const std::uint64_t bytes = measure().bytes;
+
+  EXPECT_THAT(write(request::Add{keys(1, 50'000)}), answers_all(Answer::no));
+  EXPECT_EQ(measure().bytes, bytes);
+  EXPECT_THAT(write(request::Remove{keys(1, 49'000)}), answers_all(Answer::yes));
+  EXPECT_LT(measure().bytes, bytes / 4);
+  expect_replicas_alike();
+}
+
+TEST_F(Tables, ARetryAcrossAGrowthGetsTheFirstAnswersAndCountsOnce) {
+  for (const filter::KindId kind : {filter::KindId::set, filter::KindId::counted_hashes}) {
+    start(three_nodes, growing(kind));
+    ASSERT_THAT(write(request::Add{keys(9, 100)}), answers_all(Answer::yes));
+    const Ticket add = ticket();
+    hosts->slow_disks = {2};
+    const auto first = hosts->send(1, request::Add{keys(1, 20'000)}, add);
+    const auto overlapping = hosts->send(1, request::Add{keys(1, 20'000)}, add);
+    EXPECT_THAT(first, unanswered());
+    hosts->slow_disks = {};
+    hosts->settle();
+    EXPECT_THAT(write(request::Add{keys(2, 20'000)}), answers_all(Answer::yes));
+    const auto late = hosts->send(1, request::Add{keys(1, 20'000)}, add);
+    EXPECT_THAT((std::vector{first, overlapping, late}), Each(answers_all(Answer::yes)));
+    EXPECT_EQ(measure().count, 40'100);
+    expect_replicas_alike();
+  }
+}
+
+TEST_F(Tables, ASetThatFindsNoMemoryStillAnswersForTheKeysThatItHolds) {
+  start({.memory = limits::mib, .tuning = {.backlog_bytes = 64 * limits::kib}}, growing(filter::KindId::set));
+  std::uint64_t seed = 0;
+  response::Answers last;
+  while (!last.error && seed < 200) last = answers_in(write(request::Add{keys(++seed, 2000)}));
+  ASSERT_TRUE(last.error);
+  EXPECT_EQ(last.error.value().code, ErrorCode::out_of_memory);
+  EXPECT_EQ(measure().count, (seed - 1) * 2000 + std::ranges::count(last.answers, Answer::yes));
+
+  KeyBatch mixed = keys(1000, 2000);
+  mixed.hashes.back() = keys(1).hashes.front();
+  last = answers_in(write(request::Add{mixed}));
+  EXPECT_THAT(last.answers, testing::Contains(Answer::unsettled));
+  EXPECT_EQ(last.answers.back(), Answer::no);
+  EXPECT_THAT(write(request::Add{keys(1, 2000)}), answers_all(Answer::no));
+
+  for (seed = 1; seed <= 10; ++seed)
+    EXPECT_THAT(write(request::Remove{keys(seed, 2000)}), answers_all(Answer::yes));
+  EXPECT_THAT(write(request::Add{keys(1001, 2000)}), answers_all(Answer::yes));
+}
+
+TEST_F(Tables, ACountAtItsTopRefusesAnAddAndAMergeButNoOtherKey) {
+  start({}, growing(filter::KindId::counted_hashes));
+  const auto merge_with_itself = [this] {
+    const auto cut = std::get<filter::Cut>(ask(request::ReadPiece{{filter.id}, 0, {}, 16})->value().response);
+    return write(request::MergePiece{{{filter.id}, cut.piece}});
+  };
+  ASSERT_THAT(write(request::Add{keys(1)}), answers_all(Answer::yes));
+  for (int bits = 1; bits < 32; ++bits) {
+    ASSERT_THAT(merge_with_itself(), is<response::Success>());
+    ASSERT_THAT(write(request::Add{keys(1)}), answers_all(Answer::no));
+  }
+
+  const response::Answers added = answers_in(write(request::Add{keys(1, 2)}));
+  EXPECT_THAT(added.answers, testing::ElementsAre(Answer::unsettled, Answer::yes));
+  EXPECT_EQ(added.error.value().code, ErrorCode::filter_full);
+  EXPECT_THAT(added.error.value().message, HasSubstr("4294967295"));
+  EXPECT_THAT(merge_with_itself(), is_error(ErrorCode::filter_full));
+  EXPECT_THAT(ask(request::Count{keys(1, 2)}), counts_are({UINT32_MAX, 1}));
+
+  EXPECT_THAT(write(request::Remove{keys(1)}), answers_all(Answer::yes));
+  EXPECT_THAT(write(request::Add{keys(1)}), answers_all(Answer::no));
+}
+
 using Loss = Script;
 
 TEST_F(Loss, ClientsWaitUntilFiltersAreMarkedAndWritersUntilThereIsAMajority) {

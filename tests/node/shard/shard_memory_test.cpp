@@ -35,5 +35,27 @@ TEST(GuavaLimit, HoldsFromVersion2OnSoThatAnOlderLogLosesNoKey) {
   EXPECT_EQ(state.digest(), digest);
 }
 
+TEST(StuckCounters, CountAgainstTheCapacityFromVersion2On) {
+  for (const ProtocolVersion version : {0, 1, 2}) {
+    MemoryBudget budget{1 << 20};
+    ShardState state{0, 1, budget, {}};
+    LogIndex index = 0;
+    const auto apply = [&](Command command) {
+      return state.apply(
+          {.position = {1, ++index}, .payload = payload_of(std::move(command)), .version = version});
+    };
+    const filter::Goal goal{15, 0.01, false, 2, 1, filter::KindId::counters};
+    const filter::LayerGeometry layer{1, 15, 1, filter::KindId::counters};
+    apply(command::Create{{{0, 0}, 1h}, {.name = "f", .id = 1, .goal = goal, .first_layer = layer}});
+    const auto hot =
+        std::make_shared<KeyBatch>(KeyBatch{{1, 0}, {{0, 15}}, std::vector<filter::KeyHash>(15, 7)});
+    const auto count = [&] { return state.partitions().find({1, 0})->state->count(); };
+    apply(command::Add{{{0, 1}, 1h}, hot});
+    EXPECT_EQ(count(), version < 2 ? 15U : 1U);
+    apply(KeyWrite<request::Remove>{{{0, 2}, 1h}, hot});
+    EXPECT_EQ(count(), version < 2 ? 15U : 1U);
+  }
+}
+
 }  // namespace
 }  // namespace bloomery::node

@@ -65,15 +65,15 @@ unsigned change_key(const LayerView& layer, KeyHash hash, AddProgress& progress,
 
 // Runs `step` on the keys in order, while fewer than `room` are taken. It gives each key's answer.
 // The layer is a copy: stores of bytes could otherwise alias its fields.
-template <class Ops>
+template <class Ops, class Slot>
 AddProgress for_keys(LayerView layer, std::optional<std::uint64_t> room, std::span<const KeyHash> hashes,
-                     std::span<Answer> answers, auto step) {
+                     std::span<Slot> answers, auto step) {
   const auto loop = [&] {
     AddProgress progress;
     std::size_t i = 0;
     for (; i < hashes.size() && (!room || progress.taken < *room); ++i) {
       if (i + keys_ahead<Ops> < hashes.size()) prefetch_key<Ops>(layer, hashes[i + keys_ahead<Ops>]);
-      answers[i] = static_cast<Answer>(step(layer, i, progress));
+      answers[i] = static_cast<Slot>(step(layer, i, progress));
     }
     return AddProgress{i, progress.taken, progress.newly_changed_pages};
   };
