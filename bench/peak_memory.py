@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs hard, mixed loads against `bloomery serve` or three nodes, and prints each one's peak resident memory.
 
-It exits with 1 if a peak is more than a tenth over --max-memory, a process ends, or an added key is absent.
+It exits with 1 if a peak is more than a tenth over --max-memory, a process ends, an added key is absent, or a
+removed key is present.
 """
 
 import argparse
@@ -68,13 +69,14 @@ class Servers(contextlib.ExitStack):
 class Loads:
     """Each method whose name is in CLIENTS is one step of one client."""
 
-    CLIENTS = {"growth": 2, "many_filters": 6, "big_bodies": 6, "connections": 1, "transfers": 6, "redis": 3}
+    CLIENTS = {"growth": 2, "set": 1, "many_filters": 6, "big_bodies": 6, "connections": 1, "transfers": 6, "redis": 3}
 
     def __init__(self, servers, mib):
         self.servers, self.mib = servers, mib
         self.tally = collections.defaultdict(collections.Counter)
         self.serial = itertools.count()
-        self.acknowledged, self.crowd, self.file = [], [], b""
+        self.acknowledged, self.crowd, self.file, self.staying = [], [], b"", b""
+        self.in_set, self.removed, self.set_grows, self.set_bytes, self.last_growth = [], [], True, [], 0
         self.lines = b"".join(b"@@@@@@%x\n" % key for key in range(50_000))
         self.bodies = [(b"".join(b"%x\n" % key for key in range(keys)), LINES) for keys in (10**5, 2 * 10**5, 10**6)]
         self.bodies += [(json.dumps({"keys": [f"é{key}" for key in range(keys)]}).encode(), {})
@@ -104,13 +106,19 @@ class Loads:
                 return reply
         raise SystemExit(f"{request[:2]} got {status}: {reply[:300]}")
 
+    def batch(self, number):
+        return self.lines.replace(b"@@@@@@", b"%05x-" % number)
+
     def fresh_keys(self):
-        return self.lines.replace(b"@@@@@@", b"%05x-" % next(self.serial))
+        return self.batch(next(self.serial))
 
     def prepare(self):
         """Fills the filters' share with written pages, so that whatever comes later has to evict."""
         self.insist("PUT", "/wide", {"capacity": 2e6, "partitions": 64})
         self.insist("PUT", "/growing", {"capacity": 1e5, "error_rate": 1e-9})
+        self.insist("PUT", "/set", {"type": "set", "capacity": 1000})
+        self.staying = self.fresh_keys()
+        self.insist("POST", "/set/add", self.staying, LINES)
         for name, capacity in [("moved", 4e6)] + [(f"idle{number}", 6e6) for number in range(self.mib // 10)]:
             self.insist("PUT", f"/{name}", {"capacity": capacity})
             self.insist("POST", f"/{name}/add", self.fresh_keys(), LINES)
@@ -120,6 +128,29 @@ class Loads:
         keys = self.fresh_keys()
         if self.send("growth", "POST", "/growing/add", keys, LINES)[0] == 200:
             self.acknowledged.append(("growing", keys[:keys.index(b"\n")]))
+
+    def set(self):
+        """Grows the set until it is refused memory or time runs short, and then takes the same keys out again."""
+        if self.set_grows:
+            self.in_set.append(next(self.serial))  # a refused add may have taken some of its keys
+            status = self.send("set adds", "POST", "/set/add", self.batch(self.in_set[-1]), LINES)[0]
+            self.set_grows = status != 507 and time.monotonic() < self.last_growth
+        elif self.send("set removes", "POST", "/set/remove", self.batch(self.in_set[-1]), LINES)[0] == 200:
+            self.removed.append(self.in_set.pop())
+            self.set_grows = not self.in_set
+        self.weigh_set()
+
+    def shrink_set(self):
+        """Removes what the time or the other loads left in it."""
+        while self.in_set:
+            self.insist("POST", "/set/remove", self.batch(self.in_set[-1]), LINES)
+            self.removed.append(self.in_set.pop())
+        self.weigh_set()
+
+    def weigh_set(self):
+        status, reply = self.send("set descriptions", "GET", "/set")
+        if status == 200:
+            self.set_bytes.append(json.loads(reply)["bytes"])
 
     def many_filters(self):
         number = next(self.serial)
@@ -165,6 +196,7 @@ class Loads:
 
     def run(self, names, seconds):
         end = time.monotonic() + seconds
+        self.last_growth = end - seconds / 3
 
         def repeat(name):
             # The crowd takes all the connections that there are, so the others have half of the time without it.
@@ -183,7 +215,12 @@ class Loads:
 
     def lost_keys(self):
         sample = random.sample(self.acknowledged, min(100, len(self.acknowledged)))
-        return sum(b"false" in self.insist("POST", f"/{name}/check", key, LINES) for name, key in sample)
+        sample.append(("set", self.staying))
+        return sum(self.insist("POST", f"/{name}/check", keys, LINES).count(b"false") for name, keys in sample)
+
+    def removed_keys_present(self):
+        sample = random.sample(self.removed, min(5, len(self.removed)))
+        return sum(self.insist("POST", "/set/check", self.batch(number), LINES).count(b"true") for number in sample)
 
 
 def main():
@@ -204,13 +241,18 @@ def main():
         loads.prepare()
         print("peak with filters alone, MiB:", servers.mib("VmHWM"), flush=True)
         loads.run(given.loads, given.seconds)
-        lost = loads.lost_keys()
+        loads.shrink_set()
+        lost, kept = loads.lost_keys(), loads.removed_keys_present()
         peaks = servers.mib("VmHWM")
     for load, statuses in sorted(loads.tally.items()):
         print(f"{load}: {dict(statuses)}")
+    if loads.removed and loads.set_bytes:
+        most = max(loads.set_bytes)
+        least = min(loads.set_bytes[loads.set_bytes.index(most):])
+        print(f"the set grew to {most / MIB:.1f} MiB and shrank to {least / MIB:.1f}; removed keys present: {kept}")
     share = max(peaks.values()) / given.mib
     print(f"peak, MiB: {peaks}, which is {share:.0%} of --max-memory; keys lost: {lost}")
-    return 1 if share > 1.1 or lost else 0
+    return 1 if share > 1.1 or lost or kept else 0
 
 
 if __name__ == "__main__":

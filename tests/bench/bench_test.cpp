@@ -104,7 +104,9 @@ TEST(Bench, ItMeasuresARealServerAndLeavesNothingBehind) {
 
 TEST(Bench, ItRemovesKeysBesideAddsAndChecks) {
   const Serve serve;
-  for (const Args& kind : {Args{"--type=Counting"}}) {
+  for (const Args& kind :
+       {Args{"--type=SET"}, Args{"--type=counting", "--counts"},
+        Args{"--type=counting", "--layout=Fingerprints"}, Args{"--type=counting", "--layout=counters"}}) {
     Args flags{"--keys=2e4",    "--batch=100",    "--adds=30%",
                "--removes=30%", "--capacity=1e4", "--partitions=2"};
     flags.insert(flags.end(), kind.begin(), kind.end());
@@ -116,6 +118,7 @@ TEST(Bench, ItRemovesKeysBesideAddsAndChecks) {
     EXPECT_EQ(report["rechecked_keys"], 1000 + report["adds"]["keys"].get<int>() - removed);
   }
   EXPECT_THAT(bench(serve.url(), {"--type=sieve"}).complaint, HasSubstr("counting"));
+  EXPECT_THAT(bench(serve.url(), {"--type=set", "--layout=counters"}).complaint, HasSubstr("hashes"));
 }
 
 TEST(Bench, ALaterRunRemovesWhatAnEarlierOneAdded) {
