@@ -26,7 +26,7 @@ struct Item {
 // Safe as a path and unique on any file system, whatever the filter's name.
 [[nodiscard]] std::string file_for(std::uint64_t number, std::string_view name);
 
-// A backup that lacks nothing keeps version 1, which every release restores.
+// A backup that lacks nothing keeps version 1, which every release reads.
 [[nodiscard]] std::string first_line(bool lacks_nothing);
 [[nodiscard]] std::string line_for(const Item& item);
 [[nodiscard]] std::string last_line(std::uint64_t filters);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "cli/flags/client_flags.hpp"
 #include "common/base/limits.hpp"
@@ -128,6 +129,9 @@ CommandSpec dedup_command() {
     constexpr std::array of_other_types{"type", "like", "window_seconds", "error_rate", "expansion"};
     command->prefers_set = std::ranges::none_of(
         of_other_types, [&](const char* setting) { return command->settings.contains(setting); });
+    // No Bloom filter can stand in for a set whose layout is named.
+    if (command->settings.contains("layout") && std::exchange(command->prefers_set, false))
+      command->settings["type"] = std::string{"set"};
     if (command->create && !command->settings.contains("like"))
       command->settings.try_emplace("error_rate", limits::min_error_rate);
     return finish_key_command(*command);

@@ -25,6 +25,12 @@ void require(bool holds, Code code, std::string_view message) {
   if (!holds) throw FilterError{code, std::string{message}};
 }
 
+std::string why_full(const Goal& goal) {
+  if (goal.grow) return "the filter can grow no more at its error_rate";
+  if (goal.kind().can(Capability::grow)) return "the filter is full and grow is false; make a larger one";
+  return "the filter is full, and " + goal.kind().phrase() + " cannot grow; make a larger one";
+}
+
 ExportHeader resolve(const Options& options) {
   const auto valid = [](bool holds, std::string_view message) {
     require(holds, Code::invalid_options, message);
@@ -175,9 +181,7 @@ struct Filter::State {
          left = state.add_unsettled(hashes, answers)) {
       const Shortage shortage = state.shortage(header.goal, unsettled_hashes(hashes, answers));
       require(shortage != Shortage::top_count, Code::full, "a key's count is at its top; remove it first");
-      require(shortage != Shortage::capacity, Code::full,
-              header.goal.grow ? "the filter can grow no more at its error_rate"
-                               : "the filter is full and grow is false; make a larger one");
+      if (shortage == Shortage::capacity) throw FilterError{Code::full, why_full(header.goal)};
       // For one key, since the others may be repeats of it.
       for (const LayerGeometry& layer : state.growth(header.goal, 1, UINT64_MAX).layers) state.grow({layer});
     }

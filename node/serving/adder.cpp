@@ -30,15 +30,11 @@ Error top_count() {
 
 Error full(const filter::Goal& goal) {
   if (goal.grow) return make_error(ErrorCode::filter_full, "the filter can grow no more at its error_rate");
-  if (!goal.kind().can(filter::Capability::grow)) {
-    return make_error(ErrorCode::filter_full,
-                      "the filter is full: its capacity is {}, and {} cannot grow; {}make a larger one",
-                      goal.capacity, goal.kind().phrase(),
-                      goal.kind().can(filter::Capability::remove) ? "remove keys, or " : "");
-  }
-  return make_error(ErrorCode::filter_full,
-                    "the filter is full: its capacity is {} and grow is false; make a larger one",
-                    goal.capacity);
+  const filter::FilterKind& kind = goal.kind();
+  return make_error(
+      ErrorCode::filter_full, "the filter is full: its capacity is {}{}; {}make a larger one", goal.capacity,
+      kind.can(filter::Capability::grow) ? " and grow is false" : ", and " + kind.phrase() + " cannot grow",
+      kind.can(filter::Capability::remove) ? "remove keys, or " : "");
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <array>
 
 #include "common/base/limits.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "router/resp/handlers.hpp"
 
 namespace bloomery::resp {
@@ -95,8 +97,10 @@ struct InfoField {
 
 void write_info(const Description& filter, Words options, Writer& out) {
   const filter::Goal& goal = filter.descriptor.goal;
-  const std::array all{InfoField{"capacity", "Capacity", filter.capacity},
-                       InfoField{"size", "Size", filter.bytes},
+  // A table grows without layers, and no client should take it for overfull.
+  const bool follows_keys = goal.grow && goal.kind().can(filter::Capability::resize);
+  const std::uint64_t capacity = follows_keys ? std::max(filter.capacity, filter.count) : filter.capacity;
+  const std::array all{InfoField{"capacity", "Capacity", capacity}, InfoField{"size", "Size", filter.bytes},
                        InfoField{"filters", "Number of filters", filter.layers},
                        InfoField{"items", "Number of items inserted", filter.count},
                        InfoField{"expansion", "Expansion rate",

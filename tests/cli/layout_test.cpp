@@ -34,8 +34,11 @@ TEST_F(Layouts, EachTypeHasADefaultAndNamesItsOthers) {
   shell_.expect_failure("bloomery create x --like f --layout fingerprints", 1, "leave layout out");
   shell_.expect_failure("bloomery merge c --from f", 1,
                         "layout differs: hashes in the target and fingerprints");
-  shell_.expect_failure("bloomery add x a b c --create --type counting --layout fingerprints --capacity 2", 5,
-                        "a counting filter with the layout fingerprints cannot grow");
+  shell_.expect_failure("bloomery add y a b c --create --type set --no-grow --capacity 2", 5,
+                        "grow is false; remove keys");
+  shell_.expect_failure(
+      "bloomery add x a b c --create --type counting --layout fingerprints --capacity 2 --seed 1", 5,
+      "a counting filter with the layout fingerprints cannot grow");
 }
 
 TEST_F(Layouts, SettingsThatNameNoLayoutMatchAFilterOfAny) {
@@ -71,6 +74,8 @@ TEST_F(Layouts, DedupMakesASetFromWhichALineCanBeRemoved) {
             "a\nb\nremoved\ta\nabsent\ta\na\n");
   EXPECT_EQ(kind_of("d"), "set hashes\n");
   EXPECT_EQ(shell_.run("bloomery create s --type set >&2; echo a | bloomery dedup s --create"), "a\n");
+  shell_.expect_failure("echo a | bloomery dedup x --create --layout counters", 1,
+                        "use hashes for a set filter");
 }
 
 TEST_F(Layouts, DedupKeepsToABloomFilterThatExistsOrIsAskedFor) {

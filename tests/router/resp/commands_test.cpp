@@ -137,6 +137,10 @@ TEST(RespCommands, TheBloomCommandsWorkOnFiltersThatRemoveKeys) {
     ASSERT_EQ(http.post("/v1/filters/f/remove", R"({"key":"b"})").status, 200);
     expect_replies(client, {{"RENAME f g", "+OK"}, {"BF.MEXISTS g a b", "*2\r\n:1\r\n:0"}, {"DEL g", ":1"}});
   }
+
+  ASSERT_EQ(http.put("/v1/filters/grown", R"({"type":"set","capacity":2})").status, 201);
+  client("BF.MADD grown a b c");
+  expect_replies(client, {{"BF.INFO grown CAPACITY", "*1\r\n:3"}});
 }
 
 TEST(RespCommands, AFilterIsOneOverBothProtocols) {

@@ -93,7 +93,8 @@ TEST(Library, ResolvesALayoutOrNamesThoseThatTheTypeHas) {
 
   const auto refusal = [](const filter::Options& options) -> std::string {
     try {
-      return "made, of " + std::to_string(Filter{options}.bytes()) + " bytes";
+      Filter{options}.add(Keys{0, 1000});
+      return "";
     } catch (const filter::FilterError& error) {
       return error.what();
     }
@@ -102,6 +103,9 @@ TEST(Library, ResolvesALayoutOrNamesThoseThatTheTypeHas) {
             "layout must be hashes, fingerprints or counters for a counting filter");
   EXPECT_EQ(refusal({.type = Type::counting, .grow = true, .layout = Layout::fingerprints}),
             "grow must be false for a counting filter with the layout fingerprints");
+  EXPECT_EQ(refusal({.capacity = 10, .type = Type::counting, .layout = Layout::fingerprints}),
+            "the filter is full, and a counting filter with the layout fingerprints cannot grow; make a "
+            "larger one");
 }
 
 TEST(Library, ExchangesFilesWithTheServerAndGivesItsAnswers) {
