@@ -151,6 +151,7 @@ TEST_F(Upgrade, RoutersFirstNamesTheNodesThatHoldBackWhatIsNew) {
   EXPECT_THAT(http.put("/v1/filters/s", R"({"type":"set"})").body, HasSubstr("upgrade n1, n2"));
   const std::string counting = R"({"type":"counting"})";
   EXPECT_THAT(http.put("/v1/filters/early", counting).body, HasSubstr(R"("layout":"counters")"));
+  EXPECT_THAT(http.get("/v1/filters/early/count?key=k").body, HasSubstr("upgrade n1, n2"));
   EXPECT_THAT(http.get("/v1/plan?type=counting").body, HasSubstr(R"("layout":"counters")"));
   const Shell shell{cluster_.router().url()};
   EXPECT_THAT(shell.run("echo a | bloomery dedup lines --create; bloomery info lines --json"),
@@ -162,6 +163,7 @@ TEST_F(Upgrade, RoutersFirstNamesTheNodesThatHoldBackWhatIsNew) {
   HttpClient later = cluster_.router().client();
   EXPECT_EQ(later.put("/v1/filters/s", R"({"type":"set"})").status, 201);
   EXPECT_EQ(later.put("/v1/filters/early", counting).status, 200);
+  EXPECT_EQ(later.get("/v1/filters/early/count?key=k").body, R"({"counts":0})");
   EXPECT_THAT(later.put("/v1/filters/late", counting).body, HasSubstr(R"("layout":"hashes")"));
   EXPECT_EQ(shell.run(R"(printf 'a\nb\n' | bloomery dedup lines --create)"), "b\n");
   expect_upgraded();
