@@ -7,8 +7,8 @@ import { currentToken, tokenEvents } from "./token.js";
 
 /**
  * @typedef {Record<string, string | number | boolean>} Settings
- * @typedef {{name: string, id: string, type: string, capacity: number, error_rate: number, grow: boolean,
- *   expires_at: string | null, lost_keys_at?: string | null} & Record<string, unknown>} Summary
+ * @typedef {{name: string, id: string, type: string, layout?: string, capacity: number, error_rate: number,
+ *   grow: boolean, expires_at: string | null, lost_keys_at?: string | null} & Record<string, unknown>} Summary
  * @typedef {Summary & {count: number, bytes: number, estimated_error_rate: number}} Description
  * @typedef {{bytes: number, bits_per_key: number, hashes: number, partitions: number}} Plan
  * @typedef {{keys: number, bytes: number, estimated_error_rate: number}} Point
@@ -18,7 +18,7 @@ import { currentToken, tokenEvents } from "./token.js";
  * @typedef {{healthy: boolean, nodes: ClusterNode[], shards: Shard[], replicas: number, etcd_lost: boolean,
  *   moves: {shard: number, joining: string[], leaving: string[]}[], problems?: string[],
  *   etcd?: {reachable: boolean, alarms: string[]} | null}} Cluster
- * @typedef {(boolean | null)[]} Answers
+ * @typedef {(boolean | number | null)[]} Answers
  */
 
 export class ApiError extends Error {
@@ -47,7 +47,7 @@ async function request(method, path, options) {
   const search = new URLSearchParams(Object.entries(query ?? {}).map(([name, value]) => [name, `${value}`]));
   const url = query ? `${path}?${search}` : path;
   const content = body instanceof Blob ? body : JSON.stringify(body);
-  const writes = method !== "GET" && !(method === "POST" && path.endsWith("/check"));
+  const writes = method !== "GET" && !(method === "POST" && /\/(check|count)$/.test(path));
   const write = writes && !(body instanceof Blob) ? beginWrite([method, url, id, content].join("\n")) : null;
 
   /** @type {Record<string, string>} */

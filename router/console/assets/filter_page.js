@@ -1,11 +1,11 @@
 import { ApiError, describeFilter, dropFilter } from "./api.js";
 import { fill, h, update } from "./dom.js";
 import { filterActions } from "./filter_actions.js";
-import { filterTypes, settings } from "./filter_types.js";
+import { chosenLayout, filterTypes, layoutOf, settings } from "./filter_types.js";
 import { counted, duration, rate, size, whole } from "./format.js";
 import { keysCard } from "./keys_card.js";
 import { Refresher } from "./refresher.js";
-import { card, figure, fillBar, heading, openDialog, Problem } from "./widgets.js";
+import { card, figure, fillBar, heading, openDialog, Problem, rateCeiling } from "./widgets.js";
 
 /** @import { Description } from "./api.js" */
 
@@ -15,29 +15,27 @@ const refreshMs = 2000;
 function figuresOf(filter) {
   const past = filter.grow ? "it grows to take more" : "it may refuse more keys";
   return [
-    figure("Keys", whole(filter.count), h("small", {}, "an estimate")),
+    figure("Keys", whole(filter.count), h("small", {}, filterTypes[filter.type].count)),
     figure(
       "Capacity",
       whole(filter.capacity),
       h("div", {}, fillBar(filter), filter.count >= filter.capacity && h("small", {}, past)),
     ),
-    figure(
-      "Error rate today",
-      rate(filter.estimated_error_rate),
-      h("small", {}, `at most ${rate(filter.error_rate)}`),
-    ),
+    figure("Error rate today", rate(filter.estimated_error_rate), rateCeiling(filter)),
     figure("Memory", size(filter.bytes), h("small", {}, "for each replica")),
   ];
 }
 
 /** @param {Description} filter */
 function settingsOf(filter) {
-  const own = filterTypes[filter.type].settings.map((name) => [
+  const own = layoutOf(filter).settings.map((name) => [
     settings[name].label,
     name === "window_seconds" ? duration(Number(filter[name])) : filter[name],
   ]);
+  const layout = chosenLayout(filter);
   return [
     ["Type", filter.type],
+    ...(layout ? [["Layout", layout]] : []),
     ...own,
     ["Expires", filter.expires_at ?? "never"],
     ["Id", filter.id],

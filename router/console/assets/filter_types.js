@@ -1,5 +1,5 @@
-// What the console knows about each type of filter. Its forms and pages are drawn from these tables, and the
-// server alone judges the values.
+// What the console knows about each type of filter and its layouts. Its forms and pages are drawn from these
+// tables, and the server alone judges the values.
 
 /**
  * @typedef {object} Setting
@@ -43,11 +43,13 @@ export const settings = {
 };
 
 /**
- * By the name of the route. `yes` and `no` are the words and the tone for each answer.
+ * By the name of the route. `yes` and `no` are the words and the tone for each answer; a count is a yes
+ * unless it is 0.
  * @type {Record<string, {label: string, field: string, yes: [string, string], no: [string, string]}>}
  */
 export const operations = {
   check: { label: "Check", field: "present", yes: ["probably present", "good"], no: ["absent", "plain"] },
+  count: { label: "Count", field: "counts", yes: ["probably present", "good"], no: ["absent", "plain"] },
   add: { label: "Add", field: "added", yes: ["added", "good"], no: ["probably there already", "plain"] },
   remove: {
     label: "Remove",
@@ -58,38 +60,105 @@ export const operations = {
 };
 
 /**
- * Every type also takes `ttl_seconds`. `formats` are those of its export.
- * @type {Record<string, {about: string, settings: string[], operations: string[], formats: string[],
- *   merges: boolean, caution?: string}>}
+ * @typedef {object} Layout
+ * @property {string[]} settings those that bear on it, beside `ttl_seconds`
+ * @property {string} [about] for the choice among several
+ * @property {string} [caution]
+ * @property {boolean} [isTable] whether it stores a value for each distinct key, and takes memory as they come
  */
+
+/**
+ * @typedef {object} FilterType
+ * @property {string} about
+ * @property {Record<string, Layout>} layouts the default first, and the oldest last
+ * @property {string[]} operations
+ * @property {string[]} formats those of its export
+ * @property {boolean} merges
+ * @property {string} count what the `count` of its description is
+ */
+
+const strayRemoves =
+  "Remove only keys that were added, and only as often. Any other remove can make added keys absent.";
+
+/** The length of the hash decides the error rate, so no setting does. @type {Layout} */
+const wholeHashes = { settings: ["capacity", "partitions", "seed", "grow"], isTable: true };
+
+/** @type {Record<string, FilterType>} */
 export const filterTypes = {
   bloom: {
     about: "Keys stay for good",
-    settings: ["capacity", "error_rate", "expansion", "partitions", "seed", "grow"],
+    layouts: {
+      scattered: { settings: ["capacity", "error_rate", "expansion", "partitions", "seed", "grow"] },
+    },
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: true,
+    count: "an estimate",
   },
-  counting: {
-    about: "Keys can be removed",
-    settings: ["capacity", "error_rate", "partitions", "seed"],
+  set: {
+    about: "Keys can be removed; a repeated add or remove changes nothing",
+    layouts: { hashes: wholeHashes },
     operations: ["check", "add", "remove"],
     formats: ["bloomery"],
     merges: true,
-    caution: "Remove only keys that were added. Removing any other can make added keys absent.",
+    count: "each counted once",
+  },
+  counting: {
+    about: "Every add is counted, and a remove undoes one",
+    layouts: {
+      hashes: { ...wholeHashes, about: "It grows, and removing one key leaves the others alone" },
+      fingerprints: {
+        about: "The smallest; it cannot grow, and a stray remove may take another key",
+        settings: ["capacity", "error_rate", "partitions", "seed"],
+        caution: strayRemoves,
+        isTable: true,
+      },
+      counters: {
+        about: "A counting Bloom filter; it cannot grow, and a stray remove may take other keys",
+        settings: ["capacity", "error_rate", "partitions", "seed"],
+        caution: strayRemoves,
+      },
+    },
+    operations: ["check", "count", "add", "remove"],
+    formats: ["bloomery"],
+    merges: true,
+    count: "adds less removes",
   },
   rolling: {
     about: "Keys leave after a window; the capacity is for one window",
-    settings: ["window_seconds", "capacity", "error_rate", "expansion", "partitions", "seed", "grow"],
+    layouts: {
+      scattered: {
+        settings: ["window_seconds", "capacity", "error_rate", "expansion", "partitions", "seed", "grow"],
+      },
+    },
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: false,
+    count: "an estimate",
   },
   classic: {
     about: "The textbook filter, bit for bit Guava's",
-    settings: ["capacity", "error_rate"],
+    layouts: { guava: { settings: ["capacity", "error_rate"] } },
     operations: ["check", "add"],
     formats: ["bloomery", "guava"],
     merges: true,
+    count: "an estimate",
   },
 };
+
+/** @typedef {{type: string, layout?: string}} Kind */
+
+/** The layouts to choose from: none if the type has only one. @param {string} type */
+export function layoutChoices(type) {
+  const names = Object.keys(filterTypes[type].layouts);
+  return names.length > 1 ? names : [];
+}
+
+/** A router that names no layout has only the type's oldest. @param {Kind} kind */
+export function layoutOf({ type, layout }) {
+  const { layouts } = filterTypes[type];
+  return layouts[layout ?? Object.keys(layouts).slice(-1)[0]];
+}
+
+/** Its layout, if the type has several. @param {Kind} kind */
+export const chosenLayout = ({ type, layout }) => layoutChoices(type).find((name) => name === layout);

@@ -1,9 +1,10 @@
 import { ApiError, describeFilter, listFilters } from "./api.js";
 import { openCreateDialog, openImportDialog } from "./create_dialog.js";
 import { h, update } from "./dom.js";
+import { chosenLayout } from "./filter_types.js";
 import { filterLink, rate, short, size, whole } from "./format.js";
 import { Refresher } from "./refresher.js";
-import { badge, fillBar, heading, Problem, table } from "./widgets.js";
+import { badge, fillBar, heading, Problem, rateCeiling, table } from "./widgets.js";
 
 // Each row costs a request at every refresh.
 const pageRows = 20;
@@ -18,6 +19,7 @@ class Row {
   /** @param {import("./api.js").Summary} filter */
   constructor(filter) {
     this.name = filter.name;
+    const layout = chosenLayout(filter);
     this.element = h(
       "tr",
       {},
@@ -25,7 +27,7 @@ class Row {
         "th",
         { scope: "row" },
         h("a", { href: filterLink(filter.name), class: "literal" }, filter.name),
-        h("small", {}, filter.type),
+        h("small", {}, filter.type, layout && ` · ${layout}`),
       ),
       ...this.#figures,
     );
@@ -43,7 +45,7 @@ class Row {
         filter.lost_keys_at && badge("may have lost keys", "bad"),
       );
       update(filled, fillBar(filter));
-      update(errors, rate(filter.estimated_error_rate), h("small", {}, `at most ${rate(filter.error_rate)}`));
+      update(errors, rate(filter.estimated_error_rate), rateCeiling(filter));
       update(memory, size(filter.bytes));
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;

@@ -40,5 +40,9 @@ export function rate(chance) {
   return chance < 1e-12 ? "< 1 in 1T" : `1 in ${short(1 / chance)}`;
 }
 
+/** Like `rate`, but tells the smallest apart. @param {number} chance */
+export const fineRate = (chance) =>
+  chance > 0 && chance < 1e-9 ? `${Number(chance.toPrecision(2))}` : rate(chance);
+
 /** @param {string} name */
 export const filterLink = (name) => `#filter?${new URLSearchParams({ name })}`;

@@ -1,6 +1,6 @@
 import { ApiError, sendKeys } from "./api.js";
 import { fill, h } from "./dom.js";
-import { filterTypes, operations } from "./filter_types.js";
+import { filterTypes, layoutOf, operations } from "./filter_types.js";
 import { counted, whole } from "./format.js";
 import { badge, card, field, form, Problem } from "./widgets.js";
 
@@ -13,7 +13,8 @@ const mostListed = 200;
  * @param {() => void} sent called when the filter may have changed
  */
 export function keysCard(filter, sent) {
-  const { operations: routes, caution } = filterTypes[filter.type];
+  const routes = filterTypes[filter.type].operations;
+  const { caution } = layoutOf(filter);
   const problem = new Problem();
   const text = h("textarea", { rows: 5, required: true, spellcheck: "false", autocapitalize: "off" });
   const encoding = h(
@@ -42,11 +43,11 @@ export function keysCard(filter, sent) {
     );
     fill(
       list,
-      ...verdicts
-        .slice(0, mostListed)
-        .map(([words, tone], index) =>
-          h("li", {}, h("code", { class: "literal" }, keys[index]), badge(words, tone)),
-        ),
+      ...verdicts.slice(0, mostListed).map(([words, tone], index) => {
+        const answer = answers[index];
+        const verdict = typeof answer === "number" ? counted(answer, "time") : words;
+        return h("li", {}, h("code", { class: "literal" }, keys[index]), badge(verdict, tone));
+      }),
     );
   }
 

@@ -1,5 +1,5 @@
 import { fill, h } from "./dom.js";
-import { filterTypes, settings } from "./filter_types.js";
+import { filterTypes, layoutChoices, layoutOf, settings } from "./filter_types.js";
 import { field } from "./widgets.js";
 
 /** @import { Settings } from "./api.js" */
@@ -27,14 +27,20 @@ export function parseNumber(text, { label, hint, units = {} }) {
   return unit ? Number((number * units[unit]).toPrecision(12)) : number;
 }
 
-/** The choice of a type, and a field for each setting of the chosen one. */
+/** The choice of a type and a layout, and a field for each setting that bears on them. */
 export class SettingsForm {
   element = h("div", { class: "fields" });
   #type = h(
     "select",
-    { onchange: () => this.#draw() },
+    {
+      onchange: () => {
+        this.#offerLayouts();
+        this.#draw();
+      },
+    },
     ...Object.keys(filterTypes).map((name) => h("option", {}, name)),
   );
+  #layout = h("select", { onchange: () => this.#draw() });
   /** @type {Record<string, HTMLInputElement>} */
   #inputs = {};
   #forPlan;
@@ -43,6 +49,8 @@ export class SettingsForm {
   constructor({ forPlan = false, initial = {} }) {
     this.#forPlan = forPlan;
     if (initial.type) this.#type.value = `${initial.type}`;
+    this.#offerLayouts();
+    if (initial.layout) this.#layout.value = `${initial.layout}`;
     for (const [name, setting] of Object.entries(settings)) {
       const value = initial[name] ?? setting.initial;
       this.#inputs[name] =
@@ -53,10 +61,15 @@ export class SettingsForm {
     this.#draw();
   }
 
+  get layout() {
+    return layoutOf({ type: this.#type.value, layout: this.#layout.value || undefined });
+  }
+
   /** Throws if a field holds no number. @returns {Settings} */
   read() {
     /** @type {Settings} */
     const values = { type: this.#type.value };
+    if (this.#layout.value) values.layout = this.#layout.value;
     for (const name of this.#names()) {
       const input = this.#inputs[name];
       if (input.type === "checkbox") values[name] = input.checked;
@@ -66,18 +79,23 @@ export class SettingsForm {
   }
 
   #names() {
-    return [...filterTypes[this.#type.value].settings, "ttl_seconds"].filter(
+    return [...this.layout.settings, "ttl_seconds"].filter(
       (name) => !(this.#forPlan && settings[name].unplanned),
     );
   }
 
+  #offerLayouts() {
+    fill(this.#layout, ...layoutChoices(this.#type.value).map((name) => h("option", {}, name)));
+  }
+
   #draw() {
-    const hadFocus = document.activeElement === this.#type;
+    const focused = [this.#type, this.#layout].find((select) => select === document.activeElement);
     fill(
       this.element,
       field("Type", this.#type, filterTypes[this.#type.value].about),
+      this.#layout.value && field("Layout", this.#layout, this.layout.about),
       ...this.#names().map((name) => field(settings[name].label, this.#inputs[name], settings[name].hint)),
     );
-    if (hadFocus) this.#type.focus();
+    focused?.focus();
   }
 }

@@ -2,7 +2,7 @@ import { forecast, plan as loadPlan } from "./api.js";
 import { lineChart } from "./chart.js";
 import { openCreateDialog } from "./create_dialog.js";
 import { fill, h } from "./dom.js";
-import { bytePower, rate, size, whole } from "./format.js";
+import { bytePower, fineRate, size, whole } from "./format.js";
 import { Refresher } from "./refresher.js";
 import { SettingsForm } from "./settings_form.js";
 import { card, heading, Problem, table } from "./widgets.js";
@@ -23,16 +23,28 @@ function textbookFilter(capacity, errorRate) {
   };
 }
 
-/** @param {number} capacity @param {number} errorRate @param {Plan} plan @param {Point[]} points */
-function results(capacity, errorRate, plan, points) {
-  const textbook = textbookFilter(capacity, errorRate);
+const layersNote =
+  "The textbook has m = −n ln p / (ln 2)² and k = (m / n) ln 2, and never grows. " +
+  "Bloomery spends more bits to keep a key within few cache lines, and its ceiling through growth.";
+const tableNote =
+  "A table takes memory as distinct keys come, and gives it back as they leave. " +
+  "The textbook is a Bloom filter with the same error rate, which can neither grow nor remove a key.";
+
+/**
+ * @param {{capacity: number, ceiling: number | undefined, isTable: boolean | undefined}} wanted
+ * @param {Plan} plan @param {Point[]} points
+ */
+function results({ capacity, ceiling, isTable }, plan, points) {
   const atCapacity = points.find((point) => point.keys === capacity)?.estimated_error_rate ?? NaN;
+  const textbook = textbookFilter(capacity, ceiling ?? atCapacity);
   const rows = [
-    ["Memory", size(plan.bytes), size(textbook.bytes)],
-    ["Bits, m", whole(plan.bytes * 8), whole(textbook.m)],
+    [isTable ? "Memory at capacity" : "Memory when new", size(plan.bytes), size(textbook.bytes)],
+    isTable
+      ? ["Memory when new", size(points[0].bytes), size(textbook.bytes)]
+      : ["Bits, m", whole(plan.bytes * 8), whole(textbook.m)],
     ["Bits per key", plan.bits_per_key.toFixed(2), (textbook.m / capacity).toFixed(2)],
-    ["Hashes, k", whole(plan.hashes), whole(textbook.k)],
-    ["Error rate at capacity", rate(atCapacity), rate(textbook.rateAt(capacity))],
+    ...(isTable ? [] : [["Hashes, k", whole(plan.hashes), whole(textbook.k)]]),
+    ["Error rate at capacity", fineRate(atCapacity), fineRate(textbook.rateAt(capacity))],
     ["Partitions", whole(plan.partitions), "1"],
   ].map(([label, ...values]) =>
     h("tr", {}, h("th", { scope: "row" }, label), ...values.map((value) => h("td", {}, value))),
@@ -61,9 +73,9 @@ function results(capacity, errorRate, plan, points) {
     errors: lineChart("Error rate against keys", {
       keys,
       capacity,
-      format: rate,
-      top: errorRate * 1.9,
-      ceiling: errorRate,
+      format: fineRate,
+      top: ceiling ? ceiling * 1.9 : points[points.length - 1].estimated_error_rate * 1.05,
+      ceiling,
       lines: lines(
         points.map((point) => point.estimated_error_rate),
         keys.map(textbook.rateAt),
@@ -77,28 +89,20 @@ export function sizingPage(_query, closed) {
   const problem = new Problem();
   const settings = new SettingsForm({ forPlan: true });
   const [comparison, memory, errors] = [h("div", { class: "comparison" }), h("div"), h("div")];
-  const outputs = [
-    card(
-      "One replica, when new",
-      comparison,
-      h(
-        "small",
-        {},
-        "The textbook has m = −n ln p / (ln 2)² and k = (m / n) ln 2, and never grows. " +
-          "Bloomery spends more bits to keep a key within few cache lines, and its ceiling through growth.",
-      ),
-    ),
-    card("Memory", memory),
-    card("Error rate", errors),
-  ];
+  const note = h("small");
+  const outputs = [card("One replica", comparison, note), card("Memory", memory), card("Error rate", errors)];
 
   const refresher = new Refresher({ closed, problem }, async (signal) => {
     const wanted = settings.read();
-    if (!("capacity" in wanted && "error_rate" in wanted))
-      throw new Error("Give a capacity and an error rate.");
+    const { isTable, settings: names } = settings.layout;
+    const hasCeiling = names.includes("error_rate");
+    if (!("capacity" in wanted) || (hasCeiling && !("error_rate" in wanted)))
+      throw new Error(hasCeiling ? "Give a capacity and an error rate." : "Give a capacity.");
     const plan = await loadPlan(wanted, signal);
     const { points } = await forecast(wanted, signal);
-    const drawn = results(Number(wanted.capacity), Number(wanted.error_rate), plan, points);
+    const ceiling = hasCeiling ? Number(wanted.error_rate) : undefined;
+    const drawn = results({ capacity: Number(wanted.capacity), ceiling, isTable }, plan, points);
+    fill(note, isTable ? tableNote : layersNote);
     fill(comparison, drawn.comparison);
     fill(memory, drawn.memory);
     fill(errors, drawn.errors);

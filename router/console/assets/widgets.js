@@ -1,5 +1,6 @@
 import { h, update } from "./dom.js";
-import { percent } from "./format.js";
+import { layoutOf } from "./filter_types.js";
+import { percent, rate } from "./format.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -66,6 +67,12 @@ export function fillBar({ count, capacity, grow }) {
     h("progress", { value: Math.min(share, 1), "aria-label": "Fill" }),
     h("span", {}, percent(share, 2)),
   );
+}
+
+/** @param {import("./api.js").Summary} filter */
+export function rateCeiling(filter) {
+  const wasChosen = layoutOf(filter).settings.includes("error_rate");
+  return h("small", {}, wasChosen ? `at most ${rate(filter.error_rate)}` : "from 64-bit hashes");
 }
 
 /** Shows how the latest attempt failed, and nothing after a success. */

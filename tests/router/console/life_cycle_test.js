@@ -17,14 +17,57 @@ async function create(page, name, fields = {}) {
   await sees(page, "1 added");
 }
 
-story("a counting filter gives keys back", {}, async (page) => {
-  await create(page, "counting");
-  await sees(page, "Remove only keys that were added");
+story("a set gives keys back, however often they were added", {}, async (page) => {
+  await create(page, "set");
+  await press(page, "Add");
+  await sees(page, "1 probably there already");
   await type(page, "Keys", "a\nb");
   await press(page, "Remove");
   await sees(page, "2 keys: 1 removed, 1 absent, and left alone.");
-  assert.equal(await holds("counting", "a"), false);
+  assert.equal(await holds("set", "a"), false);
+  assert.equal(await page.getByText(/^(Count|Layout|Remove only keys.*)$/).count(), 0);
 });
+
+story("a counting filter counts keys and gives them back", {}, async (page) => {
+  await create(page, "counting");
+  await sees(page.getByRole("region", { name: "Settings" }), "hashes");
+  await type(page, "Keys", "a\nb\nb");
+  await press(page, "Remove");
+  await sees(page, "3 keys: 1 removed, 2 absent, and left alone.");
+  assert.equal(await holds("counting", "a"), false);
+  assert.equal(await page.getByText("Remove only keys").count(), 0);
+
+  await api("POST", "/v1/filters/counting/add", { keys: ["b", "b", "c"] });
+  await type(page, "Keys", "a\nb\nc");
+  const [request] = await Promise.all([page.waitForRequest(/\/count$/), press(page, "Count")]);
+  await sees(page, "3 keys: 2 probably present, 1 absent.");
+  assert.deepEqual(await page.locator(".answers .badge").allTextContents(), ["0 times", "2 times", "1 time"]);
+  assert.equal(request.headers()["idempotency-key"], undefined);
+});
+
+for (const layout of ["fingerprints", "counters"]) {
+  story(
+    `the layout ${layout} is chosen, shown and warned of`,
+    { viewport: { width: 360, height: 800 } },
+    async (page) => {
+      await press(page, "New filter");
+      await type(page, "Name", layout);
+      assert.equal(await page.getByLabel("Layout").count(), 0);
+      await page.getByLabel("Type").selectOption("counting");
+      assert.ok(await page.getByLabel("Grow").isChecked());
+      await page.getByLabel("Layout").selectOption(layout);
+      assert.equal(await page.getByLabel("Grow").count(), 0);
+      await type(page, "Error rate", "0.1%");
+      await press(page, "Create");
+      await sees(page, "Remove only keys that were added");
+      await assertFitsWidth(page);
+      const made = await describe(layout);
+      assert.deepEqual([made.layout, made.grow, made.error_rate], [layout, false, 0.001]);
+      await page.getByRole("link", { name: "Filters" }).click();
+      await sees(page, `counting · ${layout}`);
+    },
+  );
+}
 
 story(
   "a rolling filter has a window and an expiry",

@@ -37,14 +37,30 @@ test("every route of one filter has its preconditions", () => {
   }
 });
 
-test("the console's tables have its types and settings", async () => {
+async function consoleTables() {
   const source = await (await fetch(`${serverUrl}/console/filter_types.js`)).text();
-  const { filterTypes, settings } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
-  assert.deepEqual(Object.keys(filterTypes), schemas.FilterType.enum);
+  return import(`data:text/javascript,${encodeURIComponent(source)}`);
+}
+
+test("the console's tables have its types and settings", async () => {
+  const { filterTypes, settings } = await consoleTables();
+  assert.deepEqual(Object.keys(filterTypes).sort(), [...schemas.FilterType.enum].sort());
   assert.deepEqual(
-    ["type", "like", ...Object.keys(settings)].sort(),
+    ["type", "layout", "like", ...Object.keys(settings)].sort(),
     Object.keys(schemas.Settings.properties).sort(),
   );
+});
+
+test("they have the server's default layouts, and know which grow and which are tables", async () => {
+  for (const [type, { layouts }] of Object.entries((await consoleTables()).filterTypes)) {
+    const wanted = { type, capacity: 1e5, ...(type === "rolling" && { window_seconds: 60 }) };
+    assert.equal((await api("PUT", `/v1/filters/${type}`, wanted)).layout, Object.keys(layouts)[0]);
+    for (const [layout, { settings, isTable = false }] of Object.entries(layouts)) {
+      const made = await api("PUT", `/v1/filters/${type}-${layout}`, { ...wanted, layout });
+      assert.equal(settings.includes("grow"), made.grow, made.name);
+      assert.equal(isTable, made.bytes < 1024, made.name);
+    }
+  }
 });
 
 test("its settings, their defaults and their ranges are the server's", async () => {

@@ -22,9 +22,9 @@ test("a forecast comes true", async () => {
   assert.ok(points.every((point) => point.estimated_error_rate <= settings.error_rate));
 });
 
-test("so does that of a counting or a classic filter", async () => {
+test("so does that of counters or a classic filter", async () => {
   const keys = Array.from({ length: 5000 }, (_, index) => index);
-  for (const own of [{ type: "counting" }, { type: "classic" }]) {
+  for (const own of [{ type: "counting", layout: "counters" }, { type: "classic" }]) {
     const settings = { capacity: keys.length, error_rate: 0.001, ...own };
     const { points } = await api("GET", `/v1/plan/forecast?${new URLSearchParams(settings)}`);
     await api("POST", `/v1/filters/${own.type}/add`, { keys, create: settings });
@@ -32,6 +32,47 @@ test("so does that of a counting or a classic filter", async () => {
     assert.equal(point.bytes, (await api("GET", `/v1/filters/${own.type}`)).bytes, own.type);
     assert.ok(point.estimated_error_rate > 0 && point.estimated_error_rate < 0.00101, own.type);
   }
+});
+
+for (const own of [{ type: "set" }, { type: "counting" }, { type: "counting", layout: "fingerprints" }]) {
+  const name = Object.values(own).join("-");
+  test(`so does that of the table ${name}, as it fills`, async () => {
+    const settings = { capacity: 40_000, partitions: 2, ...own };
+    const { points } = await api("GET", `/v1/plan/forecast?${new URLSearchParams(settings)}`);
+    const { grow } = await api("PUT", `/v1/filters/${name}`, { ...settings, seed: 1 });
+    let added = 0;
+    for (const keys of [10_000, 40_000, ...(grow ? [160_000] : [])]) {
+      await api("POST", `/v1/filters/${name}/add`, {
+        keys: Array.from({ length: keys - added }, () => added++),
+      });
+      const filter = await api("GET", `/v1/filters/${name}`);
+      const point = points.find((one) => one.keys === keys);
+      for (const field of ["bytes", "estimated_error_rate"]) {
+        assert.ok(
+          Math.abs(point[field] / filter[field] - 1) < 0.15,
+          `${keys} keys: ${field} ${point[field]} for ${filter[field]}`,
+        );
+      }
+    }
+    assert.equal(points.at(-1).keys, added);
+  });
+}
+
+story("a table shows its memory and its rate, and no hashes", { at: "#sizing" }, async (page) => {
+  await page.getByLabel("Type").selectOption("set");
+  await sees(page, "A table takes memory");
+  const plan = await api("GET", "/v1/plan?type=set&capacity=1e6");
+  assert.equal((await row(page, "Bits per key"))[0], plan.bits_per_key.toFixed(2));
+  assert.equal((await row(page, "Error rate at capacity"))[0], "5.4e-14");
+  assert.deepEqual(await row(page, "Hashes"), []);
+
+  await page.getByLabel("Type").selectOption("counting");
+  await page.getByLabel("Layout").selectOption("fingerprints");
+  await press(page, "Create this filter…");
+  await type(page, "Name", "small");
+  await press(page, "Create");
+  await sees(page, "Try keys");
+  assert.equal((await api("GET", "/v1/filters/small")).layout, "fingerprints");
 });
 
 story("our m and k stand beside the textbook's", { at: "#sizing" }, async (page) => {
