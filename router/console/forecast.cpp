@@ -32,7 +32,9 @@ class PartitionModel {
     return true;
   }
 
-  [[nodiscard]] std::uint64_t bytes() const { return older_bytes_ + newest_.bytes(); }
+  [[nodiscard]] std::uint64_t bytes() const {
+    return older_bytes_ + goal_.kind().model().bytes_with(newest_, newest_keys_);
+  }
   [[nodiscard]] double error_rate() const { return rate_with(newest_keys_); }
 
  private:

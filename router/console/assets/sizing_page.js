@@ -27,7 +27,8 @@ const layersNote =
   "The textbook has m = −n ln p / (ln 2)² and k = (m / n) ln 2, and never grows. " +
   "Bloomery spends more bits to keep a key within few cache lines, and its ceiling through growth.";
 const tableNote =
-  "A table takes memory as distinct keys come, and gives it back as they leave. " +
+  "A table takes memory as distinct keys come, and gives it back as they leave. It does so in steps, " +
+  "and may be ahead of the plot by an eighth, or by 128 KiB a partition if that is more. " +
   "The textbook is a Bloom filter with the same error rate, which can neither grow nor remove a key.";
 
 /**

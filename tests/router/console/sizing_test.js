@@ -47,12 +47,18 @@ for (const own of [{ type: "set" }, { type: "counting" }, { type: "counting", la
       });
       const filter = await api("GET", `/v1/filters/${name}`);
       const point = points.find((one) => one.keys === keys);
-      for (const field of ["bytes", "estimated_error_rate"]) {
-        assert.ok(
-          Math.abs(point[field] / filter[field] - 1) < 0.15,
-          `${keys} keys: ${field} ${point[field]} for ${filter[field]}`,
-        );
-      }
+      const step =
+        keys === settings.capacity
+          ? point.bytes / 20
+          : Math.max(point.bytes / 8, settings.partitions * 2 ** 17);
+      assert.ok(
+        filter.bytes > point.bytes * 0.98 && filter.bytes < point.bytes * 1.02 + step,
+        `${keys} keys: ${filter.bytes} bytes for ${point.bytes}`,
+      );
+      assert.ok(
+        Math.abs(point.estimated_error_rate / filter.estimated_error_rate - 1) < 0.05,
+        `${keys} keys`,
+      );
     }
     assert.equal(points.at(-1).keys, added);
   });
