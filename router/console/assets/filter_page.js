@@ -1,7 +1,7 @@
 import { ApiError, describeFilter, dropFilter } from "./api.js";
 import { fill, h, update } from "./dom.js";
 import { filterActions } from "./filter_actions.js";
-import { chosenLayout, filterTypes, layoutOf, settings } from "./filter_types.js";
+import { chosenLayout, layoutOf, settings } from "./filter_types.js";
 import { counted, duration, rate, size, whole } from "./format.js";
 import { keysCard } from "./keys_card.js";
 import { Refresher } from "./refresher.js";
@@ -14,13 +14,12 @@ const refreshMs = 2000;
 /** @param {Description} filter */
 function figuresOf(filter) {
   const past = filter.grow ? "it grows to take more" : "it may refuse more keys";
+  const { isTable, countsRepeats } = layoutOf(filter);
+  const meaning = countsRepeats ? "adds less removes" : isTable ? "each counted once" : "an estimate";
+  const note = countsRepeats ? "only distinct keys use it" : filter.count >= filter.capacity && past;
   return [
-    figure("Keys", whole(filter.count), h("small", {}, filterTypes[filter.type].count)),
-    figure(
-      "Capacity",
-      whole(filter.capacity),
-      h("div", {}, fillBar(filter), filter.count >= filter.capacity && h("small", {}, past)),
-    ),
+    figure("Keys", whole(filter.count), h("small", {}, meaning)),
+    figure("Capacity", whole(filter.capacity), h("div", {}, fillBar(filter), note && h("small", {}, note))),
     figure("Error rate today", rate(filter.estimated_error_rate), rateCeiling(filter)),
     figure("Memory", size(filter.bytes), h("small", {}, "for each replica")),
   ];

@@ -64,6 +64,7 @@ export const operations = {
  * @property {string[]} settings those that bear on it, beside `ttl_seconds`
  * @property {string} [about] for the choice among several
  * @property {string} [caution]
+ * @property {boolean} [countsRepeats] whether `count` includes repeated adds, which use no capacity
  * @property {boolean} [isTable] whether it stores a value for each distinct key, and takes memory as they come
  */
 
@@ -74,7 +75,6 @@ export const operations = {
  * @property {string[]} operations
  * @property {string[]} formats those of its export
  * @property {boolean} merges
- * @property {string} count what the `count` of its description is
  */
 
 const strayRemoves =
@@ -93,7 +93,6 @@ export const filterTypes = {
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: true,
-    count: "an estimate",
   },
   set: {
     about: "Keys can be removed; a repeated add or remove changes nothing",
@@ -101,28 +100,31 @@ export const filterTypes = {
     operations: ["check", "add", "remove"],
     formats: ["bloomery"],
     merges: true,
-    count: "each counted once",
   },
   counting: {
     about: "Every add is counted, and a remove undoes one",
     layouts: {
-      hashes: { ...wholeHashes, about: "It grows, and removing one key leaves the others alone" },
+      hashes: {
+        ...wholeHashes,
+        about: "It grows, and removing one key leaves the others alone",
+        countsRepeats: true,
+      },
       fingerprints: {
         about: "The smallest; it cannot grow, and a stray remove may take another key",
         settings: ["capacity", "error_rate", "partitions", "seed"],
         caution: strayRemoves,
         isTable: true,
+        countsRepeats: true,
       },
       counters: {
         about: "A counting Bloom filter; it cannot grow, and a stray remove may take other keys",
         settings: ["capacity", "error_rate", "partitions", "seed"],
-        caution: strayRemoves,
+        caution: `${strayRemoves} A count that reaches 15 stays there.`,
       },
     },
     operations: ["check", "count", "add", "remove"],
     formats: ["bloomery"],
     merges: true,
-    count: "adds less removes",
   },
   rolling: {
     about: "Keys leave after a window; the capacity is for one window",
@@ -134,7 +136,6 @@ export const filterTypes = {
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: false,
-    count: "an estimate",
   },
   classic: {
     about: "The textbook filter, bit for bit Guava's",
@@ -142,7 +143,6 @@ export const filterTypes = {
     operations: ["check", "add"],
     formats: ["bloomery", "guava"],
     merges: true,
-    count: "an estimate",
   },
 };
 

@@ -57,15 +57,17 @@ export function table(columns, body) {
   );
 }
 
-/** @param {{count: number, capacity: number, grow: boolean}} filter */
-export function fillBar({ count, capacity, grow }) {
-  const share = count / capacity;
-  const tone = share < 1 ? "" : grow ? "warn" : "bad";
+/** @param {import("./api.js").Description} filter */
+export function fillBar(filter) {
+  const { count, capacity, grow } = filter;
+  const isBound = layoutOf(filter).countsRepeats && count > 0;
+  const share = Math.min(count / capacity, isBound && !grow ? 1 : Infinity);
+  const tone = share < 1 ? "" : grow || isBound ? "warn" : "bad";
   return h(
     "span",
     { class: `fill ${tone}` },
     h("progress", { value: Math.min(share, 1), "aria-label": "Fill" }),
-    h("span", {}, percent(share, 2)),
+    h("span", {}, isBound && "≤\u00a0", percent(share, 2)),
   );
 }
 

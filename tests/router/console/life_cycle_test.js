@@ -39,7 +39,7 @@ story("a counting filter counts keys and gives them back", {}, async (page) => {
 
   await api("POST", "/v1/filters/counting/add", { keys: ["b", "b", "c"] });
   await type(page, "Keys", "a\nb\nc");
-  const [request] = await Promise.all([page.waitForRequest(/\/count$/), press(page, "Count")]);
+  const [request] = await Promise.all([page.waitForRequest(/\/count\b/), press(page, "Count")]);
   await sees(page, "3 keys: 2 probably present, 1 absent.");
   assert.deepEqual(await page.locator(".answers .badge").allTextContents(), ["0 times", "2 times", "1 time"]);
   assert.equal(request.headers()["idempotency-key"], undefined);
@@ -68,6 +68,13 @@ for (const layout of ["fingerprints", "counters"]) {
     },
   );
 }
+
+story("repeats of a key do not make a table look overfull", {}, async (page) => {
+  const settings = { type: "counting", layout: "fingerprints", capacity: 10 };
+  await api("POST", "/v1/filters/hot/add", { keys: Array(50).fill("a"), create: settings });
+  await page.reload();
+  await sees(page.getByRole("row", { name: /^hot/ }), /^≤\s100%$/);
+});
 
 story(
   "a rolling filter has a window and an expiry",

@@ -35,8 +35,8 @@ test("so does that of counters or a classic filter", async () => {
 });
 
 for (const own of [{ type: "set" }, { type: "counting" }, { type: "counting", layout: "fingerprints" }]) {
-  const name = Object.values(own).join("-");
-  test(`so does that of the table ${name}, as it fills`, async () => {
+  const name = ["table", ...Object.values(own)].join("-");
+  test(`so does that of ${name}, as it fills`, async () => {
     const settings = { capacity: 40_000, partitions: 2, ...own };
     const { points } = await api("GET", `/v1/plan/forecast?${new URLSearchParams(settings)}`);
     const { grow } = await api("PUT", `/v1/filters/${name}`, { ...settings, seed: 1 });
@@ -71,6 +71,13 @@ story("a table shows its memory and its rate, and no hashes", { at: "#sizing" },
   assert.equal((await row(page, "Bits per key"))[0], plan.bits_per_key.toFixed(2));
   assert.equal((await row(page, "Error rate at capacity"))[0], "5.4e-14");
   assert.deepEqual(await row(page, "Hashes"), []);
+  for (const [capacity, text] of [
+    [`${2 ** 40}`, "At 1,099,511,627,776 keys"],
+    ["1", "At 1 key:"],
+  ]) {
+    await type(page, "Capacity", capacity);
+    await sees(page, text);
+  }
 
   await page.getByLabel("Type").selectOption("counting");
   await page.getByLabel("Layout").selectOption("fingerprints");
