@@ -21,8 +21,10 @@ std::vector<Kernel> supported_kernels() {
   std::vector<Kernel> kernels;
 #if defined(__x86_64__)
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx512f")) kernels.push_back(Kernel::avx512);
-  if (__builtin_cpu_supports("avx2")) kernels.push_back(Kernel::avx2);
+  if (__builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")) {
+    if (__builtin_cpu_supports("avx512f")) kernels.push_back(Kernel::avx512);
+    if (__builtin_cpu_supports("avx2")) kernels.push_back(Kernel::avx2);
+  }
 #endif
   kernels.push_back(Kernel::portable);
   return kernels;

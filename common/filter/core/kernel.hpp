@@ -44,12 +44,12 @@ void use_kernel(Kernel kernel);
 
 // Each of these compiles `Loop`, with all that it calls, for one instruction set.
 template <auto Loop>
-[[gnu::target("avx2"), gnu::flatten]] auto with_avx2(const auto&... arguments) {
+[[gnu::target("avx2,bmi,bmi2"), gnu::flatten]] auto with_avx2(const auto&... arguments) {
   return Loop(arguments...);
 }
 
 template <auto Loop>
-[[gnu::target("avx512f"), gnu::flatten]] auto with_avx512(const auto&... arguments) {
+[[gnu::target("avx512f,bmi,bmi2"), gnu::flatten]] auto with_avx512(const auto&... arguments) {
   return Loop(arguments...);
 }
 
@@ -66,6 +66,14 @@ auto dispatch(const auto&... arguments) {
   if (kernel != Kernel::portable) return with_avx2<Avx2>(arguments...);
 #endif
   return Portable(arguments...);
+}
+
+void run_loop(const auto& loop) { loop(); }
+
+// For a loop that has one form.
+template <class Loop>
+void dispatch_loop(const Loop& loop) {
+  dispatch<run_loop<Loop>>(loop);
 }
 
 }  // namespace bloomery::filter

@@ -40,6 +40,11 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   // The settings of these follow from the geometry, though not alike in every release.
   if (into.first_layer.from_guava() && into.first_layer == from.first_layer) return std::nullopt;
 
+  // A table that grows is the same whatever capacity it began with.
+  if (here.kind().can(Capability::resize) && into.first_layer == from.first_layer &&
+      here.partitions == there.partitions && into.seed == from.seed)
+    return std::nullopt;
+
   if (here.capacity != there.capacity) return numbers_differ("capacity", here.capacity, there.capacity);
   if (here.error_rate != there.error_rate) {
     return numbers_differ("error_rate", here.error_rate, there.error_rate);

@@ -6,6 +6,8 @@ set_source_files_properties(export_test.cpp PROPERTIES COMPILE_DEFINITIONS
                             EXPORT_FIXTURE="${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/export_file/v1")
 bloomery_fuzz(export_file LIBRARIES bloomery_filter PkgConfig::xxhash)
 bloomery_fuzz(guava_file LIBRARIES bloomery_filter)
+bloomery_fuzz(table_run LIBRARIES bloomery_filter)
+bloomery_test(hash_table_test SOURCES hash_table_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(fullness_test SOURCES fullness_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(every_kind_test SOURCES every_kind_test.cpp unknown_type_test.cpp
               LIBRARIES bloomery_filter bloomery_test_storage)

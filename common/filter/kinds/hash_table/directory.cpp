@@ -4,7 +4,20 @@
 
 namespace bloomery::filter::table {
 
-Directory::Directory(Range all) : pages_{{all.last, {all}}} {}
+TablePage::TablePage(Range keys, Run its_entries, std::vector<Leaf> its_leaves)
+    : range(keys),
+      entries(static_cast<std::uint32_t>(its_entries.size())),
+      array(std::move(its_leaves)),
+      built_entries(entries) {
+  if (array.empty()) return;
+  lowest = its_entries.front().key;
+  leaf_count = static_cast<std::uint16_t>(array.size() - 1);
+  if (leaf_count == 1) return;
+  const __uint128_t steps = leaf_count - 1U;
+  leaves_per_key = static_cast<std::uint64_t>((steps << 64U) / (leaves().back().first - lowest + 1));
+}
+
+Directory::Directory(Range all) : pages_{{all.last, {all, {}, {}}}} {}
 
 void Directory::replace(Pages pages) {
   const Range range{pages.begin()->second.range.first, pages.rbegin()->first};
@@ -15,7 +28,7 @@ void Directory::replace(Pages pages) {
 }
 
 std::uint64_t Directory::bytes() const {
-  constexpr std::size_t node_bytes = 4 * sizeof(void*) + sizeof(Pages::value_type);
+  constexpr std::size_t node_bytes = 4 * sizeof(void*) + sizeof(Pages::value_type) + sizeof(Leaf);
   return pages_.size() * node_bytes + cells_.size() * sizeof(void*);
 }
 
@@ -25,11 +38,11 @@ void Directory::make_cells() {
   auto filled = pages_ | std::views::values |
                 std::views::filter([](const TablePage& page) { return page.entries > 0; });
   pages_at_cells_ = pages_.size();
-  cells_ = {};
+  cells_ = std::vector<const TablePage*>{};
   if (filled.empty()) return;
   const Key lowest = filled.front().lowest;
   const TablePage& highest = filled.back();
-  const Key span = std::max({lowest, highest.lowest, highest.leaves.back().first}) - lowest;
+  const Key span = std::max(highest.lowest, highest.leaves().back().first) - lowest;
   cell_bits_ = width_of(span / pages_.size() / 4);
   cells_first_ = lowest >> cell_bits_ << cell_bits_;
   cells_.resize(std::min(2 * (span >> cell_bits_) + 1, (all().last - cells_first_) >> cell_bits_) + 1);

@@ -30,33 +30,35 @@ constexpr Range all_keys(Key largest) { return {0, UINT64_MAX >> std::countl_zer
 
 // The leaves of a range. It is what is rebuilt when one of them is full, and what a checkpoint writes.
 struct TablePage {
-  // The leaf in which a key would lie, were the keys evenly spread. It must have a leaf.
-  [[nodiscard]] std::size_t likely_leaf(Key key) const {
-    return std::min<std::size_t>(scale(key - std::min(key, lowest), leaves_per_key), leaves.size() - 1);
+  TablePage(Range keys, Run its_entries, std::vector<Leaf> its_leaves);
+
+  [[nodiscard]] std::span<const Leaf> leaves() const { return {array.data(), leaf_count}; }
+  [[nodiscard]] std::span<Leaf> leaves() { return {array.data(), leaf_count}; }
+
+  // The leaf in which a key would lie, were the keys evenly spread. Null if it has none.
+  [[nodiscard]] const Leaf* likely_leaf(Key key) const {
+    return array.data() + std::min<std::size_t>(scale(key - lowest, leaves_per_key), leaf_count - 1U);
   }
 
-  [[nodiscard]] std::size_t leaf_of(Key key) const {
-    // The guess is seldom off by more than one, and in which direction cannot be predicted.
-    std::size_t at = likely_leaf(key);
-    at -= leaves[at].first > key ? 1U : 0U;
-    const std::size_t next = std::min(at + 1, leaves.size() - 1);
-    at = leaves[next].first <= key ? next : at;
-    while (leaves[at].first > key) --at;
-    while (last_of(at) < key) ++at;
-    return at;
+  // Goes on from there. The guess is seldom off by more than one, and in which direction cannot be predicted.
+  [[nodiscard]] static const Leaf* leaf_of(const Leaf* likely, Key key) {
+    const Leaf* leaf = likely + std::size_t{likely->last() < key} - std::size_t{likely->first > key};
+    while (key - leaf->first > leaf->last() - leaf->first) [[unlikely]]
+      leaf += leaf->first > key ? -1 : 1;
+    return leaf;
   }
 
-  [[nodiscard]] Key last_of(std::size_t leaf) const {
-    return leaf + 1 < leaves.size() ? leaves[leaf + 1].first - 1 : range.last;
-  }
-
+  // A check reads these, and the first word of the array.
   Range range;
-  std::vector<Leaf> leaves;          // none if it has no entry
-  Key lowest = 0;                    // of its keys when it was built, as are the next two
+  Key lowest = 0;                    // of its keys when it was built
   std::uint64_t leaves_per_key = 0;  // times 2^64
-  std::uint32_t built_entries = 0;
-  std::uint32_t entries = 0;
+  std::uint16_t leaf_count = 0;
+  std::uint8_t added_leaves = 0;  // since it was built
   bool changed = false;
+  std::uint32_t entries = 0;
+  std::vector<Leaf> array;
+
+  std::uint32_t built_entries = 0;
 };
 
 // A table's pages, whose ranges cover all its keys. An array by the keys' top bits finds nearly all of them;

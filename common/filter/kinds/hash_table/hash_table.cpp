@@ -12,6 +12,12 @@ namespace {
 constexpr std::size_t most_leaves = page_bytes / Frame::bytes;
 constexpr std::size_t joined_leaves = most_leaves / 4;
 
+// To a page between two rebuilds.
+constexpr std::size_t most_added_leaves = 2;
+
+// That a new leaf has room for, in 256ths.
+constexpr std::uint64_t most_growth = 384;
+
 // To rebuild a page costs about as much as to set this share of its entries one by one.
 constexpr std::size_t rebuild_share = 16;
 
@@ -20,17 +26,6 @@ Run below(Run entries, Key end) {
 }
 Run up_to(Run entries, Key last) {
   return {entries.begin(), std::ranges::upper_bound(entries, last, {}, &Entry::key)};
-}
-
-bool has_counts(Run entries) {
-  std::uint32_t all = 0;
-  for (const Entry& entry : entries) all |= entry.count;
-  return all > 1;
-}
-
-void prefetch_line(const void* start, std::size_t byte) {
-  constexpr int second_level_cache = 2;
-  __builtin_prefetch(static_cast<const std::byte*>(start) + byte, 0, second_level_cache);
 }
 
 }  // namespace
@@ -44,83 +39,163 @@ void HashTable::Totals::change(Key key, std::uint32_t from, std::uint32_t to) {
   digest += difference * (probe(key, salt_step, 1).pattern | 1U);
 }
 
-HashTable::HashTable(Key largest) : directory_(all_keys(largest)) {}
+HashTable::HashTable(Key largest, bool counted) : directory_(all_keys(largest)), counted_(counted) {}
 
-void HashTable::locate(std::span<const Key> keys, std::span<Place> places, Intent intent) const {
-  for (const Key key : keys) prefetch(key);
-  for (std::size_t at = 0; at < keys.size(); ++at) {
-    const TablePage& page = directory_.page_of(keys[at]);
-    places[at].page = &page;
-    if (page.leaves.empty()) continue;
-    const std::size_t leaf = page.likely_leaf(keys[at]);
-    __builtin_prefetch(&page.leaves[leaf]);
-    __builtin_prefetch(page.leaves.data() + leaf + 1);
-  }
-  for (std::size_t at = 0; at < keys.size(); ++at) {
-    const Place& place = places[at] = place_in(*places[at].page, keys[at]);
-    if (place.leaf == nullptr) continue;
-    const Frame* frame = frames_.address(place.leaf->frame_number);
-    const std::size_t slot = place.leaf->likely_slot_byte(place.last, keys[at]);
-    constexpr std::size_t leeway = 24;
-    prefetch_line(frame, 0);
-    prefetch_line(frame, std::min(slot + leeway, Frame::bytes - 1));
+void HashTable::locate(std::span<const Key> keys, Places& places, Intent intent) const {
+  expect(keys.size() <= places.size(), "a place for each key");
+  const auto each = [keys, &places](auto step) {
+    for (std::size_t at = 0; at < keys.size(); ++at) step(places[at], keys[at]);
+  };
+  each([this](Place& place, Key key) {
+    place.page = directory_.likely_page(key);
+    prefetch_line(place.page, offsetof(TablePage, range.last));
+    prefetch_line(place.page, offsetof(TablePage, array));
+  });
+  each([this](Place& place, Key key) {
+    if (place.page == nullptr || key > place.page->range.last) [[unlikely]]
+      place.page = &directory_.page_of(key);
+    place.leaf = place.page->likely_leaf(key);
+    prefetch_line(place.leaf);
+    prefetch_line(place.leaf, sizeof(Leaf));
+  });
+  each([this](Place& place, Key key) {
+    if (place.leaf == nullptr) return;
+    place.leaf = TablePage::leaf_of(place.leaf, key);
+    place.frame = frames_.address(place.leaf->frame_number);
+    prefetch_line(place.frame);
+  });
+  if (borrowed_bytes() > 0)
+    each([this](Place& place, Key /*key*/) {
+      if (place.leaf != nullptr) frames_.will_touch(place.leaf->frame_number);
+    });
+  each([intent, kernel = active_kernel()](Place& place, Key key) {
+    if (place.leaf == nullptr) return;
+    place.position = place.leaf->seek(*place.frame, key, kernel);
+    const std::size_t end = place.position.slot_end / 8;
     if (intent == Intent::read) {
-      prefetch_line(frame, slot - std::min(slot, leeway));
+      const std::size_t if_any = -(bits_from(place.frame, place.position.mark) & 1U);
+      prefetch_line(place.frame, (end + 3) & if_any);
+      prefetch_line(place.frame, (end - place.leaf->slot_bits() / 4) & if_any);
     } else {
-      for (std::size_t byte = block_bytes; byte <= slot; byte += block_bytes) prefetch_line(frame, byte);
+      // The slots after it will move.
+#pragma GCC unroll 8
+      for (std::size_t byte = block_bytes; byte < Frame::bytes; byte += block_bytes)
+        prefetch_line(place.frame, std::min(byte, end + 7));
     }
-  }
+  });
 }
 
-void HashTable::set(const Place& place, const Leaf::Position& at, Key key, std::uint32_t count) {
+void HashTable::locate_again(Place& place, Key key) const {
+  dispatch_loop([this, &place, key] {
+    place.page = &directory_.page_of(key);
+    place.leaf = place.page->likely_leaf(key);
+    if (place.leaf == nullptr) return;
+    place.leaf = TablePage::leaf_of(place.leaf, key);
+    place.frame = &frames_.at(place.leaf->frame_number);
+    place.position = place.leaf->seek(*place.frame, key, active_kernel());
+  });
+}
+
+void HashTable::holds(std::span<const Key> keys, std::span<Answer> answers) const {
+  dispatch_loop([this, keys, answers] {
+    Places places;
+    locate(keys, places, Intent::read);
+    auto answer = answers.begin();
+    auto place = places.cbegin();
+    for (const Key key : keys) {
+      *answer++ = static_cast<Answer>(place->leaf != nullptr &&
+                                      place->leaf->holds(*place->frame, place->position, key));
+      ++place;
+    }
+  });
+}
+
+void HashTable::counts(std::span<const Key> keys, std::span<std::uint32_t> counts) const {
+  dispatch_loop([this, keys, counts] {
+    Places places;
+    locate(keys, places, Intent::read);
+    for (std::size_t at = 0; at < keys.size(); ++at) {
+      auto& [page, leaf, frame, position] = places[at];
+      counts[at] = leaf != nullptr ? leaf->find(*frame, position, keys[at]) : 0;
+    }
+  });
+}
+
+void HashTable::set(const Place& place, Key key, std::uint32_t held, std::uint32_t count) {
   // NOLINTBEGIN(*-const-cast): this is not const, and owns both
   auto& page = const_cast<TablePage&>(*place.page);
   auto* leaf = const_cast<Leaf*>(place.leaf);
   // NOLINTEND(*-const-cast)
   mark_changed(page);
-  if (count == 0) {
-    leaf->erase(frames_.at(leaf->frame_number), place.last, at);
-    --page.entries;
-    totals_.change(key, at.count, count);
-    if (page.entries <= page.built_entries / 4 * 3) shrink(page);
-    return;
-  }
-  if (leaf == nullptr || !leaf->can_count_to(count) ||
-      (at.count == 0 && leaf->bits_used(place.last, 1) > Frame::bits)) {
-    set_by_rebuilding(page, leaf, place.last, {key, count});
-  } else if (at.count > 0) {
-    leaf->set_count(frames_.at(leaf->frame_number), at, count);
-  } else {
-    leaf->insert(frames_.at(leaf->frame_number), place.last, at, {key, count});
+  if (leaf == nullptr || (count > 0 && !leaf->can_count_to(count)) ||
+      (held == 0 && leaf->bits_used(leaf->last(), 1) > Frame::bits)) {
+    set_by_rebuilding(page, leaf, {key, count});
+  } else if (held == 0) {
+    leaf->insert(frames_.at(leaf->frame_number), place.position, {key, count});
     ++page.entries;
+  } else if (count > 0) {
+    leaf->set_count(frames_.at(leaf->frame_number), place.position, count);
+  } else {
+    leaf->erase(frames_.at(leaf->frame_number), place.position);
+    --page.entries;
   }
-  totals_.change(key, at.count, count);
+  totals_.change(key, held, count);
+  if (count == 0 && page.entries <= page.built_entries / 4 * 3) shrink(page);
 }
 
-void HashTable::set_by_rebuilding(TablePage& page, Leaf* leaf, Key last, const Entry& entry) {
+void HashTable::set_by_rebuilding(TablePage& page, Leaf* leaf, const Entry& entry) {
   const auto put = [&entry](Entries& entries) {
     const auto place = std::ranges::lower_bound(entries, entry.key, {}, &Entry::key);
     if (place == entries.end() || place->key != entry.key)
       return static_cast<void>(entries.insert(place, entry));
     place->count = entry.count;
   };
-  if (leaf != nullptr && !leaf->can_count_to(entry.count)) {
+  // A leaf that is full long before the others is one that keys crowd, and would have the page rebuilt often.
+  const bool crowded =
+      page.entries < page.built_entries + page.built_entries / 64 && page.added_leaves < most_added_leaves;
+  if (leaf != nullptr && (crowded || !leaf->can_count_to(entry.count))) {
     Entries entries(leaf->size());
     leaf->decode(frames_.at(leaf->frame_number), entries);
     put(entries);
-    if (Leaf wider{leaf->first, last, entries, true}; wider.bits_used(last) <= Frame::bits) {
-      wider.frame_number = leaf->frame_number;
-      wider.encode(frames_.at(wider.frame_number), entries);
-      page.entries += static_cast<std::uint32_t>(wider.size() - leaf->size());
-      *leaf = wider;
-      return;
+    const Leaf same{leaf->first, leaf->last(), entries, counted_};
+    if (!leaf->can_count_to(entry.count) && same.bits_used(leaf->last()) <= Frame::bits)
+      return replace_leaf(page, *leaf, {same}, entries);
+    if (crowded) {
+      std::vector<Leaf> parts = cut_leaves(leaf->first, leaf->last(), entries, counted_, most_growth);
+      parts.pop_back();
+      return replace_leaf(page, *leaf, std::move(parts), entries);
     }
   }
   Entries entries = entries_of(page);
   put(entries);
   Directory::Pages pages;
-  plan(page.range, entries, Rebuild::change, pages);
-  install(std::move(pages), entries, Rebuild::change);
+  plan(page.range, entries, Rebuild::overflow, pages);
+  install(std::move(pages), entries, Rebuild::overflow);
+}
+
+void HashTable::replace_leaf(TablePage& page, const Leaf& old, std::vector<Leaf> parts, Run entries) {
+  const std::size_t more = parts.size() - 1;
+  const std::ptrdiff_t at = &old - page.array.data();
+  const auto new_entries = static_cast<std::uint32_t>(entries.size() - old.size());
+  parts.front().frame_number = old.frame_number;
+  need_frames(frames_used_ + more);
+  page.array.reserve(page.array.size() + more);
+
+  for (Leaf& part : parts | std::views::drop(1)) part.frame_number = Frames::number_at(frames_used_++);
+  for (const Leaf& part : parts) {
+    part.encode(frames_.at(part.frame_number), entries.first(part.size()));
+    entries = entries.subspan(part.size());
+  }
+  page.array.insert(page.array.erase(page.array.begin() + at), parts.begin(), parts.end());
+  page.entries += new_entries;
+  page.leaf_count = static_cast<std::uint16_t>(page.leaf_count + more);
+  page.added_leaves = static_cast<std::uint8_t>(page.added_leaves + more);
+  changed_leaves_ += more;
+  ++rebuilds_;
+}
+
+void HashTable::need_frames(std::size_t frames) {
+  if (frames > frames_.size()) frames_.resize(frames + frames / 64, frames_used_);
 }
 
 void HashTable::merge(Run run, Combine combine) {
@@ -133,9 +208,8 @@ void HashTable::merge(Run run, Combine combine) {
       continue;
     }
     for (const Entry& entry : share) {
-      const Place place = place_of(entry.key);
-      const Leaf::Position at = find(place, entry.key);
-      set(place, at, entry.key, combine(at.count, entry.count));
+      update({&entry.key, 1},
+             [&](std::size_t /*index*/, std::uint32_t held) { return combine(held, entry.count); });
     }
   }
 }
@@ -162,12 +236,12 @@ void HashTable::merge_into(const TablePage& page, Run run, Combine combine, Rebu
 void HashTable::shrink(const TablePage& page) {
   Range range = page.range;
   Entries entries = entries_of(page);
-  for (std::size_t leaves = page.entries > 0 ? page.leaves.size() : 0; range != directory_.all();
+  for (std::size_t leaves = page.entries > 0 ? page.leaves().size() : 0; range != directory_.all();
        range = range.parent()) {
     const bool is_lower = range == range.parent().lower();
     const Range other_half = is_lower ? range.parent().upper() : range.parent().lower();
     const TablePage& other = directory_.page_of(other_half.first);
-    leaves += other.leaves.size();
+    leaves += other.leaves().size();
     if (other.range != other_half || leaves > joined_leaves) break;
     const Entries more = entries_of(other);
     entries.insert(is_lower ? entries.end() : entries.begin(), more.begin(), more.end());
@@ -177,23 +251,18 @@ void HashTable::shrink(const TablePage& page) {
   install(std::move(pages), entries, Rebuild::change);
 }
 
-void HashTable::plan(Range range, Run entries, Rebuild cause, Directory::Pages& pages) {
-  std::vector<Leaf> leaves;
-  cut_leaves(range.first, range.last, entries, has_counts(entries), leaves);
-  if (leaves.size() > most_leaves && cause == Rebuild::change) {
+void HashTable::plan(Range range, Run entries, Rebuild cause, Directory::Pages& pages) const {
+  const std::uint64_t growth =
+      cause == Rebuild::overflow ? reserved_entries_ * 256 / (totals_.entries + 1) : 0;
+  std::vector<Leaf> leaves = cut_leaves(range.first, range.last, entries, counted_,
+                                        std::clamp<std::uint64_t>(growth, 256, most_growth));
+  if (leaves.size() > most_leaves && cause != Rebuild::restore) {
     const Run lower = below(entries, range.middle());
     plan(range.lower(), lower, cause, pages);
     plan(range.upper(), entries.subspan(lower.size()), cause, pages);
     return;
   }
-  TablePage& page = pages[range.last] = {range, {leaves.begin(), leaves.end()}};
-  page.entries = page.built_entries = static_cast<std::uint32_t>(entries.size());
-  page.lowest = entries.empty() ? range.first : entries.front().key;
-  if (leaves.size() > 1) {
-    const __uint128_t steps = leaves.size() - 1;
-    page.leaves_per_key =
-        static_cast<std::uint64_t>((steps << 64U) / (leaves.back().first - page.lowest + 1));
-  }
+  pages.try_emplace(range.last, range, entries, std::move(leaves));
 }
 
 void HashTable::install(Directory::Pages pages, Run entries, Rebuild cause) {
@@ -202,18 +271,18 @@ void HashTable::install(Directory::Pages pages, Run entries, Rebuild cause) {
   const Directory::Pages& old = directory_.pages();
   const auto end = old.upper_bound(pages.rbegin()->first);
   for (auto page = old.lower_bound(pages.begin()->second.range.first); page != end; ++page) {
-    for (const Leaf& leaf : page->second.leaves) free_frames.push_back(leaf.frame_number);
-    changed_leaves -= page->second.changed ? page->second.leaves.size() : 0;
+    for (const Leaf& leaf : page->second.leaves()) free_frames.push_back(leaf.frame_number);
+    changed_leaves -= page->second.changed ? page->second.leaves().size() : 0;
   }
   std::size_t needed = frames_used_ - free_frames.size();
-  for (const TablePage& page : pages | std::views::values) needed += page.leaves.size();
-  if (needed > frames_.size()) frames_.resize(needed + needed / 64, frames_used_);
+  for (const TablePage& page : pages | std::views::values) needed += page.leaves().size();
+  need_frames(needed);
 
   changed_leaves_ = changed_leaves;
   for (TablePage& page : pages | std::views::values) {
-    for (Leaf& leaf : page.leaves) {
+    for (Leaf& leaf : page.leaves()) {
       if (free_frames.empty()) {
-        leaf.frame_number = static_cast<std::uint32_t>(frames_used_++);
+        leaf.frame_number = Frames::number_at(frames_used_++);
       } else {
         leaf.frame_number = free_frames.back();
         free_frames.pop_back();
@@ -221,7 +290,7 @@ void HashTable::install(Directory::Pages pages, Run entries, Rebuild cause) {
       leaf.encode(frames_.at(leaf.frame_number), entries.first(leaf.size()));
       entries = entries.subspan(leaf.size());
     }
-    if (cause == Rebuild::change) mark_changed(page);
+    if (cause != Rebuild::restore) mark_changed(page);
   }
   ++rebuilds_;
   directory_.replace(std::move(pages));
@@ -231,17 +300,18 @@ void HashTable::install(Directory::Pages pages, Run entries, Rebuild cause) {
 }
 
 void HashTable::release(std::uint32_t frame) {
-  const auto last = static_cast<std::uint32_t>(--frames_used_);
+  const std::uint32_t last = Frames::number_at(--frames_used_);
   if (frame == last) return;
   const Key first = (frames_.at(frame) = frames_.at(last)).words.back();
   TablePage& page = directory_.page_of(first);
-  Leaf& leaf = page.leaves[page.leaf_of(first)];
+  Leaf& leaf = page.leaves()[static_cast<std::size_t>(TablePage::leaf_of(page.likely_leaf(first), first) -
+                                                      page.leaves().data())];
   expect(leaf.frame_number == last, "a frame that names its leaf");
   leaf.frame_number = frame;
 }
 
 void HashTable::mark_changed(TablePage& page) {
-  if (!page.changed) changed_leaves_ += page.leaves.size();
+  if (!page.changed) changed_leaves_ += page.leaves().size();
   page.changed = true;
 }
 
@@ -250,10 +320,11 @@ Entries HashTable::entries_of(const TablePage& page) const {
   entries.reserve(page.entries + 1);  // the one that an add brings
   entries.resize(page.entries);
   std::span<Entry> rest{entries};
-  for (std::size_t at = 0; at < page.leaves.size(); ++at) {
-    const Frame* ahead = frames_.address(page.leaves[std::min(at + 3, page.leaves.size() - 1)].frame_number);
+  for (std::size_t at = 0; at < page.leaves().size(); ++at) {
+    const Frame* ahead =
+        frames_.address(page.leaves()[std::min(at + 3, page.leaves().size() - 1)].frame_number);
     for (std::size_t byte = 0; byte < Frame::bytes; byte += block_bytes) prefetch_line(ahead, byte);
-    const Leaf& leaf = page.leaves[at];
+    const Leaf& leaf = page.leaves()[at];
     leaf.decode(frames_.at(leaf.frame_number), rest.first(leaf.size()));
     rest = rest.subspan(leaf.size());
   }
@@ -265,9 +336,9 @@ Entries HashTable::read(Key from, std::size_t wanted) const {
   const Directory::Pages& pages = directory_.pages();
   for (auto next = pages.lower_bound(from); next != pages.end() && entries.size() < wanted; ++next) {
     const TablePage& page = next->second;
-    for (std::size_t at = 0; at < page.leaves.size() && entries.size() < wanted; ++at) {
-      if (page.last_of(at) < from) continue;
-      const Leaf& leaf = page.leaves[at];
+    for (std::size_t at = 0; at < page.leaves().size() && entries.size() < wanted; ++at) {
+      const Leaf& leaf = page.leaves()[at];
+      if (leaf.last() < from) continue;
       entries.resize(entries.size() + leaf.size());
       leaf.decode(frames_.at(leaf.frame_number), std::span{entries}.last(leaf.size()));
       if (leaf.first < from) std::erase_if(entries, [from](const Entry& entry) { return entry.key < from; });
@@ -314,7 +385,8 @@ std::uint64_t HashTable::index_bytes() const {
   return sizeof *this + directory_.bytes() + frames_used_ * sizeof(Leaf);
 }
 
-void HashTable::reserve(std::uint64_t bytes) {
+void HashTable::reserve(std::uint64_t bytes, std::uint64_t entries) {
+  reserved_entries_ = entries;
   const std::size_t wanted = std::max<std::size_t>(frames_used_, (bytes - least_bytes) / leaf_bytes);
   if (frames_.size() < wanted || frames_.size() > wanted + wanted / 16) frames_.resize(wanted, frames_used_);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <bitset>
 
 #include "common/filter/kinds/hash_table/directory.hpp"
 #include "common/filter/kinds/hash_table/frames.hpp"
@@ -13,13 +13,6 @@ namespace bloomery::filter::table {
 // What takes memory throws std::bad_alloc, and then loses no entry.
 class HashTable {
  public:
-  // The leaf of a key. It lasts until the next change that rebuilds a page.
-  struct Place {
-    const TablePage* page;
-    const Leaf* leaf;  // null in an empty page
-    Key last;          // of the leaf's range
-  };
-
   // Sums over the entries.
   struct Totals {
     std::uint64_t entries = 0;
@@ -30,28 +23,33 @@ class HashTable {
     void change(Key key, std::uint32_t from, std::uint32_t to);
   };
 
-  enum class Intent : std::uint8_t { read, write };
+  // For keys up to `largest`. Unless it is `counted`, no count may pass 1.
+  HashTable(Key largest, bool counted);
 
-  // For keys up to `largest`.
-  explicit HashTable(Key largest);
+  // These take some dozens of keys, and go through them in steps, each of which loads what the next needs.
+  static constexpr std::size_t batch_keys = 64;
+  void holds(std::span<const Key> keys, std::span<Answer> answers) const;
+  void counts(std::span<const Key> keys, std::span<std::uint32_t> counts) const;
 
-  // Finds the places of some dozens of keys in steps, each of which loads what the next needs for all of
-  // them.
-  void locate(std::span<const Key> keys, std::span<Place> places, Intent intent) const;
-  void prefetch(Key key) const { __builtin_prefetch(directory_.likely_page(key)); }
-  [[nodiscard]] Place place_of(Key key) const { return place_in(directory_.page_of(key), key); }
-  [[nodiscard]] std::uint64_t rebuilds() const { return rebuilds_; }
-
-  [[nodiscard]] bool holds(const Place& place, Key key) const {
-    return place.leaf != nullptr && place.leaf->holds(frames_.at(place.leaf->frame_number), key);
+  // Likewise. In order, each key gets the count that `decide(index, count)` gives. With 0 it has no entry.
+  void update(std::span<const Key> keys, auto decide) {
+    Places places;
+    locate(keys, places, Intent::write);
+    const std::uint64_t rebuilds = rebuilds_;
+    std::bitset<1024> changed_frames;  // by the low bits of their numbers
+    for (std::size_t at = 0; at < keys.size(); ++at) {
+      Place& place = places[at];
+      if (rebuilds_ != rebuilds) locate_again(place, keys[at]);
+      std::uint32_t held = 0;
+      if (place.leaf != nullptr) {
+        auto changed = changed_frames[place.leaf->frame_number % changed_frames.size()];
+        if (changed) locate_again(place, keys[at]);
+        changed = true;
+        held = place.leaf->find(*place.frame, place.position, keys[at]);
+      }
+      if (const std::uint32_t count = decide(at, held); count != held) set(place, keys[at], held, count);
+    }
   }
-  [[nodiscard]] Leaf::Position find(const Place& place, Key key) const {
-    return place.leaf != nullptr ? place.leaf->find(frames_.at(place.leaf->frame_number), key)
-                                 : Leaf::Position{};
-  }
-
-  // Gives the key that find() has just looked for another count. With 0 it leaves.
-  void set(const Place& place, const Leaf::Position& at, Key key, std::uint32_t count);
 
   // Each key of the run gets the count `combine(held, given)`, which is not 0.
   using Combine = std::uint32_t (*)(std::uint32_t, std::uint32_t);
@@ -68,8 +66,9 @@ class HashTable {
   [[nodiscard]] std::uint64_t changed_bytes() const { return changed_leaves_ * Frame::bytes; }
   [[nodiscard]] std::vector<Range> take_changed_pages();
 
-  // Takes or frees memory so as to have about so much, and no less than it needs.
-  void reserve(std::uint64_t bytes);
+  // Takes or frees memory so as to have about so much, and no less than it needs. That is meant for so many
+  // entries, and a page that overflows takes its share at once.
+  void reserve(std::uint64_t bytes, std::uint64_t entries);
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
   [[nodiscard]] std::uint64_t bytes() const { return frames_.size() * Frame::bytes + index_bytes(); }
@@ -80,29 +79,43 @@ class HashTable {
   static constexpr std::uint64_t leaf_bytes = Frame::bytes + sizeof(Leaf) + 4;
 
  private:
-  enum class Rebuild : std::uint8_t { change, restore };
+  enum class Rebuild : std::uint8_t { overflow, change, restore };
 
-  [[nodiscard]] static Place place_in(const TablePage& page, Key key) {
-    if (page.leaves.empty()) return {&page, nullptr, 0};
-    const std::size_t leaf = page.leaf_of(key);
-    return {&page, &page.leaves[leaf], page.last_of(leaf)};
-  }
+  enum class Intent : std::uint8_t { read, write };
+
+  // Where the entries of a key's quotient are. It lasts until that leaf changes, or a page is rebuilt.
+  struct Place {
+    const TablePage* page;
+    const Leaf* leaf;  // null in an empty page
+    const Frame* frame;
+    Leaf::Position position;
+  };
+  using Places = std::array<Place, batch_keys>;
+
+  void locate(std::span<const Key> keys, Places& places, Intent intent) const;
+  [[gnu::noinline]] void locate_again(Place& place, Key key) const;
+  void set(const Place& place, Key key, std::uint32_t held, std::uint32_t count);
+
   [[nodiscard]] std::uint64_t index_bytes() const;
 
-  void set_by_rebuilding(TablePage& page, Leaf* leaf, Key last, const Entry& entry);
+  [[gnu::noinline]] void set_by_rebuilding(TablePage& page, Leaf* leaf, const Entry& entry);
+  void replace_leaf(TablePage& page, const Leaf& old, std::vector<Leaf> parts, Run entries);
   void merge_into(const TablePage& page, Run run, Combine combine, Rebuild cause);
-  void shrink(const TablePage& page);
+  [[gnu::noinline]] void shrink(const TablePage& page);
   void mark_changed(TablePage& page);
 
   // Adds pages for the entries of a range, with no frames yet: one, or more if it would be too large.
-  static void plan(Range range, Run entries, Rebuild cause, Directory::Pages& pages);
+  void plan(Range range, Run entries, Rebuild cause, Directory::Pages& pages) const;
   // They take the place of those in their ranges, and hold the entries.
   void install(Directory::Pages pages, Run entries, Rebuild cause);
+  void need_frames(std::size_t frames);
   void release(std::uint32_t frame);
 
   Directory directory_;
+  bool counted_;
   Frames frames_;
   std::size_t frames_used_ = 0;  // the first ones
+  std::uint64_t reserved_entries_ = 0;
   Totals totals_;
   std::uint64_t changed_leaves_ = 0;
   std::uint64_t rebuilds_ = 0;

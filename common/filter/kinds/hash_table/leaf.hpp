@@ -22,118 +22,131 @@ constexpr std::size_t spare_bits(std::size_t slot_bits) {
   return std::max(spare_entries * (1 + slot_bits), Frame::bits * 9 / 100);
 }
 
-// The entries of a range of keys, which reaches to the next leaf's, in the code of Elias and Fano. A key less
-// `first` is cut into a quotient and a remainder. From the frame's start, each quotient has a 0 and then a 1
-// for each of its entries. From the frame's end backwards, each entry has a slot: its remainder, and its
-// count less one. The marks end with a 0, and the free bits lie between.
+// The entries of a range of keys in the code of Elias and Fano. A key less `first` is cut into a quotient and
+// a remainder. From the frame's start, each quotient is marked by a 0, and then a 1 for each of its entries;
+// one more 0 ends the marks. From the frame's end backwards, each entry has a slot: its remainder, and its
+// count less one. The free bits lie between.
+//
+// Leaves stand in an array that ends with one of no entries, since a range ends where the next one begins.
 class Leaf {
  public:
   // Where a key's entry is, or would be.
   struct Position {
-    std::size_t bit = 0;
-    std::size_t slot = 0;
-    std::uint32_t count = 0;  // 0 if there is no entry
+    std::uint32_t mark;
+    std::uint32_t slot_end;  // a bit of the frame, as `mark` is
   };
 
   // Of the shape that takes the fewest bits for these entries. It has no frame yet.
   Leaf(Key first_key, Key last, Run entries, bool has_counts);
+  [[nodiscard]] static Leaf after(Key last) { return Leaf{last + 1}; }
 
-  // Of its frame, once it has so many entries more.
-  [[nodiscard]] std::size_t bits_used(Key last, std::size_t more = 0) const {
-    return 2 + ((last - first) >> remainder_bits_) + (size_ + more) * (1 + slot_bits());
-  }
+  [[nodiscard]] Key last() const { return this[1].first - 1; }
   [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] std::size_t slot_bits() const { return std::size_t{remainder_bits_} + count_bits_; }
+  [[nodiscard]] std::size_t slot_bits() const { return slot_bits_; }
   [[nodiscard]] bool can_count_to(std::uint32_t count) const {
-    return std::uint64_t{count - 1} >> count_bits_ == 0;
+    return std::uint64_t{count - 1} >> count_bits() == 0;
+  }
+
+  // Of its frame, were this its last key, once it has so many entries more.
+  [[nodiscard]] std::size_t bits_used(Key last, std::size_t more = 0) const {
+    return marks_end(last) + more + (size_ + more) * slot_bits_;
   }
 
   void encode(Frame& frame, Run entries) const;
   void decode(const Frame& frame, std::span<Entry> entries) const;
 
-  [[nodiscard]] Position find(const Frame& frame, Key key) const {
-    Position at = start_of_quotient(frame, key);
-    for (; (bits_from(&frame, at.bit) & 1U) != 0; ++at.bit, ++at.slot) {
-      const std::uint64_t held = remainder_in(frame, at.slot);
-      if (held == remainder_of(key)) at.count = count_in(frame, at.slot);
-      if (held >= remainder_of(key)) break;
-    }
-    return at;
+  // Where the entries of a key's quotient begin.
+  [[nodiscard]] Position seek(const Frame& frame, Key key, Kernel kernel) const {
+    const std::size_t quotient = (key - first) >> remainder_bits_;
+    const std::size_t zero = select_zero(frame.words.data(), quotient, kernel);
+    return {static_cast<std::uint32_t>(zero + 1), static_cast<std::uint32_t>(slots_from(zero - quotient))};
   }
 
-  // As find(), with no branch for all but the rare quotient of more than three entries.
-  [[nodiscard]] bool holds(const Frame& frame, Key key) const {
-    const Position at = start_of_quotient(frame, key);
-    const std::uint64_t marks = bits_from(&frame, at.bit);
-    std::uint64_t matches = 0;
-#pragma GCC unroll 3
-    for (std::size_t step = 0; step < 3; ++step) {
-      const std::size_t bit = slots_from(std::min<std::size_t>(at.slot + step + 1, size_));
-      matches |= std::uint64_t{(bits_from(&frame, bit) & low_bits(remainder_bits_)) == remainder_of(key)}
-                 << step;
+  // Moves on from there to the key's own place, and gives its count or 0. It takes two entries at a time, and
+  // no branch but for a quotient that has more, since branches here would mostly be mispredicted.
+  [[nodiscard]] std::uint32_t find(const Frame& frame, Position& at, Key key) const {
+    for (;;) {
+      const auto [marks, one, two] = next_two(frame, at);
+      const std::uint64_t wanted = remainder_of(key);
+      const std::uint32_t below =
+          (marks & unsigned{one < wanted}) + (marks & marks >> 1U & unsigned{two < wanted});
+      at = {at.mark + below, at.slot_end - below * slot_bits_};
+      if (below == 2) [[unlikely]]
+        continue;
+      const std::uint32_t held = marks >> below & unsigned{(below == 0 ? one : two) == wanted};
+      return count_bits() > 0 && held != 0 ? count_at(frame, at.slot_end) : held;
     }
-    const std::uint64_t own = marks & ~(marks + 1);
-    if (own > 7) [[unlikely]]
-      return find(frame, key).count > 0;
-    return (matches & own) != 0;
+  }
+
+  [[nodiscard]] bool holds(const Frame& frame, Position at, Key key) const {
+    const auto [marks, one, two] = next_two(frame, at);
+    if ((marks & 7U) == 7) [[unlikely]]
+      return find(frame, at, key) > 0;
+    return (marks &
+            (unsigned{one == remainder_of(key)} | (marks >> 1U & unsigned{two == remainder_of(key)}))) != 0;
   }
 
   // It must have the bits, and be able to count so far.
-  void insert(Frame& frame, Key last, const Position& at, const Entry& entry) {
-    move_up(frame.words.data(), at.bit, marks_end(last), 1);
-    set_field(&frame, at.bit, 1, 1);
-    move_down(frame.words.data(), slots_from(size_), slots_from(at.slot), slot_bits());
-    set_field(&frame, slots_from(at.slot + 1), remainder_bits_, remainder_of(entry.key));
-    if (count_bits_ > 0) set_count(frame, at, entry.count);
+  void insert(Frame& frame, Position at, const Entry& entry) {
+    open_bit(frame.words.data(), at.mark, marks_end(last()));
+    frame.words[at.mark / 64] |= std::uint64_t{1} << (at.mark % 64);
+    move_down(frame.words.data(), slots_from(size_), at.slot_end, slot_bits_);
+    set_field(frame.words.data(), at.slot_end - slot_bits_, remainder_bits_, remainder_of(entry.key));
+    if (count_bits() > 0) set_count(frame, at, entry.count);
     ++size_;
   }
-  void set_count(Frame& frame, const Position& at, std::uint32_t count) const {
-    set_field(&frame, slots_from(at.slot + 1) + remainder_bits_, count_bits_, count - 1);
+  void set_count(Frame& frame, Position at, std::uint32_t count) const {
+    set_field(frame.words.data(), at.slot_end - count_bits(), count_bits(), count - 1);
   }
-  void erase(Frame& frame, Key last, const Position& at) {
-    move_down(frame.words.data(), at.bit + 1, marks_end(last), 1);
-    move_up(frame.words.data(), slots_from(size_), slots_from(at.slot + 1), slot_bits());
+  void erase(Frame& frame, Position at) {
+    move_down(frame.words.data(), at.mark + 1, marks_end(last()), 1);
+    move_up(frame.words.data(), slots_from(size_), at.slot_end - slot_bits_, slot_bits_);
     --size_;
-  }
-
-  // About the byte of its frame at which a key's slot lies, were the keys evenly spread.
-  [[nodiscard]] std::size_t likely_slot_byte(Key last, Key key) const {
-    const auto quotients = static_cast<std::uint32_t>((last - first) >> remainder_bits_) + 1;
-    const auto before = static_cast<std::uint32_t>(((key - first) >> remainder_bits_) * size_ * slot_bits());
-    return (Frame::bits - before / quotients) / 8;
   }
 
   Key first;
   std::uint32_t frame_number = 0;
 
  private:
-  [[nodiscard]] std::size_t slots_from(std::size_t slots) const { return Frame::bits - slots * slot_bits(); }
+  explicit Leaf(Key first_key) : first(first_key) {}
+
+  // The marks from a position on, and two remainders that mean nothing unless those say so.
+  struct NextTwo {
+    std::uint32_t marks;
+    std::uint64_t one;
+    std::uint64_t two;
+  };
+  [[nodiscard]] NextTwo next_two(const Frame& frame, Position at) const {
+    const auto marks = static_cast<std::uint32_t>(bits_from(&frame, at.mark));
+    // Any other slot could lie in a line that was not prefetched, or before the frame.
+    const std::uint32_t one = (at.slot_end - slot_bits_) & -(marks & 1U);
+    const std::uint32_t two = one - (slot_bits_ & -(marks & marks >> 1U & 1U));
+    return {marks, bits_from(&frame, one) & low_bits(remainder_bits_),
+            bits_from(&frame, two) & low_bits(remainder_bits_)};
+  }
+
+  [[nodiscard]] unsigned count_bits() const { return unsigned{slot_bits_} - remainder_bits_; }
+  [[nodiscard]] std::size_t slots_from(std::size_t slots) const { return Frame::bits - slots * slot_bits_; }
   [[nodiscard]] std::size_t marks_end(Key last) const {
     return 2 + ((last - first) >> remainder_bits_) + size_;
   }
   [[nodiscard]] std::uint64_t remainder_of(Key key) const {
     return (key - first) & low_bits(remainder_bits_);
   }
-  [[nodiscard]] std::uint64_t remainder_in(const Frame& frame, std::size_t slot) const {
-    return bits_from(&frame, slots_from(slot + 1)) & low_bits(remainder_bits_);
-  }
-  [[nodiscard]] std::uint32_t count_in(const Frame& frame, std::size_t slot) const {
-    const std::uint64_t field = bits_from(&frame, slots_from(slot + 1) + remainder_bits_);
-    return static_cast<std::uint32_t>(field & low_bits(count_bits_)) + 1;
-  }
-  [[nodiscard]] Position start_of_quotient(const Frame& frame, Key key) const {
-    const std::size_t quotient = (key - first) >> remainder_bits_;
-    const std::size_t zero = select_zero(frame.words.data(), quotient);
-    return {.bit = zero + 1, .slot = zero - quotient};
+  [[nodiscard]] std::uint32_t count_at(const Frame& frame, std::size_t slot_end) const {
+    return static_cast<std::uint32_t>(bits_from(&frame, slot_end - count_bits()) & low_bits(count_bits())) +
+           1;
   }
 
-  std::uint16_t size_;
-  std::uint8_t remainder_bits_;
-  std::uint8_t count_bits_;
+  std::uint16_t size_ = 0;
+  std::uint8_t remainder_bits_ = 0;
+  std::uint8_t slot_bits_ = 0;
 };
 
-// Appends leaves for the entries of a range of keys, each with room left for some more. `has_counts` may be
-// false if all counts are 1.
-void cut_leaves(Key first, Key last, Run entries, bool has_counts, std::vector<Leaf>& leaves);
+// The leaves for the entries of a range of keys, and the one that ends them; none if there is no entry.
+// `has_counts` may be false if all counts are 1. Each has spare bits even once it has grown by the factor
+// `growth` / 256.
+[[nodiscard]] std::vector<Leaf> cut_leaves(Key first, Key last, Run entries, bool has_counts,
+                                           std::size_t growth);
 
 }  // namespace bloomery::filter::table

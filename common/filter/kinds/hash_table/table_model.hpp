@@ -28,6 +28,10 @@ class Allowance {
     return cost(entries, count_bits) <= units_;
   }
 
+  [[nodiscard]] std::uint64_t entries(std::uint64_t count_bits) const {  // the most that it covers
+    return (units_ - std::min(units_, cost(0, count_bits))) / entry_units_;
+  }
+
   // Those that it would keep, were it to shrink now. Empty while it has not far too many.
   [[nodiscard]] std::optional<std::uint64_t> fewer_blocks(std::uint64_t entries,
                                                           std::uint64_t count_bits) const;

@@ -9,12 +9,6 @@
 namespace bloomery::filter::table {
 namespace {
 
-using Intent = HashTable::Intent;
-using Place = HashTable::Place;
-
-// Keys that are located together: enough to hide the time of a load, and few enough to stay in the cache.
-constexpr std::size_t located_keys = 64;
-
 std::uint32_t larger_count(std::uint32_t held, std::uint32_t given) { return std::max(held, given); }
 std::uint32_t summed_count(std::uint32_t held, std::uint32_t given) { return held + given; }
 
@@ -30,16 +24,14 @@ Entries entries_of(const Piece& piece) {
   return entries;
 }
 
-void run_loop(const auto& loop) { loop(); }
-
 }  // namespace
 
 TableState::TableState(std::span<const LayerState> layers) {
   expect(layers.size() == 1 && layers.front().geometry.valid(), "one valid layer");
   const LayerGeometry& geometry = layers.front().geometry;
-  parts_ = std::make_unique<Parts>(Parts{geometry, Allowance{geometry}, largest_key(geometry),
-                                         geometry.kind().can(Capability::count),
-                                         HashTable{largest_key(geometry)}});
+  parts_ = std::make_unique<Parts>(
+      Parts{geometry, Allowance{geometry}, largest_key(geometry), geometry.kind().can(Capability::count),
+            HashTable{largest_key(geometry), geometry.kind().can(Capability::count)}});
   set_blocks(geometry.blocks);
 }
 
@@ -47,52 +39,54 @@ std::uint64_t TableState::bytes() const {
   return std::max(parts_->geometry.blocks * block_bytes, parts_->table.bytes());
 }
 
-void TableState::set_blocks(std::uint64_t blocks) {
-  parts_->table.reserve(blocks * block_bytes);
+void TableState::set_allowance(std::uint64_t blocks) {
   parts_->geometry.blocks = blocks;
   parts_->allowance = Allowance{parts_->geometry};
+}
+
+void TableState::set_blocks(std::uint64_t blocks) {
+  LayerGeometry geometry = parts_->geometry;
+  geometry.blocks = blocks;
+  parts_->table.reserve(blocks * block_bytes, Allowance{geometry}.entries(totals().count_bits));
+  set_allowance(blocks);
 }
 
 Key TableState::key_for(KeyHash hash) const {
   return parts_->largest == UINT64_MAX ? hash : scale(hash, parts_->largest + 1);
 }
 
-void TableState::for_keys(std::span<const KeyHash> hashes, Intent intent, auto step) const {
-  const auto loop = [&] {
-    const HashTable& table = parts_->table;
-    std::array<Key, located_keys> keys;
-    std::array<Place, located_keys> places;
-    for (std::size_t first = 0; first < hashes.size(); first += located_keys) {
-      const std::size_t count = std::min(located_keys, hashes.size() - first);
-      for (std::size_t at = 0; at < count; ++at) keys[at] = key_for(hashes[first + at]);
-      table.locate(std::span{keys}.first(count), places, intent);
-      const std::uint64_t rebuilds = table.rebuilds();
-      for (std::size_t at = 0; at < count; ++at)
-        step(first + at, table.rebuilds() == rebuilds ? places[at] : table.place_of(keys[at]), keys[at]);
-    }
-  };
-  dispatch<run_loop<decltype(loop)>>(loop);
+void TableState::in_batches(std::span<const KeyHash> hashes, auto act) const {
+  std::array<Key, HashTable::batch_keys> keys;
+  // Of about one size, as a short batch waits for its loads.
+  for (std::size_t first = 0, left = (hashes.size() + keys.size() - 1) / keys.size(); left > 0; --left) {
+    const std::size_t count = (hashes.size() - first) / left;
+    for (std::size_t at = 0; at < count; ++at) keys[at] = key_for(hashes[first + at]);
+    act(first, std::span{keys}.first(count));
+    first += count;
+  }
 }
 
-void TableState::prefetch(std::span<const KeyHash> hashes) const {
-  for (const KeyHash hash : hashes.first(std::min(hashes.size(), located_keys)))
-    parts_->table.prefetch(key_for(hash));
+void TableState::update(std::span<const KeyHash> hashes, auto decide) {
+  in_batches(hashes, [&](std::size_t first, std::span<const Key> keys) {
+    dispatch_loop([&] {
+      parts_->table.update(keys,
+                           [&](std::size_t at, std::uint32_t count) { return decide(first + at, count); });
+    });
+  });
 }
 
 void TableState::check(std::span<const KeyHash> hashes, std::span<Answer> answers) const {
   expect(answers.size() >= hashes.size(), "a slot for each key");
-  for_keys(hashes, Intent::read,
-           [answers, &table = parts_->table](std::size_t at, const Place& place, Key key) {
-             answers[at] = static_cast<Answer>(table.holds(place, key));
-           });
+  in_batches(hashes, [&](std::size_t first, std::span<const Key> keys) {
+    parts_->table.holds(keys, answers.subspan(first));
+  });
 }
 
 void TableState::counts(std::span<const KeyHash> hashes, std::span<std::uint32_t> counts) const {
   expect(counts.size() >= hashes.size(), "a slot for each key");
-  for_keys(hashes, Intent::read,
-           [counts, &table = parts_->table](std::size_t at, const Place& place, Key key) {
-             counts[at] = table.find(place, key).count;
-           });
+  in_batches(hashes, [&](std::size_t first, std::span<const Key> keys) {
+    parts_->table.counts(keys, counts.subspan(first));
+  });
 }
 
 Shortage TableState::shortage_at(std::uint32_t count) const {
@@ -109,37 +103,41 @@ std::size_t TableState::add(std::span<const KeyHash> hashes, std::span<Answer> a
                             Overfill /*overfill*/) {
   expect(answers.size() >= hashes.size(), "a slot for each key");
   std::size_t unsettled = 0;
-  for_keys(hashes, Intent::write, [&, &table = parts_->table](std::size_t at, const Place& place, Key key) {
-    const Leaf::Position found = table.find(place, key);
-    answers[at] = found.count == 0 ? Answer::yes : Answer::no;
-    if (found.count > 0 && !parts_->counts) return;
-    if (shortage_at(found.count) == Shortage::none) return table.set(place, found, key, found.count + 1);
+  update(hashes, [&](std::size_t at, std::uint32_t count) {
+    answers[at] = count == 0 ? Answer::yes : Answer::no;
+    if (count > 0 && !parts_->counts) return count;
+    if (shortage_at(count) == Shortage::none) return count + 1;
     answers[at] = Answer::unsettled;
     ++unsettled;
+    return count;
   });
   return unsettled;
 }
 
 void TableState::remove(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill /*overfill*/) {
   expect(answers.size() >= hashes.size(), "a slot for each key");
-  for_keys(hashes, Intent::write, [&, &table = parts_->table](std::size_t at, const Place& place, Key key) {
-    const Leaf::Position found = table.find(place, key);
-    answers[at] = found.count == 0 ? Answer::no : Answer::yes;
-    if (found.count == 0) return;
-    table.set(place, found, key, found.count - 1);
+  // The allowance falls key by key, so that it does not depend on the batches. Memory follows at the end.
+  const auto follow = [this] {
     if (const auto blocks = parts_->allowance.fewer_blocks(totals().entries, totals().count_bits))
-      set_blocks(*blocks);
+      set_allowance(*blocks);
+  };
+  bool removed = false;
+  update(hashes, [&](std::size_t at, std::uint32_t count) {
+    if (std::exchange(removed, count > 0)) follow();
+    answers[at] = count == 0 ? Answer::no : Answer::yes;
+    return count - std::min(count, 1U);
   });
-  // Pages shrink later than the allowance does.
-  parts_->table.reserve(parts_->geometry.blocks * block_bytes);
+  if (removed) follow();
+  parts_->table.reserve(parts_->geometry.blocks * block_bytes,
+                        parts_->allowance.entries(totals().count_bits));
 }
 
 Shortage TableState::shortage(const Goal& /*goal*/, std::span<const KeyHash> unsettled) const {
+  std::vector<std::uint32_t> held(unsettled.size());
+  counts(unsettled, held);
   Shortage least = Shortage::top_count;
-  for_keys(unsettled, Intent::read, [&](std::size_t /*at*/, const Place& place, Key key) {
-    const std::uint32_t count = parts_->table.find(place, key).count;
+  for (const std::uint32_t count : held)
     least = std::min(least, count > 0 && !parts_->counts ? Shortage::none : shortage_at(count));
-  });
   return least;
 }
 
@@ -151,10 +149,11 @@ Growth TableState::growth(const Goal& goal, std::uint64_t keys, std::uint64_t mo
   const std::uint64_t needed =
       Allowance::blocks_for(grown, entries + std::min(keys, grown.room(entries)), count_bits);
   std::uint64_t blocks = Allowance::ample(std::max(needed, held));
-  // A filter that was told its size takes no more than that needs.
+  // On the way to the size that it was told, it takes longer steps, and stops there.
   const std::uint64_t planned =
       Allowance::blocks_for(grown, partition_capacity(goal.capacity, goal.partitions), count_bits);
-  if (planned >= needed && planned > held + held / 256) blocks = std::min(blocks, planned);
+  if (planned >= needed && planned > held + held / 256)
+    blocks = std::min(std::max(blocks, held + held / 3), planned);
 
   grown.blocks = std::min(blocks, held + most_bytes / block_bytes);
   if (grown.blocks < std::min(blocks, held + 1 + held / least_growth_share)) return {};
@@ -243,11 +242,18 @@ HashTable::Combine TableState::union_count() const { return parts_->counts ? sum
 void TableState::load(const Piece& piece) { merge(entries_of(piece), larger_count); }
 
 std::vector<std::uint64_t> TableState::keys_gained(const Piece& piece) const {
+  const Entries entries = entries_of(piece);
   std::uint64_t gained = 0;
-  for (const Entry& entry : entries_of(piece)) {
-    const std::uint32_t held = parts_->table.find(parts_->table.place_of(entry.key), entry.key).count;
-    if (parts_->counts && entry.count > top_count - held) return {count_overflow};
-    gained += held == 0 ? 1 : 0;
+  std::array<Key, HashTable::batch_keys> keys{};
+  std::array<std::uint32_t, HashTable::batch_keys> held{};
+  for (std::size_t first = 0; first < entries.size(); first += keys.size()) {
+    const Run some = Run{entries}.subspan(first, std::min(keys.size(), entries.size() - first));
+    std::ranges::transform(some, keys.begin(), &Entry::key);
+    parts_->table.counts(std::span{keys}.first(some.size()), held);
+    for (std::size_t at = 0; at < some.size(); ++at) {
+      if (parts_->counts && some[at].count > top_count - held[at]) return {count_overflow};
+      gained += held[at] == 0 ? 1U : 0U;
+    }
   }
   return {gained};
 }

@@ -36,7 +36,7 @@ class TableState : public PartitionState {
   std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) final;
   void counts(std::span<const KeyHash> hashes, std::span<std::uint32_t> counts) const final;
   void remove(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) final;
-  void prefetch(std::span<const KeyHash> hashes) const final;
+  void prefetch(std::span<const KeyHash> /*hashes*/) const final {}  // each load needs the one before
 
   [[nodiscard]] Shortage shortage(const Goal& goal, std::span<const KeyHash> unsettled) const final;
   [[nodiscard]] Growth growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const final;
@@ -61,15 +61,17 @@ class TableState : public PartitionState {
   [[nodiscard]] const TablePage* page(PageId id) const;
   [[nodiscard]] Key key_for(KeyHash hash) const;
 
-  // Runs `step(at, place, key)` on each hash in order.
-  void for_keys(std::span<const KeyHash> hashes, HashTable::Intent intent, auto step) const;
+  // Runs `act(first, keys)` on the keys of the hashes, a batch of the table's at a time.
+  void in_batches(std::span<const KeyHash> hashes, auto act) const;
+  void update(std::span<const KeyHash> hashes, auto decide);  // as the table's
 
   // What keeps a key that has this count from being counted once more.
   [[nodiscard]] Shortage shortage_at(std::uint32_t count) const;
 
   void merge(Run run, HashTable::Combine combine);
   [[nodiscard]] HashTable::Combine union_count() const;
-  void set_blocks(std::uint64_t blocks);
+  [[gnu::noinline]] void set_allowance(std::uint64_t blocks);
+  void set_blocks(std::uint64_t blocks);  // that, and the memory for it
 
   std::unique_ptr<Parts> parts_;
 };
