@@ -82,7 +82,12 @@ Taken<void> take_layout(const Json& value, Settings& settings) {
     settings.goal.kind_id = kind->id();
     return {};
   }
-  return tl::unexpected{fmt::format("{} for a {} filter", filter::layout_names(type), name_of(type))};
+  std::string wanted = fmt::format("{} for a {} filter", filter::layout_names(type), name_of(type));
+  const auto kinds = filter::all_kinds();
+  const auto other = std::ranges::find_if(
+      kinds, [&value](const auto* kind) { return is_word(value, name_of(kind->layout())); });
+  if (other != kinds.end()) wanted += fmt::format(", or set type to {}", (*other)->name());
+  return tl::unexpected{wanted};
 }
 
 Taken<void> take_grow(const Json& value, Settings& settings) {

@@ -41,10 +41,17 @@ class EveryKind : public testing::TestWithParam<const FilterKind*> {
     return hashes;
   }
 
-  static std::optional<LayerGeometry> layer_if_full(const Goal& goal, const PartitionState& state) {
-    const std::vector<LayerState> layers = state.newest_layers();
-    if (layers.back().geometry.room(layers.back().count) > 0) return std::nullopt;
-    return next_layer(goal, layers.size(), layers.back().geometry);
+  static Options options_of_kind(std::uint64_t capacity, double rate = 0.01) {
+    Options options = options_for(kind().type(), capacity, rate);
+    options.layout = kind().layout();
+    return options;
+  }
+
+  // What its leader would log, were these keys unsettled.
+  static std::vector<LayerGeometry> growth_for(const Goal& goal, const PartitionState& state,
+                                               std::size_t keys) {
+    if (state.shortage(goal, hashes_of({2'000'000, 1})) != Shortage::memory) return {};
+    return state.growth(goal, keys, UINT64_MAX).layers;
   }
 
   // All that a replica shows after one fixed run of writes that fills it, in batches of at most `batch` keys.
@@ -52,8 +59,9 @@ class EveryKind : public testing::TestWithParam<const FilterKind*> {
     const Goal goal = goal_for(1500, 0.05, true);
     LayerGeometry first = plan(goal).value().first_layer;
     // Its keys are few, yet a lender serves only a layer of several pages.
-    while (first.pages() < 2) first.blocks *= 2;
+    while (first.pages() < 3) first.blocks *= 2;
     AnyState state = AnyState::start(first);
+    const std::uint64_t borrowed_bytes = state->borrowed_bytes();
     const std::size_t width = kind().hashing().width;
     std::vector<Answers> replies;
     const auto in_batches = [&](const Keys& keys, const auto& act) {
@@ -68,23 +76,26 @@ class EveryKind : public testing::TestWithParam<const FilterKind*> {
     std::vector<std::vector<PageId>> changes;
     for (std::uint64_t turn = 0; turn < 8; ++turn) {
       in_batches({turn * 900, 2500}, [&](auto some, auto slots) { state->add(some, slots); });
-      if (const auto next = layer_if_full(goal, *state)) state->grow({*next});
+      for (const LayerGeometry& next : growth_for(goal, *state, 1)) state->grow({next});
       if (can(Capability::rotate) && turn % 3 == 2) state->rotate();
       if (can(Capability::remove))
         in_batches({turn * 900, 400}, [&](auto some, auto slots) { state->remove(some, slots); });
       changes.push_back(state->take_changed_pages());
     }
     in_batches({0, 12'000}, [&](auto some, auto slots) { state->check(some, slots); });
-    return std::pair{std::tuple{replies, changes, state->layers(), state->digest()}, state->borrowed_bytes()};
+    return std::pair{std::tuple{replies, changes, state->layers(), state->digest()}, borrowed_bytes};
   }
 };
 
 INSTANTIATE_TEST_SUITE_P(Table, EveryKind, testing::ValuesIn(all_kinds().begin(), all_kinds().end()),
-                         [](const auto& test) { return std::string{test.param->name()}; });
+                         [](const auto& test) {
+                           return std::string{test.param->name()} + '_' +
+                                  std::string{name_of(test.param->layout())};
+                         });
 
-TEST_P(EveryKind, IsFoundByItsTypeAndHasANameOfItsOwn) {
+TEST_P(EveryKind, IsFoundByItsIdAndByItsTypeAndLayout) {
   EXPECT_EQ(&kind_of(kind().id()), &kind());
-  EXPECT_EQ(std::ranges::count(all_kinds(), kind().name(), &FilterKind::name), 1);
+  EXPECT_EQ(find_kind(kind().type(), kind().layout()), &kind());
 }
 
 TEST_P(EveryKind, IsKnownToTheConsoleAndTheOpenApiFile) {
@@ -99,11 +110,12 @@ TEST_P(EveryKind, IsKnownToTheConsoleAndTheOpenApiFile) {
 }
 
 TEST_P(EveryKind, RefusesWhatItDoesNotOffer) {
-  Filter filter{options_for(kind().type(), 100)};
+  Filter filter{options_of_kind(100)};
   Options growing = filter.options();
   growing.grow = true;
   EXPECT_EQ(refusal([&] { Filter{growing}; }).empty(), can(Capability::grow));
   EXPECT_EQ(refusal([&] { filter.remove("a"); }).empty(), can(Capability::remove));
+  EXPECT_EQ(refusal([&] { static_cast<void>(filter.count("a")); }).empty(), can(Capability::count));
   EXPECT_EQ(refusal([&] { filter.merge(Filter::like(filter)); }).empty(), can(Capability::merge));
   EXPECT_EQ(refusal([&] { filter.rotate(); }).empty(), can(Capability::rotate));
   EXPECT_EQ(refusal([&] { file_of(filter, FileFormat::guava); }).empty(), can(Capability::guava));
@@ -111,13 +123,20 @@ TEST_P(EveryKind, RefusesWhatItDoesNotOffer) {
 
 // Retries and repair rely on both.
 TEST_P(EveryKind, TellsTrulyWhatARepeatedAddDoesAndWhetherItOnlySetsBits) {
-  AnyState state = AnyState::start(plan(goal_for(1000, 1e-4, false)).value().first_layer);
+  const Goal goal = goal_for(1000, 1e-4, false);
+  AnyState state = AnyState::start(plan(goal).value().first_layer);
+  for (const LayerGeometry& room : state->growth(goal, 1000, UINT64_MAX).layers) state->grow({room});
   const std::vector<KeyHash> hashes = hashes_of({0, 100});
   Answers answers(100);
   state->add(hashes, answers);
   EXPECT_THAT(answers, Each(Answer::yes));
   const PageId id = state->take_changed_pages().at(0);
-  const std::vector<std::byte> before{test::page_of(state, id).begin(), test::page_of(state, id).end()};
+  const auto bits = [&state, id] {
+    std::string buffer;
+    return std::string{
+        kind().pages().unpack(state->layers(), id, state->stored_page(id).bytes, buffer).value()};
+  };
+  const std::string before = bits();
   if (can(Capability::rotate)) state->rotate();
 
   const std::uint64_t digest = state->digest();
@@ -127,14 +146,14 @@ TEST_P(EveryKind, TellsTrulyWhatARepeatedAddDoesAndWhetherItOnlySetsBits) {
   EXPECT_EQ(state->count(), counts() ? 200U : 100U);
 
   if (can(Capability::remove)) state->remove(hashes_of({0, 50}), answers);
-  const auto kept = [](std::byte then, std::byte now) { return (then & now) == then; };
-  EXPECT_TRUE(!kind().only_sets_bits() || std::ranges::equal(before, test::page_of(state, id), kept));
+  const auto kept = [](char then, char now) { return (then & now) == then; };
+  EXPECT_TRUE(!kind().only_sets_bits() || std::ranges::equal(before, bits(), kept));
 }
 
 // Random adds, removes, rotations and trips through a file.
 TEST_P(EveryKind, NeverDeniesAKeyOfTheExactSet) {
   for (std::uint32_t seed = 1; seed <= 3; ++seed) {
-    Options options = options_for(kind().type(), can(Capability::grow) ? 40 : 3000, 0.05);
+    Options options = options_of_kind(can(Capability::grow) ? 40 : 3000, 0.05);
     options.partitions = kind().hashing().foreign ? 1 : seed;
     Filter filter{options};
     std::map<std::string, std::uint32_t> exact;  // the removes or rotations that will end it
@@ -166,7 +185,7 @@ TEST_P(EveryKind, NeverDeniesAKeyOfTheExactSet) {
 
 TEST_P(EveryKind, KeepsItsRateAtCapacity) {
   for (const auto& [capacity, rate] : {std::pair{20'000, 0.01}, {10'000, 0.5}, {5000, 1e-3}, {30, 1e-4}}) {
-    Options options = options_for(kind().type(), capacity, rate);
+    Options options = options_of_kind(capacity, rate);
     options.grow = false;
     Filter filter{options};
     // The worst is that every generation is full.
@@ -186,7 +205,7 @@ TEST_P(EveryKind, KeepsItsRateAtCapacity) {
 }
 
 TEST_P(EveryKind, ComesBackFromItsFileUnchanged) {
-  Filter filter{options_for(kind().type(), 50'000)};
+  Filter filter{options_of_kind(50'000)};
   filter.add(Keys{0, 30'000});
   const Filter copy = from_file(file_of(filter));
   EXPECT_EQ(copy.options(), filter.options());
@@ -201,14 +220,17 @@ TEST_P(EveryKind, ComesBackFromItsFileUnchanged) {
 TEST_P(EveryKind, HasAFileAtTheEndsOfEveryRange) {
   for (const std::uint64_t capacity : {1, 2, 77, 100'000}) {
     for (const double rate : {0.5, 0.01, 1e-9}) {
-      EXPECT_EQ(from_file(file_of(Filter{options_for(kind().type(), capacity, rate)})).count(), 0U);
+      EXPECT_EQ(from_file(file_of(Filter{options_of_kind(capacity, rate)})).count(), 0U);
     }
   }
 }
 
 TEST_P(EveryKind, AUnionHoldsTheKeysOfBothAndKnowsItsCountAndRate) {
   if (!can(Capability::merge)) return;
-  Filter into{options_for(kind().type(), counts() ? 65'000 : 50'000)};
+  // A table has room for different keys, and one that grows for all.
+  Options options = options_of_kind(counts() && !can(Capability::resize) ? 65'000 : 50'000);
+  if (can(Capability::resize)) options.grow = false;
+  Filter into{options};
   Filter from = Filter::like(into);
   into.add(Keys{0, 30'000});
   from.add(Keys{15'000, 30'000});
@@ -229,7 +251,8 @@ TEST_P(EveryKind, AUnionPieceByPieceTakesAFullFilterAndThenNoMore) {
   if (!can(Capability::merge)) return;
   for (const double rate : {0.5, 0.1, 0.01}) {
     SCOPED_TRACE(rate);
-    const LayerGeometry layer = plan(goal_for(120'000, rate, false)).value().first_layer;
+    const Goal goal = goal_for(120'000, rate, false);
+    const LayerGeometry layer = plan(goal).value().first_layer;
     std::mt19937_64 random{1};
     AnyState into = AnyState::start(layer);
     const auto unite_with = [&](std::size_t keys) {
@@ -237,6 +260,7 @@ TEST_P(EveryKind, AUnionPieceByPieceTakesAFullFilterAndThenNoMore) {
       std::ranges::generate(hashes, std::ref(random));
       Answers answers(keys);
       AnyState from = AnyState::start(layer);
+      for (const LayerGeometry& room : from->growth(goal, keys, UINT64_MAX).layers) from->grow({room});
       from->add(hashes, answers);
       for (std::optional<PageId> next = PageId{}; next;) {
         const Cut cut = from->cut(*next, 1);
@@ -246,7 +270,7 @@ TEST_P(EveryKind, AUnionPieceByPieceTakesAFullFilterAndThenNoMore) {
       return true;
     };
     EXPECT_TRUE(unite_with(200'000));
-    EXPECT_NEAR(into->count(), 120'000, 1200);
+    EXPECT_NEAR(into->layers().front().count, 120'000, 1200);
     EXPECT_FALSE(unite_with(15'000));
   }
 }
@@ -308,9 +332,9 @@ TEST_P(EveryKind, ComesBackFromCheckpointsAndReplayAsItWas) {
                                                             .width = static_cast<std::uint8_t>(width)});
       const command::Add add{history.new_ticket(), keys};
       history.append(add);
-      if (const auto next = layer_if_full(goal, state)) {
+      if (const auto more = growth_for(goal, state, 1); !more.empty()) {
         const auto layers = static_cast<std::uint32_t>(state.newest_layers().size());
-        history.append(command::Grow{{{id, layers, {*next}, state.generation()}}});
+        history.append(command::Grow{{{id, layers, more, state.generation()}}});
       }
       if (random() % 4 == 0) history.append(add);
       if (can(Capability::remove) && random() % 3 == 0)
