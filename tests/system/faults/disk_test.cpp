@@ -7,6 +7,7 @@
 
 #include "tests/support/serve.hpp"
 #include "tests/system/faults/workload.hpp"
+#include "tests/system/serve/history.hpp"
 
 namespace bloomery::test {
 namespace {
@@ -75,9 +76,10 @@ void flip_a_byte(const fs::path& path) {
 // Enough keys on one shard for a checkpoint.
 constexpr std::size_t bulk_keys = 600'000;
 
-void add_until_checkpointed(const Daemon& front, const Daemon& store) {
+void add_until_checkpointed(const Daemon& front, const Daemon& store, std::string_view type = "bloom") {
   HttpClient http = front.client();
-  ASSERT_EQ(http.put("/v1/filters/bulk", R"({"capacity":1e6,"partitions":1})").status, 201);
+  const std::string settings = fmt::format(R"({{"type":"{}","capacity":1e6,"partitions":1}})", type);
+  ASSERT_EQ(http.put("/v1/filters/bulk", settings).status, 201);
   ASSERT_EQ(http.post("/v1/filters/bulk/add", keys("b", 0, bulk_keys)).status, 200);
   ASSERT_TRUE(wait_until([&] { return !largest(store.data() / "pages", ".blob").empty(); }));
 }
@@ -246,6 +248,41 @@ TEST(Corruption, ServeNamesADamagedFilterAndServesTheOthers) {
   EXPECT_THAT(reply.body, ContainsRegex("checkpoint of shard [0-9]+ is damaged: .*Corruption"));
   EXPECT_THAT(serve.process().err(), ContainsRegex("checkpoint of shard [0-9]+ is damaged"));
   EXPECT_EQ(trues(serve.client().get("/v1/filters/other/check?key=a")), 1);
+}
+
+TEST(Corruption, ARepairedSetLacksOnlyTheKeysOfItsDamagedPageAndTakesThemAgain) {
+  Serve serve;
+  ASSERT_NO_FATAL_FAILURE(add_until_checkpointed(serve, serve, "set"));
+  // The first checkpoint may come before the set has grown. Stray removes fill the log for another.
+  ASSERT_TRUE(wait_until([&] {
+    std::error_code vanished;
+    if (fs::file_size(largest(serve.data() / "pages", ".blob"), vanished) > 4 * bulk_keys) return !vanished;
+    EXPECT_EQ(serve.client().post("/v1/filters/bulk/remove", keys("stray", 0, 100'000)).status, 200);
+    return false;
+  }));
+  ASSERT_EQ(serve.terminate(), 0);
+  flip_a_byte(largest(serve.data() / "pages", ".blob"));
+  serve.start();
+  ASSERT_TRUE(wait_until([&] { return serve.client().get("/healthz").status == 200; }));
+  EXPECT_EQ(check_bulk(serve).status, 503);
+  serve.kill();
+
+  const Process look{{bloomery_binary, "repair", "--data", serve.data()}};
+  EXPECT_EQ(look.wait(), 1);
+  EXPECT_THAT(look.out(), ContainsRegex("may have lost keys \\(1\\):\n +\"bulk\""));
+  const Process repair{{bloomery_binary, "repair", "--data", serve.data(), "--accept-loss"}};
+  ASSERT_EQ(repair.wait(), 0) << repair.err();
+
+  serve.restart();
+  HttpClient http = serve.client();
+  EXPECT_THAT(http.get("/v1/filters/bulk").body, HasSubstr(R"("lost_keys_at":")"));
+  const std::size_t lost = bulk_keys - trues(check_bulk(serve));
+  EXPECT_GT(lost, 0);
+  EXPECT_LT(lost, 5000);
+  EXPECT_EQ(described(http, "bulk", "count"), bulk_keys - lost);
+  EXPECT_EQ(trues(http.post("/v1/filters/bulk/add", keys("b", 0, bulk_keys))), lost);
+  serve.restart();
+  EXPECT_EQ(trues(check_bulk(serve)), bulk_keys);
 }
 
 TEST(Corruption, ServeDoesNotStartOnADamagedLog) {

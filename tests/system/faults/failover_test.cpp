@@ -4,6 +4,7 @@
 #include <future>
 
 #include "tests/system/faults/workload.hpp"
+#include "tests/system/serve/history.hpp"
 
 namespace bloomery::test {
 namespace {
@@ -85,6 +86,35 @@ TEST(Failover, AWipedNodeReplacesTheMemberOfItsNameAndIsRefilledUnderWrites) {
   EXPECT_THAT(cluster.node(1).process().err(), HasSubstr("installed a snapshot"));
   EXPECT_THAT(operate(cluster, {"status"}).text, Not(testing::ContainsRegex("\nn1 .*\nn1 ")));
   EXPECT_EQ(trues(cluster.router().client().post(check_path, keys("bulk", 0, 100'000))), 100'000);
+}
+
+TEST(Failover, TablesAgreeWithAMultisetAcrossNewLeadersAndARefill) {
+  Cluster cluster{patient()};
+  History set{cluster.router(0), "set", 3, 1};
+  History counting{cluster.router(1), "counting", 3, 2};
+  const auto drift_to = [&](std::size_t keys, const std::function<void()>& fault) {
+    set.drift_to(keys, [&] { counting.drift_to(keys, fault); });
+  };
+  const auto verify = [&] {
+    set.verify();
+    counting.verify();
+  };
+  drift_to(45'000, [&] { cluster.node(0).kill(); });
+  cluster.node(0).restart();
+  cluster.wait_until_healthy();
+  drift_to(20'000, [&] {
+    cluster.node(1).wipe();
+    cluster.node(1).restart();
+  });
+  expect_whole(cluster);
+  EXPECT_THAT(cluster.node(1).process().err(), HasSubstr("installed a snapshot"));
+  verify();
+
+  // No write commits now without the node that was refilled.
+  drift_to(1000, [&] { cluster.node(2).kill(); });
+  verify();
+  cluster.node(2).restart();
+  expect_whole(cluster);
 }
 
 TEST(Failover, OneInSyncSurvivorRefillsAMajorityThatLostItsDisks) {

@@ -4,5 +4,9 @@ target_compile_definitions(service_test PRIVATE
                            BLOOMERY_GUAVA_FILE="${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/guava_file/alice_and_bob")
 add_dependencies(service_test bloomery)
 
-bloomery_test(memory_test SOURCES memory_test.cpp repeat_test.cpp LIBRARIES bloomery_test_support)
+add_library(bloomery_test_history STATIC history.cpp)
+target_compile_options(bloomery_test_history PRIVATE -Og)
+target_link_libraries(bloomery_test_history PUBLIC bloomery_test_support)
+
+bloomery_test(memory_test SOURCES memory_test.cpp repeat_test.cpp table_test.cpp LIBRARIES bloomery_test_history)
 add_dependencies(memory_test bloomery)

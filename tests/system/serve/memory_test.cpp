@@ -11,6 +11,7 @@
 #include "tests/support/cluster.hpp"
 #include "tests/support/serve.hpp"
 #include "tests/support/wait.hpp"
+#include "tests/system/serve/history.hpp"
 
 namespace bloomery::test {
 namespace {
@@ -124,6 +125,33 @@ TEST(Memory, AfterTheLimitIsLoweredWhatFitsIsServedAndTheRestKeepsItsKeysOrIsDro
   serve.restart();
   EXPECT_TRUE(holds(serve, "big") && holds(serve, "small"));
   EXPECT_EQ(send(serve, "GET", "wide").status, 404);
+}
+
+TEST(Memory, ASetThatNoLongerFitsKeepsItsKeys) {
+  Serve serve{ample};
+  HttpClient http = serve.client();
+  make(serve, "small", R"({"type":"set"})");
+  make(serve, "big", R"({"type":"set"})");
+  // Each line begins with its batch's letter, so a batch costs no formatting.
+  constexpr int batch_keys = 500'000;
+  std::string lines;
+  for (int key = 0; key < batch_keys; ++key) lines += fmt::format("A{:06}\n", key);
+  std::uint64_t count = 100;
+  for (; described(http, "big", "bytes") < 48 << 20; count += batch_keys) {
+    ASSERT_EQ(http.post("/v1/filters/big/add", lines, {{"Content-Type", "text/plain"}}).status, 200);
+    for (std::size_t at = 0; at < lines.size(); at += 8) ++lines[at];
+  }
+
+  restart_with(serve, least);
+  for (const char* path : {"big/check", "big/add", "big/remove"}) {
+    expect_refusal(send_keys(serve, path, 100), 507, "raise the limit, or drop it");
+  }
+  EXPECT_EQ(send_keys(serve, "small/add", 50'000).status, 200);
+  EXPECT_TRUE(holds(serve, "small", 50'000));
+
+  restart_with(serve, ample);
+  EXPECT_TRUE(holds(serve, "big"));
+  EXPECT_EQ(described(http, "big", "count"), count);
 }
 
 TEST(Memory, AFollowerWithASmallerLimitKeepsUpAndBoundsWhatIsMadeLater) {

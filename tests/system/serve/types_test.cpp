@@ -133,7 +133,9 @@ TEST_F(Types, AMergeMakesTheUnionOrSaysWhyNot) {
 }
 
 TEST_F(Types, ARemoveCountsOnceAndSparesOtherKeys) {
-  succeed("PUT", "c", R"({"type":"counting","capacity":5000,"error_rate":1e-6,"partitions":3,"seed":1})");
+  succeed(
+      "PUT", "c",
+      R"({"type":"counting","layout":"counters","capacity":5000,"error_rate":1e-6,"partitions":3,"seed":1})");
   trues("c/add", 0, 2000);
   trues("c/add", 0, 500);
   const auto remove = [&] {
@@ -204,11 +206,13 @@ TEST_F(Types, AFileOfGuavasComesBackUntouchedAndIsFullAtItsRate) {
 }
 
 TEST_F(Types, SettingsThatDoNotFitTheTypeAreNamed) {
-  for (const auto& [settings, cause] : {std::pair{R"({"type":"rolling"})", "needs window_seconds"},
-                                        {R"({"window_seconds":5})", "takes no window_seconds"},
-                                        {R"({"type":"counting","grow":true})", "cannot grow"},
-                                        {R"({"type":"classic","partitions":2})", "one partition"},
-                                        {R"({"type":"classic","seed":2})", "seed 0"}}) {
+  for (const auto& [settings, cause] :
+       {std::pair{R"({"type":"rolling"})", "needs window_seconds"},
+        {R"({"window_seconds":5})", "takes no window_seconds"},
+        {R"({"type":"counting","layout":"counters","grow":true})", "cannot grow"},
+        {R"({"type":"counting","layout":"fingerprints","grow":true})", "cannot grow"},
+        {R"({"type":"classic","partitions":2})", "one partition"},
+        {R"({"type":"classic","seed":2})", "seed 0"}}) {
     expect_refusal(send("PUT", "f", settings), 400, cause);
   }
 }
@@ -230,6 +234,8 @@ TEST(TypesInACluster, OutliveANodeAndStayEqualOnEveryReplica) {
   };
   const std::map<std::string, Json> filters{
       {"counting", {{"type", "counting"}, {"partitions", 4}}},
+      {"counters", {{"type", "counting"}, {"layout", "counters"}, {"partitions", 4}}},
+      {"fingerprints", {{"type", "counting"}, {"layout", "fingerprints"}, {"partitions", 4}}},
       {"classic", {{"type", "classic"}}},
       {"week", {{"type", "rolling"}, {"window_seconds", 604800}, {"capacity", 50}, {"partitions", 4}}},
       {"second", {{"type", "rolling"}, {"window_seconds", 1}, {"partitions", 4}}},
@@ -240,11 +246,13 @@ TEST(TypesInACluster, OutliveANodeAndStayEqualOnEveryReplica) {
     post("filters/" + name + "/add", body.dump());
   }
   cluster.nodes().front().kill();
-  post("filters/counting/remove", numbered(250, 500).dump());
+  for (const std::string name : {"counting", "counters", "fingerprints"}) {
+    post("filters/" + name + "/remove", numbered(250, 500).dump());
+  }
   cluster.start_all();
   cluster.wait_until_healthy();
 
-  for (const std::string name : {"counting", "classic", "week"}) {
+  for (const std::string name : {"counting", "counters", "fingerprints", "classic", "week"}) {
     EXPECT_THAT(post("filters/" + name + "/check", numbered(0, 250).dump()),
                 testing::Not(HasSubstr("false")));
   }
