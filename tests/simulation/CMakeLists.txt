@@ -1,7 +1,7 @@
 bloomery_library(bloomery_simulation describe.cpp directory.cpp drive.cpp etcd_model.cpp network.cpp node_process.cpp
                  platform.cpp process.cpp world.cpp
-                 accidents.cpp auditor.cpp checkup.cpp faults.cpp ledger.cpp simulation.cpp stories.cpp swapper.cpp trial.cpp
-                 workload.cpp)
+                 accidents.cpp auditor.cpp checkup.cpp churn.cpp faults.cpp ledger.cpp simulation.cpp stories.cpp swapper.cpp
+                 table_model.cpp trial.cpp workload.cpp)
 target_link_libraries(bloomery_simulation PUBLIC bloomery_serving bloomery_router bloomery_cluster PRIVATE bloomery_node)
 set_source_files_properties(describe.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -10,7 +10,7 @@ bloomery_source(simulate)
 target_link_libraries(simulate PRIVATE bloomery_simulation)
 
 # scripts/break-rules writes these. The linker takes their definitions over those in the libraries.
-set(broken replication serving shard storage)
+set(broken filter replication serving shard storage)
 list(TRANSFORM broken REPLACE ".+" "${CMAKE_CURRENT_BINARY_DIR}/broken_\\0.cpp")
 set_source_files_properties(${broken} PROPERTIES GENERATED ON
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/broken_headers)

@@ -96,6 +96,11 @@ void Simulation::isolate(NodeId id, Duration length) {
   }
 }
 
+filter::KindId Simulation::some_growing_kind() {
+  if (view().version == oldest_version || world.random.percent(65)) return filter::KindId::bloom;
+  return world.random.one_of({filter::KindId::set, filter::KindId::counted_hashes});
+}
+
 void Simulation::mend() {
   world.trace("faults", "end");
   network.mend();

@@ -56,6 +56,9 @@ class Simulation {
   // Both ways, from all other processes and from etcd.
   void isolate(NodeId id, Duration length = forever);
 
+  // For clients that only add: mostly Bloom filters, and tables too once every member knows them.
+  [[nodiscard]] filter::KindId some_growing_kind();
+
   void expect_forks() { auditor_.expects_forks = true; }
 
   // Ends every fault, and starts the members that are down.

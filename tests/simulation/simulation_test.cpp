@@ -303,6 +303,13 @@ TEST(Seeds, TheFirstHundredsKeepEveryPromiseAndReachTheHardPaths) {
                            "replica: found damaged",
                            "snapshot: of three chunks or more",
                            "swap: landed after its timeout",
+                           "tables: counted",
+                           "tables: full",
+                           "tables: grew to several pages",
+                           "tables: merged a large one",
+                           "tables: repeated a merge",
+                           "tables: retried a write",
+                           "tables: shrank to one page",
                            "transfer: imported",
                            "transfer: import undone",
                            "transfer: replaced"}) {

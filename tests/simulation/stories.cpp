@@ -52,7 +52,9 @@ void Stories::tell_counting() {
       });
     });
   };
-  create(name, settings_for(filter::KindId::counters), [=, this] {
+  const auto kind = random_.one_of({filter::KindId::counters, filter::KindId::counters,
+                                    filter::KindId::counted_hashes, filter::KindId::fingerprints});
+  create(name, settings_for(kind), [=, this] {
     write(test::write_keys<request::Add>, name, kept,
           [=, this] { write(test::write_keys<request::Add>, name, kept, remove); });
   });

@@ -88,7 +88,8 @@ void Swapper::create() {
   replace_id_ = random_.percent(50) ? RetryId{{random_.next(), 1}} : std::nullopt;
   const Settings settings{.goal = {.capacity = random_.one_of<std::uint64_t>({2, 30}),
                                    .error_rate = limits::min_error_rate,
-                                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 5})}};
+                                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 5}),
+                                   .kind_id = cluster_.some_growing_kind()}};
   ask([this, settings](Router& router) {
     router.catalog().create(editions_.back().name, settings, test::writer(router),
                             [this](const Result<Creation>& created) {

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "tests/simulation/accidents.hpp"
+#include "tests/simulation/churn.hpp"
 #include "tests/simulation/faults.hpp"
 #include "tests/simulation/stories.hpp"
 #include "tests/simulation/swapper.hpp"
@@ -88,16 +89,19 @@ void play(Simulation& cluster) {
   const bool swaps = world.random.percent(40);
   Stories stories{cluster};
   const bool tells = world.random.percent(35);
+  const bool churns = world.random.percent(40);
+  Churn churn{cluster, /*large=*/churns && world.random.percent(12)};
   Faults faults{cluster};
   const auto settle = [&] {
     cluster.mend();
     world.run_for(500ms);
-    require(world.run_until([&] { return workload.idle() && swapper.idle() && stories.idle(); }, 60s, 50ms),
-            "a request was never answered");
+    const auto idle = [&] { return workload.idle() && swapper.idle() && stories.idle() && churn.idle(); };
+    require(world.run_until(idle, 60s, 50ms), "a request was never answered");
     cluster.read_at_rest([&] {
       workload.verify();
       swapper.verify();
       stories.verify();
+      churn.verify();
     });
   };
   const bool accident = world.random.percent(cluster.view().replicas == 1 ? 80 : 25);
@@ -106,6 +110,7 @@ void play(Simulation& cluster) {
     workload.run_for(span + 500ms);
     if (swaps) swapper.run_for(span + 500ms);
     if (tells) stories.run_for(span + 500ms);
+    if (churns) churn.run_for(span + 500ms);
     faults.run_for(span);
     if (cluster.view().version < newest_version) {
       world.count("cluster: upgraded");

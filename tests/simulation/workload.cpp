@@ -32,7 +32,8 @@ Settings Workload::some_settings() {
   return {.goal = {.capacity = random_.one_of<std::uint64_t>({4, 30, 200}),
                    .error_rate = limits::min_error_rate,
                    .grow = random_.percent(85),
-                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5})}};
+                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5}),
+                   .kind_id = cluster_.some_growing_kind()}};
 }
 
 RetryId Workload::maybe_id() { return random_.percent(50) ? RetryId{{random_.next(), 0}} : std::nullopt; }
