@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/limits.hpp"
 #include "common/filter/core/geometry.hpp"
@@ -37,6 +38,20 @@ struct ExpiryChange {
 // Whether members that speak `version` have this kind (R21).
 [[nodiscard]] bool is_known_in(ProtocolVersion version, filter::KindId id);
 
+// An attempt to divide a partition. filter::PartitionTree says which numbers its halves have.
+struct Split {
+  enum class Status : std::uint8_t { done, under_way, abandoned };
+
+  std::uint32_t parent = 0;
+  ShardId lower_shard = 0;
+  ShardId upper_shard = 0;
+  Status status = Status::done;
+
+  // Until then the parent may know a reply that a client asks for again (R24); 0 once it cannot. It is the
+  // home shard's time, and in what a lookup gives, the time that is left.
+  ShardTime recall_until{};
+};
+
 // A filter's entry in the catalog.
 struct Descriptor {
   std::string name;
@@ -48,6 +63,20 @@ struct Descriptor {
   filter::LayerGeometry first_layer;
   std::optional<Expiry> expiry;
   std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
+  std::vector<Split> splits;             // oldest first; only the last can be under way
+
+  [[nodiscard]] std::vector<std::uint32_t> split_parents() const;  // as filter::PartitionTree takes them
+  [[nodiscard]] bool is_splitting() const {
+    return !splits.empty() && splits.back().status == Split::Status::under_way;
+  }
+
+  // Rises whenever a split begins or ends.
+  [[nodiscard]] std::uint64_t map_version() const { return 2 * splits.size() - (is_splitting() ? 1 : 0); }
+
+  // Whether it has never had a partition but one, in this shard.
+  [[nodiscard]] bool lies_only_in(ShardId shard) const {
+    return goal.partitions == 1 && splits.empty() && first_shard == shard;
+  }
 
   [[nodiscard]] bool valid() const;
   [[nodiscard]] bool has_known_kind(ProtocolVersion version = newest_version) const {

@@ -20,6 +20,7 @@ std::uint64_t Fetcher::bytes_needed(const LargeFilter& filter) const {
   const checkpoint::Header& first = filter.headers.front();
   const ClusterView& view = *context_.view;
   const Extent extent = Extent::around(shard_, view.shards, first.id.index, first.goal.partitions,
+                                       first.layers.front().geometry.depth,
                                        filter.bytes / filter.headers.size() - Partition::overhead_bytes);
   return extent.bytes_on(context_.self, shard_, view.records);
 }

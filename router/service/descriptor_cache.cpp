@@ -41,7 +41,8 @@ void DescriptorCache::find_if_any(const FilterTarget& target, const RequestConte
 
 SharedDescriptor DescriptorCache::keep(Descriptor descriptor) {
   forget(descriptor.name);
-  auto kept = std::make_shared<const Descriptor>(std::move(descriptor));
+  auto kept = std::make_shared<const KnownFilter>(std::move(descriptor), shards_.view().shards,
+                                                  shards_.clock().now());
   recency_.push_front(kept);
   by_name_.emplace(kept->name, recency_.begin());
   if (recency_.size() > capacity_) forget(recency_.back()->name);

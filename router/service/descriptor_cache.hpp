@@ -12,7 +12,15 @@
 
 namespace bloomery {
 
-using SharedDescriptor = std::shared_ptr<const Descriptor>;
+// A descriptor as a router keeps it.
+struct KnownFilter : Descriptor {
+  KnownFilter(Descriptor found, std::uint32_t shards, Instant now)
+      : Descriptor(std::move(found)), map(*this, shards), found_at(now) {}
+
+  PartitionMap map;
+  Instant found_at;
+};
+using SharedDescriptor = std::shared_ptr<const KnownFilter>;
 
 // Finds a filter's descriptor by name, and keeps those most recently used. A kept one may be out of date,
 // which is safe because partitions refuse it (R4). That a name is unused is never kept.

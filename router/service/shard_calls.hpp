@@ -60,9 +60,9 @@ class ShardCalls {
 
   // `if_gone` is the error if the shard no longer has the partition under this descriptor.
   template <class Op>
-  void to_partition(const Descriptor& filter, std::uint32_t partition, Op request,
+  void to_partition(const PartitionMap& map, std::uint32_t partition, Op request,
                     const RequestContext& context, Error if_gone, Replied<Op> done) {
-    call(PartitionMap{filter, view_->shards}.shard_of(partition), std::move(request), context,
+    call(map.shard_of(partition), std::move(request), context,
          [if_gone = std::move(if_gone), done = std::move(done)](Response response) {
            if (std::holds_alternative<response::NoPartition>(response)) return done(fail(if_gone));
            done(expect_response<typename Op::Reply>(std::move(response)));

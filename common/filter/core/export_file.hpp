@@ -26,9 +26,10 @@ struct ExportHeader {
   std::uint64_t seed = 0;
   LayerGeometry first_layer;
 
-  // Either needs version 2.
-  std::optional<FileTime> exported_at;   // of a rolling filter; each piece's `rotates_in` counts from it
-  std::optional<FileTime> lost_keys_at;  // when it was accepted that the filter may lack keys
+  // Each needs version 2.
+  std::optional<FileTime> exported_at;       // of a rolling filter; each piece's `rotates_in` counts from it
+  std::optional<FileTime> lost_keys_at;      // when it was accepted that the filter may lack keys
+  std::vector<std::uint32_t> split_parents;  // for its PartitionTree
 };
 
 // Zero for a file that has no time, or seems to come from the future.

@@ -14,7 +14,7 @@
 namespace bloomery::filter {
 
 // What a kind may offer beside check and add.
-enum class Capability : std::uint8_t {
+enum class Capability : std::uint16_t {
   grow = 1,
   remove = 2,
   merge = 4,
@@ -22,6 +22,7 @@ enum class Capability : std::uint8_t {
   guava = 16,   // it is read from Guava's file, and written to it
   count = 32,   // it tells how often a key was added
   resize = 64,  // it has one layer, which takes memory as keys come and gives it back as they leave
+  split = 128,  // its keys lie in the order of their hashes, so that a partition can divide
 };
 
 constexpr Capability operator|(Capability a, Capability b) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/filter/core/span.hpp"
 #include "common/filter/include/bloomery/filter_types.hpp"
 
 namespace bloomery::filter {
@@ -42,6 +43,15 @@ struct LayerGeometry {
   std::uint32_t blocks_per_key = 0;  // a key sets one bit in each word of this many blocks
   KindId kind_id = KindId::bloom;
 
+  // Its partition's Span. The numbers above stay those of the origin's whole layer, and the partition holds
+  // the pages of it that its span touches, under the numbers that they have there.
+  std::uint8_t depth = 0;
+  std::uint16_t prefix = 0;
+
+  [[nodiscard]] Span span() const { return {depth, prefix}; }
+  [[nodiscard]] LayerGeometry over(Span other) const {
+    return {blocks, capacity, blocks_per_key, kind_id, other.depth, other.prefix};
+  }
   [[nodiscard]] const FilterKind& kind() const { return kind_of(kind_id); }
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t pages() const { return (bytes() + page_bytes - 1) / page_bytes; }

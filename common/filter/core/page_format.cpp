@@ -29,6 +29,8 @@ class FixedPages final : public PageFormat {
 
 }  // namespace
 
+Piece PageFormat::reframe(const Piece& piece, Span /*span*/) const { return piece; }
+
 const PageFormat& fixed_pages() {
   static constexpr FixedPages format;
   return format;

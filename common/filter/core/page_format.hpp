@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "common/filter/core/layers.hpp"
+#include "common/filter/core/piece.hpp"
 
 namespace bloomery::filter {
 
@@ -24,6 +24,10 @@ class PageFormat {
   // Whether a piece with these layers may have the page.
   [[nodiscard]] virtual bool fits_piece(std::span<const LayerState> layers, PageId id,
                                         std::string_view bytes) const = 0;
+
+  // With Capability::split: a valid piece as it is for another span of its origin, which overlaps its own. A
+  // narrower one gets the pages or entries that it touches, which may be none. Counts are scaled to the span.
+  [[nodiscard]] virtual Piece reframe(const Piece& piece, Span span) const;
 
  protected:
   ~PageFormat() = default;

@@ -17,6 +17,13 @@ void PieceStore::for_each_piece(const std::function<void(Piece&)>& visit) const 
   }
 }
 
+Patch PieceStore::patch_for(std::span<const KeyHash> /*hashes*/, Span /*span*/) const {
+  expect(false, "a kind that splits");
+  return {};
+}
+
+void PieceStore::apply(const Patch& /*patch*/) { expect(false, "a kind that splits"); }
+
 std::vector<KeyHash> unsettled_hashes(std::span<const KeyHash> hashes, std::span<const Answer> answers) {
   std::vector<KeyHash> open;
   for (std::size_t hash = 0; hash < hashes.size(); ++hash) {

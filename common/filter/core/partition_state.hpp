@@ -59,6 +59,13 @@ class PieceStore : public PageStore {
   // Copies part of a partition into its import. Neither order nor repetition matters.
   virtual void load(const Piece& piece) = 0;
 
+  // With Capability::split. The first gives a patch for the partition of `span`, which lies within its own,
+  // and leaves out the hashes of other spans. The second takes a valid one, for whose layers, as a piece
+  // without pages, bytes_to_load() has a value. A copy that gets all pieces, and then patches for all hashes
+  // that were written since the first was cut, gives every answer that the original gives.
+  [[nodiscard]] virtual Patch patch_for(std::span<const KeyHash> hashes, Span span) const;
+  virtual void apply(const Patch& patch);
+
   // For each of the piece's layers, about how many keys it would add, or `count_overflow`.
   [[nodiscard]] virtual std::vector<std::uint64_t> keys_gained(const Piece& piece) const = 0;
 

@@ -23,6 +23,8 @@ bool Piece::valid() const {
          std::ranges::adjacent_find(pages, std::greater_equal{}, &Page::id) == pages.end();
 }
 
+bool Patch::valid() const { return valid_layers(layers) && hashes.size() == values.size(); }
+
 bool age_piece(Piece& piece, const Goal& goal, milliseconds age) {
   if (piece.rotates_in == milliseconds{}) return true;
   const milliseconds period = rotation_period(goal);

@@ -36,6 +36,17 @@ struct Piece {
   bool operator==(const Piece&) const = default;
 };
 
+// All that a partition holds for some hashes, and its layers. Given to a copy that was made from its pieces,
+// it makes up for the adds and removes of those hashes since.
+struct Patch {
+  std::vector<LayerState> layers;
+  std::vector<KeyHash> hashes;  // one may come several times
+  std::vector<std::uint32_t>
+      values;  // for each: the position of a layer that holds it, or its count in a table
+
+  [[nodiscard]] bool valid() const;
+};
+
 struct Cut {
   Piece piece;
   std::optional<PageId> next;  // empty at the partition's end

@@ -116,6 +116,10 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
   return layer;
 }
 
+bool can_split(const Goal& goal, std::span<const LayerState> layers) {
+  return goal.kind().can(Capability::split) && layers.front().geometry.depth < Span::max_depth;
+}
+
 double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count) {
   // The rate and the keys met depend on each other. A few rounds settle both.
   constexpr int rounds = 6;

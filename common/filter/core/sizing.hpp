@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "common/filter/core/geometry.hpp"
+#include "common/filter/core/layers.hpp"
 
 namespace bloomery::filter {
 
@@ -54,6 +54,10 @@ struct Plan {
 [[nodiscard]] std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index,
                                                       const LayerGeometry& previous,
                                                       std::uint64_t max_bytes = UINT64_MAX);
+
+// Whether a partition with these layers can divide: its kind splits, it is not too deep, each half would be
+// clearly smaller, and the halves would keep the filter's rate and still take its `capacity`.
+[[nodiscard]] bool can_split(const Goal& goal, std::span<const LayerState> layers);
 
 // The chance that a layer which has taken `count` keys answers "present" for another.
 [[nodiscard]] double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count);

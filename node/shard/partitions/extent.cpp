@@ -7,10 +7,11 @@ namespace bloomery::node {
 
 std::uint64_t Extent::partitions_on(NodeId node, ShardId shard, std::span<const ShardRecord> records) const {
   if (records.empty()) return 0;
-  const PartitionMap map{first_shard, partitions, static_cast<std::uint32_t>(records.size())};
+  const auto shards = static_cast<std::uint32_t>(records.size());
   std::uint64_t held = 0;
-  for (const ShardId place : map.shards()) {
-    if (place == shard || records[place].includes(node)) held += map.partitions_in(place).size();
+  for (std::uint32_t first = 0; first < std::min(partitions, shards); ++first) {
+    const ShardId place = (first_shard % shards + first) % shards;
+    if (place == shard || records[place].includes(node)) held += (partitions - first - 1) / shards + 1;
   }
   return held;
 }

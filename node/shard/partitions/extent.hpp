@@ -1,15 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
-#include "common/protocol/partition_map.hpp"
+#include "common/protocol/descriptor.hpp"
 #include "common/protocol/shard_record.hpp"
 
 namespace bloomery::node {
 
-// Where a filter's partitions lie, and their size. Keys spread evenly, so one speaks for all. It is wire
-// format: add at the end.
+// Where a filter's partitions lie, and their size. Keys spread evenly, so one speaks for all; of one that has
+// split, as if all had split as often, and went round the shards. It is wire format: add at the end.
 struct Extent {
   ShardId first_shard = 0;
   std::uint32_t partitions = 0;
@@ -20,10 +21,12 @@ struct Extent {
     return {filter.first_shard, filter.goal.partitions, filter.first_layer.partition_bytes()};
   }
 
-  // Of the filter whose partition number `index` lies in `shard`.
+  // Of the filter whose partition number `index` lies in `shard`, and has split `depth` times.
   [[nodiscard]] static Extent around(ShardId shard, std::uint32_t shards, std::uint32_t index,
-                                     std::uint32_t partitions, std::uint64_t partition_bytes) {
-    return {PartitionMap::first_shard_for(index, shard, shards), partitions, partition_bytes};
+                                     std::uint32_t origins, unsigned depth, std::uint64_t partition_bytes) {
+    const auto partitions =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(std::uint64_t{origins} << depth, UINT32_MAX));
+    return {(shard + shards - index % partitions % shards) % shards, partitions, partition_bytes};
   }
 
   // Those in `shard`, and in the other shards for which `node` is in sync.

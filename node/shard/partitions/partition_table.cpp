@@ -39,7 +39,8 @@ std::ranges::subrange<PartitionTable::Map::const_iterator> PartitionTable::of(Fi
 
 std::vector<PartitionId> PartitionTable::missing(const Descriptor& filter) const {
   std::vector<PartitionId> ids;
-  for (const std::uint32_t index : PartitionMap{filter, shards_}.partitions_in(shard_)) {
+  const PartitionMap map{filter, shards_};
+  for (const std::uint32_t index : map.partitions_in(shard_)) {
     if (find({filter.id, index}) == nullptr) ids.push_back({filter.id, index});
   }
   return ids;

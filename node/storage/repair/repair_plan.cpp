@@ -58,8 +58,9 @@ void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEd
 
 bool RepairPlan::may_lack_keys(const Descriptor& filter) const {
   bool lacks = hurt_.contains(filter.id) || hurt_shards_.contains(home_shard(filter.name, shards_));
+  const PartitionMap map{filter, shards_};
   for (std::uint32_t index = 0; index < filter.goal.partitions && !lacks; ++index) {
-    const ShardId shard = PartitionMap{filter, shards_}.shard_of(index);
+    const ShardId shard = map.shard_of(index);
     lacks = hurt_shards_.contains(shard) || !partitions_[shard].contains({filter.id, index});
   }
   return lacks;
@@ -81,7 +82,8 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
       if (may_lack_keys(filter)) entry.descriptor.lost_keys_at = now;
       checkpoint.put(entry);
     }
-    for (const std::uint32_t index : PartitionMap{filter, shards_}.partitions_in(shard)) {
+    const PartitionMap map{filter, shards_};
+    for (const std::uint32_t index : map.partitions_in(shard)) {
       const auto stored = checkpoint.headers().find({id, index});
       if (stored == checkpoint.headers().end()) {
         checkpoint.put(empty_partition(filter, {id, index}, summary.applied.index));

@@ -96,7 +96,7 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
 }
 
 void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
-  SplitKeys split = splitter_.split(*descriptor, shards_.view().shards, job->keys);
+  SplitKeys split = splitter_.split(*descriptor, descriptor->map, job->keys);
 
   // The same filter splits the same way, and a shard that has taken its keys must not be asked twice.
   if (!job->descriptor || job->descriptor->id != descriptor->id) {

@@ -36,35 +36,37 @@ void grow_to(std::vector<T>& scratch, std::size_t size) {
 
 }  // namespace
 
-SplitKeys KeySplitter::split(const Descriptor& descriptor, std::uint32_t shards,
+SplitKeys KeySplitter::split(const Descriptor& descriptor, const PartitionMap& map,
                              std::span<const std::string_view> keys) {
-  return keys.size() <= kept_keys ? group(descriptor, shards, keys)
-                                  : KeySplitter{}.group(descriptor, shards, keys);
+  return keys.size() <= kept_keys ? group(descriptor, map, keys) : KeySplitter{}.group(descriptor, map, keys);
 }
 
-SplitKeys KeySplitter::group(const Descriptor& descriptor, std::uint32_t shards,
+SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& map,
                              std::span<const std::string_view> keys) {
   const FilterRef filter{descriptor.id, descriptor.generation};
-  const PartitionMap map{descriptor, shards};
-  const std::uint32_t partitions = map.partitions();
+  const filter::PartitionTree& tree = map.tree();
+  const std::uint32_t origins = descriptor.goal.partitions;
+  const std::uint32_t partitions = tree.numbers();
   SplitKeys split;
   if (keys.empty()) return split;
   grow_to(partition_of_key_, keys.size());
 
   const filter::Hashing& hashing = descriptor.goal.kind().hashing();
-  if (partitions == 1 || keys.size() == 1) {
+  if (map.partitions().size() == 1 || keys.size() == 1) {
     KeyBatch batch{filter};
     batch.width = static_cast<std::uint8_t>(hashing.width);
     batch.hashes.resize(keys.size() * batch.width);
-    hashing.hash_keys(keys, descriptor.seed, partitions, partition_of_key_, batch.hashes);
-    const std::uint32_t partition = partition_of_key_.front();
+    hashing.hash_keys(keys, descriptor.seed, origins, partition_of_key_, batch.hashes);
+    const std::uint32_t partition = tree.partition_of(partition_of_key_.front(), batch.hashes.front());
     batch.slices = {{partition, static_cast<std::uint32_t>(keys.size())}};
     split.batches.push_back({map.shard_of(partition), std::move(batch)});
     return split;
   }
 
   grow_to(hashes_, keys.size());
-  hashing.hash_keys(keys, descriptor.seed, partitions, partition_of_key_, hashes_);
+  hashing.hash_keys(keys, descriptor.seed, origins, partition_of_key_, hashes_);
+  for (std::size_t key = 0; tree.has_split() && key < keys.size(); ++key)
+    partition_of_key_[key] = tree.partition_of(partition_of_key_[key], hashes_[key]);
   split.positions.resize(keys.size());
   runs_.clear();
   if (partitions * stripes * stripes <= keys.size()) {
@@ -75,7 +77,7 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, std::uint32_t shards,
     order_by_sorting(map, split.positions);
   }
 
-  split.batches.reserve(std::min<std::size_t>(runs_.size(), shards));
+  split.batches.reserve(std::min<std::size_t>(runs_.size(), limits::shards));
   auto position = split.positions.cbegin();
   for (auto run = runs_.cbegin(); run != runs_.cend();) {
     const ShardId shard = map.shard_of(run->partition);
@@ -92,7 +94,7 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, std::uint32_t shards,
 
 template <std::size_t Stripes>
 void KeySplitter::order_by_counting(const PartitionMap& map, std::span<std::uint32_t> positions) {
-  cursors_.assign(map.partitions() * Stripes, 0);
+  cursors_.assign(map.tree().numbers() * Stripes, 0);
   const auto cursor = [cursors = cursors_.data(), partition_of = partition_of_key_.data()](
                           std::size_t key, std::size_t stripe) -> std::uint32_t& {
     return cursors[partition_of[key] * Stripes + stripe];
@@ -100,13 +102,11 @@ void KeySplitter::order_by_counting(const PartitionMap& map, std::span<std::uint
   in_stripes<Stripes>(positions.size(), [&](std::size_t key, std::size_t stripe) { ++cursor(key, stripe); });
 
   std::uint32_t end = 0;
-  for (const ShardId shard : map.shards()) {
-    for (const std::uint32_t partition : map.partitions_in(shard)) {
-      const std::uint32_t start = end;
-      for (std::uint32_t& count : std::span{cursors_}.subspan(partition * Stripes, Stripes))
-        end += std::exchange(count, end);
-      if (end > start) runs_.push_back({partition, end - start});
-    }
+  for (const std::uint32_t partition : map.partitions()) {
+    const std::uint32_t start = end;
+    for (std::uint32_t& count : std::span{cursors_}.subspan(partition * Stripes, Stripes))
+      end += std::exchange(count, end);
+    if (end > start) runs_.push_back({partition, end - start});
   }
 
   in_stripes<Stripes>(positions.size(), [&](std::size_t key, std::size_t stripe) {

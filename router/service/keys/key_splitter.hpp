@@ -27,11 +27,11 @@ struct SplitKeys {
 // The cost follows the number of keys, however many partitions and shards there are.
 class KeySplitter {
  public:
-  [[nodiscard]] SplitKeys split(const Descriptor& descriptor, std::uint32_t shards,
+  [[nodiscard]] SplitKeys split(const Descriptor& descriptor, const PartitionMap& map,
                                 std::span<const std::string_view> keys);
 
  private:
-  [[nodiscard]] SplitKeys group(const Descriptor& descriptor, std::uint32_t shards,
+  [[nodiscard]] SplitKeys group(const Descriptor& descriptor, const PartitionMap& map,
                                 std::span<const std::string_view> keys);
 
   // Each fills `positions` and `runs_`, from `partition_of_key_`.

@@ -57,7 +57,7 @@ void Export::read(const Done<std::string>& done) {
     return done(writer_->end());
   }
   shards_.to_partition(
-      descriptor_, partition_,
+      PartitionMap{descriptor_, shards_.view().shards}, partition_,
       request::ReadPiece{{descriptor_.id, descriptor_.generation}, partition_, next_, piece_pages_},
       shards_.context(access_),
       make_error(ErrorCode::unavailable, "the filter \"{}\" was dropped or replaced during its export",

@@ -116,8 +116,8 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     INVARIANT(filter_.has_value());
     const std::uint32_t partition = piece.partition;
     imports_.shards_.to_partition(
-        *filter_, partition, request::LoadPiece{{filter_->id, filter_->generation}, std::move(piece)},
-        next_step(),
+        PartitionMap{*filter_, imports_.shards_.view().shards}, partition,
+        request::LoadPiece{{filter_->id, filter_->generation}, std::move(piece)}, next_step(),
         make_error(ErrorCode::unavailable, "the import of \"{}\" was undone, as its router fell silent",
                    target_.name),
         ignoring_reply(std::move(then)));

@@ -100,7 +100,7 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
   template <class Op, class Then>
   void ask(const Descriptor& filter, Op request, RetryId id, const Then& then) {
     merges_.shards_.to_partition(
-        filter, partition_, std::move(request), next_step(id),
+        PartitionMap{filter, merges_.shards_.view().shards}, partition_, std::move(request), next_step(id),
         make_error(ErrorCode::unavailable, "the filter \"{}\" was dropped or replaced during the merge",
                    filter.name),
         [self = shared_from_this(), then](auto reply) {
