@@ -41,19 +41,24 @@ Error full(const filter::Goal& goal) {
 
 void Adder::add(const command::Add& add, Proposer::Then then) {
   proposer_.propose(add, [this, add, then = std::move(then)](Response response) mutable {
-    on_added(add, std::move(response), std::move(then));
+    on_added(add, std::move(response), std::move(then), std::nullopt);
   });
 }
 
-void Adder::on_added(const command::Add& add, Response response, Proposer::Then then) {
+void Adder::on_added(const command::Add& add, Response response, Proposer::Then then,
+                     std::optional<Error> waited_in_vain) {
   auto* result = std::get_if<response::Answers>(&response);
   if (result == nullptr || !any_unsettled(result->answers)) return then(std::move(response));
-  make_room({add, std::move(*result), std::move(then)});
+  make_room({add, std::move(*result), std::move(then), std::move(waited_in_vain)});
 }
 
 void Adder::make_room(Overflow overflow) {
-  if (growing_) return waiting_.push_back(std::move(overflow));
   const KeyBatch& keys = *overflow.add.keys;
+  if (const auto growth = growing_.find(keys.filter.id); growth != growing_.end()) {
+    if (const std::optional<Error> cause = overflow.waited_in_vain; cause && growth->second.patient)
+      return give_up(std::move(overflow), *cause);
+    return growth->second.waiting.push_back(std::move(overflow));
+  }
   // It left memory while it waited, and applying the add brings it back.
   if (!shard_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
   if (!holds(shard_.state(), keys)) return overflow.then(response::NoPartition{});
@@ -103,11 +108,12 @@ void Adder::make_room(Overflow overflow) {
     return overflow.then(std::move(overflow.so_far));
   }
 
-  growing_ = true;
+  const bool patient = !overflow.waited_in_vain;
+  growing_[keys.filter.id].patient = patient;
   overflow.most_bytes = largest_growth * 5 / 8;  // enough for half of the keys, should this be refused
-  proposer_.propose_with_memory(std::move(grow), bytes, grown,
-                                [this, overflow = std::move(overflow)](Response response) mutable {
-                                  on_grown(std::move(overflow), std::move(response));
+  proposer_.propose_with_memory(std::move(grow), bytes, grown, patient ? timing::room_wait : Duration{},
+                                [this, overflow = std::move(overflow)](const Response& response) mutable {
+                                  on_grown(std::move(overflow), response);
                                 });
 }
 
@@ -116,27 +122,40 @@ void Adder::give_up(Overflow overflow, const Error& cause) {
   overflow.then(std::move(overflow.so_far));
 }
 
-void Adder::on_grown(Overflow overflow, Response response) {
-  growing_ = false;
-  std::vector<Overflow> waited = std::exchange(waiting_, {});
+void Adder::on_grown(Overflow overflow, const Response& response) {
+  std::vector<Overflow> waited = std::move(growing_.extract(overflow.add.keys->filter.id).mapped().waiting);
   if (std::holds_alternative<response::NotLeader>(response)) {
     overflow.then(response);
     for (const Overflow& other : waited) other.then(response);
     return;
   }
-  if (auto* error = std::get_if<Error>(&response); error == nullptr) {
+  const auto* error = std::get_if<Error>(&response);
+  if (error == nullptr) {
     add_again(std::move(overflow));
-  } else if (error->code == ErrorCode::overloaded && overflow.refusal &&
-             overflow.refusal->code == error->code) {
-    give_up(std::move(overflow), *error);
-  } else {
-    // To wait for room has taken long, so the one other try is for what is free already.
-    const std::uint64_t free = shard_.context.memory.free_for_filters() / overflow.add.keys->slices.size();
-    if (error->code == ErrorCode::overloaded) overflow.most_bytes = std::min(overflow.most_bytes, free);
-    overflow.refusal = std::move(*error);
+  } else if (error->code != ErrorCode::overloaded) {
+    overflow.refusal = *error;
     make_room(std::move(overflow));
+  } else {
+    const bool was_last_try = overflow.waited_in_vain.has_value();
+    waited.insert(waited.begin(), std::move(overflow));
+    for (Overflow& each : std::exchange(waited, {})) {
+      if (!was_last_try) {
+        take_what_is_free(std::move(each), *error);
+      } else if (each.waited_in_vain) {
+        give_up(std::move(each), *error);
+      } else {
+        waited.push_back(std::move(each));
+      }
+    }
   }
   for (Overflow& other : waited) make_room(std::move(other));
+}
+
+void Adder::take_what_is_free(Overflow overflow, const Error& refusal) {
+  const std::uint64_t free = shard_.context.memory.free_for_filters() / overflow.add.keys->slices.size();
+  overflow.most_bytes = std::min(overflow.most_bytes, free);
+  overflow.refusal = overflow.waited_in_vain = refusal;
+  make_room(std::move(overflow));
 }
 
 void Adder::add_again(Overflow overflow) {
@@ -147,7 +166,7 @@ void Adder::add_again(Overflow overflow) {
       overflow.so_far.error = make_error(ErrorCode::unavailable, "time ran out while the filter was growing");
       return overflow.then(std::move(overflow.so_far));
     }
-    on_added(overflow.add, std::move(response), std::move(overflow.then));
+    on_added(overflow.add, std::move(response), std::move(overflow.then), std::move(overflow.waited_in_vain));
   });
 }
 

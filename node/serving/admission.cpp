@@ -99,8 +99,10 @@ std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& le
 
 Extent extent_of(const HostedShard& shard, PartitionId id, std::uint64_t bytes) {
   const Partition& partition = *shard.state().partitions().find(id);
-  return Extent::around(shard.id, shard.context.view->shards, id.index, partition.goal.partitions,
-                        partition.state->bytes() + bytes);
+  Extent extent = Extent::around(shard.id, shard.context.view->shards, id.index, partition.goal.partitions,
+                                 partition.state->bytes() + bytes);
+  if (shard.context.view->version != oldest_version) extent.growing = id.filter;
+  return extent;
 }
 
 std::optional<Error> too_large_to_make(const HostedShard& shard, const Extent& extent) {

@@ -66,7 +66,7 @@ class Dispatcher::Context {
  private:
   Outcome propose(Command command, std::uint64_t bytes, const Extent& filter) {
     if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
-    owner_.proposer_.propose_with_memory(std::move(command), bytes, filter, reply_later());
+    owner_.proposer_.propose_with_memory(std::move(command), bytes, filter, timing::room_wait, reply_later());
     return std::nullopt;
   }
   Proposer::Then reply_later() { return owner_.replier_.later(pending_); }

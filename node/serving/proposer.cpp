@@ -15,12 +15,13 @@ void Proposer::propose(Command command, Then then) {
   shard_.backlog.update();
 }
 
-void Proposer::propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then) {
+void Proposer::propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter,
+                                   Duration patience, Then then) {
   if (bytes == 0) return propose(std::move(command), std::move(then));
   const Reservation memory{shard_.context.random_id(), bytes};
   if (std::optional<Error> refusal = too_large_to_make(shard_, filter)) return then(*std::move(refusal));
   ask(reserving_[memory.id] = {
-          std::move(command), memory, filter, std::move(then), {}, shard_.context.time.awake()});
+          std::move(command), memory, filter, std::move(then), {}, shard_.context.time.awake() + patience});
   propose_if_granted(memory.id);
 }
 
@@ -56,7 +57,8 @@ void Proposer::on_tick() {
   for (const auto& [id, reserving] : reserving_) ids.push_back(id);
   for (const std::uint64_t id : ids) {
     const Reserving& reserving = reserving_.at(id);
-    if (reserving.lacks_room && shard_.context.time.since(reserving.asked_at) >= timing::room_wait) {
+    shard_.state().touch(reserving.command);
+    if (reserving.lacks_room && shard_.context.time.awake() >= reserving.give_up_at) {
       refuse(id,
              make_error(
                  ErrorCode::overloaded,

@@ -21,8 +21,10 @@ class Proposer {
   void propose(Command command, Then then);
 
   // First has every required replica set `bytes` aside (R7). Gives the Error out_of_memory if one
-  // never could, and overloaded if one does not make room in time. `filter` is what the command leaves.
-  void propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Then then);
+  // never could, and overloaded if one does not make room within `patience`. `filter` is what the command
+  // leaves.
+  void propose_with_memory(Command command, std::uint64_t bytes, const Extent& filter, Duration patience,
+                           Then then);
 
   void on_applied(LogIndex index, Response response);
   void on_reserved(NodeId from, const message::Reserved& reserved);
@@ -42,7 +44,7 @@ class Proposer {
     Extent filter;
     Then then;
     std::set<NodeId> granted;
-    Instant asked_at;
+    Instant give_up_at;
     bool lacks_room = false;  // some replica had none
   };
 

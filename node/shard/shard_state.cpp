@@ -39,6 +39,16 @@ struct EntryNeeds {
   }
 };
 
+// The `need` of a command that is still to come.
+struct Touch {
+  ShardState& state;
+
+  void name(const std::string& name) const { static_cast<void>(state.catalog().touch(name)); }
+  void name_to_drop(const std::string& dropped) const { name(dropped); }
+  void filter(FilterId id, Use /*use*/) const { static_cast<void>(state.partitions().touch(id)); }
+  static void earlier_reply(const Ticket& /*ticket*/, Hashes /*hashes*/, PartitionId /*id*/) {}
+};
+
 }  // namespace
 
 ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents)
@@ -76,6 +86,11 @@ CacheKeys ShardState::lacks(const Entry& entry) {
   EntryNeeds need{*this, entry};
   std::visit([&need](const auto& command) { command.needs(need); }, command_of(entry));
   return std::move(need.missing);
+}
+
+void ShardState::touch(const Command& command) {
+  const Touch need{*this};
+  std::visit([&need](const auto& each) { each.needs(need); }, command);
 }
 
 std::uint64_t ShardState::bytes() const {

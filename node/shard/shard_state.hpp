@@ -79,6 +79,9 @@ class ShardState {
   // What must be admitted first; admitting it may bring more to light. Touches the rest.
   [[nodiscard]] CacheKeys lacks(const Entry& entry);
 
+  // Keeps in memory what it will need, as far as that is there.
+  void touch(const Command& command);
+
  private:
   ShardId shard_;
   LogPosition applied_;

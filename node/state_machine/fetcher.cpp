@@ -87,6 +87,17 @@ std::optional<Error> Fetcher::obstacle(FilterId filter) const {
   return waiting.refused ? std::optional{refused_by_system(waiting.stored.bytes)} : std::nullopt;
 }
 
+void Fetcher::keep_needed(const Log& log) {
+  // Later entries must not keep the next one from its memory.
+  if (stalled_at_) return;
+  for (LogIndex index = state_.applied().index + 1; index <= last_looked_at(log); ++index)
+    state_.touch(command_of(*log.at(index)));
+}
+
+LogIndex Fetcher::last_looked_at(const Log& log) const {
+  return std::min(log.last().index, state_.applied().index + entries_looked_ahead);
+}
+
 void Fetcher::advance(const Log& log) {
   look_ahead(log);
   if (!large_.empty()) read_large();
@@ -96,7 +107,7 @@ void Fetcher::advance(const Log& log) {
 // So that a read overlaps the sync of the entry that needs it.
 void Fetcher::look_ahead(const Log& log) {
   if (state_.all_resident() && blocking_.empty()) return;
-  const LogIndex last = std::min(log.last().index, state_.applied().index + entries_looked_ahead);
+  const LogIndex last = last_looked_at(log);
   for (looked_ahead_ = std::clamp(looked_ahead_, state_.applied().index, last); looked_ahead_ < last;) {
     want(state_.lacks(*log.at(++looked_ahead_)));
   }

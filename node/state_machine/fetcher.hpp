@@ -38,6 +38,9 @@ class Fetcher {
   [[nodiscard]] std::optional<Error> obstacle(FilterId filter) const;
   [[nodiscard]] bool awaits_memory() const { return !large_.empty(); }
 
+  // At each tick. What logged entries need counts as in use, as it might not come back for long if it left.
+  void keep_needed(const Log& log);
+
   void advance(const Log& log);
   void on_fetched(std::uint64_t serial, Fetch fetched);
   void on_schedule(std::uint64_t serial, const Schedule& later);
@@ -69,6 +72,7 @@ class Fetcher {
   [[nodiscard]] bool has_memory_for(const Entry& next) const;
   [[nodiscard]] const LargeFilter* only_removed_by(const Entry& next) const;
   [[nodiscard]] std::uint64_t bytes_needed(const LargeFilter& filter) const;
+  [[nodiscard]] LogIndex last_looked_at(const Log& log) const;
   void look_ahead(const Log& log);
   void read_large();
   void read_small();

@@ -94,6 +94,9 @@ StateMachine::Applied FilterMachine::apply(const Entry& entry) {
     if (!std::exchange(context_.out.unfinished, true)) fresh->fault_in();
     return Applied::not_yet;
   }
+  // In a scratch file one entry can take a second, so the thread's other work gets a turn after each.
+  if (shard.state.partitions().usage().borrowed_bytes() > 0 && std::exchange(context_.out.unfinished, true))
+    return Applied::not_yet;
   const std::uint64_t bytes_before = bytes();
   results.push_back({entry.position.index, fetcher.apply(entry)});
   const bool freed = bytes() < bytes_before && !std::holds_alternative<command::Add>(command);

@@ -19,6 +19,9 @@ void HostedShard::on_reserve(NodeId leader, const message::Reserve& reserve) {
   if (reserve.memory.bytes == 0) return static_cast<void>(machine.holds.release(reserve.memory.id));
   const std::optional<Extent> filter = codec::decode<Extent>(reserve.footprint);
   if (!filter) return;
+  // It must not leave memory to make room for its own growth.
+  if (filter->growing != 0 && machine.loaded())
+    static_cast<void>(state().partitions().touch(filter->growing));
   using Held = MemoryHolds::Outcome;
   const std::uint64_t ceiling = context.memory.filter_ceiling();
   const Held outcome = filter->bytes_on(context.self, id, context.view->records) > ceiling
@@ -58,6 +61,7 @@ void HostedShard::on_tick() {
   if (machine.loaded()) {
     state().catalog().on_tick(context.time.awake());
     state().partitions().on_tick(context.time.awake());
+    machine.cache().fetcher.keep_needed(replica.log());
   }
   replica.on_tick();
 }

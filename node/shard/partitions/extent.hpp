@@ -14,6 +14,7 @@ struct Extent {
   ShardId first_shard = 0;
   std::uint32_t partitions = 0;
   std::uint64_t partition_bytes = 0;
+  FilterId growing = 0;  // the filter, if it exists already; since version 2
 
   // Of a new filter.
   [[nodiscard]] static Extent of(const Descriptor& filter) {

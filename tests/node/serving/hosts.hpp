@@ -42,6 +42,7 @@ class Hosts final : public Clock {
   void publish(const ShardRecord& record);
 
   [[nodiscard]] node::Database& pages(NodeId id) { return machines_.at(id).pages; }
+  [[nodiscard]] const node::MemoryBudget& memory(NodeId id) const { return machines_.at(id).memory; }
 
   std::set<NodeId> cut_off;  // from other nodes and from the store
   std::set<NodeId> slow_disks;

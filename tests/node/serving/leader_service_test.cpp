@@ -476,6 +476,103 @@ TEST_F(Tables, ACountAtItsTopRefusesAnAddAndAMergeButNoOtherKey) {
   EXPECT_THAT(write(request::Add{keys(1)}), answers_all(Answer::no));
 }
 
+// The set "f", and a Bloom filter that leaves it little room.
+class Crowding : public Tables {
+ protected:
+  static constexpr Duration a_few_ticks = 5 * node::timing::tick;
+
+  void crowd(Hosts::Setup setup = {}) {
+    setup.memory = 2 * limits::mib;
+    start(setup, growing(filter::KindId::set));
+    ASSERT_THAT(write(request::Add{keys(1, 50'000)}), answers_all(Answer::yes));
+    small = create("small", growing(filter::KindId::set));
+    large = create("large", {.capacity = 900'000, .error_rate = 0.01, .partitions = 1});
+    ASSERT_THAT(write(request::Add{keys_in(large, 1)}), answers_all(Answer::yes));
+  }
+
+  Descriptor create(const std::string& name, const filter::Goal& goal) {
+    Descriptor asked = wanted(goal);
+    asked.name = name;
+    return std::get<response::Created>(write(request::Create{asked})->value().response).descriptor;
+  }
+
+  [[nodiscard]] KeyBatch keys_in(const Descriptor& other, std::uint64_t seed, std::uint32_t count = 1) const {
+    KeyBatch batch = keys(seed, count);
+    batch.filter = {other.id, other.generation};
+    return batch;
+  }
+
+  void use_large_for(Duration span) {
+    for (; span > Duration{}; span -= node::timing::tick) {
+      ASSERT_THAT(ask(request::Check{keys_in(large, 1)}), answers_all(Answer::yes));
+      hosts->run_for(node::timing::tick);
+    }
+  }
+
+  static auto lacks_room() {
+    return is<response::Answers>(
+        Field(&response::Answers::error, testing::Optional(Field(&Error::code, ErrorCode::overloaded))));
+  }
+
+  Descriptor small;
+  Descriptor large;
+};
+
+TEST_F(Crowding, AddsThatFindNoRoomWaitTogetherAndNotInTurn) {
+  crowd();
+  std::vector<Hosts::Awaited> adds;
+  for (const std::uint64_t seed : {2, 3, 4, 5}) adds.push_back(write(request::Add{keys(seed, 60'000)}));
+  use_large_for(node::timing::room_wait - a_few_ticks);
+  EXPECT_THAT(adds, Each(unanswered()));
+  use_large_for(2 * a_few_ticks);
+  EXPECT_THAT(adds, Each(lacks_room()));
+}
+
+TEST_F(Crowding, AFilterThatHasRoomGrowsWhileAnotherWaits) {
+  crowd();
+  const auto waiting = write(request::Add{keys(2, 60'000)});
+  EXPECT_THAT(write(request::Add{keys_in(small, 1, 1000)}), answers_all(Answer::yes));
+  EXPECT_THAT(waiting, unanswered());
+}
+
+// If it left, the entry of its growth would hold up the shard's log until it could come back.
+TEST_F(Crowding, AFilterDoesNotLeaveMemoryToMakeRoomForItsOwnGrowth) {
+  crowd();
+  const auto waiting = write(request::Add{keys(2, 60'000)});
+  use_large_for(1s);
+  EXPECT_THAT(write(request::Add{keys_in(small, 1)}), answers_all(Answer::yes));
+  EXPECT_THAT(waiting, unanswered());
+  hosts->run_for(1s);
+  EXPECT_THAT(waiting, answers_all(Answer::yes));
+}
+
+TEST_F(Crowding, AFollowerKeepsTheFilterThatItMakesRoomFor) {
+  crowd(three_nodes);
+  const auto waiting = write(request::Add{keys(2, 60'000)});
+  for (int tick = 0; tick < 50; ++tick) {
+    ASSERT_THAT(write(request::Add{keys_in(large, 1)}), answers_all(Answer::no));
+    hosts->run_for(node::timing::tick);
+    ASSERT_EQ(hosts->memory(2).total(node::MemoryBudget::Tally::demanded),
+              hosts->memory(1).total(node::MemoryBudget::Tally::demanded));
+  }
+  hosts->run_for(1s);
+  EXPECT_THAT(waiting, answers_all(Answer::yes));
+  expect_replicas_alike();
+}
+
+TEST_F(Crowding, AFilterDoesNotLeaveMemoryWhileItsEntryWaitsForTheDisk) {
+  crowd();
+  ASSERT_THAT(write(request::Add{keys(2, 60'000)}), unanswered());
+  use_large_for(1s);  // so that both are in a checkpoint
+  hosts->slow_disks = {1};
+  const auto logged = write(request::Add{keys_in(large, 2)});
+  hosts->run_for(500ms);
+  EXPECT_THAT(ask(request::Check{keys_in(large, 1)}), answers_all(Answer::yes));
+  hosts->slow_disks = {};
+  hosts->settle();
+  EXPECT_THAT(logged, answers_all(Answer::yes));
+}
+
 using Loss = Script;
 
 TEST_F(Loss, ClientsWaitUntilFiltersAreMarkedAndWritersUntilThereIsAMajority) {
