@@ -27,14 +27,14 @@ def request(method, path, body=None):
 class Users:
     """The requests for each numbered user's filter."""
 
-    def __init__(self, capacity, keys):
-        self.capacity, self.keys = capacity, keys
+    def __init__(self, settings, keys):
+        self.settings, self.keys = settings, keys
 
     def keys_of(self, number):
         return [f"item-{number}-{key}" for key in range(self.keys)]
 
     def create(self, number):
-        body = {"keys": self.keys_of(number), "create": {"capacity": self.capacity}}
+        body = {"keys": self.keys_of(number), "create": self.settings}
         return request("POST", f"/v1/filters/user-{number}/add", body)
 
     def check(self, number):
@@ -152,13 +152,15 @@ def weigh(server, filters, users):
         time.sleep(20)  # until the replies are forgotten, and their memory is given back
         resident.append(server.mib("RssAnon"))
     print(f"resident: {resident[0]:.0f} MiB, then {resident[1]:.0f} MiB; "
-          f"each filter: {(resident[1] - resident[0]) * 2**20 / (filters // 2):.0f} bytes")
+          f"each filter: {(resident[1] - resident[0]) * 2**20 / (filters // 2):.0f} bytes; "
+          f"on disk: {server.disk_mib()} MiB")
 
 
 def main():
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("program", help="a release build of bloomery")
     flags.add_argument("--filters", type=int, default=100_000)
+    flags.add_argument("--type", default="bloom")
     flags.add_argument("--capacity", type=int, default=10_000)
     flags.add_argument("--keys", type=int, default=10, help="added to each filter")
     flags.add_argument("--max-memory", default="256MiB")
@@ -167,7 +169,7 @@ def main():
     given = flags.parse_args()
     if given.filters < 2 * SAMPLES:
         flags.error(f"--filters must be at least {2 * SAMPLES}")
-    users = Users(given.capacity, given.keys)
+    users = Users({"type": given.type, "capacity": given.capacity}, given.keys)
     with tempfile.TemporaryDirectory() as data:
         server = Server(given.program, data, given.max_memory)
         try:
