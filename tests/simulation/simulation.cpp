@@ -120,8 +120,8 @@ void Simulation::check_at(NodeId id, const Descriptor& filter, const std::string
                           std::function<void(filter::Answer)> done) {
   std::array<std::uint32_t, 1> partition{};
   std::vector<filter::KeyHash> hashes(1);
-  filter::hash_keys(std::array{std::string_view{key}}, filter.seed, filter.goal.partitions, partition,
-                    hashes);
+  filter.goal.kind().hashing().hash_keys(std::array{std::string_view{key}}, filter.seed,
+                                         filter.goal.partitions, partition, hashes);
   KeyBatch keys{{filter.id, filter.generation}, {{partition[0], 1}}, std::move(hashes)};
   node(id).call({.shard = PartitionMap{filter, view().shards}.shard_of(partition[0]),
                  .request = std::make_shared<const Request>(request::Check{std::move(keys)})},
