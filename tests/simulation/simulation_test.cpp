@@ -262,6 +262,62 @@ TEST(FullDisk, OnAllNodesItRefusesAddsAndChecksGoOn) {
   });
 }
 
+// Runs `request(router, done)`, and waits for its result.
+template <class T>
+T answer_to(Simulation& cluster, const auto& request) {
+  std::optional<T> answer;
+  cluster.router(0).ask(
+      [&](Router& router) { request(router, [&](T given) { answer = std::move(given); }); });
+  wait_for(cluster, [&] { return answer.has_value(); });
+  return std::move(answer).value();
+}
+
+TEST(LateFrames, APieceOfAFinishedImportBringsNoKeyBack) {
+  const std::vector<std::string_view> keys{"gone"};
+  for (const auto kind : {filter::KindId::set, filter::KindId::counters}) {
+    Simulation cluster{{.shards = 1}};
+    cluster.heal();
+    const auto call_leader = [&](Request request) {
+      std::optional<Response> response;
+      leader(cluster).call({.request = std::make_shared<const Request>(std::move(request))},
+                           [&](const Reply& reply) { response = reply.response; });
+      wait_for(cluster, [&] { return response.has_value(); });
+      return response.value();
+    };
+    const auto write = [&](auto verb, const char* name) {
+      return answer_to<KeyResult>(cluster,
+                                  [&](Router& router, auto done) { verb(router, name, keys, {}, done); })
+          .answers;
+    };
+    const Settings settings{.goal = {.capacity = 10, .error_rate = 1e-6, .grow = false, .kind_id = kind}};
+    const auto source = answer_to<Result<Creation>>(cluster, [&](Router& router, auto done) {
+      router.catalog().create("source", settings, test::writer(router), done);
+    });
+    ASSERT_EQ(write(test::write_keys<request::Add>, "source"), std::vector{filter::Answer::yes});
+
+    const auto file = answer_to<Result<std::shared_ptr<Export>>>(cluster, [](Router& router, auto done) {
+      router.exports().begin("source", filter::FileFormat::bloomery, test::writer(router), done);
+    });
+    const auto import = answer_to<std::shared_ptr<Import>>(cluster, [](Router& router, auto done) {
+      done(router.imports().begin("copy", {}, test::writer(router)));
+    });
+    for (;;) {
+      const auto bytes = answer_to<Result<std::string>>(
+          cluster, [&](Router& /*router*/, auto done) { (*file)->read(done); });
+      if (bytes->empty()) break;
+      ASSERT_TRUE(answer_to<Result<void>>(
+          cluster, [&](Router& /*router*/, auto done) { import->write(*bytes, done); }));
+    }
+    const auto copy =
+        answer_to<Result<Description>>(cluster, [&](Router& /*router*/, auto done) { import->finish(done); });
+    ASSERT_EQ(write(test::write_keys<request::Remove>, "copy"), std::vector{filter::Answer::yes});
+
+    const Response cut = call_leader(request::ReadPiece{{source->description.descriptor.id, 0}, 0, {}, 1});
+    call_leader(request::LoadPiece{{copy->descriptor.id, 0}, std::get<filter::Cut>(cut).piece});
+    EXPECT_EQ(write(test::write_keys<request::Remove>, "copy"), std::vector{filter::Answer::no});
+  }
+}
+
 TEST(Seeds, OneReplaysExactly) {
   for (std::uint64_t seed = 1; seed <= 10; ++seed) {
     EXPECT_EQ(run_trial(seed).fingerprint, run_trial(seed).fingerprint);

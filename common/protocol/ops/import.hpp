@@ -85,9 +85,14 @@ struct EndImport {
   }
 
   Response apply(auto& shard, const Ticket& ticket) const {
-    const Descriptor imported = shard.catalog().entry(name).value().descriptor;
+    Descriptor imported = shard.catalog().entry(name).value().descriptor;
     const std::optional<Descriptor> outgoing = shard.catalog().find(name);
-    if (!whole || outgoing) {
+    // A late copy of a piece would bring back keys that were removed since, so it must be refused (R5).
+    constexpr ProtocolVersion refusing_late_pieces = 2;
+    const bool raises = whole && shard.version() >= refusing_late_pieces &&
+                        imported.goal.kind().can(filter::Capability::remove);
+    if (raises) ++imported.generation;
+    if (!whole || outgoing || raises) {
       const Step step = whole ? Step::switching : Step::removing;
       return begin_intent(shard, imported, {.step = step, .ticket = ticket, .outgoing = outgoing});
     }

@@ -60,7 +60,9 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
       if (intent.outgoing)
         to_partitions(*intent.outgoing, request::RemovePartitions{intent.outgoing->id, home, stamp});
       if (!intent.from.empty()) to_source(request::UnlockName{intent.from, true, intent.owner, stamp});
-      break;
+      // A replace has raised the generation by now, and an import has not.
+      if (!intent.from.empty() || descriptor.generation == 0) break;
+      [[fallthrough]];
     case Step::leaving:
       to_partitions(descriptor,
                     request::RaiseGeneration{{descriptor.id, descriptor.generation}, home, stamp});
