@@ -91,7 +91,9 @@ class Leaf {
     open_bit(frame.words.data(), at.mark, marks_end(last()));
     frame.words[at.mark / 64] |= std::uint64_t{1} << (at.mark % 64);
     move_down(frame.words.data(), slots_from(size_), at.slot_end, slot_bits_);
-    set_field(frame.words.data(), at.slot_end - slot_bits_, remainder_bits_, remainder_of(entry.key));
+    // A slot of no bits lies at the very end, and set_field() touches the word after its own.
+    if (slot_bits_ > 0) [[likely]]
+      set_field(frame.words.data(), at.slot_end - slot_bits_, remainder_bits_, remainder_of(entry.key));
     if (count_bits() > 0) set_count(frame, at, entry.count);
     ++size_;
   }
