@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <functional>
 #include <map>
@@ -243,6 +245,47 @@ TEST(Table, TakesNoKeyThatItsMemoryWasNotSetAsideFor) {
     table.state->grow({growth.layers.at(0)});
   }
   EXPECT_THAT(answers, Each(Answer::yes));
+}
+
+// R7. One large count widens all those of its leaf.
+TEST(Table, SetsMemoryAsideForCountsThatAreSkewed) {
+  for (const KindId kind : {KindId::counted_hashes, KindId::fingerprints}) {
+    const Hashes hashes = random_hashes(1, 50'000);
+    Table table{kind, hashes.size() + 1000};
+    const auto excess = [&table] {
+      return static_cast<double>(table.state->bytes()) /
+             static_cast<double>(table.state->layers().front().geometry.bytes());
+    };
+    table.add(hashes);
+    for (int round = 0; round < 300; ++round) table.add({hashes.begin(), hashes.begin() + 500});
+    EXPECT_LT(excess(), 1.1);
+
+    Entries hot;
+    for (Key at = 0; at < 1000; ++at)
+      hot.push_back({largest_key(table.state->layers().front().geometry) / 1000 * at, 1U << 30U});
+    ASSERT_TRUE(table.state->unite(table.piece_of(hot)));
+    table.restart();
+    EXPECT_LT(excess(), 1.25);
+  }
+}
+
+// The next page of memory cannot be read.
+TEST(Leaf, StaysWithinItsFrameThoughItsSlotsHaveNoBits) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  void* const memory = mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  ASSERT_EQ(mprotect(static_cast<std::byte*>(memory) + page, page, PROT_NONE), 0);
+  Frame& frame = static_cast<Frame*>(memory)[page / Frame::bytes - 1];
+
+  Entries entries{{0, 1}, {1, 1}, {3, 1}};
+  std::array leaves{Leaf{0, 3, entries, false}, Leaf::after(3)};
+  Leaf& leaf = leaves.front();
+  ASSERT_EQ(leaf.slot_bits(), 0U);
+  leaf.encode(frame, entries);
+  leaf.insert(frame, leaf.seek(frame, 2, active_kernel()), {2, 1});
+  entries.resize(leaf.size());
+  leaf.decode(frame, entries);
+  EXPECT_EQ(entries, (Entries{{0, 1}, {1, 1}, {2, 1}, {3, 1}}));
+  munmap(memory, 2 * page);
 }
 
 TEST(Table, WritesOnlyThePagesThatChanged) {

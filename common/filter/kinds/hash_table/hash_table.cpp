@@ -31,11 +31,10 @@ Run up_to(Run entries, Key last) {
 }  // namespace
 
 void HashTable::Totals::change(Key key, std::uint32_t from, std::uint32_t to) {
-  const auto bits = [](std::uint32_t times) { return times > 1 ? std::uint64_t{width_of(times - 1)} : 0; };
   const std::uint64_t difference = std::uint64_t{to} - from;
   entries += std::uint64_t{to > 0} - std::uint64_t{from > 0};
   count += difference;
-  count_bits += bits(to) - bits(from);
+  widths.change(from, to);
   digest += difference * (probe(key, salt_step, 1).pattern | 1U);
 }
 
@@ -150,6 +149,7 @@ void HashTable::set_by_rebuilding(TablePage& page, Leaf* leaf, const Entry& entr
       return static_cast<void>(entries.insert(place, entry));
     place->count = entry.count;
   };
+  totals_.widths.reserve(entry.count);
   // A leaf that is full long before the others is one that keys crowd, and would have the page rebuilt often.
   const bool crowded =
       page.entries < page.built_entries + page.built_entries / 64 && page.added_leaves < most_added_leaves;
@@ -230,7 +230,7 @@ void HashTable::merge_into(const TablePage& page, Run run, Combine combine, Rebu
   Directory::Pages pages;
   plan(page.range, merged, cause, pages);
   install(std::move(pages), merged, cause);
-  totals_ = totals;
+  totals_ = std::move(totals);
 }
 
 void HashTable::shrink(const TablePage& page) {

@@ -2,6 +2,7 @@
 
 #include <bitset>
 
+#include "common/filter/kinds/hash_table/count_widths.hpp"
 #include "common/filter/kinds/hash_table/directory.hpp"
 #include "common/filter/kinds/hash_table/frames.hpp"
 
@@ -17,7 +18,7 @@ class HashTable {
   struct Totals {
     std::uint64_t entries = 0;
     std::uint64_t count = 0;
-    std::uint64_t count_bits = 0;  // that each count less one has
+    CountWidths widths;
     std::uint64_t digest = 0;
 
     void change(Key key, std::uint32_t from, std::uint32_t to);

@@ -17,6 +17,9 @@ constexpr std::uint64_t most_doubled_blocks = 2048;
 
 bool has_fingerprints(const LayerGeometry& layer) { return layer.kind().layout() == Layout::fingerprints; }
 
+// Among fingerprints, nearly every leaf has two keys that share one, and so a bit for each count.
+std::uint32_t usual_count_bits(const LayerGeometry& layer) { return has_fingerprints(layer) ? 1 : 0; }
+
 // How many different keys may come to its partition.
 std::uint64_t key_space(const LayerGeometry& layer) {
   return has_fingerprints(layer) ? layer.capacity * layer.blocks_per_key : UINT64_MAX / layer.blocks_per_key;
@@ -78,17 +81,18 @@ Key largest_key(const LayerGeometry& layer) {
 
 Allowance::Allowance(const LayerGeometry& layer)
     : units_((layer.blocks - fixed_blocks) * block_bits * units_per_bit),
-      entry_units_(entry_units(layer, 1)) {
+      entry_units_(entry_units(layer, 1)),
+      free_count_bits_(usual_count_bits(layer)) {
   // The cost of an entry and their number depend on each other. A few rounds settle both.
   for (int round = 0; round < 4; ++round) entry_units_ = entry_units(layer, units_ / entry_units_);
+  leaf_entries_ = static_cast<std::uint32_t>(HashTable::leaf_bytes * CHAR_BIT * units_per_bit / entry_units_);
 }
 
 std::uint64_t Allowance::entry_units(const LayerGeometry& layer, std::uint64_t entries) {
   const std::uint64_t gap =
       std::max<std::uint64_t>(key_space(layer) / std::max<std::uint64_t>(entries, 1), 1);
   const unsigned remainder_bits = width_of(gap / 2);
-  // Among fingerprints, nearly every leaf has two keys that share one, and so a bit for each count.
-  const std::uint64_t slot_bits = remainder_bits + (has_fingerprints(layer) ? 1 : 0);
+  const std::uint64_t slot_bits = remainder_bits + usual_count_bits(layer);
   const auto quotient_units = static_cast<std::uint64_t>(__uint128_t{gap} * units_per_bit >> remainder_bits);
   // A page's last leaf is half empty.
   const std::uint64_t usable_bits = (Frame::bits - spare_bits(slot_bits)) * 99 / 100;
@@ -96,7 +100,7 @@ std::uint64_t Allowance::entry_units(const LayerGeometry& layer, std::uint64_t e
 }
 
 std::uint64_t Allowance::blocks_for(LayerGeometry layer, std::uint64_t entries, std::uint64_t count_bits) {
-  const std::uint64_t units = entries * entry_units(layer, entries) + count_bits * 2 * units_per_bit;
+  const std::uint64_t units = entries * entry_units(layer, entries) + count_bits * units_per_count_bit;
   layer.blocks = std::max(least_blocks, fixed_blocks + units / units_per_bit / block_bits);
   while (!Allowance{layer}.covers(entries, count_bits)) layer.blocks += 1 + layer.blocks / 1024;
   return layer.blocks;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/kinds/hash_table/count_widths.hpp"
 #include "common/filter/kinds/hash_table/entry.hpp"
 
 // A table is one layer. Its geometry has:
@@ -24,6 +25,14 @@ class Allowance {
  public:
   explicit Allowance(const LayerGeometry& layer);
 
+  // What the others take as `count_bits`, and the most by which that rises when one count needs another bit.
+  [[nodiscard]] std::uint64_t count_bits(std::uint64_t entries, const CountWidths& widths) const {
+    return widths.in_leaves(entries, leaf_entries_, free_count_bits_);
+  }
+  [[nodiscard]] std::uint64_t count_step(std::uint64_t entries) const {
+    return std::min<std::uint64_t>(entries, leaf_entries_);
+  }
+
   [[nodiscard]] bool covers(std::uint64_t entries, std::uint64_t count_bits) const {
     return cost(entries, count_bits) <= units_;
   }
@@ -45,15 +54,17 @@ class Allowance {
 
  private:
   static constexpr std::uint64_t units_per_bit = 64;
+  static constexpr std::uint64_t units_per_count_bit = 80;  // with its share of a leaf's free room
 
-  // A leaf gives all its entries the bits of its largest count.
   [[nodiscard]] std::uint64_t cost(std::uint64_t entries, std::uint64_t count_bits) const {
-    return entries * entry_units_ + count_bits * 2 * units_per_bit;
+    return entries * entry_units_ + count_bits * units_per_count_bit;
   }
   [[nodiscard]] static std::uint64_t entry_units(const LayerGeometry& layer, std::uint64_t entries);
 
   std::uint64_t units_;
   std::uint64_t entry_units_;
+  std::uint32_t leaf_entries_ = 0;
+  std::uint32_t free_count_bits_;  // that an entry's own units include
 };
 
 }  // namespace bloomery::filter::table

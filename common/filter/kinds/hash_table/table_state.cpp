@@ -47,7 +47,7 @@ void TableState::set_allowance(std::uint64_t blocks) {
 void TableState::set_blocks(std::uint64_t blocks) {
   LayerGeometry geometry = parts_->geometry;
   geometry.blocks = blocks;
-  parts_->table.reserve(blocks * block_bytes, Allowance{geometry}.entries(totals().count_bits));
+  parts_->table.reserve(blocks * block_bytes, Allowance{geometry}.entries(count_bits()));
   set_allowance(blocks);
 }
 
@@ -93,9 +93,11 @@ Shortage TableState::shortage_at(std::uint32_t count) const {
   if (count == top_count) return Shortage::top_count;
   if (count == 0 && totals().entries >= parts_->geometry.capacity) return Shortage::capacity;
   // A count needs another bit after each power of two.
-  const bool covered = count == 0 ? parts_->allowance.covers(totals().entries + 1, totals().count_bits)
-                                  : !std::has_single_bit(count) ||
-                                        parts_->allowance.covers(totals().entries, totals().count_bits + 1);
+  const bool covered =
+      count == 0 ? parts_->allowance.covers(totals().entries + 1, count_bits())
+                 : !std::has_single_bit(count) ||
+                       parts_->allowance.covers(
+                           totals().entries, count_bits() + parts_->allowance.count_step(totals().entries));
   return covered ? Shortage::none : Shortage::memory;
 }
 
@@ -118,7 +120,7 @@ void TableState::remove(std::span<const KeyHash> hashes, std::span<Answer> answe
   expect(answers.size() >= hashes.size(), "a slot for each key");
   // The allowance falls key by key, so that it does not depend on the batches. Memory follows at the end.
   const auto follow = [this] {
-    if (const auto blocks = parts_->allowance.fewer_blocks(totals().entries, totals().count_bits))
+    if (const auto blocks = parts_->allowance.fewer_blocks(totals().entries, count_bits()))
       set_allowance(*blocks);
   };
   bool removed = false;
@@ -128,8 +130,7 @@ void TableState::remove(std::span<const KeyHash> hashes, std::span<Answer> answe
     return count - std::min(count, 1U);
   });
   if (removed) follow();
-  parts_->table.reserve(parts_->geometry.blocks * block_bytes,
-                        parts_->allowance.entries(totals().count_bits));
+  parts_->table.reserve(parts_->geometry.blocks * block_bytes, parts_->allowance.entries(count_bits()));
 }
 
 Shortage TableState::shortage(const Goal& /*goal*/, std::span<const KeyHash> unsettled) const {
@@ -145,13 +146,13 @@ Growth TableState::growth(const Goal& goal, std::uint64_t keys, std::uint64_t mo
   LayerGeometry grown = parts_->geometry;
   const std::uint64_t held = grown.blocks;
   const std::uint64_t entries = totals().entries;
-  const std::uint64_t count_bits = totals().count_bits + (parts_->counts ? 1 : 0);
+  const std::uint64_t bits = count_bits() + (parts_->counts ? parts_->allowance.count_step(entries) : 0);
   const std::uint64_t needed =
-      Allowance::blocks_for(grown, entries + std::min(keys, grown.room(entries)), count_bits);
+      Allowance::blocks_for(grown, entries + std::min(keys, grown.room(entries)), bits);
   std::uint64_t blocks = Allowance::ample(std::max(needed, held));
   // On the way to the size that it was told, it takes longer steps, and stops there.
   const std::uint64_t planned =
-      Allowance::blocks_for(grown, partition_capacity(goal.capacity, goal.partitions), count_bits);
+      Allowance::blocks_for(grown, partition_capacity(goal.capacity, goal.partitions), bits);
   if (planned >= needed && planned > held + held / 256)
     blocks = std::min(std::max(blocks, held + held / 3), planned);
 
@@ -225,16 +226,15 @@ std::optional<std::uint64_t> TableState::bytes_to_load(const Piece& piece) const
     entries += entries_in(page.bytes);
     given_bytes += page.bytes.size();
   }
-  const std::uint64_t blocks =
-      std::max(Allowance::blocks_for(theirs, entries, totals().count_bits), theirs.blocks);
+  const std::uint64_t blocks = std::max(Allowance::blocks_for(theirs, entries, count_bits()), theirs.blocks);
   // Its size tells of its counts, and is below what they take in a table.
   return std::max((blocks - theirs.blocks) * block_bytes, parts_->counts ? 2 * given_bytes : 0);
 }
 
 void TableState::merge(Run run, HashTable::Combine combine) {
   parts_->table.merge(run, combine);
-  if (!parts_->allowance.covers(totals().entries, totals().count_bits))
-    set_blocks(Allowance::blocks_for(parts_->geometry, totals().entries, totals().count_bits));
+  if (!parts_->allowance.covers(totals().entries, count_bits()))
+    set_blocks(Allowance::blocks_for(parts_->geometry, totals().entries, count_bits()));
 }
 
 HashTable::Combine TableState::union_count() const { return parts_->counts ? summed_count : larger_count; }

@@ -58,6 +58,9 @@ class TableState : public PartitionState {
   };
 
   [[nodiscard]] const HashTable::Totals& totals() const { return parts_->table.totals(); }
+  [[nodiscard]] std::uint64_t count_bits() const {
+    return parts_->allowance.count_bits(totals().entries, totals().widths);
+  }
   [[nodiscard]] const TablePage* page(PageId id) const;
   [[nodiscard]] Key key_for(KeyHash hash) const;
 
