@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/wire/codec.hpp"
 
@@ -31,9 +32,21 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
     return merges_.shards_.context(context_.access, id);
   }
 
+  // Only a look at every page tells whether one would. Counters stick instead.
+  [[nodiscard]] bool counts_may_overflow() const {
+    const filter::FilterKind& kind = into_.goal.kind();
+    return kind.can(filter::Capability::count) && kind.can(filter::Capability::resize);
+  }
+
   void preview(filter::Cut cut) {
     const auto on_gain = [this, theirs = cut.piece.layers, next = cut.next](const response::Gain& gain) {
-      if (filter::union_fits(gain.layers, theirs)) return go_on(std::nullopt);
+      if (std::ranges::count(gain.keys, filter::count_overflow) > 0) {
+        return done_(
+            fail(ErrorCode::filter_full,
+                 "a key's counts in \"{}\" and \"{}\" add up to more than {}; remove it from one first",
+                 into_.name, from_.name, UINT32_MAX));
+      }
+      if (!counts_may_overflow() && filter::union_fits(gain.layers, theirs)) return go_on(std::nullopt);
       gained_.resize(std::max({gained_.size(), gain.keys.size(), theirs.size()}));
       for (std::size_t layer = 0; layer < gain.keys.size(); ++layer) gained_[layer] += gain.keys[layer];
       if (next || filter::union_fits(gain.layers, theirs, gained_)) return go_on(next);

@@ -152,6 +152,29 @@ TEST_P(Tables, AgreeWithAMultisetAcrossGrowthCrashesAndEviction) {
   history.verify();
 }
 
+// R22. Two filters that are merged into each other in turn have counts that rise as Fibonacci's numbers do.
+TEST(CountedHashes, RefuseAMergeThatWouldPassTheTopCountBeforeAnythingChanges) {
+  const Serve server;
+  HttpClient http = server.client();
+  std::string into = "a";
+  std::string from = "b";
+  ASSERT_EQ(http.put("/v1/filters/b", R"({"type":"counting","partitions":8,"seed":3})").status, 201);
+  ASSERT_EQ(http.put("/v1/filters/a", R"({"like":"b"})").status, 201);
+  for (int round = 0; round < 60; ++round, std::swap(into, from)) {
+    const std::string key = fmt::format("key-{}", round);
+    ASSERT_EQ(http.post(fmt::format("/v1/filters/{}/add", from), key, as_lines).status, 200);
+    const std::uint64_t before = described(http, into, "count");
+    const HttpReply reply =
+        http.post(fmt::format("/v1/filters/{}/merge", into), fmt::format(R"({{"from":"{}"}})", from));
+    if (reply.status == 200) continue;
+    EXPECT_THAT(reply.body,
+                testing::AllOf(testing::HasSubstr("filter_full"), testing::HasSubstr("4294967295")));
+    EXPECT_EQ(described(http, into, "count"), before);
+    return;
+  }
+  FAIL() << "no merge was refused";
+}
+
 TEST(Fingerprints, TakeAThirdOfTheMemoryOfCountersAndHoldTheirRate) {
   constexpr int keys = 100'000;
   const Serve server;
