@@ -261,7 +261,11 @@ TEST_P(EveryKind, AUnionPieceByPieceTakesAFullFilterAndThenNoMore) {
       Answers answers(keys);
       AnyState from = AnyState::start(layer);
       for (const LayerGeometry& room : from->growth(goal, keys, UINT64_MAX).layers) from->grow({room});
-      from->add(hashes, answers);
+      // A table cannot know beforehand how many bits its counts will need.
+      for (std::size_t left = from->add(hashes, answers);
+           left > 0 && from->shortage(goal, unsettled_hashes(hashes, answers)) == Shortage::memory;
+           left = from->add_unsettled(hashes, answers))
+        from->grow({from->growth(goal, left, UINT64_MAX).layers.at(0)});
       for (std::optional<PageId> next = PageId{}; next;) {
         const Cut cut = from->cut(*next, 1);
         if (!into->unite(cut.piece)) return false;
