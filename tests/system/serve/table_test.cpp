@@ -158,7 +158,7 @@ TEST(CountedHashes, RefuseAMergeThatWouldPassTheTopCountBeforeAnythingChanges) {
   HttpClient http = server.client();
   std::string into = "a";
   std::string from = "b";
-  ASSERT_EQ(http.put("/v1/filters/b", R"({"type":"counting","partitions":8,"seed":3})").status, 201);
+  ASSERT_EQ(http.put("/v1/filters/b", R"({"type":"counting","partitions":8,"seed":4})").status, 201);
   ASSERT_EQ(http.put("/v1/filters/a", R"({"like":"b"})").status, 201);
   for (int round = 0; round < 60; ++round, std::swap(into, from)) {
     const std::string key = fmt::format("key-{}", round);
