@@ -14,7 +14,12 @@ constexpr std::uint32_t last_index = std::numeric_limits<std::uint32_t>::max();
 }  // namespace
 
 PartitionTable::PartitionTable(ShardId shard, std::uint32_t shards, MemoryBudget& budget, PartitionSums cold)
-    : shard_(shard), shards_(shards), usage_(budget), replies_(budget, shards), cold_(cold) {}
+    : shard_(shard),
+      shards_(shards),
+      budget_(&budget),
+      usage_(budget),
+      replies_(budget, shards),
+      cold_(cold) {}
 
 const Partition* PartitionTable::find(PartitionId id) const {
   const auto found = resident_.find(id);

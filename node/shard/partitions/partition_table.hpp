@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <ranges>
 #include <set>
 #include <vector>
@@ -41,6 +42,10 @@ class PartitionTable {
     if (partition.position >= index) return;
     partition.position = index;
     const Share before = Share::of(partition);
+    // A table moves its last chunk whenever that changes size, which must not bring it into a full memory.
+    std::optional<filter::PagedMemory::Borrowing> borrowing;
+    if (before.borrowed_bytes > 0 && budget_->free_for_filters() < filter::PagedMemory::huge_page_bytes)
+      borrowing.emplace(budget_->scratch());
     change(partition);
     usage_.update(id, before, Share::of(partition));
     mark_changed(id, partition);
@@ -96,6 +101,7 @@ class PartitionTable {
 
   ShardId shard_;
   std::uint32_t shards_;
+  const MemoryBudget* budget_;
   Map resident_;
   PartitionUsage usage_;
   ShardReplies replies_;

@@ -12,6 +12,7 @@
 #include "common/filter/core/merge.hpp"
 #include "common/filter/core/paged_memory.hpp"
 #include "tests/common/filter/library_helpers.hpp"
+#include "tests/node/storage/heap_lender.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
 
@@ -292,19 +293,9 @@ TEST_P(EveryKind, HasTheSameBytesWhateverTheKernelAndHoweverKeysAreBatched) {
   use_kernel(supported_kernels().front());
 }
 
-struct HeapLender final : PagedMemory::Lender {
-  std::byte* lend(std::size_t bytes) override {
-    return static_cast<std::byte*>(std::memset(operator new(bytes, alignment), 0, bytes));
-  }
-  void take_back(std::byte* start) override { operator delete(start, alignment); }
-  void will_touch(std::byte* /*start*/, std::size_t /*places*/) override {}
-
-  static constexpr std::align_val_t alignment{4096};
-};
-
 TEST_P(EveryKind, HasTheSameBytesInBorrowedMemory) {
   const auto own = replica_after_writes(2500);
-  HeapLender lender;
+  test::HeapLender lender;
   const PagedMemory::Borrowing borrowing{&lender};
   const auto [shown, borrowed_bytes] = replica_after_writes(2500);
   EXPECT_TRUE(shown == own.first);

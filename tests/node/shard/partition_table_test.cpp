@@ -3,7 +3,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <random>
+
 #include "node/shard/fences.hpp"
+#include "tests/node/storage/heap_lender.hpp"
 #include "tests/node/storage/history.hpp"
 
 namespace bloomery::test {
@@ -68,6 +71,30 @@ TEST_F(Partitions, ThatAreEvictedFreeTheirMemoryAndKeepTheirDigestAndRotation) {
   EXPECT_EQ(table.digest(), digest);
   EXPECT_THAT(table.usage().rotations(), IsEmpty());
   EXPECT_EQ(schedule.next_due(), 7s);
+}
+
+TEST(BorrowedTable, StaysOutOfAFullMemoryWhenItShrinks) {
+  HeapLender scratch;
+  MemoryBudget budget{64 * limits::kib, &scratch};
+  PartitionTable table{0, 1, budget};
+  const filter::Goal goal{
+      .capacity = 1000, .error_rate = 0.01, .partitions = 1, .kind_id = filter::KindId::set};
+  table.make({.id = 1, .goal = goal, .first_layer = filter::plan(goal).value().first_layer}, 1);
+  std::vector<filter::KeyHash> hashes(40'000);
+  std::ranges::generate(hashes, std::mt19937_64{hashes.size()});
+  std::vector<filter::Answer> answers(hashes.size());
+
+  table.alter({1, 0}, 2, [&](Partition& partition) {
+    const filter::PagedMemory::Borrowing borrowing{&scratch};
+    partition.state->grow({partition.state->growth(goal, hashes.size(), UINT64_MAX).layers.at(0)});
+    EXPECT_EQ(partition.state->add(hashes, answers, filter::Overfill::refused), 0U);
+  });
+  const std::uint64_t borrowed = table.usage().borrowed_bytes();
+  table.alter({1, 0}, 3, [&](Partition& partition) {
+    partition.state->remove(std::span{hashes}.first(20'000), answers, filter::Overfill::refused);
+  });
+  EXPECT_LT(table.usage().borrowed_bytes(), borrowed);
+  EXPECT_LT(budget.used(), budget.limit());
 }
 
 // Or the filter would come back from the checkpoint.
