@@ -67,6 +67,8 @@ inline Outcome id_mismatch(const std::string& name, const std::optional<Descript
 // side.
 inline Descriptor arrived(Descriptor filter, ShardTime now) {
   if (filter.expiry) filter.expiry->as_of = now;
+  for (Split& split : filter.splits)
+    split.recall_until += split.recall_until > ShardTime{} ? now : ShardTime{};
   return filter;
 }
 

@@ -20,6 +20,7 @@ struct LockOwner {
 //   drop     removing
 //   import   staging, loading, then switching; or on a failure removing
 //   replace  locking, then switching; or on a failure unlocking. Its source goes through leaving to lent.
+//   split    halving, copying, settling; a failure leads to settling at once
 enum class Step : std::uint8_t {
   making,     // make the filter's partitions
   removing,   // remove them
@@ -30,6 +31,20 @@ enum class Step : std::uint8_t {
   switching,  // seal the outgoing filter by removing its partitions, and erase the source's name
   leaving,    // raise the filter's generation, so that no request under this name reaches it
   lent,       // nothing: the owner says whether it took the filter
+  halving,    // make the halves of the last split, empty
+  copying,    // fill them, and seal their parent
+  settling,   // retire the parent; or if the split is abandoned, unseal it and retire the halves
+};
+
+constexpr bool is_part_of_split(Step step) { return step >= Step::halving && step <= Step::settling; }
+
+// How far a partition is on its way to its halves (R23).
+struct Handover {
+  std::uint32_t lower_half = 0;  // while they are filled
+  bool sealed = false;           // it answers for no key, but may again
+  bool retired = false;          // it never will, and has only its replies
+
+  bool operator==(const Handover&) const = default;
 };
 
 struct Intent {

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "common/filter/core/answer.hpp"
 #include "common/filter/core/hash.hpp"
 #include "common/protocol/ids.hpp"
 
@@ -20,6 +21,12 @@ struct KeyBatch {
   std::vector<filter::KeyHash> hashes;
   std::uint8_t width = 1;  // hashes for each key
 
+  // Of a write to a kind that splits. A client's id comes as it is, and each partition binds it to its own
+  // keys, since those stay the same when another splits.
+  bool id_is_unbound = false;
+  std::vector<filter::Answer>
+      earlier;  // for each key or none: what a partition that has split answered (R24)
+
   [[nodiscard]] std::size_t size() const { return width == 1 ? hashes.size() : hashes.size() / width; }
   [[nodiscard]] std::span<const filter::KeyHash> hashes_of(std::size_t first_key, std::size_t keys) const {
     return std::span{hashes}.subspan(first_key * width, keys * width);
@@ -32,5 +39,8 @@ struct KeyBatch {
 // keys, under another encoding, and those must not get these answers. Binding the result again gives `id`
 // back, which is how a shard finds what all shares of a request have in common.
 [[nodiscard]] RequestId bound_to(const RequestId& id, std::span<const filter::KeyHash> hashes);
+
+// Names the same reply as bound_to(id, hashes) does, to one who is given no hashes.
+[[nodiscard]] RequestId recall_id(const RequestId& id, std::span<const filter::KeyHash> hashes);
 
 }  // namespace bloomery

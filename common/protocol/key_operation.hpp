@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
+#include "common/protocol/intent.hpp"
 #include "common/protocol/operation.hpp"
 
 namespace bloomery {
@@ -13,19 +15,26 @@ bool hashes_match(const auto& partition, const KeyBatch& keys) {
   return keys.width == partition.goal.kind().hashing().width;
 }
 
-// Whether the shard has every partition of the batch, in the generation that it names (R4).
-bool holds(const auto& shard, const KeyBatch& keys) {
-  return std::ranges::all_of(keys.slices, [&](const PartitionSlice& slice) {
+// Empty if the shard has every partition of the batch, in the generation that it names (R4), and none is
+// sealed (R23). One that is retired cannot be read, but still tells a write what it has answered before
+// (R24).
+Outcome obstacle_to(request::Effect effect, const auto& shard, const KeyBatch& keys) {
+  Outcome obstacle;
+  for (const PartitionSlice& slice : keys.slices) {
     const auto* partition = shard.partitions().find(keys.filter, slice.partition);
-    return partition != nullptr && hashes_match(*partition, keys);
-  });
+    if (partition == nullptr || !hashes_match(*partition, keys)) return response::NoPartition{};
+    const Handover handover = partition->handover();
+    if (handover.retired && effect == request::read_only) return response::NoPartition{};
+    if (handover.sealed) obstacle = response::Busy{};
+  }
+  return obstacle;
 }
 
 // Serves a read of keys. Each partition answers for its share through Op::read(state, hashes, answers).
 template <class Op>
 Outcome read_keys(const auto& shard, const Op& request) {
   const KeyBatch& keys = request.keys;
-  if (!holds(shard, keys)) return response::NoPartition{};
+  if (Outcome obstacle = obstacle_to(request::read_only, shard, keys)) return obstacle;
   const auto partition_of = [&](const PartitionSlice& slice) -> const auto& {
     return *shard.partitions().find({keys.filter.id, slice.partition});
   };
@@ -47,7 +56,9 @@ Outcome read_keys(const auto& shard, const Op& request) {
 }
 
 // The logged form of a write of keys, which it shares with the request. Unless all partitions can take their
-// share, none gets it; if they can, each gets Op::apply(partition, attempt, hashes, answers).
+// share, none gets it; if they can, each gets Op::apply(partition, attempt, hashes, answers). But one that
+// has split takes nothing and stops no other: in a replay, a partition that is ahead cannot tell whether it
+// was sealed then.
 template <class Op>
 struct KeyWrite {
   static_assert(Op::traits.needs_ticket(), "this logged form is for an operation with a ticket");
@@ -57,10 +68,19 @@ struct KeyWrite {
 
   [[nodiscard]] bool valid() const { return keys->valid(); }
 
+  // What a partition with these of the hashes knows the write by.
+  [[nodiscard]] bool by_partition() const { return ticket.kept && keys->id_is_unbound; }
+  [[nodiscard]] Ticket ticket_for(Hashes own) const {
+    return {bound_to(ticket.id, own), ticket.deadline, true};
+  }
+
   void needs(auto& need) const {
     need.filter(keys->filter.id, Use::bits);
+    std::size_t first = 0;
     for (const PartitionSlice& slice : keys->slices) {
-      need.earlier_reply(ticket, keys->hashes, {keys->filter.id, slice.partition});
+      const Hashes own = keys->hashes_of(std::exchange(first, first + slice.keys), slice.keys);
+      need.earlier_reply(by_partition() ? ticket_for(own) : ticket,
+                         by_partition() ? own : Hashes{keys->hashes}, {keys->filter.id, slice.partition});
     }
   }
 
@@ -76,16 +96,34 @@ struct KeyWrite {
     if (!std::ranges::all_of(keys->slices, takes)) return response::NoPartition{};
     if (ticket.deadline <= shard.time()) return response::Expired{};
     response::Answers result{std::vector<filter::Answer>(keys->size())};
-    auto attempt = shard.partitions().replies().attempt(ticket, keys->hashes, shard.time(), shard.version());
-    std::size_t first = 0;
+    auto& partitions = shard.partitions();
+    auto attempt = partitions.replies().attempt(ticket, keys->hashes, shard.time(), shard.version());
+    bool sealed = false;
+    std::size_t end = 0;
     for (const PartitionSlice& slice : keys->slices) {
+      const std::size_t first = std::exchange(end, end + slice.keys);
+      const Hashes hashes = keys->hashes_of(first, slice.keys);
+      const auto answers = std::span{result.answers}.subspan(first, slice.keys);
+      if (by_partition())
+        attempt = partitions.replies().attempt(ticket_for(hashes), hashes, shard.time(), shard.version());
       attempt.partition = {keys->filter.id, slice.partition};
-      shard.partitions().alter(attempt.partition, index, [&](auto& partition) {
-        Op::apply(partition, attempt, keys->hashes_of(first, slice.keys),
-                  std::span{result.answers}.subspan(first, slice.keys));
-      });
-      first += slice.keys;
+      if (!keys->earlier.empty()) attempt.inherited = std::span{keys->earlier}.subspan(first, slice.keys);
+
+      const auto& held = *partitions.find(attempt.partition);
+      if (held.position >= index) continue;
+      sealed |= held.handover().sealed;
+      result.moved |= held.handover().retired;
+      if (held.handover().retired) {
+        std::ranges::copy(held.earlier_answers(attempt, slice.keys)
+                              .value_or(std::vector(slice.keys, filter::Answer::unsettled)),
+                          answers.begin());
+      } else if (!held.handover().sealed) {
+        partitions.alter(attempt.partition, index,
+                         [&](auto& partition) { Op::apply(partition, attempt, hashes, answers); });
+        if (held.handover().lower_half != 0) partitions.note_writes(attempt.partition, hashes);
+      }
     }
+    if (sealed) return response::Busy{};
     return result;
   }
 };

@@ -16,10 +16,13 @@
 //   need.filter(id, use)                           the filter's partitions in this shard
 //   need.earlier_reply(ticket, hashes, partition)  what another attempt left; after the partition's filter
 //
-// serve(leader) runs under the leader's lease. It returns a response, or what one of the last four returns:
+// serve(leader) runs under the leader's lease. It returns a response, or what one of the last five returns:
 //   leader.shard(), .now(), .ticket()      the shard, to read; its time; the call's ticket
 //   leader.place(descriptor)               gives a new filter its id and its first shard
 //   leader.keep_alive(import)              notes that the import's router is alive
+//   leader.splits()                        the SplitPlanner of the names whose home this is
+//   leader.is_oversized(id)                whether a partition should split
+//   leader.divide(request)                 fills a partition's halves
 //   leader.propose(command)                logs it, even on a full disk, and replies with what `apply` gives
 //   leader.propose(command, bytes, where)  likewise unless space is short, once every replica has set `bytes`
 //                                          aside for a new filter's Descriptor or a growing PartitionId

@@ -18,6 +18,7 @@
 #include "common/protocol/ops/remove.hpp"
 #include "common/protocol/ops/replace.hpp"
 #include "common/protocol/ops/set_expiry.hpp"
+#include "common/protocol/ops/split.hpp"
 #include "common/protocol/ops/timed.hpp"
 
 // The tables of operations. A place in one is a tag on the wire and in the log: add at the end.
@@ -29,7 +30,8 @@ using Request = std::variant<
     request::Inspect, request::ReadPiece, request::LoadPiece, request::BeginImport, request::KeepImporting,
     request::EndImport, request::Replace, request::LockName, request::UnlockName, request::RaiseGeneration,
     request::SetExpiry, request::Scan, request::Remove, request::PreviewMerge, request::MergePiece,
-    request::Inventory, request::TakeLead, request::MarkLost, request::CloseLoss, request::Count>;
+    request::Inventory, request::TakeLead, request::MarkLost, request::CloseLoss, request::Count,
+    request::Rebalance, request::HoldSplits, request::Divide, request::Fill, request::Recall>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -38,7 +40,8 @@ using Command =
                  CatalogWrite<request::Replace>, request::LockName, request::UnlockName,
                  request::RaiseGeneration, CatalogWrite<request::SetExpiry>, command::Expire,
                  KeyWrite<request::Remove>, command::Rotate, command::MergePiece, command::AcceptLoss,
-                 request::MarkLost, request::CloseLoss>;
+                 request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
+                 command::Seal>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

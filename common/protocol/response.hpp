@@ -21,6 +21,11 @@ template <class Answer>
 struct KeyAnswers {
   std::vector<Answer> answers;  // one for each key
   std::optional<Error> error;   // why some are unsettled
+
+  // Of a write. With the first, some of its partitions have split, and gave only what they had answered
+  // before. All its keys must go to those that answer now, with these as the `earlier` answers (R24).
+  bool moved = false;
+  bool oversized = false;  // one of them should split
 };
 using Answers = KeyAnswers<filter::Answer>;
 using Counts = KeyAnswers<std::uint32_t>;
@@ -28,14 +33,21 @@ using Counts = KeyAnswers<std::uint32_t>;
 struct Filters {
   std::vector<Descriptor> descriptors;
 };
+struct PartitionSize {
+  std::uint32_t partition = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t count = 0;
+  bool oversized = false;
+};
 struct Measurement {
   std::uint32_t partitions = 0;
   std::uint64_t count = 0;
   std::uint64_t bytes = 0;
-  double error_rate_sum = 0;
+  double error_rate_sum = 0;  // each weighed by its share of its origin
   std::uint32_t most_layers = 0;
   std::uint64_t grown_capacity = 0;  // of the layers after the first
   std::uint64_t revision = 0;        // rises with every change to a partition; 0 from version 1
+  std::vector<PartitionSize> each;   // of those that were named
 };
 struct Created {
   Descriptor descriptor;
@@ -95,13 +107,21 @@ struct Inventory {
   std::vector<NameLock> locks;  // with the first page
 };
 
+struct Recalled {
+  struct Share {
+    std::uint32_t partition = 0;
+    std::vector<filter::Answer> answers;
+  };
+  std::vector<Share> shares;  // of the partitions that know the request
+};
+
 }  // namespace response
 
 using Response =
     std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
                  response::Created, response::Digested, response::Report, response::NoPartition,
                  response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
-                 response::Gain, response::Inventory, response::Counts>;
+                 response::Gain, response::Inventory, response::Counts, response::Recalled>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

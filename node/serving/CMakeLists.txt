@@ -1,2 +1,2 @@
 bloomery_library(bloomery_serving *.cpp)
-target_link_libraries(bloomery_serving PUBLIC bloomery_state_machine bloomery_client)
+target_link_libraries(bloomery_serving PUBLIC bloomery_state_machine bloomery_client bloomery_cluster)

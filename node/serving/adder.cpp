@@ -48,7 +48,12 @@ void Adder::add(const command::Add& add, Proposer::Then then) {
 void Adder::on_added(const command::Add& add, Response response, Proposer::Then then,
                      std::optional<Error> waited_in_vain) {
   auto* result = std::get_if<response::Answers>(&response);
-  if (result == nullptr || !any_unsettled(result->answers)) return then(std::move(response));
+  if (result != nullptr) {
+    result->oversized = std::ranges::any_of(add.keys->slices, [&](const PartitionSlice& slice) {
+      return is_oversized(shard_, {add.keys->filter.id, slice.partition});
+    });
+  }
+  if (result == nullptr || result->moved || !any_unsettled(result->answers)) return then(std::move(response));
   make_room({add, std::move(*result), std::move(then), std::move(waited_in_vain)});
 }
 
@@ -61,7 +66,10 @@ void Adder::make_room(Overflow overflow) {
   }
   // It left memory while it waited, and applying the add brings it back.
   if (!shard_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
-  if (!holds(shard_.state(), keys)) return overflow.then(response::NoPartition{});
+  if (Outcome obstacle = obstacle_to(request::client_write, shard_.state(), keys))
+    return overflow.then(*std::move(obstacle));
+  // One of its partitions has been retired meanwhile.
+  if (obstacle_to(request::read_only, shard_.state(), keys)) return add_again(std::move(overflow));
 
   command::Grow grow;
   std::uint64_t bytes = 0;

@@ -18,8 +18,10 @@ std::optional<Error> too_large_to_serve(const HostedShard& shard, FilterId filte
   if (!state.knows(filter)) return shard.machine.cache().fetcher.obstacle(filter);
 
   const auto held = state.partitions().of(filter);
-  if (!overfull || held.empty()) return std::nullopt;
-  const std::uint64_t needed = bytes_here(shard, extent_of(shard, held.front().first));
+  const auto first =
+      std::ranges::find_if(held, [](const auto& partition) { return partition.second.has_bits(); });
+  if (!overfull || first == held.end()) return std::nullopt;
+  const std::uint64_t needed = bytes_here(shard, extent_of(shard, first->first));
   return needed > limit ? std::optional{does_not_fit(needed, limit)} : std::nullopt;
 }
 
@@ -71,6 +73,15 @@ struct RequestNeeds {
       admission.refusal = *std::move(damage);
     }
   }
+
+  void earlier_reply(const Ticket& ticket, Hashes hashes, PartitionId id) const {
+    ShardState& state = shard.state();
+    const Partition* partition = state.knows(id.filter) ? state.partitions().find(id) : nullptr;
+    if (partition == nullptr || !partition->has_replies()) return;
+    Attempt attempt = state.partitions().replies().attempt(ticket, hashes, state.time(), state.version());
+    attempt.partition = id;
+    state.partitions().replies().lacks(partition->paged_replies(), attempt, admission.to_fetch);
+  }
 };
 
 }  // namespace
@@ -100,7 +111,7 @@ std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& le
 Extent extent_of(const HostedShard& shard, PartitionId id, std::uint64_t bytes) {
   const Partition& partition = *shard.state().partitions().find(id);
   Extent extent = Extent::around(shard.id, shard.context.view->shards, id.index, partition.goal.partitions,
-                                 partition.state->layers().front().geometry.depth, partition.state->bytes() + bytes);
+                                 partition.state->layers(), partition.state->bytes() + bytes);
   if (shard.context.view->version != oldest_version) extent.growing = id.filter;
   return extent;
 }
@@ -109,6 +120,18 @@ std::optional<Error> too_large_to_make(const HostedShard& shard, const Extent& e
   const std::uint64_t needed = bytes_here(shard, extent);
   const std::uint64_t ceiling = shard.context.memory.filter_ceiling();
   return needed > ceiling ? std::optional{out_of_memory(needed, ceiling)} : std::nullopt;
+}
+
+bool is_oversized(const HostedShard& shard, PartitionId id) {
+  const Partition* partition = shard.state().knows(id.filter) ? shard.state().partitions().find(id) : nullptr;
+  if (partition == nullptr || partition->state->bytes() <= shard.context.tuning.split_bytes) return false;
+  if (partition->handover() != Handover{} ||
+      !filter::can_split(partition->goal, partition->state->layers()) ||
+      shard.machine.cache().shard.damaged.contains(id.filter))
+    return false;
+  // Its halves lie beside it until it is retired, and must not push the rest of the filter out.
+  const std::uint64_t needed = bytes_here(shard, extent_of(shard, id)) + partition->state->bytes() / 4 * 5;
+  return needed <= shard.context.memory.filter_ceiling();
 }
 
 std::uint64_t room_to_grow(const HostedShard& shard, const Extent& extent) {

@@ -27,4 +27,7 @@ struct Admission {
 // How much each partition of such a filter can grow.
 [[nodiscard]] std::uint64_t room_to_grow(const HostedShard& shard, const Extent& extent);
 
+// Whether a partition is past --split-at, and can split.
+[[nodiscard]] bool is_oversized(const HostedShard& shard, PartitionId id);
+
 }  // namespace bloomery::node

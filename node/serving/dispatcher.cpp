@@ -6,6 +6,19 @@
 #include "node/serving/admission.hpp"
 
 namespace bloomery::node {
+namespace {
+
+// The `need` of a write that has found its name locked. It must get its turn between two splits.
+struct SplitHolder {
+  SplitPlanner& splits;
+
+  void name(const std::string& name) const { splits.hold(name); }
+  void name_to_drop(const std::string& name) const { splits.hold(name); }
+  static void filter(FilterId /*id*/, Use /*use*/) {}
+  static void earlier_reply(const Ticket& /*ticket*/, Hashes /*hashes*/, PartitionId /*id*/) {}
+};
+
+}  // namespace
 
 // The `leader` of one call's `serve`. common/protocol/operation.hpp has the contract.
 class Dispatcher::Context {
@@ -16,6 +29,14 @@ class Dispatcher::Context {
   [[nodiscard]] ShardTime now() const { return owner_.leader_.time(); }
   [[nodiscard]] const Ticket& ticket() const { return pending_.call.ticket; }
   void keep_alive(FilterId import) { owner_.intents_.keep_alive(import); }
+
+  [[nodiscard]] SplitPlanner& splits() { return owner_.splits_; }
+  [[nodiscard]] bool is_oversized(PartitionId id) const { return node::is_oversized(shard_, id); }
+
+  Outcome divide(const request::Divide& order) {
+    owner_.divider_.divide(order, reply_later());
+    return std::nullopt;
+  }
 
   void place(Descriptor& filter) {
     filter.id = shard_.context.random_id();
@@ -82,9 +103,13 @@ void Dispatcher::run(PendingCall& pending) {
     if constexpr (Op::traits.answered_by == request::leader_only) return op.serve(leader);
     INVARIANT(!"the ReplicaService answers this");
   };
-  if (Outcome outcome = std::visit(serve, *pending.call.request)) {
-    replier_.send_if_leased(pending, *std::move(outcome));
+  Outcome outcome = std::visit(serve, *pending.call.request);
+  if (!outcome) return;
+  if (std::holds_alternative<response::Busy>(*outcome) && traits_of(*pending.call.request).is_write()) {
+    SplitHolder holder{splits_};
+    std::visit([&holder](const auto& op) { op.needs(holder); }, *pending.call.request);
   }
+  replier_.send_if_leased(pending, *std::move(outcome));
 }
 
 void Dispatcher::on_catalog_read(std::uint64_t serial, const StoredPage& stored) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "node/serving/adder.hpp"
+#include "node/serving/divider.hpp"
 #include "node/serving/intent_driver.hpp"
 #include "node/serving/replier.hpp"
 
@@ -13,8 +14,14 @@ namespace bloomery::node {
 class Dispatcher {
  public:
   Dispatcher(HostedShard& shard, const Leader& leader, Replier& replier, Proposer& proposer,
-             IntentDriver& intents)
-      : shard_(shard), leader_(leader), replier_(replier), proposer_(proposer), intents_(intents) {}
+             IntentDriver& intents, SplitPlanner& splits, Divider& divider)
+      : shard_(shard),
+        leader_(leader),
+        replier_(replier),
+        proposer_(proposer),
+        intents_(intents),
+        splits_(splits),
+        divider_(divider) {}
 
   void run(PendingCall& pending);
   void on_catalog_read(std::uint64_t serial, const StoredPage& stored);
@@ -34,6 +41,8 @@ class Dispatcher {
   Replier& replier_;
   Proposer& proposer_;
   IntentDriver& intents_;
+  SplitPlanner& splits_;
+  Divider& divider_;
   Adder adder_{shard_, proposer_};
   std::map<std::uint64_t, CatalogRead> reads_;  // by the serial of their disk job
 };

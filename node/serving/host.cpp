@@ -88,7 +88,12 @@ void Host::on_message(const Envelope& envelope) {
   }
 }
 
-void Host::on_reply(Reply reply) { client_.on_reply(std::move(reply)); }
+void Host::on_reply(Reply reply) {
+  client_.on_reply(std::move(reply));
+  for (const auto& [id, shard] : shards_) {
+    if (shard->service && shard->service->awaits_other_shards()) mark_ready(*shard);
+  }
+}
 
 void Host::on_closed(NodeId node) { client_.on_closed(node); }
 

@@ -18,6 +18,7 @@ void IntentDriver::advance() {
     if (attempt && (attempt->unanswered > 0 || attempt->finished)) continue;
     if (attempt && (attempt->failure || !attempt->unsure)) {
       attempt->finished = true;
+      if (intent->step == Step::settling) splits_.on_ended(descriptor, intent->failure);
       proposer_.propose(command::FinishStep{name, intent->index, attempt->failure},
                         [this, index = intent->index](const Response&) { attempts_.erase(index); });
     } else if (!attempt || shard_.context.time.since(attempt->started) >= timing::retry) {

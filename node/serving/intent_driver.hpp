@@ -6,15 +6,15 @@
 #include <optional>
 
 #include "common/cluster/client/shard_client.hpp"
-#include "node/serving/proposer.hpp"
+#include "node/serving/split_planner.hpp"
 
 namespace bloomery::node {
 
 // Has other shards carry out the steps that the catalog holds unfinished, whoever began them (R5).
 class IntentDriver {
  public:
-  IntentDriver(const HostedShard& shard, Proposer& proposer, ShardClient& client)
-      : shard_(shard), proposer_(proposer), client_(client) {}
+  IntentDriver(const HostedShard& shard, Proposer& proposer, ShardClient& client, SplitPlanner& splits)
+      : shard_(shard), proposer_(proposer), client_(client), splits_(splits) {}
 
   // Only while the leader serves.
   void advance();
@@ -38,6 +38,7 @@ class IntentDriver {
   const HostedShard& shard_;
   Proposer& proposer_;
   ShardClient& client_;
+  SplitPlanner& splits_;
   std::map<LogIndex, std::shared_ptr<Attempt>> attempts_;  // by intent
   std::map<FilterId, Instant> heard_;
 };

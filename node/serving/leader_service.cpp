@@ -74,7 +74,11 @@ void LeaderService::resume() {
       serve(pending);
     }
   }
-  if (!shard_.state().catalog().unfinished().empty() && leader_.serves()) intents_.advance();
+  if (awaits_other_shards() && leader_.serves()) {
+    intents_.advance();
+    splits_.advance();
+    divider_.advance();
+  }
   scheduler_.advance();
 }
 
@@ -82,6 +86,7 @@ void LeaderService::close() {
   replier_.close();
   proposer_.abandon();
   dispatcher_.abandon();
+  divider_.abandon();
   for (const WaitsFor wait : every_wait) {
     while (!waiting_[wait].empty()) {
       PendingCall pending = waiting_.pop(wait);

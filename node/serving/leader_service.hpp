@@ -10,7 +10,7 @@ namespace bloomery::node {
 class LeaderService {
  public:
   LeaderService(HostedShard& shard, const Leader& leader, ShardClient& client)
-      : shard_(shard), leader_(leader), intents_(shard, proposer_, client) {}
+      : shard_(shard), leader_(leader), client_(client) {}
   LeaderService(const LeaderService&) = delete;
   LeaderService& operator=(const LeaderService&) = delete;
 
@@ -25,6 +25,9 @@ class LeaderService {
   // The epoch is over: all that wait get NotLeader. Touches the leader no more.
   void close();
 
+  [[nodiscard]] bool awaits_other_shards() const {
+    return !shard_.state().catalog().unfinished().empty() || !splits_.idle() || !divider_.idle();
+  }
   [[nodiscard]] Epoch epoch() const { return epoch_; }
   [[nodiscard]] Proposer& proposer() { return proposer_; }
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
@@ -37,12 +40,15 @@ class LeaderService {
 
   HostedShard& shard_;
   const Leader& leader_;
+  ShardClient& client_;
   Epoch epoch_ = shard_.record().epoch;
   Replier replier_{shard_, leader_};
   Proposer proposer_{shard_, leader_};
-  IntentDriver intents_;
+  SplitPlanner splits_{shard_, proposer_, client_};
+  IntentDriver intents_{shard_, proposer_, client_, splits_};
+  Divider divider_{shard_, leader_, proposer_, client_};
   Scheduler scheduler_{shard_, leader_, proposer_};
-  Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_};
+  Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_, splits_, divider_};
   CallQueues waiting_{shard_.context.memory, shard_.context.tuning.backlog_bytes};
   std::optional<std::uint64_t> arrivals_seen_;  // of the fetcher
 };

@@ -12,7 +12,9 @@ PartitionSums PartitionSums::of(PartitionId id, std::span<const filter::LayerSta
   const std::array<std::uint64_t, 3> fields{id.filter, id.index, state_digest};
   PartitionSums sums{.partitions = 1, .digest = XXH3_64bits(fields.data(), sizeof fields)};
   for (const filter::LayerState& layer : layers) sums.bytes += layer.geometry.bytes();
-  if (id.index != 0 || layers.empty()) return sums;
+  if (layers.empty()) return sums;
+  const filter::Span span = layers.front().geometry.span();
+  if (span.depth == 0 ? id.index != 0 : span.prefix != 0) return sums;
   // Keys spread evenly, so the first partition speaks for its filter, and its newest generation for the
   // present.
   const auto first = std::ranges::find(layers, layers.back().generation, &filter::LayerState::generation);

@@ -24,7 +24,7 @@ struct EntryNeeds {
     name(dropped);
     if (!state.catalog().knows(dropped)) return;
     const std::optional<Descriptor> found = state.catalog().find(dropped);
-    if (found && found->goal.partitions == 1) filter(found->id, Use::drop);
+    if (found && found->goal.partitions == 1 && found->splits.empty()) filter(found->id, Use::drop);
   }
   void filter(FilterId id, Use /*use*/) {
     if (!state.partitions().touch(id)) missing.emplace_back(id);
@@ -33,7 +33,8 @@ struct EntryNeeds {
     const Partition* partition = state.partitions().knows(id.filter) ? state.partitions().find(id) : nullptr;
     if (partition == nullptr || !partition->has_replies() || partition->position >= entry.position.index)
       return;
-    if (!attempt) attempt = state.partitions().replies().attempt(ticket, hashes, entry.time, entry.version);
+    if (!attempt || attempt->ticket.id != ticket.id)
+      attempt = state.partitions().replies().attempt(ticket, hashes, entry.time, entry.version);
     attempt->partition = id;
     state.partitions().replies().lacks(partition->paged_replies(), *attempt, missing);
   }

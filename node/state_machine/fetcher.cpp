@@ -17,11 +17,10 @@ constexpr LogIndex entries_looked_ahead = 128;
 
 // Of the whole filter on this node.
 std::uint64_t Fetcher::bytes_needed(const LargeFilter& filter) const {
-  const checkpoint::Header& first = filter.headers.front();
+  const auto& largest = *std::ranges::max_element(filter.headers, {}, &checkpoint::Header::bytes);
   const ClusterView& view = *context_.view;
-  const Extent extent = Extent::around(shard_, view.shards, first.id.index, first.goal.partitions,
-                                       first.layers.front().geometry.depth,
-                                       filter.bytes / filter.headers.size() - Partition::overhead_bytes);
+  const Extent extent = Extent::around(shard_, view.shards, largest.id.index, largest.goal.partitions,
+                                       largest.layers, largest.bytes() - Partition::overhead_bytes);
   return extent.bytes_on(context_.self, shard_, view.records);
 }
 

@@ -17,12 +17,19 @@ struct CheckpointQueue {
   std::size_t slices = 0;          // that the disk has yet to write
 };
 
+// Of the filters whose home shards this thread has led.
+struct SplitCounts {
+  std::uint64_t done = 0;
+  std::uint64_t abandoned = 0;
+};
+
 // What the state machines on one thread share, besides what their replicas do.
 struct ThreadContext : ReplicaContext {
   MemoryBudget& memory;
   Tuning tuning;
   Outbox& out;
   CheckpointQueue checkpoints;
+  SplitCounts splits;
 
   // Gives the serial that the job's result will have.
   template <class Job>

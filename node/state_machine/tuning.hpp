@@ -30,6 +30,8 @@ struct Tuning {
   std::size_t slice_bytes = limits::mib;               // of a checkpoint
   std::size_t queued_slices = 40;                      // enough for a partition of the default size
 
+  std::uint64_t split_bytes = 64 * limits::mib;  // a partition above this splits
+
   // Filters and names that have been idle this long leave memory, once less than the headroom is free or more
   // than `resident_bytes` is used.
   Duration idle = 1s;

@@ -3,6 +3,8 @@
 namespace bloomery {
 namespace {
 
+constexpr Duration rebalance_pause = 100ms;
+
 Error unfounded(const ClusterView& view) {
   if (view.store_lost) {
     return make_error(ErrorCode::unavailable,
@@ -21,6 +23,11 @@ void ShardCalls::call(ShardId shard, Request request, const RequestContext& cont
   client_.call(shard, std::move(request), id, context.deadline, std::move(done));
 }
 
+void ShardCalls::rebalance(const std::string& name) {
+  if (view_->version == oldest_version || !rebalanced_at_.try_emplace(name, clock_.now()).second) return;
+  to_home(name, request::Rebalance{name}, context(Access::write), [](const auto& /*heard*/) {});
+}
+
 void ShardCalls::on_view(SharedView view) {
   view_ = std::move(view);
   if (!view_->founded()) return;
@@ -29,6 +36,7 @@ void ShardCalls::on_view(SharedView view) {
 
 void ShardCalls::on_tick() {
   const Instant now = clock_.now();
+  std::erase_if(rebalanced_at_, [now](const auto& told) { return now - told.second >= rebalance_pause; });
   for (Waiter& waiter : std::exchange(waiters_, {})) {
     if (now < waiter.deadline) {
       waiters_.push_back(std::move(waiter));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -74,6 +75,16 @@ class ShardCalls {
   template <class Op, class Shards, class Total, class Fold>
   void to_each(const Shards& shards, const Op& request, const RequestContext& context, Total total, Fold fold,
                std::type_identity_t<Done<Total>> done, std::function<void()> gone = {}) {
+    ask_each(
+        shards, [&request](ShardId /*shard*/) { return request; }, context, std::move(total), fold,
+        std::move(done), std::move(gone));
+  }
+
+  // Likewise, with a request of its own for each.
+  template <class Shards, class Make, class Total, class Fold>
+  void ask_each(const Shards& shards, Make make, const RequestContext& context, Total total, Fold fold,
+                std::type_identity_t<Done<Total>> done, std::function<void()> gone = {}) {
+    using Op = std::invoke_result_t<Make, ShardId>;
     struct Gathering {
       Total total;
       std::size_t awaited;  // 0 once it is called back
@@ -93,8 +104,11 @@ class ShardCalls {
       fold(all->total, *std::move(reply));
       if (--all->awaited == 0) all->done(std::move(all->total));
     };
-    for (const ShardId shard : shards) call(shard, request, context, on_response);
+    for (const ShardId shard : shards) call(shard, make(shard), context, on_response);
   }
+
+  // Tells the home shard that a partition may have to split, unless it has just been told.
+  void rebalance(const std::string& name);
 
  private:
   struct Waiter {
@@ -109,6 +123,7 @@ class ShardCalls {
   Duration timeout_;
   SharedView view_ = std::make_shared<const ClusterView>();
   std::vector<Waiter> waiters_;
+  std::map<std::string, Instant> rebalanced_at_;
 };
 
 // For a request whose reply says nothing but that it succeeded.

@@ -18,7 +18,7 @@ struct Add {
   void needs(auto& need) const { need.filter(keys.filter.id, Use::bits); }
 
   Outcome serve(auto& leader) const {
-    if (!holds(leader.shard(), keys)) return response::NoPartition{};
+    if (Outcome obstacle = obstacle_to(client_write, leader.shard(), keys)) return obstacle;
     if (leader.ticket().deadline <= leader.now()) return response::Expired{};
     return leader.propose_keys(*this);
   }
@@ -60,7 +60,7 @@ struct Grow {
       const auto of_its_type = [&](const filter::LayerGeometry& layer) {
         return layer.kind_id == partition->goal.kind_id;
       };
-      if (partition == nullptr || partition->is_stub() ||
+      if (partition == nullptr || !partition->has_bits() ||
           partition->state->generation() != growth.generation ||
           partition->state->newest_layers().size() != growth.first ||
           !(partition->goal.kind().can(filter::Capability::grow) ||

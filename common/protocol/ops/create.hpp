@@ -8,7 +8,7 @@ struct Create {
   Ticket ticket;
   Descriptor descriptor;
 
-  [[nodiscard]] bool valid() const { return descriptor.valid(); }
+  [[nodiscard]] bool valid() const { return descriptor.valid() && descriptor.splits.empty(); }
   void needs(auto& need) const {
     need.name(descriptor.name);
     need.filter(descriptor.id, Use::layers);
@@ -26,7 +26,7 @@ struct Create {
     const Descriptor filter = arrived(descriptor, shard.time());
     if (filter.goal.partitions > 1)
       return begin_intent(shard, filter, {.step = Step::making, .ticket = ticket});
-    shard.partitions().make(filter, shard.applied().index);
+    shard.partitions().match(filter, false, shard.applied().index);
     shard.catalog().put({filter});
     return shard.catalog_replies().remember(ticket, response::Created{filter, true});
   }
@@ -42,7 +42,7 @@ struct Create {
   using Reply = response::Created;
   static constexpr Traits traits{leader_only, client_write, ticketed, small, refused_in_loss};
 
-  [[nodiscard]] bool valid() const { return descriptor.valid(); }
+  [[nodiscard]] bool valid() const { return descriptor.valid() && descriptor.splits.empty(); }
   void needs(auto& need) const { need.name(descriptor.name); }
 
   Outcome serve(auto& leader) const {
@@ -50,8 +50,9 @@ struct Create {
     if (auto known = create.precheck(leader.shard(), leader.now())) return known;
     leader.place(create.descriptor);
     // Several partitions are made by MakePartitions, which sets their memory aside.
-    const std::uint64_t bytes =
-        descriptor.goal.partitions == 1 ? leader.shard().partitions().bytes_of_new(descriptor) : 0;
+    const std::uint64_t bytes = descriptor.goal.partitions == 1
+                                    ? leader.shard().partitions().bytes_of_new(descriptor.first_layer)
+                                    : 0;
     return leader.propose(create, leader.shard().catalog().entry_bytes + bytes, create.descriptor);
   }
 };

@@ -25,7 +25,7 @@ struct Drop {
 
   Response apply(auto& shard, const Ticket& ticket) const {
     const Descriptor filter = shard.catalog().find(name).value();
-    if (filter.goal.partitions != 1 || filter.first_shard != shard.shard()) {
+    if (!filter.lies_only_in(shard.shard())) {
       return begin_intent(shard, filter, {.step = Step::removing, .ticket = ticket});
     }
     shard.partitions().remove(filter.id);

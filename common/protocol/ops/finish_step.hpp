@@ -14,7 +14,7 @@ struct FinishStep {
   void needs(auto& need) const { need.name(name); }
 
   Response apply(auto& shard) const {
-    finish_step(shard.catalog(), shard.catalog_replies(), *this, shard.applied().index);
+    finish_step(shard.catalog(), shard.catalog_replies(), *this, shard.applied().index, shard.time());
     return response::Success{};
   }
 };

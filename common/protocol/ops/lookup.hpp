@@ -22,6 +22,7 @@ struct Lookup {
     // With the time that it has left, which another shard can go on from.
     const ShardTime now = leader.now();
     if (std::optional<Expiry>& expiry = filter.expiry) expiry = Expiry{expiry->at, expiry->due() - now, now};
+    for (Split& split : filter.splits) split.recall_until = std::max(split.recall_until - now, ShardTime{});
     return Reply{{std::move(filter)}};
   }
 };

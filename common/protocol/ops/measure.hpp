@@ -1,35 +1,41 @@
 #pragma once
 
+#include <cmath>
+
 #include "common/protocol/operation.hpp"
 
 namespace bloomery::request {
 
-// Sums over the filter's partitions in this shard.
+// Sums over some of the filter's partitions in this shard.
 struct Measure {
   FilterRef filter;
+  std::vector<std::uint32_t> partitions;  // ascending; if none is named, its origins
 
   using Reply = response::Measurement;
   static constexpr Traits traits{leader_only, read_only, idempotent, small, refused_in_loss};
 
-  static bool valid() { return true; }
+  [[nodiscard]] bool valid() const { return std::ranges::is_sorted(partitions); }
   void needs(auto& need) const { need.filter(filter.id, Use::layers); }
 
   Outcome serve(auto& leader) const {
     Reply total;
     for (const auto& [id, partition] : leader.shard().partitions().of(filter.id)) {
-      if (partition.generation != filter.generation) return response::NoPartition{};
+      const bool named = std::ranges::binary_search(partitions, id.index);
+      if (partitions.empty() ? id.index >= partition.goal.partitions : !named) continue;
+      if (partition.generation != filter.generation || !partition.has_bits()) return response::NoPartition{};
+      const filter::PartitionState& state = *partition.state;
+      const std::vector<filter::LayerState> layers = state.newest_layers();
       total.partitions += 1;
       total.revision += partition.position;
-      total.count += partition.state->count();
-      total.bytes += partition.state->bytes();
-      total.error_rate_sum += partition.state->estimated_error_rate();
-      const std::vector<filter::LayerState> layers = partition.state->newest_layers();
+      total.count += state.count();
+      total.bytes += state.bytes();
+      total.error_rate_sum += std::ldexp(state.estimated_error_rate(), -layers.front().geometry.depth);
       total.most_layers = std::max(total.most_layers, static_cast<std::uint32_t>(layers.size()));
-      for (std::size_t layer = 1; layer < layers.size(); ++layer) {
-        total.grown_capacity += layers[layer].geometry.capacity;
-      }
+      for (std::size_t layer = 1; layer < layers.size(); ++layer)
+        total.grown_capacity += layers[layer].geometry.limit();
+      if (named) total.each.push_back({id.index, state.bytes(), state.count(), leader.is_oversized(id)});
     }
-    if (total.partitions == 0) return response::NoPartition{};
+    if (total.partitions < std::max<std::size_t>(partitions.size(), 1)) return response::NoPartition{};
     return total;
   }
 };

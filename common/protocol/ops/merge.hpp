@@ -17,12 +17,17 @@ struct MergePiece {
   }
 
   Response apply(auto& shard) const {
-    if (!load.bytes_to_load(shard)) return response::NoPartition{};
+    const auto* held = shard.partitions().find(load.filter, load.piece.partition);
+    const bool retired =
+        held != nullptr && held->handover().retired && held->position < shard.applied().index;
+    if (!retired && !load.bytes_to_load(shard)) return response::NoPartition{};
     if (ticket.deadline <= shard.time()) return response::Expired{};
-    if (!shard.partitions().find(load.target())->goal.kind().can(filter::Capability::merge))
-      return response::NoPartition{};
+    if (!held->goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
+    // No patch would bring its keys to the halves.
+    if (held->handover().lower_half != 0) return response::Busy{};
     auto attempt = shard.partitions().replies().attempt(ticket, {}, shard.time(), shard.version());
     attempt.partition = load.target();
+    if (retired) return held->has_taken(attempt) ? Response{response::Success{}} : response::NoPartition{};
     bool fitted = true;
     shard.partitions().alter(load.target(), shard.applied().index,
                              [&](auto& partition) { fitted = partition.unite(attempt, load.piece); });
@@ -38,7 +43,8 @@ namespace bloomery::request {
 
 Outcome obstacle_to_merge(const auto& shard, const LoadPiece& load) {
   if (load.bytes_to_load(shard)) return std::nullopt;
-  if (shard.partitions().find(load.filter, load.piece.partition) == nullptr) return response::NoPartition{};
+  const auto* held = shard.partitions().find(load.filter, load.piece.partition);
+  if (held == nullptr || !held->has_bits()) return response::NoPartition{};
   return make_error(
       ErrorCode::incompatible,
       "the filters have grown layers of different sizes, as one did so under a lower --max-memory; "
@@ -75,6 +81,10 @@ struct MergePiece {
   void needs(auto& need) const { load.needs(need); }
 
   Outcome serve(auto& leader) const {
+    if (const auto* held = leader.shard().partitions().find(load.filter, load.piece.partition)) {
+      if (held->handover().retired) return leader.propose(command::MergePiece{leader.ticket(), load});
+      if (held->handover().lower_half != 0) return response::Busy{};
+    }
     if (Outcome obstacle = obstacle_to_merge(leader.shard(), load)) return obstacle;
     return leader.propose(command::MergePiece{leader.ticket(), load},
                           load.bytes_to_load(leader.shard()).value(), load.target());

@@ -1,14 +1,17 @@
 #pragma once
 
+#include "common/protocol/intent.hpp"
 #include "common/protocol/operation.hpp"
 
 // From a home shard's leader to the shards of a filter's partitions. It stamps them with its position (R5).
 namespace bloomery::request {
 
+// Makes the shard match the descriptor, as PartitionTable::match() does.
 struct MakePartitions {
   Descriptor descriptor;
   ShardId home = 0;
   LogPosition stamp;
+  bool only_last_split = false;
 
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, internal_write, idempotent, small, allowed_in_loss};
@@ -17,14 +20,21 @@ struct MakePartitions {
   void needs(auto& need) const { need.filter(descriptor.id, Use::layers); }
 
   Outcome serve(auto& leader) const {
-    const std::uint64_t bytes = leader.shard().partitions().bytes_to_make(descriptor);
-    if (bytes == 0) return Reply{};
-    return leader.propose(*this, bytes, descriptor);
+    const auto& partitions = leader.shard().partitions();
+    const std::uint64_t bytes = partitions.bytes_to_make(descriptor, only_last_split);
+    if (bytes > 0) return leader.propose(*this, bytes, descriptor);
+    const bool untouched = std::ranges::all_of(partitions.of(descriptor.id), [this](const auto& held) {
+      return held.first.index < descriptor.goal.partitions && held.second.handover() == Handover{};
+    });
+    if (descriptor.splits.empty() && untouched) return Reply{};
+    // Also on a full disk, as it may unseal a partition.
+    return leader.propose(*this);
   }
 
   Response apply(auto& shard) const {
     if (auto refusal = shard.fences().check(home, stamp)) return *std::move(refusal);
-    shard.partitions().make(descriptor, shard.applied().index);
+    if (!descriptor.splits.empty()) shard.fences().raise(home, stamp);
+    shard.partitions().match(descriptor, only_last_split, shard.applied().index);
     return Reply{};
   }
 };

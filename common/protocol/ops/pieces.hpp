@@ -19,7 +19,7 @@ struct ReadPiece {
 
   Outcome serve(auto& leader) const {
     const auto* held = leader.shard().partitions().find(filter, partition);
-    if (held == nullptr) return response::NoPartition{};
+    if (held == nullptr || !held->has_bits()) return response::NoPartition{};
     Reply cut = held->state->cut(from, std::clamp(max_pages, 1U, filter::max_piece_pages));
     cut.piece.partition = partition;
     if (const auto due = held->rotation_due()) {
@@ -49,7 +49,7 @@ struct LoadPiece {
   // Empty if no partition here can take it.
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const auto& shard) const {
     const auto* partition = shard.partitions().find(filter, piece.partition);
-    if (partition == nullptr || partition->is_stub()) return std::nullopt;
+    if (partition == nullptr || !partition->has_bits()) return std::nullopt;
     return partition->state->bytes_to_load(piece);
   }
 

@@ -18,7 +18,7 @@ struct Remove {
   void needs(auto& need) const { need.filter(keys.filter.id, Use::bits); }
 
   Outcome serve(auto& leader) const {
-    if (!holds(leader.shard(), keys)) return response::NoPartition{};
+    if (Outcome obstacle = obstacle_to(client_write, leader.shard(), keys)) return obstacle;
     return leader.propose_keys(*this);
   }
 

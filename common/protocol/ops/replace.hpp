@@ -51,6 +51,7 @@ struct LockName {
   LockOwner owner;
   LogPosition stamp;
   std::optional<UnixTime> expires_at;  // that the owner has copied
+  std::uint64_t map_version = 0;       // likewise
 
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, internal_write, idempotent, small, refused_in_loss};
@@ -70,7 +71,7 @@ struct LockName {
     const std::optional<Descriptor> existing = shard.catalog().find(name);
     if (!existing) return no_such_filter(name);
     if (!intent && existing->id == filter.id && existing->generation == filter.generation &&
-        existing->expires_at() == expires_at) {
+        existing->expires_at() == expires_at && existing->map_version() == map_version) {
       return std::nullopt;
     }
     // Waiting would deadlock two replaces that want each other's names.

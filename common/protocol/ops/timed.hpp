@@ -38,7 +38,7 @@ struct Rotate {
   Response apply(auto& shard) const {
     for (const PartitionId id : partitions) {
       const auto* partition = shard.partitions().find(id);
-      if (partition == nullptr || partition->is_stub()) continue;
+      if (partition == nullptr || !partition->has_bits()) continue;
       if (partition->rotation_due().value_or(ShardTime::max()) > shard.time()) continue;
       shard.partitions().alter(id, shard.applied().index, [&](auto& due) { due.rotate(shard.time()); });
     }

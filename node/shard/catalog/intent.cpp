@@ -1,10 +1,43 @@
 #include "node/shard/catalog/intent.hpp"
 
+#include <set>
+
 #include "common/protocol/partition_map.hpp"
 #include "node/shard/catalog/catalog.hpp"
 #include "node/shard/replies/reply_memory.hpp"
 
 namespace bloomery::node {
+
+namespace {
+
+// A client's repeat may come this long after a reply that the parent gave just before it was sealed.
+constexpr Duration recall_window = limits::idempotency_window + 1min;
+
+IntentCalls split_calls(const Descriptor& filter, Step step, ShardId home, std::uint32_t shards,
+                        LogPosition stamp) {
+  const PartitionMap map{filter, shards};
+  const Split& split = filter.splits.back();
+  const std::uint32_t lower = map.tree().numbers() - 2;
+  const ShardId parents = map.shard_of(split.parent);
+  if (step == Step::copying) {
+    return {{parents, request::Divide{{filter.id, filter.generation},
+                                      split.parent,
+                                      lower,
+                                      map.shard_of(lower),
+                                      map.shard_of(lower + 1),
+                                      home,
+                                      stamp}}};
+  }
+  std::set<ShardId> asked;
+  if (step == Step::settling) asked.insert(parents);
+  if (split.status != Split::Status::done) asked.insert({map.shard_of(lower), map.shard_of(lower + 1)});
+  IntentCalls calls;
+  for (const ShardId shard : asked)
+    calls.emplace_back(shard, request::MakePartitions{filter, home, stamp, true});
+  return calls;
+}
+
+}  // namespace
 
 StepRules rules_of(Step step) {
   switch (step) {
@@ -24,6 +57,11 @@ StepRules rules_of(Step step) {
     case Step::leaving:
     case Step::lent:
       return {.visible = true, .listed = true, .in_flux = true};
+    case Step::halving:
+    case Step::copying:
+      return {.visible = true, .listed = true, .may_fail = true};
+    case Step::settling:
+      return {.visible = true, .listed = true};
   }
   return {};
 }
@@ -32,7 +70,7 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
                       LogPosition stamp) {
   IntentCalls calls;
   const auto to_partitions = [&](const Descriptor& filter, const Request& request) {
-    for (const ShardId shard : PartitionMap{filter, shards}.shards()) calls.emplace_back(shard, request);
+    for (const ShardId shard : PartitionMap{filter, shards}.shards_ever()) calls.emplace_back(shard, request);
   };
   const auto to_source = [&](Request request) {
     calls.emplace_back(home_shard(intent.from, shards), std::move(request));
@@ -51,7 +89,8 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
                                   {descriptor.id, descriptor.generation - 1},
                                   intent.owner,
                                   stamp,
-                                  descriptor.expires_at()});
+                                  descriptor.expires_at(),
+                                  descriptor.map_version()});
       break;
     case Step::unlocking:
       to_source(request::UnlockName{intent.from, false, intent.owner, stamp});
@@ -67,6 +106,10 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
       to_partitions(descriptor,
                     request::RaiseGeneration{{descriptor.id, descriptor.generation}, home, stamp});
       break;
+    case Step::halving:
+    case Step::copying:
+    case Step::settling:
+      return split_calls(descriptor, intent.step, home, shards, stamp);
     case Step::loading:
     case Step::lent:
       break;
@@ -74,10 +117,11 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
   return calls;
 }
 
-void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishStep& outcome, LogIndex index) {
+void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishStep& outcome, LogIndex index,
+                 ShardTime now) {
   std::optional<CatalogEntry> entry = catalog.entry(outcome.name);
   if (!entry || !entry->intent || entry->intent->index != outcome.intent) return;
-  const Descriptor& filter = entry->descriptor;
+  Descriptor& filter = entry->descriptor;
   Intent& intent = *entry->intent;
   const auto go_on = [&](Step step) {
     intent.index = index;
@@ -109,6 +153,15 @@ void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishSt
       intent.ticket.kept = intent.ticket.kept && !intent.failure;
       replies.remember(intent.ticket, intent.failure ? Response{*intent.failure} : response::Success{});
       return intent.outgoing ? catalog.put({*intent.outgoing}) : catalog.erase(outcome.name);
+    case Step::halving:
+      if (!outcome.failure) return go_on(Step::copying);
+      [[fallthrough]];
+    case Step::copying:
+      filter.splits.back().status = outcome.failure ? Split::Status::abandoned : Split::Status::done;
+      filter.splits.back().recall_until = outcome.failure ? ShardTime{} : now + recall_window;
+      return go_on(Step::settling);
+    case Step::settling:
+      return catalog.put({filter});
     case Step::lent:
       return;
   }

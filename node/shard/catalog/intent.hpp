@@ -29,6 +29,7 @@ using IntentCalls = std::vector<std::pair<ShardId, Request>>;
 
 // Takes an intent to its next step, which begins at `index`, or ends it and remembers the reply. The outcome
 // of an earlier step changes nothing.
-void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishStep& outcome, LogIndex index);
+void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishStep& outcome, LogIndex index,
+                 ShardTime now);
 
 }  // namespace bloomery::node

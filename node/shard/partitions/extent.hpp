@@ -22,9 +22,11 @@ struct Extent {
     return {filter.first_shard, filter.goal.partitions, filter.first_layer.partition_bytes()};
   }
 
-  // Of the filter whose partition number `index` lies in `shard`, and has split `depth` times.
+  // Of the filter whose partition number `index` lies in `shard`, and has these layers.
   [[nodiscard]] static Extent around(ShardId shard, std::uint32_t shards, std::uint32_t index,
-                                     std::uint32_t origins, unsigned depth, std::uint64_t partition_bytes) {
+                                     std::uint32_t origins, std::span<const filter::LayerState> layers,
+                                     std::uint64_t partition_bytes) {
+    const unsigned depth = layers.empty() ? 0 : layers.front().geometry.depth;
     const auto partitions =
         static_cast<std::uint32_t>(std::min<std::uint64_t>(std::uint64_t{origins} << depth, UINT32_MAX));
     return {(shard + shards - index % partitions % shards) % shards, partitions, partition_bytes};

@@ -105,19 +105,40 @@ void Partition::set_rotation_due(std::optional<ShardTime> due) {
   drop_timed_if_empty();
 }
 
+void Partition::set_handover(Handover handover) {
+  if (handover == this->handover()) return;
+  timed().handover = handover;
+  if (handover.retired) {
+    state = {};
+    timed_->rotation_due.reset();
+  }
+  drop_timed_if_empty();
+}
+
 Partition::Timed& Partition::timed() {
   if (!timed_) timed_ = std::make_unique<Timed>();
   return *timed_;
 }
 
 void Partition::drop_timed_if_empty() {
-  if (!has_replies() && !timed_->rotation_due) timed_.reset();
+  if (!has_replies() && !timed_->rotation_due && timed_->handover == Handover{}) timed_.reset();
 }
 
 Partition::Earlier Partition::recall(const Attempt& attempt) const {
   if (Earlier paged = paged_replies().find(attempt)) return paged;
-  if (replies().find(attempt.ticket.id, attempt.now) == nullptr) return std::nullopt;
-  return replies().replies().at(attempt.ticket.id);
+  if (replies().find(attempt.ticket.id, attempt.now) != nullptr)
+    return replies().replies().at(attempt.ticket.id);
+  if (!has(attempt.inherited, Answer::yes) && !has(attempt.inherited, Answer::no)) return std::nullopt;
+  return ReplyMemory::Remembered{.reply = pack(attempt.inherited)};
+}
+
+std::optional<std::vector<Answer>> Partition::earlier_answers(const Attempt& attempt,
+                                                              std::size_t keys) const {
+  const Earlier earlier = recall(attempt);
+  if (!earlier) return std::nullopt;
+  std::vector<Answer> answers(keys);
+  if (!unpack(earlier->reply, answers)) return std::nullopt;
+  return answers;
 }
 
 void Partition::remember(const Attempt& attempt, const Earlier& earlier, std::string_view reply) {
@@ -156,8 +177,26 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
 void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
                        std::span<Answer> answers) {
   const Earlier earlier = recall(attempt);
-  if (!earlier || !unpack(earlier->reply, answers)) state->remove(hashes, answers, overfill_in(attempt));
+  if (!earlier || !unpack(earlier->reply, answers)) {
+    state->remove(hashes, answers, overfill_in(attempt));
+  } else if (has(answers, Answer::unsettled)) {
+    const std::vector<filter::KeyHash> open = filter::unsettled_hashes(hashes, answers);
+    std::vector<Answer> fresh(open.size());
+    state->remove(open, fresh);
+    auto next = fresh.begin();
+    for (Answer& answer : answers) answer = answer == Answer::unsettled ? *next++ : answer;
+  }
   remember(attempt, earlier, pack(answers));
+}
+
+void Partition::fill(const Attempt& attempt, const std::optional<filter::Piece>& piece,
+                     const filter::Patch& patch, std::optional<Duration> rotates_in) {
+  const Earlier earlier = recall(attempt);
+  remember(attempt, earlier, {});
+  if (earlier) return;
+  if (piece) state->load(*piece);
+  state->apply(patch);
+  if (rotates_in) set_rotation_due(attempt.now + *rotates_in);
 }
 
 bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {

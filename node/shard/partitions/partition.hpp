@@ -7,6 +7,7 @@
 
 #include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
+#include "common/protocol/intent.hpp"
 #include "node/shard/replies/paged_replies.hpp"
 
 namespace bloomery::node {
@@ -52,20 +53,33 @@ class Partition {
   }
   void set_rotation_due(std::optional<ShardTime> due);
 
-  // Whether it stands, during a replay, for one that a later entry removes. It then has no layers.
-  [[nodiscard]] bool is_stub() const { return state->bytes() == 0; }
+  [[nodiscard]] Handover handover() const { return timed_ ? timed_->handover : Handover{}; }
+  void set_handover(Handover handover);  // one that is retired loses its layers
+
+  // It has none if it is retired, or a stub, which stands during a replay for one that a later entry removes.
+  [[nodiscard]] bool has_bits() const { return state->bytes() > 0; }
+  [[nodiscard]] bool is_stub() const { return !has_bits() && !handover().retired; }
+
+  // What it has answered to a write of so many keys, or else inherited with it.
+  [[nodiscard]] std::optional<std::vector<filter::Answer>> earlier_answers(const Attempt& attempt,
+                                                                           std::size_t keys) const;
+  [[nodiscard]] bool has_taken(const Attempt& attempt) const { return recall(attempt).has_value(); }
 
   // A repeat gets the first answer for each key that was settled, and tries the rest again. From version 2
   // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that.
   void add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
            std::span<filter::Answer> answers);
 
-  // A repeat gets the first answers, and changes nothing.
+  // A repeat gets the first answers, and changes nothing for the keys that have one.
   void remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
               std::span<filter::Answer> answers);
 
   // False if it has no room for the piece's keys. A repeat changes nothing.
   [[nodiscard]] bool unite(const Attempt& attempt, const filter::Piece& piece);
+
+  // Takes a turn of its parent's copy. A repeat changes nothing.
+  void fill(const Attempt& attempt, const std::optional<filter::Piece>& piece, const filter::Patch& patch,
+            std::optional<Duration> rotates_in);
 
   void load(ShardTime now, const filter::Piece& piece);
   void rotate(ShardTime now);
@@ -83,6 +97,7 @@ class Partition {
     PagedReplies paged_replies;
     std::unique_ptr<ReplyMemory> replies;
     std::optional<ShardTime> rotation_due;
+    Handover handover;
 
     [[nodiscard]] std::uint64_t footprint() const {
       return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0);

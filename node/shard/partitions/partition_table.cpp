@@ -11,6 +11,21 @@ namespace {
 
 constexpr std::uint32_t last_index = std::numeric_limits<std::uint32_t>::max();
 
+// The partitions that a descriptor wants in a shard.
+std::map<std::uint32_t, filter::Span> wanted_in(ShardId shard, std::uint32_t shards, const Descriptor& filter,
+                                                bool only_halves) {
+  const PartitionMap map{filter, shards};
+  std::map<std::uint32_t, filter::Span> wanted;
+  for (const std::uint32_t number : only_halves ? std::span<const std::uint32_t>{} : map.partitions_in(shard))
+    wanted[number] = map.tree().place_of(number).span;
+  for (unsigned upper = 0; filter.is_splitting() && upper < 2; ++upper) {
+    const std::uint32_t half = map.tree().numbers() - 2 + upper;
+    if (map.shard_of(half) == shard)
+      wanted[half] = map.tree().place_of(filter.splits.back().parent).span.half(upper);
+  }
+  return wanted;
+}
+
 }  // namespace
 
 PartitionTable::PartitionTable(ShardId shard, std::uint32_t shards, MemoryBudget& budget, PartitionSums cold)
@@ -42,40 +57,75 @@ std::ranges::subrange<PartitionTable::Map::const_iterator> PartitionTable::of(Fi
   return {resident_.lower_bound({filter, 0}), resident_.upper_bound({filter, last_index})};
 }
 
-std::vector<PartitionId> PartitionTable::missing(const Descriptor& filter) const {
-  std::vector<PartitionId> ids;
-  const PartitionMap map{filter, shards_};
-  for (const std::uint32_t index : map.partitions_in(shard_)) {
-    if (find({filter.id, index}) == nullptr) ids.push_back({filter.id, index});
+// One that is retired by now was wanted again only if a loss took its halves.
+bool PartitionTable::lacks(PartitionId id, LogIndex index) const {
+  const Partition* partition = find(id);
+  return partition == nullptr || (partition->handover().retired && partition->position < index);
+}
+
+std::uint64_t PartitionTable::bytes_to_make(const Descriptor& filter, bool only_last_split) const {
+  std::uint64_t bytes = 0;
+  for (const auto& [number, span] : wanted_in(shard_, shards_, filter, only_last_split)) {
+    if (lacks({filter.id, number}, UINT64_MAX)) bytes += bytes_of_new(filter.first_layer.over(span));
   }
-  return ids;
+  return bytes;
 }
 
-std::uint64_t PartitionTable::bytes_to_make(const Descriptor& filter) const {
-  return missing(filter).size() * bytes_of_new(filter);
+void PartitionTable::match(const Descriptor& filter, bool only_last_split, LogIndex index) {
+  const auto wanted = wanted_in(shard_, shards_, filter, only_last_split);
+  for (const auto& [number, span] : wanted) {
+    if (lacks({filter.id, number}, index)) make(filter, {filter.id, number}, span, index);
+  }
+  const filter::PartitionTree tree{filter.goal.partitions, filter.split_parents()};
+  const std::uint32_t last_parent = filter.splits.empty() ? last_index : filter.splits.back().parent;
+  for (const auto& [id, partition] : of(filter.id)) {
+    if (only_last_split && id.index != last_parent && id.index + 2 < tree.numbers()) continue;
+    if (filter.is_splitting() && id.index == last_parent) continue;
+    const Handover handover{.retired = !tree.answers(id.index) && !wanted.contains(id.index)};
+    if (partition.handover() == handover || partition.handover().retired) continue;
+    alter(id, index, [&handover](Partition& changed) { changed.set_handover(handover); });
+  }
 }
 
-void PartitionTable::make(const Descriptor& filter, LogIndex index) {
-  for (const PartitionId id : missing(filter)) {
-    Partition& partition = resident_[id];
-    partition.generation = filter.generation;
-    partition.goal = filter.goal;
-    partition.position = index;
-    partition.used_at = now_;
-    partition.state = filter::AnyState::start(filter.first_layer);
-    if (auto info = info_of_removed_.extract(id)) partition.stored = std::move(info.mapped());
-    absent_.erase(filter.id);
-    usage_.update(id, {}, Share::of(partition));
-    mark_changed(id, partition);
+void PartitionTable::make(const Descriptor& filter, PartitionId id, filter::Span span, LogIndex index) {
+  if (auto retired = resident_.extract(id)) {
+    usage_.update(id, Share::of(retired.mapped()), {});
+    note_removed(id, retired.mapped());
+  }
+  Partition& partition = resident_[id];
+  partition.generation = filter.generation;
+  partition.goal = filter.goal;
+  partition.position = index;
+  partition.used_at = now_;
+  partition.state = filter::AnyState::start(filter.first_layer.over(span));
+  if (auto info = info_of_removed_.extract(id)) partition.stored = std::move(info.mapped());
+  absent_.erase(filter.id);
+  usage_.update(id, {}, Share::of(partition));
+  mark_changed(id, partition);
+}
+
+std::shared_ptr<std::vector<filter::KeyHash>> PartitionTable::record_writes(PartitionId id) {
+  std::erase_if(recorders_, [](const auto& recorder) { return recorder.second.expired(); });
+  auto written = std::make_shared<std::vector<filter::KeyHash>>();
+  recorders_.emplace(id, written);
+  return written;
+}
+
+void PartitionTable::note_writes(PartitionId id, std::span<const filter::KeyHash> hashes) {
+  for (auto [next, end] = recorders_.equal_range(id); next != end; ++next) {
+    if (const auto written = next->second.lock())
+      written->insert(written->end(), hashes.begin(), hashes.end());
   }
 }
 
 void PartitionTable::remove(FilterId filter) {
-  erase(filter, [this](PartitionId id, Partition& partition) {
-    removed_.insert(id.filter);
-    info_of_removed_[id] = std::move(partition.stored);
-    changes_.removed.insert(id);
-  });
+  erase(filter, [this](PartitionId id, Partition& partition) { note_removed(id, partition); });
+}
+
+void PartitionTable::note_removed(PartitionId id, Partition& partition) {
+  removed_.insert(id.filter);
+  info_of_removed_[id] = std::move(partition.stored);
+  changes_.removed.insert(id);
 }
 
 void PartitionTable::erase(FilterId filter, const std::function<void(PartitionId, Partition&)>& visit) {
@@ -168,7 +218,7 @@ void PartitionTable::evict(FilterId filter, Schedule& schedule) {
 void PartitionTable::withdraw(FilterId filter, const PartitionSums& sums, Schedule& schedule) {
   if (!of(filter).empty()) cold_ += sums;
   erase(filter, [&](PartitionId /*id*/, const Partition& partition) {
-    INVARIANT(!partition.changed && partition.is_stub());
+    INVARIANT(!partition.changed && !partition.has_bits());
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });
 }

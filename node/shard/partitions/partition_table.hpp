@@ -51,12 +51,19 @@ class PartitionTable {
     mark_changed(id, partition);
   }
 
-  // Those of the filter's partitions that belong in this shard and are not here yet.
-  void make(const Descriptor& filter, LogIndex index);
-  [[nodiscard]] std::uint64_t bytes_to_make(const Descriptor& filter) const;
-  [[nodiscard]] static std::uint64_t bytes_of_new(const Descriptor& filter) {  // each
-    return Partition::overhead_bytes + filter.first_layer.partition_bytes();
+  // Makes the filter's partitions that belong in this shard and are not here, empty: those that answer, and
+  // the halves of a split under way. Retires all others, and unseals those that are not being divided. With
+  // `only_last_split`, it touches only the parent and the halves of that, and never makes the parent (R4).
+  void match(const Descriptor& filter, bool only_last_split, LogIndex index);
+  [[nodiscard]] std::uint64_t bytes_to_make(const Descriptor& filter, bool only_last_split) const;
+  [[nodiscard]] static std::uint64_t bytes_of_new(const filter::LayerGeometry& first_layer) {
+    return Partition::overhead_bytes + first_layer.partition_bytes();
   }
+
+  // For as long as the result is kept, it gets the hashes that are written to a partition which is being
+  // divided.
+  [[nodiscard]] std::shared_ptr<std::vector<filter::KeyHash>> record_writes(PartitionId id);
+  void note_writes(PartitionId id, std::span<const filter::KeyHash> hashes);
 
   void remove(FilterId filter);
   void sweep_replies(ShardTime now);
@@ -92,7 +99,9 @@ class PartitionTable {
  private:
   using Share = PartitionUsage::Share;
 
-  [[nodiscard]] std::vector<PartitionId> missing(const Descriptor& filter) const;
+  [[nodiscard]] bool lacks(PartitionId id, LogIndex index) const;
+  void make(const Descriptor& filter, PartitionId id, filter::Span span, LogIndex index);
+  void note_removed(PartitionId id, Partition& partition);
   void mark_changed(PartitionId id, Partition& partition);
   void for_each_with_replies(const std::function<void(PartitionId, Partition&)>& change);
 
@@ -105,6 +114,8 @@ class PartitionTable {
   Map resident_;
   PartitionUsage usage_;
   ShardReplies replies_;
+
+  std::multimap<PartitionId, std::weak_ptr<std::vector<filter::KeyHash>>> recorders_;
 
   Changes changes_;
   std::map<PartitionId, CheckpointInfo> info_of_removed_;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/filter/core/answer.hpp"
 #include "common/filter/core/layers.hpp"
 #include "common/protocol/ids.hpp"
 #include "common/wire/version.hpp"
@@ -46,6 +47,7 @@ struct Attempt {
   ReplyIndex::Cohorts cohorts;  // in which the index may have it
   ReplyIndex* index = nullptr;
   const FetchedReplies* fetched = nullptr;
+  std::span<const filter::Answer> inherited;  // from a partition that has split, if any
 };
 
 // The replies to a partition's recent writes (R14). They are appended to an open page: one for clients' ids,

@@ -20,6 +20,7 @@ Partition Header::stub() const {
   partition.goal = goal;
   partition.position = version.position;
   partition.set_rotation_due(rotation_due);
+  partition.set_handover(handover);
   return partition;
 }
 

@@ -49,6 +49,7 @@ struct Header {
   std::vector<PageRef> pages;  // ascending; any other page is zeros
   std::optional<ShardTime> rotation_due;
   std::uint64_t digest = 0;  // of its layers and bits
+  Handover handover;         // if it is retired, it has no layers
 
   // What it takes in memory beside its replies.
   [[nodiscard]] std::uint64_t bytes() const;

@@ -28,6 +28,13 @@ PartitionId id_in_key(std::string_view key) {
           static_cast<std::uint32_t>(number(1 + sizeof(FilterId), sizeof(std::uint32_t)))};
 }
 
+bool has_valid_splits(const CatalogEntry& entry) {
+  const auto valid = [](const Descriptor& filter) { return filter.splits.empty() || filter.valid(); };
+  if (!entry.intent) return valid(entry.descriptor);
+  return valid(entry.descriptor) && (!entry.intent->outgoing || valid(*entry.intent->outgoing)) &&
+         !(is_part_of_split(entry.intent->step) && entry.descriptor.splits.empty());
+}
+
 bool holds_replies(filter::PageId id) { return id.layer == replies_layer || PagedReplies::owns(id); }
 
 std::string name_of(PartitionId partition, filter::PageId id) {
@@ -43,11 +50,15 @@ tl::unexpected<Error> damage_in(ShardId shard, std::string_view what) {
 
 bool well_formed(const Header& header) {
   const auto valid_page = [&header](const PageRef& page) {
-    return holds_replies(page.id) || header.goal.kind().pages().may_store(header.layers, page.id);
+    return holds_replies(page.id) ||
+           (!header.handover.retired && header.goal.kind().pages().may_store(header.layers, page.id));
   };
-  return header.version.round > 0 && header.version.position > 0 && !header.layers.empty() &&
-         filter::valid_layers(header.layers) &&
-         header.layers.front().geometry.kind_id == header.goal.kind_id &&
+  const bool valid_layers =
+      header.handover.retired ? header.layers.empty() && is_known(header.goal.kind_id) && !header.rotation_due
+                              : filter::valid_layers(header.layers) &&
+                                    header.layers.front().geometry.kind_id == header.goal.kind_id;
+  return header.version.round > 0 && header.version.position > 0 && valid_layers &&
+         (header.handover == Handover{} || header.goal.kind().can(filter::Capability::split)) &&
          (!header.rotation_due || header.goal.kind().can(filter::Capability::rotate)) &&
          std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
@@ -93,7 +104,8 @@ Result<Parsed> Parser::parse_sealed(std::string_view key, std::string_view value
 Result<Parsed> Parser::parse_catalog_entry(std::string_view key, std::string_view value) {
   std::optional<CatalogEntry> entry = unseal<CatalogEntry>(key, value);
   if (!entry || catalog_entry_key(entry->descriptor.name) != key || !entry->descriptor.first_layer.valid() ||
-      !entry->descriptor.has_known_kind() || entry->descriptor.goal.partitions == 0) {
+      !entry->descriptor.has_known_kind() || entry->descriptor.goal.partitions == 0 ||
+      !has_valid_splits(*entry)) {
     return damage(fmt::format("the catalog entry of {} is corrupt", quote(key.substr(1))));
   }
   catalog_entries_ += 1;

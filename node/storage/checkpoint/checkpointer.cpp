@@ -250,7 +250,7 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
   slice.records.push_back(
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
                                          partition.state->layers(), pages, partition.rotation_due(),
-                                         partition.state->digest()})});
+                                         partition.state->digest(), partition.handover()})});
 }
 
 void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {

@@ -69,7 +69,8 @@ Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const jo
       bytes += size;
       if (bytes > job.room_bytes) return false;
       Partition& partition = stored.partitions[header->id] = header->stub();
-      if (size > 0) partition.state = header->goal.kind().make_state(header->layers);
+      if (size > 0 && !header->handover.retired)
+        partition.state = header->goal.kind().make_state(header->layers);
       stored.headers.push_back(std::move(*header));
     } else if (auto* old = std::get_if<checkpoint::PartitionReplies>(&parsed)) {
       old_replies[stored.headers.back().id].merge(old->replies);

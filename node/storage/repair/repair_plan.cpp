@@ -17,6 +17,9 @@ std::optional<Descriptor> settled(const CatalogEntry& entry) {
     case Step::switching:
     case Step::leaving:
     case Step::lent:
+    case Step::halving:
+    case Step::copying:
+    case Step::settling:
       return entry.descriptor;
     case Step::removing:
     case Step::staging:

@@ -25,7 +25,7 @@ std::string next_readable(Snapshot& snapshot, std::string last, const std::strin
 }
 
 bool holds_bits(const checkpoint::Header& header, const checkpoint::PageRef& page) {
-  return header.goal.kind().pages().may_store(header.layers, page.id);
+  return !header.layers.empty() && header.goal.kind().pages().may_store(header.layers, page.id);
 }
 
 // A page with a few flipped bits still holds nearly all its keys. One with more ones than a full filter has,

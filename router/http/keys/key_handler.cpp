@@ -62,7 +62,8 @@ std::function<void(Reply)> KeyHandler::await(Pending pending) {
 void KeyHandler::respond(std::list<Pending>::iterator pending, const auto& result) {
   auto [route, batch, reply] = std::move(*pending);
   spare_.splice(spare_.begin(), pending_, pending);
-  const auto& [answers, error] = result;
+  const auto& answers = result.answers;
+  const std::optional<Error>& error = result.error;
   const auto [yes, no] = tally(answers);
   meters_.count(*route->operation, yes, no);
 

@@ -78,7 +78,7 @@ void CatalogRequests::create_as(const Descriptor& wanted, const Settings& settin
     if (auto error = precondition.refusal(wanted.name, found->get())) return done(fail(*std::move(error)));
     if (auto error = conflict(**found, settings)) return done(fail(*std::move(error)));
     measure(
-        **found, context,
+        *found, context, Detail::totals,
         [done](const Result<Description>& described) {
           done(described.map([](const Description& filter) { return Creation{filter, false}; }));
         },
@@ -100,22 +100,28 @@ void CatalogRequests::create_as(const Descriptor& wanted, const Settings& settin
   });
 }
 
-void CatalogRequests::describe(const FilterTarget& target, const RequestContext& context,
+void CatalogRequests::describe(const FilterTarget& target, const RequestContext& context, Detail detail,
                                const Done<Description>& done, const SharedDescriptor& refused) {
   descriptors_.find(target, context, [=, this](const Result<SharedDescriptor>& found) {
     if (!found) return done(fail(found.error()));
     const SharedDescriptor& filter = *found;
-    if (refused && refused->id == filter->id && refused->generation == filter->generation) {
+    if (refused && refused->id == filter->id && refused->generation == filter->generation &&
+        refused->map_version() == filter->map_version()) {
       return done(
           fail(ErrorCode::unavailable, "a shard lacks its partitions of the filter \"{}\"", target.name));
     }
-    measure(*filter, context, done, [=, this] { describe(target, context, done, filter); });
+    measure(filter, context, detail, done, [=, this] { describe(target, context, detail, done, filter); });
   });
 }
 
-void CatalogRequests::measure(const Descriptor& filter, const RequestContext& context, Done<Description> done,
-                              std::function<void()> dropped) {
-  const auto fold = [](Description& total, const response::Measurement& part) {
+void CatalogRequests::measure(const SharedDescriptor& filter, const RequestContext& context, Detail detail,
+                              const Done<Description>& done, std::function<void()> gone) {
+  const auto fold = [filter, detail](Description& total, const response::Measurement& part) {
+    for (const response::PartitionSize& size : part.each) {
+      if (detail == Detail::partitions && filter->map.tree().answers(size.partition))
+        total.partitions.push_back(
+            {size.partition, filter->map.shard_of(size.partition), size.bytes, size.count});
+    }
     total.count += part.count;
     total.bytes += part.bytes;
     total.estimated_error_rate += part.error_rate_sum / total.descriptor.goal.partitions;
@@ -124,10 +130,23 @@ void CatalogRequests::measure(const Descriptor& filter, const RequestContext& co
     if (part.revision == 0) total.revision.reset();
     if (total.revision) *total.revision += part.revision;
   };
-  shards_.to_each(PartitionMap{filter, shards_.view().shards}.shards(),
-                  request::Measure{{filter.id, filter.generation}}, context,
-                  Description{.descriptor = filter, .capacity = filter.goal.capacity, .revision = 0}, fold,
-                  std::move(done), std::move(dropped));
+  const auto make = [&filter, detail](ShardId shard) {
+    request::Measure request{{filter->id, filter->generation}};
+    const auto numbers = filter->map.partitions_in(shard);
+    if (detail == Detail::partitions || filter->map.tree().has_split())
+      request.partitions.assign(numbers.begin(), numbers.end());
+    return request;
+  };
+  const auto in_order = [filter, done](Result<Description> total) {
+    const auto place = [&tree = filter->map.tree()](const PartitionRow& row) {
+      return std::pair{tree.place_of(row.partition).origin, tree.place_of(row.partition).span.first()};
+    };
+    if (total) std::ranges::sort(total->partitions, {}, place);
+    done(std::move(total));
+  };
+  shards_.ask_each(filter->map.shards(), make, context,
+                   Description{.descriptor = *filter, .capacity = filter->goal.capacity, .revision = 0}, fold,
+                   in_order, std::move(gone));
 }
 
 void CatalogRequests::drop(const FilterTarget& target, const RequestContext& context,
@@ -191,33 +210,52 @@ void CatalogRequests::replace(const FilterTarget& target, const FilterTarget& fr
   if (const Result<void> distinct = check_distinct(target, from); !distinct)
     return done(fail(distinct.error()));
   descriptors_.find(from, context, [=, this](const Result<SharedDescriptor>& source) {
-    // With no source this may be a repeat, whose first reply the home shard remembers.
-    if (!source && source.error().code != ErrorCode::filter_not_found &&
-        source.error().code != ErrorCode::precondition_failed) {
-      return done(fail(source.error()));
-    }
-    const auto make = [=](const ExpectedFilter& expected) {
-      request::Replace request{
-          .name = target.name, .from = from.name, .only_if_free = !overwrite || expected.free};
-      if (source) request.source = **source;
-      if (!expected.free) request.only_ids = expected.only_ids;
-      return request;
-    };
-    const auto on_replaced = [=, this](const Result<response::Created>& created) {
-      descriptors_.forget(from.name);
-      if (!source && failed_with(created, ErrorCode::filter_not_found)) return done(fail(source.error()));
-      describe_arrival(created, context, done);
-    };
-    ConditionalWrite<request::Replace>{shards_, descriptors_, target, context, make, on_replaced}.run();
+    if (!source || !(*source)->goal.kind().can(filter::Capability::split))
+      return replace_with(target, from, source, overwrite, context, done);
+    shards_.to_home(from.name, request::HoldSplits{from.name}, context,
+                    [=, this](const Result<response::Success>& held) {
+                      if (!held) return done(fail(held.error()));
+                      descriptors_.find(from, context, [=, this](const Result<SharedDescriptor>& settled) {
+                        replace_with(target, from, settled, overwrite, context, done);
+                      });
+                    });
   });
+}
+
+void CatalogRequests::replace_with(const FilterTarget& target, const FilterTarget& from,
+                                   const Result<SharedDescriptor>& source, bool overwrite,
+                                   const RequestContext& context, const Done<Description>& done) {
+  // With no source this may be a repeat, whose first reply the home shard remembers.
+  if (!source && source.error().code != ErrorCode::filter_not_found &&
+      source.error().code != ErrorCode::precondition_failed) {
+    return done(fail(source.error()));
+  }
+  const auto make = [=](const ExpectedFilter& expected) {
+    request::Replace request{
+        .name = target.name, .from = from.name, .only_if_free = !overwrite || expected.free};
+    if (source) request.source = **source;
+    if (!expected.free) request.only_ids = expected.only_ids;
+    return request;
+  };
+  const auto on_replaced = [=, this](const Result<response::Created>& created) {
+    descriptors_.forget(from.name);
+    if (!source && failed_with(created, ErrorCode::filter_not_found)) return done(fail(source.error()));
+    describe_arrival(created, context, done);
+  };
+  ConditionalWrite<request::Replace>{shards_, descriptors_, target, context, make, on_replaced}.run();
 }
 
 void CatalogRequests::describe_arrival(const Result<response::Created>& created,
                                        const RequestContext& context, const Done<Description>& done) {
   if (!created) return done(fail(created.error()));
   const SharedDescriptor filter = descriptors_.keep(created->descriptor);
-  // If it has gone again since, it holds nothing.
-  measure(*filter, context, done, [filter, done] { done(Description{*filter}); });
+  if (filter->goal.kind().can(filter::Capability::split)) shards_.rebalance(filter->name);
+  measure(filter, context, Detail::totals, done, [=, this] {
+    describe(filter->name, context, [filter, done](const Result<Description>& now) {
+      // If it has gone again since, it holds nothing.
+      done(now && now->descriptor.id == filter->id ? *now : Description{*filter});
+    });
+  });
 }
 
 }  // namespace bloomery

@@ -10,6 +10,13 @@
 
 namespace bloomery {
 
+struct PartitionRow {
+  std::uint32_t partition = 0;
+  ShardId shard = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t count = 0;
+};
+
 struct Description {
   Descriptor descriptor;
   std::uint64_t count = 0;
@@ -20,6 +27,8 @@ struct Description {
 
   // Rises with every change to its keys. Empty while the cluster's version is 1.
   std::optional<std::uint64_t> revision;
+
+  std::vector<PartitionRow> partitions;  // in hash order; only from describe_partitions()
 };
 
 struct Creation {
@@ -36,9 +45,13 @@ class CatalogRequests {
   void create(const FilterTarget& target, const Settings& settings, const RequestContext& context,
               const Done<Creation>& done);
 
-  // `refused` is a descriptor of that name which a partition has just turned down.
-  void describe(const FilterTarget& target, const RequestContext& context, const Done<Description>& done,
-                const SharedDescriptor& refused = nullptr);
+  void describe(const FilterTarget& target, const RequestContext& context, const Done<Description>& done) {
+    describe(target, context, Detail::totals, done, nullptr);
+  }
+  void describe_partitions(const FilterTarget& target, const RequestContext& context,
+                           const Done<Description>& done) {
+    describe(target, context, Detail::partitions, done, nullptr);
+  }
 
   // False if a condition of `change` does not hold; with a precondition, that is precondition_failed too. A
   // time that has passed drops the filter before the reply.
@@ -61,9 +74,21 @@ class CatalogRequests {
   void create_as(const Descriptor& wanted, const Settings& settings, const Precondition& precondition,
                  const RequestContext& context, const Done<Creation>& done);
 
-  // Calls `dropped` in place of `done` if the filter is gone before all its partitions are measured.
-  void measure(const Descriptor& filter, const RequestContext& context, Done<Description> done,
-               std::function<void()> dropped);
+  enum class Detail : std::uint8_t { totals, partitions };
+
+  // `refused` is a descriptor of that name which a partition has just turned down.
+  void describe(const FilterTarget& target, const RequestContext& context, Detail detail,
+                const Done<Description>& done, const SharedDescriptor& refused);
+
+  // Calls `gone` in place of `done` if the filter is dropped, or splits, before all its partitions are
+  // measured.
+  void measure(const SharedDescriptor& filter, const RequestContext& context, Detail detail,
+               const Done<Description>& done, std::function<void()> gone);
+
+  // Once `source` is what `from` leads to, and will not split for a moment.
+  void replace_with(const FilterTarget& target, const FilterTarget& from,
+                    const Result<SharedDescriptor>& source, bool overwrite, const RequestContext& context,
+                    const Done<Description>& done);
 
   void write_expiry(const FilterTarget& target, const request::SetExpiry& set, const RequestContext& context,
                     const Done<bool>& done);

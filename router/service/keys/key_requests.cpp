@@ -3,12 +3,16 @@
 #include <utility>
 
 #include "common/protocol/key_batch.hpp"
+#include "router/service/keys/recalls.hpp"
 
 namespace bloomery {
 namespace {
 
 // A request's own bookkeeping takes about as much memory as this many keys.
 constexpr std::size_t overhead_keys = 64;
+
+// Only a lookup tells when the parents of recent splits need be asked no more.
+constexpr Duration recent_splits_kept = 30s;
 
 std::size_t weight(KeyViews keys) { return keys.size() + overhead_keys; }
 
@@ -38,6 +42,9 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
   // nothing confirms a refusal.
   SharedDescriptor descriptor =
       keys.empty() || precondition.needs_lookup() ? nullptr : descriptors_.cached(name);
+  if (descriptor && context.retry_id && shards_.clock().now() - descriptor->found_at > recent_splits_kept &&
+      has_recent_splits(*descriptor))
+    descriptor = nullptr;
   if (descriptor && descriptor->goal.kind().can(operation.capability) &&
       !precondition.refusal(name, descriptor.get())) {
     return send(job, std::move(descriptor));
@@ -55,8 +62,7 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
   // The filter may live on under another name, and a client that took this for no effect would repeat it.
   const bool missing = failed_with(found, ErrorCode::filter_not_found);
   const bool same_id = found && descriptor && descriptor->id == (*found)->id;
-  if (!operation->traits.safe_to_repeat() && (missing || (found && !same_id)) &&
-      std::ranges::any_of(parts, &Part::settled)) {
+  if (!operation->traits.safe_to_repeat() && (missing || (found && !same_id)) && any_taken) {
     error = make_error(ErrorCode::unavailable,
                        "\"{}\" was dropped or replaced meanwhile; the outcome of the {} is unknown",
                        descriptor->name, operation->name);
@@ -69,7 +75,8 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
     return false;
   }
   const Descriptor& current = **found;
-  if (same_id && descriptor->generation == current.generation) {
+  const bool same_generation = same_id && descriptor->generation == current.generation;
+  if (same_generation && descriptor->map_version() == current.map_version()) {
     note(make_error(ErrorCode::unavailable, "shard {} lacks its partitions of the filter \"{}\"",
                     std::ranges::find(parts, false, &Part::settled)->shard, current.name));
     return false;
@@ -87,7 +94,7 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
     return false;
   }
   // An attempt may have taken effect before the generation rose, and another call would have another ticket.
-  if (!operation->traits.safe_to_repeat() && same_id && !context.retry_id) {
+  if (!operation->traits.safe_to_repeat() && same_id && !same_generation && !context.retry_id) {
     note(make_error(ErrorCode::unavailable, "\"{}\" was part of a replace; the outcome of the {} is unknown",
                     current.name, operation->name));
     return false;
@@ -95,50 +102,110 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
   return true;
 }
 
-void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
-  SplitKeys split = splitter_.split(*descriptor, descriptor->map, job->keys);
+std::vector<std::uint32_t> KeyRequests::Job::unsettled_positions() const {
+  std::vector<std::uint32_t> open;
+  for (const Part& part : parts) {
+    for (std::uint32_t at = part.first; !part.settled && at < part.first + part.keys; ++at)
+      open.push_back(positions.empty() ? at : positions[at]);
+  }
+  std::ranges::sort(open);
+  return open;
+}
 
-  // The same filter splits the same way, and a shard that has taken its keys must not be asked twice.
-  if (!job->descriptor || job->descriptor->id != descriptor->id) {
-    job->positions = std::move(split.positions);
+void KeyRequests::Job::inherit(std::span<const std::uint32_t> at, std::span<const filter::Answer> given) {
+  for (std::size_t key = 0; key < given.size(); ++key) {
+    if (given[key] == filter::Answer::unsettled) continue;
+    earlier.resize(keys.size(), filter::Answer::unsettled);
+    earlier[at.empty() ? key : at[key]] = given[key];
+  }
+}
+
+void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
+  // A shard that has taken its keys must not be asked twice.
+  std::vector<std::uint32_t> open;
+  std::vector<std::string_view> open_keys;
+  if (job->descriptor && job->descriptor->id == descriptor->id) {
+    open = job->unsettled_positions();
+    for (const std::uint32_t position : open) open_keys.push_back(job->keys[position]);
+  } else {
     job->reset_answers(job->keys.size());
     job->error.reset();
-    job->parts.clear();
-    job->parts.reserve(split.batches.size());
-    std::uint32_t first = 0;
-    for (const ShardBatch& batch : split.batches) {
-      job->parts.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.size())});
-      first += job->parts.back().keys;
-    }
+    job->earlier.clear();
+    job->any_taken = false;
   }
   job->descriptor = std::move(descriptor);
+  const KnownFilter& filter = *job->descriptor;
+  SplitKeys split = splitter_.split(filter, filter.map, open.empty() ? job->keys : open_keys);
+  const bool recalls =
+      job->context.retry_id && job->operation->traits.is_write() && has_recent_splits(filter);
 
+  job->positions = recalls ? split.positions : std::move(split.positions);
+  if (job->positions.empty()) {
+    job->positions = open;
+  } else if (!open.empty()) {
+    for (std::uint32_t& position : job->positions) position = open[position];
+  }
+  job->parts.clear();
+  job->parts.reserve(split.batches.size());
+  std::uint32_t first = 0;
+  for (const ShardBatch& batch : split.batches) {
+    job->parts.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.size())});
+    first += job->parts.back().keys;
+  }
+  if (job->parts.empty()) return finish(job);
+  if (!recalls) return call_shards(job, std::move(split));
+
+  const auto waiting = std::make_shared<SplitKeys>(std::move(split));
+  const auto on_recalled = [this, job, waiting,
+                            open = std::move(open)](const Result<std::vector<filter::Answer>>& earlier) {
+    if (!earlier) {
+      job->note(earlier.error());
+      return finish(job);
+    }
+    job->inherit(open, *earlier);
+    call_shards(job, std::move(*waiting));
+  };
+  recall_answers(shards_, filter, *waiting, job->context, on_recalled, [this, job] { look_again(job); });
+}
+
+void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
+  const RetryId& whole = job->context.retry_id;
+  const bool unbound = whole && job->descriptor->goal.kind().can(filter::Capability::split);
+  job->awaited = job->parts.size();
   for (std::size_t index = 0; index < job->parts.size(); ++index) {
     Part& part = job->parts[index];
-    if (part.settled) continue;
     KeyBatch& keys = split.batches[index].keys;
-    const RetryId& whole = job->context.retry_id;
-    const RetryId id = whole ? RetryId{bound_to(*whole, keys.hashes)} : std::nullopt;
-    ++job->awaited;
+    keys.id_is_unbound = unbound;
+    for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
+      keys.earlier.push_back(job->earlier[job->positions.empty() ? at : job->positions[at]]);
+    const RetryId id = whole && !unbound ? RetryId{bound_to(*whole, keys.hashes)} : whole;
     client_.call(part.shard, job->operation->make_request(std::move(keys)), id, job->context.deadline,
                  [this, &part](Response&& response) { on_response(part, std::move(response)); });
   }
-  if (job->awaited == 0) finish(job);
 }
 
 void KeyRequests::on_response(Part& part, Response&& response) {
   const Jobs::iterator job = part.job;
-  if (!std::holds_alternative<response::NoPartition>(response)) {
-    part.settled = true;
-    std::span<const std::uint32_t> positions{job->positions};
-    if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
+  std::span<const std::uint32_t> positions{job->positions};
+  if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
+  const auto* written = std::get_if<response::Answers>(&response);
+  if (written != nullptr && written->oversized) shards_.rebalance(job->descriptor->name);
+
+  if (written != nullptr && written->moved && written->answers.size() == part.keys) {
+    job->any_taken = true;
+    job->inherit(positions, written->answers);
+  } else if (!std::holds_alternative<response::NoPartition>(response)) {
+    part.settled = job->any_taken = true;
     const auto take = [&](auto& gathered) {
       return gathered.take(std::move(response), positions, part.shard, job->descriptor->name);
     };
     if (std::optional<Error> failure = std::visit(take, job->answers)) job->note(*std::move(failure));
   }
   if (--job->awaited > 0) return;
-  if (std::ranges::all_of(job->parts, &Part::settled)) return finish(job);
+  std::ranges::all_of(job->parts, &Part::settled) ? finish(job) : look_again(job);
+}
+
+void KeyRequests::look_again(Jobs::iterator job) {
   descriptors_.forget(job->descriptor->name);
   look_up(job, job->descriptor->name);
 }

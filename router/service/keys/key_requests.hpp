@@ -49,8 +49,7 @@ using KeysDone = std::function<void(KeyResult)>;
 // gathers the answers, all from one filter.
 class KeyRequests {
  public:
-  KeyRequests(ShardClient& client, const ShardCalls& shards, DescriptorCache& descriptors,
-              std::size_t max_keys)
+  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, std::size_t max_keys)
       : client_(client), shards_(shards), descriptors_(descriptors), max_keys_(max_keys) {}
 
   // `keys` must stay valid until the callback. `Reply` is the operation's.
@@ -81,7 +80,7 @@ class KeyRequests {
     ShardId shard = 0;
     std::uint32_t first = 0;  // in the job's `positions`
     std::uint32_t keys = 0;
-    bool settled = false;  // by anything but NoPartition
+    bool settled = false;  // by anything but NoPartition, or answers that have moved
   };
 
   struct Job {
@@ -91,14 +90,18 @@ class KeyRequests {
     RequestContext context;
 
     SharedDescriptor descriptor;
-    std::vector<std::uint32_t> positions;
-    std::vector<Part> parts;
+    std::vector<std::uint32_t> positions;  // empty if there is one part, with all keys in their order
+    std::vector<Part> parts;               // of the latest round
+    bool any_taken = false;                // by a shard, in any round with this filter
+    std::vector<filter::Answer> earlier;   // for each key or none: from partitions that have split (R24)
     std::size_t awaited = 0;
     AnyAnswers answers;
     std::optional<Error> error;
 
     // False if the job must end, with its error set, and not go to what a lookup has found.
     [[nodiscard]] bool may_use(const Result<SharedDescriptor>& found);
+    [[nodiscard]] std::vector<std::uint32_t> unsettled_positions() const;
+    void inherit(std::span<const std::uint32_t> at, std::span<const filter::Answer> given);
     void note(Error failure);
     void reset_answers(std::size_t count);
   };
@@ -107,11 +110,13 @@ class KeyRequests {
              const RequestContext& context, AnyAnswers&& answers);
   void look_up(Jobs::iterator job, const std::string& name);
   void send(Jobs::iterator job, SharedDescriptor descriptor);
+  void call_shards(Jobs::iterator job, SplitKeys split);
+  void look_again(Jobs::iterator job);
   void on_response(Part& part, Response&& response);
   void finish(Jobs::iterator job);
 
   ShardClient& client_;
-  const ShardCalls& shards_;
+  ShardCalls& shards_;
   DescriptorCache& descriptors_;
   KeySplitter splitter_;
   std::size_t max_keys_;
