@@ -41,7 +41,7 @@ std::string_view name_of(Type type) {
 }
 
 std::string_view name_of(Layout layout) {
-  return std::array{"scattered", "hashes", "fingerprints", "counters", "guava"}.at(
+  return std::array{"ordered", "scattered", "hashes", "fingerprints", "counters", "guava"}.at(
       static_cast<std::size_t>(layout));
 }
 
@@ -87,16 +87,16 @@ std::uint64_t LayerGeometry::bytes() const { return kind().model().bytes(*this);
 std::uint64_t LayerGeometry::partition_bytes() const { return bytes() * kind().generations(); }
 std::uint32_t LayerGeometry::hashes() const { return kind().model().hashes(*this); }
 bool LayerGeometry::from_guava() const { return capacity == max_capacity && kind().can(Capability::guava); }
-std::uint64_t LayerGeometry::limit() const { return kind().model().limit(*this); }
+std::uint64_t LayerGeometry::limit() const { return share_of_capacity(kind().model().limit(*this), depth); }
 
 std::uint64_t LayerGeometry::room(std::uint64_t count, Overfill overfill) const {
-  const std::uint64_t most = overfill == Overfill::allowed ? capacity : limit();
+  const std::uint64_t most = overfill == Overfill::allowed ? share_of_capacity(capacity, depth) : limit();
   return most - std::min(most, count);
 }
 
 bool LayerGeometry::valid() const {
-  return is_known(kind_id) && blocks >= 1 && capacity >= 1 && blocks_per_key >= 1 &&
-         kind().model().valid(*this);
+  return is_known(kind_id) && blocks >= 1 && capacity >= 1 && blocks_per_key >= 1 && span().valid() &&
+         (depth == 0 || kind().can(Capability::split)) && kind().model().valid(*this);
 }
 
 }  // namespace bloomery::filter

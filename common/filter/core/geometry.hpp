@@ -14,7 +14,17 @@ constexpr std::uint32_t format_version = 1;
 class FilterKind;
 
 // A type with one of its layouts. Stored in files: add at the end.
-enum class KindId : std::uint8_t { bloom, counters, rolling, classic, set, counted_hashes, fingerprints };
+enum class KindId : std::uint8_t {
+  bloom,
+  counters,
+  rolling,
+  classic,
+  set,
+  counted_hashes,
+  fingerprints,
+  ordered_bloom,
+  ordered_rolling
+};
 
 // Data from outside may name one that this release lacks. Only a known one has a kind.
 [[nodiscard]] bool is_known(KindId id);
@@ -35,6 +45,10 @@ constexpr std::size_t max_layers = 128;  // of one generation
 // beyond its limit(), and one of counters with no regard to those that are stuck.
 enum class Overfill : std::uint8_t { refused, allowed };
 
+// The keys that a partition takes, after so many splits, of its origin's `capacity`: its even share, and a
+// margin for uneven halves. That is a 256th at most, which the headroom in a layer's rate covers.
+[[nodiscard]] std::uint64_t share_of_capacity(std::uint64_t capacity, unsigned depth);
+
 // All that a replica needs to build a layer. Whole numbers only, so every machine builds the same one.
 // A table gives the first three a meaning of its own: see kinds/hash_table/table_model.hpp.
 struct LayerGeometry {
@@ -53,6 +67,8 @@ struct LayerGeometry {
     return {blocks, capacity, blocks_per_key, kind_id, other.depth, other.prefix};
   }
   [[nodiscard]] const FilterKind& kind() const { return kind_of(kind_id); }
+
+  // Of what the partition holds.
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t pages() const { return (bytes() + page_bytes - 1) / page_bytes; }
 
@@ -65,7 +81,7 @@ struct LayerGeometry {
   // A file of Guava's may be fuller than its rate allows, so `capacity` then only bounds the count.
   [[nodiscard]] bool from_guava() const;
 
-  // The count at which it has reached its rate, and is full.
+  // The count at which the partition's part of it has reached its rate, and is full.
   [[nodiscard]] std::uint64_t limit() const;
 
   // The new keys that it takes once it has `count`.

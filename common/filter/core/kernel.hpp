@@ -16,9 +16,12 @@ constexpr std::size_t prefetch_distance = 48;
 struct LayerView {
   std::byte* bits = nullptr;
   std::byte* page_changed = nullptr;
-  std::uint64_t blocks = 0;
+  std::uint64_t blocks = 0;       // of the whole layer
+  std::uint64_t first_block = 0;  // the one at `bits`
+  std::uint64_t held_blocks = 0;
   std::uint64_t first_salt = 0;
   std::uint32_t blocks_per_key = 0;
+  bool ordered = false;  // whether its blocks are in the order of the hashes
 };
 
 // An add loop answers keys in order, until it has taken as many as it was given room for.

@@ -4,6 +4,8 @@
 #include <climits>
 #include <cstring>
 
+#include "common/filter/core/window.hpp"
+
 namespace bloomery::filter::layered {
 namespace {
 
@@ -13,27 +15,73 @@ bool all_zeros(std::span<const std::byte> bytes) {
   return bytes[0] == std::byte{0} && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
 }
 
+// The bytes of some blocks of a page, which is empty if its layer is yet to be made.
+std::span<const std::byte> part_of(std::span<const std::byte> page, Blocks part) {
+  return page.empty() ? page
+                      : page.subspan(part.first % page_blocks * block_bytes, part.size() * block_bytes);
+}
+
+// As LayerModel::settings_gained(), but only for the keys of the layer's span.
+std::uint64_t own_settings_gained(const LayerState& layer, std::span<const std::byte> held,
+                                  const Page& given) {
+  const LayerGeometry& geometry = layer.geometry;
+  const LayerModel& model = geometry.kind().model();
+  if (!geometry.kind().can(Capability::split)) return model.settings_gained(held, given.view());
+
+  // The estimate needs an even fill, which a page from a narrower span has only between its cleared ends.
+  const Blocks all = blocks_of_page(geometry, given.id.page);
+  Blocks part = all.within(reach(geometry));
+  const auto is_clear = [&](std::uint64_t block) {
+    return all_zeros(part_of(given.view(), {block, block + 1}));
+  };
+  while (part.size() > 0 && is_clear(part.first)) ++part.first;
+  while (part.size() > 0 && is_clear(part.end - 1)) --part.end;
+  const std::uint64_t gained = model.settings_gained(part_of(held, part), part_of(given.view(), part));
+
+  const Blocks firsts = first_blocks(geometry);
+  const Blocks around = geometry.blocks_per_key > 1 ? neighbours(all.first, geometry.blocks) : all;
+  if (gained == 0 || around.within(firsts) == around) return gained;
+
+  // Nothing tells how many of the bits of a straddling page are other spans'. The count tells how many keys
+  // of this one it has, and the bits what share of those is new.
+  const __uint128_t own = (__uint128_t{layer.count} * geometry.hashes() << fraction_bits) *
+                          around.within(firsts).size() * all.size() /
+                          (__uint128_t{firsts.size()} * around.size());
+  const std::uint64_t if_all_new = std::max(gained, model.settings_gained({}, part_of(given.view(), part)));
+  return static_cast<std::uint64_t>(std::min(own, __uint128_t{2} * if_all_new) * gained / if_all_new);
+}
+
+// The keys of its span that a layer's bits stand for.
+std::uint64_t keys_by_bits(const LayeredState& state, std::uint32_t number, const LayerGeometry& layer) {
+  std::uint64_t settings = 0;
+  for (PageId id{number, first_page(layer)}; !state.page(id).empty(); ++id.page) {
+    std::span<const std::byte> bits = state.page(id);
+    if (layer.depth > 0) bits = part_of(bits, blocks_of_page(layer, id.page).within(reach(layer)));
+    settings += layer.kind().model().settings_gained({}, bits) >> fraction_bits;
+  }
+  const __uint128_t in_whole_layer = __uint128_t{settings} * layer.blocks / reach(layer).size();
+  return static_cast<std::uint64_t>(in_whole_layer >> layer.depth) / layer.hashes();
+}
+
 // The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
 // take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
 bool bits_leave_room(const LayeredState& state, std::uint32_t number, const LayerGeometry& layer,
                      std::uint64_t more, std::uint64_t limit) {
   constexpr std::uint64_t one = unit_rate;
   const LayerModel& model = layer.kind().model();
-  std::uint64_t settings = 0;
-  for (PageId id{.layer = number}; !state.page(id).empty(); ++id.page) {
-    settings += model.settings_gained({}, state.page(id)) >> fraction_bits;
-  }
-  const std::uint64_t keys = settings / layer.hashes() + more;
+  const std::uint64_t keys = keys_by_bits(state, number, layer) + more;
 
   // The textbook rate, times `one`.
-  const __uint128_t exact_load = __uint128_t{keys} * layer.hashes() * (one / CHAR_BIT) / layer.bytes();
+  const __uint128_t exact_load =
+      (__uint128_t{keys} << layer.depth) * layer.hashes() * (one / CHAR_BIT) / layer.over({}).bytes();
   const auto load = static_cast<std::uint64_t>(std::min(exact_load, __uint128_t{4} * one));
   constexpr int halvings = 8;
   std::uint64_t clear = one - (load >> halvings);
   for (int step = 0; step < halvings; ++step) clear = clear * clear / one;
   std::uint64_t rate = one;
   for (std::uint32_t hash = 0; hash < layer.hashes(); ++hash) rate = rate * (one - clear) / one;
-  return keys - keys * model.uncounted(layer, rate) / one <= limit + limit / 128;
+  const std::uint64_t odd_key = layer.depth > 0 ? 1 : 0;
+  return keys - keys * model.uncounted(layer, rate) / one <= limit + limit / 128 + odd_key;
 }
 
 }  // namespace
@@ -45,7 +93,9 @@ Cut cut(const LayeredState& state, PageId from, std::uint32_t max_pages) {
   std::uint32_t looks = max_pages * looks_per_page;
   for (const std::uint32_t number : numbers) {
     if (number < from.layer) continue;
-    for (PageId id{number, number == from.layer ? from.page : 0}; !state.page(id).empty(); ++id.page) {
+    const std::uint32_t first = first_page(piece.layers[find_layer(piece.layers, number).value()].geometry);
+    for (PageId id{number, std::max(first, number == from.layer ? from.page : 0)}; !state.page(id).empty();
+         ++id.page) {
       if (looks-- == 0 || piece.pages.size() == max_pages) return {std::move(piece), id};
       const std::span<const std::byte> bits = state.page(id);
       if (piece.layers.front().geometry.kind().can(Capability::guava) || !all_zeros(bits)) {
@@ -85,10 +135,9 @@ void load(LayeredState& state, const Piece& piece) {
 
 std::vector<std::uint64_t> keys_gained(const LayeredState& state, const Piece& piece) {
   std::vector<std::uint64_t> gained(piece.layers.size());
-  const LayerModel& model = piece.layers.front().geometry.kind().model();
   for (const Page& page : piece.pages) {
-    gained[find_layer(piece.layers, page.id.layer).value()] +=
-        model.settings_gained(state.page(page.id), page.view());
+    const std::size_t at = find_layer(piece.layers, page.id.layer).value();
+    gained[at] += own_settings_gained(piece.layers[at], state.page(page.id), page);
   }
   for (std::size_t at = 0; at < gained.size(); ++at) {
     const LayerState& layer = piece.layers[at];

@@ -5,16 +5,25 @@
 #include <cstring>
 
 #include "common/filter/core/layered_pieces.hpp"
-#include "common/filter/core/probe.hpp"
+#include "common/filter/core/window.hpp"
 
 namespace bloomery::filter {
 
 LayerView Layer::view() const {
+  const Blocks held = window(state.geometry);
   return {.bits = memory.data(),
           .page_changed = memory.marks(),
           .blocks = state.geometry.blocks,
+          .first_block = held.first,
+          .held_blocks = held.size(),
           .first_salt = first_salt(rank),
-          .blocks_per_key = state.geometry.blocks_per_key};
+          .blocks_per_key = state.geometry.blocks_per_key,
+          .ordered = state.geometry.kind().can(Capability::split)};
+}
+
+std::span<std::byte> Layer::page(std::uint32_t index) const {
+  const std::uint32_t first = first_page(state.geometry);
+  return index >= first ? memory.page(index - first) : std::span<std::byte>{};
 }
 
 std::size_t Layer::record(const AddProgress& progress) {
@@ -42,7 +51,7 @@ Shortage LayeredState::shortage(const Goal& goal, std::span<const KeyHash> /*uns
 Growth LayeredState::growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const {
   Growth growth;
   LayerGeometry last = layers_.back().state.geometry;
-  for (std::uint64_t room = 0; room < keys; room += last.capacity) {
+  for (std::uint64_t room = 0; room < keys; room += last.limit()) {
     const std::size_t index = layers_.back().rank + 1U + growth.layers.size();
     auto next = next_layer(goal, index, last);
     if (next && next->bytes() > most_bytes - growth.bytes) {
@@ -63,6 +72,7 @@ void LayeredState::grow(const LayerState& layer) {
 
 void LayeredState::append(LayerState layer) {
   expect(layer.geometry.valid(), "a valid geometry");
+  if (!layers_.empty()) layer.geometry = layer.geometry.over(layers_.front().state.geometry.span());
   std::size_t rank = 0;
   if (!layers_.empty() && layer.generation <= layers_.back().state.generation) {
     layer.generation = layers_.back().state.generation;
@@ -149,14 +159,18 @@ std::vector<PageId> LayeredState::take_changed_pages() {
   std::vector<PageId> pages;
   // Reserved first, so that no mark is cleared by a call that then runs out of memory.
   pages.reserve(changed_bytes() / page_bytes + layers_.size());
-  for (Layer& layer : layers_) layer.memory.take_changed_pages(layer.number(), pages);
+  for (Layer& layer : layers_) {
+    const std::size_t before = pages.size();
+    layer.memory.take_changed_pages(layer.number(), pages);
+    for (PageId& id : std::span{pages}.subspan(before)) id.page += first_page(layer.state.geometry);
+  }
   if (!layers_.empty() && layers_.back().number() < layers_.front().number()) std::ranges::sort(pages);
   return pages;
 }
 
 std::span<std::byte> LayeredState::find_page(PageId id) const {
   const auto layer = std::ranges::find(layers_, id.layer, &Layer::number);
-  return layer != layers_.end() ? layer->memory.page(id.page) : std::span<std::byte>{};
+  return layer != layers_.end() ? layer->page(id.page) : std::span<std::byte>{};
 }
 
 bool LayeredState::restore_page(PageId id, std::span<const std::byte> bytes) {
@@ -169,8 +183,9 @@ bool LayeredState::restore_page(PageId id, std::span<const std::byte> bytes) {
 std::span<std::byte> LayeredState::change_page(PageId id, std::size_t bytes) {
   const std::span<std::byte> page = find_page(id);
   expect(!page.empty() && page.size() == bytes, "a whole page of the partition");
-  PagedMemory& memory = std::ranges::find(layers_, id.layer, &Layer::number)->memory;
-  if (std::exchange(memory.marks()[id.page], std::byte{1}) == std::byte{0}) memory.note_marked(1);
+  Layer& layer = *std::ranges::find(layers_, id.layer, &Layer::number);
+  std::byte& mark = layer.memory.marks()[id.page - first_page(layer.state.geometry)];
+  if (std::exchange(mark, std::byte{1}) == std::byte{0}) layer.memory.note_marked(1);
   return page;
 }
 
@@ -215,9 +230,12 @@ std::uint64_t LayeredState::digest() const {
     const std::array<std::uint64_t, 6> fields{
         digest, geometry.blocks, geometry.capacity, geometry.blocks_per_key, count, layer.memory.digest()};
     digest = XXH3_64bits(fields.data(), sizeof fields);
-    if (geometry.kind_id == KindId{}) continue;  // stored digests of the default type end here
+    if (geometry.kind_id == KindId{}) continue;  // stored digests of the first kind end here
     const std::array more{digest, static_cast<std::uint64_t>(geometry.kind_id), generation, renewed};
     digest = XXH3_64bits(more.data(), sizeof more);
+    if (geometry.depth == 0) continue;
+    const std::array<std::uint64_t, 3> span{digest, geometry.depth, geometry.prefix};
+    digest = XXH3_64bits(span.data(), sizeof span);
   }
   return digest;
 }

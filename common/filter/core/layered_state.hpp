@@ -18,6 +18,9 @@ struct Layer {
   [[nodiscard]] std::uint32_t number() const { return layer_number(state.generation, rank); }
   [[nodiscard]] LayerView view() const;
 
+  // By its number in the whole layer. Empty if the partition does not hold it.
+  [[nodiscard]] std::span<std::byte> page(std::uint32_t index) const;
+
   // Counts what a kernel has added. Returns how many keys it answered.
   std::size_t record(const AddProgress& progress);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/window.hpp"
 
 namespace bloomery::filter {
 
@@ -27,8 +28,8 @@ bool valid_layers(std::span<const LayerState> layers) {
       in_generation = 0;
     }
     if (++in_generation > kind.most_layers() || layer.geometry.kind_id != kind.id() ||
-        !layer.geometry.valid() || layer.count > most_count(layer) ||
-        layer.renewed > (rolling ? layer.count : 0)) {
+        !layer.geometry.valid() || layer.geometry.span() != first.geometry.span() ||
+        layer.count > most_count(layer) || layer.renewed > (rolling ? layer.count : 0)) {
       return false;
     }
   }
@@ -53,8 +54,28 @@ std::optional<std::size_t> find_layer(std::span<const LayerState> layers, std::u
 
 std::size_t page_size(std::span<const LayerState> layers, PageId id) {
   const std::optional<std::size_t> at = find_layer(layers, id.layer);
-  if (!at || id.page >= layers[*at].geometry.pages()) return 0;
-  return std::min<std::uint64_t>(page_bytes, layers[*at].geometry.bytes() - id.page * page_bytes);
+  if (!at) return 0;
+  const LayerGeometry& layer = layers[*at].geometry;
+  const std::uint32_t first = first_page(layer);
+  if (id.page < first || id.page - first >= layer.pages()) return 0;
+  return std::min<std::uint64_t>(page_bytes, layer.bytes() - (id.page - first) * page_bytes);
+}
+
+std::vector<LayerState> layers_over(std::span<const LayerState> layers, Span span) {
+  std::vector<LayerState> result{layers.begin(), layers.end()};
+  for (LayerState& layer : result) {
+    const auto scaled = [&](std::uint64_t count) {
+      for (unsigned depth = layer.geometry.depth; depth < span.depth; ++depth) {
+        count = count / 2 + (count & span.first() >> (63 - depth) & 1U);
+      }
+      for (unsigned depth = layer.geometry.depth; depth > span.depth; --depth) {
+        count = std::min(2 * std::min(count, max_capacity), layer.geometry.capacity);
+      }
+      return count;
+    };
+    layer = {layer.geometry.over(span), scaled(layer.count), layer.generation, scaled(layer.renewed)};
+  }
+  return result;
 }
 
 }  // namespace bloomery::filter

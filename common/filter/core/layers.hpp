@@ -47,4 +47,9 @@ constexpr std::uint32_t layer_number(std::uint64_t generation, std::size_t rank)
 // 0 if there is no such page.
 [[nodiscard]] std::size_t page_size(std::span<const LayerState> layers, PageId id);
 
+// Valid layers as they are for a span that overlaps theirs. Each split halves a count, and gives an odd key
+// to the upper half: so the parts always sum to the whole, and none falls when the whole rises. For a wider
+// span the counts are multiplied, up to the capacity.
+[[nodiscard]] std::vector<LayerState> layers_over(std::span<const LayerState> layers, Span span);
+
 }  // namespace bloomery::filter

@@ -74,7 +74,10 @@ bool union_fits(std::span<const LayerState> into, std::span<const LayerState> fr
   for (std::size_t at = 0; at < std::min(into.size(), from.size()); ++at) {
     if (at < gained.size() && gained[at] >= count_overflow) return false;
     const std::uint64_t more = at < gained.size() ? std::min(gained[at], from[at].count) : from[at].count;
-    if (more > into[at].geometry.room(into[at].count)) return false;
+    const LayerGeometry& layer = into[at].geometry;
+    // A share of a full layer may have the odd key of a split.
+    const std::uint64_t odd_key = layer.depth > 0 && !layer.kind().can(Capability::resize) ? 1 : 0;
+    if (more > layer.room(into[at].count) + odd_key) return false;
   }
   return true;
 }

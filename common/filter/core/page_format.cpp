@@ -1,6 +1,9 @@
 #include "common/filter/core/page_format.hpp"
 
+#include <algorithm>
 #include <cstring>
+
+#include "common/filter/core/window.hpp"
 
 namespace bloomery::filter {
 namespace {
@@ -24,6 +27,25 @@ class FixedPages final : public PageFormat {
   [[nodiscard]] bool fits_piece(std::span<const LayerState> layers, PageId id,
                                 std::string_view bytes) const override {
     return !bytes.empty() && bytes.size() == page_size(layers, id);
+  }
+
+  // Blocks that only one of the two spans reaches are cleared, so that no merge takes their keys for new
+  // ones a second time.
+  [[nodiscard]] Piece reframe(const Piece& piece, Span span) const override {
+    if (piece.layers.front().geometry.span() == span) return piece;
+    Piece result{.partition = piece.partition,
+                 .layers = layers_over(piece.layers, span),
+                 .rotates_in = piece.rotates_in};
+    for (const Page& page : piece.pages) {
+      const LayerGeometry& layer = piece.layers[find_layer(piece.layers, page.id.layer).value()].geometry;
+      const Blocks all = blocks_of_page(layer, page.id.page);
+      const Blocks kept = all.within(reach(layer)).within(reach(layer.over(span)));
+      if (kept.size() == 0) continue;
+      std::string& bytes = result.pages.emplace_back(page).bytes;
+      std::fill_n(bytes.begin(), (kept.first - all.first) * block_bytes, '\0');
+      std::fill_n(bytes.rbegin(), (all.end - kept.end) * block_bytes, '\0');
+    }
+    return result;
   }
 };
 

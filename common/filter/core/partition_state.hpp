@@ -60,9 +60,10 @@ class PieceStore : public PageStore {
   virtual void load(const Piece& piece) = 0;
 
   // With Capability::split. The first gives a patch for the partition of `span`, which lies within its own,
-  // and leaves out the hashes of other spans. The second takes a valid one, for whose layers, as a piece
-  // without pages, bytes_to_load() has a value. A copy that gets all pieces, and then patches for all hashes
-  // that were written since the first was cut, gives every answer that the original gives.
+  // and leaves out the hashes of other spans, unless they share a block with it. The second takes a valid
+  // one, for whose layers, as a piece without pages, bytes_to_load() has a value. A copy that gets all
+  // pieces, and then patches for all hashes that were written since the first was cut, gives every answer
+  // that the original gives.
   [[nodiscard]] virtual Patch patch_for(std::span<const KeyHash> hashes, Span span) const;
   virtual void apply(const Patch& patch);
 

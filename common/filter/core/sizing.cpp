@@ -57,6 +57,25 @@ std::optional<Plan> plan_over(const Goal& goal, std::uint32_t partitions) {
               .hashes = layer->hashes()};
 }
 
+std::uint64_t whole_root(std::uint64_t value) {
+  std::uint64_t root = 0;
+  for (std::uint64_t bit = std::uint64_t{1} << 31; bit != 0; bit >>= 1U) {
+    if ((root | bit) * (root | bit) <= value) root |= bit;
+  }
+  return root;
+}
+
+// Keys that fall at random pass their mean by more with a chance under 1e-11.
+std::uint64_t sure_margin(std::uint64_t mean) { return 7 * whole_root(mean) + 16; }
+
+constexpr std::uint64_t largest_margin(std::uint64_t mean) { return mean / 256; }
+
+std::uint64_t bytes_over(std::span<const LayerState> layers, Span span) {
+  std::uint64_t bytes = 0;
+  for (const LayerState& layer : layers) bytes += layer.geometry.over(span).bytes();
+  return bytes;
+}
+
 std::uint32_t partitions_for(double bytes) {
   return static_cast<std::uint32_t>(std::min<double>(std::ceil(bytes / partition_bytes), max_partitions));
 }
@@ -69,6 +88,12 @@ std::uint64_t partition_capacity(std::uint64_t capacity, std::uint32_t partition
   const double surprise = std::log(partitions / overflow_chance);
   const double excess = surprise / 3 + std::sqrt(surprise * surprise / 9 + 2 * mean * surprise);
   return std::min(capacity, static_cast<std::uint64_t>(std::ceil(mean + excess)));
+}
+
+std::uint64_t share_of_capacity(std::uint64_t capacity, unsigned depth) {
+  if (depth == 0) return capacity;
+  const std::uint64_t mean = capacity >> depth;
+  return mean + std::min(sure_margin(mean), largest_margin(mean));
 }
 
 bool Goal::in_range() const {
@@ -111,20 +136,39 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
   const std::uint64_t factor = std::max(goal.expansion, index < first_doubling_layer ? 1U : 2U);
   const std::uint64_t expanded = std::min(previous.capacity, max_grown_capacity) * factor;
   const std::uint64_t wanted = std::max(previous.capacity, std::min(expanded, max_grown_capacity));
-  auto layer = size_layer(goal.kind_id, {std::min({wanted, max_capacity, most_keys(rate)}), rate});
-  while (layer && layer->bytes() > max_bytes) layer = size_layer(goal.kind_id, {layer->capacity / 2, rate});
-  return layer;
+  std::uint64_t keys = std::min({wanted, max_capacity, most_keys(rate)});
+  do {
+    const std::optional<LayerGeometry> whole = size_layer(goal.kind_id, {keys, rate});
+    if (!whole) break;
+    const LayerGeometry layer = whole->over(previous.span());
+    if (layer.bytes() <= max_bytes) return layer;
+    keys /= 2;
+  } while (keys >> previous.depth > 0);
+  return std::nullopt;
 }
 
 bool can_split(const Goal& goal, std::span<const LayerState> layers) {
-  return goal.kind().can(Capability::split) && layers.front().geometry.depth < Span::max_depth;
+  const LayerGeometry& first = layers.front().geometry;
+  if (!goal.kind().can(Capability::split) || first.depth == Span::max_depth) return false;
+  const std::uint64_t mean = first.capacity >> (first.depth + 1U);
+  if (!goal.grow && sure_margin(mean) > largest_margin(mean)) return false;
+  if (goal.kind().can(Capability::resize)) return true;
+  const Span span = first.span();
+  return std::max(bytes_over(layers, span.half(0)), bytes_over(layers, span.half(1))) <=
+         bytes_over(layers, span) / 4 * 3;
 }
 
 double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count) {
+  // A count of 1 can be far more than a partition's share of a tiny layer, which is no fuller for that.
+  if (layer.depth > 0)
+    count = std::min(std::min(count, layer.capacity) << layer.depth,
+                     layer.capacity + largest_margin(layer.capacity));
+  const LayerGeometry whole = layer.over({});
+
   // The rate and the keys met depend on each other. A few rounds settle both.
   constexpr int rounds = 6;
   double rate = 0;
-  for (int round = 0; round < rounds; ++round) rate = layer.kind().model().error_rate(layer, count, rate);
+  for (int round = 0; round < rounds; ++round) rate = layer.kind().model().error_rate(whole, count, rate);
   return std::min(1.0, rate + static_cast<double>(count) * hash_collision_rate);
 }
 

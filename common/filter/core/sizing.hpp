@@ -22,6 +22,11 @@ struct Goal {
 
   [[nodiscard]] const FilterKind& kind() const { return kind_of(kind_id); }
 
+  // An `expansion` of 0 marks a filter that was made with no guess at its size. Its steps are chosen to be
+  // good at any size, and users are shown the default.
+  [[nodiscard]] bool open_ended() const { return expansion == 0; }
+  [[nodiscard]] std::uint32_t stated_expansion() const { return open_ended() ? Goal{}.expansion : expansion; }
+
   // Also false if its kind has an objection.
   [[nodiscard]] bool in_range() const;
 
@@ -50,7 +55,8 @@ struct Plan {
 // The layer that follows `previous` as number `index` of a generation, counted from 0. The rates of all
 // layers of all live generations sum to at most the goal's. Empty when the partition can grow no more.
 //
-// Its keys are halved until it is within `max_bytes`. Its rate depends on `index` alone, so the sum holds.
+// It has the span of `previous`. Its keys are halved until the partition's part of it is within `max_bytes`.
+// Its rate depends on `index` alone, so the sum holds.
 [[nodiscard]] std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index,
                                                       const LayerGeometry& previous,
                                                       std::uint64_t max_bytes = UINT64_MAX);
@@ -59,7 +65,7 @@ struct Plan {
 // clearly smaller, and the halves would keep the filter's rate and still take its `capacity`.
 [[nodiscard]] bool can_split(const Goal& goal, std::span<const LayerState> layers);
 
-// The chance that a layer which has taken `count` keys answers "present" for another.
+// The chance that a layer which has taken `count` keys of its span answers "present" for another of them.
 [[nodiscard]] double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count);
 
 }  // namespace bloomery::filter

@@ -5,8 +5,9 @@
 namespace bloomery::filter {
 
 std::span<const FilterKind* const> all_kinds() {
-  static const std::array table{&bloom_kind, &counters_kind,       &rolling_kind,     &classic_kind,
-                                &set_kind,   &counted_hashes_kind, &fingerprints_kind};
+  static const std::array table{&bloom_kind,        &counters_kind,      &rolling_kind,
+                                &classic_kind,      &set_kind,           &counted_hashes_kind,
+                                &fingerprints_kind, &ordered_bloom_kind, &ordered_rolling_kind};
   return table;
 }
 

@@ -13,6 +13,8 @@ extern const FilterKind& classic_kind;
 extern const FilterKind& set_kind;
 extern const FilterKind& counted_hashes_kind;
 extern const FilterKind& fingerprints_kind;
+extern const FilterKind& ordered_bloom_kind;
+extern const FilterKind& ordered_rolling_kind;
 
 [[nodiscard]] std::unique_ptr<FileWriter> make_guava_writer();
 [[nodiscard]] std::unique_ptr<FileReader> make_guava_reader();

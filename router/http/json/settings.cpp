@@ -157,6 +157,7 @@ bool looks_swapped(const Json& object) {
 
 Result<Settings> settings_from_object(const Json& object) {
   Settings settings;
+  settings.goal.kind_id = filter::find_kind(filter::Type::bloom)->id();
   for (const auto& [name, value] : object.items()) {
     if (name == "layout") continue;
     auto taken = take_setting(name, value, shown(value), settings);

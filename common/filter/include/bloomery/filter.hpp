@@ -20,7 +20,7 @@ struct Options {
   std::uint64_t capacity = 100'000;
   double error_rate = 0.01;
   Type type = Type::bloom;
-  std::optional<bool> grow = {};  // true if the layout can: `scattered` and `hashes`
+  std::optional<bool> grow = {};  // true if the layout can: `ordered`, `scattered` and `hashes`
   std::uint32_t expansion = 2;
   std::optional<std::uint32_t> partitions = {};  // by size
   std::optional<std::uint64_t> seed = {};        // random

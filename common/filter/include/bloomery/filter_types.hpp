@@ -14,7 +14,8 @@ enum class Type : std::uint8_t {
 
 // How a type keeps its keys. Of those that a type has, the first here is its default.
 enum class Layout : std::uint8_t {
-  scattered,     // `bloom` and `rolling`: bits
+  ordered,       // `bloom` and `rolling`: bits in the order of the hashes, so that a partition can split
+  scattered,     // `bloom` and `rolling`: a key's bits lie anywhere in its partition
   hashes,        // `set` and `counting`: each key's 64-bit hash
   fingerprints,  // `counting`: as much of the hash as the error rate needs
   counters,      // `counting`: a counting Bloom filter

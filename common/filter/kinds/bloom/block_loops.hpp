@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "common/filter/core/kernel.hpp"
-#include "common/filter/core/probe.hpp"
+#include "common/filter/core/window.hpp"
 
 // The loops over a blocked layer. `Ops` has the size of a block in cache `lines`, and says what a probe does
 // to one: see block_ops.hpp.
@@ -17,11 +17,21 @@ constexpr int second_level_cache = 2;
 template <class Ops>
 constexpr std::size_t keys_ahead = prefetch_distance / Ops::lines;
 
+// A key's block number `p`, counted from the first that the partition holds. A hash of another span stays
+// within those.
+constexpr Probe probe_in(const LayerView& layer, KeyHash hash, std::uint32_t p) {
+  const std::uint64_t salt = layer.first_salt + p * salt_step;
+  if (!layer.ordered) return probe(hash, salt, layer.blocks);
+  const std::uint64_t first = std::min(scale(hash, layer.blocks) - layer.first_block, layer.held_blocks - 1);
+  const Blocks choice = neighbours(first, layer.held_blocks);
+  const Probe at = probe(hash, salt, choice.size());
+  return {p == 0 ? first : choice.first + at.block, at.pattern};
+}
+
 template <class Ops>
 void prefetch_key(const LayerView& layer, KeyHash hash) {
   for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const std::byte* block = layer.bits + probe(hash, layer.first_salt + p * salt_step, layer.blocks).block *
-                                              Ops::lines * block_bytes;
+    const std::byte* block = layer.bits + probe_in(layer, hash, p).block * Ops::lines * block_bytes;
     for (std::size_t line = 0; line < Ops::lines; ++line)
       __builtin_prefetch(block + line * block_bytes, 0, second_level_cache);
   }
@@ -39,7 +49,7 @@ template <class Ops>
 unsigned holds_key(const LayerView& layer, KeyHash hash) {
   unsigned held = 1;
   for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const Probe at = probe(hash, layer.first_salt + p * salt_step, layer.blocks);
+    const Probe at = probe_in(layer, hash, p);
     held &= unsigned{Ops::holds(layer.bits + at.block * Ops::lines * block_bytes, at.pattern)};
   }
   return held;
@@ -50,7 +60,7 @@ template <class Ops>
 unsigned change_key(const LayerView& layer, KeyHash hash, AddProgress& progress, auto change) {
   unsigned any = 0;
   for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const Probe at = probe(hash, layer.first_salt + p * salt_step, layer.blocks);
+    const Probe at = probe_in(layer, hash, p);
     const unsigned changed{change(layer.bits + at.block * Ops::lines * block_bytes, at.pattern)};
     any |= changed;
     // Under load nearly every page is marked already, so this branch is predicted whatever the answer.
@@ -78,13 +88,17 @@ AddProgress for_keys(LayerView layer, std::optional<std::uint64_t> room, std::sp
     return AddProgress{i, progress.taken, progress.newly_changed_pages};
   };
   prefetch_first<Ops>(layer, hashes);
-  // Most layers have one block a key. Given that as a constant, the compiler makes a copy with no inner
-  // loops.
-  if (layer.blocks_per_key == 1) {
-    layer.blocks_per_key = 1;
+  // Most layers have one block a key. Given that and the layout as constants, the compiler makes copies with
+  // no inner loops or branches.
+  const auto loop_for = [&](bool ordered) {
+    layer.ordered = ordered;
+    if (layer.blocks_per_key == 1) {
+      layer.blocks_per_key = 1;
+      return loop();
+    }
     return loop();
-  }
-  return loop();
+  };
+  return layer.ordered ? loop_for(true) : loop_for(false);
 }
 
 template <class Ops>

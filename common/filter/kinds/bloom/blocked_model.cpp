@@ -21,7 +21,8 @@ double in_all_words(double chance) {
 // The chance that a block holds a random pattern, over blocks whose loads follow a Poisson distribution.
 struct BlockRate {
   double mean = 0;
-  double deviation = 0;  // from one block to the next
+  double deviation = 0;   // from one block to the next
+  double elasticity = 0;  // by how many parts the mean rises, for one part more load
 };
 
 // `load` is the mean number of patterns set in a block, whose words have `word_bits` cells.
@@ -36,6 +37,7 @@ BlockRate block_rate(double load, double word_bits) {
   double two_clear = 1;  // and that two given bits are
   double mean = 0;
   double mean_square = 0;
+  double mean_by_patterns = 0;
   for (int patterns = 1; patterns <= heaviest; ++patterns) {
     weight *= load / patterns;
     one_clear *= 1 - 1 / word_bits;
@@ -43,9 +45,22 @@ BlockRate block_rate(double load, double word_bits) {
     const double fill = 1 - one_clear;
     const double fill_square = fill / word_bits + (1 - 1 / word_bits) * (1 - 2 * one_clear + two_clear);
     mean += weight * in_all_words(fill);
+    mean_by_patterns += patterns * weight * in_all_words(fill);
     mean_square += weight * in_all_words(fill_square);
   }
-  return {.mean = mean, .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean))};
+  return {.mean = mean,
+          .deviation = std::sqrt(std::max(0.0, mean_square - mean * mean)),
+          .elasticity = mean > 0 ? mean_by_patterns / mean - load : 0};
+}
+
+// Where a key's blocks share a page, one that got more keys than others is fuller in all of them. This is
+// what that does to the rate of each. The logarithm of a page's rate is about normal, and its variance is far
+// below 1 at any load whose rate matters.
+double page_penalty(const BlockRate& block, double load, std::uint64_t blocks, std::uint32_t blocks_per_key) {
+  if (blocks_per_key == 1 || blocks < 2 * page_blocks || load <= 0) return 1;
+  const double keys_in_page = load * page_blocks / blocks_per_key;
+  const double elasticity = block.elasticity * blocks_per_key;
+  return std::exp(std::min(1.0, elasticity * elasticity / keys_in_page) / 2 / blocks_per_key);
 }
 
 }  // namespace
@@ -62,7 +77,7 @@ bool BlockedModel::valid(const LayerGeometry& layer) const {
   // Keeps a page's number within 32 bits.
   constexpr std::uint64_t max_blocks = std::uint64_t{1} << 40;
   // Every key taken sets a bit, so a layer with fewer bits than its capacity could never fill.
-  return layer.blocks <= max_blocks && layer.capacity <= bytes(layer) * CHAR_BIT &&
+  return layer.blocks <= max_blocks && layer.capacity <= layer.blocks * block_bytes_ * CHAR_BIT &&
          layer.blocks_per_key <= max_blocks_per_key;
 }
 
@@ -71,8 +86,10 @@ std::uint64_t BlockedModel::fewest_blocks(double keys, double rate, std::uint32_
   const double textbook_blocks = textbook_bytes(keys, rate) * CHAR_BIT / (block_words * word_cells_);
   return fewest_above(static_cast<std::uint64_t>(textbook_blocks), [&](std::uint64_t count) {
     const auto blocks = static_cast<double>(count);
-    const BlockRate block = block_rate(keys * blocks_per_key / blocks, word_cells_);
-    return block.mean + unlucky_deviations * block.deviation / std::sqrt(blocks) <= rate_per_block;
+    const double load = keys * blocks_per_key / blocks;
+    const BlockRate block = block_rate(load, word_cells_);
+    const double mean = block.mean * (ordered_ ? page_penalty(block, load, count, blocks_per_key) : 1);
+    return mean + unlucky_deviations * block.deviation / std::sqrt(blocks) <= rate_per_block;
   });
 }
 
@@ -94,7 +111,9 @@ std::optional<LayerGeometry> BlockedModel::size(const Demand& demand) const {
 
 double BlockedModel::error_rate(const LayerGeometry& layer, std::uint64_t count, double guess) const {
   const double load = keys_met(count, guess) * layer.blocks_per_key / static_cast<double>(layer.blocks);
-  return std::pow(block_rate(load, word_cells_).mean, layer.blocks_per_key);
+  const BlockRate block = block_rate(load, word_cells_);
+  const double penalty = ordered_ ? page_penalty(block, load, layer.blocks, layer.blocks_per_key) : 1;
+  return std::pow(block.mean * penalty, layer.blocks_per_key);
 }
 
 }  // namespace bloomery::filter

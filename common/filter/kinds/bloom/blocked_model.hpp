@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/filter/core/layer_model.hpp"
+#include "common/filter/core/window.hpp"
 
 namespace bloomery::filter {
 
@@ -8,11 +9,11 @@ namespace bloomery::filter {
 // Its cells are bits, unless a subclass says how others fill.
 class BlockedModel : public LayerModel {
  public:
-  constexpr BlockedModel(std::size_t bytes_per_block, double word_cells)
-      : block_bytes_{bytes_per_block}, word_cells_{word_cells} {}
+  constexpr BlockedModel(std::size_t bytes_per_block, double word_cells, bool ordered = false)
+      : block_bytes_{bytes_per_block}, word_cells_{word_cells}, ordered_{ordered} {}
 
   [[nodiscard]] std::uint64_t bytes(const LayerGeometry& layer) const final {
-    return layer.blocks * block_bytes_;
+    return window(layer).size() * block_bytes_;
   }
   [[nodiscard]] std::uint32_t hashes(const LayerGeometry& layer) const final {
     return layer.blocks_per_key * block_words;
@@ -42,11 +43,13 @@ class BlockedModel : public LayerModel {
 
   std::size_t block_bytes_;
   double word_cells_;
+  bool ordered_;  // a key's blocks share a page
 };
 
 struct BlockedBits final : BlockedModel {
   using BlockedModel::BlockedModel;
 };
-inline constexpr BlockedBits blocked_bits{block_bytes, 64};
+inline constexpr BlockedBits scattered_bits{block_bytes, 64};
+inline constexpr BlockedBits ordered_bits{block_bytes, 64, true};
 
 }  // namespace bloomery::filter

@@ -1,6 +1,7 @@
+#include <iterator>
+
 #include "common/filter/kinds/bloom/block_loops.hpp"
 #include "common/filter/kinds/bloom/block_ops.hpp"
-#include "common/filter/kinds/bloom/blocked_model.hpp"
 #include "common/filter/kinds/bloom/bloom_state.hpp"
 #include "common/filter/kinds/table.hpp"
 
@@ -21,24 +22,25 @@ template <class Ops>
 }
 
 // A blocked Bloom filter that grows by layers.
-class BloomKind final : public FilterKind {
-  [[nodiscard]] KindId id() const override { return KindId::bloom; }
+class BloomKind final : public BitsKind {
+ public:
+  using BitsKind::BitsKind;
+
+ private:
   [[nodiscard]] Type type() const override { return Type::bloom; }
-  [[nodiscard]] Layout layout() const override { return Layout::scattered; }
-  [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::merge; }
+  [[nodiscard]] Capability capabilities() const override { return of_layout() | Capability::merge; }
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::changes_nothing; }
-  [[nodiscard]] bool only_sets_bits() const override { return true; }
-  [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
-  [[nodiscard]] const LayerModel& model() const override { return blocked_bits; }
   [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override {
     return {std::in_place_type<BloomState>, layers};
   }
 };
-constexpr BloomKind the_bloom_kind;
+constexpr BloomKind the_bloom_kind{KindId::bloom, Layout::scattered};
+constexpr BloomKind the_ordered_bloom_kind{KindId::ordered_bloom, Layout::ordered};
 
 }  // namespace
 
 constinit const FilterKind& bloom_kind = the_bloom_kind;
+constinit const FilterKind& ordered_bloom_kind = the_ordered_bloom_kind;
 
 Candidates::Candidates(std::span<const KeyHash> chunk, std::span<const Answer> answers, Answer wanted) {
   std::size_t kept = 0;
@@ -59,6 +61,50 @@ std::size_t BloomState::add_to(Layer& layer, std::uint64_t room, std::span<const
                                std::span<Answer> answers) {
   return layer.record(dispatch<add_bits<PortableOps>, add_bits<Avx2Ops>, add_bits<Avx512Ops>>(
       layer.view(), room, hashes, answers));
+}
+
+// A key of another span that shares a block with this one makes false positives here too.
+Patch BloomState::patch_for(std::span<const KeyHash> hashes, Span span) const {
+  Patch patch{.layers = layers_over(layers(), span)};
+  std::vector<KeyHash> near;
+  std::vector<Answer> held;
+  for (std::uint32_t position = 0; position < layers_.size(); ++position) {
+    const LayerGeometry& part = patch.layers[position].geometry;
+    const Blocks reached = reach(part);
+    near.clear();
+    std::ranges::copy_if(hashes, std::back_inserter(near),
+                         [&](KeyHash hash) { return reached.has(scale(hash, part.blocks)); });
+    held.assign(near.size(), Answer::no);
+    in_steps(near, std::span{held},
+             [&](auto some, auto slots) { check_layer(layers_[position].view(), some, slots); });
+    for (std::size_t i = 0; i < near.size(); ++i) {
+      if (held[i] == Answer::no) continue;
+      patch.hashes.push_back(near[i]);
+      patch.values.push_back(position);
+    }
+  }
+  return patch;
+}
+
+void BloomState::apply(const Patch& patch) {
+  load({.layers = patch.layers});
+  std::vector<std::vector<KeyHash>> by_layer(patch.layers.size());
+  for (std::size_t i = 0; i < patch.hashes.size(); ++i) {
+    if (patch.values[i] < by_layer.size()) by_layer[patch.values[i]].push_back(patch.hashes[i]);
+  }
+  const std::vector<std::uint32_t> numbers = layer_numbers(patch.layers);
+  for (std::size_t at = 0; at < by_layer.size(); ++at) {
+    const auto layer = std::ranges::find(layers_, numbers[at], &Layer::number);
+    if (layer == layers_.end() || layer->state.generation != patch.layers[at].generation) continue;
+    const LayerState counted = layer->state;
+    const Blocks reached = reach(counted.geometry);
+    std::erase_if(by_layer[at],
+                  [&](KeyHash hash) { return !reached.has(scale(hash, counted.geometry.blocks)); });
+    std::vector<Answer> answers(by_layer[at].size());
+    in_steps(by_layer[at], std::span{answers},
+             [&](auto some, auto slots) { add_to(*layer, UINT64_MAX, some, slots); });
+    layer->state = counted;  // the patch's count has these keys already
+  }
 }
 
 void BloomState::prefetch(std::span<const KeyHash> hashes) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/filter/core/layered_state.hpp"
+#include "common/filter/kinds/bloom/blocked_model.hpp"
 
 namespace bloomery::filter {
 
@@ -25,6 +26,8 @@ class BloomState : public LayeredState {
 
   void prefetch(std::span<const KeyHash> hashes) const final;
   void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
+  [[nodiscard]] Patch patch_for(std::span<const KeyHash> hashes, Span span) const final;
+  void apply(const Patch& patch) final;
 
  protected:
   void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
@@ -38,6 +41,31 @@ class BloomState : public LayeredState {
                             std::span<Answer> answers);
   std::size_t add_unless_held(Layer& layer, std::uint64_t room, std::span<const KeyHash> hashes,
                               std::span<Answer> answers);
+};
+
+// What `bloom` and `rolling` have in common, in either layout.
+class BitsKind : public FilterKind {
+ public:
+  constexpr BitsKind(KindId id, Layout layout) : id_{id}, layout_{layout} {}
+
+  [[nodiscard]] KindId id() const final { return id_; }
+  [[nodiscard]] Layout layout() const final { return layout_; }
+  [[nodiscard]] bool only_sets_bits() const final { return true; }
+  [[nodiscard]] const Hashing& hashing() const final { return xxh3_hashing; }
+  [[nodiscard]] const LayerModel& model() const final { return ordered() ? ordered_bits : scattered_bits; }
+
+ protected:
+  ~BitsKind() = default;
+
+  [[nodiscard]] Capability of_layout() const {
+    return ordered() ? Capability::grow | Capability::split : Capability::grow;
+  }
+
+ private:
+  [[nodiscard]] bool ordered() const { return layout_ == Layout::ordered; }
+
+  KindId id_;
+  Layout layout_;
 };
 
 }  // namespace bloomery::filter

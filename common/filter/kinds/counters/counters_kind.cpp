@@ -55,7 +55,7 @@ struct Progress {
                      [&](const LayerView& layer, std::size_t i, AddProgress& /*progress*/) {
                        std::uint32_t least = top;
                        for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-                         const Probe at = probe(hashes[i], layer.first_salt + p * salt_step, layer.blocks);
+                         const Probe at = probe_in(layer, hashes[i], p);
                          const Counters counters{layer.bits + at.block * counter_block_bytes, at.pattern};
                          least = std::min(least, counters.least());
                        }

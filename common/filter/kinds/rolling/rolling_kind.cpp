@@ -1,4 +1,3 @@
-#include "common/filter/kinds/bloom/blocked_model.hpp"
 #include "common/filter/kinds/bloom/bloom_state.hpp"
 #include "common/filter/kinds/table.hpp"
 
@@ -64,23 +63,24 @@ class RollingState : public BloomState {
 };
 
 // A ring of generations, each a Bloom filter that can grow.
-class RollingKind final : public FilterKind {
-  [[nodiscard]] KindId id() const override { return KindId::rolling; }
+class RollingKind final : public BitsKind {
+ public:
+  using BitsKind::BitsKind;
+
+ private:
   [[nodiscard]] Type type() const override { return Type::rolling; }
-  [[nodiscard]] Layout layout() const override { return Layout::scattered; }
-  [[nodiscard]] Capability capabilities() const override { return Capability::grow | Capability::rotate; }
+  [[nodiscard]] Capability capabilities() const override { return of_layout() | Capability::rotate; }
   [[nodiscard]] RepeatedAdd repeated_add() const override { return RepeatedAdd::renews; }
-  [[nodiscard]] bool only_sets_bits() const override { return true; }
-  [[nodiscard]] const Hashing& hashing() const override { return xxh3_hashing; }
-  [[nodiscard]] const LayerModel& model() const override { return blocked_bits; }
   [[nodiscard]] AnyState make_state(std::span<const LayerState> layers) const override {
     return {std::in_place_type<RollingState>, layers};
   }
 };
-constexpr RollingKind the_rolling_kind;
+constexpr RollingKind the_rolling_kind{KindId::rolling, Layout::scattered};
+constexpr RollingKind the_ordered_rolling_kind{KindId::ordered_rolling, Layout::ordered};
 
 }  // namespace
 
 constinit const FilterKind& rolling_kind = the_rolling_kind;
+constinit const FilterKind& ordered_rolling_kind = the_ordered_rolling_kind;
 
 }  // namespace bloomery::filter
