@@ -94,7 +94,8 @@ void Batch::reply(Front& front, Duration elapsed) {
 void Batch::reply(const Part& part, Front& front) {
   Writer& out = call_.out;
   const Group& group = groups_[part.group];
-  const auto& [answers, error] = group.result;
+  const std::vector<filter::Answer>& answers = group.result.answers;
+  const std::optional<Error>& error = group.result.error;
   std::span<const Answer> settled;
   if (!answers.empty()) settled = std::span{answers}.subspan(part.first, part.keys);
   if (error) settled = until_unsettled(settled);
