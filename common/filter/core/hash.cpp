@@ -8,15 +8,15 @@
 namespace bloomery::filter {
 namespace {
 
-template <std::uint64_t XXH128_hash_t::* PartitionHalf>
+template <bool InOrder>
 void hash_each(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes) {
   expect(partitions >= 1, "a partition");
   expect(partition_of_key.size() >= keys.size() && hashes.size() >= keys.size(), "a slot for each key");
   for (std::size_t i = 0; i < keys.size(); ++i) {
     const XXH128_hash_t hash = XXH3_128bits_withSeed(keys[i].data(), keys[i].size(), seed);
-    partition_of_key[i] = static_cast<std::uint32_t>(scale(hash.*PartitionHalf, partitions));
-    hashes[i] = hash.low64;
+    partition_of_key[i] = static_cast<std::uint32_t>(scale(InOrder ? hash.low64 : hash.high64, partitions));
+    hashes[i] = InOrder ? hash.low64 * partitions : hash.low64;
   }
 }
 
@@ -24,12 +24,12 @@ void hash_each(std::span<const std::string_view> keys, std::uint64_t seed, std::
 
 void hash_keys(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes) {
-  hash_each<&XXH128_hash_t::high64>(keys, seed, partitions, partition_of_key, hashes);
+  hash_each<false>(keys, seed, partitions, partition_of_key, hashes);
 }
 
 void hash_keys_in_order(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                         std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes) {
-  hash_each<&XXH128_hash_t::low64>(keys, seed, partitions, partition_of_key, hashes);
+  hash_each<true>(keys, seed, partitions, partition_of_key, hashes);
 }
 
 }  // namespace bloomery::filter

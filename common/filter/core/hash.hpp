@@ -6,14 +6,15 @@
 
 namespace bloomery::filter {
 
-// The low half of a key's XXH3-128: the part that picks its bits.
+// A key's position within the partition that hashing picks for it, from the low half of its XXH3-128.
 using KeyHash = std::uint64_t;
 
 // Hashes each key once. The high half picks one of `partitions`. Both outputs have one slot per key.
 void hash_keys(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes);
 
-// Likewise, but the low half picks the partition too, so that each has a range of hashes.
+// Likewise, but the low half picks the partition too, so that each has a range of them. A hash is the low
+// half's place in that range, stretched to 64 bits: those of one partition lie `partitions` apart.
 void hash_keys_in_order(std::span<const std::string_view> keys, std::uint64_t seed, std::uint32_t partitions,
                         std::span<std::uint32_t> partition_of_key, std::span<KeyHash> hashes);
 

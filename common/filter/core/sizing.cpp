@@ -152,8 +152,12 @@ bool can_split(const Goal& goal, std::span<const LayerState> layers) {
   if (!goal.kind().can(Capability::split) || first.depth == Span::max_depth) return false;
   const std::uint64_t mean = first.capacity >> (first.depth + 1U);
   if (!goal.grow && sure_margin(mean) > largest_margin(mean)) return false;
-  if (goal.kind().can(Capability::resize)) return true;
   const Span span = first.span();
+  if (goal.kind().can(Capability::resize)) {
+    const LayerModel& model = goal.kind().model();
+    const std::uint64_t keys = layers.front().count;
+    return model.bytes_with(first.over(span.half(0)), keys / 2) <= model.bytes_with(first, keys) / 4 * 3;
+  }
   return std::max(bytes_over(layers, span.half(0)), bytes_over(layers, span.half(1))) <=
          bytes_over(layers, span) / 4 * 3;
 }

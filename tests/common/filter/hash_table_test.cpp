@@ -333,8 +333,101 @@ TEST(TableFormat, IsPinned) {
   std::array<KeyHash, 1> low_half{};
   hash_keys(keys, 7, 1000, partition, low_half);
   kind_of(KindId::set).hashing().hash_keys(keys, 7, 1000, partition, hash);
-  EXPECT_EQ(hash, low_half);
-  EXPECT_EQ(partition[0], scale(hash[0], 1000));
+  EXPECT_EQ(hash[0], low_half[0] * 1000);
+  EXPECT_EQ(partition[0], scale(low_half[0], 1000));
+  EXPECT_EQ(key_for(hash[0], largest_key({least_blocks, 1, 1000, KindId::set})),
+            scale(hash[0], 18'446'744'073'709'552));
+}
+
+// R22.
+TEST(TableFormat, GivesEachHashOfAnOriginAnEntryOfItsOwn) {
+  for (const std::uint32_t origins : {1, 2, 3, 1000, 65535, 65536}) {
+    const Key largest = largest_key({least_blocks, 1, origins, KindId::set});
+    Hashes hashes = random_hashes(origins, 1000);
+    hashes.insert(hashes.end(), {0, UINT64_MAX - origins});
+    for (const KeyHash hash : hashes) ASSERT_LT(key_for(hash, largest), key_for(hash + origins, largest));
+    EXPECT_EQ(key_for(UINT64_MAX, largest), largest);
+  }
+}
+
+Table part_of(const Table& whole, Span span) {
+  Table part{whole.goal.kind_id, whole.goal.capacity};
+  part.state = AnyState::start(part.state->layers().front().geometry.over(span));
+  for (const Piece& piece : whole.pieces()) part.state->load(run_pages().reframe(piece, span));
+  return part;
+}
+
+TEST(TableSpan, AnEntryOnTheCutIsInBothHalvesAndIsPatchedInBoth) {
+  Table whole{KindId::fingerprints, 1001};
+  constexpr KeyHash above = Span{1, 1}.first();
+  whole.add({above - 1, above - 1});
+  for (const unsigned upper : {0, 1}) {
+    Table half = part_of(whole, Span{}.half(upper));
+    const Hashes own{above - 1 + upper};
+    EXPECT_EQ(half.counts(own), whole.counts(own));
+    const Hashes other{above - upper};
+    whole.add(other);
+    half.state->apply(whole.state->patch_for(other, Span{}.half(upper)));
+    EXPECT_THAT(half.counts(own), ElementsAre(3 + upper));
+  }
+}
+
+TEST(TableSpan, HasItsShareOfTheKeysAndBytesAndTheRateOfTheWhole) {
+  Table whole{KindId::fingerprints, 200'000};
+  whole.add(random_hashes(1, 200'000));
+  constexpr Span span{2, 1};
+  Table part = part_of(whole, span);
+  EXPECT_NEAR(part.state->bytes(), whole.state->bytes() / 4.0, whole.state->bytes() / 100.0);
+  EXPECT_NEAR(part.state->estimated_error_rate(), whole.state->estimated_error_rate(), 2e-4);
+
+  Hashes more = random_hashes(2, 10'000);
+  for (KeyHash& hash : more) hash = span.first() | hash >> 2U;
+  part.add(more);
+  EXPECT_EQ(part.state->shortage(part.goal, Hashes{span.last()}), Shortage::capacity);
+  EXPECT_THAT(part.state->layers().front().count, testing::AllOf(testing::Gt(50'000U), testing::Lt(52'500U)));
+  ASSERT_NO_FATAL_FAILURE(part.restart());
+}
+
+TEST(TableSpan, SplitsOnlyIfAHalfWouldBeClearlySmaller) {
+  Table table{KindId::set};
+  table.add(random_hashes(1, 20));
+  EXPECT_FALSE(can_split(table.goal, table.state->layers()));
+  table.add(random_hashes(2, 300));
+  EXPECT_TRUE(can_split(table.goal, table.state->layers()));
+}
+
+TEST(TableSpan, RefusesWhatBelongsToAnotherSpan) {
+  const Table whole{KindId::set};
+  const Table lower = part_of(whole, {1, 0});
+  const Table upper = part_of(whole, {1, 1});
+  constexpr Key cut = Span{1, 1}.first();
+  EXPECT_TRUE(lower.piece_of({{cut - 1, 1}}).valid() && upper.piece_of({{cut, 1}}).valid());
+  EXPECT_FALSE(lower.piece_of({{cut - 1, 1}, {cut, 1}}).valid());
+  EXPECT_FALSE(upper.piece_of({{cut - 1, 1}, {cut, 1}}).valid());
+  EXPECT_FALSE(lower.state->bytes_to_load(upper.piece_of({{cut, 1}})));
+  EXPECT_FALSE(lower.state->bytes_to_load(whole.piece_of({{1, 1}})));
+}
+
+TEST(TableSpan, TakesAnyValidPatchAndKeepsItsAllowanceInStep) {
+  for (const KindId kind : {KindId::set, KindId::counted_hashes, KindId::fingerprints}) {
+    Table half = part_of(Table{kind}, {1, 1});
+    Patch patch{half.state->layers(), random_hashes(1, 20'000)};
+    patch.hashes.insert(patch.hashes.end(), 3, UINT64_MAX);
+    for (const KeyHash bits : random_hashes(2, patch.hashes.size()))
+      patch.values.push_back(static_cast<std::uint32_t>(bits >> 32U >> bits % 33));
+    patch.values.back() = top_count;
+    ASSERT_TRUE(patch.valid());
+    half.state->apply(patch);
+    EXPECT_THAT(half.counts({UINT64_MAX}), ElementsAre(kind == KindId::set ? 1 : top_count));
+    for (const Piece& piece : half.pieces()) EXPECT_TRUE(piece.valid());
+    EXPECT_GT(half.state->layers().front().geometry.bytes(), half.state->bytes() / 2);
+    ASSERT_NO_FATAL_FAILURE(half.restart());
+
+    std::ranges::fill(patch.values, 0);
+    half.state->apply(patch);
+    EXPECT_EQ(half.state->count(), 0U);
+    EXPECT_LT(half.state->bytes(), 2048U);
+  }
 }
 
 TEST(TableFormat, RefusesAPageThatNoTableHas) {

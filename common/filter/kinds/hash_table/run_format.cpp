@@ -48,7 +48,24 @@ class RunPages final : public PageFormat {
                                 std::string_view bytes) const override {
     if (bytes.size() < run_head_bytes || entries_in(bytes) > piece_page_entries + 1) return false;
     const std::optional<Entries> entries = entries_for(layers, bytes);
-    return entries && page_at(entries->front().key) == id;
+    const auto [first, last] = key_bounds(layers.front().geometry);
+    return entries && page_at(entries->front().key) == id && entries->front().key >= first &&
+           entries->back().key <= last;
+  }
+
+  [[nodiscard]] Piece reframe(const Piece& piece, Span span) const override {
+    Piece framed{piece.partition, layers_over(piece.layers, span)};
+    const auto [first, last] = key_bounds(framed.layers.front().geometry);
+    for (auto page = piece.pages.begin(); page != piece.pages.end() && page->id <= page_at(last); ++page) {
+      if (page + 1 != piece.pages.end() && page[1].id <= page_at(first)) continue;
+      const Entries entries = decode_run(page->bytes).value();
+      const Run kept{std::ranges::lower_bound(entries, first, {}, &Entry::key),
+                     std::ranges::upper_bound(entries, last, {}, &Entry::key)};
+      if (kept.empty()) continue;
+      framed.pages.push_back(
+          kept.size() == entries.size() ? *page : Page{page_at(kept.front().key), encode_run(kept)});
+    }
+    return framed;
   }
 };
 

@@ -19,7 +19,7 @@ class TableKind final : public FilterKind {
 
   // More keys would need longer fingerprints, and the keys are gone.
   [[nodiscard]] Capability capabilities() const override {
-    return Capability::remove | Capability::merge | Capability::resize |
+    return Capability::remove | Capability::merge | Capability::resize | Capability::split |
            (whole_hashes() ? Capability::grow : Capability{}) | (counts() ? Capability::count : Capability{});
   }
   [[nodiscard]] RepeatedAdd repeated_add() const override {

@@ -22,7 +22,8 @@ std::uint32_t usual_count_bits(const LayerGeometry& layer) { return has_fingerpr
 
 // How many different keys may come to its partition.
 std::uint64_t key_space(const LayerGeometry& layer) {
-  return has_fingerprints(layer) ? layer.capacity * layer.blocks_per_key : UINT64_MAX / layer.blocks_per_key;
+  const auto [first, last] = key_bounds(layer);
+  return std::min(last - first, UINT64_MAX - 1) + 1;
 }
 
 class TableModel : public LayerModel {
@@ -76,7 +77,13 @@ constinit const LayerModel& hashes_model = the_hashes_model;
 constinit const LayerModel& fingerprints_model = the_fingerprints_model;
 
 Key largest_key(const LayerGeometry& layer) {
-  return has_fingerprints(layer) ? key_space(layer) - 1 : UINT64_MAX;
+  return has_fingerprints(layer) ? layer.capacity * layer.blocks_per_key - 1
+                                 : UINT64_MAX / layer.blocks_per_key;
+}
+
+std::pair<Key, Key> key_bounds(const LayerGeometry& layer) {
+  return {key_for(layer.span().first(), largest_key(layer)),
+          key_for(layer.span().last(), largest_key(layer))};
 }
 
 Allowance::Allowance(const LayerGeometry& layer)

@@ -1,13 +1,14 @@
 #pragma once
 
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/probe.hpp"
 #include "common/filter/kinds/hash_table/count_widths.hpp"
 #include "common/filter/kinds/hash_table/entry.hpp"
 
 // A table is one layer. Its geometry has:
 //   blocks          the memory that is set aside for it, which alone changes
-//   capacity        the most entries that it may have
-//   blocks_per_key  of whole hashes, how many partitions share them; of fingerprints, how many there are for
+//   capacity        the most entries that its origin may have, of which limit() is its share
+//   blocks_per_key  of whole hashes, how many origins share them; of fingerprints, how many there are for
 //                   each key of its capacity
 namespace bloomery::filter::table {
 
@@ -17,7 +18,14 @@ extern const LayerModel& fingerprints_model;
 // Of a table with no entry.
 constexpr std::uint64_t least_blocks = 15;
 
+// Of its origin. The keys of hashes ascend as those do.
 [[nodiscard]] Key largest_key(const LayerGeometry& layer);
+[[nodiscard]] constexpr Key key_for(KeyHash hash, Key largest) {
+  return largest == UINT64_MAX ? hash : scale(hash, largest + 1);
+}
+
+// The first and the last key of its span. Either may belong to a neighbour as well.
+[[nodiscard]] std::pair<Key, Key> key_bounds(const LayerGeometry& layer);
 
 // What a table's entries and counts may take of its blocks. It is an estimate in whole numbers, so that all
 // replicas find the same keys too many (R7), however their tables lie in memory.

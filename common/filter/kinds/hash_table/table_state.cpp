@@ -30,7 +30,8 @@ TableState::TableState(std::span<const LayerState> layers) {
   expect(layers.size() == 1 && layers.front().geometry.valid(), "one valid layer");
   const LayerGeometry& geometry = layers.front().geometry;
   parts_ = std::make_unique<Parts>(
-      Parts{geometry, Allowance{geometry}, largest_key(geometry), geometry.kind().can(Capability::count),
+      Parts{geometry, Allowance{geometry}, largest_key(geometry), geometry.limit(),
+            geometry.kind().can(Capability::count),
             HashTable{largest_key(geometry), geometry.kind().can(Capability::count)}});
   set_blocks(geometry.blocks);
 }
@@ -49,10 +50,6 @@ void TableState::set_blocks(std::uint64_t blocks) {
   geometry.blocks = blocks;
   parts_->table.reserve(blocks * block_bytes, Allowance{geometry}.entries(count_bits()));
   set_allowance(blocks);
-}
-
-Key TableState::key_for(KeyHash hash) const {
-  return parts_->largest == UINT64_MAX ? hash : scale(hash, parts_->largest + 1);
 }
 
 void TableState::in_batches(std::span<const KeyHash> hashes, auto act) const {
@@ -91,7 +88,7 @@ void TableState::counts(std::span<const KeyHash> hashes, std::span<std::uint32_t
 
 Shortage TableState::shortage_at(std::uint32_t count) const {
   if (count == top_count) return Shortage::top_count;
-  if (count == 0 && totals().entries >= parts_->geometry.capacity) return Shortage::capacity;
+  if (count == 0 && totals().entries >= parts_->limit) return Shortage::capacity;
   // A count needs another bit after each power of two.
   const bool covered =
       count == 0 ? parts_->allowance.covers(totals().entries + 1, count_bits())
@@ -151,8 +148,8 @@ Growth TableState::growth(const Goal& goal, std::uint64_t keys, std::uint64_t mo
       Allowance::blocks_for(grown, entries + std::min(keys, grown.room(entries)), bits);
   std::uint64_t blocks = Allowance::ample(std::max(needed, held));
   // On the way to the size that it was told, it takes longer steps, and stops there.
-  const std::uint64_t planned =
-      Allowance::blocks_for(grown, partition_capacity(goal.capacity, goal.partitions), bits);
+  const std::uint64_t planned = Allowance::blocks_for(
+      grown, share_of_capacity(partition_capacity(goal.capacity, goal.partitions), grown.depth), bits);
   if (planned >= needed && planned > held + held / 256)
     blocks = std::min(std::max(blocks, held + held / 3), planned);
 
@@ -240,6 +237,30 @@ void TableState::merge(Run run, HashTable::Combine combine) {
 HashTable::Combine TableState::union_count() const { return parts_->counts ? summed_count : larger_count; }
 
 void TableState::load(const Piece& piece) { merge(entries_of(piece), larger_count); }
+
+Patch TableState::patch_for(std::span<const KeyHash> hashes, Span span) const {
+  Patch patch{.layers = layers_over(layers(), span)};
+  patch.layers.front().geometry.blocks = least_blocks;
+  for (const KeyHash hash : hashes) {
+    // A hash beyond the cut may share the entry that lies on it.
+    const KeyHash nearest = std::clamp(hash, span.first(), span.last());
+    if (key_for(nearest) == key_for(hash)) patch.hashes.push_back(nearest);
+  }
+  patch.values.resize(patch.hashes.size());
+  counts(patch.hashes, patch.values);
+  return patch;
+}
+
+void TableState::apply(const Patch& patch) {
+  const std::uint32_t most = parts_->counts ? top_count : 1;
+  update(patch.hashes, [&](std::size_t at, std::uint32_t held) {
+    return parts_->geometry.span().has(patch.hashes[at]) ? std::min(patch.values[at], most) : held;
+  });
+  const std::uint64_t bits = count_bits();
+  set_blocks(parts_->allowance.covers(totals().entries, bits)
+                 ? parts_->allowance.fewer_blocks(totals().entries, bits).value_or(parts_->geometry.blocks)
+                 : Allowance::blocks_for(parts_->geometry, totals().entries, bits));
+}
 
 std::vector<std::uint64_t> TableState::keys_gained(const Piece& piece) const {
   const Entries entries = entries_of(piece);

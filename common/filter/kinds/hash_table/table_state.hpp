@@ -28,6 +28,8 @@ class TableState : public PartitionState {
   [[nodiscard]] Cut cut(PageId from, std::uint32_t max_pages) const final;
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const Piece& piece) const final;
   void load(const Piece& piece) final;
+  [[nodiscard]] Patch patch_for(std::span<const KeyHash> hashes, Span span) const final;
+  void apply(const Patch& patch) final;
   [[nodiscard]] std::vector<std::uint64_t> keys_gained(const Piece& piece) const final;
   [[nodiscard]] bool unite(const Piece& piece, Overfill overfill) final;
   void unite_whole(const PieceStore& other, std::span<const std::uint64_t> gained) final;
@@ -53,6 +55,7 @@ class TableState : public PartitionState {
     LayerGeometry geometry;
     Allowance allowance;
     Key largest;
+    std::uint64_t limit;
     bool counts;
     HashTable table;
   };
@@ -62,7 +65,7 @@ class TableState : public PartitionState {
     return parts_->allowance.count_bits(totals().entries, totals().widths);
   }
   [[nodiscard]] const TablePage* page(PageId id) const;
-  [[nodiscard]] Key key_for(KeyHash hash) const;
+  [[nodiscard]] Key key_for(KeyHash hash) const { return table::key_for(hash, parts_->largest); }
 
   // Runs `act(first, keys)` on the keys of the hashes, a batch of the table's at a time.
   void in_batches(std::span<const KeyHash> hashes, auto act) const;
