@@ -1,4 +1,4 @@
-bloomery_library(bloomery_filter *.cpp core/*.cpp kinds/*.cpp kinds/*/*.cpp)
+bloomery_library(bloomery_filter *.cpp core/*.cpp kinds/*.cpp kinds/*/*.cpp library/*.cpp)
 # g++ -Og cannot inline what xxHash's streaming calls demand.
 set_source_files_properties(core/page_hash.cpp PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1
                                                      SKIP_UNITY_BUILD_INCLUSION ON)

@@ -25,6 +25,9 @@ constexpr std::size_t record_head_bytes = sizeof(RecordKind) + sizeof(std::uint3
 constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
 constexpr std::size_t max_payload_bytes = std::size_t{4} << 20;
 
+// Bounds a reader's memory. No partition grows so often while it is being exported.
+constexpr std::size_t max_grown_layers = 65536;
+
 template <class... Numbers>
 void put(std::string& out, Numbers... numbers) {
   (out.append(reinterpret_cast<const char*>(&numbers), sizeof numbers), ...);
@@ -83,6 +86,11 @@ class Fields {
 
 bool plausible(const LayerGeometry& layer) {
   return layer.valid() && layer.capacity <= max_capacity && layer.kind().model().plausible(layer);
+}
+
+bool has_split(const ExportHeader& header) {
+  return std::ranges::any_of(header.split_parents,
+                             [](std::uint32_t parent) { return parent != PartitionTree::no_parent; });
 }
 
 bool plausible(const ExportHeader& header) {
@@ -144,10 +152,14 @@ std::string ExportWriter::begin(const ExportHeader& header) {
       goal.expansion, goal.partitions, goal.window_seconds);
   put_geometry(record, header.first_layer);
   timed_ = header.exported_at.has_value();
-  const std::uint32_t version = timed_ || header.lost_keys_at ? 2 : 1;
+  const std::uint32_t version = timed_ || header.lost_keys_at || has_split(header) ? 2 : 1;
   if (version >= 2) {
     put_time(record, header.exported_at);
     put_time(record, header.lost_keys_at);
+  }
+  if (has_split(header)) {
+    put(record, static_cast<std::uint32_t>(header.split_parents.size()));
+    for (const std::uint32_t parent : header.split_parents) put(record, parent);
   }
   std::string preamble{export_magic};
   put(preamble, version);
@@ -263,15 +275,25 @@ ExportReader::Item ExportReader::take_header(std::string_view payload) {
     header_.exported_at = fields.time();
     header_.lost_keys_at = fields.time();
   }
+  const bool lists_splits = version_ >= 2 && !fields.read_all();
+  for (auto left = lists_splits ? fields.take<std::uint32_t>() : 0; left > 0 && fields.good(); --left)
+    header_.split_parents.push_back(fields.take<std::uint32_t>());
   if (!fields.read_all() || !plausible(header_)) return corrupt("no filter has the sizes in its header");
+  if (lists_splits && !(has_split(header_) && header_.goal.kind().can(Capability::split) &&
+                        PartitionTree::valid(header_.goal.partitions, header_.split_parents))) {
+    return corrupt("no filter has the splits in its header");
+  }
+  tree_ = PartitionTree{header_.goal.partitions, header_.split_parents};
   return header_;
 }
 
 ExportReader::Item ExportReader::take_piece(std::string_view payload) {
   Fields fields{payload};
   Piece piece{.partition = fields.take<std::uint32_t>()};
+  if (!tree_.answers(piece.partition)) return corrupt("a piece does not fit the filter");
+  const Span span = tree_.place_of(piece.partition).span;
   for (auto left = fields.take<std::uint32_t>(); left > 0 && fields.good(); --left) {
-    piece.layers.push_back({fields.geometry(header_.goal.kind_id), fields.take<std::uint64_t>(),
+    piece.layers.push_back({fields.geometry(header_.goal.kind_id).over(span), fields.take<std::uint64_t>(),
                             fields.take<std::uint64_t>(), fields.take<std::uint64_t>()});
   }
   for (auto left = fields.take<std::uint32_t>(); left > 0 && fields.good(); --left) {
@@ -279,24 +301,38 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
     piece.pages.push_back({id, std::string{fields.bytes(fields.take<std::uint32_t>())}});
   }
   if (header_.exported_at) piece.rotates_in = std::chrono::milliseconds{fields.take<std::int64_t>()};
-  if (!fields.read_all() || !piece.valid() || !follows(piece))
+  if (!fields.read_all() || !piece.valid() || !fits_filter(piece) || !follows(piece))
     return corrupt("a piece does not fit the filter");
-  if (std::exchange(partition_, piece.partition) != piece.partition) last_page_.reset();
-  if (!piece.pages.empty()) last_page_ = piece.pages.back().id;
-  layers_ = piece.layers;
   return piece;
 }
 
-bool ExportReader::follows(const Piece& piece) const {
+bool ExportReader::fits_filter(const Piece& piece) const {
   const auto& layers = piece.layers;
-  if (piece.partition >= header_.goal.partitions || layers.front().geometry != header_.first_layer ||
-      (!header_.goal.grow && layers.size() > layers.back().generation - layers.front().generation + 1) ||
-      !std::ranges::all_of(layers, [](const LayerState& layer) { return plausible(layer.geometry); })) {
-    return false;
+  return layers.front().geometry.over({}) == header_.first_layer &&
+         (header_.goal.grow || layers.size() == layers.back().generation - layers.front().generation + 1) &&
+         std::ranges::all_of(layers,
+                             [](const LayerState& layer) { return plausible(layer.geometry.over({})); });
+}
+
+bool ExportReader::follows(const Piece& piece) {
+  if (piece.partition < seen_.partition) return false;
+  if (piece.partition > seen_.partition) seen_ = {.partition = piece.partition};
+
+  if (header_.goal.kind().can(Capability::split)) {
+    // Halves fill, grow and rotate each at its own pace, so all that they share is each layer's geometry.
+    const std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
+    for (std::size_t at = 0; at < numbers.size(); ++at) {
+      if (numbers[at] % max_layers == 0) continue;
+      const LayerState& layer = piece.layers[at];
+      const auto known = seen_.grown.try_emplace({layer.generation, numbers[at]}, layer.geometry).first;
+      if (known->second != layer.geometry) return false;
+    }
+    return seen_.grown.size() <= max_grown_layers;
   }
-  if (piece.partition != partition_) return piece.partition > partition_;
-  return can_become(layers_, layers) &&
-         (piece.pages.empty() || !last_page_ || *last_page_ < piece.pages.front().id);
+
+  if (!can_become(std::exchange(seen_.layers, piece.layers), piece.layers)) return false;
+  return piece.pages.empty() ||
+         std::exchange(seen_.last_page, piece.pages.back().id) < piece.pages.front().id;
 }
 
 ExportReader::Fault ExportReader::corrupt(std::string_view why) const {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/filter/core/partition_tree.hpp"
 #include "common/filter/core/piece.hpp"
 
 // The file that holds one filter, described in docs/filter-files.md. Neither side does I/O, or holds more
@@ -26,7 +28,7 @@ struct ExportHeader {
   std::uint64_t seed = 0;
   LayerGeometry first_layer;
 
-  // Each needs version 2.
+  // Each needs version 2. Splits that never took effect are left out of a file that has no others.
   std::optional<FileTime> exported_at;       // of a rolling filter; each piece's `rotates_in` counts from it
   std::optional<FileTime> lost_keys_at;      // when it was accepted that the filter may lack keys
   std::vector<std::uint32_t> split_parents;  // for its PartitionTree
@@ -38,7 +40,8 @@ struct ExportHeader {
 }
 
 // Each call gives the file's next bytes: begin(), then pieces in order of partition and page, then end().
-// A partition with no piece is empty.
+// A partition with no piece is empty. One of a kind that splits may have its pieces in any order, as they
+// come from its halves if it splits meanwhile. Their layers have the span that the header's tree gives it.
 class FileWriter {
  public:
   virtual ~FileWriter() = default;
@@ -104,7 +107,10 @@ class ExportReader final : public FileReader {
   [[nodiscard]] std::optional<Fault> shortfall() const override;
   [[nodiscard]] Item take_header(std::string_view payload);
   [[nodiscard]] Item take_piece(std::string_view payload);
-  [[nodiscard]] bool follows(const Piece& piece) const;
+  [[nodiscard]] bool fits_filter(const Piece& piece) const;
+
+  // Whether it can be loaded after the earlier pieces of its partition. It then counts as one of them.
+  [[nodiscard]] bool follows(const Piece& piece);
   [[nodiscard]] Fault corrupt(std::string_view why) const;
 
   Stage stage_ = Stage::preamble;
@@ -113,9 +119,15 @@ class ExportReader final : public FileReader {
   std::uint64_t offset_ = 0;  // of `record_` in the file
   std::uint64_t checksum_ = 0;
   ExportHeader header_;
-  std::uint32_t partition_ = 0;  // of the latest piece, as are the next two
-  std::vector<LayerState> layers_;
-  std::optional<PageId> last_page_;
+  PartitionTree tree_{1};
+
+  // What the pieces of the latest partition have shown.
+  struct Seen {
+    std::uint32_t partition = 0;
+    std::vector<LayerState> layers;
+    std::optional<PageId> last_page;
+    std::map<std::pair<std::uint64_t, std::uint32_t>, LayerGeometry> grown;  // by generation and number
+  } seen_;
 };
 
 }  // namespace bloomery::filter

@@ -8,6 +8,8 @@ bloomery_fuzz(export_file LIBRARIES bloomery_filter PkgConfig::xxhash)
 bloomery_fuzz(guava_file LIBRARIES bloomery_filter)
 bloomery_fuzz(table_run LIBRARIES bloomery_filter)
 bloomery_test(hash_table_test SOURCES hash_table_test.cpp LIBRARIES bloomery_filter)
+bloomery_test(every_kind_split_test SOURCES every_kind_split_test.cpp split_file_test.cpp LIBRARIES bloomery_filter)
+target_compile_definitions(every_kind_split_test PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 bloomery_test(fullness_test SOURCES fullness_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(every_kind_test SOURCES every_kind_test.cpp unknown_type_test.cpp
               LIBRARIES bloomery_filter bloomery_test_storage)

@@ -141,7 +141,7 @@ TEST_F(ExportTime, AnAcceptedLossFollowsTheKeys) {
 // Each holds the keys k0 to k299. Those of version 1 were written by the first release.
 TEST_F(ExportTime, TheKeptFilesOpenInTheServerAndInTheLibrary) {
   for (const auto* name :
-       {"v1-bloom", "v1-counting", "v1-rolling", "v1-classic", "v2-rolling", "v2-lost-keys"}) {
+       {"v1-bloom", "v1-counting", "v1-rolling", "v1-classic", "v2-rolling", "v2-lost-keys", "v2-split"}) {
     SCOPED_TRACE(name);
     const std::string file = kept_file(name);
     EXPECT_EQ(file.at(8), name[1] - '0');

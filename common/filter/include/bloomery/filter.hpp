@@ -47,7 +47,7 @@ class Filter {
  public:
   explicit Filter(const Options& options = {});
 
-  // An empty filter that can be merged with `other`.
+  // An empty filter that can be merged with `other`. It has not split, even if that has.
   [[nodiscard]] static Filter like(const Filter& other);
 
   // Reads a binary stream to its end. The filter gives the answers of the one that was written.
