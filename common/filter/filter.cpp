@@ -36,7 +36,8 @@ ExportHeader resolve(const Options& options) {
   valid(goal.capacity >= 1 && goal.capacity <= max_capacity, "capacity must be from 1 to 2^40");
   valid(goal.error_rate >= min_error_rate && goal.error_rate <= 0.5, "error_rate must be from 1e-9 to 0.5");
   valid(!goal.grow || kind.can(Capability::grow), "grow must be false for " + kind.phrase());
-  valid(goal.expansion >= 1 && goal.expansion <= max_expansion, "expansion must be from 1 to 32768");
+  valid(goal.open_ended() ? goal.may_be_open_ended() : goal.expansion <= max_expansion,
+        "expansion must be from 1 to 32768, or 0 for a bloom filter with the layout ordered that grows");
   valid(options.partitions != 0U && goal.partitions <= max_partitions, "partitions must be from 1 to 65536");
   valid(options.seed.value_or(0) <= max_seed, "seed must be below 2^53");
   valid(!foreign || (goal.partitions <= 1 && options.seed.value_or(0) == 0),

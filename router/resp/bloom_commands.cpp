@@ -101,11 +101,12 @@ void write_info(const Description& filter, Words options, Writer& out) {
   // A table grows without layers, and no client should take it for overfull.
   const bool follows_keys = goal.grow && goal.kind().can(filter::Capability::resize);
   const std::uint64_t capacity = follows_keys ? std::max(filter.capacity, filter.count) : filter.capacity;
-  const std::array all{InfoField{"capacity", "Capacity", capacity}, InfoField{"size", "Size", filter.bytes},
-                       InfoField{"filters", "Number of filters", filter.layers},
-                       InfoField{"items", "Number of items inserted", filter.count},
-                       InfoField{"expansion", "Expansion rate",
-                                 goal.grow ? std::optional<std::uint64_t>{goal.expansion} : std::nullopt}};
+  const std::array all{
+      InfoField{"capacity", "Capacity", capacity}, InfoField{"size", "Size", filter.bytes},
+      InfoField{"filters", "Number of filters", filter.layers},
+      InfoField{"items", "Number of items inserted", filter.count},
+      InfoField{"expansion", "Expansion rate",
+                goal.grow ? std::optional<std::uint64_t>{goal.stated_expansion()} : std::nullopt}};
   std::span<const InfoField> fields = all;
   if (!options.empty()) {
     const auto* one =

@@ -22,7 +22,7 @@ void check(const Result<Settings>& settings) {
   const filter::Goal& goal = settings->goal;
   INVARIANT(goal.capacity >= 1 && goal.capacity <= limits::capacity);
   INVARIANT(goal.error_rate >= limits::min_error_rate && goal.error_rate <= limits::max_error_rate);
-  INVARIANT(goal.expansion >= 1 && goal.expansion <= limits::expansion);
+  INVARIANT(goal.open_ended() ? goal.may_be_open_ended() : goal.expansion <= limits::expansion);
   INVARIANT(goal.partitions <= limits::partitions && settings->seed.value_or(0) <= limits::seed);
 }
 

@@ -95,7 +95,7 @@ bool has_split(const ExportHeader& header) {
 
 bool plausible(const ExportHeader& header) {
   const auto& [goal, seed, layer, exported_at, lost_keys_at, split_parents] = header;
-  if (!goal.in_range() || goal.partitions < 1 || goal.expansion < 1 || !plausible(layer)) return false;
+  if (!goal.in_range() || goal.partitions < 1 || !plausible(layer)) return false;
   if (goal.kind().objection(goal, seed) || (exported_at && goal.window_seconds == 0)) return false;
   // One that came from Guava has no limit, and so no promise to keep.
   if (layer.from_guava()) return true;

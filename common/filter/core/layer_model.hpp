@@ -19,6 +19,9 @@ struct Demand {
   std::uint32_t partitions = 1;
   bool grow = false;
 
+  // It will be one of many layers, in which most checks end at a key's first block: further ones cost little.
+  bool one_of_many = false;
+
   bool operator==(const Demand&) const = default;
 };
 

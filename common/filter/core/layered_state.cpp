@@ -116,7 +116,7 @@ void LayeredState::check(std::span<const KeyHash> hashes, std::span<Answer> answ
 void LayeredState::check_in(std::span<const Layer> layers, std::span<const KeyHash> hashes,
                             std::span<Answer> answers) const {
   std::fill(answers.begin(), answers.end(), Answer::no);
-  for (const Layer& layer : layers) check_layer(layer.view(), hashes, answers);
+  if (!layers.empty()) check_layers(layers, hashes, answers);
 }
 
 std::size_t LayeredState::add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) {

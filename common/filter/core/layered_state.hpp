@@ -80,9 +80,9 @@ class LayeredState : public PartitionState {
   // The new keys that the newest layer takes.
   [[nodiscard]] std::uint64_t room() const;
 
-  // Turns the answer to `yes` for each key that the layer holds, and leaves the others.
-  virtual void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
-                           std::span<Answer> answers) const = 0;
+  // Turns the answer to `yes` for each key that one of the layers holds, and leaves the others.
+  virtual void check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                            std::span<Answer> answers) const = 0;
 
   // Answers keys in order, until the newest generation is full. Returns how many.
   virtual std::size_t add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,

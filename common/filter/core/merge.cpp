@@ -52,8 +52,12 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   if (here.grow != there.grow) {
     return differs("grow", here.grow ? "true" : "false", there.grow ? "true" : "false");
   }
-  if (here.grow && here.expansion != there.expansion) {
-    return numbers_differ("expansion", here.expansion, there.expansion);
+  if (here.grow && here.stated_expansion() != there.stated_expansion()) {
+    return numbers_differ("expansion", here.stated_expansion(), there.stated_expansion());
+  }
+  if (here.open_ended() != there.open_ended()) {
+    const auto text = [](const Goal& goal) { return goal.open_ended() ? "left out" : "given"; };
+    return differs("capacity or expansion", text(here), text(there));
   }
   if (here.partitions != there.partitions) {
     return numbers_differ("partitions", here.partitions, there.partitions);

@@ -1,6 +1,7 @@
 #include "common/filter/core/sizing.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <cmath>
 #include <tuple>
@@ -20,11 +21,48 @@ constexpr double first_layer_share = 0.8;
 constexpr std::size_t first_doubling_layer = 32;
 constexpr std::uint64_t max_grown_capacity = std::uint64_t{1} << 32;
 
+// A filter of no known size spreads its rate evenly over the layers that take it to 5,000 times its capacity.
+// Smaller steps would leave less of it empty, but make more layers to read, each with a tighter rate.
+namespace open_ended {
+
+constexpr double first_share = 0.04;
+constexpr std::size_t even_layers = 13;
+constexpr double even_share = 0.069;
+constexpr std::uint64_t first_step = 12;
+
+// R2: 3 / ((i + 2) (i + 3)) sums to 1 over all i from 1.
+double share(std::size_t index) {
+  if (index <= even_layers) return index == 0 ? first_share : even_share;
+  const auto i = static_cast<double>(index - even_layers);
+  return (1 - first_share - even_layers * even_share) * 3 / ((i + 2) * (i + 3));
+}
+
+// From the third on, a layer takes 65% as many keys as all before it. So a partition never has to
+// fault in more than it has, but for one step while it is small.
+std::uint64_t keys(const Goal& goal, std::size_t index) {
+  std::uint64_t before = partition_capacity(goal.capacity, std::max(goal.partitions, 1U));
+  std::uint64_t layer = before * first_step;
+  for (std::size_t at = 1; at < index && layer < max_capacity; ++at) {
+    before += layer;
+    layer = before * 13 / 20;
+  }
+  return layer;
+}
+
+}  // namespace open_ended
+
+std::uint64_t expanded_keys(const Goal& goal, std::size_t index, const LayerGeometry& previous) {
+  const std::uint64_t factor = std::max(goal.expansion, index < first_doubling_layer ? 1U : 2U);
+  const std::uint64_t expanded = std::min(previous.capacity, max_grown_capacity) * factor;
+  return std::max(previous.capacity, std::min(expanded, max_grown_capacity));
+}
+
 // R2: 1 / (i (i + 1)) sums to 1 over all i from 1. A geometric series would cost late layers far more bits.
 double layer_rate(const Goal& goal, std::size_t index) {
   if (!goal.grow) {
     return goal.generation_rate();
   }
+  if (goal.open_ended()) return goal.generation_rate() * open_ended::share(index);
   const auto i = static_cast<double>(index);
   return goal.generation_rate() * (index == 0 ? first_layer_share : (1 - first_layer_share) / (i * (i + 1)));
 }
@@ -59,7 +97,7 @@ std::optional<Plan> plan_over(const Goal& goal, std::uint32_t partitions) {
 
 std::uint64_t whole_root(std::uint64_t value) {
   std::uint64_t root = 0;
-  for (std::uint64_t bit = std::uint64_t{1} << 31; bit != 0; bit >>= 1U) {
+  for (std::uint64_t bit = std::uint64_t{1} << (std::bit_width(value >> 1U) / 2); bit != 0; bit >>= 1U) {
     if ((root | bit) * (root | bit) <= value) root |= bit;
   }
   return root;
@@ -98,7 +136,14 @@ std::uint64_t share_of_capacity(std::uint64_t capacity, unsigned depth) {
 
 bool Goal::in_range() const {
   return capacity >= 1 && capacity <= max_capacity && error_rate > 0 && error_rate <= 0.5 &&
-         partitions <= max_partitions && is_known(kind_id) && !kind().objection(*this, 0);
+         partitions <= max_partitions && is_known(kind_id) && !kind().objection(*this, 0) &&
+         (!open_ended() || may_be_open_ended());
+}
+
+// A rolling filter begins again in each generation, and a table has no layers.
+bool Goal::may_be_open_ended() const {
+  return grow && kind().can(Capability::split) && !kind().can(Capability::rotate) &&
+         !kind().can(Capability::resize);
 }
 
 // An even stream brings a fifth of a window's keys in each generation; room for a quarter spares it growth.
@@ -133,12 +178,12 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
     return std::nullopt;
   }
   const double rate = layer_rate(goal, index);
-  const std::uint64_t factor = std::max(goal.expansion, index < first_doubling_layer ? 1U : 2U);
-  const std::uint64_t expanded = std::min(previous.capacity, max_grown_capacity) * factor;
-  const std::uint64_t wanted = std::max(previous.capacity, std::min(expanded, max_grown_capacity));
+  const std::uint64_t wanted =
+      goal.open_ended() ? open_ended::keys(goal, index) : expanded_keys(goal, index, previous);
   std::uint64_t keys = std::min({wanted, max_capacity, most_keys(rate)});
   do {
-    const std::optional<LayerGeometry> whole = size_layer(goal.kind_id, {keys, rate});
+    const std::optional<LayerGeometry> whole =
+        size_layer(goal.kind_id, {.capacity = keys, .rate = rate, .one_of_many = goal.open_ended()});
     if (!whole) break;
     const LayerGeometry layer = whole->over(previous.span());
     if (layer.bytes() <= max_bytes) return layer;

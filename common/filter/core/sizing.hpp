@@ -26,6 +26,7 @@ struct Goal {
   // good at any size, and users are shown the default.
   [[nodiscard]] bool open_ended() const { return expansion == 0; }
   [[nodiscard]] std::uint32_t stated_expansion() const { return open_ended() ? Goal{}.expansion : expansion; }
+  [[nodiscard]] bool may_be_open_ended() const;
 
   // Also false if its kind has an objection.
   [[nodiscard]] bool in_range() const;

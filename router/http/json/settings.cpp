@@ -177,6 +177,8 @@ Result<Settings> settings_from_object(const Json& object) {
   }
   settings.default_grow = !object.contains("grow");
   if (settings.default_grow) settings.goal.grow = settings.goal.kind().can(filter::Capability::grow);
+  if (!object.contains("capacity") && !object.contains("expansion") && settings.goal.may_be_open_ended())
+    settings.goal.expansion = 0;
   return settings;
 }
 

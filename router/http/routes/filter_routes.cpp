@@ -22,7 +22,7 @@ Json summary(const Descriptor& filter) {
             {"capacity", filter.goal.capacity},
             {"error_rate", filter.goal.error_rate},
             {"grow", filter.goal.grow},
-            {"expansion", filter.goal.expansion},
+            {"expansion", filter.goal.stated_expansion()},
             {"partitions", filter.goal.partitions},
             {"seed", filter.seed},
             {"expires_at", time_or_null(filter.expires_at())},

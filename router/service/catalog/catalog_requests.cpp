@@ -26,7 +26,7 @@ std::optional<Error> conflict(const Descriptor& existing, const Settings& settin
   compare("capacity", has.capacity, asked.capacity);
   compare("error_rate", has.error_rate, asked.error_rate);
   compare("grow", has.grow, asked.grow);
-  compare("expansion", has.expansion, asked.expansion);
+  compare("expansion", has.stated_expansion(), asked.stated_expansion());
   const std::optional<filter::Plan> plan = asked.partitions == 0 ? filter::plan(asked) : std::nullopt;
   compare("partitions", has.partitions, plan ? plan->partitions : asked.partitions);
   compare("seed", existing.seed, settings.seed.value_or(existing.seed));

@@ -11,6 +11,7 @@ Settings Settings::for_kind(const filter::FilterKind& kind) const {
   if (!any_layout || kind.type() != goal.kind().type()) return settings;
   settings.goal.kind_id = kind.id();
   if (default_grow) settings.goal.grow = kind.can(filter::Capability::grow);
+  if (!settings.goal.may_be_open_ended()) settings.goal.expansion = goal.stated_expansion();
   return settings;
 }
 

@@ -21,7 +21,7 @@ struct Options {
   double error_rate = 0.01;
   Type type = Type::bloom;
   std::optional<bool> grow = {};  // true if the layout can: `ordered`, `scattered` and `hashes`
-  std::uint32_t expansion = 2;
+  std::uint32_t expansion = 2;    // 0: the steps of a server's filter that was given no capacity
   std::optional<std::uint32_t> partitions = {};  // by size
   std::optional<std::uint64_t> seed = {};        // random
   std::uint32_t window_seconds = 0;              // `rolling` only

@@ -29,14 +29,17 @@ constexpr Probe probe_in(const LayerView& layer, KeyHash hash, std::uint32_t p) 
 }
 
 template <class Ops>
-void prefetch_key(const LayerView& layer, KeyHash hash) {
-  for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const std::byte* block = layer.bits + probe_in(layer, hash, p).block * Ops::lines * block_bytes;
-    for (std::size_t line = 0; line < Ops::lines; ++line)
-      __builtin_prefetch(block + line * block_bytes, 0, second_level_cache);
-  }
+void prefetch_block(const LayerView& layer, KeyHash hash, std::uint32_t p) {
+  const std::byte* block = layer.bits + probe_in(layer, hash, p).block * Ops::lines * block_bytes;
+  for (std::size_t line = 0; line < Ops::lines; ++line)
+    __builtin_prefetch(block + line * block_bytes, 0, second_level_cache);
   // g++ drops calls to a function that does nothing but prefetch.
   asm volatile("");
+}
+
+template <class Ops>
+void prefetch_key(const LayerView& layer, KeyHash hash) {
+  for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) prefetch_block<Ops>(layer, hash, p);
 }
 
 template <class Ops>

@@ -7,6 +7,7 @@ namespace {
 
 // One more block a key is one more cache miss, so it must shrink the layer to this fraction.
 constexpr double worthwhile_shrink = 0.97;
+constexpr double worthwhile_shrink_among_many = 0.985;
 
 // Beyond this load nearly every bit is set, and exp(-load) would soon underflow.
 constexpr double saturating_load = 700;
@@ -99,10 +100,11 @@ std::optional<LayerGeometry> BlockedModel::size(const Demand& demand) const {
   if (capacity == 0 || capacity > most_keys(rate)) return std::nullopt;
   const double aim = std::pow(rate - static_cast<double>(capacity) * hash_collision_rate, headroom_exponent);
   const double keys = keys_met(capacity, aim);
+  const double shrink = demand.one_of_many ? worthwhile_shrink_among_many : worthwhile_shrink;
   LayerGeometry best{fewest_blocks(keys, aim, 1), capacity, 1};
   while (best.blocks_per_key < max_blocks_per_key) {
     const std::uint64_t blocks = fewest_blocks(keys, aim, best.blocks_per_key + 1);
-    if (static_cast<double>(blocks) > worthwhile_shrink * static_cast<double>(best.blocks)) break;
+    if (static_cast<double>(blocks) > shrink * static_cast<double>(best.blocks)) break;
     best.blocks = blocks;
     ++best.blocks_per_key;
   }

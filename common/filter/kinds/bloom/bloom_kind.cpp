@@ -21,6 +21,57 @@ template <class Ops>
       });
 }
 
+// Notes which of the keys have their first block's bits, and returns how many. As it nears the end it starts
+// to load the layer that comes next.
+template <class Ops>
+std::size_t try_first_blocks(const LayerView layer, const LayerView next, std::span<const KeyHash> hashes,
+                             std::span<std::uint16_t> hits) {
+  const std::size_t ahead = std::min(keys_ahead<Ops>, hashes.size());
+  std::size_t count = 0;
+  const auto try_key = [&](std::size_t i) {
+    const Probe at = probe_in(layer, hashes[i], 0);
+    hits[count] = static_cast<std::uint16_t>(i);
+    count += Ops::holds(layer.bits + at.block * block_bytes, at.pattern) ? 1U : 0U;
+  };
+  const std::size_t turn = hashes.size() - ahead;
+  for (std::size_t i = 0; i < turn; ++i) {
+    prefetch_block<Ops>(layer, hashes[i + ahead], 0);
+    try_key(i);
+  }
+  for (std::size_t i = turn; i < hashes.size(); ++i) {
+    prefetch_block<Ops>(next, hashes[i - turn], 0);
+    try_key(i);
+  }
+  return count;
+}
+
+// Takes a chunk through several layers, the newest and largest first. A key leaves once a layer holds it, and
+// costs the others little more than one block each.
+template <class Ops>
+[[gnu::flatten]] void sift(std::span<const Layer> layers, std::span<const KeyHash> chunk,
+                           std::span<Answer> answers) {
+  Candidates open{chunk, answers, Answer::no};
+  std::array<std::uint16_t, chunk_keys> hits;
+  LayerView next = layers.back().view();
+  for (const KeyHash hash : open.kept().first(std::min(open.count, keys_ahead<Ops>)))
+    prefetch_block<Ops>(next, hash, 0);
+  for (std::size_t at = layers.size(); at-- > 0 && open.count > 0;) {
+    const LayerView layer = std::exchange(next, at > 0 ? layers[at - 1].view() : next);
+    const std::size_t count = try_first_blocks<Ops>(layer, next, open.kept(), hits);
+    for (std::uint32_t p = 1; p < layer.blocks_per_key; ++p) {
+      for (std::size_t hit = 0; hit < count; ++hit) prefetch_block<Ops>(layer, open.hashes[hits[hit]], p);
+    }
+    for (std::size_t hit = count; hit-- > 0;) {
+      const std::size_t i = hits[hit];
+      if (holds_key<Ops>(layer, open.hashes[i]) == 0) continue;
+      answers[open.positions[i]] = Answer::yes;
+      --open.count;
+      open.hashes[i] = open.hashes[open.count];
+      open.positions[i] = open.positions[open.count];
+    }
+  }
+}
+
 // A blocked Bloom filter that grows by layers.
 class BloomKind final : public BitsKind {
  public:
@@ -52,9 +103,17 @@ Candidates::Candidates(std::span<const KeyHash> chunk, std::span<const Answer> a
   count = kept;
 }
 
-void BloomState::check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
-                             std::span<Answer> answers) const {
-  dispatch<check_keys<PortableOps>, check_keys<Avx2Ops>, check_keys<Avx512Ops>>(layer, hashes, answers);
+void BloomState::check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                              std::span<Answer> answers) const {
+  if (layers.size() == 1) {
+    return dispatch<check_keys<PortableOps>, check_keys<Avx2Ops>, check_keys<Avx512Ops>>(
+        layers.front().view(), hashes, answers);
+  }
+  for (std::size_t first = 0; first < hashes.size() && !layers.empty(); first += chunk_keys) {
+    const std::size_t count = std::min(chunk_keys, hashes.size() - first);
+    dispatch<sift<PortableOps>, sift<Avx2Ops>, sift<Avx512Ops>>(layers, hashes.subspan(first, count),
+                                                                answers.subspan(first, count));
+  }
 }
 
 std::size_t BloomState::add_to(Layer& layer, std::uint64_t room, std::span<const KeyHash> hashes,
@@ -76,7 +135,7 @@ Patch BloomState::patch_for(std::span<const KeyHash> hashes, Span span) const {
                          [&](KeyHash hash) { return reached.has(scale(hash, part.blocks)); });
     held.assign(near.size(), Answer::no);
     in_steps(near, std::span{held},
-             [&](auto some, auto slots) { check_layer(layers_[position].view(), some, slots); });
+             [&](auto some, auto slots) { check_layers({&layers_[position], 1}, some, slots); });
     for (std::size_t i = 0; i < near.size(); ++i) {
       if (held[i] == Answer::no) continue;
       patch.hashes.push_back(near[i]);
@@ -108,7 +167,12 @@ void BloomState::apply(const Patch& patch) {
 }
 
 void BloomState::prefetch(std::span<const KeyHash> hashes) const {
-  for (const Layer& layer : layers_) prefetch_first<PortableOps>(layer.view(), hashes);
+  // More loads than a kernel keeps under way would only wait for each other.
+  std::size_t started = 0;
+  for (auto layer = layers_.rbegin(); layer != layers_.rend() && started < prefetch_distance; ++layer) {
+    prefetch_first<PortableOps>(layer->view(), hashes);
+    started += hashes.size();
+  }
 }
 
 std::size_t BloomState::add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
@@ -130,9 +194,9 @@ std::size_t BloomState::add_unless_held(Layer& layer, std::uint64_t room, std::s
                                         std::span<Answer> answers) {
   hashes = hashes.first(std::min(hashes.size(), chunk_keys));
   std::array<Answer, chunk_keys> scratch{};
-  for (const Layer& other : newest_generation()) {
-    if (&other != &layer) check_layer(other.view(), hashes, scratch);
-  }
+  const std::span<const Layer> layers = newest_generation();
+  check_layers(layers.subspan(layer.rank + 1U), hashes, scratch);
+  check_layers(layers.first(layer.rank), hashes, scratch);
 
   const Candidates candidates{hashes, scratch, Answer::no};
   std::fill_n(answers.begin(), hashes.size(), Answer::no);

@@ -30,8 +30,8 @@ class BloomState : public LayeredState {
   void apply(const Patch& patch) final;
 
  protected:
-  void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
-                   std::span<Answer> answers) const final;
+  void check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                    std::span<Answer> answers) const final;
   std::size_t add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
                              Overfill overfill) override;
 

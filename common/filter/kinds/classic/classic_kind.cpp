@@ -147,8 +147,9 @@ class ClassicState : public LayeredState {
   void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
 
  private:
-  void check_layer(const LayerView& layer, std::span<const KeyHash> hashes,
-                   std::span<Answer> answers) const final {
+  void check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                    std::span<Answer> answers) const final {
+    const LayerView layer = layers.front().view();
     ClassicBits bits{layer, hashes};
     for (std::size_t key = 0; key < hashes.size() / 2; ++key) {
       unsigned held = 1;

@@ -195,9 +195,9 @@ class CountersState : public LayeredState {
     return totals_of(into) - before;
   }
 
-  void check_layer(const LayerView& view, std::span<const KeyHash> hashes,
-                   std::span<Answer> answers) const final {
-    dispatch<check_keys<Counters>>(view, hashes, answers);
+  void check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                    std::span<Answer> answers) const final {
+    dispatch<check_keys<Counters>>(layers.front().view(), hashes, answers);
   }
 
   std::size_t add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,

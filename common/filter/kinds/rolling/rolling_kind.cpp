@@ -51,7 +51,7 @@ class RollingState : public BloomState {
     std::uint64_t held_before = 0;
     for (std::size_t position = layers_.size() - newest_generation().size(); position-- > 0;) {
       LayerState& state = layers_[position].state;
-      check_layer(layers_[position].view(), taken.kept(), held);
+      check_layers({&layers_[position], 1}, taken.kept(), held);
       const auto total = static_cast<std::uint64_t>(std::ranges::count(held_now, Answer::yes));
       state.renewed = std::min(state.count, state.renewed + total - held_before);
       held_before = total;
