@@ -14,7 +14,8 @@ TablePage::TablePage(Range keys, Run its_entries, std::vector<Leaf> its_leaves)
   leaf_count = static_cast<std::uint16_t>(array.size() - 1);
   if (leaf_count == 1) return;
   const __uint128_t steps = leaf_count - 1U;
-  leaves_per_key = static_cast<std::uint64_t>((steps << 64U) / (leaves().back().first - lowest + 1));
+  leaves_per_key =
+      static_cast<std::uint64_t>((steps << 64U) / (__uint128_t{leaves().back().first - lowest} + 1));
 }
 
 Directory::Directory(Range all) : pages_{{all.last, {all, {}, {}}}} {}
