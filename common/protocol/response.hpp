@@ -105,6 +105,7 @@ struct Inventory {
   std::vector<Descriptor> unlisted;  // with the first page: those on their way to a name
   bool unreadable = false;
   std::vector<NameLock> locks;  // with the first page
+  LogPosition applied;          // as of which the filters are so
 };
 
 struct Recalled {

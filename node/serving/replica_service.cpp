@@ -35,6 +35,7 @@ Response inventory_of(const HostedShard& shard, const request::List& page, const
   auto* filters = std::get_if<response::Filters>(&listed);
   if (filters == nullptr) return listed;
   inventory.listed = std::move(filters->descriptors);
+  inventory.applied = shard.state().applied();
   if (page.after.empty()) add_unfinished(shard, inventory);
   return inventory;
 }

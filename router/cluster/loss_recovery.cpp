@@ -6,10 +6,12 @@
 #include <map>
 #include <memory>
 #include <ranges>
+#include <tuple>
 #include <utility>
 
 #include "common/base/limits.hpp"
 #include "common/cluster/client/expect_response.hpp"
+#include "common/filter/core/filter_kind.hpp"
 #include "common/protocol/partition_map.hpp"
 
 namespace bloomery {
@@ -22,11 +24,14 @@ constexpr Duration salvage_timeout = 5min;
 constexpr std::size_t calls_at_once = 32;
 
 // The second finds a filter that a replace moved to a name which the first had passed, and the locks
-// that no replace owns.
-constexpr int marking_rounds = 2;
+// that no replace owns. More follow while a filter has changed since its partitions were matched to it.
+constexpr int least_marking_rounds = 2;
+constexpr int most_marking_rounds = 50;
 
-// An operator's call is never a late one of the home shard's (R5).
+// An operator's call is never a late one of the home shard's (R5), unless a split can outdate it.
 constexpr LogPosition beyond_fences{std::numeric_limits<Epoch>::max(), 0};
+
+bool can_split(const Descriptor& filter) { return filter.goal.kind().can(filter::Capability::split); }
 
 class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
  public:
@@ -52,7 +57,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
                });
              }});
     }
-    run([this] { mark(marking_rounds); });
+    run([this] { mark(1); });
   }
 
  private:
@@ -74,10 +79,14 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     ShardId home = 0;
     Descriptor filter;
     bool listed = false;
+    LogPosition read_at;
   };
 
+  // Of a descriptor: its generation, and its map's version.
+  using Version = std::pair<std::uint32_t, std::uint64_t>;
+
   [[nodiscard]] auto shards_of(const Descriptor& filter) const {
-    return PartitionMap{filter, static_cast<std::uint32_t>(copies_.size())}.shards();
+    return PartitionMap{filter, static_cast<std::uint32_t>(copies_.size())}.shards_ever();
   }
 
   [[nodiscard]] bool has_lost_part(const Descriptor& filter) const {
@@ -118,7 +127,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     for (const auto* filters : {&page->listed, &page->unlisted}) {
       for (const Descriptor& filter : *filters) {
         if (copy.lost() || has_lost_part(filter) || affected_.contains(filter.id)) {
-          affected_[filter.id].push_back({copy.shard, filter, filters == &page->listed});
+          affected_[filter.id].push_back({copy.shard, filter, filters == &page->listed, page->applied});
         }
       }
     }
@@ -158,30 +167,84 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     });
   }
 
-  // Where a lost catalog is the only one to list a filter, that may since have been dropped from any shard.
+  // The names of a filter may have different maps of it, and its partitions can match only one.
+  [[nodiscard]] const Affected& newest(const std::vector<Affected>& names) const {
+    return *std::ranges::max_element(names, {}, [this](const Affected& name) {
+      return std::tuple{name.listed, name.filter.generation, !copies_[name.home].lost(),
+                        name.filter.map_version()};
+    });
+  }
+
+  // Whether it may have split in ways that its catalog no longer knows.
+  [[nodiscard]] bool may_lack_splits(const Affected& name) const {
+    return name.listed && copies_[name.home].lost() && can_split(name.filter);
+  }
+
+  // Above any that a lost copy can have given it, even in an earlier recovery.
+  [[nodiscard]] std::uint32_t fresh_generation(const Descriptor& filter) const {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(at_.time_since_epoch()).count();
+    return std::max(filter.generation + 1, static_cast<std::uint32_t>(seconds));
+  }
+
+  // A shard that has lost nothing matches a catalog that has lost nothing. But where a lost catalog is the
+  // only one to list a filter, that may since have been dropped from any of its shards, or have split to any
+  // shard at all.
   void queue_repair(const Affected& name) {
     const Descriptor& filter = name.filter;
-    for (const ShardId shard : shards_of(filter)) {
-      if (!copies_[shard].lost() && !copies_[name.home].lost()) continue;
-      queue({shard, request::MakePartitions{filter, name.home, beyond_fences}});
-      if (name.listed && filter.generation > 0) {
-        queue({shard, request::RaiseGeneration{{filter.id, filter.generation}, name.home, {}}});
+    const std::vector<ShardId> own = shards_of(filter);
+    const auto take = [this, id = filter.id,
+                       give_up_at = clock_.now() + repair_timeout](Response response) -> Result<void> {
+      const auto made = expect_response<response::Success>(std::move(response));
+      if (made) return {};
+      // A fence turns down what the home shard has overtaken, and the next round has the newer descriptor.
+      if (made.error().code != ErrorCode::unavailable || clock_.now() >= give_up_at)
+        return fail(made.error());
+      matched_.erase(id);
+      unsettled_by_ = made.error().message;
+      unsettled_ = true;
+      return {};
+    };
+    for (const ShardCopy& copy : copies_) {
+      const bool is_own = std::ranges::binary_search(own, copy.shard);
+      if (!may_lack_splits(name) && !(is_own && (copy.lost() || copies_[name.home].lost()))) continue;
+      queue({.shard = copy.shard,
+             .request =
+                 request::MakePartitions{filter, name.home, can_split(filter) ? name.read_at : beyond_fences},
+             .take = take});
+      if (is_own && name.listed && filter.generation > 0) {
+        queue({copy.shard, request::RaiseGeneration{{filter.id, filter.generation}, name.home, {}}});
       }
     }
   }
 
-  void mark(int rounds) {
-    if (rounds == 0) return open_shards();
-    take_inventory([this, rounds] {
-      for (const auto& [id, names] : affected_) {
-        for (const Affected& name : names) {
-          if (name.filter.lost_keys_at == at_) continue;
-          if (!renamed(name)) queue_repair(name);
-          queue({name.home, request::MarkLost{name.filter.name, id, at_, renamed(name)}});
-        }
-      }
+  void queue_marks(FilterId id, const std::vector<Affected>& names) {
+    const Affected& name = newest(names);
+    const bool renews = may_lack_splits(name) && name.filter.lost_keys_at != at_;
+    for (const Affected& one : names) {
+      if (one.filter.lost_keys_at == at_) continue;
+      const std::uint32_t generation = renews && &one == &name ? fresh_generation(one.filter) : 0;
+      queue({one.home, request::MarkLost{one.filter.name, id, at_, renamed(one), generation}});
+    }
+    // Its partitions wait for the generation that the next round will find.
+    unsettled_ |= renews;
+    if (renews) return;
+    const Version version{name.filter.generation, name.filter.map_version()};
+    const auto [matched, is_new] = matched_.try_emplace(id, version);
+    if (!is_new && std::exchange(matched->second, version) == version) return;
+    unsettled_ |= !is_new || name.filter.is_splitting();
+    queue_repair(name);
+  }
+
+  void mark(int round) {
+    if (!std::exchange(unsettled_, false) && round > least_marking_rounds) return open_shards();
+    if (round > most_marking_rounds) {
+      failure_ = Error{ErrorCode::unavailable, unsettled_by_};
+      return advance();
+    }
+    take_inventory([this, round] {
+      for (const auto& [id, names] : affected_) queue_marks(id, names);
       queue_unlocks();
-      run([this, rounds] { mark(rounds - 1); });
+      run([this, round] { mark(round + 1); });
     });
   }
 
@@ -247,6 +310,9 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   std::map<FilterId, std::vector<Affected>> affected_;  // by the latest inventory
   std::vector<Lock> locks_;                             // likewise
   std::vector<Lock> earlier_locks_;                     // by the one before
+  std::map<FilterId, Version> matched_;                 // to which each one's partitions were matched
+  bool unsettled_ = false;                              // another round is needed
+  std::string unsettled_by_ = "the filters keep changing";
 
   std::deque<Step> steps_;
   std::size_t under_way_ = 0;

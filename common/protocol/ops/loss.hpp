@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/protocol/intent.hpp"
 #include "common/protocol/ops/list.hpp"
 
 // The steps by which an operator accepts a loss (R20).
@@ -37,6 +38,10 @@ struct MarkLost {
   UnixTime at;
   bool renamed = false;  // the filter has another name by now: only erase this one
 
+  // The filter's generation rises to this. If the catalog has gone back, a router may know of splits that it
+  // lacks, whose numbers are about to name other spans (R23).
+  std::uint32_t generation = 0;
+
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, internal_write, idempotent, small, allowed_in_loss};
 
@@ -51,11 +56,15 @@ struct MarkLost {
       shard.catalog().erase(name);
       return Reply{};
     }
-    const auto stamp = [this](Descriptor& marked) {
-      if (marked.id == filter) marked.lost_keys_at = at;
+    const auto stamp = [this](Descriptor& marked, bool may_raise) {
+      if (marked.id != filter) return;
+      marked.lost_keys_at = at;
+      if (may_raise) marked.generation = std::max(marked.generation, generation);
     };
-    stamp(entry->descriptor);
-    if (entry->intent && entry->intent->outgoing) stamp(*entry->intent->outgoing);
+    // Until a replace switches, its two names must agree on the generation.
+    const std::optional<Intent>& intent = entry->intent;
+    stamp(entry->descriptor, !intent || is_part_of_split(intent->step) || intent->step == Step::switching);
+    if (intent && intent->outgoing) stamp(*entry->intent->outgoing, true);
     shard.catalog().put(*entry);
     return Reply{};
   }
