@@ -114,6 +114,7 @@ class Repair {
       found_.gone.insert(salvaged->lost_names.begin(), salvaged->lost_names.end());
       plan.add(shard, *salvaged, checkpoint);
     }
+    plan.end_splits();
     std::ranges::for_each(reader.damage(), std::bind_front(&Repair::note, this));
     if (found_.damage.empty()) return {};
     for (const auto& [id, filter] : plan.filters()) {

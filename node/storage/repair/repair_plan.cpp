@@ -4,8 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "common/protocol/partition_map.hpp"
-
 namespace bloomery::node {
 namespace {
 
@@ -31,8 +29,9 @@ std::optional<Descriptor> settled(const CatalogEntry& entry) {
   return entry.intent->outgoing;
 }
 
-checkpoint::Header empty_partition(const Descriptor& filter, PartitionId id, LogIndex position) {
-  const auto state = filter::AnyState::start(filter.first_layer);
+checkpoint::Header empty_partition(const Descriptor& filter, PartitionId id, filter::Span span,
+                                   LogIndex position) {
+  const auto state = filter::AnyState::start(filter.first_layer.over(span));
   return {.id = id,
           .version = {.round = 1, .position = position},
           .generation = filter.generation,
@@ -41,12 +40,38 @@ checkpoint::Header empty_partition(const Descriptor& filter, PartitionId id, Log
           .digest = state->digest()};
 }
 
+// As request::MakePartitions does in a shard that runs. No split is under way.
+void match_partitions(const Descriptor& filter, const PartitionMap& map, ShardId shard,
+                      CheckpointEditor& checkpoint) {
+  const auto& headers = checkpoint.headers();
+  for (auto next = headers.lower_bound({filter.id, 0});
+       next != headers.end() && next->first.filter == filter.id;) {
+    checkpoint::Header header = (next++)->second;
+    const PartitionId id = header.id;
+    const bool answers = map.tree().answers(id.index);
+    // The first two are from splits that the catalog has lost, and will number anew.
+    if (id.index >= map.tree().numbers() || map.shard_of(id.index) != shard ||
+        (answers && header.handover.retired)) {
+      checkpoint.erase(id);
+    } else if (header.generation != filter.generation || header.handover != Handover{.retired = !answers}) {
+      header.generation = filter.generation;
+      header.handover = {};
+      answers ? checkpoint.put(std::move(header)) : checkpoint.retire(std::move(header));
+    }
+  }
+  for (const std::uint32_t number : map.partitions_in(shard)) {
+    if (headers.contains({filter.id, number})) continue;
+    checkpoint.put(empty_partition(filter, {filter.id, number}, map.tree().place_of(number).span,
+                                   checkpoint.summary().applied.index));
+  }
+}
+
 }  // namespace
 
 void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEditor& checkpoint) {
   if (salvaged.all_hurt) hurt_shards_.insert(shard);
   hurt_.insert(salvaged.hurt.begin(), salvaged.hurt.end());
-  for (const auto& [id, header] : checkpoint.headers()) partitions_[shard].insert(id);
+  for (const auto& [id, header] : checkpoint.headers()) partitions_[shard][id] = header.handover;
   for (const auto& [name, entry] : checkpoint.catalog_entries()) {
     const std::optional<Descriptor> filter = settled(entry);
     if (!filter) continue;
@@ -59,14 +84,31 @@ void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEd
   }
 }
 
-bool RepairPlan::may_lack_keys(const Descriptor& filter) const {
-  bool lacks = hurt_.contains(filter.id) || hurt_shards_.contains(home_shard(filter.name, shards_));
-  const PartitionMap map{filter, shards_};
-  for (std::uint32_t index = 0; index < filter.goal.partitions && !lacks; ++index) {
-    const ShardId shard = map.shard_of(index);
-    lacks = hurt_shards_.contains(shard) || !partitions_[shard].contains({filter.id, index});
+std::optional<Handover> RepairPlan::find(const PartitionMap& map, PartitionId id) const {
+  const auto& stored = partitions_[map.shard_of(id.index)];
+  const auto found = stored.find(id);
+  return found != stored.end() ? std::optional{found->second} : std::nullopt;
+}
+
+void RepairPlan::end_splits() {
+  for (auto& [id, filter] : filters_) {
+    if (!filter.is_splitting()) continue;
+    Split& split = filter.splits.back();
+    // A parent is retired only once its halves have all its keys, so then the catalog has lost the ending.
+    const bool done = find({filter, shards_}, {id, split.parent}).value_or(Handover{}).retired;
+    split.status = done ? Split::Status::done : Split::Status::abandoned;
   }
-  return lacks;
+}
+
+bool RepairPlan::may_lack_keys(const Descriptor& filter) const {
+  const PartitionMap map{filter, shards_};
+  const auto is_hurt = [this](ShardId shard) { return hurt_shards_.contains(shard); };
+  const auto lacks_bits = [&](std::uint32_t number) {
+    const std::optional<Handover> stored = find(map, {filter.id, number});
+    return !stored || stored->retired;
+  };
+  return hurt_.contains(filter.id) || is_hurt(home_shard(filter.name, shards_)) ||
+         std::ranges::any_of(map.shards_ever(), is_hurt) || std::ranges::any_of(map.partitions(), lacks_bits);
 }
 
 void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime now) const {
@@ -76,7 +118,7 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
   summary.applied.index = std::max<LogIndex>(summary.applied.index, 1);
 
   for (const auto& [name, entry] : std::map{checkpoint.catalog_entries()}) checkpoint.erase(name);
-  for (const PartitionId id : partitions_[shard]) {
+  for (const auto& [id, handover] : partitions_[shard]) {
     if (!filters_.contains(id.filter)) checkpoint.erase(id);
   }
   for (const auto& [id, filter] : filters_) {
@@ -85,16 +127,7 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
       if (may_lack_keys(filter)) entry.descriptor.lost_keys_at = now;
       checkpoint.put(entry);
     }
-    const PartitionMap map{filter, shards_};
-    for (const std::uint32_t index : map.partitions_in(shard)) {
-      const auto stored = checkpoint.headers().find({id, index});
-      if (stored == checkpoint.headers().end()) {
-        checkpoint.put(empty_partition(filter, {id, index}, summary.applied.index));
-      } else if (checkpoint::Header header = stored->second; header.generation != filter.generation) {
-        header.generation = filter.generation;
-        checkpoint.put(std::move(header));
-      }
-    }
+    match_partitions(filter, {filter, shards_}, shard, checkpoint);
   }
 }
 

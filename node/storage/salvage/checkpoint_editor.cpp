@@ -157,6 +157,21 @@ void CheckpointEditor::put(checkpoint::Header header) {
   headers_[id] = std::move(header);
 }
 
+void CheckpointEditor::retire(checkpoint::Header header) {
+  std::erase_if(header.pages, [&](checkpoint::PageRef page) {
+    if (!holds_bits(header, page)) return false;
+    for (const bool slot : {false, true})
+      changes_.erase(prefix_ + checkpoint::page_key(header.id, {page.id, slot}));
+    return true;
+  });
+  header.layers.clear();
+  header.rotation_due.reset();
+  header.digest = filter::AnyState {
+  } -> digest();
+  header.handover = {.retired = true};
+  put(std::move(header));
+}
+
 void CheckpointEditor::erase(PartitionId id) {
   const KeyRange keys = checkpoint::partition_keys(id);
   changes_.erase(prefix_ + keys.first, prefix_ + keys.end);

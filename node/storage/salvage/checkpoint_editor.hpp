@@ -43,7 +43,8 @@ class CheckpointEditor {
 
   void put(const CatalogEntry& entry);
   void erase(const std::string& name);
-  void put(checkpoint::Header header);  // which forgets the partition's replies
+  void put(checkpoint::Header header);     // which forgets the partition's replies
+  void retire(checkpoint::Header header);  // likewise, and erases its bits
   void erase(PartitionId id);
   [[nodiscard]] std::optional<PageDamage> mend(PartitionId id);
 
