@@ -45,6 +45,20 @@ Result<Outcome> describe_filter(Caller& caller, const FilterCommand& command) {
   return caller.get(filter_path(command.name)).map(fields_of);
 }
 
+Result<Outcome> list_partitions(Caller& caller, const FilterCommand& command) {
+  return caller.get(filter_path(command.name) + "/partitions").map([](const std::string& body) {
+    const Json reply = Json::parse(body);
+    constexpr auto line = "{:>5}  {:>12}  {:>13}  {}";
+    std::string text = fmt::format(line, "SHARD", "BYTES", "COUNT", "LEADER");
+    for (const Json& row : reply.at("partitions")) {
+      const Json& leader = row.at("leader");
+      text += '\n' + fmt::format(line, row.at("shard").dump(), row.at("bytes").dump(), row.at("count").dump(),
+                                 leader.is_null() ? "-" : unquoted(leader));
+    }
+    return Outcome{reply, text};
+  });
+}
+
 Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
   for (std::string after;;) {
     const Result<std::string> reply =
@@ -107,8 +121,8 @@ std::string settings_body(const TypedSettings& settings) { return json_line(sett
 
 int run(const FilterCommand& command) {
   // In FilterAction's order.
-  constexpr std::array actions{create_filter, describe_filter, list_filters, drop_filter,
-                               show_plan,     take_from,       take_from,    expire_filter};
+  constexpr std::array actions{create_filter, describe_filter, list_filters,  drop_filter,    show_plan,
+                               take_from,     take_from,       expire_filter, list_partitions};
   Caller caller{command};
   return report_outcome(
       command, stdout, [&] { return actions.at(static_cast<std::size_t>(command.action))(caller, command); });

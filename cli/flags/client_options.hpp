@@ -27,7 +27,7 @@ struct ClientOptions {
 // Those that were given, by the API's names. The router judges them.
 using TypedSettings = std::map<std::string, std::variant<bool, std::uint64_t, double, std::string>>;
 
-enum class FilterAction : std::uint8_t { create, info, list, drop, plan, replace, merge, expire };
+enum class FilterAction : std::uint8_t { create, info, list, drop, plan, replace, merge, expire, partitions };
 
 struct FilterCommand : ClientOptions {
   FilterAction action{};

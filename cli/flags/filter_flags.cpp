@@ -38,6 +38,7 @@ std::vector<CommandSpec> filter_commands() {
   using enum FilterAction;
   return {filter_command(create, "create", "Make a filter"),
           filter_command(info, "info", "Show a filter's settings and fill"),
+          filter_command(partitions, "partitions", "Show where a filter's partitions lie, in hash order"),
           filter_command(list, "list", "Print the names of the filters"),
           filter_command(drop, "drop", "Delete a filter"),
           filter_command(plan, "plan", "Show the size that a filter would have"),

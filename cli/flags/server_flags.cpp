@@ -18,6 +18,9 @@ constexpr std::uint32_t most_threads = 1024;
 constexpr std::uint64_t least_memory = 128 * limits::mib;
 constexpr std::uint64_t least_memory_per_thread = 32 * limits::mib;
 
+// Below this, the pages that both halves keep would be much of a partition.
+constexpr std::uint64_t least_split_bytes = 256 * limits::kib;
+
 auto into_folder(std::filesystem::path& field) {
   return into(field, non_empty("the folder's name is empty"));
 }
@@ -51,6 +54,18 @@ Flag max_memory_flag(std::uint64_t& field) {
   return option("max-memory", "SIZE",
                 "Memory for the whole process, from 128MiB; by default 3/4 of the cgroup's or the machine's",
                 into(field, parse_bytes), fmt::format("{}MiB", usable_memory_bytes() / 4 * 3 / limits::mib));
+}
+
+Flag split_at_flag(std::uint64_t& field) {
+  const auto parse = [](std::string_view text) {
+    return parse_bytes(text).and_then([text](std::uint64_t bytes) -> Result<std::uint64_t> {
+      if (bytes >= least_split_bytes) return bytes;
+      return fail(ErrorCode::invalid_request, "{} is too small; give {}KiB or more", quote(text),
+                  least_split_bytes / limits::kib);
+    });
+  };
+  return option("split-at", "SIZE", "A partition that grows past this splits in two; from 256KiB",
+                into(field, parse), "64MiB");
 }
 
 Flag request_timeout_flag(Duration& field) {
@@ -111,8 +126,8 @@ CommandSpec serve_command() {
       options, "serve", "Run everything in one process, with no etcd", ServerRole::serve,
       {http_listen_flag(options->listen), resp_listen_flag(options->resp_listen),
        option("data", "DIR", "Where filters are stored", into_folder(options->data), "./bloomery-data"),
-       max_memory_flag(options->max_memory_bytes), request_timeout_flag(options->request_timeout),
-       threads_within_memory_flag(options->threads)},
+       max_memory_flag(options->max_memory_bytes), split_at_flag(options->split_bytes),
+       request_timeout_flag(options->request_timeout), threads_within_memory_flag(options->threads)},
       [](ServeOptions& serve) { return fit_threads(serve.max_memory_bytes, serve.threads); });
 }
 
@@ -156,7 +171,8 @@ CommandSpec node_command() {
        toggle("join", "Let a new node into the running cluster of the default name", options->join),
        toggle("replace", "Let a new data directory take the place of the member of this --name",
               options->replace),
-       max_memory_flag(options->max_memory_bytes), threads_within_memory_flag(options->threads)},
+       max_memory_flag(options->max_memory_bytes), split_at_flag(options->split_bytes),
+       threads_within_memory_flag(options->threads)},
       complete_node);
 }
 

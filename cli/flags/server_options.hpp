@@ -48,6 +48,7 @@ struct FrontOptions : ProcessOptions {
 struct ServeOptions : FrontOptions {
   std::filesystem::path data;
   std::uint64_t max_memory_bytes = 0;
+  std::uint64_t split_bytes = 0;
 };
 
 struct RepairOptions {
@@ -69,6 +70,7 @@ struct NodeOptions : ProcessOptions {
   std::optional<std::uint32_t> replicas;  // empty: what the cluster has recorded
   std::optional<std::uint32_t> shards;
   std::uint64_t max_memory_bytes = 0;
+  std::uint64_t split_bytes = 0;
 };
 
 struct RouterOptions : FrontOptions {

@@ -96,7 +96,8 @@ Result<void> run(const NodeOptions& options) {
     Result<void> outcome = join(options, **store, directory, runtime.stop_token());
     if (outcome && !runtime.stop_token().stop_requested()) {
       (*store)->follow_history([&options](const History& history) { write_history(options.data, history); });
-      const MemoryPlan memory{options.max_memory_bytes, options};
+      MemoryPlan memory{options.max_memory_bytes, options};
+      memory.tuning.split_bytes = options.split_bytes;
       outcome = node::NodeServer::start({runtime.loops(), **store, directory, memory.filter_bytes,
                                          exit_at_once, options.security.peers, memory.tuning})
                     .map([&node](auto started) { node = std::move(started); });

@@ -36,7 +36,8 @@ Result<void> run(const ServeOptions& options) {
   }
   const std::string address = to_string(acceptor->address());
   EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
-  const MemoryPlan memory{options.max_memory_bytes, options};
+  MemoryPlan memory{options.max_memory_bytes, options};
+  memory.tuning.split_bytes = options.split_bytes;
   const auto on_fatal = [&directory](const std::string& cause) { exit_at_once(cause + directory.advice()); };
   const auto started = node::NodeServer::start(
       {runtime.loops(), store, directory, memory.filter_bytes, on_fatal, {}, memory.tuning});

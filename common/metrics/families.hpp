@@ -69,6 +69,9 @@ inline constexpr Family node_under_replicated_shards{"bloomery_node_under_replic
                                                      "Shards led here with too few in-sync replicas."};
 inline constexpr Family elections{"bloomery_elections_total", Kind::counter,
                                   "Times that this node became the leader of a shard."};
+inline constexpr Family splits{
+    "bloomery_splits_total", Kind::counter,
+    "Splits of partitions that ended while their filter's home shard was led here."};
 inline constexpr Family disk_free{"bloomery_disk_free_bytes", Kind::gauge,
                                   "Free space on the file system of the data directory."};
 inline constexpr Family disk_size{"bloomery_disk_size_bytes", Kind::gauge, "The size of that file system."};

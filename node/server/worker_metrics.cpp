@@ -78,6 +78,9 @@ void WorkerMetrics::sample(const Host& host) {
     shard.scan.advance(hosted.state(), scan_steps_per_sample / shards_.size());
     tally.past_capacity += shard.scan.past_capacity;
   }
+  const SplitCounts before = std::exchange(counted_splits_, host.splits());
+  splits_done_.add(counted_splits_.done - before.done);
+  splits_abandoned_.add(counted_splits_.abandoned - before.abandoned);
   led_.set(tally.led);
   followed_.set(tally.followed);
   out_of_sync_.set(tally.out_of_sync);

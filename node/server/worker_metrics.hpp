@@ -40,6 +40,9 @@ class WorkerMetrics {
   std::vector<Shard> shards_;
   std::vector<std::optional<metrics::Counter>> keys_;  // by the place of their operation in Request
   metrics::Counter elections_{metrics::elections};
+  SplitCounts counted_splits_;
+  metrics::Counter splits_done_{metrics::splits, {{"outcome", "done"}}};
+  metrics::Counter splits_abandoned_{metrics::splits, {{"outcome", "abandoned"}}};
   metrics::Gauge led_{metrics::node_shards, {{"role", "leader"}}};
   metrics::Gauge followed_{metrics::node_shards, {{"role", "follower"}}};
   metrics::Gauge out_of_sync_{metrics::node_shards, {{"role", "out_of_sync"}}};

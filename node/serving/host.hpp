@@ -48,6 +48,7 @@ class Host final : private ShardTransport {
   [[nodiscard]] bool logs_are_complete() const;
 
   [[nodiscard]] const ClusterView& view() const { return *context_.view; }
+  [[nodiscard]] SplitCounts splits() const { return context_.splits; }
   [[nodiscard]] const HostedShard& shard(ShardId id) const { return *shards_.at(id); }
 
  private:

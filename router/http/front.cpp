@@ -34,6 +34,7 @@ constexpr std::array route_table{
     Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
     Route{"PUT", "/v1/filters/{name}", Access::write, create_filter, ""},
     Route{"DELETE", "/v1/filters/{name}", Access::write, drop_filter, ""},
+    Route{"GET", "/v1/filters/{name}/partitions", Access::read, list_partitions, ""},
     Route{"PUT", "/v1/filters/{name}/expiry", Access::write, put_expiry, ""},
     Route{"DELETE", "/v1/filters/{name}/expiry", Access::write, delete_expiry, ""},
     Route{"POST", "/v1/filters/{name}/replace", Access::write, replace_filter, ""},

@@ -55,6 +55,20 @@ http::Response render_filter(const Description& description, std::optional<std::
   return response;
 }
 
+http::Response render_partitions(const ClusterView& view, const Description& description) {
+  Json rows = Json::array();
+  for (const PartitionRow& row : description.partitions) {
+    const NodeId leader = view.records.at(row.shard).leader;
+    rows.push_back({{"shard", row.shard},
+                    {"leader", leader == 0 ? Json{} : Json(view.name_of(leader))},
+                    {"bytes", row.bytes},
+                    {"count", row.count}});
+  }
+  http::Response response = json_response({{"partitions", std::move(rows)}});
+  response.headers.emplace_back("ETag", entity_tag(description.descriptor.id));
+  return response;
+}
+
 Started change_expiry(Call& call, std::optional<UnixTime> at) {
   return call.read_retry_id(at ? "expire" : "persist", call.request.body).map([&] {
     call.router.catalog().set_expiry(call.target, {.at = at}, call.context,
@@ -84,6 +98,14 @@ Started create_filter(Call& call) {
 Started describe_filter(Call& call) {
   call.router.catalog().describe(call.target, call.context,
                                  call.answer_with<Description>(render_description));
+  return {};
+}
+
+Started list_partitions(Call& call) {
+  const auto render = [&router = call.router](const Description& description) {
+    return render_partitions(router.view(), description);
+  };
+  call.router.catalog().describe_partitions(call.target, call.context, call.answer_with<Description>(render));
   return {};
 }
 

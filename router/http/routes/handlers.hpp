@@ -8,6 +8,7 @@ namespace bloomery::api {
 // filter_routes.cpp
 Started create_filter(Call& call);
 Started describe_filter(Call& call);
+Started list_partitions(Call& call);
 Started list_filters(Call& call);
 Started drop_filter(Call& call);
 Started put_expiry(Call& call);
