@@ -42,6 +42,9 @@ class Repartitioned {
         for (const std::uint32_t number : numbers)
           take(kind, *copies_.at(number), kind.pages().reframe(piece, model.tree.place_of(number).span));
       });
+      if (kind.can(Capability::resize)) continue;
+      for (const std::uint32_t number : numbers)
+        add_counts(*copies_.at(number), source.partitions[own]->layers(), model.tree.place_of(number).span);
     }
   }
 
@@ -50,14 +53,24 @@ class Repartitioned {
  private:
   static void take(const FilterKind& kind, PartitionState& copy, Piece piece) {
     require_same_layers(copy, piece.layers);
-    // A layer comes to be as full as its fullest part, which keeps the rate there. A part's margin is left
-    // out.
-    for (LayerState& layer : piece.layers) layer.count = std::min(layer.count, layer.geometry.limit());
+    for (LayerState& layer : piece.layers) layer.count = 0;
     if (kind.repeated_add() != RepeatedAdd::counts) return copy.load(piece);
     // Two halves may each have counted keys of their own in the entry on their cut.
     if (copy.unite(piece)) return;
     require_counts_fit(copy.keys_gained(piece));
     require_room(false);
+  }
+
+  // A copy's counts are the sums of its parts', or its share of a wider partition's.
+  static void add_counts(PartitionState& copy, const std::vector<LayerState>& given, Span span) {
+    std::vector<LayerState> sums = layers_over(given, span);
+    require_same_layers(copy, sums);
+    const std::vector<LayerState> held = copy.layers();
+    for (std::size_t at = 0; at < sums.size(); ++at) {
+      const std::uint64_t more = std::min(sums[at].count, given[at].count);
+      sums[at].count = std::min(more + (at < held.size() ? held[at].count : 0), sums[at].geometry.limit());
+    }
+    copy.load({.layers = sums});
   }
 
   std::map<std::uint32_t, AnyState> copies_;

@@ -224,6 +224,7 @@ TEST_P(EverySplittingKind, MergesAFilterThatHasGrownAndSplitIntoOneLikeIt) {
   Filter into = Filter::like(parts);
   into.merge(parts);
   EXPECT_EQ(share_present(into, {0, 80'000}), 1);
+  EXPECT_NEAR(into.count(), parts.count(), 80);
   EXPECT_LE(measured_rate(into), 0.01);
 }
 
