@@ -36,6 +36,9 @@ bool takes_much_memory(const Command& command) {
                  [&](const request::LoadPiece& load) {
                    return std::ranges::any_of(load.piece.layers, large, &filter::LayerState::geometry);
                  },
+                 [&](const command::Fill& logged) {
+                   return std::ranges::any_of(logged.fill.patch.layers, large, &filter::LayerState::geometry);
+                 },
                  [](const auto&) { return false; }},
       command);
 }

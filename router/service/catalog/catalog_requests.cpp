@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/limits.hpp"
+#include "common/cluster/upgrade.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "router/service/catalog/conditional_write.hpp"
 
@@ -104,6 +105,8 @@ void CatalogRequests::describe(const FilterTarget& target, const RequestContext&
                                const Done<Description>& done, const SharedDescriptor& refused) {
   descriptors_.find(target, context, [=, this](const Result<SharedDescriptor>& found) {
     if (!found) return done(fail(found.error()));
+    if (detail == Detail::partitions && shards_.view().version == oldest_version)
+      return done(fail(needs_upgrade(shards_.view())));
     const SharedDescriptor& filter = *found;
     if (refused && refused->id == filter->id && refused->generation == filter->generation &&
         refused->map_version() == filter->map_version()) {

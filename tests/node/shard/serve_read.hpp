@@ -11,6 +11,7 @@ Response serve_read(const node::ShardState& state, const auto& request) {
 
     [[nodiscard]] const node::ShardState& shard() const { return state; }
     [[nodiscard]] ShardTime now() const { return state.time(); }
+    [[nodiscard]] static bool is_oversized(PartitionId /*id*/) { return false; }
   } leader{state};
   return request.serve(leader).value();
 }

@@ -29,6 +29,21 @@ const request::SetExpiry set_expiry{"orders", {UnixTime{9s}, false, true, true},
 
 const request::MarkLost mark_lost{"orders", 7, UnixTime{3s}, true};
 
+const filter::LayerGeometry upper_half{2, 3, 1, filter::KindId::ordered_bloom, 1, 1};
+const request::Divide divide{{7, 1}, 0, 1, 0, 1, 0, {1, 2}};
+const request::Fill fill{{7, 1},
+                         2,
+                         filter::Piece{2, {{upper_half, 1}}, {{{0, 0}, std::string(128, '\5')}}},
+                         {{{upper_half, 1}}, {UINT64_MAX}, {0}}};
+const Split split{0, 0, 1, Split::Status::under_way};
+
+Descriptor splitting() {
+  Descriptor filter = orders;
+  filter.goal.kind_id = filter.first_layer.kind_id = filter::KindId::ordered_bloom;
+  filter.splits = {{0, 1, 0, Split::Status::abandoned}, split};
+  return filter;
+}
+
 // What version 1 cannot say comes last in each list.
 Frames calls() {
   Frames frames;
@@ -64,7 +79,12 @@ Frames calls() {
                             request::TakeLead{record},
                             mark_lost,
                             request::CloseLoss{2},
-                            request::Count{keys}}) {
+                            request::Count{keys},
+                            request::Rebalance{"orders"},
+                            request::HoldSplits{"orders"},
+                            divide,
+                            fill,
+                            request::Recall{{7, 1}, {{0, 4, ticket.id}}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -80,7 +100,8 @@ Frames replies() {
            response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
            filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
            response::Gain{piece.layers, {1, 2}}, response::Inventory{{orders}, {visits}, true},
-           response::Counts{{2, 0, UINT32_MAX}}}) {
+           response::Counts{{2, 0, UINT32_MAX}},
+           response::Recalled{{{0, {Answer::yes, Answer::unsettled}}}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -89,7 +110,10 @@ Frames replies() {
 std::vector<EntryPtr> entries_of_version_2() {
   std::vector<EntryPtr> log;
   for (const Command& command :
-       std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2}}) {
+       std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2},
+                            command::BeginSplit{"orders", {7, 1}, 0, split},
+                            request::MakePartitions{splitting(), 0, {1, 2}, true}, divide,
+                            command::Fill{ticket, fill}, command::Seal{{7, 0}, 1}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;
@@ -252,7 +276,9 @@ TEST(Wire, TheFixturesHaveEveryKindOfFrameAndEntry) {
       kinds(messages(), [](const NodeFrame& frame) { return std::get<Envelope>(frame).message.index(); }),
       std::variant_size_v<Message>);
   const auto tag_of = [](const EntryPtr& entry) { return command_of(*entry).index(); };
-  EXPECT_EQ(kinds(entries(), tag_of) + kinds(entries_of_version_2(), tag_of), std::variant_size_v<Command>);
+  std::vector<EntryPtr> all = entries();
+  std::ranges::copy(entries_of_version_2(), std::back_inserter(all));
+  EXPECT_EQ(kinds(all, tag_of), std::variant_size_v<Command>);
 }
 
 }  // namespace

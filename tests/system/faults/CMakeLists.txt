@@ -9,3 +9,6 @@ add_dependencies(faults_test bloomery)
 bloomery_test(restore_test SOURCES accepted_loss_test.cpp health_test.cpp older_copy_test.cpp
               LIBRARIES bloomery_test_workload bloomery_protocol)
 add_dependencies(restore_test bloomery)
+
+bloomery_test(split_test SOURCES split_test.cpp LIBRARIES bloomery_test_workload nlohmann_json::nlohmann_json)
+add_dependencies(split_test bloomery)
