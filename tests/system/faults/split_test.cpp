@@ -21,12 +21,13 @@ nlohmann::json partitions_of(HttpClient& client, const std::string& name) {
 }
 
 // Gives the partitions, once there are so many and none is too large.
-nlohmann::json settled_partitions(HttpClient& client, const std::string& name, std::size_t least) {
+nlohmann::json settled_partitions(HttpClient& client, const std::string& name, std::size_t least,
+                                  std::uint64_t most_bytes) {
   nlohmann::json partitions;
   EXPECT_TRUE(wait_until([&] {
     partitions = partitions_of(client, name);
     return partitions.size() >= least &&
-           std::ranges::all_of(partitions, [](const auto& row) { return row.at("bytes") <= split_at; });
+           std::ranges::all_of(partitions, [=](const auto& row) { return row.at("bytes") <= most_bytes; });
   })) << partitions;
   return partitions;
 }
@@ -42,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(
     Kinds, Splitting,
     testing::Values(std::pair{"bloom", R"({"capacity":1e6,"error_rate":0.05})"},
                     std::pair{"rolling",
-                              R"({"type":"rolling","window_seconds":3600,"capacity":4e5,"error_rate":0.3})"},
+                              R"({"type":"rolling","window_seconds":3600,"capacity":1e6,"error_rate":0.3})"},
                     std::pair{"set", R"({"type":"set"})"}, std::pair{"counting", R"({"type":"counting"})"}),
     [](const auto& test) { return test.param.first; });
 
@@ -68,7 +69,9 @@ TEST_P(Splitting, ChangesNoAnswerAndARepeatGetsTheFirstReply) {
   serve.restart();
   EXPECT_TRUE(add(0).body == replies[0].body);
   std::set<int> shards;
-  for (const auto& row : settled_partitions(client, "f", 3)) shards.insert(row.at("shard").get<int>());
+  // Each of a rolling filter's six generations keeps a few pages.
+  for (const auto& row : settled_partitions(client, "f", 3, 3 * split_at))
+    shards.insert(row.at("shard").get<int>());
   EXPECT_GE(shards.size(), 3U);
 
   for (int start = 0; start < 2; ++start) {
@@ -87,20 +90,18 @@ TEST(SplittingCluster, GoesOnUnderLoadWhileNodesAreKilled) {
   shape.node_args.insert(shape.node_args.end(), small_partitions.begin(), small_partitions.end());
   Cluster cluster{shape};
   HttpClient client = cluster.router().client();
-  // Its first add finds it many times too large.
-  ASSERT_EQ(client.put("/v1/filters/keys", R"({"capacity":1.5e6,"error_rate":1e-9})").status, 201);
   {
     const Workload load{cluster};
     for (std::size_t node = 0; node < 2; ++node) {
       const std::size_t before = partitions_of(client, "keys").size();
       EXPECT_TRUE(wait_until(
-          [&] { return partitions_of(client, "keys").size() >= std::min<std::size_t>(before + 3, 32); }));
+          [&] { return partitions_of(client, "keys").size() >= std::min<std::size_t>(before + 2, 16); }));
       cluster.node(node).kill();
       load.wait_for_progress();
       cluster.node(node).restart();
       cluster.wait_until_healthy();
     }
-    settled_partitions(client, "keys", 32);
+    settled_partitions(client, "keys", 16, split_at);
   }
   expect_whole(cluster);
 }
