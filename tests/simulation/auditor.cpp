@@ -14,7 +14,7 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
   std::vector<Watched>& watched = watched_[node];
   for (const DiskJob& job : out.disk_jobs) {
     if (const auto* write = std::get_if<job::WriteLog>(&job.work)) {
-      on_write(job.shard, *write, watched[job.shard]);
+      on_write(node, host.shard(job.shard), *write, watched[job.shard]);
     } else if (const auto* pages = std::get_if<job::WritePages>(&job.work)) {
       if (pages->flush && !pages->wipe) world_.count("disk: checkpoint or snapshot written");
     } else if (std::holds_alternative<job::ReadLog>(job.work)) {
@@ -52,13 +52,16 @@ void Auditor::check_commits(NodeId node, ShardId shard, const Log& log) {
   watched.commit = log.commit();
 }
 
-void Auditor::on_write(ShardId shard, const job::WriteLog& write, Watched& watched) {
+void Auditor::on_write(NodeId node, const HostedShard& shard, const job::WriteLog& write, Watched& watched) {
   for (const EntryPtr& entry : write.entries) {
     const std::string bytes = codec::encode(entry);
-    const auto [first, fresh] = entries_.try_emplace({shard, entry->position}, bytes);
-    if (fresh) count(command_of(*entry));
-    require(first->second == bytes, "shard {} has two entries {} of epoch {}", shard, entry->position.index,
-            entry->position.epoch);
+    const auto [first, fresh] = entries_.try_emplace({shard.id, entry->position}, bytes);
+    if (fresh) {
+      count(command_of(*entry));
+      follow_split(node, shard, command_of(*entry));
+    }
+    require(first->second == bytes, "shard {} has two entries {} of epoch {}", shard.id,
+            entry->position.index, entry->position.epoch);
   }
   if (!write.entries.empty() && write.entries.front()->position.index <= watched.written) {
     world_.count("log: truncated at a conflict");
@@ -66,6 +69,42 @@ void Auditor::on_write(ShardId shard, const job::WriteLog& write, Watched& watch
   if (watched.written > 0 && write.meta.base.index > watched.base) world_.count("log: trimmed");
   watched.base = write.meta.base.index;
   watched.written = write.meta.last;
+}
+
+void Auditor::follow_split(NodeId node, const HostedShard& shard, const Command& command) {
+  using Kind = SplitStep::Kind;
+  const auto tell = [&](Kind kind, FilterId filter) {
+    for (const SplitWatcher& watcher : split_watchers) watcher({kind, filter, node});
+  };
+  if (const auto* begin = std::get_if<command::BeginSplit>(&command)) {
+    sealed_.erase(begin->filter.id);
+    tell(Kind::begin, begin->filter.id);
+  } else if (const auto* divide = std::get_if<request::Divide>(&command)) {
+    tell(Kind::divide, divide->filter.id);
+  } else if (const auto* turn = std::get_if<command::Fill>(&command)) {
+    const bool sealed = sealed_.contains(turn->fill.filter.id);
+    if (!turn->fill.patch.hashes.empty())
+      world_.count(sealed ? "split: patched after the seal" : "split: patched before the seal");
+    tell(sealed ? Kind::last_fill : Kind::fill, turn->fill.filter.id);
+  } else if (const auto* seal = std::get_if<command::Seal>(&command)) {
+    sealed_.insert(seal->parent.filter);
+    tell(Kind::seal, seal->parent.filter);
+  } else if (const auto* outcome = std::get_if<command::FinishStep>(&command)) {
+    if (!shard.machine.loaded() || !shard.state().catalog().unfinished().contains(outcome->name)) return;
+    const auto entry = shard.state().catalog().entry(outcome->name);
+    if (entry && entry->intent && entry->intent->step == Step::copying)
+      tell(Kind::decide, entry->descriptor.id);
+  } else if (const auto* make = std::get_if<request::MakePartitions>(&command);
+             make && make->only_last_split) {
+    const Descriptor& filter = make->descriptor;
+    tell(filter.is_splitting() ? Kind::make_half : Kind::retire, filter.id);
+    if (filter.is_splitting() || !splits_.emplace(filter.id, filter.splits.size()).second) return;
+    if (filter.splits.back().status == Split::Status::abandoned) return world_.count("split: abandoned");
+    world_.count("split: done");
+    world_.count(filter.goal.kind().can(filter::Capability::rotate)   ? "split: done, of a rolling filter"
+                 : filter.goal.kind().can(filter::Capability::resize) ? "split: done, of a table"
+                                                                      : "split: done, of a Bloom filter");
+  }
 }
 
 void Auditor::count(const Message& message) {
@@ -85,6 +124,8 @@ void Auditor::count(const Command& command) {
     world_.count(outcome->failure ? "catalog: create undone" : "catalog: intent concluded");
   } else if (std::holds_alternative<command::Grow>(command)) {
     world_.count("filter: grew");
+  } else if (const auto* add = std::get_if<command::Add>(&command)) {
+    if (!add->keys->earlier.empty()) world_.count("split: an add inherited answers");
   }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "node/serving/host.hpp"
+#include "tests/simulation/split_step.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace bloomery::sim {
@@ -20,6 +22,7 @@ class Auditor {
   void check_commits(NodeId node, ShardId shard, const node::Log& log);
 
   bool expects_forks = false;  // a story has more copies go back than the guarantee allows
+  std::vector<SplitWatcher> split_watchers;
 
  private:
   struct Watched {
@@ -28,7 +31,9 @@ class Auditor {
     LogIndex written = 0;
   };
 
-  void on_write(ShardId shard, const node::job::WriteLog& write, Watched& watched);
+  void on_write(NodeId node, const node::HostedShard& shard, const node::job::WriteLog& write,
+                Watched& watched);
+  void follow_split(NodeId node, const node::HostedShard& shard, const Command& command);
   void count(const node::Message& message);
   void count(const Command& command);
   void count(const node::Diagnostic& line);
@@ -37,6 +42,8 @@ class Auditor {
   std::vector<std::vector<Epoch>> committed_;  // by shard and index; 0 where none was seen
   std::map<std::pair<ShardId, LogPosition>, std::string> entries_;  // encoded
   std::map<NodeId, std::vector<Watched>> watched_;
+  std::set<FilterId> sealed_;                          // filters whose split has come so far
+  std::set<std::pair<FilterId, std::size_t>> splits_;  // that have been counted
 };
 
 }  // namespace bloomery::sim

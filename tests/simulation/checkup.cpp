@@ -1,5 +1,6 @@
 #include "tests/simulation/checkup.hpp"
 
+#include <algorithm>
 #include <set>
 #include <vector>
 
@@ -60,16 +61,25 @@ Ailment match_partitions_to_catalog(const std::vector<const HostedShard*>& leade
                                     std::span<const NodeProcess* const> nodes) {
   std::set<std::pair<ShardId, PartitionId>> listed;
   std::set<std::pair<ShardId, PartitionId>> held;
+  std::set<std::pair<ShardId, PartitionId>> superseded;  // parents, and the halves of abandoned splits
+  std::set<std::pair<ShardId, PartitionId>> retired;
+  Ailment unfinished;
   const auto list = [&](const Descriptor& filter) {
-    for (std::uint32_t index = 0; index < filter.goal.partitions; ++index) {
-      listed.insert({PartitionMap{filter, static_cast<std::uint32_t>(leaders.size())}.shard_of(index),
-                     {filter.id, index}});
-    }
+    if (filter.is_splitting()) unfinished = fmt::format("{} is still splitting", filter.name);
+    const PartitionMap map{filter, static_cast<std::uint32_t>(leaders.size())};
+    for (std::uint32_t index = 0; index < map.tree().numbers(); ++index)
+      (map.tree().answers(index) ? listed : superseded).insert({map.shard_of(index), {filter.id, index}});
+  };
+  const auto hold = [&](ShardId shard, PartitionId id, const Handover& handover) {
+    if (handover.lower_half != 0 || handover.sealed)
+      unfinished = fmt::format("partition {} in shard {} is sealed or being divided", id.index, shard);
+    (handover.retired ? retired : held).insert({shard, id});
   };
   for (const HostedShard* hosted : leaders) {
     const ShardState& state = hosted->state();
     for (const auto& row : state.catalog().resident().by_name()) list(row.entry().descriptor);
-    for (const auto& [id, partition] : state.partitions().resident()) held.insert({hosted->id, id});
+    for (const auto& [id, partition] : state.partitions().resident())
+      hold(hosted->id, id, partition.handover());
     if (state.all_resident()) continue;
 
     const NodeProcess& node = **std::ranges::find(nodes, hosted->context.self, &NodeProcess::id);
@@ -84,10 +94,12 @@ Ailment match_partitions_to_catalog(const std::vector<const HostedShard*>& leade
       } else if (key.front() == node::checkpoint::partition_tag) {
         const auto header = node::unseal<node::checkpoint::Header>(key, value);
         if (!header) return std::nullopt;
-        if (!state.knows(header->id.filter)) held.insert({hosted->id, header->id});
+        if (!state.knows(header->id.filter)) hold(hosted->id, header->id, header->handover);
       }
     }
   }
+  if (unfinished) return unfinished;
+  if (!std::ranges::includes(superseded, retired)) return "a retired partition is left over";
   if (listed == held) return std::nullopt;
   return fmt::format("the catalog lists {} partitions, and the shards hold {}", listed.size(), held.size());
 }

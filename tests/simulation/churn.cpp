@@ -19,17 +19,18 @@ const Error* failure_of(const Result<T>& result) {
   return result ? nullptr : &result.error();
 }
 
-Settings table_settings(Random& random, Key keys, bool large) {
+Settings table_settings(Simulation& cluster, Key keys, bool large) {
+  Random& random = cluster.world.random;
   const KindId kind = random.one_of(
       {KindId::set, KindId::set, KindId::counted_hashes, KindId::counted_hashes, KindId::fingerprints});
   const bool grow = filter::kind_of(kind).can(filter::Capability::grow) && random.percent(85);
   const bool tight = grow ? random.percent(70) : !large && random.percent(40);
-  return {.goal = {.capacity = tight ? 20 : 4 * keys,
-                   .error_rate = limits::min_error_rate,
-                   .grow = grow,
-                   .partitions = large ? 1 : random.one_of<std::uint32_t>({1, 1, 2, 3}),
-                   .kind_id = kind},
-          .seed = random.below(limits::seed)};
+  const filter::Goal goal{.capacity = tight ? 20 : 4 * keys,
+                          .error_rate = limits::min_error_rate,
+                          .grow = grow,
+                          .partitions = large ? 1 : random.one_of<std::uint32_t>({1, 1, 2, 3}),
+                          .kind_id = kind};
+  return {.goal = cluster.perhaps_splitting(goal, tight ? 0 : 80), .seed = random.below(limits::seed)};
 }
 
 // Keys that follow each other then lie in one page, so that a run of them changes it and spares the others.
@@ -54,9 +55,10 @@ Churn::Churn(Simulation& cluster, bool large)
       random_(world_.random),
       large_(large),
       key_count_(large ? large_table_keys : random_.one_of<Key>({12, 60, 300})),
-      settings_(table_settings(random_, key_count_, large)) {
+      settings_(table_settings(cluster, key_count_, large)) {
   for (Key key = 0; key < key_count_; ++key) texts_.push_back(std::to_string(key));
   if (random_.percent(60)) sort_by_hash(texts_, settings_.seed.value_or(0));
+  cluster.watch_splits([this](const SplitStep& step) { meet_split(step); });
 }
 
 void Churn::run_for(Duration span) {
@@ -82,6 +84,14 @@ void Churn::act() {
   check(table, std::make_shared<TableModel::Read>(table.model.begin_read(some_keys(100))), false);
 }
 
+void Churn::meet_split(const SplitStep& step) {
+  const auto found = std::ranges::find(tables_, step.filter, &Table::id);
+  if (found == tables_.end() || !random_.percent(25)) return;
+  world_.after(random_.between(0ms, 2ms), [this, &table = *found] {
+    if (active() && in_flight_ < most_churn_requests && table.takes_writes) write_a_few(table);
+  });
+}
+
 Churn::Table Churn::new_table() { return {{fmt::format("table{}", names_++), key_count_, counts()}}; }
 
 // One that fails may take effect much later, so its name is not used again.
@@ -93,6 +103,7 @@ void Churn::create() {
     making_ = false;
     if (!result) return;
     require(cluster_.view().version > oldest_version, "a table was made that a member cannot read");
+    table->id = result->description.descriptor.id;
     tables_.push_back(std::move(*table));
   };
   ask([this, table, done](Router& router) {
@@ -229,6 +240,7 @@ void Churn::load(const SharedCopying& copying, Router& router) {
     on_answer(copying->copy, "import", failure_of(result));
     if (!result) return end_copy(copying, false);
     world_.count(large_ ? "tables: imported a large one" : "tables: imported");
+    copying->copy.id = result->descriptor.id;
     const TableModel& model = copying->copy.model;
     model.on_described(model.begin_read_of_all(), result->count);
     if (random_.percent(30)) return end_copy(copying, true);

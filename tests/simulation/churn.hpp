@@ -33,6 +33,7 @@ class Churn {
 
   struct Table {
     TableModel model;
+    FilterId id = 0;
     bool rising = true;
     bool takes_writes = true;
   };
@@ -58,6 +59,7 @@ class Churn {
   using SharedCopying = std::shared_ptr<Copying>;
 
   void act();
+  void meet_split(const SplitStep& step);
   void create();
   [[nodiscard]] Table new_table();
 

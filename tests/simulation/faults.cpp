@@ -21,6 +21,7 @@ Faults::Faults(Simulation& cluster)
       longest_gap_(random_.one_of<Duration>({500ms, 1200ms, 2500ms})),
       ambush_percent_(random_.one_of<std::uint64_t>({0, 30, 70})) {
   cluster_.etcd.on_swapped = std::bind_front(&Faults::ambush, this);
+  cluster_.watch_splits(std::bind_front(&Faults::ambush_split, this));
   static constexpr std::array all{
       Kind{"fault: frames lost, late or repeated", &Faults::storm},
       Kind{"fault: node cut off", &Faults::isolate},
@@ -70,7 +71,16 @@ void Faults::keep_striking() {
 // A change of leader or of set takes milliseconds, and would seldom meet a fault by chance.
 void Faults::ambush(const ShardRecord& before, const ShardRecord& after) {
   if (!random_.percent(ambush_percent_)) return;
-  const NodeId victim = random_.one_of({before.leader, after.leader, random_.one_of(after.in_sync)});
+  strike_soon(random_.one_of({before.leader, after.leader, random_.one_of(after.in_sync)}));
+}
+
+// So does a split, in about ten steps.
+void Faults::ambush_split(const SplitStep& step) {
+  if (random_.percent(ambush_percent_ / 8))
+    strike_soon(random_.percent(70) ? step.node : choose_victim().id());
+}
+
+void Faults::strike_soon(NodeId victim) {
   later(random_.between(0ms, random_.one_of<Duration>({200us, 10ms})), [this, victim] {
     if (cluster_.view().member(victim) != nullptr) strike(cluster_.node(victim));
   });

@@ -30,6 +30,8 @@ class Faults {
 
   void keep_striking();
   void ambush(const ShardRecord& before, const ShardRecord& after);
+  void ambush_split(const SplitStep& step);
+  void strike_soon(NodeId victim);
   void strike(NodeProcess& victim);
   [[nodiscard]] NodeProcess& choose_victim();
   [[nodiscard]] Duration some_time();

@@ -1,5 +1,6 @@
 #include "tests/simulation/simulation.hpp"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -101,6 +102,34 @@ filter::KindId Simulation::some_growing_kind() {
   return world.random.one_of({filter::KindId::set, filter::KindId::counted_hashes});
 }
 
+bool Simulation::splits_bloom_filters() const {
+  return split_bytes() < 2 * filter::page_bytes && options_.memory_bytes > limits::mib;
+}
+
+filter::Goal Simulation::perhaps_splitting(filter::Goal goal, std::uint64_t percent) {
+  using filter::KindId;
+  if (view().version == oldest_version || !world.random.percent(percent)) return goal;
+  if (goal.kind().can(filter::Capability::resize)) {
+    // One that cannot grow splits only if its keys are so many that they fall evenly.
+    if (!goal.grow) goal.capacity = std::uint64_t{goal.partitions} << 26U;
+    return goal;
+  }
+  if (goal.kind_id == KindId::bloom) goal.kind_id = KindId::ordered_bloom;
+  if (goal.kind_id == KindId::rolling) goal.kind_id = KindId::ordered_rolling;
+  if (!goal.kind().can(filter::Capability::split) || !splits_bloom_filters()) return goal;
+  goal.grow = true;
+  goal.partitions = std::min(goal.partitions, 2U);
+  const auto keys = world.random.one_of<std::uint64_t>({10'000, 10'000, 20'000});
+  if (world.random.percent(50)) {
+    // Only its second layer is large.
+    goal.capacity = std::min<std::uint64_t>(goal.capacity, 30);
+    goal.expansion = static_cast<std::uint32_t>(keys / goal.first_capacity());
+  } else {
+    goal.capacity = keys * goal.partitions * (goal.window_seconds > 0 ? filter::rotations_per_window - 1 : 1);
+  }
+  return goal;
+}
+
 void Simulation::mend() {
   world.trace("faults", "end");
   network.mend();
@@ -122,8 +151,10 @@ void Simulation::check_at(NodeId id, const Descriptor& filter, const std::string
   std::vector<filter::KeyHash> hashes(1);
   filter.goal.kind().hashing().hash_keys(std::array{std::string_view{key}}, filter.seed,
                                          filter.goal.partitions, partition, hashes);
+  const PartitionMap map{filter, view().shards};
+  partition[0] = map.tree().partition_of(partition[0], hashes[0]);
   KeyBatch keys{{filter.id, filter.generation}, {{partition[0], 1}}, std::move(hashes)};
-  node(id).call({.shard = PartitionMap{filter, view().shards}.shard_of(partition[0]),
+  node(id).call({.shard = map.shard_of(partition[0]),
                  .request = std::make_shared<const Request>(request::Check{std::move(keys)})},
                 [done = std::move(done)](const Reply& reply) {
                   if (const auto* given = std::get_if<response::Answers>(&reply.response)) {

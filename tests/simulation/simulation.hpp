@@ -59,6 +59,16 @@ class Simulation {
   // For clients that only add: mostly Bloom filters, and tables too once every member knows them.
   [[nodiscard]] filter::KindId some_growing_kind();
 
+  // Now and then, where partitions split at a small size, a goal like this one whose partitions will.
+  [[nodiscard]] filter::Goal perhaps_splitting(filter::Goal goal, std::uint64_t percent);
+
+  // A Bloom filter splits only if it has several pages, and few nodes would hold those.
+  [[nodiscard]] bool splits_bloom_filters() const;
+  [[nodiscard]] std::uint64_t split_bytes() const { return options_.tuning.split_bytes; }
+
+  // For as long as the cluster runs.
+  void watch_splits(SplitWatcher watcher) { auditor_.split_watchers.push_back(std::move(watcher)); }
+
   void expect_forks() { auditor_.expects_forks = true; }
 
   // Ends every fault, and starts the members that are down.

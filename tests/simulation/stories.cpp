@@ -71,8 +71,7 @@ void Stories::tell_rolling() {
       claim({name, batch, filter::Answer::yes, "a key left its window early", until});
     });
   };
-  Settings settings = settings_for(filter::KindId::rolling);
-  settings.goal.capacity = 4;
+  const Settings settings = settings_for(filter::KindId::rolling, 4);
   create(name, settings, [=, this] {
     add(keys);
     add(new_keys());
@@ -137,15 +136,16 @@ Stories::Keys Stories::new_keys() {
   return batch;
 }
 
-Settings Stories::settings_for(filter::KindId type) {
+Settings Stories::settings_for(filter::KindId type, std::uint64_t capacity) {
   const filter::FilterKind& kind = filter::kind_of(type);
-  return {.goal = {.capacity = 40,
-                   .error_rate = limits::min_error_rate,
-                   .grow = kind.can(filter::Capability::grow),
-                   .partitions = kind.hashing().foreign ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
-                   .kind_id = type,
-                   .window_seconds =
-                       kind.can(filter::Capability::rotate) ? std::uint32_t{story_span.count()} : 0}};
+  const filter::Goal goal{
+      .capacity = capacity,
+      .error_rate = limits::min_error_rate,
+      .grow = kind.can(filter::Capability::grow),
+      .partitions = kind.hashing().foreign ? 1 : random_.one_of<std::uint32_t>({1, 1, 3}),
+      .kind_id = type,
+      .window_seconds = kind.can(filter::Capability::rotate) ? std::uint32_t{story_span.count()} : 0};
+  return {.goal = cluster_.perhaps_splitting(goal, 20)};
 }
 
 void Stories::create(const std::string& name, const Settings& settings, const Then& then) {

@@ -49,7 +49,7 @@ class Stories {
 
   [[nodiscard]] std::string new_name() { return fmt::format("story{}", made_++); }
   [[nodiscard]] Keys new_keys();
-  [[nodiscard]] Settings settings_for(filter::KindId type);
+  [[nodiscard]] Settings settings_for(filter::KindId type, std::uint64_t capacity = 40);
 
   // Each goes on only if it succeeds.
   void create(const std::string& name, const Settings& settings, const Then& then);

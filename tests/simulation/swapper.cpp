@@ -86,10 +86,11 @@ void Swapper::end_step(Stage next) {
 void Swapper::create() {
   editions_.push_back({.name = fmt::format("edition{}", editions_.size()), .by_import = random_.percent(50)});
   replace_id_ = random_.percent(50) ? RetryId{{random_.next(), 1}} : std::nullopt;
-  const Settings settings{.goal = {.capacity = random_.one_of<std::uint64_t>({2, 30}),
-                                   .error_rate = limits::min_error_rate,
-                                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 5}),
-                                   .kind_id = cluster_.some_growing_kind()}};
+  const filter::Goal goal{.capacity = random_.one_of<std::uint64_t>({2, 30}),
+                          .error_rate = limits::min_error_rate,
+                          .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 5}),
+                          .kind_id = cluster_.some_growing_kind()};
+  const Settings settings{.goal = cluster_.perhaps_splitting(goal, 15)};
   ask([this, settings](Router& router) {
     router.catalog().create(editions_.back().name, settings, test::writer(router),
                             [this](const Result<Creation>& created) {

@@ -7,6 +7,7 @@
 #include "tests/simulation/accidents.hpp"
 #include "tests/simulation/churn.hpp"
 #include "tests/simulation/faults.hpp"
+#include "tests/simulation/probes.hpp"
 #include "tests/simulation/stories.hpp"
 #include "tests/simulation/swapper.hpp"
 #include "tests/simulation/workload.hpp"
@@ -79,6 +80,8 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
     evict_eagerly(options.tuning, random);
     options.memory_bytes = random.one_of<std::uint64_t>({256 * limits::kib, options.memory_bytes});
   }
+  if (random.percent(80))
+    options.tuning.split_bytes = random.one_of<std::uint64_t>({1200, 1200, 2500, 20'000});
   return options;
 }
 
@@ -90,18 +93,24 @@ void play(Simulation& cluster) {
   Stories stories{cluster};
   const bool tells = world.random.percent(35);
   const bool churns = world.random.percent(40);
-  Churn churn{cluster, /*large=*/churns && world.random.percent(12)};
+  // A large table would have hundreds of the smallest partitions.
+  Churn churn{cluster, /*large=*/churns && cluster.split_bytes() > 10'000 && world.random.percent(30)};
+  Probes probes{cluster};
+  const bool probing = cluster.splits_bloom_filters() && world.random.percent(15);
   Faults faults{cluster};
   const auto settle = [&] {
     cluster.mend();
     world.run_for(500ms);
-    const auto idle = [&] { return workload.idle() && swapper.idle() && stories.idle() && churn.idle(); };
+    const auto idle = [&] {
+      return workload.idle() && swapper.idle() && stories.idle() && churn.idle() && probes.idle();
+    };
     require(world.run_until(idle, 60s, 50ms), "a request was never answered");
     cluster.read_at_rest([&] {
       workload.verify();
       swapper.verify();
       stories.verify();
       churn.verify();
+      probes.verify();
     });
   };
   const bool accident = world.random.percent(cluster.view().replicas == 1 ? 80 : 25);
@@ -111,6 +120,7 @@ void play(Simulation& cluster) {
     if (swaps) swapper.run_for(span + 500ms);
     if (tells) stories.run_for(span + 500ms);
     if (churns) churn.run_for(span + 500ms);
+    if (probing) probes.run_for(span + 500ms);
     faults.run_for(span);
     if (cluster.view().version < newest_version) {
       world.count("cluster: upgraded");

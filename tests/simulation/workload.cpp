@@ -25,15 +25,18 @@ Workload::Workload(Simulation& cluster)
       random_(world_.random),
       longest_gap_(random_.one_of<Duration>({100ms, 250ms, 500ms})),
       drop_percent_(random_.one_of<std::uint64_t>({0, 2, 10})),
-      names_(random_.between(1, 3)) {}
+      names_(random_.between(1, 3)) {
+  cluster.watch_splits([this](const SplitStep& step) { meet_split(step); });
+}
 
 Settings Workload::some_settings() {
   // At this rate no run meets a false positive.
-  return {.goal = {.capacity = random_.one_of<std::uint64_t>({4, 30, 200}),
-                   .error_rate = limits::min_error_rate,
-                   .grow = random_.percent(85),
-                   .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5}),
-                   .kind_id = cluster_.some_growing_kind()}};
+  const filter::Goal goal{.capacity = random_.one_of<std::uint64_t>({4, 30, 200}),
+                          .error_rate = limits::min_error_rate,
+                          .grow = random_.percent(85),
+                          .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5}),
+                          .kind_id = cluster_.some_growing_kind()};
+  return {.goal = cluster_.perhaps_splitting(goal, 35)};
 }
 
 RetryId Workload::maybe_id() { return random_.percent(50) ? RetryId{{random_.next(), 0}} : std::nullopt; }
@@ -67,6 +70,16 @@ void Workload::act() {
     keys.push_back(random_.percent(70) ? ledger.keys() - back : random_.below(ledger.keys()));
   }
   check(ledger, std::move(keys), false);
+}
+
+// A split is over in milliseconds, and would seldom meet a write by chance.
+void Workload::meet_split(const SplitStep& step) {
+  for (Ledger& ledger : ledgers_) {
+    if (!ledger.descriptor || ledger.descriptor->id != step.filter || !random_.percent(25)) continue;
+    world_.after(random_.between(0ms, 2ms), [this, &ledger] {
+      if (active() && in_flight_ < most_in_flight && ledger.stage == Stage::live) add(ledger);
+    });
+  }
 }
 
 void Workload::again_soon(World::Action action) {
@@ -150,7 +163,7 @@ void Workload::send_add(Ledger& ledger, const SharedBatch& batch, RetryId id) {
     ledger.on_added(*batch, result);
     if (result.error && result.error->code == ErrorCode::filter_full) return world_.count("filter: full");
     if (!result.error) ask_deposed_leaders(ledger, batch->texts[0]);
-    if (!id || !random_.percent(result.error ? 70 : 20)) return;
+    if (!id || !random_.percent(result.error ? 70 : 25)) return;
     again_soon([this, &ledger, batch, id] {
       world_.count("client: repeated an add");
       send_add(ledger, batch, id);
@@ -198,6 +211,7 @@ void Workload::describe(Ledger& ledger) {
     ledger.on_outcome(began, error_of(result));
     if (!result || began != Stage::live || ledger.stage != Stage::live) return;
     require(result->descriptor.id == ledger.descriptor->id, "filter {} has another id", ledger.name());
+    ledger.descriptor = result->descriptor;
   };
   ask([&ledger, done](Router& router) {
     router.catalog().describe(ledger.name(), test::writer(router), done);

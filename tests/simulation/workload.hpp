@@ -33,6 +33,7 @@ class Workload {
   using SharedBatch = std::shared_ptr<Ledger::Batch>;
 
   void act();
+  void meet_split(const SplitStep& step);
   void open(Name& name, std::string text);
   void create(Name& name, Ledger& ledger, RetryId id);
   void drop(Name& name, Ledger& ledger, RetryId id, bool by_id);
