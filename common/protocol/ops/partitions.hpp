@@ -17,9 +17,15 @@ struct MakePartitions {
   static constexpr Traits traits{leader_only, internal_write, idempotent, small, allowed_in_loss};
 
   [[nodiscard]] bool valid() const { return descriptor.valid(); }
-  void needs(auto& need) const { need.filter(descriptor.id, Use::layers); }
+
+  // That step may not fail, so it is logged even for a filter that no longer fits in memory.
+  [[nodiscard]] bool only_settles() const { return only_last_split && !descriptor.is_splitting(); }
+  void needs(auto& need) const {
+    need.filter(descriptor.id, only_settles() ? Use::when_applied : Use::layers);
+  }
 
   Outcome serve(auto& leader) const {
+    if (only_settles()) return leader.propose(*this);
     const auto& partitions = leader.shard().partitions();
     const std::uint64_t bytes = partitions.bytes_to_make(descriptor, only_last_split);
     if (bytes > 0) return leader.propose(*this, bytes, descriptor);
@@ -27,7 +33,6 @@ struct MakePartitions {
       return held.first.index < descriptor.goal.partitions && held.second.handover() == Handover{};
     });
     if (descriptor.splits.empty() && untouched) return Reply{};
-    // Also on a full disk, as it may unseal a partition.
     return leader.propose(*this);
   }
 

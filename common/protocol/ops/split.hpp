@@ -62,6 +62,8 @@ struct Divide {
   // might write to them when they serve already.
   Response apply(auto& shard) const {
     if (auto refusal = shard.fences().check(home, stamp)) return *std::move(refusal);
+    // A late copy of an earlier split's last step would unseal the parent.
+    shard.fences().raise(home, stamp);
     const auto* held = shard.partitions().find(filter, partition);
     if (held == nullptr || !held->has_bits() || held->handover() != Handover{})
       return make_error(ErrorCode::overloaded, "the partition is gone, or an earlier leader began its split");

@@ -76,10 +76,12 @@ void PartitionTable::match(const Descriptor& filter, bool only_last_split, LogIn
   for (const auto& [number, span] : wanted) {
     if (lacks({filter.id, number}, index)) make(filter, {filter.id, number}, span, index);
   }
+  if (only_last_split && filter.is_splitting()) return;
   const filter::PartitionTree tree{filter.goal.partitions, filter.split_parents()};
   const std::uint32_t last_parent = filter.splits.empty() ? last_index : filter.splits.back().parent;
   for (const auto& [id, partition] : of(filter.id)) {
-    if (only_last_split && id.index != last_parent && id.index + 2 < tree.numbers()) continue;
+    const bool is_last_half = id.index + 2 >= tree.numbers() && id.index < tree.numbers();
+    if (only_last_split && id.index != last_parent && !is_last_half) continue;
     if (filter.is_splitting() && id.index == last_parent) continue;
     const Handover handover{.retired = !tree.answers(id.index) && !wanted.contains(id.index)};
     if (partition.handover() == handover || partition.handover().retired) continue;

@@ -573,6 +573,57 @@ TEST_F(Crowding, AFilterDoesNotLeaveMemoryWhileItsEntryWaitsForTheDisk) {
   EXPECT_THAT(logged, answers_all(Answer::yes));
 }
 
+// The script plays the home shard. Its first attempt was abandoned, and its second has sealed the parent.
+class Sealed : public Script {
+ protected:
+  void SetUp() override {
+    start({}, {.capacity = 1000, .error_rate = 0.01, .partitions = 1, .kind_id = filter::KindId::set});
+    ASSERT_THAT(hosts->send(1, request::Add{keys(1, 20)}, before), answers_all(Answer::yes));
+    filter.splits = {{.status = Split::Status::abandoned}};
+    first_settling = {filter, 0, {9, 1}, true};
+    filter.splits.push_back({.status = Split::Status::under_way});
+    ASSERT_THAT(ask(request::MakePartitions{filter, 0, {9, 1}, true}), is<response::Success>());
+    const auto divided = ask(divide());
+    hosts->run_for(1s);
+    ASSERT_THAT(divided, is<response::Success>());
+  }
+
+  [[nodiscard]] request::Divide divide() const { return {{filter.id}, 0, 3, 0, 0, 0, {9, 2}}; }
+  void settle(Split::Status status) {
+    filter.splits.back().status = status;
+    ASSERT_THAT(ask(request::MakePartitions{filter, 0, {9, 3}, true}), is<response::Success>());
+  }
+
+  const Ticket before = ticket();
+  request::MakePartitions first_settling;
+};
+
+// R23.
+TEST_F(Sealed, AParentAnswersForNoKeyWhateverComesLate) {
+  EXPECT_THAT(ask(first_settling), is_error(ErrorCode::unavailable, "came first"));
+  EXPECT_THAT(ask(divide()), is_error(ErrorCode::overloaded));
+  EXPECT_THAT(write(request::Add{keys(2)}), is<response::Busy>());
+  EXPECT_THAT(ask(request::Check{keys(2)}), is<response::Busy>());
+}
+
+TEST_F(Sealed, AParentServesAgainIfTheSplitIsAbandoned) {
+  settle(Split::Status::abandoned);
+  EXPECT_THAT(ask(request::Check{keys(1, 20)}), answers_all(Answer::yes));
+  EXPECT_THAT(write(request::Add{keys(2)}), answers_all(Answer::yes));
+  EXPECT_THAT(ask(request::Measure{{filter.id}, {3}}), is<response::NoPartition>());
+}
+
+// R24.
+TEST_F(Sealed, ARetiredParentTellsOnlyWhatItHasAnswered) {
+  settle(Split::Status::done);
+  const auto moved = is<response::Answers>(Field(&response::Answers::moved, true));
+  EXPECT_THAT(hosts->send(1, request::Add{keys(1, 20)}, before), AllOf(moved, answers_all(Answer::yes)));
+  EXPECT_THAT(write(request::Add{keys(1, 20)}), AllOf(moved, answers_all(Answer::unsettled)));
+  EXPECT_THAT(ask(request::Check{keys(1)}), is<response::NoPartition>());
+  EXPECT_THAT(ask(request::Measure{{filter.id}, {3, 4}}),
+              is<response::Measurement>(Field(&response::Measurement::count, 20)));
+}
+
 using Loss = Script;
 
 TEST_F(Loss, ClientsWaitUntilFiltersAreMarkedAndWritersUntilThereIsAMajority) {
