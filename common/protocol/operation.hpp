@@ -26,6 +26,7 @@
 //   leader.propose(command)                logs it, even on a full disk, and replies with what `apply` gives
 //   leader.propose(command, bytes, where)  likewise unless space is short, once every replica has set `bytes`
 //                                          aside for a new filter's Descriptor or a growing PartitionId
+//   leader.propose(command, bytes, id, n)  likewise for several partitions, of which `id` grows most, by `n`
 //   leader.propose_keys(request)           logs a KeyWrite unless space is short; an Add may grow the filter
 //   leader.read_catalog(request)           replies with request.answer(catalog, that page of the stored one)
 //

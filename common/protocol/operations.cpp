@@ -53,6 +53,13 @@ bool has_known_kinds(const Response& response, ProtocolVersion version) {
           [&](const response::Created& created) { return created.descriptor.has_known_kind(version); },
           [&](const response::Gain& gain) { return layers(gain.layers); },
           [&](const filter::Cut& cut) { return layers(cut.piece.layers); },
+          [&](const response::Gains& all) {
+            return std::ranges::all_of(all.gains, layers, &response::Gain::layers);
+          },
+          [&](const response::Cuts& all) {
+            return std::ranges::all_of(all.cuts,
+                                       [&](const filter::Cut& cut) { return layers(cut.piece.layers); });
+          },
           [](const auto& /*has_no_type*/) { return true; }},
       response);
 }

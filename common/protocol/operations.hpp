@@ -13,6 +13,7 @@
 #include "common/protocol/ops/measure.hpp"
 #include "common/protocol/ops/merge.hpp"
 #include "common/protocol/ops/partitions.hpp"
+#include "common/protocol/ops/piece_batches.hpp"
 #include "common/protocol/ops/pieces.hpp"
 #include "common/protocol/ops/probes.hpp"
 #include "common/protocol/ops/remove.hpp"
@@ -31,7 +32,8 @@ using Request = std::variant<
     request::EndImport, request::Replace, request::LockName, request::UnlockName, request::RaiseGeneration,
     request::SetExpiry, request::Scan, request::Remove, request::PreviewMerge, request::MergePiece,
     request::Inventory, request::TakeLead, request::MarkLost, request::CloseLoss, request::Count,
-    request::Rebalance, request::HoldSplits, request::Divide, request::Fill, request::Recall>;
+    request::Rebalance, request::HoldSplits, request::Divide, request::Fill, request::Recall,
+    request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -41,7 +43,7 @@ using Command =
                  request::RaiseGeneration, CatalogWrite<request::SetExpiry>, command::Expire,
                  KeyWrite<request::Remove>, command::Rotate, command::MergePiece, command::AcceptLoss,
                  request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
-                 command::Seal>;
+                 command::Seal, request::LoadPieces, command::MergePieces>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

@@ -93,6 +93,13 @@ struct Gain {
   std::vector<std::uint64_t> keys;         // that each of the piece's layers would add
 };
 
+struct Cuts {
+  std::vector<filter::Cut> cuts;
+};
+struct Gains {
+  std::vector<Gain> gains;
+};
+
 // One of the two names of a replace that is under way.
 struct NameLock {
   std::string name;
@@ -118,11 +125,11 @@ struct Recalled {
 
 }  // namespace response
 
-using Response =
-    std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
-                 response::Created, response::Digested, response::Report, response::NoPartition,
-                 response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
-                 response::Gain, response::Inventory, response::Counts, response::Recalled>;
+using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
+                              response::Measurement, response::Created, response::Digested, response::Report,
+                              response::NoPartition, response::NotLeader, response::Busy, response::Expired,
+                              filter::Cut, response::Names, response::Gain, response::Inventory,
+                              response::Counts, response::Recalled, response::Cuts, response::Gains>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

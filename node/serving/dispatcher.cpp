@@ -54,7 +54,10 @@ class Dispatcher::Context {
     return propose(std::move(command), bytes, Extent::of(created));
   }
   Outcome propose(Command command, std::uint64_t bytes, PartitionId growing) {
-    return propose(std::move(command), bytes, extent_of(shard_, growing, bytes));
+    return propose(std::move(command), bytes, growing, bytes);
+  }
+  Outcome propose(Command command, std::uint64_t bytes, PartitionId growing, std::uint64_t its_bytes) {
+    return propose(std::move(command), bytes, extent_of(shard_, growing, its_bytes));
   }
 
   template <class Op>

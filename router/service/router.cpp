@@ -17,9 +17,9 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
       keys_(client, shards_, descriptors_, options.keys_in_flight),
       catalog_(shards_, descriptors_, random_),
       lists_(shards_),
-      exports_(shards_, catalog_, random_, options.piece_pages),
-      imports_(shards_, descriptors_, catalog_),
-      merges_(shards_, descriptors_, catalog_, options.piece_pages),
+      exports_({shards_, descriptors_, options.piece_pages}, catalog_, random_),
+      imports_({shards_, descriptors_, options.piece_pages}, catalog_),
+      merges_({shards_, descriptors_, options.piece_pages}, catalog_),
       cluster_(clock, client, options.request_timeout) {}
 
 void Router::on_view(SharedView view) {

@@ -27,7 +27,7 @@ class Router {
     Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
     std::size_t keys_in_flight = 4 * limits::request_keys;
     std::size_t cached_filters = 32768;
-    std::uint32_t piece_pages = 16;  // that an export or a merge reads in one step
+    std::uint32_t piece_pages = 16;  // of a piece that an export or a merge reads
   };
 
   // `seed` is random, and gives the seeds of new filters.

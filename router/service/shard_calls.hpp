@@ -59,17 +59,6 @@ class ShardCalls {
                  [=, this] { to_shard(home_shard(name, view_->shards), request, context, done); });
   }
 
-  // `if_gone` is the error if the shard no longer has the partition under this descriptor.
-  template <class Op>
-  void to_partition(const PartitionMap& map, std::uint32_t partition, Op request,
-                    const RequestContext& context, Error if_gone, Replied<Op> done) {
-    call(map.shard_of(partition), std::move(request), context,
-         [if_gone = std::move(if_gone), done = std::move(done)](Response response) {
-           if (std::holds_alternative<response::NoPartition>(response)) return done(fail(if_gone));
-           done(expect_response<typename Op::Reply>(std::move(response)));
-         });
-  }
-
   // Calls `fold(total, reply)` for each of `shards`. The first failure ends it, and if that is a missing
   // partition, with `gone` in place of `done`.
   template <class Op, class Shards, class Total, class Fold>

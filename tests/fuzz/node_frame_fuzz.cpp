@@ -29,12 +29,16 @@ bool takes_much_memory(const Command& command) {
   const auto large_growth = [&](const command::NewLayers& growth) {
     return std::ranges::any_of(growth.layers, large);
   };
+  const auto large_load = [&](const request::LoadPiece& load) {
+    return std::ranges::any_of(load.piece.layers, large, &filter::LayerState::geometry);
+  };
   return std::visit(
       Overloaded{[&](const command::Create& create) { return large_filter(create.descriptor); },
                  [&](const request::MakePartitions& make) { return large_filter(make.descriptor); },
                  [&](const command::Grow& grow) { return std::ranges::any_of(grow.growths, large_growth); },
-                 [&](const request::LoadPiece& load) {
-                   return std::ranges::any_of(load.piece.layers, large, &filter::LayerState::geometry);
+                 large_load,
+                 [&](const request::LoadPieces& several) {
+                   return std::ranges::any_of(several.batch.loads, large_load);
                  },
                  [&](const command::Fill& logged) {
                    return std::ranges::any_of(logged.fill.patch.layers, large, &filter::LayerState::geometry);

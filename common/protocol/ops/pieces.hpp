@@ -3,6 +3,17 @@
 #include "common/protocol/operation.hpp"
 
 // A partition's pages on their way out of a shard, and into one.
+namespace bloomery {
+
+// About what it takes in a call or an entry.
+[[nodiscard]] inline std::uint64_t weight_of(const filter::Piece& piece) {
+  std::uint64_t bytes = piece.layers.size() * sizeof(filter::LayerState);
+  for (const filter::Page& page : piece.pages) bytes += sizeof page.id + page.bytes.size();
+  return bytes;
+}
+
+}  // namespace bloomery
+
 namespace bloomery::request {
 
 struct ReadPiece {
@@ -39,12 +50,7 @@ struct LoadPiece {
   [[nodiscard]] PartitionId target() const { return {filter.id, piece.partition}; }
   [[nodiscard]] bool valid() const { return piece.valid(); }
   void needs(auto& need) const { need.filter(filter.id, Use::bits); }
-
-  [[nodiscard]] std::uint64_t weight() const {
-    std::uint64_t bytes = piece.layers.size() * sizeof(filter::LayerState);
-    for (const filter::Page& page : piece.pages) bytes += sizeof page.id + page.bytes.size();
-    return bytes;
-  }
+  [[nodiscard]] std::uint64_t weight() const { return weight_of(piece); }
 
   // Empty if no partition here can take it.
   [[nodiscard]] std::optional<std::uint64_t> bytes_to_load(const auto& shard) const {

@@ -14,6 +14,7 @@ using filter::Answer;
 
 constexpr ProtocolVersion renewing_repeats = 2;
 constexpr ProtocolVersion no_overfill = 2;
+constexpr ProtocolVersion forgetting_unions = 2;
 
 // A remembered reply is one of these. The first two are followed by a bit or a byte for each key.
 enum class Packing : char { bits, bytes, all_no, all_yes };
@@ -202,7 +203,9 @@ void Partition::fill(const Attempt& attempt, const std::optional<filter::Piece>&
 bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
   const Earlier earlier = recall(attempt);
   if (!earlier && !state->unite(piece, overfill_in(attempt))) return false;
-  remember(attempt, earlier, {});
+  // Where keys never leave, a repeat does no harm, and a reply may cost more than a small partition does.
+  if (earlier || attempt.version < forgetting_unions || goal.kind().can(filter::Capability::remove))
+    remember(attempt, earlier, {});
   return true;
 }
 

@@ -19,29 +19,41 @@ void Exports::begin(const FilterTarget& target, filter::FileFormat format, const
     }
     // Where no node can tell whether the filter has changed, it counts as changed.
     if (!found->revision) found->revision = random_();
-    done(std::make_shared<Export>(shards_, *found, format, piece_pages_, context.access));
+    done(std::make_shared<Export>(tools_, *found, format, context.access));
   });
 }
 
-Export::Export(ShardCalls& shards, const Description& filter, filter::FileFormat format,
-               std::uint32_t piece_pages, Access access)
-    : shards_(shards),
-      descriptor_(filter.descriptor),
-      header_{descriptor_.goal, descriptor_.seed, descriptor_.first_layer},
-      began_(shards.clock().now()),
-      piece_pages_(piece_pages),
-      access_(access),
+Export::Export(const TransferTools& tools, const Description& filter, filter::FileFormat format,
+               Access access)
+    : clock_(tools.shards.clock()),
+      filter_(
+          std::make_shared<const KnownFilter>(filter.descriptor, tools.shards.view().shards, clock_.now())),
+      reader_({tools, filter_, access,
+               make_error(ErrorCode::unavailable,
+                          "the filter \"{}\" was dropped or replaced during its export", filter_->name)}),
+      header_{.goal = filter_->goal,
+              .seed = filter_->seed,
+              .first_layer = filter_->first_layer,
+              .split_parents = filter_->split_parents()},
+      began_(clock_.now()),
       writer_(filter::make_writer(format)) {
-  const ProtocolVersion version = shards.view().version;
+  // Attempts that have made no partition, and that none has followed, name nothing in the file.
+  std::vector<std::uint32_t>& parents = header_.split_parents;
+  while (!parents.empty() && parents.back() == filter::PartitionTree::no_parent) parents.pop_back();
+
+  const ProtocolVersion version = tools.shards.view().version;
   if (version >= 2) {
     // Rounded up, as every time in the file is, so that no key leaves early.
-    if (descriptor_.goal.kind().can(filter::Capability::rotate))
-      header_.exported_at = shards.clock().unix_time() + 1ms;
-    header_.lost_keys_at = descriptor_.lost_keys_at;
+    if (filter_->goal.kind().can(filter::Capability::rotate)) header_.exported_at = clock_.unix_time() + 1ms;
+    header_.lost_keys_at = filter_->lost_keys_at;
   }
   // A log that an operator has taken back can reach a position twice, but hardly with the same count.
-  const std::array<std::uint64_t, 5> state{
-      filter.revision.value(), filter.count, static_cast<std::uint64_t>(format), version,
+  const std::array<std::uint64_t, 6> state{
+      filter.revision.value(),
+      filter.count,
+      parents.size(),
+      static_cast<std::uint64_t>(format),
+      version,
       static_cast<std::uint64_t>(header_.lost_keys_at.value_or(UnixTime{}).time_since_epoch().count())};
   revision_ = XXH3_64bits(state.data(), sizeof state);
 }
@@ -52,32 +64,47 @@ void Export::read(const Done<std::string>& done) {
     stage_ = Stage::pieces;
     return done(writer_->begin(header_));
   }
-  if (partition_ == descriptor_.goal.partitions) {
+  if (reader_.ended()) {
     stage_ = Stage::ended;
     return done(writer_->end());
   }
-  shards_.to_partition(
-      PartitionMap{descriptor_, shards_.view().shards}, partition_,
-      request::ReadPiece{{descriptor_.id, descriptor_.generation}, partition_, next_, piece_pages_},
-      shards_.context(access_),
-      make_error(ErrorCode::unavailable, "the filter \"{}\" was dropped or replaced during its export",
-                 descriptor_.name),
-      [self = shared_from_this(), done](Result<filter::Cut> cut) {
-        cut ? self->on_piece(*std::move(cut), done) : done(fail(cut.error()));
-      });
+  reader_.read([self = shared_from_this(), done](Result<std::vector<filter::Piece>> pieces) {
+    if (!pieces) return done(fail(pieces.error()));
+    std::string bytes;
+    for (filter::Piece& piece : *pieces) {
+      if (!self->agrees(piece)) {
+        return done(
+            fail(ErrorCode::unavailable,
+                 "a partition of \"{}\" split during its export, and for lack of memory its halves grew "
+                 "layers of different sizes; export it again",
+                 self->filter_->name));
+      }
+      bytes += self->write(std::move(piece));
+    }
+    bytes.empty() ? self->read(done) : done(std::move(bytes));
+  });
 }
 
-void Export::on_piece(filter::Cut cut, const Done<std::string>& done) {
-  next_ = cut.next.value_or(filter::PageId{});
-  if (!cut.next) ++partition_;
-  // The counts that go with a page are those of its own piece, so one with no page adds nothing.
-  if (cut.piece.pages.empty()) return read(done);
-  if (header_.exported_at) {
-    std::chrono::milliseconds& left = cut.piece.rotates_in;
-    if (left == 0ms) left = filter::rotation_period(descriptor_.goal);
-    left += std::chrono::ceil<std::chrono::milliseconds>(shards_.clock().now() - began_);
+bool Export::agrees(const filter::Piece& piece) {
+  if (std::exchange(place_, piece.partition) != piece.partition) layers_.clear();
+  const std::vector<std::uint32_t> numbers = filter::layer_numbers(piece.layers);
+  for (std::size_t at = 0; at < numbers.size(); ++at) {
+    const filter::LayerGeometry whole = piece.layers[at].geometry.over({});
+    if (layers_.try_emplace(numbers[at], whole).first->second != whole) return false;
   }
-  done(writer_->write(cut.piece));
+  return true;
+}
+
+std::string Export::write(filter::Piece piece) {
+  // The counts that go with a page are those of its own piece, so one with no page adds nothing.
+  if (piece.pages.empty()) return {};
+  if (header_.exported_at) {
+    std::chrono::milliseconds& left = piece.rotates_in;
+    if (left == 0ms) left = filter::rotation_period(filter_->goal);
+    left += std::chrono::ceil<std::chrono::milliseconds>(clock_.now() - began_);
+  }
+  const std::uint32_t place = piece.partition;
+  return writer_->write(reframed(std::move(piece), filter_->map.tree(), place));
 }
 
 }  // namespace bloomery

@@ -1,16 +1,49 @@
 #include "router/service/transfer/imports.hpp"
 
+#include <functional>
 #include <optional>
+#include <queue>
 #include <utility>
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "router/service/transfer/piece_sender.hpp"
 
 namespace bloomery {
 namespace {
 
 constexpr Duration keep_alive_period = limits::import_silence / 10;
+
+// Origins go round the shards from the home shard on. Each half that answers goes to a shard with fewest.
+std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home, std::uint32_t shards) {
+  if (header.split_parents.empty()) return {};
+  const std::uint32_t origins = header.goal.partitions;
+  const filter::PartitionTree tree{origins, header.split_parents};
+  using Load = std::pair<std::uint32_t, std::uint32_t>;  // a shard's partitions, and its distance from home
+  std::vector<Load> loads(shards);
+  for (std::uint32_t step = 0; step < shards; ++step) loads[step].second = step;
+  for (std::uint32_t origin = 0; origin < origins; ++origin)
+    loads[origin % shards].first += tree.answers(origin) ? 1U : 0U;
+  std::priority_queue fewest{std::greater<>{}, std::move(loads)};
+
+  std::uint32_t number = origins;
+  const auto next_shard = [&]() -> ShardId {
+    if (!tree.answers(number++)) return home;
+    const auto [partitions, step] = fewest.top();
+    fewest.pop();
+    fewest.emplace(partitions + 1, step);
+    return (home + step) % shards;
+  };
+  std::vector<Split> splits;
+  splits.reserve(header.split_parents.size());
+  for (const std::uint32_t parent : header.split_parents) {
+    const bool done = parent != filter::PartitionTree::no_parent;
+    splits.push_back({done ? parent : 0, next_shard(), next_shard(),
+                      done ? Split::Status::done : Split::Status::abandoned});
+  }
+  return splits;
+}
 
 }  // namespace
 
@@ -26,7 +59,8 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   void write(std::string_view bytes, Done<void> done) override {
     using Reader = filter::FileReader;
     Reader::Item item = reader_->read(bytes);
-    while (std::holds_alternative<filter::Piece>(item) && !age(std::get<filter::Piece>(item))) {
+    while (auto* piece = std::get_if<filter::Piece>(&item)) {
+      if (queue(std::move(*piece))) break;
       item = reader_->read(bytes);
     }
     if (std::holds_alternative<Reader::Hungry>(item)) return done({});
@@ -38,33 +72,35 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
       self->write(bytes, done);
     };
     if (const auto* header = std::get_if<filter::ExportHeader>(&item)) return begin(*header, then);
-    load(std::get<filter::Piece>(std::move(item)), std::move(then));
+    load(then);
   }
 
   void finish(Done<Description> done) override {
     if (const auto fault = reader_->finish())
       return undo({ErrorCode::invalid_request, fault->message}, std::move(done));
-    INVARIANT(filter_.has_value());
-    imports_.end(*filter_, true, [self = shared_from_this(), done = std::move(done)](const auto& created) {
-      self->imports_.catalog_.describe_arrival(created, self->next_step(), done);
+    load([self = shared_from_this(), done = std::move(done)](const Result<void>& loaded) {
+      loaded ? self->publish(done) : self->undo(loaded.error(), done);
     });
   }
 
   [[nodiscard]] std::chrono::milliseconds aged() const override { return aged_; }
 
  private:
-  [[nodiscard]] RequestContext next_step() const { return imports_.shards_.context(access_); }
-  [[nodiscard]] bool speaks_version_1() const { return imports_.shards_.view().version < 2; }
+  [[nodiscard]] RequestContext next_step() const { return imports_.tools_.shards.context(access_); }
+  [[nodiscard]] bool speaks_version_1() const { return imports_.tools_.shards.view().version < 2; }
 
   [[nodiscard]] std::chrono::milliseconds age_now() const {
-    return options_.age ? filter::age_of(header_, imports_.shards_.clock().unix_time()) : 0ms;
+    return options_.age ? filter::age_of(header_, imports_.tools_.shards.clock().unix_time()) : 0ms;
   }
 
-  // False if nothing is left of the piece.
-  [[nodiscard]] bool age(filter::Piece& piece) const {
-    const bool lives = filter::age_piece(piece, header_.goal, age_now());
+  // True once enough pieces are waiting.
+  [[nodiscard]] bool queue(filter::Piece piece) {
+    INVARIANT(sender_.has_value());
+    if (!filter::age_piece(piece, header_.goal, age_now())) return false;
     if (speaks_version_1()) piece.rotates_in = {};
-    return lives;
+    const std::uint32_t origin = sender_->filter().tree().place_of(piece.partition).origin;
+    sender_->add(origin, std::move(piece));
+    return sender_->is_full();
   }
 
   // In these, `then` keeps the job alive.
@@ -81,9 +117,9 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
 
   void test_precondition(const Done<void>& then) {
     if (target_.precondition.always_holds()) return then({});
-    imports_.descriptors_.find_if_any(target_, next_step(), [then](const Result<SharedDescriptor>& found) {
-      then(found.map([](const SharedDescriptor&) {}));
-    });
+    imports_.tools_.descriptors.find_if_any(
+        target_, next_step(),
+        [then](const Result<SharedDescriptor>& found) { then(found.map([](const SharedDescriptor&) {})); });
   }
 
   void stage(const filter::ExportHeader& header, const Done<void>& then) {
@@ -97,39 +133,61 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
 
     const auto on_created = [this, then](const Result<response::Created>& created) {
       if (!created) return then(fail(created.error()));
-      filter_ = created->descriptor;
-      imports_.staged_.push_back({weak_from_this(), created->descriptor, imports_.shards_.clock().now()});
+      const TransferTools& tools = imports_.tools_;
+      sender_.emplace(FollowedFilter{
+          tools,
+          std::make_shared<const KnownFilter>(created->descriptor, tools.shards.view().shards,
+                                              tools.shards.clock().now()),
+          access_,
+          make_error(ErrorCode::unavailable, "the import of \"{}\" was undone, as its router fell silent",
+                     target_.name)});
+      imports_.staged_.push_back(
+          {weak_from_this(), created->descriptor, imports_.tools_.shards.clock().now()});
       then({});
     };
     const RequestContext context = next_step();
-    imports_.shards_.when_founded(context, then, [=, this] {
+    imports_.tools_.shards.when_founded(context, then, [=, this] {
       Descriptor wanted{
           .name = target_.name, .goal = header.goal, .seed = header.seed, .first_layer = header.first_layer};
       if (!speaks_version_1()) wanted.lost_keys_at = header.lost_keys_at;
+      const std::uint32_t shards = imports_.tools_.shards.view().shards;
+      wanted.splits = splits_of(header, home_shard(target_.name, shards), shards);
       // Where If-None-Match wants a free name, a name in use must fail as a precondition does.
       const request::BeginImport begin{wanted, options_.overwrite || target_.precondition.must_be_free};
-      imports_.shards_.to_home(target_.name, begin, context, on_created);
+      imports_.tools_.shards.to_home(target_.name, begin, context, on_created);
     });
   }
 
-  void load(filter::Piece piece, Done<void> then) {
-    INVARIANT(filter_.has_value());
-    const std::uint32_t partition = piece.partition;
-    imports_.shards_.to_partition(
-        PartitionMap{*filter_, imports_.shards_.view().shards}, partition,
-        request::LoadPiece{{filter_->id, filter_->generation}, std::move(piece)}, next_step(),
-        make_error(ErrorCode::unavailable, "the import of \"{}\" was undone, as its router fell silent",
-                   target_.name),
-        ignoring_reply(std::move(then)));
+  void load(const Done<void>& then) {
+    INVARIANT(sender_.has_value());
+    const auto deliver = [&filter = sender_->filter()](PieceSender::Parcel parcel,
+                                                       const Done<std::vector<bool>>& done) {
+      std::vector<request::LoadPiece>& loads = parcel.batch.loads;
+      const auto on_reply = [done,
+                             count = loads.size()](const Result<std::optional<response::Success>>& reply) {
+        done(reply.map([count](const auto& loaded) { return std::vector(count, loaded.has_value()); }));
+      };
+      if (loads.size() == 1)
+        return filter.ask(parcel.shard, std::move(loads.front()), std::nullopt, on_reply);
+      filter.ask(parcel.shard, request::LoadPieces{std::move(parcel.batch)}, std::nullopt, on_reply);
+    };
+    sender_->send(deliver, then);
+  }
+
+  void publish(const Done<Description>& done) {
+    INVARIANT(sender_.has_value());
+    imports_.end(sender_->filter().known(), true, [self = shared_from_this(), done](const auto& created) {
+      self->imports_.catalog_.describe_arrival(created, self->next_step(), done);
+    });
   }
 
   // The error is told once the name and the memory are free again.
   template <class T>
   void undo(Error error, Done<T> done) {
-    if (!filter_) return done(fail(std::move(error)));
-    imports_.end(*filter_, false, [error = std::move(error), done = std::move(done)](const auto& /*ended*/) {
-      done(fail(error));
-    });
+    if (!sender_) return done(fail(std::move(error)));
+    imports_.end(
+        sender_->filter().known(), false,
+        [error = std::move(error), done = std::move(done)](const auto& /*ended*/) { done(fail(error)); });
   }
 
   Imports& imports_;
@@ -139,7 +197,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   filter::ExportHeader header_;
   std::chrono::milliseconds aged_{};
   std::unique_ptr<filter::FileReader> reader_;
-  std::optional<Descriptor> filter_;
+  std::optional<PieceSender> sender_;  // once the home shard has begun the import
 };
 
 std::shared_ptr<Import> Imports::begin(const FilterTarget& target, const ImportOptions& options,
@@ -148,7 +206,7 @@ std::shared_ptr<Import> Imports::begin(const FilterTarget& target, const ImportO
 }
 
 void Imports::on_tick() {
-  const Instant now = shards_.clock().now();
+  const Instant now = tools_.shards.clock().now();
   for (auto next = staged_.begin(); next != staged_.end();) {
     Staged& staged = *next++;
     const Descriptor& filter = staged.filter;
@@ -156,8 +214,8 @@ void Imports::on_tick() {
       end(Descriptor{filter}, false, [](const auto& /*ended*/) {});
     } else if (now >= staged.kept_at + keep_alive_period) {
       staged.kept_at = now;
-      shards_.to_shard(filter.first_shard, request::KeepImporting{filter.name, filter.id},
-                       {.deadline = now + keep_alive_period}, [](const auto& /*kept*/) {});
+      tools_.shards.to_shard(filter.first_shard, request::KeepImporting{filter.name, filter.id},
+                             {.deadline = now + keep_alive_period}, [](const auto& /*kept*/) {});
     }
   }
 }
@@ -165,8 +223,8 @@ void Imports::on_tick() {
 // If the home shard never hears of this, the silence that follows undoes the import.
 void Imports::end(const Descriptor& filter, bool whole, Done<response::Created> done) {
   staged_.remove_if([&](const Staged& staged) { return staged.filter.id == filter.id; });
-  shards_.to_shard(filter.first_shard, request::EndImport{filter.name, filter.id, whole},
-                   shards_.context(Access::write), std::move(done));
+  tools_.shards.to_shard(filter.first_shard, request::EndImport{filter.name, filter.id, whole},
+                         tools_.shards.context(Access::write), std::move(done));
 }
 
 }  // namespace bloomery

@@ -7,6 +7,7 @@
 
 #include "common/filter/core/export_file.hpp"
 #include "router/service/catalog/catalog_requests.hpp"
+#include "router/service/transfer/followed_filter.hpp"
 
 namespace bloomery {
 
@@ -30,12 +31,11 @@ class Import {
   [[nodiscard]] virtual std::chrono::milliseconds aged() const = 0;
 };
 
-// The imports under way. Each loads one piece at a time, and has the whole timeout for each. Their home
-// shards are told that they are alive, and when one is let go unfinished.
+// The imports under way. Each loads a few pieces at a time, and has the whole timeout for each call. Their
+// home shards are told that they are alive, and when one is let go unfinished.
 class Imports {
  public:
-  Imports(ShardCalls& shards, DescriptorCache& descriptors, CatalogRequests& catalog)
-      : shards_(shards), descriptors_(descriptors), catalog_(catalog) {}
+  Imports(const TransferTools& tools, CatalogRequests& catalog) : tools_(tools), catalog_(catalog) {}
 
   [[nodiscard]] std::shared_ptr<Import> begin(const FilterTarget& target, const ImportOptions& options,
                                               const RequestContext& context);
@@ -53,8 +53,7 @@ class Imports {
 
   void end(const Descriptor& filter, bool whole, Done<response::Created> done);
 
-  ShardCalls& shards_;
-  DescriptorCache& descriptors_;
+  TransferTools tools_;
   CatalogRequests& catalog_;
   std::list<Staged> staged_;
 };

@@ -2,75 +2,141 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <memory>
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/wire/codec.hpp"
+#include "router/service/transfer/piece_sender.hpp"
+#include "router/service/transfer/place_reader.hpp"
 
 namespace bloomery {
 
 // Goes through the source twice: to preview the union, and to make it. Each call has the whole timeout.
 class Merges::Job : public std::enable_shared_from_this<Job> {
  public:
-  Job(Merges& merges, Descriptor into, Descriptor from, const RequestContext& context, Done<Description> done)
+  Job(Merges& merges, const SharedDescriptor& into, const SharedDescriptor& from,
+      const RequestContext& context, Done<Description> done)
       : merges_(merges),
-        into_(std::move(into)),
-        from_(std::move(from)),
+        into_(into),
+        from_(from),
         context_(context),
-        done_(std::move(done)) {}
+        done_(std::move(done)),
+        reader_(followed(from)),
+        sender_(followed(into)) {}
 
   void read() {
-    ask(from_, request::ReadPiece{{from_.id, from_.generation}, partition_, page_, merges_.piece_pages_},
-        std::nullopt,
-        [this](filter::Cut cut) { previewing_ ? preview(std::move(cut)) : merge(std::move(cut)); });
+    if (reader_.ended()) {
+      if (!std::exchange(previewing_, false)) return end();
+      gained_.clear();
+      reader_.start_again();
+    }
+    reader_.read([self = shared_from_this()](Result<std::vector<filter::Piece>> pieces) {
+      pieces ? self->send(*std::move(pieces)) : self->done_(fail(pieces.error()));
+    });
   }
 
  private:
-  [[nodiscard]] RequestContext next_step(RetryId id = {}) const {
-    return merges_.shards_.context(context_.access, id);
+  using Taken = Done<std::vector<bool>>;
+
+  [[nodiscard]] RequestContext next_step() const { return merges_.tools_.shards.context(context_.access); }
+
+  [[nodiscard]] FollowedFilter followed(const SharedDescriptor& filter) const {
+    return {merges_.tools_, filter, context_.access,
+            make_error(ErrorCode::unavailable, "the filter \"{}\" was dropped or replaced during the merge",
+                       filter->name)};
   }
 
-  // Only a look at every page tells whether one would. Counters stick instead.
-  [[nodiscard]] bool counts_may_overflow() const {
-    const filter::FilterKind& kind = into_.goal.kind();
-    return kind.can(filter::Capability::count) && kind.can(filter::Capability::resize);
-  }
-
-  void preview(filter::Cut cut) {
-    const auto on_gain = [this, theirs = cut.piece.layers, next = cut.next](const response::Gain& gain) {
-      if (std::ranges::count(gain.keys, filter::count_overflow) > 0) {
-        return done_(
-            fail(ErrorCode::filter_full,
-                 "a key's counts in \"{}\" and \"{}\" add up to more than {}; remove it from one first",
-                 into_.name, from_.name, UINT32_MAX));
-      }
-      if (!counts_may_overflow() && filter::union_fits(gain.layers, theirs)) return go_on(std::nullopt);
-      gained_.resize(std::max({gained_.size(), gain.keys.size(), theirs.size()}));
-      for (std::size_t layer = 0; layer < gain.keys.size(); ++layer) gained_[layer] += gain.keys[layer];
-      if (next || filter::union_fits(gain.layers, theirs, gained_)) return go_on(next);
-      done_(fail(
-          ErrorCode::filter_full,
-          "\"{}\" has no room for the keys of \"{}\" at its error_rate, as a merge does not make it grow; "
-          "give filters that are to be merged the capacity of their union",
-          into_.name, from_.name));
+  void send(std::vector<filter::Piece> pieces) {
+    // Only a look at every page tells whether a count would pass its top. Counters stick instead.
+    const filter::FilterKind& kind = into_->goal.kind();
+    fits_unseen_ = previewing_ && !kind.can(filter::Capability::count | filter::Capability::resize);
+    for (filter::Piece& piece : pieces) {
+      if (!previewing_ && piece.pages.empty()) continue;
+      const RetryId id = previewing_ ? std::nullopt : id_of(piece);
+      const std::uint32_t origin = reader_.filter().tree().place_of(piece.partition).origin;
+      sender_.add(origin, std::move(piece), id);
+    }
+    const auto deliver = [this](PieceSender::Parcel parcel, const Taken& done) {
+      previewing_ ? preview(std::move(parcel), done) : merge(std::move(parcel), done);
     };
-    ask(into_, request::PreviewMerge{{{into_.id, into_.generation}, std::move(cut.piece)}}, std::nullopt,
-        on_gain);
+    sender_.send(deliver, [self = shared_from_this()](const Result<void>& sent) {
+      if (!sent) return self->done_(fail(sent.error()));
+      if (self->fits_unseen_) self->reader_.skip_rest();
+      self->read();
+    });
   }
 
-  void merge(filter::Cut cut) {
-    if (cut.piece.pages.empty()) return go_on(cut.next);
-    const RetryId id = id_of(cut.piece);
-    ask(into_, request::MergePiece{{{into_.id, into_.generation}, std::move(cut.piece)}}, id,
-        [this, next = cut.next](response::Success) { go_on(next); });
+  void preview(PieceSender::Parcel parcel, const Taken& done) {
+    std::vector<filter::Piece> outlines;
+    outlines.reserve(parcel.batch.loads.size());
+    for (const request::LoadPiece& load : parcel.batch.loads)
+      outlines.push_back({load.piece.partition, load.piece.layers});
+    const auto on_gains = [this, outlines, done](const Result<std::optional<response::Gains>>& reply) {
+      if (!reply) return done(fail(reply.error()));
+      const std::vector<response::Gain> gains = reply->value_or(response::Gains{}).gains;
+      for (std::size_t at = 0; at < std::min(gains.size(), outlines.size()); ++at) {
+        if (const Result<void> fits = count_in(outlines[at], gains[at]); !fits)
+          return done(fail(fits.error()));
+      }
+      done(std::vector(gains.size(), true));
+    };
+    const FollowedFilter& into = sender_.filter();
+    if (outlines.size() > 1)
+      return into.ask(parcel.shard, request::PreviewMerges{std::move(parcel.batch)}, std::nullopt, on_gains);
+    into.ask(parcel.shard, request::PreviewMerge{std::move(parcel.batch.loads.front())}, std::nullopt,
+             [on_gains](const Result<std::optional<response::Gain>>& reply) {
+               on_gains(reply.map([](const std::optional<response::Gain>& gain) {
+                 return gain ? std::optional{response::Gains{{*gain}}} : std::nullopt;
+               }));
+             });
   }
 
-  // A repeat of the merge skips only the pieces that have the very same pages.
+  [[nodiscard]] Result<void> count_in(const filter::Piece& theirs, const response::Gain& gain) {
+    if (std::ranges::count(gain.keys, filter::count_overflow) > 0) {
+      return fail(ErrorCode::filter_full,
+                  "a key's counts in \"{}\" and \"{}\" add up to more than {}; remove it from one first",
+                  into_->name, from_->name, UINT32_MAX);
+    }
+    if (filter::union_fits(gain.layers, theirs.layers)) return {};
+    fits_unseen_ = false;
+    std::vector<std::uint64_t>& gained = gained_[theirs.partition];
+    gained.resize(std::max({gained.size(), gain.keys.size(), theirs.layers.size()}));
+    for (std::size_t layer = 0; layer < gain.keys.size(); ++layer) gained[layer] += gain.keys[layer];
+    if (filter::union_fits(gain.layers, theirs.layers, gained)) return {};
+    return fail(
+        ErrorCode::filter_full,
+        "\"{}\" has no room for the keys of \"{}\" at its error_rate, as a merge does not make it grow; "
+        "give filters that are to be merged the capacity of their union",
+        into_->name, from_->name);
+  }
+
+  void merge(PieceSender::Parcel parcel, const Taken& done) const {
+    const FollowedFilter& into = sender_.filter();
+    if (parcel.batch.loads.size() == 1) {
+      return into.ask(parcel.shard, request::MergePiece{std::move(parcel.batch.loads.front())},
+                      parcel.ids.empty() ? std::nullopt : RetryId{parcel.ids.front()},
+                      [done](const Result<std::optional<response::Success>>& reply) {
+                        done(reply.map([](const auto& taken) { return std::vector{taken.has_value()}; }));
+                      });
+    }
+    into.ask(parcel.shard, request::MergePieces{std::move(parcel.batch), std::move(parcel.ids)}, std::nullopt,
+             [done](const Result<std::optional<response::Answers>>& reply) {
+               if (!reply) return done(fail(reply.error()));
+               std::vector<bool> taken;
+               for (const filter::Answer answer : reply->value_or(response::Answers{}).answers)
+                 taken.push_back(answer == filter::Answer::yes);
+               done(std::move(taken));
+             });
+  }
+
+  // A repeat of the merge skips only the pieces that have the very same pages. Where keys never leave, it
+  // has no need to.
   [[nodiscard]] RetryId id_of(const filter::Piece& piece) const {
     const RetryId& id = context_.retry_id;
-    if (!id) return std::nullopt;
+    if (!id || !into_->goal.kind().can(filter::Capability::remove)) return std::nullopt;
     // Routers of every version must come to the same id, so these bytes are not the codec's.
     const std::string whole = codec::raw(id->high) + codec::raw(id->low);
     std::string pages = codec::raw(static_cast<std::uint32_t>(piece.pages.size()));
@@ -80,75 +146,56 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
     return idempotency_id(std::array<std::string_view, 2>{whole, pages});
   }
 
-  // With no `page`, to the next partition.
-  void go_on(std::optional<filter::PageId> page) {
-    page_ = page.value_or(filter::PageId{});
-    if (!page) {
-      gained_.clear();
-      partition_ = (partition_ + 1) % from_.goal.partitions;
-      if (partition_ == 0 && !std::exchange(previewing_, false)) return pass_on_loss();
-    }
-    read();
-  }
-
-  // Whatever the source lacks, the union lacks too.
-  void pass_on_loss() {
-    if (!from_.lost_keys_at || from_.lost_keys_at <= into_.lost_keys_at) return describe();
-    merges_.shards_.to_home(into_.name, request::MarkLost{into_.name, into_.id, *from_.lost_keys_at},
-                            next_step(),
-                            [self = shared_from_this()](const Result<response::Success>& marked) {
-                              marked ? self->describe() : self->done_(fail(marked.error()));
-                            });
+  void end() {
+    if (into_->goal.kind().can(filter::Capability::split)) merges_.tools_.shards.rebalance(into_->name);
+    // Whatever the source lacks, the union lacks too.
+    if (!from_->lost_keys_at || from_->lost_keys_at <= into_->lost_keys_at) return describe();
+    merges_.tools_.shards.to_home(
+        into_->name, request::MarkLost{into_->name, into_->id, *from_->lost_keys_at}, next_step(),
+        [self = shared_from_this()](const Result<response::Success>& marked) {
+          marked ? self->describe() : self->done_(fail(marked.error()));
+        });
   }
 
   void describe() {
     merges_.catalog_.describe(
-        into_.name, next_step(), [done = done_, id = into_.id](const Result<Description>& merged) {
+        into_->name, next_step(), [done = done_, id = into_->id](const Result<Description>& merged) {
           if (!merged || merged->descriptor.id == id) return done(merged);
           done(fail(ErrorCode::unavailable, "the filter \"{}\" was replaced during the merge",
                     merged->descriptor.name));
         });
   }
 
-  template <class Op, class Then>
-  void ask(const Descriptor& filter, Op request, RetryId id, const Then& then) {
-    merges_.shards_.to_partition(
-        PartitionMap{filter, merges_.shards_.view().shards}, partition_, std::move(request), next_step(id),
-        make_error(ErrorCode::unavailable, "the filter \"{}\" was dropped or replaced during the merge",
-                   filter.name),
-        [self = shared_from_this(), then](auto reply) {
-          reply ? then(*std::move(reply)) : self->done_(fail(reply.error()));
-        });
-  }
-
   Merges& merges_;
-  Descriptor into_;
-  Descriptor from_;
+  SharedDescriptor into_;  // both as they were at the beginning
+  SharedDescriptor from_;
   RequestContext context_;
   Done<Description> done_;
+  PlaceReader reader_;
+  PieceSender sender_;
   bool previewing_ = true;
-  std::uint32_t partition_ = 0;
-  filter::PageId page_;
-  std::vector<std::uint64_t> gained_;  // by each layer of this partition, so far
+  bool fits_unseen_ = false;  // the latest pieces' partitions fit even if all their keys are new
+  std::map<std::uint32_t, std::vector<std::uint64_t>> gained_;  // by each partition and layer, so far
 };
 
 void Merges::run(const FilterTarget& target, const FilterTarget& from, const RequestContext& context,
                  const Done<Description>& done) {
   if (const Result<void> distinct = check_distinct(target, from); !distinct)
     return done(fail(distinct.error()));
-  const auto begin = [=, this](const Descriptor& into, const Descriptor& source) {
-    if (const auto obstacle = filter::merge_obstacle({into.goal, into.seed, into.first_layer},
-                                                     {source.goal, source.seed, source.first_layer})) {
-      return done(fail(ErrorCode::incompatible, "\"{}\" cannot be merged into \"{}\": {}", source.name,
-                       into.name, *obstacle));
+  const auto begin = [=, this](const SharedDescriptor& into, const SharedDescriptor& source) {
+    if (const auto obstacle = filter::merge_obstacle({into->goal, into->seed, into->first_layer},
+                                                     {source->goal, source->seed, source->first_layer})) {
+      return done(fail(ErrorCode::incompatible, "\"{}\" cannot be merged into \"{}\": {}", source->name,
+                       into->name, *obstacle));
     }
     std::make_shared<Job>(*this, into, source, context, done)->read();
   };
-  descriptors_.find(target, context, [=, this](const Result<SharedDescriptor>& into) {
+  tools_.descriptors.find(target, context, [=, this](const Result<SharedDescriptor>& into) {
     if (!into) return done(fail(into.error()));
-    descriptors_.find(from, shards_.context(context.access), [=](const Result<SharedDescriptor>& source) {
-      source ? begin(**into, **source) : done(fail(source.error()));
-    });
+    tools_.descriptors.find(from, tools_.shards.context(context.access),
+                            [=](const Result<SharedDescriptor>& source) {
+                              source ? begin(*into, *source) : done(fail(source.error()));
+                            });
   });
 }
 

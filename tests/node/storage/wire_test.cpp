@@ -35,6 +35,7 @@ const request::Fill fill{{7, 1},
                          2,
                          filter::Piece{2, {{upper_half, 1}}, {{{0, 0}, std::string(128, '\5')}}},
                          {{{upper_half, 1}}, {UINT64_MAX}, {0}}};
+const PieceBatch batch{{{{7, 1}, piece}}};
 const Split split{0, 0, 1, Split::Status::under_way};
 
 Descriptor splitting() {
@@ -84,7 +85,11 @@ Frames calls() {
                             request::HoldSplits{"orders"},
                             divide,
                             fill,
-                            request::Recall{{7, 1}, {{0, 4, ticket.id}}}}) {
+                            request::Recall{{7, 1}, {{0, 4, ticket.id}}},
+                            request::ReadPieces{{7, 1}, {{0, {1, 0}}, {2}}, 16},
+                            request::LoadPieces{batch},
+                            request::PreviewMerges{batch},
+                            request::MergePieces{batch, {ticket.id}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -92,16 +97,27 @@ Frames calls() {
 
 Frames replies() {
   Frames frames;
-  for (const Response& response : std::vector<Response>{
-           error, response::Success{}, response::Answers{{Answer::no, Answer::yes, Answer::unsettled}, error},
-           response::Filters{{orders}}, response::Measurement{1, 2, 3, 0.25}, response::Created{orders, true},
-           response::Digested{4, 5},
-           response::Report{record, Completeness::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
-           response::NoPartition{}, response::NotLeader{record}, response::Busy{}, response::Expired{},
-           filter::Cut{piece, filter::PageId{1, 1}}, response::Names{{"orders"}, 2},
-           response::Gain{piece.layers, {1, 2}}, response::Inventory{{orders}, {visits}, true},
-           response::Counts{{2, 0, UINT32_MAX}},
-           response::Recalled{{{0, {Answer::yes, Answer::unsettled}}}}}) {
+  for (const Response& response :
+       std::vector<Response>{error,
+                             response::Success{},
+                             response::Answers{{Answer::no, Answer::yes, Answer::unsettled}, error},
+                             response::Filters{{orders}},
+                             response::Measurement{1, 2, 3, 0.25},
+                             response::Created{orders, true},
+                             response::Digested{4, 5},
+                             response::Report{record, Completeness::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
+                             response::NoPartition{},
+                             response::NotLeader{record},
+                             response::Busy{},
+                             response::Expired{},
+                             filter::Cut{piece, filter::PageId{1, 1}},
+                             response::Names{{"orders"}, 2},
+                             response::Gain{piece.layers, {1, 2}},
+                             response::Inventory{{orders}, {visits}, true},
+                             response::Counts{{2, 0, UINT32_MAX}},
+                             response::Recalled{{{0, {Answer::yes, Answer::unsettled}}}},
+                             response::Cuts{{{piece}}},
+                             response::Gains{{{piece.layers, {1, 2}}}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -113,7 +129,8 @@ std::vector<EntryPtr> entries_of_version_2() {
        std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2},
                             command::BeginSplit{"orders", {7, 1}, 0, split},
                             request::MakePartitions{splitting(), 0, {1, 2}, true}, divide,
-                            command::Fill{ticket, fill}, command::Seal{{7, 0}, 1}}) {
+                            command::Fill{ticket, fill}, command::Seal{{7, 0}, 1}, request::LoadPieces{batch},
+                            command::MergePieces{ticket, batch, {ticket.id}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

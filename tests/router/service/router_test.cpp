@@ -86,7 +86,7 @@ TEST(KeySplitter, GroupsAsAPlainStableSortDoes) {
         }
         std::ranges::sort(expected);
 
-        const SplitKeys split = splitter.split(filter, shards, views);
+        const SplitKeys split = splitter.split(filter, PartitionMap{filter, shards}, views);
         std::vector<Row> actual;
         std::set<ShardId> called;
         for (const auto& [shard, batch] : split.batches) {

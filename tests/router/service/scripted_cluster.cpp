@@ -103,7 +103,8 @@ Response ScriptedCluster::commit(ShardId shard, const Command& command) {
   Response leaders;
   for (const NodeId node : record.in_sync) {
     Response response =
-        state(node, shard).apply({{record.epoch, index}, shard_time, {}, node::payload_of(command)});
+        state(node, shard)
+            .apply({{record.epoch, index}, shard_time, {}, node::payload_of(command), truth.version});
     if (node == record.leader) leaders = std::move(response);
   }
   return leaders;
