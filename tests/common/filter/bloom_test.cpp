@@ -63,7 +63,15 @@ class PlainBloom {
     const LayerGeometry& geometry = layers[layer].geometry;
     std::vector<std::uint64_t> result;
     for (std::uint64_t p = 0; p < geometry.blocks_per_key; ++p) {
-      const Probe at = probe(hash, first_salt(layer) + p * salt_step, geometry.blocks);
+      const std::uint64_t salt = first_salt(layer) + p * salt_step;
+      Probe at = probe(hash, salt, geometry.blocks);
+      if (geometry.kind_id == KindId::ordered_bloom) {
+        const std::uint64_t first = scale(hash, geometry.blocks);
+        std::uint64_t start = first - first % 512;
+        if (start > 0 && start + 512 > geometry.blocks) start -= 512;
+        const std::uint64_t size = start + 1024 > geometry.blocks ? geometry.blocks - start : 512;
+        at.block = p == 0 ? first : start + probe(hash, salt, size).block;
+      }
       for (std::uint64_t word = 0; word < 8; ++word) {
         result.push_back(at.block * 512 + word * 64 + (at.pattern >> (8 * word)) % 64);
       }
@@ -143,13 +151,33 @@ TEST(Format, EveryKernelSetsTheBitsOfVersionOne) {
   }
 }
 
+TEST(Format, EveryKernelSetsTheBitsOfTheOrderedLayout) {
+  constexpr KeyHash alice = 0x93044a23d5e78cd7;
+  for (const Kernel kernel : supported_kernels()) {
+    SCOPED_TRACE(name_of(kernel));
+    use_kernel(kernel);
+    AnyState fresh = AnyState::start({1000, 1, 2, KindId::ordered_bloom});
+    add(fresh, {alice});
+    EXPECT_EQ(bits_in(fresh, 0), (Bits{87063, 87127, 87184, 87235, 87348, 87375, 87485, 87538, 293931, 293954,
+                                       294036, 294142, 294154, 294210, 294279, 294357}));
+
+    AnyState grown = AnyState::start({1000, 1, 1, KindId::ordered_bloom});
+    add(grown, {1});
+    grown->grow({{5000, 1, 2, KindId::ordered_bloom}});
+    add(grown, {alice});
+    EXPECT_EQ(bits_in(grown, 1),
+              (Bits{1469966, 1470069, 1470113, 1470173, 1470209, 1470323, 1470355, 1470406, 1558065, 1558110,
+                    1558169, 1558252, 1558278, 1558354, 1558460, 1558504}));
+  }
+}
+
 void expect_same_as_twin(const Kernel kernel, const std::vector<LayerGeometry>& layers,
                          std::size_t batch_size) {
   use_kernel(kernel);
-  AnyState bloom;
+  AnyState bloom = AnyState::start(layers.front());
   PlainBloom twin;
   for (const LayerGeometry& geometry : layers) {
-    bloom->grow({geometry});
+    if (!twin.layers.empty()) bloom->grow({geometry});
     twin.grow(geometry);
   }
   // Drawn with replacement, so keys repeat within a batch and across batches.
@@ -179,6 +207,23 @@ TEST(Kernels, AgreeWithThePlainTwinHoweverKeysAreBatched) {
   constexpr std::size_t d = prefetch_distance;
   for (const Kernel kernel : supported_kernels()) {
     for (const std::size_t size : std::vector<std::size_t>{1, d - 1, d, d + 1, 2 * d + 1, 1024, 2500}) {
+      for (const auto& layers : filters) {
+        SCOPED_TRACE(testing::Message{} << name_of(kernel) << ", batches of " << size << ", "
+                                        << layers[0].blocks);
+        expect_same_as_twin(kernel, layers, size);
+      }
+    }
+  }
+}
+
+TEST(Kernels, AgreeWithThePlainTwinInTheOrderedLayout) {
+  constexpr KindId id = KindId::ordered_bloom;
+  std::vector<LayerGeometry> many;
+  for (std::uint32_t layer = 0; layer < 11; ++layer)
+    many.push_back({2 + layer % 2 * 1100, 60, 1 + layer % 3, id});
+  const std::vector<std::vector<LayerGeometry>> filters{{{1300, 700, 1, id}}, {{1537, 700, 3, id}}, many};
+  for (const Kernel kernel : supported_kernels()) {
+    for (const std::size_t size : std::vector<std::size_t>{1, 25, 65, 193, 2500}) {
       for (const auto& layers : filters) {
         SCOPED_TRACE(testing::Message{} << name_of(kernel) << ", batches of " << size << ", "
                                         << layers[0].blocks);

@@ -110,6 +110,7 @@ TEST(Merge, NamesTheSettingThatDiffers) {
       {"error_rate differs: 0.01 in the target and 0.02", [](Options& o) { o.error_rate = 0.02; }},
       {"grow differs", [](Options& o) { o.grow = false; }},
       {"expansion differs", [](Options& o) { o.expansion = 3; }},
+      {"capacity or expansion differs", [](Options& o) { o.expansion = 0; }},
       {"partitions differs", [](Options& o) { o.partitions = 2; }},
       {"seed differs", [](Options& o) { o.seed = 8; }}};
   for (const auto& [words, change] : changes) {

@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <vector>
 
@@ -116,6 +118,67 @@ TEST(Growth, TheRatesOfAllPossibleLayersSumToAtMostTheGoal) {
       }
     }
   }
+}
+
+TEST(Plan, AnOrderedFilterIsHardlyLargerThanAScatteredOneAndReadsNoMoreBlocks) {
+  for (const double rate : rates) {
+    for (std::uint64_t capacity = 1; capacity < 1'000'000'000; capacity += capacity / 2 + 1) {
+      const Plan scattered = plan({.capacity = capacity, .error_rate = rate}).value();
+      const Plan ordered =
+          plan({.capacity = capacity, .error_rate = rate, .kind_id = KindId::ordered_bloom}).value();
+      EXPECT_LE(ordered.bytes, scattered.bytes + scattered.bytes / 200) << capacity << " at " << rate;
+      EXPECT_LE(ordered.hashes, scattered.hashes) << capacity << " at " << rate;
+    }
+  }
+}
+
+constexpr Goal open_ended_goal{100'000, 0.01, true, 0, 1, KindId::ordered_bloom};
+
+TEST(Growth, AnOpenEndedFilterKeepsItsRateForEverAlsoWithTheMarginsOfSplits) {
+  for (const double rate : rates) {
+    Goal goal = open_ended_goal;
+    goal.error_rate = rate;
+    const auto layers = all_layers(goal);
+    EXPECT_EQ(layers.size(), 128);
+    double sum = 0;
+    for (const LayerGeometry& layer : layers) {
+      EXPECT_TRUE(layer.valid());
+      const LayerGeometry part = layer.over({5, 9});
+      sum += estimated_error_rate(part, part.limit());
+    }
+    EXPECT_LE(sum, rate);
+  }
+}
+
+TEST(Growth, AnOpenEndedFilterAveragesUnder22BitsAKeyFromOneTo500Million) {
+  constexpr double least = 1e6;
+  constexpr double most = 5e8;
+  double keys = 0;
+  double bits = 0;
+  double linear = 0;
+  double logarithmic = 0;
+  for (const LayerGeometry& layer : all_layers(open_ended_goal)) {
+    const auto more = static_cast<double>(layer.bytes() * 8);
+    if (keys > least) EXPECT_LT(more, bits) << "a step that would be long to fault in, at " << keys;
+    bits += more;
+    const double from = std::clamp(keys, least, most);
+    keys += static_cast<double>(layer.capacity);
+    const double to = std::clamp(keys, least, most);
+    linear += bits * std::log(to / from) / (most - least);
+    logarithmic += bits * (1 / from - 1 / to) / std::log(most / least);
+  }
+  // The pages that straddle the cuts of a server's partitions add about 1%.
+  EXPECT_LT(linear, 21.7);
+  EXPECT_LT(logarithmic, 21.7);
+}
+
+TEST(Growth, OnlyAnOrderedBloomFilterThatGrowsIsOpenEnded) {
+  EXPECT_TRUE(open_ended_goal.in_range());
+  EXPECT_FALSE((Goal{100'000, 0.01, false, 0, 1, KindId::ordered_bloom}.in_range()));
+  EXPECT_FALSE((Goal{100'000, 0.01, true, 0, 1, KindId::ordered_rolling, 60}.in_range()));
+  EXPECT_FALSE((Goal{100'000, 0.01, true, 0, 1, KindId::bloom}.in_range()));
+  EXPECT_FALSE((Goal{100'000, 0.01, true, 0, 1, KindId::set}.in_range()));
+  EXPECT_EQ(all_layers({100'000, 0.01, true, 2, 1, KindId::ordered_bloom})[3].capacity, 800'000);
 }
 
 TEST(Growth, AnExpansionOfOneDoublesFromTheThirtyThirdLayer) {

@@ -17,44 +17,66 @@ constexpr int second_level_cache = 2;
 template <class Ops>
 constexpr std::size_t keys_ahead = prefetch_distance / Ops::lines;
 
-// A key's block number `p`, counted from the first that the partition holds. A hash of another span stays
-// within those.
-constexpr Probe probe_in(const LayerView& layer, KeyHash hash, std::uint32_t p) {
-  const std::uint64_t salt = layer.first_salt + p * salt_step;
-  if (!layer.ordered) return probe(hash, salt, layer.blocks);
-  const std::uint64_t first = std::min(scale(hash, layer.blocks) - layer.first_block, layer.held_blocks - 1);
-  const Blocks choice = neighbours(first, layer.held_blocks);
-  const Probe at = probe(hash, salt, choice.size());
-  return {p == 0 ? first : choice.first + at.block, at.pattern};
+// Gives `visit` each block of a key, counted from the first that the partition holds, and its pattern. A hash
+// of another span stays within those blocks.
+void for_probes(const LayerView& layer, KeyHash hash, auto visit) {
+  Blocks choice{0, layer.blocks};
+  std::uint32_t p = 0;
+  if (layer.ordered) {
+    const std::uint64_t first =
+        std::min(scale(hash, layer.blocks) - layer.first_block, layer.held_blocks - 1);
+    visit(Probe{first, probe(hash, layer.first_salt, 0).pattern});
+    choice = neighbours(first, layer.held_blocks);
+    p = 1;
+  }
+  for (; p < layer.blocks_per_key; ++p) {
+    const Probe at = probe(hash, layer.first_salt + p * salt_step, choice.size());
+    visit(Probe{choice.first + at.block, at.pattern});
+  }
 }
 
 template <class Ops>
-void prefetch_block(const LayerView& layer, KeyHash hash, std::uint32_t p) {
-  const std::byte* block = layer.bits + probe_in(layer, hash, p).block * Ops::lines * block_bytes;
-  for (std::size_t line = 0; line < Ops::lines; ++line)
-    __builtin_prefetch(block + line * block_bytes, 0, second_level_cache);
-  // g++ drops calls to a function that does nothing but prefetch.
-  asm volatile("");
+std::byte* block_at(const LayerView& layer, Probe at) {
+  return layer.bits + at.block * Ops::lines * block_bytes;
 }
 
 template <class Ops>
 void prefetch_key(const LayerView& layer, KeyHash hash) {
-  for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) prefetch_block<Ops>(layer, hash, p);
+  for_probes(layer, hash, [&](Probe at) {
+    for (std::size_t line = 0; line < Ops::lines; ++line)
+      __builtin_prefetch(block_at<Ops>(layer, at) + line * block_bytes, 0, second_level_cache);
+    // g++ drops calls to a function that does nothing but prefetch.
+    asm volatile("");
+  });
+}
+
+// Runs `loop` on a copy of the layer, whose fields no store of bytes can alias. Most layers have one block a
+// key. Given that and the layout as constants, the compiler makes copies with no inner loops or branches.
+auto specialized(LayerView layer, auto loop) {
+  const auto with_layout = [&](bool ordered) {
+    layer.ordered = ordered;
+    if (layer.blocks_per_key == 1) {
+      layer.blocks_per_key = 1;
+      return loop(layer);
+    }
+    return loop(layer);
+  };
+  return layer.ordered ? with_layout(true) : with_layout(false);
 }
 
 template <class Ops>
-void prefetch_first(const LayerView& layer, std::span<const KeyHash> hashes) {
-  for (const KeyHash hash : hashes.first(std::min(hashes.size(), keys_ahead<Ops>)))
-    prefetch_key<Ops>(layer, hash);
+[[gnu::flatten]] void prefetch_first(const LayerView& view, std::span<const KeyHash> hashes,
+                                     std::size_t keys = keys_ahead<Ops>) {
+  specialized(view, [&](const LayerView& layer) {
+    for (const KeyHash hash : hashes.first(std::min(hashes.size(), keys))) prefetch_key<Ops>(layer, hash);
+  });
 }
 
 template <class Ops>
 unsigned holds_key(const LayerView& layer, KeyHash hash) {
   unsigned held = 1;
-  for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const Probe at = probe_in(layer, hash, p);
-    held &= unsigned{Ops::holds(layer.bits + at.block * Ops::lines * block_bytes, at.pattern)};
-  }
+  for_probes(layer, hash,
+             [&](Probe at) { held &= unsigned{Ops::holds(block_at<Ops>(layer, at), at.pattern)}; });
   return held;
 }
 
@@ -62,26 +84,25 @@ unsigned holds_key(const LayerView& layer, KeyHash hash) {
 template <class Ops>
 unsigned change_key(const LayerView& layer, KeyHash hash, AddProgress& progress, auto change) {
   unsigned any = 0;
-  for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-    const Probe at = probe_in(layer, hash, p);
-    const unsigned changed{change(layer.bits + at.block * Ops::lines * block_bytes, at.pattern)};
+  for_probes(layer, hash, [&](Probe at) {
+    const unsigned changed{change(block_at<Ops>(layer, at), at.pattern)};
     any |= changed;
     // Under load nearly every page is marked already, so this branch is predicted whatever the answer.
-    std::byte& mark = layer.page_changed[at.block / (page_bytes / block_bytes / Ops::lines)];
+    std::byte& mark = layer.page_changed[at.block / (page_blocks / Ops::lines)];
     if (changed > std::to_integer<unsigned>(mark)) [[unlikely]] {
       mark = std::byte{1};
       ++progress.newly_changed_pages;
     }
-  }
+  });
   return any;
 }
 
 // Runs `step` on the keys in order, while fewer than `room` are taken. It gives each key's answer.
-// The layer is a copy: stores of bytes could otherwise alias its fields.
 template <class Ops, class Slot>
-AddProgress for_keys(LayerView layer, std::optional<std::uint64_t> room, std::span<const KeyHash> hashes,
-                     std::span<Slot> answers, auto step) {
-  const auto loop = [&] {
+AddProgress for_keys(const LayerView& view, std::optional<std::uint64_t> room,
+                     std::span<const KeyHash> hashes, std::span<Slot> answers, auto step) {
+  prefetch_first<Ops>(view, hashes);
+  return specialized(view, [&](const LayerView& layer) {
     AddProgress progress;
     std::size_t i = 0;
     for (; i < hashes.size() && (!room || progress.taken < *room); ++i) {
@@ -89,19 +110,7 @@ AddProgress for_keys(LayerView layer, std::optional<std::uint64_t> room, std::sp
       answers[i] = static_cast<Slot>(step(layer, i, progress));
     }
     return AddProgress{i, progress.taken, progress.newly_changed_pages};
-  };
-  prefetch_first<Ops>(layer, hashes);
-  // Most layers have one block a key. Given that and the layout as constants, the compiler makes copies with
-  // no inner loops or branches.
-  const auto loop_for = [&](bool ordered) {
-    layer.ordered = ordered;
-    if (layer.blocks_per_key == 1) {
-      layer.blocks_per_key = 1;
-      return loop();
-    }
-    return loop();
-  };
-  return layer.ordered ? loop_for(true) : loop_for(false);
+  });
 }
 
 template <class Ops>

@@ -3,6 +3,7 @@
 #include "common/filter/kinds/bloom/block_loops.hpp"
 #include "common/filter/kinds/bloom/block_ops.hpp"
 #include "common/filter/kinds/bloom/bloom_state.hpp"
+#include "common/filter/kinds/bloom/sift.hpp"
 #include "common/filter/kinds/table.hpp"
 
 namespace bloomery::filter {
@@ -19,57 +20,6 @@ template <class Ops>
         progress.taken += is_new;
         return is_new;
       });
-}
-
-// Notes which of the keys have their first block's bits, and returns how many. As it nears the end it starts
-// to load the layer that comes next.
-template <class Ops>
-std::size_t try_first_blocks(const LayerView layer, const LayerView next, std::span<const KeyHash> hashes,
-                             std::span<std::uint16_t> hits) {
-  const std::size_t ahead = std::min(keys_ahead<Ops>, hashes.size());
-  std::size_t count = 0;
-  const auto try_key = [&](std::size_t i) {
-    const Probe at = probe_in(layer, hashes[i], 0);
-    hits[count] = static_cast<std::uint16_t>(i);
-    count += Ops::holds(layer.bits + at.block * block_bytes, at.pattern) ? 1U : 0U;
-  };
-  const std::size_t turn = hashes.size() - ahead;
-  for (std::size_t i = 0; i < turn; ++i) {
-    prefetch_block<Ops>(layer, hashes[i + ahead], 0);
-    try_key(i);
-  }
-  for (std::size_t i = turn; i < hashes.size(); ++i) {
-    prefetch_block<Ops>(next, hashes[i - turn], 0);
-    try_key(i);
-  }
-  return count;
-}
-
-// Takes a chunk through several layers, the newest and largest first. A key leaves once a layer holds it, and
-// costs the others little more than one block each.
-template <class Ops>
-[[gnu::flatten]] void sift(std::span<const Layer> layers, std::span<const KeyHash> chunk,
-                           std::span<Answer> answers) {
-  Candidates open{chunk, answers, Answer::no};
-  std::array<std::uint16_t, chunk_keys> hits;
-  LayerView next = layers.back().view();
-  for (const KeyHash hash : open.kept().first(std::min(open.count, keys_ahead<Ops>)))
-    prefetch_block<Ops>(next, hash, 0);
-  for (std::size_t at = layers.size(); at-- > 0 && open.count > 0;) {
-    const LayerView layer = std::exchange(next, at > 0 ? layers[at - 1].view() : next);
-    const std::size_t count = try_first_blocks<Ops>(layer, next, open.kept(), hits);
-    for (std::uint32_t p = 1; p < layer.blocks_per_key; ++p) {
-      for (std::size_t hit = 0; hit < count; ++hit) prefetch_block<Ops>(layer, open.hashes[hits[hit]], p);
-    }
-    for (std::size_t hit = count; hit-- > 0;) {
-      const std::size_t i = hits[hit];
-      if (holds_key<Ops>(layer, open.hashes[i]) == 0) continue;
-      answers[open.positions[i]] = Answer::yes;
-      --open.count;
-      open.hashes[i] = open.hashes[open.count];
-      open.positions[i] = open.positions[open.count];
-    }
-  }
 }
 
 // A blocked Bloom filter that grows by layers.

@@ -54,11 +54,9 @@ struct Progress {
   for_keys<Counters>(view, std::nullopt, hashes, counts,
                      [&](const LayerView& layer, std::size_t i, AddProgress& /*progress*/) {
                        std::uint32_t least = top;
-                       for (std::uint32_t p = 0; p < layer.blocks_per_key; ++p) {
-                         const Probe at = probe_in(layer, hashes[i], p);
-                         const Counters counters{layer.bits + at.block * counter_block_bytes, at.pattern};
-                         least = std::min(least, counters.least());
-                       }
+                       for_probes(layer, hashes[i], [&](Probe at) {
+                         least = std::min(least, Counters{block_at<Counters>(layer, at), at.pattern}.least());
+                       });
                        return least;
                      });
 }
