@@ -48,7 +48,7 @@ std::uint64_t own_settings_gained(const LayerState& layer, std::span<const std::
                           around.within(firsts).size() * all.size() /
                           (__uint128_t{firsts.size()} * around.size());
   const std::uint64_t if_all_new = std::max(gained, model.settings_gained({}, part_of(given.view(), part)));
-  return static_cast<std::uint64_t>(std::min(own, __uint128_t{2} * if_all_new) * gained / if_all_new);
+  return static_cast<std::uint64_t>(std::min(own, __uint128_t{if_all_new}) * gained / if_all_new);
 }
 
 // The keys of its span that a layer's bits stand for.

@@ -249,7 +249,7 @@ TEST(LayerSpan, APartitionSplitsOnlyIfItShrinksAndStillTakesItsCapacity) {
     return int{layers.front().geometry.depth};
   };
   EXPECT_EQ(deepest(ordered_goal(20'000, 0.01)), 0);
-  EXPECT_EQ(deepest(ordered_goal(700'000, 0.01)), 5);
+  EXPECT_EQ(deepest(ordered_goal(700'000, 0.01)), 4);
   EXPECT_EQ(deepest(ordered_goal(100'000'000'000, 0.01)), Span::max_depth);
   EXPECT_EQ(deepest(ordered_goal(6'000'000, 0.01, false)), 0);
   EXPECT_EQ(deepest(ordered_goal(27'000'000, 0.01, false)), 3);
