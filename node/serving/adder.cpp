@@ -18,6 +18,19 @@ bool any_unsettled(std::span<const Answer> answers) {
          std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
 }
 
+// Those of a retired partition are for its halves. Any other's are settled under this ticket, though the
+// router will send them again under another: a late twin of the add would else count them too (R24).
+bool needs_room(const ShardState& state, const KeyBatch& keys, const response::Answers& result) {
+  if (!result.moved || !state.knows(keys.filter.id)) return any_unsettled(result.answers);
+  std::size_t end = 0;
+  for (const PartitionSlice& slice : keys.slices) {
+    const auto answers = std::span{result.answers}.subspan(std::exchange(end, end + slice.keys), slice.keys);
+    const Partition* partition = state.partitions().find({keys.filter.id, slice.partition});
+    if (partition != nullptr && partition->has_bits() && any_unsettled(answers)) return true;
+  }
+  return false;
+}
+
 std::uint64_t distinct(std::vector<filter::KeyHash> hashes) {
   std::ranges::sort(hashes);
   return static_cast<std::uint64_t>(std::unique(hashes.begin(), hashes.end()) - hashes.begin());
@@ -53,7 +66,7 @@ void Adder::on_added(const command::Add& add, Response response, Proposer::Then 
       return is_oversized(shard_, {add.keys->filter.id, slice.partition});
     });
   }
-  if (result == nullptr || result->moved || !any_unsettled(result->answers)) return then(std::move(response));
+  if (result == nullptr || !needs_room(shard_.state(), *add.keys, *result)) return then(std::move(response));
   make_room({add, std::move(*result), std::move(then), std::move(waited_in_vain)});
 }
 
@@ -69,7 +82,8 @@ void Adder::make_room(Overflow overflow) {
   if (Outcome obstacle = obstacle_to(request::client_write, shard_.state(), keys))
     return overflow.then(*std::move(obstacle));
   // One of its partitions has been retired meanwhile.
-  if (obstacle_to(request::read_only, shard_.state(), keys)) return add_again(std::move(overflow));
+  if (!overflow.so_far.moved && obstacle_to(request::read_only, shard_.state(), keys))
+    return add_again(std::move(overflow));
 
   command::Grow grow;
   std::uint64_t bytes = 0;
@@ -84,6 +98,7 @@ void Adder::make_room(Overflow overflow) {
     if (!any_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
     const Partition& partition = *shard_.state().partitions().find(id);
+    if (partition.handover().retired) continue;
     const filter::PartitionState& state = *partition.state;
     std::vector<filter::KeyHash> open = filter::unsettled_hashes(keys.hashes_of(first, slice.keys), answers);
     const filter::Shortage shortage = state.shortage(partition.goal, open);
@@ -110,7 +125,7 @@ void Adder::make_room(Overflow overflow) {
     grow.growths.push_back({id, static_cast<std::uint32_t>(state.newest_layers().size()), std::move(layers),
                             state.generation()});
   }
-  if (grow.growths.empty() && has_room) return add_again(std::move(overflow));
+  if (grow.growths.empty() && (has_room || !refusal)) return add_again(std::move(overflow));
   if (grow.growths.empty()) {
     overflow.so_far.error = std::move(refusal);
     return overflow.then(std::move(overflow.so_far));
