@@ -1,4 +1,4 @@
-# From the runs of scripts/compare or compare-sets to one row for each kind of work. A ratio is that of one round's
+# From the runs of scripts/compare or a sibling to one row for each kind of work. A ratio is that of one round's
 # two runs.
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
 def tenths: . * 10 | round / 10;

@@ -1,15 +1,11 @@
 # From the notes of scripts/compare-sets, and its $speeds, to a table in Markdown. What was not measured has no row.
-def fixed($places): (. * pow(10; $places) | round | tostring) as $digits
-  | if . < 0 then "-" + (-. | fixed($places))
-    else ("000"[:[$places + 1 - ($digits | length), 0] | max] + $digits) | .[:-$places] + "." + .[-$places:] end;
-def grouped: tostring | if length > 3 then (.[:-3] | grouped) + "," + .[-3:] else . end;
+include "compare-format";
+
 def bits: . * 8 / $keys | fixed(1);
-def percent: .false_positive_rate * 100 | fixed(2) + "%";
 def memory: "\(.bytes | bits); resident \(.rise | bits)";
 
 (add // {}) as $notes
-| def row($title; measured; beside; $aim): "| \($title) | \(measured) | \([beside][0] // "") | \($aim) |";
-  def speed($work; $title; $command; $aim): $speeds[0][] | select(.work == "\($work), set")
+| def speed($work; $title; $command; $aim): $speeds[0][] | select(.work == "\($work), set")
     | row("\($title), millions of keys a CPU-second";
           "\(.ours / 1e6 | fixed(2)), or **\(.ratio)×** (\(.lowest) to \(.highest))";
           "`\($command)`: \(.theirs / 1e6 | fixed(2))"; $aim);
