@@ -1,7 +1,9 @@
 #pragma once
 
 #include <bitset>
+#include <cstddef>
 
+#include "common/filter/core/expect.hpp"
 #include "common/filter/kinds/hash_table/count_widths.hpp"
 #include "common/filter/kinds/hash_table/directory.hpp"
 #include "common/filter/kinds/hash_table/frames.hpp"
@@ -121,5 +123,86 @@ class HashTable {
   std::uint64_t changed_leaves_ = 0;
   std::uint64_t rebuilds_ = 0;
 };
+
+// What update() runs for each key stands here, so that it is compiled for each instruction set.
+
+inline void HashTable::Totals::change(Key key, std::uint32_t from, std::uint32_t to) {
+  const std::uint64_t difference = std::uint64_t{to} - from;
+  entries += std::uint64_t{to > 0} - std::uint64_t{from > 0};
+  count += difference;
+  widths.change(from, to);
+  digest += difference * (probe(key, salt_step, 1).pattern | 1U);
+}
+
+inline void HashTable::locate(std::span<const Key> keys, Places& places, Intent intent) const {
+  expect(keys.size() <= places.size(), "a place for each key");
+  const auto each = [keys, &places](auto step) {
+    for (std::size_t at = 0; at < keys.size(); ++at) step(places[at], keys[at]);
+  };
+  each([this](Place& place, Key key) {
+    place.page = directory_.likely_page(key);
+    prefetch_line(place.page, offsetof(TablePage, range.last));
+    prefetch_line(place.page, offsetof(TablePage, array));
+  });
+  each([this](Place& place, Key key) {
+    if (place.page == nullptr || key > place.page->range.last) [[unlikely]]
+      place.page = &directory_.page_of(key);
+    place.leaf = place.page->likely_leaf(key);
+    prefetch_line(place.leaf);
+    prefetch_line(place.leaf, sizeof(Leaf));
+  });
+  each([this](Place& place, Key key) {
+    if (place.leaf == nullptr) return;
+    place.leaf = TablePage::leaf_of(place.leaf, key);
+    place.frame = frames_.address(place.leaf->frame_number);
+    prefetch_line(place.frame);
+  });
+  if (borrowed_bytes() > 0)
+    each([this](Place& place, Key /*key*/) {
+      if (place.leaf != nullptr) frames_.will_touch(place.leaf->frame_number);
+    });
+  each([intent, kernel = active_kernel()](Place& place, Key key) {
+    if (place.leaf == nullptr) return;
+    place.position = place.leaf->seek(*place.frame, key, kernel);
+    const std::size_t end = place.position.slot_end / 8;
+    if (intent == Intent::read) {
+      const std::size_t if_any = -(bits_from(place.frame, place.position.mark) & 1U);
+      prefetch_line(place.frame, (end + 3) & if_any);
+      prefetch_line(place.frame, (end - place.leaf->slot_bits() / 4) & if_any);
+    } else {
+      // The slots after it will move.
+#pragma GCC unroll 8
+      for (std::size_t byte = block_bytes; byte < Frame::bytes; byte += block_bytes)
+        prefetch_line(place.frame, std::min(byte, end + 7));
+    }
+  });
+}
+
+inline void HashTable::set(const Place& place, Key key, std::uint32_t held, std::uint32_t count) {
+  // NOLINTBEGIN(*-const-cast): this is not const, and owns both
+  auto& page = const_cast<TablePage&>(*place.page);
+  auto* leaf = const_cast<Leaf*>(place.leaf);
+  // NOLINTEND(*-const-cast)
+  mark_changed(page);
+  if (leaf == nullptr || (count > 0 && !leaf->can_count_to(count)) ||
+      (held == 0 && leaf->bits_used(leaf->last(), 1) > Frame::bits)) {
+    set_by_rebuilding(page, leaf, {key, count});
+  } else if (held == 0) {
+    leaf->insert(frames_.at(leaf->frame_number), place.position, {key, count});
+    ++page.entries;
+  } else if (count > 0) {
+    leaf->set_count(frames_.at(leaf->frame_number), place.position, count);
+  } else {
+    leaf->erase(frames_.at(leaf->frame_number), place.position);
+    --page.entries;
+  }
+  totals_.change(key, held, count);
+  if (count == 0 && page.entries <= page.built_entries / 4 * 3) shrink(page);
+}
+
+inline void HashTable::mark_changed(TablePage& page) {
+  if (!page.changed) changed_leaves_ += page.leaves().size();
+  page.changed = true;
+}
 
 }  // namespace bloomery::filter::table
