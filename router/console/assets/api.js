@@ -15,6 +15,8 @@ import { currentToken, tokenEvents } from "./token.js";
  * @typedef {{id: string, name: string, address: string, zone: string, state: string, drained?: boolean,
  *   age_ms?: number | null}} ClusterNode
  * @typedef {{id: number, epoch: number, leader: string | null, in_sync: string[], available?: boolean}} Shard
+ * @typedef {{nodes: ClusterNode[], shards: Shard[]}} ClusterMap
+ * @typedef {{shard: number, leader: string | null, bytes: number, count: number}} Partition
  * @typedef {{healthy: boolean, nodes: ClusterNode[], shards: Shard[], replicas: number, etcd_lost: boolean,
  *   moves: {shard: number, joining: string[], leaving: string[]}[], problems?: string[],
  *   etcd?: {reachable: boolean, alarms: string[]} | null}} Cluster
@@ -113,6 +115,10 @@ export const listFilters = (query, signal) => request("GET", "v1/filters", { que
 /** @type {(name: string, signal: AbortSignal) => Promise<Description>} */
 export const describeFilter = (name, signal) => request("GET", filterPath(name), { signal });
 
+/** @type {(filter: Summary, signal: AbortSignal) => Promise<{partitions: Partition[]}>} */
+export const listPartitions = ({ name }, signal) =>
+  request("GET", `${filterPath(name)}/partitions`, { signal });
+
 /** @type {(name: string, settings: Settings) => Promise<Description>} */
 export const createFilter = (name, body) => request("PUT", filterPath(name), { body, creates: true });
 
@@ -156,6 +162,9 @@ export const plan = (query, signal) => request("GET", "v1/plan", { query, signal
 
 /** @type {(settings: Settings, signal: AbortSignal) => Promise<{points: Point[]}>} */
 export const forecast = (query, signal) => request("GET", "v1/plan/forecast", { query, signal });
+
+/** @type {(signal: AbortSignal) => Promise<ClusterMap>} */
+export const clusterMap = (signal) => request("GET", "v1/cluster", { signal });
 
 /** @param {AbortSignal} signal @returns {Promise<Cluster>} */
 export async function cluster(signal) {

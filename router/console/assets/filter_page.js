@@ -4,6 +4,7 @@ import { filterActions } from "./filter_actions.js";
 import { chosenLayout, layoutOf, settings } from "./filter_types.js";
 import { counted, duration, rate, size, whole } from "./format.js";
 import { keysCard } from "./keys_card.js";
+import { PartitionsCard } from "./partitions_card.js";
 import { Refresher } from "./refresher.js";
 import { card, figure, fillBar, heading, openDialog, Problem, rateCeiling } from "./widgets.js";
 
@@ -28,7 +29,7 @@ function figuresOf(filter) {
 /** @param {Description} filter */
 function settingsOf(filter) {
   const own = layoutOf(filter).settings.map((name) => [
-    settings[name].label,
+    name === "partitions" ? "Partitions at first" : settings[name].label,
     name === "window_seconds" ? duration(Number(filter[name])) : filter[name],
   ]);
   const layout = chosenLayout(filter);
@@ -75,6 +76,7 @@ export function filterPage(query, closed) {
   const figures = h("dl", { class: "figures" });
   const facts = h("dl", { class: "facts" });
   const content = h("div", { class: "stack" });
+  let partitions = new PartitionsCard();
 
   /** @param {Description | undefined} filter */
   function show(filter) {
@@ -89,6 +91,7 @@ export function filterPage(query, closed) {
     }
     shown = filter;
     if (isAnother) {
+      partitions = new PartitionsCard();
       const keys = filter && keysCard(filter, () => refresher.now());
       const actions =
         filter &&
@@ -101,6 +104,7 @@ export function filterPage(query, closed) {
         keys && figures,
         keys && h("div", { class: "split" }, keys, card("Settings", facts)),
         actions,
+        filter && partitions.element,
       );
     }
     drop.hidden = !filter;
@@ -116,8 +120,10 @@ export function filterPage(query, closed) {
 
   const refresher = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {
     try {
-      show(await describeFilter(name, signal));
+      const filter = await describeFilter(name, signal);
+      show(filter);
       figures.classList.remove("stale");
+      await partitions.refresh(filter, signal);
     } catch (error) {
       if (!signal.aborted) figures.classList.add("stale");
       if (error instanceof ApiError && error.code === "filter_not_found") show(undefined);

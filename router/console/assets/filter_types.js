@@ -23,7 +23,12 @@ export const settings = {
     units: { "%": 0.01 },
   },
   expansion: { label: "Expansion", hint: "Growth from one layer to the next", initial: "", placeholder: "2" },
-  partitions: { label: "Partitions", hint: "Fixed for life", initial: "", placeholder: "by size" },
+  partitions: {
+    label: "Partitions",
+    hint: "To begin with; rarely needed",
+    initial: "",
+    placeholder: "by size",
+  },
   seed: { label: "Seed", hint: "Of the hash", initial: "", placeholder: "random", unplanned: true },
   grow: { label: "Grow", hint: "Or else refuse keys when full", initial: true },
   window_seconds: {
@@ -83,13 +88,20 @@ const strayRemoves =
 /** The length of the hash decides the error rate, so no setting does. @type {Layout} */
 const wholeHashes = { settings: ["capacity", "partitions", "seed", "grow"], isTable: true };
 
+/** @param {string[]} own @returns {Record<string, Layout>} */
+function bloomLayouts(...own) {
+  const names = [...own, "capacity", "error_rate", "expansion", "partitions", "seed", "grow"];
+  return {
+    ordered: { about: "It spreads over the shards as it grows", settings: names },
+    scattered: { about: "The first release's; its partitions never split", settings: names },
+  };
+}
+
 /** @type {Record<string, FilterType>} */
 export const filterTypes = {
   bloom: {
     about: "Keys stay for good",
-    layouts: {
-      scattered: { settings: ["capacity", "error_rate", "expansion", "partitions", "seed", "grow"] },
-    },
+    layouts: bloomLayouts(),
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: true,
@@ -128,11 +140,7 @@ export const filterTypes = {
   },
   rolling: {
     about: "Keys leave after a window; the capacity is for one window",
-    layouts: {
-      scattered: {
-        settings: ["window_seconds", "capacity", "error_rate", "expansion", "partitions", "seed", "grow"],
-      },
-    },
+    layouts: bloomLayouts("window_seconds"),
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: false,

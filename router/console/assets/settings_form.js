@@ -69,7 +69,8 @@ export class SettingsForm {
   read() {
     /** @type {Settings} */
     const values = { type: this.#type.value };
-    if (this.#layout.value) values.layout = this.#layout.value;
+    // The server picks the default, since a cluster in the middle of an upgrade has an older one.
+    if (this.#layout.selectedIndex > 0) values.layout = this.#layout.value;
     for (const name of this.#names()) {
       const input = this.#inputs[name];
       if (input.type === "checkbox") values[name] = input.checked;

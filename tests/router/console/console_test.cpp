@@ -56,6 +56,11 @@ TEST(Console, SizesAFilter) { expect_script_passes("sizing_test.js", Serve{}); }
 
 TEST(Console, AsksForAToken) { expect_script_passes("token_test.js", Serve{token_args}); }
 
+TEST(Console, ShowsWhereAFilterLies) {
+  Cluster cluster{{.nodes = 4, .node_args = {"--split-at=256KiB"}}};
+  expect_script_passes("partitions_test.js", cluster.router());
+}
+
 TEST(Console, ShowsAFailover) {
   Cluster cluster{{.nodes = 3, .routers = 1}};
   expect_script_passes("cluster_test.js", cluster.router(), node_pids(cluster));

@@ -52,7 +52,7 @@ for (const layout of ["fingerprints", "counters"]) {
     async (page) => {
       await press(page, "New filter");
       await type(page, "Name", layout);
-      assert.equal(await page.getByLabel("Layout").count(), 0);
+      assert.equal(await page.getByLabel("Layout").inputValue(), "ordered");
       await page.getByLabel("Type").selectOption("counting");
       assert.ok(await page.getByLabel("Grow").isChecked());
       await page.getByLabel("Layout").selectOption(layout);

@@ -102,6 +102,10 @@ test("filters", async () => {
   await call("describeFilter", 200);
   await call("describeFilter", 400, { name: "%00" });
   await call("describeFilter", 404, { name: "missing" });
+  assert.equal((await call("listPartitions", 200)).partitions.length, 1);
+  await call("listPartitions", 304, { headers: { "If-None-Match": "*" } });
+  await call("listPartitions", 404, { name: "missing" });
+  await call("listPartitions", 412, { headers: { "If-Match": '"0000000000000001"' } });
   assert.equal((await call("listFilters", 200, { query: { prefix: "", after: "", limit: 1 } })).next, "f");
   assert.equal((await call("listFilters", 200)).next, null);
   await call("listFilters", 400, { query: { limit: 0 } });
