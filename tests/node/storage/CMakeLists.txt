@@ -11,7 +11,7 @@ bloomery_test(format_test SOURCES format_test.cpp wire_test.cpp LIBRARIES bloome
 target_compile_definitions(format_test PRIVATE BLOOMERY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 bloomery_test(disk_test SOURCES crc_test.cpp data_directory_test.cpp faulty_file_system.cpp keeping_test.cpp
-              power_cut_test.cpp repair_test.cpp
+              power_cut_test.cpp repair_plan_test.cpp repair_test.cpp
               LIBRARIES bloomery_repair bloomery_test_storage bloomery_test_support RocksDB::rocksdb-shared)
 add_dependencies(disk_test bloomery)
 

@@ -116,6 +116,17 @@ class Repair : public testing::Test {
     return {file, read_file(file).find("last-of-all")};
   }
 
+  // Into eight.
+  void split_bulk() {
+    ASSERT_EQ(serve.terminate(), 0);
+    serve.extra_args.emplace_back("--split-at=256KiB");
+    serve.restart();
+    ASSERT_EQ(send("bulk/add", 0, 1).status, 200);
+    ASSERT_TRUE(wait_until([&] {
+      return testing::Value(serve.client().get("/metrics").body, HasSubstr("{outcome=\"done\"} 7\n"));
+    }));
+  }
+
   void damage_a_page() {
     ASSERT_EQ(serve.terminate(), 0);
     for (const fs::path& file : files_in("pages", ".blob")) flip_a_bit(file, 100'000);
@@ -239,6 +250,26 @@ TEST_F(Repair, AMissingLogCanBePutBackOrGivenUp) {
   fs::remove_all(serve.data() / "log");
   EXPECT_THAT(repair(), testing::AllOf(HasSubstr("\"bulk\""), HasSubstr("may be lost with its name")));
   EXPECT_EQ(present("bulk", 0, bulk_keys), bulk_keys);
+  expect_writes_to_last();
+}
+
+TEST_F(Repair, FindsNothingAmissWithAFilterThatHasSplit) {
+  split_bulk();
+  const std::string partitions = serve.client().get("/v1/filters/bulk/partitions").body;
+  serve.kill();
+  EXPECT_EQ(Process({bloomery_binary, "repair", "--data", serve.data()}).wait(), 0);
+  flip_a_bit(serve.data() / "identity", 8);
+  EXPECT_THAT(repair(), HasSubstr("Filters that have every key: 3."));
+  EXPECT_EQ(serve.client().get("/v1/filters/bulk/partitions").body, partitions);
+  EXPECT_EQ(present("bulk", 0, bulk_keys + 10), bulk_keys + 10);
+}
+
+TEST_F(Repair, MakesAFilterWholeWhoseShardsHaveLostDifferentPartsOfItsSplits) {
+  split_bulk();
+  serve.kill();
+  fs::remove_all(serve.data() / "log");
+  EXPECT_THAT(repair(), HasSubstr("\"bulk\""));
+  EXPECT_TRUE(marked("bulk"));
   expect_writes_to_last();
 }
 

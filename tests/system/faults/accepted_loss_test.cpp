@@ -139,5 +139,87 @@ TEST_F(SoleCopy, ThatLosesItsLogKeepsItsCheckpointForARecovery) {
   EXPECT_EQ(trues(post(bulk, "check", keys("k", 0, 100'000))), 100'000);
 }
 
+// Its sets split at about 35,000 keys.
+class SplitSoleCopy : public SoleCopy {
+ protected:
+  void SetUp() override {
+    for (const std::size_t node : {0U, 1U}) {
+      ASSERT_EQ(cluster.node(node).terminate(), 0);
+      cluster.node(node).extra_args.emplace_back("--split-at=256KiB");
+    }
+    start({0, 1});
+    cluster.wait_until_healthy();
+  }
+
+  nlohmann::json partitions_of(const std::string& name) {
+    return nlohmann::json::parse(http().get("/v1/filters/" + name + "/partitions").body).at("partitions");
+  }
+
+  // Adds 50,000 keys, and waits until no partition is too large.
+  void fill(const std::string& name, std::string_view prefix) {
+    ASSERT_EQ(trues(post(name, "add", keys(prefix, 0, batch))), batch);
+    const auto fits = [](const nlohmann::json& row) { return row.at("bytes") <= 256 * 1024; };
+    ASSERT_TRUE(wait_until([&] { return std::ranges::all_of(partitions_of(name), fits); }));
+  }
+
+  std::size_t held(std::size_t router, const std::string& name, std::string_view prefix) {
+    return trues(
+        cluster.router(router).client().post("/v1/filters/" + name + "/check", keys(prefix, 0, batch)));
+  }
+
+  void go_back_to_the_copy_of_n1() {
+    ASSERT_EQ(cluster.node(1).terminate(), 0);
+    restore(1);
+    start({1});
+    EXPECT_THAT(http().post(check_path, keys("new", 0, 200)).body, testing::HasSubstr("an older copy"));
+  }
+
+  static constexpr std::size_t batch = 50'000;
+};
+
+TEST_F(SplitSoleCopy, ThatKnowsOnlyOlderPartitionsGetsTheNewerOnesEmpty) {
+  const std::string name = name_on(0, "set");
+  create(name, R"({"type":"set"})");
+  fill(name, "a");
+  back_up(1);
+  fill(name, "b");
+  const nlohmann::json before = partitions_of(name);
+  go_back_to_the_copy_of_n1();
+
+  expect_recover({"--accept-loss"}, 0, "\n  " + name + "\n");
+  EXPECT_TRUE(marked(name));
+  nlohmann::json after = partitions_of(name);
+  ASSERT_EQ(after.size(), before.size());
+  for (std::size_t at = 0; at < after.size(); ++at)
+    EXPECT_EQ(after[at]["count"], before[at]["leader"] == "n0" ? before[at]["count"].get<int>() : 0) << at;
+  fill(name, "c");
+  EXPECT_EQ(held(1, name, "c"), batch);
+}
+
+TEST_F(SplitSoleCopy, ThatHasAnOlderMapLeavesNoPartitionToARouterThatKnowsTheNewer) {
+  const std::string name = name_on(1, "set");
+  const std::string add = "/v1/filters/" + name + "/add";
+  create(name, R"({"type":"set"})");
+  back_up(1);
+  fill(name, "a");
+  fill(name, "b");
+  cluster.add_router({"--request-timeout=50s"});
+  cluster.wait_until_healthy();
+  for (const std::size_t stale : {1U, 2U}) ASSERT_EQ(held(stale, name, "a"), batch);
+  go_back_to_the_copy_of_n1();
+
+  expect_recover({"--accept-loss"}, 0, "\n  " + name + "\n");
+  EXPECT_TRUE(marked(name));
+  EXPECT_EQ(partitions_of(name).size(), 1U);
+  ASSERT_EQ(trues(cluster.router(1).client().post(add, keys("stale", 0, 200))), 200);
+  EXPECT_EQ(trues(post(name, "check", keys("stale", 0, 200))), 200);
+
+  // The same numbers are given out again, and the last router still has its map from before the loss.
+  fill(name, "c");
+  fill(name, "d");
+  EXPECT_EQ(held(2, name, "c"), batch);
+  EXPECT_EQ(trues(post(name, "check", keys("stale", 0, 200))), 200);
+}
+
 }  // namespace
 }  // namespace bloomery::test
