@@ -53,6 +53,7 @@ TEST(Flags, ServeNeedsNone) {
   EXPECT_EQ(to_string(serve.listen), "127.0.0.1:7600");
   EXPECT_EQ(serve.data, "./bloomery-data");
   EXPECT_EQ(serve.request_timeout, 10s);
+  EXPECT_EQ(serve.split_bytes, 64U << 20U);
   EXPECT_EQ(serve.threads, usable_cpus());
   EXPECT_EQ(serve.log_level, spdlog::level::info);
   EXPECT_GT(serve.max_memory_bytes, usable_memory_bytes() / 2);
@@ -64,7 +65,8 @@ TEST(Flags, ANodeTakesAllOfItsFlags) {
       "node --etcd a,b --etcd=c --listen [::]:7601 --advertise n1:1 --data node --name é --zone z --replicas "
       "5 "
       "--shards 8 --http-listen localhost:2 --cluster c --max-memory 1gib --THREADS 3 --log-level WARN "
-      "--log-format JSON --cluster-secret s");
+      "--log-format JSON --cluster-secret s --split-at 256kib");
+  EXPECT_EQ(node.split_bytes, 256U << 10U);
   EXPECT_EQ(node.etcd, (std::vector<std::string>{"a,b", "c"}));
   EXPECT_EQ(node.listen, (Address{"::", 7601}));
   EXPECT_EQ(node.advertise, (Address{"n1", 1}));
@@ -202,6 +204,7 @@ TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
                     {"serve --listen 7600", "--listen: \"7600\" is not HOST:PORT"},
                     {"serve --threads 0", "from 1 to 1024"},
                     {"serve --max-memory 256", "add a unit"},
+                    {"serve --split-at 255KiB", "256KiB or more"},
                     {"serve --request-timeout 10", "500ms or 10s"},
                     {"serve --log-level loud", "debug, info"},
                     {"serve --log-format xml", "text or json"},

@@ -24,7 +24,7 @@ TEST_F(Layouts, EachTypeHasADefaultAndNamesItsOthers) {
   shell_.run(R"(bloomery create s --type set; bloomery create c --type counting; bloomery create b
                 bloomery create f --layout Fingerprints --type counting; bloomery create copy --like f)");
   EXPECT_EQ(kind_of("s") + kind_of("c") + kind_of("b") + kind_of("copy"),
-            "set hashes\ncounting hashes\nbloom scattered\ncounting fingerprints\n");
+            "set hashes\ncounting hashes\nbloom ordered\ncounting fingerprints\n");
   EXPECT_THAT(shell_.run("bloomery list --prefix f --json"), HasSubstr(R"("layout":"fingerprints")"));
   EXPECT_THAT(shell_.run("bloomery plan --type counting --json"), HasSubstr(R"("layout":"hashes")"));
 
@@ -39,6 +39,26 @@ TEST_F(Layouts, EachTypeHasADefaultAndNamesItsOthers) {
   shell_.expect_failure(
       "bloomery add x a b c --create --type counting --layout fingerprints --capacity 2 --seed 1", 5,
       "a counting filter with the layout fingerprints cannot grow");
+}
+
+TEST(Partitions, AreListedAsTheySplitAndEachSplitIsCounted) {
+  const Serve serve{{"--split-at=256KiB"}};
+  const Shell shell{serve.url()};
+  shell.run(R"(seq 100000 | bloomery load s - --create --type set
+               seq 10 | bloomery load old - --create --layout scattered --capacity 1e6)");
+  // It has 700 KiB.
+  ASSERT_TRUE(wait_until([&] {
+    return testing::Value(serve.client().get("/metrics").body,
+                          HasSubstr("bloomery_splits_total{outcome=\"done\"} 3\n"));
+  }));
+  EXPECT_EQ(shell.run(R"(bloomery partitions s | awk 'NR == 1 {print $1, $2, $3, $4}
+                                                      NR > 1 {keys += $3} END {print NR - 1, keys, $4}')"),
+            "SHARD BYTES COUNT LEADER\n4 100000 local\n");
+  EXPECT_THAT(shell.run("bloomery info s --json"), HasSubstr(R"("partitions":1,)"));
+  EXPECT_THAT(shell.run("bloomery partitions old --json"),
+              testing::MatchesRegex(
+                  R"(."partitions":.."shard":[0-9]+,"leader":"local","bytes":[0-9]+,"count":10...\s)"));
+  shell.expect_failure("bloomery partitions missing", 4, "there is no filter");
 }
 
 TEST_F(Layouts, SettingsThatNameNoLayoutMatchAFilterOfAny) {
@@ -83,7 +103,7 @@ TEST_F(Layouts, DedupKeepsToABloomFilterThatExistsOrIsAskedFor) {
       R"(echo a | bloomery dedup old --create --type bloom; echo a | bloomery dedup small --create --error-rate 1%
                 echo a | bloomery dedup copy --create --like old)");
   EXPECT_EQ(shell_.run(R"(printf 'a\nb\n' | bloomery dedup old --create)"), "b\n");
-  for (const char* name : {"old", "small", "copy"}) EXPECT_EQ(kind_of(name), "bloom scattered\n") << name;
+  for (const char* name : {"old", "small", "copy"}) EXPECT_EQ(kind_of(name), "bloom ordered\n") << name;
 }
 
 TEST_F(Layouts, EachTableIsLoadedMergedBackedUpAndReadWithNoServer) {

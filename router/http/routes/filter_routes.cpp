@@ -1,5 +1,6 @@
 
 #include "common/base/limits.hpp"
+#include "common/cluster/upgrade.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "router/http/conditions.hpp"
 #include "router/http/json/json_response.hpp"
@@ -102,6 +103,8 @@ Started describe_filter(Call& call) {
 }
 
 Started list_partitions(Call& call) {
+  if (const ClusterView& view = call.router.view(); view.founded() && view.version == oldest_version)
+    return fail(needs_upgrade(view));
   const auto render = [&router = call.router](const Description& description) {
     return render_partitions(router.view(), description);
   };

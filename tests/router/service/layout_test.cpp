@@ -46,6 +46,19 @@ TEST_F(HalfUpgraded, ACreateOfANewKindNamesTheOldNodesAndSendsNothing) {
   EXPECT_TRUE(cluster.sent<request::Create>().empty());
 }
 
+TEST_F(HalfUpgraded, ABloomFilterIsScatteredUntilTheLastNodeIsNew) {
+  const auto layout_of = [this](const std::string& name, std::string_view settings) {
+    return name_of(create(name, settings).value().description.descriptor.goal.kind().layout());
+  };
+  constexpr std::string_view rolling = R"({"type":"rolling","window_seconds":60})";
+  EXPECT_EQ(layout_of("early", "{}"), "scattered");
+  EXPECT_EQ(layout_of("early rolling", rolling), "scattered");
+  finish_upgrade();
+  EXPECT_EQ(layout_of("early", "{}"), "scattered");
+  EXPECT_EQ(layout_of("late", "{}"), "ordered");
+  EXPECT_EQ(layout_of("late rolling", rolling), "ordered");
+}
+
 TEST_F(HalfUpgraded, AnImportOfANewKindNamesTheOldNodesAndSendsNothing) {
   std::ostringstream out;
   filter::Filter{{.type = filter::Type::set}}.write(out);

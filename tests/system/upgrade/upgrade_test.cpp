@@ -62,11 +62,13 @@ class Upgrade : public testing::Test {
       const bool for_old_router = std::ranges::none_of(cluster_.nodes(), is_old) &&
                                   !is_old(cluster_.router(first)) && is_old(cluster_.router(1 - first));
       const char* counting = for_old_router ? R"("counting","layout":"counters")" : R"("counting")";
-      for (const char* type :
-           {R"("bloom")", counting, R"("classic")", R"("rolling","window_seconds":3600)"}) {
+      const char* bloom = for_old_router ? R"("bloom","layout":"scattered")" : R"("bloom")";
+      const char* rolling = for_old_router ? R"("rolling","window_seconds":3600,"layout":"scattered")"
+                                           : R"("rolling","window_seconds":3600)";
+      for (const char* type : {bloom, counting, R"("classic")", rolling}) {
         const std::string name = fmt::format("f{}", made_.size());
         const std::string path = "/v1/filters/" + name;
-        const bool small = type == std::string_view{R"("bloom")"};
+        const bool small = type == bloom;
         ok(one.put(path + "-new",
                    fmt::format(R"({{"type":{},"capacity":{},"error_rate":1e-6}})", type, small ? 50 : 5000)));
         const Headers once{{"Idempotency-Key", name}};
@@ -153,6 +155,9 @@ TEST_F(Upgrade, RoutersFirstNamesTheNodesThatHoldBackWhatIsNew) {
   EXPECT_THAT(http.put("/v1/filters/early", counting).body, HasSubstr(R"("layout":"counters")"));
   EXPECT_THAT(http.get("/v1/filters/early/count?key=k").body, HasSubstr("upgrade n1, n2"));
   EXPECT_THAT(http.get("/v1/plan?type=counting").body, HasSubstr(R"("layout":"counters")"));
+  EXPECT_THAT(http.put("/v1/filters/plain", "{}").body, HasSubstr(R"("layout":"scattered")"));
+  EXPECT_THAT(http.put("/v1/filters/o", R"({"layout":"ordered"})").body, HasSubstr("upgrade n1, n2"));
+  EXPECT_THAT(http.get("/v1/filters/plain/partitions").body, HasSubstr("upgrade n1, n2"));
   const Shell shell{cluster_.router().url()};
   EXPECT_THAT(shell.run("echo a | bloomery dedup lines --create; bloomery info lines --json"),
               HasSubstr(R"("type":"bloom")"));
@@ -163,6 +168,8 @@ TEST_F(Upgrade, RoutersFirstNamesTheNodesThatHoldBackWhatIsNew) {
   HttpClient later = cluster_.router().client();
   EXPECT_EQ(later.put("/v1/filters/s", R"({"type":"set"})").status, 201);
   EXPECT_EQ(later.put("/v1/filters/early", counting).status, 200);
+  EXPECT_EQ(later.put("/v1/filters/plain", "{}").status, 200);
+  EXPECT_THAT(later.put("/v1/filters/o", "{}").body, HasSubstr(R"("layout":"ordered")"));
   EXPECT_EQ(later.get("/v1/filters/early/count?key=k").body, R"({"counts":0})");
   EXPECT_THAT(later.put("/v1/filters/late", counting).body, HasSubstr(R"("layout":"hashes")"));
   EXPECT_EQ(shell.run(R"(printf 'a\nb\n' | bloomery dedup lines --create)"), "b\n");
