@@ -75,6 +75,19 @@ std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) 
   return now + Duration{std::chrono::seconds{goal.window_seconds}} / filter::rotations_per_window;
 }
 
+// A half's count is its share of its parent's, which may be 0 though it got a key.
+bool holds_no_key(const filter::PartitionState& state) {
+  const std::vector<filter::LayerState> layers = state.layers();
+  if (std::ranges::any_of(layers, [](const auto& layer) { return layer.count > 0; })) return false;
+  if (layers.front().geometry.depth == 0) return true;
+  for (std::optional<filter::PageId> next = filter::PageId{}; next;) {
+    const filter::Cut cut = state.cut(*next, 1);
+    if (!cut.piece.pages.empty()) return false;
+    next = cut.next;
+  }
+  return true;
+}
+
 }  // namespace
 
 const PagedReplies& Partition::paged_replies() const {
@@ -219,8 +232,7 @@ void Partition::load(ShardTime now, const filter::Piece& piece) {
 void Partition::rotate(ShardTime now) {
   state->rotate();
   // An empty one has nothing to forget, so an idle filter soon costs no more entries.
-  const bool empty = std::ranges::all_of(state->layers(), [](const auto& layer) { return layer.count == 0; });
-  set_rotation_due(empty ? std::nullopt : next_rotation(goal, now));
+  set_rotation_due(holds_no_key(*state) ? std::nullopt : next_rotation(goal, now));
 }
 
 }  // namespace bloomery::node
