@@ -20,7 +20,7 @@ target_link_libraries(simulate_broken PRIVATE bloomery_simulation)
 target_link_options(simulate_broken PRIVATE LINKER:--allow-multiple-definition)
 set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-bloomery_test(simulation_test SOURCES cold_test.cpp simulation_test.cpp traffic.cpp
+bloomery_test(simulation_test SOURCES cold_test.cpp simulation_test.cpp split_test.cpp traffic.cpp
               LIBRARIES bloomery_simulation)
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)
 bloomery_test(copies_test SOURCES cluster_test.cpp copies_test.cpp replication_test.cpp LIBRARIES bloomery_simulation)

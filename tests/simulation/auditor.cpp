@@ -73,12 +73,12 @@ void Auditor::on_write(NodeId node, const HostedShard& shard, const job::WriteLo
 
 void Auditor::follow_split(NodeId node, const HostedShard& shard, const Command& command) {
   using Kind = SplitStep::Kind;
-  const auto tell = [&](Kind kind, FilterId filter) {
-    for (const SplitWatcher& watcher : split_watchers) watcher({kind, filter, node});
+  const auto tell = [&](Kind kind, FilterId filter, const Split& split = {}) {
+    for (const SplitWatcher& watcher : split_watchers) watcher({kind, filter, node, split});
   };
   if (const auto* begin = std::get_if<command::BeginSplit>(&command)) {
     sealed_.erase(begin->filter.id);
-    tell(Kind::begin, begin->filter.id);
+    tell(Kind::begin, begin->filter.id, begin->split);
   } else if (const auto* divide = std::get_if<request::Divide>(&command)) {
     tell(Kind::divide, divide->filter.id);
   } else if (const auto* turn = std::get_if<command::Fill>(&command)) {

@@ -54,7 +54,7 @@ Churn::Churn(Simulation& cluster, bool large)
       world_(cluster.world),
       random_(world_.random),
       large_(large),
-      key_count_(large ? large_table_keys : random_.one_of<Key>({12, 60, 300})),
+      key_count_(large ? large_table_keys : random_.one_of<Key>({12, 60, 300, 600})),
       settings_(table_settings(cluster, key_count_, large)) {
   for (Key key = 0; key < key_count_; ++key) texts_.push_back(std::to_string(key));
   if (random_.percent(60)) sort_by_hash(texts_, settings_.seed.value_or(0));

@@ -71,6 +71,14 @@ void Faults::keep_striking() {
 // A change of leader or of set takes milliseconds, and would seldom meet a fault by chance.
 void Faults::ambush(const ShardRecord& before, const ShardRecord& after) {
   if (!random_.percent(ambush_percent_)) return;
+  if (before.leader != after.leader && cluster_.view().member(before.leader) != nullptr &&
+      random_.percent(30)) {
+    // If it was replaced early, it still has its lease (R10).
+    return later(0s, [this, deposed = before.leader] {
+      world_.count("fault: leader cut off as it is replaced");
+      cluster_.isolate(deposed, node::timing::lease_wait);
+    });
+  }
   strike_soon(random_.one_of({before.leader, after.leader, random_.one_of(after.in_sync)}));
 }
 

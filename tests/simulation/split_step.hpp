@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "common/protocol/ids.hpp"
+#include "common/protocol/descriptor.hpp"
 
 namespace bloomery::sim {
 
@@ -14,6 +14,7 @@ struct SplitStep {
   Kind kind = Kind::begin;
   FilterId filter = 0;
   NodeId node = 0;
+  Split split;  // only as it begins
 };
 
 // It is called in the middle of the node's step.

@@ -81,7 +81,7 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
     options.memory_bytes = random.one_of<std::uint64_t>({256 * limits::kib, options.memory_bytes});
   }
   if (random.percent(80))
-    options.tuning.split_bytes = random.one_of<std::uint64_t>({1200, 1200, 2500, 20'000});
+    options.tuning.split_bytes = random.one_of<std::uint64_t>({1200, 1200, 1200, 2500, 20'000, 20'000});
   return options;
 }
 

@@ -36,7 +36,7 @@ Settings Workload::some_settings() {
                           .grow = random_.percent(85),
                           .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 3, 5}),
                           .kind_id = cluster_.some_growing_kind()};
-  return {.goal = cluster_.perhaps_splitting(goal, 35)};
+  return {.goal = cluster_.perhaps_splitting(goal, 50)};
 }
 
 RetryId Workload::maybe_id() { return random_.percent(50) ? RetryId{{random_.next(), 0}} : std::nullopt; }
@@ -75,7 +75,10 @@ void Workload::act() {
 // A split is over in milliseconds, and would seldom meet a write by chance.
 void Workload::meet_split(const SplitStep& step) {
   for (Ledger& ledger : ledgers_) {
-    if (!ledger.descriptor || ledger.descriptor->id != step.filter || !random_.percent(25)) continue;
+    if (!ledger.descriptor || ledger.descriptor->id != step.filter) continue;
+    // So that a router has the new map before the parent is retired.
+    if (step.kind == SplitStep::Kind::retire && active()) describe(ledger);
+    if (!random_.percent(25)) continue;
     world_.after(random_.between(0ms, 2ms), [this, &ledger] {
       if (active() && in_flight_ < most_in_flight && ledger.stage == Stage::live) add(ledger);
     });
@@ -143,7 +146,8 @@ void Workload::drop(Name& name, Ledger& ledger, RetryId id, bool by_id) {
 }
 
 void Workload::add(Ledger& ledger) {
-  std::vector<std::size_t> keys(random_.percent(10) ? 24 : random_.between(1, 4));
+  std::vector<std::size_t> keys(random_.percent(10) ? random_.one_of<std::size_t>({24, 24, 120})
+                                                    : random_.between(1, 4));
   for (std::size_t& key : keys) {
     key = ledger.keys() > 0 && random_.percent(20) ? random_.below(ledger.keys()) : ledger.new_key();
   }
@@ -162,7 +166,10 @@ void Workload::send_add(Ledger& ledger, const SharedBatch& batch, RetryId id) {
     on_answer(ledger, "add", result.error ? &*result.error : nullptr);
     ledger.on_added(*batch, result);
     if (result.error && result.error->code == ErrorCode::filter_full) return world_.count("filter: full");
-    if (!result.error) ask_deposed_leaders(ledger, batch->texts[0]);
+    if (!result.error) {
+      ask_deposed_leaders(ledger, batch->texts[0]);
+      ask_last_parent(ledger, batch->texts[0]);
+    }
     if (!id || !random_.percent(result.error ? 70 : 25)) return;
     again_soon([this, &ledger, batch, id] {
       world_.count("client: repeated an add");
@@ -188,6 +195,18 @@ void Workload::ask_deposed_leaders(Ledger& ledger, const std::string& key) {
     world_.count("client: asked a deposed leader");
     cluster_.check_at(id, *ledger.descriptor, key, [key, id](Answer answer) {
       require(answer == Answer::yes, "an acknowledged key is absent: {}, on node {}", key, id);
+    });
+  }
+}
+
+// As a router does that has not heard of the split.
+void Workload::ask_last_parent(const Ledger& ledger, const std::string& key) {
+  if (ledger.stage != Stage::live || !ledger.descriptor || ledger.descriptor->splits.empty()) return;
+  Descriptor earlier = *ledger.descriptor;
+  earlier.splits.pop_back();
+  for (const NodeId id : cluster_.members()) {
+    cluster_.check_at(id, earlier, key, [key](Answer answer) {
+      require(answer == Answer::yes, "an acknowledged key is absent: {}, in a partition that has split", key);
     });
   }
 }

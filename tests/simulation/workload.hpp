@@ -42,6 +42,7 @@ class Workload {
   void check(Ledger& ledger, std::vector<std::size_t> keys, bool must_succeed);
   void list(Ledger& ledger);
   void describe(Ledger& ledger);
+  void ask_last_parent(const Ledger& ledger, const std::string& key);
   void ask_deposed_leaders(Ledger& ledger, const std::string& key);
 
   [[nodiscard]] Settings some_settings();
