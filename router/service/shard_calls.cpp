@@ -24,7 +24,11 @@ void ShardCalls::call(ShardId shard, Request request, const RequestContext& cont
 }
 
 void ShardCalls::rebalance(const std::string& name) {
-  if (view_->version == oldest_version || !rebalanced_at_.try_emplace(name, clock_.now()).second) return;
+  if (view_->version == oldest_version) return;
+  if (!rebalanced_at_.try_emplace(name, clock_.now()).second) {
+    rebalance_later_.insert(name);
+    return;
+  }
   to_home(name, request::Rebalance{name}, context(Access::write), [](const auto& /*heard*/) {});
 }
 
@@ -37,6 +41,7 @@ void ShardCalls::on_view(SharedView view) {
 void ShardCalls::on_tick() {
   const Instant now = clock_.now();
   std::erase_if(rebalanced_at_, [now](const auto& told) { return now - told.second >= rebalance_pause; });
+  for (const std::string& name : std::exchange(rebalance_later_, {})) rebalance(name);
   for (Waiter& waiter : std::exchange(waiters_, {})) {
     if (now < waiter.deadline) {
       waiters_.push_back(std::move(waiter));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -113,6 +114,7 @@ class ShardCalls {
   SharedView view_ = std::make_shared<const ClusterView>();
   std::vector<Waiter> waiters_;
   std::map<std::string, Instant> rebalanced_at_;
+  std::set<std::string> rebalance_later_;  // asked for during their pause, perhaps by a last add
 };
 
 // For a request whose reply says nothing but that it succeeded.
