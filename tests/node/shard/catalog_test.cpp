@@ -88,10 +88,10 @@ TEST(Intent, ThatIsUndoneGivesTheNameBackToTheOutgoingFilter) {
     catalog.put(
         {entry_for(1).descriptor, Intent{.index = 1, .step = step, .ticket = ticket, .outgoing = outgoing}});
 
-    finish_step(catalog, replies, {"f1", 1, out_of_memory(2, 1)}, 2);
+    finish_step(catalog, replies, {"f1", 1, out_of_memory(2, 1)}, 2, {});
     EXPECT_TRUE(rules_of(catalog.intent("f1").value().step).undoes);
     EXPECT_EQ(catalog.find("f1").value().id, 9U);
-    finish_step(catalog, replies, {"f1", 2}, 3);
+    finish_step(catalog, replies, {"f1", 2}, 3, {});
     EXPECT_TRUE(catalog.unfinished().empty());
     EXPECT_EQ(catalog.find("f1").value().id, 9U);
     EXPECT_TRUE(std::holds_alternative<Error>(replies.recall(ticket, 0s).value()));

@@ -22,7 +22,7 @@ class Partitions : public testing::Test {
  protected:
   void make(FilterId id, std::uint32_t partitions) {
     if (!table.knows(id)) table.admit(id, {}, {}, schedule);
-    table.make(describe(id, partitions, layer), ++index);
+    table.match(describe(id, partitions, layer), false, ++index);
   }
   void checkpoint() {
     static_cast<void>(table.take_changes());
@@ -79,7 +79,7 @@ TEST(BorrowedTable, StaysOutOfAFullMemoryWhenItShrinks) {
   PartitionTable table{0, 1, budget};
   const filter::Goal goal{
       .capacity = 1000, .error_rate = 0.01, .partitions = 1, .kind_id = filter::KindId::set};
-  table.make({.id = 1, .goal = goal, .first_layer = filter::plan(goal).value().first_layer}, 1);
+  table.match({.id = 1, .goal = goal, .first_layer = filter::plan(goal).value().first_layer}, false, 1);
   std::vector<filter::KeyHash> hashes(40'000);
   std::ranges::generate(hashes, std::mt19937_64{hashes.size()});
   std::vector<filter::Answer> answers(hashes.size());

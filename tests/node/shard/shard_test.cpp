@@ -193,7 +193,7 @@ TEST_F(Shard, MakesOnlyItsOwnPartitionsOnceAndNeverForADeposedLeader) {
   Descriptor descriptor = describe(1, 5, roomy);
   descriptor.first_shard = 1;
   const request::MakePartitions make{descriptor, 1, {1, 9}};
-  EXPECT_EQ(history.state().partitions().bytes_to_make(descriptor),
+  EXPECT_EQ(history.state().partitions().bytes_to_make(descriptor, false),
             2 * (roomy.bytes() + Partition::overhead_bytes));
   history.append(make);
   const command::Add add = add_keys({1, 3}, 1, 3, history.new_ticket());
