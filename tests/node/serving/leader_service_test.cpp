@@ -578,7 +578,7 @@ class Sealed : public Script {
  protected:
   void SetUp() override {
     start({}, {.capacity = 1000, .error_rate = 0.01, .partitions = 1, .kind_id = filter::KindId::set});
-    ASSERT_THAT(hosts->send(1, request::Add{keys(1, 20)}, before), answers_all(Answer::yes));
+    ASSERT_THAT(hosts->send(1, request::Add{keys(1, 900)}, before), answers_all(Answer::yes));
     filter.splits = {{.status = Split::Status::abandoned}};
     first_settling = {filter, 0, {9, 1}, true};
     filter.splits.push_back({.status = Split::Status::under_way});
@@ -608,7 +608,7 @@ TEST_F(Sealed, AParentAnswersForNoKeyWhateverComesLate) {
 
 TEST_F(Sealed, AParentServesAgainIfTheSplitIsAbandoned) {
   settle(Split::Status::abandoned);
-  EXPECT_THAT(ask(request::Check{keys(1, 20)}), answers_all(Answer::yes));
+  EXPECT_THAT(ask(request::Check{keys(1, 900)}), answers_all(Answer::yes));
   EXPECT_THAT(write(request::Add{keys(2)}), answers_all(Answer::yes));
   EXPECT_THAT(ask(request::Measure{{filter.id}, {3}}), is<response::NoPartition>());
 }
@@ -617,11 +617,11 @@ TEST_F(Sealed, AParentServesAgainIfTheSplitIsAbandoned) {
 TEST_F(Sealed, ARetiredParentTellsOnlyWhatItHasAnswered) {
   settle(Split::Status::done);
   const auto moved = is<response::Answers>(Field(&response::Answers::moved, true));
-  EXPECT_THAT(hosts->send(1, request::Add{keys(1, 20)}, before), AllOf(moved, answers_all(Answer::yes)));
-  EXPECT_THAT(write(request::Add{keys(1, 20)}), AllOf(moved, answers_all(Answer::unsettled)));
+  EXPECT_THAT(hosts->send(1, request::Add{keys(1, 900)}, before), AllOf(moved, answers_all(Answer::yes)));
+  EXPECT_THAT(write(request::Add{keys(1, 900)}), AllOf(moved, answers_all(Answer::unsettled)));
   EXPECT_THAT(ask(request::Check{keys(1)}), is<response::NoPartition>());
   EXPECT_THAT(ask(request::Measure{{filter.id}, {3, 4}}),
-              is<response::Measurement>(Field(&response::Measurement::count, 20)));
+              is<response::Measurement>(Field(&response::Measurement::count, 900)));
 }
 
 using Loss = Script;

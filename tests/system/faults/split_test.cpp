@@ -38,7 +38,7 @@ std::uint64_t filter_memory(HttpClient& client) {
   return std::stoull(metrics.substr(metrics.find(name) + name.size()));
 }
 
-class Splitting : public testing::TestWithParam<std::pair<const char*, const char*>> {};
+class Splitting : public testing::TestWithParam<std::pair<std::string, std::string>> {};
 INSTANTIATE_TEST_SUITE_P(
     Kinds, Splitting,
     testing::Values(std::pair{"bloom", R"({"capacity":1e6,"error_rate":0.05})"},
