@@ -97,7 +97,7 @@ TEST(StuckCounters, CountInAMergeAsTheyDidInBothFilters) {
   const std::uint64_t sum = into.count() + from.count();
   ASSERT_GT(sum, 1000U);
   into.merge(from);
-  EXPECT_NEAR(into.count(), sum, sum / 50);
+  EXPECT_NEAR(into.count(), sum, sum * 0.02);
   expect_rate_when_full(into);
   EXPECT_THAT(refusal([&] { into.merge(from); }), HasSubstr("capacity"));
 }

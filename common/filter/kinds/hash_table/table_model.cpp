@@ -27,6 +27,10 @@ std::uint64_t key_space(const LayerGeometry& layer) {
 }
 
 class TableModel : public LayerModel {
+ protected:
+  ~TableModel() = default;
+
+ private:
   [[nodiscard]] std::uint64_t bytes(const LayerGeometry& layer) const final {
     return layer.blocks * block_bytes;
   }
