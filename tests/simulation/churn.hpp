@@ -36,6 +36,7 @@ class Churn {
     FilterId id = 0;
     bool rising = true;
     bool takes_writes = true;
+    bool has_split = false;  // since a merge from it began
   };
 
   struct Writing {
