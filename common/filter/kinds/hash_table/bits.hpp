@@ -35,8 +35,9 @@ inline void set_field(std::uint64_t* words, std::size_t at, unsigned width, std:
   word[1] = (word[1] & ~(mask >> 1U >> (63 - at % 64))) | value >> 1U >> (63 - at % 64);
 }
 
+// The address may be a guess that lies in no object, and `start` may be null, so the sum is one of numbers.
 inline void prefetch_line(const void* start, std::size_t byte = 0) {
-  __builtin_prefetch(static_cast<const std::byte*>(start) + byte);
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(start) + byte));
 }
 
 // Writes fields one after the other. It clears the bits before the first in its byte, and some after the
