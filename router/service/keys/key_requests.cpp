@@ -43,7 +43,7 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
   SharedDescriptor descriptor =
       keys.empty() || precondition.needs_lookup() ? nullptr : descriptors_.cached(name);
   if (descriptor && context.retry_id && shards_.clock().now() - descriptor->found_at > recent_splits_kept &&
-      has_recent_splits(*descriptor))
+      descriptor->has_recent_splits)
     descriptor = nullptr;
   if (descriptor && descriptor->goal.kind().can(operation.capability) &&
       !precondition.refusal(name, descriptor.get())) {
@@ -106,17 +106,17 @@ std::vector<std::uint32_t> KeyRequests::Job::unsettled_positions() const {
   std::vector<std::uint32_t> open;
   for (const Part& part : parts) {
     for (std::uint32_t at = part.first; !part.settled && at < part.first + part.keys; ++at)
-      open.push_back(positions.empty() ? at : positions[at]);
+      open.push_back(position_of(positions, at));
   }
   std::ranges::sort(open);
   return open;
 }
 
 void KeyRequests::Job::inherit(std::span<const std::uint32_t> at, std::span<const filter::Answer> given) {
-  for (std::size_t key = 0; key < given.size(); ++key) {
+  for (std::uint32_t key = 0; key < given.size(); ++key) {
     if (given[key] == filter::Answer::unsettled) continue;
     earlier.resize(keys.size(), filter::Answer::unsettled);
-    earlier[at.empty() ? key : at[key]] = given[key];
+    earlier[position_of(at, key)] = given[key];
   }
 }
 
@@ -136,8 +136,7 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
   job->descriptor = std::move(descriptor);
   const KnownFilter& filter = *job->descriptor;
   SplitKeys split = splitter_.split(filter, filter.map, open.empty() ? job->keys : open_keys);
-  const bool recalls =
-      job->context.retry_id && job->operation->traits.is_write() && has_recent_splits(filter);
+  const bool recalls = job->context.retry_id && job->operation->traits.is_write() && filter.has_recent_splits;
 
   job->positions = recalls ? split.positions : std::move(split.positions);
   if (job->positions.empty()) {
@@ -177,7 +176,7 @@ void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
     KeyBatch& keys = split.batches[index].keys;
     keys.id_is_unbound = unbound;
     for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
-      keys.earlier.push_back(job->earlier[job->positions.empty() ? at : job->positions[at]]);
+      keys.earlier.push_back(job->earlier[position_of(job->positions, at)]);
     const RetryId id = whole && !unbound ? RetryId{bound_to(*whole, keys.hashes)} : whole;
     client_.call(part.shard, job->operation->make_request(std::move(keys)), id, job->context.deadline,
                  [this, &part](Response&& response) { on_response(part, std::move(response)); });

@@ -23,6 +23,11 @@ struct SplitKeys {
   std::vector<std::uint32_t> positions;
 };
 
+// Where a key stands in its request. No `positions` means that the keys are in the request's order.
+[[nodiscard]] inline std::uint32_t position_of(std::span<const std::uint32_t> positions, std::uint32_t key) {
+  return positions.empty() ? key : positions[key];
+}
+
 // Hashes a request's keys and groups them by shard, then partition. Within a partition they keep their order.
 // The cost follows the number of keys, however many partitions and shards there are.
 class KeySplitter {

@@ -9,10 +9,6 @@ namespace {
 
 using Answers = std::vector<filter::Answer>;
 
-bool is_recent(const Split& split) {
-  return split.status == Split::Status::done && split.recall_until > ShardTime{};
-}
-
 // The keys that a partition got, in the order of the request.
 struct ParentShare {
   std::vector<std::uint32_t> keys;
@@ -22,12 +18,12 @@ struct ParentShare {
 std::map<std::uint32_t, ParentShare> shares_of_parents(const KnownFilter& filter, const SplitKeys& split) {
   std::vector<std::pair<std::uint32_t, filter::KeyHash>> keys;  // each one's partition and hash
   for (const ShardBatch& batch : split.batches) keys.resize(keys.size() + batch.keys.size());
-  std::size_t place = 0;
+  std::uint32_t place = 0;
   for (const ShardBatch& batch : split.batches) {
     auto hash = batch.keys.hashes.begin();
     for (const PartitionSlice& slice : batch.keys.slices) {
       for (std::uint32_t left = slice.keys; left > 0; --left, ++place)
-        keys[split.positions.empty() ? place : split.positions[place]] = {slice.partition, *hash++};
+        keys[position_of(split.positions, place)] = {slice.partition, *hash++};
     }
   }
   std::map<std::uint32_t, ParentShare> shares;
@@ -46,8 +42,6 @@ std::map<std::uint32_t, ParentShare> shares_of_parents(const KnownFilter& filter
 }
 
 }  // namespace
-
-bool has_recent_splits(const Descriptor& filter) { return std::ranges::any_of(filter.splits, is_recent); }
 
 void recall_answers(ShardCalls& shards, const KnownFilter& filter, const SplitKeys& split,
                     const RequestContext& context, Done<Answers> done, std::function<void()> gone) {
