@@ -10,7 +10,7 @@ namespace bloomery::node {
 namespace {
 
 constexpr Duration survey_timeout = 5s;
-constexpr Duration split_hold = 1s;
+constexpr Duration split_hold = 3s;
 
 // Each attempt that is abandoned stays in the descriptor.
 constexpr Duration least_split_pause = 500ms;
@@ -21,6 +21,12 @@ constexpr Duration most_split_pause = 10min;
 void SplitPlanner::hold(const std::string& name) {
   Instant& not_before = watches_[name].not_before;
   not_before = std::max(not_before, shard_.context.time.awake() + split_hold);
+}
+
+bool SplitPlanner::is_beginning(const std::string& name) const {
+  const auto found = watches_.find(name);
+  const Survey* survey = found == watches_.end() ? nullptr : found->second.survey.get();
+  return survey != nullptr && survey->begins_split && survey->awaited > 0;
 }
 
 void SplitPlanner::back_off(Watch& watch) const {
@@ -57,7 +63,7 @@ bool SplitPlanner::step(const std::string& name, Watch& watch) {
     const Descriptor& filter = ended->filter;
     if (const std::optional<Split> split =
             place_split(filter, ended->largest->partition, *shard_.context.view)) {
-      watch.survey = std::make_shared<Survey>(Survey{.awaited = 1});
+      watch.survey = std::make_shared<Survey>(Survey{.awaited = 1, .begins_split = true});
       proposer_.propose(
           command::BeginSplit{name, {filter.id, filter.generation}, filter.map_version(), *split},
           [logged = watch.survey](const Response& /*begun*/) { logged->awaited = 0; });

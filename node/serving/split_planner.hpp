@@ -22,6 +22,9 @@ class SplitPlanner {
   // Leaves the name free for a moment, for a request that a row of splits would keep waiting.
   void hold(const std::string& name);
 
+  // Whether a split of it is in the log, and not yet in the catalog.
+  [[nodiscard]] bool is_beginning(const std::string& name) const;
+
   void on_ended(const Descriptor& filter, const std::optional<Error>& failure);
 
   // Only while the leader serves.
@@ -34,6 +37,7 @@ class SplitPlanner {
     Descriptor filter;
     std::size_t awaited = 0;
     bool failed = false;
+    bool begins_split = false;                       // it awaits that entry, and no shard's sizes
     std::optional<response::PartitionSize> largest;  // of those that are oversized
   };
 

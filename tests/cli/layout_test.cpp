@@ -46,14 +46,17 @@ TEST(Partitions, AreListedAsTheySplitAndEachSplitIsCounted) {
   const Shell shell{serve.url()};
   shell.run(R"(seq 100000 | bloomery load s - --create --type set
                seq 10 | bloomery load old - --create --layout scattered --capacity 1e6)");
-  // It has 700 KiB.
+  // It has 700 KiB, so four partitions, or more where a half has set room aside for the adds during its
+  // split.
+  const std::string rows = "bloomery partitions s | tail -n +2";
   ASSERT_TRUE(wait_until([&] {
-    return testing::Value(serve.client().get("/metrics").body,
-                          HasSubstr("bloomery_splits_total{outcome=\"done\"} 3\n"));
+    const std::string splits = shell.run(rows + " | awk '$2 <= 262144 {n++} END {if (n == NR) print n - 1}'");
+    return !splits.empty() && testing::Value(serve.client().get("/metrics").body,
+                                             HasSubstr("bloomery_splits_total{outcome=\"done\"} " + splits));
   }));
   EXPECT_EQ(shell.run(R"(bloomery partitions s | awk 'NR == 1 {print $1, $2, $3, $4}
-                                                      NR > 1 {keys += $3} END {print NR - 1, keys, $4}')"),
-            "SHARD BYTES COUNT LEADER\n4 100000 local\n");
+                                                      NR > 1 {keys += $3} END {print (NR > 4), keys, $4}')"),
+            "SHARD BYTES COUNT LEADER\n1 100000 local\n");
   EXPECT_THAT(shell.run("bloomery info s --json"), HasSubstr(R"("partitions":1,)"));
   EXPECT_THAT(shell.run("bloomery partitions old --json"),
               testing::MatchesRegex(

@@ -35,7 +35,8 @@ struct HoldSplits {
   Outcome serve(auto& leader) const {
     leader.splits().hold(name);
     const std::optional<Intent> intent = leader.shard().catalog().intent(name);
-    return intent && is_part_of_split(intent->step) ? Response{response::Busy{}} : Reply{};
+    const bool splits = leader.splits().is_beginning(name) || (intent && is_part_of_split(intent->step));
+    return splits ? Response{response::Busy{}} : Reply{};
   }
 };
 
