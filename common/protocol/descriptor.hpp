@@ -50,6 +50,8 @@ struct Split {
   // Until then the parent may know a reply that a client asks for again (R24); 0 once it cannot. It is the
   // home shard's time, and in what a lookup gives, the time that is left.
   ShardTime recall_until{};
+
+  [[nodiscard]] bool may_recall() const { return status == Status::done && recall_until > ShardTime{}; }
 };
 
 // A filter's entry in the catalog.
@@ -66,6 +68,9 @@ struct Descriptor {
   std::vector<Split> splits;             // oldest first; only the last can be under way
 
   [[nodiscard]] std::vector<std::uint32_t> split_parents() const;  // as filter::PartitionTree takes them
+  [[nodiscard]] const Split& split_that_made(std::uint32_t half) const {
+    return splits[(half - goal.partitions) / 2];
+  }
   [[nodiscard]] bool is_splitting() const {
     return !splits.empty() && splits.back().status == Split::Status::under_way;
   }

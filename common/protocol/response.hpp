@@ -100,6 +100,15 @@ struct Gains {
   std::vector<Gain> gains;
 };
 
+// What became of each piece of a call.
+struct PieceFate {
+  bool found = false;                    // its partition
+  std::optional<filter::HashRange> had;  // it was left out, as the partition has these hashes of its merge
+};
+struct PieceFates {
+  std::vector<PieceFate> fates;
+};
+
 // One of the two names of a replace that is under way.
 struct NameLock {
   std::string name;
@@ -125,11 +134,12 @@ struct Recalled {
 
 }  // namespace response
 
-using Response = std::variant<Error, response::Success, response::Answers, response::Filters,
-                              response::Measurement, response::Created, response::Digested, response::Report,
-                              response::NoPartition, response::NotLeader, response::Busy, response::Expired,
-                              filter::Cut, response::Names, response::Gain, response::Inventory,
-                              response::Counts, response::Recalled, response::Cuts, response::Gains>;
+using Response =
+    std::variant<Error, response::Success, response::Answers, response::Filters, response::Measurement,
+                 response::Created, response::Digested, response::Report, response::NoPartition,
+                 response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
+                 response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
+                 response::Gains, response::PieceFates>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

@@ -13,18 +13,13 @@
 
 namespace bloomery {
 
-// Whether a client may still repeat a write that the split's parent answered.
-[[nodiscard]] inline bool is_recent(const Split& split) {
-  return split.status == Split::Status::done && split.recall_until > ShardTime{};
-}
-
 // A descriptor as a router keeps it.
 struct KnownFilter : Descriptor {
   KnownFilter(Descriptor found, std::uint32_t shards, Instant now)
       : Descriptor(std::move(found)),
         map(*this, shards),
         found_at(now),
-        has_recent_splits(std::ranges::any_of(splits, is_recent)) {}
+        has_recent_splits(std::ranges::any_of(splits, &Split::may_recall)) {}
 
   PartitionMap map;
   Instant found_at;

@@ -86,9 +86,7 @@ void Churn::act() {
 
 void Churn::meet_split(const SplitStep& step) {
   const auto found = std::ranges::find(tables_, step.filter, &Table::id);
-  if (found == tables_.end()) return;
-  if (step.kind == SplitStep::Kind::decide || step.kind == SplitStep::Kind::retire) found->has_split = true;
-  if (!random_.percent(25)) return;
+  if (found == tables_.end() || !random_.percent(25)) return;
   world_.after(random_.between(0ms, 2ms), [this, &table = *found] {
     if (active() && in_flight_ < most_churn_requests && table.takes_writes) write_a_few(table);
   });
@@ -247,7 +245,6 @@ void Churn::load(const SharedCopying& copying, Router& router) {
     model.on_described(model.begin_read_of_all(), result->count);
     if (random_.percent(30)) return end_copy(copying, true);
     copying->read = copying->source.model.begin_read_of_all();
-    copying->source.has_split = false;
     copying->merge_id = {{random_.next(), 4}};
     merge(copying);
   };
@@ -264,8 +261,7 @@ void Churn::merge(const SharedCopying& copying) {
     copying->merged = copying->merged || result;
     if (++copying->merges < 3 && random_.percent(result ? 40 : 80)) return merge(copying);
     const TableModel& source = copying->source.model;
-    // A repeat knows a piece by its bytes, which a split of the source changes too (docs/types.md).
-    const bool once = source.still_since(copying->read) && !copying->source.has_split;
+    const bool once = source.still_since(copying->read);
     copying->copy.model.absorb(source, copying->read, {copying->merged ? 1 : 0, once ? 1 : copying->merges});
     if (copying->merged) world_.count(large_ ? "tables: merged a large one" : "tables: merged");
     if (copying->merged && once && copying->merges > 1) world_.count("tables: repeated a merge");

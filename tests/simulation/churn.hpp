@@ -36,7 +36,6 @@ class Churn {
     FilterId id = 0;
     bool rising = true;
     bool takes_writes = true;
-    bool has_split = false;  // since a merge from it began
   };
 
   struct Writing {

@@ -53,6 +53,12 @@ class FixedPages final : public PageFormat {
 
 Piece PageFormat::reframe(const Piece& piece, Span /*span*/) const { return piece; }
 
+KeyHash PageFormat::last_hash(const Piece& piece) const {
+  return piece.layers.front().geometry.span().last();
+}
+
+Piece PageFormat::within(const Piece& piece, HashRange /*range*/) const { return piece; }
+
 const PageFormat& fixed_pages() {
   static constexpr FixedPages format;
   return format;

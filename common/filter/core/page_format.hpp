@@ -29,6 +29,11 @@ class PageFormat {
   // narrower one gets the pages or entries that it touches, which may be none. Counts are scaled to the span.
   [[nodiscard]] virtual Piece reframe(const Piece& piece, Span span) const;
 
+  // Of kinds that both split and remove keys, whose pieces can be cut anywhere. The last hash that the last
+  // entry of a piece with a page stands for, within its span; and the piece with only the entries of `range`.
+  [[nodiscard]] virtual KeyHash last_hash(const Piece& piece) const;
+  [[nodiscard]] virtual Piece within(const Piece& piece, HashRange range) const;
+
  protected:
   ~PageFormat() = default;
 };

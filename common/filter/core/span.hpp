@@ -6,6 +6,18 @@
 
 namespace bloomery::filter {
 
+// The hashes from `first` to `last`, with both.
+struct HashRange {
+  KeyHash first = 0;
+  KeyHash last = 0;
+
+  [[nodiscard]] constexpr bool overlaps(HashRange other) const {
+    return first <= other.last && other.first <= last;
+  }
+
+  bool operator==(const HashRange&) const = default;
+};
+
 // A filter begins with some partitions, its origins, and each of those answers for all hashes that come to
 // it. One that has split `depth` times answers for those that begin with `depth` given bits.
 struct Span {

@@ -16,7 +16,8 @@ struct MergePiece {
     need.earlier_reply(ticket, {}, load.target());
   }
 
-  Response apply(auto& shard) const {
+  // With a `range`, its partition takes no hash twice under one ticket, and may answer with a PieceFates.
+  Response apply(auto& shard, std::optional<filter::HashRange> range = {}) const {
     const auto* held = shard.partitions().find(load.filter, load.piece.partition);
     const bool retired =
         held != nullptr && held->handover().retired && held->position < shard.applied().index;
@@ -27,10 +28,13 @@ struct MergePiece {
     if (held->handover().lower_half != 0) return response::Busy{};
     auto attempt = shard.partitions().replies().attempt(ticket, {}, shard.time(), shard.version());
     attempt.partition = load.target();
-    if (retired) return held->has_taken(attempt) ? Response{response::Success{}} : response::NoPartition{};
+    if (const auto had = range ? held->merged_range(attempt) : std::nullopt; had && had->overlaps(*range))
+      return response::PieceFates{{{true, had}}};
+    if (retired)
+      return !range && held->has_taken(attempt) ? Response{response::Success{}} : response::NoPartition{};
     bool fitted = true;
     shard.partitions().alter(load.target(), shard.applied().index,
-                             [&](auto& partition) { fitted = partition.unite(attempt, load.piece); });
+                             [&](auto& partition) { fitted = partition.unite(attempt, load.piece, range); });
     if (fitted) return response::Success{};
     return make_error(ErrorCode::filter_full,
                       "the filter filled up during the merge, and has only some of the other's keys");

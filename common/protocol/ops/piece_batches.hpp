@@ -47,19 +47,27 @@ struct PieceBatch {
   }
 };
 
+// What a partition knows a piece by, if a client may repeat its merge.
+struct PieceIdentity {
+  RequestId id;
+
+  // Where pieces can be cut anywhere: the hashes that it stands for. All of the merge's then have one id.
+  std::optional<filter::HashRange> range;
+};
+
 namespace command {
 
 struct MergePieces {
   Ticket ticket;
   PieceBatch batch;
-  std::vector<RequestId> ids;  // for each piece, if a client may repeat the merge
+  std::vector<PieceIdentity> identities;  // of each piece, or none
 
   [[nodiscard]] Ticket ticket_of(std::size_t at) const {
-    return ids.empty() ? ticket : Ticket{ids[at], ticket.deadline, true};
+    return identities.empty() ? ticket : Ticket{identities[at].id, ticket.deadline, true};
   }
 
   [[nodiscard]] bool valid() const {
-    return batch.valid() && (ids.empty() || ids.size() == batch.loads.size());
+    return batch.valid() && (identities.empty() || identities.size() == batch.loads.size());
   }
   void needs(auto& need) const {
     batch.needs(need);
@@ -69,15 +77,17 @@ struct MergePieces {
 
   // A checkpoint may be ahead for some partitions, so no piece's fate may depend on another's (R15).
   Response apply(auto& shard) const {
-    response::Answers taken;
+    response::PieceFates all;
     std::optional<Response> failure;
     for (std::size_t at = 0; at < batch.loads.size(); ++at) {
-      Response one = MergePiece{ticket_of(at), batch.loads[at]}.apply(shard);
-      const bool took = std::holds_alternative<response::Success>(one);
-      taken.answers.push_back(took ? filter::Answer::yes : filter::Answer::no);
-      if (!took && !failure && !std::holds_alternative<response::NoPartition>(one)) failure = std::move(one);
+      Response one = MergePiece{ticket_of(at), batch.loads[at]}.apply(
+          shard, identities.empty() ? std::nullopt : identities[at].range);
+      const auto* known = std::get_if<response::PieceFates>(&one);
+      const bool found = known != nullptr || std::holds_alternative<response::Success>(one);
+      all.fates.push_back(known != nullptr ? known->fates.front() : response::PieceFate{found});
+      if (!found && !failure && !std::holds_alternative<response::NoPartition>(one)) failure = std::move(one);
     }
-    return std::move(failure).value_or(std::move(taken));
+    return std::move(failure).value_or(std::move(all));
   }
 };
 
@@ -170,16 +180,16 @@ struct PreviewMerges {
   }
 };
 
-// For each piece `yes`, or `no` where MergePiece would get NoPartition. Fails with filter_full.
+// Fails with filter_full.
 struct MergePieces {
   PieceBatch batch;
-  std::vector<RequestId> ids;
+  std::vector<PieceIdentity> identities;
 
-  using Reply = response::Answers;
+  using Reply = response::PieceFates;
   static constexpr Traits traits = MergePiece::traits;
 
   [[nodiscard]] bool valid() const {
-    return batch.valid() && (ids.empty() || ids.size() == batch.loads.size());
+    return batch.valid() && (identities.empty() || identities.size() == batch.loads.size());
   }
   [[nodiscard]] std::uint64_t weight() const { return batch.weight(); }
   void needs(auto& need) const { batch.needs(need); }
@@ -191,7 +201,7 @@ struct MergePieces {
       Outcome obstacle = obstacle_to_merge(leader.shard(), load);
       if (obstacle && !std::holds_alternative<response::NoPartition>(*obstacle)) return obstacle;
     }
-    return batch.propose(leader, command::MergePieces{leader.ticket(), batch, ids});
+    return batch.propose(leader, command::MergePieces{leader.ticket(), batch, identities});
   }
 };
 

@@ -1,6 +1,7 @@
 #include "node/shard/partitions/partition.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -213,9 +214,26 @@ void Partition::fill(const Attempt& attempt, const std::optional<filter::Piece>&
   if (rotates_in) set_rotation_due(attempt.now + *rotates_in);
 }
 
-bool Partition::unite(const Attempt& attempt, const filter::Piece& piece) {
+std::optional<filter::HashRange> Partition::merged_range(const Attempt& attempt) const {
   const Earlier earlier = recall(attempt);
-  if (!earlier && !state->unite(piece, overfill_in(attempt))) return false;
+  if (!earlier || earlier->reply.size() != sizeof(filter::HashRange)) return std::nullopt;
+  std::array<filter::KeyHash, 2> ends{};
+  std::memcpy(ends.data(), earlier->reply.data(), sizeof ends);
+  return filter::HashRange{ends[0], ends[1]};
+}
+
+bool Partition::unite(const Attempt& attempt, const filter::Piece& piece,
+                      std::optional<filter::HashRange> range) {
+  const Earlier earlier = recall(attempt);
+  if ((range || !earlier) && !state->unite(piece, overfill_in(attempt))) return false;
+  if (range) {
+    const std::optional<filter::HashRange> had = merged_range(attempt);
+    if (had && had->last < range->first && had->last + 1 == range->first) range->first = had->first;
+    if (had && range->last < had->first && range->last + 1 == had->first) range->last = had->last;
+    const std::array ends{range->first, range->last};
+    remember(attempt, earlier, {reinterpret_cast<const char*>(ends.data()), sizeof ends});
+    return true;
+  }
   // Where keys never leave, a repeat does no harm, and a reply may cost more than a small partition does.
   if (earlier || attempt.version < forgetting_unions || goal.kind().can(filter::Capability::remove))
     remember(attempt, earlier, {});

@@ -74,8 +74,11 @@ class Partition {
   void remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
               std::span<filter::Answer> answers);
 
-  // False if it has no room for the piece's keys. A repeat changes nothing.
-  [[nodiscard]] bool unite(const Attempt& attempt, const filter::Piece& piece);
+  // False if it has no room for the piece's keys. A repeat changes nothing. But pieces with a `range` share
+  // their merge's ticket, and none may overlap its merged_range(), which is the last run of adjacent ones.
+  [[nodiscard]] bool unite(const Attempt& attempt, const filter::Piece& piece,
+                           std::optional<filter::HashRange> range = {});
+  [[nodiscard]] std::optional<filter::HashRange> merged_range(const Attempt& attempt) const;
 
   // Takes a turn of its parent's copy. A repeat changes nothing.
   void fill(const Attempt& attempt, const std::optional<filter::Piece>& piece, const filter::Patch& patch,

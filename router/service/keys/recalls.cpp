@@ -30,8 +30,8 @@ std::map<std::uint32_t, ParentShare> shares_of_parents(const KnownFilter& filter
   const std::uint32_t origins = filter.goal.partitions;
   for (std::uint32_t key = 0; key < keys.size(); ++key) {
     for (std::uint32_t half = keys[key].first; half >= origins;) {
-      const Split& made_by = filter.splits[(half - origins) / 2];
-      if (!is_recent(made_by)) break;
+      const Split& made_by = filter.split_that_made(half);
+      if (!made_by.may_recall()) break;
       half = made_by.parent;
       ParentShare& share = shares[half];
       share.keys.push_back(key);

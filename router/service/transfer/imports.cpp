@@ -161,11 +161,12 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   void load(const Done<void>& then) {
     INVARIANT(sender_.has_value());
     const auto deliver = [&filter = sender_->filter()](PieceSender::Parcel parcel,
-                                                       const Done<std::vector<bool>>& done) {
+                                                       const Done<PieceSender::Fates>& done) {
       std::vector<request::LoadPiece>& loads = parcel.batch.loads;
       const auto on_reply = [done,
                              count = loads.size()](const Result<std::optional<response::Success>>& reply) {
-        done(reply.map([count](const auto& loaded) { return std::vector(count, loaded.has_value()); }));
+        done(reply.map(
+            [count](const auto& loaded) { return PieceSender::Fates(count, {loaded.has_value()}); }));
       };
       if (loads.size() == 1)
         return filter.ask(parcel.shard, std::move(loads.front()), std::nullopt, on_reply);

@@ -24,7 +24,7 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
         from_(from),
         context_(context),
         done_(std::move(done)),
-        reader_(followed(from)),
+        reader_(followed(from), PlaceReader::Places::origins),
         sender_(followed(into)) {}
 
   void read() {
@@ -39,7 +39,7 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
   }
 
  private:
-  using Taken = Done<std::vector<bool>>;
+  using Taken = Done<PieceSender::Fates>;
 
   [[nodiscard]] RequestContext next_step() const { return merges_.tools_.shards.context(context_.access); }
 
@@ -55,9 +55,9 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
     fits_unseen_ = previewing_ && !kind.can(filter::Capability::count | filter::Capability::resize);
     for (filter::Piece& piece : pieces) {
       if (!previewing_ && piece.pages.empty()) continue;
-      const RetryId id = previewing_ ? std::nullopt : id_of(piece);
-      const std::uint32_t origin = reader_.filter().tree().place_of(piece.partition).origin;
-      sender_.add(origin, std::move(piece), id);
+      const std::optional<PieceIdentity> identity = previewing_ ? std::nullopt : identify(piece);
+      const std::uint32_t origin = piece.partition;
+      sender_.add(origin, std::move(piece), identity);
     }
     const auto deliver = [this](PieceSender::Parcel parcel, const Taken& done) {
       previewing_ ? preview(std::move(parcel), done) : merge(std::move(parcel), done);
@@ -81,7 +81,7 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
         if (const Result<void> fits = count_in(outlines[at], gains[at]); !fits)
           return done(fail(fits.error()));
       }
-      done(std::vector(gains.size(), true));
+      done(PieceSender::Fates(gains.size(), {true}));
     };
     const FollowedFilter& into = sender_.filter();
     if (outlines.size() > 1)
@@ -115,35 +115,40 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
 
   void merge(PieceSender::Parcel parcel, const Taken& done) const {
     const FollowedFilter& into = sender_.filter();
-    if (parcel.batch.loads.size() == 1) {
-      return into.ask(parcel.shard, request::MergePiece{std::move(parcel.batch.loads.front())},
-                      parcel.ids.empty() ? std::nullopt : RetryId{parcel.ids.front()},
-                      [done](const Result<std::optional<response::Success>>& reply) {
-                        done(reply.map([](const auto& taken) { return std::vector{taken.has_value()}; }));
-                      });
+    const std::vector<PieceIdentity>& identities = parcel.identities;
+    if (parcel.batch.loads.size() == 1 && (identities.empty() || !identities.front().range)) {
+      return into.ask(
+          parcel.shard, request::MergePiece{std::move(parcel.batch.loads.front())},
+          identities.empty() ? std::nullopt : RetryId{identities.front().id},
+          [done](const Result<std::optional<response::Success>>& reply) {
+            done(reply.map([](const auto& taken) { return PieceSender::Fates{{taken.has_value()}}; }));
+          });
     }
-    into.ask(parcel.shard, request::MergePieces{std::move(parcel.batch), std::move(parcel.ids)}, std::nullopt,
-             [done](const Result<std::optional<response::Answers>>& reply) {
-               if (!reply) return done(fail(reply.error()));
-               std::vector<bool> taken;
-               for (const filter::Answer answer : reply->value_or(response::Answers{}).answers)
-                 taken.push_back(answer == filter::Answer::yes);
-               done(std::move(taken));
+    into.ask(parcel.shard, request::MergePieces{std::move(parcel.batch), std::move(parcel.identities)},
+             std::nullopt, [done](const Result<std::optional<response::PieceFates>>& reply) {
+               done(reply.map([](const auto& all) { return all ? all->fates : PieceSender::Fates{}; }));
              });
   }
 
-  // A repeat of the merge skips only the pieces that have the very same pages. Where keys never leave, it
-  // has no need to.
-  [[nodiscard]] RetryId id_of(const filter::Piece& piece) const {
+  // A repeat of the merge skips the hashes that it has brought already; or, of a kind that has no order of
+  // hashes, the pieces that have the very same pages. Where keys never leave, it has no need to.
+  [[nodiscard]] std::optional<PieceIdentity> identify(const filter::Piece& piece) {
     const RetryId& id = context_.retry_id;
-    if (!id || !into_->goal.kind().can(filter::Capability::remove)) return std::nullopt;
+    const filter::FilterKind& kind = into_->goal.kind();
+    if (!id || !kind.can(filter::Capability::remove)) return std::nullopt;
     // Routers of every version must come to the same id, so these bytes are not the codec's.
     const std::string whole = codec::raw(id->high) + codec::raw(id->low);
+    if (kind.can(filter::Capability::split)) {
+      if (std::exchange(origin_, piece.partition) != piece.partition) next_hash_ = 0;
+      const filter::KeyHash last = kind.pages().last_hash(piece);
+      return PieceIdentity{idempotency_id(std::array<std::string_view, 2>{whole, codec::raw(from_->id)}),
+                           filter::HashRange{std::exchange(next_hash_, last + 1), last}};
+    }
     std::string pages = codec::raw(static_cast<std::uint32_t>(piece.pages.size()));
     for (const filter::Page& page : piece.pages) {
       pages += codec::raw(page.id.layer) + codec::raw(page.id.page) + codec::with_length(page.bytes);
     }
-    return idempotency_id(std::array<std::string_view, 2>{whole, pages});
+    return PieceIdentity{idempotency_id(std::array<std::string_view, 2>{whole, pages})};
   }
 
   void end() {
@@ -174,7 +179,9 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
   PlaceReader reader_;
   PieceSender sender_;
   bool previewing_ = true;
-  bool fits_unseen_ = false;  // the latest pieces' partitions fit even if all their keys are new
+  std::uint32_t origin_ = 0;       // of the last piece that was identified
+  filter::KeyHash next_hash_ = 0;  // after that piece
+  bool fits_unseen_ = false;       // the latest pieces' partitions fit even if all their keys are new
   std::map<std::uint32_t, std::vector<std::uint64_t>> gained_;  // by each partition and layer, so far
 };
 

@@ -16,19 +16,20 @@ class PieceSender {
   struct Parcel {
     ShardId shard = 0;
     PieceBatch batch;
-    std::vector<RequestId> ids;  // of each piece, or none
+    std::vector<PieceIdentity> identities;  // of each piece, or none
   };
 
-  // Makes the call, and tells for each piece whether its partition was there. None stands for all false.
-  using Deliver = std::function<void(Parcel, const Done<std::vector<bool>>&)>;
+  // Makes the call, and tells what became of each piece. None stands for no partition found.
+  using Fates = std::vector<response::PieceFate>;
+  using Deliver = std::function<void(Parcel, const Done<Fates>&)>;
 
   explicit PieceSender(FollowedFilter filter) : filter_(std::move(filter)) {}
 
   [[nodiscard]] const FollowedFilter& filter() const { return filter_; }
 
-  // The piece is of that origin. One with an id goes first to each partition that has split and may still
-  // know the id (R24). All that are sent together have one, or none has.
-  void add(std::uint32_t origin, filter::Piece piece, RetryId id = {});
+  // The piece is of that origin. One with an identity goes first to each partition that has split and may
+  // still know it (R24). All that are sent together have one, or none has.
+  void add(std::uint32_t origin, filter::Piece piece, std::optional<PieceIdentity> identity = {});
 
   [[nodiscard]] bool is_full() const { return bytes_ > filter_.tools().round_bytes(); }
 
@@ -39,11 +40,12 @@ class PieceSender {
   struct Waiting {
     filter::Piece piece;
     filter::Span span;  // in which its keys lie
-    RetryId id;
+    std::optional<PieceIdentity> identity;
   };
 
   void route(Waiting waiting, std::uint32_t number);
   void route_to_halves(const Waiting& waiting, std::uint32_t parent);
+  void keep_outside(const Waiting& waiting, filter::HashRange had);
   [[nodiscard]] std::vector<std::vector<Waiting>> take_calls();
   void send_refused(const Deliver& deliver, const Done<void>& done);
 

@@ -8,7 +8,9 @@ namespace bloomery {
 void PlaceReader::start_again() {
   cursors_.clear();
   for (std::uint32_t number = 0; number < filter_.tree().numbers(); ++number) {
-    if (filter_.tree().answers(number)) cursors_.push_back({number, {number}});
+    const bool is_place = places_ == Places::origins ? number < filter_.known().goal.partitions
+                                                     : filter_.tree().answers(number);
+    if (is_place) cursors_.push_back({number, {number}});
   }
 }
 

@@ -16,9 +16,13 @@ namespace bloomery {
 // it, and each read is under a lease (R10).
 class PlaceReader {
  public:
-  explicit PlaceReader(FollowedFilter filter) : filter_(std::move(filter)) { start_again(); }
+  // The places are the partitions that it knows of at the start, or else the origins, whose hashes ascend.
+  enum class Places : std::uint8_t { partitions, origins };
 
-  // With the partitions that it knows of by now.
+  PlaceReader(FollowedFilter filter, Places places) : filter_(std::move(filter)), places_(places) {
+    start_again();
+  }
+
   void start_again();
 
   [[nodiscard]] const FollowedFilter& filter() const { return filter_; }
@@ -51,6 +55,7 @@ class PlaceReader {
   void end_round(const Done<std::vector<filter::Piece>>& done);
 
   FollowedFilter filter_;
+  Places places_;
   std::deque<Cursor> cursors_;
   std::size_t window_ = 1;  // how many of them a round asks for
   Round round_;

@@ -89,7 +89,7 @@ Frames calls() {
                             request::ReadPieces{{7, 1}, {{0, {1, 0}}, {2}}, 16},
                             request::LoadPieces{batch},
                             request::PreviewMerges{batch},
-                            request::MergePieces{batch, {ticket.id}}}) {
+                            request::MergePieces{batch, {{ticket.id, {{1, 2}}}}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -117,7 +117,8 @@ Frames replies() {
                              response::Counts{{2, 0, UINT32_MAX}},
                              response::Recalled{{{0, {Answer::yes, Answer::unsettled}}}},
                              response::Cuts{{{piece}}},
-                             response::Gains{{{piece.layers, {1, 2}}}}}) {
+                             response::Gains{{{piece.layers, {1, 2}}}},
+                             response::PieceFates{{{true, {{1, 2}}}, {}}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -130,7 +131,7 @@ std::vector<EntryPtr> entries_of_version_2() {
                             command::BeginSplit{"orders", {7, 1}, 0, split},
                             request::MakePartitions{splitting(), 0, {1, 2}, true}, divide,
                             command::Fill{ticket, fill}, command::Seal{{7, 0}, 1}, request::LoadPieces{batch},
-                            command::MergePieces{ticket, batch, {ticket.id}}}) {
+                            command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

@@ -328,13 +328,47 @@ TEST_F(Transfers, ARepeatWithAKeyCountsOnceAfterTheTargetHasSplit) {
   import("from", file);
   import("into", file);
   const RetryId id = RequestId{1, 2};
-  at<request::MergePiece>(3, [&] { split("into", 0); });
+  at<request::MergePieces>(3, [&] { split("into", 0); });
   ASSERT_TRUE(merge(id));
   split("into", 2);
   ASSERT_TRUE(merge(id));
   EXPECT_EQ(counted("into", 2), keys.size());
   ASSERT_TRUE(merge(RequestId{3, 4}));
   EXPECT_EQ(counted("into", 3), keys.size());
+}
+
+TEST_F(Transfers, ARepeatWithAKeyGoesOnWhereItStoppedHoweverBothHaveSplit) {
+  std::uint64_t round = 0;
+  for (const filter::Layout layout : {filter::Layout::hashes, filter::Layout::fingerprints}) {
+    filter::Filter source{{.capacity = 1'000'000'000,
+                           .error_rate = 1e-6,
+                           .type = filter::Type::counting,
+                           .partitions = 1,
+                           .layout = layout}};
+    source.add(views);
+    const std::string from = fmt::format("from{}", ++round);
+    const std::string into = fmt::format("into{}", round);
+    import(from, file_of(source));
+    import(into, file_of(source));
+    const auto repeat = [&] {
+      return cluster.await<Result<Description>>(
+          [&](auto done) { router.merges().run(into, from, writer(router, RequestId{1, round}), done); });
+    };
+    int calls = 0;
+    loses_reply = [&](const Request& request) {
+      return std::holds_alternative<request::MergePieces>(request) && ++calls >= 3;
+    };
+    ASSERT_FALSE(repeat());
+    loses_reply = [](const Request&) { return false; };
+    ASSERT_GT(counted(into, 1), 0);
+    ASSERT_GT(counted(into, 2), 0);
+    for (const std::uint32_t parent : {0U, 1U, 4U}) {
+      split(from, parent);
+      if (parent < 4) split(into, parent);
+      ASSERT_TRUE(repeat());
+      EXPECT_EQ(counted(into, 2), keys.size());
+    }
+  }
 }
 
 TEST_F(Transfers, AUnionThatIsTooLargeChangesNothingThoughTheMapsDiffer) {

@@ -54,10 +54,20 @@ class RunPages final : public PageFormat {
   }
 
   [[nodiscard]] Piece reframe(const Piece& piece, Span span) const override {
-    Piece framed{piece.partition, layers_over(piece.layers, span)};
-    const auto [first, last] = key_bounds(framed.layers.front().geometry);
-    for (auto page = piece.pages.begin(); page != piece.pages.end() && page->id <= page_at(last); ++page) {
-      if (page + 1 != piece.pages.end() && page[1].id <= page_at(first)) continue;
+    return within({piece.partition, layers_over(piece.layers, span)}, piece.pages,
+                  {span.first(), span.last()});
+  }
+
+  [[nodiscard]] Piece within(const Piece& piece, HashRange range) const override {
+    return within({piece.partition, piece.layers}, piece.pages, range);
+  }
+
+  [[nodiscard]] static Piece within(Piece framed, std::span<const Page> pages, HashRange range) {
+    const Key largest = largest_key(framed.layers.front().geometry);
+    const Key first = key_for(range.first, largest);
+    const Key last = key_for(range.last, largest);
+    for (auto page = pages.begin(); page != pages.end() && page->id <= page_at(last); ++page) {
+      if (page + 1 != pages.end() && page[1].id <= page_at(first)) continue;
       const Entries entries = decode_run(page->bytes).value();
       const Run kept{std::ranges::lower_bound(entries, first, {}, &Entry::key),
                      std::ranges::upper_bound(entries, last, {}, &Entry::key)};
@@ -66,6 +76,13 @@ class RunPages final : public PageFormat {
           kept.size() == entries.size() ? *page : Page{page_at(kept.front().key), encode_run(kept)});
     }
     return framed;
+  }
+
+  [[nodiscard]] KeyHash last_hash(const Piece& piece) const override {
+    const LayerGeometry& layer = piece.layers.front().geometry;
+    const __uint128_t next_key = __uint128_t{decode_run(piece.pages.back().bytes).value().back().key} + 1;
+    const __uint128_t last = ((next_key << 64U) - 1) / (__uint128_t{largest_key(layer)} + 1);
+    return std::min(static_cast<KeyHash>(last), layer.span().last());
   }
 };
 
