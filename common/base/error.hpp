@@ -27,6 +27,9 @@ enum class ErrorCode : std::uint8_t {
   unavailable,
   out_of_memory,
   out_of_disk,
+  rebuilding,
+  filling,
+  would_shrink,
 };
 
 struct Error {

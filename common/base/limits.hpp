@@ -17,7 +17,8 @@ constexpr std::size_t request_keys = 1'000'000;
 constexpr std::size_t request_bytes = 64 * mib;
 constexpr Duration connection_idle = 60s;
 constexpr Duration idempotency_window = 10min;
-constexpr Duration import_silence = 10s;  // of its router, after which an import is undone
+constexpr Duration import_silence = 10s;     // of its router, after which an import is undone
+constexpr Duration rebuild_silence = 10min;  // of its loader, after which a rebuild is abandoned
 
 constexpr std::uint64_t capacity = std::uint64_t{1} << 40;
 constexpr double min_error_rate = 1e-9;

@@ -29,15 +29,20 @@ Outcome propose_unless_known(auto& leader, const Op& request) {
   return leader.propose(CatalogWrite<Op>{leader.ticket(), request});
 }
 
-// The reply to a repeat, the refusal of a write that is late, or what one gets while the name is locked.
-Outcome precheck_write(const auto& shard, const Ticket& ticket, const std::string& name, ShardTime now) {
-  if (Outcome known = shard.catalog_replies().recall(ticket, now)) return known;
+// What a write gets while the name is locked.
+Outcome while_locked(const auto& shard, const std::string& name) {
   const std::optional<Intent> intent = shard.catalog().intent(name);
   if (!intent) return std::nullopt;
   if (intent->step != Step::loading) return response::Busy{};
   // It may take hours. This attempt's twin may yet take effect, hence `unavailable`.
   return make_error(ErrorCode::unavailable, "an import into \"{}\" is under way; try again when it has ended",
                     name);
+}
+
+// That, or the reply to a repeat, or the refusal of a write that is late.
+Outcome precheck_write(const auto& shard, const Ticket& ticket, const std::string& name, ShardTime now) {
+  if (Outcome known = shard.catalog_replies().recall(ticket, now)) return known;
+  return while_locked(shard, name);
 }
 
 // Locks the filter's name. The caller is Busy until the intent has ended, and then a repeat gets its reply.
@@ -63,10 +68,18 @@ inline Outcome id_mismatch(const std::string& name, const std::optional<Descript
                     name, existing->id);
 }
 
+// With the time that it has left, which another shard can go on from.
+inline Descriptor departing(Descriptor filter, ShardTime now) {
+  if (std::optional<Expiry>& expiry = filter.expiry) expiry = Expiry{expiry->at, expiry->due() - now, now};
+  for (Split& split : filter.splits) split.recall_until = std::max(split.recall_until - now, ShardTime{});
+  return filter;
+}
+
 // The time that was left when the descriptor set out is counted from its arrival, which errs on the late
 // side.
 inline Descriptor arrived(Descriptor filter, ShardTime now) {
   if (filter.expiry) filter.expiry->as_of = now;
+  if (filter.rebuild) filter.rebuild->lease_end = now + rebuild_lease;
   for (Split& split : filter.splits)
     split.recall_until += split.recall_until > ShardTime{} ? now : ShardTime{};
   return filter;

@@ -28,6 +28,32 @@ ShardId home_shard(std::string_view name, std::uint32_t shards) {
   return static_cast<ShardId>(XXH3_64bits(name.data(), name.size()) % shards);
 }
 
+std::string successor_name(RebuildId id) { return fmt::format("{}{:016x}", hidden_name_start, id); }
+
+Error rebuild_under_way(const Descriptor& filter) {
+  return make_error(ErrorCode::rebuilding,
+                    "the rebuild {:016x} of \"{}\" is under way; wait for its commit, or abandon it",
+                    filter.rebuild_id(), filter.name);
+}
+
+Error still_filling(const Descriptor& filter) {
+  return make_error(ErrorCode::filling, "\"{}\" does not have all its keys yet: {}", filter.name,
+                    filter.is_rebuilding() ? "its first build is under way; try again after the commit"
+                                           : "its first build was abandoned; rebuild it, or drop it");
+}
+
+std::optional<Error> rebuild_is_over(std::string_view name, const std::optional<Descriptor>& filter,
+                                     RebuildId id) {
+  if (!filter || !filter->rebuild || filter->rebuild->id != id) {
+    return make_error(ErrorCode::not_found,
+                      "\"{}\" has no rebuild {:016x}; it may have been committed or abandoned", name, id);
+  }
+  if (const std::optional<std::string>& cause = filter->rebuild->ended)
+    return make_error(ErrorCode::not_found, "the rebuild {:016x} of \"{}\" has ended, as {}", id, name,
+                      *cause);
+  return std::nullopt;
+}
+
 std::uint64_t scan_rank(std::string_view name) {
   return XXH3_64bits(name.data(), name.size()) >> (64 - scan_rank_bits);
 }

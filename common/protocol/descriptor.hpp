@@ -6,10 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/error.hpp"
 #include "common/base/limits.hpp"
 #include "common/filter/core/geometry.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "common/protocol/ids.hpp"
+#include "common/protocol/rebuild.hpp"
 #include "common/wire/version.hpp"
 
 namespace bloomery {
@@ -66,6 +68,21 @@ struct Descriptor {
   std::optional<Expiry> expiry;
   std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
   std::vector<Split> splits;             // oldest first; only the last can be under way
+  std::optional<Rebuild> rebuild;
+  bool filling = false;      // no build of it has been committed, so it cannot know that a key is absent
+  bool only_loaded = false;  // all its keys came from the loader of its build
+
+  [[nodiscard]] RebuildId rebuild_id() const { return rebuild ? rebuild->id : 0; }
+  [[nodiscard]] bool is_rebuilding() const { return rebuild && !rebuild->ended; }
+
+  // What its partitions name, whether that has ended or not; and whether adds must reach its successor now.
+  [[nodiscard]] RebuildId rebuild_mark() const { return rebuild && !rebuild->loads_here ? rebuild->id : 0; }
+  [[nodiscard]] bool mirrors_adds() const { return rebuild_mark() != 0 && is_rebuilding(); }
+
+  // Whether it is dropped when its rebuild's lease ends. A first build that has acknowledged adds is not.
+  [[nodiscard]] bool lives_by_lease() const {
+    return rebuild && rebuild->loads_here && (only_loaded || is_hidden(name));
+  }
 
   [[nodiscard]] std::vector<std::uint32_t> split_parents() const;  // as filter::PartitionTree takes them
   [[nodiscard]] const Split& split_that_made(std::uint32_t half) const {
@@ -92,6 +109,14 @@ struct Descriptor {
     return expiry ? std::optional{expiry->at} : std::nullopt;
   }
 };
+
+// For a request that would meet a rebuild, and for one that needs all of a `filling` filter's keys.
+[[nodiscard]] Error rebuild_under_way(const Descriptor& filter);
+[[nodiscard]] Error still_filling(const Descriptor& filter);
+
+// Why the rebuild cannot go on, given what `name` leads to. Empty while it can.
+[[nodiscard]] std::optional<Error> rebuild_is_over(std::string_view name,
+                                                   const std::optional<Descriptor>& filter, RebuildId id);
 
 // The shard whose catalog holds `name`.
 [[nodiscard]] ShardId home_shard(std::string_view name, std::uint32_t shards);

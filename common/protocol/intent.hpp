@@ -19,8 +19,10 @@ struct LockOwner {
 //   create   making, or on a failure removing
 //   drop     removing
 //   import   staging, loading, then switching; or on a failure removing
-//   replace  locking, then switching; or on a failure unlocking. Its source goes through leaving to lent.
+//   replace  locking, then switching; or on a failure unlocking. Its source goes through leaving to lent,
+//            and a name that is to keep the outgoing filter is reserved.
 //   split    halving, copying, settling; a failure leads to settling at once
+//   rebuild  marking, and at its commit a replace
 enum class Step : std::uint8_t {
   making,     // make the filter's partitions
   removing,   // remove them
@@ -34,6 +36,8 @@ enum class Step : std::uint8_t {
   halving,    // make the halves of the last split, empty
   copying,    // fill them, and seal their parent
   settling,   // retire the parent; or if the split is abandoned, unseal it and retire the halves
+  marking,    // have the filter's partitions name its rebuild
+  reserved,   // nothing: the owner says whether the filter has come
 };
 
 constexpr bool is_part_of_split(Step step) { return step >= Step::halving && step <= Step::settling; }
@@ -54,7 +58,8 @@ struct Intent {
   std::optional<Error> failure;        // that this step cleans up after
   std::optional<Descriptor> outgoing;  // keeps the name until the entry's own filter takes it
   std::string from;                    // the source's name, in a replace
-  LockOwner owner;                     // in a replace, at both names
+  LockOwner owner;                     // in a replace, at all its names
+  std::optional<Descriptor> kept;      // the outgoing filter under the name that it moves to, if any
 };
 
 }  // namespace bloomery

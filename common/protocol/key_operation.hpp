@@ -111,6 +111,7 @@ struct KeyWrite {
 
       const auto& held = *partitions.find(attempt.partition);
       if (held.position >= index) continue;
+      result.rebuild = held.rebuild();
       sealed |= held.handover().sealed;
       result.moved |= held.handover().retired;
       if (held.handover().retired) {

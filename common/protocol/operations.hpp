@@ -16,6 +16,7 @@
 #include "common/protocol/ops/piece_batches.hpp"
 #include "common/protocol/ops/pieces.hpp"
 #include "common/protocol/ops/probes.hpp"
+#include "common/protocol/ops/rebuild.hpp"
 #include "common/protocol/ops/remove.hpp"
 #include "common/protocol/ops/replace.hpp"
 #include "common/protocol/ops/set_expiry.hpp"
@@ -33,7 +34,9 @@ using Request = std::variant<
     request::SetExpiry, request::Scan, request::Remove, request::PreviewMerge, request::MergePiece,
     request::Inventory, request::TakeLead, request::MarkLost, request::CloseLoss, request::Count,
     request::Rebalance, request::HoldSplits, request::Divide, request::Fill, request::Recall,
-    request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces>;
+    request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
+    request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
+    request::NoteAdds, request::MarkRebuild, request::ReserveName>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -43,7 +46,9 @@ using Command =
                  request::RaiseGeneration, CatalogWrite<request::SetExpiry>, command::Expire,
                  KeyWrite<request::Remove>, command::Rotate, command::MergePiece, command::AcceptLoss,
                  request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
-                 command::Seal, request::LoadPieces, command::MergePieces>;
+                 command::Seal, request::LoadPieces, command::MergePieces, request::BeginRebuild,
+                 request::RenewRebuild, request::EndRebuild, CatalogWrite<request::CommitFirstBuild>,
+                 request::NoteAdds, request::MarkRebuild, request::ReserveName>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

@@ -26,6 +26,7 @@ struct KeyAnswers {
   // before. All its keys must go to those that answer now, with these as the `earlier` answers (R24).
   bool moved = false;
   bool oversized = false;  // one of them should split
+  RebuildId rebuild = 0;   // the latest that they were told of (R25)
 };
 using Answers = KeyAnswers<filter::Answer>;
 using Counts = KeyAnswers<std::uint32_t>;

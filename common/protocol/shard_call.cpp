@@ -2,9 +2,27 @@
 
 #include <utility>
 
+#include "common/base/overloaded.hpp"
 #include "common/wire/versioned.hpp"
 
 namespace bloomery {
+namespace {
+
+// A router of version 1 would not mirror an add, or note one, or refuse a check of a filter that is filling.
+bool involves_rebuild(const Response& response) {
+  const auto is_built = [](const Descriptor& filter) {
+    return filter.filling || filter.only_loaded || is_hidden(filter.name);
+  };
+  return std::visit(Overloaded{[](const response::Answers& written) { return written.rebuild != 0; },
+                               [&](const response::Filters& found) {
+                                 return std::ranges::any_of(found.descriptors, is_built);
+                               },
+                               [&](const response::Created& created) { return is_built(created.descriptor); },
+                               [](const auto& /*other*/) { return false; }},
+                    response);
+}
+
+}  // namespace
 
 std::optional<std::string> encode_call(ProtocolVersion version, const Call& call) {
   return wire::encode_frame(version, CallFrame{call});
@@ -13,6 +31,9 @@ std::optional<std::string> encode_call(ProtocolVersion version, const Call& call
 std::optional<std::string> encode_reply(ProtocolVersion version, Reply reply) {
   // Routers are not members, so an old one may outlast the rise. It would use the kind's byte unchecked.
   if (version != newest_version && !has_known_kinds(reply.response, version)) reply.response = unknown_kind();
+  if (version != newest_version && involves_rebuild(reply.response))
+    reply.response = Error{ErrorCode::unavailable,
+                           "this router is too old for a filter that has been rebuilt; upgrade it"};
   return wire::encode_frame(version, CallFrame{std::move(reply)});
 }
 

@@ -31,7 +31,7 @@ void IntentDriver::advance() {
 }
 
 bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
-  if (intent.step != Step::loading) return intent.step == Step::lent;
+  if (intent.step != Step::loading) return intent.step == Step::lent || intent.step == Step::reserved;
   if (attempts_.contains(intent.index)) return false;
   const Instant heard = heard_.try_emplace(descriptor.id, shard_.context.time.awake()).first->second;
   return shard_.context.time.since(heard) < limits::import_silence;

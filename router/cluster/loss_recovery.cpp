@@ -260,7 +260,7 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
     std::ranges::sort(loss_.unlisted);
     for (const auto& [id, names] : affected_) {
       for (const Affected& name : names) {
-        if (!renamed(name)) loss_.filters.insert(name.filter.name);
+        if (!renamed(name) && !is_hidden(name.filter.name)) loss_.filters.insert(name.filter.name);
       }
     }
     done_(std::move(loss_));

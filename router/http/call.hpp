@@ -16,7 +16,8 @@ namespace bloomery::api {
 
 // What a URL says, decoded and checked against its route.
 struct Arguments {
-  std::string name;  // what stands in place of the route's {…}
+  std::string name;      // what stands in place of the route's {name}
+  std::uint64_t id = 0;  // and of its {id}
   std::vector<http::Parameter> parameters;
 
   [[nodiscard]] std::optional<std::string_view> parameter(std::string_view wanted) const {

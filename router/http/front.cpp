@@ -39,6 +39,10 @@ constexpr std::array route_table{
     Route{"DELETE", "/v1/filters/{name}/expiry", Access::write, delete_expiry, ""},
     Route{"POST", "/v1/filters/{name}/replace", Access::write, replace_filter, ""},
     Route{"POST", "/v1/filters/{name}/merge", Access::write, merge_filter, ""},
+    Route{"POST", "/v1/filters/{name}/rebuilds", Access::write, begin_rebuild, ""},
+    key_route<request::Add>("POST", "/v1/filters/{name}/rebuilds/{id}/add"),
+    Route{"POST", "/v1/filters/{name}/rebuilds/{id}/commit", Access::write, commit_rebuild, ""},
+    Route{"DELETE", "/v1/filters/{name}/rebuilds/{id}", Access::write, abandon_rebuild, ""},
     Route{"GET", "/v1/filters/{name}/export", Access::read, export_filter, "format"},
     Route{"PUT", "/v1/filters/{name}/import", Access::write, import_filter, "overwrite, format, age",
           RouteKind::upload},
@@ -68,17 +72,25 @@ struct Admitted {
   Access access;
 };
 
-// What stands in place of the route's `{…}`, or nothing if the path is not the route's.
-std::optional<std::string_view> match_path(const Route& route, std::string_view path) {
-  std::string_view after = route.path;
-  const std::string_view before = http::take_until('{', after);
-  if (after.empty()) return path == before ? std::optional{after} : std::nullopt;
-  http::take_until('}', after);
+struct PathParts {
+  std::optional<std::string_view> name;
+  std::optional<std::string_view> id;
+};
 
-  if (!path.starts_with(before)) return std::nullopt;
-  path.remove_prefix(before.size());
-  const std::string_view name = path.substr(0, path.find('/'));
-  return path.substr(name.size()) == after ? std::optional{name} : std::nullopt;
+// What stands in place of the route's `{…}`, or nothing if the path is not the route's.
+std::optional<PathParts> match_path(const Route& route, std::string_view path) {
+  PathParts parts;
+  for (std::string_view after = route.path;;) {
+    const std::string_view before = http::take_until('{', after);
+    if (after.empty()) return path == before ? std::optional{parts} : std::nullopt;
+    http::take_until('}', after);
+
+    if (!path.starts_with(before)) return std::nullopt;
+    path.remove_prefix(before.size());
+    const std::string_view segment = path.substr(0, path.find('/'));
+    (parts.name ? parts.id : parts.name) = segment;
+    path.remove_prefix(segment.size());
+  }
 }
 
 bool lists(std::string_view names, std::string_view name) {
@@ -136,11 +148,18 @@ std::string allowed_methods(std::string_view path) {
 Result<Arguments> read_arguments(const Route& route, http::Target target) {
   auto [path, query] = target;
   Arguments arguments;
-  if (const auto encoded = match_path(route, path);
-      encoded && route.path.find('{') != std::string_view::npos) {
-    auto name = http::decode_segment(*encoded).and_then(checked_name);
+  const PathParts parts = match_path(route, path).value_or(PathParts{});
+  if (parts.name) {
+    auto name = http::decode_segment(*parts.name).and_then(checked_name);
     if (!name) return fail(name.error());
     arguments.name = std::move(*name);
+  }
+  if (parts.id) {
+    arguments.id = parse_id(*parts.id).value_or(0);
+    if (arguments.id == 0) {
+      return fail(ErrorCode::not_found, "there is no rebuild {}; use the 16 hex digits that its begin gave",
+                  http::excerpt(*parts.id));
+    }
   }
 
   const std::string_view known = route.parameters;

@@ -20,7 +20,7 @@ enum class RouteKind : std::uint8_t {
 
 struct Route {
   std::string_view method;
-  std::string_view path;  // one segment may be `{…}`, which stands for a name
+  std::string_view path;  // a segment may be `{name}`, and a later one `{id}`
   Access access;
   Started (*start)(Call&);      // null if `keys` says what to do
   std::string_view parameters;  // of the query, separated by ", "; others are refused. `*` ignores the query

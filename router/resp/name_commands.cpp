@@ -117,7 +117,7 @@ void rename(Call& call) {
   const auto reply = call.then(
       [&out = call.out](const auto& moved) { moved ? out.status("OK") : refuse_rename(moved.error(), out); });
   if (call.words[1] == call.words[2]) return find_name(call, call.name(), reply);
-  call.router.catalog().replace(call.name(2), call.name(1), /*overwrite=*/true, call.context(), reply);
+  call.router.catalog().replace(call.name(2), call.name(1), {}, call.context(), reply);
 }
 
 void renamenx(Call& call) {
@@ -127,7 +127,7 @@ void renamenx(Call& call) {
     out.integer(moved && !itself ? 1 : 0);
   });
   if (itself) return find_name(call, call.name(), reply);
-  call.router.catalog().replace(call.name(2), call.name(1), /*overwrite=*/false, call.context(), reply);
+  call.router.catalog().replace(call.name(2), call.name(1), {.overwrite = false}, call.context(), reply);
 }
 
 }  // namespace bloomery::resp

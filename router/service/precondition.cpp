@@ -59,6 +59,8 @@ std::optional<Error> Precondition::refusal(const std::string& name, const Descri
     return make_error(failed, "filter \"{}\" exists with the id {:016x}, which If-None-Match rules out", name,
                       filter->id);
   }
+  if (loads != 0 && filter->rebuild_id() != loads)
+    return make_error(failed, "filter \"{}\" is not the one that the rebuild fills", name);
   return needs ? shortfall(*filter, *needs) : std::nullopt;
 }
 

@@ -16,6 +16,7 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
       descriptors_(shards_, options.cached_filters),
       keys_(client, shards_, descriptors_, options.keys_in_flight),
       catalog_(shards_, descriptors_, random_),
+      rebuilds_(shards_, descriptors_, catalog_, keys_, random_),
       lists_(shards_),
       exports_({shards_, descriptors_, options.piece_pages}, catalog_, random_),
       imports_({shards_, descriptors_, options.piece_pages}, catalog_),

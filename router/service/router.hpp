@@ -9,6 +9,7 @@
 #include "router/cluster/cluster_requests.hpp"
 #include "router/service/catalog/list_requests.hpp"
 #include "router/service/keys/key_requests.hpp"
+#include "router/service/rebuilds/rebuild_requests.hpp"
 #include "router/service/transfer/exports.hpp"
 #include "router/service/transfer/imports.hpp"
 #include "router/service/transfer/merges.hpp"
@@ -53,6 +54,7 @@ class Router {
   [[nodiscard]] KeyRequests& keys() { return keys_; }
   [[nodiscard]] DescriptorCache& descriptors() { return descriptors_; }
   [[nodiscard]] CatalogRequests& catalog() { return catalog_; }
+  [[nodiscard]] RebuildRequests& rebuilds() { return rebuilds_; }
   [[nodiscard]] ListRequests& lists() { return lists_; }
   [[nodiscard]] Exports& exports() { return exports_; }
   [[nodiscard]] Imports& imports() { return imports_; }
@@ -67,6 +69,7 @@ class Router {
   DescriptorCache descriptors_;
   KeyRequests keys_;
   CatalogRequests catalog_;
+  RebuildRequests rebuilds_;
   ListRequests lists_;
   Exports exports_;
   Imports imports_;

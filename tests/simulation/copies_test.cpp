@@ -199,7 +199,7 @@ TEST(AcceptedLoss, InTheMiddleOfAReplaceLeavesNoNameLocked) {
         bool replaced = false;
         cluster.router(0).ask([&](Router& router) {
           router.catalog().replace(
-              target, "f", true, test::writer(router),
+              target, "f", {}, test::writer(router),
               [&replaced](const Result<Description>& made) { replaced = made.has_value(); });
         });
         cluster.world.run_for(delay);

@@ -97,7 +97,7 @@ void Stories::tell_expiry() {
       const std::string heir = new_name();
       const auto done = if_done<Description>([=] { lives_as(heir); });
       ask([=](Router& router) {
-        router.catalog().replace(heir, name, /*overwrite=*/false, test::writer(router), done);
+        router.catalog().replace(heir, name, {.overwrite = false}, test::writer(router), done);
       });
     });
   });

@@ -132,8 +132,8 @@ void Swapper::replace() {
     read(false);
   };
   ask([this, done](Router& router) {
-    router.catalog().replace(swapped_name, editions_.back().name, /*overwrite=*/true,
-                             test::writer(router, replace_id_), done);
+    router.catalog().replace(swapped_name, editions_.back().name, {}, test::writer(router, replace_id_),
+                             done);
   });
 }
 

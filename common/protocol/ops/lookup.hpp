@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/protocol/operation.hpp"
+#include "common/protocol/catalog_write.hpp"
 
 namespace bloomery::request {
 
@@ -18,12 +18,10 @@ struct Lookup {
     const auto entry = leader.shard().catalog().entry(name);
     if (entry && entry->in_flux()) return response::Busy{};
     if (!entry || entry->visible() == nullptr) return Reply{};
-    Descriptor filter = *entry->visible();
-    // With the time that it has left, which another shard can go on from.
-    const ShardTime now = leader.now();
-    if (std::optional<Expiry>& expiry = filter.expiry) expiry = Expiry{expiry->at, expiry->due() - now, now};
-    for (Split& split : filter.splits) split.recall_until = std::max(split.recall_until - now, ShardTime{});
-    return Reply{{std::move(filter)}};
+    const Descriptor& filter = *entry->visible();
+    // Its drop is due, and whoever has just ended its rebuild must not find it.
+    if (!entry->intent && filter.lives_by_lease() && !filter.is_rebuilding()) return response::Busy{};
+    return Reply{{departing(filter, leader.now())}};
   }
 };
 

@@ -80,8 +80,10 @@ struct RaiseGeneration {
     shard.fences().raise(home, stamp);
     for (const auto& [id, partition] : shard.partitions().of(filter.id)) {
       if (partition.generation >= filter.generation) continue;
-      shard.partitions().alter(id, shard.applied().index,
-                               [&](auto& raised) { raised.generation = filter.generation; });
+      shard.partitions().alter(id, shard.applied().index, [&](auto& raised) {
+        raised.generation = filter.generation;
+        raised.set_rebuild(0);  // every router must look it up now
+      });
     }
     return Reply{};
   }

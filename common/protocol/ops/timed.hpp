@@ -12,7 +12,7 @@ struct NoOp {
   static Response apply(auto& /*shard*/) { return response::Success{}; }
 };
 
-// Drops the filter if it is due by this entry's time.
+// Drops the filter, or ends its rebuild, if that is due by this entry's time.
 struct Expire {
   std::string name;
 
@@ -22,7 +22,13 @@ struct Expire {
   Response apply(auto& shard) const {
     const auto entry = shard.catalog().entry(name);
     if (!entry || entry->expires().value_or(ShardTime::max()) > shard.time()) return response::Success{};
-    return request::Drop{name}.apply(shard, {});
+    Descriptor filter = entry->descriptor;
+    const bool expired = filter.expiry && filter.expiry->due() <= shard.time();
+    if (expired || !filter.rebuild || filter.lives_by_lease()) return request::Drop{name}.apply(shard, {});
+    filter.rebuild->end("its loader was silent for ten minutes");
+    filter.rebuild->lease_end.reset();
+    shard.catalog().put({std::move(filter)});
+    return response::Success{};
   }
 };
 

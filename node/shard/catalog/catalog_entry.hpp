@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "node/shard/catalog/intent.hpp"
 
@@ -16,14 +18,22 @@ struct CatalogEntry {
     if (!intent || rules_of(intent->step).visible) return &descriptor;
     return intent->outgoing ? &*intent->outgoing : nullptr;
   }
+  [[nodiscard]] Descriptor* visible() {
+    return const_cast<Descriptor*>(
+        std::as_const(*this).visible());  // NOLINT(*-const-cast): this is not const
+  }
   [[nodiscard]] const Descriptor* listed() const {
     return intent && rules_of(intent->step).listed ? &descriptor : visible();
   }
   [[nodiscard]] bool in_flux() const { return intent && rules_of(intent->step).in_flux; }
 
-  // A name does not expire while it is locked.
+  // When its filter or the lease of its rebuild ends. Neither does while the name is locked.
   [[nodiscard]] std::optional<ShardTime> expires() const {
-    return !intent && descriptor.expiry ? std::optional{descriptor.expiry->due()} : std::nullopt;
+    if (intent) return std::nullopt;
+    const std::optional<ShardTime> lease_end =
+        descriptor.rebuild ? descriptor.rebuild->lease_end : std::nullopt;
+    if (!descriptor.expiry) return lease_end;
+    return std::min(descriptor.expiry->due(), lease_end.value_or(ShardTime::max()));
   }
 };
 

@@ -46,6 +46,7 @@ StepRules rules_of(Step step) {
     case Step::locking:
       return {.may_fail = true};
     case Step::loading:
+    case Step::reserved:
       return {};
     case Step::removing:
     case Step::unlocking:
@@ -61,6 +62,7 @@ StepRules rules_of(Step step) {
     case Step::copying:
       return {.visible = true, .listed = true, .may_fail = true};
     case Step::settling:
+    case Step::marking:
       return {.visible = true, .listed = true};
   }
   return {};
@@ -76,6 +78,16 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
     calls.emplace_back(home_shard(intent.from, shards), std::move(request));
   };
 
+  const auto unlock = [&](bool taken) {
+    if (!intent.from.empty()) to_source(request::UnlockName{intent.from, taken, intent.owner, stamp});
+    if (!intent.kept) return;
+    const std::string& name = intent.kept->name;
+    calls.emplace_back(home_shard(name, shards), request::UnlockName{name, taken, intent.owner, stamp});
+  };
+  const auto raise_generation = [&](const Descriptor& filter) {
+    to_partitions(filter, request::RaiseGeneration{{filter.id, filter.generation}, home, stamp});
+  };
+
   switch (intent.step) {
     case Step::making:
     case Step::staging:
@@ -89,22 +101,32 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
                                   {descriptor.id, descriptor.generation - 1},
                                   intent.owner,
                                   stamp,
-                                  descriptor.expires_at(),
-                                  descriptor.map_version()});
+                                  // A successor has none, and takes that of the filter which it succeeds.
+                                  is_hidden(intent.from) ? std::nullopt : descriptor.expires_at(),
+                                  descriptor.map_version(),
+                                  descriptor.only_loaded});
+      if (intent.kept)
+        calls.emplace_back(home_shard(intent.kept->name, shards),
+                           request::ReserveName{*intent.kept, intent.owner, stamp});
       break;
     case Step::unlocking:
-      to_source(request::UnlockName{intent.from, false, intent.owner, stamp});
+      unlock(false);
       break;
     case Step::switching:
-      if (intent.outgoing)
+      if (intent.kept) {
+        raise_generation(*intent.kept);
+      } else if (intent.outgoing) {
         to_partitions(*intent.outgoing, request::RemovePartitions{intent.outgoing->id, home, stamp});
-      if (!intent.from.empty()) to_source(request::UnlockName{intent.from, true, intent.owner, stamp});
+      }
+      unlock(true);
       // A replace has raised the generation by now, and an import has not.
-      if (!intent.from.empty() || descriptor.generation == 0) break;
-      [[fallthrough]];
+      if (intent.from.empty() && descriptor.generation > 0) raise_generation(descriptor);
+      break;
     case Step::leaving:
-      to_partitions(descriptor,
-                    request::RaiseGeneration{{descriptor.id, descriptor.generation}, home, stamp});
+      raise_generation(descriptor);
+      break;
+    case Step::marking:
+      to_partitions(descriptor, request::MarkRebuild{descriptor.id, descriptor.rebuild_mark(), home, stamp});
       break;
     case Step::halving:
     case Step::copying:
@@ -112,6 +134,7 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
       return split_calls(descriptor, intent.step, home, shards, stamp);
     case Step::loading:
     case Step::lent:
+    case Step::reserved:
       break;
   }
   return calls;
@@ -161,8 +184,10 @@ void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishSt
       filter.splits.back().recall_until = outcome.failure ? ShardTime{} : now + recall_window;
       return go_on(Step::settling);
     case Step::settling:
+    case Step::marking:
       return catalog.put({filter});
     case Step::lent:
+    case Step::reserved:
       return;
   }
 }

@@ -130,13 +130,20 @@ void Partition::set_handover(Handover handover) {
   drop_timed_if_empty();
 }
 
+void Partition::set_rebuild(RebuildId id) {
+  if (id == rebuild()) return;
+  timed().rebuild = id;
+  drop_timed_if_empty();
+}
+
 Partition::Timed& Partition::timed() {
   if (!timed_) timed_ = std::make_unique<Timed>();
   return *timed_;
 }
 
 void Partition::drop_timed_if_empty() {
-  if (!has_replies() && !timed_->rotation_due && timed_->handover == Handover{}) timed_.reset();
+  if (!has_replies() && !timed_->rotation_due && timed_->handover == Handover{} && timed_->rebuild == 0)
+    timed_.reset();
 }
 
 Partition::Earlier Partition::recall(const Attempt& attempt) const {

@@ -56,6 +56,10 @@ class Partition {
   [[nodiscard]] Handover handover() const { return timed_ ? timed_->handover : Handover{}; }
   void set_handover(Handover handover);  // one that is retired loses its layers
 
+  // The latest rebuild that its filter's adds were to be mirrored to (R25), or 0.
+  [[nodiscard]] RebuildId rebuild() const { return timed_ ? timed_->rebuild : 0; }
+  void set_rebuild(RebuildId id);
+
   // It has none if it is retired, or a stub, which stands during a replay for one that a later entry removes.
   [[nodiscard]] bool has_bits() const { return state->bytes() > 0; }
   [[nodiscard]] bool is_stub() const { return !has_bits() && !handover().retired; }
@@ -101,6 +105,7 @@ class Partition {
     std::unique_ptr<ReplyMemory> replies;
     std::optional<ShardTime> rotation_due;
     Handover handover;
+    RebuildId rebuild = 0;
 
     [[nodiscard]] std::uint64_t footprint() const {
       return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0);

@@ -99,6 +99,7 @@ void PartitionTable::make(const Descriptor& filter, PartitionId id, filter::Span
   partition.goal = filter.goal;
   partition.position = index;
   partition.used_at = now_;
+  partition.set_rebuild(filter.rebuild_mark());
   partition.state = filter::AnyState::start(filter.first_layer.over(span));
   if (auto info = info_of_removed_.extract(id)) partition.stored = std::move(info.mapped());
   absent_.erase(filter.id);

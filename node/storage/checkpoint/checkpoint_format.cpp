@@ -21,6 +21,7 @@ Partition Header::stub() const {
   partition.position = version.position;
   partition.set_rotation_due(rotation_due);
   partition.set_handover(handover);
+  partition.set_rebuild(rebuild);
   return partition;
 }
 

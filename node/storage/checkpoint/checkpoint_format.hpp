@@ -50,6 +50,7 @@ struct Header {
   std::optional<ShardTime> rotation_due;
   std::uint64_t digest = 0;  // of its layers and bits
   Handover handover;         // if it is retired, it has no layers
+  RebuildId rebuild = 0;
 
   // What it takes in memory beside its replies.
   [[nodiscard]] std::uint64_t bytes() const;

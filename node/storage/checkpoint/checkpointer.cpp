@@ -248,9 +248,10 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
 
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
-      {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                         partition.state->layers(), pages, partition.rotation_due(),
-                                         partition.state->digest(), partition.handover()})});
+      {key,
+       seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
+                                    partition.state->layers(), pages, partition.rotation_due(),
+                                    partition.state->digest(), partition.handover(), partition.rebuild()})});
 }
 
 void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {

@@ -18,12 +18,14 @@ std::optional<Descriptor> settled(const CatalogEntry& entry) {
     case Step::halving:
     case Step::copying:
     case Step::settling:
+    case Step::marking:
       return entry.descriptor;
     case Step::removing:
     case Step::staging:
     case Step::loading:
     case Step::locking:
     case Step::unlocking:
+    case Step::reserved:
       break;
   }
   return entry.intent->outgoing;
@@ -74,7 +76,8 @@ void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEd
   for (const auto& [id, header] : checkpoint.headers()) partitions_[shard][id] = header.handover;
   for (const auto& [name, entry] : checkpoint.catalog_entries()) {
     const std::optional<Descriptor> filter = settled(entry);
-    if (!filter) continue;
+    // A repair ends every rebuild.
+    if (!filter || is_hidden(name)) continue;
     // Of two names, the one that it was moving to.
     const bool leaves =
         entry.intent && (entry.intent->step == Step::leaving || entry.intent->step == Step::lent);
@@ -125,6 +128,7 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
     if (home_shard(filter.name, shards_) == shard) {
       CatalogEntry entry{filter};
       if (may_lack_keys(filter)) entry.descriptor.lost_keys_at = now;
+      if (entry.descriptor.rebuild) entry.descriptor.rebuild->end(lost_during_rebuild);
       checkpoint.put(entry);
     }
     match_partitions(filter, {filter, shards_}, shard, checkpoint);

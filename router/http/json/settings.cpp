@@ -19,7 +19,7 @@ namespace {
 
 // Also bounds the depth, which costs nlohmann/json memory but no stack as long as nothing is printed.
 constexpr std::size_t settings_bytes = 8 * limits::kib;
-constexpr std::string_view example = R"({"capacity":1000000,"error_rate":0.01})";
+constexpr std::string_view settings_example = R"({"capacity":1000000,"error_rate":0.01})";
 
 std::string shown(const Json& value) {
   if (value.is_string()) return "the text " + http::excerpt(value.get_ref<const std::string&>());
@@ -183,7 +183,7 @@ Result<Settings> settings_from_object(const Json& object) {
 }
 
 // `byte` counts from 1, and is one past the end of a body that is cut short.
-Error not_json(std::string_view body, std::size_t byte) {
+Error not_json(std::string_view body, std::size_t byte, std::string_view example) {
   constexpr std::size_t context = 16;
   const std::string_view read = body.substr(0, byte);
   return make_error(
@@ -192,9 +192,10 @@ Error not_json(std::string_view body, std::size_t byte) {
       read.size(), http::excerpt(read.substr(read.size() - std::min(read.size(), context))), example);
 }
 
-Result<Json> parse_json(std::string_view body) {
+Result<Json> parse_json(std::string_view body, std::string_view example = settings_example) {
   // nlohmann/json would take a zero byte for the end.
-  if (const std::size_t zero = body.find('\0'); zero != body.npos) return fail(not_json(body, zero + 1));
+  if (const std::size_t zero = body.find('\0'); zero != body.npos)
+    return fail(not_json(body, zero + 1, example));
 
   std::set<std::string> names;
   std::optional<std::string> latest;
@@ -212,13 +213,31 @@ Result<Json> parse_json(std::string_view body) {
     return fail(ErrorCode::invalid_request, "the setting {} is given twice; give it once",
                 http::excerpt(*repeated));
   } catch (const Json::parse_error& error) {
-    return fail(not_json(body, error.byte));
+    return fail(not_json(body, error.byte, example));
   } catch (const Json::out_of_range& /*number_overflow*/) {
     if (!latest) return Json{};
     // No setting takes null, so this yields the refusal with the setting's range.
     Settings unused;
     return fail(take_setting(*latest, Json{}, "too large a number", unused).error());
   }
+}
+
+void inherit_settings(Json& object, const filter::Goal& goal) {
+  const auto stays = [&object](const char* name, std::string_view word) {
+    return !object.contains(name) || is_word(object.at(name), word);
+  };
+  const bool same_type = stays("type", goal.kind().name());
+  const bool same_size = same_type && stays("layout", name_of(goal.kind().layout())) &&
+                         !object.contains("capacity") && !object.contains("error_rate");
+  object.emplace("type", goal.kind().name());
+  object.emplace("error_rate", goal.error_rate);
+  if (!goal.open_ended()) object.emplace("capacity", goal.capacity);
+  if (!goal.grow && goal.kind().can(filter::Capability::grow)) object.emplace("grow", false);
+  if (same_size) object.emplace("partitions", goal.partitions);
+  if (!same_type) return;
+  object.emplace("layout", name_of(goal.kind().layout()));
+  if (goal.stated_expansion() != filter::Goal{}.expansion) object.emplace("expansion", goal.expansion);
+  if (goal.window_seconds > 0) object.emplace("window_seconds", goal.window_seconds);
 }
 
 Json value_in_query(std::string_view text) {
@@ -235,19 +254,33 @@ Json value_in_query(std::string_view text) {
 
 }  // namespace
 
-Result<Settings> parse_settings(std::string_view body) {
+Result<Json> parse_object(std::string_view body, std::string_view example) {
   if (body.size() > settings_bytes) {
     return fail(ErrorCode::too_large, "the settings have {} bytes; they may have {} at most", body.size(),
                 settings_bytes);
   }
-  if (without_byte_order_mark(body).find_first_not_of(" \t\r\n") == body.npos)
-    return settings_from_object(Json::object());
-  const auto object = parse_json(body);
-  if (!object) return fail(object.error());
-  if (!object->is_object()) {
+  if (without_byte_order_mark(body).find_first_not_of(" \t\r\n") == body.npos) return Json::object();
+  Result<Json> object = parse_json(body, example);
+  if (object && !object->is_object()) {
     return fail(ErrorCode::invalid_request, "the settings are not a JSON object; send one such as {}",
                 example);
   }
+  return object;
+}
+
+Result<Settings> parse_settings(std::string_view body) {
+  return parse_object(body, settings_example).and_then(settings_from_object);
+}
+
+Result<Settings> parse_changed_settings(std::string_view body, const filter::Goal* goal) {
+  Result<Json> object = parse_object(body, settings_example);
+  if (!object) return fail(object.error());
+  if (object->contains("ttl_seconds")) {
+    return fail(
+        ErrorCode::invalid_request,
+        "a rebuild keeps the filter's expiry; leave ttl_seconds out, and set the expiry by its own route");
+  }
+  if (goal != nullptr && !object->contains("like")) inherit_settings(*object, *goal);
   return settings_from_object(*object);
 }
 

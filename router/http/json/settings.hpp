@@ -6,6 +6,7 @@
 
 #include "common/base/time.hpp"
 #include "common/net/http/target.hpp"
+#include "router/http/json/json_response.hpp"
 #include "router/service/catalog/settings.hpp"
 
 // Each refusal names the setting and its range.
@@ -13,6 +14,12 @@ namespace bloomery::api {
 
 // From a JSON object. An empty body means the defaults.
 [[nodiscard]] Result<Settings> parse_settings(std::string_view body);
+
+// For a rebuild: what is left out is as in `goal`, where it makes sense for the type, or else the default.
+[[nodiscard]] Result<Settings> parse_changed_settings(std::string_view body, const filter::Goal* goal);
+
+// A small JSON object with no field twice. An empty body has no fields.
+[[nodiscard]] Result<Json> parse_object(std::string_view body, std::string_view example);
 
 // From `{"ttl_seconds":…}` or `{"expires_at":…}`. The time is after `now`.
 [[nodiscard]] Result<UnixTime> parse_expiry(std::string_view body, UnixTime now);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
 #include "router/http/keys/answers.hpp"
 #include "router/service/auto_create.hpp"
@@ -19,6 +20,11 @@ Started KeyHandler::start(const KeyRoute& route, Call& call) {
       AutoCreate{call.router, *route.operation, call.target, settings, keys, call.context, std::move(done)}
           .run();
     });
+  }
+  if (const RebuildId rebuild = call.arguments.id; rebuild != 0) {
+    call.router.rebuilds().add(call.target.name, rebuild, keys, call.context,
+                               await<KeyResult>({&route, *std::move(batch), std::move(call.reply)}));
+    return {};
   }
   const auto run = [&]<class Reply>(std::type_identity<Reply> /*reply*/) {
     call.router.keys().run<Reply>(*route.operation, call.target, keys, call.context,
@@ -47,6 +53,7 @@ Result<KeyReader::Batch> KeyHandler::read_keys(const KeyRoute& route, Call& call
   std::string write{route.operation->name};
   write.append(form.lines ? " text " : " json ")
       .push_back(static_cast<char>('0' + static_cast<int>(form.encoding)));
+  if (call.arguments.id != 0) write += id_text(call.arguments.id);
   if (const auto named = call.read_retry_id(write, call.request.body); !named) return fail(named.error());
   return batch;
 }

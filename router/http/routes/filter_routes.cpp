@@ -27,7 +27,9 @@ Json summary(const Descriptor& filter) {
             {"partitions", filter.goal.partitions},
             {"seed", filter.seed},
             {"expires_at", time_or_null(filter.expires_at())},
-            {"lost_keys_at", time_or_null(filter.lost_keys_at)}};
+            {"lost_keys_at", time_or_null(filter.lost_keys_at)},
+            {"rebuild", filter.is_rebuilding() ? Json(id_text(filter.rebuild_id())) : Json(nullptr)},
+            {"filling", filter.filling}};
   if (filter.goal.kind().can(filter::Capability::rotate)) json["window_seconds"] = filter.goal.window_seconds;
   return json;
 }
@@ -50,6 +52,7 @@ http::Response render_filter(const Description& description, std::optional<std::
   json["count"] = description.count;
   json["bytes"] = description.bytes;
   json["estimated_error_rate"] = description.estimated_error_rate;
+  json["adds_since_build"] = description.count > 0 && !description.descriptor.only_loaded;
   if (aged) json["aged_seconds"] = aged->count();
   http::Response response = json_response(json);
   response.headers.emplace_back("ETag", entity_tag(description.descriptor.id));

@@ -23,6 +23,11 @@ Started import_filter(Call& call);
 Started replace_filter(Call& call);
 Started merge_filter(Call& call);
 
+// rebuild_routes.cpp
+Started begin_rebuild(Call& call);
+Started commit_rebuild(Call& call);
+Started abandon_rebuild(Call& call);
+
 // cluster_routes.cpp
 Started show_moves(Call& call);
 Started drain_node(Call& call);

@@ -29,7 +29,7 @@ void pump_import(http::Upload& upload, const std::shared_ptr<Import>& import, co
 
 struct Source {
   FilterTarget filter;
-  bool overwrite = true;
+  ReplaceOptions options;
 };
 
 Result<Source> parse_source(std::string_view body, bool replaces) {
@@ -38,8 +38,8 @@ Result<Source> parse_source(std::string_view body, bool replaces) {
   if (json.is_object()) {
     Precondition precondition;
     for (const auto& [field, value] : json.items()) {
-      if (replaces && field == "overwrite") {
-        if (!value.is_boolean()) return fail(ErrorCode::invalid_request, "overwrite must be true or false");
+      if (replaces && (field == "overwrite" || field == "allow_shrink")) {
+        if (!value.is_boolean()) return fail(ErrorCode::invalid_request, "{} must be true or false", field);
       } else if (field == "from_id") {
         const std::optional<FilterId> id = parse_id(value.is_string() ? value.get<std::string>() : "");
         if (!id)
@@ -47,13 +47,14 @@ Result<Source> parse_source(std::string_view body, bool replaces) {
         precondition.only_ids = std::vector{*id};
       } else if (field != "from") {
         return fail(ErrorCode::invalid_request, "unknown field {}; {}", http::excerpt(field),
-                    replaces ? "a replace takes only from, from_id and overwrite"
+                    replaces ? "a replace takes only from, from_id, overwrite and allow_shrink"
                              : "a merge takes only from and from_id");
       }
     }
     if (json.contains("from") && json["from"].is_string()) {
       return checked_name(json["from"].get<std::string>()).map([&](std::string name) {
-        return Source{{std::move(name), precondition}, json.value("overwrite", true)};
+        return Source{{std::move(name), precondition},
+                      {json.value("overwrite", true), json.value("allow_shrink", false)}};
       });
     }
   }
@@ -99,8 +100,8 @@ Started replace_filter(Call& call) {
   if (!from) return fail(from.error());
   const std::string content =
       fmt::format("{}\n{}", from->filter.name, call.request.header("If-Match").value_or("*"));
-  return call.read_retry_id(from->overwrite ? "replace" : "rename", content).map([&] {
-    call.router.catalog().replace(call.target, from->filter, from->overwrite, call.context,
+  return call.read_retry_id(from->options.overwrite ? "replace" : "rename", content).map([&] {
+    call.router.catalog().replace(call.target, from->filter, from->options, call.context,
                                   call.answer_with<Description>(render_description));
   });
 }

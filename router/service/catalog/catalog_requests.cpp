@@ -44,18 +44,24 @@ Result<void> check_distinct(const FilterTarget& target, const FilterTarget& from
 
 void CatalogRequests::create(const FilterTarget& target, const Settings& settings,
                              const RequestContext& context, const Done<Creation>& done) {
-  const auto make = [=, this](const Settings& asked, const filter::Goal& goal, std::uint64_t seed,
-                              const filter::LayerGeometry& layer) {
-    Descriptor wanted{.name = target.name, .goal = goal, .seed = seed, .first_layer = layer};
-    if (asked.ttl) wanted.expiry = Expiry{shards_.clock().unix_time() + *asked.ttl, *asked.ttl};
-    create_as(wanted, asked, target.precondition, context, done);
+  design(target.name, settings, context, [=, this](const Result<Descriptor>& wanted) {
+    if (!wanted) return done(fail(wanted.error()));
+    const Settings alike{.goal = wanted->goal, .seed = wanted->seed, .ttl = settings.ttl};
+    create_as(*wanted, settings.like ? alike : settings, target.precondition, context, done);
+  });
+}
+
+void CatalogRequests::design(const std::string& name, const Settings& settings, const RequestContext& context,
+                             const Done<Descriptor>& done) {
+  const auto make = [=, this, ttl = settings.ttl](const filter::Goal& goal, std::uint64_t seed,
+                                                  const filter::LayerGeometry& layer) {
+    Descriptor wanted{.name = name, .goal = goal, .seed = seed, .first_layer = layer};
+    if (ttl) wanted.expiry = Expiry{shards_.clock().unix_time() + *ttl, *ttl};
+    done(std::move(wanted));
   };
   if (settings.like) {
     return descriptors_.look_up(*settings.like, context, [=](const Result<SharedDescriptor>& found) {
-      if (!found) return done(fail(found.error()));
-      const Descriptor& model = **found;
-      make({.goal = model.goal, .seed = model.seed, .ttl = settings.ttl}, model.goal, model.seed,
-           model.first_layer);
+      found ? make((*found)->goal, (*found)->seed, (*found)->first_layer) : done(fail(found.error()));
     });
   }
   // Bad settings are refused at once, also by a cluster that has no version yet.
@@ -66,7 +72,7 @@ void CatalogRequests::create(const FilterTarget& target, const Settings& setting
     if (!plan) return done(fail(plan.error()));
     filter::Goal goal = possible.goal;
     goal.partitions = plan->partitions;
-    make(settings, goal, goal.kind().hashing().foreign ? 0 : settings.seed.value_or(random_() & limits::seed),
+    make(goal, goal.kind().hashing().foreign ? 0 : settings.seed.value_or(random_() & limits::seed),
          plan->first_layer);
   });
 }
@@ -208,34 +214,68 @@ void CatalogRequests::write_expiry_between_lookups(const FilterTarget& target, c
   });
 }
 
-void CatalogRequests::replace(const FilterTarget& target, const FilterTarget& from, bool overwrite,
-                              const RequestContext& context, const Done<Description>& done) {
+void CatalogRequests::replace(const FilterTarget& target, const FilterTarget& from,
+                              const ReplaceOptions& options, const RequestContext& context,
+                              const Done<Description>& done) {
   if (const Result<void> distinct = check_distinct(target, from); !distinct)
     return done(fail(distinct.error()));
+  if (options.overwrite && !options.allow_shrink) {
+    return refuse_shrink(target, from, context,
+                         [=, this, measured = options](const Result<void>& large) mutable {
+                           measured.allow_shrink = true;
+                           large ? replace(target, from, measured, context, done) : done(fail(large.error()));
+                         });
+  }
   descriptors_.find(from, context, [=, this](const Result<SharedDescriptor>& source) {
     if (!source || !(*source)->goal.kind().can(filter::Capability::split))
-      return replace_with(target, from, source, overwrite, context, done);
+      return replace_with(target, from, source, options, context, done);
     shards_.to_home(from.name, request::HoldSplits{from.name}, context,
                     [=, this](const Result<response::Success>& held) {
                       if (!held) return done(fail(held.error()));
                       descriptors_.find(from, context, [=, this](const Result<SharedDescriptor>& settled) {
-                        replace_with(target, from, settled, overwrite, context, done);
+                        replace_with(target, from, settled, options, context, done);
                       });
                     });
   });
 }
 
+void CatalogRequests::refuse_shrink(const FilterTarget& target, const FilterTarget& from,
+                                    const RequestContext& context, const Done<void>& done) {
+  const auto unmeasured = [done](const Error& error) {
+    const bool passes =
+        error.code == ErrorCode::filter_not_found || error.code == ErrorCode::precondition_failed;
+    if (passes) return done({});
+    done(fail(error.code, "{}; with allow_shrink the filters' keys need not be counted", error.message));
+  };
+  describe(target, context, [=, this](const Result<Description>& outgoing) {
+    if (!outgoing) return unmeasured(outgoing.error());
+    describe(from, context, [=, held = outgoing->count](const Result<Description>& incoming) {
+      if (!incoming) return unmeasured(incoming.error());
+      if (incoming->count >= held - held / 2) return done({});
+      done(fail(
+          ErrorCode::would_shrink,
+          "\"{}\" has {} keys, and the filter that would take its place only {}; if that is meant, say so "
+          "with allow_shrink",
+          target.name, held, incoming->count));
+    });
+  });
+}
+
 void CatalogRequests::replace_with(const FilterTarget& target, const FilterTarget& from,
-                                   const Result<SharedDescriptor>& source, bool overwrite,
+                                   const Result<SharedDescriptor>& source, const ReplaceOptions& options,
                                    const RequestContext& context, const Done<Description>& done) {
   // With no source this may be a repeat, whose first reply the home shard remembers.
   if (!source && source.error().code != ErrorCode::filter_not_found &&
       source.error().code != ErrorCode::precondition_failed) {
     return done(fail(source.error()));
   }
+  if (source && (*source)->filling) return done(fail(still_filling(**source)));
   const auto make = [=](const ExpectedFilter& expected) {
-    request::Replace request{
-        .name = target.name, .from = from.name, .only_if_free = !overwrite || expected.free};
+    request::Replace request{.name = target.name,
+                             .from = from.name,
+                             .only_if_free = !options.overwrite || expected.free,
+                             .rebuild = options.rebuild,
+                             .keep_as = options.keep_as};
     if (source) request.source = **source;
     if (!expected.free) request.only_ids = expected.only_ids;
     return request;

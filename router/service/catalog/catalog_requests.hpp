@@ -36,6 +36,13 @@ struct Creation {
   bool created = false;  // false: it existed with these settings
 };
 
+struct ReplaceOptions {
+  bool overwrite = true;     // else a name in use is filter_exists
+  bool allow_shrink = true;  // else it is would_shrink if the incoming filter has under half of the keys
+  RebuildId rebuild = 0;     // these two as in request::Replace
+  std::string keep_as;
+};
+
 // Creates, describes, drops and replaces filters.
 class CatalogRequests {
  public:
@@ -44,6 +51,10 @@ class CatalogRequests {
 
   void create(const FilterTarget& target, const Settings& settings, const RequestContext& context,
               const Done<Creation>& done);
+
+  // The filter that these settings would make, but for its id and its shards.
+  void design(const std::string& name, const Settings& settings, const RequestContext& context,
+              const Done<Descriptor>& done);
 
   void describe(const FilterTarget& target, const RequestContext& context, const Done<Description>& done) {
     describe(target, context, Detail::totals, done, nullptr);
@@ -60,9 +71,8 @@ class CatalogRequests {
 
   void drop(const FilterTarget& target, const RequestContext& context, const Done<void>& done);
 
-  // The filter `from` takes the name and loses its own. Readers get the old filter or the new. Without
-  // `overwrite`, a name in use is filter_exists.
-  void replace(const FilterTarget& target, const FilterTarget& from, bool overwrite,
+  // The filter `from` takes the name and loses its own. Readers get the old filter or the new.
+  void replace(const FilterTarget& target, const FilterTarget& from, const ReplaceOptions& options,
                const RequestContext& context, const Done<Description>& done);
 
   // Describes the filter that has just taken a name, by the home shard's reply.
@@ -85,10 +95,14 @@ class CatalogRequests {
   void measure(const SharedDescriptor& filter, const RequestContext& context, Detail detail,
                const Done<Description>& done, std::function<void()> gone);
 
+  // Passes over a name that is free or fails its precondition, which the replace itself will find.
+  void refuse_shrink(const FilterTarget& target, const FilterTarget& from, const RequestContext& context,
+                     const Done<void>& done);
+
   // Once `source` is what `from` leads to, and will not split for a moment.
   void replace_with(const FilterTarget& target, const FilterTarget& from,
-                    const Result<SharedDescriptor>& source, bool overwrite, const RequestContext& context,
-                    const Done<Description>& done);
+                    const Result<SharedDescriptor>& source, const ReplaceOptions& options,
+                    const RequestContext& context, const Done<Description>& done);
 
   void write_expiry(const FilterTarget& target, const request::SetExpiry& set, const RequestContext& context,
                     const Done<bool>& done);

@@ -9,8 +9,9 @@
 
 namespace bloomery {
 
-void ListRequests::list(const request::List& page, const RequestContext& context,
-                        const Done<FilterPage>& done) {
+void ListRequests::list(request::List page, const RequestContext& context, const Done<FilterPage>& done) {
+  // Hidden names come before all others.
+  page.after = std::max(page.after, std::string{static_cast<char>(hidden_name_start + 1)});
   shards_.when_founded(context, done, [=, this] {
     // Names spread evenly, so a shard seldom has more of a page than this. One more than a page shows whether
     // another follows.
@@ -54,14 +55,26 @@ void ListRequests::list_with_quota(const request::List& page, std::uint32_t quot
 void ListRequests::count(const RequestContext& context, const Done<std::uint64_t>& done) {
   shards_.when_founded(context, done, [=, this] {
     const auto fold = [](std::uint64_t& total, const response::Names& part) { total += part.filters; };
-    shards_.to_each(all_shards(), request::Scan{}, context, std::uint64_t{0}, fold, done);
+    const auto without_hidden = [=, this](const Result<std::uint64_t>& all) {
+      if (!all) return done(all);
+      const auto take_off = [](std::uint64_t& total, const response::Filters& hidden) {
+        total -= std::min<std::uint64_t>(total, hidden.descriptors.size());
+      };
+      shards_.to_each(all_shards(), request::List{{hidden_name_start}, "", limits::page_filters}, context,
+                      *all, take_off, done);
+    };
+    shards_.to_each(all_shards(), request::Scan{}, context, std::uint64_t{0}, fold, without_hidden);
   });
 }
 
 void ListRequests::scan(std::uint64_t cursor, std::uint32_t limit, const RequestContext& context,
                         const Done<NamePage>& done) {
   const request::Scan scan{cursor, std::clamp(limit, 1U, limits::page_filters)};
-  shards_.when_founded(context, done, [=, this] { scan_on(scan, {}, context, done); });
+  const auto without_hidden = [done](Result<NamePage> page) {
+    if (page) std::erase_if(page->names, is_hidden);
+    done(std::move(page));
+  };
+  shards_.when_founded(context, done, [=, this] { scan_on(scan, {}, context, without_hidden); });
 }
 
 // A cursor is a shard and a rank in it. A shard with cold names passes over all of them for each page, so

@@ -24,7 +24,7 @@ class ListRequests {
  public:
   explicit ListRequests(ShardCalls& shards) : shards_(shards) {}
 
-  void list(const request::List& page, const RequestContext& context, const Done<FilterPage>& done);
+  void list(request::List page, const RequestContext& context, const Done<FilterPage>& done);
 
   // Of the filters that list() would show.
   void count(const RequestContext& context, const Done<std::uint64_t>& done);

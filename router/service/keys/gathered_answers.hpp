@@ -57,6 +57,13 @@ class GatheredAnswers {
 
   void finish(std::optional<Error> error) { done_({std::move(answers_), std::move(error)}); }
 
+  // In place of finish(), for one who has more to do first.
+  [[nodiscard]] std::pair<std::vector<typename decltype(Reply::answers)::value_type>,
+                          std::function<void(Reply)>>
+  hand_over() {
+    return {std::move(answers_), std::move(done_)};
+  }
+
  private:
   using Answer = decltype(Reply::answers)::value_type;
   static constexpr bool may_be_unsettled = requires { Answer::unsettled; };

@@ -4,6 +4,7 @@
 
 #include "common/protocol/key_batch.hpp"
 #include "router/service/keys/recalls.hpp"
+#include "router/service/rebuilds/mirror.hpp"
 
 namespace bloomery {
 namespace {
@@ -29,23 +30,41 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
     return call_back(
         answers, Error{ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"});
   }
+  find_filter(open(operation, target.precondition, keys, context, std::move(answers)), target.name);
+}
+
+void KeyRequests::add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
+                                const RequestContext& context, KeysDone done) {
+  const auto job = open(key_operation<request::Add>, next.precondition, keys, context,
+                        GatheredAnswers<KeyResult>{std::move(done)});
+  job->follows = true;
+  if (name != next.name) job->next_name = next.name;
+  find_filter(job, name);
+}
+
+KeyRequests::Jobs::iterator KeyRequests::open(const KeyOperationInfo& operation,
+                                              const Precondition& precondition, KeyViews keys,
+                                              const RequestContext& context, AnyAnswers&& answers) {
   keys_in_flight_ += weight(keys);
-  const auto& [name, precondition] = target;
   const auto job = jobs_.emplace(jobs_.end());
   job->operation = &operation;
   job->precondition = precondition;
   job->keys = keys;
   job->context = context;
   job->answers = std::move(answers);
+  return job;
+}
 
+void KeyRequests::find_filter(Jobs::iterator job, const std::string& name) {
+  const Precondition& precondition = job->precondition;
   // A kept descriptor may be out of date. Partitions confirm one that is used, but not an empty batch's, and
   // nothing confirms a refusal.
   SharedDescriptor descriptor =
-      keys.empty() || precondition.needs_lookup() ? nullptr : descriptors_.cached(name);
-  if (descriptor && context.retry_id && shards_.clock().now() - descriptor->found_at > recent_splits_kept &&
-      descriptor->has_recent_splits)
+      job->keys.empty() || precondition.needs_lookup() ? nullptr : descriptors_.cached(name);
+  if (descriptor && job->context.retry_id &&
+      shards_.clock().now() - descriptor->found_at > recent_splits_kept && descriptor->has_recent_splits)
     descriptor = nullptr;
-  if (descriptor && descriptor->goal.kind().can(operation.capability) &&
+  if (descriptor && descriptor->goal.kind().can(job->operation->capability) && job->may_keep(*descriptor) &&
       !precondition.refusal(name, descriptor.get())) {
     return send(job, std::move(descriptor));
   }
@@ -54,8 +73,21 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
 
 void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
   descriptors_.look_up(name, job->context, [this, job](const Result<SharedDescriptor>& found) {
-    job->may_use(found) ? send(job, *found) : finish(job);
+    if (failed_with(found, ErrorCode::filter_not_found) && !job->next_name.empty())
+      return look_up(job, std::exchange(job->next_name, {}));
+    if (!job->may_use(found)) return finish(job);
+    const bool first_add = (*found)->only_loaded && job->is_live_add() && !job->keys.empty();
+    first_add ? note_adds(job, **found) : send(job, *found);
   });
+}
+
+void KeyRequests::note_adds(Jobs::iterator job, const Descriptor& filter) {
+  shards_.to_home(filter.name, request::NoteAdds{filter.name, filter.id}, job->context,
+                  [this, job, name = filter.name](const Result<response::Success>& noted) {
+                    if (noted) return look_up(job, name);
+                    job->note(noted.error());
+                    finish(job);
+                  });
 }
 
 bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
@@ -84,6 +116,11 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
   if (auto refusal = precondition.refusal(current.name, &current)) {
     reset_answers(0);
     error = std::move(refusal);
+    return false;
+  }
+  if (current.filling && operation != &key_operation<request::Add>) {
+    reset_answers(0);
+    error = still_filling(current);
     return false;
   }
   if (!current.goal.kind().can(operation->capability)) {
@@ -131,7 +168,7 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
     job->reset_answers(job->keys.size());
     job->error.reset();
     job->earlier.clear();
-    job->any_taken = false;
+    job->any_taken = job->missed_rebuild = false;
   }
   job->descriptor = std::move(descriptor);
   const KnownFilter& filter = *job->descriptor;
@@ -189,6 +226,8 @@ void KeyRequests::on_response(Part& part, Response&& response) {
   if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
   const auto* written = std::get_if<response::Answers>(&response);
   if (written != nullptr && written->oversized) shards_.rebalance(job->descriptor->name);
+  if (written != nullptr && written->rebuild != 0 && written->rebuild != job->descriptor->rebuild_mark())
+    job->missed_rebuild = true;
 
   if (written != nullptr && written->moved && written->answers.size() == part.keys) {
     job->any_taken = true;
@@ -224,7 +263,24 @@ void KeyRequests::finish(Jobs::iterator job) {
   keys_in_flight_ -= weight(ended.keys);
   // A read fails whole.
   if (ended.error && !ended.operation->traits.is_write()) ended.reset_answers(0);
+  const KnownFilter* filter = ended.descriptor.get();
+  if (filter != nullptr && (ended.follows || ended.missed_rebuild || filter->rebuild || filter->filling) &&
+      ended.is_live_add())
+    return finish_live_add(ended);
   call_back(ended.answers, std::move(ended.error));
+}
+
+void KeyRequests::finish_live_add(Job& ended) {
+  const KnownFilter& filter = *ended.descriptor;
+  auto [answers, done] = std::get<GatheredAnswers<KeyResult>>(ended.answers).hand_over();
+  if (filter.filling) std::ranges::replace(answers, filter::Answer::yes, filter::Answer::no);
+  const bool acknowledges =
+      std::ranges::any_of(answers, [](auto one) { return one != filter::Answer::unsettled; });
+  KeyResult result{std::move(answers), std::move(ended.error), ended.follows && !is_hidden(filter.name)};
+  if (!acknowledges) return done(std::move(result));
+  Mirror::run({*this, shards_, descriptors_, ended.descriptor, ended.keys, ended.context, std::move(result),
+               std::move(done)},
+              ended.missed_rebuild);
 }
 
 }  // namespace bloomery

@@ -60,6 +60,11 @@ class KeyRequests {
     start(operation, target, keys, context, GatheredAnswers<Reply>{std::move(done)});
   }
 
+  // An add that has been admitted once already. It goes to the filter `name`, or to `next` from when there is
+  // none of that name, and each partition takes it once. The result is `moved` if it ended at `next`.
+  void add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
+                     const RequestContext& context, KeysDone done);
+
   // About the most memory that a request for this many keys takes while it runs: each key's view, hash, place
   // and answer, their copies on the way to the journal, and a call to each shard.
   [[nodiscard]] static constexpr std::size_t bytes_for(std::size_t keys) {
@@ -88,15 +93,27 @@ class KeyRequests {
     Precondition precondition;
     KeyViews keys;
     RequestContext context;
+    std::string next_name;  // of add_following(), until it has gone there
+    bool follows = false;
 
     SharedDescriptor descriptor;
     std::vector<std::uint32_t> positions;  // empty if there is one part, with all keys in their order
     std::vector<Part> parts;               // of the latest round
     bool any_taken = false;                // by a shard, in any round with this filter
     std::vector<filter::Answer> earlier;   // for each key or none: from partitions that have split (R24)
+    bool missed_rebuild = false;           // a partition has named one that the descriptor does not
     std::size_t awaited = 0;
     AnyAnswers answers;
     std::optional<Error> error;
+
+    // Whether it adds keys that do not come from the filter's loader.
+    [[nodiscard]] bool is_live_add() const {
+      return operation == &key_operation<request::Add> && precondition.loads == 0;
+    }
+    // Whether a kept descriptor will do, as far as a build of its filter goes.
+    [[nodiscard]] bool may_keep(const Descriptor& kept) const {
+      return precondition.loads != 0 || (!kept.filling && !(kept.only_loaded && is_live_add()));
+    }
 
     // False if the job must end, with its error set, and not go to what a lookup has found.
     [[nodiscard]] bool may_use(const Result<SharedDescriptor>& found);
@@ -108,12 +125,17 @@ class KeyRequests {
 
   void start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
              const RequestContext& context, AnyAnswers&& answers);
+  [[nodiscard]] Jobs::iterator open(const KeyOperationInfo& operation, const Precondition& precondition,
+                                    KeyViews keys, const RequestContext& context, AnyAnswers&& answers);
+  void find_filter(Jobs::iterator job, const std::string& name);
+  void note_adds(Jobs::iterator job, const Descriptor& filter);
   void look_up(Jobs::iterator job, const std::string& name);
   void send(Jobs::iterator job, SharedDescriptor descriptor);
   void call_shards(Jobs::iterator job, SplitKeys split);
   void look_again(Jobs::iterator job);
   void on_response(Part& part, Response&& response);
   void finish(Jobs::iterator job);
+  void finish_live_add(Job& ended);
 
   ShardClient& client_;
   ShardCalls& shards_;

@@ -12,6 +12,7 @@ void Exports::begin(const FilterTarget& target, filter::FileFormat format, const
                     const Done<std::shared_ptr<Export>>& done) {
   catalog_.describe(target, context, [=, this](Result<Description> found) {
     if (!found) return done(fail(found.error()));
+    if (found->descriptor.filling) return done(fail(still_filling(found->descriptor)));
     const filter::FilterKind& kind = found->descriptor.goal.kind();
     if (format == filter::FileFormat::guava && !kind.can(filter::Capability::guava)) {
       return done(fail(ErrorCode::incompatible, "the type of \"{}\" is {}, and Guava's format holds only {}",

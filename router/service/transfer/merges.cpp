@@ -165,6 +165,8 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
   void describe() {
     merges_.catalog_.describe(
         into_->name, next_step(), [done = done_, id = into_->id](const Result<Description>& merged) {
+          if (merged && merged->descriptor.is_rebuilding())
+            return done(fail(rebuild_under_way(merged->descriptor)));
           if (!merged || merged->descriptor.id == id) return done(merged);
           done(fail(ErrorCode::unavailable, "the filter \"{}\" was replaced during the merge",
                     merged->descriptor.name));
@@ -190,12 +192,19 @@ void Merges::run(const FilterTarget& target, const FilterTarget& from, const Req
   if (const Result<void> distinct = check_distinct(target, from); !distinct)
     return done(fail(distinct.error()));
   const auto begin = [=, this](const SharedDescriptor& into, const SharedDescriptor& source) {
+    // Its keys would not be mirrored.
+    if (into->is_rebuilding()) return done(fail(rebuild_under_way(*into)));
+    if (source->filling) return done(fail(still_filling(*source)));
     if (const auto obstacle = filter::merge_obstacle({into->goal, into->seed, into->first_layer},
                                                      {source->goal, source->seed, source->first_layer})) {
       return done(fail(ErrorCode::incompatible, "\"{}\" cannot be merged into \"{}\": {}", source->name,
                        into->name, *obstacle));
     }
-    std::make_shared<Job>(*this, into, source, context, done)->read();
+    const auto job = std::make_shared<Job>(*this, into, source, context, done);
+    if (!into->only_loaded) return job->read();
+    tools_.shards.to_home(
+        into->name, request::NoteAdds{into->name, into->id}, context,
+        [job, done](const auto& noted) { noted ? job->read() : done(fail(noted.error())); });
   };
   tools_.descriptors.find(target, context, [=, this](const Result<SharedDescriptor>& into) {
     if (!into) return done(fail(into.error()));
