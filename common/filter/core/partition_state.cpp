@@ -12,7 +12,7 @@ void PieceStore::for_each_piece(const std::function<void(Piece&)>& visit) const 
   constexpr std::uint32_t pages = 16;
   for (std::optional<PageId> next = PageId{}; next;) {
     Cut part = cut(*next, pages);
-    if (!part.piece.pages.empty()) visit(part.piece);
+    if (part.piece.adds_to_copy()) visit(part.piece);
     next = part.next;
   }
 }

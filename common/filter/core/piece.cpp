@@ -23,6 +23,14 @@ bool Piece::valid() const {
          std::ranges::adjacent_find(pages, std::greater_equal{}, &Page::id) == pages.end();
 }
 
+bool Piece::adds_to_copy() const {
+  // A table is counted by its entries.
+  const auto has_share = [](const LayerState& layer) {
+    return layer.count > 0 && layer.geometry.depth > 0 && !layer.geometry.kind().can(Capability::resize);
+  };
+  return !pages.empty() || std::ranges::any_of(layers, has_share);
+}
+
 bool Patch::valid() const { return valid_layers(layers) && hashes.size() == values.size(); }
 
 bool age_piece(Piece& piece, const Goal& goal, milliseconds age) {

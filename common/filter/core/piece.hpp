@@ -33,6 +33,10 @@ struct Piece {
   // False if the pages do not fit the layers, or no partition could have those.
   [[nodiscard]] bool valid() const;
 
+  // Whether a copy of its partition needs it. A half's count is a share of its parent's, wherever the keys
+  // fell, so it may have a count and no page.
+  [[nodiscard]] bool adds_to_copy() const;
+
   bool operator==(const Piece&) const = default;
 };
 

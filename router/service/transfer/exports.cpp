@@ -97,8 +97,7 @@ bool Export::agrees(const filter::Piece& piece) {
 }
 
 std::string Export::write(filter::Piece piece) {
-  // The counts that go with a page are those of its own piece, so one with no page adds nothing.
-  if (piece.pages.empty()) return {};
+  if (!piece.adds_to_copy()) return {};
   if (header_.exported_at) {
     std::chrono::milliseconds& left = piece.rotates_in;
     if (left == 0ms) left = filter::rotation_period(filter_->goal);

@@ -251,6 +251,25 @@ TEST_F(Transfers, AnExportFollowsSplitsAtAnyPieceAndKeepsItsMap) {
   }
 }
 
+// Of eight partitions that share the count of two keys, most have no page.
+TEST_F(Transfers, ACopyKeepsTheCountOfAHalfThatGotNoKey) {
+  filter::Filter source{{.capacity = 200'000, .partitions = 1, .seed = 7}};
+  source.add(std::span{views}.first(2));
+  const auto split_thrice = [&] {
+    for (std::uint32_t parent = 0; parent < 7; ++parent) split("f", parent);
+  };
+  import("f", file_of(source));
+  at<request::ReadPiece, request::ReadPieces>(1, split_thrice);
+  // A half that is written under its parent's number stands for all of it.
+  EXPECT_GE(from_file(exported("f").value()).count(), 2);
+
+  const std::string file = exported("f").value();
+  EXPECT_EQ(from_file(file).count(), 2);
+  EXPECT_EQ(from_file(file_of(from_file(file))).count(), 2);
+  import("copy", file);
+  EXPECT_EQ(from_file(exported("copy").value()).count(), 2);
+}
+
 TEST_F(Transfers, AnExportFailsIfItsFilterIsDropped) {
   import("f", file_of(filled(filter::Type::bloom)));
   at<request::ReadPiece>(2, [&] {
