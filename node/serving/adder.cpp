@@ -62,8 +62,9 @@ void Adder::on_added(const command::Add& add, Response response, Proposer::Then 
                      std::optional<Error> waited_in_vain) {
   auto* result = std::get_if<response::Answers>(&response);
   if (result != nullptr) {
+    SplitGauge gauge{shard_};
     result->oversized = std::ranges::any_of(add.keys->slices, [&](const PartitionSlice& slice) {
-      return is_oversized(shard_, {add.keys->filter.id, slice.partition});
+      return gauge.is_oversized({add.keys->filter.id, slice.partition});
     });
   }
   if (result == nullptr || !needs_room(shard_.state(), *add.keys, *result)) return then(std::move(response));

@@ -1,12 +1,31 @@
 #include "node/serving/admission.hpp"
 
 #include <algorithm>
+#include <vector>
+
+#include "common/base/invariant.hpp"
 
 namespace bloomery::node {
 namespace {
 
 std::uint64_t bytes_here(const HostedShard& shard, const Extent& extent) {
   return extent.bytes_on(shard.context.self, shard.id, shard.context.view->records);
+}
+
+// What all the hashes of one origin take, with their replies, to judge by the filter's partitions in this
+// shard. At least one of those must have bits.
+std::uint64_t mean_origin_bytes(const ShardState& state, FilterId filter) {
+  constexpr std::uint64_t whole = std::uint64_t{1} << filter::Span::max_depth;
+  std::uint64_t bytes = 0;
+  std::uint64_t covered = 0;
+  for (const auto& [id, partition] : state.partitions().of(filter)) {
+    bytes += partition.footprint();
+    if (!partition.has_bits()) continue;
+    bytes -= Partition::overhead_bytes;  // an Extent adds it
+    covered += whole >> partition.state->layers().front().geometry.depth;
+  }
+  INVARIANT(covered > 0);
+  return bytes * whole / covered;
 }
 
 // As after the limit was lowered.
@@ -122,16 +141,21 @@ std::optional<Error> too_large_to_make(const HostedShard& shard, const Extent& e
   return needed > ceiling ? std::optional{out_of_memory(needed, ceiling)} : std::nullopt;
 }
 
-bool is_oversized(const HostedShard& shard, PartitionId id) {
-  const Partition* partition = shard.state().knows(id.filter) ? shard.state().partitions().find(id) : nullptr;
-  if (partition == nullptr || partition->state->bytes() <= shard.context.tuning.split_bytes) return false;
-  if (partition->handover() != Handover{} ||
-      !filter::can_split(partition->goal, partition->state->layers()) ||
-      shard.machine.cache().shard.damaged.contains(id.filter))
+bool SplitGauge::is_oversized(PartitionId id) {
+  const ShardState& state = shard_.state();
+  const Partition* partition = state.knows(id.filter) ? state.partitions().find(id) : nullptr;
+  if (partition == nullptr || partition->state->bytes() <= shard_.context.tuning.split_bytes) return false;
+  const std::vector<filter::LayerState> layers = partition->state->layers();
+  if (partition->handover() != Handover{} || !filter::can_split(partition->goal, layers) ||
+      shard_.machine.cache().shard.damaged.contains(id.filter))
     return false;
-  // Its halves lie beside it until it is retired, and must not push the rest of the filter out.
-  const std::uint64_t needed = bytes_here(shard, extent_of(shard, id)) + partition->state->bytes() / 4 * 5;
-  return needed <= shard.context.memory.filter_ceiling();
+  // Its halves lie beside it until it is retired, and must not push the rest of the filter out. It cannot
+  // speak for the rest: of partitions that differ, the smallest would always seem to fit.
+  if (!origin_bytes_) origin_bytes_ = mean_origin_bytes(state, id.filter);
+  Extent whole = extent_of(shard_, id);
+  whole.partition_bytes = *origin_bytes_ >> layers.front().geometry.depth;
+  return bytes_here(shard_, whole) + partition->state->bytes() / 4 * 5 <=
+         shard_.context.memory.filter_ceiling();
 }
 
 std::uint64_t room_to_grow(const HostedShard& shard, const Extent& extent) {

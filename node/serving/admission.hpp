@@ -27,7 +27,17 @@ struct Admission {
 // How much each partition of such a filter can grow.
 [[nodiscard]] std::uint64_t room_to_grow(const HostedShard& shard, const Extent& extent);
 
-// Whether a partition is past --split-at, and can split.
-[[nodiscard]] bool is_oversized(const HostedShard& shard, PartitionId id);
+// Weighs partitions of one filter, while that does not change.
+class SplitGauge {
+ public:
+  explicit SplitGauge(const HostedShard& shard) : shard_(shard) {}
+
+  // Whether a partition is past --split-at, and can split.
+  [[nodiscard]] bool is_oversized(PartitionId id);
+
+ private:
+  const HostedShard& shard_;
+  std::optional<std::uint64_t> origin_bytes_;
+};
 
 }  // namespace bloomery::node

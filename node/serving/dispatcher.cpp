@@ -31,7 +31,7 @@ class Dispatcher::Context {
   void keep_alive(FilterId import) { owner_.intents_.keep_alive(import); }
 
   [[nodiscard]] SplitPlanner& splits() { return owner_.splits_; }
-  [[nodiscard]] bool is_oversized(PartitionId id) const { return node::is_oversized(shard_, id); }
+  [[nodiscard]] bool is_oversized(PartitionId id) { return gauge_.is_oversized(id); }
 
   Outcome divide(const request::Divide& order) {
     owner_.divider_.divide(order, reply_later());
@@ -98,6 +98,7 @@ class Dispatcher::Context {
   Dispatcher& owner_;
   HostedShard& shard_;
   PendingCall& pending_;
+  SplitGauge gauge_{shard_};
 };
 
 void Dispatcher::run(PendingCall& pending) {

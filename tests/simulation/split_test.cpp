@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <optional>
 #include <string>
@@ -192,6 +193,46 @@ TEST(Splitting, ARetryAfterSeveralSplitsAndAPowerCutGetsTheFirstAnswersAndCounts
   adders.repeat_all();
   adders.verify();
   EXPECT_GT(cluster.world.tally["split: an add inherited answers"], 0);
+}
+
+// What follows one add to a set of eight partitions, the first of which it takes past the size for a split.
+Tally after_filling_partitions(std::size_t keys_in_each_other) {
+  Simulation cluster{{.nodes = 1,
+                      .replicas = 1,
+                      .shards = 1,
+                      .tuning = {.split_bytes = 15'000},
+                      .memory_bytes = 256 * limits::kib}};
+  const Adders adders{cluster, {.capacity = 20, .error_rate = 0.01, .partitions = 8, .kind_id = KindId::set}};
+  std::vector<std::size_t> wanted(8, keys_in_each_other);
+  wanted[0] = 1400;
+  std::vector<std::string> keys;
+  for (int number = 0; number < 20'000; ++number) {
+    const std::string key = std::to_string(number);
+    std::array<std::uint32_t, 1> partition{};
+    std::array<filter::KeyHash, 1> hash{};
+    adders.filter().goal.kind().hashing().hash_keys(std::array{std::string_view{key}}, adders.filter().seed,
+                                                    8, partition, hash);
+    if (wanted[partition[0]] == 0) continue;
+    --wanted[partition[0]];
+    keys.push_back(key);
+  }
+  const std::vector<std::string_view> views{keys.begin(), keys.end()};
+  bool added = false;
+  cluster.router(0).ask([&](Router& router) {
+    test::write_keys<request::Add>(router, splitting_name, views, std::nullopt,
+                                   [&](const KeyResult& result) { added = !result.error; });
+  });
+  cluster.world.run_for(10s);
+  EXPECT_TRUE(added);
+  return cluster.world.tally;
+}
+
+// An attempt would keep it in memory, and other filters out, while the halves wait in vain for room.
+TEST(Splitting, AFilterThatFillsItsNodeIsLeftAsItIsThoughOnePartitionIsSmall) {
+  EXPECT_GT(after_filling_partitions(200)["split: done"], 0);
+  Tally full = after_filling_partitions(2000);
+  EXPECT_EQ(full["split: done"], 0);
+  EXPECT_EQ(full["split: abandoned"], 0);
 }
 
 }  // namespace
