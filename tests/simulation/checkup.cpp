@@ -51,6 +51,7 @@ Ailment examine_node(const ClusterView& view, const NodeProcess& node,
     if (hosted.machine.loaded()) needed += needed_bytes(hosted.state());
     held += hosted.machine.loaded() ? 1 : 0;
   }
+  if (node.memory().total(node::MemoryBudget::Tally::demanded) > 0) return node.name() + " waits for memory";
   // Its shards are charged for the index in equal shares.
   if (held > 0) needed += node.memory().reply_index()->trim() / held * held;
   if (node.memory().used() == needed) return std::nullopt;

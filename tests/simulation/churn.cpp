@@ -320,6 +320,8 @@ void Churn::wait_until_idle() {
 void Churn::verify() {
   for (const auto& writing : std::exchange(unfinished_, {})) send(writing);
   wait_until_idle();
+  // One that timed out may still wait for room to grow, and so keep another table out of memory.
+  cluster_.heal();
   for (const Table& table : tables_) {
     const auto all = std::make_shared<TableModel::Read>(table.model.begin_read_of_all());
     check(table, all, true);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/simulation/simulation.hpp"
@@ -214,6 +215,36 @@ TEST_F(Crowd, PushesAWriterBackWhileNoCheckpointCanFinish) {
   cluster.heal();
   EXPECT_TRUE(create("second", big));
   EXPECT_TRUE(holds_key("first000"));
+}
+
+// Replies that cannot leave take the room that a table needs, so it waits in vain, and stays in memory.
+TEST_F(Crowd, ALargeFilterComesBackOnceAnotherHasGivenUpGrowing) {
+  gather("other", 1, {.goal = {.capacity = 60'000, .error_rate = 0.01}});
+  for (std::uint64_t number = 1; number <= 100; ++number) {
+    ASSERT_TRUE(ask<Result<Creation>>([&](auto& router, auto done) {
+      router.catalog().create(fmt::format("f{}", number), small, test::writer(router, {{number, 2}}), done);
+    }));
+  }
+  const filter::Goal table{
+      .capacity = 64, .error_rate = 0.01, .partitions = 1, .kind_id = filter::KindId::set};
+  ASSERT_TRUE(create("table", {.goal = table}));
+  std::vector<std::string> keys(1000);
+  std::vector<std::string_view> views;
+  std::optional<KeyResult> added;
+  for (std::uint64_t batch = 1;; ++batch) {
+    for (std::size_t key = 0; key < keys.size(); ++key) keys[key] = fmt::format("{}-{}", batch, key);
+    views.assign(keys.begin(), keys.end());
+    cluster.router(0).ask([&, id = RetryId{{batch, 1}}](Router& router) {
+      test::write_keys<request::Add>(router, "table", views, id,
+                                     [&](const KeyResult& given) { added = given; });
+    });
+    if (!cluster.world.run_until([&] { return added.has_value(); }, 1s)) break;
+    ASSERT_EQ(std::exchange(added, std::nullopt).value_or(KeyResult{}).error.value_or(Error{}).message, "");
+  }
+  EXPECT_TRUE(cluster.ailment()) << "the add waits, so the cluster is not at rest";
+  EXPECT_TRUE(holds_key("other000"));
+  EXPECT_TRUE(cluster.world.run_until([&] { return added.has_value(); }, 30s));
+  cluster.heal();
 }
 
 }  // namespace
