@@ -72,7 +72,9 @@ struct Report {
 };
 
 // R4: the descriptor that the caller used is out of date. Nothing was changed.
-struct NoPartition {};
+struct NoPartition {
+  bool after_resend = false;  // set by the ShardClient: but an earlier attempt may have taken effect
+};
 
 // Send it again, with the same ticket: to the record's leader, or to the same one a little later. A write
 // that gets either may still take effect.

@@ -8,6 +8,7 @@
 #include "tests/simulation/churn.hpp"
 #include "tests/simulation/faults.hpp"
 #include "tests/simulation/probes.hpp"
+#include "tests/simulation/rebuilder.hpp"
 #include "tests/simulation/stories.hpp"
 #include "tests/simulation/swapper.hpp"
 #include "tests/simulation/workload.hpp"
@@ -90,6 +91,8 @@ void play(Simulation& cluster) {
   Workload workload{cluster};
   Swapper swapper{cluster};
   const bool swaps = world.random.percent(40);
+  Rebuilder rebuilder{cluster};
+  const bool rebuilds = world.random.percent(30);
   Stories stories{cluster};
   const bool tells = world.random.percent(35);
   const bool churns = world.random.percent(40);
@@ -102,12 +105,14 @@ void play(Simulation& cluster) {
     cluster.mend();
     world.run_for(500ms);
     const auto idle = [&] {
-      return workload.idle() && swapper.idle() && stories.idle() && churn.idle() && probes.idle();
+      return workload.idle() && swapper.idle() && rebuilder.idle() && stories.idle() && churn.idle() &&
+             probes.idle();
     };
     require(world.run_until(idle, 60s, 50ms), "a request was never answered");
     cluster.read_at_rest([&] {
       workload.verify();
       swapper.verify();
+      rebuilder.verify();
       stories.verify();
       churn.verify();
       probes.verify();
@@ -118,6 +123,7 @@ void play(Simulation& cluster) {
     const Duration span = world.random.between(accident ? 1s : 3s, accident ? 4s : 12s);
     workload.run_for(span + 500ms);
     if (swaps) swapper.run_for(span + 500ms);
+    if (rebuilds) rebuilder.run_for(span + 500ms);
     if (tells) stories.run_for(span + 500ms);
     if (churns) churn.run_for(span + 500ms);
     if (probing) probes.run_for(span + 500ms);

@@ -146,9 +146,10 @@ void ShardClient::on_reply(Reply&& reply) {
     if (latest) on_refusal(call, Obstacle::busy);
   } else if (std::holds_alternative<response::Expired>(reply.response)) {
     on_expired(call);
-  } else if (std::holds_alternative<response::NoPartition>(reply.response) &&
-             !traits_of(*pending.request).safe_to_repeat() && pending.stamped &&
+  } else if (std::holds_alternative<response::NoPartition>(reply.response) && pending.stamped &&
              pending.attempts - pending.first_attempt > 1) {
+    if (traits_of(*pending.request).safe_to_repeat())
+      return settle(call, response::NoPartition{.after_resend = true});
     // Another attempt may have taken effect before the filter got another name.
     settle(call, make_error(ErrorCode::unavailable,
                             "shard {} no longer has the filter; the outcome of the {} is unknown", shard,

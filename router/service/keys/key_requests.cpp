@@ -224,6 +224,12 @@ void KeyRequests::on_response(Part& part, Response&& response) {
   const Jobs::iterator job = part.job;
   std::span<const std::uint32_t> positions{job->positions};
   if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
+  // Sent again, the keys would not be new to the successor, and their client would be told so.
+  if (const auto* gone = std::get_if<response::NoPartition>(&response);
+      gone != nullptr && gone->after_resend && job->follows && !job->context.retry_id) {
+    response =
+        Error{ErrorCode::unavailable, "the filter was swapped meanwhile; the outcome of the add is unknown"};
+  }
   const auto* written = std::get_if<response::Answers>(&response);
   if (written != nullptr && written->oversized) shards_.rebalance(job->descriptor->name);
   if (written != nullptr && written->rebuild != 0 && written->rebuild != job->descriptor->rebuild_mark())

@@ -21,7 +21,7 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
   }
 
   void go_by(const Descriptor& current) {
-    if (current.id != add_.filter->id) return add_to(name(), 0);
+    if (current.id != add_.filter->id) return in_doubt_ ? fail_all(*in_doubt_) : add_to(name(), 0);
     if (!current.mirrors_adds()) return add_.done(std::move(add_.result));
     add_to(successor_name(current.rebuild_id()), current.rebuild_id());
   }
@@ -45,9 +45,9 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
     if (!mirrored.error) return add_.done(std::move(add_.result));
     if (rebuild == 0) return fail_all(*mirrored.error);
     const bool gone = mirrored.error->code == ErrorCode::precondition_failed;
+    if (!gone) in_doubt_ = in_users_words(*mirrored.error, name(), rebuild);
     const std::string cause =
-        gone ? "its new filter is gone"
-             : "its new filter refused an add: " + in_users_words(*mirrored.error, name(), rebuild).message;
+        in_doubt_ ? "its new filter refused an add: " + in_doubt_->message : "its new filter is gone";
     add_.shards.to_home(name(), request::EndRebuild{name(), rebuild, cause}, next_step(),
                         [self = shared_from_this()](const Result<response::Success>& ended) {
                           const bool decided = ended || failed_with(ended, ErrorCode::not_found);
@@ -73,6 +73,7 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
   }
 
   Mirror add_;
+  std::optional<Error> in_doubt_;  // from a successor that may have taken some of the keys
 };
 
 }  // namespace

@@ -38,6 +38,13 @@ const request::Fill fill{{7, 1},
 const PieceBatch batch{{{{7, 1}, piece}}};
 const Split split{0, 0, 1, Split::Status::under_way};
 
+Descriptor rebuilding() {
+  Descriptor filter = orders;
+  filter.rebuild = Rebuild{9, true, 5s, "why"};
+  filter.filling = filter.only_loaded = true;
+  return filter;
+}
+
 Descriptor splitting() {
   Descriptor filter = orders;
   filter.goal.kind_id = filter.first_layer.kind_id = filter::KindId::ordered_bloom;
@@ -89,7 +96,14 @@ Frames calls() {
                             request::ReadPieces{{7, 1}, {{0, {1, 0}}, {2}}, 16},
                             request::LoadPieces{batch},
                             request::PreviewMerges{batch},
-                            request::MergePieces{batch, {{ticket.id, {{1, 2}}}}}}) {
+                            request::MergePieces{batch, {{ticket.id, {{1, 2}}}}},
+                            request::BeginRebuild{"orders", 7, 9},
+                            request::RenewRebuild{"orders", 9},
+                            request::EndRebuild{"orders", 9, "why"},
+                            request::CommitFirstBuild{"orders", 9},
+                            request::NoteAdds{"orders", 7},
+                            request::MarkRebuild{7, 9, 1, {1, 2}},
+                            request::ReserveName{rebuilding(), {1, 3}, {1, 4}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -126,12 +140,16 @@ Frames replies() {
 
 std::vector<EntryPtr> entries_of_version_2() {
   std::vector<EntryPtr> log;
-  for (const Command& command :
-       std::vector<Command>{command::AcceptLoss{}, mark_lost, request::CloseLoss{2},
-                            command::BeginSplit{"orders", {7, 1}, 0, split},
-                            request::MakePartitions{splitting(), 0, {1, 2}, true}, divide,
-                            command::Fill{ticket, fill}, command::Seal{{7, 0}, 1}, request::LoadPieces{batch},
-                            command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}}}) {
+  for (const Command& command : std::vector<Command>{
+           command::AcceptLoss{}, mark_lost, request::CloseLoss{2},
+           command::BeginSplit{"orders", {7, 1}, 0, split},
+           request::MakePartitions{splitting(), 0, {1, 2}, true}, divide, command::Fill{ticket, fill},
+           command::Seal{{7, 0}, 1}, request::LoadPieces{batch},
+           command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}},
+           request::BeginRebuild{"orders", 7, 9}, request::RenewRebuild{"orders", 9},
+           request::EndRebuild{"orders", 9, "why"},
+           CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}}, request::NoteAdds{"orders", 7},
+           request::MarkRebuild{7, 9, 1, {1, 2}}, request::ReserveName{rebuilding(), {1, 3}, {1, 4}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

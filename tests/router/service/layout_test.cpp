@@ -98,6 +98,15 @@ TEST_F(HalfUpgraded, AnOldRouterIsToldToUpgradeInPlaceOfANewKind) {
   for (const Response& response :
        {Response{response::Filters{{bloom, set}}}, Response{response::Created{set}}})
     EXPECT_TRUE(mentions(std::get<Error>(as_heard(1, response)), "upgrade the router"));
+
+  // It would not mirror its adds, or would answer from a filter that is still filling.
+  Descriptor filling = bloom;
+  filling.filling = true;
+  for (const Response& response :
+       {Response{response::Filters{{filling}}}, Response{response::Answers{.rebuild = 9}}}) {
+    EXPECT_TRUE(mentions(std::get<Error>(as_heard(1, response)), "has been rebuilt; upgrade it"));
+    EXPECT_EQ(as_heard(2, response).index(), response.index());
+  }
 }
 
 }  // namespace
