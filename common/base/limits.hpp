@@ -28,6 +28,11 @@ constexpr std::uint32_t partitions = 65536;
 constexpr std::uint64_t seed = (std::uint64_t{1} << 53) - 1;
 constexpr std::chrono::seconds span = 100 * 365 * 24h;  // of ttl_seconds and window_seconds
 
+constexpr std::chrono::seconds default_lease = 30s;
+constexpr std::chrono::seconds lease = 24h;
+constexpr std::size_t partition_claims = 2'000'000;  // as their table is rebuilt in one go
+constexpr std::uint64_t claims_memory_share = 32;    // they take at most this part of --max-memory
+
 constexpr std::uint32_t default_page_filters = 100;
 constexpr std::uint32_t page_filters = 1000;
 

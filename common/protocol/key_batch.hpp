@@ -6,6 +6,7 @@
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/hash.hpp"
 #include "common/protocol/ids.hpp"
+#include "common/protocol/lease.hpp"
 
 namespace bloomery {
 
@@ -26,6 +27,8 @@ struct KeyBatch {
   bool id_is_unbound = false;
   std::vector<filter::Answer>
       earlier;  // for each key or none: what a partition that has split answered (R24)
+
+  Lease lease;  // of a claim or a release
 
   [[nodiscard]] std::size_t size() const { return width == 1 ? hashes.size() : hashes.size() / width; }
   [[nodiscard]] std::span<const filter::KeyHash> hashes_of(std::size_t first_key, std::size_t keys) const {

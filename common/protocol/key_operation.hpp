@@ -107,6 +107,7 @@ struct KeyWrite {
       if (by_partition())
         attempt = partitions.replies().attempt(ticket_for(hashes), hashes, shard.time(), shard.version());
       attempt.partition = {keys->filter.id, slice.partition};
+      attempt.lease = keys->lease.id;
       if (!keys->earlier.empty()) attempt.inherited = std::span{keys->earlier}.subspan(first, slice.keys);
 
       const auto& held = *partitions.find(attempt.partition);

@@ -16,7 +16,7 @@
 //   need.filter(id, use)                           the filter's partitions in this shard
 //   need.earlier_reply(ticket, hashes, partition)  what another attempt left; after the partition's filter
 //
-// serve(leader) runs under the leader's lease. It returns a response, or what one of the last five returns:
+// serve(leader) runs under the leader's lease. It returns a response, or what one of the last seven returns:
 //   leader.shard(), .now(), .ticket()      the shard, to read; its time; the call's ticket
 //   leader.place(descriptor)               gives a new filter its id and its first shard
 //   leader.keep_alive(import)              notes that the import's router is alive
@@ -28,6 +28,7 @@
 //                                          aside for a new filter's Descriptor or a growing PartitionId
 //   leader.propose(command, bytes, id, n)  likewise for several partitions, of which `id` grows most, by `n`
 //   leader.propose_keys(request)           logs a KeyWrite unless space is short; an Add may grow the filter
+//   leader.propose_claim(request)          logs it unless space is short, or claims have all theirs
 //   leader.read_catalog(request)           replies with request.answer(catalog, that page of the stored one)
 //
 // serve(replica), if any replica answers, has replica.report(), .take_lead(request) and .list_copy(request).

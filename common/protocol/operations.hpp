@@ -2,6 +2,7 @@
 
 #include "common/protocol/ops/add.hpp"
 #include "common/protocol/ops/check.hpp"
+#include "common/protocol/ops/claim.hpp"
 #include "common/protocol/ops/count.hpp"
 #include "common/protocol/ops/create.hpp"
 #include "common/protocol/ops/drop.hpp"
@@ -36,7 +37,7 @@ using Request = std::variant<
     request::Rebalance, request::HoldSplits, request::Divide, request::Fill, request::Recall,
     request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
-    request::NoteAdds, request::MarkRebuild, request::ReserveName>;
+    request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -48,7 +49,8 @@ using Command =
                  request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
                  command::Seal, request::LoadPieces, command::MergePieces, request::BeginRebuild,
                  request::RenewRebuild, request::EndRebuild, CatalogWrite<request::CommitFirstBuild>,
-                 request::NoteAdds, request::MarkRebuild, request::ReserveName>;
+                 request::NoteAdds, request::MarkRebuild, request::ReserveName, command::Claim,
+                 command::Release>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

@@ -8,6 +8,7 @@
 #include "common/filter/core/piece.hpp"
 #include "common/protocol/descriptor.hpp"
 #include "common/protocol/intent.hpp"
+#include "common/protocol/lease.hpp"
 #include "common/protocol/shard_record.hpp"
 
 // What a shard answers. All of it is stored and wire format: add at the end.
@@ -30,6 +31,7 @@ struct KeyAnswers {
 };
 using Answers = KeyAnswers<filter::Answer>;
 using Counts = KeyAnswers<std::uint32_t>;
+using Claims = KeyAnswers<ClaimAnswer>;
 
 struct Filters {
   std::vector<Descriptor> descriptors;
@@ -140,7 +142,7 @@ using Response =
                  response::Created, response::Digested, response::Report, response::NoPartition,
                  response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
                  response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
-                 response::Gains, response::PieceFates>;
+                 response::Gains, response::PieceFates, response::Claims>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

@@ -1,6 +1,8 @@
 #include "node/serving/admission.hpp"
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 namespace bloomery::node {
 namespace {
@@ -50,6 +52,19 @@ std::optional<Error> damage_of(FilterId filter, const LoadedShard& shard) {
   return make_error(ErrorCode::unavailable,
                     "{}; drop or replace this filter, or stop the server and run `bloomery repair`",
                     found->second);
+}
+
+// Those that would take no new entry are not counted, so that a full node still renews claims.
+std::size_t new_claims(const Partition& partition, Hashes hashes, std::size_t keys) {
+  std::vector<filter::Answer> present(keys);
+  partition.state->check(hashes, present);
+  const ClaimTable* claims = partition.claims();
+  std::size_t count = 0;
+  for (std::size_t key = 0; key < keys; ++key) {
+    const bool has_entry = claims != nullptr && claims->contains(hashes[key * (hashes.size() / keys)]);
+    if (!has_entry && present[key] == filter::Answer::no) ++count;
+  }
+  return count;
 }
 
 // The `need` of a request. What only applying it needs is fetched then.
@@ -106,6 +121,43 @@ std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& le
         "recent writes and their replies fill --max-memory; send larger batches, or try again soon");
   }
   return std::nullopt;
+}
+
+Result<MemoryBudget::Charge> room_for_claims(const HostedShard& shard, const KeyBatch& keys) {
+  MemoryBudget& memory = shard.context.memory;
+  const auto fits = [&memory] {
+    return memory.total(MemoryBudget::Tally::claims) <= memory.claims_ceiling();
+  };
+  MemoryBudget::Charge room = memory.count_in(MemoryBudget::Tally::claims, keys.size() * claim_bytes);
+  const bool all_fit = fits();
+  std::size_t needed = 0;
+  std::size_t end = 0;
+  for (const PartitionSlice& slice : keys.slices) {
+    const Hashes hashes = keys.hashes_of(std::exchange(end, end + slice.keys), slice.keys);
+    const Partition& partition = *shard.state().partitions().find({keys.filter.id, slice.partition});
+    const std::size_t held = partition.claims() != nullptr ? partition.claims()->size() : 0;
+    const bool has_room = all_fit && held + slice.keys <= limits::partition_claims;
+    const std::size_t more = has_room ? slice.keys : new_claims(partition, hashes, slice.keys);
+    if (more > 0 && held + more > limits::partition_claims) {
+      return fail(
+          ErrorCode::overloaded,
+          "a partition may hold {} claims; add or release claimed keys, or wait for their leases to end",
+          limits::partition_claims);
+    }
+    needed += more;
+  }
+  room.set(needed * claim_bytes);
+  if (all_fit || needed == 0 || fits()) return room;
+  const std::uint64_t most = memory.claims_ceiling() / claim_bytes;
+  if (needed > most) {
+    return fail(ErrorCode::too_large,
+                "--max-memory has room for {} claims, and the batch needs {}; send smaller batches", most,
+                needed);
+  }
+  return fail(
+      ErrorCode::overloaded,
+      "--max-memory has room for {} claims; add or release claimed keys, or wait for their leases to end",
+      most);
 }
 
 Extent extent_of(const HostedShard& shard, PartitionId id, std::uint64_t bytes) {

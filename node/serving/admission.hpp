@@ -18,6 +18,10 @@ struct Admission {
 // Why a write that takes space must be refused, if it must.
 [[nodiscard]] std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& leader);
 
+// Sets aside the part of the node's memory for claims that these may take, until they are applied. Their
+// partitions must be resident.
+[[nodiscard]] Result<MemoryBudget::Charge> room_for_claims(const HostedShard& shard, const KeyBatch& keys);
+
 // Of the filter of a resident partition, if that grew by `bytes`, and so did the others.
 [[nodiscard]] Extent extent_of(const HostedShard& shard, PartitionId id, std::uint64_t bytes = 0);
 

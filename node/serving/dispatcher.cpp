@@ -71,6 +71,17 @@ class Dispatcher::Context {
     return propose(std::move(write));
   }
 
+  Outcome propose_claim(const request::Claim& request) {
+    if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
+    Result<MemoryBudget::Charge> room = room_for_claims(shard_, request.keys);
+    if (!room) return room.error();
+    const command::Claim claim{ticket().deadline, {pending_.call.request, &request.keys}};
+    owner_.proposer_.propose(claim,
+                             [room = std::make_shared<MemoryBudget::Charge>(*std::move(room)),
+                              reply = reply_later()](Response response) { reply(std::move(response)); });
+    return std::nullopt;
+  }
+
   template <class Op>
   Outcome read_catalog(const Op& request) {
     if (shard().catalog().all_resident() || request.limit == 0)

@@ -1,6 +1,7 @@
 #include "node/serving/divider.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace bloomery::node {
@@ -44,6 +45,7 @@ void Divider::abandon() {
   for (const auto& [half, job] : std::exchange(jobs_, {})) {
     for (const Proposer::Then& caller : job->callers) caller(response::NotLeader{shard_.record()});
     job->written.reset();
+    job->claims.reset();
     job->charge = {};
   }
 }
@@ -59,7 +61,8 @@ Proposer::Then Divider::await(const SharedJob& job) {
 }
 
 Outcome Divider::step(const SharedJob& job) {
-  if (job->written) job->charge.set(job->written->capacity() * sizeof(filter::KeyHash));
+  job->charge.set((job->written ? job->written->capacity() * sizeof(filter::KeyHash) : 0) +
+                  (job->claims ? job->claims->capacity() * sizeof(ClaimedKey) : 0));
   if (job->awaited > 0) return std::nullopt;
   if (job->failure) return *job->failure;
   if (job->all_sent) return response::Success{};
@@ -102,6 +105,21 @@ bool Divider::time_to_seal(const Job& job, const Partition& parent) const {
          (unsent_bytes <= turn_bytes() / 4 || job.turns_without_piece >= most_turns_without_piece);
 }
 
+// Each with the time that it has left, since the halves' shards keep other times.
+std::vector<ClaimedKey> Divider::next_claims(Job& job, const Partition& parent) const {
+  std::vector<ClaimedKey> turn;
+  if (!job.sealed) return turn;
+  if (!job.claims)
+    job.claims = parent.claims() != nullptr ? parent.claims()->all() : std::vector<ClaimedKey>{};
+  const ShardTime now = leader_.time();
+  const std::size_t most = 1 + turn_bytes() / sizeof(ClaimedKey);
+  for (; !job.claims->empty() && turn.size() < most; job.claims->pop_back()) {
+    const auto& [hash, lease, until] = job.claims->back();
+    if (until > now) turn.push_back({hash, lease, until - now});
+  }
+  return turn;
+}
+
 void Divider::send_turn(const SharedJob& job, const Partition& parent) {
   const filter::PartitionState& state = *parent.state;
   std::optional<filter::Piece> piece;
@@ -116,7 +134,8 @@ void Divider::send_turn(const SharedJob& job, const Partition& parent) {
   }
   std::vector<filter::KeyHash>& written = *job->written;
   const std::size_t keys = std::min<std::size_t>(written.size(), 1 + turn_bytes() / sizeof(filter::KeyHash));
-  job->all_sent = job->sealed && !job->next && keys == written.size();
+  const std::vector<ClaimedKey> claims = next_claims(*job, parent);
+  job->all_sent = job->sealed && !job->next && keys == written.size() && job->claims && job->claims->empty();
 
   const request::Divide& order = job->order;
   const filter::Span whole = state.layers().front().geometry.span();
@@ -125,6 +144,8 @@ void Divider::send_turn(const SharedJob& job, const Partition& parent) {
     request::Fill fill{.filter = order.filter,
                        .partition = order.lower_half + upper,
                        .patch = state.patch_for(std::span{written}.last(keys), span)};
+    std::ranges::copy_if(claims, std::back_inserter(fill.claims),
+                         [span](const ClaimedKey& claim) { return span.has(claim.hash); });
     if (piece) {
       fill.piece = parent.goal.kind().pages().reframe(*piece, span);
       fill.piece->layers = fill.patch.layers;

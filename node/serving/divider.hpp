@@ -11,7 +11,8 @@
 namespace bloomery::node {
 
 // Fills the halves of this shard's partitions that split. Each turn sends them a piece, and a patch for keys
-// that were written since the copy began. The parent serves until little is left to send (R23).
+// that were written since the copy began. The parent serves until little is left to send (R23). Its
+// claims go once it is sealed (R26).
 class Divider {
  public:
   Divider(HostedShard& shard, const Leader& leader, Proposer& proposer, ShardClient& client)
@@ -34,6 +35,7 @@ class Divider {
     Instant resident_at;
 
     std::shared_ptr<std::vector<filter::KeyHash>> written;  // and not yet sent
+    std::optional<std::vector<ClaimedKey>> claims;          // likewise
     MemoryBudget::Charge charge;                            // for those
     std::optional<filter::PageId> next = filter::PageId{};
     std::size_t turns_without_piece = 0;
@@ -46,6 +48,7 @@ class Divider {
   [[nodiscard]] Outcome step(const SharedJob& job);
   [[nodiscard]] bool time_to_seal(const Job& job, const Partition& parent) const;
   void send_turn(const SharedJob& job, const Partition& parent);
+  [[nodiscard]] std::vector<ClaimedKey> next_claims(Job& job, const Partition& parent) const;
   [[nodiscard]] std::uint64_t turn_bytes() const;
   [[nodiscard]] static Proposer::Then await(const SharedJob& job);
 

@@ -6,7 +6,7 @@
 namespace bloomery::node {
 namespace {
 
-constexpr ShardTime unlogged_with_replies = 2s;
+constexpr ShardTime unlogged_between_sweeps = 2s;
 constexpr ShardTime least_unlogged = 1s;
 constexpr ShardTime most_unlogged = 60s;
 constexpr std::size_t entries_at_once = 256;
@@ -26,11 +26,11 @@ void Scheduler::on_tick() {
   const ShardState& state = shard_.state();
   if (state.applied().index != shard_.replica.log().last().index || leader_.shortage()) return;
 
-  // Replies are forgotten only as logged time passes. And time that is not logged is lost with its leader, so
-  // each term, however short, logs most of its length (R3).
+  // Replies and claims are forgotten only as logged time passes. And time that is not logged is lost with its
+  // leader, so each term, however short, logs most of its length (R3).
   const ShardTime now = leader_.time();
   const ShardTime unlogged = now - state.time();
-  if ((state.remembers_replies() && unlogged >= unlogged_with_replies) ||
+  if ((state.needs_sweeps() && unlogged >= unlogged_between_sweeps) ||
       (next_due(state) != ShardTime::max() &&
        unlogged >= std::clamp((now - started_) / 8, least_unlogged, most_unlogged))) {
     proposer_.propose(command::NoOp{}, [](const Response&) {});

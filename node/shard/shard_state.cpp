@@ -75,7 +75,7 @@ Response ShardState::apply(const Entry& entry) {
   if (time_ >= swept_at_ + sweep_period) {
     swept_at_ = time_;
     catalog_replies_.sweep(time_);
-    partitions_.sweep_replies(time_);
+    partitions_.sweep(time_);
   }
   Response response =
       std::visit([this](const auto& command) { return command.apply(*this); }, command_of(entry));
@@ -102,8 +102,8 @@ std::uint64_t ShardState::bytes_with_cold() const {
   return bytes() + partitions_.usage().borrowed_bytes() + partitions_.cold().bytes;
 }
 
-bool ShardState::remembers_replies() const {
-  return !partitions_.usage().with_replies().empty() || catalog_replies_.bytes() > 0;
+bool ShardState::needs_sweeps() const {
+  return !partitions_.usage().swept().empty() || catalog_replies_.bytes() > 0;
 }
 
 bool ShardState::knows(const CacheKey& key) const {

@@ -63,7 +63,8 @@ class ShardState {
   response::Digested record_digest() { return last_digest_ = {applied_.index, digest()}; }
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
-  [[nodiscard]] bool remembers_replies() const;
+  // Whether it has replies or claims, which go only as logged time passes.
+  [[nodiscard]] bool needs_sweeps() const;
 
   // Whether it is in memory, or is known not to exist.
   [[nodiscard]] bool knows(const CacheKey& key) const;

@@ -20,6 +20,12 @@ filter::PartitionState* needs_faults(PartitionTable& partitions, const Command& 
   return nullptr;
 }
 
+// Not a drop, though it may free the memory of claims or replies.
+bool is_routine_write(const Command& command) {
+  return std::holds_alternative<command::Add>(command) || std::holds_alternative<command::Claim>(command) ||
+         std::holds_alternative<command::Release>(command);
+}
+
 }  // namespace
 
 class FilterMachine::Loader final : public SnapshotLoader {
@@ -82,9 +88,7 @@ bool FilterMachine::stalled() const {
          std::max(cache_->checkpoints.stalled_for(), cache_->fetcher.stalled_for()) >= timing::stuck;
 }
 
-bool FilterMachine::can_defer(const Entry& entry) const {
-  return std::holds_alternative<command::Add>(command_of(entry));
-}
+bool FilterMachine::can_defer(const Entry& entry) const { return is_routine_write(command_of(entry)); }
 
 StateMachine::Applied FilterMachine::apply(const Entry& entry) {
   auto& [shard, fetcher, checkpoints] = cache();
@@ -99,7 +103,7 @@ StateMachine::Applied FilterMachine::apply(const Entry& entry) {
     return Applied::not_yet;
   const std::uint64_t bytes_before = bytes();
   results.push_back({entry.position.index, fetcher.apply(entry)});
-  const bool freed = bytes() < bytes_before && !std::holds_alternative<command::Add>(command);
+  const bool freed = bytes() < bytes_before && !is_routine_write(command);
   if (freed && !std::holds_alternative<command::NoOp>(command))
     checkpoints.on_dropped(bytes_before - bytes());
   entry.payload.decoded().reset();

@@ -23,11 +23,21 @@ constexpr Route key_route(std::string_view method, std::string_view path, bool c
           .keys = {&key_operation<Op>, creates}};
 }
 
+template <class Op>
+constexpr Route lease_route(std::string_view path, LeaseUse use) {
+  Route route = key_route<Op>("POST", path, use == LeaseUse::claims);
+  route.parameters = use == LeaseUse::claims ? "encoding, lease, lease_seconds" : "encoding, lease";
+  route.keys.lease = use;
+  return route;
+}
+
 // The busiest come first.
 constexpr std::array route_table{
     key_route<request::Check>("POST", "/v1/filters/{name}/check"),
     key_route<request::Add>("POST", "/v1/filters/{name}/add", may_create),
     key_route<request::Check>("GET", "/v1/filters/{name}/check"),
+    lease_route<request::Claim>("/v1/filters/{name}/claim", LeaseUse::claims),
+    lease_route<request::Release>("/v1/filters/{name}/release", LeaseUse::releases),
     key_route<request::Remove>("POST", "/v1/filters/{name}/remove"),
     key_route<request::Count>("POST", "/v1/filters/{name}/count"),
     key_route<request::Count>("GET", "/v1/filters/{name}/count"),

@@ -75,7 +75,8 @@ void Batch::on_result(Group& group, KeyResult result) {
         last.error = {ErrorCode::unavailable, "the filter is dropped as fast as it is made"};
       group.result = std::move(last);
     });
-    AutoCreate{call_.router, *group.operation, group.name, *group.create, group.keys(), call_.context(), done}
+    AutoCreate<KeyResult>{call_.router, *group.operation, group.name, *group.create,
+                          group.keys(), call_.context(),  done}
         .create_and_retry(most_creations);
   }
 }

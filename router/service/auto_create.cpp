@@ -4,7 +4,8 @@
 
 namespace bloomery {
 
-void AutoCreate::run() && {
+template <class Reply>
+void AutoCreate<Reply>::run() && {
   target.precondition.needs = Needs{settings.goal, settings.ttl.has_value(), settings.any_layout};
   if (!settings.like) return attempt(target, 1);
   router.descriptors().look_up(
@@ -18,17 +19,19 @@ void AutoCreate::run() && {
       });
 }
 
-void AutoCreate::attempt(const FilterTarget& filter, int creations) const {
-  auto on_result = [*this, creations](KeyResult result) {
+template <class Reply>
+void AutoCreate<Reply>::attempt(const FilterTarget& filter, int creations) const {
+  auto on_result = [*this, creations](Reply result) {
     const bool missing = result.error && result.error->code == ErrorCode::filter_not_found;
     if (missing && creations > 0) return create_and_retry(creations);
     done(std::move(result));
   };
-  router.keys().run(operation, filter, keys, router.context(context.access, context.retry_id),
-                    std::move(on_result));
+  router.keys().template run<Reply>(operation, filter, keys, router.context(context.access, context.retry_id),
+                                    std::move(on_result), lease);
 }
 
-void AutoCreate::create_and_retry(int attempts) const {
+template <class Reply>
+void AutoCreate<Reply>::create_and_retry(int attempts) const {
   const auto on_created = [*this, attempts](const Result<Creation>& made) {
     if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
     FilterTarget filter = target;
@@ -39,5 +42,8 @@ void AutoCreate::create_and_retry(int attempts) const {
   };
   router.catalog().create(target, settings, router.context(context.access), on_created);
 }
+
+template struct AutoCreate<response::Answers>;
+template struct AutoCreate<response::Claims>;
 
 }  // namespace bloomery

@@ -6,6 +6,7 @@ namespace bloomery {
 
 // An operation on keys that makes its filter if there is none. Of clients that race, one creates it, and the
 // others use it. Each step has the whole timeout.
+template <class Reply>
 struct AutoCreate {
   Router& router;
   const KeyOperationInfo& operation;
@@ -13,7 +14,8 @@ struct AutoCreate {
   Settings settings;
   KeyViews keys;
   RequestContext context;
-  KeysDone done;
+  std::function<void(Reply)> done;
+  Lease lease;  // of a claim
 
   // A filter that exists must be as good as `settings` would make it.
   void run() &&;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -31,7 +32,7 @@ class Router {
     std::uint32_t piece_pages = 16;  // of a piece that an export or a merge reads
   };
 
-  // `seed` is random, and gives the seeds of new filters.
+  // `seed` is random, and gives the seeds of new filters, and leases.
   Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
@@ -49,6 +50,11 @@ class Router {
   // For a request that begins now.
   [[nodiscard]] RequestContext context(Access access, RetryId retry_id = {}) const {
     return shards_.context(access, retry_id);
+  }
+
+  // For a claim that names none. Every router gives a client's repeat the same one.
+  [[nodiscard]] LeaseId new_lease(RetryId retry_id) {
+    return std::max<LeaseId>(retry_id ? retry_id->low : random_(), 1);
   }
 
   [[nodiscard]] KeyRequests& keys() { return keys_; }

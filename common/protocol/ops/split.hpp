@@ -81,6 +81,7 @@ struct Fill {
   std::optional<filter::Piece> piece;
   filter::Patch patch;                 // as of the same moment
   std::optional<Duration> rotates_in;  // with the last, so that the half never rotates before its parent
+  std::vector<ClaimedKey> claims;  // once the parent is sealed, each `until` the time that it has left (R26)
 
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, client_write, ticketed, with_pages, refused_in_loss};
@@ -89,13 +90,18 @@ struct Fill {
   void needs(auto& need) const { need.filter(filter.id, Use::bits); }
 
   [[nodiscard]] bool valid() const {
-    return patch.valid() && (!piece || (piece->valid() && piece->layers == patch.layers)) &&
+    const auto lasts = [](const ClaimedKey& claim) {
+      return claim.lease != 0 && is_lease_length(claim.until);
+    };
+    return patch.valid() && std::ranges::all_of(claims, lasts) &&
+           (!piece || (piece->valid() && piece->layers == patch.layers)) &&
            (!rotates_in || (patch.layers.front().geometry.kind().can(filter::Capability::rotate) &&
                             *rotates_in >= Duration{} && *rotates_in <= limits::span));
   }
 
   [[nodiscard]] std::uint64_t weight() const {
-    std::uint64_t bytes = patch.hashes.size() * (sizeof(filter::KeyHash) + sizeof(std::uint32_t));
+    std::uint64_t bytes = patch.hashes.size() * (sizeof(filter::KeyHash) + sizeof(std::uint32_t)) +
+                          claims.size() * sizeof(ClaimedKey);
     if (!piece) return bytes;
     for (const filter::Page& page : piece->pages) bytes += page.bytes.size();
     return bytes;
@@ -108,8 +114,10 @@ struct Fill {
       return std::nullopt;
     const auto bytes =
         piece ? held->state->bytes_to_load(*piece) : held->state->bytes_to_load({.layers = patch.layers});
-    if (!bytes || !held->goal.kind().can(filter::Capability::resize)) return bytes;
-    return *bytes + patch.hashes.size() * sizeof(filter::KeyHash);
+    if (!bytes) return std::nullopt;
+    const bool resizes = held->goal.kind().can(filter::Capability::resize);
+    return *bytes + (resizes ? patch.hashes.size() * sizeof(filter::KeyHash) : 0) +
+           claims.size() * claim_bytes;
   }
 
   Outcome serve(auto& leader) const;
@@ -200,7 +208,7 @@ struct Fill {
     auto attempt = shard.partitions().replies().attempt(ticket, {}, shard.time(), shard.version());
     attempt.partition = fill.half();
     shard.partitions().alter(fill.half(), shard.applied().index, [&](auto& half) {
-      half.fill(attempt, fill.piece, fill.patch, fill.rotates_in);
+      half.fill(attempt, fill.piece, fill.patch, fill.rotates_in, fill.claims);
       shard.partitions().count_loaded(fill.weight());
     });
     return response::Success{};

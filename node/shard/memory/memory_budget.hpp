@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "common/base/error.hpp"
+#include "common/base/limits.hpp"
 #include "common/filter/core/paged_memory.hpp"
 #include "node/shard/replies/reply_index.hpp"
 
@@ -43,6 +44,7 @@ class MemoryBudget {
     borrowed,       // layers that lie in scratch()
     demanded,       // what every thread should make room for
     releasable,     // replies that leave memory once a checkpoint has them; they are charged besides
+    claims,         // held, which are charged besides, and on their way into a log
   };
 
   explicit MemoryBudget(std::uint64_t limit, filter::PagedMemory::Lender* scratch = nullptr)
@@ -74,6 +76,8 @@ class MemoryBudget {
   [[nodiscard]] bool exhausted() const { return used() >= limit_; }
   [[nodiscard]] std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
+  // Less than what filters leave, since only an add or a release ends a claim early.
+  [[nodiscard]] std::uint64_t claims_ceiling() const { return limit_ / limits::claims_memory_share; }
   [[nodiscard]] std::uint64_t filter_ceiling() const { return limit_ - limit_ / 16; }
 
  private:
@@ -81,7 +85,7 @@ class MemoryBudget {
 
   std::uint64_t limit_;
   filter::PagedMemory::Lender* scratch_;
-  std::array<std::atomic<std::uint64_t>, 5> tallies_{};
+  std::array<std::atomic<std::uint64_t>, 6> tallies_{};
   std::atomic<std::uint64_t> used_ = 0;
   std::shared_ptr<ReplyIndex> reply_index_ = std::make_shared<ReplyIndex>(limit_);
 };

@@ -105,7 +105,25 @@ void Partition::set_replies(ReplyMemory replies) {
   if (replies.bytes() > 0) timed().replies = std::make_unique<ReplyMemory>(std::move(replies));
 }
 
+template <class Change>
+void Partition::change_claims(Change change) {
+  std::unique_ptr<ClaimTable>& table = timed().claims;
+  if (!table) table = std::make_unique<ClaimTable>();
+  change(*table);
+  if (table->size() == 0) table.reset();
+  drop_timed_if_empty();
+}
+
+void Partition::restore_claims(std::span<const ClaimedKey> claims) {
+  change_claims([claims](ClaimTable& table) { table.insert(claims); });
+}
+
+void Partition::end_claims(std::span<const filter::KeyHash> hashes, std::span<const Answer> added) {
+  if (claims() != nullptr) change_claims([&](ClaimTable& table) { table.end(hashes, added); });
+}
+
 std::uint64_t Partition::sweep(ShardTime now) {
+  if (claims() != nullptr) change_claims([now](ClaimTable& table) { table.sweep(now); });
   if (!timed_) return 0;
   const std::uint64_t expired_bytes = timed_->paged_replies.sweep(now);
   if (timed_->replies) timed_->replies->sweep(now);
@@ -126,6 +144,7 @@ void Partition::set_handover(Handover handover) {
   if (handover.retired) {
     state = {};
     timed_->rotation_due.reset();
+    timed_->claims.reset();
   }
   drop_timed_if_empty();
 }
@@ -142,7 +161,8 @@ Partition::Timed& Partition::timed() {
 }
 
 void Partition::drop_timed_if_empty() {
-  if (!has_replies() && !timed_->rotation_due && timed_->handover == Handover{} && timed_->rebuild == 0)
+  if (!has_replies() && !timed_->claims && !timed_->rotation_due && timed_->handover == Handover{} &&
+      timed_->rebuild == 0)
     timed_.reset();
 }
 
@@ -174,6 +194,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
   const filter::RepeatedAdd repeated = goal.kind().repeated_add();
   if (!earlier || !unpack(earlier->reply, answers)) {
     state->add(hashes, answers, overfill_in(attempt));
+    end_claims(hashes, answers);
     // Where keys never leave, an add that found them all gives the same reply whenever it is run.
     const bool keys_stay =
         repeated == filter::RepeatedAdd::changes_nothing && !goal.kind().can(filter::Capability::remove);
@@ -184,13 +205,20 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
     // Its keys may have left since, and must stay for a window after this reply too.
     std::vector<Answer> renewed(answers.size());
     state->add(hashes, renewed);
+    end_claims(hashes, renewed);
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return first == Answer::unsettled ? now : first; });
     remember(attempt, earlier, pack(answers));
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return now == Answer::unsettled ? now : first; });
   } else {
+    // A key that was settled before may have been removed since, and claimed again.
+    std::vector<Answer> added{answers.begin(), answers.end()};
     state->add_unsettled(hashes, answers, overfill_in(attempt));
+    std::ranges::transform(added, answers, added.begin(), [](Answer first, Answer now) {
+      return first == Answer::unsettled ? now : Answer::unsettled;
+    });
+    end_claims(hashes, added);
     remember(attempt, earlier, pack(answers));
   }
   if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
@@ -211,13 +239,30 @@ void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> 
   remember(attempt, earlier, pack(answers));
 }
 
+void Partition::claim(Lease lease, ShardTime now, std::span<const filter::KeyHash> hashes,
+                      std::span<ClaimAnswer> answers) {
+  std::vector<Answer> present(answers.size());
+  state->check(hashes, present);
+  change_claims([&](ClaimTable& table) { table.claim(lease, now, hashes, present, answers); });
+}
+
+void Partition::release(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+                        std::span<Answer> answers) {
+  const Earlier earlier = recall(attempt);
+  if (!earlier || !unpack(earlier->reply, answers)) std::ranges::fill(answers, Answer::unsettled);
+  change_claims([&](ClaimTable& table) { table.release(attempt.lease, attempt.now, hashes, answers); });
+  remember(attempt, earlier, pack(answers));
+}
+
 void Partition::fill(const Attempt& attempt, const std::optional<filter::Piece>& piece,
-                     const filter::Patch& patch, std::optional<Duration> rotates_in) {
+                     const filter::Patch& patch, std::optional<Duration> rotates_in,
+                     std::span<const ClaimedKey> claims) {
   const Earlier earlier = recall(attempt);
   remember(attempt, earlier, {});
   if (earlier) return;
   if (piece) state->load(*piece);
   state->apply(patch);
+  change_claims([&](ClaimTable& table) { table.insert(claims, attempt.now); });
   if (rotates_in) set_rotation_due(attempt.now + *rotates_in);
 }
 

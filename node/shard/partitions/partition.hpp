@@ -8,6 +8,7 @@
 #include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "common/protocol/intent.hpp"
+#include "node/shard/partitions/claim_table.hpp"
 #include "node/shard/replies/paged_replies.hpp"
 
 namespace bloomery::node {
@@ -44,7 +45,11 @@ class Partition {
   [[nodiscard]] const ReplyMemory& replies() const;
   void set_replies(ReplyMemory replies);
 
-  // Gives the bytes of the stored pages that have expired.
+  // Null if it has none.
+  [[nodiscard]] const ClaimTable* claims() const { return timed_ ? timed_->claims.get() : nullptr; }
+  void restore_claims(std::span<const ClaimedKey> claims);
+
+  // Forgets replies and claims that are past. Gives the bytes of the stored pages that have expired.
   std::uint64_t sweep(ShardTime now);
 
   // While it is rolling and holds keys.
@@ -54,7 +59,7 @@ class Partition {
   void set_rotation_due(std::optional<ShardTime> due);
 
   [[nodiscard]] Handover handover() const { return timed_ ? timed_->handover : Handover{}; }
-  void set_handover(Handover handover);  // one that is retired loses its layers
+  void set_handover(Handover handover);  // one that is retired loses its layers and claims
 
   // The latest rebuild that its filter's adds were to be mirrored to (R25), or 0.
   [[nodiscard]] RebuildId rebuild() const { return timed_ ? timed_->rebuild : 0; }
@@ -70,13 +75,21 @@ class Partition {
   [[nodiscard]] bool has_taken(const Attempt& attempt) const { return recall(attempt).has_value(); }
 
   // A repeat gets the first answer for each key that was settled, and tries the rest again. From version 2
-  // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that.
+  // on, it renews every key of a rolling filter, and leaves one unsettled if there is no room for that. It
+  // ends the claims on the keys that it puts in.
   void add(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
            std::span<filter::Answer> answers);
 
   // A repeat gets the first answers, and changes nothing for the keys that have one.
   void remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
               std::span<filter::Answer> answers);
+
+  void claim(Lease lease, ShardTime now, std::span<const filter::KeyHash> hashes,
+             std::span<ClaimAnswer> answers);
+
+  // A repeat is as that of a remove.
+  void release(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
+               std::span<filter::Answer> answers);
 
   // False if it has no room for the piece's keys. A repeat changes nothing. But pieces with a `range` share
   // their merge's ticket, and none may overlap its merged_range(), which is the last run of adjacent ones.
@@ -86,7 +99,7 @@ class Partition {
 
   // Takes a turn of its parent's copy. A repeat changes nothing.
   void fill(const Attempt& attempt, const std::optional<filter::Piece>& piece, const filter::Patch& patch,
-            std::optional<Duration> rotates_in);
+            std::optional<Duration> rotates_in, std::span<const ClaimedKey> claims);
 
   void load(ShardTime now, const filter::Piece& piece);
   void rotate(ShardTime now);
@@ -103,12 +116,14 @@ class Partition {
   struct Timed {
     PagedReplies paged_replies;
     std::unique_ptr<ReplyMemory> replies;
+    std::unique_ptr<ClaimTable> claims;
     std::optional<ShardTime> rotation_due;
     Handover handover;
     RebuildId rebuild = 0;
 
     [[nodiscard]] std::uint64_t footprint() const {
-      return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0);
+      return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0) +
+             (claims ? claims->footprint() : 0);
     }
   };
   static constexpr std::uint64_t timed_bytes = 160;  // with its place in the shard's sets
@@ -116,6 +131,11 @@ class Partition {
   using Earlier = std::optional<ReplyMemory::Remembered>;
   [[nodiscard]] Earlier recall(const Attempt& attempt) const;
   void remember(const Attempt& attempt, const Earlier& earlier, std::string_view reply);
+
+  // Runs `change` on the table, which it has only while that holds a claim.
+  template <class Change>
+  void change_claims(Change change);
+  void end_claims(std::span<const filter::KeyHash> hashes, std::span<const filter::Answer> added);
 
   Timed& timed();
   void drop_timed_if_empty();

@@ -144,8 +144,8 @@ void PartitionTable::mark_changed(PartitionId id, Partition& partition) {
   if (!std::exchange(partition.changed, true)) changes_.changed.push_back(id);
 }
 
-void PartitionTable::sweep_replies(ShardTime now) {
-  for_each_with_replies([&](PartitionId id, Partition& partition) {
+void PartitionTable::sweep(ShardTime now) {
+  for_each_swept([&](PartitionId id, Partition& partition) {
     const std::uint64_t expired_bytes = partition.sweep(now);
     if (expired_bytes < replies_.index().least_cold_bytes()) return;
     // Only a round erases them, and no write may come to cause one.
@@ -154,9 +154,9 @@ void PartitionTable::sweep_replies(ShardTime now) {
   });
 }
 
-void PartitionTable::for_each_with_replies(const std::function<void(PartitionId, Partition&)>& change) {
+void PartitionTable::for_each_swept(const std::function<void(PartitionId, Partition&)>& change) {
   std::uint64_t releasable_bytes = 0;
-  for (auto next = usage_.with_replies().begin(); next != usage_.with_replies().end();) {
+  for (auto next = usage_.swept().begin(); next != usage_.swept().end();) {
     const PartitionId id = *next++;  // before the update can erase it
     Partition& partition = resident_.at(id);
     const Share before = Share::of(partition);
@@ -246,7 +246,7 @@ std::vector<EvictionCandidate> PartitionTable::sample(std::size_t count) {
 }
 
 PartitionTable::Changes PartitionTable::take_changes() {
-  for_each_with_replies([this](PartitionId /*id*/, Partition& partition) {
+  for_each_swept([this](PartitionId /*id*/, Partition& partition) {
     partition.change_replies([this](PagedReplies& replies) { replies.close_large_pages(replies_.index()); });
   });
   std::erase_if(changes_.changed, [this](PartitionId id) {
@@ -262,7 +262,7 @@ CheckpointInfo& PartitionTable::checkpoint_info(PartitionId id) {
 }
 
 void PartitionTable::on_saved() {
-  for_each_with_replies([this](PartitionId /*id*/, Partition& partition) {
+  for_each_swept([this](PartitionId /*id*/, Partition& partition) {
     partition.change_replies(
         [this](PagedReplies& replies) { replies.release_stored_pages(replies_.index()); });
   });

@@ -66,7 +66,7 @@ class PartitionTable {
   void note_writes(PartitionId id, std::span<const filter::KeyHash> hashes);
 
   void remove(FilterId filter);
-  void sweep_replies(ShardTime now);
+  void sweep(ShardTime now);
 
   [[nodiscard]] const Map& resident() const { return resident_; }
   [[nodiscard]] const PartitionUsage& usage() const { return usage_; }
@@ -103,7 +103,7 @@ class PartitionTable {
   void make(const Descriptor& filter, PartitionId id, filter::Span span, LogIndex index);
   void note_removed(PartitionId id, Partition& partition);
   void mark_changed(PartitionId id, Partition& partition);
-  void for_each_with_replies(const std::function<void(PartitionId, Partition&)>& change);
+  void for_each_swept(const std::function<void(PartitionId, Partition&)>& change);
 
   // Takes the filter's partitions out of memory, and shows each to `visit` first.
   void erase(FilterId filter, const std::function<void(PartitionId, Partition&)>& visit);

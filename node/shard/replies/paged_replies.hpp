@@ -12,6 +12,7 @@
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/layers.hpp"
 #include "common/protocol/ids.hpp"
+#include "common/protocol/lease.hpp"
 #include "common/wire/version.hpp"
 #include "node/shard/replies/reply_index.hpp"
 #include "node/shard/replies/reply_page.hpp"
@@ -48,6 +49,7 @@ struct Attempt {
   ReplyIndex* index = nullptr;
   const FetchedReplies* fetched = nullptr;
   std::span<const filter::Answer> inherited;  // from a partition that has split, if any
+  LeaseId lease = 0;                          // of a release
 };
 
 // The replies to a partition's recent writes (R14). They are appended to an open page: one for clients' ids,

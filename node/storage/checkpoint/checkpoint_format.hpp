@@ -26,6 +26,9 @@ constexpr char summary_tag = 's';
 // just before it.
 constexpr std::uint32_t replies_layer = std::numeric_limits<std::uint32_t>::max();
 
+// A partition's claims, all written anew with each header.
+constexpr std::uint32_t claims_layer = PagedReplies::routers_layer - 1;
+
 // A page is written to the slot that its header does not name, so it counts only once the next header does.
 struct PageRef {
   filter::PageId id;
@@ -52,9 +55,9 @@ struct Header {
   Handover handover;         // if it is retired, it has no layers
   RebuildId rebuild = 0;
 
-  // What it takes in memory beside its replies.
+  // What it takes in memory beside its replies and claims.
   [[nodiscard]] std::uint64_t bytes() const;
-  [[nodiscard]] Partition stub() const;  // without its layers and replies
+  [[nodiscard]] Partition stub() const;  // without its layers, replies and claims
 };
 
 // Ends a round.

@@ -35,10 +35,15 @@ bool has_valid_splits(const CatalogEntry& entry) {
          !(is_part_of_split(entry.intent->step) && entry.descriptor.splits.empty());
 }
 
+bool may_be_stored(const ClaimedKey& claim) {
+  return claim.lease != 0 && claim.until > ShardTime{} && claim.until < ShardTime::max();
+}
+
 bool holds_replies(filter::PageId id) { return id.layer == replies_layer || PagedReplies::owns(id); }
 
 std::string name_of(PartitionId partition, filter::PageId id) {
   if (holds_replies(id)) return fmt::format("{}, page {} of replies", name_of(partition), id.page);
+  if (id.layer == claims_layer) return fmt::format("{}, page {} of claims", name_of(partition), id.page);
   return fmt::format("{}, layer {}, page {}", name_of(partition), id.layer, id.page);
 }
 
@@ -50,7 +55,7 @@ tl::unexpected<Error> damage_in(ShardId shard, std::string_view what) {
 
 bool well_formed(const Header& header) {
   const auto valid_page = [&header](const PageRef& page) {
-    return holds_replies(page.id) ||
+    return holds_replies(page.id) || page.id.layer == claims_layer ||
            (!header.handover.retired && header.goal.kind().pages().may_store(header.layers, page.id));
   };
   const bool valid_layers =
@@ -143,6 +148,10 @@ Result<Parsed> Parser::parse_page(std::string_view key, std::string_view value) 
   } else if (PagedReplies::owns(page.id)) {
     if (auto replies = ReplyPage::parse(page.id.layer == PagedReplies::clients_layer, value))
       parsed = PageOfReplies{page, *std::move(replies)};
+  } else if (page.id.layer == claims_layer) {
+    if (auto claims = codec::decode<std::vector<ClaimedKey>>(value);
+        claims && std::ranges::all_of(*claims, may_be_stored))
+      parsed = PageOfClaims{*std::move(claims)};
   } else if (const auto bits =
                  header_.goal.kind().pages().unpack(header_.layers, page.id, value, unpacked_)) {
     parsed = Bits{page.id, *bits};

@@ -24,12 +24,15 @@ struct PageOfReplies {
   PageRef ref;
   ReplyPage page;
 };
+struct PageOfClaims {
+  std::vector<ClaimedKey> claims;
+};
 struct CatalogReplies {
   ReplyMemory::Replies replies;
 };
 
-using Parsed =
-    std::variant<CatalogEntry, Header, Bits, PartitionReplies, CatalogReplies, Summary, PageOfReplies>;
+using Parsed = std::variant<CatalogEntry, Header, Bits, PartitionReplies, CatalogReplies, Summary,
+                            PageOfReplies, PageOfClaims>;
 
 // False if no partition of this release could have it. Its sizes must not be asked for then.
 [[nodiscard]] bool well_formed(const Header& header);

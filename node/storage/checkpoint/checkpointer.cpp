@@ -69,7 +69,8 @@ const PageRef* find_page(const std::vector<PageRef>& pages, filter::PageId id) {
 // Whether a stored page that is not written again still belongs to the partition.
 bool is_live(const Partition& partition, filter::PageId id) {
   if (PagedReplies::owns(id)) return partition.paged_replies().page(id) != nullptr;
-  return id.layer != checkpoint::replies_layer && partition.state->has_page(id);
+  return id.layer != checkpoint::replies_layer && id.layer != checkpoint::claims_layer &&
+         partition.state->has_page(id);
 }
 
 // By range, since a crash may have left pages that no header names.
@@ -93,6 +94,7 @@ std::uint64_t Checkpointer::pending_bytes(const ShardState& state) {
     bytes += header_bytes + partition->state->bytes() / filter::page_bytes * page_ref_bytes +
              partition->state->changed_bytes() + partition->replies().bytes() / 2 +
              partition->paged_replies().unstored_bytes();
+    if (const ClaimTable* claims = partition->claims()) bytes += claims->size() * sizeof(ClaimedKey);
   }
   return bytes;
 }
@@ -179,6 +181,9 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
       std::ranges::none_of(stored.pages, has_expired))
     return;
   std::vector<filter::PageId> changed = partition.state->take_changed_pages();
+  if (const ClaimTable* claims = partition.claims()) {
+    for (const std::uint32_t number : claims->pages()) changed.push_back({checkpoint::claims_layer, number});
+  }
   std::ranges::copy(partition.paged_replies().unstored_pages(), std::back_inserter(changed));
   capture_ = Capture{.id = id,
                      .made_again = made_again,
@@ -195,6 +200,10 @@ std::size_t Checkpointer::continue_capture(Partition& partition, Capture& captur
       const PageRef& written = capture.written.back();
       partition.change_replies(
           [&](PagedReplies& replies) { replies.on_stored(id, written.slot, written.checksum); });
+      return 0;
+    }
+    if (id.layer == checkpoint::claims_layer) {
+      write_page(capture, id, codec::encode(partition.claims()->page(id.page)), slice);
       return 0;
     }
     filter::StoredPage page = partition.state->stored_page(id);

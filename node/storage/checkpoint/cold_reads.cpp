@@ -45,6 +45,8 @@ void restore_page(Partition& partition, Parsed& parsed, ReplyIndex* index) {
   if (const auto* bits = std::get_if<checkpoint::Bits>(&parsed)) {
     const bool restored = partition.state->restore_page(bits->id, std::as_bytes(std::span{bits->bytes}));
     INVARIANT(restored);
+  } else if (const auto* page = std::get_if<checkpoint::PageOfClaims>(&parsed)) {
+    partition.restore_claims(page->claims);
   } else {
     auto& stored = std::get<checkpoint::PageOfReplies>(parsed);
     INVARIANT(index != nullptr);

@@ -77,7 +77,8 @@ std::optional<PageDamage> mend_pages(Snapshot& pages, ShardId shard, checkpoint:
   const std::string prefix = make_key(shard);
   KeyRange rest = checkpoint::partition_keys(header.id);
   for (checkpoint::PageRef page : std::exchange(header.pages, {})) {
-    if (!holds_bits(header, page)) {
+    const bool holds_claims = page.id.layer == checkpoint::claims_layer;
+    if (!holds_claims && !holds_bits(header, page)) {
       // Without its reply, a remove that is repeated counts twice and takes other keys with it.
       damage.lost_bits = damage.lost_bits || header.goal.kind().repeated_add() == filter::RepeatedAdd::counts;
       continue;
@@ -86,6 +87,7 @@ std::optional<PageDamage> mend_pages(Snapshot& pages, ShardId shard, checkpoint:
     const std::optional<std::string> stored = pages.get(prefix + key).value_or(std::nullopt);
     const std::uint64_t found = checksum(key, stored.value_or(""));
     if (found != page.checksum) {
+      if (holds_claims) continue;
       damage.lost_bits = true;
       if (!stored || !still_of_use(header, page.id, *stored)) continue;
       page.checksum = found;

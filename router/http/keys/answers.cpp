@@ -39,6 +39,16 @@ constexpr std::array<FourSpellings, 16> fours = [] {
   return all;
 }();
 
+struct ClaimSpelling {
+  std::array<char, 15> text;
+  unsigned char length;
+};
+
+// By the number of the ClaimAnswer.
+constexpr std::array claim_spellings{ClaimSpelling{{R"("seen",)"}, 7}, ClaimSpelling{{R"("granted",)"}, 10},
+                                     ClaimSpelling{{R"("held",)"}, 7}, ClaimSpelling{{"null,"}, 5}};
+constexpr std::size_t longest_claim = 10;
+
 // Each writes a comma after every answer, and returns the end. It may write a FourSpellings beyond that.
 char* spell(std::span<const filter::Answer> rest, char* out) {
   for (std::uint32_t four = 0; rest.size() >= sizeof four; rest = rest.subspan(sizeof four)) {
@@ -65,6 +75,16 @@ char* spell(std::span<const std::uint32_t> numbers, char* out) {
   return out;
 }
 
+char* spell(std::span<const ClaimAnswer> answers, char* out) {
+  for (const ClaimAnswer answer : answers) {
+    const ClaimSpelling& spelling =
+        claim_spellings[static_cast<std::size_t>(std::min(answer, ClaimAnswer::unsettled))];
+    std::memcpy(out, &spelling, sizeof spelling);
+    out += spelling.length;
+  }
+  return out;
+}
+
 void end_with(std::string& body, std::string_view name, auto answers, std::size_t longest, bool single) {
   body.append("\"").append(name).append(single ? "\":" : "\":[");
   const std::size_t start = body.size();
@@ -85,6 +105,11 @@ void end_with_answers(std::string& body, std::string_view name, std::span<const 
 void end_with_answers(std::string& body, std::string_view name, std::span<const std::uint32_t> answers,
                       bool single) {
   end_with(body, name, answers, longest_number, single);
+}
+
+void end_with_answers(std::string& body, std::string_view name, std::span<const ClaimAnswer> answers,
+                      bool single) {
+  end_with(body, name, answers, longest_claim, single);
 }
 
 Tally tally(std::span<const filter::Answer> answers) {

@@ -6,14 +6,17 @@
 #include <string_view>
 
 #include "common/filter/core/answer.hpp"
+#include "common/protocol/lease.hpp"
 
 namespace bloomery::api {
 
-// Ends the JSON object that `body` has begun with the field `"name":[true,false,null]` or `"name":[2,0]`, or
-// for a `single` answer `"name":true`.
+// Ends the JSON object that `body` has begun with the field `"name":[true,false,null]`, `"name":[2,0]` or
+// `"name":["held",null]`, or for a `single` answer `"name":true`.
 void end_with_answers(std::string& body, std::string_view name, std::span<const filter::Answer> answers,
                       bool single);
 void end_with_answers(std::string& body, std::string_view name, std::span<const std::uint32_t> answers,
+                      bool single);
+void end_with_answers(std::string& body, std::string_view name, std::span<const ClaimAnswer> answers,
                       bool single);
 
 // For the metrics, where a number is `yes` unless it is 0.

@@ -86,6 +86,13 @@ class BodyParser {
         if (auto taken = take_settings(value); !taken) return taken;
         continue;
       }
+      if (name == "lease" || name == "lease_seconds") {
+        if (const auto error = field.value().get(value)) return refuse(error);
+        std::string_view& token = name == "lease" ? batch_.lease : batch_.lease_seconds;
+        if (!token.empty()) return refuse(fmt::format("the body gives {} twice", name));
+        token = without_trailing_whitespace(value.raw_json_token());
+        continue;
+      }
       if (name != "keys" && name != "key")
         return refuse(fmt::format("unknown field {}", http::excerpt(name)));
       if (std::exchange(found, true)) return refuse("the body gives keys or key twice");

@@ -13,24 +13,41 @@ namespace bloomery::api {
 Started KeyHandler::start(const KeyRoute& route, Call& call) {
   Result<KeyReader::Batch> batch = read_keys(route, call);
   if (!batch) return fail(batch.error());
-  const KeyViews keys = (*batch)->keys;
-  if (const std::string_view create = (*batch)->create; !create.empty()) {
-    return parse_settings(create).map([&](const Settings& settings) {
-      KeysDone done = await<KeyResult>({&route, *std::move(batch), std::move(call.reply)});
-      AutoCreate{call.router, *route.operation, call.target, settings, keys, call.context, std::move(done)}
-          .run();
-    });
+  Result<Lease> lease = read_lease(route.lease, **batch, call.arguments);
+  if (!lease) return fail(lease.error());
+  if (route.lease == LeaseUse::claims) {
+    // A repeat is known by its lease, and no reply is remembered for it.
+    const RetryId retry_id = std::exchange(call.context.retry_id, std::nullopt);
+    if (lease->id == 0) lease->id = call.router.new_lease(retry_id);
   }
   if (const RebuildId rebuild = call.arguments.id; rebuild != 0) {
+    const KeyViews keys = (*batch)->keys;
     call.router.rebuilds().add(call.target.name, rebuild, keys, call.context,
                                await<KeyResult>({&route, *std::move(batch), std::move(call.reply)}));
     return {};
   }
-  const auto run = [&]<class Reply>(std::type_identity<Reply> /*reply*/) {
-    call.router.keys().run<Reply>(*route.operation, call.target, keys, call.context,
-                                  await<Reply>({&route, *std::move(batch), std::move(call.reply)}));
-  };
-  std::visit(run, route.operation->reply);
+  return std::visit(
+      [&]<class Reply>(std::type_identity<Reply> /*reply*/) {
+        return run<Reply>(route, call, *std::move(batch), *lease);
+      },
+      route.operation->reply);
+}
+
+template <class Reply>
+Started KeyHandler::run(const KeyRoute& route, Call& call, KeyReader::Batch batch, Lease lease) {
+  const KeyViews keys = batch->keys;
+  const std::string_view create = batch->create;
+  const auto done = [&] { return await<Reply>({&route, std::move(batch), std::move(call.reply), lease.id}); };
+  if constexpr (!std::is_same_v<Reply, response::Counts>) {
+    if (!create.empty()) {
+      return parse_settings(create).map([&](const Settings& settings) {
+        AutoCreate<Reply>{call.router, *route.operation, call.target, settings,
+                          keys,        call.context,     done(),      lease}
+            .run();
+      });
+    }
+  }
+  call.router.keys().run<Reply>(*route.operation, call.target, keys, call.context, done(), lease);
   return {};
 }
 
@@ -46,7 +63,7 @@ Result<KeyReader::Batch> KeyHandler::read_keys(const KeyRoute& route, Call& call
   const KeyForm form{.lines = http::is_plain_text(call.request), .encoding = *encoding};
   Result<KeyReader::Batch> batch = reader_.read_body(call.request.body, form);
   if (batch && !(*batch)->create.empty() && !route.may_create)
-    return fail(ErrorCode::invalid_request, "only an add takes the field create; leave it out");
+    return fail(ErrorCode::invalid_request, "only an add or a claim takes the field create; leave it out");
   if (!batch || !route.operation->traits.is_write()) return batch;
 
   // The same body in another form holds other keys, and so is another write.
@@ -54,6 +71,7 @@ Result<KeyReader::Batch> KeyHandler::read_keys(const KeyRoute& route, Call& call
   write.append(form.lines ? " text " : " json ")
       .push_back(static_cast<char>('0' + static_cast<int>(form.encoding)));
   if (call.arguments.id != 0) write += id_text(call.arguments.id);
+  write.append(call.arguments.parameter("lease").value_or(""));
   if (const auto named = call.read_retry_id(write, call.request.body); !named) return fail(named.error());
   return batch;
 }
@@ -67,18 +85,26 @@ std::function<void(Reply)> KeyHandler::await(Pending pending) {
 }
 
 void KeyHandler::respond(std::list<Pending>::iterator pending, const auto& result) {
-  auto [route, batch, reply] = std::move(*pending);
+  auto [route, batch, reply, lease] = std::move(*pending);
   spare_.splice(spare_.begin(), pending_, pending);
   const auto& answers = result.answers;
   const std::optional<Error>& error = result.error;
-  const auto [yes, no] = tally(answers);
-  meters_.count(*route->operation, yes, no);
+  if constexpr (std::is_same_v<decltype(result), const response::Claims&>) {
+    meters_.count(answers);
+  } else {
+    const auto [yes, no] = tally(answers);
+    meters_.count(*route->operation, yes, no);
+  }
 
   http::Response response = error ? http::error_response(*error) : http::Response{.body = "{"};
-  if (!error || !answers.empty()) {
+  if (route->lease == LeaseUse::releases) {
+    if (!error) response = no_content();
+  } else if (!error || !answers.empty()) {
     INVARIANT(answers.size() == batch->keys.size());
     if (error) response.body.back() = ',';
     end_with_answers(response.body, route->operation->answer_field, answers, batch->single);
+    if (route->lease == LeaseUse::claims)
+      response.body.insert(response.body.size() - 1, fmt::format(R"(,"lease":"{}")", id_text(lease)));
   }
   reader_.recycle(std::move(batch));
   reply(std::move(response));

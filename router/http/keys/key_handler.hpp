@@ -4,6 +4,7 @@
 
 #include "router/http/call.hpp"
 #include "router/http/keys/key_reader.hpp"
+#include "router/http/keys/leases.hpp"
 #include "router/service/keys/key_meters.hpp"
 
 namespace bloomery::api {
@@ -12,6 +13,7 @@ namespace bloomery::api {
 struct KeyRoute {
   const KeyOperationInfo* operation = nullptr;
   bool may_create = false;  // the body may hold settings for a missing filter
+  LeaseUse lease = LeaseUse::none;
 };
 
 // Serves every KeyRoute of one loop: a GET has one key in its query, and a POST a batch in its body.
@@ -25,9 +27,13 @@ class KeyHandler {
     const KeyRoute* route = nullptr;
     KeyReader::Batch batch;
     http::Reply reply;
+    LeaseId lease = 0;
   };
 
   [[nodiscard]] Result<KeyReader::Batch> read_keys(const KeyRoute& route, Call& call);
+
+  template <class Reply>
+  [[nodiscard]] Started run(const KeyRoute& route, Call& call, KeyReader::Batch batch, Lease lease);
 
   // The callback keeps the keys alive until it is called.
   template <class Reply>

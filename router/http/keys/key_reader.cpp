@@ -61,7 +61,7 @@ KeyReader::Batch KeyReader::empty_batch() {
   spare_.pop_back();
   batch->keys.clear();
   batch->single = false;
-  batch->create = {};
+  batch->create = batch->lease = batch->lease_seconds = {};
   batch->unescaped.clear();
   return batch;
 }

@@ -26,8 +26,10 @@ struct ParsedKeys {
   std::vector<std::string_view> keys;
   bool single = false;      // it gets one boolean and no array
   std::string_view create;  // the JSON text of the settings that came with them, if any did
-  std::string unescaped;    // keys that are spelt otherwise in the body, or that came in the URL
-  std::string decoded;      // keys that came as hex or base64
+  std::string_view lease;   // likewise, as is the next
+  std::string_view lease_seconds;
+  std::string unescaped;  // keys that are spelt otherwise in the body, or that came in the URL
+  std::string decoded;    // keys that came as hex or base64
 };
 
 [[nodiscard]] inline Error too_many_keys() {

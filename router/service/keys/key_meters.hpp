@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 
+#include "common/base/count_bytes.hpp"
 #include "common/metrics/families.hpp"
 #include "router/service/keys/key_requests.hpp"
 
@@ -17,6 +20,17 @@ class KeyMeters {
     counters.no.add(no);
   }
 
+  void count(std::span<const ClaimAnswer> answers) {
+    for (std::size_t index = 0; index < claims_.size(); ++index) {
+      const auto answer = static_cast<ClaimAnswer>(index);
+      std::optional<metrics::Counter>& counter = claims_.at(index);
+      if (!counter)
+        counter.emplace(metrics::keys, metrics::Labels{{"operation", request::Claim::name},
+                                                       {"answer", claim_words.at(index)}});
+      counter->add(count_bytes(answers, [answer](ClaimAnswer given) { return given == answer; }));
+    }
+  }
+
  private:
   struct Counters {
     explicit Counters(std::string_view operation)
@@ -28,6 +42,7 @@ class KeyMeters {
   };
 
   std::map<const KeyOperationInfo*, Counters> counters_;
+  std::array<std::optional<metrics::Counter>, claim_words.size()> claims_;
 };
 
 }  // namespace bloomery

@@ -24,13 +24,15 @@ void call_back(auto& answers, std::optional<Error> error) {
 }  // namespace
 
 void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
-                        const RequestContext& context, AnyAnswers&& answers) {
+                        Lease lease, const RequestContext& context, AnyAnswers&& answers) {
   INVARIANT(context.access >= operation.access());
   if (!jobs_.empty() && keys_in_flight_ + weight(keys) > max_keys_) {
     return call_back(
         answers, Error{ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"});
   }
-  find_filter(open(operation, target.precondition, keys, context, std::move(answers)), target.name);
+  const auto job = open(operation, target.precondition, keys, context, std::move(answers));
+  job->lease = lease;
+  find_filter(job, target.name);
 }
 
 void KeyRequests::add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
@@ -212,6 +214,7 @@ void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
     Part& part = job->parts[index];
     KeyBatch& keys = split.batches[index].keys;
     keys.id_is_unbound = unbound;
+    keys.lease = job->lease;
     for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
       keys.earlier.push_back(job->earlier[position_of(job->positions, at)]);
     const RetryId id = whole && !unbound ? RetryId{bound_to(*whole, keys.hashes)} : whole;

@@ -52,12 +52,14 @@ class KeyRequests {
   KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, std::size_t max_keys)
       : client_(client), shards_(shards), descriptors_(descriptors), max_keys_(max_keys) {}
 
-  // `keys` must stay valid until the callback. `Reply` is the operation's.
+  // `keys` must stay valid until the callback. `Reply` is the operation's. A claim or a release needs a
+  // `lease`.
   template <class Reply = KeyResult>
   void run(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
-           const RequestContext& context, std::type_identity_t<std::function<void(Reply)>> done) {
+           const RequestContext& context, std::type_identity_t<std::function<void(Reply)>> done,
+           Lease lease = {}) {
     INVARIANT(std::holds_alternative<std::type_identity<Reply>>(operation.reply));
-    start(operation, target, keys, context, GatheredAnswers<Reply>{std::move(done)});
+    start(operation, target, keys, lease, context, GatheredAnswers<Reply>{std::move(done)});
   }
 
   // An add that has been admitted once already. It goes to the filter `name`, or to `next` from when there is
@@ -92,6 +94,7 @@ class KeyRequests {
     const KeyOperationInfo* operation = nullptr;
     Precondition precondition;
     KeyViews keys;
+    Lease lease;
     RequestContext context;
     std::string next_name;  // of add_following(), until it has gone there
     bool follows = false;
@@ -123,7 +126,7 @@ class KeyRequests {
     void reset_answers(std::size_t count);
   };
 
-  void start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
+  void start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys, Lease lease,
              const RequestContext& context, AnyAnswers&& answers);
   [[nodiscard]] Jobs::iterator open(const KeyOperationInfo& operation, const Precondition& precondition,
                                     KeyViews keys, const RequestContext& context, AnyAnswers&& answers);

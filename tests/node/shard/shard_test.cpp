@@ -233,9 +233,9 @@ TEST_F(Shard, IsChargedForExactlyWhatItHoldsAndForgetsRepliesInTime) {
     }
   }
   EXPECT_EQ(budget.used(), 0U);
-  EXPECT_TRUE(history.state().remembers_replies());
+  EXPECT_TRUE(history.state().needs_sweeps());
   history.append(command::NoOp{}, limits::idempotency_window + 1s);
-  EXPECT_FALSE(history.state().remembers_replies());
+  EXPECT_FALSE(history.state().needs_sweeps());
 }
 
 TEST(ReplyMemory, FindsTheSameWhetherOrNotItWasSwept) {
