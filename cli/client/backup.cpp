@@ -118,7 +118,7 @@ class Backup {
       OutputFile file;
       static_cast<void>(client_.take_refusal());
       const Result<std::uint64_t> bytes = file.open(command_.path / file_name).and_then([&] {
-        return download_filter(client_, command_, name, id, file);
+        return download_filter(client_, command_, name, id, file).map(&ExportedFile::bytes);
       });
       if (bytes) {
         fmt::print(stderr, "{}: saved {}, {}\n", ++files_, quote(name), size_text(*bytes));

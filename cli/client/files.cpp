@@ -157,6 +157,19 @@ Result<void> OutputFile::open(const std::filesystem::path& path, bool overwrite)
   return cannot("write", path);
 }
 
+Result<void> OutputFile::open_in_place_of(const std::filesystem::path& path) {
+  struct stat old{};
+  Result<void> opened = open(path, true);
+  if (!opened || partial_.empty() || stat(path_.c_str(), &old) != 0) return opened;
+  const int file = fileno(file_.get());
+  const bool same_group =
+      fchown(file, old.st_uid, old.st_gid) == 0 || fchown(file, static_cast<uid_t>(-1), old.st_gid) == 0;
+  // What one group was allowed must not pass to another.
+  const mode_t kept = same_group ? ACCESSPERMS : S_IRWXU | S_IRWXO;
+  if (fchmod(file, old.st_mode & kept) != 0) return cannot("write", path);
+  return {};
+}
+
 Result<void> OutputFile::check_name_is_free() const {
   if (overwrite_ || !std::filesystem::exists(path_)) return {};
   return fail(ErrorCode::invalid_request, "the file {} exists; --overwrite replaces it",

@@ -58,6 +58,10 @@ class OutputFile {
   ~OutputFile();
 
   Result<void> open(const std::filesystem::path& path, bool overwrite = false);
+
+  // To overwrite, with the mode of the file that is there, and its owner and group where that is allowed.
+  Result<void> open_in_place_of(const std::filesystem::path& path);
+
   Result<void> write(std::string_view bytes);
   Result<void> commit();
 

@@ -2,6 +2,7 @@
 
 #include "cli/client/caller.hpp"
 #include "cli/client/clients.hpp"
+#include "cli/client/fields.hpp"
 #include "cli/client/outcome.hpp"
 #include "cli/client/progress.hpp"
 #include "common/base/limits.hpp"
@@ -13,23 +14,6 @@ Json settings_object(const TypedSettings& settings) {
   Json object = Json::object();
   for (const auto& [name, value] : settings) std::visit([&](const auto& one) { object[name] = one; }, value);
   return object;
-}
-
-std::string unquoted(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : json_line(value);
-}
-
-// A line for each field, under the API's name for it.
-Outcome fields_of(const std::string& body) {
-  const Json object = Json::parse(body);
-  std::string text;
-  for (const auto& [name, value] : object.items()) {
-    std::string shown = value.is_null() ? "-" : unquoted(value);
-    if (value.is_number_float()) shown = fmt::format("{:.4g}", value.get<double>());
-    if (name == "bytes") shown += fmt::format(" ({})", size_text(value));
-    text += fmt::format("{}{:22}{}", text.empty() ? "" : "\n", name, shown);
-  }
-  return {object, text};
 }
 
 Result<Outcome> create_filter(Caller& caller, const FilterCommand& command) {

@@ -100,7 +100,8 @@ Result<std::string> RouterClient::receive(const Sink& sink, Duration timeout) {
     }
   }
   if (!parser.keep_alive()) link_.reset();
-  if (succeeded()) return std::move(parser.get().body());
+  not_modified_ = parser.get().result() == beast::http::status::not_modified;
+  if (succeeded() || not_modified_) return std::move(parser.get().body());
   const unsigned status = parser.get().result_int();
   if (std::optional<Error> error = refusal_in(parser.get().body(), status)) {
     refusal_ = std::move(parser.get().body());

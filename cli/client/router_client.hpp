@@ -25,8 +25,8 @@ struct RouterRequest {
   std::vector<RouterHeader> headers;
 };
 
-// A blocking HTTP client that keeps its connection. A reply that is not 2xx is an Error with the router's
-// code and message; a reply that did not come is `unavailable`.
+// A blocking HTTP client that keeps its connection. A reply that is not 2xx or 304 is an Error with the
+// router's code and message; a reply that did not come is `unavailable`.
 class RouterClient {
  public:
   using Sink = std::function<Result<void>(std::string_view)>;
@@ -44,6 +44,9 @@ class RouterClient {
   Result<void> send(const RouterRequest& request);
   Result<std::string> receive(const Sink& sink = {}, Duration timeout = silence_timeout);
 
+  // Whether the latest reply was 304, which has no body.
+  [[nodiscard]] bool not_modified() const { return not_modified_; }
+
   // Gives, once, the body with which a router refused the latest request.
   [[nodiscard]] std::string take_refusal() { return std::exchange(refusal_, {}); }
 
@@ -57,6 +60,7 @@ class RouterClient {
   ClientOptions options_;
   std::unique_ptr<RouterLink> link_;
   std::string refusal_;
+  bool not_modified_ = false;
 };
 
 }  // namespace bloomery

@@ -4,20 +4,10 @@
 
 #include "cli/client/clients.hpp"
 #include "cli/client/progress.hpp"
-#include "common/filter/core/export_file.hpp"
+#include "common/filter/core/file_version.hpp"
 
 namespace bloomery {
 namespace {
-
-Result<Outcome> export_one(RouterClient& client, const TransferCommand& command) {
-  OutputFile file;
-  return file.open(command.path, command.overwrite)
-      .and_then([&] { return download_filter(client, command, command.name, "", file); })
-      .map([&](std::uint64_t bytes) {
-        return Outcome{{{"name", command.name}, {"file", command.path.string()}, {"bytes", bytes}},
-                       fmt::format("Exported {}: {}.", quote(command.name), size_text(bytes))};
-      });
-}
 
 Result<Outcome> import_one(RouterClient& client, const TransferCommand& command) {
   Result<InputFile> file = InputFile::open(command.path);
@@ -37,23 +27,38 @@ Result<Outcome> import_one(RouterClient& client, const TransferCommand& command)
 
 }  // namespace
 
-Result<std::uint64_t> download_filter(RouterClient& client, const TransferCommand& command,
-                                      const std::string& name, const std::string& id, OutputFile& file) {
+Result<std::optional<ExportedFile>> receive_export(RouterClient& client, const TransferCommand& command,
+                                                   const std::string& name,
+                                                   const std::vector<RouterHeader>& conditions,
+                                                   const RouterClient::Sink& sink) {
   Progress progress{fmt::format("exporting {}", quote(name)), std::nullopt};
-  filter::ExportReader reader;
+  filter::VersionedReader reader{format_of(command)};
   const auto take = [&](std::string_view bytes) {
-    for (std::string_view rest = bytes; !command.guava && !rest.empty();) {
-      if (std::holds_alternative<filter::ExportReader::Fault>(reader.read(rest))) break;
-    }
+    reader.skim(bytes);
     progress.advance(bytes.size());
-    return file.write(bytes);
+    return sink(bytes);
   };
-  RouterRequest request{"GET", filter_path(name) + (command.guava ? "/export?format=guava" : "/export")};
-  if (!id.empty()) request.headers.push_back(only_filter(id));
+  const RouterRequest request{
+      .method = "GET",
+      .target = filter_path(name) + (command.guava ? "/export?format=guava" : "/export"),
+      .headers = conditions};
   if (const auto reply = client.ask(request, take); !reply) return fail(reply.error());
-  if (const auto fault = reader.finish(); fault && !command.guava)
+  if (client.not_modified()) return std::nullopt;
+  if (const auto fault = reader.finish())
     return fail(ErrorCode::unavailable, "as it arrived, {}", fault->message);
-  return file.commit().map([&] { return progress.bytes(); });
+  return ExportedFile{progress.bytes(), reader.version()};
+}
+
+Result<ExportedFile> download_filter(RouterClient& client, const TransferCommand& command,
+                                     const std::string& name, const std::string& id, OutputFile& file) {
+  std::vector<RouterHeader> conditions;
+  if (!id.empty()) conditions.push_back(only_filter(id));
+  const auto write = [&file](std::string_view bytes) { return file.write(bytes); };
+  return receive_export(client, command, name, conditions, write)
+      .and_then([&](const std::optional<ExportedFile>& sent) -> Result<ExportedFile> {
+        if (!sent) return fail(no_router(command));
+        return file.commit().map([saved = *sent] { return saved; });
+      });
 }
 
 Result<Json> upload_filter(RouterClient& client, const TransferCommand& command, const std::string& name,
@@ -80,7 +85,8 @@ std::string age_text(const Json& description) {
 }
 
 int run(const TransferCommand& command) {
-  constexpr std::array actions{export_one, import_one, back_up, restore_backup};  // in TransferAction's order
+  // In TransferAction's order.
+  constexpr std::array actions{export_one, import_one, back_up, restore_backup, describe_export};
   const bool stdout_taken = command.action == TransferAction::export_filter && command.path == "-";
   RouterClient client{command};
   return report_outcome(command, stdout_taken ? stderr : stdout, [&] {

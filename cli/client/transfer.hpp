@@ -2,18 +2,40 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/client/outcome.hpp"
 #include "cli/client/router_client.hpp"
+#include "common/filter/include/bloomery/filter_types.hpp"
 
 // Filters on their way between a router and files, as a TransferCommand asks.
 namespace bloomery {
 
-// Checks the bytes as they pass, commits the file, and gives its size. Guava's format has no checksum. With
-// no `id`, it takes whichever filter has the name.
-Result<std::uint64_t> download_filter(RouterClient& client, const TransferCommand& command,
-                                      const std::string& name, const std::string& id, OutputFile& file);
+[[nodiscard]] inline filter::FileFormat format_of(const TransferCommand& command) {
+  return command.guava ? filter::FileFormat::guava : filter::FileFormat::bloomery;
+}
+
+struct ExportedFile {
+  std::uint64_t bytes = 0;
+  std::uint64_t version = 0;
+};
+
+// Checks the bytes as they pass, though Guava's format has no checksum. Gives none for a 304.
+Result<std::optional<ExportedFile>> receive_export(RouterClient& client, const TransferCommand& command,
+                                                   const std::string& name,
+                                                   const std::vector<RouterHeader>& conditions,
+                                                   const RouterClient::Sink& sink);
+
+// Receives the export, and commits the file. With no `id`, it takes whichever filter has the name.
+Result<ExportedFile> download_filter(RouterClient& client, const TransferCommand& command,
+                                     const std::string& name, const std::string& id, OutputFile& file);
+
+Result<Outcome> export_one(RouterClient& client, const TransferCommand& command);
+
+// `info --file`, which asks no router.
+Result<Outcome> describe_export(RouterClient& client, const TransferCommand& command);
 
 // Gives the filter's description.
 Result<Json> upload_filter(RouterClient& client, const TransferCommand& command, const std::string& name,

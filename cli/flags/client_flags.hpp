@@ -25,6 +25,9 @@ inline auto into_path(std::filesystem::path& field) {
 }
 inline std::string as_typed(std::string_view word) { return std::string{word == bare_dash ? "-" : word}; }
 
+// Its NAME, and the flags with which it describes an export in place of a filter.
+void add_info_flags(CommandSpec& spec, const std::shared_ptr<FilterCommand>& command);
+
 // The spec keeps `command`, into which its flags store, alive.
 template <class Options>
 CommandSpec client_command(const std::shared_ptr<Options>& command, const char* name,

@@ -68,14 +68,15 @@ struct KeyCommand : ClientOptions {
   std::uint32_t connections = 1;
 };
 
-enum class TransferAction : std::uint8_t { export_filter, import_filter, backup, restore };
+enum class TransferAction : std::uint8_t { export_filter, import_filter, backup, restore, describe_export };
 
 struct TransferCommand : ClientOptions {
   TransferAction action{};
   std::string name;            // for export and import
   std::filesystem::path path;  // their file, or a backup's folder
   bool overwrite = false;
-  bool guava = false;  // the format of an export or an import
+  bool guava = false;       // the format of an export or an import
+  bool if_changed = false;  // for export
 
   // For import and restore: whether the time since the export counts for a rolling filter.
   bool ages = true;

@@ -10,7 +10,8 @@ CommandSpec filter_command(FilterAction action, const char* name, const char* he
   CommandSpec spec = client_command(command, name, help);
   std::vector<Flag>& flags = spec.flags;
   flags.push_back(retry_flag(*command));
-  if (action != list && action != plan) flags.push_back(name_operand(command->name));
+  if (action == info) add_info_flags(spec, command);
+  if (action != list && action != plan && action != info) flags.push_back(name_operand(command->name));
   if (action == create || action == plan) add_setting_flags(spec, command->settings, action == plan);
   if (action == list) {
     const auto any_text = [](std::string_view text) { return Result<std::string>{text}; };

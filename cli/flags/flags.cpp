@@ -70,7 +70,7 @@ std::string variable_of(const Flag& flag) {
 bool has_variable(const Flag& flag) {
   constexpr auto dangerous =
       std::to_array<std::string_view>({"accept-loss", "create", "expired", "file", "follow", "force", "from",
-                                       "merge", "no-aging", "overwrite"});
+                                       "if-changed", "merge", "no-aging", "overwrite"});
   return !is_operand(flag) && flag.heading != settings_heading &&
          std::ranges::count(dangerous, flag.name) == 0;
 }

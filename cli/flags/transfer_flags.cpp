@@ -3,6 +3,17 @@
 namespace bloomery {
 namespace {
 
+void add_export_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
+  spec.flags.push_back(toggle("overwrite", "Replace the file if it exists", command->overwrite));
+  spec.flags.push_back(toggle("if-changed", "Leave the file alone if it is current, and else replace it",
+                              command->if_changed));
+  spec.finish = [command]() -> Result<Invocation> {
+    if (command->if_changed && command->path == "-")
+      return fail(ErrorCode::invalid_request, "--if-changed compares with a file; name one in place of -");
+    return *command;
+  };
+}
+
 void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
   using Expired = TransferCommand::Expired;
   const auto store_expired = [command](std::string_view text) -> Result<void> {
@@ -40,9 +51,7 @@ CommandSpec transfer_command(TransferAction action, const char* name, const char
     spec.flags.push_back(format_flag(command->guava));
   }
   spec.flags.push_back(operand(one_filter ? "FILE" : "DIR", path_help, into_path(command->path)));
-  if (action == export_filter) {
-    spec.flags.push_back(toggle("overwrite", "Replace the file if it exists", command->overwrite));
-  }
+  if (action == export_filter) add_export_flags(spec, command);
   if (action == import_filter || action == restore) {
     spec.flags.push_back(toggle("overwrite", "Replace a filter that has the same name", command->overwrite));
     spec.flags.push_back(toggle("no-aging",
@@ -54,6 +63,27 @@ CommandSpec transfer_command(TransferAction action, const char* name, const char
 }
 
 }  // namespace
+
+void add_info_flags(CommandSpec& spec, const std::shared_ptr<FilterCommand>& command) {
+  const auto of_file = std::make_shared<TransferCommand>();
+  of_file->action = TransferAction::describe_export;
+  const auto store_name = [command](std::string_view text) -> Result<void> {
+    if (!command->name.empty()) return fail(ErrorCode::invalid_request, "give only one");
+    return into(command->name, parse_label)(as_typed(text));
+  };
+  spec.flags.push_back(
+      {"NAME", "", "The filter's name, unless there is --file", "", Flag::Kind::operands, store_name});
+  spec.flags.push_back(
+      option("file", "EXPORT", "Show this export and its version, with no server", into_path(of_file->path)));
+  spec.flags.push_back(format_flag(of_file->guava));
+  spec.finish = [command, of_file]() -> Result<Invocation> {
+    if (command->name.empty() == of_file->path.empty())
+      return fail(ErrorCode::invalid_request, "info needs NAME or --file EXPORT, and not both");
+    if (of_file->path.empty()) return *command;
+    of_file->json = command->json;
+    return *of_file;
+  };
+}
 
 std::vector<CommandSpec> transfer_commands() {
   using enum TransferAction;

@@ -1,14 +1,14 @@
 bloomery_library(bloomery_filter *.cpp core/*.cpp kinds/*.cpp kinds/*/*.cpp library/*.cpp)
 # g++ -Og cannot inline what xxHash's streaming calls demand.
-set_source_files_properties(core/page_hash.cpp PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1
-                                                     SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(core/file_version.cpp core/page_hash.cpp
+                            PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1 SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(bloomery::filter ALIAS bloomery_filter)
 set_target_properties(bloomery_filter PROPERTIES EXPORT_NAME filter)
 target_compile_features(bloomery_filter PUBLIC cxx_std_20)
 target_compile_definitions(bloomery_filter PRIVATE XXH_INLINE_ALL)
 target_include_directories(bloomery_filter PRIVATE ${xxhash_INCLUDE_DIRS} ${murmurhash_INCLUDE_DIRS})
 target_sources(bloomery_filter PUBLIC FILE_SET HEADERS BASE_DIRS include
-               FILES include/bloomery/filter.hpp include/bloomery/filter_types.hpp)
+               FILES include/bloomery/filter.hpp include/bloomery/filter_file.hpp include/bloomery/filter_types.hpp)
 target_link_libraries(bloomery_filter PRIVATE ${murmurhash_LINK_LIBRARIES})
 
 # So that it can go into a shared library, such as a binding for another language.

@@ -14,6 +14,16 @@ Error unmatched() {
   return {ErrorCode::precondition_failed, "If-Match lacks the ETag of this resource, or it has none"};
 }
 
+// A tag is taken with or without them, since a shell easily takes them away.
+std::string_view without_quotes(std::string_view tag) {
+  return tag.size() >= 2 && tag.starts_with('"') && tag.ends_with('"') ? tag.substr(1, tag.size() - 2) : tag;
+}
+
+std::optional<std::uint64_t> parse_file_version(std::string_view tag) {
+  tag = without_quotes(tag);
+  return http::equal_ignoring_case(http::take_until(':', tag), "xxh3") ? parse_id(tag) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> parse_id(std::string_view text) {
@@ -30,10 +40,8 @@ std::string entity_tag(const Export& source) {
                      source.header().exported_at ? fmt::format("-{:x}", random_id()) : "");
 }
 
-// With or without its quotes, which a shell easily takes away.
 std::optional<Conditions::Tag> Conditions::parse_tag(std::string_view text) {
-  if (text.size() >= 2 && text.starts_with('"') && text.ends_with('"'))
-    text = text.substr(1, text.size() - 2);
+  text = without_quotes(text);
   if (const auto id = parse_id(text)) return Tag{*id};
   const auto id = parse_id(http::take_until('-', text));
   const auto revision = parse_id(http::take_until('-', text));
@@ -47,6 +55,7 @@ void Conditions::TagList::take(std::string_view value, bool weak_too) {
     any = any || text == "*";
     if (weak_too && text.starts_with("W/")) text.remove_prefix(2);
     if (const auto tag = parse_tag(text)) tags.push_back(*tag);
+    if (const auto version = parse_file_version(text)) file_versions.push_back(*version);
   }
 }
 
@@ -95,7 +104,8 @@ std::optional<Error> Conditions::untagged_refusal() const {
   return Error{ErrorCode::precondition_failed, "If-None-Match is *, and this resource exists"};
 }
 
-http::Response Conditions::apply(http::Response response, bool of_filter) const {
+http::Response Conditions::apply(http::Response response, bool of_filter,
+                                 std::optional<std::uint64_t> file_version) const {
   if (response.status / 100 != 2) return response;
   std::optional<Tag> current;
   for (const auto& [name, value] : response.headers) {
@@ -104,7 +114,9 @@ http::Response Conditions::apply(http::Response response, bool of_filter) const 
   if (match_ && !match_->has(current) && !(current ? match_->has(Tag{current->id}) : of_filter)) {
     return http::error_response(unmatched());
   }
-  if (!none_match_ || !none_match_->has(current)) return response;
+  if (!none_match_) return response;
+  const bool has_file = file_version && std::ranges::count(none_match_->file_versions, *file_version) > 0;
+  if (!has_file && !none_match_->has(current)) return response;
   return {.status = 304, .headers = std::move(response.headers), .cache_control = response.cache_control};
 }
 

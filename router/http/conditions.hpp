@@ -32,7 +32,11 @@ class Conditions {
   [[nodiscard]] std::optional<Error> untagged_refusal() const;
 
   // What the response to a GET becomes: itself, 304 or 412. With `of_filter`, precondition() has held.
-  [[nodiscard]] http::Response apply(http::Response response, bool of_filter) const;
+  [[nodiscard]] http::Response apply(http::Response response, bool of_filter,
+                                     std::optional<std::uint64_t> file_version = std::nullopt) const;
+
+  // Whether If-None-Match names an export by its file's version, as "xxh3:…".
+  [[nodiscard]] bool names_file_version() const { return none_match_ && !none_match_->file_versions.empty(); }
 
  private:
   struct Tag {
@@ -46,6 +50,7 @@ class Conditions {
   struct TagList {
     bool any = false;
     std::vector<Tag> tags;
+    std::vector<std::uint64_t> file_versions;
 
     void take(std::string_view value, bool weak_too);
     [[nodiscard]] bool has(const std::optional<Tag>& tag) const;

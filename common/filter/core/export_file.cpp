@@ -14,10 +14,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "numbers are copied as they lie in memory");
 
-// As in PNG, a transfer that changes line ends or drops the eighth bit spoils it.
-constexpr std::string_view export_magic =
-    "\x89"
-    "BLMRY\r\n";
 constexpr std::size_t preamble_bytes = export_magic.size() + sizeof export_version;
 
 enum class RecordKind : std::uint8_t { header = 'H', piece = 'P', end = 'E' };

@@ -17,6 +17,11 @@
 // than one record.
 namespace bloomery::filter {
 
+// As in PNG, a transfer that changes line ends or drops the eighth bit spoils it.
+constexpr std::string_view export_magic =
+    "\x89"
+    "BLMRY\r\n";
+
 // The newest. A file is written in the oldest version that holds it, so that older readers can take it.
 constexpr std::uint32_t export_version = 2;
 

@@ -1,15 +1,21 @@
+#include <algorithm>
 #include <istream>
 #include <ostream>
 
+#include "common/filter/core/file_version.hpp"
 #include "common/filter/library/filter_state.hpp"
+#include "common/filter/library/loaded_file.hpp"
 
 namespace bloomery::filter {
 
-Filter Filter::read(std::istream& in, FileFormat format) {
+LoadedFile LoadedFile::read(std::istream& in, FileFormat format) {
   require(!in.fail(), FilterError::Code::stream_failed, "the file cannot be read");
-  const std::unique_ptr<FileReader> reader = make_reader(format);
-  std::unique_ptr<State> state;
-  std::chrono::milliseconds age{};
+  VersionedReader reader{format};
+  ExportHeader header;
+  std::unique_ptr<Filter::State> state;
+  std::uint64_t file_bytes = 0;
+  const FileTime now = file_time_now();
+  FileTime ages_at = FileTime::max();
   std::string buffer(std::size_t{1} << 16, '\0');
   while (in) {
     try {
@@ -18,24 +24,28 @@ Filter Filter::read(std::istream& in, FileFormat format) {
       // A stream that was told to throw does so at its end as well. Its state tells which it was.
     }
     require(!in.bad(), FilterError::Code::stream_failed, "the file cannot be read");
+    file_bytes += static_cast<std::uint64_t>(in.gcount());
     for (std::string_view input{buffer.data(), static_cast<std::size_t>(in.gcount())}; !input.empty();) {
-      FileReader::Item item = reader->read(input);
+      FileReader::Item item = reader.read(input);
       if (const auto* fault = std::get_if<FileReader::Fault>(&item)) {
         throw FilterError{FilterError::Code::bad_file, fault->message};
       }
-      if (auto* header = std::get_if<ExportHeader>(&item)) {
-        age = age_of(*header, std::chrono::floor<FileTime::duration>(std::chrono::system_clock::now()));
-        header->exported_at.reset();
-        state = std::make_unique<State>(*header);
+      if (auto* found = std::get_if<ExportHeader>(&item)) {
+        header = *found;
+        found->exported_at.reset();
+        state = std::make_unique<Filter::State>(*found);
       }
-      if (auto* piece = std::get_if<Piece>(&item);
-          piece != nullptr && age_piece(*piece, state->header.goal, age))
-        state->partitions[piece->partition]->load(*piece);
+      auto* piece = std::get_if<Piece>(&item);
+      if (piece == nullptr || !age_piece(*piece, header.goal, age_of(header, now))) continue;
+      if (piece->rotates_in.count() > 0) ages_at = std::min(ages_at, now + piece->rotates_in);
+      state->partitions[piece->partition]->load(*piece);
     }
   }
-  if (const auto fault = reader->finish()) throw FilterError{FilterError::Code::bad_file, fault->message};
-  return Filter{std::move(state)};
+  if (const auto fault = reader.finish()) throw FilterError{FilterError::Code::bad_file, fault->message};
+  return {Filter{std::move(state)}, std::move(header), reader.version(), file_bytes, ages_at};
 }
+
+Filter Filter::read(std::istream& in, FileFormat format) { return LoadedFile::read(in, format).filter; }
 
 void Filter::write(std::ostream& out, FileFormat format) const {
   if (format == FileFormat::guava) state_->need(Capability::guava, "be written in Guava's format");

@@ -74,6 +74,14 @@ Result<filter::FileFormat> read_format(const Call& call) {
 Started export_filter(Call& call) {
   const auto format = read_format(call);
   if (!format) return fail(format.error());
+  if (const auto conditions = Conditions::of(call.request); conditions && conditions->names_file_version()) {
+    const auto render = [conditions = *conditions](const VersionedExport& found) {
+      return conditions.apply(render_export(found.source), true, found.version);
+    };
+    call.router.exports().begin_with_version(call.target, *format, call.context,
+                                             call.answer_with<VersionedExport>(render));
+    return {};
+  }
   call.router.exports().begin(call.target, *format, call.context,
                               call.answer_with<std::shared_ptr<Export>>(render_export));
   return {};

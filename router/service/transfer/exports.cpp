@@ -10,6 +10,28 @@ namespace bloomery {
 
 void Exports::begin(const FilterTarget& target, filter::FileFormat format, const RequestContext& context,
                     const Done<std::shared_ptr<Export>>& done) {
+  describe(target, format, context, [=, this](const Result<Description>& found) {
+    if (!found) return done(fail(found.error()));
+    done(std::make_shared<Export>(tools_, versions_, *found, format, context.access));
+  });
+}
+
+void Exports::begin_with_version(const FilterTarget& target, filter::FileFormat format,
+                                 const RequestContext& context, const Done<VersionedExport>& done) {
+  describe(target, format, context, [=, this](const Result<Description>& found) {
+    if (!found) return done(fail(found.error()));
+    const auto unread = [&] {
+      return std::make_shared<Export>(tools_, versions_, *found, format, context.access);
+    };
+    versions_.find(unread(), [source = unread(), done](const Result<std::optional<std::uint64_t>>& version) {
+      if (!version) return done(fail(version.error()));
+      done(VersionedExport{source, *version});
+    });
+  });
+}
+
+void Exports::describe(const FilterTarget& target, filter::FileFormat format, const RequestContext& context,
+                       const Done<Description>& done) {
   catalog_.describe(target, context, [=, this](Result<Description> found) {
     if (!found) return done(fail(found.error()));
     if (found->descriptor.filling) return done(fail(still_filling(found->descriptor)));
@@ -20,13 +42,14 @@ void Exports::begin(const FilterTarget& target, filter::FileFormat format, const
     }
     // Where no node can tell whether the filter has changed, it counts as changed.
     if (!found->revision) found->revision = random_();
-    done(std::make_shared<Export>(tools_, *found, format, context.access));
+    done(std::move(found));
   });
 }
 
-Export::Export(const TransferTools& tools, const Description& filter, filter::FileFormat format,
-               Access access)
+Export::Export(const TransferTools& tools, FileVersions& versions, const Description& filter,
+               filter::FileFormat format, Access access)
     : clock_(tools.shards.clock()),
+      versions_(versions),
       filter_(
           std::make_shared<const KnownFilter>(filter.descriptor, tools.shards.view().shards, clock_.now())),
       reader_({tools, filter_, access,
@@ -38,7 +61,8 @@ Export::Export(const TransferTools& tools, const Description& filter, filter::Fi
               .first_layer = filter_->first_layer,
               .split_parents = filter_->split_parents()},
       began_(clock_.now()),
-      writer_(filter::make_writer(format)) {
+      format_(format),
+      writer_(std::make_unique<filter::VersionedWriter>(format)) {
   // Attempts that have made no partition, and that none has followed, name nothing in the file.
   std::vector<std::uint32_t>& parents = header_.split_parents;
   while (!parents.empty() && parents.back() == filter::PartitionTree::no_parent) parents.pop_back();
@@ -68,7 +92,9 @@ void Export::read(const Done<std::string>& done) {
   }
   if (reader_.ended()) {
     stage_ = Stage::ended;
-    return done(writer_->end());
+    std::string last = writer_->end();
+    versions_.note(*this, writer_->version());
+    return done(std::move(last));
   }
   reader_.read([self = shared_from_this(), done](Result<std::vector<filter::Piece>> pieces) {
     if (!pieces) return done(fail(pieces.error()));

@@ -6,8 +6,9 @@
 #include <random>
 #include <string>
 
-#include "common/filter/core/export_file.hpp"
+#include "common/filter/core/file_version.hpp"
 #include "router/service/catalog/catalog_requests.hpp"
+#include "router/service/transfer/file_versions.hpp"
 #include "router/service/transfer/place_reader.hpp"
 
 namespace bloomery {
@@ -17,10 +18,12 @@ namespace bloomery {
 class Export : public std::enable_shared_from_this<Export> {
  public:
   // `filter` has a revision. While the cluster's version is 1, so is the file's.
-  Export(const TransferTools& tools, const Description& filter, filter::FileFormat format, Access access);
+  Export(const TransferTools& tools, FileVersions& versions, const Description& filter,
+         filter::FileFormat format, Access access);
 
   [[nodiscard]] const Descriptor& descriptor() const { return *filter_; }
   [[nodiscard]] const filter::ExportHeader& header() const { return header_; }
+  [[nodiscard]] filter::FileFormat format() const { return format_; }
 
   // Two exports of a filter have the same one only if nothing changed between their beginnings.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
@@ -36,29 +39,46 @@ class Export : public std::enable_shared_from_this<Export> {
   [[nodiscard]] std::string write(filter::Piece piece);
 
   const Clock& clock_;
+  FileVersions& versions_;
   SharedDescriptor filter_;
   PlaceReader reader_;
   filter::ExportHeader header_;
   Instant began_;
   std::uint64_t revision_ = 0;
-  std::unique_ptr<filter::FileWriter> writer_;
+  filter::FileFormat format_;
+  std::unique_ptr<filter::VersionedWriter> writer_;
   Stage stage_ = Stage::header;
   std::uint32_t place_ = 0;                                // of the latest piece
   std::map<std::uint32_t, filter::LayerGeometry> layers_;  // of that place, by number
 };
 
+// An export that is yet to be read, and the version that its file would have, if that could be found.
+struct VersionedExport {
+  std::shared_ptr<Export> source;
+  std::optional<std::uint64_t> version;
+};
+
 class Exports {
  public:
   Exports(const TransferTools& tools, CatalogRequests& catalog, std::mt19937_64& random)
-      : tools_(tools), catalog_(catalog), random_(random) {}
+      : tools_(tools), catalog_(catalog), random_(random), versions_(tools.shards.clock()) {}
 
   void begin(const FilterTarget& target, filter::FileFormat format, const RequestContext& context,
              const Done<std::shared_ptr<Export>>& done);
 
+  // For a client that may have the file already.
+  void begin_with_version(const FilterTarget& target, filter::FileFormat format,
+                          const RequestContext& context, const Done<VersionedExport>& done);
+
  private:
+  // With a revision. Fails unless the filter can be exported so.
+  void describe(const FilterTarget& target, filter::FileFormat format, const RequestContext& context,
+                const Done<Description>& done);
+
   TransferTools tools_;
   CatalogRequests& catalog_;
   std::mt19937_64& random_;
+  FileVersions versions_;
 };
 
 }  // namespace bloomery

@@ -15,3 +15,6 @@ bloomery_test(fullness_test SOURCES fullness_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(every_kind_test SOURCES every_kind_test.cpp unknown_type_test.cpp
               LIBRARIES bloomery_filter bloomery_test_storage)
 target_compile_definitions(every_kind_test PRIVATE CONSOLE_FOLDER="${PROJECT_SOURCE_DIR}/router/console")
+bloomery_test(filter_file_test SOURCES filter_file_test.cpp
+              LIBRARIES bloomery_filter bloomery_test_support PkgConfig::xxhash)
+target_compile_definitions(filter_file_test PRIVATE KEPT_EXPORTS="${CMAKE_CURRENT_SOURCE_DIR}/exports")

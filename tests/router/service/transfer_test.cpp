@@ -196,6 +196,59 @@ TEST_F(Transfers, ManySmallPartitionsShareCallsAndEntries) {
   EXPECT_EQ(counted("into", 2), keys.size());
 }
 
+TEST_F(Transfers, AFilesVersionIsReadOnceForEachRevisionHoweverManyAsk) {
+  import("from", file_of(filled(filter::Type::bloom)));
+  std::vector<std::optional<std::uint64_t>> versions;
+  const auto reads_for = [&](std::size_t polls) {
+    cluster.log.clear();
+    versions.clear();
+    for (std::size_t poll = 0; poll < polls; ++poll) {
+      router.exports().begin_with_version(
+          "from", filter::FileFormat::bloomery, writer(router),
+          [&](const Result<VersionedExport>& found) { versions.push_back(found.value().version); });
+    }
+    cluster.run_for(1s);
+    return cluster.sent<request::ReadPiece>().size();
+  };
+  const std::size_t one_reading = reads_for(1);
+  EXPECT_GT(one_reading, 1);
+  EXPECT_EQ(reads_for(3), 0);
+  filter::VersionedReader reader{filter::FileFormat::bloomery};
+  ASSERT_TRUE(reader.skim(exported("from").value()));
+  EXPECT_EQ(versions, std::vector(3, std::optional{reader.version()}));
+
+  const auto add = [&](std::string_view key) {
+    cluster.await<KeyResult>(
+        [&](auto done) { write_keys<request::Add>(router, "from", {&key, 1}, {}, done); });
+  };
+  add("new");
+  EXPECT_EQ(reads_for(3), one_reading);
+  EXPECT_NE(versions.at(2).value(), reader.version());
+
+  add("newer");
+  ASSERT_TRUE(exported("from"));
+  EXPECT_EQ(reads_for(1), 0);
+}
+
+TEST_F(Transfers, AVersionThatTakesTooLongIsGivenUpAndTheExportTellsIt) {
+  import("from", file_of(filled(filter::Type::bloom, 1, 2'000'000)));
+  const auto version = [&] {
+    return cluster
+        .await<Result<VersionedExport>>([&](auto done) {
+          router.exports().begin_with_version("from", filter::FileFormat::bloomery, writer(router), done);
+        })
+        .value()
+        .version;
+  };
+  // Each piece then waits for its retry.
+  loses_reply = [reads = 0](const Request& request) mutable {
+    return std::holds_alternative<request::ReadPiece>(request) && ++reads % 2 == 1;
+  };
+  EXPECT_EQ(version(), std::nullopt);
+  ASSERT_TRUE(exported("from"));
+  EXPECT_NE(version(), std::nullopt);
+}
+
 TEST_F(Transfers, AClusterOfVersion1GetsOnePieceAtATime) {
   cluster.truth.version = 1;
   cluster.publish();

@@ -2,3 +2,8 @@ bloomery_test(transfer_test SOURCES backup_test.cpp splits_test.cpp transfer_tes
 target_compile_definitions(transfer_test PRIVATE BACKUPS="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_dependencies(transfer_test bloomery)
 bloomery_fuzz(manifest LIBRARIES bloomery_commands)
+
+bloomery_test(edges_test SOURCES edges_test.cpp
+              LIBRARIES bloomery::filter bloomery_test_support nlohmann_json::nlohmann_json)
+target_compile_definitions(edges_test PRIVATE KEPT_EXPORTS="${PROJECT_SOURCE_DIR}/tests/common/filter/exports")
+add_dependencies(edges_test bloomery)

@@ -94,6 +94,7 @@ class Filter {
   ~Filter();
 
  private:
+  friend struct LoadedFile;
   struct State;
   explicit Filter(std::unique_ptr<State> state);
 
