@@ -305,7 +305,11 @@ void Churn::on_answer(const Table& table, std::string_view request, const Error*
   world_.trace("client", "{} {}: {}", request, table.model.name(),
                error != nullptr ? error->message : "done");
   if (error == nullptr) return;
-  const bool wrong = error->code == ErrorCode::invalid_request || error->code == ErrorCode::incompatible ||
+  // A router that has not heard of the upgrade yet must refuse what needs it (R21).
+  const bool behind = error->message.starts_with("this needs version") &&
+                      std::min(cluster_.router(0).version(), cluster_.router(1).version()) == oldest_version;
+  const bool wrong = error->code == ErrorCode::invalid_request ||
+                     (error->code == ErrorCode::incompatible && !behind) ||
                      error->code == ErrorCode::filter_not_found ||
                      (error->code == ErrorCode::filter_full && settings_.goal.grow);
   require(!wrong, "the {} of {} was refused: {}", request, table.model.name(), error->message);

@@ -36,6 +36,8 @@ class RouterProcess final : public Process, private ShardTransport {
     post(100us, [this, request = std::move(request)] { request(router_); });
   }
 
+  [[nodiscard]] ProtocolVersion version() const { return version_; }
+
   void on_view(SharedView view) override {
     version_ = view->version;
     client_.on_view(view);
