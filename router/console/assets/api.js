@@ -8,7 +8,8 @@ import { currentToken, tokenEvents } from "./token.js";
 /**
  * @typedef {Record<string, string | number | boolean>} Settings
  * @typedef {{name: string, id: string, type: string, layout?: string, capacity: number, error_rate: number,
- *   grow: boolean, expires_at: string | null, lost_keys_at?: string | null} & Record<string, unknown>} Summary
+ *   grow: boolean, expires_at: string | null, lost_keys_at?: string | null, rebuild?: string | null,
+ *   filling?: boolean} & Record<string, unknown>} Summary
  * @typedef {Summary & {count: number, bytes: number, estimated_error_rate: number}} Description
  * @typedef {{bytes: number, bits_per_key: number, hashes: number, partitions: number}} Plan
  * @typedef {{keys: number, bytes: number, estimated_error_rate: number}} Point
@@ -91,6 +92,8 @@ async function request(method, path, options) {
 function explanation({ code, message }) {
   if (code === "precondition_failed")
     return "Another filter has taken this name meanwhile, and was left alone. Look at it before you try again.";
+  if (code === "filling")
+    return `There is no answer, since a key that is not loaded yet would seem absent. ${message}.`;
   if (code !== "forbidden" || !currentToken()) return message;
   return (
     `The server refused: ${message}. A read-only token can look and check keys, but not change anything. ` +
@@ -112,7 +115,7 @@ export const tryToken = (token) => request("GET", "v1/plan", { token });
 /** @type {(query: Settings, signal: AbortSignal) => Promise<{filters: Summary[], next: string | null}>} */
 export const listFilters = (query, signal) => request("GET", "v1/filters", { query, signal });
 
-/** @type {(name: string, signal: AbortSignal) => Promise<Description>} */
+/** @type {(name: string, signal?: AbortSignal) => Promise<Description>} */
 export const describeFilter = (name, signal) => request("GET", filterPath(name), { signal });
 
 /** @type {(filter: Summary, signal: AbortSignal) => Promise<{partitions: Partition[]}>} */
@@ -125,9 +128,13 @@ export const createFilter = (name, body) => request("PUT", filterPath(name), { b
 /** @param {Summary} filter */
 export const dropFilter = ({ name, id }) => request("DELETE", filterPath(name), { id });
 
-/** @param {Summary} filter @param {string} from */
-export const replaceFilter = ({ name, id }, from) =>
-  request("POST", `${filterPath(name)}/replace`, { body: { from }, id });
+/** @param {Summary} filter @param {{from: string, from_id?: string, allow_shrink?: boolean}} body */
+export const replaceFilter = ({ name, id }, body) =>
+  request("POST", `${filterPath(name)}/replace`, { body, id });
+
+/** @param {Summary} filter @param {string} rebuild */
+export const abandonRebuild = ({ name }, rebuild) =>
+  request("DELETE", `${filterPath(name)}/rebuilds/${rebuild}`, {});
 
 /** @type {(filter: Summary, from: string) => Promise<Description>} */
 export const mergeFilter = ({ name, id }, from) =>

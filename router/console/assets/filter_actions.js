@@ -1,10 +1,13 @@
-import { exportFilter, mergeFilter, replaceFilter, setExpiry } from "./api.js";
+import { ApiError, describeFilter, exportFilter, mergeFilter, replaceFilter, setExpiry } from "./api.js";
 import { openLikeDialog } from "./create_dialog.js";
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { filterTypes, settings } from "./filter_types.js";
+import { counted, whole } from "./format.js";
+import { howToRebuild } from "./rebuilds.js";
 import { parseNumber } from "./settings_form.js";
 import { card, choice, field, nameInput, openDialog } from "./widgets.js";
 
+/** @import { Description } from "./api.js" */
 /** @typedef {(filter: import("./api.js").Summary, changed: () => void) => void} Action */
 
 /** @type {Action} */
@@ -43,7 +46,40 @@ function merge(filter, changed) {
 /** @type {Action} */
 function replace(filter, changed) {
   const from = nameInput();
-  const submit = () => replaceFilter(filter, from.value).then(changed);
+  const consent = h("div", { hidden: true });
+  /** The smaller filter that the user was asked about. @type {Description | undefined} */
+  let smaller;
+
+  /** @param {Description | undefined} source */
+  function askAbout(source) {
+    smaller = source;
+    consent.hidden = !source;
+    fill(
+      consent,
+      source && field("Replace it with the smaller filter", h("input", { type: "checkbox", required: true })),
+    );
+  }
+  from.addEventListener("input", () => askAbout(undefined));
+
+  async function submit() {
+    const agreed = smaller && { from_id: smaller.id, allow_shrink: true };
+    const name = from.value;
+    try {
+      await replaceFilter(filter, { from: name, ...agreed });
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      if (error.code === "precondition_failed") askAbout(undefined);
+      if (error.code !== "would_shrink") throw error;
+      const [own, other] = await Promise.all([filter.name, name].map((one) => describeFilter(one)));
+      if (name === from.value) askAbout(other);
+      throw new Error(
+        `This filter has ${counted(own.count, "key")}, and “${name}” only ${whole(other.count)}, ` +
+          "as after a load that was cut short. Nothing was changed. If you mean it, tick the box.",
+        { cause: error },
+      );
+    }
+    changed();
+  }
   openDialog(
     { title: "Replace this filter?", action: "Replace", danger: true, submit },
     field(
@@ -51,6 +87,7 @@ function replace(filter, changed) {
       from,
       "It takes this name and loses its own. This filter's keys will be gone for good",
     ),
+    consent,
   );
 }
 
@@ -83,5 +120,6 @@ export function filterActions(shown, changed) {
       button("Replace…", replace),
       button("Export…", download),
     ),
+    h("details", {}, h("summary", {}, "Rebuild it from its source"), ...howToRebuild(shown().name)),
   );
 }

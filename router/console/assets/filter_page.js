@@ -5,6 +5,7 @@ import { chosenLayout, layoutOf, settings } from "./filter_types.js";
 import { counted, duration, rate, size, whole } from "./format.js";
 import { keysCard } from "./keys_card.js";
 import { PartitionsCard } from "./partitions_card.js";
+import { RebuildCard } from "./rebuilds.js";
 import { Refresher } from "./refresher.js";
 import { card, figure, fillBar, heading, openDialog, Problem, rateCeiling } from "./widgets.js";
 
@@ -73,6 +74,7 @@ export function filterPage(query, closed) {
   );
   const loss = h("p", { class: "problem", role: "status" });
   const news = h("p", { class: "problem news", role: "status" });
+  const rebuild = new RebuildCard(() => refresher.now());
   const figures = h("dl", { class: "figures" });
   const facts = h("dl", { class: "facts" });
   const content = h("div", { class: "stack" });
@@ -86,13 +88,19 @@ export function filterPage(query, closed) {
       update(
         news,
         shown && filter && "Another filter has taken this name since the page was opened.",
+        shown?.rebuild && filter && " A rebuild does that when it is committed.",
         aged > 0 && `The import aged this filter by ${duration(aged)}, the time since its export.`,
       );
     }
     shown = filter;
     if (isAnother) {
       partitions = new PartitionsCard();
-      const keys = filter && keysCard(filter, () => refresher.now());
+      const keys =
+        filter &&
+        keysCard(
+          () => shown ?? filter,
+          () => refresher.now(),
+        );
       const actions =
         filter &&
         filterActions(
@@ -108,6 +116,7 @@ export function filterPage(query, closed) {
       );
     }
     drop.hidden = !filter;
+    rebuild.show(filter);
     update(
       loss,
       filter?.lost_keys_at &&
@@ -130,5 +139,5 @@ export function filterPage(query, closed) {
       throw error;
     }
   });
-  return [heading(name, drop), problem.element, loss, news, content];
+  return [heading(name, drop), problem.element, loss, news, rebuild.element, content];
 }

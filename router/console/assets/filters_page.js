@@ -3,6 +3,7 @@ import { openCreateDialog, openImportDialog } from "./create_dialog.js";
 import { h, update } from "./dom.js";
 import { chosenLayout } from "./filter_types.js";
 import { filterLink, rate, short, size, whole } from "./format.js";
+import { rebuildBadge } from "./rebuilds.js";
 import { Refresher } from "./refresher.js";
 import { badge, fillBar, heading, Problem, rateCeiling, table } from "./widgets.js";
 
@@ -43,6 +44,7 @@ class Row {
         whole(filter.count),
         h("small", {}, `of ${short(filter.capacity)}`),
         filter.lost_keys_at && badge("may have lost keys", "bad"),
+        rebuildBadge(filter),
       );
       update(filled, fillBar(filter));
       update(errors, rate(filter.estimated_error_rate), rateCeiling(filter));

@@ -9,10 +9,11 @@ import { badge, card, field, form, Problem } from "./widgets.js";
 const mostListed = 200;
 
 /**
- * @param {import("./api.js").Summary} filter
+ * @param {() => import("./api.js").Summary} shown the filter, as it was last seen
  * @param {() => void} sent called when the filter may have changed
  */
-export function keysCard(filter, sent) {
+export function keysCard(shown, sent) {
+  const filter = shown();
   const routes = filterTypes[filter.type].operations;
   const { caution } = layoutOf(filter);
   const problem = new Problem();
@@ -29,7 +30,9 @@ export function keysCard(filter, sent) {
 
   /** @param {string} route @param {string[]} keys @param {Answers} answers @param {string} [errorCode] */
   function show(route, keys, answers, errorCode) {
-    const { yes, no } = operations[route];
+    const { yes } = operations[route];
+    // Until its first build is committed, a filter calls no key new.
+    const no = route === "add" && shown().filling ? ["stored, new or not", "plain"] : operations[route].no;
     const unsettled = errorCode === "filter_full" ? ["refused", "bad"] : ["unknown, send it again", "warn"];
     const verdicts = answers.map((answer) => (answer === null ? unsettled : answer ? yes : no));
     const counts = [yes, no, unsettled].flatMap((verdict) => {

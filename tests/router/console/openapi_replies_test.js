@@ -33,10 +33,10 @@ function assertFits(schema, value, what) {
 async function call(
   id,
   status,
-  { name = "f", query = {}, json, body, headers = {}, token = fullToken } = {},
+  { name = "f", rebuild = "0000000000000001", query = {}, json, body, headers = {}, token = fullToken } = {},
 ) {
   const operation = operations.find(({ operationId }) => operationId === id);
-  const url = `${serverUrl}${operation.path.replace("{name}", name)}?${new URLSearchParams(query)}`;
+  const url = `${serverUrl}${operation.path.replace("{name}", name).replace("{id}", rebuild)}?${new URLSearchParams(query)}`;
   const response = await fetch(url, {
     method: operation.method,
     body: body ?? JSON.stringify(json),
@@ -182,6 +182,48 @@ test("the other types", async () => {
   const body = await call("exportFilter", 200, { name: "classic", query });
   await call("exportFilter", 409, { query });
   await call("importFilter", 201, { name: "guava", body, query });
+});
+
+test("rebuilds", async () => {
+  const name = "built";
+  const json = { key: "a" };
+  const begin = async (settings) => (await call("beginRebuild", 201, { name, json: settings })).id;
+
+  let rebuild = await begin({ type: "counting", capacity: 10, layout: "fingerprints" });
+  await call("beginRebuild", 409, { name });
+  assert.equal((await call("describeFilter", 200, { name })).rebuild, rebuild);
+  await call("listFilters", 200, { query: { prefix: name } });
+  const refusals = [
+    ...["checkKeys", "countKeys", "removeKeys"].map((id) => call(id, 409, { name, json })),
+    ...["checkKey", "countKey"].map((id) => call(id, 409, { name, query: json })),
+    ...["mergeFilter", "replaceFilter"].map((id) =>
+      call(id, 409, { name: "counting", json: { from: name } }),
+    ),
+    call("exportFilter", 409, { name }),
+  ];
+  for (const { error } of await Promise.all(refusals)) assert.equal(error.code, "filling", error.message);
+  await call("addRebuildKeys", 200, { name, rebuild, json });
+  await call("addRebuildKeys", 200, { name, rebuild, json: { keys: [] } });
+  await call("addRebuildKeys", 400, { name, rebuild, json: { ...json, create: {} } });
+  await call("addRebuildKeys", 409, { name, rebuild, json: { keys: [...Array(1000).keys()] } });
+  await call("commitRebuild", 200, { name, rebuild });
+  for (const id of ["addRebuildKeys", "commitRebuild", "abandonRebuild"])
+    await call(id, 404, { name, rebuild, json: id === "addRebuildKeys" ? json : undefined });
+
+  await call("beginRebuild", 400, { name, json: { ttl_seconds: 60 } });
+  await call("beginRebuild", 412, { name, headers: { "If-None-Match": "*" } });
+  await call("createFilter", 201, { name: "empty", json: { like: name } });
+  rebuild = await begin();
+  await call("mergeFilter", 409, { name, json: { from: "empty" } });
+  await call("abandonRebuild", 204, { name, rebuild });
+  await call("replaceFilter", 409, { name, json: { from: "empty" } });
+
+  rebuild = await begin({ seed: 1 });
+  await call("commitRebuild", 400, { name, rebuild, json: { allow_shrink: "yes" } });
+  await call("commitRebuild", 409, { name, rebuild, json: { keep_as: null } });
+  await call("commitRebuild", 409, { name, rebuild, json: { allow_shrink: true, keep_as: "empty" } });
+  await call("commitRebuild", 200, { name, rebuild, json: { allow_shrink: true, keep_as: "kept" } });
+  await call("replaceFilter", 200, { name: "kept", json: { from: "empty", allow_shrink: true } });
 });
 
 test("sizing and the service", async () => {
