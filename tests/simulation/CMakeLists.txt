@@ -1,6 +1,6 @@
 bloomery_library(bloomery_simulation describe.cpp directory.cpp drive.cpp etcd_model.cpp network.cpp node_process.cpp
                  platform.cpp process.cpp world.cpp
-                 accidents.cpp auditor.cpp checkup.cpp churn.cpp faults.cpp ledger.cpp probes.cpp simulation.cpp stories.cpp
+                 accidents.cpp auditor.cpp checkup.cpp churn.cpp consumers.cpp faults.cpp ledger.cpp probes.cpp simulation.cpp stories.cpp
                  swapper.cpp table_model.cpp trial.cpp workload.cpp)
 target_link_libraries(bloomery_simulation PUBLIC bloomery_serving bloomery_router bloomery_cluster PRIVATE bloomery_node)
 set_source_files_properties(describe.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
@@ -20,7 +20,7 @@ target_link_libraries(simulate_broken PRIVATE bloomery_simulation)
 target_link_options(simulate_broken PRIVATE LINKER:--allow-multiple-definition)
 set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-bloomery_test(simulation_test SOURCES cold_test.cpp simulation_test.cpp split_test.cpp traffic.cpp
+bloomery_test(simulation_test SOURCES claims_test.cpp cold_test.cpp simulation_test.cpp split_test.cpp traffic.cpp
               LIBRARIES bloomery_simulation)
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)
 bloomery_test(copies_test SOURCES cluster_test.cpp copies_test.cpp replication_test.cpp LIBRARIES bloomery_simulation)

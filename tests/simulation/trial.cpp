@@ -6,6 +6,7 @@
 
 #include "tests/simulation/accidents.hpp"
 #include "tests/simulation/churn.hpp"
+#include "tests/simulation/consumers.hpp"
 #include "tests/simulation/faults.hpp"
 #include "tests/simulation/probes.hpp"
 #include "tests/simulation/stories.hpp"
@@ -97,14 +98,18 @@ void play(Simulation& cluster) {
   Churn churn{cluster, /*large=*/churns && cluster.split_bytes() > 10'000 && world.random.percent(30)};
   Probes probes{cluster};
   const bool probing = cluster.splits_bloom_filters() && world.random.percent(15);
+  Consumers consumers{cluster};
+  const bool consumes = world.random.percent(30);
   Faults faults{cluster};
   const auto settle = [&] {
     cluster.mend();
     world.run_for(500ms);
     const auto idle = [&] {
-      return workload.idle() && swapper.idle() && stories.idle() && churn.idle() && probes.idle();
+      return workload.idle() && swapper.idle() && stories.idle() && churn.idle() && probes.idle() &&
+             consumers.idle();
     };
     require(world.run_until(idle, 60s, 50ms), "a request was never answered");
+    consumers.verify();
     cluster.read_at_rest([&] {
       workload.verify();
       swapper.verify();
@@ -121,6 +126,7 @@ void play(Simulation& cluster) {
     if (tells) stories.run_for(span + 500ms);
     if (churns) churn.run_for(span + 500ms);
     if (probing) probes.run_for(span + 500ms);
+    if (consumes) consumers.run_for(span + 500ms);
     faults.run_for(span);
     if (cluster.view().version < newest_version) {
       world.count("cluster: upgraded");

@@ -130,6 +130,19 @@ test("keys", async () => {
   await call("checkKey", 404, { name: "missing", query: { key: "a" } });
 });
 
+test("claims", async () => {
+  const name = "events";
+  const json = { keys: ["a", "a"], lease_seconds: 60, create: { type: "set" } };
+  const { claims, lease } = await call("claimKeys", 200, { name, json });
+  assert.deepEqual(claims, ["granted", "held"]);
+  await call("claimKeys", 200, { name, json: { key: "a" }, query: { lease, lease_seconds: 5 } });
+  await call("claimKeys", 400, { name, json: { key: "a", lease_seconds: 0 } });
+  await call("claimKeys", 404, { name: "missing", json: { key: "a" } });
+  await call("releaseKeys", 204, { name, json: { keys: ["a"], lease } });
+  await call("releaseKeys", 400, { name, json: { keys: ["a"] } });
+  await call("dropFilter", 204, { name });
+});
+
 test("export, import and replace", async () => {
   const body = await call("exportFilter", 200);
   await call("exportFilter", 304, { headers: { "If-None-Match": "*" } });
@@ -269,7 +282,8 @@ test("a cluster that has lost its nodes", async () => {
   for (const name of ["n1", "n2"]) signalNode(name, "SIGKILL");
   await Promise.all([
     ...["listFilters", "describeFilter", "createFilter", "dropFilter"].map((id) => call(id, 503)),
-    ...["addKeys", "checkKeys"].map((id) => call(id, 503, { json: { keys: ["a"] } })),
+    ...["addKeys", "claimKeys"].map((id) => call(id, 503, { json: { keys: ["a"] } })),
+    call("checkKeys", 503, { json: { keys: ["a"] } }),
     call("checkKey", 503, { query: { key: "a" } }),
     call("verifyCluster", 200, { query: { count: 1 } }).then(({ unreachable }) =>
       assert.equal(unreachable.length, 1),

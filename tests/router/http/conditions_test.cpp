@@ -45,6 +45,8 @@ class Conditional : public testing::Test {
         {"POST /v1/filters/{name}/count", {"", R"({"key":"a"})"}},
         {"GET /v1/filters/{name}/count", {"?key=a", ""}},
         {"POST /v1/filters/{name}/remove", {"", R"({"key":"a"})"}},
+        {"POST /v1/filters/{name}/claim", {"", R"({"key":"c"})"}},
+        {"POST /v1/filters/{name}/release", {"?lease=0123456789abcdef", R"({"key":"c"})"}},
         {"PUT /v1/filters/{name}/expiry", {"", R"({"ttl_seconds":5000})"}},
         {"POST /v1/filters/{name}/replace", {"", R"({"from":"g"})"}},
         {"POST /v1/filters/{name}/merge", {"", R"({"from":"g"})"}},

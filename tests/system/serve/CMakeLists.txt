@@ -10,3 +10,6 @@ target_link_libraries(bloomery_test_history PUBLIC bloomery_test_support)
 
 bloomery_test(memory_test SOURCES memory_test.cpp repeat_test.cpp table_test.cpp LIBRARIES bloomery_test_history)
 add_dependencies(memory_test bloomery)
+
+bloomery_test(claims_test SOURCES claims_test.cpp LIBRARIES bloomery_test_support)
+add_dependencies(claims_test bloomery)
