@@ -131,6 +131,10 @@ class Backup {
         vacated_.insert(name);
         return {};
       }
+      if (code == ErrorCode::filling) {
+        filling_.insert(name);
+        return {};
+      }
       const bool is_local = code != ErrorCode::unavailable && client_.take_refusal().empty();
       if (is_local || code == ErrorCode::unauthorized)
         return fail(ErrorCode::unavailable, "the backup is unfinished: {}: {}", quote(name), message);
@@ -200,6 +204,12 @@ class Backup {
       outcome.json["missing"] = missing;
       outcome.text += fmt::format(" Not saved: {}.", names_text(missing));
     }
+    std::erase_if(filling_, [this](const std::string& name) { return entries_.contains(name); });
+    if (!filling_.empty()) {
+      outcome.json["filling"] = filling_;
+      outcome.text += fmt::format(" Left out, as their first build is not committed: {}.",
+                                  names_text({filling_.begin(), filling_.end()}));
+    }
     if (cut_short_) {
       outcome.json["unlisted"] = *cut_short_;
       outcome.text += fmt::format(" Not every filter could be listed: {}.", *cut_short_);
@@ -216,6 +226,7 @@ class Backup {
   std::map<std::string, std::string> names_;  // of the saved filters, by id
   std::map<std::string, Moved> moved_;        // by id
   std::set<std::string> vacated_;             // the names that those had
+  std::set<std::string> filling_;             // these have nothing to answer from yet, and so nothing to save
   std::vector<std::string> obsolete_files_;
   std::optional<std::string> cut_short_;  // why the list could not be gone through
 };

@@ -10,6 +10,8 @@ namespace bloomery {
 // to stderr. It returns the exit code.
 int run(const FilterCommand& command);
 int run(const KeyCommand& command);
+int run(const ClaimCommand& command);
+int run(const RebuildCommand& command);
 int run(const TransferCommand& command);
 int run(const ClusterCommand& command);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -65,13 +66,13 @@ void CloseFile::operator()(std::FILE* file) const {
 }
 
 Result<InputFile> InputFile::open(const std::filesystem::path& path) {
-  InputFile input;
-  input.path_ = path;
-  input.buffer_.resize(256 * limits::kib);
-  input.file_.reset(path == "-" ? stdin : std::fopen(path.c_str(), "re"));
-  if (!input.file_) return cannot("read", path);
-  return input;
+  std::unique_ptr<std::FILE, CloseFile> file{path == "-" ? stdin : std::fopen(path.c_str(), "re")};
+  if (!file) return cannot("read", path);
+  return InputFile{path, std::move(file)};
 }
+
+InputFile::InputFile(std::filesystem::path name, std::unique_ptr<std::FILE, CloseFile> file)
+    : path_(std::move(name)), file_(std::move(file)), buffer_(256 * limits::kib, '\0') {}
 
 Result<std::string_view> InputFile::read(std::size_t enough) {
   std::size_t filled = 0;
@@ -85,9 +86,9 @@ Result<std::string_view> InputFile::read(std::size_t enough) {
   return std::string_view{buffer_.data(), filled};
 }
 
-bool InputFile::is_ready() const {
+bool InputFile::is_ready(Duration patience) const {
   pollfd interest{.fd = fileno(file_.get()), .events = POLLIN};
-  return ended_ || poll(&interest, 1, 0) > 0;
+  return ended_ || poll(&interest, 1, static_cast<int>(patience / 1ms)) > 0;
 }
 
 Result<void> InputFile::step_back(std::uint64_t bytes) {
@@ -106,6 +107,17 @@ Result<void> write_out(std::FILE* out, std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), out) == text.size() && std::fflush(out) == 0) return {};
   return fail(ErrorCode::invalid_request, "cannot write the output: {}",
               std::generic_category().message(errno));
+}
+
+std::size_t unread_bytes(int descriptor) {
+  int bytes = 0;
+  return is_pipe(descriptor) && ioctl(descriptor, FIONREAD, &bytes) == 0 ? static_cast<std::size_t>(bytes)
+                                                                         : 0;
+}
+
+bool is_pipe(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
 Result<void> make_private_folder(const std::filesystem::path& path) {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "common/base/error.hpp"
+#include "common/base/time.hpp"
 
 // The files of client commands. The path `-` is stdin or stdout.
 namespace bloomery {
@@ -21,12 +22,15 @@ class InputFile {
  public:
   static Result<InputFile> open(const std::filesystem::path& path);
 
+  // Takes over an open file, which errors call `name`.
+  InputFile(std::filesystem::path name, std::unique_ptr<std::FILE, CloseFile> file);
+
   // Waits for some bytes, and gives none at the end. Short of `enough`, it takes more while they are there.
   // They last until the next call.
   Result<std::string_view> read(std::size_t enough = 1);
 
-  // Whether read() would not wait.
-  [[nodiscard]] bool is_ready() const;
+  // Whether read() would not wait. Waits up to `patience` for that, or until a signal comes.
+  [[nodiscard]] bool is_ready(Duration patience = {}) const;
 
   // In a regular file.
   Result<void> step_back(std::uint64_t bytes);
@@ -43,6 +47,10 @@ class InputFile {
 
 // Writes to stdout or stderr, and flushes.
 Result<void> write_out(std::FILE* out, std::string_view text);
+
+// Of the bytes that were written to a pipe, also after its reader has left. 0 for any other file.
+[[nodiscard]] std::size_t unread_bytes(int descriptor);
+[[nodiscard]] bool is_pipe(int descriptor);
 
 // Makes the folder if it is missing, so that it outlasts a power cut. Only its owner may enter a new one.
 Result<void> make_private_folder(const std::filesystem::path& path);

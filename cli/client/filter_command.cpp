@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "cli/client/caller.hpp"
@@ -43,6 +44,16 @@ Result<Outcome> list_partitions(Caller& caller, const FilterCommand& command) {
   });
 }
 
+// On stderr, since scripts take each line of a list for a name.
+void note_rebuild(const Json& filter) {
+  const std::string name = filter.at("name");
+  if (filter.value("filling", false)) {
+    fmt::print(stderr, "{} answers no checks until its first build is committed\n", quote(name));
+  } else if (filter.value("rebuild", Json{}).is_string()) {
+    fmt::print(stderr, "{} is being rebuilt\n", quote(name));
+  }
+}
+
 Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
   for (std::string after;;) {
     const Result<std::string> reply =
@@ -54,6 +65,7 @@ Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
     for (const Json& filter : page.at("filters"))
       lines += (command.json ? json_line(filter) : filter.at("name").get<std::string>()) + '\n';
     if (const Result<void> written = write_out(stdout, lines); !written) return fail(written.error());
+    if (!command.json) std::ranges::for_each(page.at("filters"), note_rebuild);
     if (page.at("next").is_null()) return Outcome{};
     after = page.at("next");
   }
@@ -79,7 +91,9 @@ Result<Outcome> show_plan(Caller& caller, const FilterCommand& command) {
 Result<Outcome> take_from(Caller& caller, const FilterCommand& command) {
   const bool merges = command.action == FilterAction::merge;
   const char* route = merges ? "/merge" : "/replace";
-  return caller.write("POST", filter_path(command.name) + route, json_line({{"from", command.from}}))
+  Json request{{"from", command.from}};
+  if (command.allow_shrink) request["allow_shrink"] = true;
+  return caller.write("POST", filter_path(command.name) + route, json_line(request))
       .map([&](const std::string& body) {
         const Json filter = Json::parse(body);
         return Outcome{filter,

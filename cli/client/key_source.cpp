@@ -34,20 +34,28 @@ KeySource::KeySource(const KeyCommand& command)
       encoding_(api::parse_key_encoding(command.encoding).value_or(api::KeyEncoding::none)),
       lines_(lines_for(command)) {}
 
-Result<void> KeySource::open() {
-  if (!command_.keys.empty()) return {};
-  return InputFile::open(command_.list).map([this](InputFile file) { file_ = std::move(file); });
+Result<void> KeySource::open(const std::filesystem::path& list) {
+  return InputFile::open(list).map([&](InputFile file) {
+    open(std::move(file), list == "-" ? "stdin" : fmt::format("{}", quote(list.string())));
+  });
 }
 
-Result<void> KeySource::look_ahead() {
-  if (!size()) return {};
+void KeySource::open(InputFile file, std::string name) {
+  file_ = std::move(file);
+  name_ = std::move(name);
+}
+
+Result<std::uint64_t> KeySource::look_ahead() {
+  std::uint64_t keys = 0;
+  if (!size()) return keys;
   for (Progress progress{"reading ahead", size()}; !ended(); progress.advance_to(bytes_read_)) {
-    if (const Result<KeyBlock> block = next(); !block)
-      return fail(block.error().code, "{}. Nothing was changed", block.error().message);
+    const Result<KeyBlock> block = next();
+    if (!block) return fail(block.error().code, "{}. Nothing was changed", block.error().message);
+    keys += block->keys.size();
   }
   lines_ = lines_for(command_);
   ended_ = false;
-  return file_->step_back(std::exchange(bytes_read_, 0));
+  return file_->step_back(std::exchange(bytes_read_, 0)).map([&] { return keys; });
 }
 
 Result<KeyBlock> KeySource::next() {
@@ -80,6 +88,7 @@ Result<KeyBlock> KeySource::lines() {
   if (!bytes) return fail(bytes.error());
   bytes_read_ += bytes->size();
   ended_ = bytes->empty();
+  if (!ended_) within_a_line_ = bytes->back() != '\n';
   KeyBlock block = lines_.read(*bytes);
   if (const std::optional<Error>& fault = lines_.fault()) fault_ = in_list(*fault);
   return block;
@@ -103,8 +112,7 @@ void KeySource::decode(KeyBlock& block) {
 }
 
 Error KeySource::in_list(const Error& error) const {
-  const std::string name = command_.list == "-" ? "stdin" : quote(command_.list.string());
-  return make_error(error.code, "{}, {}", name, error.message);
+  return make_error(error.code, "{}, {}", name_, error.message);
 }
 
 }  // namespace bloomery

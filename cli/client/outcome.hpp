@@ -2,10 +2,12 @@
 
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "cli/client/files.hpp"
+#include "cli/client/signals.hpp"
 #include "cli/flags/flags.hpp"
 #include "common/base/quote.hpp"
 
@@ -19,6 +21,9 @@ constexpr int failure = 1;
 constexpr int name_in_use = 3;
 constexpr int no_such_filter = 4;
 constexpr int filter_full = 5;
+constexpr int would_lose_keys = 6;
+constexpr int filling = 7;
+constexpr int rebuilding = 8;
 }  // namespace exit_code
 
 // What a command has to say: `json` under --json, and else `text`. With no text, it has said it all already.
@@ -66,7 +71,21 @@ int report_outcome(const ClientOptions& options, std::FILE* out, Run run) {
   if (cause == ErrorCode::filter_exists) code = exit_code::name_in_use;
   if (cause == ErrorCode::filter_not_found) code = exit_code::no_such_filter;
   if (cause == ErrorCode::filter_full) code = exit_code::filter_full;
+  if (cause == ErrorCode::would_shrink) code = exit_code::would_lose_keys;
+  if (cause == ErrorCode::filling) code = exit_code::filling;
+  if (cause == ErrorCode::rebuilding) code = exit_code::rebuilding;
   return Exit{code, fmt::format("bloomery: {}\n", message)}.report();
+}
+
+// The same for a command that has work to wind up when a signal comes. It says how that went, and then ends
+// by the signal. `run` is given the place for its HeldSignals.
+template <class Run>
+int report_outcome_past_signals(const ClientOptions& options, Run run) {
+  survive_failed_writes();
+  std::optional<HeldSignals> signals;
+  const int code = report_outcome(options, stdout, [&] { return run(signals); });
+  if (signals && code != 0) signals->release();
+  return code;
 }
 
 }  // namespace bloomery

@@ -19,15 +19,26 @@ ErrorCode code_of(unsigned status, std::string_view code) {
   if (code == "incompatible") return ErrorCode::incompatible;
   if (code == "filter_exists") return ErrorCode::filter_exists;
   if (code == "filter_full") return ErrorCode::filter_full;
+  if (code == "would_shrink") return ErrorCode::would_shrink;
+  if (code == "filling") return ErrorCode::filling;
+  if (code == "rebuilding") return ErrorCode::rebuilding;
+  if (code == "not_found") return ErrorCode::not_found;
   return code == "filter_not_found" ? ErrorCode::filter_not_found : ErrorCode::invalid_request;
+}
+
+// The router's advice is in the API's terms.
+const char* flag_hint(unsigned status, ErrorCode code) {
+  if (status == 401) return " (--token or --token-file sends it)";
+  if (code == ErrorCode::would_shrink) return " (--allow-shrink sends it)";
+  if (code == ErrorCode::rebuilding) return " (bloomery rebuild NAME --abandon ends it)";
+  return "";
 }
 
 std::optional<Error> refusal_in(const std::string& body, unsigned status) {
   try {
     const nlohmann::json error = nlohmann::json::parse(body).at("error");
-    return Error{code_of(status, error.at("code").get<std::string>()),
-                 error.at("message").get<std::string>() +
-                     (status == 401 ? " (--token or --token-file sends it)" : "")};
+    const ErrorCode code = code_of(status, error.at("code").get<std::string>());
+    return Error{code, error.at("message").get<std::string>() + flag_hint(status, code)};
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }

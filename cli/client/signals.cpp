@@ -26,6 +26,10 @@ void end_by_signal(int number) {
   _exit(128 + number);
 }
 
+void survive_failed_writes() {
+  for (const int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
+}
+
 HeldSignals::HeldSignals() {
   for (std::size_t index = 0; index < numbers.size(); ++index) {
     sigaction(numbers[index], nullptr, &before_[index]);
@@ -35,6 +39,11 @@ HeldSignals::HeldSignals() {
 }
 
 HeldSignals::~HeldSignals() { restore(); }
+
+Result<void> HeldSignals::check() {
+  if (held_signal == 0) return {};
+  return fail(ErrorCode::unavailable, "stopped by signal {}", held_signal.load());
+}
 
 void HeldSignals::release() {
   restore();

@@ -3,11 +3,16 @@
 #include <array>
 #include <csignal>
 
+#include "common/base/error.hpp"
+
 namespace bloomery {
 
 // Ends the process as that signal does by default, also from its handler, and also as process 1 of a
 // container.
 [[noreturn]] void end_by_signal(int number);
+
+// A reader that has left, or a limit on the size of files, would else end the process in a write.
+void survive_failed_writes();
 
 // Puts off the first SIGHUP, SIGINT or SIGTERM; a second one ends the process at once. At most one may exist.
 class HeldSignals {
@@ -16,6 +21,9 @@ class HeldSignals {
   HeldSignals(const HeldSignals&) = delete;
   HeldSignals& operator=(const HeldSignals&) = delete;
   ~HeldSignals();
+
+  // Fails if a signal came, so that the work in hand can be wound up.
+  static Result<void> check();
 
   // Ends the process if a signal came. Without this call, it is forgotten.
   void release();

@@ -1,22 +1,29 @@
 #include "cli/client/spill.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <system_error>
+#include <thread>
 
 #include "cli/client/files.hpp"
+#include "cli/client/signals.hpp"
 #include "common/base/quote.hpp"
 #include "common/base/random.hpp"
 
 namespace bloomery {
 namespace {
 
-// A reader that has left, or a limit on the size of files, would else end the process in a write.
-void survive_failed_writes() {
-  for (const int number : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(number, SIG_IGN));
+// What is still in a pipe whose reader has left did not get out.
+tl::unexpected<Error> spill_undelivered(std::string_view lines, std::size_t written, int error) {
+  const std::size_t delivered = written - std::min(written, unread_bytes(STDOUT_FILENO));
+  const std::size_t whole = lines.substr(0, delivered).rfind('\n') + 1;
+  return fail(ErrorCode::invalid_request, "cannot write the output: {}. The lines that it lacks are {}{}",
+              std::generic_category().message(error), spill(lines.substr(whole)),
+              whole < delivered ? "; it ends in a part of the first" : "");
 }
 
 }  // namespace
@@ -39,14 +46,20 @@ Result<void> print_or_spill(std::string_view lines) {
   for (std::size_t written = 0; written < lines.size();) {
     const ssize_t size =
         TEMP_FAILURE_RETRY(::write(STDOUT_FILENO, lines.data() + written, lines.size() - written));
-    if (size < 0) {
-      const std::string cause = std::generic_category().message(errno);
-      const std::size_t whole = lines.substr(0, written).rfind('\n') + 1;
-      return fail(ErrorCode::invalid_request, "cannot write the output: {}. The lines that it lacks are {}{}",
-                  cause, spill(lines.substr(whole)),
-                  whole < written ? "; it ends in a part of the first" : "");
-    }
+    if (size < 0) return spill_undelivered(lines, written, errno);
     written += static_cast<std::size_t>(size);
+  }
+  return {};
+}
+
+Result<void> await_reader_or_spill(std::string_view lines) {
+  // A pipe tells when it has room, but not when it is empty.
+  for (Duration pause = 50us; unread_bytes(STDOUT_FILENO) > 0;
+       pause = std::min<Duration>(pause * 3 / 2, 20ms)) {
+    pollfd interest{.fd = STDOUT_FILENO};
+    if (poll(&interest, 1, 0) > 0 && unread_bytes(STDOUT_FILENO) > 0)
+      return spill_undelivered(lines, lines.size(), EPIPE);
+    std::this_thread::sleep_for(pause);
   }
   return {};
 }

@@ -14,4 +14,8 @@ namespace bloomery {
 // Writes to stdout. If that fails, it spills each line that did not get out whole, and the error says where.
 Result<void> print_or_spill(std::string_view lines);
 
+// Waits until the reader of stdout has taken `lines`, the latest that were printed. If it leaves first, the
+// rest of them is spilled likewise.
+Result<void> await_reader_or_spill(std::string_view lines);
+
 }  // namespace bloomery

@@ -37,6 +37,10 @@ Flag format_flag(bool& guava) {
                 into(guava, either("guava", "bloomery")), "bloomery");
 }
 
+Flag allow_shrink_flag(bool& allowed) {
+  return toggle("allow-shrink", "Swap even if the new filter has under half of the keys", allowed);
+}
+
 void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_size) {
   const auto add = [&](const char* flag, const char* value, const char* setting, const std::string& help,
                        auto parse) {

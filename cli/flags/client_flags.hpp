@@ -12,6 +12,7 @@ std::vector<Flag> flags_of_every_client(ClientOptions& options);
 Flag retry_flag(ClientOptions& options);
 Flag name_operand(std::string& name);
 Flag format_flag(bool& guava);
+Flag allow_shrink_flag(bool& allowed);
 void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_size);
 
 // In seconds; empty for never.

@@ -36,6 +36,7 @@ struct FilterCommand : ClientOptions {
   std::string from;                          // for replace and merge
   std::optional<std::uint64_t> ttl_seconds;  // for expire; empty: never
   bool if_exists = false;                    // for drop
+  bool allow_shrink = false;                 // for replace
 };
 
 struct KeyVerb {
@@ -66,6 +67,29 @@ struct KeyCommand : ClientOptions {
 
   // Only with one is a repeated key sure to be called new where it comes first.
   std::uint32_t connections = 1;
+};
+
+enum class ClaimAction : std::uint8_t { claim, release, dedup };
+
+// claim, release and dedup --exec.
+struct ClaimCommand : KeyCommand {
+  ClaimAction action{};
+  std::string lease;  // to renew or to release
+  std::uint64_t lease_seconds = 0;
+  std::string exec;
+  std::uint32_t batch_lines = 0;
+};
+
+// Has one of `exec`, `lists` and `abandon`.
+struct RebuildCommand : KeyCommand {
+  std::string exec;
+  std::vector<std::filesystem::path> lists;
+  bool abandon = false;
+  Duration settle{};
+  std::string keep_as;
+  bool keep_seed = false;
+  bool allow_shrink = false;
+  bool discard_adds = false;
 };
 
 enum class TransferAction : std::uint8_t { export_filter, import_filter, backup, restore, describe_export };

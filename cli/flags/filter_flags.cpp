@@ -26,6 +26,7 @@ CommandSpec filter_command(FilterAction action, const char* name, const char* he
         action == merge ? "The filter to read, which stays" : "The filter that takes NAME, and loses its own",
         into(command->from, parse_label)));
   }
+  if (action == replace) flags.push_back(allow_shrink_flag(command->allow_shrink));
   if (action == expire) {
     flags.push_back(operand("TIME", "From now, such as 90, 12h or 7d; or never",
                             into(command->ttl_seconds, parse_lifetime)));

@@ -18,7 +18,7 @@ struct Exit {
 };
 
 using Invocation = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand,
-                                KeyCommand, TransferCommand, ClusterCommand>;
+                                KeyCommand, ClaimCommand, RebuildCommand, TransferCommand, ClusterCommand>;
 
 // A flag that is left out comes from its environment variable, or else from its default. Wrong flags give
 // code 2 and one line.

@@ -15,8 +15,11 @@ constexpr KeyVerb add_operation{"add", "added", "seen", true};
 constexpr KeyVerb check_operation{"check", "present", "absent", false};
 constexpr KeyVerb count_operation{"count", "counts", "", false};
 constexpr KeyVerb remove_operation{"remove", "removed", "absent", true};
+constexpr KeyVerb claim_operation{"claim", "claims", "", true};
+constexpr KeyVerb release_operation{"release", "", "", true};
 
-Result<Invocation> finish_key_command(KeyCommand command) {
+template <class Command>
+Result<Invocation> finish_key_command(Command command) {
   if (!command.settings.empty() && !command.create)
     return fail(ErrorCode::invalid_request, "the settings of a filter need --create");
   if (command.keys.size() == 1 && command.keys.front() == bare_dash) command.keys.clear();
@@ -103,23 +106,117 @@ CommandSpec reading_command(const char* name, const std::string& help, const Key
   return spec;
 }
 
-CommandSpec load_command() {
+Flag connections_flag(KeyCommand& command) {
   constexpr std::uint32_t most_connections = 64;
+  return option("connections", "N", "Batches in flight",
+                into(command.connections, count_up_to(most_connections)), "4");
+}
+
+Flag exec_flag(std::string& field, const char* help) {
+  return option("exec", "COMMAND", help, into(field, non_empty("it is empty; give a shell command")));
+}
+
+Flag lease_for_flag(ClaimCommand& command) {
+  Flag flag = option("lease-for", "TIME", "How long the claims last unless they are renewed",
+                     into(command.lease_seconds, parse_seconds), "30s");
+  flag.alias = "lease-seconds";
+  return flag;
+}
+
+CommandSpec load_command() {
   const auto command = std::make_shared<KeyCommand>();
   command->only_count = true;
   CommandSpec spec = key_command(command, "load", "Add each line of a list of any size", add_operation);
   spec.flags.push_back(operand("FILE", "The list, or - for stdin", into_path(command->list)));
-  spec.flags.push_back(option("connections", "N", "Batches in flight",
-                              into(command->connections, count_up_to(most_connections)), "4"));
+  spec.flags.push_back(connections_flag(*command));
+  return spec;
+}
+
+Result<Duration> parse_settle(std::string_view text) {
+  if (text == "0" || text == "0s" || text == "0S") return Duration{};
+  return parse_duration_up_to(text, 24h);
+}
+
+Result<Invocation> finish_rebuild(const RebuildCommand& command) {
+  const auto refuse = [](const char* cause) { return fail(ErrorCode::invalid_request, "{}", cause); };
+  if (std::ranges::count(std::array{!command.exec.empty(), !command.lists.empty(), command.abandon}, true) !=
+      1)
+    return refuse("rebuild needs exactly one of --exec COMMAND, files (- is stdin) and --abandon");
+  if (std::ranges::count(command.lists, "-") > 1) return refuse("stdin can be read only once; give - once");
+  if (command.keep_as == command.name) return refuse("--keep-as: give a name other than the filter's own");
+  if (command.keep_seed && (command.settings.contains("seed") || command.settings.contains("like")))
+    return refuse("--keep-seed cannot go with --seed or --like, which choose another seed");
+  return command;
+}
+
+CommandSpec rebuild_command() {
+  const auto command = std::make_shared<RebuildCommand>();
+  command->only_count = true;
+  CommandSpec spec =
+      key_command(command, "rebuild", "Fill a filter anew from its source while it serves, then swap it in",
+                  add_operation);
+  std::vector<Flag>& flags = spec.flags;
+  std::erase_if(flags, [](const Flag& flag) { return flag.name == "create" || flag.name == "ttl"; });
+  // The defaults that they name are those of a new filter.
+  for (Flag& flag : flags) {
+    if (flag.heading == settings_heading) flag.help = flag.help.substr(0, flag.help.rfind(" ("));
+  }
+  const auto store_list = [&lists = command->lists](std::string_view path) {
+    return non_empty("it is empty; give a path")(as_typed(path)).map([&](const std::string& list) {
+      lists.emplace_back(list);
+    });
+  };
+  flags.insert(
+      flags.end(),
+      {{"FILE", "", "Lists of all the keys, or - for stdin, if no writer adds others", "",
+        Flag::Kind::operands, store_list},
+       exec_flag(command->exec, "A bash command that prints all the keys; safe while writers add"),
+       option("settle", "TIME",
+              "The wait before --exec: the longest that an added key takes to reach the source",
+              into(command->settle, parse_settle), "30s"),
+       option("keep-as", "OTHER", "Keep the old filter under this name", into(command->keep_as, parse_label)),
+       toggle("keep-seed", "Hash as the old filter does, so that their exports differ little",
+              command->keep_seed),
+       allow_shrink_flag(command->allow_shrink),
+       toggle("discard-adds", "Load FILE even if the filter has taken adds that it may lack",
+              command->discard_adds),
+       toggle("abandon", "Only end the rebuild that is under way", command->abandon),
+       connections_flag(*command)});
+  spec.finish = [command] { return finish_rebuild(*command); };
+  return spec;
+}
+
+CommandSpec claim_command(ClaimAction action, const char* name, const char* help, const KeyVerb& operation) {
+  const auto command = std::make_shared<ClaimCommand>();
+  command->action = action;
+  CommandSpec spec = answering_command(command, name, help, operation);
+  const auto store_lease = into(command->lease, parse_label);
+  if (action == ClaimAction::claim) {
+    spec.flags.push_back(option("lease", "ID", "Renew the claims of this lease", store_lease));
+    spec.flags.push_back(lease_for_flag(*command));
+  } else {
+    spec.flags.push_back(required("lease", "ID", "The lease that claim printed", store_lease));
+  }
+  spec.finish = [command] { return finish_key_command(*command); };
   return spec;
 }
 
 CommandSpec dedup_command() {
-  const auto command = std::make_shared<KeyCommand>();
+  const auto command = std::make_shared<ClaimCommand>();
+  command->action = ClaimAction::dedup;
   command->only = true;
   command->streams = true;
   CommandSpec spec =
-      key_command(command, "dedup", "Add each line of stdin, and copy the new ones to stdout", add_operation);
+      key_command(command, "dedup",
+                  "Pass on the new lines of stdin. Use --exec if none may be lost; without it they go to "
+                  "stdout, at most once",
+                  add_operation);
+  spec.flags.push_back(
+      exec_flag(command->exec,
+                "A bash command that reads a batch of new lines. They count as seen once it exits with 0"));
+  spec.flags.push_back(option("batch", "N", "The most lines for one run of --exec",
+                              into(command->batch_lines, count_up_to(limits::request_keys)), "1000"));
+  spec.flags.push_back(lease_for_flag(*command));
   spec.flags.push_back(follow_flag(*command));
   // A false positive drops a line for good.
   std::ranges::find(spec.flags, "error-rate", &Flag::name)->help =
@@ -134,7 +231,7 @@ CommandSpec dedup_command() {
       command->settings["type"] = std::string{"set"};
     if (command->create && !command->settings.contains("like"))
       command->settings.try_emplace("error_rate", limits::min_error_rate);
-    return finish_key_command(*command);
+    return command->exec.empty() ? finish_key_command<KeyCommand>(*command) : finish_key_command(*command);
   };
   return spec;
 }
@@ -154,7 +251,12 @@ std::vector<CommandSpec> key_commands() {
               fmt::format("Remove keys from a {} filter", filter::type_names(filter::Capability::remove)),
               remove_operation),
           load_command(),
-          dedup_command()};
+          rebuild_command(),
+          dedup_command(),
+          claim_command(ClaimAction::claim, "claim",
+                        "Reserve new keys for a while, to add them once they are handled", claim_operation),
+          claim_command(ClaimAction::release, "release",
+                        "Give up claims, so that others can have the keys at once", release_operation)};
 }
 
 }  // namespace bloomery

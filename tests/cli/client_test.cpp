@@ -214,7 +214,8 @@ TEST(ProgressText, HasABarARateAndTheTimeLeft) {
   EXPECT_EQ(progress_text(4096, std::nullopt, 0, 2s), "4.0 KiB, 2.0 KiB/s");
 }
 
-// Each `sh` block runs as it stands, and must print its lines that start with "#> ".
+// Each `sh` block runs as it stands, and must print its lines that start with "#> ". No writer is about, so
+// a rebuild need not settle.
 TEST(Recipes, RunAsTheyStand) {
   const Serve serve;
   const Shell shell{serve.url()};
@@ -222,7 +223,7 @@ TEST(Recipes, RunAsTheyStand) {
   int blocks = 0;
   for (std::string line; std::getline(page, line);) {
     if (line != "```sh") continue;
-    std::string script;
+    std::string script = "export BLOOMERY_SETTLE=0\n";
     std::string output;
     while (std::getline(page, line) && line != "```") {
       script += line + '\n';

@@ -15,11 +15,20 @@ class Shell {
  public:
   explicit Shell(std::string url) : url_(std::move(url)) {}
 
-  [[nodiscard]] Process start(const std::string& script) const {
+  [[nodiscard]] Args line(const std::string& script) const {
     const std::string start = R"(cd "$0"; PATH=$1:$PATH; )";
-    return Process{{"bash", "-euo", "pipefail", "-c", start + script, folder_.path(),
-                    std::filesystem::path{bloomery_binary}.parent_path()},
-                   {"BLOOMERY_URL=" + url_}};
+    return {"bash",
+            "-euo",
+            "pipefail",
+            "-c",
+            start + script,
+            folder_.path(),
+            std::filesystem::path{bloomery_binary}.parent_path()};
+  }
+  [[nodiscard]] Args environment() const { return {"BLOOMERY_URL=" + url_}; }
+
+  [[nodiscard]] Process start(const std::string& script) const {
+    return Process{line(script), environment()};
   }
 
   // Its stdout.

@@ -12,3 +12,6 @@ add_dependencies(restore_test bloomery)
 
 bloomery_test(split_test SOURCES split_test.cpp LIBRARIES bloomery_test_workload nlohmann_json::nlohmann_json)
 add_dependencies(split_test bloomery)
+
+bloomery_test(jobs_test SOURCES jobs_test.cpp LIBRARIES bloomery_test_workload nlohmann_json::nlohmann_json)
+add_dependencies(jobs_test bloomery)
