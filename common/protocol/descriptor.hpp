@@ -71,7 +71,9 @@ struct Descriptor {
   std::optional<Rebuild> rebuild;
   bool filling = false;      // no build of it has been committed, so it cannot know that a key is absent
   bool only_loaded = false;  // all its keys came from the loader of its build
+  FilterId succeeds = 0;     // the first filter of its line of rebuilds, unless it is that itself
 
+  [[nodiscard]] FilterId lineage() const { return succeeds != 0 ? succeeds : id; }
   [[nodiscard]] RebuildId rebuild_id() const { return rebuild ? rebuild->id : 0; }
   [[nodiscard]] bool is_rebuilding() const { return rebuild && !rebuild->ended; }
 

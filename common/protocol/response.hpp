@@ -23,8 +23,9 @@ struct KeyAnswers {
   std::vector<Answer> answers;  // one for each key
   std::optional<Error> error;   // why some are unsettled
 
-  // Of a write. With the first, some of its partitions have split, and gave only what they had answered
-  // before. All its keys must go to those that answer now, with these as the `earlier` answers (R24).
+  // Of a write. With the first, some of its partitions have split or been renamed, and gave only what they
+  // had answered before. All its keys must go to those that answer now, with these as the `earlier` answers
+  // (R24).
   bool moved = false;
   bool oversized = false;  // one of them should split
   RebuildId rebuild = 0;   // the latest that they were told of (R25)

@@ -81,7 +81,7 @@ void Adder::make_room(Overflow overflow) {
   // It left memory while it waited, and applying the add brings it back.
   if (!shard_.state().knows(keys.filter.id)) return add_again(std::move(overflow));
   if (Outcome obstacle = obstacle_to(request::client_write, shard_.state(), keys))
-    return overflow.then(*std::move(obstacle));
+    return pass_on(std::move(overflow), *std::move(obstacle));
   // One of its partitions has been retired meanwhile.
   if (!overflow.so_far.moved && obstacle_to(request::read_only, shard_.state(), keys))
     return add_again(std::move(overflow));
@@ -141,6 +141,18 @@ void Adder::make_room(Overflow overflow) {
                                 });
 }
 
+// NoPartition would tell the router that nothing was changed, though the filter may live on under another
+// name.
+void Adder::pass_on(Overflow overflow, Response obstacle) const {
+  const FilterId filter = overflow.add.keys->filter.id;
+  const bool dropped = shard_.state().knows(filter) && shard_.state().partitions().of(filter).empty();
+  if (dropped || !std::holds_alternative<response::NoPartition>(obstacle))
+    return overflow.then(std::move(obstacle));
+  overflow.so_far.moved = true;
+  overflow.so_far.error = make_error(ErrorCode::unavailable, "the filter was renamed while it was growing");
+  overflow.then(std::move(overflow.so_far));
+}
+
 void Adder::give_up(Overflow overflow, const Error& cause) {
   overflow.so_far.error = make_error(cause.code, "the filter cannot grow: {}", cause.message);
   overflow.then(std::move(overflow.so_far));
@@ -190,6 +202,8 @@ void Adder::add_again(Overflow overflow) {
       overflow.so_far.error = make_error(ErrorCode::unavailable, "time ran out while the filter was growing");
       return overflow.then(std::move(overflow.so_far));
     }
+    if (std::holds_alternative<response::NoPartition>(response))
+      return pass_on(std::move(overflow), std::move(response));
     on_added(overflow.add, std::move(response), std::move(overflow.then), std::move(overflow.waited_in_vain));
   });
 }

@@ -38,6 +38,7 @@ class Adder {
   void make_room(Overflow overflow);
   void on_grown(Overflow overflow, const Response& response);
   void take_what_is_free(Overflow overflow, const Error& refusal);
+  void pass_on(Overflow overflow, Response obstacle) const;
   static void give_up(Overflow overflow, const Error& cause);
   void add_again(Overflow overflow);
 

@@ -22,7 +22,7 @@ Started KeyHandler::start(const KeyRoute& route, Call& call) {
   }
   if (const RebuildId rebuild = call.arguments.id; rebuild != 0) {
     const KeyViews keys = (*batch)->keys;
-    call.router.rebuilds().add(call.target.name, rebuild, keys, call.context,
+    call.router.rebuilds().add(call.target, rebuild, keys, call.context,
                                await<KeyResult>({&route, *std::move(batch), std::move(call.reply)}));
     return {};
   }

@@ -53,6 +53,7 @@ http::Response render_filter(const Description& description, std::optional<std::
   json["bytes"] = description.bytes;
   json["estimated_error_rate"] = description.estimated_error_rate;
   json["adds_since_build"] = description.count > 0 && !description.descriptor.only_loaded;
+  json["lineage"] = id_text(description.descriptor.lineage());
   if (aged) json["aged_seconds"] = aged->count();
   http::Response response = json_response(json);
   response.headers.emplace_back("ETag", entity_tag(description.descriptor.id));

@@ -58,7 +58,7 @@ Started commit_rebuild(Call& call) {
 }
 
 Started abandon_rebuild(Call& call) {
-  call.router.rebuilds().abandon(call.target.name, call.arguments.id, call.context,
+  call.router.rebuilds().abandon(call.target, call.arguments.id, call.context,
                                  call.answer_with<void>(no_content));
   return {};
 }

@@ -71,6 +71,7 @@ void RebuildRequests::begin_first(Descriptor wanted, RebuildId id, const Request
 void RebuildRequests::begin_succeeding(const Descriptor& filter, Descriptor wanted, RebuildId id,
                                        const RequestContext& context, const Done<RebuildId>& done) {
   wanted.name = successor_name(id);
+  wanted.succeeds = filter.lineage();
   const request::Create create = creation_for(id, std::move(wanted), shards_.view().shards);
   shards_.to_home(create.descriptor.name, create, context,
                   [=, this](const Result<response::Created>& created) {
@@ -92,8 +93,21 @@ void RebuildRequests::mirror_adds(const Descriptor& filter, RebuildId id, const 
   shards_.to_home(filter.name, request::BeginRebuild{filter.name, filter.id, id}, context, on_begun);
 }
 
-void RebuildRequests::add(const std::string& name, RebuildId id, KeyViews keys, const RequestContext& context,
-                          const KeysDone& done) {
+void RebuildRequests::test_precondition(const FilterTarget& target, const RequestContext& context,
+                                        const Done<void>& done) {
+  descriptors_.find_if_any(target, context, [done](const Result<SharedDescriptor>& found) {
+    done(found.map([](const SharedDescriptor&) {}));
+  });
+}
+
+void RebuildRequests::add(const FilterTarget& target, RebuildId id, KeyViews keys,
+                          const RequestContext& context, const KeysDone& done) {
+  const std::string& name = target.name;
+  if (!target.precondition.always_holds()) {
+    return test_precondition(target, context, [=, this](const Result<void>& held) {
+      held ? add(name, id, keys, context, done) : done({.error = held.error()});
+    });
+  }
   const auto on_added = [=](KeyResult result) {
     if (result.error && (result.error->code == ErrorCode::filter_not_found ||
                          result.error->code == ErrorCode::precondition_failed)) {
@@ -115,14 +129,18 @@ void RebuildRequests::commit(const FilterTarget& target, RebuildId id, const Com
   if (options.keep_as == name)
     return done(fail(ErrorCode::invalid_request, "keep_as is \"{}\" itself; give another name", name));
   // With no successor to swap in, this tells why, or what an earlier attempt was told.
-  const auto commit_in_place = [=, this] {
-    shards_.to_home(name, request::CommitFirstBuild{name, id}, context,
-                    [=, this](const auto& created) { catalog_.describe_arrival(created, context, done); });
+  const auto commit_in_place = [=, this](const std::optional<Error>& refusal = {}) {
+    shards_.to_home(name, request::CommitFirstBuild{name, id}, context, [=, this](const auto& created) {
+      if (refusal && failed_with(created, ErrorCode::not_found)) return done(fail(*refusal));
+      catalog_.describe_arrival(created, context, done);
+    });
   };
   descriptors_.look_up(name, context, [=, this](const Result<SharedDescriptor>& found) {
     if (!found && found.error().code != ErrorCode::filter_not_found) return done(fail(found.error()));
-    if (!found || (*found)->rebuild_id() != id) return commit_in_place();
-    if (auto refusal = target.precondition.refusal(name, found->get())) return done(fail(*refusal));
+    if (!found) return commit_in_place();
+    const std::optional<Error> refusal = target.precondition.refusal(name, found->get());
+    if ((*found)->rebuild_id() != id) return commit_in_place(refusal);
+    if (refusal) return done(fail(*refusal));
     if (!(*found)->mirrors_adds()) return commit_in_place();
     const ReplaceOptions swap{
         .allow_shrink = options.allow_shrink, .rebuild = id, .keep_as = options.keep_as};
@@ -133,8 +151,14 @@ void RebuildRequests::commit(const FilterTarget& target, RebuildId id, const Com
   });
 }
 
-void RebuildRequests::abandon(const std::string& name, RebuildId id, const RequestContext& context,
+void RebuildRequests::abandon(const FilterTarget& target, RebuildId id, const RequestContext& context,
                               const Done<void>& done) {
+  const std::string& name = target.name;
+  if (!target.precondition.always_holds()) {
+    return test_precondition(target, context, [=, this](const Result<void>& held) {
+      held ? abandon(name, id, context, done) : done(held);
+    });
+  }
   shards_.to_home(name, request::EndRebuild{name, id, "it was abandoned"}, context,
                   [=, this](const Result<response::Success>& ended) {
                     descriptors_.forget(name);

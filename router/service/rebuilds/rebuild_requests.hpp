@@ -25,7 +25,7 @@ class RebuildRequests {
              const Done<RebuildId>& done);
 
   // To the successor alone. It renews the lease. `keys` must stay valid until the callback.
-  void add(const std::string& name, RebuildId id, KeyViews keys, const RequestContext& context,
+  void add(const FilterTarget& target, RebuildId id, KeyViews keys, const RequestContext& context,
            const KeysDone& done);
 
   struct Commit {
@@ -35,10 +35,13 @@ class RebuildRequests {
   void commit(const FilterTarget& target, RebuildId id, const Commit& options, const RequestContext& context,
               const Done<Description>& done);
 
-  void abandon(const std::string& name, RebuildId id, const RequestContext& context, const Done<void>& done);
+  void abandon(const FilterTarget& target, RebuildId id, const RequestContext& context,
+               const Done<void>& done);
 
  private:
   [[nodiscard]] RebuildId new_id(const std::string& name, const RetryId& retry_id);
+  // A rebuild's id names one filter, so what holds now holds for as long as that lasts.
+  void test_precondition(const FilterTarget& target, const RequestContext& context, const Done<void>& done);
   void begin_first(Descriptor wanted, RebuildId id, const RequestContext& context,
                    const Done<RebuildId>& done);
   void begin_succeeding(const Descriptor& filter, Descriptor wanted, RebuildId id,

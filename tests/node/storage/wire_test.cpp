@@ -41,6 +41,7 @@ const Split split{0, 0, 1, Split::Status::under_way};
 Descriptor rebuilding() {
   Descriptor filter = orders;
   filter.rebuild = Rebuild{9, true, 5s, "why"};
+  filter.succeeds = 6;
   filter.filling = filter.only_loaded = true;
   return filter;
 }

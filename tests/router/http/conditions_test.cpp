@@ -35,6 +35,8 @@ class Conditional : public testing::Test {
     return tag_of("f");
   }
 
+  void begin_rebuild() { rebuild = nlohmann::json::parse(send("POST", "f/rebuilds").body).at("id"); }
+
   // A request that the route takes. A new route that needs a body or a query needs a line here.
   HttpReply send(const api::Route& route, const Headers& headers) {
     const std::map<std::string, std::pair<std::string, std::string>> queries_and_bodies{
@@ -45,20 +47,26 @@ class Conditional : public testing::Test {
         {"POST /v1/filters/{name}/count", {"", R"({"key":"a"})"}},
         {"GET /v1/filters/{name}/count", {"?key=a", ""}},
         {"POST /v1/filters/{name}/remove", {"", R"({"key":"a"})"}},
+        {"POST /v1/filters/{name}/claim", {"", R"({"key":"c"})"}},
+        {"POST /v1/filters/{name}/release", {"?lease=0123456789abcdef", R"({"key":"c"})"}},
         {"PUT /v1/filters/{name}/expiry", {"", R"({"ttl_seconds":5000})"}},
         {"POST /v1/filters/{name}/replace", {"", R"({"from":"g"})"}},
         {"POST /v1/filters/{name}/merge", {"", R"({"from":"g"})"}},
+        {"POST /v1/filters/{name}/rebuilds/{id}/add", {"", R"({"key":"c"})"}},
+        {"POST /v1/filters/{name}/rebuilds/{id}/commit", {"", R"({"allow_shrink":true})"}},
         {"PUT /v1/filters/{name}/import", {"?overwrite=true", file_}}};
     const auto found = queries_and_bodies.find(fmt::format("{} {}", route.method, route.path));
     const auto [query, body] =
         found == queries_and_bodies.end() ? std::pair{std::string{}, std::string{}} : found->second;
     const std::string path = fmt::format(
-        fmt::runtime(route.path), fmt::arg("name", route.path.starts_with("/console") ? "main.js" : "f"));
+        fmt::runtime(route.path), fmt::arg("name", route.path.starts_with("/console") ? "main.js" : "f"),
+        fmt::arg("id", rebuild));
     return client.request(route.method, path + query, body, headers);
   }
 
   Serve serve;
   HttpClient client = serve.client();
+  std::string rebuild = "0000000000000001";
 
  private:
   std::string settings_ = R"({"type":"counting","capacity":100,"partitions":3,"ttl_seconds":1000})";
@@ -67,6 +75,7 @@ class Conditional : public testing::Test {
 
 TEST_F(Conditional, NoRouteActsOnAFalsePrecondition) {
   const std::string tag = make_filters();
+  begin_rebuild();
   const auto state = [&] { return send("GET", "f").body + send("GET", "g").body + tag_of("f/export"); };
   const std::string before = state();
   for (const api::Route& route : api::routes()) {
@@ -87,8 +96,13 @@ TEST_F(Conditional, EveryRouteOfAFilterActsOnATrueOne) {
   for (const api::Route& route : api::routes()) {
     if (!route.of_one_filter()) continue;
     SCOPED_TRACE(fmt::format("{} {}", route.method, route.path));
-    EXPECT_EQ(send(route, {{"If-Match", other_tag + " , " + make_filters()}}).status / 100, 2);
-    make_filters();
+    const auto prepare = [&] {
+      std::string tag = make_filters();
+      if (route.path.find("{id}") != std::string_view::npos) begin_rebuild();
+      return tag;
+    };
+    EXPECT_EQ(send(route, {{"If-Match", other_tag + " , " + prepare()}}).status / 100, 2);
+    prepare();
     EXPECT_EQ(send(route, {{"If-Match", "*"}, {"If-None-Match", other_tag}}).status / 100, 2);
   }
 }

@@ -60,7 +60,7 @@ class Front : public testing::Test {
   test::ScriptedCluster cluster{1};
   const std::string summary =  // of the first filter that is made
       R"({"name":"a\"b/c+d é","id":"0000000000000064","type":"bloom","layout":"ordered","capacity":1000,)"
-      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"expires_at":null,"lost_keys_at":null)";
+      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"expires_at":null,"lost_keys_at":null,"rebuild":null,"filling":false)";
   const std::string first_filter = "/v1/filters/a%22b%2Fc+d%20é";
   const std::string first_settings = R"({"capacity":1000,"seed":7})";
 
@@ -80,7 +80,8 @@ TEST_F(Front, ACreateSaysWhetherTheFilterIsNewAndGivesItsTag) {
       response::Measurement{.partitions = 1, .count = 2, .bytes = 128, .error_rate_sum = 1e-12});
   const auto& again = send("PUT", first_filter, first_settings);
   EXPECT_EQ(again.status, 200);
-  EXPECT_EQ(again.body, summary + R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12})");
+  EXPECT_EQ(again.body, summary + R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12,)"
+                                  R"("adds_since_build":true,"lineage":"0000000000000064"})");
   EXPECT_EQ(header(again, "ETag"), "\"0000000000000064\"");
 }
 
@@ -96,7 +97,7 @@ TEST_F(Front, AListNamesItsNextPage) {
     return fmt::format("{}|{}|{}", page.prefix, page.after, page.limit - 1);
   };
   send("GET", "/v1/filters?prefix=&after=&limit=");
-  EXPECT_EQ(asked(), "||100");
+  EXPECT_EQ(asked(), "|\x02|100");  // after the hidden names
   const auto& last = send("GET", "http://localhost:7600/v1/filters?prefix=a+b&after=%26&limit=1e3");
   EXPECT_EQ(asked(), "a b|&|1000");
   EXPECT_EQ(last.body, R"({"filters":[],"next":null})");

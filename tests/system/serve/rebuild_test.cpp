@@ -78,7 +78,7 @@ TEST_F(RebuildRoutes, AddsGoToBothThroughARestartAndTheCommitKeepsOnlyThoseAndTh
   const Fields after = described("f");
   EXPECT_EQ(after["layout"], "ordered");
   EXPECT_NE(after["seed"], before["seed"]);
-  for (const char* kept : {"error_rate", "capacity", "expires_at", "rebuild"})
+  for (const char* kept : {"error_rate", "capacity", "expires_at", "rebuild", "lineage"})
     EXPECT_EQ(after[kept], before[kept]);
   EXPECT_EQ(ask(rebuild + "/add", "f"), "404 not_found");
   EXPECT_TRUE(holds_filters(1));
