@@ -18,7 +18,7 @@ export function howToRebuild(name) {
   const flags = `--url ${shellWord(location.origin)} --exec 'COMMAND'`;
   const words = name.startsWith("-") ? `${flags} -- ${shellWord(name)}` : `${shellWord(name)} ${flags}`;
   return [
-    h("p", {}, h("code", { class: "literal command" }, `bloomery rebuild ${words}`)),
+    h("p", {}, h("kbd", { class: "literal" }, `bloomery rebuild ${words}`)),
     h(
       "small",
       {},

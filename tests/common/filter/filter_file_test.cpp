@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "common/filter/library/loaded_file.hpp"
+#include "tests/common/filter/timed_file.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/support/wait.hpp"
@@ -23,25 +24,6 @@ std::string file_with(const std::vector<std::string_view>& keys, const Options& 
   std::ostringstream out;
   filter.write(out);
   return out.str();
-}
-
-// As a server would write a rolling filter's.
-std::string with_time(std::string_view file, FileTime exported_at, std::chrono::milliseconds rotates_in) {
-  ExportReader reader;
-  ExportWriter writer;
-  std::string timed;
-  while (!file.empty()) {
-    FileReader::Item item = reader.read(file);
-    if (auto* header = std::get_if<ExportHeader>(&item)) {
-      header->exported_at = exported_at;
-      timed += writer.begin(*header);
-    }
-    if (auto* piece = std::get_if<Piece>(&item)) {
-      piece->rotates_in = rotates_in;
-      timed += writer.write(*piece);
-    }
-  }
-  return timed + writer.end();
 }
 
 std::string xxh3_of(std::string_view bytes) {

@@ -104,7 +104,7 @@ story("a shell takes the command's name as it is", { viewport: narrow }, async (
     await open(page, name);
     await page.getByRole("heading", { name, exact: true }).waitFor();
     await page.getByText("Rebuild it from its source").click();
-    const command = await page.locator(".command").innerText();
+    const command = await page.locator("kbd").innerText();
     const given = execFileSync("sh", ["-c", `bloomery() { printf '%s\\n' "$@"; }; ${command}`]);
     assert.deepEqual(`${given}`.trim().split("\n"), ["rebuild", ...words]);
     await assertFitsWidth(page);

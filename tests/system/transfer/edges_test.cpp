@@ -8,6 +8,7 @@
 
 #include "tests/cli/relay.hpp"
 #include "tests/cli/shell.hpp"
+#include "tests/common/filter/timed_file.hpp"
 #include "tests/support/cluster.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/wait.hpp"
@@ -162,11 +163,24 @@ TEST_F(IfChanged, FollowsTheNameToAnotherFilterOfTheSameSeedAndCount) {
   EXPECT_FALSE(poll());
 }
 
+TEST_F(IfChanged, FollowsARebuildAndNeverFetchesAFirstBuildThatIsUnderWay) {
+  const std::string rebuild = "bloomery rebuild f --settle 0s --keep-seed --capacity 1e4 --exec ";
+  ASSERT_EQ(serve.client().post("/v1/filters/filling/rebuilds", "").status, 201);
+  shell.expect_failure("bloomery export filling file --if-changed", 7, "first build");
+  shell.run("bloomery create f; " + rebuild + "'seq 100'");
+  EXPECT_TRUE(poll());
+  shell.run(rebuild + "'seq 100'");
+  EXPECT_FALSE(poll());
+  shell.run(rebuild + "'seq 2 101'");
+  EXPECT_TRUE(poll());
+  EXPECT_EQ(shell.run("bloomery check --file file 1 101"), "absent\t1\npresent\t101\n");
+}
+
 TEST_F(IfChanged, FetchesARollingFilterWhoseFileHasAged) {
-  shell.run("bloomery add f a --create --type rolling --window 5s; bloomery export f file");
+  shell.run("bloomery add f a --create --type rolling --window 7d; bloomery export f file");
+  write_file(shell.folder() / "file", filter::with_time(held(), filter::FileTime{1h}, 1h));
   const auto file_has_key = [&] { return filter::FilterFile{shell.folder() / "file"}.check("a"); };
-  ASSERT_TRUE(wait_until([&] { return !file_has_key(); }));
-  shell.run("bloomery import f file --overwrite --no-aging");
+  EXPECT_FALSE(file_has_key());
   EXPECT_TRUE(poll());
   EXPECT_TRUE(file_has_key());
 }
