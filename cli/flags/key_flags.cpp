@@ -134,7 +134,8 @@ CommandSpec load_command() {
 
 Result<Duration> parse_settle(std::string_view text) {
   if (text == "0" || text == "0s" || text == "0S") return Duration{};
-  return parse_duration_up_to(text, 24h);
+  const Result<std::uint64_t> seconds = parse_whole(text);
+  return parse_duration_up_to(seconds ? fmt::format("{}s", *seconds) : std::string{text}, 24h);
 }
 
 Result<Invocation> finish_rebuild(const RebuildCommand& command) {
