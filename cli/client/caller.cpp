@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <thread>
 
@@ -20,7 +21,7 @@ constexpr Duration last_safe_repeat = limits::idempotency_window - RouterClient:
 Caller Caller::sibling() const {
   Caller other{options_};
   other.router_known_ = router_known_;
-  other.pinned_id_ = pinned_id_;
+  other.pin_ = pin_;
   return other;
 }
 
@@ -28,7 +29,7 @@ void Caller::begin(Effect effect, std::string_view method, std::string target, s
   request_ = {.method = method, .target = std::move(target)};
   if (effect == Effect::writes)
     request_.headers.emplace_back("Idempotency-Key", fmt::format("{:x}-{:x}", random_id(), random_id()));
-  if (!pinned_id_.empty()) request_.headers.push_back(only_filter(pinned_id_));
+  if (!pin_.id.empty()) request_.headers.push_back(only_filter(pin_.id));
   body_ = std::move(body);
   refusals_.clear();
   begun_ = boot_clock().now();
@@ -40,6 +41,18 @@ Result<void> Caller::send() {
   return client_.send(request_);
 }
 
+bool Caller::pin_successor() {
+  if (pin_.lineage.empty()) return false;
+  const Result<std::string> description = client_.ask({"GET", filter_path(pin_.name)});
+  if (!description) return false;
+  const auto filter = nlohmann::json::parse(*description);
+  if (filter.value("lineage", "") != pin_.lineage || filter.at("id") == pin_.id) return false;
+  std::erase(request_.headers, only_filter(pin_.id));
+  pin_.id = filter.at("id");
+  request_.headers.push_back(only_filter(pin_.id));
+  return true;
+}
+
 Result<std::string> Caller::finish() {
   std::optional<Instant> deadline;
   for (Duration pause = 50ms;; pause = std::min<Duration>(2 * pause, 1s)) {
@@ -48,6 +61,11 @@ Result<std::string> Caller::finish() {
     router_known_ = router_known_ || reply || !refusal.empty();
     if (!refusal.empty() && std::ranges::count(refusals_, refusal) == 0)
       refusals_.push_back(std::move(refusal));
+    // Not after an attempt that got no answer: its keys may be in the successor, and would not be called new.
+    if (failed_with(reply, ErrorCode::precondition_failed) && !deadline && pin_successor()) {
+      sent_ = send();
+      continue;
+    }
     if (reply || reply.error().code != ErrorCode::unavailable || !router_known_) return reply;
 
     const bool first_failure = !deadline;

@@ -19,9 +19,15 @@ class Caller {
   // With a connection of its own.
   [[nodiscard]] Caller sibling() const;
 
-  // From now on its calls, and those of new siblings, reach only the filter that has this id, if one is
-  // given.
-  void pin(std::string id) { pinned_id_ = std::move(id); }
+  struct Pin {
+    std::string name;
+    std::string id;
+    std::string lineage;  // empty from a router that has no rebuilds
+  };
+
+  // From now on its calls, and those of new siblings, reach only this filter and those that rebuilds make of
+  // it.
+  void pin(Pin filter) { pin_ = std::move(filter); }
 
   // `method` is a literal.
   void begin(Effect effect, std::string_view method, std::string target, std::string body = {});
@@ -35,11 +41,12 @@ class Caller {
 
  private:
   Result<void> send();
+  [[nodiscard]] bool pin_successor();
 
   const ClientOptions& options_;
   RouterClient client_;
   bool router_known_ = false;
-  std::string pinned_id_;
+  Pin pin_;
   RouterRequest request_;
   std::string body_;
   Instant begun_;

@@ -14,7 +14,7 @@ Result<void> pin_described(const KeyCommand& command, Caller& caller,
   if (command.streams && filter.value("filling", false))
     return fail(ErrorCode::filling, "the filter {} cannot tell new lines until its first build is committed",
                 quote(command.name));
-  caller.pin(filter.at("id"));
+  caller.pin({command.name, filter.at("id"), filter.value("lineage", "")});
   return {};
 }
 
@@ -49,7 +49,7 @@ Result<void> pin_filter(const KeyCommand& command, Caller& caller) {
 
 Result<void> prepare_filter(const KeyCommand& command, Caller& caller) {
   return pin_filter(command, caller).map([&] {
-    if (command.follow) caller.pin("");
+    if (command.follow) caller.pin({});
   });
 }
 

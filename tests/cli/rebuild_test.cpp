@@ -138,6 +138,24 @@ TEST_F(RebuildCommands, RefuseChecksAndDedupAndLeaveItOutOfABackupDuringAFirstBu
   EXPECT_EQ(shell_.run("bloomery restore saved --overwrite"), "Filters restored: 1 of 1.\n");
 }
 
+TEST_F(RebuildCommands, LeaveThePipesOfWritersAndReadersRunning) {
+  // Two rebuilds pass between the command's two lines.
+  const auto script = [](const std::string& command) {
+    return R"(bloomery rebuild f list --discard-adds >&2; rm -f in out; mkfifo in out
+              bloomery )" +
+           command + R"( <in >out & exec 3>in 4<out
+              echo a >&3; read -r <&4
+              for n in 1 2; do bloomery rebuild f --settle 0 --exec 'cat list' >&2; done
+              echo b >&3; exec 3>&-; cat <&4; wait $!; bloomery check f b)";
+  };
+  EXPECT_EQ(shell_.run(script("add f")), "added\tb\npresent\tb\n");
+  EXPECT_EQ(shell_.run(script("check f")), "absent\tb\nabsent\tb\n");
+  EXPECT_EQ(shell_.run(script("dedup f")), "b\npresent\tb\n");
+  EXPECT_EQ(shell_.run(R"(echo c | bloomery dedup f --exec 'cat; bloomery rebuild f list --discard-adds >&2'
+                          bloomery check f c)"),
+            "c\npresent\tc\n");
+}
+
 TEST_F(RebuildCommands, ShrinkInAReplaceOnlyWhenToldAndInARestoreAsBefore) {
   shell_.run("bloomery backup saved; seq 1000 | bloomery load f -; bloomery restore saved --overwrite");
   EXPECT_EQ(field("count"), "100");
