@@ -34,9 +34,17 @@ const request::Divide divide{{7, 1}, 0, 1, 0, 1, 0, {1, 2}};
 const request::Fill fill{{7, 1},
                          2,
                          filter::Piece{2, {{upper_half, 1}}, {{{0, 0}, std::string(128, '\5')}}},
-                         {{{upper_half, 1}}, {UINT64_MAX}, {0}}};
+                         {{{upper_half, 1}}, {UINT64_MAX}, {0}},
+                         {},
+                         {{UINT64_MAX, 0x1ea5e, 20s}}};
 const PieceBatch batch{{{{7, 1}, piece}}};
 const Split split{0, 0, 1, Split::Status::under_way};
+
+KeyBatch leased(Duration length) {
+  KeyBatch under_lease = keys;
+  under_lease.lease = {0x1ea5e, length};
+  return under_lease;
+}
 
 Descriptor rebuilding() {
   Descriptor filter = orders;
@@ -104,7 +112,9 @@ Frames calls() {
                             request::CommitFirstBuild{"orders", 9},
                             request::NoteAdds{"orders", 7},
                             request::MarkRebuild{7, 9, 1, {1, 2}},
-                            request::ReserveName{rebuilding(), {1, 3}, {1, 4}}}) {
+                            request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
+                            request::Claim{leased(30s)},
+                            request::Release{leased({})}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -112,28 +122,31 @@ Frames calls() {
 
 Frames replies() {
   Frames frames;
-  for (const Response& response :
-       std::vector<Response>{error,
-                             response::Success{},
-                             response::Answers{{Answer::no, Answer::yes, Answer::unsettled}, error},
-                             response::Filters{{orders}},
-                             response::Measurement{1, 2, 3, 0.25},
-                             response::Created{orders, true},
-                             response::Digested{4, 5},
-                             response::Report{record, Completeness::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
-                             response::NoPartition{},
-                             response::NotLeader{record},
-                             response::Busy{},
-                             response::Expired{},
-                             filter::Cut{piece, filter::PageId{1, 1}},
-                             response::Names{{"orders"}, 2},
-                             response::Gain{piece.layers, {1, 2}},
-                             response::Inventory{{orders}, {visits}, true},
-                             response::Counts{{2, 0, UINT32_MAX}},
-                             response::Recalled{{{0, {Answer::yes, Answer::unsettled}}}},
-                             response::Cuts{{{piece}}},
-                             response::Gains{{{piece.layers, {1, 2}}}},
-                             response::PieceFates{{{true, {{1, 2}}}, {}}}}) {
+  for (const Response& response : std::vector<Response>{
+           error,
+           response::Success{},
+           response::Answers{{Answer::no, Answer::yes, Answer::unsettled}, error},
+           response::Filters{{orders}},
+           response::Measurement{1, 2, 3, 0.25},
+           response::Created{orders, true},
+           response::Digested{4, 5},
+           response::Report{record, Completeness::behind, {1, 6}, 5, 128, {4, 3}, "torn"},
+           response::NoPartition{},
+           response::NotLeader{record},
+           response::Busy{},
+           response::Expired{},
+           filter::Cut{piece, filter::PageId{1, 1}},
+           response::Names{{"orders"}, 2},
+           response::Gain{piece.layers, {1, 2}},
+           response::Inventory{{orders}, {visits}, true},
+           response::Counts{{2, 0, UINT32_MAX}},
+           response::Recalled{{{0, {Answer::yes, Answer::unsettled}}}},
+           response::Cuts{{{piece}}},
+           response::Gains{{{piece.layers, {1, 2}}}},
+           response::PieceFates{{{true, {{1, 2}}}, {}}},
+           response::Claims{
+               {ClaimAnswer::seen, ClaimAnswer::granted, ClaimAnswer::held, ClaimAnswer::unsettled},
+               error}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -150,7 +163,9 @@ std::vector<EntryPtr> entries_of_version_2() {
            request::BeginRebuild{"orders", 7, 9}, request::RenewRebuild{"orders", 9},
            request::EndRebuild{"orders", 9, "why"},
            CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}}, request::NoteAdds{"orders", 7},
-           request::MarkRebuild{7, 9, 1, {1, 2}}, request::ReserveName{rebuilding(), {1, 3}, {1, 4}}}) {
+           request::MarkRebuild{7, 9, 1, {1, 2}}, request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
+           command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
+           command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;
