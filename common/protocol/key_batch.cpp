@@ -12,8 +12,9 @@ bool KeyBatch::valid() const {
   std::uint64_t total = 0;
   for (const PartitionSlice& slice : slices) total += slice.keys;
   const auto known = [](filter::Answer answer) { return answer <= filter::Answer::unsettled; };
-  return (earlier.empty() || earlier.size() == total) && std::ranges::all_of(earlier, known) && width >= 1 &&
-         total * width == hashes.size() && total <= limits::request_keys &&
+  return (earlier.empty() || earlier.size() == total) && std::ranges::all_of(earlier, known) &&
+         (may_be_new.empty() || may_be_new.size() == total) && width >= 1 && total * width == hashes.size() &&
+         total <= limits::request_keys &&
          std::ranges::adjacent_find(slices, std::greater_equal{}, &PartitionSlice::partition) == slices.end();
 }
 

@@ -30,6 +30,9 @@ struct KeyBatch {
 
   Lease lease;  // of a claim or a release
 
+  // For each key of an add or none. Only one with `yes` may be called new, now or to a repeat (R25).
+  std::vector<filter::Answer> may_be_new;
+
   [[nodiscard]] std::size_t size() const { return width == 1 ? hashes.size() : hashes.size() / width; }
   [[nodiscard]] std::span<const filter::KeyHash> hashes_of(std::size_t first_key, std::size_t keys) const {
     return std::span{hashes}.subspan(first_key * width, keys * width);

@@ -109,6 +109,8 @@ struct KeyWrite {
       attempt.partition = {keys->filter.id, slice.partition};
       attempt.lease = keys->lease.id;
       if (!keys->earlier.empty()) attempt.inherited = std::span{keys->earlier}.subspan(first, slice.keys);
+      if (!keys->may_be_new.empty())
+        attempt.may_be_new = std::span{keys->may_be_new}.subspan(first, slice.keys);
 
       const auto& held = *partitions.find(attempt.partition);
       if (held.position >= index) continue;

@@ -47,10 +47,10 @@ using Command =
                  request::RaiseGeneration, CatalogWrite<request::SetExpiry>, command::Expire,
                  KeyWrite<request::Remove>, command::Rotate, command::MergePiece, command::AcceptLoss,
                  request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
-                 command::Seal, request::LoadPieces, command::MergePieces, request::BeginRebuild,
-                 request::RenewRebuild, request::EndRebuild, CatalogWrite<request::CommitFirstBuild>,
-                 request::NoteAdds, request::MarkRebuild, request::ReserveName, command::Claim,
-                 command::Release>;
+                 command::Seal, request::LoadPieces, command::MergePieces,
+                 CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
+                 CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
+                 request::ReserveName, command::Claim, command::Release>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

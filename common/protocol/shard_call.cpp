@@ -8,10 +8,10 @@
 namespace bloomery {
 namespace {
 
-// A router of version 1 would not mirror an add, or note one, or refuse a check of a filter that is filling.
+// A router of version 1 would not mirror an add or note one, nor refuse a merge or a check that it should.
 bool involves_rebuild(const Response& response) {
   const auto is_built = [](const Descriptor& filter) {
-    return filter.filling || filter.only_loaded || is_hidden(filter.name);
+    return filter.is_rebuilding() || filter.filling || filter.only_loaded || is_hidden(filter.name);
   };
   return std::visit(Overloaded{[](const response::Answers& written) { return written.rebuild != 0; },
                                [&](const response::Filters& found) {

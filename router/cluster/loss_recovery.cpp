@@ -160,6 +160,8 @@ class LossRecovery : public std::enable_shared_from_this<LossRecovery> {
   [[nodiscard]] bool has_left(const std::string& name) const {
     return std::ranges::any_of(affected_ | std::views::values, [&](const std::vector<Affected>& names) {
       const auto locked = std::ranges::find(names, name, [](const Affected& one) { return one.filter.name; });
+      // A name that is reserved for the filter gets it if it has no other.
+      if (locked != names.end() && !locked->listed) return std::ranges::none_of(names, &Affected::listed);
       return locked != names.end() && std::ranges::any_of(names, [&](const Affected& other) {
                return other.listed && other.filter.name != name &&
                       other.filter.generation >= locked->filter.generation;

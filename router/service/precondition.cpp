@@ -59,7 +59,7 @@ std::optional<Error> Precondition::refusal(const std::string& name, const Descri
     return make_error(failed, "filter \"{}\" exists with the id {:016x}, which If-None-Match rules out", name,
                       filter->id);
   }
-  if (loads != 0 && filter->rebuild_id() != loads)
+  if ((loads != 0 && filter->rebuild_id() != loads) || (succeeds != 0 && filter->lineage() != succeeds))
     return make_error(failed, "filter \"{}\" is not the one that the rebuild fills", name);
   return needs ? shortfall(*filter, *needs) : std::nullopt;
 }

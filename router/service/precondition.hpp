@@ -24,10 +24,12 @@ struct Precondition {
   std::vector<FilterId> except_ids;               // If-None-Match
   bool must_be_free = false;                      // If-None-Match: *
   std::optional<Needs> needs;
-  RebuildId loads = 0;  // the request is this rebuild's loader, and the filter must be what that fills
+  RebuildId loads = 0;    // the request is this rebuild's loader, and the filter must be what that fills
+  FilterId succeeds = 0;  // the filter must be of this lineage
 
   [[nodiscard]] bool always_holds() const {
-    return !only_ids && !must_exist && except_ids.empty() && !must_be_free && !needs && loads == 0;
+    return !only_ids && !must_exist && except_ids.empty() && !must_be_free && !needs && loads == 0 &&
+           succeeds == 0;
   }
 
   // An expiry can change while a kept descriptor stays good.

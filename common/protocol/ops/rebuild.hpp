@@ -25,44 +25,36 @@ void alter_rebuild(auto& shard, const std::string& name, RebuildId id, auto chan
 
 namespace bloomery::request {
 
-// Once the successor is made. Success when every partition of the filter tells its routers of the rebuild.
+// Once the successor is made. Gives the filter when all its partitions tell routers of the rebuild. A repeat
+// may have made a successor of its own, and finds the first attempt's id there.
 struct BeginRebuild {
   std::string name;
   FilterId filter = 0;
   RebuildId id = 0;
 
-  using Reply = response::Success;
-  static constexpr Traits traits{leader_only, client_write, idempotent, small, refused_in_loss};
+  using Reply = response::Created;
+  static constexpr Traits traits{leader_only, client_write, ticketed, small, refused_in_loss};
 
-  [[nodiscard]] bool valid() const { return id != 0; }
+  static bool valid() { return true; }
   void needs(auto& need) const {
     need.name(name);
     need.name(successor_name(id));
   }
-  Outcome serve(auto& leader) const {
-    if (Outcome known = precheck(leader.shard())) return known;
-    return leader.propose(*this);
-  }
+  Outcome serve(auto& leader) const { return propose_unless_known(leader, *this); }
 
-  [[nodiscard]] Outcome precheck(const auto& shard) const {
+  [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
+    if (Outcome known = precheck_write(shard, ticket, name, now)) return known;
     const std::optional<Descriptor> existing = shard.catalog().find(name);
-    const std::optional<Intent> intent = shard.catalog().intent(name);
-    const bool begun = existing && existing->rebuild && existing->rebuild->id == id;
-    if (begun && (!intent || intent->step != Step::marking)) return Reply{};
-    if (Outcome locked = while_locked(shard, name)) return locked;
+    if (existing && existing->is_rebuilding()) return rebuild_under_way(*existing);
     const std::optional<Descriptor> successor = shard.catalog().find(successor_name(id));
-    if (!existing || existing->id != filter || !successor || !successor->is_rebuilding()) {
-      return make_error(ErrorCode::overloaded, "\"{}\" was dropped or replaced meanwhile; try again", name);
-    }
-    if (existing->is_rebuilding()) return rebuild_under_way(*existing);
-    return std::nullopt;
+    if (existing && existing->id == filter && successor && successor->is_rebuilding()) return std::nullopt;
+    return make_error(ErrorCode::overloaded, "another request has just changed \"{}\"; try again", name);
   }
 
-  Response apply(auto& shard) const {
-    if (Outcome known = precheck(shard)) return *std::move(known);
+  Response apply(auto& shard, const Ticket& ticket) const {
     Descriptor rebuilt = shard.catalog().find(name).value();
     rebuilt.rebuild = Rebuild{.id = id, .lease_end = shard.time() + rebuild_lease};
-    return begin_intent(shard, rebuilt, {.step = Step::marking});
+    return begin_intent(shard, rebuilt, {.step = Step::marking, .ticket = ticket});
   }
 };
 

@@ -158,6 +158,7 @@ void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishSt
       if (outcome.failure) return go_on(Step::removing);
       [[fallthrough]];
     case Step::switching:
+    case Step::marking:
       replies.remember(intent.ticket, response::Created{filter, true});
       return catalog.put({filter});
     case Step::staging:
@@ -184,7 +185,6 @@ void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishSt
       filter.splits.back().recall_until = outcome.failure ? ShardTime{} : now + recall_window;
       return go_on(Step::settling);
     case Step::settling:
-    case Step::marking:
       return catalog.put({filter});
     case Step::lent:
     case Step::reserved:

@@ -67,6 +67,12 @@ bool unpack(std::string_view packed, std::span<Answer> answers) {
   return true;
 }
 
+void withhold_new(const Attempt& attempt, std::span<Answer> answers) {
+  for (std::size_t key = 0; key < attempt.may_be_new.size(); ++key) {
+    if (answers[key] == Answer::yes && attempt.may_be_new[key] != Answer::yes) answers[key] = Answer::no;
+  }
+}
+
 filter::Overfill overfill_in(const Attempt& attempt) {
   return attempt.version >= no_overfill ? filter::Overfill::refused : filter::Overfill::allowed;
 }
@@ -195,6 +201,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
   if (!earlier || !unpack(earlier->reply, answers)) {
     state->add(hashes, answers, overfill_in(attempt));
     end_claims(hashes, answers);
+    withhold_new(attempt, answers);
     // Where keys never leave, an add that found them all gives the same reply whenever it is run.
     const bool keys_stay =
         repeated == filter::RepeatedAdd::changes_nothing && !goal.kind().can(filter::Capability::remove);
@@ -206,6 +213,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
     std::vector<Answer> renewed(answers.size());
     state->add(hashes, renewed);
     end_claims(hashes, renewed);
+    withhold_new(attempt, renewed);
     std::ranges::transform(answers, renewed, answers.begin(),
                            [](Answer first, Answer now) { return first == Answer::unsettled ? now : first; });
     remember(attempt, earlier, pack(answers));
@@ -219,6 +227,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
       return first == Answer::unsettled ? now : Answer::unsettled;
     });
     end_claims(hashes, added);
+    withhold_new(attempt, answers);
     remember(attempt, earlier, pack(answers));
   }
   if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));

@@ -48,8 +48,9 @@ struct Attempt {
   ReplyIndex::Cohorts cohorts;  // in which the index may have it
   ReplyIndex* index = nullptr;
   const FetchedReplies* fetched = nullptr;
-  std::span<const filter::Answer> inherited;  // from a partition that has split, if any
-  LeaseId lease = 0;                          // of a release
+  std::span<const filter::Answer> inherited;   // from a partition that has split, if any
+  LeaseId lease = 0;                           // of a release
+  std::span<const filter::Answer> may_be_new;  // as in KeyBatch
 };
 
 // The replies to a partition's recent writes (R14). They are appended to an open page: one for clients' ids,

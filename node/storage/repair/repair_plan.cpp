@@ -75,6 +75,7 @@ void RepairPlan::add(ShardId shard, const Salvaged& salvaged, const CheckpointEd
   hurt_.insert(salvaged.hurt.begin(), salvaged.hurt.end());
   for (const auto& [id, header] : checkpoint.headers()) partitions_[shard][id] = header.handover;
   for (const auto& [name, entry] : checkpoint.catalog_entries()) {
+    if (entry.intent && entry.intent->step == Step::reserved) reserved_.push_back(entry.descriptor);
     const std::optional<Descriptor> filter = settled(entry);
     // A repair ends every rebuild.
     if (!filter || is_hidden(name)) continue;
@@ -94,6 +95,8 @@ std::optional<Handover> RepairPlan::find(const PartitionMap& map, PartitionId id
 }
 
 void RepairPlan::end_splits() {
+  // Unless its former name still has it, it was on its way there.
+  for (const Descriptor& kept : reserved_) filters_.try_emplace(kept.id, kept);
   for (auto& [id, filter] : filters_) {
     if (!filter.is_splitting()) continue;
     Split& split = filter.splits.back();

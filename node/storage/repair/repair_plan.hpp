@@ -33,6 +33,7 @@ class RepairPlan {
 
   std::uint32_t shards_;
   std::map<FilterId, Descriptor> filters_;
+  std::vector<Descriptor> reserved_;  // under names that a commit had locked for them
   std::set<FilterId> hurt_;
   std::set<ShardId> hurt_shards_;
   std::vector<std::map<PartitionId, Handover>> partitions_;  // by shard

@@ -51,7 +51,7 @@ Started begin_rebuild(Call& call) {
 Started commit_rebuild(Call& call) {
   const auto options = parse_commit(call.request.body);
   if (!options) return fail(options.error());
-  return call.read_retry_id("commit", id_text(call.arguments.id)).map([&] {
+  return call.read_retry_id("commit", id_text(call.arguments.id) + options->keep_as).map([&] {
     call.router.rebuilds().commit(call.target, call.arguments.id, *options, call.context,
                                   call.answer_with<Description>(render_description));
   });

@@ -36,10 +36,11 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
 }
 
 void KeyRequests::add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
-                                const RequestContext& context, KeysDone done) {
+                                std::span<const filter::Answer> answered, const RequestContext& context,
+                                KeysDone done) {
   const auto job = open(key_operation<request::Add>, next.precondition, keys, context,
                         GatheredAnswers<KeyResult>{std::move(done)});
-  job->follows = true;
+  job->answered = answered;
   if (name != next.name) job->next_name = next.name;
   find_filter(job, name);
 }
@@ -217,6 +218,9 @@ void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
     keys.lease = job->lease;
     for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
       keys.earlier.push_back(job->earlier[position_of(job->positions, at)]);
+    for (std::uint32_t at = part.first; job->follows() && at < part.first + part.keys; ++at)
+      keys.may_be_new.push_back(job->answered[position_of(job->positions, at)]);
+    if (job->descriptor->filling && job->is_live_add()) keys.may_be_new.assign(part.keys, filter::Answer::no);
     const RetryId id = whole && !unbound ? RetryId{bound_to(*whole, keys.hashes)} : whole;
     client_.call(part.shard, job->operation->make_request(std::move(keys)), id, job->context.deadline,
                  [this, &part](Response&& response) { on_response(part, std::move(response)); });
@@ -229,7 +233,7 @@ void KeyRequests::on_response(Part& part, Response&& response) {
   if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
   // Sent again, the keys would not be new to the successor, and their client would be told so.
   if (const auto* gone = std::get_if<response::NoPartition>(&response);
-      gone != nullptr && gone->after_resend && job->follows && !job->context.retry_id) {
+      gone != nullptr && gone->after_resend && job->follows() && !job->context.retry_id) {
     response =
         Error{ErrorCode::unavailable, "the filter was swapped meanwhile; the outcome of the add is unknown"};
   }
@@ -273,7 +277,7 @@ void KeyRequests::finish(Jobs::iterator job) {
   // A read fails whole.
   if (ended.error && !ended.operation->traits.is_write()) ended.reset_answers(0);
   const KnownFilter* filter = ended.descriptor.get();
-  if (filter != nullptr && (ended.follows || ended.missed_rebuild || filter->rebuild || filter->filling) &&
+  if (filter != nullptr && (ended.follows() || ended.missed_rebuild || filter->mirrors_adds()) &&
       ended.is_live_add())
     return finish_live_add(ended);
   call_back(ended.answers, std::move(ended.error));
@@ -282,10 +286,9 @@ void KeyRequests::finish(Jobs::iterator job) {
 void KeyRequests::finish_live_add(Job& ended) {
   const KnownFilter& filter = *ended.descriptor;
   auto [answers, done] = std::get<GatheredAnswers<KeyResult>>(ended.answers).hand_over();
-  if (filter.filling) std::ranges::replace(answers, filter::Answer::yes, filter::Answer::no);
   const bool acknowledges =
       std::ranges::any_of(answers, [](auto one) { return one != filter::Answer::unsettled; });
-  KeyResult result{std::move(answers), std::move(ended.error), ended.follows && !is_hidden(filter.name)};
+  KeyResult result{std::move(answers), std::move(ended.error), ended.follows() && !is_hidden(filter.name)};
   if (!acknowledges) return done(std::move(result));
   Mirror::run({*this, shards_, descriptors_, ended.descriptor, ended.keys, ended.context, std::move(result),
                std::move(done)},

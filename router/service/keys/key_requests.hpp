@@ -62,10 +62,11 @@ class KeyRequests {
     start(operation, target, keys, lease, context, GatheredAnswers<Reply>{std::move(done)});
   }
 
-  // An add that has been admitted once already. It goes to the filter `name`, or to `next` from when there is
-  // none of that name, and each partition takes it once. The result is `moved` if it ended at `next`.
+  // Takes an add that a filter has `answered` to the filter `name`, or to `next` from when there is none of
+  // that name, and each partition takes it once. The result is `moved` if it ended at `next`, and calls new
+  // only what was new to both. `answered` must stay valid too.
   void add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
-                     const RequestContext& context, KeysDone done);
+                     std::span<const filter::Answer> answered, const RequestContext& context, KeysDone done);
 
   // About the most memory that a request for this many keys takes while it runs: each key's view, hash, place
   // and answer, their copies on the way to the journal, and a call to each shard.
@@ -96,8 +97,8 @@ class KeyRequests {
     KeyViews keys;
     Lease lease;
     RequestContext context;
-    std::string next_name;  // of add_following(), until it has gone there
-    bool follows = false;
+    std::string next_name;                     // of add_following(), until it has gone there
+    std::span<const filter::Answer> answered;  // of add_following()
 
     SharedDescriptor descriptor;
     std::vector<std::uint32_t> positions;  // empty if there is one part, with all keys in their order
@@ -108,6 +109,8 @@ class KeyRequests {
     std::size_t awaited = 0;
     AnyAnswers answers;
     std::optional<Error> error;
+
+    [[nodiscard]] bool follows() const { return !answered.empty(); }
 
     // Whether it adds keys that do not come from the filter's loader.
     [[nodiscard]] bool is_live_add() const {

@@ -21,6 +21,8 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
   }
 
   void go_by(const Descriptor& current) {
+    // The add came before the drop or the replace.
+    if (current.lineage() != add_.filter->lineage()) return add_.done(std::move(add_.result));
     if (current.id != add_.filter->id) return in_doubt_ ? fail_all(*in_doubt_) : add_to(name(), 0);
     if (!current.mirrors_adds()) return add_.done(std::move(add_.result));
     add_to(successor_name(current.rebuild_id()), current.rebuild_id());
@@ -31,12 +33,11 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
   [[nodiscard]] RequestContext next_step() const { return add_.shards.context(add_.context.access); }
 
   void add_to(const std::string& first_name, RebuildId rebuild) {
-    RequestContext context = next_step();
-    // A repeat counts once here too. Under the client's own id it would be told what was new to the
-    // successor.
-    if (const RetryId& id = add_.context.retry_id) context.retry_id = RequestId{~id->high, ~id->low};
+    // Under the client's id, so that a repeat counts once and gets these answers after the commit too.
+    const RequestContext context = add_.shards.context(add_.context.access, add_.context.retry_id);
+    const Precondition successor{.except_ids = {add_.filter->id}, .succeeds = add_.filter->lineage()};
     add_.requests.add_following(
-        first_name, {name(), {.except_ids = {add_.filter->id}}}, add_.keys, context,
+        first_name, {name(), successor}, add_.keys, add_.result.answers, context,
         [self = shared_from_this(), rebuild](const KeyResult& result) { self->on_added(result, rebuild); });
   }
 
@@ -60,7 +61,7 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
     if (successor.answers.empty()) return fail_all(successor.error.value_or(Error{}));
     for (std::size_t at = 0; at < successor.answers.size(); ++at) {
       Answer& answer = add_.result.answers[at];
-      if (answer != Answer::unsettled && successor.answers[at] != Answer::yes) answer = successor.answers[at];
+      if (answer != Answer::unsettled) answer = successor.answers[at];
     }
     if (successor.error) add_.result.error = successor.error;
     add_.done(std::move(add_.result));

@@ -7,12 +7,6 @@
 namespace bloomery {
 namespace {
 
-// The steps of a begin are each safe to repeat, and may not share a remembered reply.
-RequestContext without_retry_id(RequestContext context) {
-  context.retry_id.reset();
-  return context;
-}
-
 request::Create creation_for(RebuildId id, Descriptor wanted, std::uint32_t shards) {
   wanted.first_shard = home_shard(wanted.name, shards);
   wanted.rebuild = Rebuild{.id = id, .loads_here = true};
@@ -29,9 +23,9 @@ Error in_users_words(Error error, const std::string& name, RebuildId id) {
   return error;
 }
 
-RebuildId RebuildRequests::new_id(const std::string& name, const RetryId& retry_id) {
+RebuildId RebuildRequests::new_id(const std::string& name) {
   const std::uint32_t shards = shards_.view().shards;
-  RebuildId id = retry_id ? retry_id->low : random_();
+  RebuildId id = random_();
   while (id == 0 || home_shard(successor_name(id), shards) != home_shard(name, shards)) ++id;
   return id;
 }
@@ -42,15 +36,15 @@ void RebuildRequests::begin(const FilterTarget& target, const Changes& changes, 
     if (!found) return done(fail(found.error()));
     if (shards_.view().version == oldest_version) return done(fail(needs_upgrade(shards_.view())));
     const SharedDescriptor& filter = *found;
-    const RebuildId id = new_id(target.name, context.retry_id);
-    if (filter && filter->rebuild_id() == id) return mirror_adds(*filter, id, context, done);
     const Result<Settings> settings = changes(filter ? &filter->goal : nullptr);
     if (!settings) return done(fail(settings.error()));
-    if (filter && filter->is_rebuilding()) return done(fail(rebuild_under_way(*filter)));
+    // The home shard refuses it, unless this is a repeat.
+    if (filter && filter->is_rebuilding()) return mirror_adds(*filter, 0, context, done);
     catalog_.design(target.name, *settings, context, [=, this](const Result<Descriptor>& wanted) {
       if (!wanted) return done(fail(wanted.error()));
-      filter ? begin_succeeding(*filter, *wanted, id, without_retry_id(context), done)
-             : begin_first(*wanted, id, without_retry_id(context), done);
+      const RebuildId id = new_id(target.name);
+      filter ? begin_succeeding(*filter, *wanted, id, context, done)
+             : begin_first(*wanted, id, context, done);
     });
   });
 }
@@ -62,7 +56,7 @@ void RebuildRequests::begin_first(Descriptor wanted, RebuildId id, const Request
   shards_.to_home(create.descriptor.name, create, context, [=](const Result<response::Created>& created) {
     if (!created) return done(fail(created.error()));
     const Descriptor& filter = created->descriptor;
-    if (filter.rebuild_id() == id) return done(id);
+    if (created->fresh) return done(filter.rebuild_id());
     if (filter.is_rebuilding()) return done(fail(rebuild_under_way(filter)));
     done(fail(ErrorCode::overloaded, "\"{}\" was created meanwhile; try again", filter.name));
   });
@@ -73,7 +67,7 @@ void RebuildRequests::begin_succeeding(const Descriptor& filter, Descriptor want
   wanted.name = successor_name(id);
   wanted.succeeds = filter.lineage();
   const request::Create create = creation_for(id, std::move(wanted), shards_.view().shards);
-  shards_.to_home(create.descriptor.name, create, context,
+  shards_.to_home(create.descriptor.name, create, shards_.context(context.access),
                   [=, this](const Result<response::Created>& created) {
                     if (!created) return done(fail(in_users_words(created.error(), filter.name, id)));
                     mirror_adds(filter, id, context, done);
@@ -82,13 +76,14 @@ void RebuildRequests::begin_succeeding(const Descriptor& filter, Descriptor want
 
 void RebuildRequests::mirror_adds(const Descriptor& filter, RebuildId id, const RequestContext& context,
                                   const Done<RebuildId>& done) {
-  const auto on_begun = [=, this, name = filter.name](const Result<response::Success>& begun) {
+  const auto on_begun = [=, this, name = filter.name](const Result<response::Created>& created) {
     descriptors_.forget(name);
-    // After `unavailable` it may yet begin, and a repeat may want it. Its lease ends it otherwise.
-    if (begun || failed_with(begun, ErrorCode::unavailable))
-      return done(begun.map([id](response::Success) { return id; }));
+    const Result<RebuildId> begun =
+        created.map([](const response::Created& now) { return now.descriptor.rebuild_id(); });
+    // After `unavailable` it may yet begin. If not, the successor's lease ends it.
+    if (id == 0 || begun == id || failed_with(begun, ErrorCode::unavailable)) return done(begun);
     catalog_.drop(successor_name(id), shards_.context(context.access),
-                  [done, error = begun.error()](const Result<void>& /*dropped*/) { done(fail(error)); });
+                  [done, begun](const Result<void>& /*dropped*/) { done(begun); });
   };
   shards_.to_home(filter.name, request::BeginRebuild{filter.name, filter.id, id}, context, on_begun);
 }

@@ -39,7 +39,7 @@ class RebuildRequests {
                const Done<void>& done);
 
  private:
-  [[nodiscard]] RebuildId new_id(const std::string& name, const RetryId& retry_id);
+  [[nodiscard]] RebuildId new_id(const std::string& name);  // never one that was used before
   // A rebuild's id names one filter, so what holds now holds for as long as that lasts.
   void test_precondition(const FilterTarget& target, const RequestContext& context, const Done<void>& done);
   void begin_first(Descriptor wanted, RebuildId id, const RequestContext& context,

@@ -110,5 +110,20 @@ TEST_F(SplitRepair, ASplitThatTheCatalogHasLostIsUndone) {
   EXPECT_THAT(retired_, testing::ElementsAre(0));
 }
 
+TEST_F(SplitRepair, ANameThatIsReservedGetsItsFilterOnlyIfThatHasNoOther) {
+  store(0, whole);
+  const auto name_after_repair = [this] {
+    EXPECT_TRUE(editor_.commit());
+    RepairPlan plan{1};
+    plan.add(0, salvage_shard(log_, pages_, 0, 1, budget_).value(), editor_);
+    plan.end_splits();
+    return plan.filters().at(set_.id).name;
+  };
+  editor_.put({request::Replace::renamed(set_, "kept"), Intent{.step = Step::reserved}});
+  EXPECT_EQ(name_after_repair(), "kept");
+  editor_.put({set_});
+  EXPECT_EQ(name_after_repair(), "set");
+}
+
 }  // namespace
 }  // namespace bloomery::node

@@ -160,7 +160,7 @@ std::vector<EntryPtr> entries_of_version_2() {
            request::MakePartitions{splitting(), 0, {1, 2}, true}, divide, command::Fill{ticket, fill},
            command::Seal{{7, 0}, 1}, request::LoadPieces{batch},
            command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}},
-           request::BeginRebuild{"orders", 7, 9}, request::RenewRebuild{"orders", 9},
+           CatalogWrite<request::BeginRebuild>{ticket, {"orders", 7, 9}}, request::RenewRebuild{"orders", 9},
            request::EndRebuild{"orders", 9, "why"},
            CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}}, request::NoteAdds{"orders", 7},
            request::MarkRebuild{7, 9, 1, {1, 2}}, request::ReserveName{rebuilding(), {1, 3}, {1, 4}},

@@ -152,11 +152,12 @@ TEST_F(RebuildRoutes, TheOldFilterIsKeptOnlyUnderAFreeName) {
   create("taken", "");
   ASSERT_EQ(ask("f/add", "a"), "1");
   const Fields old = described("f");
+  const Headers key{{"Idempotency-Key", "one"}};
   const std::string rebuild = begin("f");
-  EXPECT_EQ(outcome(post(rebuild + "/commit", R"({"keep_as":"taken","allow_shrink":true})")),
+  EXPECT_EQ(outcome(post(rebuild + "/commit", R"({"keep_as":"taken","allow_shrink":true})", key)),
             "409 filter_exists");
   ASSERT_EQ(ask("f/add", "b"), "1");
-  ASSERT_EQ(outcome(post(rebuild + "/commit", R"({"keep_as":"before"})")), "200");
+  ASSERT_EQ(outcome(post(rebuild + "/commit", R"({"keep_as":"before"})", key)), "200");
   ASSERT_EQ(ask("f/add", "c"), "1");
   serve.restart();
   EXPECT_EQ(ask("f/check", "abc") + ask("before/check", "abc") + ask("taken/check", "a"), "0111100");
@@ -172,7 +173,27 @@ TEST_F(RebuildRoutes, ARepeatWithItsKeyGetsTheFirstReply) {
     ASSERT_EQ(first.status, 200) << first.body;
     EXPECT_EQ(post(rebuild + "/commit", "", key).body, first.body);
     EXPECT_EQ(outcome(post(rebuild + "/commit")), "404 not_found");
+    EXPECT_EQ(begin("f", "", headers), rebuild);
+    EXPECT_EQ(described("f")["rebuild"], nullptr);
   }
+  EXPECT_TRUE(holds_filters(1));
+}
+
+TEST_F(RebuildRoutes, AnAddThatIsRepeatedAfterTheCommitGetsItsFirstAnswersAndCountsOnce) {
+  const auto add = [this](const char* key) {
+    return post("f/add", R"({"keys":["a","b"]})", {{"Idempotency-Key", key}}).body;
+  };
+  const std::string build = begin("f", R"({"type":"counting"})");
+  EXPECT_EQ(add("first"), R"({"added":[false,false]})");
+  ASSERT_EQ(outcome(post(build + "/commit")), "200");
+  EXPECT_EQ(add("first"), R"({"added":[false,false]})");
+
+  ASSERT_EQ(ask("f/remove", "b"), "1");
+  const std::string rebuild = begin("f");
+  EXPECT_EQ(add("second"), R"({"added":[false,true]})");
+  ASSERT_EQ(outcome(post(rebuild + "/commit")), "200");
+  EXPECT_EQ(add("second"), R"({"added":[false,true]})");
+  EXPECT_EQ(post("f/count", R"({"keys":["a","b"]})").body, R"({"counts":[1,1]})");
 }
 
 TEST_F(RebuildRoutes, ADescriptionTellsOfKeysThatNoBuildLoaded) {
