@@ -138,10 +138,13 @@ class ExecDedup {
     if (added) return {};
     const Error cause = explain_lost_pin(command_, added.error());
     const bool released = release_keys(caller_, command_, batch.lines, batch.lease).has_value();
-    return fail(cause.code, "{}. {} Lines: {}. Run this again on the same input{}", cause.message,
-                ran ? "The last batch was handled, but may not count as seen."
-                    : "The last batch does not count as seen.",
-                batch.lines.size(), released ? "" : "; it will wait for the lease to end");
+    const char* advice =
+        cause.code == ErrorCode::filter_full
+            ? "Make room first, as by a rebuild with a larger --capacity, or each run will repeat it"
+            : "Run this again on the same input";
+    return fail(cause.code, "{}. The last batch {}. Lines in it: {}. {}{}", cause.message,
+                ran ? "was handled, but may not count as seen" : "does not count as seen", batch.lines.size(),
+                advice, released ? "" : "; the next run will wait for the lease to end");
   }
 
   // Nothing of the command runs on after a failure.

@@ -21,9 +21,12 @@ namespace {
 tl::unexpected<Error> spill_undelivered(std::string_view lines, std::size_t written, int error) {
   const std::size_t delivered = written - std::min(written, unread_bytes(STDOUT_FILENO));
   const std::size_t whole = lines.substr(0, delivered).rfind('\n') + 1;
-  return fail(ErrorCode::invalid_request, "cannot write the output: {}. The lines that it lacks are {}{}",
+  return fail(ErrorCode::invalid_request, "cannot write the output: {}. The lines that it lacks are {}{}{}",
               std::generic_category().message(error), spill(lines.substr(whole)),
-              whole < delivered ? "; it ends in a part of the first" : "");
+              whole < delivered ? "; it ends in a part of the first" : "",
+              error == EPIPE
+                  ? ". Any that the reader took and did not handle are lost; dedup --exec loses none"
+                  : "");
 }
 
 }  // namespace

@@ -6,14 +6,26 @@
 namespace bloomery {
 namespace {
 
+// With --create the user has chosen a rate, or got the strictest. Whole hashes take no notice of theirs.
+void note_loose_rate(const KeyCommand& command, const Json& filter) {
+  constexpr double negligible = 1e-6;
+  const double rate = filter.at("error_rate");
+  if (rate <= negligible || filter.value("layout", "") == "hashes") return;
+  fmt::print(stderr,
+             "{} may take up to {:.3g}% of new lines for seen; dedup --create makes a filter that does not\n",
+             quote(command.name), rate * 100);
+}
+
 Result<void> pin_described(const KeyCommand& command, Caller& caller,
                            const Result<std::string>& description) {
   if (!description) return fail(description.error());
   const Json filter = Json::parse(*description);
-  // It calls no key new, so every line would be dropped.
-  if (command.streams && filter.value("filling", false))
-    return fail(ErrorCode::filling, "the filter {} cannot tell new lines until its first build is committed",
+  // It calls no key new, so `dedup` would drop every line, and `add --only` would mislead.
+  if (command.only && filter.value("filling", false))
+    return fail(ErrorCode::filling,
+                "the filter {} cannot tell which keys are new until its first build is committed",
                 quote(command.name));
+  if (command.streams && !command.create) note_loose_rate(command, filter);
   caller.pin({command.name, filter.at("id"), filter.value("lineage", "")});
   return {};
 }
@@ -21,7 +33,9 @@ Result<void> pin_described(const KeyCommand& command, Caller& caller,
 Result<void> pin_filter(const KeyCommand& command, Caller& caller) {
   const std::string path = filter_path(command.name);
   if (!command.create)
-    return command.keys.empty() ? pin_described(command, caller, caller.get(path)) : Result<void>{};
+    return command.keys.empty() || (command.only && command.operation.writes)
+               ? pin_described(command, caller, caller.get(path))
+               : Result<void>{};
   TypedSettings preferred = command.settings;
   if (command.prefers_set) preferred["type"] = std::string{"set"};
   Result<std::string> created = caller.write("PUT", path, settings_body(preferred));
@@ -60,8 +74,12 @@ std::string keys_target(const KeyCommand& command, std::string_view route) {
 
 Error explain_lost_pin(const KeyCommand& command, const Error& error) {
   if (error.code != ErrorCode::precondition_failed) return error;
-  return make_error(error.code, "the filter {} was dropped or replaced while this command ran",
-                    quote(command.name));
+  const bool can_follow = command.streams || !command.operation.writes;
+  return make_error(error.code,
+                    "the filter {} was dropped or replaced while this command ran, or rebuilt while a batch "
+                    "had no answer{}",
+                    quote(command.name),
+                    can_follow ? "; --follow goes on with whichever filter has the name" : "");
 }
 
 }  // namespace bloomery

@@ -6,6 +6,7 @@
 
 #include "cli/flags/client_flags.hpp"
 #include "common/base/limits.hpp"
+#include "common/base/quote.hpp"
 #include "common/filter/core/filter_kind.hpp"
 
 namespace bloomery {
@@ -135,7 +136,10 @@ CommandSpec load_command() {
 Result<Duration> parse_settle(std::string_view text) {
   if (text == "0" || text == "0s" || text == "0S") return Duration{};
   const Result<std::uint64_t> seconds = parse_whole(text);
-  return parse_duration_up_to(seconds ? fmt::format("{}s", *seconds) : std::string{text}, 24h);
+  return parse_duration_up_to(seconds ? fmt::format("{}s", *seconds) : std::string{text}, 24h)
+      .map_error([&](const Error& error) {
+        return make_error(error.code, "{} is not a time from 0 to 24h, such as 30s or 2min", quote(text));
+      });
 }
 
 Result<Invocation> finish_rebuild(const RebuildCommand& command) {

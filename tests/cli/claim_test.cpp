@@ -68,6 +68,14 @@ TEST_F(ClaimCommands, ExecReleasesABatchThatFailedOrWasNotAllRead) {
   expect_all_handed_out_again();
 }
 
+TEST_F(ClaimCommands, ExecSaysWhenItsFilterIsLooseOrFull) {
+  EXPECT_THAT(shell_.run("bloomery create loose; bloomery dedup loose --exec cat <five 2>&1"),
+              testing::HasSubstr("up to 1% of new lines"));
+  EXPECT_EQ(shell_.run("echo a | bloomery dedup f --exec cat 2>&1"), "a\n");
+  shell_.expect_failure("bloomery dedup g --create --capacity 3 --no-grow --exec cat <five", 5,
+                        "Make room first");
+}
+
 TEST_F(ClaimCommands, ExecGoesOnPastAHeldLineAndThenWaitsForIt) {
   shell_.run("bloomery claim f 2 3 --lease-for 5min >claimed");
   const Process dedup = shell_.start("exec bloomery dedup f --exec cat <five");

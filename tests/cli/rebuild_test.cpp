@@ -99,7 +99,7 @@ TEST_F(RebuildCommands, LetAFileDiscardAddsOnlyWhenTold) {
 
 TEST_F(RebuildCommands, AbandonAtASignalAndStopTheSource) {
   const std::string id = field("id");
-  const Process settling = shell_.start("exec bloomery rebuild f --settle 1h --exec 'touch ran'");
+  const Process settling = shell_.start("exec bloomery rebuild f --settle 3600 --exec 'touch ran'");
   ASSERT_TRUE(wait_until([&] { return settling.err().starts_with("waiting 3600 s"); }));
   EXPECT_NE(field("rebuild"), "-");
   EXPECT_EQ(shell_.run("bloomery list 2>&1"), "f\n\"f\" is being rebuilt\n");
@@ -129,7 +129,8 @@ TEST_F(RebuildCommands, RefuseChecksAndDedupAndLeaveItOutOfABackupDuringAFirstBu
       "mkfifo more; exec bloomery rebuild new --settle 0 --exec 'cat list; touch ran; cat more'");
   ASSERT_TRUE(appears("ran"));
   EXPECT_EQ(field("filling", "new"), "true");
-  for (const char* command : {"check new 1", "dedup new", "dedup new --exec cat", "export new file"})
+  for (const char* command :
+       {"check new 1", "add new 1 --only added", "dedup new", "dedup new --exec cat", "export new file"})
     EXPECT_EQ(shell_.expect_failure(fmt::format("bloomery {} <list", command), 7, "new"), "");
   EXPECT_THAT(shell_.run("bloomery backup saved"), HasSubstr("first build is not committed: \"new\"."));
   shell_.run("echo last >more");
