@@ -225,6 +225,7 @@ bool Consumers::all_granted(const SharedBatch& batch) {
 
 void Consumers::verify() {
   if (filter_ == 0 || !std::exchange(unverified_, false)) return;
+  cluster_.heal();
   const SharedBatch all = batch_of(open_, 2s);
   for (const Duration limit = world_.now() + 60s; !all_granted(all); world_.run_for(500ms))
     require(world_.now() < limit, "a claim never lapses");
