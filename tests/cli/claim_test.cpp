@@ -68,6 +68,14 @@ TEST_F(ClaimCommands, ExecReleasesABatchThatFailedOrWasNotAllRead) {
   expect_all_handed_out_again();
 }
 
+TEST_F(ClaimCommands, ExecSaysWhenItsFilterIsLooseOrFull) {
+  EXPECT_THAT(shell_.run("bloomery create loose; bloomery dedup loose --exec cat <five 2>&1"),
+              testing::HasSubstr("up to 1% of new lines"));
+  EXPECT_EQ(shell_.run("echo a | bloomery dedup f --exec cat 2>&1"), "a\n");
+  shell_.expect_failure("bloomery dedup g --create --capacity 3 --no-grow --exec cat <five", 5,
+                        "Make room first");
+}
+
 TEST_F(ClaimCommands, ExecGoesOnPastAHeldLineAndThenWaitsForIt) {
   shell_.run("bloomery claim f 2 3 --lease-for 5min >claimed");
   const Process dedup = shell_.start("exec bloomery dedup f --exec cat <five");
@@ -77,15 +85,12 @@ TEST_F(ClaimCommands, ExecGoesOnPastAHeldLineAndThenWaitsForIt) {
   EXPECT_EQ(dedup.out(), "1\n4\n5\n3\n");
 }
 
-// On a machine too slow for the lease, it must say so instead.
+// A machine that is too slow for one lease gets a longer one.
 TEST_F(ClaimCommands, ExecKeepsItsLinesForLongerThanALease) {
-  const Process dedup = shell_.start(
-      "exec bloomery dedup f --lease-for 1s --exec 'cat >&2; sleep 1.2; bloomery claim f 1 | tail -1' <five");
-  if (dedup.wait() == 0) {
-    EXPECT_EQ(dedup.out(), "held\t1\n");
-  } else {
-    EXPECT_THAT(dedup.err(), testing::HasSubstr("lease"));
-  }
+  EXPECT_EQ(shell_.run(R"(for lease in 1 3 9; do
+      bloomery dedup f --lease-for $lease --exec "cat >&2; sleep $lease.1; bloomery claim f 1 --lease-for 1" <five >out && break
+      done; tail -1 out)"),
+            "held\t1\n");
 }
 
 TEST_F(ClaimCommands, ExecStopsItsCommandAndReleasesAtASignal) {
