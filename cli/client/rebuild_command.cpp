@@ -32,7 +32,7 @@ std::uint64_t capacity_for(std::uint64_t keys, const Json& filter, const TypedSe
 class RebuildRun {
  public:
   RebuildRun(const RebuildCommand& command, Caller& caller)
-      : command_(command), loading_(command), caller_(caller) {}
+      : command_(command), loading_(static_cast<const KeyCommand&>(command)), caller_(caller) {}
 
   // Changes nothing, and finds what can be found to be wrong before the work begins.
   Result<void> prepare() {

@@ -23,7 +23,7 @@ class RebuildStory : public testing::Test {
   }
 
   RebuildId begin(const std::string& name, std::uint32_t partitions = 1) {
-    const Settings settings{.goal = {.capacity = 100, .error_rate = 1e-9, .partitions = partitions}};
+    Settings settings{.goal = {.capacity = 100, .error_rate = 1e-9, .partitions = partitions}};
     return await<Result<RebuildId>>([&](Router& router, auto done) {
              router.rebuilds().begin(
                  name, [&](const filter::Goal* /*goal*/) { return settings; }, test::writer(router), done);

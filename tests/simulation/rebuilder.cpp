@@ -74,7 +74,9 @@ void Rebuilder::plan() {
                           .grow = !too_small,
                           .partitions = random_.one_of<std::uint32_t>({1, 1, 2, 5}),
                           .kind_id = cluster_.some_growing_kind()};
-  attempt_ = {.retry_id = random_.percent(60) ? RetryId{{random_.next(), random_.next()}} : std::nullopt,
+  const auto some_id = [this] { return random_.percent(60) ? RetryId{{random_.next(), 7}} : std::nullopt; };
+  attempt_ = {.begin_id = some_id(),
+              .commit_id = some_id(),
               .settings = {.goal = too_small ? goal : cluster_.perhaps_splitting(goal, 15)},
               .keep_as = built_ && random_.percent(30) ? fmt::format("kept{:x}", random_.next()) : ""};
 }
@@ -91,7 +93,7 @@ void Rebuilder::begin() {
   ask([this, done](Router& router) {
     router.rebuilds().begin(
         rebuilt_name, [settings = attempt_.settings](const filter::Goal* /*goal*/) { return settings; },
-        test::writer(router, attempt_.retry_id), done);
+        test::writer(router, attempt_.begin_id), done);
   });
 }
 
@@ -137,7 +139,7 @@ void Rebuilder::commit() {
   };
   ask([this, done](Router& router) {
     router.rebuilds().commit(rebuilt_name, attempt_.id, {.allow_shrink = true, .keep_as = attempt_.keep_as},
-                             test::writer(router, attempt_.retry_id), done);
+                             test::writer(router, attempt_.commit_id), done);
   });
   // So that some adds meet the swap.
   for (int adds = 0; adds < 3; ++adds) {

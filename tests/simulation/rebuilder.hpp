@@ -37,7 +37,8 @@ class Rebuilder {
 
   // What is known of the rebuild that is under way.
   struct Attempt {
-    RetryId retry_id;
+    RetryId begin_id;
+    RetryId commit_id;
     Settings settings;
     std::string keep_as;
     RebuildId id = 0;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t slots_per_page = 2048;
 constexpr std::size_t prefetched_hashes = 8;
+constexpr std::size_t cached_slots = 8192;  // a table of so many stays near the processor
 
 // Stands for a claim's end while its batch is under way, so that a repeat in the batch can tell.
 constexpr ShardTime granted_in_this_batch = ShardTime::max();
@@ -49,7 +50,7 @@ std::size_t ClaimTable::place_of(filter::KeyHash hash) const {
 }
 
 void ClaimTable::prefetch(Hashes hashes, std::size_t at) const {
-  if (at + prefetched_hashes < hashes.size())
+  if (slots_.size() > cached_slots && at + prefetched_hashes < hashes.size())
     __builtin_prefetch(&slots_[home_of(hashes[at + prefetched_hashes])]);
 }
 
@@ -74,7 +75,12 @@ void ClaimTable::claim(Lease lease, ShardTime now, Hashes hashes, std::span<cons
                        std::span<ClaimAnswer> answers) {
   const std::size_t width = hashes_per_key(hashes, answers.size());
   const ShardTime until = now + lease.length;
-  std::vector<std::pair<filter::KeyHash, ShardTime>> granted;
+  struct Grant {
+    filter::KeyHash hash;
+    ClaimedKey* slot;
+    ShardTime until;
+  };
+  std::vector<Grant> granted;
   granted.reserve(answers.size());
   for (std::size_t key = 0; key < answers.size(); ++key) {
     prefetch(hashes, key * width);
@@ -92,12 +98,13 @@ void ClaimTable::claim(Lease lease, ShardTime now, Hashes hashes, std::span<cons
       const auto may_follow = std::ranges::count(present.subspan(key + 1), filter::Answer::no);
       resize(slots_for(size_ + static_cast<std::size_t>(may_follow)));
       slot = &slots_[place_of(hash)];
+      for (Grant& moved : granted) moved.slot = &slots_[place_of(moved.hash)];
     }
     answers[key] = ClaimAnswer::granted;
-    granted.emplace_back(hash, std::max(slot->until, until));
+    granted.push_back({hash, slot, std::max(slot->until, until)});
     *slot = {hash, lease.id, granted_in_this_batch};
   }
-  for (const auto& [hash, its_end] : granted) slots_[place_of(hash)].until = its_end;
+  for (const Grant& grant : granted) grant.slot->until = grant.until;
   if (!granted.empty()) soonest_ = std::min(soonest_, until);
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "common/base/count_bytes.hpp"
 #include "common/protocol/key_batch.hpp"
 #include "router/service/keys/recalls.hpp"
 #include "router/service/rebuilds/mirror.hpp"
@@ -210,6 +211,8 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
 void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
   const RetryId& whole = job->context.retry_id;
   const bool unbound = whole && job->descriptor->goal.kind().can(filter::Capability::split);
+  const bool withholds =
+      count_bytes(job->answered, [](filter::Answer one) { return one != filter::Answer::yes; }) > 0;
   job->awaited = job->parts.size();
   for (std::size_t index = 0; index < job->parts.size(); ++index) {
     Part& part = job->parts[index];
@@ -218,8 +221,9 @@ void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
     keys.lease = job->lease;
     for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
       keys.earlier.push_back(job->earlier[position_of(job->positions, at)]);
-    for (std::uint32_t at = part.first; job->follows() && at < part.first + part.keys; ++at)
-      keys.may_be_new.push_back(job->answered[position_of(job->positions, at)]);
+    keys.may_be_new.resize(withholds ? part.keys : 0);
+    for (std::uint32_t at = part.first; filter::Answer & answer : keys.may_be_new)
+      answer = job->answered[position_of(job->positions, at++)];
     if (job->descriptor->filling && job->is_live_add()) keys.may_be_new.assign(part.keys, filter::Answer::no);
     const RetryId id = whole && !unbound ? RetryId{bound_to(*whole, keys.hashes)} : whole;
     client_.call(part.shard, job->operation->make_request(std::move(keys)), id, job->context.deadline,

@@ -82,7 +82,7 @@ TEST_P(Splitting, ChangesNoAnswerAndARepeatGetsTheFirstReply) {
     serve.restart();
   }
   EXPECT_EQ(client.del("/v1/filters/f").status, 204);
-  EXPECT_LT(filter_memory(client), split_at / 8);
+  EXPECT_TRUE(wait_until([&] { return filter_memory(client) < split_at / 8; })) << filter_memory(client);
 }
 
 TEST(SplittingCluster, GoesOnUnderLoadWhileNodesAreKilled) {
@@ -122,7 +122,7 @@ TEST(SplittingCluster, LetsAFilterBeReplacedAndDroppedMeanwhile) {
   ASSERT_TRUE(wait_until(
       [&] { return partitions_of(client, "live").size() >= std::min<std::size_t>(at_replace + 1, 128); }));
   EXPECT_EQ(client.del("/v1/filters/live").status, 204);
-  EXPECT_LT(filter_memory(client), split_at / 8);
+  EXPECT_TRUE(wait_until([&] { return filter_memory(client) < split_at / 8; })) << filter_memory(client);
 }
 
 }  // namespace

@@ -64,7 +64,7 @@ TEST_F(RepeatedAdd, LeavesItsKeysPresentInWhicheverFilterHasTheNameNow) {
   expect_added_anew();
 
   succeed("PUT", "next", settings);
-  succeed("POST", "f/replace", R"({"from":"next"})");
+  succeed("POST", "f/replace", R"({"from":"next","allow_shrink":true})");
   expect_added_anew();
 
   succeed("PUT", "other", settings);

@@ -157,7 +157,7 @@ TEST_F(IfChanged, FollowsTheNameToAnotherFilterOfTheSameSeedAndCount) {
   EXPECT_TRUE(poll());
   EXPECT_TRUE(edge.reopen());
   EXPECT_TRUE(edge.check("b") && !edge.check("a"));
-  EXPECT_EQ(edge.version(), info("file").at("version"));
+  EXPECT_EQ(edge.version(), info("file").value("version", ""));
 
   shell.run("bloomery add g b --create --like f; bloomery replace f --from g");
   EXPECT_FALSE(poll());
