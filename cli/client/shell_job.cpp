@@ -41,17 +41,13 @@ Result<pid_t> spawn_shell(std::string command, const ShellJob::Options& options,
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (in_own_session ? POSIX_SPAWN_SETSID : 0));
 
   pid_t shell = 0;
-  int error = ENOENT;
-  // An sh that lacks pipefail refuses to start, which is safe.
-  for (const char* program : {"bash", "sh"}) {
-    std::array<std::string, 5> words{program, "-e", "-o", "pipefail", "-c"};
-    const std::array<char*, 7> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(),
-                                         words[4].data(), command.data(),  nullptr};
-    if (error == ENOENT)
-      error = posix_spawnp(&shell, program, &files, &attributes, arguments.data(), environ);
-  }
+  std::array<std::string, 5> words{"bash", "-e", "-o", "pipefail", "-c"};
+  const std::array<char*, 7> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(),
+                                       words[4].data(), command.data(),  nullptr};
+  const int error = posix_spawnp(&shell, arguments.front(), &files, &attributes, arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
+  if (error == ENOENT) return fail(ErrorCode::invalid_request, "--exec needs bash, which is not on PATH");
   if (error != 0) return cannot_run(error);
   return shell;
 }

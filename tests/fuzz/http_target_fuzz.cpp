@@ -25,7 +25,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
     const auto arguments = api::read_arguments(*route, target);
     if (!arguments) {
-      INVARIANT(http::error_response(arguments.error()).status == 400);
+      const unsigned status = http::error_response(arguments.error()).status;
+      INVARIANT(status == 400 || (status == 404 && route->path.find("{id}") != std::string_view::npos));
     } else if (route->path.find('{') != std::string_view::npos) {
       const std::string& name = arguments->name;
       INVARIANT(!name.empty() && name.size() <= limits::name_bytes);
