@@ -39,6 +39,14 @@ void DescriptorCache::find_if_any(const FilterTarget& target, const RequestConte
   });
 }
 
+void DescriptorCache::test_precondition(const FilterTarget& target, const RequestContext& context,
+                                        const Done<void>& done) {
+  if (target.precondition.always_holds()) return done({});
+  find_if_any(target, context, [done](const Result<SharedDescriptor>& found) {
+    done(found.map([](const SharedDescriptor&) {}));
+  });
+}
+
 SharedDescriptor DescriptorCache::keep(Descriptor descriptor) {
   forget(descriptor.name);
   auto kept = std::make_shared<const KnownFilter>(std::move(descriptor), shards_.view().shards,

@@ -45,6 +45,9 @@ class DescriptorCache {
   // Likewise, for a request that needs no filter: null if the name is free and the precondition allows that.
   void find_if_any(const FilterTarget& target, const RequestContext& context, Done<SharedDescriptor> done);
 
+  // Only whether the precondition holds. One that always does costs no lookup.
+  void test_precondition(const FilterTarget& target, const RequestContext& context, const Done<void>& done);
+
   SharedDescriptor keep(Descriptor descriptor);
   void forget(std::string_view name);
   void clear();

@@ -88,18 +88,12 @@ void RebuildRequests::mirror_adds(const Descriptor& filter, RebuildId id, const 
   shards_.to_home(filter.name, request::BeginRebuild{filter.name, filter.id, id}, context, on_begun);
 }
 
-void RebuildRequests::test_precondition(const FilterTarget& target, const RequestContext& context,
-                                        const Done<void>& done) {
-  descriptors_.find_if_any(target, context, [done](const Result<SharedDescriptor>& found) {
-    done(found.map([](const SharedDescriptor&) {}));
-  });
-}
-
+// A rebuild's id names one filter, so a precondition that holds now holds for as long as that lasts.
 void RebuildRequests::add(const FilterTarget& target, RebuildId id, KeyViews keys,
                           const RequestContext& context, const KeysDone& done) {
   const std::string& name = target.name;
   if (!target.precondition.always_holds()) {
-    return test_precondition(target, context, [=, this](const Result<void>& held) {
+    return descriptors_.test_precondition(target, context, [=, this](const Result<void>& held) {
       held ? add(name, id, keys, context, done) : done({.error = held.error()});
     });
   }
@@ -150,7 +144,7 @@ void RebuildRequests::abandon(const FilterTarget& target, RebuildId id, const Re
                               const Done<void>& done) {
   const std::string& name = target.name;
   if (!target.precondition.always_holds()) {
-    return test_precondition(target, context, [=, this](const Result<void>& held) {
+    return descriptors_.test_precondition(target, context, [=, this](const Result<void>& held) {
       held ? abandon(name, id, context, done) : done(held);
     });
   }

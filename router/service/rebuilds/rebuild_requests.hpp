@@ -40,8 +40,6 @@ class RebuildRequests {
 
  private:
   [[nodiscard]] RebuildId new_id(const std::string& name);  // never one that was used before
-  // A rebuild's id names one filter, so what holds now holds for as long as that lasts.
-  void test_precondition(const FilterTarget& target, const RequestContext& context, const Done<void>& done);
   void begin_first(Descriptor wanted, RebuildId id, const RequestContext& context,
                    const Done<RebuildId>& done);
   void begin_succeeding(const Descriptor& filter, Descriptor wanted, RebuildId id,

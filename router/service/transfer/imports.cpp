@@ -116,10 +116,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   }
 
   void test_precondition(const Done<void>& then) {
-    if (target_.precondition.always_holds()) return then({});
-    imports_.tools_.descriptors.find_if_any(
-        target_, next_step(),
-        [then](const Result<SharedDescriptor>& found) { then(found.map([](const SharedDescriptor&) {})); });
+    imports_.tools_.descriptors.test_precondition(target_, next_step(), then);
   }
 
   void stage(const filter::ExportHeader& header, const Done<void>& then) {
