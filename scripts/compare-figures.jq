@@ -1,7 +1,7 @@
 # From the runs of scripts/compare or a sibling to one row for each kind of work. A ratio is that of one round's
-# two runs.
+# two runs. A row stands apart if the client does some of the work that the peer does itself.
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
-def tenths: . * 10 | round / 10;
+def rounded: (if . < 2 then 100 else 10 end) as $scale | . * $scale | round / $scale;
 
 . as $runs
 | def rates($work): [$runs[] | select(.work == $work).rate];
@@ -9,6 +9,6 @@ def tenths: . * 10 | round / 10;
 | unique
 | map(. as $work | [rates($work), rates($work | split(",")[0])]
       | (transpose | map(.[0] / .[1])) as $ratios
-      | {$work, ours: (.[0] | median), theirs: (.[1] | median), ratio: ($ratios | median | tenths),
-         lowest: ($ratios | min | tenths), highest: ($ratios | max | tenths)})
-| sort_by(-.ratio)
+      | {$work, apart: ($work | endswith("hashed batches")), ours: (.[0] | median), theirs: (.[1] | median),
+         ratio: ($ratios | median | rounded), lowest: ($ratios | min | rounded), highest: ($ratios | max | rounded)})
+| sort_by(.apart, -.ratio)

@@ -14,6 +14,7 @@ constexpr Duration pause_after_error = 50ms;
 // Nothing but one answer for each key counts as success, and answers that may be out of step count for
 // nothing.
 void fit_to(const Job& job, Reply& reply) {
+  if (reply.is_padded && reply.answers.size() / 8 == (job.size() + 7) / 8) reply.answers.resize(job.size());
   if (reply.error.empty() && reply.answers.size() != job.size()) {
     reply.error = fmt::format("{} answers came for {} keys", reply.answers.size(), job.size());
     reply.answers.clear();

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 #include <simdjson.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -78,6 +79,20 @@ bool read_compact_counts(std::string_view body, std::vector<Answer>& answers) {
   return false;
 }
 
+void read_bits(std::string_view body, Reply& reply) {
+  reply.is_padded = true;
+  reply.answers.resize(body.size() * 8);
+  Answer* answer = reply.answers.data();
+  for (const char byte : body) {
+#pragma GCC unroll 8
+    for (int bit = 0; bit < 8; ++bit) *answer++ = static_cast<Answer>((byte >> bit) & 1);
+  }
+}
+
+std::uint64_t number_at(const JsonBody& json, const char* field) {
+  return json.contains(field) && json[field].is_number_unsigned() ? json[field].get<std::uint64_t>() : 0;
+}
+
 std::string text_at(const JsonBody& json, const char* path) {
   const JsonBody::json_pointer pointer{path};
   return json.contains(pointer) && json[pointer].is_string() ? json[pointer].get<std::string>() : "";
@@ -100,6 +115,7 @@ void read_any_body(unsigned status, std::string_view body, Reply& reply) {
   }
   const std::string code = text_at(json, "/error/code");
   reply.filter_id = text_at(json, "/id");
+  reply.hashing = {number_at(json, "seed"), number_at(json, "hash_bytes")};
   reply.existed = (status == status_ok && !reply.filter_id.empty()) || code == "filter_exists";
   if (status / 100 != 2) {
     reply.error = fmt::format("HTTP {}", status);
@@ -132,8 +148,11 @@ class HttpReader final : public ReplyReader {
     const auto& response = parser_->get();
     reply.closes = !parser_->keep_alive();
     const std::string_view body = response.body();
-    if (response.result_int() != status_ok ||
-        !(read_compact_answers(body, reply.answers) || read_compact_counts(body, reply.answers))) {
+    if (response.result_int() == status_ok &&
+        response[http::field::content_type] == "application/octet-stream") {
+      read_bits(body, reply);
+    } else if (response.result_int() != status_ok ||
+               !(read_compact_answers(body, reply.answers) || read_compact_counts(body, reply.answers))) {
       read_any_body(response.result_int(), body, reply);
     }
     parser_.reset();
@@ -146,13 +165,13 @@ class HttpReader final : public ReplyReader {
   std::string unread_;
 };
 
-class HttpProtocol final : public Protocol {
+class HttpProtocol : public Protocol {
  public:
   explicit HttpProtocol(const Options& options)
       : filter_(options.filter),
         path_(filter_path(filter_.name)),
         credentials_(options.token.empty() ? "" : fmt::format("Authorization: Bearer {}\r\n", options.token)),
-        is_text_(options.text_bodies),
+        is_text_(options.body == Body::text),
         asks_counts_(options.workload.counts) {}
 
   [[nodiscard]] std::string create(const Endpoint& to) const override {
@@ -196,7 +215,7 @@ class HttpProtocol final : public Protocol {
     return std::make_unique<HttpReader>();
   }
 
- private:
+ protected:
   [[nodiscard]] std::string_view action_of(Operation operation) const {
     if (operation == Operation::check) return asks_counts_ ? "/count" : "/check";
     return operation == Operation::add ? "/add" : "/remove";
@@ -208,6 +227,7 @@ class HttpProtocol final : public Protocol {
                        action, to_string(to.address), credentials_, fields, body_bytes);
   }
 
+ private:
   FilterOptions filter_;
   std::string path_;
   std::string credentials_;
@@ -215,9 +235,57 @@ class HttpProtocol final : public Protocol {
   bool asks_counts_;
 };
 
+// The keys are hashed as they are sent, since the seed is not known when they are encoded. Until then each
+// follows its length.
+class HashesProtocol final : public HttpProtocol {
+ public:
+  using HttpProtocol::HttpProtocol;
+
+  Result<void> prepare(const Ask& ask) override {
+    const Reply filter = ask([this](const Endpoint& to) { return head(to, "GET", "", "", 0); });
+    if (!filter.error.empty())
+      return fail(ErrorCode::unavailable, "cannot describe the filter: {}", filter.error);
+    hashing_ = filter.hashing;
+    if (hashing_.bytes != sizeof(XXH64_hash_t) && hashing_.bytes != sizeof(XXH128_hash_t))
+      return fail(ErrorCode::incompatible, "the server takes no hashes for this filter; leave out --body");
+    fields_ = fmt::format("Content-Type: application/vnd.bloomery.hashes\r\nIf-Match: {}\r\n",
+                          quote(filter.filter_id));
+    return {};
+  }
+
+  bool encode_key(std::string_view key, std::string& keys) const override {
+    const auto length = static_cast<std::uint32_t>(key.size());
+    keys.append(reinterpret_cast<const char*>(&length), sizeof length).append(key);
+    return true;
+  }
+
+  void write(const Endpoint& to, Operation operation, std::string_view keys, std::uint64_t count,
+             std::string& request) const override {
+    const auto [seed, bytes] = hashing_;
+    request.clear();
+    request.append(head(to, "POST", action_of(operation), fields_, count * bytes));
+    const std::size_t end = request.size() + count * bytes;
+    request.resize(end + sizeof(XXH128_hash_t));
+    char* out = request.data() + end - count * bytes;
+    for (; !keys.empty(); out += bytes) {
+      const std::uint32_t length = four_bytes(keys.data());
+      const XXH128_hash_t hash = XXH3_128bits_withSeed(keys.data() + sizeof length, length, seed);
+      std::memcpy(out, &hash.low64, sizeof hash.low64);
+      std::memcpy(out + sizeof hash.low64, &hash.high64, sizeof hash.high64);
+      keys.remove_prefix(sizeof length + length);
+    }
+    request.resize(end);
+  }
+
+ private:
+  HashSettings hashing_;
+  std::string fields_;
+};
+
 }  // namespace
 
 std::unique_ptr<Protocol> http_protocol(const Options& options) {
+  if (options.body == Body::hashes) return std::make_unique<HashesProtocol>(options);
   return std::make_unique<HttpProtocol>(options);
 }
 

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <span>
 
 #include "common/base/byte_order_mark.hpp"
 #include "common/base/invariant.hpp"
@@ -15,6 +16,12 @@ namespace bloomery::bench {
 namespace {
 
 constexpr std::string_view blank_digits = "................";
+
+// The digits of a URL follow the first 12 to 75 bytes of this.
+constexpr std::string_view url_text =
+    "https://www.example.org/library/2026/sizing-a-filter-for-a-crawler/replies/";
+constexpr std::size_t url_lengths = 64;
+static_assert(url_text.size() == 11 + url_lengths);
 
 // Each step can be undone, so no two numbers give the same result.
 std::uint64_t scramble(std::uint64_t number) {
@@ -32,10 +39,18 @@ void write_digits(std::uint64_t number, char* out) {
 
 }  // namespace
 
-Keys::Keys(const Protocol& protocol, std::uint64_t seed) : offset_(scramble(seed)) {
-  protocol.encode_key(blank_digits, blank_);
-  digits_at_ = blank_.find(blank_digits);
-  INVARIANT(digits_at_ != blank_.npos);
+Keys::Keys(const Protocol& protocol, std::uint64_t seed, Shape shape)
+    : offset_(scramble(seed)), blanks_(shape == Shape::url ? url_lengths : 1) {
+  std::string_view prefix = shape == Shape::url ? url_text : "";
+  for (Blank& blank : blanks_) {
+    std::string text;
+    protocol.encode_key(fmt::format("{}{}", prefix, blank_digits), text);
+    INVARIANT(text.size() <= blank.text.size() && text.rfind(blank_digits) != text.npos);
+    std::ranges::copy(text, blank.text.begin());
+    blank.digits_at = static_cast<std::uint8_t>(text.rfind(blank_digits));
+    blank.size = static_cast<std::uint8_t>(text.size());
+    prefix = prefix.substr(0, prefix.size() - 1);
+  }
 }
 
 Result<void> Keys::load(const std::string& path, const Protocol& protocol) {
@@ -72,18 +87,19 @@ void Keys::append(KeyRange range, std::string& out) const {
     return;
   }
   const std::size_t start = out.size();
-  const std::size_t stride = blank_.size();
-  const std::size_t bytes = range.count * stride;
-  out.reserve(start + bytes);
-  out.append(blank_);
-  for (std::size_t done = stride; done < bytes; done *= 2)
-    out.append(out, start, std::min(done, bytes - done));
-
-  char* const digits = out.data() + start + digits_at_;
+  out.resize(start + range.count * blanks_.front().size + sizeof(Blank));
+  char* next = out.data() + start;
+  const std::span<const Blank> blanks = blanks_;
   const std::uint64_t first = offset_ + range.first;
   for (std::uint64_t key = 0; key < range.count; ++key) {
-    write_digits(scramble(first + key), digits + key * stride);
+    const std::uint64_t number = scramble(first + key);
+    // Scrambled twice, so that a server cannot foresee a length, any more than that of a real key.
+    const Blank& blank = blanks[scramble(number) & (blanks.size() - 1)];
+    std::memcpy(next, &blank, sizeof blank);
+    write_digits(number, next + blank.digits_at);
+    next += blank.size;
   }
+  out.resize(static_cast<std::size_t>(next - out.data()));
 }
 
 }  // namespace bloomery::bench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -20,10 +21,10 @@ struct KeyRange {
 // Keys from here on are never added.
 constexpr std::uint64_t first_absent_key = std::uint64_t{1} << 63;
 
-// A generated key is 16 hex digits, and differs for each number.
+// A generated key ends in 16 hex digits that differ for each number. Its number also picks its length.
 class Keys {
  public:
-  Keys(const Protocol& protocol, std::uint64_t seed);
+  Keys(const Protocol& protocol, std::uint64_t seed, Shape shape = Shape::hex);
 
   // The file's lines become the keys to add. Absent keys are still generated.
   Result<void> load(const std::string& path, const Protocol& protocol);
@@ -37,9 +38,15 @@ class Keys {
   void append(KeyRange range, std::string& out) const;
 
  private:
+  // A generated key in the protocol's form, but for its digits.
+  struct Blank {
+    std::array<char, 110> text;
+    std::uint8_t digits_at;
+    std::uint8_t size;
+  };
+
   std::uint64_t offset_;
-  std::string blank_;  // a generated key in the protocol's form
-  std::size_t digits_at_ = 0;
+  std::vector<Blank> blanks_;  // one for each length, the longest first, and a power of two of them
   std::string lines_;
   std::vector<std::size_t> line_starts_;  // and the end of the last
 };

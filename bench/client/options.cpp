@@ -9,6 +9,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <span>
 
 #include "cli/flags/flag_values.hpp"
 #include "common/base/limits.hpp"
@@ -46,10 +47,6 @@ auto whole(T least, T most) {
   };
 }
 
-Result<bool> is_text_body(std::string_view text) {
-  return parse_either(text, "json", "text").map(std::logical_not{});
-}
-
 Result<Endpoint> parse_endpoint(std::string_view text) {
   if (text.find('@') != text.npos) return fail(ErrorCode::invalid_request, "give the password as --token");
   const auto url = parse_server_url(text, {{"http", 80}, {"https", 443}, {"redis", 6379}, {"rediss", 6379}});
@@ -78,6 +75,16 @@ Result<std::string> parse_word(std::string_view text) {
   });
 }
 
+// `names` are in the order of the values.
+template <class Enum>
+auto one_of(std::span<const char* const> names) {
+  return [names](std::string_view text) -> Result<Enum> {
+    const auto name = std::ranges::find(names, CLI::detail::to_lower(std::string{text}));
+    if (name != names.end()) return static_cast<Enum>(name - names.begin());
+    return fail(ErrorCode::invalid_request, "{} is not one of {}", quote(text), fmt::join(names, ", "));
+  };
+}
+
 template <class T>
 T accepted(const std::string& flag, Result<T> value) {
   if (!value) throw CLI::ValidationError{flag, value.error().message};
@@ -95,7 +102,7 @@ class Flags {
   CLI::Option* value(const std::string& flag, const char* value_name, const std::string& fallback,
                      Field& field, Parse parse, const char* help) {
     return declare(flag, value_name, fallback, help, [flag, &field, parse](const CLI::results_t& texts) {
-      field = accepted(flag, parse(texts.back()));
+      field = accepted(flag.substr(0, flag.find(',')), parse(texts.back()));
       return true;
     });
   }
@@ -143,7 +150,8 @@ void declare_server(Flags& flags, Options& options) {
   flags
       .value("--ca-file", "FILE", "", options.ca_file, as_typed, "Trust these certificates, not the system's")
       ->envname("BLOOMERY_CA_FILE");
-  flags.value("--body", "json|text", "json", options.text_bodies, is_text_body, "How keys go over HTTP");
+  flags.value("--body,--proto", "json|text|hashes", "json", options.body, one_of<Body>(body_names),
+              "How keys go over HTTP");
   flags.value("--connections", "N", "8", options.connections, whole(1U, most_connections),
               "Each has one request in flight");
   flags.value("--threads", "N", "1", options.threads, whole(1U, most_threads), "They share the connections");
@@ -171,6 +179,8 @@ void declare_load(Flags& flags, Options& options) {
   flags.toggle("--preloaded", load.preloaded,
                "An earlier run with this --seed has added the keys of --preload");
   flags.value("--key-file", "FILE", "", options.key_file, as_typed, "Add its lines, not generated keys");
+  flags.value("--shape", "hex|url", "hex", options.shape, one_of<Shape>(shape_names),
+              "Generated keys are 16 hex digits, or URLs of 28 to 91 bytes");
   flags.value("--seed", "N", "", options.seed, whole<std::uint64_t>(0, limits::seed),
               "Picks the generated keys; by default random");
 }
@@ -218,9 +228,10 @@ void check_protocol(const Options& options) {
   require(std::ranges::count(options.endpoints, !is_resp, &Endpoint::is_resp) == 0, "--url",
           "give HTTP or Redis URLs, not both");
   require(is_resp || !filter.is_cuckoo(), "--type", "cuckoo is RedisBloom's; give a redis:// URL");
+  require(options.body != Body::hashes || !options.workload.counts, "--counts", "it takes keys, not hashes");
   if (!is_resp) return;
-  require(!options.text_bodies && !filter.partitions && filter.layout.empty(), "--url",
-          "the Redis protocol has no --body text, --partitions or --layout; give an HTTP URL");
+  require(options.body == Body::json && !filter.partitions && filter.layout.empty(), "--url",
+          "the Redis protocol has no --body, --partitions or --layout; give an HTTP URL");
   require(options.workload.remove_share == 0 && !options.workload.counts, "--url",
           "the Redis protocol has no batches of --removes or --counts; give an HTTP URL");
   require(filter.type.empty() || filter.type == "bloom" || filter.is_cuckoo(), "--type",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,6 +14,14 @@
 namespace bloomery::bench {
 
 enum class ExitCode : std::uint8_t { ok, failed, usage, false_negatives, errors, not_removed };
+
+// How keys go over HTTP.
+enum class Body : std::uint8_t { json, text, hashes };
+inline constexpr std::array body_names{"json", "text", "hashes"};
+
+// Of generated keys.
+enum class Shape : std::uint8_t { hex, url };
+inline constexpr std::array shape_names{"hex", "url"};
 
 struct Endpoint {
   std::string url;
@@ -58,7 +67,7 @@ struct Options {
   std::vector<Endpoint> endpoints;  // at least one, and all of one protocol
   std::string token;
   std::string ca_file;
-  bool text_bodies = false;
+  Body body = Body::json;
   std::uint32_t connections = 0;
   std::uint32_t threads = 0;
   Duration timeout{};
@@ -67,6 +76,7 @@ struct Options {
   Workload workload;
   LastCheck last_check;
   std::string key_file;
+  Shape shape = Shape::hex;
   std::uint64_t seed = 0;
 
   std::vector<std::uint32_t> pids;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,10 +17,18 @@ using filter::Answer;
 
 enum class Operation : std::uint8_t { add, remove, check };
 
+// What a client needs to know of a filter to send it hashes.
+struct HashSettings {
+  std::uint64_t seed = 0;
+  std::size_t bytes = 0;  // for each key; 0 if the server did not say
+};
+
 struct Reply {
   std::string error;            // empty if the request succeeded
   std::vector<Answer> answers;  // beside an error, those of a write that partly succeeded
-  std::string filter_id;        // of a create, where the protocol has ids
+  std::string filter_id;        // of a description, where the protocol has ids
+  HashSettings hashing;         // likewise
+  bool is_padded = false;       // the answers came as bits, so up to seven at the end may belong to no key
   bool existed = false;         // a create found its name in use
   bool closes = false;          // the server takes no more requests on this connection
 
@@ -28,7 +37,8 @@ struct Reply {
     error.clear();
     answers.clear();
     filter_id.clear();
-    existed = closes = false;
+    hashing = {};
+    is_padded = existed = closes = false;
   }
 };
 
@@ -42,7 +52,10 @@ class ReplyReader {
   virtual Result<bool> read(std::string_view piece, Reply& reply) = 0;
 };
 
-// The bytes of requests about one filter. Any thread may use it.
+// Sends the request that it is given for an endpoint, and waits for the reply.
+using Ask = std::function<Reply(const std::function<std::string(const Endpoint&)>&)>;
+
+// The bytes of requests about one filter. Any thread may use its const part.
 class Protocol {
  public:
   virtual ~Protocol() = default;
@@ -52,7 +65,10 @@ class Protocol {
   [[nodiscard]] virtual std::string create(const Endpoint& to) const = 0;
   [[nodiscard]] virtual std::string drop(const Endpoint& to, std::string_view filter_id) const = 0;
 
-  // Appends the key as it stands in a request. False if the protocol cannot carry it.
+  // Called once the filter exists, and before any write().
+  virtual Result<void> prepare(const Ask& /*ask*/) { return {}; }
+
+  // Appends the key as write() takes it. False if the protocol cannot carry it.
   virtual bool encode_key(std::string_view key, std::string& keys) const = 0;
 
   // Replaces `request`. `keys` is what encode_key made of `count` keys, at least one.

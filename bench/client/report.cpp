@@ -28,7 +28,7 @@ std::vector<std::string> urls_of(const Options& options) {
 
 std::string_view encoding_of(const Options& options) {
   if (options.endpoints.front().is_resp) return "resp";
-  return options.text_bodies ? "text" : "json";
+  return body_names.at(static_cast<std::size_t>(options.body));
 }
 
 template <class T>
@@ -58,6 +58,7 @@ Json json_of(const Totals& totals, Duration elapsed) {
 Json json_of(const Options& options) {
   return {{"urls", urls_of(options)},
           {"encoding", encoding_of(options)},
+          {"shape", shape_names.at(static_cast<std::size_t>(options.shape))},
           {"filter", options.filter.name},
           {"type", or_null(options.filter.type)},
           {"layout", or_null(options.filter.layout)},

@@ -52,7 +52,7 @@ std::uint64_t absent_keys_for(const FilterOptions& filter, const Ledger& removed
 
 class Run {
  public:
-  Run(const Options& options, const Protocol& protocol, const Keys& keys, const TlsContext& tls,
+  Run(const Options& options, Protocol& protocol, const Keys& keys, const TlsContext& tls,
       const std::function<int()>& interruptions)
       : options_(options),
         protocol_(protocol),
@@ -76,7 +76,9 @@ class Run {
         is_missing
             ? fail(ErrorCode::filter_not_found,
                    "--preloaded: there is no filter {}; give the earlier run --keep", quote(filter.name))
-            : preload().map([this](KeyRange addable) { return measure(addable); });
+            : protocol_.prepare([this](const auto& request) { return driver_.ask(request); })
+                  .and_then([this] { return preload(); })
+                  .map([this](KeyRange addable) { return measure(addable); });
     if (made.existed || (filter.keep && !is_missing)) return report;
 
     const Reply dropped = driver_.ask([&](const Endpoint& to) { return protocol_.drop(to, made.filter_id); });
@@ -151,7 +153,7 @@ class Run {
   }
 
   const Options& options_;
-  const Protocol& protocol_;
+  Protocol& protocol_;
   const Keys& keys_;
   const std::function<int()>& interruptions_;
   Ledger ledger_;
@@ -165,7 +167,7 @@ Result<Report> run(const Options& options, const std::function<int()>& interrupt
     if (!cpu_time({pid})) return fail(ErrorCode::invalid_request, "--pids: there is no process {}", pid);
   }
   const auto protocol = options.endpoints.front().is_resp ? resp_protocol(options) : http_protocol(options);
-  Keys keys{*protocol, options.seed};
+  Keys keys{*protocol, options.seed, options.shape};
   if (!options.key_file.empty()) {
     if (const Result<void> loaded = keys.load(options.key_file, *protocol); !loaded)
       return fail(loaded.error());

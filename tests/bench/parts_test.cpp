@@ -55,6 +55,15 @@ TEST(BenchReplies, ACountAboveZeroIsAPresentKey) {
   }
 }
 
+TEST(BenchReplies, BitsAreReadFromTheLowestUp) {
+  const Reply reply =
+      read_bytewise(
+          *http_protocol({}),
+          "HTTP/1.1 200 OK\r\nContent-Type: application/octet-stream\r\nContent-Length: 1\r\n\r\n\x86")
+          .value();
+  EXPECT_THAT(reply.answers, ElementsAre(no, yes, yes, no, no, no, no, yes));
+}
+
 TEST(BenchReplies, ACuckooFilterHasCommandsOfItsOwn) {
   const auto resp =
       resp_protocol({.filter = {.name = "f", .type = "cuckoo", .capacity = 9, .no_grow = true}});
@@ -95,7 +104,7 @@ TEST(BenchReplies, RespIsSpokenAsRedisBloomSpeaksIt) {
 }
 
 TEST(BenchKeys, GeneratedKeysAreDistinctAndTheSameInAnyBatch) {
-  const auto text = http_protocol({.text_bodies = true});
+  const auto text = http_protocol({.body = Body::text});
   const Keys keys{*text, 1};
   std::set<std::string> seen;
   for (const std::uint64_t first : {std::uint64_t{0}, first_absent_key}) {
@@ -109,6 +118,24 @@ TEST(BenchKeys, GeneratedKeysAreDistinctAndTheSameInAnyBatch) {
       ASSERT_TRUE(seen.insert(key).second);
     }
   }
+}
+
+TEST(BenchKeys, UrlsHaveEveryLengthFrom28To91AndAreTheSameInAnyBatch) {
+  const auto text = http_protocol({.body = Body::text});
+  const Keys keys{*text, 1, Shape::url};
+  std::string batch;
+  keys.append({0, 1000}, batch);
+  std::string one_by_one;
+  std::set<std::size_t> lengths;
+  for (std::uint64_t at = 0; at < 1000; ++at) {
+    const std::size_t before = one_by_one.size();
+    keys.append({at, 1}, one_by_one);
+    lengths.insert(one_by_one.size() - before - 1);
+  }
+  EXPECT_EQ(batch, one_by_one);
+  EXPECT_EQ(lengths.size(), 64);
+  EXPECT_EQ(*lengths.begin(), 28);
+  EXPECT_EQ(*lengths.rbegin(), 91);
 }
 
 TEST(BenchKeys, AFileIsReadAsPeopleSaveIt) {
