@@ -59,7 +59,8 @@ class RouterServer::Worker {
       : loop_(loop),
         client_(
             boot_clock(), [&](ShardClient& client) { return make_transport(loop, client); }, random_id()),
-        router_(boot_clock(), client_, options.router, random_id()),
+        router_(boot_clock(), client_, options.router, random_id(),
+                std::bind_front(&EventLoop::after, &loop)),
         front_(router_, options.access),
         resp_front_(router_, options.access.tokens) {
     if (admin != nullptr) router_.cluster().set_admin(&admin_.emplace(*admin, loop));

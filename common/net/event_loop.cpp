@@ -69,6 +69,14 @@ void EventLoop::every(Duration period, std::function<void()> task) {
   tick_later(std::make_unique<Ticker>(Timer{state_->context}, period, std::move(task)));
 }
 
+void EventLoop::after(Duration delay, std::function<void()> task) {
+  if (delay <= 0us) return post(std::move(task));
+  auto timer = std::make_unique<Timer>(state_->context, delay);
+  Timer& due = *timer;
+  due.async_wait([timer = std::move(timer),
+                  task = std::move(task)](boost::system::error_code /*never_cancelled*/) { task(); });
+}
+
 bool EventLoop::is_current() const { return state_->context.get_executor().running_in_this_thread(); }
 
 boost::asio::io_context& EventLoop::context() { return state_->context; }

@@ -28,6 +28,9 @@ class EventLoop {
   void every(Duration period, std::function<void()> task);
   [[nodiscard]] bool is_current() const;
 
+  // Only on the loop's thread. With no delay it is post().
+  void after(Duration delay, std::function<void()> task);
+
   [[nodiscard]] boost::asio::io_context& context();
 
  private:

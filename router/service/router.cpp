@@ -10,11 +10,11 @@ constexpr Duration startup_timeout = 10s;
 
 }  // namespace
 
-Router::Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed)
+Router::Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed, Defer defer)
     : random_(seed),
       shards_(clock, client, options.request_timeout),
       descriptors_(shards_, options.cached_filters),
-      keys_(client, shards_, descriptors_, options.keys_in_flight),
+      keys_(client, shards_, descriptors_, options.keys_in_flight, std::move(defer)),
       catalog_(shards_, descriptors_, random_),
       rebuilds_(shards_, descriptors_, catalog_, keys_, random_),
       lists_(shards_),
@@ -32,6 +32,7 @@ void Router::on_view(SharedView view) {
 
 void Router::on_tick() {
   shards_.on_tick();
+  keys_.on_tick();
   imports_.on_tick();
   cluster_.on_tick();
 }

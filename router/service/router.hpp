@@ -33,7 +33,7 @@ class Router {
   };
 
   // `seed` is random, and gives the seeds of new filters, and leases.
-  Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed);
+  Router(const Clock& clock, ShardClient& client, Options options, std::uint64_t seed, Defer defer);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
 

@@ -18,7 +18,8 @@ class RouterProcess final : public Process, private ShardTransport {
             *this, [this](NodeId /*from*/, std::string_view frame) { on_frame(frame); },
             [this](NodeId node) { client_.on_closed(node); })),
         client_(*this, *this, world.random.next()),
-        router_(*this, client_, {.request_timeout = request_timeout, .piece_pages = 1}, world.random.next()) {
+        router_(*this, client_, {.request_timeout = request_timeout, .piece_pages = 1}, world.random.next(),
+                [this](Duration delay, std::function<void()> task) { post(delay + 50us, std::move(task)); }) {
   }
 
   void start(EtcdModel& etcd) {

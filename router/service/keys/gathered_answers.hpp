@@ -22,6 +22,8 @@ using ForEachKeyReply = boost::mp11::mp_transform<Of, boost::mp11::mp_filter<IsK
 template <class Reply>
 class GatheredAnswers {
  public:
+  using Answer = decltype(Reply::answers)::value_type;
+
   GatheredAnswers() = default;
   explicit GatheredAnswers(std::function<void(Reply)> done) : done_(std::move(done)) {}
 
@@ -51,33 +53,28 @@ class GatheredAnswers {
         error =
             given->error.value_or(make_error(ErrorCode::filter_full, "the filter \"{}\" is full", filter));
     }
-    scatter(std::move(given->answers), positions);
+    scatter(given->answers, positions);
     return error;
   }
 
-  void finish(std::optional<Error> error) { done_({std::move(answers_), std::move(error)}); }
-
-  // In place of finish(), for one who has more to do first.
-  [[nodiscard]] std::pair<std::vector<typename decltype(Reply::answers)::value_type>,
-                          std::function<void(Reply)>>
-  hand_over() {
-    return {std::move(answers_), std::move(done_)};
-  }
-
- private:
-  using Answer = decltype(Reply::answers)::value_type;
-  static constexpr bool may_be_unsettled = requires { Answer::unsettled; };
-
-  void scatter(std::vector<Answer> given, std::span<const std::uint32_t> positions) {
-    if (positions.empty()) {
-      answers_ = std::move(given);
-      return;
-    }
+  // Likewise for answers that are known to be whole.
+  void scatter(std::span<const Answer> given, std::span<const std::uint32_t> positions) {
+    if (positions.empty()) return answers_.assign(given.begin(), given.end());
     const std::span all{answers_};
     auto position = positions.begin();
 #pragma GCC unroll 4
     for (const Answer answer : given) all[*position++] = answer;
   }
+
+  void finish(std::optional<Error> error) { done_({std::move(answers_), std::move(error)}); }
+
+  // In place of finish(), for one who has more to do first.
+  [[nodiscard]] std::pair<std::vector<Answer>, std::function<void(Reply)>> hand_over() {
+    return {std::move(answers_), std::move(done_)};
+  }
+
+ private:
+  static constexpr bool may_be_unsettled = requires { Answer::unsettled; };
 
   std::vector<Answer> answers_;
   std::function<void(Reply)> done_;

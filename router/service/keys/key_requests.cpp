@@ -186,14 +186,10 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
     for (std::uint32_t& position : job->positions) position = open[position];
   }
   job->parts.clear();
-  job->parts.reserve(split.batches.size());
-  std::uint32_t first = 0;
-  for (const ShardBatch& batch : split.batches) {
-    job->parts.push_back({job, batch.shard, first, static_cast<std::uint32_t>(batch.keys.size())});
-    first += job->parts.back().keys;
-  }
+  job->parts.reserve(split.shares.size());
+  for (const ShardShare& share : split.shares) job->parts.emplace_back(*this, job, share);
   if (job->parts.empty()) return finish(job);
-  if (!recalls) return call_shards(job, std::move(split));
+  if (!recalls) return call_shards(job, split);
 
   const auto waiting = std::make_shared<SplitKeys>(std::move(split));
   const auto on_recalled = [this, job, waiting,
@@ -203,20 +199,26 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
       return finish(job);
     }
     job->inherit(open, *earlier);
-    call_shards(job, std::move(*waiting));
+    call_shards(job, *waiting);
   };
   recall_answers(shards_, filter, *waiting, job->context, on_recalled, [this, job] { look_again(job); });
 }
 
-void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
+void KeyRequests::call_shards(Jobs::iterator job, const SplitKeys& split) {
   const RetryId& whole = job->context.retry_id;
   const bool unbound = whole && job->descriptor->goal.kind().can(filter::Capability::split);
   const bool withholds =
       count_bytes(job->answered, [](filter::Answer one) { return one != filter::Answer::yes; }) > 0;
   job->awaited = job->parts.size();
+  if (!whole && job->lease.id == 0 && job->earlier.empty() && !job->follows() && !job->descriptor->filling)
+    job->seat = combiner_.join(*job->operation, *job->descriptor, split.keys(), job->context.deadline);
   for (std::size_t index = 0; index < job->parts.size(); ++index) {
     Part& part = job->parts[index];
-    KeyBatch& keys = split.batches[index].keys;
+    if (job->seat) {
+      Combiner::add(job->seat, split, split.shares[index], part);
+      continue;
+    }
+    KeyBatch keys = split.batch_of(split.shares[index], {job->descriptor->id, job->descriptor->generation});
     keys.id_is_unbound = unbound;
     keys.lease = job->lease;
     for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
@@ -231,10 +233,20 @@ void KeyRequests::call_shards(Jobs::iterator job, SplitKeys split) {
   }
 }
 
+std::span<const std::uint32_t> KeyRequests::Part::positions() const {
+  const std::span<const std::uint32_t> all{job->positions};
+  return all.empty() ? all : all.subspan(first, keys);
+}
+
+void KeyRequests::on_settled(Part& part, std::span<const filter::Answer> answers) {
+  part.settled = part.job->any_taken = true;
+  std::get<GatheredAnswers<KeyResult>>(part.job->answers).scatter(answers, part.positions());
+  on_part_ended(part.job);
+}
+
 void KeyRequests::on_response(Part& part, Response&& response) {
   const Jobs::iterator job = part.job;
-  std::span<const std::uint32_t> positions{job->positions};
-  if (!positions.empty()) positions = positions.subspan(part.first, part.keys);
+  const std::span<const std::uint32_t> positions = part.positions();
   // Sent again, the keys would not be new to the successor, and their client would be told so.
   if (const auto* gone = std::get_if<response::NoPartition>(&response);
       gone != nullptr && gone->after_resend && job->follows() && !job->context.retry_id) {
@@ -256,7 +268,12 @@ void KeyRequests::on_response(Part& part, Response&& response) {
     };
     if (std::optional<Error> failure = std::visit(take, job->answers)) job->note(*std::move(failure));
   }
+  on_part_ended(job);
+}
+
+void KeyRequests::on_part_ended(Jobs::iterator job) {
   if (--job->awaited > 0) return;
+  job->seat.reset();
   std::ranges::all_of(job->parts, &Part::settled) ? finish(job) : look_again(job);
 }
 

@@ -13,31 +13,9 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "router/service/descriptor_cache.hpp"
-#include "router/service/keys/gathered_answers.hpp"
-#include "router/service/keys/key_splitter.hpp"
+#include "router/service/keys/combiner.hpp"
 
 namespace bloomery {
-
-// What the router needs of an operation's file in common/protocol/ops, as a value for the fronts' tables.
-struct KeyOperationInfo {
-  std::string_view name;
-  std::string_view answer_field;
-  request::Traits traits;
-  filter::Capability capability;
-  Request (*make_request)(KeyBatch&&);
-  ForEachKeyReply<std::type_identity> reply;
-
-  [[nodiscard]] constexpr Access access() const { return traits.is_write() ? Access::write : Access::read; }
-};
-
-template <KeyOperation Op>
-inline constexpr KeyOperationInfo key_operation{
-    Op::name,
-    Op::answer_field,
-    Op::traits,
-    Op::capability,
-    [](KeyBatch&& keys) -> Request { return Op{std::move(keys)}; },
-    std::type_identity<typename Op::Reply>{}};
 
 using KeyViews = std::span<const std::string_view>;
 
@@ -49,8 +27,15 @@ using KeysDone = std::function<void(KeyResult)>;
 // gathers the answers, all from one filter.
 class KeyRequests {
  public:
-  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, std::size_t max_keys)
-      : client_(client), shards_(shards), descriptors_(descriptors), max_keys_(max_keys) {}
+  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, std::size_t max_keys,
+              Defer defer)
+      : client_(client),
+        shards_(shards),
+        descriptors_(descriptors),
+        combiner_(shards.clock(), client, std::move(defer)),
+        max_keys_(max_keys) {}
+
+  void on_tick() { combiner_.on_tick(); }
 
   // `keys` must stay valid until the callback. `Reply` is the operation's. A claim or a release needs a
   // `lease`.
@@ -83,11 +68,19 @@ class KeyRequests {
   using Jobs = std::list<Job>;
 
   // One shard's part of a job.
-  struct Part {
+  struct Part final : Combiner::Receiver {
+    Part(KeyRequests& its_owner, Jobs::iterator its_job, const ShardShare& share)
+        : owner(&its_owner), job(its_job), shard(share.shard), first(share.first_key), keys(share.keys) {}
+
+    void on_settled(std::span<const filter::Answer> answers) override { owner->on_settled(*this, answers); }
+    void on_response(Response&& response) override { owner->on_response(*this, std::move(response)); }
+    [[nodiscard]] std::span<const std::uint32_t> positions() const;
+
+    KeyRequests* owner;
     Jobs::iterator job;
-    ShardId shard = 0;
-    std::uint32_t first = 0;  // in the job's `positions`
-    std::uint32_t keys = 0;
+    ShardId shard;
+    std::uint32_t first;  // in the job's `positions`
+    std::uint32_t keys;
     bool settled = false;  // by anything but NoPartition, or answers that have moved
   };
 
@@ -107,6 +100,7 @@ class KeyRequests {
     std::vector<filter::Answer> earlier;   // for each key or none: from partitions that have split (R24)
     bool missed_rebuild = false;           // a partition has named one that the descriptor does not
     std::size_t awaited = 0;
+    Combiner::Seat seat;
     AnyAnswers answers;
     std::optional<Error> error;
 
@@ -137,9 +131,11 @@ class KeyRequests {
   void note_adds(Jobs::iterator job, const Descriptor& filter);
   void look_up(Jobs::iterator job, const std::string& name);
   void send(Jobs::iterator job, SharedDescriptor descriptor);
-  void call_shards(Jobs::iterator job, SplitKeys split);
+  void call_shards(Jobs::iterator job, const SplitKeys& split);
   void look_again(Jobs::iterator job);
   void on_response(Part& part, Response&& response);
+  void on_settled(Part& part, std::span<const filter::Answer> answers);
+  void on_part_ended(Jobs::iterator job);
   void finish(Jobs::iterator job);
   void finish_live_add(Job& ended);
 
@@ -147,6 +143,7 @@ class KeyRequests {
   ShardCalls& shards_;
   DescriptorCache& descriptors_;
   KeySplitter splitter_;
+  Combiner combiner_;
   std::size_t max_keys_;
   std::size_t keys_in_flight_ = 0;
   Jobs jobs_;

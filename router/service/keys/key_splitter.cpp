@@ -36,6 +36,12 @@ void grow_to(std::vector<T>& scratch, std::size_t size) {
 
 }  // namespace
 
+KeyBatch SplitKeys::batch_of(const ShardShare& share, FilterRef filter) const {
+  const std::span<const PartitionSlice> own = slices_of(share);
+  const Hashes own_hashes = hashes_of(share);
+  return {filter, {own.begin(), own.end()}, {own_hashes.begin(), own_hashes.end()}, width};
+}
+
 SplitKeys KeySplitter::split(const Descriptor& descriptor, const PartitionMap& map,
                              std::span<const std::string_view> keys) {
   return keys.size() <= kept_keys ? group(descriptor, map, keys) : KeySplitter{}.group(descriptor, map, keys);
@@ -43,7 +49,6 @@ SplitKeys KeySplitter::split(const Descriptor& descriptor, const PartitionMap& m
 
 SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& map,
                              std::span<const std::string_view> keys) {
-  const FilterRef filter{descriptor.id, descriptor.generation};
   const filter::PartitionTree& tree = map.tree();
   const std::uint32_t origins = descriptor.goal.partitions;
   const std::uint32_t partitions = tree.numbers();
@@ -52,14 +57,14 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& m
   grow_to(partition_of_key_, keys.size());
 
   const filter::Hashing& hashing = descriptor.goal.kind().hashing();
+  split.width = static_cast<std::uint8_t>(hashing.width);
+  split.hashes.resize(keys.size() * split.width);
   if (map.partitions().size() == 1 || keys.size() == 1) {
-    KeyBatch batch{filter};
-    batch.width = static_cast<std::uint8_t>(hashing.width);
-    batch.hashes.resize(keys.size() * batch.width);
-    hashing.hash_keys(keys, descriptor.seed, origins, partition_of_key_, batch.hashes);
-    const std::uint32_t partition = tree.partition_of(partition_of_key_.front(), batch.hashes.front());
-    batch.slices = {{partition, static_cast<std::uint32_t>(keys.size())}};
-    split.batches.push_back({map.shard_of(partition), std::move(batch)});
+    hashing.hash_keys(keys, descriptor.seed, origins, partition_of_key_, split.hashes);
+    const std::uint32_t partition = tree.partition_of(partition_of_key_.front(), split.hashes.front());
+    const auto count = static_cast<std::uint32_t>(keys.size());
+    split.slices = {{partition, count}};
+    split.shares = {{map.shard_of(partition), 0, 1, 0, count}};
     return split;
   }
 
@@ -68,32 +73,30 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& m
   for (std::size_t key = 0; tree.has_split() && key < keys.size(); ++key)
     partition_of_key_[key] = tree.partition_of(partition_of_key_[key], hashes_[key]);
   split.positions.resize(keys.size());
-  runs_.clear();
+  split.slices.reserve(std::min(keys.size(), map.partitions().size()));
   if (partitions * stripes * stripes <= keys.size()) {
-    order_by_counting<stripes>(map, split.positions);
+    order_by_counting<stripes>(map, split);
   } else if (partitions <= counted_partitions_per_key * keys.size()) {
-    order_by_counting<1>(map, split.positions);
+    order_by_counting<1>(map, split);
   } else {
-    order_by_sorting(map, split.positions);
+    order_by_sorting(map, split);
   }
 
-  split.batches.reserve(std::min<std::size_t>(runs_.size(), limits::shards));
-  auto position = split.positions.cbegin();
-  for (auto run = runs_.cbegin(); run != runs_.cend();) {
-    const ShardId shard = map.shard_of(run->partition);
-    const auto first = run;
-    std::uint32_t count = 0;
-    for (; run != runs_.cend() && map.shard_of(run->partition) == shard; ++run) count += run->keys;
-    KeyBatch batch{filter, {first, run}, std::vector<filter::KeyHash>(count)};
-#pragma GCC unroll 4
-    for (filter::KeyHash& hash : batch.hashes) hash = hashes_[*position++];
-    split.batches.push_back({shard, std::move(batch)});
+  split.shares.reserve(std::min<std::size_t>(split.slices.size(), limits::shards));
+  std::uint32_t key = 0;
+  for (std::uint32_t slice = 0; slice < split.slices.size(); key += split.slices[slice++].keys) {
+    const ShardId shard = map.shard_of(split.slices[slice].partition);
+    if (split.shares.empty() || split.shares.back().shard != shard)
+      split.shares.push_back({shard, slice, 0, key, 0});
+    ++split.shares.back().slices;
+    split.shares.back().keys += split.slices[slice].keys;
   }
   return split;
 }
 
 template <std::size_t Stripes>
-void KeySplitter::order_by_counting(const PartitionMap& map, std::span<std::uint32_t> positions) {
+void KeySplitter::order_by_counting(const PartitionMap& map, SplitKeys& split) {
+  const std::span positions{split.positions};
   cursors_.assign(map.tree().numbers() * Stripes, 0);
   const auto cursor = [cursors = cursors_.data(), partition_of = partition_of_key_.data()](
                           std::size_t key, std::size_t stripe) -> std::uint32_t& {
@@ -106,15 +109,19 @@ void KeySplitter::order_by_counting(const PartitionMap& map, std::span<std::uint
     const std::uint32_t start = end;
     for (std::uint32_t& count : std::span{cursors_}.subspan(partition * Stripes, Stripes))
       end += std::exchange(count, end);
-    if (end > start) runs_.push_back({partition, end - start});
+    if (end > start) split.slices.push_back({partition, end - start});
   }
 
-  in_stripes<Stripes>(positions.size(), [&](std::size_t key, std::size_t stripe) {
-    positions[cursor(key, stripe)++] = static_cast<std::uint32_t>(key);
+  in_stripes<Stripes>(positions.size(), [&, from = hashes_.data(), to = split.hashes.data()](
+                                            std::size_t key, std::size_t stripe) {
+    const std::uint32_t place = cursor(key, stripe)++;
+    positions[place] = static_cast<std::uint32_t>(key);
+    to[place] = from[key];
   });
 }
 
-void KeySplitter::order_by_sorting(const PartitionMap& map, std::span<std::uint32_t> positions) {
+void KeySplitter::order_by_sorting(const PartitionMap& map, SplitKeys& split) {
+  const std::span positions{split.positions};
   static_assert(limits::partitions <= 1U << 16U, "a rank has 16 bits for the partition");
   ranks_.resize(positions.size());
   for (std::size_t key = 0; key < positions.size(); ++key) {
@@ -124,9 +131,8 @@ void KeySplitter::order_by_sorting(const PartitionMap& map, std::span<std::uint3
   std::ranges::sort(ranks_);
   for (std::size_t place = 0; place < positions.size(); ++place) {
     positions[place] = static_cast<std::uint32_t>(ranks_[place]);
-    const std::uint32_t partition = partition_of_key_[positions[place]];
-    if (runs_.empty() || runs_.back().partition != partition) runs_.push_back({partition, 0});
-    ++runs_.back().keys;
+    split.hashes[place] = hashes_[positions[place]];
+    append_slice(split.slices, {partition_of_key_[positions[place]], 1});
   }
 }
 

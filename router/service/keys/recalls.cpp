@@ -16,15 +16,11 @@ struct ParentShare {
 };
 
 std::map<std::uint32_t, ParentShare> shares_of_parents(const KnownFilter& filter, const SplitKeys& split) {
-  std::vector<std::pair<std::uint32_t, filter::KeyHash>> keys;  // each one's partition and hash
-  for (const ShardBatch& batch : split.batches) keys.resize(keys.size() + batch.keys.size());
+  std::vector<std::pair<std::uint32_t, filter::KeyHash>> keys(split.keys());  // each one's partition and hash
   std::uint32_t place = 0;
-  for (const ShardBatch& batch : split.batches) {
-    auto hash = batch.keys.hashes.begin();
-    for (const PartitionSlice& slice : batch.keys.slices) {
-      for (std::uint32_t left = slice.keys; left > 0; --left, ++place)
-        keys[position_of(split.positions, place)] = {slice.partition, *hash++};
-    }
+  for (const PartitionSlice& slice : split.slices) {
+    for (std::uint32_t left = slice.keys; left > 0; --left, ++place)
+      keys[position_of(split.positions, place)] = {slice.partition, split.hashes[place]};
   }
   std::map<std::uint32_t, ParentShare> shares;
   const std::uint32_t origins = filter.goal.partitions;
@@ -55,9 +51,7 @@ void recall_answers(ShardCalls& shards, const KnownFilter& filter, const SplitKe
     request.shares.push_back({parent, static_cast<std::uint32_t>(share.keys.size()),
                               recall_id(context.retry_id.value_or(RequestId{}), share.hashes)});
   }
-  const auto fold = [shares,
-                     keys = std::max<std::size_t>(split.positions.size(), split.batches.front().keys.size())](
-                        Answers& earlier, const response::Recalled& found) {
+  const auto fold = [shares, keys = split.keys()](Answers& earlier, const response::Recalled& found) {
     for (const auto& [parent, answers] : found.shares) {
       const auto share = shares->find(parent);
       if (share == shares->end() || share->second.keys.size() != answers.size()) continue;

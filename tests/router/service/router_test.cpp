@@ -47,7 +47,7 @@ class RouterStory : public ::testing::Test {
 
   // Through another router, so that this one's cache does not learn of it.
   void replace_elsewhere(const std::string& name, const std::optional<Settings>& settings) {
-    Router other{cluster, cluster.client, {}, 99};
+    Router other{cluster, cluster.client, {}, 99, cluster.defer};
     other.on_view(std::make_shared<const ClusterView>(router.view()));
     ASSERT_TRUE(
         cluster.await<Result<void>>([&](auto done) { other.catalog().drop(name, writer(other), done); }));
@@ -89,7 +89,9 @@ TEST(KeySplitter, GroupsAsAPlainStableSortDoes) {
         const SplitKeys split = splitter.split(filter, PartitionMap{filter, shards}, views);
         std::vector<Row> actual;
         std::set<ShardId> called;
-        for (const auto& [shard, batch] : split.batches) {
+        for (const ShardShare& share : split.shares) {
+          const ShardId shard = share.shard;
+          const KeyBatch batch = split.batch_of(share, {});
           ASSERT_TRUE(called.insert(shard).second);
           auto hash = batch.hashes.begin();
           for (const PartitionSlice& slice : batch.slices) {

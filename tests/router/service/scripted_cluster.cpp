@@ -8,7 +8,7 @@
 namespace bloomery::test {
 
 ScriptedCluster::ScriptedCluster(std::uint32_t shards, Router::Options options)
-    : truth{.id = 42, .shards = shards, .replicas = nodes}, router(*this, client, options, 11) {
+    : truth{.id = 42, .shards = shards, .replicas = nodes}, router(*this, client, options, 11, defer) {
   for (NodeId node = 1; node <= nodes; ++node) {
     truth.members.push_back({node, fmt::format("n{}", node), "nowhere:1"});
     truth.cluster_of[node] = truth.id;
@@ -37,7 +37,9 @@ void ScriptedCluster::elect(ShardId shard, NodeId leader) {
 }
 
 void ScriptedCluster::deliver() {
-  while (!in_flight_.empty()) {
+  while (!in_flight_.empty() || !turn_ends_.empty()) {
+    for (const auto& task : std::exchange(turn_ends_, {})) task();
+    if (in_flight_.empty()) continue;
     const Sent next = in_flight_.front();
     in_flight_.pop_front();
     if (dead.contains(next.node)) {
@@ -53,6 +55,7 @@ void ScriptedCluster::run_for(Duration span) {
   for (const Instant end = now_ + span; now_ < end; deliver()) {
     now_ += tick;
     shard_time += tick;
+    for (const auto& task : std::exchange(timers_, {})) task();
     client.on_tick();
     router.on_tick();
   }

@@ -15,7 +15,7 @@
 namespace bloomery::test {
 
 // Nodes 1 to 3, named n1 to n3, with real shard states and no replication between them: a leader applies each
-// entry to every in-sync replica. Time moves only in run_for() and await().
+// entry to every in-sync replica. Time moves only in run_for(), pass() and await().
 class ScriptedCluster final : public Clock, public ShardTransport {
  public:
   static constexpr NodeId nodes = 3;
@@ -39,6 +39,7 @@ class ScriptedCluster final : public Clock, public ShardTransport {
 
   void deliver();
   void run_for(Duration span);
+  void pass(Duration span) { now_ += span; }  // with no tick
 
   // Runs until `start` has been called back.
   template <class T, class Start>
@@ -78,6 +79,11 @@ class ScriptedCluster final : public Clock, public ShardTransport {
     return serve(node, call);
   };
 
+  // Any delay lasts until the next tick.
+  Defer defer = [this](Duration delay, std::function<void()> task) {
+    (delay > 0us ? timers_ : turn_ends_).push_back(std::move(task));
+  };
+
   ShardClient client{*this, *this, 7};
   Router router;
 
@@ -90,6 +96,8 @@ class ScriptedCluster final : public Clock, public ShardTransport {
 
   Instant now_{1min};
   std::deque<Sent> in_flight_;
+  std::vector<std::function<void()>> turn_ends_;
+  std::vector<std::function<void()>> timers_;
   node::MemoryBudget budget_{1U << 30U};
   std::map<std::pair<NodeId, ShardId>, node::ShardState> states_;
   FilterId next_filter_ = 100;

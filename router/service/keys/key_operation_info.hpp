@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "router/access/access.hpp"
+#include "router/service/keys/gathered_answers.hpp"
+
+namespace bloomery {
+
+// What the router needs of an operation's file in common/protocol/ops, as a value for the fronts' tables.
+struct KeyOperationInfo {
+  std::string_view name;
+  std::string_view answer_field;
+  request::Traits traits;
+  filter::Capability capability;
+  Request (*make_request)(KeyBatch&&);
+  ForEachKeyReply<std::type_identity> reply;
+
+  [[nodiscard]] constexpr Access access() const { return traits.is_write() ? Access::write : Access::read; }
+};
+
+template <KeyOperation Op>
+inline constexpr KeyOperationInfo key_operation{
+    Op::name,
+    Op::answer_field,
+    Op::traits,
+    Op::capability,
+    [](KeyBatch&& keys) -> Request { return Op{std::move(keys)}; },
+    std::type_identity<typename Op::Reply>{}};
+
+}  // namespace bloomery
