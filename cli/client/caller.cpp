@@ -9,6 +9,7 @@
 #include "cli/client/progress.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/random.hpp"
+#include "router/http/keys/hashed_batches.hpp"
 
 namespace bloomery {
 namespace {
@@ -26,11 +27,27 @@ Caller Caller::sibling() const {
 }
 
 void Caller::begin(Effect effect, std::string_view method, std::string target, std::string body) {
-  request_ = {.method = method, .target = std::move(target)};
+  RouterRequest request{.method = method, .target = std::move(target)};
+  if (!pin_.id.empty()) request.headers.push_back(only_filter(pin_.id));
+  follows_rebuilds_ = !pin_.lineage.empty();
+  start(effect, std::move(request), std::move(body));
+}
+
+void Caller::begin_hashed(std::string target, const std::string& filter_id, std::string hashes) {
+  follows_rebuilds_ = false;
+  start(Effect::writes,
+        {.method = "POST",
+         .target = std::move(target),
+         .headers = {only_filter(filter_id), {"Content-Type", std::string{api::hashes_media_type}}}},
+        std::move(hashes));
+}
+
+void Caller::start(Effect effect, RouterRequest request, std::string body) {
+  request_ = std::move(request);
   if (effect == Effect::writes)
     request_.headers.emplace_back("Idempotency-Key", fmt::format("{:x}-{:x}", random_id(), random_id()));
-  if (!pin_.id.empty()) request_.headers.push_back(only_filter(pin_.id));
   body_ = std::move(body);
+  was_unavailable_ = false;
   refusals_.clear();
   begun_ = boot_clock().now();
   sent_ = send();
@@ -42,7 +59,7 @@ Result<void> Caller::send() {
 }
 
 bool Caller::pin_successor() {
-  if (pin_.lineage.empty()) return false;
+  if (!follows_rebuilds_) return false;
   const Result<std::string> description = client_.ask({"GET", filter_path(pin_.name)});
   if (!description) return false;
   const auto filter = nlohmann::json::parse(*description);
@@ -68,6 +85,7 @@ Result<std::string> Caller::finish() {
     }
     if (reply || reply.error().code != ErrorCode::unavailable || !router_known_) return reply;
 
+    was_unavailable_ = true;
     const bool first_failure = !deadline;
     if (first_failure)
       deadline = std::min(boot_clock().now() + options_.retry_for, begun_ + last_safe_repeat);

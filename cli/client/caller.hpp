@@ -31,6 +31,8 @@ class Caller {
 
   // `method` is a literal.
   void begin(Effect effect, std::string_view method, std::string target, std::string body = {});
+  // A write of hashes, which reach no other filter than the one that they were made for.
+  void begin_hashed(std::string target, const std::string& filter_id, std::string hashes);
   Result<std::string> finish();
 
   Result<std::string> get(std::string target);
@@ -39,7 +41,11 @@ class Caller {
   // After a failure: the body of each refusal that the call got, oldest first. They may hold answers.
   [[nodiscard]] const std::vector<std::string>& refusals() const { return refusals_; }
 
+  // Whether an attempt of the call ended with its outcome unknown.
+  [[nodiscard]] bool was_unavailable() const { return was_unavailable_; }
+
  private:
+  void start(Effect effect, RouterRequest request, std::string body);
   Result<void> send();
   [[nodiscard]] bool pin_successor();
 
@@ -49,6 +55,8 @@ class Caller {
   Pin pin_;
   RouterRequest request_;
   std::string body_;
+  bool follows_rebuilds_ = false;
+  bool was_unavailable_ = false;
   Instant begun_;
   Result<void> sent_;
   std::vector<std::string> refusals_;

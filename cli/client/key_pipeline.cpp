@@ -72,16 +72,43 @@ void AnswerSink::append(std::string_view key, std::uint32_t answer) {
 
 Pipeline::Pipeline(const KeyCommand& command, Caller first, AnswerSink& sink)
     : command_(command), sink_(sink) {
+  if (command.hashes) hasher_.describe(first);
   idle_.push_back(std::move(first));
   while (idle_.size() < command.connections) idle_.push_back(idle_.front().sibling());
 }
 
-void Pipeline::send(KeyBlock block, std::uint64_t bytes_read) {
+void Pipeline::send(KeyBlock block, std::uint64_t bytes_read, std::span<const std::string_view> decoded) {
   if (command_.operation.writes && !command_.only_count) held_signals_.emplace();
   Request& request = in_flight_.emplace_back(Request{std::move(idle_.front()), std::move(block), bytes_read});
   idle_.pop_front();
+  auto batch = hasher_.hash(decoded, request.caller);
+  if (!batch) return send_keys(request);
+  request.hashed = true;
+  request.caller.begin_hashed(fmt::format("{}/{}", filter_path(command_.name), command_.operation.route),
+                              batch->filter_id, std::move(batch->hashes));
+}
+
+void Pipeline::send_keys(Request& request, const std::string& resume) {
+  std::string target = keys_target(command_, command_.operation.route);
+  if (!resume.empty()) target.append(command_.encoding ? "&resume=" : "?resume=").append(resume);
+  request.hashed = false;
   request.caller.begin(command_.operation.writes ? Caller::Effect::writes : Caller::Effect::reads, "POST",
-                       keys_target(command_, command_.operation.route), keys_body(request.block.keys));
+                       std::move(target), keys_body(request.block.keys));
+}
+
+// Hashes are refused during a rebuild and after it, and by a router of the first release that shares an
+// address with newer ones. The keys then go in their place, provided that none can count twice.
+Result<std::string> Pipeline::finish(Request& request) {
+  Result<std::string> reply = request.caller.finish();
+  if (reply || !request.hashed) return reply;
+  const bool unread = reply.error().code == ErrorCode::invalid_request && !request.caller.was_unavailable();
+  std::string resume;
+  if (reply.error().code == ErrorCode::precondition_failed)
+    resume = Json::parse(request.caller.refusals().back()).value("resume", "");
+  if (!unread && resume.empty()) return reply;
+  hasher_.pause();
+  send_keys(request, resume);
+  return request.caller.finish();
 }
 
 Result<void> Pipeline::receive_oldest() {
@@ -95,9 +122,10 @@ Result<void> Pipeline::receive_oldest() {
 
 Result<void> Pipeline::receive(Request& request) {
   const std::size_t count = request.block.keys.size();
-  Result<std::string> reply = request.caller.finish();
+  Result<std::string> reply = finish(request);
   if (reply) {
-    const auto answers = answers_in(*std::move(reply), command_.operation.field, count);
+    const auto answers = request.hashed ? answers_in_bits(*reply, count)
+                                        : answers_in(*std::move(reply), command_.operation.field, count);
     if (!answers || count_settled(*answers) < count) return fail(no_router(command_));
     return sink_.take(request.block, *answers, request.bytes_read);
   }
@@ -144,7 +172,8 @@ Result<void> stream_keys(KeySource& source, Pipeline& pipeline, const std::funct
     } else if (Result<KeyBlock> block = source.next(); !block) {
       input = fail(block.error());
     } else if (!block->keys.empty()) {
-      pipeline.send(*std::move(block), source.bytes_read());
+      const std::span decoded{source.decoded(*block)};
+      pipeline.send(*std::move(block), source.bytes_read(), decoded);
     }
   }
 }

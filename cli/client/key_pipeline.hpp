@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cli/client/caller.hpp"
+#include "cli/client/key_hasher.hpp"
 #include "cli/client/key_source.hpp"
 #include "cli/client/keys/key_json.hpp"
 #include "cli/client/outcome.hpp"
@@ -46,7 +47,8 @@ class Pipeline {
   [[nodiscard]] bool empty() const { return in_flight_.empty(); }
   [[nodiscard]] bool full() const { return idle_.empty(); }
 
-  void send(KeyBlock block, std::uint64_t bytes_read);
+  // A command that hashes needs the bytes that the block's keys stand for.
+  void send(KeyBlock block, std::uint64_t bytes_read, std::span<const std::string_view> decoded = {});
   Result<void> receive_oldest();
 
  private:
@@ -54,14 +56,18 @@ class Pipeline {
     Caller caller;
     KeyBlock block;
     std::uint64_t bytes_read;
+    bool hashed = false;
   };
 
+  void send_keys(Request& request, const std::string& resume = {});
+  Result<std::string> finish(Request& request);
   Result<void> receive(Request& request);
   [[nodiscard]] Error explained(const Error& error, const KeyBlock& block,
                                 std::span<const KeyAnswer> answers) const;
 
   const KeyCommand& command_;
   AnswerSink& sink_;
+  KeyHasher hasher_{command_.name};
   std::deque<Caller> idle_;
   std::deque<Request> in_flight_;
   std::optional<HeldSignals> held_signals_;  // a write's answers can be had only once

@@ -126,7 +126,7 @@ Flag lease_for_flag(ClaimCommand& command) {
 
 CommandSpec load_command() {
   const auto command = std::make_shared<KeyCommand>();
-  command->only_count = true;
+  command->only_count = command->hashes = true;
   CommandSpec spec = key_command(command, "load", "Add each line of a list of any size", add_operation);
   spec.flags.push_back(operand("FILE", "The list, or - for stdin", into_path(command->list)));
   spec.flags.push_back(connections_flag(*command));

@@ -5,6 +5,7 @@
 
 #include "common/base/count_bytes.hpp"
 #include "router/http/conditions.hpp"
+#include "router/http/keys/hashed_batches.hpp"
 #include "router/http/routes/handlers.hpp"
 #include "router/service/catalog/names.hpp"
 
@@ -24,6 +25,14 @@ constexpr Route key_route(std::string_view method, std::string_view path, bool c
 }
 
 template <class Op>
+constexpr Route hash_route(std::string_view path, bool creates = false) {
+  Route route = key_route<Op>("POST", path, creates);
+  if (std::is_same_v<Op, request::Add>) route.parameters = "encoding, resume";
+  route.keys.takes_hashes = true;
+  return route;
+}
+
+template <class Op>
 constexpr Route lease_route(std::string_view path, LeaseUse use) {
   Route route = key_route<Op>("POST", path, use == LeaseUse::claims);
   route.parameters = use == LeaseUse::claims ? "encoding, lease, lease_seconds" : "encoding, lease";
@@ -33,12 +42,12 @@ constexpr Route lease_route(std::string_view path, LeaseUse use) {
 
 // The busiest come first.
 constexpr std::array route_table{
-    key_route<request::Check>("POST", "/v1/filters/{name}/check"),
-    key_route<request::Add>("POST", "/v1/filters/{name}/add", may_create),
+    hash_route<request::Check>("/v1/filters/{name}/check"),
+    hash_route<request::Add>("/v1/filters/{name}/add", may_create),
     key_route<request::Check>("GET", "/v1/filters/{name}/check"),
     lease_route<request::Claim>("/v1/filters/{name}/claim", LeaseUse::claims),
     lease_route<request::Release>("/v1/filters/{name}/release", LeaseUse::releases),
-    key_route<request::Remove>("POST", "/v1/filters/{name}/remove"),
+    hash_route<request::Remove>("/v1/filters/{name}/remove"),
     key_route<request::Count>("POST", "/v1/filters/{name}/count"),
     key_route<request::Count>("GET", "/v1/filters/{name}/count"),
     Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
@@ -198,6 +207,7 @@ std::size_t working_bytes(const http::Request& request) {
     return transfer_bytes;
   const std::string_view body = request.body;
   if (body.empty()) return 0;
+  if (has_hashes(request)) return KeyRequests::bytes_for(RequestKeys::hashed(body).most());
 
   const bool lines = http::is_plain_text(request);
   const char separator = lines ? '\n' : ',';

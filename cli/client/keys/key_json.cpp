@@ -74,4 +74,12 @@ std::optional<std::vector<KeyAnswer>> answers_in(std::string reply, std::string_
   return answers;
 }
 
+std::optional<std::vector<KeyAnswer>> answers_in_bits(std::string_view reply, std::size_t count) {
+  if (reply.size() != (count + 7) / 8) return std::nullopt;
+  std::vector<KeyAnswer> answers(count);
+  for (std::size_t key = 0; key < count; ++key)
+    answers[key] = (std::uint32_t{static_cast<unsigned char>(reply[key / 8])} >> (key % 8)) & 1U;
+  return answers;
+}
+
 }  // namespace bloomery

@@ -25,4 +25,8 @@ using KeyAnswer = std::optional<std::uint32_t>;
 [[nodiscard]] std::optional<std::vector<KeyAnswer>> answers_in(std::string reply, std::string_view field,
                                                                std::size_t count);
 
+// Likewise of the reply to a hashed batch, which has a bit for each.
+[[nodiscard]] std::optional<std::vector<KeyAnswer>> answers_in_bits(std::string_view reply,
+                                                                    std::size_t count);
+
 }  // namespace bloomery

@@ -6,11 +6,13 @@
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
 #include "router/http/keys/answers.hpp"
+#include "router/http/keys/hashed_batches.hpp"
 #include "router/service/auto_create.hpp"
 
 namespace bloomery::api {
 
 Started KeyHandler::start(const KeyRoute& route, Call& call) {
+  if (has_hashes(call.request) && call.request.method != "GET") return start_hashed(route, call);
   Result<KeyReader::Batch> batch = read_keys(route, call);
   if (!batch) return fail(batch.error());
   Result<Lease> lease = read_lease(route.lease, **batch, call.arguments);
@@ -31,6 +33,31 @@ Started KeyHandler::start(const KeyRoute& route, Call& call) {
         return run<Reply>(route, call, *std::move(batch), *lease);
       },
       route.operation->reply);
+}
+
+Started KeyHandler::start_hashed(const KeyRoute& route, Call& call) {
+  if (!route.takes_hashes) {
+    return fail(ErrorCode::invalid_request,
+                "only a filter's own add, check and remove take hashes; send the keys themselves");
+  }
+  if (!call.arguments.parameters.empty()) {
+    return fail(ErrorCode::invalid_request, "{} is for keys, and the body has hashes; leave it out",
+                call.arguments.parameters.front().name);
+  }
+  if (const auto& ids = call.target.precondition.only_ids; !ids || ids->size() > 1) {
+    return fail(ErrorCode::invalid_request,
+                "hashes fit only the filter whose seed they were made with; send its id, and no other, as "
+                "If-Match");
+  }
+  const KeyOperationInfo& operation = *route.operation;
+  if (operation.traits.is_write()) {
+    if (auto named = call.read_retry_id(std::string{operation.name} + " hashes", call.request.body); !named)
+      return named;
+  }
+  const RetryId resumable = &operation == &key_operation<request::Add> ? call.context.retry_id : std::nullopt;
+  call.router.keys().run(operation, call.target, RequestKeys::hashed(call.request.body), call.context,
+                         await<KeyResult>({&route, nullptr, std::move(call.reply), 0, resumable}));
+  return {};
 }
 
 template <class Reply>
@@ -66,6 +93,13 @@ Result<KeyReader::Batch> KeyHandler::read_keys(const KeyRoute& route, Call& call
     return fail(ErrorCode::invalid_request, "only an add or a claim takes the field create; leave it out");
   if (!batch || !route.operation->traits.is_write()) return batch;
 
+  if (const auto token = call.arguments.parameter("resume")) {
+    return parse_resume_token(*token).and_then([&](const RequestId& id) {
+      call.context.retry_id = id;
+      return std::move(batch);
+    });
+  }
+
   // The same body in another form holds other keys, and so is another write.
   std::string write{route.operation->name};
   write.append(form.lines ? " text " : " json ")
@@ -85,7 +119,7 @@ std::function<void(Reply)> KeyHandler::await(Pending pending) {
 }
 
 void KeyHandler::respond(std::list<Pending>::iterator pending, const auto& result) {
-  auto [route, batch, reply, lease] = std::move(*pending);
+  auto [route, batch, reply, lease, resumable] = std::move(*pending);
   spare_.splice(spare_.begin(), pending_, pending);
   const auto& answers = result.answers;
   const std::optional<Error>& error = result.error;
@@ -96,17 +130,23 @@ void KeyHandler::respond(std::list<Pending>::iterator pending, const auto& resul
     meters_.count(*route->operation, yes, no);
   }
 
+  if constexpr (std::is_same_v<decltype(result), const KeyResult&>) {
+    if (!batch && !error) return reply(bits_response(answers));
+  }
   http::Response response = error ? http::error_response(*error) : http::Response{.body = "{"};
+  if (resumable && error && error->code == ErrorCode::precondition_failed)
+    response.body.insert(response.body.size() - 1,
+                         fmt::format(R"(,"resume":"{}")", resume_token(*resumable)));
   if (route->lease == LeaseUse::releases) {
     if (!error) response = no_content();
   } else if (!error || !answers.empty()) {
-    INVARIANT(answers.size() == batch->keys.size());
+    INVARIANT(!batch || answers.size() == batch->keys.size());
     if (error) response.body.back() = ',';
-    end_with_answers(response.body, route->operation->answer_field, answers, batch->single);
+    end_with_answers(response.body, route->operation->answer_field, answers, batch && batch->single);
     if (route->lease == LeaseUse::claims)
       response.body.insert(response.body.size() - 1, fmt::format(R"(,"lease":"{}")", id_text(lease)));
   }
-  reader_.recycle(std::move(batch));
+  if (batch) reader_.recycle(std::move(batch));
   reply(std::move(response));
 }
 

@@ -14,6 +14,7 @@ struct KeyRoute {
   const KeyOperationInfo* operation = nullptr;
   bool may_create = false;  // the body may hold settings for a missing filter
   LeaseUse lease = LeaseUse::none;
+  bool takes_hashes = false;
 };
 
 // Serves every KeyRoute of one loop: a GET has one key in its query, and a POST a batch in its body.
@@ -25,11 +26,13 @@ class KeyHandler {
   // Kept here, a request leaves its callback small enough to need no allocation.
   struct Pending {
     const KeyRoute* route = nullptr;
-    KeyReader::Batch batch;
+    KeyReader::Batch batch;  // null for hashes
     http::Reply reply;
     LeaseId lease = 0;
+    RetryId resumable;  // of an add of hashes
   };
 
+  [[nodiscard]] Started start_hashed(const KeyRoute& route, Call& call);
   [[nodiscard]] Result<KeyReader::Batch> read_keys(const KeyRoute& route, Call& call);
 
   template <class Reply>

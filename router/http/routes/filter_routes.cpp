@@ -2,6 +2,7 @@
 #include "common/base/limits.hpp"
 #include "common/cluster/upgrade.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/hashed_keys.hpp"
 #include "router/http/conditions.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/http/json/settings.hpp"
@@ -26,6 +27,7 @@ Json summary(const Descriptor& filter) {
             {"expansion", filter.goal.stated_expansion()},
             {"partitions", filter.goal.partitions},
             {"seed", filter.seed},
+            {"hash_bytes", filter::wire_hash_bytes(filter.goal.kind().hashing(), filter.goal.partitions)},
             {"expires_at", time_or_null(filter.expires_at())},
             {"lost_keys_at", time_or_null(filter.lost_keys_at)},
             {"rebuild", filter.is_rebuilding() ? Json(id_text(filter.rebuild_id())) : Json(nullptr)},

@@ -16,7 +16,7 @@ constexpr std::size_t overhead_keys = 64;
 // Only a lookup tells when the parents of recent splits need be asked no more.
 constexpr Duration recent_splits_kept = 30s;
 
-std::size_t weight(KeyViews keys) { return keys.size() + overhead_keys; }
+std::size_t weight(const RequestKeys& keys) { return keys.most() + overhead_keys; }
 
 void call_back(auto& answers, std::optional<Error> error) {
   std::visit([&error](auto& gathered) { gathered.finish(std::move(error)); }, answers);
@@ -24,8 +24,9 @@ void call_back(auto& answers, std::optional<Error> error) {
 
 }  // namespace
 
-void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
-                        Lease lease, const RequestContext& context, AnyAnswers&& answers) {
+void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& target,
+                        const RequestKeys& keys, Lease lease, const RequestContext& context,
+                        AnyAnswers&& answers) {
   INVARIANT(context.access >= operation.access());
   if (!jobs_.empty() && keys_in_flight_ + weight(keys) > max_keys_) {
     return call_back(
@@ -36,7 +37,7 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
   find_filter(job, target.name);
 }
 
-void KeyRequests::add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
+void KeyRequests::add_following(const std::string& name, const FilterTarget& next, const RequestKeys& keys,
                                 std::span<const filter::Answer> answered, const RequestContext& context,
                                 KeysDone done) {
   const auto job = open(key_operation<request::Add>, next.precondition, keys, context,
@@ -47,7 +48,7 @@ void KeyRequests::add_following(const std::string& name, const FilterTarget& nex
 }
 
 KeyRequests::Jobs::iterator KeyRequests::open(const KeyOperationInfo& operation,
-                                              const Precondition& precondition, KeyViews keys,
+                                              const Precondition& precondition, const RequestKeys& keys,
                                               const RequestContext& context, AnyAnswers&& answers) {
   keys_in_flight_ += weight(keys);
   const auto job = jobs_.emplace(jobs_.end());
@@ -69,7 +70,7 @@ void KeyRequests::find_filter(Jobs::iterator job, const std::string& name) {
       shards_.clock().now() - descriptor->found_at > recent_splits_kept && descriptor->has_recent_splits)
     descriptor = nullptr;
   if (descriptor && descriptor->goal.kind().can(job->operation->capability) && job->may_keep(*descriptor) &&
-      !precondition.refusal(name, descriptor.get())) {
+      !precondition.refusal(name, descriptor.get()) && !job->keys.bind_to(*descriptor)) {
     return send(job, std::move(descriptor));
   }
   look_up(job, name);
@@ -81,8 +82,20 @@ void KeyRequests::look_up(Jobs::iterator job, const std::string& name) {
       return look_up(job, std::exchange(job->next_name, {}));
     if (!job->may_use(found)) return finish(job);
     const bool first_add = (*found)->only_loaded && job->is_live_add() && !job->keys.empty();
-    first_add ? note_adds(job, **found) : send(job, *found);
+    if (first_add) return note_adds(job, **found);
+    job->mirrors_hashes(**found) ? send_if_successor_fits(job, *found) : send(job, *found);
   });
+}
+
+// So that a refusal changes nothing. The Mirror has the last word, also where the lookup fails.
+void KeyRequests::send_if_successor_fits(Jobs::iterator job, const SharedDescriptor& filter) {
+  const auto on_found = [this, job, filter](const Result<SharedDescriptor>& successor) {
+    if (!successor || !job->keys.bind_to(**successor)) return send(job, filter);
+    job->reset_answers(0);
+    job->error = hashes_miss_successor(filter->name);
+    finish(job);
+  };
+  descriptors_.look_up(successor_name(filter->rebuild_id()), job->context, on_found);
 }
 
 void KeyRequests::note_adds(Jobs::iterator job, const Descriptor& filter) {
@@ -117,7 +130,9 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
                     std::ranges::find(parts, false, &Part::settled)->shard, current.name));
     return false;
   }
-  if (auto refusal = precondition.refusal(current.name, &current)) {
+  std::optional<Error> refusal = precondition.refusal(current.name, &current);
+  if (!refusal) refusal = keys.bind_to(current);
+  if (refusal) {
     reset_answers(0);
     error = std::move(refusal);
     return false;
@@ -164,10 +179,8 @@ void KeyRequests::Job::inherit(std::span<const std::uint32_t> at, std::span<cons
 void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
   // A shard that has taken its keys must not be asked twice.
   std::vector<std::uint32_t> open;
-  std::vector<std::string_view> open_keys;
   if (job->descriptor && job->descriptor->id == descriptor->id) {
     open = job->unsettled_positions();
-    for (const std::uint32_t position : open) open_keys.push_back(job->keys[position]);
   } else {
     job->reset_answers(job->keys.size());
     job->error.reset();
@@ -176,7 +189,9 @@ void KeyRequests::send(Jobs::iterator job, SharedDescriptor descriptor) {
   }
   job->descriptor = std::move(descriptor);
   const KnownFilter& filter = *job->descriptor;
-  SplitKeys split = splitter_.split(filter, filter.map, open.empty() ? job->keys : open_keys);
+  RequestKeys::Storage open_keys;
+  SplitKeys split =
+      splitter_.split(filter, filter.map, open.empty() ? job->keys : job->keys.select(open, open_keys));
   const bool recalls = job->context.retry_id && job->operation->traits.is_write() && filter.has_recent_splits;
 
   job->positions = recalls ? split.positions : std::move(split.positions);

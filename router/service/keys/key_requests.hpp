@@ -17,8 +17,6 @@
 
 namespace bloomery {
 
-using KeyViews = std::span<const std::string_view>;
-
 // With an error, `answers` is empty, or is a write's and has `unsettled` for some keys.
 using KeyResult = response::Answers;
 using KeysDone = std::function<void(KeyResult)>;
@@ -40,7 +38,7 @@ class KeyRequests {
   // `keys` must stay valid until the callback. `Reply` is the operation's. A claim or a release needs a
   // `lease`.
   template <class Reply = KeyResult>
-  void run(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys,
+  void run(const KeyOperationInfo& operation, const FilterTarget& target, const RequestKeys& keys,
            const RequestContext& context, std::type_identity_t<std::function<void(Reply)>> done,
            Lease lease = {}) {
     INVARIANT(std::holds_alternative<std::type_identity<Reply>>(operation.reply));
@@ -50,7 +48,7 @@ class KeyRequests {
   // Takes an add that a filter has `answered` to the filter `name`, or to `next` from when there is none of
   // that name, and each partition takes it once. The result is `moved` if it ended at `next`, and calls new
   // only what was new to both. `answered` must stay valid too.
-  void add_following(const std::string& name, const FilterTarget& next, KeyViews keys,
+  void add_following(const std::string& name, const FilterTarget& next, const RequestKeys& keys,
                      std::span<const filter::Answer> answered, const RequestContext& context, KeysDone done);
 
   // About the most memory that a request for this many keys takes while it runs: each key's view, hash, place
@@ -87,7 +85,7 @@ class KeyRequests {
   struct Job {
     const KeyOperationInfo* operation = nullptr;
     Precondition precondition;
-    KeyViews keys;
+    RequestKeys keys;
     Lease lease;
     RequestContext context;
     std::string next_name;                     // of add_following(), until it has gone there
@@ -110,8 +108,13 @@ class KeyRequests {
     [[nodiscard]] bool is_live_add() const {
       return operation == &key_operation<request::Add> && precondition.loads == 0;
     }
+    // Whether it has hashes that the filter's successor must be able to take too (R25).
+    [[nodiscard]] bool mirrors_hashes(const Descriptor& filter) const {
+      return keys.are_hashed() && filter.mirrors_adds() && is_live_add() && !follows();
+    }
     // Whether a kept descriptor will do, as far as a build of its filter goes.
     [[nodiscard]] bool may_keep(const Descriptor& kept) const {
+      if (mirrors_hashes(kept)) return false;
       return precondition.loads != 0 || (!kept.filling && !(kept.only_loaded && is_live_add()));
     }
 
@@ -123,12 +126,14 @@ class KeyRequests {
     void reset_answers(std::size_t count);
   };
 
-  void start(const KeyOperationInfo& operation, const FilterTarget& target, KeyViews keys, Lease lease,
-             const RequestContext& context, AnyAnswers&& answers);
+  void start(const KeyOperationInfo& operation, const FilterTarget& target, const RequestKeys& keys,
+             Lease lease, const RequestContext& context, AnyAnswers&& answers);
   [[nodiscard]] Jobs::iterator open(const KeyOperationInfo& operation, const Precondition& precondition,
-                                    KeyViews keys, const RequestContext& context, AnyAnswers&& answers);
+                                    const RequestKeys& keys, const RequestContext& context,
+                                    AnyAnswers&& answers);
   void find_filter(Jobs::iterator job, const std::string& name);
   void note_adds(Jobs::iterator job, const Descriptor& filter);
+  void send_if_successor_fits(Jobs::iterator job, const SharedDescriptor& filter);
   void look_up(Jobs::iterator job, const std::string& name);
   void send(Jobs::iterator job, SharedDescriptor descriptor);
   void call_shards(Jobs::iterator job, const SplitKeys& split);

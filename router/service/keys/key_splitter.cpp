@@ -42,15 +42,12 @@ KeyBatch SplitKeys::batch_of(const ShardShare& share, FilterRef filter) const {
   return {filter, {own.begin(), own.end()}, {own_hashes.begin(), own_hashes.end()}, width};
 }
 
-SplitKeys KeySplitter::split(const Descriptor& descriptor, const PartitionMap& map,
-                             std::span<const std::string_view> keys) {
+SplitKeys KeySplitter::split(const Descriptor& descriptor, const PartitionMap& map, const RequestKeys& keys) {
   return keys.size() <= kept_keys ? group(descriptor, map, keys) : KeySplitter{}.group(descriptor, map, keys);
 }
 
-SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& map,
-                             std::span<const std::string_view> keys) {
+SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& map, const RequestKeys& keys) {
   const filter::PartitionTree& tree = map.tree();
-  const std::uint32_t origins = descriptor.goal.partitions;
   const std::uint32_t partitions = tree.numbers();
   SplitKeys split;
   if (keys.empty()) return split;
@@ -60,7 +57,7 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& m
   split.width = static_cast<std::uint8_t>(hashing.width);
   split.hashes.resize(keys.size() * split.width);
   if (map.partitions().size() == 1 || keys.size() == 1) {
-    hashing.hash_keys(keys, descriptor.seed, origins, partition_of_key_, split.hashes);
+    keys.hash(descriptor, partition_of_key_, split.hashes);
     const std::uint32_t partition = tree.partition_of(partition_of_key_.front(), split.hashes.front());
     const auto count = static_cast<std::uint32_t>(keys.size());
     split.slices = {{partition, count}};
@@ -69,7 +66,7 @@ SplitKeys KeySplitter::group(const Descriptor& descriptor, const PartitionMap& m
   }
 
   grow_to(hashes_, keys.size());
-  hashing.hash_keys(keys, descriptor.seed, origins, partition_of_key_, hashes_);
+  keys.hash(descriptor, partition_of_key_, hashes_);
   for (std::size_t key = 0; tree.has_split() && key < keys.size(); ++key)
     partition_of_key_[key] = tree.partition_of(partition_of_key_[key], hashes_[key]);
   split.positions.resize(keys.size());

@@ -7,6 +7,7 @@
 
 #include "common/protocol/partition_map.hpp"
 #include "common/protocol/shard_call.hpp"
+#include "router/service/keys/request_keys.hpp"
 
 namespace bloomery {
 
@@ -55,11 +56,11 @@ struct SplitKeys {
 class KeySplitter {
  public:
   [[nodiscard]] SplitKeys split(const Descriptor& descriptor, const PartitionMap& map,
-                                std::span<const std::string_view> keys);
+                                const RequestKeys& keys);
 
  private:
   [[nodiscard]] SplitKeys group(const Descriptor& descriptor, const PartitionMap& map,
-                                std::span<const std::string_view> keys);
+                                const RequestKeys& keys);
 
   // Each fills the slices, hashes and positions, from `partition_of_key_` and `hashes_`.
   template <std::size_t Stripes>

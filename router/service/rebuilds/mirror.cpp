@@ -42,6 +42,9 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
   }
 
   void on_added(const KeyResult& mirrored, RebuildId rebuild) {
+    // It is this add that fails, and not the rebuild.
+    if (mirrored.error && mirrored.error->code == ErrorCode::rebuilding)
+      return fail_all(hashes_miss_successor(name()));
     if (mirrored.moved) return combine(mirrored);
     if (!mirrored.error) return add_.done(std::move(add_.result));
     if (rebuild == 0) return fail_all(*mirrored.error);
@@ -78,6 +81,13 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
 };
 
 }  // namespace
+
+Error hashes_miss_successor(const std::string& name) {
+  return make_error(ErrorCode::precondition_failed,
+                    "a rebuild gives \"{}\" another seed or hash, and its new filter cannot take these "
+                    "hashes; send the keys themselves until it is committed",
+                    name);
+}
 
 void Mirror::run(Mirror mirror, bool outdated) {
   const SharedDescriptor filter = mirror.filter;

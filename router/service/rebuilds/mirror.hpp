@@ -11,7 +11,7 @@ struct Mirror {
   ShardCalls& shards;
   DescriptorCache& descriptors;
   SharedDescriptor filter;  // as the add knew it
-  KeyViews keys;
+  RequestKeys keys;
   RequestContext context;  // of the add
   KeyResult result;        // likewise
   KeysDone done;
@@ -19,5 +19,8 @@ struct Mirror {
   // `outdated` if a partition has named a rebuild that `filter` does not.
   static void run(Mirror mirror, bool outdated);
 };
+
+// For an add of hashes that the successor of the filter `name` cannot take.
+[[nodiscard]] Error hashes_miss_successor(const std::string& name);
 
 }  // namespace bloomery

@@ -60,7 +60,7 @@ class Front : public testing::Test {
   test::ScriptedCluster cluster{1};
   const std::string summary =  // of the first filter that is made
       R"({"name":"a\"b/c+d é","id":"0000000000000064","type":"bloom","layout":"ordered","capacity":1000,)"
-      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"expires_at":null,"lost_keys_at":null,"rebuild":null,"filling":false)";
+      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"hash_bytes":8,"expires_at":null,"lost_keys_at":null,"rebuild":null,"filling":false)";
   const std::string first_filter = "/v1/filters/a%22b%2Fc+d%20é";
   const std::string first_settings = R"({"capacity":1000,"seed":7})";
 
