@@ -2,6 +2,12 @@ bloomery_library(bloomery_filter *.cpp core/*.cpp kinds/*.cpp kinds/*/*.cpp libr
 # g++ -Og cannot inline what xxHash's streaming calls demand.
 set_source_files_properties(core/file_version.cpp core/page_hash.cpp
                             PROPERTIES COMPILE_DEFINITIONS XXH_NO_INLINE_HINTS=1 SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64|AMD64")
+  # They pass vectors between functions, so each is compiled whole for its instruction set. hash.cpp picks one.
+  target_sources(bloomery_filter PRIVATE core/xxh3/avx2.cpp core/xxh3/avx512.cpp)
+  set_source_files_properties(core/xxh3/avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(core/xxh3/avx512.cpp PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512dq")
+endif()
 add_library(bloomery::filter ALIAS bloomery_filter)
 set_target_properties(bloomery_filter PROPERTIES EXPORT_NAME filter)
 target_compile_features(bloomery_filter PUBLIC cxx_std_20)

@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "common/base/count_bytes.hpp"
 #include "router/http/conditions.hpp"
+#include "router/http/keys/body_survey.hpp"
 #include "router/http/keys/hashed_batches.hpp"
 #include "router/http/routes/handlers.hpp"
 #include "router/service/catalog/names.hpp"
@@ -210,10 +210,9 @@ std::size_t working_bytes(const http::Request& request) {
   if (has_hashes(request)) return KeyRequests::bytes_for(RequestKeys::hashed(body).most());
 
   const bool lines = http::is_plain_text(request);
-  const char separator = lines ? '\n' : ',';
-  const std::size_t keys = 1 + count_bytes(body, [separator](char byte) { return byte == separator; });
-  const bool respelt = !query.empty() || (!lines && body.find('\\') != body.npos);
-  return KeyRequests::bytes_for(keys) + (respelt ? body.size() : 0);
+  const auto [separators, has_backslash] = survey(body, lines ? '\n' : ',');
+  const bool respelt = !query.empty() || (!lines && has_backslash);
+  return KeyRequests::bytes_for(1 + separators) + (respelt ? body.size() : 0);
 }
 
 Front::Front(Router& router, AccessPolicy policy) : router_(router), policy_(std::move(policy)) {

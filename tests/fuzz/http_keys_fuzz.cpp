@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "common/base/invariant.hpp"
+#include "common/filter/core/kernel.hpp"
 #include "router/http/keys/key_reader.hpp"
 #include "tests/router/http/padded.hpp"
 
@@ -66,6 +67,8 @@ Keys plain_lines(const std::string& body) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string body(data, data + std::min(size, limits::key_bytes));
+  static const std::vector kernels = filter::supported_kernels();
+  filter::use_kernel(kernels[size % kernels.size()]);
 
   const auto from_json = read(body, {});
   const bool comparable = !from_json || !has_integer_lost_by_the_twin(*from_json);

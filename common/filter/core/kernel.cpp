@@ -22,7 +22,8 @@ std::vector<Kernel> supported_kernels() {
 #if defined(__x86_64__)
   __builtin_cpu_init();
   if (__builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2")) {
-    if (__builtin_cpu_supports("avx512f")) kernels.push_back(Kernel::avx512);
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
+      kernels.push_back(Kernel::avx512);
     if (__builtin_cpu_supports("avx2")) kernels.push_back(Kernel::avx2);
   }
 #endif

@@ -11,7 +11,7 @@
 namespace bloomery::filter {
 
 // How many keys ahead a kernel loads blocks.
-constexpr std::size_t prefetch_distance = 48;
+constexpr std::size_t prefetch_distance = 128;
 
 struct LayerView {
   std::byte* bits = nullptr;
@@ -52,7 +52,7 @@ template <auto Loop>
 }
 
 template <auto Loop>
-[[gnu::target("avx512f,bmi,bmi2"), gnu::flatten]] auto with_avx512(const auto&... arguments) {
+[[gnu::target("avx512f,avx512bw,bmi,bmi2"), gnu::flatten]] auto with_avx512(const auto&... arguments) {
   return Loop(arguments...);
 }
 

@@ -42,22 +42,15 @@ struct ParsedKeys {
   return batch.single ? "key" : fmt::format("keys[{}]", index);
 }
 
-// The parsers below are in text_keys.cpp, compact_json.cpp and even_keys.cpp.
+// The parsers below are in text_keys.cpp and compact_json.cpp.
 
 // Fills an empty batch with the lines of a padded UTF-8 body, without their LF or CRLF. It skips a byte-order
 // mark and empty lines, and copies nothing.
 [[nodiscard]] Result<void> read_text_keys(std::string_view body, ParsedKeys& batch);
 
 // Fills an empty batch from a padded body as JSON libraries write it: `{"keys":["a","b"]}`, perhaps with a
-// space after the colon and the commas, and with no escapes. For any other it is false, and leaves the batch
-// empty.
+// space after the colon and after every comma, and with no escapes. For any other it is false, and leaves the
+// batch empty.
 [[nodiscard]] bool read_compact_json(std::string_view body, ParsedKeys& batch);
-
-// Ids and digests have one length, so where each begins is known without a search. This fills an empty batch
-// from a part of a padded body that is such keys with `separator` between them, each of them printable ASCII
-// with no quote or backslash. For any other it is false, and leaves the batch empty.
-//
-// The separator has four bytes at most, and its first could not be in a key.
-[[nodiscard]] bool read_even_keys(std::string_view text, std::string_view separator, ParsedKeys& batch);
 
 }  // namespace bloomery::api

@@ -19,48 +19,51 @@ Error not_utf8(std::string_view body) {
       "line {} is not UTF-8; convert the text, or send binary keys with ?encoding=hex or base64", line);
 }
 
-bool read_even_lines(std::string_view body, ParsedKeys& batch) {
-  for (const std::string_view end : {"\n", "\r\n"}) {
-    if (read_even_keys(body.substr(0, body.size() - (body.ends_with(end) ? end.size() : 0)), end, batch))
-      return true;
-  }
-  return false;
-}
+enum class Lines : std::uint8_t { printable, unprintable, too_many };
 
-// False if there are too many.
-bool split_lines(std::string_view body, ParsedKeys& batch) {
-  const char* const text = body.data();
+// They are `printable` if they are ASCII, and their only control characters end them.
+template <class Masks>
+Lines split_lines(std::string_view body, ParsedKeys* batch) {
+  std::uint64_t unprintable = 0;
+  std::uint64_t returns = 0;
+  NextByte after_return;
+  const auto line_feeds = [&](const char* block, std::uint64_t inside) {
+    const std::uint64_t lf = Masks::equal(block, '\n');
+    const std::uint64_t cr = Masks::equal(block, '\r');
+    unprintable |= ((Masks::unprintable(block) & ~cr) | after_return(cr)) & ~lf & inside;
+    returns |= cr;
+    return lf & inside;
+  };
+
   std::uint32_t start = 0;
   const auto take = [&](std::span<const std::uint32_t> ends) {
-    std::string_view* key = batch.extend(ends.size());
-    std::uint32_t line = start;
+    std::string_view* key = batch->extend(ends.size());
+    const bool has_returns = returns != 0;
+#pragma GCC unroll 4
     for (const std::uint32_t end : ends) {
-      std::uint32_t size = end - line;
-      if (size != 0 && text[end - 1] == '\r') --size;
-      if (size != 0) *key++ = {text + line, size};
-      line = end + 1;
+      std::uint32_t size = end - start;
+      if (has_returns && size != 0 && body[end - 1] == '\r') --size;
+      if (size != 0) *key++ = {body.data() + start, size};
+      start = end + 1;
     }
-    start = line;
-    batch.keys.resize(static_cast<std::size_t>(key - batch.keys.data()));
-    return batch.keys.size() <= limits::request_keys;
+    batch->keys.resize(static_cast<std::size_t>(key - batch->keys.data()));
+    return batch->keys.size() <= limits::request_keys;
   };
+
   // The last line may have only its CR, since a shell's $(…) removes the LF.
   const std::array last{static_cast<std::uint32_t>(body.size())};
-  return visit_offsets('\n', body, take) && take(last);
-}
-
-bool has_cr_within_a_line(std::string_view body) {
-  const auto ends_line = [body](std::uint32_t at) { return at + 1 == body.size() || body[at + 1] == '\n'; };
-  return !visit_offsets('\r', body, [&](std::span<const std::uint32_t> offsets) {
-    return std::ranges::all_of(offsets, ends_line);
-  });
+  if (!visit_marks<Masks>(body, line_feeds, take) || !take(last)) return Lines::too_many;
+  return unprintable == 0 ? Lines::printable : Lines::unprintable;
 }
 
 }  // namespace
 
 Result<void> read_text_keys(std::string_view body, ParsedKeys& batch) {
   body = without_byte_order_mark(body);
-  if (read_even_lines(body, batch)) return {};
+  const Lines lines =
+      filter::dispatch<split_lines<PortableMasks>, split_lines<Avx2Masks>, split_lines<Avx512Masks>>(body,
+                                                                                                     &batch);
+  if (lines == Lines::printable) return {};
   if (!simdjson::validate_utf8(body)) return fail(not_utf8(body));
   if (const std::size_t zero = body.find('\0'); zero != body.npos) {
     return fail(
@@ -70,8 +73,8 @@ Result<void> read_text_keys(std::string_view body, ParsedKeys& batch) {
         1 + std::ranges::count(body.substr(0, zero), '\n'));
   }
 
-  if (!split_lines(body, batch)) return fail(too_many_keys());
-  if (body.find(byte_order_mark) == body.npos && !has_cr_within_a_line(body)) return {};
+  if (lines == Lines::too_many) return fail(too_many_keys());
+  if (body.find(byte_order_mark) == body.npos && body.find('\r') == body.npos) return {};
   for (const std::string_view key : batch.keys) {
     const auto because = [&](std::string_view cause) {
       return fail(ErrorCode::invalid_request, "line {} {}", 1 + std::count(body.data(), key.data(), '\n'),

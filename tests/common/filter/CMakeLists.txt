@@ -7,6 +7,7 @@ set_source_files_properties(export_test.cpp PROPERTIES COMPILE_DEFINITIONS
 bloomery_fuzz(export_file LIBRARIES bloomery_filter PkgConfig::xxhash)
 bloomery_fuzz(guava_file LIBRARIES bloomery_filter)
 bloomery_fuzz(table_run LIBRARIES bloomery_filter)
+bloomery_test(hash_test SOURCES hash_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(hash_table_test SOURCES hash_table_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(every_kind_split_test SOURCES every_kind_split_test.cpp split_file_test.cpp LIBRARIES bloomery_filter)
 target_compile_definitions(every_kind_split_test PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")

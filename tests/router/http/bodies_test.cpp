@@ -3,9 +3,10 @@
 
 #include <random>
 
+#include "common/filter/core/kernel.hpp"
 #include "router/http/json/settings.hpp"
 #include "router/http/keys/answers.hpp"
-#include "router/http/keys/byte_scan.hpp"
+#include "router/http/keys/body_survey.hpp"
 #include "router/http/keys/key_reader.hpp"
 #include "router/http/keys/parsed_keys.hpp"
 #include "tests/router/http/padded.hpp"
@@ -113,15 +114,27 @@ TEST(JsonKeys, AnythingElseIsRefusedWithItsCause) {
   for (const auto& [body, cause] : cases) EXPECT_TRUE(refused(read(body, json), cause)) << body.substr(0, 60);
 }
 
-TEST(JsonKeys, ACompactBodyIsReadAsTheGeneralParserWould) {
-  const std::array<std::string_view, 14> pieces{
-      "\"", ",", " ", "\\", "\t", "é", "\xe9", "]", "}", "7", "\",\"", "\", \"", "0123456789abcdef", "a"};
+class EachKernel : public testing::TestWithParam<filter::Kernel> {
+ protected:
+  void SetUp() override { filter::use_kernel(GetParam()); }
+  void TearDown() override { filter::use_kernel(filter::supported_kernels().front()); }
+};
+INSTANTIATE_TEST_SUITE_P(Scans, EachKernel, testing::ValuesIn(filter::supported_kernels()),
+                         [](const auto& test) { return std::string{name_of(test.param)}; });
+
+// The general parser reads a body that begins with a space.
+TEST_P(EachKernel, ReadsACompactBodyAsTheGeneralParserWould) {
+  const std::array<std::string_view, 11> odd_pieces{"\"",   ",", " ", "\\",    "\t",    "é",
+                                                    "\xe9", "]", "}", "\",\"", "\", \""};
   std::mt19937_64 random{1};
   int compact = 0;
-  for (int round = 0; round < 20'000; ++round) {
+  for (int round = 0; round < 5000; ++round) {
+    const std::array<std::string_view, 4> pieces{random() % 2 == 0 ? R"(",")" : R"(", ")", "0123456789abcdef",
+                                                 "a", ","};
     std::string body = random() % 2 == 0 ? R"({"keys":[")" : R"({"keys": [")";
-    for (auto left = random() % 30; left > 0; --left)
-      body += pieces[random() % 12 == 0 ? random() % 10 : 10 + random() % 4];
+    for (auto left = random() % 40; left > 0; --left)
+      body +=
+          random() % 20 == 0 ? odd_pieces[random() % odd_pieces.size()] : pieces[random() % pieces.size()];
     body += "\"]}";
     const test::Padded padded{body};
     ParsedKeys batch;
@@ -132,51 +145,45 @@ TEST(JsonKeys, ACompactBodyIsReadAsTheGeneralParserWould) {
     ++compact;
     ASSERT_EQ(Keys(batch.keys.begin(), batch.keys.end()), keys_of(" " + body, json)) << body;
   }
-  EXPECT_TRUE(compact > 5000 && compact < 15'000) << compact;
+  EXPECT_TRUE(compact > 1500 && compact < 4000) << compact;
 }
 
-// The general parser reads a body that begins with a space, or with an empty line.
-TEST(EvenKeys, AreReadAsTheGeneralParsersWouldWhicheverByteIsChanged) {
-  struct Spelling {
-    KeyForm form;
-    std::string before, separator, after, detour;
-  };
-  for (const auto& [form, before, separator, after, detour] :
-       {Spelling{json, R"({"keys":[")", R"(",")", R"("]})", " "},
-        Spelling{json, R"({"keys": [")", R"(", ")", R"("]})", " "}, Spelling{text, "", "\n", "\n", "\n"},
-        Spelling{text, "", "\r\n", "", "\n"}}) {
-    for (const auto& [count, key] :
-         {std::pair{1U, "abc"}, {3U, "a"}, {4U, ", "}, {19U, "0123456789abcdef"}}) {
-      const std::string keys = fmt::to_string(fmt::join(Keys(count, key), separator));
-      ParsedKeys batch;
-      const test::Padded padded{keys};
-      ASSERT_TRUE(read_even_keys(padded.view(), separator, batch));
-      ASSERT_EQ(Keys(batch.keys.begin(), batch.keys.end()), Keys(count, key));
+// Two separators share a quote, and one more quote makes the count right.
+TEST_P(EachKernel, IsNotMisledByAKeyThatIsAComma) {
+  EXPECT_EQ(keys_of(R"({"keys":["a",",","b"]})", json), (Keys{"a", ",", "b"}));
+  EXPECT_TRUE(refused(read(R"({"keys":["a",","b"c"]})", json), "not valid JSON"));
+}
 
-      for (std::size_t at = 0; at < keys.size(); ++at) {
-        for (const char byte : "\"\\, \n\r\t\x7f\xe9z") {
-          const std::string body = before + std::string{keys}.replace(at, 1, 1, byte) + after;
-          if (form.lines && body.find('\n') == body.npos) continue;
-          ASSERT_EQ(read(body, form).value_or(Keys{"refused"}),
-                    read(detour + body, form).value_or(Keys{"refused"}))
-              << body;
-        }
+TEST_P(EachKernel, FindsKeysOfAnyLengthsInBodiesOfAnySize) {
+  std::mt19937_64 random{1};
+  for (const std::size_t longest : {1, 8, 30, 100, 5000}) {
+    for (int round = 0; round < 10; ++round) {
+      Keys keys(1 + random() % (20'000 / (longest + 4)));
+      for (std::string& key : keys)
+        key.assign(1 + random() % longest, static_cast<char>('a' + random() % 26));
+      for (const char* separator : {R"(",")", R"(", ")"}) {
+        const test::Padded body{fmt::format(R"({{"keys":["{}"]}})", fmt::join(keys, separator))};
+        ParsedKeys batch;
+        ASSERT_TRUE(read_compact_json(body.view(), batch));
+        ASSERT_TRUE(std::ranges::equal(batch.keys, keys));
+        ASSERT_EQ(survey(body.view(), ',').separators, keys.size() - 1);
       }
+      for (const char* end : {"\n", "\r\n", "\n\n"})
+        ASSERT_EQ(keys_of(fmt::to_string(fmt::join(keys, end)), text), keys);
     }
   }
 }
 
-TEST(ByteScan, FindsWhatThePlainWayDoesAndNothingInThePadding) {
-  std::mt19937_64 random{1};
-  for (std::size_t size = 0; size < 2000; ++size) {
-    std::string bytes(size + scan_bytes, 'a');
-    for (char& byte : bytes) byte = "\na\x8a"[random() % 3];
-    ASSERT_EQ(matches(&bytes[size], '\n'), plain_matches(&bytes[size], '\n'));
-    std::string rest = bytes.substr(0, size);
-    const auto strike = [&](std::uint32_t at) { return std::exchange(rest.at(at), 'a') == '\n'; };
-    ASSERT_TRUE(visit_offsets('\n', {bytes.data(), size},
-                              [&](auto some) { return std::ranges::all_of(some, strike); }));
-    ASSERT_EQ(rest.find('\n'), rest.npos);
+TEST_P(EachKernel, NoticesAnOddByteWhereverItIs) {
+  for (std::size_t at = 0; at < 200; ++at) {
+    const auto with = [at](std::string_view odd) { return std::string(199, 'a').insert(at, odd); };
+    for (const char* odd : {"\"", "\\x", "\t", "\xe9"})
+      ASSERT_FALSE(read(R"({"keys":[")" + with(odd) + "\"]}", json)) << at;
+    for (const std::string& odd : {"\0"s, "\xe9"s, "\r\r\r"s, "\n\xef\xbb\xbf"s})
+      ASSERT_FALSE(read(with(odd), text)) << at;
+    ASSERT_FALSE(read(with("\r") + "a", text)) << at;
+    ASSERT_TRUE(survey(with("\\"), ',').has_backslash);
+    ASSERT_FALSE(survey(with("/"), ',').has_backslash);
   }
 }
 
@@ -233,6 +240,10 @@ TEST(KeyLimits, HoldExactlyAndForTheDecodedBytes) {
   const std::string all_but_one = "{\"keys\":[" + repeated("1,", limits::request_keys - 1);
   EXPECT_TRUE(read(lines + "\n", text));
   EXPECT_TRUE(read(all_but_one + "1]}", json));
+  const std::string strings = "{\"keys\":[" + repeated("\"\",", limits::request_keys - 1);
+  EXPECT_TRUE(read(strings + "\"\"]}", json));
+  ParsedKeys batch;
+  EXPECT_FALSE(read_compact_json(test::Padded{strings + R"("",""]})"}.view(), batch));
   EXPECT_TRUE(refused(read(lines + "1", text), "1000000 keys", ErrorCode::too_large));
   EXPECT_TRUE(refused(read(all_but_one + "1,1]}", json), "1000000 keys", ErrorCode::too_large));
 }
