@@ -1,11 +1,9 @@
 bloomery_library(bloomery_bench_client client/*.cpp)
 set_source_files_properties(client/options.cpp PROPERTIES COMPILE_DEFINITIONS BLOOMERY_VERSION="${PROJECT_VERSION}")
 target_compile_definitions(bloomery_bench_client PRIVATE BOOST_DISABLE_ASSERTS) # as in bloomery_http
-target_compile_definitions(bloomery_bench_client PRIVATE XXH_INLINE_ALL XXH_NO_INLINE_HINTS=1) # as in bloomery_filter
-target_include_directories(bloomery_bench_client PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(bloomery_bench_client
   PUBLIC bloomery_net
-  PRIVATE bloomery_flags CLI11::CLI11 nlohmann_json::nlohmann_json simdjson::simdjson)
+  PRIVATE bloomery_filter bloomery_flags CLI11::CLI11 nlohmann_json::nlohmann_json simdjson::simdjson)
 
 add_executable(bloomery-bench main.cpp)
 bloomery_source(bloomery-bench)

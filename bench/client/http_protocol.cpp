@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 #include <simdjson.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <array>
@@ -14,6 +13,8 @@
 #include "bench/client/protocol.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"
+#include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/hashed_keys.hpp"
 #include "common/net/client/url.hpp"
 
 namespace bloomery::bench {
@@ -98,6 +99,17 @@ std::string text_at(const JsonBody& json, const char* path) {
   return json.contains(pointer) && json[pointer].is_string() ? json[pointer].get<std::string>() : "";
 }
 
+HashSettings hash_settings_in(const JsonBody& json) {
+  const std::uint64_t bytes = number_at(json, "hash_bytes");
+  for (const filter::FilterKind* kind : filter::all_kinds()) {
+    const filter::Hashing& hashing = kind->hashing();
+    if ((bytes == filter::wire_hash_bytes(hashing, 1) || bytes == filter::wire_hash_bytes(hashing, 2)) &&
+        text_at(json, "/type") == kind->name() && text_at(json, "/layout") == name_of(kind->layout()))
+      return {&hashing, number_at(json, "seed"), bytes};
+  }
+  return {};
+}
+
 void read_any_body(unsigned status, std::string_view body, Reply& reply) {
   const JsonBody json = JsonBody::parse(body, nullptr, false);
   for (const char* field : answer_fields) {
@@ -115,7 +127,7 @@ void read_any_body(unsigned status, std::string_view body, Reply& reply) {
   }
   const std::string code = text_at(json, "/error/code");
   reply.filter_id = text_at(json, "/id");
-  reply.hashing = {number_at(json, "seed"), number_at(json, "hash_bytes")};
+  reply.hashing = hash_settings_in(json);
   reply.existed = (status == status_ok && !reply.filter_id.empty()) || code == "filter_exists";
   if (status / 100 != 2) {
     reply.error = fmt::format("HTTP {}", status);
@@ -246,7 +258,7 @@ class HashesProtocol final : public HttpProtocol {
     if (!filter.error.empty())
       return fail(ErrorCode::unavailable, "cannot describe the filter: {}", filter.error);
     hashing_ = filter.hashing;
-    if (hashing_.bytes != sizeof(XXH64_hash_t) && hashing_.bytes != sizeof(XXH128_hash_t))
+    if (hashing_.function == nullptr)
       return fail(ErrorCode::incompatible, "the server takes no hashes for this filter; leave out --body");
     fields_ = fmt::format("Content-Type: application/vnd.bloomery.hashes\r\nIf-Match: {}\r\n",
                           quote(filter.filter_id));
@@ -261,20 +273,16 @@ class HashesProtocol final : public HttpProtocol {
 
   void write(const Endpoint& to, Operation operation, std::string_view keys, std::uint64_t count,
              std::string& request) const override {
-    const auto [seed, bytes] = hashing_;
-    request.clear();
-    request.append(head(to, "POST", action_of(operation), fields_, count * bytes));
-    const std::size_t end = request.size() + count * bytes;
-    request.resize(end + sizeof(XXH128_hash_t));
-    char* out = request.data() + end - count * bytes;
-    for (; !keys.empty(); out += bytes) {
-      const std::uint32_t length = four_bytes(keys.data());
-      const XXH128_hash_t hash = XXH3_128bits_withSeed(keys.data() + sizeof length, length, seed);
-      std::memcpy(out, &hash.low64, sizeof hash.low64);
-      std::memcpy(out + sizeof hash.low64, &hash.high64, sizeof hash.high64);
-      keys.remove_prefix(sizeof length + length);
+    thread_local std::vector<std::string_view> views;
+    views.resize(count);
+    for (std::string_view& view : views) {
+      view = {keys.data() + sizeof(std::uint32_t), four_bytes(keys.data())};
+      keys.remove_prefix(sizeof(std::uint32_t) + view.size());
     }
-    request.resize(end);
+    const std::string hashes =
+        filter::hash_for_wire(*hashing_.function, views, hashing_.seed, hashing_.bytes);
+    request.clear();
+    request.append(head(to, "POST", action_of(operation), fields_, hashes.size())).append(hashes);
   }
 
  private:

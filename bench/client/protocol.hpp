@@ -10,6 +10,7 @@
 #include "bench/client/options.hpp"
 #include "common/base/error.hpp"
 #include "common/filter/core/answer.hpp"
+#include "common/filter/core/hash.hpp"
 
 namespace bloomery::bench {
 
@@ -19,8 +20,9 @@ enum class Operation : std::uint8_t { add, remove, check };
 
 // What a client needs to know of a filter to send it hashes.
 struct HashSettings {
+  const filter::Hashing* function = nullptr;  // null if the server takes none, or the type is unknown here
   std::uint64_t seed = 0;
-  std::size_t bytes = 0;  // for each key; 0 if the server did not say
+  std::size_t bytes = 0;  // for each key
 };
 
 struct Reply {

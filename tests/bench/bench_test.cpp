@@ -86,7 +86,7 @@ class FakeServer {
 
 TEST(Bench, ItMeasuresARealServerAndLeavesNothingBehind) {
   const Serve serve;
-  for (const char* body : {"json", "TEXT"}) {
+  for (const char* body : {"json", "TEXT", "hashes"}) {
     auto [code, report, complaint] =
         bench(serve.url() + ",localhost:" + std::to_string(serve.port()),
               {"--keys=1e5", "--adds=100%", "--capacity=1e5", "--partitions=4", "--threads=2", "--body", body,
@@ -99,6 +99,21 @@ TEST(Bench, ItMeasuresARealServerAndLeavesNothingBehind) {
     EXPECT_LT(report["false_positive_rate"], 0.12);
     EXPECT_GT(report["keys_per_server_cpu_s"], 0);
     EXPECT_EQ(filter_count(serve), 0);
+  }
+}
+
+TEST(Bench, ItsHashesAreThoseOfItsKeys) {
+  const Serve serve;
+  for (const std::string type : {"bloom", "set", "classic"}) {
+    Args flags{"--type",         type,        "--filter",   type,         "--shape=url",
+               "--seed=1",       "--adds=0%", "--batch=13", "--keys=130", "--absent=0",
+               "--capacity=1e4", "--keep",    "--reuse"};
+    if (type == "bloom") flags.emplace_back("--partitions=3");
+    ASSERT_EQ(bench(serve.url(), flags).code, 0) << type;
+    flags.insert(flags.end(), {"--preloaded", "--proto=hashes"});
+    auto [code, report, complaint] = bench(serve.url(), flags);
+    ASSERT_EQ(code, 0) << type << complaint;
+    EXPECT_EQ(report["rechecked_keys"], 1000);
   }
 }
 
