@@ -22,49 +22,37 @@ bool needs_no_escapes(std::string_view text) {
 
 // `text` lies between the first quote of an array and its last. It is cut at each `","`, or if `Spaced` at
 // each
-// `", "`. That is right if no two of those share a quote, and there is no other quote and no backslash.
+// `", "`. That is right if it has no other quote and no backslash, and no two of those share a quote, as they
+// could if a comma followed one.
 template <class Masks, bool Spaced>
-bool split_strings(std::string_view text, ParsedKeys* batch) {
-  constexpr std::uint32_t separator_bytes = Spaced ? 4 : 3;
+bool split_strings(std::string_view text, std::vector<std::string_view>* keys) {
   std::size_t quotes = 0;
-  std::uint64_t backslashes = 0;
+  std::uint64_t doubts = 0;
   std::uint64_t unprintable = 0;
   NextByte after_quote;
   NextByte after_comma;
   NextByte after_space;
+  NextByte after_separator;
   const auto separator_ends = [&](const char* block, std::uint64_t inside) {
     const std::uint64_t quote = Masks::equal(block, '"') & inside;
+    const std::uint64_t comma = Masks::equal(block, ',');
+    std::uint64_t ends = after_comma(after_quote(quote) & comma);
+    if constexpr (Spaced) ends = after_space(ends & Masks::equal(block, ' '));
+    ends &= quote;
     quotes += static_cast<std::size_t>(std::popcount(quote));
-    backslashes |= Masks::equal(block, '\\') & inside;
+    doubts |= (Masks::equal(block, '\\') | (after_separator(ends) & comma)) & inside;
     unprintable |= Masks::unprintable(block) & inside;
-    std::uint64_t next = after_comma(after_quote(quote) & Masks::equal(block, ','));
-    if constexpr (Spaced) next = after_space(next & Masks::equal(block, ' '));
-    return next & quote;
+    return ends;
   };
-
-  std::uint32_t start = 0;
-  const auto take = [&](std::span<const std::uint32_t> ends) {
-    std::string_view* key = batch->extend(ends.size());
-    std::uint32_t sizes = 0;
-#pragma GCC unroll 4
-    for (const std::uint32_t end : ends) {
-      const std::uint32_t size = end + 1 - separator_bytes - start;
-      *key++ = {text.data() + std::exchange(start, end + 1), size};
-      sizes |= size;
-    }
-    const bool shares_quote = static_cast<std::int32_t>(sizes) < 0;
-    return !shares_quote && backslashes == 0 && batch->keys.size() < limits::request_keys;
-  };
-
-  if (!visit_marks<Masks>(text, separator_ends, take) || quotes != 2 * batch->keys.size()) return false;
-  batch->keys.push_back(text.substr(start));
-  return unprintable == 0 || needs_no_escapes(text);
+  const auto goes_on = [&] { return doubts == 0 && keys->size() <= limits::request_keys; };
+  return cut_at_separators<Masks, Spaced ? 4 : 3>(text, *keys, separator_ends, goes_on) &&
+         quotes == 2 * (keys->size() - 1) && (unprintable == 0 || needs_no_escapes(text));
 }
 
 template <bool Spaced>
 bool read_strings(std::string_view text, ParsedKeys& batch) {
   return filter::dispatch<split_strings<PortableMasks, Spaced>, split_strings<Avx2Masks, Spaced>,
-                          split_strings<Avx512Masks, Spaced>>(text, &batch);
+                          split_strings<Avx512Masks, Spaced>>(text, &batch.keys);
 }
 
 }  // namespace

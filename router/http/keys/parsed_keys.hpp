@@ -17,12 +17,6 @@ struct ParsedKeys {
   ParsedKeys& operator=(const ParsedKeys&) = delete;
   ~ParsedKeys() = default;
 
-  // Places for this many more keys, to be filled with no test of the capacity for each.
-  [[nodiscard]] std::string_view* extend(std::size_t count) {
-    keys.resize(keys.size() + count);
-    return keys.data() + keys.size() - count;
-  }
-
   std::vector<std::string_view> keys;
   bool single = false;      // it gets one boolean and no array
   std::string_view create;  // the JSON text of the settings that came with them, if any did

@@ -21,38 +21,39 @@ Error not_utf8(std::string_view body) {
 
 enum class Lines : std::uint8_t { printable, unprintable, too_many };
 
+// Takes the CR off each line from `first` on, and drops those that are then empty.
+void trim_lines(std::vector<std::string_view>& lines, std::size_t first) {
+  std::string_view* kept = lines.data() + first;
+  for (std::string_view line : std::span{lines}.subspan(first)) {
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (!line.empty()) *kept++ = line;
+  }
+  lines.resize(static_cast<std::size_t>(kept - lines.data()));
+}
+
 // They are `printable` if they are ASCII, and their only control characters end them.
 template <class Masks>
-Lines split_lines(std::string_view body, ParsedKeys* batch) {
+Lines split_lines(std::string_view body, std::vector<std::string_view>* keys) {
   std::uint64_t unprintable = 0;
-  std::uint64_t returns = 0;
-  NextByte after_return;
+  std::uint64_t to_trim = 1;  // the first line may be empty
+  NextByte after_cr;
+  NextByte after_lf;
   const auto line_feeds = [&](const char* block, std::uint64_t inside) {
-    const std::uint64_t lf = Masks::equal(block, '\n');
+    const std::uint64_t lf = Masks::equal(block, '\n') & inside;
     const std::uint64_t cr = Masks::equal(block, '\r');
-    unprintable |= ((Masks::unprintable(block) & ~cr) | after_return(cr)) & ~lf & inside;
-    returns |= cr;
-    return lf & inside;
+    const std::uint64_t follows_cr = after_cr(cr);
+    unprintable |= ((Masks::unprintable(block) & ~cr) | follows_cr) & ~lf & inside;
+    to_trim |= (follows_cr | after_lf(lf)) & lf;
+    return lf;
   };
-
-  std::uint32_t start = 0;
-  const auto take = [&](std::span<const std::uint32_t> ends) {
-    std::string_view* key = batch->extend(ends.size());
-    const bool has_returns = returns != 0;
-#pragma GCC unroll 4
-    for (const std::uint32_t end : ends) {
-      std::uint32_t size = end - start;
-      if (has_returns && size != 0 && body[end - 1] == '\r') --size;
-      if (size != 0) *key++ = {body.data() + start, size};
-      start = end + 1;
-    }
-    batch->keys.resize(static_cast<std::size_t>(key - batch->keys.data()));
-    return batch->keys.size() <= limits::request_keys;
+  std::size_t trimmed = 0;
+  const auto goes_on = [&] {
+    // The last line may be empty too, or have only its CR, since a shell's $(…) removes the LF.
+    trim_lines(*keys, std::exchange(to_trim, 0) != 0 ? trimmed : std::max(trimmed + 1, keys->size()) - 1);
+    trimmed = keys->size();
+    return trimmed <= limits::request_keys;
   };
-
-  // The last line may have only its CR, since a shell's $(…) removes the LF.
-  const std::array last{static_cast<std::uint32_t>(body.size())};
-  if (!visit_marks<Masks>(body, line_feeds, take) || !take(last)) return Lines::too_many;
+  if (!cut_at_separators<Masks, 1>(body, *keys, line_feeds, goes_on)) return Lines::too_many;
   return unprintable == 0 ? Lines::printable : Lines::unprintable;
 }
 
@@ -61,8 +62,8 @@ Lines split_lines(std::string_view body, ParsedKeys* batch) {
 Result<void> read_text_keys(std::string_view body, ParsedKeys& batch) {
   body = without_byte_order_mark(body);
   const Lines lines =
-      filter::dispatch<split_lines<PortableMasks>, split_lines<Avx2Masks>, split_lines<Avx512Masks>>(body,
-                                                                                                     &batch);
+      filter::dispatch<split_lines<PortableMasks>, split_lines<Avx2Masks>, split_lines<Avx512Masks>>(
+          body, &batch.keys);
   if (lines == Lines::printable) return {};
   if (!simdjson::validate_utf8(body)) return fail(not_utf8(body));
   if (const std::size_t zero = body.find('\0'); zero != body.npos) {

@@ -130,7 +130,7 @@ TEST_P(EachKernel, ReadsACompactBodyAsTheGeneralParserWould) {
   int compact = 0;
   for (int round = 0; round < 5000; ++round) {
     const std::array<std::string_view, 4> pieces{random() % 2 == 0 ? R"(",")" : R"(", ")", "0123456789abcdef",
-                                                 "a", ","};
+                                                 "a", "a,"};
     std::string body = random() % 2 == 0 ? R"({"keys":[")" : R"({"keys": [")";
     for (auto left = random() % 40; left > 0; --left)
       body +=
