@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "common/cluster/cluster_view.hpp"
 #include "common/cluster/store_status.hpp"
@@ -20,6 +21,13 @@ struct SwapResult {
   std::optional<ShardRecord> current;  // what the store holds, if it said
 };
 
+struct RecordSwap {
+  ShardId shard = 0;
+  ShardRecord expected;
+  ShardRecord next;
+  std::function<void(SwapResult)> done;
+};
+
 // The members and shard records that all processes agree on. Any thread may call it, no call blocks, and
 // callbacks may run on any thread.
 class ConfigStore {
@@ -29,9 +37,9 @@ class ConfigStore {
   // Reports the view as soon as there is one, and after each change, in order.
   virtual void subscribe(std::function<void(SharedView)> on_view) = 0;
 
-  // Stores `next` if the store holds exactly `expected`. Always calls `done`, within a few seconds.
-  virtual void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
-                    std::function<void(SwapResult)> done) = 0;
+  // For each by itself: stores `next` if the store holds exactly `expected`, and always calls `done`, within
+  // a few seconds.
+  virtual void swap(std::vector<RecordSwap> swaps) = 0;
 
   // Empty for a store that lives in this process.
   [[nodiscard]] virtual std::optional<StoreStatus> status() const { return std::nullopt; }

@@ -25,21 +25,26 @@ void EmbeddedStore::subscribe(std::function<void(SharedView)> on_view) {
   views_.subscribe(std::move(on_view));
 }
 
-void EmbeddedStore::swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
-                         std::function<void(SwapResult)> done) {
-  done(store(shard, expected, next));
+void EmbeddedStore::swap(std::vector<RecordSwap> swaps) {
+  const std::vector<SwapResult> results = store(swaps);
+  for (std::size_t i = 0; i < swaps.size(); ++i) swaps[i].done(results[i]);
   views_.deliver();
 }
 
-SwapResult EmbeddedStore::store(ShardId shard, const ShardRecord& expected, const ShardRecord& next) {
+std::vector<SwapResult> EmbeddedStore::store(const std::vector<RecordSwap>& swaps) {
   const std::lock_guard lock{swapping_};
-  const SharedView held = views_.latest();
-  INVARIANT(shard < held->shards);
-  if (held->records[shard].newer_than(expected)) return {SwapOutcome::refused, held->records[shard]};
-  auto view = std::make_shared<ClusterView>(*held);
-  view->records[shard] = next;
-  views_.set(std::move(view));
-  return {SwapOutcome::swapped, next};
+  ClusterView view = *views_.latest();
+  std::vector<SwapResult> results;
+  results.reserve(swaps.size());
+  for (const RecordSwap& swap : swaps) {
+    INVARIANT(swap.shard < view.shards);
+    ShardRecord& held = view.records[swap.shard];
+    const bool refused = held.newer_than(swap.expected);
+    if (!refused) held = swap.next;
+    results.push_back({refused ? SwapOutcome::refused : SwapOutcome::swapped, held});
+  }
+  if (view != *views_.latest()) views_.set(std::make_shared<const ClusterView>(std::move(view)));
+  return results;
 }
 
 }  // namespace bloomery

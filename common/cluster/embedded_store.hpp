@@ -16,11 +16,10 @@ class EmbeddedStore final : public ConfigStore {
   EmbeddedStore(ClusterId cluster, Member self, std::uint32_t shards);
 
   void subscribe(std::function<void(SharedView)> on_view) override;
-  void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
-            std::function<void(SwapResult)> done) override;
+  void swap(std::vector<RecordSwap> swaps) override;
 
  private:
-  SwapResult store(ShardId shard, const ShardRecord& expected, const ShardRecord& next);
+  std::vector<SwapResult> store(const std::vector<RecordSwap>& swaps);
 
   std::mutex swapping_;
   ViewPublisher views_;

@@ -21,6 +21,7 @@ class Candidate {
   [[nodiscard]] bool advance();
 
   [[nodiscard]] bool awaits(std::uint64_t swap) const { return swap_ == swap; }
+  [[nodiscard]] bool waited_in_vain_for(NodeId peer) const { return !invited_ && unheard_.contains(peer); }
 
  private:
   Group& group_;

@@ -5,8 +5,40 @@
 
 namespace bloomery::node {
 
+void Follower::grant_lease(Instant at, Duration lease) {
+  lease_ = timing::lease_named(lease);
+  leases_.grant(group_.record().leader, group_.record().epoch, at, lease_);
+}
+
+std::optional<Heartbeat> Follower::expected_heartbeat() const {
+  const bool follows = ack_ && !contradicted_ && !unaffordable_ && !leader_is_stuck() &&
+                       copy_.completeness() == Completeness::whole && copy_.current();
+  const LogIndex last = log_.last().index;
+  if (!follows || matched_ != last || log_.commit() != last || log_.synced() != last) return std::nullopt;
+  return Heartbeat{group_.shard, group_.record().epoch, group_.record().version, last, copy_.session()};
+}
+
+bool Follower::on_heartbeat(const Heartbeat& heartbeat, Duration lease) {
+  if (expected_heartbeat() != heartbeat || !context_.condition.healthy() || machine_.memory().overloaded)
+    return false;
+  grant_lease(context_.time.now(), lease);
+  heard_at_ = able_at_ = context_.time.awake();
+  return true;
+}
+
+std::optional<IdlePeer> Follower::idle() const {
+  const std::optional<Heartbeat> heartbeat = expected_heartbeat();
+  if (!heartbeat || ack_due_ || context_.time.since(heard_at_) >= timing::idle_silence) return std::nullopt;
+  return IdlePeer{group_.record().leader, *heartbeat, heard_at_};
+}
+
+void Follower::wake(const IdlePeer& leader) {
+  if (leader.leased_at) grant_lease(*leader.leased_at, leader.lease);
+  heard_at_ = able_at_ = leader.heard_at;
+}
+
 void Follower::on_append(const message::Append& append) {
-  leases_.grant(group_.record().leader, group_.record().epoch, context_.time.now());
+  grant_lease(context_.time.now(), append.lease);
   if (append.established) leases_.on_established(group_.record().leader);
   heard_at_ = context_.time.awake();
   if (!append.stuck) able_at_ = heard_at_;

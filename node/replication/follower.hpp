@@ -20,16 +20,27 @@ class Follower {
   void on_pages_written(std::uint64_t serial);
   void flush();
 
+  // False, and no lease, unless it is just what the heartbeat says.
+  [[nodiscard]] bool on_heartbeat(const Heartbeat& heartbeat, Duration lease);
+
+  // Empty unless it holds all that its leader has told of, and has nothing to say.
+  [[nodiscard]] std::optional<IdlePeer> idle() const;
+  void wake(const IdlePeer& leader);
+
   // Its data is gone, and with it all that it knew to match.
   void forget();
 
   [[nodiscard]] Instant heard_at() const { return heard_at_; }
   [[nodiscard]] Instant able_at() const { return able_at_; }  // when the leader last spoke and was not stuck
+  [[nodiscard]] Duration election_timeout() const { return timing::election_timeout(lease_); }
   [[nodiscard]] bool leader_is_stuck() const { return able_at_ < heard_at_; }
   [[nodiscard]] bool has_leader() const { return ack_.has_value(); }
   [[nodiscard]] bool receiving() const { return receiver_.has_value(); }
 
  private:
+  void grant_lease(Instant at, Duration lease);
+  [[nodiscard]] std::optional<Heartbeat> expected_heartbeat() const;
+
   // Where the leader should resume, if the entries do not follow on.
   std::optional<LogIndex> take_entries(const message::Append& append);
   void stop_at_conflict();
@@ -45,7 +56,8 @@ class Follower {
 
   Instant heard_at_ = context_.time.awake();
   Instant able_at_ = heard_at_;
-  std::optional<message::Appended> ack_;  // for the latest Append
+  Duration lease_ = timing::longest_lease;  // the last that it granted
+  std::optional<message::Appended> ack_;    // for the latest Append
   bool ack_due_ = false;
   LogIndex matched_ = 0;
   LogIndex keep_after_ = 0;

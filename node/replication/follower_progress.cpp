@@ -22,7 +22,7 @@ void FollowerProgress::on_reply(const message::Appended& ack) {
     begin_session(ack.session);
   }
   heard_at_ = context_.time.awake();
-  leased_at_ = std::max(leased_at_.value_or(ack.sent_at), ack.sent_at);
+  renew_lease(ack.sent_at);
   condition_ = ack.condition;
   completeness_ = std::min(completeness_, ack.completeness);  // it only improves within a session
   match_ = std::max(match_, ack.match);
@@ -78,6 +78,15 @@ void FollowerProgress::on_reply(const message::Reserved& reserved) {
   }
 }
 
+void FollowerProgress::on_reply(const HeartbeatReply& reply, Instant sent_at) {
+  if (reply.granted) {
+    heard_at_ = context_.time.awake();
+    renew_lease(sent_at);
+  } else {
+    heartbeat_due_ = true;
+  }
+}
+
 void FollowerProgress::on_log_read(std::uint64_t serial, const outcome::LogRead& read,
                                    const message::Append& heartbeat) {
   if (reading_ != serial) return;
@@ -90,14 +99,46 @@ void FollowerProgress::on_snapshot_read(std::uint64_t serial, outcome::SnapshotR
 }
 
 void FollowerProgress::on_tick() {
-  heartbeat_due_ = heartbeat_due_ || context_.time.heartbeat_due();
+  heartbeat_due_ = heartbeat_due_ || (context_.time.heartbeat_due() && woken_at_ != context_.time.awake());
+  watch_health();
+  if (silent() && (streaming() || snapshot_)) probe_after(next_ - 1);
+  if (snapshot_) snapshot_->on_tick();
+}
+
+void FollowerProgress::watch_health() {
   if (acknowledged() >= expected_) {
     expected_ = log_.synced();
     expected_since_ = context_.time.awake();
   }
   if (failing() || !condition_.healthy()) unhealthy_at_ = context_.time.awake();
-  if (silent() && (streaming() || snapshot_)) probe_after(next_ - 1);
-  if (snapshot_) snapshot_->on_tick();
+}
+
+bool FollowerProgress::silent() const {
+  const Duration silence = context_.time.since(heard_at_);
+  if (silence < timing::drop_disconnected) return false;
+  const auto disconnected = context_.disconnected_at.find(follower_);
+  return silence >= timing::drop_follower ||
+         (disconnected != context_.disconnected_at.end() && disconnected->second >= heard_at_);
+}
+
+std::optional<IdlePeer> FollowerProgress::idle(bool required) const {
+  const ShardRecord& record = group_.record();
+  IdlePeer peer{follower_, {group_.shard, record.epoch, record.version, log_.commit()}, heard_at_};
+  if (heartbeat_due_ || snapshot_) return std::nullopt;
+  if (!required) return silent() && !streaming() ? std::optional{peer} : std::nullopt;
+  const bool follows = record.includes(follower_) && group_.targets(follower_) && streaming() &&
+                       completeness_ == Completeness::whole && match_ == log_.last().index;
+  const bool well = condition_.healthy() && past_probation() && !exhausted() &&
+                    context_.time.since(heard_at_) < timing::idle_silence;
+  peer.heartbeat.session = session_;
+  return follows && well ? std::optional{peer} : std::nullopt;
+}
+
+void FollowerProgress::wake(const IdlePeer& follower) {
+  if (follower.leased_at) renew_lease(*follower.leased_at);
+  heard_at_ = follower.heard_at;
+  woken_at_ = context_.time.awake();
+  watch_health();
 }
 
 void FollowerProgress::flush(const message::Append& heartbeat, bool required) {

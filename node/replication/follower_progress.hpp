@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -21,9 +22,14 @@ class FollowerProgress {
   void on_reply(const message::Appended& ack);
   void on_reply(const message::ChunkStored& stored);
   void on_reply(const message::Reserved& reserved);
+  void on_reply(const HeartbeatReply& reply, Instant sent_at);
   void on_log_read(std::uint64_t serial, const outcome::LogRead& read, const message::Append& heartbeat);
   void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
   void on_tick();
+
+  // Empty unless it is in sync and has the whole log, or is neither required nor heard from.
+  [[nodiscard]] std::optional<IdlePeer> idle(bool required) const;
+  void wake(const IdlePeer& follower);
 
   // `heartbeat` has the fields that are the same for all followers.
   void flush(const message::Append& heartbeat, bool required);
@@ -35,7 +41,7 @@ class FollowerProgress {
 
   // Counted from the send, so the lease ends here before it ends on the follower (R10).
   [[nodiscard]] bool grants_lease(Instant now) const {
-    return leased_at_ && now < *leased_at_ + timing::lease;
+    return leased_at_ && now < *leased_at_ + context_.options.lease;
   }
 
   [[nodiscard]] std::uint64_t session() const { return session_; }  // 0 until it is heard
@@ -51,7 +57,7 @@ class FollowerProgress {
   [[nodiscard]] bool exhausted() const { return context_.time.awake() < exhausted_until_; }
   [[nodiscard]] bool awaits_memory() const { return context_.time.awake() < awaits_memory_until_; }
 
-  [[nodiscard]] bool silent() const { return context_.time.since(heard_at_) >= timing::drop_follower; }
+  [[nodiscard]] bool silent() const;
   [[nodiscard]] bool failing() const {
     return silent() || context_.time.since(expected_since_) >= timing::drop_follower;
   }
@@ -66,6 +72,8 @@ class FollowerProgress {
     std::uint64_t bytes = 0;
   };
 
+  void renew_lease(Instant sent_at) { leased_at_ = std::max(leased_at_.value_or(sent_at), sent_at); }
+  void watch_health();
   void begin_session(std::uint64_t session);
   void probe_after(LogIndex index);
   void stream(const message::Append& heartbeat, bool required);
@@ -82,6 +90,7 @@ class FollowerProgress {
   LogIndex match_ = 0;
   std::uint32_t round_ = 0;
   bool heartbeat_due_ = true;
+  Instant woken_at_;  // the heartbeat of that tick went with those of the idle shards
   std::deque<InFlight> in_flight_;
   std::uint64_t bytes_in_flight_ = 0;
   std::uint64_t& shared_window_;  // of all the thread's shards, to this follower

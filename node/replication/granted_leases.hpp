@@ -12,7 +12,12 @@ namespace bloomery::node {
 // The leases that this replica has given, and must wait out before it serves as a leader itself (R10).
 class GrantedLeases {
  public:
-  void grant(NodeId leader, Epoch epoch, Instant now) { grants_[leader] = {epoch, now}; }
+  // A short lease does not end a longer one that was given before it.
+  void grant(NodeId leader, Epoch epoch, Instant at, Duration lease) {
+    const Grant next{epoch, at, at + timing::lease_wait(lease)};
+    Grant& held = grants_.try_emplace(leader, next).first->second;
+    held = {epoch, at, std::max(held.until, next.until)};
+  }
 
   // A node that has seen a later epoch has stopped using its lease.
   void on_heard(NodeId node, Epoch epoch) {
@@ -26,8 +31,7 @@ class GrantedLeases {
   }
 
   [[nodiscard]] bool all_expired(Instant now) const {
-    return std::ranges::all_of(
-        grants_, [now](const auto& grant) { return now - grant.second.at >= timing::lease_wait; });
+    return std::ranges::all_of(grants_, [now](const auto& grant) { return now >= grant.second.until; });
   }
 
   [[nodiscard]] std::optional<Instant> last_to(NodeId node) const {
@@ -39,6 +43,7 @@ class GrantedLeases {
   struct Grant {
     Epoch epoch = 0;
     Instant at;
+    Instant until;
   };
 
   std::map<NodeId, Grant> grants_;

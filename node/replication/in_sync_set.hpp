@@ -23,6 +23,7 @@ class InSyncSet {
   // Whether a required follower is holding up commits.
   [[nodiscard]] bool blocked() const;
   [[nodiscard]] bool cannot_swap() const;
+  [[nodiscard]] bool settled() const { return !swap_ && !trying_since_ && in_doubt_.empty(); }
 
   // `committed` is the log's commit index, and `epoch_start` the first entry of this epoch.
   void update(LogIndex committed, LogIndex epoch_start);

@@ -132,6 +132,21 @@ void Leader::on_tick() {
   }
 }
 
+std::optional<IdleReplica> Leader::idle() const {
+  if (!established_ || stuck_ || !in_sync_.settled()) return std::nullopt;
+  if (!followers_.empty() && context_.view->version == oldest_version) return std::nullopt;
+  const auto tracked = [&](NodeId node) { return node == context_.self || followers_.contains(node); };
+  if (!std::ranges::all_of(group_.target(), tracked) || transfer_target()) return std::nullopt;
+  IdleReplica idle{.leads = true};
+  idle.peers.reserve(followers_.size());
+  for (const auto& [node, progress] : followers_) {
+    const std::optional<IdlePeer> peer = progress.idle(required().contains(node));
+    if (!peer) return std::nullopt;
+    idle.peers.push_back(*peer);
+  }
+  return idle;
+}
+
 void Leader::advance_commit() {
   established_ = established_ || leases_.all_expired(context_.time.now());
   LogIndex everywhere = log_.synced();
@@ -181,7 +196,8 @@ message::Append Leader::heartbeat() const {
           .sent_at = context_.time.now(),
           .established = established_,
           .stuck = stuck_,
-          .loss = loss_};
+          .loss = loss_,
+          .lease = context_.options.lease};
 }
 
 void Leader::compact_log() const {

@@ -44,15 +44,19 @@ class Leader {
   [[nodiscard]] std::optional<NodeId> transfer_target() const;
 
   void on_reply(NodeId from, const message::Appended& ack);
-  template <class Reply>
-  void on_reply(NodeId from, const Reply& reply) {
-    if (const auto found = followers_.find(from); found != followers_.end()) found->second.on_reply(reply);
+  template <class... Reply>
+  void on_reply(NodeId from, const Reply&... reply) {
+    if (const auto found = followers_.find(from); found != followers_.end()) found->second.on_reply(reply...);
   }
   void on_log_read(std::uint64_t serial, const outcome::LogRead& read);
   void on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read);
   void on_swap(std::uint64_t serial, SwapOutcome outcome);
   void on_record();
   void on_tick();
+
+  // Empty unless it has only heartbeats to send, and the cluster's version can gather them.
+  [[nodiscard]] std::optional<IdleReplica> idle() const;
+  void wake(const IdlePeer& follower) { followers_.at(follower.node).wake(follower); }
 
   void advance_commit();
   void flush();

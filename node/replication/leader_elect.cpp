@@ -4,11 +4,12 @@
 
 namespace bloomery::node {
 
-LeaderElect::LeaderElect(const Group& group, Log& log, const LocalCopy& copy, NodeId predecessor)
+LeaderElect::LeaderElect(const Group& group, Log& log, const LocalCopy& copy, NodeId predecessor, bool silent)
     : group_(group),
       log_(log),
       copy_(copy),
       predecessor_(predecessor),
+      predecessor_silent_(silent),
       started_(context_.time.awake()),
       unheard_(group_.record().in_sync.begin(), group_.record().in_sync.end()) {
   unheard_.erase(context_.self);
@@ -46,7 +47,9 @@ bool LeaderElect::may_lead() const {
   const bool none_to_wait_for =
       std::ranges::none_of(unheard_, [&](NodeId peer) { return context_.view->member(peer) != nullptr; });
   const bool vouched_for = copy_.completeness() == Completeness::whole || witnessed_;
-  return none_to_wait_for || (vouched_for && context_.time.since(started_) >= timing::straggler_grace);
+  const bool waited = context_.time.since(started_) >= timing::straggler_grace ||
+                      (predecessor_silent_ && unheard_.size() == 1 && unheard_.contains(predecessor_));
+  return none_to_wait_for || (vouched_for && waited);
 }
 
 void LeaderElect::ask() const {

@@ -10,7 +10,8 @@ namespace bloomery::node {
 // Has won an epoch, and adopts the latest log among the in-sync replicas before it leads (R9).
 class LeaderElect {
  public:
-  LeaderElect(const Group& group, Log& log, const LocalCopy& copy, NodeId predecessor);
+  // A `silent` predecessor has had its grace in the pre-vote.
+  LeaderElect(const Group& group, Log& log, const LocalCopy& copy, NodeId predecessor, bool silent);
 
   void on_promise(NodeId from, const message::Promise& promise);
   void on_tick() const;
@@ -35,6 +36,7 @@ class LeaderElect {
   Log& log_;
   const LocalCopy& copy_;
   NodeId predecessor_;
+  bool predecessor_silent_;
   Instant started_;
   std::set<NodeId> unheard_;
   bool witnessed_ = false;

@@ -81,11 +81,16 @@ void LocalCopy::fence(Epoch epoch) {
 }
 
 void LocalCopy::on_tick() {
-  // A sole replica has no peer to remember, and none that could cut its log.
-  if (context_.view->replicas == 1) return;
   if (!context_.condition.stopping && context_.time.since(log_.written_at()) < idle_log) return;
+  if (!written()) log_.force_write();
+}
+
+bool LocalCopy::written() const {
+  // A sole replica has no peer to remember, and none that could cut its log.
+  if (context_.view->replicas == 1) return true;
   const LogPosition mark = group_.mark();
-  if (log_.unwritten(mark > context_.view->mark(group_.shard) ? mark : LogPosition{})) log_.force_write();
+  const bool beyond_log = mark > log_.last();
+  return !log_.unwritten(beyond_log && mark > context_.view->mark(group_.shard) ? mark : LogPosition{});
 }
 
 void LocalCopy::persist() {

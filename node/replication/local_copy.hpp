@@ -50,6 +50,7 @@ class LocalCopy {
 
   // Has the disk take the mark and the commit index, once no entry seems to come that would carry them.
   void on_tick();
+  [[nodiscard]] bool written() const;  // so that it has nothing to do
 
   // Hands the disk what has changed. A replica is marked incomplete there before anything is erased (R13).
   void persist();

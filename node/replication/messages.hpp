@@ -44,6 +44,8 @@ struct Append {
   bool stuck = false;        // the leader cannot commit, and would be glad to be replaced
 
   Epoch loss = 0;  // in which writes were last given up; no copy from before it may follow on (R20)
+
+  Duration lease{};  // how long after `sent_at` the leader will count on it
 };
 
 struct Appended {

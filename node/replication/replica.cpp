@@ -32,7 +32,8 @@ Replica::Replica(ReplicaContext& context, ShardId shard, StateMachine& machine, 
   // The leases given before the restart are forgotten, so assume the worst (R10).
   const ShardRecord& record = group_.record();
   for (const NodeId node : record.in_sync) {
-    if (node != context.self && record.epoch > 0) leases_.grant(node, record.epoch, context.time.now());
+    if (node != context.self && record.epoch > 0)
+      leases_.grant(node, record.epoch, context.time.now(), timing::longest_lease);
   }
 }
 
@@ -85,6 +86,40 @@ void Replica::dispatch(NodeId from, const Message& message) {
              message);
 }
 
+bool Replica::on_heartbeat(const Heartbeats& all, const Heartbeat& heartbeat) {
+  auto* follower = std::get_if<Follower>(&role_);
+  return follower != nullptr && all.from == group_.record().leader &&
+         follower->on_heartbeat(heartbeat, all.lease);
+}
+
+void Replica::on_reply(const HeartbeatReplies& all, const HeartbeatReply& reply) {
+  auto* leader = std::get_if<Leader>(&role_);
+  if (leader != nullptr && reply.epoch == group_.record().epoch)
+    leader->on_reply(all.from, reply, all.sent_at);
+}
+
+std::optional<IdleReplica> Replica::idle() const {
+  if (candidate_ || unclean_election_ || !log_.settled() || copy_.erasing() || !copy_.written())
+    return std::nullopt;
+  if (machine_.loaded() && machine_.applied().index != log_.last().index) return std::nullopt;
+  if (const Leader* leading = leader()) return leading->idle();
+  const auto* follower = std::get_if<Follower>(&role_);
+  if (follower == nullptr) return std::nullopt;
+  if (!holds_something(*follower) && !group_.self_in_sync()) return IdleReplica{};
+  const std::optional<IdlePeer> peer = follower->idle();
+  return peer ? std::optional{IdleReplica{.peers = {*peer}}} : std::nullopt;
+}
+
+void Replica::wake(const IdleReplica& idle) {
+  for (const IdlePeer& peer : idle.peers) {
+    if (idle.leads) {
+      std::get<Leader>(role_).wake(peer);
+    } else {
+      std::get<Follower>(role_).wake(peer);
+    }
+  }
+}
+
 void Replica::on_disk(std::uint64_t serial, LogOutcome outcome) {
   auto* follower = std::get_if<Follower>(&role_);
   auto* leader = std::get_if<Leader>(&role_);
@@ -120,7 +155,8 @@ void Replica::on_swap(const Swap& swap, const SwapResult& result) {
 
   // A record that names this node proves nothing by itself: an earlier run may have led under it.
   if (swapped && group_.record() == swap.next && copy_.current()) {
-    role_.emplace<LeaderElect>(group_, log_, copy_, swap.expected.leader);
+    role_.emplace<LeaderElect>(group_, log_, copy_, swap.expected.leader,
+                               candidate_->waited_in_vain_for(swap.expected.leader));
   } else if (group_.record().leader != context_.self || group_.record() == swap.expected) {
     campaign_not_before_ = context_.time.awake() + timing::retry;
   }
@@ -206,7 +242,7 @@ bool Replica::may_campaign() const {
 
 bool Replica::should_campaign(const Follower& follower) const {
   if (group_.record().leader == context_.self) return true;
-  const Duration timeout = follower.leader_is_stuck() ? timing::heartbeat : timing::election_timeout;
+  const Duration timeout = follower.leader_is_stuck() ? timing::heartbeat : follower.election_timeout();
   const Duration waited = context_.time.since(follower.able_at()) - timeout;
   if (waited < Duration{}) return false;
   const auto ahead = std::count_if(
@@ -218,17 +254,24 @@ bool Replica::should_campaign(const Follower& follower) const {
 
 bool Replica::trusts_leader() const {
   return std::visit(Overloaded{[&](const Follower& follower) {
+                                 // A peer that campaigns may have missed the last heartbeat or two.
+                                 const Duration trust =
+                                     std::min(timing::drop_follower,
+                                              follower.election_timeout() - 2 * timing::heartbeat);
                                  return follower.has_leader() && !follower.leader_is_stuck() &&
-                                        context_.time.since(follower.able_at()) < timing::drop_follower;
+                                        context_.time.since(follower.able_at()) < trust;
                                },
                                [&](const LeaderElect& elect) { return !elect.stuck(); },
                                [](const Leader& leader) { return !leader.stuck(); }},
                     role_);
 }
 
+bool Replica::holds_something(const Follower& follower) const {
+  return machine_.loaded() || follower.receiving() || copy_.has_unused_data();
+}
+
 bool Replica::moved_away(const Follower& follower) const {
-  const bool holds_something = machine_.loaded() || follower.receiving() || copy_.has_unused_data();
-  return holds_something && !unclean_election_ && !group_.fenced() && !group_.self_in_sync() &&
+  return holds_something(follower) && !unclean_election_ && !group_.fenced() && !group_.self_in_sync() &&
          !group_.targets(context_.self) && context_.time.since(follower.heard_at()) >= timing::discard &&
          group_.record() == context_.view->records[group_.shard] &&
          std::ranges::all_of(group_.target(), [&](NodeId node) {

@@ -30,6 +30,15 @@ class Replica {
   void on_view();
   void on_tick();
 
+  // Gives whether it grants the lease.
+  [[nodiscard]] bool on_heartbeat(const Heartbeats& all, const Heartbeat& heartbeat);
+  void on_reply(const HeartbeatReplies& all, const HeartbeatReply& reply);
+
+  // After flush(). Unless it is empty, IdleReplicas may stand in for this one, which must then be given no
+  // event before wake().
+  [[nodiscard]] std::optional<IdleReplica> idle() const;
+  void wake(const IdleReplica& idle);
+
   // After any events, call these two in turn. A leader proposes between them, to share the sync and the send.
   void apply();
   void flush();
@@ -60,6 +69,7 @@ class Replica {
   [[nodiscard]] bool may_campaign() const;
   [[nodiscard]] bool should_campaign(const Follower& follower) const;
   [[nodiscard]] bool trusts_leader() const;
+  [[nodiscard]] bool holds_something(const Follower& follower) const;
   [[nodiscard]] bool moved_away(const Follower& follower) const;
   void advance_election();
   void advance_unclean_election();

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "common/cluster/cluster_view.hpp"
+#include "node/replication/heartbeats.hpp"
 #include "node/replication/messages.hpp"
 #include "node/replication/tick_clock.hpp"
 
@@ -51,6 +52,7 @@ struct ReplicaContext {
   Condition condition;
   CatchUpLoad catch_up;
   std::uint64_t last_serial = 0;
+  std::map<NodeId, Instant> disconnected_at;  // by time.awake()
 
   // Odd, and so never 0.
   [[nodiscard]] std::uint64_t random_id() { return random() | 1U; }

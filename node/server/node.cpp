@@ -128,6 +128,19 @@ void Node::call(Call call, ReplyTo reply_to) {
   });
 }
 
+template <class Gathered>
+void Node::deal_out(Gathered gathered) {
+  const auto shards = std::exchange(gathered.shards, {});
+  std::vector<Gathered> shares(workers_.size(), gathered);
+  for (const auto& item : shards) shares[item.shard % shares.size()].shards.push_back(item);
+  for (Gathered& share : shares) {
+    if (share.shards.empty()) continue;
+    Worker& worker = worker_of(share.shards.front().shard);
+    run_on(worker.loop(),
+           [&worker, share = std::move(share)] { worker.tell([&](Host& host) { host.on_message(share); }); });
+  }
+}
+
 bool Node::on_frame(std::string_view bytes, Respond respond) {
   std::optional<DecodedFrame> decoded = decode_frame(bytes);
   if (!decoded || std::holds_alternative<Reply>(decoded->frame)) return false;
@@ -136,6 +149,14 @@ bool Node::on_frame(std::string_view bytes, Respond respond) {
     call(std::move(*request), [respond = std::move(respond), version = decoded->version](Reply reply) {
       if (auto answer = encode_reply(version, std::move(reply))) respond(*std::move(answer));
     });
+    return true;
+  }
+  if (auto* heartbeats = std::get_if<Heartbeats>(&frame)) {
+    deal_out(std::move(*heartbeats));
+    return true;
+  }
+  if (auto* replies = std::get_if<HeartbeatReplies>(&frame)) {
+    deal_out(std::move(*replies));
     return true;
   }
   Worker& worker = worker_of(std::get<Envelope>(frame).shard);

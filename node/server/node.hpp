@@ -59,6 +59,11 @@ class Node {
   explicit Node(Parts parts);
 
   [[nodiscard]] Result<void> load();
+
+  // Gives each worker the part of a message that is about its shards.
+  template <class Gathered>
+  void deal_out(Gathered gathered);
+
   void on_disk(std::vector<DiskResult> results);
   [[nodiscard]] DiskSpace measure_disk();
   void report_space();

@@ -59,7 +59,8 @@ void Worker::on_view(SharedView view) {
     host_.emplace(setup_, parts_.clock, parts_.memory, view, std::exchange(unstarted_, {}));
     loop().every(timing::tick,
                  [this] { tell([this](Host& host) { host.on_tick(parts_.disk.shortage()); }); });
-    loop().every(WorkerMetrics::sample_period, [this, &host = *host_] { metrics_.sample(host); });
+    loop().every(WorkerMetrics::sample_period(view->shards),
+                 [this, &host = *host_] { metrics_.sample(host); });
   }
   tell([&](Host& host) { host.on_view(std::move(view)); });
 }
@@ -84,6 +85,8 @@ void Worker::on_reply(Reply reply) {
 void Worker::carry_out(Outbox outbox, const ClusterView& view) {
   if (!outbox.disk_jobs.empty()) parts_.disk.submit(std::move(outbox.disk_jobs));
   for (auto& [to, envelope] : outbox.messages) send(view, to, std::move(envelope));
+  for (auto& [to, heartbeats] : outbox.heartbeats) send(view, to, std::move(heartbeats));
+  for (auto& [to, replies] : outbox.heartbeat_replies) send(view, to, std::move(replies));
   for (auto& [to, call] : outbox.calls) {
     if (to != setup_.self) {
       send(view, to, std::move(call));
@@ -93,17 +96,24 @@ void Worker::carry_out(Outbox outbox, const ClusterView& view) {
       loop().post([this, reply = std::move(reply)]() mutable { on_reply(std::move(reply)); });
     });
   }
-  for (const Swap& swap : outbox.swaps) {
-    parts_.store.swap(swap.shard, swap.expected, swap.next, [this, &loop = loop(), swap](SwapResult result) {
-      loop.post([this, swap, result = std::move(result)] {
-        tell([&](Host& host) { host.on_swap(swap, result); });
-      });
-    });
-  }
+  if (!outbox.swaps.empty()) ask_store(outbox.swaps);
   if (!outbox.marks.empty()) parts_.store.store_marks(setup_.self, std::move(outbox.marks));
   for (auto& [reply_to, reply] : outbox.replies) reply_to(std::move(reply));
   for (const auto& [severity, text] : outbox.diagnostics) spdlog::log(level_of(severity), "{}", text);
   if (outbox.unfinished) tell([](Host& /*host*/) {});
+}
+
+void Worker::ask_store(const std::vector<Swap>& swaps) {
+  std::vector<RecordSwap> asked;
+  asked.reserve(swaps.size());
+  for (const Swap& swap : swaps) {
+    asked.push_back({swap.shard, swap.expected, swap.next, [this, &loop = loop(), swap](SwapResult result) {
+                       loop.post([this, swap, result = std::move(result)] {
+                         tell([&](Host& host) { host.on_swap(swap, result); });
+                       });
+                     }});
+  }
+  parts_.store.swap(std::move(asked));
 }
 
 void Worker::send(const ClusterView& view, NodeId to, const NodeFrame& frame) {

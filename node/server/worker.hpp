@@ -58,6 +58,7 @@ class Worker {
  private:
   void schedule_outbox(Host& host);
   void carry_out(Outbox outbox, const ClusterView& view);
+  void ask_store(const std::vector<Swap>& swaps);
   void send(const ClusterView& view, NodeId to, const NodeFrame& frame);
   void on_reply(Reply reply);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <vector>
@@ -12,7 +13,10 @@ namespace bloomery::node {
 // The figures of one loop's shards.
 class WorkerMetrics {
  public:
-  static constexpr Duration sample_period = 250ms;
+  // A sample looks at every shard, and would otherwise be much of an idle node's work.
+  [[nodiscard]] static Duration sample_period(std::uint32_t shards) {
+    return std::max<Duration>(250ms, shards * 1ms);
+  }
 
   explicit WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards);
 

@@ -27,6 +27,8 @@ class CallQueues {
     return queues_[static_cast<std::size_t>(wait)];
   }
 
+  [[nodiscard]] bool empty() const { return charge_.bytes() == 0; }
+
   // Takes the call, unless too many wait.
   [[nodiscard]] bool push(WaitsFor wait, PendingCall& pending) {
     const std::uint64_t own = charge_.bytes() + bytes_of(pending.call);

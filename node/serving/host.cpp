@@ -41,6 +41,7 @@ Host::Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedV
   client_.on_view(context_.view);
   for (auto& [id, recovered] : shards) {
     shards_[id] = std::make_unique<Shard>(context_, id, std::move(recovered), setup.stopped_cleanly);
+    awake_.push_back(shards_[id].get());
   }
 }
 
@@ -74,6 +75,7 @@ void Host::on_call(Call call, ReplyTo reply_to) {
 }
 
 void Host::hand_to_service(Shard& shard, Call&& call, ReplyTo&& reply_to) {
+  wake(shard);
   if (shard.service) return shard.service->on_call(std::move(call), std::move(reply_to));
   out_.replies.emplace_back(std::move(reply_to), Reply{.id = call.id, .response = refusal(shard)});
 }
@@ -88,14 +90,43 @@ void Host::on_message(const Envelope& envelope) {
   }
 }
 
+void Host::on_message(const Heartbeats& heartbeats) {
+  const Instant now = context_.time.now();
+  HeartbeatReplies replies{context_.self, heartbeats.sent_at};
+  replies.shards.reserve(heartbeats.shards.size());
+  for (const Heartbeat& heartbeat : heartbeats.shards) {
+    if (idle_.on_heartbeat(heartbeats, heartbeat, now)) {
+      replies.shards.push_back({heartbeat.shard, heartbeat.epoch, true});
+    } else if (Shard* shard = mark_ready(heartbeat.shard)) {
+      replies.shards.push_back(
+          {heartbeat.shard, heartbeat.epoch, shard->replica.on_heartbeat(heartbeats, heartbeat)});
+    }
+  }
+  if (!replies.shards.empty()) out_.heartbeat_replies.emplace_back(heartbeats.from, std::move(replies));
+}
+
+void Host::on_message(const HeartbeatReplies& replies) {
+  for (const HeartbeatReply& reply : replies.shards) {
+    if (idle_.on_reply(replies, reply)) continue;
+    if (Shard* shard = mark_ready(reply.shard)) shard->replica.on_reply(replies, reply);
+  }
+}
+
 void Host::on_reply(Reply reply) {
   client_.on_reply(std::move(reply));
-  for (const auto& [id, shard] : shards_) {
+  replied_ = true;
+}
+
+void Host::mark_those_that_called() {
+  for (Shard* shard : awake_) {
     if (shard->service && shard->service->awaits_other_shards()) mark_ready(*shard);
   }
 }
 
-void Host::on_closed(NodeId node) { client_.on_closed(node); }
+void Host::on_closed(NodeId node) {
+  context_.disconnected_at[node] = context_.time.awake();
+  client_.on_closed(node);
+}
 
 void Host::on_disk(DiskResult result) {
   if (context_.checkpoints.running) mark_ready(*shards_.at(*context_.checkpoints.running));
@@ -116,9 +147,14 @@ void Host::on_swap(const Swap& swap, const SwapResult& result) {
 
 void Host::on_view(SharedView view) {
   if (view->id != context_.view->id) return;
-  context_.view = std::move(view);
+  const SharedView before = std::exchange(context_.view, std::move(view));
+  const ClusterView& after = *context_.view;
   client_.on_view(context_.view);
   for (const auto& [id, shard] : shards_) {
+    if (before->records[id] == after.records[id] && before->target[id] == after.target[id] &&
+        before->mark(id) == after.mark(id)) {
+      continue;
+    }
     mark_ready(*shard);
     shard->replica.on_view();
     match_service_to_role(*shard);
@@ -130,11 +166,61 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
   context_.condition.shortage = shortage;
   ticked_ = true;
   client_.on_tick();
-  for (const auto& [id, shard] : shards_) {
+  const Instant now = context_.time.now();
+  const bool idling = !reply_index_changed() && may_idle();
+  if (idling) std::erase_if(awake_, [&](Shard* shard) { return try_to_idle(*shard, now); });
+  for (const ShardId id : idle_.on_tick(out_.heartbeats)) wake(*shards_.at(id));
+  if (!idling) wake_all();
+  for (Shard* shard : awake_) {
     mark_ready(*shard);
+    shard->ticked_at = now;
     shard->on_tick();
     if (shard->service) shard->service->on_tick();
   }
+}
+
+void Host::begin_stop() {
+  context_.condition.stopping = true;
+  wake_all();
+}
+
+// Each shard is charged for a share of it, at a tick.
+bool Host::reply_index_changed() {
+  const auto& index = context_.memory.reply_index();
+  const std::pair<std::uint64_t, std::int64_t> latest{index->trim(), index.use_count()};
+  return std::exchange(reply_index_, latest) != latest;
+}
+
+// Otherwise each follower has something to tell its leader, or each shard something to give up.
+bool Host::may_idle() const {
+  return context_.condition.healthy() && !context_.memory.exhausted() && !Backlog::overflows(context_) &&
+         !memory_is_tight(context_);
+}
+
+bool Host::try_to_idle(Shard& shard, Instant now) {
+  std::optional<IdleReplica> idle = shard.ready ? std::nullopt : shard.idle();
+  if (!idle || shard.stored_mark != shard.replica.group().mark()) return false;
+
+  // What a write leaves to be tidied up is due soon after it, so the ticks thin out.
+  constexpr Duration margin = 2 * timing::heartbeat;
+  const Duration unwritten_for = context_.time.since(shard.replica.log().written_at());
+  idle->until = shard.ticked_at + std::clamp(unwritten_for, margin, timing::longest_idle);
+  if (shard.service) idle->until = std::min(idle->until, now + shard.service->idle_for() - margin);
+  if (idle->until <= now) return false;
+  idle_.add(shard.id, *std::move(idle));
+  shard.is_idle = true;
+  return true;
+}
+
+void Host::wake(Shard& shard) {
+  if (!std::exchange(shard.is_idle, false)) return;
+  shard.wake(idle_.remove(shard.id));
+  awake_.push_back(&shard);
+}
+
+void Host::wake_all() {
+  if (awake_.size() == shards_.size()) return;
+  for (const auto& [id, shard] : shards_) wake(*shard);
 }
 
 Outbox Host::take_outbox() {
@@ -143,6 +229,7 @@ Outbox Host::take_outbox() {
     if (shard->service && shard->machine.cache().fetcher.has_requests()) mark_ready(*shard);
   }
   checks_.clear();
+  if (std::exchange(replied_, false)) mark_those_that_called();
   for (Shard* shard : ready_) apply_and_flush(*shard);
   if (!out_.unfinished) ready_.clear();
   for (Shard* shard : ready_) shard->ready = true;
@@ -154,13 +241,15 @@ Outbox Host::take_outbox() {
 }
 
 void Host::report_marks() {
-  for (const auto& [id, shard] : shards_) {
+  for (Shard* shard : awake_) {
+    const ShardId id = shard->id;
     const LogPosition mark = shard->replica.group().mark();
     if (std::exchange(shard->stored_mark, mark) < mark) out_.marks.emplace(id, mark);
   }
 }
 
 void Host::evict() {
+  wake_all();
   std::vector<ShardCache*> caches;
   for (const auto& [id, shard] : shards_) {
     if (shard->machine.loaded()) caches.push_back(&shard->machine.cache());
@@ -190,6 +279,7 @@ Host::Shard* Host::mark_ready(ShardId id) {
 }
 
 void Host::mark_ready(Shard& shard) {
+  wake(shard);
   if (!std::exchange(shard.ready, true)) ready_.push_back(&shard);
 }
 

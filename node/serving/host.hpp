@@ -4,9 +4,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "common/cluster/client/shard_client.hpp"
+#include "node/replication/idle_replicas.hpp"
 #include "node/serving/leader_service.hpp"
 #include "node/serving/replica_service.hpp"
 
@@ -30,6 +32,8 @@ class Host final : private ShardTransport {
 
   void on_call(Call call, ReplyTo reply_to);
   void on_message(const Envelope& envelope);
+  void on_message(const Heartbeats& heartbeats);
+  void on_message(const HeartbeatReplies& replies);
   void on_reply(Reply reply);
   void on_closed(NodeId node);
   void on_disk(DiskResult result);
@@ -41,7 +45,7 @@ class Host final : private ShardTransport {
   [[nodiscard]] Outbox take_outbox();
 
   // Hands over what it leads, and asks to be left out of what it follows.
-  void begin_stop() { context_.condition.stopping = true; }
+  void begin_stop();
   [[nodiscard]] bool still_needed() const;
 
   // Whether, with all log writes finished, the next start may take this for a clean stop.
@@ -51,6 +55,9 @@ class Host final : private ShardTransport {
   [[nodiscard]] SplitCounts splits() const { return context_.splits; }
   [[nodiscard]] const HostedShard& shard(ShardId id) const { return *shards_.at(id); }
 
+  // Its replica then does not know of the latest leases.
+  [[nodiscard]] bool is_idle(ShardId id) const { return shards_.at(id)->is_idle; }
+
  private:
   struct Shard : HostedShard {
     using HostedShard::HostedShard;
@@ -58,7 +65,9 @@ class Host final : private ShardTransport {
     std::optional<LeaderService> service;  // while it leads
     ReplicaService replica_service;
     LogPosition stored_mark;  // the last that went to the ConfigStore
+    Instant ticked_at;
     bool ready = false;
+    bool is_idle = false;  // otherwise it is in `awake_`
   };
 
   // It waits for take_outbox(), so that its blocks are loaded while the turn's other requests are read.
@@ -74,6 +83,12 @@ class Host final : private ShardTransport {
   // Null for a shard of another thread. Otherwise it will be looked at by take_outbox().
   [[nodiscard]] Shard* mark_ready(ShardId id);
   void mark_ready(Shard& shard);
+  void mark_those_that_called();
+  void wake(Shard& shard);
+  void wake_all();
+  [[nodiscard]] bool reply_index_changed();
+  [[nodiscard]] bool may_idle() const;
+  [[nodiscard]] bool try_to_idle(Shard& shard, Instant now);
   void match_service_to_role(Shard& shard);
   void apply_and_flush(Shard& shard);
   void report_marks();
@@ -83,9 +98,13 @@ class Host final : private ShardTransport {
   ThreadContext context_;
   ShardClient client_;
   std::map<ShardId, std::unique_ptr<Shard>> shards_;
+  IdleReplicas idle_{context_};
+  std::vector<Shard*> awake_;
   std::vector<Shard*> ready_;
   std::vector<WaitingCheck> checks_;
-  bool ticked_ = false;  // since the outbox was last taken
+  std::pair<std::uint64_t, std::int64_t> reply_index_;  // its bytes and its owners
+  bool ticked_ = false;                                 // since the outbox was last taken
+  bool replied_ = false;                                // likewise
 };
 
 }  // namespace bloomery::node

@@ -28,6 +28,13 @@ class LeaderService {
   [[nodiscard]] bool awaits_other_shards() const {
     return !shard_.state().catalog().unfinished().empty() || !splits_.idle() || !divider_.idle();
   }
+
+  // For how long it needs no tick, unless a call comes.
+  [[nodiscard]] Duration idle_for() const {
+    return waiting_.empty() && proposer_.idle() && !awaits_other_shards() ? scheduler_.idle_for()
+                                                                          : Duration{};
+  }
+
   [[nodiscard]] Epoch epoch() const { return epoch_; }
   [[nodiscard]] Proposer& proposer() { return proposer_; }
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }

@@ -19,7 +19,10 @@ bool commands_are_known(const NodeFrame& frame) {
 }  // namespace
 
 std::optional<std::string> encode_frame(ProtocolVersion version, const NodeFrame& frame) {
-  return wire::encode_frame(version, frame);
+  // Only a node that knows of the rise sends Heartbeats, and it can read the replies of one that does not
+  // yet.
+  return wire::encode_frame(std::holds_alternative<HeartbeatReplies>(frame) ? newest_version : version,
+                            frame);
 }
 
 std::optional<DecodedFrame> decode_frame(std::string_view bytes) {

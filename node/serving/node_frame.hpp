@@ -7,12 +7,13 @@
 
 #include "common/protocol/shard_call.hpp"
 #include "common/wire/version.hpp"
+#include "node/replication/heartbeats.hpp"
 #include "node/replication/messages.hpp"
 
 namespace bloomery::node {
 
 // What a frame that reaches a node holds. It extends CallFrame.
-using NodeFrame = std::variant<Call, Reply, Envelope>;
+using NodeFrame = std::variant<Call, Reply, Envelope, Heartbeats, HeartbeatReplies>;
 
 // Empty if that version cannot say it (R21).
 [[nodiscard]] std::optional<std::string> encode_frame(ProtocolVersion version, const NodeFrame& frame);

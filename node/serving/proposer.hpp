@@ -29,6 +29,7 @@ class Proposer {
   void on_applied(LogIndex index, Response response);
   void on_reserved(NodeId from, const message::Reserved& reserved);
   void on_tick();
+  [[nodiscard]] bool idle() const { return proposals_.empty() && reserving_.empty(); }
 
   // The epoch is over: all that wait get NotLeader. Touches the leader no more.
   void abandon();

@@ -22,19 +22,25 @@ ShardTime next_due(const ShardState& state) {
 
 }  // namespace
 
-void Scheduler::on_tick() {
+// Replies and claims are forgotten only as logged time passes. And time that is not logged is lost with its
+// leader, so each term, however short, logs most of its length (R3).
+ShardTime Scheduler::next_logging_of_time(ShardTime now) const {
   const ShardState& state = shard_.state();
-  if (state.applied().index != shard_.replica.log().last().index || leader_.shortage()) return;
+  ShardTime next = state.needs_sweeps() ? state.time() + unlogged_between_sweeps : ShardTime::max();
+  if (next_due(state) != ShardTime::max())
+    next = std::min(next, state.time() + std::clamp((now - started_) / 8, least_unlogged, most_unlogged));
+  return next;
+}
 
-  // Replies and claims are forgotten only as logged time passes. And time that is not logged is lost with its
-  // leader, so each term, however short, logs most of its length (R3).
+void Scheduler::on_tick() {
+  if (shard_.state().applied().index != shard_.replica.log().last().index || leader_.shortage()) return;
   const ShardTime now = leader_.time();
-  const ShardTime unlogged = now - state.time();
-  if ((state.needs_sweeps() && unlogged >= unlogged_between_sweeps) ||
-      (next_due(state) != ShardTime::max() &&
-       unlogged >= std::clamp((now - started_) / 8, least_unlogged, most_unlogged))) {
-    proposer_.propose(command::NoOp{}, [](const Response&) {});
-  }
+  if (now >= next_logging_of_time(now)) proposer_.propose(command::NoOp{}, [](const Response&) {});
+}
+
+Duration Scheduler::idle_for() const {
+  const ShardTime now = leader_.time();
+  return std::min({next_due(shard_.state()), next_logging_of_time(now), now + timing::longest_idle}) - now;
 }
 
 void Scheduler::advance() {

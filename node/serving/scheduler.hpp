@@ -16,7 +16,11 @@ class Scheduler {
   void advance();
   void on_tick();
 
+  // Nothing will be due for this long, up to timing::longest_idle. It is negative if something is.
+  [[nodiscard]] Duration idle_for() const;
+
  private:
+  [[nodiscard]] ShardTime next_logging_of_time(ShardTime now) const;
   void expire(ShardTime now);
   void rotate(ShardTime now);
   void wake(ShardTime now);

@@ -46,6 +46,7 @@ class Fetcher {
   void on_schedule(std::uint64_t serial, const Schedule& later);
 
   [[nodiscard]] bool has_requests() const { return !queue_.empty(); }
+  [[nodiscard]] bool idle() const { return queue_.empty() && large_.empty() && !reading_ && !schedule_read_; }
   [[nodiscard]] std::uint64_t arrivals() const { return arrivals_; }
   [[nodiscard]] Duration stalled_for() const {
     return stalled_at_ ? context_.time.since(*stalled_at_) : Duration{};

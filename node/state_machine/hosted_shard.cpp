@@ -74,6 +74,20 @@ void HostedShard::flush() {
   machine.cache().checkpoints.advance(replica.log());
 }
 
+std::optional<IdleReplica> HostedShard::idle() const {
+  if (machine.loaded() && !(machine.cache().fetcher.idle() && machine.cache().checkpoints.settled()))
+    return std::nullopt;
+  return machine.holds.empty() ? replica.idle() : std::nullopt;
+}
+
+void HostedShard::wake(const IdleReplica& idle) {
+  replica.wake(idle);
+  backlog.update();
+  if (!machine.loaded()) return;
+  state().catalog().on_tick(context.time.awake());
+  state().partitions().on_tick(context.time.awake());
+}
+
 response::Report HostedShard::report() const {
   const LocalCopy& copy = replica.copy();
   response::Report report{record(), copy.completeness(), replica.log().last()};

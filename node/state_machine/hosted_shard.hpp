@@ -31,6 +31,10 @@ class HostedShard {
   // In place of Replica::flush().
   void flush();
 
+  // In place of those of the Replica.
+  [[nodiscard]] std::optional<IdleReplica> idle() const;
+  void wake(const IdleReplica& idle);
+
   [[nodiscard]] const ShardRecord& record() const { return replica.group().record(); }
   [[nodiscard]] response::Report report() const;
 

@@ -30,6 +30,7 @@ class MemoryHolds {
   bool release(std::uint64_t id);
 
   void expire();
+  [[nodiscard]] bool empty() const { return holds_.empty() && demands_.empty(); }
 
  private:
   struct Hold {

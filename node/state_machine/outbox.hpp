@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,6 +22,8 @@ struct Diagnostic {
 // What the shards of one thread have decided, for a shell to carry out.
 struct Outbox final : ReplicaOutput {
   std::vector<std::pair<NodeId, Envelope>> messages;
+  std::map<NodeId, Heartbeats> heartbeats;
+  std::vector<std::pair<NodeId, HeartbeatReplies>> heartbeat_replies;
   std::vector<DiskJob> disk_jobs;
   std::vector<Swap> swaps;
   std::vector<std::pair<NodeId, Call>> calls;

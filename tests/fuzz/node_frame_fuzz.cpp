@@ -72,6 +72,8 @@ class Node final : public Clock {
   void take(NodeFrame frame) {
     std::visit(Overloaded{[&](const Call& call) { host_->on_call(call, [](const Reply&) {}); },
                           [&](const Reply& reply) { host_->on_reply(reply); },
+                          [&](const Heartbeats& heartbeats) { host_->on_message(heartbeats); },
+                          [&](const HeartbeatReplies& replies) { host_->on_message(replies); },
                           [&](Envelope& envelope) {
                             std::visit([&](auto& message) { this->adapt(message); }, envelope.message);
                             host_->on_message(envelope);

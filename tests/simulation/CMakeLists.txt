@@ -1,7 +1,7 @@
 bloomery_library(bloomery_simulation describe.cpp directory.cpp drive.cpp etcd_model.cpp network.cpp node_process.cpp
                  platform.cpp process.cpp world.cpp
-                 accidents.cpp auditor.cpp checkup.cpp churn.cpp consumers.cpp faults.cpp ledger.cpp probes.cpp
-                 rebuilder.cpp simulation.cpp stories.cpp swapper.cpp table_model.cpp trial.cpp workload.cpp)
+                 accidents.cpp auditor.cpp checkup.cpp churn.cpp consumers.cpp faults.cpp ledger.cpp lull.cpp
+                 probes.cpp rebuilder.cpp simulation.cpp stories.cpp swapper.cpp table_model.cpp trial.cpp workload.cpp)
 target_link_libraries(bloomery_simulation PUBLIC bloomery_serving bloomery_router bloomery_cluster PRIVATE bloomery_node)
 set_source_files_properties(describe.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
 

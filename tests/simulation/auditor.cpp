@@ -34,6 +34,12 @@ void Auditor::on_step(NodeId node, const Host& host, const Outbox& out) {
             "node {} sent a malformed message", node);
     count(envelope.message);
   }
+  require(out.heartbeats.empty() || host.view().version > oldest_version,
+          "node {} gathered heartbeats before the version rose", node);
+  for (const auto& [to, replies] : out.heartbeat_replies) {
+    for (const HeartbeatReply& reply : replies.shards)
+      world_.count(reply.granted ? "idle: lease granted" : "idle: heartbeat refused");
+  }
   for (const Diagnostic& line : out.diagnostics) count(line);
 }
 
@@ -108,6 +114,7 @@ void Auditor::follow_split(NodeId node, const HostedShard& shard, const Command&
 }
 
 void Auditor::count(const Message& message) {
+  world_.count("replica: sent a message");
   if (const auto* promise = std::get_if<message::Promise>(&message)) {
     if (!promise->uncommitted.empty()) world_.count("election: later log offered for adoption");
   } else if (const auto* chunk = std::get_if<message::Chunk>(&message)) {

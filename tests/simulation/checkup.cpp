@@ -116,7 +116,8 @@ Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const
       if (node->host(shard) == nullptr) return node->name() + " has not started its shards";
       if (view.records[shard].leader != node->id()) continue;
       const HostedShard& hosted = node->host(shard)->shard(shard);
-      if (hosted.replica.leader() == nullptr || !hosted.replica.leader()->serves()) {
+      const node::Leader* leader = hosted.replica.leader();
+      if (leader == nullptr || !(node->host(shard)->is_idle(shard) || leader->serves())) {
         return fmt::format("shard {} is not served", shard);
       }
       leaders[shard] = &hosted;

@@ -184,11 +184,11 @@ TEST(EmbeddedStore, TakesARestartedReplicasWordAndRefusesAStaleSwap) {
   const ShardRecord on_disk{5, 5, 1, {1}};
   const ShardRecord next{6, 6, 1, {1}};
   SwapResult result;
-  store.swap(2, on_disk, next, [&](SwapResult given) { result = std::move(given); });
+  store.swap({{2, on_disk, next, [&](SwapResult given) { result = std::move(given); }}});
   EXPECT_EQ(result.outcome, SwapOutcome::swapped);
   EXPECT_EQ(view->records[2], next);
 
-  store.swap(2, on_disk, next, [&](SwapResult given) { result = std::move(given); });
+  store.swap({{2, on_disk, next, [&](SwapResult given) { result = std::move(given); }}});
   EXPECT_EQ(result.outcome, SwapOutcome::refused);
   EXPECT_EQ(result.current, next);
 }
@@ -198,7 +198,7 @@ TEST(EmbeddedStore, ASubscriberMaySwapAndStillSeesViewsInOrder) {
   std::vector<Epoch> seen;
   store.subscribe([&](const SharedView& view) {
     const ShardRecord& held = view->records[0];
-    if (held.epoch < 3) store.swap(0, held, {held.version + 1, held.epoch + 1, 1, {1}}, [](auto) {});
+    if (held.epoch < 3) store.swap({{0, held, {held.version + 1, held.epoch + 1, 1, {1}}, [](auto) {}}});
     seen.push_back(held.epoch);
   });
   EXPECT_EQ(seen, (std::vector<Epoch>{0, 1, 2, 3}));

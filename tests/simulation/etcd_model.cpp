@@ -65,16 +65,18 @@ void EtcdModel::offer(std::size_t watcher) {
   world_.after(world_.random.between(200us, longest_lag), arrive);
 }
 
-void EtcdModel::swap(Process& from, const node::Swap& swap, std::function<void(SwapResult)> done) {
+void EtcdModel::swap(Process& from, std::vector<RecordSwap> swaps) {
   Random& random = world_.random;
-  world_.trace(from.name(), "swaps shard {} to {}", swap.shard, describe(swap.next));
+  for (const RecordSwap& swap : swaps)
+    world_.trace(from.name(), "swaps shard {} to {}", swap.shard, describe(swap.next));
+  if (swaps.size() > 1) world_.count("swap: several in one transaction");
   const auto attempt =
-      std::make_shared<Attempt>(Attempt{from, swap, std::move(done), world_.now() + random.between(0s, 6s)});
+      std::make_shared<Attempt>(Attempt{from, std::move(swaps), world_.now() + random.between(0s, 6s)});
   const bool doubtful = random.percent(doubtful_swaps);
   world_.after(doubtful ? random.between(0ms, 300ms) : swap_timeout, [this, attempt] {
-    if (!attempt->done) return;
+    if (std::exchange(attempt->answered, true)) return;
     world_.count("swap: timed out");
-    std::exchange(attempt->done, {})({SwapOutcome::unknown});
+    for (const RecordSwap& swap : attempt->swaps) swap.done({SwapOutcome::unknown});
   });
   if (doubtful && random.percent(20)) return;
   const Duration longest = doubtful ? random.one_of<Duration>({100ms, 600ms, 3s}) : 5ms;
@@ -102,16 +104,20 @@ void EtcdModel::land(const std::shared_ptr<Attempt>& attempt) {
     if (world_.now() < attempt->lost_at) world_.after(reconnect, [this, attempt] { land(attempt); });
     return;
   }
-  const SwapResult result = compare_and_swap(attempt->swap);
-  if (!attempt->done && result.outcome == SwapOutcome::swapped)
-    world_.count("swap: landed after its timeout");
+  std::vector<SwapResult> results;
+  for (const RecordSwap& swap : attempt->swaps) {
+    results.push_back(compare_and_swap(swap));
+    if (attempt->answered && results.back().outcome == SwapOutcome::swapped)
+      world_.count("swap: landed after its timeout");
+  }
   if (!network_.open(Network::etcd, &attempt->from)) return;
-  world_.after(world_.random.between(200us, 5ms), [attempt, result] {
-    if (attempt->done) std::exchange(attempt->done, {})(result);
+  world_.after(world_.random.between(200us, 5ms), [attempt, results] {
+    if (std::exchange(attempt->answered, true)) return;
+    for (std::size_t i = 0; i < results.size(); ++i) attempt->swaps[i].done(results[i]);
   });
 }
 
-SwapResult EtcdModel::compare_and_swap(const node::Swap& swap) {
+SwapResult EtcdModel::compare_and_swap(const RecordSwap& swap) {
   const ShardRecord& held = view_->records[swap.shard];
   if (held != swap.expected) {
     world_.count("swap: refused");
@@ -168,12 +174,13 @@ void EtcdClient::subscribe(std::function<void(SharedView)> on_view) {
   subscribers_.push_back(std::move(on_view));
 }
 
-void EtcdClient::swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
-                      std::function<void(SwapResult)> done) {
-  etcd_.swap(process_, {.shard = shard, .expected = expected, .next = next},
-             [&process = process_, asker = process_.run(), done = std::move(done)](const SwapResult& result) {
-               if (asker == process.run()) done(result);
-             });
+void EtcdClient::swap(std::vector<RecordSwap> swaps) {
+  for (RecordSwap& swap : swaps) {
+    swap.done = [&process = process_, asker = process_.run(), done = swap.done](const SwapResult& result) {
+      if (asker == process.run()) done(result);
+    };
+  }
+  etcd_.swap(process_, std::move(swaps));
 }
 
 void EtcdClient::on_view(const SharedView& view) const {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "common/cluster/config_store.hpp"
-#include "node/replication/replica_context.hpp"
 #include "tests/simulation/network.hpp"
 
 namespace bloomery::sim {
@@ -29,7 +28,9 @@ class EtcdModel {
 
   // Gives the present view, and from now on tells `process` of newer ones.
   SharedView watch(Process& process);
-  void swap(Process& from, const node::Swap& swap, std::function<void(SwapResult)> done);
+
+  // They are one transaction: all land at the same moment or none does, and each is compared by itself.
+  void swap(Process& from, std::vector<RecordSwap> swaps);
 
   // They land within a second, or later if the process is cut off and lives that long.
   void store_marks(Process& from, Marks marks);
@@ -51,16 +52,16 @@ class EtcdModel {
   };
   struct Attempt {
     Process& from;
-    node::Swap swap;
-    std::function<void(SwapResult)> done;  // empty once it is answered
+    std::vector<RecordSwap> swaps;
     Duration lost_at;
+    bool answered = false;
   };
 
   void publish(ClusterView view);
   void offer(std::size_t watcher);
   void land(const std::shared_ptr<Attempt>& attempt);
   void land_marks(Process& from);
-  [[nodiscard]] SwapResult compare_and_swap(const node::Swap& swap);
+  [[nodiscard]] SwapResult compare_and_swap(const RecordSwap& swap);
 
   World& world_;
   Network& network_;
@@ -77,8 +78,7 @@ class EtcdClient final : public ConfigStore {
   EtcdClient(EtcdModel& etcd, Process& process) : etcd_(etcd), process_(process) {}
 
   void subscribe(std::function<void(SharedView)> on_view) override;
-  void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
-            std::function<void(SwapResult)> done) override;
+  void swap(std::vector<RecordSwap> swaps) override;
   void store_marks(NodeId /*self*/, Marks marks) override { etcd_.store_marks(process_, std::move(marks)); }
 
   // The process passes on the views that reach it.

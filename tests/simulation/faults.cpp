@@ -76,7 +76,7 @@ void Faults::ambush(const ShardRecord& before, const ShardRecord& after) {
     // If it was replaced early, it still has its lease (R10).
     return later(0s, [this, deposed = before.leader] {
       world_.count("fault: leader cut off as it is replaced");
-      cluster_.isolate(deposed, node::timing::lease_wait);
+      cluster_.isolate(deposed, node::timing::lease_wait(node::timing::longest_lease));
     });
   }
   strike_soon(random_.one_of({before.leader, after.leader, random_.one_of(after.in_sync)}));

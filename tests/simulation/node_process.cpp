@@ -76,6 +76,9 @@ void NodeProcess::start() {
     world_.count("node: ended by a disk error");
     between_steps([this] { kill(); });
   };
+  node::Tuning tuning = around_.tuning;
+  if (world_.random.percent(around_.long_lease_percent))
+    tuning.replication.lease = node::timing::longest_lease;
   auto started = node::Node::start({.platform = std::move(platform),
                                     .store = run_->store,
                                     .storage = run_->directory->storage(),
@@ -84,7 +87,7 @@ void NodeProcess::start() {
                                     .stopped_cleanly = run_->directory->stopped_cleanly(),
                                     .measure_disk = [this] { return drive_.space(); },
                                     .on_fatal = on_fatal,
-                                    .tuning = around_.tuning,
+                                    .tuning = tuning,
                                     .scrub_period = around_.scrub_period,
                                     .on_step = std::bind_front(&NodeProcess::on_step, this)});
   if (!started) throw Violation{"a node cannot start: " + started.error().message};
@@ -159,7 +162,7 @@ void NodeProcess::on_step(const node::Host& host, const node::Outbox& out) {
   }
   around_.auditor.on_step(id_, host, out);
   for (ShardId shard = 0; shard < host.view().shards; ++shard) {
-    if (this->host(shard) == &host)
+    if (this->host(shard) == &host && !host.is_idle(shard))
       around_.auditor.check_commits(id_, shard, host.shard(shard).replica.log());
   }
 }

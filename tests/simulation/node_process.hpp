@@ -23,6 +23,7 @@ class NodeProcess final : public Process, private Network::Listener {
     std::size_t loops = 1;
     std::size_t journal_bytes = 0;
     Duration scrub_period{};
+    std::uint64_t long_lease_percent = 0;
   };
 
   NodeProcess(const Surroundings& around, NodeId id);

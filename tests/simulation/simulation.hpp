@@ -29,6 +29,7 @@ class Simulation {
     std::size_t journal_bytes = 64 * limits::kib;  // of each file
     Duration scrub_period = 1min;
     ProtocolVersion version = newest_version;  // of the founders, until they are upgraded
+    std::uint64_t long_lease_percent = 0;  // of a node's starts, in which it leases as the first release did
     bool tracing = false;
   };
 

@@ -60,11 +60,11 @@ void wait_until_settled(Simulation& cluster) {
 }
 
 TEST(Failover, ADeadLeaderIsReplaced) {
-  expect_pause(3s, {}, [](Simulation& cluster) { leader(cluster).crash(); });
+  expect_pause(1s, {}, [](Simulation& cluster) { leader(cluster).crash(); });
 }
 
 TEST(Failover, AFrozenLeaderIsReplacedAndComesBack) {
-  expect_pause(3s, {}, [](Simulation& cluster) {
+  expect_pause(1s, {}, [](Simulation& cluster) {
     leader(cluster).pause(5s);
     cluster.world.run_for(5s);
     wait_until_settled(cluster);
@@ -72,7 +72,29 @@ TEST(Failover, AFrozenLeaderIsReplacedAndComesBack) {
 }
 
 TEST(Failover, ACutOffLeaderIsReplaced) {
-  expect_pause(3s, {}, [](Simulation& cluster) { cluster.isolate(leader(cluster).id()); });
+  expect_pause(1s, {}, [](Simulation& cluster) { cluster.isolate(leader(cluster).id()); });
+}
+
+TEST(Failover, TakesAsLongAsInTheFirstReleaseUntilTheVersionHasRisen) {
+  tell({.shards = 1, .version = oldest_version}, [](Simulation& cluster, Traffic& traffic) {
+    leader(cluster).crash();
+    cluster.world.run_for(3s);
+    expect_no_errors(traffic);
+    EXPECT_GT(traffic.longest_add, node::timing::longest_lease);
+  });
+}
+
+TEST(Failover, ANodeThatIsHeldUpAgainAndAgainKeepsItsPlace) {
+  tell({}, [](Simulation& cluster, Traffic& traffic) {
+    const std::vector<ShardRecord> records = cluster.view().records;
+    for (int round = 0; round < 6; ++round) {
+      NodeProcess& slow = cluster.node(cluster.world.random.one_of(cluster.members()));
+      round % 2 == 0 ? slow.pause(550ms) : slow.disk().stall(550ms, true, true);
+      cluster.world.run_for(700ms);
+    }
+    expect_no_errors(traffic);
+    EXPECT_EQ(cluster.view().records, records);
+  });
 }
 
 TEST(Failover, ALeaderWithAStalledDiskIsReplaced) {
@@ -165,6 +187,42 @@ TEST(Failover, APowerCutOfAllNodesLosesNothing) {
     for (const NodeId id : cluster.members()) cluster.node(id).crash();
     cluster.mend();
   });
+}
+
+// Of the replicas on the nodes that run.
+bool all_idle(Simulation& cluster) {
+  return std::ranges::all_of(cluster.members(), [&](NodeId id) {
+    for (ShardId shard = 0; shard < cluster.view().shards; ++shard) {
+      const node::Host* host = cluster.node(id).host(shard);
+      if (host != nullptr && !host->is_idle(shard)) return false;
+    }
+    return true;
+  });
+}
+
+TEST(IdleShards, KeepTheirLeadersWithoutAMessageOfTheirOwn) {
+  Simulation cluster{{.nodes = 4, .shards = 16, .loops = 3}};
+  cluster.heal();
+  cluster.world.run_for(5s);
+  const std::vector<ShardRecord> records = cluster.view().records;
+  const std::uint64_t messages = cluster.world.tally["replica: sent a message"];
+  cluster.world.run_for(2 * node::timing::longest_idle);
+  EXPECT_EQ(cluster.world.tally["replica: sent a message"], messages);
+  EXPECT_EQ(cluster.view().records, records);
+  wait_for(cluster, [&] { return all_idle(cluster); });
+}
+
+TEST(IdleShards, FailOverInASecondAndAreIdleAgainUntilTheNodeIsBack) {
+  Simulation cluster{{.shards = 16, .loops = 2}};
+  cluster.heal();
+  wait_for(cluster, [&] { return all_idle(cluster); });
+  cluster.node(1).pause(Simulation::forever);
+  cluster.world.run_for(1s);
+  for (const ShardRecord& record : cluster.view().records)
+    EXPECT_EQ(record.in_sync, (std::vector<NodeId>{2, 3}));
+  wait_for(cluster, [&] { return all_idle(cluster); });
+  cluster.node(1).resume();
+  cluster.heal(5s);
 }
 
 TEST(Rebalancing, ANewNodeTakesItsShare) {
@@ -346,6 +404,9 @@ TEST(Seeds, TheFirstHundredsKeepEveryPromiseAndReachTheHardPaths) {
                            "accident: the only journal damaged",
                            "cluster: upgraded",
                            "disk: write torn",
+                           "idle: heartbeat refused",
+                           "idle: leader deposed",
+                           "swap: several in one transaction",
                            "catalog: intent concluded",
                            "catalog: name used again",
                            "claims: granted after a release",

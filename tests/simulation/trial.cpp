@@ -8,6 +8,7 @@
 #include "tests/simulation/churn.hpp"
 #include "tests/simulation/consumers.hpp"
 #include "tests/simulation/faults.hpp"
+#include "tests/simulation/lull.hpp"
 #include "tests/simulation/probes.hpp"
 #include "tests/simulation/rebuilder.hpp"
 #include "tests/simulation/stories.hpp"
@@ -82,6 +83,7 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
     evict_eagerly(options.tuning, random);
     options.memory_bytes = random.one_of<std::uint64_t>({256 * limits::kib, options.memory_bytes});
   }
+  if (options.version == oldest_version || random.percent(15)) options.long_lease_percent = 50;
   if (random.percent(80))
     options.tuning.split_bytes = random.one_of<std::uint64_t>({1200, 1200, 1200, 2500, 20'000, 20'000});
   return options;
@@ -89,6 +91,8 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
 
 void play(Simulation& cluster) {
   World& world = cluster.world;
+  if (cluster.view().replicas > 2 && cluster.view().version > oldest_version && world.random.percent(20))
+    depose_an_idle_leader(cluster);
   Workload workload{cluster};
   Swapper swapper{cluster};
   const bool swaps = world.random.percent(40);

@@ -68,6 +68,7 @@ constexpr const char* settings = "settings";
 constexpr const char* founding = "founding";
 constexpr const char* first_placement = "first-placement";
 constexpr const char* history = "history";
+constexpr const char* last_swap = "last-swap";
 constexpr const char* present_folder = "present/";
 std::string member(NodeId node);
 std::string version(NodeId node);

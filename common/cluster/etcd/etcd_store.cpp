@@ -11,7 +11,7 @@
 #include "common/cluster/etcd/joiner.hpp"
 #include "common/cluster/etcd/maintenance.hpp"
 #include "common/cluster/etcd/mark_writer.hpp"
-#include "common/cluster/etcd/swap.hpp"
+#include "common/cluster/etcd/swap_writer.hpp"
 #include "common/cluster/view_publisher.hpp"
 
 namespace bloomery {
@@ -120,10 +120,9 @@ class Store final : public EtcdStore {
     submit([this, on_view = std::move(on_view)] { views_.subscribe(on_view); });
   }
 
-  void swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next,
-            std::function<void(SwapResult)> done) override {
-    const etcd::Swap swap{shard, expected, next, std::move(done)};
-    if (!submit([this, swap] { run_swap(mirror_, presence_, swap); })) swap.done({SwapOutcome::unknown});
+  void swap(std::vector<RecordSwap> swaps) override {
+    if (submit([this, swaps] { swaps_.add(swaps); })) return;
+    for (const RecordSwap& swap : swaps) swap.done({SwapOutcome::unknown});
   }
 
   void store_marks(NodeId self, Marks marks) override {
@@ -262,6 +261,7 @@ class Store final : public EtcdStore {
   Mirror mirror_;
   etcd::Presence presence_{gateway_, mirror_, options_.presence_ttl};
   etcd::Maintenance maintenance_{gateway_};
+  etcd::SwapWriter swaps_{mirror_, presence_};
   etcd::MarkWriter marks_{mirror_};
   std::optional<etcd::Joiner> joiner_;
   Admission admission_ = Admission::pending;

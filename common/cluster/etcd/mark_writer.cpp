@@ -17,6 +17,7 @@ constexpr Duration mark_spacing = 30ms;  // by when the watch has shown the last
 void MarkWriter::raise(NodeId self, const Marks& marks) {
   self_ = self;
   raise_marks(wanted_, marks);
+  stored_in_.reset();
   tick();
 }
 
@@ -29,8 +30,13 @@ std::optional<Transaction> MarkWriter::plan() const {
 void MarkWriter::tick() {
   const Instant now = boot_clock().now();
   if (busy_ || now < std::max(not_before_, paid_until_)) return;
+  const std::pair held{mirror_.view(), mirror_.contents().revision};
+  if (stored_in_ == held) return;
   const std::optional<Transaction> transaction = plan();
-  if (!transaction) return;
+  if (!transaction) {
+    stored_in_ = held;
+    return;
+  }
   busy_ = true;
   paid_until_ = std::max(paid_until_, now - mark_burst) + mark_period;
   mirror_.transact(*transaction, call_timeout, [this](const Result<TransactionReply>& reply) {

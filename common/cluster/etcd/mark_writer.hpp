@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <utility>
 
 #include "common/cluster/etcd/mirror.hpp"
 
@@ -25,6 +27,8 @@ class MarkWriter {
   Mirror& mirror_;
   NodeId self_ = 0;
   Marks wanted_;
+  std::optional<std::pair<SharedView, Revision>>
+      stored_in_;  // so there is nothing to write until that changes
   bool busy_ = false;
   bool failing_ = false;
   std::function<void()> flush_waiting_;

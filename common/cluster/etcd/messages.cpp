@@ -72,6 +72,8 @@ json written(const std::string& prefix, const Condition& condition) {
                     condition);
 }
 
+json written(const std::string& prefix, const Transaction& transaction);
+
 json written(const std::string& prefix, const Operation& operation) {
   return std::visit(
       Overloaded{
@@ -84,8 +86,20 @@ json written(const std::string& prefix, const Operation& operation) {
           [&](const Delete& gone) { return json{{"request_delete_range", one_key(prefix + gone.key)}}; },
           [&](const Get& get) { return json{{"request_range", one_key(prefix + get.key)}}; },
           [&](GetAll) { return json{{"request_range", all_under(prefix)}}; },
+          [&](const PutIf& nested) {
+            const Transaction transaction{nested.conditions, {nested.put}, {Get{nested.put.key}}};
+            return json{{"request_txn", written(prefix, transaction)}};
+          },
       },
       operation);
+}
+
+json written(const std::string& prefix, const Transaction& transaction) {
+  json request = json::object();
+  for (const auto& item : transaction.conditions) request["compare"].push_back(written(prefix, item));
+  for (const auto& item : transaction.then) request["success"].push_back(written(prefix, item));
+  for (const auto& item : transaction.otherwise) request["failure"].push_back(written(prefix, item));
+  return request;
 }
 
 // The gateway leaves out what is zero or empty, and writes 64-bit numbers as strings.
@@ -117,21 +131,24 @@ auto parse(std::string_view body, Read read) -> Result<decltype(read(json{}))> {
 }  // namespace
 
 std::string transaction_request(const std::string& prefix, const Transaction& transaction) {
-  json request = json::object();
-  for (const auto& item : transaction.conditions) request["compare"].push_back(written(prefix, item));
-  for (const auto& item : transaction.then) request["success"].push_back(written(prefix, item));
-  for (const auto& item : transaction.otherwise) request["failure"].push_back(written(prefix, item));
-  return request.dump();
+  return written(prefix, transaction).dump();
 }
 
 Result<TransactionReply> parse_transaction_reply(const std::string& prefix, std::string_view body) {
   return parse(body, [&](const json& reply) {
     TransactionReply read{.succeeded = reply.value("succeeded", false),
                           .revision = number(reply.at("header"), "revision")};
-    for (const json& response : part(reply, "responses")) {
+    const auto gather = [&](const json& response) {
       for (const json& pair : part(part(response, "response_range"), "kvs")) {
         read.found.push_back(key_value(prefix, pair));
       }
+    };
+    for (const json& response : part(reply, "responses")) {
+      gather(response);
+      if (!response.contains("response_txn")) continue;
+      const json& nested = response.at("response_txn");
+      read.put.push_back(nested.value("succeeded", false));
+      for (const json& inner : part(nested, "responses")) gather(inner);
     }
     return read;
   });

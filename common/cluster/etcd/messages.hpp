@@ -49,9 +49,17 @@ struct Get {
   std::string key;
 };
 struct GetAll {};
-using Operation = std::variant<Put, Delete, Get, GetAll>;
 
-// etcd takes at most 128 items in each list.
+// A transaction within another, which succeeds or fails by itself. If it fails, it reads the key.
+struct PutIf {
+  std::vector<Condition> conditions;
+  Put put;
+};
+using Operation = std::variant<Put, Delete, Get, GetAll, PutIf>;
+
+// In the longest list of a transaction, together with the longest of any PutIf in it.
+constexpr std::size_t most_operations = 128;
+
 struct Transaction {
   std::vector<Condition> conditions;
   std::vector<Operation> then;
@@ -62,6 +70,7 @@ struct TransactionReply {
   bool succeeded = false;
   Revision revision = 0;
   std::vector<KeyValue> found;
+  std::vector<bool> put;  // for each PutIf
 };
 
 std::string transaction_request(const std::string& prefix, const Transaction& transaction);

@@ -5,6 +5,7 @@
 namespace bloomery::etcd {
 namespace {
 
+constexpr std::string_view transaction_path = "/v3/kv/txn";
 constexpr Duration relist_pause = 200ms;
 constexpr Duration burst_length = 5ms;
 constexpr Duration complaint_period = 10s;
@@ -37,7 +38,7 @@ void Mirror::expect(ClusterId cluster, const History& history) {
 }
 
 void Mirror::transact(const Transaction& transaction, Duration timeout, Done<TransactionReply> done) {
-  gateway_.post("/v3/kv/txn", transaction_request(prefix_, transaction), timeout,
+  gateway_.post(transaction_path, transaction_request(prefix_, transaction), timeout,
                 [this, done = std::move(done)](const Result<std::string>& body) {
                   done(body ? parse_transaction_reply(prefix_, *body) : fail(body.error()));
                 });
@@ -50,7 +51,10 @@ void Mirror::list() {
   ++lists_;
   // A watch that ran on could overtake the list, which would then look like a rollback.
   gateway_.end_stream();
-  transact({.then = {GetAll{}}}, call_timeout, [this](const auto& reply) { on_listed(reply); });
+  gateway_.post(transaction_path, transaction_request(prefix_, {.then = {GetAll{}}}), call_timeout,
+                [this](Result<std::string> body) {
+                  on_listed(body ? take_list(*std::move(body)) : fail(body.error()));
+                });
 }
 
 void Mirror::check_version() {
@@ -72,7 +76,17 @@ void Mirror::report_failed_swap(ShardId shard, const std::string& cause) {
   spdlog::warn("cannot change the record of shard {}: {}", shard, cause);
 }
 
-void Mirror::on_listed(const Result<TransactionReply>& reply) {
+Result<void> Mirror::take_list(std::string body) {
+  if (last_list_ == body) return {};
+  const Result<TransactionReply> reply = parse_transaction_reply(prefix_, body);
+  if (!reply) return fail(reply.error());
+  contents_ = contents_of(*reply);
+  last_list_ = std::move(body);
+  view_behind_ = true;
+  return {};
+}
+
+void Mirror::on_listed(const Result<void>& reply) {
   list_under_way_ = false;
   if (closed_) return;
   const Instant now = boot_clock().now();
@@ -88,12 +102,10 @@ void Mirror::on_listed(const Result<TransactionReply>& reply) {
   if (std::exchange(complained_at_, std::nullopt)) spdlog::info("etcd answers");
 
   status_ = {.heard_at = now};
-  contents_ = contents_of(*reply);
   gateway_.stream(
       "/v3/watch", watch_request(prefix_, contents_.revision + 1),
       [this](std::string_view line) { on_watch_line(line); }, [this] { refresh_soon(); });
   const std::uint64_t listed = lists_;
-  view_behind_ = true;
   update_view();
   release([&](const Waiter& waiter) { return waiter.list <= listed; }, {});
   if (!waiters_.empty()) list();
@@ -105,6 +117,8 @@ void Mirror::on_watch_line(std::string_view line) {
     gateway_.end_stream();
     return refresh_soon();
   }
+  if (changes->empty()) return;
+  last_list_.reset();
   for (const KeyValue& change : *changes) contents_.apply(change);
   if (!std::exchange(view_behind_, true)) gateway_.after(burst_length, [this] { update_view(); });
 }

@@ -58,7 +58,8 @@ class Mirror {
 
   void list();
   void check_version();
-  void on_listed(const Result<TransactionReply>& reply);
+  [[nodiscard]] Result<void> take_list(std::string body);
+  void on_listed(const Result<void>& reply);
   void on_watch_line(std::string_view line);
   void release(const std::function<bool(const Waiter&)>& due, const Result<void>& result);
 
@@ -67,6 +68,7 @@ class Mirror {
   Duration list_period_;
   std::function<void(SharedView)> on_view_;
   Contents contents_;
+  std::optional<std::string> last_list_;  // while the contents are just that, and need not be parsed again
   ViewBuilder builder_;
   SharedView view_;
   bool view_behind_ = false;

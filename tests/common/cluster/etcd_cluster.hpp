@@ -54,7 +54,8 @@ class Peer {
 
   std::future<SwapResult> start_swap(ShardId shard, const ShardRecord& expected, const ShardRecord& next) {
     const auto result = std::make_shared<std::promise<SwapResult>>();
-    store_->swap(shard, expected, next, [result](SwapResult given) { result->set_value(std::move(given)); });
+    store_->swap(
+        {{shard, expected, next, [result](SwapResult given) { result->set_value(std::move(given)); }}});
     return result->get_future();
   }
 

@@ -1,4 +1,5 @@
 #include <csignal>
+#include <span>
 #include <thread>
 
 #include "common/cluster/placement.hpp"
@@ -180,6 +181,41 @@ TEST_F(Swapping, OfRivalsExactlyOneWinsEachShard) {
       [](auto& view) { return std::ranges::count(view.records, 1U, &ShardRecord::epoch) == 32; }));
 }
 
+TEST_F(Swapping, ManyShareATransactionAndEachSucceedsOrFailsByItself) {
+  constexpr ShardId shards = 130;
+  const ClusterView founded = found(3, shards);
+  const auto revision = [&] {
+    const auto request = etcd::transaction_request("/", {.then = {etcd::Get{"none"}}});
+    return etcd::parse_transaction_reply("", server.client().post("/v3/kv/txn", request).body)
+        .value()
+        .revision;
+  };
+  std::vector<ShardRecord> held = founded.records;
+  for (int round = 0; round < 2; ++round) {
+    // Ten shards are asked for twice, so that a transaction holds swaps that must fail.
+    std::deque<std::promise<SwapResult>> results;
+    std::vector<RecordSwap> swaps;
+    for (ShardId number = 0; number < shards + 10; ++number) {
+      const ShardId shard = (number + shards - 5) % shards;
+      swaps.push_back(
+          {shard, held[shard], successor(held[shard]),
+           [&result = results.emplace_back()](SwapResult given) { result.set_value(std::move(given)); }});
+    }
+    const etcd::Revision before = revision();
+    peers[0]->swap(swaps);
+    std::vector<int> winners(shards);
+    for (std::size_t i = 0; i < swaps.size(); ++i) {
+      const SwapResult result = results[i].get_future().get();
+      winners[swaps[i].shard] += result.outcome == SwapOutcome::swapped;
+      EXPECT_EQ(result.current, swaps[i].next);
+    }
+    EXPECT_EQ(winners, std::vector<int>(shards, 1));
+    EXPECT_LE(revision(), before + 10);
+    std::ranges::transform(held, held.begin(), successor);
+    EXPECT_TRUE(peers[1].sees([&](auto& view) { return view.records == held; }));
+  }
+}
+
 TEST_F(Swapping, NeedsTheExactRecordButNotAViewThatShowsIt) {
   ShardRecord record = found().records[0];
   ShardRecord invented = record;
@@ -201,7 +237,12 @@ TEST_F(Swapping, IsUnknownWhileEtcdIsFrozenAndTheViewStands) {
   for (const ShardRecord& record : founded.records) {
     results.push_back(peers[0].start_swap(results.size(), record, successor(record)));
   }
-  for (auto& result : results) EXPECT_EQ(result.get().outcome, SwapOutcome::unknown);
+  // Those that waited for their turn may never have been sent.
+  EXPECT_EQ(results.front().get().outcome, SwapOutcome::unknown);
+  for (auto& result : std::span{results}.subspan(1)) {
+    const SwapResult given = result.get();
+    EXPECT_TRUE(given.outcome != SwapOutcome::swapped && !given.current);
+  }
   EXPECT_EQ(peers[0].view(), founded);
 
   server.thaw();

@@ -20,7 +20,7 @@ TEST(Election, APreVoteKeepsAFollowerThatIsCutOffFromDeposingAGoodLeader) {
   Cluster cluster;
   cluster.cut(1, 3);
   cluster.cut(1, Cluster::store);  // so that node 3 stays in the set
-  for (Duration waited{}; waited < timing::election_timeout + 2 * timing::election_stagger;) {
+  for (Duration waited{}; waited < timing::election_timeout(timing::lease) + 2 * timing::election_stagger;) {
     cluster.pass(timing::tick);
     waited += timing::tick;
     cluster.tick(3);
@@ -68,6 +68,27 @@ TEST(Election, TheWinnerWaitsUntilTheOldLeadersLeaseHasEnded) {
   EXPECT_TRUE(cluster.serves(2));
   ASSERT_TRUE(cluster.run_until([&] { return cluster.serves(1); }));
   EXPECT_FALSE(cluster.serves(2));
+}
+
+TEST(Election, ANodeThatRestartsWaitsOutTheLongestLeaseThatItMayHaveGranted) {
+  Cluster cluster{{.lease = timing::longest_lease}};
+  cluster.crash(2);
+  cluster.start(2, true);
+  cluster.isolate(1);
+  cluster.replica(2).on_message({0, 1, cluster.record(), message::TakeOver{}});
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.replica(2).leader() != nullptr; }));
+  EXPECT_TRUE(cluster.serves(1));
+  ASSERT_TRUE(cluster.run_until([&] { return cluster.serves(2); }));
+  EXPECT_FALSE(cluster.serves(1));
+}
+
+TEST(Election, AShortLeaseDoesNotEndALongOneThatWasGrantedBeforeIt) {
+  const Instant start{1h};
+  GrantedLeases leases;
+  leases.grant(1, 1, start, timing::longest_lease);
+  leases.grant(1, 1, start + 100ms, timing::lease);
+  EXPECT_FALSE(leases.all_expired(start + 1499ms));
+  EXPECT_TRUE(leases.all_expired(start + 1500ms));
 }
 
 TEST(Election, ATransferToTheTargetWaitsForNoLease) {

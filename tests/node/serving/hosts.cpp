@@ -77,9 +77,15 @@ bool Hosts::step(NodeId id, Machine& machine) {
   }
   if (cut_off.contains(id)) return uses_disk || out.unfinished;
 
-  for (const auto& [to, envelope] : out.messages) {
-    if (!cut_off.contains(to)) machines_.at(to).host->on_message(envelope);
-  }
+  const auto deliver = [&](const auto& messages) {
+    for (const auto& [to, message] : messages) {
+      if (!cut_off.contains(to)) machines_.at(to).host->on_message(message);
+    }
+    return !messages.empty();
+  };
+  bool sent = deliver(out.messages);
+  sent = deliver(out.heartbeats) || sent;
+  sent = deliver(out.heartbeat_replies) || sent;
   for (const auto& [to, call] : out.calls) {
     machines_.at(to).host->on_call(call, [&host](Reply reply) { host.on_reply(std::move(reply)); });
   }
@@ -91,8 +97,7 @@ bool Hosts::step(NodeId id, Machine& machine) {
   raise_marks(view_.marks, out.marks);
   const bool stored = !out.swaps.empty() || !out.marks.empty();
   if (stored) show_view();
-  return uses_disk || out.unfinished || stored || !out.messages.empty() || !out.calls.empty() ||
-         !out.replies.empty();
+  return uses_disk || out.unfinished || stored || sent || !out.calls.empty() || !out.replies.empty();
 }
 
 }  // namespace bloomery::test

@@ -4,6 +4,7 @@
 
 #include "common/protocol/shard_call.hpp"
 #include "common/wire/codec.hpp"
+#include "node/replication/options.hpp"
 #include "node/serving/node_frame.hpp"
 #include "node/shard/payload.hpp"
 #include "tests/node/storage/fixture.hpp"
@@ -226,11 +227,19 @@ Frames messages() {
       Envelope{0, 2, record, message::Append{.entries = entries_of_version_2(), .loss = 2}, {1, 9}}};
 }
 
+Frames heartbeats() {
+  return {Envelope{0, 2, record, message::Append{.sent_at = Instant{4s}, .lease = 600ms}},
+          Heartbeats{2, Instant{4s}, 600ms, {{0, 1, 1, 15, 6}, {1, 1, 1, 0, 0}}},
+          HeartbeatReplies{2, Instant{4s}, {{0, 1, false}, {1, 1, true}}}};
+}
+
 // The files of version 2 are also the seeds of the fuzz target.
 TEST(Wire, Version2HasTheseBytes) {
   static_assert(newest_version == 2);
-  for (const auto& [name, frames] :
-       {std::pair{"calls", calls()}, {"replies", replies()}, {"messages", messages()}}) {
+  for (const auto& [name, frames] : {std::pair{"calls", calls()},
+                                     {"replies", replies()},
+                                     {"messages", messages()},
+                                     {"heartbeats", heartbeats()}}) {
     const std::string stored = test::newest_fixture(std::string{"frames-2/"} + name, codec::encode(frames));
     EXPECT_TRUE(stored == codec::encode(frames)) << name << ": " << test::fixture_advice;
     EXPECT_TRUE(codec::encode(codec::decode<Frames>(stored).value()) == stored) << name;
@@ -254,6 +263,14 @@ TEST(Wire, Version1IsWrittenAndReadAsTheFirstReleaseDid) {
     EXPECT_TRUE(codec::raw(count) + written == test::released_fixture(std::string{"frames-1/"} + name))
         << name;
   }
+}
+
+TEST(Wire, Version1GathersNoHeartbeatsAndNamesNoLease) {
+  const Frames frames = heartbeats();
+  const DecodedFrame read = decode_frame(encode_frame(oldest_version, frames[0]).value()).value();
+  const auto& append = std::get<message::Append>(std::get<Envelope>(read.frame).message);
+  EXPECT_EQ(timing::lease_named(append.lease), 1200ms);
+  EXPECT_FALSE(encode_frame(oldest_version, frames[1]));
 }
 
 TEST(Wire, NoPartOfAVersion1FramePassesForAWholeOne) {
