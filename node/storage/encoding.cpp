@@ -13,9 +13,9 @@ std::uint64_t checksum(std::string_view key, std::string_view bytes) {
 }
 
 // Version 1 had no byte for the version. The checksum is inverted to say that there is one.
-void seal_bytes(std::string_view key, std::string& bytes, std::size_t first) {
+void seal_bytes(std::string_view key, std::string& bytes) {
   bytes.push_back(static_cast<char>(newest_version));
-  bytes += codec::raw(~checksum(key, std::string_view{bytes}.substr(first)));
+  bytes += codec::raw(~checksum(key, bytes));
 }
 
 std::optional<Unsealed> unseal_bytes(std::string_view key, std::string_view sealed) {

@@ -29,8 +29,9 @@ template <std::integral... Parts>
 // Seeded by the key, so that a value found under another key fails it.
 [[nodiscard]] std::uint64_t checksum(std::string_view key, std::string_view bytes);
 
-// Appends the version and the checksum to the encoding that begins at `first`.
-void seal_bytes(std::string_view key, std::string& bytes, std::size_t first = 0);
+// Appends the version and the checksum to an encoding.
+void seal_bytes(std::string_view key, std::string& bytes);
+constexpr std::size_t seal_size = 1 + sizeof(std::uint64_t);
 
 template <class T>
 [[nodiscard]] std::string seal(std::string_view key, const T& value, std::size_t expected_bytes = 0) {

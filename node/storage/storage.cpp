@@ -39,9 +39,9 @@ Stored<std::vector<DiskResult>> Storage::write_log(std::span<const DiskJob> jobs
   });
 }
 
-Stored<void> Storage::write_back() {
+Stored<void> Storage::write_back(bool short_of_space) {
   if (journal_ == nullptr) return {};
-  return journal_->sync_note().and_then([this] { return write_back_due() ? journal_->save() : catch_up(); });
+  return journal_->sync_note().and_then([&] { return journal_->tend(short_of_space); });
 }
 
 Stored<std::optional<DiskResult>> Storage::run(const DiskJob& job) {

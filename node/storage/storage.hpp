@@ -26,7 +26,7 @@ class Storage {
  public:
   // Without a journal, each log write syncs the log's database.
   Storage(Database& log, Database& pages, Journal* journal = nullptr)
-      : log_(&log), pages_(&pages), journal_(journal), writer_(log) {}
+      : log_(journal != nullptr ? &journal->log() : &log), pages_(&pages), journal_(journal), writer_(log) {}
 
   // For a server with no peers, before all else. A bad page then costs only its filter, and what is said of
   // any damage ends with `advice`.
@@ -40,13 +40,12 @@ class Storage {
   // WriteLog jobs of any shards, with one sync (R6). Gives a result for each.
   [[nodiscard]] Stored<std::vector<DiskResult>> write_log(std::span<const DiskJob> jobs);
 
-  // Writes the journal back to the log's database. Any thread calls it several times a second, and soon once
-  // it is due.
-  [[nodiscard]] Stored<void> write_back();
-  [[nodiscard]] bool write_back_due() const { return journal_ != nullptr && journal_->save_due(); }
+  // Indexes the journal in the log's database, and recycles its segments. Any thread calls it several times a
+  // second, and soon once it is due.
+  [[nodiscard]] Stored<void> write_back(bool short_of_space = false);
+  [[nodiscard]] bool write_back_due() const { return journal_ != nullptr && journal_->tending_due(); }
 
-  // Takes what has been written back out of the journal's files. The write-back thread calls it at this
-  // period.
+  // Takes old records out of the journal's files. The write-back thread calls it at this period.
   [[nodiscard]] Stored<void> scrub_log() { return journal_ != nullptr ? journal_->scrub() : Stored<void>{}; }
   static constexpr Duration scrub_period = 1min;
 

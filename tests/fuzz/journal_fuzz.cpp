@@ -13,30 +13,35 @@ using namespace bloomery::node;
 
 namespace {
 
-void recover(const std::string& first_file) {
+// A record that the note vouches for is referred to, and any other is filed.
+void recover(const std::string& first_file, bool noted) {
   test::MemoryDatabase log;
   test::MemoryFiles files;
-  INVARIANT(Journal(log, files.open(), 1).create(1).has_value());
+  INVARIANT(Journal(log, files.open(), {1}).create(1).has_value());
   files.contents[0].written = first_file;
+  if (noted) files.note.written = journal::encode_note({1, 1});
   std::string buffer;
-  INVARIANT(journal::v1::read_record(*files.open()[0], 0, {1, 1}, buffer).has_value());
-  if (Journal journal{log, files.open(), 1}; !journal.recover()) {
+  INVARIANT(journal::v1::read_record(*files.open()->open(0).value(), 0, {1, 1}, buffer).has_value());
+  if (Journal journal{log, files.open(), {1}}; !journal.recover()) {
     INVARIANT(journal.salvage().has_value());
     return;
   }
   const std::uint64_t written = log.bytes();
-  INVARIANT(Journal(log, files.open(), 1).recover() && log.bytes() == written);
+  Journal again{log, files.open(), {1}};
+  INVARIANT(again.recover() && log.bytes() == written);
+  INVARIANT(
+      again.log().snapshot()->scan("", "j", [](auto /*key*/, auto /*value*/) { return true; }).has_value());
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string input{reinterpret_cast<const char*>(data), size};
-  recover(input);
+  recover(input, true);
 
-  std::string record = std::string(journal::head_bytes, '\0') + input;
-  seal_bytes(make_key(std::uint64_t{1}, std::uint64_t{1}), record, journal::head_bytes);
-  journal::frame({1, 1}, record);
-  recover(record);
+  std::string payload = input;
+  seal_bytes(make_key(std::uint64_t{1}, std::uint64_t{1}), payload);
+  std::string buffer;
+  for (const bool noted : {false, true}) recover(std::string{journal::frame({1, 1}, payload, buffer)}, noted);
   return 0;
 }

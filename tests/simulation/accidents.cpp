@@ -129,6 +129,21 @@ void Accidents::lose_every_log() {
   }
 }
 
+namespace {
+
+bool stops_only_some_shards(World& world, const Drive& drive, std::uint32_t shards) {
+  Drive trial{world};
+  trial.restore(drive.copy());
+  node::MemoryBudget budget{limits::mib << 10U};
+  const std::unique_ptr<Directory> directory = Directory::open(world, trial, {shards, 4096});
+  for (ShardId shard = 0; shard < shards; ++shard) {
+    if (!directory->storage().recover(shard, shards, budget).value().damage.empty()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 void Accidents::damage_sole_journal() {
   work_for(0s, 500ms);
   NodeProcess& node = some_leader();
@@ -147,6 +162,11 @@ void Accidents::damage_sole_journal() {
   flips ? drive.flip_bit_in_file(Directory::journal) : drive.zero_sectors(Directory::journal);
   world_.trace("faults", "the only journal has {}, at {}", flips ? "a flipped bit" : "lost writes",
                node.name());
+  // The other shards would take writes meanwhile, which the good copy lacks.
+  if (stops_only_some_shards(world_, drive, cluster_.view().shards)) {
+    world_.count("accident: an indexed record of the only journal damaged");
+    return drive.restore(good, Directory::log);
+  }
   const std::uint64_t set_aside = world_.tally[Directory::set_aside];
   node.start();
   endure();

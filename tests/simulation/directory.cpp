@@ -10,6 +10,41 @@ constexpr const char* identity_flag = "identity";
 constexpr const char* clean_flag = "stopped-cleanly";
 constexpr const char* refill_flag = "needs-refill";
 
+class DriveFiles final : public node::JournalFiles {
+ public:
+  explicit DriveFiles(Drive& drive)
+      : drive_(drive), note_(drive.open_file(fmt::format("{}.note", Directory::journal))) {}
+
+  node::Stored<std::vector<node::SegmentId>> list() override {
+    std::vector<node::SegmentId> segments;
+    for (const std::string& name : drive_.files(prefix_))
+      segments.push_back(static_cast<node::SegmentId>(std::stoul(name.substr(prefix_.size()))));
+    return segments;
+  }
+
+  node::Stored<std::unique_ptr<node::File>> open(node::SegmentId segment) override {
+    if (!drive_.has_file(name_of(segment))) return node::corruption(name_of(segment) + " is missing");
+    return drive_.open_file(name_of(segment));
+  }
+
+  node::Stored<void> make(node::SegmentId segment, std::uint64_t /*room_bytes*/) override {
+    return drive_.clear_file(name_of(segment), true);
+  }
+  node::Stored<void> remove(node::SegmentId segment) override {
+    return drive_.clear_file(name_of(segment), false);
+  }
+  node::File& note() override { return *note_; }
+
+ private:
+  [[nodiscard]] std::string name_of(node::SegmentId segment) const {
+    return prefix_ + std::to_string(segment);
+  }
+
+  Drive& drive_;
+  std::string prefix_ = fmt::format("{}-", Directory::journal);
+  std::unique_ptr<node::File> note_;
+};
+
 }  // namespace
 
 std::unique_ptr<Directory> Directory::open(World& world, Drive& drive, const Options& options) {
@@ -44,12 +79,8 @@ node::Stored<void> Directory::start() {
 
 node::Stored<void> Directory::open_journal(bool create) {
   journal_.reset();
-  if (create) drive_.remove(journal);
-  node::Journal::Files files;
-  for (std::size_t number = 0; number < files.size(); ++number) {
-    files.at(number) = drive_.open_file(fmt::format("{}-{}", journal, number));
-  }
-  journal_.emplace(*log_, std::move(files), options_.journal_bytes);
+  const node::SegmentSizes sizes{options_.journal_bytes, world_.random.one_of<std::size_t>({2, 3, 8})};
+  journal_.emplace(*log_, std::make_unique<DriveFiles>(drive_), sizes);
   return create ? journal_->create(world_.random.next()) : journal_->recover();
 }
 

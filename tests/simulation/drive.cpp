@@ -91,6 +91,22 @@ std::unique_ptr<node::Database> Drive::open_database(const std::string& name) {
   return std::make_unique<OpenDatabase>(*this, databases_[name]);
 }
 
+std::vector<std::string> Drive::files(std::string_view prefix) const {
+  std::vector<std::string> names;
+  for (const auto& [name, content] : files_) {
+    if (name.starts_with(prefix)) names.push_back(name);
+  }
+  return names;
+}
+
+Stored<void> Drive::clear_file(const std::string& name, bool keep) {
+  return admit(keep).map([&] {
+    if (latest_record_.content == &files_[name]) latest_record_ = {};
+    files_.erase(name);
+    if (keep) make_file(name);
+  });
+}
+
 void Drive::remove(std::string_view prefix) {
   const auto named = [prefix](const auto& item) { return item.first.starts_with(prefix); };
   if (std::erase_if(files_, named) > 0) latest_record_ = {};

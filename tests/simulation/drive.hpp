@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "node/storage/disk/disk_space.hpp"
 #include "tests/node/storage/memory_database.hpp"
@@ -36,6 +37,11 @@ class Drive {
 
   void make_file(const std::string& name) { files_.try_emplace(name); }
   [[nodiscard]] bool has_file(const std::string& name) const { return files_.contains(name); }
+
+  [[nodiscard]] std::vector<std::string> files(std::string_view prefix) const;
+
+  // Leaves the file empty, or with `keep` false, removes it. It may not be open.
+  [[nodiscard]] node::Stored<void> clear_file(const std::string& name, bool keep);
 
   // For reading past the node, whatever state the drive is in.
   [[nodiscard]] node::Database& database(const std::string& name) { return databases_[name]; }

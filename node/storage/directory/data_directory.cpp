@@ -166,21 +166,23 @@ Stored<void> DataDirectory::open_log(RocksOptions options, bool disk_is_full) {
   // RocksDB opens without a word when its manifest has lost its tail.
   const bool went_back = !options.create && log_->changes() < changes_at_clean_stop(folder_).value_or(0);
   const auto keep = [this](std::unique_ptr<Journal> journal) { journal_ = std::move(journal); };
-  Stored<void> opened = open_journal(*log_, path, options).map(keep);
+  Stored<void> opened = open_journal(*log_, path, options, space()).map(keep);
   if (went_back) opened = corruption("it has lost writes that it held at the last stop");
   if (options_.mode == Mode::serve || !failed_with(opened, DiskError::Kind::corruption)) return opened;
 
-  // The database has all that could be read, so only the journal is begun anew.
+  // The database takes all that can be read, so only the journal is begun anew.
   journal_.reset();
   if (Stored<void> saved = log_->sync(); !saved) return saved;
   const std::string aside = begin_setting_aside(layout::log, opened.error().message);
   const Folder kept{folder_.path() / aside};
-  for (const char* name : layout::journals) {
-    if (fs::exists(path / name))
-      kept.write(name, folder_.read(fmt::format("{}/{}", layout::log, name), fs::file_size(path / name)));
+  const Stored<std::vector<SegmentId>> segments = segments_in(path);
+  if (!segments) return tl::unexpected{segments.error()};
+  for (const SegmentId segment : *segments) {
+    const std::string name = segment_name(segment);
+    kept.write(name, folder_.read(fmt::format("{}/{}", layout::log, name), fs::file_size(path / name)));
   }
   options.create = true;
-  return open_journal(*log_, path, options).map(keep);
+  return open_journal(*log_, path, options, space()).map(keep);
 }
 
 std::string DataDirectory::begin_setting_aside(const std::string& name, const std::string& cause) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 // The names in a data directory. See docs/formats.md.
 namespace bloomery::node::layout {
 
@@ -16,7 +14,7 @@ constexpr const char* pages = "pages";
 constexpr const char* repairing = "repairing";  // what a repair is building
 constexpr const char* repaired = "repaired";    // the same once it is whole, until it is moved into place
 
-inline constexpr std::array journals{"journal-0", "journal-1"};  // in the log's folder
-constexpr const char* corrupt = "CORRUPT";                       // in a database's folder
+constexpr const char* segment = "journal-";  // and its number, in the log's folder
+constexpr const char* corrupt = "CORRUPT";   // in a database's folder
 
 }  // namespace bloomery::node::layout

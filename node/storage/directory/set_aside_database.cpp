@@ -1,6 +1,5 @@
 #include "node/storage/directory/set_aside_database.hpp"
 
-#include <algorithm>
 #include <optional>
 
 #include "common/base/limits.hpp"
@@ -23,10 +22,9 @@ bool SetAsideDatabase::fits(const std::filesystem::path& folder, DiskSpace disk,
 
 SetAsideDatabase::SetAsideDatabase(const std::filesystem::path& folder, const std::filesystem::path& note)
     : stored_(read_loose_files(folder)) {
-  const auto is_there = [&folder](const char* name) { return std::filesystem::exists(folder / name); };
-  if (std::ranges::none_of(layout::journals, is_there)) return;
-  Journal journal = untouched_journal(shown_, folder, note);
-  if (!journal.recover()) static_cast<void>(journal.salvage());
+  if (!folder.filename().string().starts_with(layout::log)) return;
+  journal_ = untouched_journal(shown_, folder, note);
+  if (!journal_->recover()) static_cast<void>(journal_->salvage());
 }
 
 Stored<void> SetAsideDatabase::copy_to(Database& target, std::uint32_t shards) {
@@ -44,7 +42,8 @@ Stored<void> SetAsideDatabase::copy_to(Database& target, std::uint32_t shards) {
     if (bytes >= limits::mib) write();
     return written.has_value();
   };
-  return shown_.snapshot()->scan(make_key(ShardId{0}), make_key(ShardId{shards}), take).and_then([&] {
+  Database& readable = journal_ ? journal_->log() : shown_;
+  return readable.snapshot()->scan(make_key(ShardId{0}), make_key(ShardId{shards}), take).and_then([&] {
     write();
     return written.and_then([&target] { return target.sync(); });
   });

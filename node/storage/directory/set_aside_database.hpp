@@ -6,6 +6,7 @@
 
 #include "node/storage/database.hpp"
 #include "node/storage/disk/disk_space.hpp"
+#include "node/storage/journal/journal.hpp"
 #include "node/storage/overlay.hpp"
 
 namespace bloomery::node {
@@ -17,7 +18,7 @@ class SetAsideDatabase {
   // Whether a second copy leaves the disk its reserve, and the keys take only a part of the memory.
   [[nodiscard]] static bool fits(const std::filesystem::path& folder, DiskSpace disk, std::uint64_t memory);
 
-  // It takes in the journal too, if the folder has one. Neither that nor its `note` is changed.
+  // It takes in the journal too, if the folder is the log's. Neither that nor its `note` is changed.
   SetAsideDatabase(const std::filesystem::path& folder, const std::filesystem::path& note);
 
   // Synced.
@@ -26,6 +27,7 @@ class SetAsideDatabase {
  private:
   std::unique_ptr<Database> stored_;
   Overlay shown_{stored_.get()};
+  std::unique_ptr<Journal> journal_;  // null for the checkpoints
 };
 
 }  // namespace bloomery::node

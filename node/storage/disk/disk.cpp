@@ -189,7 +189,7 @@ void Disk::let_reads_overtake() {
 
 Disk::Delay Disk::step_write_back() {
   if (stopping_) return std::nullopt;
-  if (const Stored<void> written = storage_->write_back(); !written)
+  if (const Stored<void> written = storage_->write_back(shortage().has_value()); !written)
     return on_failure(write_back_, written.error());
   if (const Instant now = clock_->now(); now >= scrubbed_at_ + scrub_period_) {
     if (const Stored<void> scrubbed = storage_->scrub_log(); !scrubbed)

@@ -1,6 +1,6 @@
 #include "node/storage/journal/journal.hpp"
 
-#include <limits>
+#include <algorithm>
 #include <utility>
 
 #include "common/base/limits.hpp"
@@ -9,291 +9,198 @@
 namespace bloomery::node {
 namespace {
 
-constexpr const char* progress_key = "j";
+// A start reads about this many segments, and a save costs a flush of the database.
+constexpr std::uint64_t turns_between_saves = 4;
 
-// Written back together: enough for long runs, and little enough for the processor's cache.
-constexpr std::uint64_t write_back_bytes = 512 * limits::kib;
+// A scrub takes everything if no more segments than this were filled since the last, and are needed.
+constexpr std::uint64_t quiet_segments = 2;
 
-// An append may have to wait while this much is zeroed.
-constexpr std::size_t wiping_bytes = 128 * limits::kib;
-
-constexpr std::array<std::uint8_t, 2> both_files{0, 1};
-
-struct ShardWrite {
-  ShardId shard = 0;
-  job::WriteLog write;
-};
-
-std::uint8_t other(std::uint8_t file) { return file == 0 ? 1 : 0; }
-
-void shrink(std::string& buffer) {
-  if (buffer.capacity() > limits::mib) std::string{}.swap(buffer);
-}
+// A reader of one entry decodes all of its piece.
+constexpr std::uint64_t most_joined_bytes = 256 * limits::kib;
 
 }  // namespace
 
-Record Journal::progress_record(Mark written_back) const {
-  return {progress_key, seal(progress_key, Progress{salt_, least_bytes_, written_back, stamped_})};
+void Journal::Unindexed::refer_to(Mark start, std::span<const ShardWrite> writes, std::string_view payload) {
+  codec::FieldReader items{payload.substr(0, payload.size() - seal_size)};
+  for (const auto& [shard, write] : writes) {
+    const std::string_view item = items.field().bytes;
+    const Piece piece{journal::place_of(start.offset, static_cast<std::size_t>(item.data() - payload.data())),
+                      static_cast<std::uint32_t>(item.size()),
+                      static_cast<std::uint32_t>(write.entries.size()), checksum({}, item)};
+    changes[shard].include(write.meta, start.segment, piece);
+    items.advance();
+  }
+}
+
+void Journal::Unindexed::include(std::span<const ShardWrite> writes) {
+  for (const auto& [shard, write] : writes) changes[shard].include(write);
+}
+
+Record Journal::progress_record(Mark indexed) const {
+  return {journal::progress_key,
+          seal(journal::progress_key, Progress{salt_, least_bytes_, indexed, stamped_})};
 }
 
 Stored<void> Journal::create(std::uint64_t salt) {
   salt_ = salt;
-  // They have their size from the start, so that one which was cut short does not pass for a shorter history.
-  least_bytes_ = file_bytes_;
-  for (const std::uint8_t number : both_files) {
-    File& file = *files_.at(number);
-    Stored<void> made =
-        file.write(least_bytes_ - 1, std::string(1, '\0')).and_then([&] { return file.sync(); });
-    if (!made) return made;
-  }
-  return note()
-      .write(0, journal::encode_note({salt_, 0}))
-      .and_then([this] { return note().sync(); })
-      .and_then([this] { return writer_.write({}, progress_record(written_back_)); })
-      .and_then([this] { return log_->sync(); });
+  least_bytes_ = segment_bytes_;
+  return segments_.count_references()
+      .and_then([this] { return segments_.start_anew(); })
+      .and_then([this] { return files_->note().write(0, journal::encode_note({salt_, 0})); })
+      .and_then([this] { return files_->note().sync(); })
+      .and_then([this] { return writer_.write(LogChanges{}, progress_record(indexed_)); })
+      .and_then([this] { return log_.sync(); });
 }
 
-Stored<void> Journal::recover() {
-  return load_progress()
-      .and_then([this] { return write_back_through(std::numeric_limits<std::uint64_t>::max()); })
-      .and_then([this] { return check_nothing_lost(); })
-      .and_then([this] { return secure_recovered(); })
-      .and_then([this] { return note().write(0, journal::encode_note({salt_, recovered_})); })
-      .and_then([this] { return sync_note(); });
-}
+// A shard's writes that only append become one, which saves their bounds and makes one piece to read.
+std::vector<Journal::ShardWrite> Journal::join(std::span<const DiskJob> jobs) {
+  std::vector<const DiskJob*> sorted;
+  sorted.reserve(jobs.size());
+  for (const DiskJob& job : jobs) sorted.push_back(&job);
+  std::ranges::sort(sorted, {}, [](const DiskJob* job) { return std::pair{job->shard, job}; });
 
-Stored<void> Journal::load_progress() {
-  const auto stored = log_->snapshot()->get(progress_key);
-  if (!stored) return tl::unexpected{stored.error()};
-  const auto progress = unseal<Progress>(progress_key, stored->value_or(""), wire::Layout::journal_progress);
-  if (!progress || progress->written_back.file >= both_files.size())
-    return corruption("it has lost its place in the journal");
-  salt_ = progress->salt;
-  least_bytes_ = progress->least_bytes;
-  written_back_ = progress->written_back;
-  stamped_ = progress->stamped;
-  saved_ = written_back_.number;
-  return {};
-}
-
-Stored<std::optional<journal::RecordId>> Journal::read_note() const {
-  std::string sector;
-  return note().read(0, journal::sector_bytes, sector).map([&sector] {
-    return journal::decode_note(sector);
-  });
-}
-
-// Only the last record can be torn by a crash, and only if nothing says that it was synced (R19).
-Stored<void> Journal::check_nothing_lost() {
-  const std::uint64_t next = written_back_.number + 1;
-  if (last_corrupt_ == next) return corruption(fmt::format("record {} of the journal is corrupt", next));
-
-  std::map<std::uint64_t, Mark> pending;
-  for (const std::uint8_t file : both_files) {
-    const Stored<std::uint64_t> size = find_pending(file, pending);
-    if (!size) return tl::unexpected{size.error()};
-    if (*size < least_bytes_) return corruption(fmt::format("file {} of the journal was cut short", file));
-  }
-  if (const auto later = pending.upper_bound(next); later != pending.end()) {
-    return corruption(
-        fmt::format("record {} of the journal is corrupt or missing, and {} follows it", next, later->first));
-  }
-  return read_note().and_then([&](std::optional<journal::RecordId> synced) -> Stored<void> {
-    if (synced && synced->salt != salt_) return corruption("it is not the log that was last used here");
-    if (!synced || synced->number < next) return {};
-    return corruption(
-        fmt::format("record {} of the journal is missing, though {} were synced", next, synced->number));
-  });
-}
-
-// What was read may never have been synced, so it is before anyone relies on it.
-Stored<void> Journal::secure_recovered() {
-  end_ = written_back_;
-  appended_ = recovered_ = written_back_.number;
-  left_behind_ = last_turn_;
-  Stored<void> saved = save();
-  if (stamped_) {
-    if (!failed_with(saved, DiskError::Kind::no_space)) return saved;
-    return files_[0]->sync().and_then([this] { return files_[1]->sync(); });
-  }
-  // Bytes without stamps would pass for corrupt sectors.
-  end_ = {written_back_.number, 0, 0};
-  return saved.and_then([this] { return wipe(0); })
-      .and_then([this] { return wipe(1); })
-      .and_then([this] {
-        stamped_ = true;
-        written_back_ = end_;
-        return writer_.write({}, progress_record(written_back_));
-      })
-      .and_then([this] { return log_->sync(); });
-}
-
-Stored<bool> Journal::salvage() {
-  const std::optional<journal::RecordId> synced = read_note().value_or(std::nullopt);
-  if (least_bytes_ == 0 && synced) salt_ = synced->salt;
-  std::map<std::uint64_t, Mark> pending;
-  bool readable = true;
-  for (const std::uint8_t file : both_files) readable = find_pending(file, pending) && readable;
-  for (const auto& [number, start] : pending) {
-    std::vector<DiskJob> jobs;
-    if (!read(start, jobs).value_or(std::nullopt)) continue;
-    if (Stored<void> written = writer_.write(jobs); !written) return tl::unexpected{written.error()};
-  }
-  return readable && pending.empty() && synced && synced->salt == salt_ &&
-         synced->number <= written_back_.number;
-}
-
-Stored<std::uint64_t> Journal::find_pending(std::uint8_t file, std::map<std::uint64_t, Mark>& found) {
-  const auto number_in = stamped_ ? journal::number_in : journal::v1::number_in;
-  std::string blocks;
-  for (std::uint64_t offset = 0;; offset += blocks.size()) {
-    if (Stored<void> got = files_.at(file)->read(offset, write_back_bytes, blocks); !got)
-      return tl::unexpected{got.error()};
-    if (blocks.empty()) return offset;
-    for (std::size_t block = 0; block < blocks.size(); block += block_bytes) {
-      const std::uint64_t number = number_in(std::string_view{blocks}.substr(block), salt_).value_or(0);
-      if (number > written_back_.number) found.try_emplace(number, Mark{number, file, offset + block});
-    }
-  }
-}
-
-void Journal::encode(std::span<const DiskJob> jobs, std::uint64_t number) {
   std::vector<ShardWrite> writes;
   writes.reserve(jobs.size());
-  for (const DiskJob& job : jobs) writes.push_back({job.shard, std::get<job::WriteLog>(job.work)});
-  outgoing_.assign(journal::head_bytes, '\0');
-  codec::append(outgoing_, writes);
-  seal_bytes(make_key(salt_, number), outgoing_, journal::head_bytes);
-  journal::frame({salt_, number}, outgoing_);
+  std::uint64_t bytes = 0;
+  for (const DiskJob* job : sorted) {
+    const auto& next = std::get<job::WriteLog>(job->work);
+    job::WriteLog* last =
+        !writes.empty() && writes.back().shard == job->shard ? &writes.back().write : nullptr;
+    if (last != nullptr && bytes < most_joined_bytes && next.meta.base == last->meta.base &&
+        next.meta.last == last->meta.last + next.entries.size()) {
+      last->meta = next.meta;
+      last->entries.insert(last->entries.end(), next.entries.begin(), next.entries.end());
+    } else {
+      writes.push_back({job->shard, next});
+      bytes = 0;
+    }
+    for (const EntryPtr& entry : next.entries) bytes += weight(*entry);
+  }
+  return writes;
 }
 
-void Journal::turn() {
-  end_ = {end_.number, other(end_.file), 0};
-  left_behind_ = end_.number;
+Stored<void> Journal::turn() {
+  std::optional<SegmentId> next = segments_.take();
+  if (!next) {
+    const std::scoped_lock lock{index_mutex_};
+    while (!(next = segments_.take())) {
+      if (Stored<void> ready = index_appended().and_then([this] { return segments_.provide(); }); !ready)
+        return ready;
+    }
+  }
+  const std::scoped_lock lock{appended_mutex_};
+  unindexed_.closed.push_back(end_.segment);
+  unindexed_.through = end_ = {end_.number, *next, 0};
+  open_segment_.reset();
+  if (++turns_ % turns_between_saves == 0) save_due_ = true;
+  turned_ = true;
+  return {};
 }
 
 Stored<void> Journal::append(std::span<const DiskJob> jobs) {
   const std::scoped_lock lock{append_mutex_};
-  if (end_.offset >= file_bytes_) {
-    if (Stored<void> vacant = saved_ < left_behind_ ? save() : Stored<void>{}; !vacant) return vacant;
-    turn();
+  if (Stored<void> room = end_.offset >= segment_bytes_ ? turn() : Stored<void>{}; !room) return room;
+  if (!open_segment_) {
+    Stored<std::unique_ptr<File>> opened = files_->open(end_.segment);
+    if (!opened) return tl::unexpected{opened.error()};
+    open_segment_ = *std::move(opened);
   }
-  encode(jobs, end_.number + 1);
-  File& file = *files_.at(end_.file);
-  return file.write(end_.offset, outgoing_)
-      .and_then([&file] { return file.sync(); })
-      .and_then([this] { return note().write(0, journal::encode_note({salt_, end_.number + 1})); })
-      .map([this] {
-        end_.offset += outgoing_.size();
-        appended_ = ++end_.number;
-        shrink(outgoing_);
+  const journal::RecordId id{salt_, end_.number + 1};
+  const std::vector<ShardWrite> writes = join(jobs);
+  outgoing_.clear();
+  codec::append(outgoing_, writes);
+  seal_bytes(make_key(id.salt, id.number), outgoing_);
+  const std::string_view blocks = journal::frame(id, outgoing_, framed_);
+  return open_segment_->write(end_.offset, blocks)
+      .and_then([this] { return open_segment_->sync(); })
+      .and_then([&] { return files_->note().write(0, journal::encode_note(id)); })
+      .map([&] {
+        const std::scoped_lock appending{appended_mutex_};
+        unindexed_.refer_to(end_, writes, outgoing_);
+        unindexed_.through = end_ = {id.number, end_.segment, end_.offset + blocks.size()};
+        appended_ = id.number;
+        if (outgoing_.capacity() <= limits::mib) return;
+        std::string{}.swap(outgoing_);
+        std::string{}.swap(framed_);
       });
 }
 
 Stored<void> Journal::sync_note() {
   const std::uint64_t written = appended_;
   if (noted_ == written) return {};
-  return note().sync().map([&] { noted_ = written; });
+  return files_->note().sync().map([&] { noted_ = written; });
 }
 
-Stored<std::optional<Journal::Mark>> Journal::read(Mark start, std::vector<DiskJob>& jobs) {
-  const auto read_record = stamped_ ? journal::read_record : journal::v1::read_record;
-  const Stored<journal::Found> found =
-      read_record(*files_.at(start.file), start.offset, {salt_, start.number}, incoming_);
-  if (!found) return tl::unexpected{found.error()};
-  if (found->state == journal::Found::State::corrupt) last_corrupt_ = start.number;
-  if (found->state != journal::Found::State::whole) return std::nullopt;
-
-  const std::string key = make_key(salt_, start.number);
-  auto writes = unseal<std::vector<ShardWrite>>(key, found->payload, wire::Layout::journal_writes);
-  if (const Result<void> known = writes ? Result<void>{} : check_not_newer(key, found->payload); !known)
-    return tl::unexpected{DiskError{DiskError::Kind::io, known.error().message}};
-  if (!writes ||
-      !std::ranges::all_of(*writes, [](const ShardWrite& one) { return well_formed(one.write); })) {
-    last_corrupt_ = start.number;
-    return std::nullopt;
-  }
-  for (auto& [shard, write] : *writes) jobs.push_back({.shard = shard, .work = std::move(write)});
-  return Mark{start.number, start.file, start.offset + found->stored_bytes};
+Stored<void> Journal::index(Unindexed& unindexed) {
+  if (!unindexed.through) return {};
+  const Mark through = *unindexed.through;
+  const auto count = [this](const Reference& reference) { segments_.refer(reference); };
+  return writer_.write(unindexed.changes, progress_record(through), count).map([&] {
+    for (const SegmentId segment : unindexed.closed) segments_.close(segment, false);
+    indexed_ = through;
+    unindexed = {};
+  });
 }
 
-Stored<std::optional<Journal::Mark>> Journal::read_after(Mark previous, std::vector<DiskJob>& jobs) {
-  Stored<std::optional<Mark>> next = read({previous.number + 1, previous.file, previous.offset}, jobs);
-  if (!next || *next) return next;
-  next = read({previous.number + 1, other(previous.file), 0}, jobs);
-  if (next && *next) last_turn_ = previous.number;
-  return next;
-}
-
-Stored<void> Journal::write_back_through(std::uint64_t last) {
-  while (written_back_.number < last) {
-    std::vector<DiskJob> jobs;
-    Mark reached = written_back_;
-    for (std::uint64_t bytes = 0; reached.number < last && bytes < write_back_bytes;
-         bytes += incoming_.size()) {
-      const Stored<std::optional<Mark>> next = read_after(reached, jobs);
-      if (!next) return tl::unexpected{next.error()};
-      const std::optional<Mark>& end = *next;
-      if (!end) break;
-      reached = *end;
-    }
-    shrink(incoming_);
-    if (reached.number == written_back_.number) break;
-    if (Stored<void> written = writer_.write(jobs, progress_record(reached)); !written) return written;
-    written_back_ = reached;
-  }
-  return {};
-}
-
-Stored<void> Journal::write_back_appended() {
-  const std::uint64_t last = appended_;
-  return write_back_through(last).and_then([&]() -> Stored<void> {
-    if (written_back_.number >= last) return {};
-    return corruption(fmt::format("record {} of the journal does not read back", written_back_.number + 1));
+Stored<void> Journal::index_appended() {
+  return index(indexing_).and_then([this] {
+    std::unique_lock lock{appended_mutex_};
+    std::swap(indexing_, unindexed_);
+    lock.unlock();
+    return index(indexing_);
   });
 }
 
 Stored<void> Journal::catch_up() {
-  const std::scoped_lock lock{write_back_mutex_};
-  return write_back_appended();
+  const std::scoped_lock lock{index_mutex_};
+  return index_appended();
 }
 
 Stored<void> Journal::save() {
-  const std::scoped_lock lock{write_back_mutex_};
-  return write_back_appended().and_then([this] { return log_->sync(); }).map([this] {
-    saved_ = written_back_.number;
-  });
+  const std::scoped_lock lock{index_mutex_};
+  const bool was_due = save_due_.exchange(false);
+  Stored<void> saved = index_appended().and_then([this] { return segments_.save(); });
+  if (!saved && was_due) save_due_ = true;
+  return saved;
+}
+
+Stored<void> Journal::tend(bool short_of_space) {
+  turned_ = false;
+  if (Stored<void> saved = save_due_ ? save() : Stored<void>{}; !saved) return saved;
+  const std::scoped_lock lock{index_mutex_};
+  return index_appended()
+      .and_then([&] { return short_of_space ? segments_.shrink() : Stored<void>{}; })
+      .and_then([&] { return segments_.provide(short_of_space); });
+}
+
+Stored<bool> Journal::scrub_segments(Segments::Scrub extent) {
+  const std::scoped_lock lock{index_mutex_};
+  return index_appended().and_then([&] { return segments_.scrub(extent); });
 }
 
 Stored<void> Journal::scrub() {
+  using Scrub = Segments::Scrub;
   const std::uint64_t last = appended_;
   if (scrubbed_ == last) return {};
-  const auto wipe_other = [this] {
-    std::unique_lock lock{append_mutex_};
-    const std::uint8_t file = other(end_.file);
-    lock.unlock();
-    return save().and_then([&] { return wipe(file); });
-  };
-  const auto leave_file = [this] {
-    const std::scoped_lock lock{append_mutex_};
-    if (end_.offset > 0 && saved_ >= left_behind_) turn();
-  };
-  return wipe_other().map(leave_file).and_then(wipe_other).map([&] { scrubbed_ = last; });
-}
+  std::unique_lock lock{index_mutex_};
+  if (Stored<void> indexed = index_appended(); !indexed) return indexed;
+  const bool too_old = segments_.grow_older(indexed_.segment);
+  const std::uint64_t turns = turns_;
+  Scrub extent =
+      segments_.needed_bytes() <= quiet_segments * segment_bytes_ ? Scrub::everything : Scrub::all_free;
+  if (turns - std::exchange(turns_at_scrub_, turns) > quiet_segments) extent = Scrub::by_age;
+  lock.unlock();
 
-Stored<void> Journal::wipe(std::uint8_t file) {
-  File& target = *files_.at(file);
-  std::string bytes;
-  for (std::uint64_t offset = 0;; offset += bytes.size()) {
-    if (Stored<void> got = target.read(offset, wiping_bytes, bytes); !got) return got;
-    if (bytes.empty()) return target.sync();
-    const std::size_t last = bytes.find_last_not_of('\0');
-    if (last == std::string::npos) continue;
-    const std::string zeros(std::min<std::size_t>(bytes.size(), journal::in_whole_blocks(last + 1)), '\0');
-    const std::scoped_lock lock{append_mutex_};
-    if (file == end_.file ? offset < end_.offset : saved_ < left_behind_) continue;
-    if (Stored<void> written = target.write(offset, zeros); !written) return written;
-  }
+  const Stored<bool> others = scrub_segments(extent);
+  if (!others) return tl::unexpected{others.error()};
+  if (extent != Scrub::everything && !too_old) return {};
+  std::unique_lock appending{append_mutex_};
+  if (Stored<void> left = turn(); !left) return left;
+  appending.unlock();
+  ++turns_at_scrub_;
+  return scrub_segments(extent).map([&](bool clean) {
+    if (clean && *others && extent == Scrub::everything) scrubbed_ = last;
+  });
 }
 
 }  // namespace bloomery::node

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 
 #include "node/storage/encoding.hpp"
 
@@ -19,8 +20,8 @@ struct Head {
   std::uint64_t bytes = 0;
   std::uint64_t check = 0;  // of the payload: two crashes can leave sectors of two records with one number
 };
-static_assert(sizeof(Head) == head_bytes);
 
+constexpr std::size_t head_bytes = sizeof(Head);
 constexpr std::size_t room_bytes = sector_bytes - sizeof(Stamp);
 constexpr std::uint64_t most_payload_bytes = std::uint64_t{1} << 30;
 
@@ -52,19 +53,45 @@ std::size_t sectors_for(std::uint64_t bytes) { return (bytes + room_bytes - 1) /
 
 }  // namespace
 
-void frame(RecordId id, std::string& bytes) {
-  const std::string_view payload = std::string_view{bytes}.substr(head_bytes);
-  const Head head{payload.size(), salted(id, payload.size(), payload)};
-  std::memcpy(bytes.data(), &head, sizeof head);
+std::string_view frame(RecordId id, std::string_view payload, std::string& buffer) {
+  const std::size_t sectors = sectors_for(head_bytes + payload.size());
+  const std::size_t bytes = in_whole_blocks(sectors * sector_bytes);
+  std::size_t space = bytes + block_bytes;
+  if (buffer.size() < space) buffer.resize(space);
+  void* start = buffer.data();
+  char* const blocks = static_cast<char*>(std::align(block_bytes, bytes, start, space));
+  std::fill(blocks + (sectors - 1) * sector_bytes, blocks + bytes, '\0');
 
-  const std::size_t sectors = sectors_for(bytes.size());
-  bytes.resize(in_whole_blocks(sectors * sector_bytes));
-  for (auto index = static_cast<std::uint32_t>(sectors); index-- > 0;) {
-    char* sector = &bytes[index * sector_bytes];
-    std::memmove(sector + sizeof(Stamp), &bytes[index * room_bytes], room_bytes);
+  const Head head{payload.size(), salted(id, payload.size(), payload)};
+  std::memcpy(blocks + sizeof(Stamp), &head, sizeof head);
+  for (std::uint32_t index = 0; index < sectors; ++index) {
+    const std::size_t taken = sizeof(Stamp) + (index == 0 ? head_bytes : 0);
+    payload.remove_prefix(payload.copy(blocks + index * sector_bytes + taken, sector_bytes - taken));
+  }
+  for (std::uint32_t index = 0; index < sectors; ++index) {
+    char* sector = blocks + index * sector_bytes;
     const Stamp stamp{id.number, index, check_sector(id, index, sector)};
     std::memcpy(sector, &stamp, sizeof stamp);
   }
+  return {blocks, bytes};
+}
+
+std::uint64_t place_of(std::uint64_t record_offset, std::size_t byte) {
+  byte += head_bytes;
+  return record_offset + byte / room_bytes * sector_bytes + sizeof(Stamp) + byte % room_bytes;
+}
+
+Stored<void> read_part(File& file, std::uint64_t place, std::size_t bytes, std::string& into) {
+  const std::size_t first = std::min<std::size_t>(bytes, sector_bytes - place % sector_bytes);
+  return file.read(place, bytes + sectors_for(bytes - first) * sizeof(Stamp), into).map([&] {
+    std::size_t kept = std::min(first, into.size());
+    for (std::size_t at = first + sizeof(Stamp); at < into.size(); at += sector_bytes) {
+      const std::size_t count = std::min(room_bytes, into.size() - at);
+      std::memmove(&into[kept], &into[at], count);
+      kept += count;
+    }
+    into.resize(kept);
+  });
 }
 
 Stored<Found> read_record(File& file, std::uint64_t offset, RecordId id, std::string& buffer) {

@@ -17,8 +17,8 @@ constexpr std::size_t sector_bytes = 512;
 // Each record starts a block, so no write can tear one that was synced.
 constexpr std::size_t block_bytes = 4096;
 
-// The room that a record needs before its payload.
-constexpr std::size_t head_bytes = 16;
+// In the log's database: how far the journal is indexed.
+constexpr const char* progress_key = "j";
 
 [[nodiscard]] constexpr std::uint64_t in_whole_blocks(std::uint64_t bytes) {
   return (bytes + block_bytes - 1) / block_bytes * block_bytes;
@@ -42,8 +42,14 @@ struct Found {
   std::string_view payload;        // in the reader's buffer
 };
 
-// Turns `head_bytes` of room and the payload after it into the blocks of a record.
-void frame(RecordId id, std::string& bytes);
+// The blocks of a record. They lie in `buffer`, at an address that a disk can take them from.
+[[nodiscard]] std::string_view frame(RecordId id, std::string_view payload, std::string& buffer);
+
+// Where in its file this byte of a record's payload lies.
+[[nodiscard]] std::uint64_t place_of(std::uint64_t record_offset, std::size_t byte);
+
+// So many bytes of a payload, or fewer at the end of the file. Nothing is checked.
+[[nodiscard]] Stored<void> read_part(File& file, std::uint64_t place, std::size_t bytes, std::string& into);
 
 [[nodiscard]] Stored<Found> read_record(File& file, std::uint64_t offset, RecordId id, std::string& buffer);
 

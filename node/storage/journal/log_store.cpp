@@ -19,6 +19,9 @@ constexpr LogIndex max_index = std::numeric_limits<LogIndex>::max() - 1;
 // A run ends once it weighs this much, so that a reader of one entry decodes little else.
 constexpr std::uint64_t run_bytes = 256 * limits::kib;
 
+// A reference's key is all that the database must compact of it, so it may stand for more.
+constexpr std::uint64_t reference_bytes = 512 * limits::kib;
+
 using Run = std::vector<EntryPtr>;
 
 LogIndex index_of(const EntryPtr& entry) { return entry->position.index; }
@@ -27,26 +30,6 @@ void keep_only(Run& entries, LogIndex after, LogIndex through) {
   entries.erase(std::ranges::upper_bound(entries, through, {}, index_of), entries.end());
   entries.erase(entries.begin(), std::ranges::upper_bound(entries, after, {}, index_of));
 }
-
-// What several writes to one shard's log come to.
-struct NetWrite {
-  LogMeta meta;
-  LogIndex kept_after = 0;  // of the entries that were stored before, only those between these two stay
-  LogIndex kept_through = max_index;
-  Run entries;
-
-  void include(const job::WriteLog& write) {
-    meta = write.meta;
-    INVARIANT(meta.base.index <= meta.last &&
-              (write.entries.empty() || index_of(write.entries.back()) == meta.last));
-    const LogIndex untouched = meta.last - write.entries.size();
-    kept_after = std::max(kept_after, meta.base.index);
-    kept_through = std::min(kept_through, untouched);
-    keep_only(entries, 0, untouched);
-    entries.insert(entries.end(), write.entries.begin(), write.entries.end());
-    keep_only(entries, meta.base.index, meta.last);
-  }
-};
 
 bool leads_up_to(LogIndex last, const Run& entries) {
   if (entries.size() > last) return false;
@@ -74,9 +57,24 @@ void put_runs(Batch& batch, ShardId shard, const Run& entries) {
   }
 }
 
+void add_references(ShardId shard, std::span<const LogChange::Placed> placed,
+                    std::vector<Reference>& references) {
+  std::uint64_t bytes = reference_bytes;
+  for (const auto& [segment, last, piece] : placed) {
+    if (bytes >= reference_bytes || references.back().segment != segment ||
+        references.back().last + piece.entries != last) {
+      references.push_back({segment, shard});
+      bytes = 0;
+    }
+    references.back().last = last;
+    references.back().pieces.push_back(piece);
+    bytes += piece.bytes;
+  }
+}
+
 // The entries to keep of a stored run that goes on past them. Those of a damaged run are lost, which a reader
 // will report.
-Stored<Run> head_of_cut_run(Database& log, ShardId shard, const NetWrite& write) {
+Stored<Run> head_of_cut_run(Database& log, ShardId shard, const LogChange& write) {
   Run head;
   const auto take = [&](std::string_view key, std::string_view value) {
     if (key != run_key(shard, write.kept_through)) head = unseal_run(shard, key, value);
@@ -104,14 +102,52 @@ bool well_formed(const job::WriteLog& write) {
   return meta.base.index <= meta.last && meta.last <= max_index && leads_up_to(meta.last, write.entries);
 }
 
-Stored<void> LogWriter::write(std::span<const DiskJob> jobs, std::optional<Record> also) {
-  std::map<ShardId, NetWrite> writes;
-  for (const DiskJob& job : jobs) writes[job.shard].include(std::get<job::WriteLog>(job.work));
+LogIndex LogChange::move_bounds(const LogMeta& next, std::size_t new_entries) {
+  INVARIANT(next.base.index <= next.last && new_entries <= next.last);
+  meta = next;
+  const LogIndex untouched = meta.last - new_entries;
+  kept_after = std::max(kept_after, meta.base.index);
+  kept_through = std::min(kept_through, untouched);
+  return untouched;
+}
 
+void LogChange::include(const job::WriteLog& write) {
+  INVARIANT(placed.empty() && (write.entries.empty() || index_of(write.entries.back()) == write.meta.last));
+  keep_only(entries, 0, move_bounds(write.meta, write.entries.size()));
+  entries.insert(entries.end(), write.entries.begin(), write.entries.end());
+  keep_only(entries, meta.base.index, meta.last);
+}
+
+void LogChange::include(const LogMeta& next, SegmentId segment, Piece piece) {
+  INVARIANT(entries.empty());
+  const LogIndex untouched = move_bounds(next, piece.entries);
+  while (!placed.empty() && placed.back().last - placed.back().piece.entries >= untouched) placed.pop_back();
+  if (!placed.empty() && placed.back().last > untouched) {
+    Placed& cut = placed.back();
+    cut.piece.entries -= static_cast<std::uint32_t>(std::exchange(cut.last, untouched) - untouched);
+  }
+  if (piece.entries > 0) placed.push_back({segment, meta.last, piece});
+  placed.erase(placed.begin(), std::ranges::upper_bound(placed, meta.base.index, {}, &Placed::last));
+}
+
+Stored<void> LogWriter::write(std::span<const DiskJob> jobs) {
+  LogChanges changes;
+  for (const DiskJob& job : jobs) changes[job.shard].include(std::get<job::WriteLog>(job.work));
+  return write(changes);
+}
+
+bool LogWriter::may_hold(ShardId shard, LogIndex first, LogIndex last) const {
+  const auto found = extents_.find(shard);
+  return found == extents_.end() || (found->second.base < last && first <= found->second.last);
+}
+
+Stored<void> LogWriter::write(const LogChanges& changes, std::optional<Record> also,
+                              const std::function<void(const Reference&)>& on_stored) {
   // Taken out until the write succeeds: a shard with no extent has all else erased, which is always right.
   std::map<ShardId, Extent> written;
+  std::vector<Reference> references;
   Batch batch;
-  for (const auto& [shard, write] : writes) {
+  for (const auto& [shard, write] : changes) {
     written.insert(extents_.extract(shard));
     Extent& extent = written.try_emplace(shard, Extent{0, max_index}).first->second;
     erase_runs(batch, shard, extent.base, std::min(extent.last, write.kept_after));
@@ -123,11 +159,19 @@ Stored<void> LogWriter::write(std::span<const DiskJob> jobs, std::optional<Recor
     }
     extent = {write.meta.base.index, write.meta.last};
     put_runs(batch, shard, write.entries);
+    add_references(shard, write.placed, references);
     const std::string key = log_meta_key(shard);
     batch.put(key, seal(key, write.meta));
   }
+  for (const Reference& reference : references) {
+    Record stored = reference.record();
+    batch.put(std::move(stored.key), std::move(stored.value));
+  }
   if (also) batch.put(std::move(also->key), std::move(also->value));
-  return log_->write(batch).map([&] { extents_.merge(written); });
+  return log_->write(batch).map([&] {
+    extents_.merge(written);
+    std::ranges::for_each(references, on_stored);
+  });
 }
 
 Result<std::optional<LogMeta>> LogReader::meta() {

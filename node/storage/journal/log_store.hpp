@@ -1,16 +1,19 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/error.hpp"
 #include "node/storage/database.hpp"
 #include "node/storage/disk_job.hpp"
+#include "node/storage/journal/references.hpp"
 
 // The logs of all shards in one database.
 namespace bloomery::node {
@@ -23,12 +26,42 @@ namespace bloomery::node {
 // Whether its entries are well formed, and fit its bounds.
 [[nodiscard]] bool well_formed(const job::WriteLog& write);
 
+// What several writes to one shard's log come to. Either all bring their entries, or all say where they lie.
+struct LogChange {
+  struct Placed {
+    SegmentId segment = 0;
+    LogIndex last = 0;
+    Piece piece;
+  };
+
+  LogMeta meta;
+  LogIndex kept_after = 0;  // of the entries that were stored before, only those between these two stay
+  LogIndex kept_through = std::numeric_limits<LogIndex>::max();
+  std::vector<EntryPtr> entries;
+  std::vector<Placed> placed;
+
+  void include(const job::WriteLog& write);
+  void include(const LogMeta& next, SegmentId segment, Piece piece);
+
+ private:
+  // Gives the last index that the write leaves as it is.
+  LogIndex move_bounds(const LogMeta& next, std::size_t new_entries);
+};
+using LogChanges = std::map<ShardId, LogChange>;
+
 class LogWriter {
  public:
   explicit LogWriter(Database& log) : log_(&log) {}
 
-  // Every job is a WriteLog. They take effect together, and with `also`, but are not synced.
-  [[nodiscard]] Stored<void> write(std::span<const DiskJob> jobs, std::optional<Record> also = {});
+  // They take effect together, and with `also`, but are not synced. `on_stored` then hears of each reference.
+  [[nodiscard]] Stored<void> write(const LogChanges& changes, std::optional<Record> also = {},
+                                   const std::function<void(const Reference&)>& on_stored = {});
+
+  // The same, for jobs that are all WriteLog.
+  [[nodiscard]] Stored<void> write(std::span<const DiskJob> jobs);
+
+  // False only if no run of the shard ends from `first` through `last`.
+  [[nodiscard]] bool may_hold(ShardId shard, LogIndex first, LogIndex last) const;
 
  private:
   // No run ends outside (base, last].

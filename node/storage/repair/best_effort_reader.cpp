@@ -25,8 +25,8 @@ Database& BestEffortReader::log(ShardId shard) {
   });
   if (whole) return log();
   if (!log_may_be_short_) damage_.push_back(whole.error().message);
-  if (!loose_log_.shown) replay_journal(loose_log_);
-  return *loose_log_.shown;
+  if (!loose_log_.journal) replay_journal(loose_log_);
+  return loose_log_.journal->log();
 }
 
 std::unique_ptr<Database> BestEffortReader::open(const std::string& name) {
@@ -45,8 +45,9 @@ std::unique_ptr<Database> BestEffortReader::open(const std::string& name) {
 void BestEffortReader::replay_journal(ReplayedLog& replayed) {
   const std::filesystem::path log = folder_.path() / layout::log;
   if (!replayed.stored) replayed.stored = read_loose_files(log);
-  replayed.shown = std::make_unique<Overlay>(replayed.stored.get());
-  Journal journal = untouched_journal(*replayed.shown, log, folder_.path() / layout::synced);
+  replayed.index = std::make_unique<Overlay>(replayed.stored.get());
+  replayed.journal = untouched_journal(*replayed.index, log, folder_.path() / layout::synced);
+  Journal& journal = *replayed.journal;
   Stored<void> recovered = journal.recover();
   if (recovered && log_went_back_) recovered = corruption("it has lost writes that it held at the last stop");
   if (recovered) return;

@@ -7,6 +7,7 @@
 #include "common/protocol/ids.hpp"
 #include "node/storage/database.hpp"
 #include "node/storage/directory/folder.hpp"
+#include "node/storage/journal/journal.hpp"
 #include "node/storage/overlay.hpp"
 
 namespace bloomery::node {
@@ -17,7 +18,7 @@ class BestEffortReader {
   explicit BestEffortReader(const Folder& folder);
 
   // With all that is left of the journal.
-  [[nodiscard]] Database& log() { return *log_.shown; }
+  [[nodiscard]] Database& log() { return log_.journal->log(); }
 
   // The same, or if this shard's log is damaged, a reading that loses only the corrupt records instead of all
   // in their blocks. That one may be out of date without a trace.
@@ -34,7 +35,8 @@ class BestEffortReader {
  private:
   struct ReplayedLog {
     std::unique_ptr<Database> stored;
-    std::unique_ptr<Overlay> shown;
+    std::unique_ptr<Overlay> index;
+    std::unique_ptr<Journal> journal;
   };
 
   [[nodiscard]] std::unique_ptr<Database> open(const std::string& name);

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "node/storage/directory/directory_layout.hpp"
+#include "node/storage/rocksdb/journal_files.hpp"
 #include "node/storage/salvage/table_file.hpp"
 
 namespace bloomery::node {
@@ -39,6 +39,26 @@ class UntouchedFile : public File {
 
  private:
   std::filesystem::path path_;
+};
+
+class UntouchedFiles : public JournalFiles {
+ public:
+  UntouchedFiles(std::filesystem::path folder, std::filesystem::path note)
+      : folder_(std::move(folder)), note_(std::move(note)) {}
+
+  Stored<std::vector<SegmentId>> list() override {
+    return segments_in(folder_).value_or(std::vector<SegmentId>{});
+  }
+  Stored<std::unique_ptr<File>> open(SegmentId segment) override {
+    return std::make_unique<UntouchedFile>(folder_ / segment_name(segment));
+  }
+  Stored<void> make(SegmentId /*segment*/, std::uint64_t /*room_bytes*/) override { return {}; }
+  Stored<void> remove(SegmentId /*segment*/) override { return {}; }
+  File& note() override { return note_; }
+
+ private:
+  std::filesystem::path folder_;
+  UntouchedFile note_;
 };
 
 class LooseFiles : public Database {
@@ -117,10 +137,9 @@ std::unique_ptr<Database> read_loose_files(const std::filesystem::path& folder) 
   return std::make_unique<LooseFiles>(folder);
 }
 
-Journal untouched_journal(Database& log, const std::filesystem::path& folder,
-                          const std::filesystem::path& note) {
-  const auto file = [](const std::filesystem::path& path) { return std::make_unique<UntouchedFile>(path); };
-  return {log, {file(folder / layout::journals[0]), file(folder / layout::journals[1]), file(note)}, 1};
+std::unique_ptr<Journal> untouched_journal(Database& log, const std::filesystem::path& folder,
+                                           const std::filesystem::path& note) {
+  return std::make_unique<Journal>(log, std::make_unique<UntouchedFiles>(folder, note), SegmentSizes{1});
 }
 
 }  // namespace bloomery::node

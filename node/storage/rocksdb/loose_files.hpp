@@ -12,7 +12,7 @@ namespace bloomery::node {
 [[nodiscard]] std::unique_ptr<Database> read_loose_files(const std::filesystem::path& folder);
 
 // The journal in `folder`, which changes only `log`. A file of it that is missing reads as empty.
-[[nodiscard]] Journal untouched_journal(Database& log, const std::filesystem::path& folder,
-                                        const std::filesystem::path& note);
+[[nodiscard]] std::unique_ptr<Journal> untouched_journal(Database& log, const std::filesystem::path& folder,
+                                                         const std::filesystem::path& note);
 
 }  // namespace bloomery::node

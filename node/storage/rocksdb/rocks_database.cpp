@@ -58,6 +58,9 @@ class Errors : public rocksdb::EventListener {
   explicit Errors(std::function<void()> on_corruption) : on_corruption_(std::move(on_corruption)) {}
 
   void OnBackgroundError(rocksdb::BackgroundErrorReason reason, Status* error) override {
+    // It changes nothing, and is tried again. As an error, it would make RocksDB forget a flush that is about
+    // to begin, for which Resume() then waits in vain.
+    if (reason == rocksdb::BackgroundErrorReason::kCompaction && error->IsNoSpace()) *error = Status::OK();
     if (error->IsNoSpace()) {
       out_of_space = true;
       // Resume() leaves a milder error in place.

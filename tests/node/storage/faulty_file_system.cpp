@@ -48,8 +48,10 @@ class FaultyFileSystem::Files : public rocksdb::FileSystemWrapper {
                            std::unique_ptr<rocksdb::FSRandomRWFile>* file, IODebugContext* debug) override {
     const std::scoped_lock lock{mutex};
     if (IOStatus status = target()->NewRandomRWFile(path, options, file, debug); !status.ok()) return status;
-    const std::string bytes = read_file(path);
-    synced_names[path] = names[path] = std::make_shared<Content>(Content{bytes, 0, bytes});
+    if (!names.contains(path) || !names[path]->synced_bytes) {
+      const std::string bytes = read_file(path);
+      synced_names[path] = names[path] = std::make_shared<Content>(Content{bytes, 0, bytes});
+    }
     *file = std::make_unique<OverwrittenFile>(std::move(*file), *this, names[path]);
     return IOStatus::OK();
   }

@@ -111,7 +111,7 @@ TEST_F(Format, TheJournalOfVersion1IsRead) {
   restore(log, released_fixture("data-1/journal-progress"));
   files.contents[0].written = released_fixture("data-1/journal");
   files.contents[1].written = std::string(4096, '\0');
-  ASSERT_TRUE(Journal(log, files.open(), 4096).recover());
+  ASSERT_TRUE(Journal(log, files.open(), {4096}).recover());
   EXPECT_EQ(LogReader(log, 0).read({1, 2, limits::mib}).value().entries.size(), 2U);
 }
 

@@ -15,6 +15,7 @@ using namespace node;
 using testing::HasSubstr;
 
 constexpr std::size_t block = Journal::block_bytes;
+constexpr SegmentSizes sizes{4 * block, 5};
 
 // Each record fills most of one block.
 class JournalDamage : public testing::Test {
@@ -35,16 +36,26 @@ class JournalDamage : public testing::Test {
   // What a start says, after a crash that kept nothing of the database.
   std::string restart() {
     database.crash(0);
-    const Stored<void> started = journal.emplace(database, files.open(), 4 * block).recover();
+    const Stored<void> started = journal.emplace(database, files.open(), sizes).recover();
     return started ? "" : started.error().message;
   }
 
-  void lose_unsynced_note() { files.contents[2].written = files.contents[2].synced; }
+  [[nodiscard]] std::string all_segments() const {
+    std::string bytes;
+    for (const auto& [segment, content] : files.contents) bytes += content.synced;
+    return bytes;
+  }
+
+  Result<outcome::LogRead> read_from(LogIndex first) {
+    return LogReader{journal->log(), 0}.read({first, last, SIZE_MAX});
+  }
+
+  void lose_unsynced_note() { files.note.written = files.note.synced; }
   LogIndex last_stored() { return LogReader{database, 0}.meta().value().value_or(LogMeta{}).last; }
 
   MemoryDatabase database;
   MemoryFiles files;
-  std::optional<Journal> journal{std::in_place, database, files.open(), 4 * block};
+  std::optional<Journal> journal{std::in_place, database, files.open(), sizes};
   LogIndex last = 0;
   unsigned batches = 0;
 };
@@ -71,16 +82,16 @@ TEST_F(JournalDamage, ALostTailIsNoticedOnceItsNoteIsSynced) {
 
 TEST_F(JournalDamage, TwoCrashesThatTearTheSameRecordAreNoDamage) {
   append_records(1);
-  const MemoryFiles::Content note = files.contents[2];
+  const MemoryFiles::Content note = files.note;
   append_records(1);
   const std::string first_try = files.contents[0].written.substr(block, block);
   files.contents[0].written.replace(block, journal::sector_bytes, journal::sector_bytes, '\0');
-  files.contents[2] = note;
+  files.note = note;
   ASSERT_EQ(restart(), "");
   last = 1;
   append_records(1);
   overwrite(files.contents[0].written, block + 1024, first_try.substr(1024, 512));
-  files.contents[2] = note;
+  files.note = note;
   EXPECT_EQ(restart(), "");
   EXPECT_EQ(last_stored(), 1U);
 }
@@ -90,12 +101,12 @@ TEST_F(JournalDamage, ASalvageFilesTheRecordsBeyondIt) {
   files.contents[0].written[block + 100] ^= 1;
   ASSERT_THAT(restart(), HasSubstr("record 2"));
   EXPECT_FALSE(journal->salvage().value());
-  EXPECT_TRUE(LogReader(database, 0).read({3, 3, SIZE_MAX}));
+  EXPECT_TRUE(LogReader(journal->log(), 0).read({3, 3, SIZE_MAX}));
   EXPECT_EQ(last_stored(), 3U);
 }
 
 TEST_F(JournalDamage, AScrubLeavesNoNameInTheFilesAndLosesNothing) {
-  const auto names = [this] { return files.contents[0].synced + files.contents[1].synced; };
+  const auto names = [this] { return all_segments(); };
   for (int round = 0; round < 12; ++round) {
     ASSERT_TRUE(append(command::Expire{"a private name"}));
     append_records(round % 7);
@@ -107,13 +118,55 @@ TEST_F(JournalDamage, AScrubLeavesNoNameInTheFilesAndLosesNothing) {
     if (round % 3 == 0) ASSERT_EQ(restart(), "");
   }
   ASSERT_EQ(restart(), "");
-  EXPECT_EQ(LogReader(database, 0).read({1, last, SIZE_MAX}).value().entries.size(), last);
+  EXPECT_EQ(LogReader(journal->log(), 0).read({1, last, SIZE_MAX}).value().entries.size(), last);
+}
+
+TEST_F(JournalDamage, ScrubsLeaveALargeLogWhereItIsOnlyForHalfAnHour) {
+  ASSERT_TRUE(append(command::Expire{"a private name"}));
+  append_records(14);
+  int scrubs = 0;
+  for (; scrubs < 40 && testing::Value(all_segments(), HasSubstr("a private name")); ++scrubs)
+    ASSERT_TRUE(journal->scrub());
+  EXPECT_EQ(scrubs, 30);
+  EXPECT_EQ(files.contents.size(), 2U);
+  ASSERT_EQ(restart(), "");
+  EXPECT_EQ(read_from(1).value().entries.size(), last);
+}
+
+TEST_F(JournalDamage, InAnIndexedRecordIsNamedByTheLogAndCostsNoOtherEntry) {
+  append_records(3);
+  ASSERT_TRUE(journal->save());
+  files.contents[0].written[block + 1000] ^= 1;
+  ASSERT_EQ(restart(), "");
+  for (const bool filed : {false, true}) {
+    if (filed) ASSERT_TRUE(journal->scrub());
+    EXPECT_EQ(read_from(1).error().message, "the log of shard 0 is damaged: entry 2 is corrupt");
+    EXPECT_EQ(LogReader(journal->log(), 0).read({1, 1, SIZE_MAX}).value().entries.size(), 1U);
+    EXPECT_EQ(read_from(3).value().entries.size(), 1U);
+  }
+}
+
+TEST_F(JournalDamage, ANewJournalKeepsTheEntriesOfTheOldOne) {
+  append_records(10);
+  ASSERT_TRUE(journal->save());
+  ASSERT_TRUE(journal.emplace(database, files.open(), sizes).create(8));
+  ASSERT_EQ(restart(), "");
+  EXPECT_EQ(read_from(1).value().entries.size(), last);
+}
+
+TEST_F(JournalDamage, NoSegmentIsOverwrittenUnderAReader) {
+  append_records(3);
+  ASSERT_TRUE(journal->catch_up());
+  LogReader early{journal->log(), 0};
+  ASSERT_TRUE(journal->scrub());
+  append_records(30);
+  EXPECT_EQ(early.read({1, 3, SIZE_MAX}).value().entries.size(), 3U);
 }
 
 // The numbers are those of a directory of data format 2, and may never change.
 TEST(JournalFraming, IsPinned) {
-  std::string record = std::string(journal::head_bytes, '\0') + std::string(600, 'x');
-  journal::frame({7, 3}, record);
+  std::string buffer(3 * block, 'y');
+  const std::string_view record = journal::frame({7, 3}, std::string(600, 'x'), buffer);
   EXPECT_EQ(record.size(), block);
   EXPECT_EQ(checksum("", record), 11162956371449185270U);
   EXPECT_EQ(checksum("", journal::encode_note({7, 3})), 17561387407154618473U);
@@ -121,7 +174,7 @@ TEST(JournalFraming, IsPinned) {
 
 TEST_F(JournalDamage, ACorruptNoteIsNoLoss) {
   append_records(2);
-  files.contents[2].written[9] ^= 1;
+  files.note.written[9] ^= 1;
   EXPECT_EQ(restart(), "");
   EXPECT_EQ(last_stored(), 2U);
 }

@@ -93,15 +93,16 @@ class Journalled : public testing::Test {
     return jobs;
   }
 
-  Stored<void> restart() { return journal.emplace(database, files.open(), file_bytes).recover(); }
+  Stored<void> restart() { return journal.emplace(database, files.open(), sizes).recover(); }
 
   static constexpr std::size_t file_bytes = 8 * Journal::block_bytes;
+  SegmentSizes sizes{file_bytes, 4};
   std::mt19937_64 random{1};
   Epoch epoch = 0;
   PlainLog log;
   MemoryDatabase database;
   MemoryFiles files;
-  std::optional<Journal> journal{std::in_place, database, files.open(), file_bytes};
+  std::optional<Journal> journal{std::in_place, database, files.open(), sizes};
 };
 
 TEST_F(Journalled, APowerCutKeepsEverySyncedWriteAndAllOrNoneOfTheNext) {
@@ -109,27 +110,57 @@ TEST_F(Journalled, APowerCutKeepsEverySyncedWriteAndAllOrNoneOfTheNext) {
   for (int round = 0; round < 300; ++round) {
     for (auto count = random() % 16; count > 0; --count) {
       ASSERT_TRUE(journal->append(changes()));
-      if (random() % 8 == 0) ASSERT_TRUE(journal->catch_up() && log.is_in(database, 0));
+      if (random() % 8 == 0) ASSERT_TRUE(journal->catch_up() && log.is_in(journal->log(), 0));
       if (random() % 16 == 0) ASSERT_TRUE(journal->save());
+      if (random() % 8 == 0) ASSERT_TRUE(journal->tend(random() % 4 == 0));
+      if (random() % 64 == 0) ASSERT_TRUE(journal->scrub());
     }
     const PlainLog acknowledged = log;
+    ASSERT_TRUE(random() % 2 == 0 || journal->tend());
     files.syncs_fail = true;
     ASSERT_FALSE(journal->append(changes()));
     files.syncs_fail = false;
     // A start after kill -9 shows what was never synced, and must then stand by it.
     const bool killed_first = random() % 4 == 0;
-    if (killed_first) ASSERT_TRUE(restart() && log.is_in(database, 0));
+    if (killed_first) ASSERT_TRUE(restart() && log.is_in(journal->log(), 0));
     files.lose_power(random);
     database.crash(random());
     ASSERT_TRUE(restart());
 
-    const bool whole = log.is_in(database, 0);
-    ASSERT_TRUE(whole || (!killed_first && acknowledged.is_in(database, 0))) << "in round " << round;
+    const bool whole = log.is_in(journal->log(), 0);
+    ASSERT_TRUE(whole || (!killed_first && acknowledged.is_in(journal->log(), 0))) << "in round " << round;
     if (!whole) log = acknowledged;
     if (!killed_first) ++torn_and_whole[whole];
   }
   EXPECT_THAT(torn_and_whole, testing::Each(testing::Gt(20)));
   EXPECT_LE(files.contents[0].written.size(), file_bytes + 4 * Journal::block_bytes);
+}
+
+TEST_F(Journalled, OnlyTheEntriesOfAQuietShardAreWrittenTwice) {
+  sizes.most = 16;
+  ASSERT_TRUE(restart());
+  const auto append = [&](ShardId shard, LogIndex base, LogIndex index, std::size_t bytes) {
+    std::string command;
+    codec::put_bytes(command, 1, "");
+    const Entry entry{.position = {1, index},
+                      .payload = Payload{bytes > 0 ? std::string(bytes, 'x') : command}};
+    const job::WriteLog one{{.base = {1, base}, .last = index}, {std::make_shared<Entry>(entry)}};
+    return journal->append(std::vector<DiskJob>{{.shard = shard, .work = one}}) && journal->tend();
+  };
+  std::uint64_t most_stored = 0;
+  for (LogIndex index = 1; index <= 400; ++index) {
+    ASSERT_TRUE(append(0, (index - 1) / 20 * 20, index, 7000));
+    if (index % 10 == 0) ASSERT_TRUE(append(1, 0, index / 10, 0));
+    most_stored = std::max<std::uint64_t>(most_stored, database.bytes());
+  }
+  EXPECT_LT(most_stored, 7000U);
+  EXPECT_LE(files.contents.size(), 8U);
+  database.crash(0);
+  ASSERT_TRUE(restart());
+  EXPECT_EQ(LogReader(journal->log(), 1).read({1, 40, SIZE_MAX}).value().entries.size(), 40U);
+
+  ASSERT_TRUE(append(1, 41, 41, 0) && append(0, 401, 401, 0) && journal->save() && journal->tend(true));
+  EXPECT_LE(files.contents.size(), 3U) << "a disk that is short of space gets the others back";
 }
 
 TEST_F(Journalled, AWriteThatFoundNoSpaceCanBeMadeAgain) {
@@ -143,7 +174,7 @@ TEST_F(Journalled, AWriteThatFoundNoSpaceCanBeMadeAgain) {
     ASSERT_TRUE(journal->append(jobs));
   }
   database.crash(0);
-  EXPECT_TRUE(restart() && log.is_in(database, 0));
+  EXPECT_TRUE(restart() && log.is_in(journal->log(), 0));
 }
 
 TEST_F(Journalled, DamageToAnyRecordIsNoticed) {
@@ -192,13 +223,13 @@ TEST_F(Journalled, AnEntryThatHoldsNoCommandIsCarriedButNeverRead) {
   const auto entry = std::make_shared<Entry>(Entry{.position = {1, 1}, .payload = Payload{"no command"}});
   ASSERT_TRUE(journal->append(std::vector<DiskJob>{{.work = job::WriteLog{{.last = 1}, {entry}}}}));
   ASSERT_TRUE(journal->catch_up());
-  EXPECT_EQ(LogReader(database, 0).read({1, 1, SIZE_MAX}).error().message,
+  EXPECT_EQ(LogReader(journal->log(), 0).read({1, 1, SIZE_MAX}).error().message,
             "the log of shard 0 is damaged: entry 1 is corrupt");
 }
 
 TEST_F(Journalled, ADatabaseThatWentBackFurtherThanTheJournalReachesIsNoticed) {
   const MemoryDatabase::Values earlier = database.values();
-  for (int record = 0; record < 20; ++record) ASSERT_TRUE(journal->append(changes()));
+  for (int record = 0; record < 60; ++record) ASSERT_TRUE(journal->append(changes()));
   for (const auto& [key, value] : earlier) database.damage(key, *value);
   EXPECT_EQ(restart().error().kind, DiskError::Kind::corruption);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <random>
 #include <string>
@@ -26,7 +27,7 @@ inline void overwrite(std::string& file, std::size_t offset, std::string_view by
   file.replace(offset, bytes.size(), bytes);
 }
 
-// The two files of a journal, and its note.
+// The segments of a journal, and its note.
 struct MemoryFiles {
   struct Content {
     std::string written;
@@ -58,17 +59,50 @@ struct MemoryFiles {
     const bool& failing_;
   };
 
-  node::Journal::Files open() {
-    return {std::make_unique<Handle>(contents[0], syncs_fail),
-            std::make_unique<Handle>(contents[1], syncs_fail),
-            std::make_unique<Handle>(contents[2], syncs_fail)};
-  }
+  class Opened : public node::JournalFiles {
+   public:
+    explicit Opened(MemoryFiles& files) : files_(files), note_(files.note, files.syncs_fail) {}
+
+    node::Stored<std::vector<node::SegmentId>> list() override {
+      std::vector<node::SegmentId> segments;
+      for (const auto& [segment, content] : files_.contents) segments.push_back(segment);
+      return segments;
+    }
+
+    node::Stored<std::unique_ptr<node::File>> open(node::SegmentId segment) override {
+      if (!files_.contents.contains(segment)) return node::corruption("a segment is missing");
+      return std::make_unique<Handle>(files_.contents[segment], files_.syncs_fail);
+    }
+
+    node::Stored<void> make(node::SegmentId segment, std::uint64_t /*room_bytes*/) override {
+      files_.contents[segment] = {};
+      return {};
+    }
+
+    node::Stored<void> remove(node::SegmentId segment) override {
+      files_.contents.erase(segment);
+      return {};
+    }
+
+    node::File& note() override { return note_; }
+
+   private:
+    MemoryFiles& files_;
+    Handle note_;
+  };
+
+  std::unique_ptr<node::JournalFiles> open() { return std::make_unique<Opened>(*this); }
 
   void lose_power(std::mt19937_64& random) {
-    for (Content& file : contents) file.written = file.synced = tear(file.written, file.synced, random);
+    const auto lose = [&](Content& file) {
+      file.written = file.synced = tear(file.written, file.synced, random);
+    };
+    for (auto& [segment, content] : contents) lose(content);
+    lose(note);
   }
 
-  std::array<Content, 3> contents;
+  std::map<node::SegmentId, Content> contents;
+  Content note;
   bool syncs_fail = false;
 };
 

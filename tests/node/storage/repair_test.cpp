@@ -221,7 +221,7 @@ TEST_F(Repair, ACorruptEntryCostsNoOtherInItsBlock) {
     ASSERT_EQ(send(fmt::format("tiny{}/add", number), 0, 2).status, 200);
   }
   ASSERT_EQ(serve.terminate(), 0);
-  for (const fs::path& file : files_in("log", ".sst")) {
+  for (const fs::path& file : files_in("log", "")) {
     if (const std::size_t at = read_file(file).find("tiny0"); at != std::string::npos) flip_a_bit(file, at);
   }
   EXPECT_THAT(repair(), HasSubstr("may be lost with its name"));
