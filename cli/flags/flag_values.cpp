@@ -167,6 +167,8 @@ Result<spdlog::level::level_enum> parse_log_level(std::string_view text) {
   return refuse(text, "one of debug, info, warn, error and off");
 }
 
+Result<bool> parse_auto_or_off(std::string_view text) { return parse_either(text, "auto", "off"); }
+
 Result<LogFormat> parse_log_format(std::string_view text) {
   return parse_either(text, "text", "json").map([](bool is_text) {
     return is_text ? LogFormat::text : LogFormat::json;

@@ -26,6 +26,7 @@ Result<std::uint64_t> parse_seconds(std::string_view text);  // 90, 15min, 7d
 Result<bool> parse_switch(std::string_view text);
 Result<spdlog::level::level_enum> parse_log_level(std::string_view text);
 Result<LogFormat> parse_log_format(std::string_view text);
+Result<bool> parse_auto_or_off(std::string_view text);                     // true for auto
 Result<std::vector<std::string>> parse_host_names(std::string_view text);  // a,b
 Result<ServerUrl> parse_router_url(std::string_view text);
 

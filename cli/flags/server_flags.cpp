@@ -107,6 +107,9 @@ Result<void> fit_threads(std::uint64_t max_memory_bytes, std::uint32_t& threads)
 template <class Options, class Complete>
 CommandSpec server_command(const std::shared_ptr<Options>& options, const char* name, const char* help,
                            ServerRole role, std::vector<Flag> flags, Complete complete) {
+  flags.push_back(option("io-uring", "MODE",
+                         "auto batches system calls if the kernel allows it; off never does",
+                         into(options->try_io_uring, parse_auto_or_off), "auto"));
   flags.push_back(option("log-level", "LEVEL", "debug, info, warn, error or off",
                          into(options->log_level, parse_log_level), "info"));
   flags.push_back(option("log-format", "FORMAT", "text or json; the log goes to stderr",

@@ -33,6 +33,7 @@ struct Security {
 
 struct ProcessOptions {
   std::uint32_t threads = 0;
+  bool try_io_uring = true;
   spdlog::level::level_enum log_level{};
   LogFormat log_format{};
   Security security;

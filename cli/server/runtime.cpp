@@ -31,9 +31,20 @@ Runtime::Running::~Running() {
   for (EventLoop& loop : runtime_.loops_) loop.stop();
 }
 
-Runtime::Runtime(const ProcessOptions& options) : loops_(options.threads) {
+Runtime::Runtime(const ProcessOptions& options) {
   start_logging(options.log_level, options.log_format);
   allow_all_descriptors();
+
+  std::string_view why_not;
+  for (std::uint32_t index = 0; index < options.threads; ++index) {
+    const EventLoop& loop = loops_.emplace_back(options.try_io_uring && why_not.empty());
+    if (why_not.empty()) why_not = loop.why_no_io_uring();
+  }
+  if (why_not.empty()) {
+    spdlog::info("sockets use io_uring");
+  } else {
+    spdlog::info("sockets use epoll, without io_uring: {}", why_not);
+  }
 
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   sigset_t signals;

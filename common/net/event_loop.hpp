@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "common/base/time.hpp"
 
@@ -11,10 +12,15 @@ class io_context;
 
 namespace bloomery {
 
+class Poller;
+
 // One thread's work. What belongs to a loop is touched only on its thread, and so needs no lock.
+//
+// A turn reads from every Channel that is ready, runs the posted tasks and a few generations of those that
+// they post, and then writes.
 class EventLoop {
  public:
-  EventLoop();
+  explicit EventLoop(bool try_io_uring = false);
   ~EventLoop();
   EventLoop(const EventLoop&) = delete;
   EventLoop& operator=(const EventLoop&) = delete;
@@ -32,6 +38,10 @@ class EventLoop {
   void after(Duration delay, std::function<void()> task);
 
   [[nodiscard]] boost::asio::io_context& context();
+  [[nodiscard]] Poller& poller();
+
+  // Empty if it uses io_uring. Only before run(), or on the loop's thread.
+  [[nodiscard]] const std::string& why_no_io_uring() const;
 
  private:
   struct State;

@@ -6,11 +6,11 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <boost/asio/post.hpp>
 #include <optional>
 #include <utility>
 
-#include "common/net/stream.hpp"
+#include "common/net/asio.hpp"
+#include "common/net/channel.hpp"
 
 namespace bloomery {
 namespace {
@@ -42,8 +42,10 @@ constexpr std::array give_up_early{
 // All that touches the socket.
 class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
  public:
-  Wire(std::shared_ptr<FrameConnection> owner, Stream stream)
-      : owner_(std::move(owner)), stream_(std::move(stream)), hello_timer_(owner_->loop_.context()) {
+  Wire(std::shared_ptr<FrameConnection> owner, Socket socket, const TlsContext& tls, const std::string& host)
+      : owner_(std::move(owner)),
+        channel_(owner_->loop_, std::move(socket), tls, host),
+        hello_timer_(owner_->loop_.context()) {
     owner_->wire_ = this;
   }
   Wire(const Wire&) = delete;
@@ -52,41 +54,41 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
 
   void start(Side side, const Listener& listener, const PeerOptions& options) {
     side_ = side;
-    for (const auto& [level, name, value] : give_up_early) {
-      setsockopt(stream_.socket().native_handle(), level, name, &value, sizeof value);
-    }
+    listener_ = listener;
+    secret_ = options.secret;
+    for (const auto& [level, name, value] : give_up_early) channel_.set_option(level, name, value);
     hello_timer_.expires_after(options.hello_timeout);
     hello_timer_.async_wait([self = shared_from_this()](error_code /*cancelled*/) {
       if (!self->owner_->established_) self->owner_->end("no hello came in time");
     });
-    stream_.async_handshake([self = shared_from_this(), side, listener, secret = options.secret](
-                                error_code error, std::size_t /*bytes*/) {
-      if (error) return self->on_failure(error);
-      const TlsSession* tls = self->stream_.tls();
-      self->handshake_.emplace(side, listener.cluster, listener.node, secret,
-                               tls != nullptr ? tls->binding() : "");
-      self->read();
-      if (side == Side::dialler) self->send_hello(self->handshake_->open(listener.version));
-    });
+    channel_.handshake(then<&Wire::on_handshake>());
   }
 
   void flush_soon() {
-    if (std::exchange(flush_due_, true)) return;
-    boost::asio::post(stream_.get_executor(), [self = shared_from_this()] { self->flush(); });
+    if (!std::exchange(flush_due_, true)) channel_.when_writable(then<&Wire::flush>());
   }
 
   void close() {
-    stream_.close();
+    channel_.close();
     hello_timer_.cancel();
   }
 
  private:
-  void read() {
-    const std::span<char> space = parser_.space();
-    stream_.async_read_some(
-        boost::asio::buffer(space.data(), space.size()),
-        [self = shared_from_this()](error_code error, std::size_t bytes) { self->on_read(error, bytes); });
+  template <auto Method>
+  Channel::Handler then() {
+    return Channel::Handler::of<Method>(shared_from_this());
   }
+
+  void on_handshake(error_code error, std::size_t /*bytes*/) {
+    if (error) return on_failure(error);
+    const TlsSession* tls = channel_.tls();
+    handshake_.emplace(side_, listener_.cluster, listener_.node, secret_,
+                       tls != nullptr ? tls->binding() : "");
+    read();
+    if (side_ == Side::dialler) send_hello(handshake_->open(listener_.version));
+  }
+
+  void read() { channel_.read(parser_.space(), then<&Wire::on_read>()); }
 
   void on_read(error_code error, std::size_t bytes) {
     if (error) return on_failure(error);
@@ -143,28 +145,25 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
     write(alone);
   }
 
-  void flush() {
+  void flush(error_code /*found_by_write*/, std::size_t /*bytes*/) {
     if (!owner_->ended_) write(owner_->queue_);
-    if (owner_->queue_.bytes() == 0) {
-      flush_due_ = false;
-      return;
-    }
-    stream_.socket().async_wait(
-        TcpSocket::wait_write, [self = shared_from_this()](error_code /*found_by_write*/) { self->flush(); });
+    flush_due_ = false;
+    if (owner_->queue_.bytes() > 0) flush_soon();
   }
 
-  // Not through Asio, which gathers only 64 pieces and would cost a turn of the loop for each write.
   void write(FrameQueue& queue) {
     std::array<iovec, pieces_per_write> pieces;  // NOLINT(*-member-init): gather() fills those in use
     error_code error;
-    queue.sent(stream_.write_pieces(std::span{pieces}.first(queue.gather(pieces)), error));
+    queue.sent(channel_.write_now(std::span{pieces}.first(queue.gather(pieces)), error));
     if (error && error != boost::asio::error::would_block) on_failure(error);
   }
 
   std::shared_ptr<FrameConnection> owner_;
   Side side_{};
+  Listener listener_;
+  std::string secret_;
   std::optional<Handshake> handshake_;
-  Stream stream_;
+  Channel channel_;
   Timer hello_timer_;
   FrameParser parser_;
   bool flush_due_ = false;
@@ -196,8 +195,8 @@ void FrameConnection::close(std::string cause) {
 void FrameConnection::open(Socket socket, Side side, const Listener& listener, const PeerOptions& options) {
   if (ended_) return;
   const TlsContext& tls = side == Side::dialler ? options.dialling_tls : options.listening_tls;
-  Stream stream{adopt(loop_, std::move(socket)), tls, listener.host};
-  std::make_shared<Wire>(shared_from_this(), std::move(stream))->start(side, listener, options);
+  std::make_shared<Wire>(shared_from_this(), std::move(socket), tls, listener.host)
+      ->start(side, listener, options);
 }
 
 void FrameConnection::end(const std::string& cause) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <boost/asio/post.hpp>
 #include <memory>
@@ -14,8 +13,9 @@
 // For source files only, like asio.hpp.
 namespace bloomery {
 
-// A TCP connection, plain or with TLS, that Asio and Beast take for a stream. Handlers are callbacks that
-// keep it alive, and it must not move while one waits. Without TLS each call is the socket's own.
+// A TCP connection, plain or with TLS, that Beast's client takes for a stream; servers use Channel. Handlers
+// are callbacks that keep it alive, and it must not move while one waits. Without TLS each call is the
+// socket's own.
 //
 // The first read or write shakes hands. Whoever reads and writes at once calls async_handshake() before.
 class Stream {
@@ -29,11 +29,7 @@ class Stream {
   [[nodiscard]] Executor get_executor() { return socket_.get_executor(); }
   [[nodiscard]] bool is_open() const { return socket_.is_open(); }
 
-  // For options, addresses, and waiting until it can be written to.
   [[nodiscard]] TcpSocket& socket() { return socket_; }
-
-  // Null if it is plain.
-  [[nodiscard]] const TlsSession* tls() const { return tls_.get(); }
 
   // handler(Failure, std::size_t), as for the other two. Without TLS it succeeds.
   template <class Handler>
@@ -57,24 +53,6 @@ class Stream {
             std::forward<Handler>(handler));
   }
 
-  // These never block: they fail with asio::error::would_block. The next write, of any kind, must start with
-  // all the bytes that the last one left.
-  std::size_t write_pieces(std::span<const iovec> pieces, Failure& failure);
-
-  template <class Buffers>
-  std::size_t write_some(const Buffers& buffers, Failure& failure) {
-    const Pieces pieces = pieces_of(buffers);
-    return write_pieces({pieces.begin(), std::ranges::find(pieces, 0U, &iovec::iov_len)}, failure);
-  }
-
-  // True if bytes have arrived that no read has taken.
-  [[nodiscard]] bool has_input();
-
-  // Goes on without TLS, to tell a client that is_plain_http() what it did wrong.
-  void drop_tls() { tls_.reset(); }
-
-  void shutdown_send();
-  void cancel();  // what waits fails with asio::error::operation_aborted
   void close();
 
  private:

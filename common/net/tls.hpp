@@ -45,7 +45,7 @@ class TlsContext {
 };
 
 // TLS on a socket that it does not own. No call blocks, and reads and writes shake hands first if need be.
-// Stream puts it on an event loop.
+// Channel puts it on an event loop.
 class TlsSession {
  public:
   enum class Wait : std::uint8_t { no, readable, writable };

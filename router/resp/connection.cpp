@@ -10,11 +10,12 @@ namespace bloomery::resp {
 namespace {
 
 namespace asio = boost::asio;
-using Failure = Stream::Failure;
+using Failure = Channel::Failure;
 using http::Buffer;
 
 constexpr std::size_t least_grown_bytes = 64 * limits::kib;
 constexpr std::size_t own_spare_bytes = 4 * limits::kib;
+constexpr std::size_t small_reply_bytes = limits::kib;
 constexpr int keepalive_seconds = 300;
 
 // It reads on while replies wait, since clients send a whole pipeline before they read any of it.
@@ -26,8 +27,8 @@ class RespConnection final : public http::Connection {
         session_(front, *worker->budget, [this] { on_paused(); }),
         over_limit_(worker->crowded()) {
     // An idle connection has no timeout, so the kernel must notice a client that has vanished.
-    set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(IPPROTO_TCP, TCP_KEEPIDLE, keepalive_seconds);
+    channel().set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
+    channel().set_option(IPPROTO_TCP, TCP_KEEPIDLE, keepalive_seconds);
     timeout().begin(worker->options.transfer_timeout);
   }
 
@@ -40,7 +41,7 @@ class RespConnection final : public http::Connection {
     if (is_backed_up()) return;
     if (!session_.has_work()) return receive();
     working_ = shared_from_this();
-    asio::post(stream().get_executor(), [this] { session_.run(); });
+    worker().loop.post([this] { session_.run(); });
   }
 
   void on_tick() override {
@@ -53,16 +54,20 @@ class RespConnection final : public http::Connection {
     if (!is_idle() || !session_.is_signed_in()) {
       if (timeout().expired()) cut();
     } else if (has_grown && timeout().idle_for() > worker().tick) {
-      stream().cancel();
+      channel().cancel();
     }
   }
 
   void on_stop() override {
     timeout().limit_to_stop();
-    if (is_idle() && !stream().has_input()) stream().close();
+    close_if_idle();
   }
 
  private:
+  void close_if_idle() {
+    if (is_idle() && !channel().has_input()) channel().close();
+  }
+
   [[nodiscard]] bool is_idle() const {
     return !working_ && !writing_ && filled_ == 0 && !session_.has_ended();
   }
@@ -74,7 +79,7 @@ class RespConnection final : public http::Connection {
   }
 
   void receive() {
-    if (reading_ || input_ended_ || !stream().is_open()) return;
+    if (reading_ || input_ended_ || !channel().is_open()) return;
     if (filled_ == input_.capacity() && !grow()) {
       return refuse({ErrorCode::overloaded, "the server has no room for this command; try again shortly"});
     }
@@ -85,20 +90,18 @@ class RespConnection final : public http::Connection {
 
   void read_into(std::span<char> space) {
     reading_ = true;
-    stream().async_read_some(
-        asio::buffer(space.data(), space.size()),
-        [this, self = shared_from_this()](Failure failure, std::size_t bytes) { on_read(failure, bytes); });
+    channel().read(space, then<&RespConnection::on_read>(this));
   }
 
   void on_read(Failure failure, std::size_t bytes) {
     reading_ = false;
-    if (!stream().is_open()) return;
+    if (!channel().is_open()) return;
     if (failure == asio::error::operation_aborted) {
       trim();
       return proceed();
     }
-    if (stream().tls() != nullptr && (is_not_tls(failure) || is_plain_http(failure))) {
-      stream().drop_tls();
+    if (channel().tls() != nullptr && (is_not_tls(failure) || is_plain_http(failure))) {
+      channel().drop_tls();
       return refuse({ErrorCode::invalid_request, "this port speaks TLS; use rediss:// or --tls"});
     }
     input_ended_ = failure.failed();
@@ -136,19 +139,20 @@ class RespConnection final : public http::Connection {
 
   // Closing with input unread would reset the connection, and the client might lose its replies.
   void wind_down() {
-    if (!stream().is_open()) return;
+    if (!channel().is_open()) return;
     if (!reading_) {
       filled_ = 0;
       trim();
       if (!input_ended_) read_into(worker().discarded);
     }
-    if (!writing_ && !std::exchange(output_ended_, true)) stream().shutdown_send();
+    if (!writing_ && !std::exchange(output_ended_, true)) channel().shutdown_send();
   }
 
-  // Most replies fit the kernel's buffer, and then need no turn of the loop.
+  // Small replies leave together with the others of this turn of the loop. A large one goes at once, so that
+  // the turn does not pile them up.
   void send() {
-    if (!stream().is_open()) session_.output().clear();
-    while (!writing_ && stream().is_open()) {
+    if (!channel().is_open()) session_.output().clear();
+    while (!writing_ && channel().is_open()) {
       if (sent_ == sending_.size()) {
         sent_ = 0;
         sending_.clear();
@@ -156,15 +160,15 @@ class RespConnection final : public http::Connection {
         if (session_.output().empty()) return;
         sending_.swap(session_.output());
       }
-      const asio::const_buffer unsent = asio::buffer(std::as_const(sending_)) + sent_;
-      Failure failure;
-      sent_ += stream().write_some(unsent, failure);
-      if (!failure) continue;
-      if (failure != asio::error::would_block || worker().budget->overdrawn()) return cut();
+      if (sending_.size() > small_reply_bytes) {
+        const iovec unsent{sending_.data() + sent_, sending_.size() - sent_};
+        Failure failure;
+        sent_ += channel().write_now({&unsent, 1}, failure);
+        if (!failure) continue;
+        if (failure != asio::error::would_block || worker().budget->overdrawn()) return cut();
+      }
       writing_ = true;
-      stream().async_write_some(
-          asio::buffer(std::as_const(sending_)) + sent_,
-          [this, self = shared_from_this()](Failure later, std::size_t bytes) { on_written(later, bytes); });
+      channel().write(std::string_view{sending_}.substr(sent_), then<&RespConnection::on_written>(this));
     }
   }
 
@@ -174,13 +178,11 @@ class RespConnection final : public http::Connection {
     sent_ += bytes;
     timeout().moved(bytes);
     proceed();
+    if (worker().stopping) close_if_idle();
   }
 
   // The commands that have arrived still run.
-  void cut() {
-    if (writing_) reset_on_close();
-    stream().close();
-  }
+  void cut() { writing_ ? channel().reset() : channel().close(); }
 
   // Only while no read holds the buffer, and the session has no work.
   void trim() {

@@ -55,6 +55,7 @@ TEST(Flags, ServeNeedsNone) {
   EXPECT_EQ(serve.request_timeout, 10s);
   EXPECT_EQ(serve.split_bytes, 64U << 20U);
   EXPECT_EQ(serve.threads, usable_cpus());
+  EXPECT_TRUE(serve.try_io_uring);
   EXPECT_EQ(serve.log_level, spdlog::level::info);
   EXPECT_GT(serve.max_memory_bytes, usable_memory_bytes() / 2);
   EXPECT_LT(serve.max_memory_bytes, usable_memory_bytes());
@@ -65,7 +66,8 @@ TEST(Flags, ANodeTakesAllOfItsFlags) {
       "node --etcd a,b --etcd=c --listen [::]:7601 --advertise n1:1 --data node --name é --zone z --replicas "
       "5 "
       "--shards 8 --http-listen localhost:2 --cluster c --max-memory 1gib --THREADS 3 --log-level WARN "
-      "--log-format JSON --cluster-secret s --split-at 256kib");
+      "--log-format JSON --cluster-secret s --split-at 256kib --io-uring off");
+  EXPECT_FALSE(node.try_io_uring);
   EXPECT_EQ(node.split_bytes, 256U << 10U);
   EXPECT_EQ(node.etcd, (std::vector<std::string>{"a,b", "c"}));
   EXPECT_EQ(node.listen, (Address{"::", 7601}));
@@ -207,6 +209,7 @@ TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
                     {"serve --split-at 255KiB", "256KiB or more"},
                     {"serve --request-timeout 10", "500ms or 10s"},
                     {"serve --log-level loud", "debug, info"},
+                    {"serve --io-uring on", "auto or off"},
                     {"serve --log-format xml", "text or json"},
                     {"serve --token a --read-token a", "could write"},
                     {"serve --token \xc3\xa9", "ASCII"},

@@ -10,6 +10,8 @@ namespace bloomery::test {
 // An event loop that runs on a thread of its own.
 class LoopThread {
  public:
+  LoopThread() : LoopThread(true) {}
+  explicit LoopThread(bool try_io_uring) : loop_(try_io_uring) {}
   ~LoopThread() { stop(); }
 
   [[nodiscard]] EventLoop& loop() { return loop_; }

@@ -6,11 +6,9 @@
 #include <memory>
 #include <utility>
 
-#include "common/net/acceptor.hpp"
+#include "common/net/channel.hpp"
 #include "common/net/http/worker.hpp"
-#include "common/net/stream.hpp"
 
-// For source files only, like stream.hpp.
 namespace bloomery::http {
 
 // How long a connection may still wait for its client. Bytes that move earn it more time.
@@ -57,10 +55,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(const std::shared_ptr<Worker>& worker, Socket socket, metrics::Gauge& open)
       : worker_(worker),
         open_(open),
-        stream_(adopt(worker->loop, std::move(socket)), worker->options.tls),
+        channel_(worker->loop, std::move(socket), worker->options.tls),
         timeout_(*worker) {
     // Left alone, the kernel holds megabytes for each client that does not read, outside any budget.
-    set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * limits::kib);
+    channel_.set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * limits::kib);
     worker_->connections.insert(this);
     open_.add(1);
   }
@@ -78,19 +76,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   virtual void on_stop() = 0;
 
   [[nodiscard]] Worker& worker() const { return *worker_; }
-  [[nodiscard]] Stream& stream() { return stream_; }
+  [[nodiscard]] Channel& channel() { return channel_; }
   [[nodiscard]] ClientTimeout& timeout() { return timeout_; }
-
-  void set_option(int level, int name, int value) {
-    setsockopt(stream_.socket().native_handle(), level, name, &value, sizeof value);
-  }
-
-  // Unlike a plain close, no client can take a reset for the end of a reply, and it frees what the kernel
-  // holds.
-  void reset_on_close() {
-    Stream::Failure already_closed;
-    stream_.socket().set_option(boost::asio::socket_base::linger{true, 0}, already_closed);
-  }
 
   // Sets what it holds of the budget for its replies.
   void charge(std::size_t bytes) {
@@ -107,25 +94,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
            timeout_.idle_for() > worker_->options.pressed_timeout;
   }
 
-  // Calls `Step` of `part`, which this connection owns, together with the others in `next`. System calls push
-  // other code out of the processor's caches, so they cost less side by side.
-  template <auto Step, class Part>
-  void defer(std::weak_ptr<Deferred>& next, Part* part) {
-    std::shared_ptr<Deferred> parts = next.lock();
-    if (!parts) {
-      next = parts = std::make_shared<Deferred>();
-      boost::asio::post(stream_.get_executor(), [parts, &next] {
-        next.reset();
-        for (const auto& one : *parts) (static_cast<Part*>(one.get())->*Step)();
-      });
-    }
-    parts->emplace_back(shared_from_this(), part);
+  // A handler that calls `Method` of `part`, which is this connection or is owned by it.
+  template <auto Method, class Part>
+  [[nodiscard]] Channel::Handler then(Part* part) {
+    return Channel::Handler::of<Method>(std::shared_ptr<Part>{shared_from_this(), part});
   }
 
  private:
   std::shared_ptr<Worker> worker_;
   metrics::Gauge& open_;
-  Stream stream_;
+  Channel channel_;
   ClientTimeout timeout_;
   std::size_t charged_bytes_ = 0;
 };

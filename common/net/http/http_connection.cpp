@@ -43,7 +43,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
         reader_(worker->options, *worker->budget),
         work_(*worker->budget),
         writer_(*this, work_,
-                [this](Stream::Failure failure) { failure ? on_write_failed() : on_written(); }),
+                [this](Channel::Failure failure) { failure ? on_write_failed() : on_written(); }),
         meter_(&worker->unrouted) {
     enter(Phase::idle);
   }
@@ -75,33 +75,28 @@ class HttpConnection final : public Connection, public Replier, public Upload {
 
     const bool expired = timeout().expired();
     if (expired && phase_ == Phase::replying) return writer_.cut();
-    if (expired && phase_ != Phase::receiving) return stream().close();
+    if (expired && phase_ != Phase::receiving) return channel().close();
     const bool shrinks = phase_ == Phase::idle && reader_.has_grown() && timeout().idle_for() > worker().tick;
-    if (expired || shrinks) stream().cancel();
+    if (expired || shrinks) channel().cancel();
   }
 
   void on_stop() override {
     timeout().limit_to_stop();
-    if (phase_ == Phase::idle) stream().cancel();
+    if (phase_ == Phase::idle) channel().cancel();
   }
 
   void await_request() {
-    if (!worker().stopping || stream().has_input()) receive();
+    if (!worker().stopping || channel().has_input()) receive();
   }
 
-  void read_into(std::span<char> space) {
-    stream().async_read_some(asio::buffer(space.data(), space.size()),
-                             [this, self = shared_from_this()](Stream::Failure failure, std::size_t bytes) {
-                               on_read(failure, bytes);
-                             });
-  }
+  void read_into(std::span<char> space) { channel().read(space, then<&HttpConnection::on_read>(this)); }
 
-  void on_read(Stream::Failure failure, std::size_t bytes) {
+  void on_read(Channel::Failure failure, std::size_t bytes) {
     if (upload_ && upload_->early_reply) return advance();
-    if (failure == asio::error::operation_aborted && stream().is_open()) return on_interrupted();
-    if (failure || !stream().is_open()) {
+    if (failure == asio::error::operation_aborted && channel().is_open()) return on_interrupted();
+    if (failure || !channel().is_open()) {
       if (is_plain_http(failure)) {
-        stream().drop_tls();
+        channel().drop_tls();
         return give_up({ErrorCode::invalid_request, "this port speaks TLS; use https:// in the URL"});
       }
       const bool may_listen = failure == asio::error::eof && phase_ == Phase::receiving && !reader_.empty();
@@ -131,7 +126,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
 
   // Through the loop, so that a long pipeline neither deepens the stack nor keeps others waiting.
   void advance_later() {
-    asio::post(stream().get_executor(), [this, self = shared_from_this()] { advance(); });
+    worker().loop.post([this, self = shared_from_this()] { advance(); });
   }
 
   void advance() {
@@ -218,7 +213,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
   void answer(Response response) override {
     if (upload_ && upload_->reader) {
       upload_->early_reply = std::move(response);
-      if (phase_ == Phase::receiving) stream().cancel();
+      if (phase_ == Phase::receiving) channel().cancel();
       upload_->reader = nullptr;
       return;
     }
@@ -259,8 +254,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
     if (phase_ == Phase::replying && !keep_alive_) return finish();
     if (reader_.empty() && !upload_) {
       enter(Phase::idle);
-      // Asio tries a read at once. After the other replies of this turn, that one is less often in vain.
-      return defer<&HttpConnection::await_request>(worker().readers, this);
+      return await_request();
     }
     enter(Phase::receiving);
     advance_later();
@@ -273,9 +267,9 @@ class HttpConnection final : public Connection, public Replier, public Upload {
   }
 
   void finish() {
-    if (!expects_input_) return stream().close();
+    if (!expects_input_) return channel().close();
     enter(Phase::draining);
-    stream().shutdown_send();
+    channel().shutdown_send();
     read_into(worker().discarded);
   }
 

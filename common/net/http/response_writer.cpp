@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <boost/beast/http/status.hpp>
 #include <utility>
 
@@ -65,7 +66,7 @@ void frame_chunk(std::string& before, std::string& piece) {
 
 ResponseWriter::~ResponseWriter() {
   if (!source_) return;
-  reset();
+  connection_.channel().reset();
   --connection_.worker().streams;
 }
 
@@ -91,13 +92,15 @@ void ResponseWriter::write(Response&& response, const Framing& framing) {
     if (chunked_ && !body_.empty()) frame_chunk(head_, body_);
   }
   if (!source_) work_.release();
-  body_.empty() && !source_ ? connection_.defer<&ResponseWriter::send>(worker.writers, this) : send();
+  if (!body_.empty() || source_) return send();
+  // Together with the other small replies of this turn of the loop.
+  connection_.channel().write(head_, connection_.then<&ResponseWriter::on_sent>(this));
 }
 
 // Through the loop, since the pieces may all be ready at once.
 void ResponseWriter::ask_for_piece() {
   awaits_piece_ = true;
-  boost::asio::post(connection_.stream().get_executor(), [this, owner = connection_.shared_from_this()] {
+  connection_.worker().loop.post([this, owner = connection_.shared_from_this()] {
     (*source_)([this, owner](Result<std::string> piece) { on_piece(std::move(piece)); });
   });
 }
@@ -116,23 +119,31 @@ void ResponseWriter::on_piece(Result<std::string> piece) {
 
 // Most replies fit the kernel's buffer, and then need no turn of the loop.
 void ResponseWriter::send() {
-  unsent_ = {boost::asio::buffer(head_), boost::asio::buffer(body_)};
-  Stream::Failure failure;
-  const std::size_t bytes = connection_.stream().write_some(unsent_, failure);
-  on_sent(failure == boost::asio::error::would_block ? Stream::Failure{} : failure, bytes);
+  const std::size_t of_head = std::min(sent_, head_.size());
+  const std::size_t of_body = sent_ - of_head;
+  const std::array<iovec, 2> unsent{
+      {{head_.data() + of_head, head_.size() - of_head}, {body_.data() + of_body, body_.size() - of_body}}};
+  Channel::Failure failure;
+  const std::size_t bytes = connection_.channel().write_now(unsent, failure);
+  on_sent(failure == boost::asio::error::would_block ? Channel::Failure{} : failure, bytes);
 }
 
-void ResponseWriter::on_sent(Stream::Failure failure, std::size_t bytes) {
+void ResponseWriter::on_writable(Channel::Failure failure, std::size_t /*bytes*/) {
+  failure ? on_sent(failure, 0) : send();
+}
+
+void ResponseWriter::on_sent(Channel::Failure failure, std::size_t bytes) {
   if (failure) {
-    connection_.stream().close();
+    sent_ = 0;
+    connection_.channel().close();
     end_stream();
     return on_written_(failure);
   }
-  unsent_[1] += bytes - std::min(bytes, unsent_[0].size());
-  unsent_[0] += bytes;
-  const bool all = boost::asio::buffer_size(unsent_) == 0;
+  sent_ += bytes;
+  const bool all = sent_ == head_.size() + body_.size();
   if (source_ || !all) connection_.timeout().moved(bytes);
   if (all) {
+    sent_ = 0;
     connection_.charge(0);
     std::string{}.swap(body_);
     return source_ ? ask_for_piece() : on_written_({});
@@ -143,15 +154,12 @@ void ResponseWriter::on_sent(Stream::Failure failure, std::size_t bytes) {
     // Requests that were admitted together can bring more replies than there is room for.
     if (!interim_ && connection_.worker().budget->overdrawn()) return cut();
   }
-  connection_.stream().async_write_some(
-      unsent_, [this, owner = connection_.shared_from_this()](Stream::Failure later, std::size_t more) {
-        on_sent(later, more);
-      });
+  connection_.channel().when_writable(connection_.then<&ResponseWriter::on_writable>(this));
 }
 
 void ResponseWriter::cut() {
-  if (connection_.stream().is_open()) connection_.worker().cut_replies.add();
-  reset();
+  if (connection_.channel().is_open()) connection_.worker().cut_replies.add();
+  connection_.channel().reset();
   end_stream();
 }
 
@@ -160,14 +168,7 @@ void ResponseWriter::end_stream() {
   if (!source_) return;
   --connection_.worker().streams;
   work_.release();
-  boost::asio::post(connection_.stream().get_executor(), [ended = std::move(source_)] {});
-}
-
-// Not by Stream::close(): TLS would tell the client that all was sent.
-void ResponseWriter::reset() {
-  connection_.reset_on_close();
-  Stream::Failure already_closed;
-  connection_.stream().socket().close(already_closed);
+  connection_.worker().loop.post([ended = std::shared_ptr{std::move(source_)}] {});
 }
 
 }  // namespace bloomery::http

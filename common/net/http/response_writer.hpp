@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <string>
 
@@ -13,7 +12,7 @@ namespace bloomery::http {
 class ResponseWriter {
  public:
   // Follows each write, unless the response is cut.
-  using OnWritten = std::function<void(Stream::Failure)>;
+  using OnWritten = std::function<void(Channel::Failure)>;
 
   // `work` is released once the response needs nothing more from its handler.
   ResponseWriter(Connection& connection, MemoryReservation& work, OnWritten on_written)
@@ -35,16 +34,16 @@ class ResponseWriter {
   void ask_for_piece();
   void on_piece(Result<std::string> piece);
   void send();
-  void on_sent(Stream::Failure failure, std::size_t bytes);
+  void on_writable(Channel::Failure failure, std::size_t bytes);
+  void on_sent(Channel::Failure failure, std::size_t bytes);
   void end_stream();
-  void reset();
 
   Connection& connection_;
   MemoryReservation& work_;
   OnWritten on_written_;
   std::string head_;
   std::string body_;
-  std::array<boost::asio::const_buffer, 2> unsent_;
+  std::size_t sent_ = 0;  // of the two
   std::unique_ptr<decltype(Response::more)> source_;
   bool interim_ = false;
   bool chunked_ = false;

@@ -16,9 +16,6 @@ namespace bloomery::http {
 
 class Connection;
 
-// Those that will take one step together at the end of this turn of the loop; see Connection::defer().
-using Deferred = std::vector<std::shared_ptr<void>>;
-
 // What the connections of one loop share. Touched only on that loop.
 struct Worker {
   EventLoop& loop;
@@ -38,8 +35,6 @@ struct Worker {
   std::size_t streams = 0;
   std::unordered_set<Connection*> connections;
   std::vector<char> discarded;  // where input goes that will get no answer
-  std::weak_ptr<Deferred> writers;
-  std::weak_ptr<Deferred> readers;
 
   Meter unrouted{"other", "other"};
   metrics::Gauge http_connections{metrics::http_connections};

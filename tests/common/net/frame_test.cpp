@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <future>
 #include <optional>
 #include <random>
@@ -189,6 +190,40 @@ TEST(FrameLinks, FramesOfEverySizeComeBackWholeAndInOrder) {
     for (const std::string& frame : frames) EXPECT_TRUE(dialler.links.send(node, port.address(), frame));
   });
   EXPECT_TRUE(dialler.await_frames(frames.size()) == frames);
+}
+
+TEST(FrameLinks, ManyNodesInOneTurnAreServedWithAndWithoutIoUring) {
+  constexpr NodeId nodes = 6;
+  for (const bool io_uring : {false, true}) {
+    LoopThread thread{io_uring};
+    std::deque<FrameServer> servers;
+    std::vector<std::string> echoed(nodes + 1);
+    FrameLinks links{thread.loop(),
+                     [&](NodeId from, std::string_view frame) { echoed[from] += frame; },
+                     [](NodeId /*node*/) {},
+                     {.hello_timeout = patience}};
+    std::vector<std::string> sent(nodes + 1);
+    thread.call([&] {
+      links.set_cluster(cluster, newest_version);
+      for (NodeId id = 1; id <= nodes; ++id) {
+        Acceptor port = Acceptor::listen({"127.0.0.1", 0}).value();
+        const std::string address = to_string(port.address());
+        servers
+            .emplace_back(
+                std::move(port), std::vector{&thread.loop()}, id,
+                [](const auto& from, std::string_view frame) { from->send(std::string{frame}); },
+                PeerOptions{.hello_timeout = patience})
+            .set_cluster(cluster);
+        for (const std::size_t size : {1UL, 300 * limits::kib, 7UL}) {
+          const std::string frame(size, static_cast<char>(id + size));
+          sent[id] += frame;
+          links.send(id, address, frame);
+        }
+      }
+    });
+    EXPECT_TRUE(wait_until([&] { return thread.call([&] { return echoed == sent; }); })) << io_uring;
+    thread.stop();
+  }
 }
 
 TEST(FrameLinks, TheyAlsoDoSoOverTlsAndWithASecret) {
