@@ -4,4 +4,4 @@ def fixed($places): (. * pow(10; $places) | round | tostring) as $digits
     else ("000"[:[$places + 1 - ($digits | length), 0] | max] + $digits) | .[:-$places] + "." + .[-$places:] end;
 def grouped: tostring | if length > 3 then (.[:-3] | grouped) + "," + .[-3:] else . end;
 def percent: .false_positive_rate * 100 | fixed(2) + "%";
-def row($title; measured; beside; $aim): "| \($title) | \(measured) | \([beside][0] // "") | \($aim) |";
+def row($title; measured; beside): "| \($title) | \(measured) | \([beside][0] // "") |";

@@ -5,28 +5,28 @@ def bits: . * 8 / $keys | fixed(1);
 def memory: "\(.bytes | bits); resident \(.rise | bits)";
 
 (add // {}) as $notes
-| def speed($work; $title; $command; $aim): $speeds[0][] | select(.work == "\($work), set")
+| def speed($work; $title; $command): $speeds[0][] | select(.work == "\($work), set")
     | row("\($title), millions of keys a CPU-second";
           "\(.ours / 1e6 | fixed(2)), or **\(.ratio)×** (\(.lowest) to \(.highest))";
-          "`\($command)`: \(.theirs / 1e6 | fixed(2))"; $aim);
+          "`\($command)`: \(.theirs / 1e6 | fixed(2))");
   def pause($probe; $title): $notes["grown-\($probe)"] | values
     | row("Longest pause as a set grows: \($title)"; "\(fixed(1)) ms";
-          "A `bloom` made at its size: \($notes["floor-\($probe)"] | fixed(1)) ms"; "20 ms");
+          "A `bloom` made at its size: \($notes["floor-\($probe)"] | fixed(1)) ms");
 
-  "| At \($keys | grouped) keys | Measured | Beside | Aim |",
-  "|---|---|---|---|",
-  ($notes.made | values | row("`set` made at that size, bits a key"; memory; empty; 50)),
-  ($notes.grown | values | row("`set` grown from 1,000, bits a key"; memory; empty; 56)),
-  ($notes.emptied | values | row("`set` once all are removed, bits for each key that it had"; memory; empty; "")),
+  "| At \($keys | grouped) keys | Measured | Beside |",
+  "|---|---|---|",
+  ($notes.made | values | row("`set` made at that size, bits a key"; memory; empty)),
+  ($notes.grown | values | row("`set` grown from 1,000, bits a key"; memory; empty)),
+  ($notes.emptied | values | row("`set` once all are removed, bits for each key that it had"; memory; empty)),
   ($notes.errors | values
-   | row("`set`, false positives in \(.absent_keys | grouped) absent keys"; .false_positives; empty; "At most 1 in 1e9")),
-  ($notes.fingerprints | values | row("`fingerprints` at 1%, bits a key"; memory; empty; 11.5)),
-  ($notes.fingerprint_errors | values | row("`fingerprints` at 1%, measured rate"; percent; empty; "1%")),
+   | row("`set`, false positives in \(.absent_keys | grouped) absent keys"; .false_positives; empty)),
+  ($notes.fingerprints | values | row("`fingerprints` at 1%, bits a key"; memory; empty)),
+  ($notes.fingerprint_errors | values | row("`fingerprints` at 1%, measured rate"; percent; empty)),
   ($notes.cuckoo_bytes | values
-   | row("The peer's cuckoo filter"; ""; "\(bits) bits a key, at a rate of \($notes.cuckoo_errors | percent)"; "")),
-  speed("check"; "Checks of a `set`"; "CF.MEXISTS"; "6×"),
-  speed("add"; "Durable adds"; "CF.INSERT"; "4×"),
-  speed("remove"; "Durable removes"; "CF.INSERT"; "4×"),
+   | row("The peer's cuckoo filter"; ""; "\(bits) bits a key, at a rate of \($notes.cuckoo_errors | percent)")),
+  speed("check"; "Checks of a `set`"; "CF.MEXISTS"),
+  speed("add"; "Durable adds"; "CF.INSERT"),
+  speed("remove"; "Durable removes"; "CF.INSERT"),
   pause("own-checks"; "its own checks"),
   pause("other-checks"; "checks of another filter in its shard"),
   pause("other-adds"; "adds to that filter")
