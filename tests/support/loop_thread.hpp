@@ -10,7 +10,12 @@ namespace bloomery::test {
 // An event loop that runs on a thread of its own.
 class LoopThread {
  public:
+#ifdef __SANITIZE_THREAD__
+  // It takes a send() and its recv() for an order between two threads, and cannot see those of io_uring.
+  LoopThread() : LoopThread(false) {}
+#else
   LoopThread() : LoopThread(true) {}
+#endif
   explicit LoopThread(bool try_io_uring) : loop_(try_io_uring) {}
   ~LoopThread() { stop(); }
 

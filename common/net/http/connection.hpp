@@ -22,6 +22,7 @@ class ClientTimeout {
   }
 
   void moved(std::size_t bytes) {
+    if (bytes == 0) return;
     moved_at_ = worker_.now;
     if (worker_.stopping) return;
     const Duration earned = Duration{1s} * static_cast<Duration::rep>(bytes) /
