@@ -21,9 +21,18 @@ void listen_for_signals(const std::stop_token& ending, const sigset_t& signals,
   }
 }
 
+void log_use_of_io_uring(const std::deque<EventLoop>& loops) {
+  for (const EventLoop& loop : loops) {
+    if (const std::string& cause = loop.why_no_io_uring(); !cause.empty())
+      return spdlog::info("sockets use epoll, without io_uring: {}", cause);
+  }
+  spdlog::info("sockets use io_uring");
+}
+
 }  // namespace
 
 Runtime::Running::Running(Runtime& runtime) : runtime_(runtime) {
+  log_use_of_io_uring(runtime.loops_);
   for (EventLoop& loop : runtime.loops_) threads_.emplace_back([&loop] { loop.run(); });
 }
 
@@ -34,17 +43,7 @@ Runtime::Running::~Running() {
 Runtime::Runtime(const ProcessOptions& options) {
   start_logging(options.log_level, options.log_format);
   allow_all_descriptors();
-
-  std::string_view why_not;
-  for (std::uint32_t index = 0; index < options.threads; ++index) {
-    const EventLoop& loop = loops_.emplace_back(options.try_io_uring && why_not.empty());
-    if (why_not.empty()) why_not = loop.why_no_io_uring();
-  }
-  if (why_not.empty()) {
-    spdlog::info("sockets use io_uring");
-  } else {
-    spdlog::info("sockets use epoll, without io_uring: {}", why_not);
-  }
+  while (loops_.size() < options.threads) loops_.emplace_back(options.try_io_uring);
 
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   sigset_t signals;
