@@ -70,12 +70,13 @@ bool Caller::pin_successor() {
   return true;
 }
 
-Result<std::string> Caller::finish() {
+Result<std::string> Caller::finish(const Judge& judge) {
   std::optional<Instant> deadline;
   for (Duration pause = 50ms;; pause = std::min<Duration>(2 * pause, 1s)) {
     Result<std::string> reply = sent_.and_then([this] { return client_.receive(); });
     std::string refusal = client_.take_refusal();
     router_known_ = router_known_ || reply || !refusal.empty();
+    if (auto error = reply && judge ? judge(*reply) : std::nullopt) reply = fail(*std::move(error));
     if (!refusal.empty() && std::ranges::count(refusals_, refusal) == 0)
       refusals_.push_back(std::move(refusal));
     // Not after an attempt that got no answer: its keys may be in the successor, and would not be called new.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -33,7 +35,10 @@ class Caller {
   void begin(Effect effect, std::string_view method, std::string target, std::string body = {});
   // A write of hashes, which reach no other filter than the one that they were made for.
   void begin_hashed(std::string target, const std::string& filter_id, std::string hashes);
-  Result<std::string> finish();
+
+  // A success in which `judge` finds an error is taken for that error.
+  using Judge = std::function<std::optional<Error>(const std::string& body)>;
+  Result<std::string> finish(const Judge& judge = {});
 
   Result<std::string> get(std::string target);
   Result<std::string> write(std::string_view method, std::string target, std::string body = {});

@@ -8,6 +8,7 @@
 
 #include "cli/client/clients.hpp"
 #include "cli/client/key_pipeline.hpp"
+#include "cli/client/many_filters.hpp"
 #include "cli/client/paced_dedup.hpp"
 #include "cli/client/target_filter.hpp"
 
@@ -74,6 +75,7 @@ int run(const KeyCommand& command) {
   return report_outcome(command, stdout, [&] {
     KeySource source{command};
     return source.open().and_then([&] {
+      if (command.many) return ask_many_filters(command, source);
       return command.export_file.empty() ? ask_router(command, source) : ask_file(command, source);
     });
   });

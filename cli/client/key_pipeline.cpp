@@ -53,7 +53,14 @@ void AnswerSink::append(std::string_view key, std::uint32_t answer) {
   const bool yes = answer > 0;
   if (command_.only && *command_.only != yes) return;
   if (command_.json) {
-    lines_ += R"({"key":)";
+    lines_ += '{';
+    if (command_.many) {
+      lines_ += R"("filter":)";
+      append_json_string(lines_, key.substr(0, key.find('\t')));
+      lines_ += ',';
+      key.remove_prefix(key.find('\t') + 1);
+    }
+    lines_ += R"("key":)";
     append_json_string(lines_, key);
     if (verb.gives_numbers()) {
       lines_ += fmt::format(",\"{}\":{}}}\n", verb.route, answer);

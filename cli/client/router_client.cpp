@@ -16,14 +16,7 @@ ErrorCode code_of(unsigned status, std::string_view code) {
   if (status == 401 || status == 403) return ErrorCode::unauthorized;
   if (status == 429 || status == 503) return ErrorCode::unavailable;
   if (status == 412) return ErrorCode::precondition_failed;
-  if (code == "incompatible") return ErrorCode::incompatible;
-  if (code == "filter_exists") return ErrorCode::filter_exists;
-  if (code == "filter_full") return ErrorCode::filter_full;
-  if (code == "would_shrink") return ErrorCode::would_shrink;
-  if (code == "filling") return ErrorCode::filling;
-  if (code == "rebuilding") return ErrorCode::rebuilding;
-  if (code == "not_found") return ErrorCode::not_found;
-  return code == "filter_not_found" ? ErrorCode::filter_not_found : ErrorCode::invalid_request;
+  return code_named(code);
 }
 
 // The router's advice is in the API's terms.
@@ -45,6 +38,18 @@ std::optional<Error> refusal_in(const std::string& body, unsigned status) {
 }
 
 }  // namespace
+
+ErrorCode code_named(std::string_view code) {
+  if (code == "overloaded" || code == "unavailable") return ErrorCode::unavailable;
+  if (code == "incompatible") return ErrorCode::incompatible;
+  if (code == "filter_exists") return ErrorCode::filter_exists;
+  if (code == "filter_full") return ErrorCode::filter_full;
+  if (code == "would_shrink") return ErrorCode::would_shrink;
+  if (code == "filling") return ErrorCode::filling;
+  if (code == "rebuilding") return ErrorCode::rebuilding;
+  if (code == "not_found") return ErrorCode::not_found;
+  return code == "filter_not_found" ? ErrorCode::filter_not_found : ErrorCode::invalid_request;
+}
 
 Result<std::string> RouterClient::ask(const RouterRequest& request, const Sink& sink, Duration timeout) {
   return send(request).and_then([&] { return receive(sink, timeout); });

@@ -18,6 +18,9 @@ using RouterHeader = std::pair<std::string_view, std::string>;
 // With it, a request reaches the filter that has this id, or fails as `precondition_failed`.
 inline RouterHeader only_filter(const std::string& id) { return {"If-Match", '"' + id + '"'}; }
 
+// What a command makes of an error's `code`.
+[[nodiscard]] ErrorCode code_named(std::string_view code);
+
 struct RouterRequest {
   std::string_view method;
   std::string target;

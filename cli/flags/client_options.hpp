@@ -62,6 +62,7 @@ struct KeyCommand : ClientOptions {
   bool prefers_set = false;  // to the Bloom filter that `settings` describe, which also serves
   std::optional<bool> only;  // print just the keys that get this answer
   bool only_count = false;   // print no key
+  bool many = false;         // each line names its filter, before a tab
   bool hashes = false;       // sends hashed batches while the filter takes them
   bool streams = false;      // does not read a file ahead for bad lines
   bool follow = false;       // goes on with whichever filter has the name

@@ -30,6 +30,19 @@ Result<Invocation> finish_key_command(Command command) {
   return command;
 }
 
+void add_create_flags(CommandSpec& spec, KeyCommand& command) {
+  spec.flags.push_back(
+      toggle("create", "Make the filter if it is missing, with the settings below", command.create));
+  add_setting_flags(spec, command.settings, false);
+}
+
+Flag only_flag(KeyCommand& command) {
+  const KeyVerb& operation = command.operation;
+  return option("only", "ANSWER",
+                fmt::format("Print just the keys that are {} or {}", operation.field, operation.no),
+                into(command.only, either(operation.field, operation.no)));
+}
+
 // With the flags that every command on keys takes.
 CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* name, const std::string& help,
                         const KeyVerb& operation) {
@@ -46,11 +59,7 @@ CommandSpec key_command(const std::shared_ptr<KeyCommand>& command, const char* 
                               into(command->encoding, parse_encoding)));
   // That of a read is among its operands.
   if (operation.writes) spec.flags.push_back(name_operand(command->name));
-  if (operation.route == add_operation.route) {
-    spec.flags.push_back(
-        toggle("create", "Make the filter if it is missing, with the settings below", command->create));
-    add_setting_flags(spec, command->settings, false);
-  }
+  if (operation.route == add_operation.route) add_create_flags(spec, *command);
   return spec;
 }
 
@@ -66,14 +75,22 @@ CommandSpec answering_command(const std::shared_ptr<KeyCommand>& command, const 
     keys.emplace_back(key);
     return {};
   };
-  if (!operation.gives_numbers()) {
-    spec.flags.push_back(option(
-        "only", "ANSWER", fmt::format("Print just the keys that are {} or {}", operation.field, operation.no),
-        into(command->only, either(operation.field, operation.no))));
-  }
+  if (!operation.gives_numbers()) spec.flags.push_back(only_flag(*command));
   spec.flags.push_back({"KEY", "",
                         "The keys; with none, each line of stdin. After --, one may start with a dash", "",
                         Flag::Kind::operands, store_key});
+  return spec;
+}
+
+CommandSpec many_command(const char* name, const char* help, const KeyVerb& operation) {
+  const auto command = std::make_shared<KeyCommand>();
+  command->operation = operation;
+  command->many = true;
+  CommandSpec spec = client_command(command, name, help);
+  spec.finish = [command] { return finish_key_command(*command); };
+  spec.flags.push_back(retry_flag(*command));
+  spec.flags.push_back(only_flag(*command));
+  if (operation.writes) add_create_flags(spec, *command);
   return spec;
 }
 
@@ -255,6 +272,9 @@ std::vector<CommandSpec> key_commands() {
               std::make_shared<KeyCommand>(), "remove",
               fmt::format("Remove keys from a {} filter", filter::type_names(filter::Capability::remove)),
               remove_operation),
+          many_command("add-many", "Add each line of stdin: a filter's name, a tab and a key", add_operation),
+          many_command("check-many", "Check each line of stdin: a filter's name, a tab and a key",
+                       check_operation),
           load_command(),
           rebuild_command(),
           dedup_command(),

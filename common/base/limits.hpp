@@ -14,6 +14,7 @@ constexpr std::size_t mib = 1024 * kib;
 constexpr std::size_t name_bytes = 256;
 constexpr std::size_t key_bytes = 64 * kib;
 constexpr std::size_t request_keys = 1'000'000;
+constexpr std::size_t request_filters = 10'000;  // of a check or an add for many filters
 constexpr std::size_t request_bytes = 64 * mib;
 constexpr Duration connection_idle = 60s;
 constexpr Duration idempotency_window = 10min;

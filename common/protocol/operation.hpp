@@ -16,18 +16,20 @@
 //   need.filter(id, use)                           the filter's partitions in this shard
 //   need.earlier_reply(ticket, hashes, partition)  what another attempt left; after the partition's filter
 //
-// serve(leader) runs under the leader's lease. It returns a response, or what one of the last seven returns:
+// serve(leader) runs under the leader's lease. It returns a response, or what one of the last eight returns:
 //   leader.shard(), .now(), .ticket()      the shard, to read; its time; the call's ticket
 //   leader.place(descriptor)               gives a new filter its id and its first shard
 //   leader.keep_alive(import)              notes that the import's router is alive
 //   leader.splits()                        the SplitPlanner of the names whose home this is
 //   leader.is_oversized(id)                whether a partition should split
+//   leader.ready_partitions(shares)        each one's partition, or null if it needs a call of its own
 //   leader.divide(request)                 fills a partition's halves
 //   leader.propose(command)                logs it, even on a full disk, and replies with what `apply` gives
 //   leader.propose(command, bytes, where)  likewise unless space is short, once every replica has set `bytes`
 //                                          aside for a new filter's Descriptor or a growing PartitionId
 //   leader.propose(command, bytes, id, n)  likewise for several partitions, of which `id` grows most, by `n`
 //   leader.propose_keys(request)           logs a KeyWrite unless space is short; an Add may grow the filter
+//   leader.propose_shares()                sees an AddMany through, unless space is short
 //   leader.propose_claim(request)          logs it unless space is short, or claims have all theirs
 //   leader.read_catalog(request)           replies with request.answer(catalog, that page of the stored one)
 //
@@ -62,7 +64,7 @@ enum Repeat : std::uint8_t {
   ticketed,      // a repeat gets the first reply (R14)
   at_most_once,  // likewise, and a second run does harm, so none is risked if that reply is out of reach
 };
-enum Body : std::uint8_t { small, with_keys, with_pages };
+enum Body : std::uint8_t { small, with_keys, with_pages, with_shares };
 enum OpenLoss : std::uint8_t { refused_in_loss, allowed_in_loss };  // until the filters are marked (R20)
 
 // It has no defaults, so an operation must decide each.

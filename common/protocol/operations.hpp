@@ -11,6 +11,7 @@
 #include "common/protocol/ops/list.hpp"
 #include "common/protocol/ops/lookup.hpp"
 #include "common/protocol/ops/loss.hpp"
+#include "common/protocol/ops/many.hpp"
 #include "common/protocol/ops/measure.hpp"
 #include "common/protocol/ops/merge.hpp"
 #include "common/protocol/ops/partitions.hpp"
@@ -37,7 +38,8 @@ using Request = std::variant<
     request::Rebalance, request::HoldSplits, request::Divide, request::Fill, request::Recall,
     request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
-    request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release>;
+    request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
+    request::CheckMany, request::AddMany>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -50,7 +52,7 @@ using Command =
                  command::Seal, request::LoadPieces, command::MergePieces,
                  CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
                  CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
-                 request::ReserveName, command::Claim, command::Release>;
+                 request::ReserveName, command::Claim, command::Release, command::AddMany>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

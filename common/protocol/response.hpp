@@ -138,6 +138,17 @@ struct Recalled {
   std::vector<Share> shares;  // of the partitions that know the request
 };
 
+struct ManyAnswers {
+  // A share that went as an Add of its own, and what that got.
+  struct Apart {
+    std::uint32_t share = 0;
+    std::variant<Error, Answers, NoPartition> outcome;
+  };
+
+  std::vector<filter::Answer> answers;  // one for each key; those of a share that went apart mean nothing
+  std::vector<Apart> apart;
+};
+
 }  // namespace response
 
 using Response =
@@ -145,7 +156,7 @@ using Response =
                  response::Created, response::Digested, response::Report, response::NoPartition,
                  response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
                  response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
-                 response::Gains, response::PieceFates, response::Claims>;
+                 response::Gains, response::PieceFates, response::Claims, response::ManyAnswers>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

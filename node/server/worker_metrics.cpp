@@ -42,7 +42,7 @@ WorkerMetrics::WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards) {
   for (const auto& [id, recovered] : shards) shards_.push_back({.id = id});
   boost::mp11::mp_for_each<Request>([this]<class Op>(const Op& /*op*/) {
     auto& counter = keys_.emplace_back();
-    if constexpr (KeyOperation<Op>)
+    if constexpr (KeyOperation<Op> || Op::traits.body == request::with_shares)
       counter.emplace(metrics::node_keys, metrics::Labels{{"operation", Op::name}});
   });
 }
@@ -50,6 +50,8 @@ WorkerMetrics::WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards) {
 void WorkerMetrics::count(const Call& call) {
   const auto count_keys = [&]<class Op>(const Op& op) {
     if constexpr (KeyOperation<Op>) keys_[call.request->index()]->add(op.keys.size());
+    if constexpr (Op::traits.body == request::with_shares)
+      keys_[call.request->index()]->add(op.keys.hashes.size());
   };
   std::visit(count_keys, *call.request);
 }

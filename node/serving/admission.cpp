@@ -126,6 +126,21 @@ Admission admit(HostedShard& shard, const Request& request) {
   return admission;
 }
 
+std::vector<const Partition*> ready_partitions(HostedShard& shard, const FilterShares& keys) {
+  PartitionTable& table = shard.state().partitions();
+  const auto& damaged = shard.machine.cache().shard.damaged;
+  std::vector<const Partition*> ready;
+  ready.reserve(keys.shares.size());
+  for (const FilterShares::Share& share : keys.shares) {
+    const Partition* partition =
+        table.touch(share.filter) ? table.find(PartitionId{share.filter, 0}) : nullptr;
+    const bool is_ready = partition != nullptr && is_whole_filter(*partition, share) &&
+                          !damaged.contains(share.filter) && !too_large_to_serve(shard, share.filter);
+    ready.push_back(is_ready ? partition : nullptr);
+  }
+  return ready;
+}
+
 std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& leader) {
   if (const std::optional<DiskShortage> shortage = leader.shortage()) {
     if (leader.majority_has_space()) return response::Busy{};

@@ -15,6 +15,10 @@ struct Admission {
 // Also notes the use of what the request needs.
 [[nodiscard]] Admission admit(HostedShard& shard, const Request& request);
 
+// For each share, its partition if that would be admitted with no wait and is_whole_filter(), and else null.
+// Also notes their use.
+[[nodiscard]] std::vector<const Partition*> ready_partitions(HostedShard& shard, const FilterShares& keys);
+
 // Why a write that takes space must be refused, if it must.
 [[nodiscard]] std::optional<Response> lack_of_space(const HostedShard& shard, const Leader& leader);
 

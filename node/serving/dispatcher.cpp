@@ -32,6 +32,9 @@ class Dispatcher::Context {
 
   [[nodiscard]] SplitPlanner& splits() { return owner_.splits_; }
   [[nodiscard]] bool is_oversized(PartitionId id) { return gauge_.is_oversized(id); }
+  [[nodiscard]] std::vector<const Partition*> ready_partitions(const FilterShares& keys) {
+    return node::ready_partitions(shard_, keys);
+  }
 
   Outcome divide(const request::Divide& order) {
     owner_.divider_.divide(order, reply_later());
@@ -69,6 +72,12 @@ class Dispatcher::Context {
       return std::nullopt;
     }
     return propose(std::move(write));
+  }
+
+  Outcome propose_shares() {
+    if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
+    owner_.many_adder_.add(std::move(pending_));
+    return std::nullopt;
   }
 
   Outcome propose_claim(const request::Claim& request) {

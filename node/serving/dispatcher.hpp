@@ -6,6 +6,7 @@
 #include "node/serving/adder.hpp"
 #include "node/serving/divider.hpp"
 #include "node/serving/intent_driver.hpp"
+#include "node/serving/many_adder.hpp"
 #include "node/serving/replier.hpp"
 
 namespace bloomery::node {
@@ -14,14 +15,15 @@ namespace bloomery::node {
 class Dispatcher {
  public:
   Dispatcher(HostedShard& shard, const Leader& leader, Replier& replier, Proposer& proposer,
-             IntentDriver& intents, SplitPlanner& splits, Divider& divider)
+             IntentDriver& intents, SplitPlanner& splits, Divider& divider, ManyAdder& many_adder)
       : shard_(shard),
         leader_(leader),
         replier_(replier),
         proposer_(proposer),
         intents_(intents),
         splits_(splits),
-        divider_(divider) {}
+        divider_(divider),
+        many_adder_(many_adder) {}
 
   void run(PendingCall& pending);
   void on_catalog_read(std::uint64_t serial, const StoredPage& stored);
@@ -43,6 +45,7 @@ class Dispatcher {
   IntentDriver& intents_;
   SplitPlanner& splits_;
   Divider& divider_;
+  ManyAdder& many_adder_;
   Adder adder_{shard_, proposer_};
   std::map<std::uint64_t, CatalogRead> reads_;  // by the serial of their disk job
 };

@@ -55,7 +55,10 @@ class LeaderService {
   IntentDriver intents_{shard_, proposer_, client_, splits_};
   Divider divider_{shard_, leader_, proposer_, client_};
   Scheduler scheduler_{shard_, leader_, proposer_};
-  Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_, splits_, divider_};
+  ManyAdder many_adder_{shard_, proposer_, replier_, [this](Call call, ReplyTo reply_to) {
+                          on_call(std::move(call), std::move(reply_to));
+                        }};
+  Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_, splits_, divider_, many_adder_};
   CallQueues waiting_{shard_.context.memory, shard_.context.tuning.backlog_bytes};
   std::optional<std::uint64_t> arrivals_seen_;  // of the fetcher
 };

@@ -22,8 +22,8 @@ filter::PartitionState* needs_faults(PartitionTable& partitions, const Command& 
 
 // Not a drop, though it may free the memory of claims or replies.
 bool is_routine_write(const Command& command) {
-  return std::holds_alternative<command::Add>(command) || std::holds_alternative<command::Claim>(command) ||
-         std::holds_alternative<command::Release>(command);
+  return std::holds_alternative<command::Add>(command) || std::holds_alternative<command::AddMany>(command) ||
+         std::holds_alternative<command::Claim>(command) || std::holds_alternative<command::Release>(command);
 }
 
 }  // namespace

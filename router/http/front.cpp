@@ -8,6 +8,7 @@
 #include "router/http/keys/hashed_batches.hpp"
 #include "router/http/routes/handlers.hpp"
 #include "router/service/catalog/names.hpp"
+#include "router/service/keys/many_filters.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -33,6 +34,13 @@ constexpr Route hash_route(std::string_view path, bool creates = false) {
 }
 
 template <class Op>
+constexpr Route many_route(std::string_view path) {
+  Route route = key_route<Op>("POST", path);
+  route.kind = RouteKind::many;
+  return route;
+}
+
+template <class Op>
 constexpr Route lease_route(std::string_view path, LeaseUse use) {
   Route route = key_route<Op>("POST", path, use == LeaseUse::claims);
   route.parameters = use == LeaseUse::claims ? "encoding, lease, lease_seconds" : "encoding, lease";
@@ -45,6 +53,8 @@ constexpr std::array route_table{
     hash_route<request::Check>("/v1/filters/{name}/check"),
     hash_route<request::Add>("/v1/filters/{name}/add", may_create),
     key_route<request::Check>("GET", "/v1/filters/{name}/check"),
+    many_route<request::Check>("/v1/check"),
+    many_route<request::Add>("/v1/add"),
     lease_route<request::Claim>("/v1/filters/{name}/claim", LeaseUse::claims),
     lease_route<request::Release>("/v1/filters/{name}/release", LeaseUse::releases),
     hash_route<request::Remove>("/v1/filters/{name}/remove"),
@@ -207,12 +217,14 @@ std::size_t working_bytes(const http::Request& request) {
     return transfer_bytes;
   const std::string_view body = request.body;
   if (body.empty()) return 0;
-  if (has_hashes(request)) return KeyRequests::bytes_for(RequestKeys::hashed(body).most());
+  const bool many = path == "/v1/check" || path == "/v1/add";
+  if (!many && has_hashes(request)) return KeyRequests::bytes_for(RequestKeys::hashed(body).most());
 
-  const bool lines = http::is_plain_text(request);
+  const bool lines = !many && http::is_plain_text(request);
   const auto [separators, has_backslash] = survey(body, lines ? '\n' : ',');
   const bool respelt = !query.empty() || (!lines && has_backslash);
-  return KeyRequests::bytes_for(1 + separators) + (respelt ? body.size() : 0);
+  const std::size_t requests = many ? survey(body, '{').separators : 0;
+  return KeyRequests::bytes_for(1 + separators) + bytes_for_many(requests) + (respelt ? body.size() : 0);
 }
 
 Front::Front(Router& router, AccessPolicy policy) : router_(router), policy_(std::move(policy)) {
@@ -265,7 +277,9 @@ void Front::handle(const http::Request& request, http::Reply reply) {
 
   Call call{router_,          request,          router_.context(admitted.access), std::move(*arguments),
             std::move(reply), std::move(filter)};
-  const Started started = route.start != nullptr ? route.start(call) : keys_.start(route.keys, call);
+  const Started started = route.start != nullptr          ? route.start(call)
+                          : route.kind == RouteKind::many ? many_.start(*route.keys.operation, call)
+                                                          : keys_.start(route.keys, call);
   if (!started) call.reply(http::error_response(started.error()));
 }
 

@@ -9,12 +9,14 @@
 #include "common/net/http/meter.hpp"
 #include "router/http/access_policy.hpp"
 #include "router/http/keys/key_handler.hpp"
+#include "router/http/keys/many_handler.hpp"
 
 namespace bloomery::api {
 
 enum class RouteKind : std::uint8_t {
   plain,
   upload,  // its body comes from `request.upload`
+  many,    // its body names the filters
   probe,   // never shed: an overloaded server must not look dead, or hide its load
 };
 
@@ -58,6 +60,7 @@ class Front {
   Router& router_;
   AccessPolicy policy_;
   KeyHandler keys_;
+  ManyHandler many_;
   std::vector<http::Meter> meters_;  // one for each route
 };
 

@@ -6,7 +6,7 @@ namespace bloomery {
 
 template <class Reply>
 void AutoCreate<Reply>::run() && {
-  target.precondition.needs = Needs{settings.goal, settings.ttl.has_value(), settings.any_layout};
+  target.precondition.needs = needs_of(settings);
   if (!settings.like) return attempt(target, 1);
   router.descriptors().look_up(
       *settings.like, context, [*this](const Result<SharedDescriptor>& model) mutable {

@@ -4,6 +4,11 @@
 
 namespace bloomery {
 
+// What `settings` ask of a filter that exists, unless they are `like` another's.
+[[nodiscard]] inline Needs needs_of(const Settings& settings) {
+  return {settings.goal, settings.ttl.has_value(), settings.any_layout};
+}
+
 // An operation on keys that makes its filter if there is none. Of clients that race, one creates it, and the
 // others use it. Each step has the whole timeout.
 template <class Reply>

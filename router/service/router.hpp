@@ -57,6 +57,7 @@ class Router {
     return std::max<LeaseId>(retry_id ? retry_id->low : random_(), 1);
   }
 
+  [[nodiscard]] ShardCalls& shards() { return shards_; }
   [[nodiscard]] KeyRequests& keys() { return keys_; }
   [[nodiscard]] DescriptorCache& descriptors() { return descriptors_; }
   [[nodiscard]] CatalogRequests& catalog() { return catalog_; }

@@ -131,6 +131,8 @@ void Auditor::count(const Command& command) {
     world_.count(outcome->failure ? "catalog: create undone" : "catalog: intent concluded");
   } else if (std::holds_alternative<command::Grow>(command)) {
     world_.count("filter: grew");
+  } else if (std::holds_alternative<command::AddMany>(command)) {
+    world_.count("filter: shared an entry");
   } else if (const auto* add = std::get_if<command::Add>(&command)) {
     if (!add->keys->earlier.empty()) world_.count("split: an add inherited answers");
   }

@@ -10,19 +10,21 @@ constexpr std::size_t spare_batches = 16;
 constexpr std::size_t spare_batch_bytes = 64 * limits::kib;
 
 Result<KeyReader::Batch> finish(KeyReader::Batch batch, KeyEncoding encoding, std::size_t source_bytes) {
-  if (const auto decoded = decode_keys(encoding, *batch); !decoded) return fail(decoded.error());
-  if (source_bytes <= limits::key_bytes) return batch;
-
-  const auto& keys = batch->keys;
-  const auto key =
-      std::ranges::find_if(keys, [](std::string_view one) { return one.size() > limits::key_bytes; });
-  if (key == keys.end()) return batch;
-  return fail(ErrorCode::too_large, "{} has {} bytes; a key may have {} at most",
-              key_label(*batch, static_cast<std::size_t>(key - keys.begin())), key->size(),
-              limits::key_bytes);
+  if (encoding == KeyEncoding::none && source_bytes <= limits::key_bytes) return batch;
+  return decode_within_limit(encoding, *batch).map([&batch] { return std::move(batch); });
 }
 
 }  // namespace
+
+Result<void> decode_within_limit(KeyEncoding encoding, ParsedKeys& batch) {
+  if (auto decoded = decode_keys(encoding, batch); !decoded) return decoded;
+  const auto& keys = batch.keys;
+  const auto key =
+      std::ranges::find_if(keys, [](std::string_view one) { return one.size() > limits::key_bytes; });
+  if (key == keys.end()) return {};
+  return fail(ErrorCode::too_large, "{} has {} bytes; a key may have {} at most",
+              key_label(batch, static_cast<std::size_t>(key - keys.begin())), key->size(), limits::key_bytes);
+}
 
 Result<KeyReader::Batch> KeyReader::read_body(std::string_view body, KeyForm form) {
   if (form.lines && json_.recognises(body)) {

@@ -17,6 +17,9 @@ struct KeyForm {
   KeyEncoding encoding = KeyEncoding::none;
 };
 
+// As decode_keys(), but also refuses a key that is too long.
+[[nodiscard]] Result<void> decode_within_limit(KeyEncoding encoding, ParsedKeys& batch);
+
 // Finds the keys of a request, all within the limits, or refuses them all. It belongs to one loop, and
 // allocates nothing once it has seen batches of the usual size.
 class KeyReader {

@@ -2,6 +2,8 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
+
 #include "common/base/limits.hpp"
 
 namespace bloomery {
@@ -20,7 +22,7 @@ bool has_control_character(std::string_view text) {
 
 }  // namespace
 
-Result<std::string> checked_name(std::string name) {
+Result<void> check_name(std::string_view name) {
   const auto refuse = [](std::string_view cause) {
     return fail(ErrorCode::invalid_request,
                 "the name {}; use 1 to {} bytes of UTF-8 without control characters, other than . and ..",
@@ -29,9 +31,14 @@ Result<std::string> checked_name(std::string name) {
   if (name.empty() || name.size() > limits::name_bytes)
     return refuse(fmt::format("has {} bytes", name.size()));
   if (name == "." || name == "..") return refuse(fmt::format("is '{}'", name));
+  if (std::ranges::all_of(name, [](char letter) { return letter >= ' ' && letter <= '~'; })) return {};
   if (!simdjson::validate_utf8(name)) return refuse("is not UTF-8");
   if (has_control_character(name)) return refuse("has a control character");
-  return name;
+  return {};
+}
+
+Result<std::string> checked_name(std::string name) {
+  return check_name(name).map([&name] { return std::move(name); });
 }
 
 }  // namespace bloomery

@@ -47,6 +47,18 @@ void KeyRequests::add_following(const std::string& name, const FilterTarget& nex
   find_filter(job, name);
 }
 
+void KeyRequests::continue_add(const SharedDescriptor& filter, const Precondition& precondition,
+                               KeyViews keys, const RequestContext& context, KeyResult answers,
+                               KeysDone done) {
+  const auto job = open(key_operation<request::Add>, precondition, keys, context,
+                        GatheredAnswers<KeyResult>{std::move(done)});
+  job->descriptor = filter;
+  job->reset_answers(keys.size());
+  job->awaited = 1;
+  const ShardShare share{.shard = filter->map.shard_of(0), .keys = static_cast<std::uint32_t>(keys.size())};
+  on_response(job->parts.emplace_back(*this, job, share), std::move(answers));
+}
+
 KeyRequests::Jobs::iterator KeyRequests::open(const KeyOperationInfo& operation,
                                               const Precondition& precondition, const RequestKeys& keys,
                                               const RequestContext& context, AnyAnswers&& answers) {

@@ -51,6 +51,10 @@ class KeyRequests {
   void add_following(const std::string& name, const FilterTarget& next, const RequestKeys& keys,
                      std::span<const filter::Answer> answered, const RequestContext& context, KeysDone done);
 
+  // Takes up an add to a filter of one partition, which went in a call for many and got these `answers`.
+  void continue_add(const SharedDescriptor& filter, const Precondition& precondition, KeyViews keys,
+                    const RequestContext& context, KeyResult answers, KeysDone done);
+
   // About the most memory that a request for this many keys takes while it runs: each key's view, hash, place
   // and answer, their copies on the way to the journal, and a call to each shard.
   [[nodiscard]] static constexpr std::size_t bytes_for(std::size_t keys) {

@@ -41,6 +41,8 @@ const request::Fill fill{{7, 1},
 const PieceBatch batch{{{{7, 1}, piece}}};
 const Split split{0, 0, 1, Split::Status::under_way};
 
+const FilterShares shares{{{7, 1, 1, 0}, {8, 0, 2, 5}}, {1, 2, 3}};
+
 KeyBatch leased(Duration length) {
   KeyBatch under_lease = keys;
   under_lease.lease = {0x1ea5e, length};
@@ -115,7 +117,9 @@ Frames calls() {
                             request::MarkRebuild{7, 9, 1, {1, 2}},
                             request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
                             request::Claim{leased(30s)},
-                            request::Release{leased({})}}) {
+                            request::Release{leased({})},
+                            request::CheckMany{shares},
+                            request::AddMany{shares}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -146,8 +150,10 @@ Frames replies() {
            response::Gains{{{piece.layers, {1, 2}}}},
            response::PieceFates{{{true, {{1, 2}}}, {}}},
            response::Claims{
-               {ClaimAnswer::seen, ClaimAnswer::granted, ClaimAnswer::held, ClaimAnswer::unsettled},
-               error}}) {
+               {ClaimAnswer::seen, ClaimAnswer::granted, ClaimAnswer::held, ClaimAnswer::unsettled}, error},
+           response::ManyAnswers{
+               {Answer::yes, Answer::no},
+               {{0, error}, {1, response::Answers{{Answer::no}}}, {2, response::NoPartition{}}}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -155,18 +161,27 @@ Frames replies() {
 
 std::vector<EntryPtr> entries_of_version_2() {
   std::vector<EntryPtr> log;
-  for (const Command& command : std::vector<Command>{
-           command::AcceptLoss{}, mark_lost, request::CloseLoss{2},
-           command::BeginSplit{"orders", {7, 1}, 0, split},
-           request::MakePartitions{splitting(), 0, {1, 2}, true}, divide, command::Fill{ticket, fill},
-           command::Seal{{7, 0}, 1}, request::LoadPieces{batch},
-           command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}},
-           CatalogWrite<request::BeginRebuild>{ticket, {"orders", 7, 9}}, request::RenewRebuild{"orders", 9},
-           request::EndRebuild{"orders", 9, "why"},
-           CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}}, request::NoteAdds{"orders", 7},
-           request::MarkRebuild{7, 9, 1, {1, 2}}, request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
-           command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
-           command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))}}) {
+  for (const Command& command :
+       std::vector<Command>{command::AcceptLoss{},
+                            mark_lost,
+                            request::CloseLoss{2},
+                            command::BeginSplit{"orders", {7, 1}, 0, split},
+                            request::MakePartitions{splitting(), 0, {1, 2}, true},
+                            divide,
+                            command::Fill{ticket, fill},
+                            command::Seal{{7, 0}, 1},
+                            request::LoadPieces{batch},
+                            command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}},
+                            CatalogWrite<request::BeginRebuild>{ticket, {"orders", 7, 9}},
+                            request::RenewRebuild{"orders", 9},
+                            request::EndRebuild{"orders", 9, "why"},
+                            CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}},
+                            request::NoteAdds{"orders", 7},
+                            request::MarkRebuild{7, 9, 1, {1, 2}},
+                            request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
+                            command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
+                            command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))},
+                            command::AddMany{ticket, std::make_shared<const FilterShares>(shares)}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

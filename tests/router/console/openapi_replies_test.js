@@ -123,6 +123,15 @@ test("keys", async () => {
     await call(id, 404, { name: "missing", json: { key: "a" } });
     await call(id, 413, { json: { key: "a".repeat(70_000) } });
   }
+  const requests = [
+    { filter: "f", keys: ["a"] },
+    { filter: "f", key: "z" },
+    { filter: "missing", key: "a" },
+  ];
+  await call("addMany", 200, { json: { requests } });
+  await call("addMany", 403, { json: { requests }, token: readToken });
+  await call("checkMany", 200, { json: { requests }, token: readToken });
+  await call("checkMany", 400, { json: { keys: [] } });
   assert.deepEqual((await call("addKeys", 409, { json: { keys: ["a", "z"] } })).added, [false, null]);
   await call("addKeys", 409, { json: { key: "z" } });
   await call("checkKey", 200, { query: { key: "YQ==", encoding: "base64" } });

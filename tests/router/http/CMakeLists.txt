@@ -2,6 +2,7 @@ bloomery_test(http_front_test SOURCES access_policy_test.cpp bodies_test.cpp fro
               LIBRARIES bloomery_router_http bloomery_shard)
 bloomery_fuzz(http_keys LIBRARIES bloomery_router_http nlohmann_json::nlohmann_json)
 bloomery_fuzz(hashed_batch LIBRARIES bloomery_router_http)
+bloomery_fuzz(http_requests LIBRARIES bloomery_router_http nlohmann_json::nlohmann_json)
 bloomery_fuzz(http_settings LIBRARIES bloomery_router_http)
 bloomery_fuzz(http_target LIBRARIES bloomery_router_http)
 
