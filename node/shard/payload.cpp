@@ -22,8 +22,10 @@ std::size_t expected_bytes(const Command& command) {
   return std::visit(
       [](const auto& held) {
         std::size_t bytes = 96;
-        if constexpr (requires { held.keys->hashes; }) {
+        if constexpr (requires { held.keys->slices; }) {
           bytes += (held.keys->hashes.size() + 2 * held.keys->slices.size()) * sizeof(filter::KeyHash);
+        } else if constexpr (requires { held.keys->shares; }) {
+          bytes += (held.keys->hashes.size() + 3 * held.keys->shares.size()) * sizeof(filter::KeyHash);
         }
         return bytes;
       },
