@@ -4,11 +4,17 @@
 
 namespace bloomery {
 
-SharedDescriptor DescriptorCache::cached(std::string_view name) {
+const SharedDescriptor& DescriptorCache::cached(std::string_view name) {
+  static const SharedDescriptor none;
   const auto found = by_name_.find(name);
-  if (found == by_name_.end()) return nullptr;
-  recency_.splice(recency_.begin(), recency_, found->second);
-  return *found->second;
+  if (found == by_name_.end()) return none;
+  // A move touches three more places in memory, and one that is still in the first quarter needs none.
+  Kept& kept = found->second;
+  if (moves_ - kept.moved_at >= capacity_ / 4) {
+    recency_.splice(recency_.begin(), recency_, kept.place);
+    kept.moved_at = ++moves_;
+  }
+  return kept.filter;
 }
 
 void DescriptorCache::look_up(const std::string& name, const RequestContext& context,
@@ -51,14 +57,17 @@ SharedDescriptor DescriptorCache::keep(Descriptor descriptor) {
   forget(descriptor.name);
   auto kept = std::make_shared<const KnownFilter>(std::move(descriptor), shards_.view().shards,
                                                   shards_.clock().now());
-  recency_.push_front(kept);
-  by_name_.emplace(kept->name, recency_.begin());
-  if (recency_.size() > capacity_) forget(recency_.back()->name);
+  recency_.push_front(kept->name);
+  by_name_.emplace(std::string_view{kept->name}, Kept{kept, recency_.begin(), ++moves_});
+  if (recency_.size() > capacity_) forget(recency_.back());
   return kept;
 }
 
 void DescriptorCache::forget(std::string_view name) {
-  if (const auto entry = by_name_.extract(name)) recency_.erase(entry.mapped());
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return;
+  recency_.erase(found->second.place);
+  by_name_.erase(found);
 }
 
 void DescriptorCache::clear() {

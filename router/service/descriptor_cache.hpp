@@ -1,12 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstddef>
 #include <list>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "router/service/precondition.hpp"
 #include "router/service/shard_calls.hpp"
@@ -33,8 +33,8 @@ class DescriptorCache {
  public:
   DescriptorCache(ShardCalls& shards, std::size_t capacity) : shards_(shards), capacity_(capacity) {}
 
-  // Null if none is kept.
-  [[nodiscard]] SharedDescriptor cached(std::string_view name);
+  // Null if none is kept. The reference is good until the next lookup ends, or another is kept or forgotten.
+  [[nodiscard]] const SharedDescriptor& cached(std::string_view name);
 
   // Asks the home shard, so the result was true at some moment after this call.
   void look_up(const std::string& name, const RequestContext& context, Done<SharedDescriptor> done);
@@ -53,12 +53,18 @@ class DescriptorCache {
   void clear();
 
  private:
-  using Recency = std::list<SharedDescriptor>;
+  using Recency = std::list<std::string_view>;
+  struct Kept {
+    SharedDescriptor filter;
+    Recency::iterator place;
+    std::uint64_t moved_at = 0;  // to the front, by `moves_`
+  };
 
   ShardCalls& shards_;
   std::size_t capacity_;
-  Recency recency_;                                                  // most recent first
-  std::unordered_map<std::string_view, Recency::iterator> by_name_;  // the names lie in `recency_`
+  Recency recency_;  // most recent first; here and below, the names lie in the descriptors
+  boost::unordered_flat_map<std::string_view, Kept, std::hash<std::string_view>> by_name_;
+  std::uint64_t moves_ = 0;
 };
 
 }  // namespace bloomery

@@ -37,10 +37,11 @@ struct FilterShares {
     return std::span{hashes}.subspan(first, shares[index].keys);
   }
 
-  // Likewise, for those whose `partitions` are not null. Their blocks are loaded a little ahead.
+  // Likewise, for those whose `partitions` are not null. Their blocks are loaded ahead.
   template <class Visit>
   void for_each_in(const auto& partitions, Visit visit) const {
-    constexpr std::size_t keys_ahead = 24;
+    // Far more than within one filter, as these lie in small pages, whose addresses are slow to look up.
+    constexpr std::size_t keys_ahead = 256;
     std::size_t next = 0;
     std::size_t next_first = 0;
     for_each([&](std::size_t index, std::size_t first) {

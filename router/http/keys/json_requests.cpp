@@ -92,6 +92,9 @@ JsonRequests::JsonRequests() : parser_(std::make_unique<Parser>()) {}
 JsonRequests::~JsonRequests() = default;
 
 Result<void> JsonRequests::read(std::string_view body, ParsedRequests& parsed) {
+  // Enough for most bodies, and no more memory than the body has.
+  parsed.all.keys.reserve(std::min(body.size() / sizeof(std::string_view), limits::request_keys));
+  if (read_compact_requests(body, parsed)) return {};
   auto outcome = RequestsParser{without_byte_order_mark(body), parsed}.read(*parser_);
   if (body.size() > large_body_bytes) parser_ = std::make_unique<Parser>();
   return outcome;

@@ -41,4 +41,9 @@ class JsonRequests {
   std::unique_ptr<Parser> parser_;
 };
 
+// Fills an empty `parsed` from a padded body as JSON libraries write it: `filter` and then some `keys`, all
+// of them strings of printable ASCII with no escapes, and perhaps a space after every colon and comma. For
+// any other it is false, and leaves `parsed` empty.
+[[nodiscard]] bool read_compact_requests(std::string_view body, ParsedRequests& parsed);
+
 }  // namespace bloomery::api

@@ -55,12 +55,13 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     for (std::uint32_t at = 0; at < items_.size(); ++at) {
       Item& item = items_[at];
       if (item.follows_another) continue;
-      SharedDescriptor kept =
-          item.next_of_name == 0 ? router_.descriptors().cached(requests_[at].name) : nullptr;
+      const SharedDescriptor& kept = router_.descriptors().cached(requests_[at].name);
       // After a replace, two kept descriptors may be of one filter.
-      if (kept && can_share(requests_[at], *kept) && (!adds() || written.insert(kept->id).second)) {
+      if (kept && item.next_of_name == 0 && can_share(requests_[at], *kept) &&
+          (!adds() || written.insert(kept->id).second)) {
         item.shard = kept->map.shard_of(0);
-        item.filter = std::move(kept);
+        item.filter = kept.get();
+        if (adds()) item.held = kept;
         ++ends[item.shard + 1];
       } else {
         queue_alone(at);
@@ -69,7 +70,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     std::partial_sum(ends.begin(), ends.end(), ends.begin());
     by_shard_.resize(ends.back());
     for (std::uint32_t at = 0; at < items_.size(); ++at) {
-      if (items_[at].filter) by_shard_[ends[items_[at].shard]++] = at;
+      if (items_[at].filter != nullptr) by_shard_[ends[items_[at].shard]++] = at;
     }
     for (std::span<const std::uint32_t> rest{by_shard_}; !rest.empty();)
       rest = rest.subspan(call_shard(rest));
@@ -83,7 +84,8 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
 
  private:
   struct Item {
-    SharedDescriptor filter;  // if it shares a call
+    const Descriptor* filter = nullptr;  // if it shares a call, until that is made
+    SharedDescriptor held;               // the same, for as long as an add may need it
     ShardId shard = 0;
     std::uint32_t first_key = 0;
     std::uint32_t next_of_name = 0;  // 0 if there is none
@@ -222,7 +224,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
       const bool missing = result.error && result.error->code == ErrorCode::filter_not_found;
       missing&& gone.create != nullptr ? run_alone(at, gone.keys, done) : done(result);
     };
-    router_.keys().continue_add(items_[at].filter, precondition_of(request), request.keys, context_of(at),
+    router_.keys().continue_add(items_[at].held, precondition_of(request), request.keys, context_of(at),
                                 std::move(answers), create_if_gone);
   }
 
