@@ -56,7 +56,11 @@ struct LeftShares {
   std::optional<Reply> refusal;  // the caller must send the whole call again
 
   void take(std::uint32_t share, Reply reply) {
-    const auto note = [&](auto& outcome) { result.apart.push_back({share, std::move(outcome)}); };
+    const auto note = [&](auto& outcome) {
+      response::ManyAnswers::Apart& apart = result.apart.emplace_back();
+      apart.share = share;
+      apart.outcome = std::move(outcome);
+    };
     std::visit(
         Overloaded{[&](response::Answers& answers) { note(answers); },
                    [&](response::NoPartition& gone) { note(gone); }, [&](Error& error) { note(error); },

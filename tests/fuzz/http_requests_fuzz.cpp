@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "common/base/invariant.hpp"
+#include "common/filter/core/kernel.hpp"
 #include "router/http/keys/json_requests.hpp"
 #include "tests/router/http/padded.hpp"
 
@@ -50,6 +51,8 @@ bool is_lost_by_the_twin(std::string_view key) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static api::JsonRequests reader;
+  static const std::vector kernels = filter::supported_kernels();
+  filter::use_kernel(kernels[size % kernels.size()]);
   const std::string body(data, data + std::min(size, limits::key_bytes));
   const test::Padded padded{body};
   api::ParsedRequests parsed;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
+#include "tests/simulation/either_route.hpp"
 
 namespace bloomery::sim {
 namespace {
@@ -164,8 +165,7 @@ void Churn::send(const std::shared_ptr<Writing>& writing) {
   world_.trace("client", "{} key {} and {} more: {}", writing->write.removes ? "removes" : "adds",
                writing->write.keys[0], writing->write.keys.size() - 1, writing->table.model.name());
   ask([writing, done](Router& router) {
-    const auto verb =
-        writing->write.removes ? test::write_keys<request::Remove> : test::write_keys<request::Add>;
+    const auto verb = writing->write.removes ? test::write_keys<request::Remove> : add_by_either_route;
     verb(router, writing->table.model.name(), *writing->views, writing->id, done);
   });
 }
@@ -177,7 +177,9 @@ void Churn::check(const Table& table, const SharedRead& read, bool at_rest) {
     on_answer(table, "check", failure_of(result), at_rest);
     if (result) table.model.on_checked(*read, *result);
   };
-  ask([&table, views, done](Router& router) { test::check_keys(router, table.model.name(), *views, done); });
+  ask([&table, views, done](Router& router) {
+    check_by_either_route(router, table.model.name(), *views, done);
+  });
 }
 
 void Churn::count(const Table& table, const SharedRead& read, bool at_rest) {

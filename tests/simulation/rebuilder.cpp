@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tests/simulation/either_route.hpp"
+
 namespace bloomery::sim {
 namespace {
 
@@ -152,7 +154,7 @@ void Rebuilder::commit() {
 void Rebuilder::check_kept() {
   const Views views = rows(0, attempt_.snapshot);
   ask([this, views](Router& router) {
-    test::check_keys(router, attempt_.keep_as, *views, [this, views, &router](const auto& result) {
+    check_by_either_route(router, attempt_.keep_as, *views, [this, views, &router](const auto& result) {
       require(!failed_with(result, ErrorCode::filter_not_found), "a filter that was to be kept is gone");
       require(!result || std::ranges::count(*result, filter::Answer::no) == 0,
               "an acknowledged key is absent from a filter that was kept");
@@ -200,9 +202,7 @@ void Rebuilder::add(const std::vector<std::size_t>& numbers, bool alone) {
   };
   open_adds_.insert(adds_made_++);
   const RetryId id = random_.percent(30) ? RetryId{{random_.next(), 6}} : std::nullopt;
-  ask([views, id, done](Router& router) {
-    test::write_keys<request::Add>(router, rebuilt_name, *views, id, done);
-  });
+  ask([views, id, done](Router& router) { add_by_either_route(router, rebuilt_name, *views, id, done); });
 }
 
 void Rebuilder::read(bool at_rest) {
@@ -224,7 +224,7 @@ void Rebuilder::read(bool at_rest) {
             "a reader of the rebuilt filter got: {}", error.message);
     if (at_rest) cluster_.on_failed_at_rest(error);
   };
-  ask([views, done](Router& router) { test::check_keys(router, rebuilt_name, *views, done); });
+  ask([views, done](Router& router) { check_by_either_route(router, rebuilt_name, *views, done); });
 }
 
 void Rebuilder::verify() {

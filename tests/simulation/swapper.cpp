@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "tests/simulation/either_route.hpp"
+
 namespace bloomery::sim {
 namespace {
 
@@ -114,7 +116,7 @@ void Swapper::add(std::size_t number, std::function<void(bool)> then) {
     then(!result.error);
   };
   ask([&edition, texts, done](Router& router) {
-    test::write_keys<request::Add>(router, edition.name, texts->views, std::nullopt, done);
+    add_by_either_route(router, edition.name, texts->views, std::nullopt, done);
   });
 }
 
@@ -236,7 +238,7 @@ void Swapper::read(bool must_succeed) {
     }
     newest_ = std::max(newest_.value_or(0), found->edition);
   };
-  ask([texts, done](Router& router) { test::check_keys(router, swapped_name, texts->views, done); });
+  ask([texts, done](Router& router) { check_by_either_route(router, swapped_name, texts->views, done); });
 }
 
 void Swapper::verify() {

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "tests/simulation/either_route.hpp"
+
 namespace bloomery::sim {
 namespace {
 
@@ -177,7 +179,7 @@ void Workload::send_add(Ledger& ledger, const SharedBatch& batch, RetryId id) {
     });
   };
   ask([&ledger, batch, id, done](Router& router) {
-    test::write_keys<request::Add>(router, ledger.name(), batch->views, id, done);
+    add_by_either_route(router, ledger.name(), batch->views, id, done);
   });
 }
 
@@ -220,7 +222,7 @@ void Workload::check(Ledger& ledger, std::vector<std::size_t> keys, bool must_su
     if (must_succeed && !result) cluster_.on_failed_at_rest(result.error());
   };
   ask([&ledger, batch, done](Router& router) {
-    test::check_keys(router, ledger.name(), batch->views, done);
+    check_by_either_route(router, ledger.name(), batch->views, done);
   });
 }
 
