@@ -18,13 +18,14 @@ namespace {
 
 using filter::Answer;
 
-// A larger share gains nothing from company. The other two keep an entry, and what it needs in memory, small.
+// A larger share gains nothing from company.
 constexpr std::size_t most_share_keys = 1024;
-constexpr std::size_t most_call_shares = 256;
 constexpr std::size_t most_call_keys = 4096;
 
-// Divided among the home shards, so that one that is down holds up only its own.
-constexpr std::size_t most_alone = 1024;
+// The filters of a request may not fit in memory together, so only some are asked for at once. Each shard has
+// its own part of these, so that one that is down holds up no other.
+constexpr std::size_t most_shares = 2048;
+constexpr std::size_t most_alone = 256;
 
 bool has_unsettled(std::span<const Answer> answers) {
   return !answers.empty() &&
@@ -72,8 +73,10 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     for (std::uint32_t at = 0; at < items_.size(); ++at) {
       if (items_[at].filter != nullptr) by_shard_[ends[items_[at].shard]++] = at;
     }
-    for (std::span<const std::uint32_t> rest{by_shard_}; !rest.empty();)
-      rest = rest.subspan(call_shard(rest));
+    for (std::uint32_t first = 0; const std::uint32_t end : ends) {
+      if (end > first) call_shard(std::span{by_shard_}.subspan(first, end - first));
+      first = end;
+    }
     on_step_done();
   }
 
@@ -140,15 +143,21 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     return !request.create->like && !precondition.needs_lookup() && !precondition.refusal(kept.name, &kept);
   }
 
-  // Takes the first of `rest`, and those after it that fit in the same call. Says how many that is.
-  std::size_t call_shard(std::span<const std::uint32_t> rest) {
-    const ShardId shard = items_[rest.front()].shard;
+  [[nodiscard]] std::size_t for_each_shard(std::size_t most) const {
+    return std::max<std::size_t>(1, most / std::max(1U, router_.view().shards));
+  }
+
+  // Sends as many of one shard's requests as fit in a call. The rest of an add waits for its reply, but that
+  // of a check need not, as it brings nothing into memory.
+  void call_shard(std::span<const std::uint32_t> all) {
+    const ShardId shard = items_[all.front()].shard;
+    const std::size_t most =
+        std::min(all.size(), std::clamp<std::size_t>(for_each_shard(most_shares), 8, 256));
     std::size_t count = 0;
     std::size_t key_count = 0;
-    while (count < std::min(rest.size(), most_call_shares) && key_count < most_call_keys &&
-           items_[rest[count]].shard == shard)
-      key_count += requests_[rest[count++]].keys.size();
-    const auto sent = rest.first(count);
+    while (count < most && key_count < most_call_keys) key_count += requests_[all[count++]].keys.size();
+    const auto sent = all.first(count);
+    const auto rest = all.subspan(count);
 
     FilterShares keys{.hashes = std::vector<filter::KeyHash>(key_count)};
     keys.shares.reserve(count);
@@ -161,19 +170,20 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
           {filter.id, filter.generation, static_cast<std::uint32_t>(own.size()), adds() ? at : 0});
     }
     ++awaited_;
-    const auto done = [self = shared_from_this(), sent, key_count](auto reply) {
+    const auto done = [self = shared_from_this(), sent, rest, key_count](auto reply) {
       if (reply && reply->answers.size() != key_count)
         reply = fail(ErrorCode::unavailable, "a shard gave {} answers for {} keys", reply->answers.size(),
                      key_count);
       reply ? self->on_reply(sent, *std::move(reply)) : self->on_failure(sent, reply.error());
+      if (self->adds() && !rest.empty()) self->call_shard(rest);
       self->on_step_done();
     };
     if (adds()) {
       router_.shards().to_shard(shard, request::AddMany{std::move(keys)}, context_, done);
     } else {
       router_.shards().to_shard(shard, request::CheckMany{std::move(keys)}, context_, done);
+      if (!rest.empty()) call_shard(rest);
     }
-    return count;
   }
 
   void copy_answers(std::span<const std::uint32_t> sent, std::span<const Answer> given) {
@@ -284,8 +294,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   // A request may be refused at once, and must not start the next from within its own start.
   void on_step_done() {
     if (!std::exchange(is_starting_, true)) {
-      const std::size_t most_running =
-          std::max<std::size_t>(1, most_alone / std::max(1U, router_.view().shards));
+      const std::size_t most_running = for_each_shard(most_alone);
       while (!startable_.empty()) {
         Queue& queue = *startable_.back();
         startable_.pop_back();
@@ -326,7 +335,7 @@ std::size_t bytes_for_many(std::size_t requests) {
   constexpr std::size_t request_bytes = 384;  // with an error and its text
   constexpr std::size_t alone_bytes = 2 * limits::kib;
   return std::min(requests, limits::request_filters) * request_bytes +
-         std::min(requests, most_alone) * alone_bytes;
+         std::min<std::size_t>(requests, limits::shards) * alone_bytes;
 }
 
 }  // namespace bloomery
