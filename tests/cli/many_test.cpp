@@ -11,7 +11,7 @@ TEST(ManyCommands, AnswerEachLineInOrderAndNameTheFiltersThatFail) {
   EXPECT_EQ(shell.run(R"(printf 'a\tx\nb\tx\ty\na\tx\n' | bloomery add-many --create --capacity 100)"),
             "added\ta\tx\nadded\tb\tx\ty\nseen\ta\tx\n");
   EXPECT_EQ(shell.run(R"(printf 'b\tx\ty\n' | bloomery check-many --json)"),
-            "{\"filter\":\"b\",\"key\":\"x\\ty\",\"present\":true}\n");
+            "{\"filter\":\"b\",\"key\":\"x\\u0009y\",\"present\":true}\n");
   EXPECT_EQ(shell.expect_failure(R"(printf 'a\tx\nnone\tx\nb\tx\n' | bloomery check-many --only absent)", 4,
                                  "there is no filter \"none\""),
             "b\tx\n");
