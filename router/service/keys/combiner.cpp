@@ -9,6 +9,7 @@ namespace {
 
 // Larger calls gain nothing, and a node with the least memory still logs these at once.
 constexpr std::size_t combined_keys = 16'384;
+constexpr std::size_t combined_requests = 256;
 
 constexpr Duration longest_hold = 1ms;
 
@@ -62,6 +63,11 @@ bool says_only_yes_and_no(const response::Answers& given) {
 
 }  // namespace
 
+bool Combiner::Group::is_for(std::span<const PartitionSlice> slices) const {
+  return std::ranges::equal(std::span{keys.slices}.first(partitions), slices, {}, &PartitionSlice::partition,
+                            &PartitionSlice::partition);
+}
+
 Combiner::Seat Combiner::join(const KeyOperationInfo& operation, const Descriptor& filter, std::size_t keys,
                               Instant deadline) {
   if (keys > combined_keys / 2 ||
@@ -70,7 +76,7 @@ Combiner::Seat Combiner::join(const KeyOperationInfo& operation, const Descripto
   const StreamId id{filter.id, filter.generation, filter.map_version(), &operation};
   Stream& stream = streams_[id];
   stream.id = id;
-  if (stream.waiting_keys + keys > combined_keys) flush(stream);
+  if (stream.waiting_keys + keys > combined_keys || stream.waiting == combined_requests) flush(stream);
   if (stream.waiting > 0 && std::chrono::abs(deadline - stream.deadline) > deadline_spread)
     return {nullptr, {this}};
   stream.deadline = stream.waiting > 0 ? std::min(deadline, stream.deadline) : deadline;
@@ -84,15 +90,18 @@ Combiner::Seat Combiner::join(const KeyOperationInfo& operation, const Descripto
 void Combiner::add(const Seat& seat, const SplitKeys& split, const ShardShare& share, Receiver& receiver) {
   Stream& stream = *seat;
   stream.groups.reserve(split.shares.size());
+  const std::span<const PartitionSlice> slices = split.slices_of(share);
   auto group = std::ranges::lower_bound(stream.groups, share.shard, {}, &Group::shard);
+  while (group != stream.groups.end() && group->shard == share.shard && !group->is_for(slices)) ++group;
   if (group == stream.groups.end() || group->shard != share.shard) {
-    group = stream.groups.insert(group, {share.shard, {{stream.id.filter, stream.id.generation}}});
+    group =
+        stream.groups.insert(group, {share.shard, slices.size(), {{stream.id.filter, stream.id.generation}}});
     const std::size_t members = std::min(stream.expected, combined_keys / stream.waiting_keys);
     group->keys.width = split.width;
     group->keys.hashes.reserve(members * share.keys * split.width);
     group->members.reserve(members);
   }
-  for (const PartitionSlice& slice : split.slices_of(share)) append_slice(group->keys.slices, slice);
+  for (const PartitionSlice& slice : slices) append_slice(group->keys.slices, slice);
   const Hashes hashes = split.hashes_of(share);
   group->keys.hashes.insert(group->keys.hashes.end(), hashes.begin(), hashes.end());
   group->members.push_back({&receiver, share.keys});

@@ -17,9 +17,9 @@ namespace bloomery {
 // Runs a task on this loop after a delay; with none, once the requests that are ready now have been read.
 using Defer = std::function<void(Duration, std::function<void()>)>;
 
-// Makes one call of the shares that concurrent requests have for one filter and shard, as a call and its log
-// entry cost what some hundred keys do. A request never waits for, or fails with, a shard that it does not
-// need.
+// Makes one call of the shares that concurrent requests have for the same partitions, as a call and its log
+// entry cost what some hundred keys do. A request never waits for, or fails with, a partition that it does
+// not need.
 //
 // Reads that arrive in one turn of the loop go together. Writers who wait for their replies would never meet
 // that way, so a write waits a moment for as many others as were lately under way. A lone one never waits.
@@ -70,9 +70,12 @@ class Combiner {
     std::uint32_t keys = 0;
   };
 
-  // The shares that wait for one shard, in the order of their arrival.
+  // The shares that wait for the same partitions of one shard, in the order of their arrival.
   struct Group {
+    [[nodiscard]] bool is_for(std::span<const PartitionSlice> slices) const;
+
     ShardId shard = 0;
+    std::size_t partitions = 0;
     KeyBatch keys;
     std::vector<Member> members;
   };

@@ -53,14 +53,14 @@ TEST_F(Combining, ConcurrentRequestsShareOneCallForEachShardAndGetTheirOwnAnswer
     const std::string name = fmt::format("over-{}", partitions);
     create(name, partitions);
     const Asked& first = ask<request::Add>(name, 0, 200);
-    const Asked& again = ask<request::Add>(name, 50, 100);
-    const Asked& single = ask<request::Add>(name, 200, 1);
+    const Asked& again = ask<request::Add>(name, 50, 150);
+    const Asked& last = ask<request::Add>(name, 200, 101);
     cluster.deliver();
-    EXPECT_TRUE(first.all(Answer::yes) && again.all(Answer::no) && single.all(Answer::yes)) << name;
+    EXPECT_TRUE(first.all(Answer::yes) && again.all(Answer::no) && last.all(Answer::yes)) << name;
 
-    const Asked& absent = ask<request::Check>(name, 201, 77);
-    const Asked& both = ask<request::Check>(name, 101, 200);
-    const Asked& present = ask<request::Check>(name, 3, 1);
+    const Asked& absent = ask<request::Check>(name, 301, 177);
+    const Asked& both = ask<request::Check>(name, 201, 200);
+    const Asked& present = ask<request::Check>(name, 3, 150);
     cluster.deliver();
     EXPECT_TRUE(absent.all(Answer::no) && present.all(Answer::yes)) << name;
     std::vector expected(100, Answer::yes);
@@ -70,23 +70,28 @@ TEST_F(Combining, ConcurrentRequestsShareOneCallForEachShardAndGetTheirOwnAnswer
   }
 }
 
-TEST_F(Combining, ARequestNeitherWaitsForNorFailsWithAShardThatItDoesNotNeed) {
-  create("f", 4);
-  cluster.network = [this](NodeId node, const Call& call) {
-    return call.shard == 2 ? std::nullopt : std::optional{cluster.serve(node, call)};
+TEST_F(Combining, ARequestNeitherWaitsForNorFailsWithAPartitionThatItDoesNotNeed) {
+  create("f", 8);
+  std::size_t lost = 0;
+  cluster.network = [&](NodeId node, const Call& call) -> Reply {
+    const KeyBatch& keys = std::get<request::Check>(*call.request).keys;
+    if (std::ranges::count(keys.slices, 2U, &PartitionSlice::partition) == 0)
+      return cluster.serve(node, call);
+    EXPECT_EQ(keys.slices.size(), 1);
+    lost = keys.size();
+    return {call.id, {}, response::Busy{}};
   };
   requests.clear();
-  for (std::size_t key = 0; key < 40; ++key) ask<request::Check>("f", key, 1);
+  for (std::size_t key = 0; key < 80; ++key) ask<request::Check>("f", key, 1);
   cluster.deliver();
-  const std::size_t lost = std::get<request::Check>(*cluster.log.at(2).call.request).keys.size();
   const auto answered = [](const Asked& asked) { return asked.all(Answer::no); };
-  ASSERT_EQ(cluster.log.at(2).call.shard, 2);
-  EXPECT_EQ(std::ranges::count_if(requests, answered), 40 - lost);
+  EXPECT_GT(lost, 1);
+  EXPECT_EQ(std::ranges::count_if(requests, answered), 80 - lost);
 
   cluster.run_for(11s);
   for (const Asked& asked : requests)
     EXPECT_TRUE(answered(asked) || (asked.result && asked.result->error && asked.result->answers.empty()));
-  EXPECT_EQ(std::ranges::count_if(requests, answered), 40 - lost);
+  EXPECT_EQ(std::ranges::count_if(requests, answered), 80 - lost);
 }
 
 TEST_F(Combining, OnlyTheRequestWhoseKeysAreRefusedHearsThatTheFilterIsFull) {
