@@ -141,7 +141,10 @@ void ShardClient::on_reply(Reply&& reply) {
 
   if (const auto* redirect = std::get_if<response::NotLeader>(&reply.response)) {
     if (latest) on_refusal(call, Obstacle::not_leader);
-    if (learn(shard, redirect->record)) resend_if([shard](ShardId other) { return other == shard; });
+    if (!learn(shard, redirect->record)) return;
+    // A failover brings news of many shards, so the other calls wait for one pass over all of them.
+    moved_.insert(shard);
+    if (!pending.only_node) resend(call, clock_.now());
   } else if (std::holds_alternative<response::Busy>(reply.response)) {
     if (latest) on_refusal(call, Obstacle::busy);
   } else if (std::holds_alternative<response::Expired>(reply.response)) {
@@ -201,7 +204,10 @@ void ShardClient::on_closed(NodeId node) {
 }
 
 void ShardClient::on_view(SharedView view) {
-  if (view->id != view_->id) shards_.clear();
+  if (view->id != view_->id) {
+    shards_.clear();
+    moved_.clear();
+  }
   view_ = std::move(view);
   transport_->on_view(*view_);
   std::vector<bool> changed(view_->records.size());
@@ -210,7 +216,9 @@ void ShardClient::on_view(SharedView view) {
     if (first) shards_.push_back({view_->records[shard], std::nullopt});
     changed[shard] = first || learn(shard, view_->records[shard]);
   }
-  resend_if([&changed](ShardId shard) { return shard < changed.size() && changed[shard]; });
+  resend_if([&changed](const Pending& pending) {
+    return pending.shard < changed.size() && changed[pending.shard];
+  });
 }
 
 bool ShardClient::learn(ShardId shard, const ShardRecord& record) {
@@ -223,13 +231,22 @@ template <class Predicate>
 void ShardClient::resend_if(Predicate predicate) {
   const Instant now = clock_.now();
   for (auto call = calls_.begin(); call != calls_.end(); ++call) {
-    if (call->second.only_node || !predicate(call->second.shard)) continue;
-    call->second.refusals = 0;
-    send(call, now);
+    if (!call->second.only_node && predicate(call->second)) resend(call, now);
   }
 }
 
+void ShardClient::resend(Calls::iterator call, Instant now) {
+  call->second.refusals = 0;
+  send(call, now);
+}
+
 void ShardClient::on_tick() {
+  if (const std::set<ShardId> moved = std::exchange(moved_, {}); !moved.empty()) {
+    resend_if([&](const Pending& pending) {
+      return moved.contains(pending.shard) &&
+             (pending.node != record(pending.shard).leader || pending.obstacle != Obstacle::silent);
+    });
+  }
   const Instant now = clock_.now();
   std::vector<std::uint64_t> overdue;
   for (auto call = calls_.begin(); call != calls_.end(); ++call) {

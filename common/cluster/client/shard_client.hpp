@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "common/cluster/client/shard_transport.hpp"
@@ -87,6 +88,7 @@ class ShardClient {
 
   Calls::iterator open(ShardId shard, Request request, Instant give_up_at, Callback done);
   void send(Calls::iterator call, Instant now, bool detour = false);
+  void resend(Calls::iterator call, Instant now);
   [[nodiscard]] const Member* choose_node(Pending& pending, bool detour) const;
   void on_refusal(Calls::iterator call, Obstacle obstacle);
   void on_expired(Calls::iterator call);
@@ -105,6 +107,7 @@ class ShardClient {
   std::uint64_t next_serial_;
   SharedView view_ = std::make_shared<const ClusterView>();
   std::vector<KnownShard> shards_;  // empty until the cluster is founded
+  std::set<ShardId> moved_;         // whose new leader a node has told of since the last tick
   Calls calls_;                     // by serial
   std::unique_ptr<ShardTransport> own_transport_;
 };

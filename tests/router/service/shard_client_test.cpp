@@ -108,6 +108,20 @@ TEST_F(ShardClientStory, WithEtcdDownAFollowerTellsWhoReplacedAFrozenLeader) {
   EXPECT_EQ(cluster.now() - began, 2s);
 }
 
+TEST_F(ShardClientStory, NewsThatOneCallBringsReachesTheOthersAtTheNextTick) {
+  tell();
+  cluster.frozen = {1};
+  cluster.elect(0, 3);
+  start(request::Lookup{"f"});
+  cluster.run_for(1s);
+  start(request::Lookup{"f"});
+  cluster.run_for(1s);
+  EXPECT_EQ(responses.size(), 1);
+  cluster.run_for(20ms);
+  EXPECT_EQ(responses.size(), 2);
+  EXPECT_EQ(std::ranges::count(cluster.log, 3U, &ScriptedCluster::Sent::node), 2);
+}
+
 TEST_F(ShardClientStory, AClosedConnectionCostsOneTickAndAStaleViewDoesNotUndoTheNews) {
   const auto stale = std::make_shared<const ClusterView>(cluster.truth);
   tell();
