@@ -180,7 +180,7 @@ void FollowerProgress::stream(const message::Append& heartbeat, bool required) {
   const LogIndex last = log_.last().index;
   while (next_ <= last && bytes_in_flight_ < options.window_bytes && !reading_) {
     charge_window(required);
-    if (!required && shared_window_ >= options.window_bytes) return;
+    if (!required && shared_window_ >= options.window_bytes / 2) return;
     if (next_ < log_.first_held()) {
       reading_ = context_.next_serial();
       return context_.output.submit(group_.shard, *reading_,

@@ -48,8 +48,8 @@ constexpr Duration discard = 3s;
 struct ReplicationOptions {
   std::size_t append_bytes = limits::mib;
 
-  // Sent to a follower and not yet synced there. The shards that do not yet require it share one window, as
-  // heartbeats queue behind what they send.
+  // Sent to a follower and not yet synced there. The shards that do not yet require it share half a window,
+  // as heartbeats queue behind what they send, and must arrive within a lease.
   std::size_t window_bytes = 8 * limits::mib;
 
   std::size_t tail_bytes = 4 * limits::mib;  // applied, but held in memory for a follower close behind

@@ -67,7 +67,10 @@ bool CheckpointScheduler::due(const Log& log) {
 
 void CheckpointScheduler::advance(const Log& log) {
   if (!checkpointer_.running()) {
-    if (closing_write_ || context_.checkpoints.running || !due(log)) return;
+    if (closing_write_) return;
+    awaits_turn_ = awaits_turn_ || due(log);
+    if (!awaits_turn_ || context_.checkpoints.running) return;
+    awaits_turn_ = false;
     context_.checkpoints.running = shard_;
     latest_ = {state_.applied(), log.offset_at(state_.applied().index)};
     weighed_at_ = context_.time.awake();

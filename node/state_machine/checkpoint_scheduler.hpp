@@ -27,6 +27,7 @@ class CheckpointScheduler {
 
   // Whether every round that has begun is synced.
   [[nodiscard]] bool settled() const { return !closing_write_ && !checkpointer_.running(); }
+  [[nodiscard]] bool idle() const { return settled() && !awaits_turn_; }
   [[nodiscard]] CheckpointPosition synced() const { return synced_; }
 
   // How long a half-captured partition has waited for the disk. No entry is applied meanwhile.
@@ -52,6 +53,7 @@ class CheckpointScheduler {
   bool may_name_dropped_ = false;    // a reply that the last round stored
   std::optional<Instant> began_at_;
   bool hurried_ = false;
+  bool awaits_turn_ = false;  // a round is due, and another shard has one running
   std::optional<Instant> stalled_at_;
   std::uint64_t worthwhile_bytes_ = 0;
   std::optional<std::uint64_t> closing_write_;

@@ -75,7 +75,7 @@ void HostedShard::flush() {
 }
 
 std::optional<IdleReplica> HostedShard::idle() const {
-  if (machine.loaded() && !(machine.cache().fetcher.idle() && machine.cache().checkpoints.settled()))
+  if (machine.loaded() && !(machine.cache().fetcher.idle() && machine.cache().checkpoints.idle()))
     return std::nullopt;
   return machine.holds.empty() ? replica.idle() : std::nullopt;
 }

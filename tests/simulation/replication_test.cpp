@@ -159,7 +159,7 @@ TEST_F(TinyWindows, ShardsThatCatchUpShareOne) {
     unsynced += hosted(1, shard).replica.log().bytes_after(hosted(1, shard).replica.log().synced());
   }
   EXPECT_GT(unsynced, window_bytes);
-  EXPECT_LT(unsynced, 3 * window_bytes) << "one for each of two leading nodes, and an entry";
+  EXPECT_LT(unsynced, 2 * window_bytes) << "half a window for each of two leading nodes, and an entry";
   cluster.heal();
 }
 
