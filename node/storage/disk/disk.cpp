@@ -1,7 +1,6 @@
 #include "node/storage/disk/disk.hpp"
 
 #include <algorithm>
-#include <bitset>
 #include <iterator>
 #include <span>
 #include <utility>
@@ -20,8 +19,6 @@ constexpr std::uint64_t measure_bytes = limits::mib;
 // A group is copied several times on its way to the disk. Beyond this, sharing a sync gains little.
 constexpr std::uint64_t group_bytes = 8 * limits::mib;
 
-constexpr Duration longest_gathering = 2ms;
-
 const std::vector<EntryPtr>& entries_of(const DiskJob& job) {
   return std::get<job::WriteLog>(job.work).entries;
 }
@@ -30,6 +27,15 @@ std::uint64_t weight_of(const DiskJob& job) {
   std::uint64_t bytes = 0;
   for (const EntryPtr& entry : entries_of(job)) bytes += weight(*entry);
   return bytes;
+}
+
+Gathering::Entries entries_in(std::span<const DiskJob> jobs) {
+  Gathering::Entries entries;
+  for (const DiskJob& job : jobs) {
+    entries.count += entries_of(job).size();
+    entries.shards.set(job.shard);
+  }
+  return entries;
 }
 
 void take_cold_reads(std::vector<DiskJob>& jobs, std::size_t first, std::vector<DiskJob>& reads) {
@@ -68,7 +74,7 @@ void Disk::submit(std::vector<DiskJob> jobs) {
       if (logs) waiting_entries_ += entries_of(job).size();
       (logs ? log_ : pages_).queue.push_back(std::move(job));
     }
-    for_log = for_log && waiting_entries_ >= gathering_;
+    for_log = for_log && waiting_entries_ >= awaited_entries_;
   }
   if (for_log) log_.thread->wake();
   if (for_pages) pages_.thread->wake();
@@ -107,8 +113,8 @@ Disk::Delay Disk::step_log() {
   if (!log_.taken.empty()) gather(now);
   {
     const std::scoped_lock lock{queues_mutex_};
-    if (!stopping_ && now < gather_until_ && waiting_entries_ < gathering_) return gather_until_ - now;
-    gathering_ = 0;
+    if (!stopping_ && now < gather_until_ && waiting_entries_ < awaited_entries_) return gather_until_ - now;
+    awaited_entries_ = 0;
   }
   taken_at_ = now;
   const Delay delay = take(log_);
@@ -133,23 +139,14 @@ Disk::Delay Disk::write_group() {
   return log_.idle() ? step_log() : 0s;
 }
 
-// Writers who wait for their replies would settle into groups that take turns, and pay for a sync each. So
-// those whom the last sync served get a moment to come back, unless there was only one: a request makes one
-// entry in a shard.
 void Disk::gather(Instant now) {
-  std::size_t entries = 0;
-  std::bitset<limits::shards> shards;
-  for (const DiskJob& job : log_.taken) {
-    entries += entries_of(job).size();
-    shards.set(job.shard);
-  }
+  const Gathering::Entries synced = entries_in(log_.taken);
   log_.taken.clear();
   log_.finished = 0;
   const std::scoped_lock lock{queues_mutex_};
-  const auto follows_another = [&shards](const DiskJob& job) { return shards.test(job.shard); };
-  if (entries <= shards.count() && std::ranges::none_of(log_.queue, follows_another)) return;
-  gathering_ = waiting_entries_ + entries - entries / 16;
-  gather_until_ = now + std::min(longest_gathering, 4 * (now - taken_at_));
+  const Gathering::Wait wait = gathering_.after_sync(synced, now - taken_at_, entries_in(log_.queue));
+  awaited_entries_ = wait.entries;
+  gather_until_ = now + wait.longest;
 }
 
 Disk::Delay Disk::step_pages() {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "node/storage/disk/disk_space.hpp"
+#include "node/storage/disk/gathering.hpp"
 #include "node/storage/disk/threads.hpp"
 #include "node/storage/disk_job.hpp"
 #include "node/storage/storage.hpp"
@@ -88,11 +89,12 @@ class Disk {
   std::mutex queues_mutex_;
   std::atomic<bool> stopping_ = false;
   std::size_t waiting_entries_ = 0;
-  std::size_t gathering_ = 0;  // the log's thread sleeps until this many entries wait
+  std::size_t awaited_entries_ = 0;  // the log's thread sleeps until this many entries wait
   std::mutex hooks_mutex_;
   std::atomic<bool> fatal_ = false;
 
   // The log's thread's own.
+  Gathering gathering_;
   Instant taken_at_;
   Instant gather_until_;
   Instant measured_at_;

@@ -10,8 +10,8 @@ bloomery_test(storage_test SOURCES journal_damage_test.cpp log_store_test.cpp sa
 bloomery_test(format_test SOURCES format_test.cpp wire_test.cpp LIBRARIES bloomery_serving bloomery_test_storage)
 target_compile_definitions(format_test PRIVATE BLOOMERY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
-bloomery_test(disk_test SOURCES crc_test.cpp data_directory_test.cpp faulty_file_system.cpp keeping_test.cpp
-              power_cut_test.cpp repair_plan_test.cpp repair_test.cpp
+bloomery_test(disk_test SOURCES crc_test.cpp data_directory_test.cpp faulty_file_system.cpp gathering_test.cpp
+              keeping_test.cpp power_cut_test.cpp repair_plan_test.cpp repair_test.cpp
               LIBRARIES bloomery_repair bloomery_test_storage bloomery_test_support RocksDB::rocksdb-shared)
 add_dependencies(disk_test bloomery)
 
