@@ -7,8 +7,9 @@
 
 namespace bloomery::node {
 
-enum class WaitsFor : std::uint8_t { lease, log_room, fetch };
-constexpr std::array every_wait{WaitsFor::lease, WaitsFor::log_room, WaitsFor::fetch};
+// `turn` is for the shares of an AddMany that go apart.
+enum class WaitsFor : std::uint8_t { lease, log_room, fetch, turn };
+constexpr std::array every_wait{WaitsFor::lease, WaitsFor::log_room, WaitsFor::fetch, WaitsFor::turn};
 
 // What a call is counted as while it waits.
 [[nodiscard]] inline std::uint64_t bytes_of(const Call& call) {

@@ -9,6 +9,11 @@ namespace {
 
 constexpr Duration longest_wait = 1s;
 
+// One request can name more cold filters than memory holds. Fetched all at once, they would push each other
+// out before any was written to. So a share is taken only while fewer calls wait than this, or else one each
+// tick.
+constexpr std::size_t most_waiting_beside_shares = 4;
+
 }  // namespace
 
 void LeaderService::receive(PendingCall pending) {
@@ -42,14 +47,21 @@ void LeaderService::serve(PendingCall& pending) {
   hold(WaitsFor::fetch, pending);
 }
 
+void LeaderService::receive_next_share() {
+  PendingCall share = waiting_.pop(WaitsFor::turn);
+  share.arrived = shard_.context.time.awake();
+  receive(std::move(share));
+}
+
 void LeaderService::hold(WaitsFor wait, PendingCall& pending) {
   if (!waiting_.push(wait, pending)) replier_.send(pending, response::Busy{});
 }
 
 void LeaderService::on_tick() {
   proposer_.on_tick();
+  if (!waiting_[WaitsFor::turn].empty()) receive_next_share();
   for (const WaitsFor wait : every_wait) {
-    while (!waiting_[wait].empty() &&
+    while (wait != WaitsFor::turn && !waiting_[wait].empty() &&
            shard_.context.time.since(waiting_[wait].front().arrived) >= longest_wait) {
       PendingCall pending = waiting_.pop(wait);
       const bool lacks_memory = wait == WaitsFor::log_room && shard_.memory_exhausted();
@@ -74,6 +86,9 @@ void LeaderService::resume() {
       serve(pending);
     }
   }
+  while (!waiting_[WaitsFor::turn].empty() &&
+         waiting_[WaitsFor::fetch].size() + waiting_[WaitsFor::log_room].size() < most_waiting_beside_shares)
+    receive_next_share();
   if (awaits_other_shards() && leader_.serves()) {
     intents_.advance();
     splits_.advance();

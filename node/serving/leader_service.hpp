@@ -42,6 +42,7 @@ class LeaderService {
  private:
   [[nodiscard]] bool has_log_room(const Call& call) const;
   void receive(PendingCall pending);
+  void receive_next_share();
   void serve(PendingCall& pending);
   void hold(WaitsFor wait, PendingCall& pending);
 
@@ -55,9 +56,8 @@ class LeaderService {
   IntentDriver intents_{shard_, proposer_, client_, splits_};
   Divider divider_{shard_, leader_, proposer_, client_};
   Scheduler scheduler_{shard_, leader_, proposer_};
-  ManyAdder many_adder_{shard_, proposer_, replier_, [this](Call call, ReplyTo reply_to) {
-                          on_call(std::move(call), std::move(reply_to));
-                        }};
+  ManyAdder many_adder_{shard_, proposer_, replier_,
+                        [this](PendingCall share) { hold(WaitsFor::turn, share); }};
   Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_, splits_, divider_, many_adder_};
   CallQueues waiting_{shard_.context.memory, shard_.context.tuning.backlog_bytes};
   std::optional<std::uint64_t> arrivals_seen_;  // of the fetcher

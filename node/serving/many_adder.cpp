@@ -116,9 +116,10 @@ void ManyAdder::add_the_rest(PendingCall& pending, std::vector<Answer> answers) 
     const Hashes hashes = keys.hashes_of(index, first);
     KeyBatch batch{{share.filter, share.generation}, {{0, share.keys}}, {hashes.begin(), hashes.end()}};
     ++left->awaited;
-    receive_({pending.call.id, pending.call.shard, ticket_of_share(pending.call.ticket, share, hashes),
-              std::make_shared<const Request>(request::Add{std::move(batch)})},
-             [left, index](Reply reply) { left->take(static_cast<std::uint32_t>(index), std::move(reply)); });
+    receive_(
+        {{pending.call.id, pending.call.shard, ticket_of_share(pending.call.ticket, share, hashes),
+          std::make_shared<const Request>(request::Add{std::move(batch)})},
+         [left, index](Reply reply) { left->take(static_cast<std::uint32_t>(index), std::move(reply)); }});
   });
 }
 

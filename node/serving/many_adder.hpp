@@ -12,7 +12,7 @@ namespace bloomery::node {
 // the entry. So it counts once, whichever way each attempt of the call takes it.
 class ManyAdder {
  public:
-  using Receive = std::function<void(Call, ReplyTo)>;
+  using Receive = std::function<void(PendingCall)>;
 
   ManyAdder(HostedShard& shard, Proposer& proposer, Replier& replier, Receive receive)
       : shard_(shard), proposer_(proposer), replier_(replier), receive_(std::move(receive)) {}

@@ -26,6 +26,8 @@ constexpr std::size_t most_call_keys = 4096;
 // its own part of these, so that one that is down holds up no other.
 constexpr std::size_t most_shares = 2048;
 constexpr std::size_t most_alone = 256;
+constexpr std::size_t most_call_shares = 256;
+constexpr std::size_t few_call_shares = 8;  // once most of a request's have gone apart, as cold ones do
 
 bool has_unsettled(std::span<const Answer> answers) {
   return !answers.empty() &&
@@ -151,8 +153,8 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   // of a check need not, as it brings nothing into memory.
   void call_shard(std::span<const std::uint32_t> all) {
     const ShardId shard = items_[all.front()].shard;
-    const std::size_t most =
-        std::min(all.size(), std::clamp<std::size_t>(for_each_shard(most_shares), 8, 256));
+    const std::size_t usual = std::clamp(for_each_shard(most_shares), few_call_shares, most_call_shares);
+    const std::size_t most = std::min(all.size(), 2 * went_apart_ > shared_ ? few_call_shares : usual);
     std::size_t count = 0;
     std::size_t key_count = 0;
     while (count < most && key_count < most_call_keys) key_count += requests_[all[count++]].keys.size();
@@ -203,6 +205,8 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
 
   void on_reply(std::span<const std::uint32_t> sent, response::ManyAnswers added) {
     copy_answers(sent, added.answers);
+    shared_ += sent.size();
+    went_apart_ += added.apart.size();
     for (auto& [share, outcome] : added.apart) {
       if (share >= sent.size()) continue;
       const std::uint32_t at = sent[share];
@@ -316,6 +320,8 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   std::array<std::uint32_t, most_share_keys> partition_of_key_{};
   std::map<ShardId, Queue> queues_;
   std::vector<Queue*> startable_;
+  std::size_t shared_ = 0;      // the shares of an add that have been answered
+  std::size_t went_apart_ = 0;  // of those
   bool is_starting_ = false;
   std::size_t awaited_ = 1;  // calls and lone requests, and at first the start itself
   ManyResults results_;
