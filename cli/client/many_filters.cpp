@@ -76,6 +76,20 @@ class ManyRun {
                  result.at("error").at("message")};
   }
 
+  // A repeat asks for every filter again, and may fail for one that has succeeded before. Gives an error that
+  // is worth another attempt, if one is left.
+  static std::optional<Error> take_attempt(const std::string& body, Json& results) {
+    Json latest = std::move(Json::parse(body).at("results"));
+    std::optional<Error> passing;
+    for (std::size_t at = 0; at < latest.size(); ++at) {
+      if (at < results.size() && !error_of(results[at])) continue;
+      results[at] = std::move(latest[at]);
+      if (auto error = error_of(results[at]); error && error->code == ErrorCode::unavailable)
+        passing = std::move(error);
+    }
+    return passing;
+  }
+
   Result<void> ask(const std::vector<Request>& requests, const KeyBlock& lines) {
     if (requests.empty()) return {};
     const KeyVerb& verb = command_.operation;
@@ -86,13 +100,7 @@ class ManyRun {
                   fmt::format("/v1/{}", verb.route), body_of(requests));
     Json results;
     const Result<std::string> reply =
-        caller_.finish([&results](const std::string& body) -> std::optional<Error> {
-          results = std::move(Json::parse(body).at("results"));
-          for (const Json& result : results) {
-            if (auto error = error_of(result); error && error->code == ErrorCode::unavailable) return error;
-          }
-          return std::nullopt;
-        });
+        caller_.finish([&results](const std::string& body) { return take_attempt(body, results); });
     if (!reply && results.is_null()) return fail(reply.error());
     if (results.size() != requests.size()) return fail(no_router(command_));
 

@@ -76,7 +76,8 @@ class Dispatcher::Context {
 
   Outcome propose_shares() {
     if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
-    owner_.many_adder_.add(std::move(pending_));
+    const Duration time_left = ticket().deadline - now();
+    owner_.many_adder_.add(std::move(pending_), time_left);
     return std::nullopt;
   }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
-#include "common/base/overloaded.hpp"
 #include "node/serving/admission.hpp"
 
 namespace bloomery::node {
@@ -15,6 +15,9 @@ using filter::Answer;
 
 // A replica applies an entry only with all its filters in memory, so they may take this part of it at most.
 constexpr std::uint64_t entry_memory_share = 16;
+
+// Closer than this to a ticket's deadline, its router would give up before another attempt has ended.
+constexpr Duration resend_margin = 2500ms;
 
 const FilterShares& shares_of(const PendingCall& pending) {
   return std::get<request::AddMany>(*pending.call.request).keys;
@@ -49,27 +52,38 @@ std::vector<Answer> spread_over(const FilterShares& keys, const std::vector<bool
 
 // The replies to the Adds of one call, which come when the outbox is carried out.
 struct LeftShares {
+  const TickClock& time;
+  Instant no_resend_from;
+  bool kept = false;  // the ticket
   ReplyTo reply_to;
   std::uint64_t call = 0;
   response::ManyAnswers result;
   std::size_t awaited = 0;
   std::optional<Reply> refusal;  // the caller must send the whole call again
 
+  // One share that must wait is not to fail the others. Under a client's id the router can ask for it alone,
+  // as after NoPartition. Under its own it can only repeat the whole call, while there is time.
+  [[nodiscard]] Response in_place_of_busy() const {
+    if (kept) return response::NoPartition{};
+    if (time.awake() < no_resend_from) return response::Busy{};
+    return Error{ErrorCode::unavailable,
+                 "the filter cannot take writes now; the outcome of the add is unknown"};
+  }
+
   void take(std::uint32_t share, Reply reply) {
-    const auto note = [&](auto& outcome) {
-      response::ManyAnswers::Apart& apart = result.apart.emplace_back();
-      apart.share = share;
-      apart.outcome = std::move(outcome);
+    if (std::holds_alternative<response::Busy>(reply.response)) reply.response = in_place_of_busy();
+    if (std::holds_alternative<response::Expired>(reply.response))
+      reply.response = Error{ErrorCode::unavailable, "time ran out; the outcome of the add is unknown"};
+    const auto note = [&]<class Given>(Given& outcome) {
+      if constexpr (std::is_constructible_v<decltype(response::ManyAnswers::Apart::outcome), Given>) {
+        response::ManyAnswers::Apart& apart = result.apart.emplace_back();
+        apart.share = share;
+        apart.outcome = std::move(outcome);
+      } else {
+        refusal = reply;
+      }
     };
-    std::visit(
-        Overloaded{[&](response::Answers& answers) { note(answers); },
-                   [&](response::NoPartition& gone) { note(gone); }, [&](Error& error) { note(error); },
-                   [&](response::Expired& /*late*/) {
-                     Error error{ErrorCode::unavailable, "time ran out; the outcome of the add is unknown"};
-                     note(error);
-                   },
-                   [&](auto& /*busy_or_not_leader*/) { refusal = reply; }},
-        reply.response);
+    std::visit(note, reply.response);
     if (--awaited == 0) reply_to(refusal ? *std::move(refusal) : Reply{call, reply.time, std::move(result)});
   }
 };
@@ -89,27 +103,34 @@ std::vector<bool> ManyAdder::choose_logged(const FilterShares& keys) {
   return chosen;
 }
 
-void ManyAdder::add(PendingCall pending) {
+void ManyAdder::add(PendingCall pending, Duration time_left) {
+  const Instant no_resend_from = shard_.context.time.awake() + time_left - resend_margin;
   const FilterShares& keys = shares_of(pending);
   std::vector<bool> chosen = choose_logged(keys);
   const auto count = static_cast<std::size_t>(std::ranges::count(chosen, true));
-  if (count == 0) return add_the_rest(pending, std::vector(keys.hashes.size(), Answer::unsettled));
+  if (count == 0)
+    return add_the_rest(pending, no_resend_from, std::vector(keys.hashes.size(), Answer::unsettled));
 
   command::AddMany entry{pending.call.ticket, {pending.call.request, &keys}};
   if (count < chosen.size()) entry.keys = only_those(keys, chosen);
-  proposer_.propose(std::move(entry), [this, pending = std::move(pending),
+  proposer_.propose(std::move(entry), [this, no_resend_from, pending = std::move(pending),
                                        chosen = std::move(chosen)](Response response) mutable {
     auto* applied = std::get_if<response::Answers>(&response);
     if (applied == nullptr) return replier_.send(pending, std::move(response));
-    add_the_rest(pending, spread_over(shares_of(pending), chosen, std::move(applied->answers)));
+    add_the_rest(pending, no_resend_from,
+                 spread_over(shares_of(pending), chosen, std::move(applied->answers)));
   });
 }
 
-void ManyAdder::add_the_rest(PendingCall& pending, std::vector<Answer> answers) {
+void ManyAdder::add_the_rest(PendingCall& pending, Instant no_resend_from, std::vector<Answer> answers) {
   if (!leaves_any(answers)) return replier_.send(pending, response::ManyAnswers{std::move(answers)});
   const FilterShares& keys = shares_of(pending);
-  const auto left = std::make_shared<LeftShares>(
-      LeftShares{std::move(pending.reply_to), pending.call.id, {std::move(answers)}});
+  const auto left = std::make_shared<LeftShares>(LeftShares{shard_.context.time,
+                                                            no_resend_from,
+                                                            pending.call.ticket.kept,
+                                                            std::move(pending.reply_to),
+                                                            pending.call.id,
+                                                            {std::move(answers)}});
   keys.for_each([&](std::size_t index, std::size_t first) {
     const FilterShares::Share& share = keys.shares[index];
     if (!leaves_any(std::span{left->result.answers}.subspan(first, share.keys))) return;

@@ -17,11 +17,11 @@ class ManyAdder {
   ManyAdder(HostedShard& shard, Proposer& proposer, Replier& replier, Receive receive)
       : shard_(shard), proposer_(proposer), replier_(replier), receive_(std::move(receive)) {}
 
-  void add(PendingCall pending);
+  void add(PendingCall pending, Duration time_left);  // until its ticket's deadline
 
  private:
   [[nodiscard]] std::vector<bool> choose_logged(const FilterShares& keys);
-  void add_the_rest(PendingCall& pending, std::vector<filter::Answer> answers);
+  void add_the_rest(PendingCall& pending, Instant no_resend_from, std::vector<filter::Answer> answers);
 
   HostedShard& shard_;
   Proposer& proposer_;

@@ -15,7 +15,7 @@ RequestKeys RequestKeys::hashed(std::string_view wire) {
 
 bool RequestKeys::fit(const Descriptor& filter) const {
   const filter::Hashing& hashing = filter.goal.kind().hashing();
-  return seed_ == filter.seed && foreign_ == hashing.foreign &&
+  return seed_ == filter.seed && foreign_ == (hashing.foreign ? &hashing : nullptr) &&
          hash_bytes_ >= filter::wire_hash_bytes(hashing, filter.goal.partitions);
 }
 
@@ -38,7 +38,7 @@ std::optional<Error> RequestKeys::bind_hashes_to(const Descriptor& filter) {
   }
   hashed_keys_ = static_cast<std::uint32_t>(wire_.size() / each);
   hash_bytes_ = each;
-  foreign_ = hashing.foreign;
+  foreign_ = hashing.foreign ? &hashing : nullptr;
   seed_ = filter.seed;
   return std::nullopt;
 }

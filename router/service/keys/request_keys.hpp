@@ -59,8 +59,8 @@ class RequestKeys {
   std::string_view wire_;
   bool are_hashed_ = false;
   std::uint32_t hashed_keys_ = 0;
-  std::size_t hash_bytes_ = 0;  // until they are bound
-  bool foreign_ = false;
+  std::size_t hash_bytes_ = 0;                // until they are bound
+  const filter::Hashing* foreign_ = nullptr;  // null for XXH3, which all other kinds share
   std::uint64_t seed_ = 0;
 };
 
