@@ -50,16 +50,20 @@ class Server:
         self.data = data
         self.process = None
 
-    def start(self):
-        """Gives the seconds until it was ready."""
+    def start(self, path="/readyz"):
+        """Gives the seconds until a GET of this path succeeded."""
         began = time.monotonic()
         self.process = subprocess.Popen(self.command)
+        self.wait_for(path)
+        return time.monotonic() - began
+
+    def wait_for(self, path):
         while self.process.poll() is None:
             probe = http.client.HTTPConnection("127.0.0.1", self.port)
             with contextlib.suppress(OSError), contextlib.closing(probe):
-                probe.request("GET", "/readyz")
+                probe.request("GET", path)
                 if probe.getresponse().status == 200:
-                    return time.monotonic() - began
+                    return
             time.sleep(0.02)
         raise SystemExit(f"the server ended with code {self.process.returncode}")
 
@@ -137,8 +141,11 @@ def measure(server, filters, users, checked):
     made = filters + SAMPLES + filters // 10
     server.flood("more creates", map(users.create, range(filters + SAMPLES, made)))
     server.kill()
-    print(f"idle at first: {idle:.0f} MiB; on disk: {server.disk_mib()} MiB; "
-          f"ready after kill -9: {server.start():.2f} s", flush=True)
+    disk, began = server.disk_mib(), time.monotonic()
+    first = server.start("/v1/filters/user-0/check?key=item-0-0")
+    server.wait_for("/v1/filters?limit=1")
+    print(f"idle at first: {idle:.0f} MiB; on disk: {disk} MiB; after kill -9: first answer in {first:.2f} s, "
+          f"every shard in {time.monotonic() - began:.2f} s", flush=True)
     checked = min(made, checked or made)
     server.flood(f"checks of every key of {checked} filters", map(users.check, some(range(made), checked)))
 

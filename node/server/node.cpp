@@ -28,10 +28,14 @@ void run_on(Loop& loop, Task task) {
 
 using Shards = std::map<ShardId, RecoveredShard>;
 
+// As many of a worker's shards as there is time for.
 Result<Shards> recover(const Node::Parts& parts, std::size_t worker, std::size_t workers) {
   const std::uint32_t count = parts.identity.shards;
+  const Clock& clock = parts.platform.threads.clock();
+  const Instant began = clock.now();
   Shards shards;
   for (auto shard = static_cast<ShardId>(worker); shard < count; shard += static_cast<ShardId>(workers)) {
+    if (clock.now() - began >= parts.tuning.longest_start) break;
     Result<RecoveredShard> recovered = parts.storage.recover(shard, count, parts.memory);
     if (!recovered) return fail(recovered.error());
     shards.emplace(shard, *std::move(recovered));
@@ -73,7 +77,10 @@ Node::Node(Parts parts)
              .on_synced = [this](Duration took) { sync_time_.observe(took); }},
             parts_.platform.threads, parts_.scrub_period) {}
 
-Node::~Node() { disk_.stop(); }
+Node::~Node() {
+  if (late_) late_->stop();
+  disk_.stop();
+}
 
 Result<std::unique_ptr<Node>> Node::start(Parts parts) {
   std::unique_ptr<Node> node{new Node{std::move(parts)}};
@@ -107,6 +114,11 @@ Result<void> Node::load() {
   std::vector<Result<Shards>> loaded(count);
   platform.threads.for_each(count,
                             [&](std::size_t worker) { loaded[worker] = recover(parts_, worker, count); });
+  std::deque<ShardId> late;
+  for (ShardId shard = 0; shard < identity.shards; ++shard) {
+    if (const Result<Shards>& own = loaded[shard % count]; own && !own->contains(shard))
+      late.push_back(shard);
+  }
   for (std::size_t worker = 0; worker < count; ++worker) {
     Result<Shards>& shards = loaded[worker];
     if (!shards) return fail(shards.error());
@@ -118,7 +130,26 @@ Result<void> Node::load() {
     const Host::Setup setup{identity.node, platform.random(), parts_.stopped_cleanly, parts_.tuning};
     workers_.push_back(std::make_unique<Worker>(parts, setup, identity.cluster, *std::move(shards)));
   }
+  if (!late.empty()) recover_later(std::move(late));
   return {};
+}
+
+void Node::recover_later(std::deque<ShardId> shards) {
+  spdlog::info("{} shards are still to be loaded; a request waits for those that it needs", shards.size());
+  for (const ShardId shard : shards)
+    worker_of(shard).expect(shard, [this, shard](bool by_ping) { late_->on_asked(shard, by_ping); });
+  const auto hand_to_worker = [this](ShardId shard) {
+    Worker& worker = worker_of(shard);
+    worker.loop().post([this, &worker, shard] { worker.add_shard(shard, late_->take(shard)); });
+  };
+  RecoveryQueue::Hooks hooks{.recover =
+                                 [this](ShardId shard) {
+                                   return parts_.storage.recover(shard, parts_.identity.shards,
+                                                                 parts_.memory);
+                                 },
+                             .on_recovered = hand_to_worker,
+                             .on_failed = [this](const Error& error) { parts_.on_fatal(error.message); }};
+  late_.emplace(std::move(shards), std::move(hooks), parts_.platform.threads, workers_.size());
 }
 
 void Node::call(Call call, ReplyTo reply_to) {
@@ -195,6 +226,9 @@ void Node::hand_over(std::function<void()> done) {
   }
 }
 
-bool Node::close() { return disk_.stop() && std::ranges::all_of(workers_, &Worker::logs_are_complete); }
+bool Node::close() {
+  if (late_) late_->stop();
+  return disk_.stop() && std::ranges::all_of(workers_, &Worker::logs_are_complete);
+}
 
 }  // namespace bloomery::node

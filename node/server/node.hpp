@@ -1,12 +1,15 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "common/metrics/families.hpp"
+#include "node/server/recovery_queue.hpp"
 #include "node/server/worker.hpp"
 #include "node/storage/identity.hpp"
 
@@ -34,7 +37,8 @@ class Node {
   // Sends a frame back on the connection that another came on. Any thread may call it.
   using Respond = std::function<void(std::string)>;
 
-  // Blocks while it loads the shards. Fails if the system refuses the memory for that.
+  // Blocks while it loads the shards, but begins none after the tuning's `longest_start`. Fails if the system
+  // refuses the memory for that. For a shard that is loaded later, that is fatal.
   [[nodiscard]] static Result<std::unique_ptr<Node>> start(Parts parts);
   ~Node();
   Node(const Node&) = delete;
@@ -59,6 +63,7 @@ class Node {
   explicit Node(Parts parts);
 
   [[nodiscard]] Result<void> load();
+  void recover_later(std::deque<ShardId> shards);
 
   // Gives each worker the part of a message that is about its shards.
   template <class Gathered>
@@ -74,6 +79,7 @@ class Node {
   metrics::Gauge disk_size_{metrics::disk_size};
   Disk disk_;
   std::vector<std::unique_ptr<Worker>> workers_;
+  std::optional<RecoveryQueue> late_;
   bool short_of_space_ = false;  // as last reported, on the first loop
 };
 

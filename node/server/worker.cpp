@@ -65,7 +65,24 @@ void Worker::on_view(SharedView view) {
   tell([&](Host& host) { host.on_view(std::move(view)); });
 }
 
+void Worker::add_shard(ShardId shard, RecoveredShard recovered) {
+  metrics_.add_shard(shard);
+  if (host_) {
+    tell([&](Host& host) { host.add_shard(shard, std::move(recovered), setup_.stopped_cleanly); });
+  } else {
+    unstarted_.emplace(shard, std::move(recovered));
+  }
+  std::vector<std::pair<Call, ReplyTo>> waiting = std::move(expected_.at(shard).calls);
+  expected_.erase(shard);
+  for (auto& [call, reply_to] : waiting) on_call(std::move(call), std::move(reply_to));
+}
+
 void Worker::on_call(Call call, ReplyTo reply_to) {
+  if (const auto late = expected_.find(call.shard); late != expected_.end()) {
+    late->second.on_asked(std::holds_alternative<request::Ping>(*call.request));
+    late->second.calls.emplace_back(std::move(call), std::move(reply_to));
+    return;
+  }
   metrics_.count(call);
   if (host_) return tell([&](Host& host) { host.on_call(std::move(call), std::move(reply_to)); });
   Reply reply{.id = call.id, .response = response::Busy{}};

@@ -3,6 +3,8 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "common/cluster/config_store.hpp"
 #include "node/server/platform.hpp"
@@ -35,6 +37,12 @@ class Worker {
 
   Worker(Parts parts, Host::Setup setup, ClusterId cluster, std::map<ShardId, RecoveredShard> shards);
 
+  // Before the loop runs, for a shard that is still to be recovered. Calls to it wait for add_shard(), and
+  // `on_asked` hears of each, and whether it is a ping.
+  void expect(ShardId shard, std::function<void(bool)> on_asked) { expected_[shard] = {std::move(on_asked)}; }
+  void add_shard(ShardId shard, RecoveredShard recovered);
+  [[nodiscard]] bool expects(ShardId shard) const { return expected_.contains(shard); }
+
   // The shards start with the first view that shows their cluster. Until then they can only be inspected.
   void on_view(SharedView view);
   void on_call(Call call, ReplyTo reply_to);
@@ -52,10 +60,16 @@ class Worker {
   [[nodiscard]] const Host* host() const { return host_ ? &*host_ : nullptr; }  // null until it starts
   [[nodiscard]] bool still_needed() const { return host_ && host_->still_needed(); }
   [[nodiscard]] bool logs_are_complete() const {
-    return host_ ? host_->logs_are_complete() : setup_.stopped_cleanly;
+    if (!host_) return setup_.stopped_cleanly;
+    return host_->logs_are_complete() && (expected_.empty() || setup_.stopped_cleanly);
   }
 
  private:
+  struct Expected {
+    std::function<void(bool)> on_asked;
+    std::vector<std::pair<Call, ReplyTo>> calls;
+  };
+
   void schedule_outbox(Host& host);
   void carry_out(Outbox outbox, const ClusterView& view);
   void ask_store(const std::vector<Swap>& swaps);
@@ -66,6 +80,7 @@ class Worker {
   Host::Setup setup_;
   ClusterId cluster_;
   std::map<ShardId, RecoveredShard> unstarted_;
+  std::map<ShardId, Expected> expected_;
   WorkerMetrics metrics_;
   std::unique_ptr<Links> links_;
   std::optional<Host> host_;

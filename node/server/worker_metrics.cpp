@@ -39,7 +39,7 @@ void WorkerMetrics::CapacityScan::advance(const ShardState& state, std::size_t s
 }
 
 WorkerMetrics::WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards) {
-  for (const auto& [id, recovered] : shards) shards_.push_back({.id = id});
+  for (const auto& [id, recovered] : shards) add_shard(id);
   boost::mp11::mp_for_each<Request>([this]<class Op>(const Op& /*op*/) {
     auto& counter = keys_.emplace_back();
     if constexpr (KeyOperation<Op> || Op::traits.body == request::with_shares)

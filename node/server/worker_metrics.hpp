@@ -20,6 +20,7 @@ class WorkerMetrics {
 
   explicit WorkerMetrics(const std::map<ShardId, RecoveredShard>& shards);
 
+  void add_shard(ShardId shard) { shards_.push_back({.id = shard}); }
   void count(const Call& call);
 
   // Its time depends on the number of shards, not of filters.

@@ -39,10 +39,12 @@ Host::Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedV
                out_},
       client_(clock, *this, context_.random_id()) {
   client_.on_view(context_.view);
-  for (auto& [id, recovered] : shards) {
-    shards_[id] = std::make_unique<Shard>(context_, id, std::move(recovered), setup.stopped_cleanly);
-    awake_.push_back(shards_[id].get());
-  }
+  for (auto& [id, recovered] : shards) add_shard(id, std::move(recovered), setup.stopped_cleanly);
+}
+
+void Host::add_shard(ShardId id, RecoveredShard recovered, bool stopped_cleanly) {
+  shards_[id] = std::make_unique<Shard>(context_, id, std::move(recovered), stopped_cleanly);
+  awake_.push_back(shards_[id].get());
 }
 
 void Host::on_call(Call call, ReplyTo reply_to) {

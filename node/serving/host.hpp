@@ -30,6 +30,8 @@ class Host final : private ShardTransport {
   Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedView view,
        std::map<ShardId, RecoveredShard> shards);
 
+  void add_shard(ShardId id, RecoveredShard recovered, bool stopped_cleanly);
+
   void on_call(Call call, ReplyTo reply_to);
   void on_message(const Envelope& envelope);
   void on_message(const Heartbeats& heartbeats);

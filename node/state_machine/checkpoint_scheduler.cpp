@@ -5,8 +5,6 @@
 namespace bloomery::node {
 namespace {
 
-constexpr std::size_t slices_per_turn = 4;
-
 // A byte of checkpoint costs about as much as one of log. More log makes adds cheaper, and a start slower.
 constexpr std::uint64_t log_per_page_byte = 2;
 
@@ -83,23 +81,21 @@ void CheckpointScheduler::advance(const Log& log) {
                         state_.catalog_replies().bytes() > 0;
     checkpointer_.start(state_);
   }
-  for (std::size_t slices = 0; slices < slices_per_turn && checkpointer_.running(); ++slices) {
-    // A partition is begun only when the queue has room for most of it, as writes wait until it is captured.
-    const bool was_holding = checkpointer_.holds_state();
-    if (context_.checkpoints.slices >
-        (was_holding ? context_.tuning.queued_slices : context_.tuning.queued_slices / 8)) {
-      if (was_holding && !stalled_at_) stalled_at_ = context_.time.awake();
-      return;
-    }
-    stalled_at_.reset();
-    const std::uint64_t serial =
-        context_.submit(shard_, checkpointer_.next_slice(state_, context_.tuning.slice_bytes));
-    if (!checkpointer_.running()) {
-      closing_write_ = serial;
-      context_.checkpoints.running.reset();
-    }
-    if (was_holding && !checkpointer_.holds_state()) return;
+  // A partition is begun only when the queue has room for most of it, as writes wait until it is captured.
+  const bool holding = checkpointer_.holds_state();
+  if (context_.checkpoints.slices >
+      (holding ? context_.tuning.queued_slices : context_.tuning.queued_slices / 8)) {
+    if (holding && !stalled_at_) stalled_at_ = context_.time.awake();
+    return;
   }
+  stalled_at_.reset();
+  // One slice a turn, so that a check waits for no more than that.
+  const std::uint64_t serial =
+      context_.submit(shard_, checkpointer_.next_slice(state_, context_.tuning.slice_bytes));
+  if (checkpointer_.holds_state()) context_.out.unfinished = true;
+  if (checkpointer_.running()) return;
+  closing_write_ = serial;
+  context_.checkpoints.running.reset();
 }
 
 void CheckpointScheduler::on_written(std::uint64_t serial) {

@@ -9,6 +9,9 @@
 namespace bloomery::node {
 namespace {
 
+// A huge page can take milliseconds to fault in, and a check takes several turns from its socket and back.
+constexpr unsigned turns_between_faults = 8;
+
 // A partition that the command adds to, and whose memory is better faulted in first. Null if there is none.
 filter::PartitionState* needs_faults(PartitionTable& partitions, const Command& command) {
   const auto* add = std::get_if<command::Add>(&command);
@@ -95,7 +98,10 @@ StateMachine::Applied FilterMachine::apply(const Entry& entry) {
   if (shard.checkpointer.holds_state() || !fetcher.prepare(entry)) return Applied::not_yet;
   const Command& command = command_of(entry);
   if (filter::PartitionState* fresh = needs_faults(shard.state.partitions(), command)) {
-    if (!std::exchange(context_.out.unfinished, true)) fresh->fault_in();
+    if (!std::exchange(context_.out.unfinished, true) && context_.turns_before_fault-- == 0) {
+      fresh->fault_in();
+      context_.turns_before_fault = turns_between_faults;
+    }
     return Applied::not_yet;
   }
   // In a scratch file one entry can take a second, so the thread's other work gets a turn after each.

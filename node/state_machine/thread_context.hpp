@@ -30,6 +30,7 @@ struct ThreadContext : ReplicaContext {
   Outbox& out;
   CheckpointQueue checkpoints;
   SplitCounts splits;
+  unsigned turns_before_fault = 0;  // of the next huge page
 
   // Gives the serial that the job's result will have.
   template <class Job>

@@ -20,6 +20,9 @@ constexpr Duration reclaim = 2s;    // between checkpoints that only free a drop
 struct Tuning {
   ReplicationOptions replication;
 
+  // Shards that a start has not begun to load by then are loaded while the others serve.
+  Duration longest_start = Duration::max();
+
   std::size_t unapplied_bytes = 8 * limits::mib;  // beyond this, writes wait
 
   // Unapplied in all shards of the node. Beyond this, writes wait, and as much again may be waiting. One

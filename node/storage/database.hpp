@@ -119,6 +119,9 @@ class File {
 
   // Fewer bytes only at the end of the file.
   [[nodiscard]] virtual Stored<void> read(std::uint64_t offset, std::size_t bytes, std::string& into) = 0;
+
+  // A hint, so that the disk can work on many reads at once.
+  virtual void will_read(std::uint64_t /*offset*/, std::size_t /*bytes*/) {}
 };
 
 }  // namespace bloomery::node

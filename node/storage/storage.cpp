@@ -20,7 +20,7 @@ void Storage::stand_alone(std::string advice, Quarantine::Report report) {
 }
 
 Result<RecoveredShard> Storage::recover(ShardId shard, std::uint32_t shards, MemoryBudget& budget) const {
-  if (const Stored<void> written = catch_up(); !written)
+  if (const Stored<void> written = catch_up(shard); !written)
     return fail(ErrorCode::unavailable, "{}", written.error().message);
   Result<RecoveredShard> found = recover_shard(*log_, *pages_, shard, shards, budget, quarantine_.get());
   if (found && !found->damage.empty()) found->damage += advice_;
@@ -88,7 +88,7 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
 
 Stored<DiskResult> Storage::salvage(const DiskJob& job) const {
   const auto& [shards, memory, only_list] = std::get<job::Salvage>(job.work);
-  if (const Stored<void> written = catch_up(); !written) return tl::unexpected{written.error()};
+  if (const Stored<void> written = catch_up(job.shard); !written) return tl::unexpected{written.error()};
   Overlay trial{pages_};
   Stored<Salvaged> salvaged = salvage_shard(*log_, only_list ? trial : *pages_, job.shard, shards, *memory);
   if (!salvaged) {
@@ -114,7 +114,7 @@ Stored<Result<outcome::LogRead>> Storage::read_log(ShardId shard, job::ReadLog r
     if (!meta.incomplete && meta.base.index < read.first && read.first <= meta.commit)
       return stored.read({read.first, std::min(read.last, meta.commit), read.max_bytes});
   }
-  return catch_up().map([&] { return LogReader{*log_, shard}.read(read); });
+  return catch_up(shard).map([&] { return LogReader{*log_, shard}.read(read); });
 }
 
 Result<outcome::SnapshotRead> Storage::read_snapshot(const DiskJob& job, std::size_t max_bytes) {

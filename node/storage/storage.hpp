@@ -58,8 +58,8 @@ class Storage {
   [[nodiscard]] Stored<void> flush_if_due();
 
  private:
-  [[nodiscard]] Stored<void> catch_up() const {
-    return journal_ != nullptr ? journal_->catch_up() : Stored<void>{};
+  [[nodiscard]] Stored<void> catch_up(ShardId shard) const {
+    return journal_ != nullptr ? journal_->catch_up(shard) : Stored<void>{};
   }
   template <class Read>
   [[nodiscard]] DiskResult result_of(const DiskJob& job, Result<Read> read) const;

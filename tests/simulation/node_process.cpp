@@ -36,7 +36,9 @@ NodeProcess::NodeProcess(const Surroundings& around, NodeId id)
 NodeProcess::~NodeProcess() { drive_.cut_off_after(0); }
 
 const node::Host* NodeProcess::host(ShardId shard) const {
-  return run_ && run_->node ? run_->node->worker_of(shard).host() : nullptr;
+  if (!run_ || !run_->node) return nullptr;
+  const node::Worker& worker = run_->node->worker_of(shard);
+  return worker.expects(shard) ? nullptr : worker.host();
 }
 
 Result<std::vector<node::Record>> NodeProcess::metadata(ShardId shard) const {

@@ -34,7 +34,7 @@ class NodeProcess final : public Process, private Network::Listener {
   [[nodiscard]] const node::MemoryBudget& memory() const { return memory_; }
   [[nodiscard]] bool stopping() const { return stopping_; }
 
-  // The one that has this shard. Null unless the node runs, and has started its shards.
+  // The one that has this shard. Null unless the node runs, and has started that shard.
   [[nodiscard]] const node::Host* host(ShardId shard = 0) const;
 
   // The shard's checkpoint but for its pages, as it is now.

@@ -177,8 +177,13 @@ Stored<void> DataDirectory::open_log(RocksOptions options, bool disk_is_full) {
   const Folder kept{folder_.path() / aside};
   const Stored<std::vector<SegmentId>> segments = segments_in(path);
   if (!segments) return tl::unexpected{segments.error()};
-  for (const SegmentId segment : *segments) {
+  // The copies come last, and sync the folder.
+  for (auto next = segments->rbegin(); next != segments->rend(); ++next) {
+    const SegmentId segment = *next;
     const std::string name = segment_name(segment);
+    std::error_code unlinkable;  // the permanent ones are about to be overwritten
+    if (segment >= JournalFiles::permanent) fs::create_hard_link(path / name, kept.path() / name, unlinkable);
+    if (segment >= JournalFiles::permanent && !unlinkable) continue;
     kept.write(name, folder_.read(fmt::format("{}/{}", layout::log, name), fs::file_size(path / name)));
   }
   options.create = true;

@@ -80,6 +80,10 @@ std::vector<Journal::ShardWrite> Journal::join(std::span<const DiskJob> jobs) {
 }
 
 Stored<void> Journal::turn() {
+  // The last record of an earlier use may have reached further, and nothing else would overwrite it.
+  if (end_.offset >= segment_bytes_) {
+    if (Stored<void> zeroed = segments_.zero(end_.segment, end_.offset); !zeroed) return zeroed;
+  }
   std::optional<SegmentId> next = segments_.take();
   if (!next) {
     const std::scoped_lock lock{index_mutex_};
@@ -156,6 +160,14 @@ Stored<void> Journal::catch_up() {
   return index_appended();
 }
 
+Stored<void> Journal::catch_up(ShardId shard) {
+  const std::scoped_lock lock{index_mutex_};
+  std::unique_lock appending{appended_mutex_};
+  if (!indexing_.changes.contains(shard) && !unindexed_.changes.contains(shard)) return {};
+  appending.unlock();
+  return index_appended();
+}
+
 Stored<void> Journal::save() {
   const std::scoped_lock lock{index_mutex_};
   const bool was_due = save_due_.exchange(false);
@@ -166,11 +178,13 @@ Stored<void> Journal::save() {
 
 Stored<void> Journal::tend(bool short_of_space) {
   turned_ = false;
+  std::unique_lock lock{index_mutex_};
+  // First, as all else may need the space that this gives.
+  if (Stored<void> shrunk = short_of_space ? segments_.shrink() : Stored<void>{}; !shrunk) return shrunk;
+  lock.unlock();
   if (Stored<void> saved = save_due_ ? save() : Stored<void>{}; !saved) return saved;
-  const std::scoped_lock lock{index_mutex_};
-  return index_appended()
-      .and_then([&] { return short_of_space ? segments_.shrink() : Stored<void>{}; })
-      .and_then([&] { return segments_.provide(short_of_space); });
+  lock.lock();
+  return index_appended().and_then([&] { return segments_.provide(short_of_space); });
 }
 
 Stored<bool> Journal::scrub_segments(Segments::Scrub extent) {

@@ -59,6 +59,9 @@ class Journal {
   // log() then shows all that was appended.
   [[nodiscard]] Stored<void> catch_up();
 
+  // The same for one shard. It needs no space if that has appended nothing.
+  [[nodiscard]] Stored<void> catch_up(ShardId shard);
+
   // A start then need not read any of that again.
   [[nodiscard]] Stored<void> save();
 

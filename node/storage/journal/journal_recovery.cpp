@@ -207,9 +207,15 @@ Stored<bool> Journal::salvage() {
   bool readable = segments.has_value();
   for (const SegmentId segment : segments.value_or(std::vector<SegmentId>{}))
     readable = find_pending(segment, false, pending) && readable;
+  // If it is not known how far the journal is indexed, an old record must not take a log back.
+  const auto is_stale = [this](const ShardWrite& one) {
+    const std::optional<LogMeta> stored = LogReader{log_, one.shard}.meta().value_or(std::nullopt);
+    return stored && one.write.meta.last <= stored->last && !one.write.meta.record.newer_than(stored->record);
+  };
   for (const auto& [number, start] : pending) {
-    const std::optional<ReadRecord> record = read(start).value_or(std::nullopt);
+    std::optional<ReadRecord> record = read(start).value_or(std::nullopt);
     if (!record) continue;
+    if (least_bytes_ == 0) std::erase_if(record->writes, is_stale);
     Unindexed found;
     found.include(record->writes);
     if (Stored<void> written = writer_.write(found.changes); !written) return tl::unexpected{written.error()};

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "common/base/limits.hpp"
 #include "node/storage/encoding.hpp"
 #include "node/storage/journal/journal_record.hpp"
 #include "node/storage/journal/log_store.hpp"
@@ -99,6 +100,7 @@ class ResolvedLog::View final : public Snapshot {
     const auto step = [&](std::string_view key, std::string_view value) {
       const std::optional<Reference> reference = reference_in(key, value);
       if (!reference) return visit(key, value);
+      log_->read_ahead(*reference);
       bool going = false;
       resolved = resolve(*log_->files_, *reference).map([&](const std::vector<Record>& runs) {
         going = std::ranges::all_of(runs, [&](const Record& run) {
@@ -116,6 +118,31 @@ class ResolvedLog::View final : public Snapshot {
   std::unique_ptr<Snapshot> stored_;
 };
 
+// One shard's pieces lie scattered among the others'. Its log alone is read soonest piece by piece, but once
+// several are read, as at a start, it is quicker to bring the whole segment into the system's cache.
+void ResolvedLog::read_ahead(const Reference& reference) {
+  constexpr std::size_t many_pieces = 8;
+  constexpr std::uint64_t several = 6;  // more than a start reads before its first answer
+  if (reference.pieces.size() < many_pieces) return;
+  std::unique_lock lock{mutex_};
+  Readers& readers = readers_[reference.segment];
+  const bool is_new = std::exchange(readers.latest, reference.shard) != reference.shard || readers.count == 0;
+  const std::uint64_t count = readers.count += is_new ? 1 : 0;
+  lock.unlock();
+  if (count > several || (count == several && !is_new)) return;
+
+  const Stored<std::unique_ptr<File>> segment = files_->open(reference.segment);
+  if (!segment) return;
+  if (count < several) {
+    for (const Piece& piece : reference.pieces)
+      (*segment)->will_read(piece.place, piece.bytes + piece.bytes / 16);  // with the stamps
+    return;
+  }
+  std::string bytes;
+  for (std::uint64_t offset = 0; (*segment)->read(offset, 256 * limits::kib, bytes) && !bytes.empty();)
+    offset += bytes.size();
+}
+
 std::unique_ptr<Snapshot> ResolvedLog::snapshot() {
   std::unique_lock lock{mutex_};
   const std::uint64_t number = ++taken_;
@@ -124,17 +151,18 @@ std::unique_ptr<Snapshot> ResolvedLog::snapshot() {
   return std::make_unique<View>(*this, number);
 }
 
-Stored<std::vector<Reference>> ResolvedLog::references(const KeyRange& range) {
-  std::vector<Reference> found;
+Stored<ResolvedLog::Found> ResolvedLog::references(const KeyRange& range) {
+  Found found;
   const auto take = [&found](std::string_view key, std::string_view value) {
-    if (std::optional<Reference> reference = reference_in(key, value)) found.push_back(*std::move(reference));
+    if (std::optional<Reference> reference = reference_in(key, value))
+      found.references.push_back(*std::move(reference));
     return true;
   };
   const std::unique_ptr<Snapshot> stored = stored_->snapshot();
   const Stored<void> scanned = stored->scan(range.first, range.end, take);
   if (scanned) return found;
   if (scanned.error().kind != DiskError::Kind::corruption) return tl::unexpected{scanned.error()};
-  found.clear();
+  found = {.whole = false};
   std::string never;
   scan_past_damage(*stored, range, take, never,
                    [](const KeyRange& /*is_found_by_its_reader*/, const std::string& /*cause*/) {});
@@ -149,8 +177,9 @@ Stored<void> ResolvedLog::file(const Reference& reference) {
   });
 }
 
-std::uint64_t ResolvedLog::snapshots_taken() const {
+std::uint64_t ResolvedLog::release(SegmentId segment) {
   const std::scoped_lock lock{mutex_};
+  readers_.erase(segment);
   return taken_;
 }
 

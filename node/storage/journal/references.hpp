@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -42,24 +43,36 @@ class ResolvedLog final : public Database {
   [[nodiscard]] Stored<void> sync() override { return stored_->sync(); }
   [[nodiscard]] std::unique_ptr<Snapshot> snapshot() override;
 
-  // All in the range that can be read.
-  [[nodiscard]] Stored<std::vector<Reference>> references(const KeyRange& range);
+  struct Found {
+    std::vector<Reference> references;
+    bool whole = true;  // otherwise damage may hide others
+  };
+  [[nodiscard]] Stored<Found> references(const KeyRange& range);
 
   // Stores its runs in its place. Not synced.
   [[nodiscard]] Stored<void> file(const Reference& reference);
 
-  // A segment that nothing refers to any more may still be read through the snapshots taken so far.
-  [[nodiscard]] std::uint64_t snapshots_taken() const;
+  // For a segment that nothing refers to any more. Gives the number of snapshots that may still read it.
+  [[nodiscard]] std::uint64_t release(SegmentId segment);
   [[nodiscard]] bool have_ended(std::uint64_t snapshots) const;
 
  private:
   class View;
+
+  // Those that have read many pieces of a segment.
+  struct Readers {
+    ShardId latest = 0;
+    std::uint64_t count = 0;
+  };
+
+  void read_ahead(const Reference& reference);
 
   Database* stored_;
   JournalFiles* files_;
   mutable std::mutex mutex_;
   std::uint64_t taken_ = 0;
   std::set<std::uint64_t> open_;
+  std::map<SegmentId, Readers> readers_;
 };
 
 }  // namespace bloomery::node

@@ -25,10 +25,13 @@ constexpr std::size_t zeroed_at_once = 128 * limits::kib;
 }  // namespace
 
 Stored<void> Segments::count_references() {
-  return log_->references({make_key(ShardId{0}), make_key(ShardId{limits::shards})})
-      .map([this](const std::vector<Reference>& found) {
-        for (const Reference& reference : found) refer(reference);
-      });
+  const auto found = log_->references({make_key(ShardId{0}), make_key(ShardId{limits::shards})});
+  if (!found) return tl::unexpected{found.error()};
+  for (const Reference& reference : found->references) refer(reference);
+  if (found->whole) return {};
+  return files_->list().map([this](const std::vector<SegmentId>& segments) {
+    for (const SegmentId segment : segments) used_[segment].kept = true;
+  });
 }
 
 Stored<void> Segments::start_anew() {
@@ -105,7 +108,7 @@ Stored<void> Segments::provide(bool short_of_space) {
   std::optional<std::pair<std::uint64_t, SegmentId>> cheapest;
   for (const auto& [segment, used] : used_) {
     const std::pair cost{needed_bytes(used), segment};
-    if (used.closed && (!cheapest || cost < *cheapest)) cheapest = cost;
+    if (used.closed && !used.kept && (!cheapest || cost < *cheapest)) cheapest = cost;
   }
   if (!cheapest) return grow();
   if (!short_of_space && cheapest->first > sizes_.bytes / leftover_share && used_.size() < sizes_.most) {
@@ -131,12 +134,14 @@ Stored<void> Segments::grow() {
 
 Stored<void> Segments::file_entries(SegmentId segment, Used& used) {
   for (const auto& [shard, share] : used.shares) {
-    if (!writer_->may_hold(shard, share.first, share.last)) continue;
+    if (!writer_->may_hold(shard, 0, share.last)) continue;
+    // Even if no reference is left: one that a conflict cut short has had its head filed.
+    used.saved = false;
     const auto found = log_->references({run_key(shard, share.first), run_key(shard, share.last + 1)});
     if (!found) return tl::unexpected{found.error()};
-    for (const Reference& reference : *found) {
+    used.kept = used.kept || !found->whole;
+    for (const Reference& reference : found->references) {
       if (reference.segment != segment) continue;
-      used.saved = false;
       if (Stored<void> filed = log_->file(reference); !filed) return filed;
     }
   }
@@ -149,8 +154,9 @@ Stored<void> Segments::retire_if(const std::function<bool(SegmentId, const Used&
   std::vector<SegmentId> retired;
   bool saved = true;
   for (auto& [segment, used] : used_) {
-    if (!used.closed || !chosen(segment, used)) continue;
+    if (!used.closed || used.kept || !chosen(segment, used)) continue;
     if (Stored<void> filed = file_entries(segment, used); !filed) return filed;
+    if (used.kept) continue;
     retired.push_back(segment);
     saved = saved && used.saved;
   }
@@ -158,7 +164,7 @@ Stored<void> Segments::retire_if(const std::function<bool(SegmentId, const Used&
     const std::scoped_lock lock{free_mutex_};
     for (const SegmentId segment : retired) {
       used_.erase(segment);
-      free_[segment] = {log_->snapshots_taken()};
+      free_[segment] = {log_->release(segment)};
     }
   });
 }
@@ -213,12 +219,12 @@ Stored<bool> Segments::scrub(Scrub extent) {
   });
 }
 
-Stored<void> Segments::zero(SegmentId segment) {
-  return files_->open(segment).and_then([](const std::unique_ptr<File>& file) {
+Stored<void> Segments::zero(SegmentId segment, std::uint64_t first) const {
+  return files_->open(segment).and_then([first](const std::unique_ptr<File>& file) {
     std::string bytes;
-    for (std::uint64_t offset = 0;; offset += bytes.size()) {
+    for (std::uint64_t offset = first;; offset += bytes.size()) {
       if (Stored<void> got = file->read(offset, zeroed_at_once, bytes); !got) return got;
-      if (bytes.empty()) return file->sync();
+      if (bytes.empty()) return first == 0 ? file->sync() : Stored<void>{};
       const std::size_t last = bytes.find_last_not_of('\0');
       if (last == std::string::npos) continue;
       const std::string zeros(std::min<std::size_t>(bytes.size(), journal::in_whole_blocks(last + 1)), '\0');

@@ -63,7 +63,9 @@ class Segments {
   // At most.
   [[nodiscard]] std::uint64_t needed_bytes() const;
 
-  [[nodiscard]] Stored<void> zero(SegmentId segment);
+  // From this offset on, and synced if that is all of it. Any thread may call it, for what is its own to
+  // write.
+  [[nodiscard]] Stored<void> zero(SegmentId segment, std::uint64_t first = 0) const;
 
  private:
   // One shard's references to one segment.
@@ -76,6 +78,8 @@ class Segments {
     std::map<ShardId, Share> shares;
     bool closed = false;
     bool saved = false;  // the database holds, synced, all that was taken from it
+    bool kept =
+        false;  // references to it may lie in a damaged block, from which a repair can take them (R18)
     unsigned periods = 0;
   };
   struct Free {

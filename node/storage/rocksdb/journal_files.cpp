@@ -50,6 +50,7 @@ class DirectFile final : public EnvFile {
       : EnvFile(std::move(file)), path_(std::move(path)) {}
   ~DirectFile() override {
     if (direct_ >= 0) close(direct_);
+    if (cached_ >= 0) close(cached_);
   }
   DirectFile(const DirectFile&) = delete;
   DirectFile& operator=(const DirectFile&) = delete;
@@ -64,8 +65,14 @@ class DirectFile final : public EnvFile {
     return std::cmp_equal(written, bytes.size()) ? Stored<void>{} : EnvFile::write(offset, bytes);
   }
 
+  void will_read(std::uint64_t offset, std::size_t bytes) override {
+    if (cached_ < 0) cached_ = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+    posix_fadvise(cached_, static_cast<off_t>(offset), static_cast<off_t>(bytes), POSIX_FADV_WILLNEED);
+  }
+
  private:
   std::filesystem::path path_;
+  int cached_ = -1;
   bool tried_ = false;
   int direct_ = -1;
 };

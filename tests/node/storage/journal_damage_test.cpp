@@ -163,6 +163,40 @@ TEST_F(JournalDamage, NoSegmentIsOverwrittenUnderAReader) {
   EXPECT_EQ(early.read({1, 3, SIZE_MAX}).value().entries.size(), 3U);
 }
 
+TEST_F(JournalDamage, WhatAConflictLeavesOfAReferenceOutlastsItsSegment) {
+  append_records(5);
+  ASSERT_TRUE(journal->save());
+  last = 2;
+  ASSERT_TRUE(journal->append(std::vector<DiskJob>{{.work = job::WriteLog{{.last = last}}}}));
+  ASSERT_TRUE(journal->tend());
+  append_records(4);
+  ASSERT_EQ(restart(), "");
+  EXPECT_EQ(read_from(1).value().entries.size(), last);
+}
+
+TEST_F(JournalDamage, TheEndOfALongRecordDoesNotOutlastTheNextUseOfItsSegment) {
+  append_records(3);
+  ASSERT_TRUE(append(command::Expire{std::string(3 * block, 'x') + "a private name"}));
+  ASSERT_THAT(all_segments(), HasSubstr("a private name"));
+  for (int record = 0; record < 40; ++record) {
+    const LogMeta trimmed{.base = {1, last}, .last = last};
+    ASSERT_TRUE(journal->append(std::vector<DiskJob>{{.work = job::WriteLog{trimmed}}}));
+  }
+  EXPECT_THAT(all_segments(), testing::Not(HasSubstr("a private name")));
+}
+
+TEST_F(JournalDamage, ASalvageThatHasLostItsPlaceTakesNoLogBack) {
+  append_records(6);
+  ASSERT_TRUE(journal->save());
+  const auto early = files.contents;
+  ASSERT_TRUE(journal.emplace(database, files.open(), sizes).create(7));
+  files.contents[0] = early.at(0);
+  database.damage(journal::progress_key, "");
+  ASSERT_THAT(restart(), HasSubstr("lost its place"));
+  ASSERT_TRUE(journal->salvage());
+  EXPECT_EQ(read_from(1).value().entries.size(), last);
+}
+
 // The numbers are those of a directory of data format 2, and may never change.
 TEST(JournalFraming, IsPinned) {
   std::string buffer(3 * block, 'y');

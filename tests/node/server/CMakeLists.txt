@@ -1,0 +1,1 @@
+bloomery_test(recovery_queue_test SOURCES recovery_queue_test.cpp LIBRARIES bloomery_node bloomery_test_support)
