@@ -45,7 +45,7 @@ std::string_view* write_pieces(std::span<const std::uint64_t> masks, const char*
         start = next;
       }
     } while (mask != 0);
-    *out = {start, 0};
+    *out = {start, 0};  // NOLINT(bugprone-string-constructor): it keeps where the next piece starts
     out = end;
     block += mask_bytes;
   }
