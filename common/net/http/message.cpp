@@ -1,11 +1,13 @@
 #include "common/net/http/message.hpp"
 
-#include <boost/beast/core/string.hpp>
+#include <algorithm>
 
 namespace bloomery::http {
 
+// Beast's iequals reads a byte past both ends.
 bool equal_ignoring_case(std::string_view left, std::string_view right) {
-  return boost::beast::iequals(left, right);
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return std::ranges::equal(left, right, {}, lower, lower);
 }
 
 std::string_view trimmed(std::string_view text) {
