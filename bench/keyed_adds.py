@@ -12,10 +12,9 @@ import itertools
 import json
 import random
 import socket
-import tempfile
 import time
 
-from many_filters import Server
+from many_filters import temporary_server
 
 WINDOW_SECONDS = 600
 SAMPLE_EVERY = 500
@@ -158,12 +157,8 @@ def main():
     flags.add_argument("--report", type=float, default=30, help="seconds between lines")
     flags.add_argument("--no-header", action="store_true", help="send no Idempotency-Key, and repeat nothing")
     given = flags.parse_args()
-    with tempfile.TemporaryDirectory() as data:
-        server = Server(given.program, data, given.max_memory, given.threads)
-        try:
-            measure(server, given)
-        finally:
-            server.kill()
+    with temporary_server(given.program, given.max_memory, given.threads) as server:
+        measure(server, given)
 
 
 if __name__ == "__main__":

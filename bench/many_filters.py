@@ -129,6 +129,17 @@ class Server:
         print(f"{title}, one at a time: median {statistics.median(seconds) * 1000:.2f} ms", flush=True)
 
 
+@contextlib.contextmanager
+def temporary_server(program, *settings):
+    """Gives a Server with a folder of its own, and ends both."""
+    with tempfile.TemporaryDirectory() as data:
+        server = Server(program, data, *settings)
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
 def measure(server, filters, users, checked):
     server.start()
     idle = server.mib("VmRSS")
@@ -177,15 +188,11 @@ def main():
     if given.filters < 2 * SAMPLES:
         flags.error(f"--filters must be at least {2 * SAMPLES}")
     users = Users({"type": given.type, "capacity": given.capacity}, given.keys)
-    with tempfile.TemporaryDirectory() as data:
-        server = Server(given.program, data, given.max_memory)
-        try:
-            if given.weigh:
-                weigh(server, given.filters, users)
-            else:
-                measure(server, given.filters, users, given.checked)
-        finally:
-            server.kill()
+    with temporary_server(given.program, given.max_memory) as server:
+        if given.weigh:
+            weigh(server, given.filters, users)
+        else:
+            measure(server, given.filters, users, given.checked)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,9 @@ import argparse
 import concurrent.futures
 import json
 import statistics
-import tempfile
 
 from keyed_adds import Client
-from many_filters import Server
+from many_filters import temporary_server
 
 MOST_BATCHES = 3
 
@@ -76,12 +75,8 @@ def main():
     flags.add_argument("--threads", type=int, default=1)
     flags.add_argument("--max-memory", default="2GiB")
     given = flags.parse_args()
-    with tempfile.TemporaryDirectory() as data:
-        server = Server(given.program, data, given.max_memory, given.threads)
-        try:
-            measure(server, given)
-        finally:
-            server.kill()
+    with temporary_server(given.program, given.max_memory, given.threads) as server:
+        measure(server, given)
 
 
 if __name__ == "__main__":

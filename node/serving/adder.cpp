@@ -1,11 +1,11 @@
 #include "node/serving/adder.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <span>
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
+#include "common/filter/core/unsettled.hpp"
 #include "node/serving/admission.hpp"
 
 namespace bloomery::node {
@@ -13,20 +13,15 @@ namespace {
 
 using filter::Answer;
 
-bool any_unsettled(std::span<const Answer> answers) {
-  return !answers.empty() &&
-         std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
-}
-
 // Those of a retired partition are for its halves. Any other's are settled under this ticket, though the
 // router will send them again under another: a late twin of the add would else count them too (R24).
 bool needs_room(const ShardState& state, const KeyBatch& keys, const response::Answers& result) {
-  if (!result.moved || !state.knows(keys.filter.id)) return any_unsettled(result.answers);
+  if (!result.moved || !state.knows(keys.filter.id)) return filter::has_unsettled(result.answers);
   std::size_t end = 0;
   for (const PartitionSlice& slice : keys.slices) {
     const auto answers = std::span{result.answers}.subspan(std::exchange(end, end + slice.keys), slice.keys);
     const Partition* partition = state.partitions().find({keys.filter.id, slice.partition});
-    if (partition != nullptr && partition->has_bits() && any_unsettled(answers)) return true;
+    if (partition != nullptr && partition->has_bits() && filter::has_unsettled(answers)) return true;
   }
   return false;
 }
@@ -96,7 +91,7 @@ void Adder::make_room(Overflow overflow) {
   for (const PartitionSlice& slice : keys.slices) {
     const std::size_t first = std::exchange(end, end + slice.keys);
     const auto answers = std::span{overflow.so_far.answers}.subspan(first, slice.keys);
-    if (!any_unsettled(answers)) continue;
+    if (!filter::has_unsettled(answers)) continue;
     const PartitionId id{keys.filter.id, slice.partition};
     const Partition& partition = *shard_.state().partitions().find(id);
     if (partition.handover().retired) continue;

@@ -1,11 +1,11 @@
 #include "node/serving/many_adder.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
+#include "common/filter/core/unsettled.hpp"
 #include "node/serving/admission.hpp"
 
 namespace bloomery::node {
@@ -21,11 +21,6 @@ constexpr Duration resend_margin = 2500ms;
 
 const FilterShares& shares_of(const PendingCall& pending) {
   return std::get<request::AddMany>(*pending.call.request).keys;
-}
-
-bool leaves_any(std::span<const Answer> answers) {
-  return !answers.empty() &&
-         std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
 }
 
 std::shared_ptr<const FilterShares> only_those(const FilterShares& keys, const std::vector<bool>& chosen) {
@@ -123,7 +118,8 @@ void ManyAdder::add(PendingCall pending, Duration time_left) {
 }
 
 void ManyAdder::add_the_rest(PendingCall& pending, Instant no_resend_from, std::vector<Answer> answers) {
-  if (!leaves_any(answers)) return replier_.send(pending, response::ManyAnswers{std::move(answers)});
+  if (!filter::has_unsettled(answers))
+    return replier_.send(pending, response::ManyAnswers{std::move(answers)});
   const FilterShares& keys = shares_of(pending);
   const auto left = std::make_shared<LeftShares>(LeftShares{shard_.context.time,
                                                             no_resend_from,
@@ -133,7 +129,7 @@ void ManyAdder::add_the_rest(PendingCall& pending, Instant no_resend_from, std::
                                                             {std::move(answers)}});
   keys.for_each([&](std::size_t index, std::size_t first) {
     const FilterShares::Share& share = keys.shares[index];
-    if (!leaves_any(std::span{left->result.answers}.subspan(first, share.keys))) return;
+    if (!filter::has_unsettled(std::span{left->result.answers}.subspan(first, share.keys))) return;
     const Hashes hashes = keys.hashes_of(index, first);
     KeyBatch batch{{share.filter, share.generation}, {{0, share.keys}}, {hashes.begin(), hashes.end()}};
     ++left->awaited;

@@ -1,8 +1,9 @@
 #include "router/service/keys/combiner.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
+
+#include "common/filter/core/unsettled.hpp"
 
 namespace bloomery {
 namespace {
@@ -57,8 +58,7 @@ void undo_sort(std::span<const MovedRun> runs, std::vector<filter::Answer>& answ
 
 bool says_only_yes_and_no(const response::Answers& given) {
   return !given.error && !given.moved && !given.oversized && given.rebuild == 0 &&
-         std::memchr(given.answers.data(), static_cast<int>(filter::Answer::unsettled),
-                     given.answers.size()) == nullptr;
+         !filter::has_unsettled(given.answers);
 }
 
 }  // namespace

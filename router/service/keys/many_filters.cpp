@@ -4,13 +4,13 @@
 #include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
-#include <cstring>
 #include <deque>
 #include <memory>
 #include <numeric>
 #include <utility>
 
 #include "common/base/overloaded.hpp"
+#include "common/filter/core/unsettled.hpp"
 #include "router/service/auto_create.hpp"
 
 namespace bloomery {
@@ -28,11 +28,6 @@ constexpr std::size_t most_shares = 2048;
 constexpr std::size_t most_alone = 256;
 constexpr std::size_t most_call_shares = 256;
 constexpr std::size_t few_call_shares = 8;  // once most of a request's have gone apart, as cold ones do
-
-bool has_unsettled(std::span<const Answer> answers) {
-  return !answers.empty() &&
-         std::memchr(answers.data(), static_cast<int>(Answer::unsettled), answers.size()) != nullptr;
-}
 
 class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
  public:
@@ -288,9 +283,9 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   void take(std::span<const std::uint32_t> requests, const KeyResult& result) {
     if (!result.answers.empty()) copy_answers(requests, result.answers);
     if (!result.error) return;
-    const bool in_part = has_unsettled(result.answers);
+    const bool in_part = filter::has_unsettled(result.answers);
     for (const std::uint32_t at : requests) {
-      if (!in_part || has_unsettled(answers_of(at)))
+      if (!in_part || filter::has_unsettled(answers_of(at)))
         results_.failures[at] = {*result.error, !result.answers.empty()};
     }
   }
