@@ -26,6 +26,13 @@ Result<Outcome> create_filter(Caller& caller, const FilterCommand& command) {
       });
 }
 
+Result<Outcome> change_filter(Caller& caller, const FilterCommand& command) {
+  return caller.write("PATCH", filter_path(command.name), settings_body(command.settings))
+      .map([&](const std::string& body) {
+        return Outcome{Json::parse(body), fmt::format("Changed {}.", quote(command.name))};
+      });
+}
+
 Result<Outcome> describe_filter(Caller& caller, const FilterCommand& command) {
   return caller.get(filter_path(command.name)).map(fields_of);
 }
@@ -119,8 +126,8 @@ std::string settings_body(const TypedSettings& settings) { return json_line(sett
 
 int run(const FilterCommand& command) {
   // In FilterAction's order.
-  constexpr std::array actions{create_filter, describe_filter, list_filters,  drop_filter,    show_plan,
-                               take_from,     take_from,       expire_filter, list_partitions};
+  constexpr std::array actions{create_filter, describe_filter, list_filters,  drop_filter,     show_plan,
+                               take_from,     take_from,       expire_filter, list_partitions, change_filter};
   Caller caller{command};
   return report_outcome(
       command, stdout, [&] { return actions.at(static_cast<std::size_t>(command.action))(caller, command); });

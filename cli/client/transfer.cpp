@@ -71,8 +71,10 @@ Result<Json> upload_filter(RouterClient& client, const TransferCommand& command,
   };
   const RouterRequest request{
       .method = "PUT",
-      .target = fmt::format("{}/import?overwrite={}{}{}", filter_path(name), command.overwrite,
-                            command.guava ? "&format=guava" : "", command.ages ? "" : "&age=false"),
+      .target =
+          fmt::format("{}/import?overwrite={}{}{}{}", filter_path(name), command.overwrite,
+                      command.guava ? "&format=guava" : "", command.ages ? "" : "&age=false",
+                      command.idle_seconds > 0 ? fmt::format("&idle_seconds={}", command.idle_seconds) : ""),
       .headers = {{"Content-Type", "application/octet-stream"}}};
   return client.upload(request, give).map([](const std::string& body) { return Json::parse(body); });
 }

@@ -70,6 +70,8 @@ void add_setting_flags(CommandSpec& spec, TypedSettings& settings, bool only_of_
   add("seed", "N", "seed", "Of the hash (random)", parse_whole);
   add("like", "NAME", "like", "Copy this filter's settings and seed, so that the two can merge", parse_label);
   add("ttl", "TIME", "ttl_seconds", "When the whole filter expires, such as 12h (never)", parse_seconds);
+  add("idle", "TIME", "idle_seconds", "Drop the filter once it has had no add for this long (never)",
+      parse_seconds);
 }
 
 Result<std::optional<std::uint64_t>> parse_lifetime(std::string_view text) {

@@ -25,14 +25,26 @@ struct ClientOptions {
 };
 
 // Those that were given, by the API's names. The router judges them.
-using TypedSettings = std::map<std::string, std::variant<bool, std::uint64_t, double, std::string>>;
+using TypedSettings =
+    std::map<std::string, std::variant<bool, std::uint64_t, double, std::string, std::nullptr_t>>;
 
-enum class FilterAction : std::uint8_t { create, info, list, drop, plan, replace, merge, expire, partitions };
+enum class FilterAction : std::uint8_t {
+  create,
+  info,
+  list,
+  drop,
+  plan,
+  replace,
+  merge,
+  expire,
+  partitions,
+  change
+};
 
 struct FilterCommand : ClientOptions {
   FilterAction action{};
   std::string name;                          // for list, a prefix
-  TypedSettings settings;                    // for create and plan
+  TypedSettings settings;                    // for create, plan and change
   std::string from;                          // for replace and merge
   std::optional<std::uint64_t> ttl_seconds;  // for expire; empty: never
   bool if_exists = false;                    // for drop
@@ -101,8 +113,9 @@ struct TransferCommand : ClientOptions {
   std::string name;            // for export and import
   std::filesystem::path path;  // their file, or a backup's folder
   bool overwrite = false;
-  bool guava = false;       // the format of an export or an import
-  bool if_changed = false;  // for export
+  bool guava = false;              // the format of an export or an import
+  bool if_changed = false;         // for export
+  std::uint64_t idle_seconds = 0;  // for import; 0: none
 
   // For import and restore: whether the time since the export counts for a rolling filter.
   bool ages = true;

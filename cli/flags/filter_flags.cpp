@@ -3,6 +3,22 @@
 namespace bloomery {
 namespace {
 
+void add_change_flags(CommandSpec& spec, const std::shared_ptr<FilterCommand>& command) {
+  const auto store_idle = [&settings = command->settings](std::string_view text) {
+    return parse_lifetime(text).map([&](std::optional<std::uint64_t> seconds) {
+      settings["idle_seconds"] =
+          seconds ? TypedSettings::mapped_type{*seconds} : TypedSettings::mapped_type{nullptr};
+    });
+  };
+  spec.flags.push_back({"idle", "TIME", "Drop the filter once it has had no add for this long; or never", "",
+                        Flag::Kind::optional, store_idle, "", "idle-seconds"});
+  spec.finish = [command]() -> Result<Invocation> {
+    if (command->settings.empty())
+      return fail(ErrorCode::invalid_request, "give a setting, such as --idle 30d");
+    return *command;
+  };
+}
+
 CommandSpec filter_command(FilterAction action, const char* name, const char* help) {
   using enum FilterAction;
   const auto command = std::make_shared<FilterCommand>();
@@ -13,6 +29,7 @@ CommandSpec filter_command(FilterAction action, const char* name, const char* he
   if (action == info) add_info_flags(spec, command);
   if (action != list && action != plan && action != info) flags.push_back(name_operand(command->name));
   if (action == create || action == plan) add_setting_flags(spec, command->settings, action == plan);
+  if (action == change) add_change_flags(spec, command);
   if (action == list) {
     const auto any_text = [](std::string_view text) { return Result<std::string>{text}; };
     flags.push_back(option("prefix", "TEXT", "Only names that start so", into(command->name, any_text)));
@@ -46,6 +63,7 @@ std::vector<CommandSpec> filter_commands() {
           filter_command(plan, "plan", "Show the size that a filter would have"),
           filter_command(replace, "replace", "Give a filter's name to another, with no gap for readers"),
           filter_command(merge, "merge", "Add the keys of another filter"),
+          filter_command(change, "change", "Change a filter's settings, and keep its keys"),
           filter_command(expire, "expire", "Set or clear the time at which a filter is dropped")};
 }
 

@@ -52,6 +52,10 @@ CommandSpec transfer_command(TransferAction action, const char* name, const char
   }
   spec.flags.push_back(operand(one_filter ? "FILE" : "DIR", path_help, into_path(command->path)));
   if (action == export_filter) add_export_flags(spec, command);
+  if (action == import_filter) {
+    spec.flags.push_back(option("idle", "TIME", "Drop the filter once it has had no add for this long",
+                                into(command->idle_seconds, parse_seconds)));
+  }
   if (action == import_filter || action == restore) {
     spec.flags.push_back(toggle("overwrite", "Replace a filter that has the same name", command->overwrite));
     spec.flags.push_back(toggle("no-aging",

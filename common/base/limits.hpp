@@ -27,7 +27,7 @@ constexpr double max_error_rate = 0.5;
 constexpr std::uint32_t expansion = 32768;
 constexpr std::uint32_t partitions = 65536;
 constexpr std::uint64_t seed = (std::uint64_t{1} << 53) - 1;
-constexpr std::chrono::seconds span = 100 * 365 * 24h;  // of ttl_seconds and window_seconds
+constexpr std::chrono::seconds span = 100 * 365 * 24h;  // of ttl_seconds, idle_seconds and window_seconds
 
 constexpr std::chrono::seconds default_lease = 30s;
 constexpr std::chrono::seconds lease = 24h;

@@ -68,6 +68,12 @@ inline Outcome id_mismatch(const std::string& name, const std::optional<Descript
                     name, existing->id);
 }
 
+// One that is restored keeps the time that it has.
+Descriptor dated(Descriptor filter, const auto& shard) {
+  if (!filter.created_at && shard.wall_time() != UnixTime{}) filter.created_at = shard.wall_time();
+  return filter;
+}
+
 // With the time that it has left, which another shard can go on from.
 inline Descriptor departing(Descriptor filter, ShardTime now) {
   if (std::optional<Expiry>& expiry = filter.expiry) expiry = Expiry{expiry->at, expiry->due() - now, now};
@@ -76,9 +82,10 @@ inline Descriptor departing(Descriptor filter, ShardTime now) {
 }
 
 // The time that was left when the descriptor set out is counted from its arrival, which errs on the late
-// side.
+// side. So does its idle time, which begins anew.
 inline Descriptor arrived(Descriptor filter, ShardTime now) {
   if (filter.expiry) filter.expiry->as_of = now;
+  filter.count_idle_from(now);
   if (filter.rebuild) filter.rebuild->lease_end = now + rebuild_lease;
   for (Split& split : filter.splits)
     split.recall_until += split.recall_until > ShardTime{} ? now : ShardTime{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,6 +38,11 @@ struct ExpiryChange {
   [[nodiscard]] bool applies_to(std::optional<UnixTime> present) const;
 };
 
+// Filters are reviewed for idleness at these times only, so that many share an entry.
+[[nodiscard]] constexpr ShardTime next_review(ShardTime earliest) {
+  return std::chrono::ceil<std::chrono::duration<std::int64_t, std::ratio<1, 2>>>(earliest);
+}
+
 // Whether members that speak `version` have this kind (R21).
 [[nodiscard]] bool is_known_in(ProtocolVersion version, filter::KindId id);
 
@@ -72,6 +78,19 @@ struct Descriptor {
   bool filling = false;      // no build of it has been committed, so it cannot know that a key is absent
   bool only_loaded = false;  // all its keys came from the loader of its build
   FilterId succeeds = 0;     // the first filter of its line of rebuilds, unless it is that itself
+  std::optional<UnixTime> created_at;   // empty if version 1 made it
+  std::optional<UnixTime> last_add_at;  // before it was imported; its partitions know of later ones
+  std::uint32_t idle_seconds = 0;       // 0: it is never dropped for lack of adds
+  ShardTime idle_due{};                 // not before then, by the home shard, which then looks at its adds
+
+  // With some time for an add's reply to reach its client, as an add counts from when it is logged (R27).
+  [[nodiscard]] Duration idle_span() const {
+    const Duration idle = std::chrono::seconds{idle_seconds};
+    return idle + std::clamp<Duration>(idle / 8, 2s, 1min);
+  }
+  void count_idle_from(ShardTime now) {
+    idle_due = idle_seconds > 0 ? next_review(now + idle_span()) : ShardTime{};
+  }
 
   [[nodiscard]] FilterId lineage() const { return succeeds != 0 ? succeeds : id; }
   [[nodiscard]] RebuildId rebuild_id() const { return rebuild ? rebuild->id : 0; }

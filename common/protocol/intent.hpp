@@ -23,6 +23,7 @@ struct LockOwner {
 //            and a name that is to keep the outgoing filter is reserved.
 //   split    halving, copying, settling; a failure leads to settling at once
 //   rebuild  marking, and at its commit a replace
+//   idle     sealing, then removing; or on a failure unsealing
 enum class Step : std::uint8_t {
   making,     // make the filter's partitions
   removing,   // remove them
@@ -38,11 +39,13 @@ enum class Step : std::uint8_t {
   settling,   // retire the parent; or if the split is abandoned, unseal it and retire the halves
   marking,    // have the filter's partitions name its rebuild
   reserved,   // nothing: the owner says whether the filter has come
+  sealing,    // seal the filter's partitions, if none has had an add for its idle time
+  unsealing,  // unseal them
 };
 
 constexpr bool is_part_of_split(Step step) { return step >= Step::halving && step <= Step::settling; }
 
-// How far a partition is on its way to its halves (R23).
+// How far a partition is on its way to its halves (R23). One with no halves is sealed since it is idle (R27).
 struct Handover {
   std::uint32_t lower_half = 0;  // while they are filled
   bool sealed = false;           // it answers for no key, but may again

@@ -122,8 +122,10 @@ struct KeyWrite {
                               .value_or(std::vector(slice.keys, filter::Answer::unsettled)),
                           answers.begin());
       } else if (!held.handover().sealed) {
-        partitions.alter(attempt.partition, index,
-                         [&](auto& partition) { Op::apply(partition, attempt, hashes, answers); });
+        partitions.alter(attempt.partition, index, [&](auto& partition) {
+          Op::apply(partition, attempt, hashes, answers);
+          if constexpr (requires { Op::ends_idleness; }) note_add(partition, shard);
+        });
         if (held.handover().lower_half != 0) partitions.note_writes(attempt.partition, hashes);
       }
     }

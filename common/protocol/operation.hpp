@@ -4,6 +4,7 @@
 
 #include "common/filter/core/filter_kind.hpp"
 #include "common/protocol/key_batch.hpp"
+#include "common/protocol/last_add.hpp"
 #include "common/protocol/response.hpp"
 
 // What a file in ops/ must hold, and what it may use. Its members that take `auto&` are instantiated only in
@@ -37,6 +38,7 @@
 //
 // apply(shard) must give every replica the same state (R7), so it may look at nothing but its argument:
 //   shard.shard(), .applied(), .time(), .version()  the shard's number, and what its entry says
+//   shard.wall_time()                               its leader's clock, to show to people; 0 in version 1
 //   shard.partitions(), .catalog()                  node/shard's PartitionTable and Catalog
 //   shard.catalog_replies(), .fences()              the guards against repeats (R14) and late commands (R5)
 namespace bloomery {

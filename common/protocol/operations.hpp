@@ -1,12 +1,14 @@
 #pragma once
 
 #include "common/protocol/ops/add.hpp"
+#include "common/protocol/ops/change_settings.hpp"
 #include "common/protocol/ops/check.hpp"
 #include "common/protocol/ops/claim.hpp"
 #include "common/protocol/ops/count.hpp"
 #include "common/protocol/ops/create.hpp"
 #include "common/protocol/ops/drop.hpp"
 #include "common/protocol/ops/finish_step.hpp"
+#include "common/protocol/ops/idle.hpp"
 #include "common/protocol/ops/import.hpp"
 #include "common/protocol/ops/list.hpp"
 #include "common/protocol/ops/lookup.hpp"
@@ -39,7 +41,7 @@ using Request = std::variant<
     request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
-    request::CheckMany, request::AddMany>;
+    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -52,7 +54,8 @@ using Command =
                  command::Seal, request::LoadPieces, command::MergePieces,
                  CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
                  CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
-                 request::ReserveName, command::Claim, command::Release, command::AddMany>;
+                 request::ReserveName, command::Claim, command::Release, command::AddMany,
+                 CatalogWrite<request::ChangeSettings>, command::ReviewIdle, request::SealIdle>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

@@ -52,6 +52,8 @@ struct Measurement {
   std::uint64_t grown_capacity = 0;  // of the layers after the first
   std::uint64_t revision = 0;        // rises with every change to a partition; 0 from version 1
   std::vector<PartitionSize> each;   // of those that were named
+  std::optional<UnixTime> last_add_at;
+  Duration idle_for{};  // since that add, in shard time
 };
 struct Created {
   Descriptor descriptor;

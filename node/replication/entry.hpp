@@ -54,6 +54,9 @@ struct Entry {
   // The cluster's version when it was proposed, or 0 for version 1. Every replica applies it by that
   // version's rules, so that old and new ones stay alike (R21).
   ProtocolVersion version = 0;
+
+  // By the leader's wall clock, for descriptions. 0 for version 1.
+  UnixTime wall_time;
 };
 
 using EntryPtr = std::shared_ptr<const Entry>;

@@ -30,7 +30,9 @@ Leader::Leader(const Group& group, Log& log, const StateMachine& machine, const 
 LogIndex Leader::propose(Payload payload, Reservation memory) const {
   const LogPosition position{group_.record().epoch, log_.last().index + 1};
   const ProtocolVersion version = context_.view->version == oldest_version ? 0 : context_.view->version;
-  log_.append(std::make_shared<const Entry>(Entry{position, time(), memory, std::move(payload), version}));
+  const UnixTime wall_time = version == 0 ? UnixTime{} : context_.time.unix_time();
+  log_.append(
+      std::make_shared<const Entry>(Entry{position, time(), memory, std::move(payload), version, wall_time}));
   return position.index;
 }
 

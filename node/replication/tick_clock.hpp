@@ -21,6 +21,7 @@ class TickClock {
   }
 
   [[nodiscard]] Instant now() const { return clock_.now(); }
+  [[nodiscard]] UnixTime unix_time() const { return clock_.unix_time(); }
 
   // Moves with the ticks, and hardly at all while the process is held up, so that others are not blamed for
   // our own pause. Leases never use it.

@@ -143,7 +143,8 @@ void Divider::send_turn(const SharedJob& job, const Partition& parent) {
     const filter::Span span = whole.half(upper);
     request::Fill fill{.filter = order.filter,
                        .partition = order.lower_half + upper,
-                       .patch = state.patch_for(std::span{written}.last(keys), span)};
+                       .patch = state.patch_for(std::span{written}.last(keys), span),
+                       .last_add_at = parent.last_add.at};
     std::ranges::copy_if(claims, std::back_inserter(fill.claims),
                          [span](const ClaimedKey& claim) { return span.has(claim.hash); });
     if (piece) {

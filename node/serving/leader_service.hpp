@@ -55,7 +55,7 @@ class LeaderService {
   SplitPlanner splits_{shard_, proposer_, client_};
   IntentDriver intents_{shard_, proposer_, client_, splits_};
   Divider divider_{shard_, leader_, proposer_, client_};
-  Scheduler scheduler_{shard_, leader_, proposer_};
+  Scheduler scheduler_{shard_, leader_, proposer_, client_};
   ManyAdder many_adder_{shard_, proposer_, replier_,
                         [this](PendingCall share) { hold(WaitsFor::turn, share); }};
   Dispatcher dispatcher_{shard_, leader_, replier_, proposer_, intents_, splits_, divider_, many_adder_};

@@ -48,8 +48,8 @@ void Scheduler::advance() {
   if (due == ShardTime::max()) return;
   const ShardTime now = leader_.time();
   if (now < due || !leader_.serves()) return;
-  if (expiring_ == 0 && !rotating_) wake(now);
-  if (expiring_ == 0) expire(now);
+  if (expiring_ == 0 && !rotating_ && !reviewer_.behind()) wake(now);
+  if (expiring_ == 0 && reviewer_.ready()) expire(now);
   if (!rotating_) rotate(now);
 }
 
@@ -67,11 +67,19 @@ void Scheduler::wake(ShardTime now) {
 }
 
 void Scheduler::expire(ShardTime now) {
-  for (const auto& [due, name] : shard_.state().catalog().expiries()) {
-    if (due > now || expiring_ == entries_at_once) return;
+  const Catalog& catalog = shard_.state().catalog();
+  std::vector<Descriptor> perhaps_idle;
+  for (const auto& [due, name] : catalog.expiries()) {
+    if (due > now || expiring_ + perhaps_idle.size() == entries_at_once) break;
+    CatalogEntry entry = catalog.resident().find(name)->entry();
+    if (entry.ends().value_or(ShardTime::max()) > now) {
+      perhaps_idle.push_back(std::move(entry.descriptor));
+      continue;
+    }
     ++expiring_;
     proposer_.propose(command::Expire{std::string{name}}, [this](const Response&) { --expiring_; });
   }
+  if (!perhaps_idle.empty()) reviewer_.review(perhaps_idle);
 }
 
 void Scheduler::rotate(ShardTime now) {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "node/serving/proposer.hpp"
+#include "node/serving/idle_reviewer.hpp"
 
 namespace bloomery::node {
 
@@ -10,8 +10,12 @@ namespace bloomery::node {
 // time itself. It looks only at what is due next, however many filters there are.
 class Scheduler {
  public:
-  Scheduler(HostedShard& shard, const Leader& leader, Proposer& proposer)
-      : shard_(shard), leader_(leader), proposer_(proposer), started_(leader.time()) {}
+  Scheduler(HostedShard& shard, const Leader& leader, Proposer& proposer, ShardClient& client)
+      : shard_(shard),
+        leader_(leader),
+        proposer_(proposer),
+        reviewer_(shard, leader, proposer, client),
+        started_(leader.time()) {}
 
   void advance();
   void on_tick();
@@ -28,6 +32,7 @@ class Scheduler {
   HostedShard& shard_;
   const Leader& leader_;
   Proposer& proposer_;
+  IdleReviewer reviewer_;
   ShardTime started_;
   std::size_t expiring_ = 0;  // entries under way
   bool rotating_ = false;

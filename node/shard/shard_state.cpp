@@ -71,6 +71,7 @@ Response ShardState::apply(const Entry& entry) {
   applied_ = entry.position;
   time_ = entry.time;
   version_ = entry.version;
+  wall_time_ = entry.wall_time;
   history_.include(entry);
   if (time_ >= swept_at_ + sweep_period) {
     swept_at_ = time_;

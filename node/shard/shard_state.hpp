@@ -41,6 +41,7 @@ class ShardState {
   [[nodiscard]] const LogPosition& applied() const { return applied_; }
   [[nodiscard]] ShardTime time() const { return time_; }
   [[nodiscard]] ProtocolVersion version() const { return version_; }
+  [[nodiscard]] UnixTime wall_time() const { return wall_time_; }
 
   [[nodiscard]] const EpochHistory& history() const { return history_; }
   [[nodiscard]] const Fences& fences() const { return fences_; }
@@ -88,6 +89,7 @@ class ShardState {
   LogPosition applied_;
   ShardTime time_;
   ProtocolVersion version_ = 0;
+  UnixTime wall_time_;
   EpochHistory history_;
   Fences fences_;
   PartitionTable partitions_;

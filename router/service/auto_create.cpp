@@ -14,7 +14,8 @@ void AutoCreate<Reply>::run() && {
           return done({.error = model.error()});
         // A filter may outlive the one that it was made like.
         target.precondition.needs =
-            Needs{model ? std::optional{(*model)->goal} : std::nullopt, settings.ttl.has_value()};
+            Needs{model ? std::optional{(*model)->goal} : std::nullopt, settings.ttl.has_value(), false,
+                  settings.idle_seconds == 0 && model ? (*model)->idle_seconds : settings.idle_seconds};
         attempt(target, 1);
       });
 }

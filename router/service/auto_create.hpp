@@ -6,7 +6,7 @@ namespace bloomery {
 
 // What `settings` ask of a filter that exists, unless they are `like` another's.
 [[nodiscard]] inline Needs needs_of(const Settings& settings) {
-  return {settings.goal, settings.ttl.has_value(), settings.any_layout};
+  return {settings.goal, settings.ttl.has_value(), settings.any_layout, settings.idle_seconds};
 }
 
 // An operation on keys that makes its filter if there is none. Of clients that race, one creates it, and the

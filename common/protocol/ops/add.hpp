@@ -12,6 +12,7 @@ struct Add {
   static constexpr std::string_view name = "add";
   static constexpr std::string_view answer_field = "added";
   static constexpr filter::Capability capability{};
+  static constexpr bool ends_idleness = true;
 
   [[nodiscard]] bool valid() const { return keys.valid(); }
   [[nodiscard]] std::uint64_t weight() const { return keys.hash_bytes(); }

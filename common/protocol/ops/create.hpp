@@ -23,7 +23,7 @@ struct Create {
 
   Response apply(auto& shard) const {
     if (Outcome known = precheck(shard, shard.time())) return *std::move(known);
-    const Descriptor filter = arrived(descriptor, shard.time());
+    const Descriptor filter = arrived(dated(descriptor, shard), shard.time());
     if (filter.goal.partitions > 1)
       return begin_intent(shard, filter, {.step = Step::making, .ticket = ticket});
     shard.partitions().match(filter, false, shard.applied().index);

@@ -42,7 +42,7 @@ struct BeginImport {
 
   Response apply(auto& shard, const Ticket& ticket) const {
     return begin_intent(
-        shard, descriptor,
+        shard, dated(descriptor, shard),
         {.step = Step::staging, .ticket = ticket, .outgoing = shard.catalog().find(descriptor.name)});
   }
 };
@@ -86,6 +86,7 @@ struct EndImport {
 
   Response apply(auto& shard, const Ticket& ticket) const {
     Descriptor imported = shard.catalog().entry(name).value().descriptor;
+    imported.count_idle_from(shard.time());
     const std::optional<Descriptor> outgoing = shard.catalog().find(name);
     // A late copy of a piece would bring back keys that were removed since, so it must be refused (R5).
     constexpr ProtocolVersion refusing_late_pieces = 2;

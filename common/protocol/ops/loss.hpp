@@ -56,16 +56,18 @@ struct MarkLost {
       shard.catalog().erase(name);
       return Reply{};
     }
-    const auto stamp = [this](Descriptor& marked, bool may_raise) {
+    const auto stamp = [&](Descriptor& marked, bool may_raise) {
       if (marked.id != filter) return;
       marked.lost_keys_at = at;
+      marked.count_idle_from(shard.time());  // its last add may be among what was lost
       if (marked.rebuild) marked.rebuild->end(lost_during_rebuild);
       if (may_raise) marked.generation = std::max(marked.generation, generation);
     };
     // Until a replace switches, its two names must agree on the generation.
     const std::optional<Intent>& intent = entry->intent;
     stamp(entry->descriptor, !intent || is_part_of_split(intent->step) || intent->step == Step::switching ||
-                                 intent->step == Step::marking);
+                                 intent->step == Step::marking || intent->step == Step::sealing ||
+                                 intent->step == Step::unsealing);
     if (intent && intent->outgoing) stamp(*entry->intent->outgoing, true);
     if (intent && intent->kept) stamp(*entry->intent->kept, false);
     shard.catalog().put(*entry);

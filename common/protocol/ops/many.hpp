@@ -154,6 +154,7 @@ struct AddMany {
       attempt.partition = {share.filter, 0};
       table.alter(attempt.partition, shard.applied().index, [&](auto& partition) {
         partition.add(attempt, hashes, std::span{result.answers}.subspan(first, hashes.size()));
+        note_add(partition, shard);
       });
     });
     return result;

@@ -18,7 +18,7 @@ struct Measure {
   void needs(auto& need) const { need.filter(filter.id, Use::layers); }
 
   Outcome serve(auto& leader) const {
-    Reply total;
+    Reply total{.idle_for = leader.now()};
     for (const auto& [id, partition] : leader.shard().partitions().of(filter.id)) {
       const bool named = std::ranges::binary_search(partitions, id.index);
       if (partitions.empty() ? id.index >= partition.goal.partitions : !named) continue;
@@ -27,6 +27,8 @@ struct Measure {
       const std::vector<filter::LayerState> layers = state.newest_layers();
       total.partitions += 1;
       total.revision += partition.position;
+      total.last_add_at = std::max(total.last_add_at, partition.last_add.shown());
+      total.idle_for = std::min(total.idle_for, leader.now() - partition.last_add.time);
       total.count += state.count();
       total.bytes += state.bytes();
       total.error_rate_sum += std::ldexp(state.estimated_error_rate(), -layers.front().geometry.depth);

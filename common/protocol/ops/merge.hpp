@@ -25,7 +25,7 @@ struct MergePiece {
     if (ticket.deadline <= shard.time()) return response::Expired{};
     if (!held->goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
     // No patch would bring its keys to the halves.
-    if (held->handover().lower_half != 0) return response::Busy{};
+    if (held->handover().lower_half != 0 || held->handover().sealed) return response::Busy{};
     auto attempt = shard.partitions().replies().attempt(ticket, {}, shard.time(), shard.version());
     attempt.partition = load.target();
     if (const auto had = range ? held->merged_range(attempt) : std::nullopt; had && had->overlaps(*range))
@@ -33,8 +33,10 @@ struct MergePiece {
     if (retired)
       return !range && held->has_taken(attempt) ? Response{response::Success{}} : response::NoPartition{};
     bool fitted = true;
-    shard.partitions().alter(load.target(), shard.applied().index,
-                             [&](auto& partition) { fitted = partition.unite(attempt, load.piece, range); });
+    shard.partitions().alter(load.target(), shard.applied().index, [&](auto& partition) {
+      fitted = partition.unite(attempt, load.piece, range);
+      note_add(partition, shard);
+    });
     if (fitted) return response::Success{};
     return make_error(ErrorCode::filter_full,
                       "the filter filled up during the merge, and has only some of the other's keys");

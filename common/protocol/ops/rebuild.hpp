@@ -153,6 +153,7 @@ struct CommitFirstBuild {
     Descriptor filter = shard.catalog().find(name).value();
     filter.rebuild.reset();
     filter.filling = false;
+    filter.count_idle_from(shard.time());
     shard.catalog().put({filter});
     return Reply{filter, true};
   }

@@ -44,7 +44,13 @@ struct Replace {
                   .from = from,
                   .owner = {shard.shard(), shard.applied().index}};
     Descriptor incoming = renamed(arrived(source.value(), shard.time()), name);
-    if (rebuild != 0) incoming.expiry = intent.outgoing.value().expiry;
+    if (rebuild != 0) {
+      const Descriptor& rebuilt = intent.outgoing.value();
+      incoming.expiry = rebuilt.expiry;
+      incoming.created_at = rebuilt.created_at;
+      if (incoming.idle_seconds == 0) incoming.idle_seconds = rebuilt.idle_seconds;
+      incoming.count_idle_from(shard.time());
+    }
     if (intent.outgoing && !keep_as.empty())
       intent.kept = renamed(departing(*intent.outgoing, shard.time()), keep_as);
     return begin_intent(shard, incoming, std::move(intent));
@@ -68,6 +74,7 @@ struct LockName {
   std::optional<UnixTime> expires_at;  // that the owner has copied
   std::uint64_t map_version = 0;       // likewise
   bool only_loaded = false;            // likewise
+  std::uint32_t idle_seconds = 0;      // likewise, unless it is a successor, whose own cannot change
 
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, internal_write, idempotent, small, refused_in_loss};
@@ -91,7 +98,7 @@ struct LockName {
     }
     if (!intent && existing->id == filter.id && existing->generation == filter.generation &&
         existing->expires_at() == expires_at && existing->map_version() == map_version &&
-        existing->only_loaded == only_loaded) {
+        existing->only_loaded == only_loaded && (is_hidden(name) || existing->idle_seconds == idle_seconds)) {
       return std::nullopt;
     }
     // Waiting would deadlock two replaces that want each other's names.

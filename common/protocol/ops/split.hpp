@@ -82,6 +82,7 @@ struct Fill {
   filter::Patch patch;                 // as of the same moment
   std::optional<Duration> rotates_in;  // with the last, so that the half never rotates before its parent
   std::vector<ClaimedKey> claims;  // once the parent is sealed, each `until` the time that it has left (R26)
+  UnixTime last_add_at;            // the parent's
 
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, client_write, ticketed, with_pages, refused_in_loss};
@@ -209,6 +210,8 @@ struct Fill {
     attempt.partition = fill.half();
     shard.partitions().alter(fill.half(), shard.applied().index, [&](auto& half) {
       half.fill(attempt, fill.piece, fill.patch, fill.rotates_in, fill.claims);
+      // The parent's shard keeps another time, and its last add was no later than now (R27).
+      half.last_add = {shard.time(), std::max(half.last_add.at, fill.last_add_at)};
       shard.partitions().count_loaded(fill.weight());
     });
     return response::Success{};

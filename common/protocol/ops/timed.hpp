@@ -21,7 +21,7 @@ struct Expire {
 
   Response apply(auto& shard) const {
     const auto entry = shard.catalog().entry(name);
-    if (!entry || entry->expires().value_or(ShardTime::max()) > shard.time()) return response::Success{};
+    if (!entry || entry->ends().value_or(ShardTime::max()) > shard.time()) return response::Success{};
     Descriptor filter = entry->descriptor;
     const bool expired = filter.expiry && filter.expiry->due() <= shard.time();
     if (expired || !filter.rebuild || filter.lives_by_lease()) return request::Drop{name}.apply(shard, {});

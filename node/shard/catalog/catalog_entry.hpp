@@ -27,8 +27,20 @@ struct CatalogEntry {
   }
   [[nodiscard]] bool in_flux() const { return intent && rules_of(intent->step).in_flux; }
 
-  // When its filter or the lease of its rebuild ends. Neither does while the name is locked.
+  // When time next calls for a look at it.
   [[nodiscard]] std::optional<ShardTime> expires() const {
+    const std::optional<ShardTime> idle = idle_due();
+    return idle ? std::min(*idle, ends().value_or(ShardTime::max())) : ends();
+  }
+
+  // A rebuild keeps its filters, however long its loader takes.
+  [[nodiscard]] std::optional<ShardTime> idle_due() const {
+    if (intent || descriptor.idle_seconds == 0 || descriptor.is_rebuilding()) return std::nullopt;
+    return descriptor.idle_due;
+  }
+
+  // When its filter or the lease of its rebuild ends. Neither does while the name is locked.
+  [[nodiscard]] std::optional<ShardTime> ends() const {
     if (intent) return std::nullopt;
     const std::optional<ShardTime> lease_end =
         descriptor.rebuild ? descriptor.rebuild->lease_end : std::nullopt;

@@ -60,9 +60,11 @@ StepRules rules_of(Step step) {
       return {.visible = true, .listed = true, .in_flux = true};
     case Step::halving:
     case Step::copying:
+    case Step::sealing:
       return {.visible = true, .listed = true, .may_fail = true};
     case Step::settling:
     case Step::marking:
+    case Step::unsealing:
       return {.visible = true, .listed = true};
   }
   return {};
@@ -104,7 +106,8 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
                                   // A successor has none, and takes that of the filter which it succeeds.
                                   is_hidden(intent.from) ? std::nullopt : descriptor.expires_at(),
                                   descriptor.map_version(),
-                                  descriptor.only_loaded});
+                                  descriptor.only_loaded,
+                                  descriptor.idle_seconds});
       if (intent.kept)
         calls.emplace_back(home_shard(intent.kept->name, shards),
                            request::ReserveName{*intent.kept, intent.owner, stamp});
@@ -127,6 +130,12 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
       break;
     case Step::marking:
       to_partitions(descriptor, request::MarkRebuild{descriptor.id, descriptor.rebuild_mark(), home, stamp});
+      break;
+    case Step::sealing:
+      to_partitions(descriptor, request::SealIdle{descriptor.id, descriptor.idle_span(), home, stamp});
+      break;
+    case Step::unsealing:
+      to_partitions(descriptor, request::SealIdle{descriptor.id, std::nullopt, home, stamp});
       break;
     case Step::halving:
     case Step::copying:
@@ -185,6 +194,11 @@ void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishSt
       filter.splits.back().recall_until = outcome.failure ? ShardTime{} : now + recall_window;
       return go_on(Step::settling);
     case Step::settling:
+      return catalog.put({filter});
+    case Step::sealing:
+      return go_on(outcome.failure ? Step::unsealing : Step::removing);
+    case Step::unsealing:
+      filter.idle_due = next_review(now + 1s);
       return catalog.put({filter});
     case Step::lent:
     case Step::reserved:

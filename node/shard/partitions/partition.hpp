@@ -8,6 +8,7 @@
 #include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
 #include "common/protocol/intent.hpp"
+#include "common/protocol/last_add.hpp"
 #include "node/shard/partitions/claim_table.hpp"
 #include "node/shard/replies/paged_replies.hpp"
 
@@ -22,6 +23,7 @@ class Partition {
   filter::Goal goal;
   LogIndex position = 0;  // of the last entry that changed it; replay skips those up to here
   filter::AnyState state;
+  LastAdd last_add;
   std::uint32_t generation = 0;
 
   // These three are this replica's own, and no part of the state.

@@ -19,6 +19,7 @@ Partition Header::stub() const {
   partition.generation = generation;
   partition.goal = goal;
   partition.position = version.position;
+  partition.last_add = last_add;
   partition.set_rotation_due(rotation_due);
   partition.set_handover(handover);
   partition.set_rebuild(rebuild);

@@ -54,6 +54,7 @@ struct Header {
   std::uint64_t digest = 0;  // of its layers and bits
   Handover handover;         // if it is retired, it has no layers
   RebuildId rebuild = 0;
+  LastAdd last_add;
 
   // What it takes in memory beside its replies and claims.
   [[nodiscard]] std::uint64_t bytes() const;

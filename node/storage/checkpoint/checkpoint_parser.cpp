@@ -63,7 +63,8 @@ bool well_formed(const Header& header) {
                               : filter::valid_layers(header.layers) &&
                                     header.layers.front().geometry.kind_id == header.goal.kind_id;
   return header.version.round > 0 && header.version.position > 0 && valid_layers &&
-         (header.handover == Handover{} || header.goal.kind().can(filter::Capability::split)) &&
+         ((header.handover.lower_half == 0 && !header.handover.retired) ||
+          header.goal.kind().can(filter::Capability::split)) &&
          (!header.rotation_due || header.goal.kind().can(filter::Capability::rotate)) &&
          std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();

@@ -257,10 +257,10 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
 
   const std::string key = checkpoint::header_key(capture.id);
   slice.records.push_back(
-      {key,
-       seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
-                                    partition.state->layers(), pages, partition.rotation_due(),
-                                    partition.state->digest(), partition.handover(), partition.rebuild()})});
+      {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
+                                         partition.state->layers(), pages, partition.rotation_due(),
+                                         partition.state->digest(), partition.handover(), partition.rebuild(),
+                                         partition.last_add})});
 }
 
 void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {

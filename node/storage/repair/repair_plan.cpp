@@ -19,6 +19,8 @@ std::optional<Descriptor> settled(const CatalogEntry& entry) {
     case Step::copying:
     case Step::settling:
     case Step::marking:
+    case Step::sealing:
+    case Step::unsealing:
       return entry.descriptor;
     case Step::removing:
     case Step::staging:
@@ -131,6 +133,7 @@ void RepairPlan::carry_out(ShardId shard, CheckpointEditor& checkpoint, UnixTime
     if (home_shard(filter.name, shards_) == shard) {
       CatalogEntry entry{filter};
       if (may_lack_keys(filter)) entry.descriptor.lost_keys_at = now;
+      entry.descriptor.count_idle_from(summary.time);
       if (entry.descriptor.rebuild) entry.descriptor.rebuild->end(lost_during_rebuild);
       checkpoint.put(entry);
     }

@@ -1,5 +1,7 @@
 #include "router/http/json/settings.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -102,6 +104,13 @@ Taken<void> take_ttl(const Json& value, Settings& settings) {
   });
 }
 
+Taken<void> take_idle(const Json& value, Settings& settings) {
+  if (value.is_null()) return {};
+  return whole_number(value, 1, limits::span.count()).map([&](std::uint64_t number) {
+    settings.idle_seconds = static_cast<std::uint32_t>(number);
+  });
+}
+
 Taken<void> take_like(const Json& value, Settings& settings) {
   if (!value.is_string() || !checked_name(value.get<std::string>())) {
     return tl::unexpected<std::string>{"the name of a filter"};
@@ -127,6 +136,7 @@ constexpr std::array fields{
     Field{"like", take_like},
     Field{"window_seconds", take_count<&filter::Goal::window_seconds, limits::span.count()>},
     Field{"ttl_seconds", take_ttl},
+    Field{"idle_seconds", take_idle},
 };
 
 Error bad_value(std::string_view name, std::string_view found, std::string_view wanted) {
@@ -166,7 +176,7 @@ Result<Settings> settings_from_object(const Json& object) {
     return fail(taken.error());
   }
   for (const auto& [name, value] : object.items()) {
-    if (!settings.like || name == "like" || name == "ttl_seconds") continue;
+    if (!settings.like || name == "like" || name == "ttl_seconds" || name == "idle_seconds") continue;
     return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
   }
   settings.any_layout = !object.contains("layout");
@@ -216,9 +226,9 @@ Result<Json> parse_json(std::string_view body, std::string_view example = settin
     return fail(not_json(body, error.byte, example));
   } catch (const Json::out_of_range& /*number_overflow*/) {
     if (!latest) return Json{};
-    // No setting takes null, so this yields the refusal with the setting's range.
+    // No setting takes a list, so this yields the refusal with the setting's range.
     Settings unused;
-    return fail(take_setting(*latest, Json{}, "too large a number", unused).error());
+    return fail(take_setting(*latest, Json::array(), "too large a number", unused).error());
   }
 }
 
@@ -280,8 +290,40 @@ Result<Settings> parse_changed_settings(std::string_view body, const filter::Goa
         ErrorCode::invalid_request,
         "a rebuild keeps the filter's expiry; leave ttl_seconds out, and set the expiry by its own route");
   }
+  if (goal != nullptr && object->contains("idle_seconds") && object->at("idle_seconds").is_null()) {
+    return fail(ErrorCode::invalid_request,
+                "a rebuild cannot clear idle_seconds; leave it out, and clear it with PATCH");
+  }
   if (goal != nullptr && !object->contains("like")) inherit_settings(*object, *goal);
   return settings_from_object(*object);
+}
+
+Result<SettingsChange> parse_settings_change(std::string_view body) {
+  constexpr std::string_view example = R"({"idle_seconds":2592000})";
+  constexpr std::array<std::string_view, 1> changeable{"idle_seconds"};
+  const Result<Json> object = parse_object(body, example);
+  if (!object) return fail(object.error());
+  if (object->empty())
+    return fail(ErrorCode::invalid_request, "no setting is given; send an object such as {}", example);
+  Settings given;
+  for (const auto& [name, value] : object->items()) {
+    if (std::ranges::count(changeable, name) > 0) {
+      if (const auto taken = take_setting(name, value, shown(value), given); !taken)
+        return fail(taken.error());
+    } else if (name == "ttl_seconds" || name == "expires_at") {
+      return fail(ErrorCode::invalid_request, "{} has a route of its own; use PUT /v1/filters/NAME/expiry",
+                  name);
+    } else if (std::ranges::count(fields, name, &Field::name) > 0) {
+      return fail(ErrorCode::invalid_request, "{} cannot be changed in place; rebuild the filter with it",
+                  name);
+    } else {
+      return fail(ErrorCode::invalid_request, "unknown setting {}; those that can change are {}",
+                  http::excerpt(name), fmt::join(changeable, ", "));
+    }
+  }
+  SettingsChange change;
+  if (object->contains("idle_seconds")) change.idle_seconds = given.idle_seconds;
+  return change;
 }
 
 Result<UnixTime> parse_expiry(std::string_view body, UnixTime now) {

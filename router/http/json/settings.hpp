@@ -6,6 +6,7 @@
 
 #include "common/base/time.hpp"
 #include "common/net/http/target.hpp"
+#include "common/protocol/ops/change_settings.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/service/catalog/settings.hpp"
 
@@ -17,6 +18,9 @@ namespace bloomery::api {
 
 // For a rebuild: what is left out is as in `goal`, where it makes sense for the type, or else the default.
 [[nodiscard]] Result<Settings> parse_changed_settings(std::string_view body, const filter::Goal* goal);
+
+// For a PATCH, which must name a setting.
+[[nodiscard]] Result<SettingsChange> parse_settings_change(std::string_view body);
 
 // A small JSON object with no field twice. An empty body has no fields.
 [[nodiscard]] Result<Json> parse_object(std::string_view body, std::string_view example);

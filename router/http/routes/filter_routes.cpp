@@ -29,6 +29,8 @@ Json summary(const Descriptor& filter) {
             {"seed", filter.seed},
             {"hash_bytes", filter::wire_hash_bytes(filter.goal.kind().hashing(), filter.goal.partitions)},
             {"expires_at", time_or_null(filter.expires_at())},
+            {"idle_seconds", filter.idle_seconds > 0 ? Json(filter.idle_seconds) : Json(nullptr)},
+            {"created_at", time_or_null(filter.created_at)},
             {"lost_keys_at", time_or_null(filter.lost_keys_at)},
             {"rebuild", filter.is_rebuilding() ? Json(id_text(filter.rebuild_id())) : Json(nullptr)},
             {"filling", filter.filling}};
@@ -54,6 +56,7 @@ http::Response render_filter(const Description& description, std::optional<std::
   json["count"] = description.count;
   json["bytes"] = description.bytes;
   json["estimated_error_rate"] = description.estimated_error_rate;
+  json["last_add_at"] = time_or_null(description.last_add_at);
   json["adds_since_build"] = description.count > 0 && !description.descriptor.only_loaded;
   json["lineage"] = id_text(description.descriptor.lineage());
   if (aged) json["aged_seconds"] = aged->count();
@@ -132,6 +135,17 @@ Started list_filters(Call& call) {
   call.router.lists().list({prefix, after, static_cast<std::uint32_t>(*limit)}, call.context,
                            call.answer_with<FilterPage>(render_page));
   return {};
+}
+
+Started change_filter(Call& call) {
+  const Result<SettingsChange> change = parse_settings_change(call.request.body);
+  if (!change) return fail(change.error());
+  const std::string content =
+      fmt::format("{}\n{}", call.request.body, call.request.header("If-Match").value_or("*"));
+  return call.read_retry_id("change", content).map([&] {
+    call.router.catalog().change_settings(call.target, *change, call.context,
+                                          call.answer_with<Description>(render_description));
+  });
 }
 
 Started drop_filter(Call& call) {

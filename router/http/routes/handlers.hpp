@@ -10,6 +10,7 @@ Started create_filter(Call& call);
 Started describe_filter(Call& call);
 Started list_partitions(Call& call);
 Started list_filters(Call& call);
+Started change_filter(Call& call);
 Started drop_filter(Call& call);
 Started put_expiry(Call& call);
 Started delete_expiry(Call& call);

@@ -3,6 +3,7 @@
 
 #include "router/http/conditions.hpp"
 #include "router/http/json/json_response.hpp"
+#include "router/http/json/settings.hpp"
 #include "router/http/routes/handlers.hpp"
 #include "router/service/catalog/names.hpp"
 
@@ -94,8 +95,12 @@ Started import_filter(Call& call) {
   if (!overwrite) return fail(overwrite.error());
   const auto age = call.arguments.flag("age", true);
   if (!age) return fail(age.error());
-  const std::shared_ptr<Import> import =
-      call.router.imports().begin(call.target, {*format, *overwrite, *age}, call.context);
+  Result<std::uint64_t> idle = 0;
+  if (const std::string_view text = call.arguments.parameter("idle_seconds").value_or(""); !text.empty())
+    idle = parse_whole_number("idle_seconds", text, 1, limits::span.count());
+  if (!idle) return fail(idle.error());
+  const std::shared_ptr<Import> import = call.router.imports().begin(
+      call.target, {*format, *overwrite, *age, static_cast<std::uint32_t>(*idle)}, call.context);
   pump_import(*call.request.upload, import,
               call.answer_with<Description>([import](const Description& description) {
                 return render_import(description, import->aged());

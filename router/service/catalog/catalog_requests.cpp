@@ -31,6 +31,7 @@ std::optional<Error> conflict(const Descriptor& existing, const Settings& settin
   const std::optional<filter::Plan> plan = asked.partitions == 0 ? filter::plan(asked) : std::nullopt;
   compare("partitions", has.partitions, plan ? plan->partitions : asked.partitions);
   compare("seed", existing.seed, settings.seed.value_or(existing.seed));
+  compare("idle_seconds", idle_text(existing.idle_seconds), idle_text(settings.idle_seconds));
   if (!error && existing.expiry && !settings.ttl) return unasked_expiry(existing.name);
   return error;
 }
@@ -46,22 +47,28 @@ void CatalogRequests::create(const FilterTarget& target, const Settings& setting
                              const RequestContext& context, const Done<Creation>& done) {
   design(target.name, settings, context, [=, this](const Result<Descriptor>& wanted) {
     if (!wanted) return done(fail(wanted.error()));
-    const Settings alike{.goal = wanted->goal, .seed = wanted->seed, .ttl = settings.ttl};
+    const Settings alike{.goal = wanted->goal,
+                         .seed = wanted->seed,
+                         .ttl = settings.ttl,
+                         .idle_seconds = wanted->idle_seconds};
     create_as(*wanted, settings.like ? alike : settings, target.precondition, context, done);
   });
 }
 
 void CatalogRequests::design(const std::string& name, const Settings& settings, const RequestContext& context,
                              const Done<Descriptor>& done) {
-  const auto make = [=, this, ttl = settings.ttl](const filter::Goal& goal, std::uint64_t seed,
-                                                  const filter::LayerGeometry& layer) {
+  const auto make = [=, this, ttl = settings.ttl, idle = settings.idle_seconds](
+                        const filter::Goal& goal, std::uint64_t seed, const filter::LayerGeometry& layer,
+                        std::uint32_t models_idle = 0) {
     Descriptor wanted{.name = name, .goal = goal, .seed = seed, .first_layer = layer};
+    wanted.idle_seconds = idle > 0 ? idle : models_idle;
     if (ttl) wanted.expiry = Expiry{shards_.clock().unix_time() + *ttl, *ttl};
     done(std::move(wanted));
   };
   if (settings.like) {
     return descriptors_.look_up(*settings.like, context, [=](const Result<SharedDescriptor>& found) {
-      found ? make((*found)->goal, (*found)->seed, (*found)->first_layer) : done(fail(found.error()));
+      found ? make((*found)->goal, (*found)->seed, (*found)->first_layer, (*found)->idle_seconds)
+            : done(fail(found.error()));
     });
   }
   // Bad settings are refused at once, also by a cluster that has no version yet.
@@ -131,6 +138,7 @@ void CatalogRequests::measure(const SharedDescriptor& filter, const RequestConte
         total.partitions.push_back(
             {size.partition, filter->map.shard_of(size.partition), size.bytes, size.count});
     }
+    total.last_add_at = std::max(total.last_add_at, part.last_add_at);
     total.count += part.count;
     total.bytes += part.bytes;
     total.estimated_error_rate += part.error_rate_sum / total.descriptor.goal.partitions;
@@ -154,8 +162,11 @@ void CatalogRequests::measure(const SharedDescriptor& filter, const RequestConte
     done(std::move(total));
   };
   shards_.ask_each(filter->map.shards(), make, context,
-                   Description{.descriptor = *filter, .capacity = filter->goal.capacity, .revision = 0}, fold,
-                   in_order, std::move(gone));
+                   Description{.descriptor = *filter,
+                               .capacity = filter->goal.capacity,
+                               .revision = 0,
+                               .last_add_at = filter->last_add_at},
+                   fold, in_order, std::move(gone));
 }
 
 void CatalogRequests::drop(const FilterTarget& target, const RequestContext& context,
@@ -169,6 +180,17 @@ void CatalogRequests::drop(const FilterTarget& target, const RequestContext& con
   };
   ConditionalWrite<request::Drop>{shards_, descriptors_, target, context, make, ignoring_reply(on_dropped)}
       .run();
+}
+
+void CatalogRequests::change_settings(const FilterTarget& target, const SettingsChange& change,
+                                      const RequestContext& context, const Done<Description>& done) {
+  const auto make = [name = target.name, change](const ExpectedFilter& expected) {
+    return request::ChangeSettings{name, change, expected.only_ids};
+  };
+  const auto on_changed = [=, this](const Result<response::Created>& changed) {
+    describe_arrival(changed, context, done);
+  };
+  ConditionalWrite<request::ChangeSettings>{shards_, descriptors_, target, context, make, on_changed}.run();
 }
 
 void CatalogRequests::set_expiry(const FilterTarget& target, const ExpiryChange& change,

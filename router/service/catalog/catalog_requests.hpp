@@ -29,6 +29,7 @@ struct Description {
   std::optional<std::uint64_t> revision;
 
   std::vector<PartitionRow> partitions;  // in hash order; only from describe_partitions()
+  std::optional<UnixTime> last_add_at;
 };
 
 struct Creation {
@@ -63,6 +64,9 @@ class CatalogRequests {
                            const Done<Description>& done) {
     describe(target, context, Detail::partitions, done, nullptr);
   }
+
+  void change_settings(const FilterTarget& target, const SettingsChange& change,
+                       const RequestContext& context, const Done<Description>& done);
 
   // False if a condition of `change` does not hold; with a precondition, that is precondition_failed too. A
   // time that has passed drops the filter before the reply.

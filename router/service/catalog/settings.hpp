@@ -22,6 +22,8 @@ struct Settings {
   bool any_layout = false;
   bool default_grow = false;
 
+  std::uint32_t idle_seconds = 0;  // 0: none, or that of `like`
+
   // What they mean for `kind`, if it is of their type and they leave the layout open. Else they are
   // unchanged.
   [[nodiscard]] Settings for_kind(const filter::FilterKind& kind) const;

@@ -146,6 +146,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     imports_.tools_.shards.when_founded(context, then, [=, this] {
       Descriptor wanted{
           .name = target_.name, .goal = header.goal, .seed = header.seed, .first_layer = header.first_layer};
+      wanted.idle_seconds = options_.idle_seconds;
       if (!speaks_version_1()) wanted.lost_keys_at = header.lost_keys_at;
       const std::uint32_t shards = imports_.tools_.shards.view().shards;
       wanted.splits = splits_of(header, home_shard(target_.name, shards), shards);

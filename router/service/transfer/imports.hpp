@@ -15,6 +15,7 @@ struct ImportOptions {
   filter::FileFormat format = filter::FileFormat::bloomery;
   bool overwrite = false;  // replace a filter that has the name
   bool age = true;         // count the time since the export against a rolling filter's window
+  std::uint32_t idle_seconds = 0;
 };
 
 // An export file on its way into a filter, which appears only when finish() succeeds. One call at a time, and
