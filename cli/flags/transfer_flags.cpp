@@ -55,6 +55,7 @@ CommandSpec transfer_command(TransferAction action, const char* name, const char
   if (action == import_filter) {
     spec.flags.push_back(option("idle", "TIME", "Drop the filter once it has had no add for this long",
                                 into(command->idle_seconds, parse_seconds)));
+    spec.flags.back().alias = "idle-seconds";
   }
   if (action == import_filter || action == restore) {
     spec.flags.push_back(toggle("overwrite", "Replace a filter that has the same name", command->overwrite));

@@ -14,13 +14,14 @@ void IntentDriver::advance() {
   for (const std::string& name : catalog.unfinished()) {
     const auto [descriptor, intent] = catalog.entry(name).value();
     if (!intent || waits(descriptor, *intent)) continue;
-    std::shared_ptr<Attempt>& attempt = attempts_[intent->index];
+    std::shared_ptr<Attempt>& attempt = attempts_[{intent->index, name}];
     if (attempt && (attempt->unanswered > 0 || attempt->finished)) continue;
     if (attempt && (attempt->failure || !attempt->unsure)) {
       attempt->finished = true;
       if (intent->step == Step::settling) splits_.on_ended(descriptor, intent->failure);
-      proposer_.propose(command::FinishStep{name, intent->index, attempt->failure},
-                        [this, index = intent->index](const Response&) { attempts_.erase(index); });
+      proposer_.propose(
+          command::FinishStep{name, intent->index, attempt->failure},
+          [this, key = std::pair{intent->index, name}](const Response&) { attempts_.erase(key); });
     } else if (!attempt || shard_.context.time.since(attempt->started) >= timing::retry) {
       attempt = start(descriptor, *intent);
     }
@@ -32,7 +33,7 @@ void IntentDriver::advance() {
 
 bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
   if (intent.step != Step::loading) return intent.step == Step::lent || intent.step == Step::reserved;
-  if (attempts_.contains(intent.index)) return false;
+  if (attempts_.contains({intent.index, descriptor.name})) return false;
   const Instant heard = heard_.try_emplace(descriptor.id, shard_.context.time.awake()).first->second;
   return shard_.context.time.since(heard) < limits::import_silence;
 }

@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "common/cluster/client/shard_client.hpp"
 #include "node/serving/split_planner.hpp"
@@ -39,7 +41,8 @@ class IntentDriver {
   Proposer& proposer_;
   ShardClient& client_;
   SplitPlanner& splits_;
-  std::map<LogIndex, std::shared_ptr<Attempt>> attempts_;  // by intent
+  // By intent. One entry may begin those of several names.
+  std::map<std::pair<LogIndex, std::string>, std::shared_ptr<Attempt>> attempts_;
   std::map<FilterId, Instant> heard_;
 };
 

@@ -17,7 +17,7 @@ namespace bloomery::node {
 // What the checkpointer knows of a partition's stored form. Only it looks inside.
 using CheckpointInfo = std::unique_ptr<char[]>;  // NOLINT(*-avoid-c-arrays): a string is four times as wide
 
-// All that one checkpoint holds (R15). There may be millions, so with its node in a map it fits 160 bytes.
+// All that one checkpoint holds (R15). There may be millions, so with its node in a map it fits 192 bytes.
 class Partition {
  public:
   filter::Goal goal;
@@ -111,7 +111,7 @@ class Partition {
   }
 
   // What an idle one costs in memory beside its bits. docs/memory.md has the parts.
-  static constexpr std::uint64_t overhead_bytes = 320;
+  static constexpr std::uint64_t overhead_bytes = 352;
 
  private:
   // What an idle partition has none of.

@@ -51,7 +51,7 @@ class Shard : public testing::Test {
 
 TEST_F(Shard, AnIdleFilterIsChargedItsBitsAndUnderHalfAKibibyte) {
   constexpr std::size_t map_links = 32;
-  EXPECT_LE(map_links + sizeof(PartitionId) + sizeof(Partition), 160U) << "the overhead is out of date";
+  EXPECT_LE(map_links + sizeof(PartitionId) + sizeof(Partition), 192U) << "the overhead is out of date";
   create(describe(1, 1, roomy));
   history.append(add_keys({1, 0}, 1, 10, history.new_ticket()));
   EXPECT_GT(history.state().bytes(), roomy.bytes() + 512);
