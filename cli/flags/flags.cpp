@@ -68,10 +68,10 @@ std::string variable_of(const Flag& flag) {
 
 // A forgotten variable must not shape a filter, destroy data, or answer from the wrong filter.
 bool has_variable(const Flag& flag) {
-  constexpr auto dangerous =
-      std::to_array<std::string_view>({"abandon", "accept-loss", "allow-shrink", "create", "discard-adds",
-                                       "exec", "expired", "file", "follow", "force", "from", "if-changed",
-                                       "keep-as", "keep-seed", "lease", "merge", "no-aging", "overwrite"});
+  constexpr auto dangerous = std::to_array<std::string_view>(
+      {"abandon", "accept-loss", "allow-shrink", "create", "discard-adds", "exec", "expired", "file",
+       "follow", "force", "from", "idle", "if-changed", "keep-as", "keep-seed", "lease", "merge", "no-aging",
+       "overwrite"});
   return !is_operand(flag) && flag.heading != settings_heading &&
          std::ranges::count(dangerous, flag.name) == 0;
 }

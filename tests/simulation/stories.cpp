@@ -30,8 +30,8 @@ void Stories::act() {
     return check(claims_[claims_.size() - 1 - random_.below(std::min<std::size_t>(claims_.size(), 16))],
                  false);
   }
-  const auto tell = random_.one_of(
-      {&Stories::tell_counting, &Stories::tell_rolling, &Stories::tell_expiry, &Stories::tell_merge});
+  const auto tell = random_.one_of({&Stories::tell_counting, &Stories::tell_rolling, &Stories::tell_expiry,
+                                    &Stories::tell_idleness, &Stories::tell_merge});
   (this->*tell)();
 }
 
@@ -100,6 +100,27 @@ void Stories::tell_expiry() {
         router.catalog().replace(heir, name, {.overwrite = false}, test::writer(router), done);
       });
     });
+  });
+}
+
+// The add comes at any time, but mostly about when the filter would be dropped.
+void Stories::tell_idleness() {
+  const std::string name = new_name();
+  const Keys keys = new_keys();
+  Settings settings = settings_for(filter::KindId::bloom);
+  settings.idle_seconds = 1;  // which with its margin is a story's span
+  const auto add = [=, this] {
+    if (world_.now() >= end_) return;
+    const Duration until = world_.now() + shortest_story_span;
+    write(test::write_keys<request::Add>, name, keys, [=, this] {
+      world_.count("types: kept by an add");
+      claim({name, keys, filter::Answer::yes, "a filter was dropped as idle after an add", until});
+    });
+  };
+  told_idleness_ = true;
+  create(name, settings, [=, this] {
+    world_.after(random_.between(random_.percent(30) ? Duration{} : shortest_story_span, longest_story_span),
+                 add);
   });
 }
 
@@ -195,6 +216,8 @@ void Stories::ask(std::function<void(Router&)> request) {
 }
 
 void Stories::verify() {
+  // A review that could not reach a partition is made again a span later.
+  if (told_idleness_) world_.run_for(2 * longest_story_span);
   if (claims_.empty()) return;
   // A late copy of an add renews its keys.
   world_.run_for(cluster_.network.time_to_drain() + longest_story_span * 5 / 4 + 1s);

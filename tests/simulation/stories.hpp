@@ -45,6 +45,7 @@ class Stories {
   void tell_counting();
   void tell_rolling();
   void tell_expiry();
+  void tell_idleness();
   void tell_merge();
 
   [[nodiscard]] std::string new_name() { return fmt::format("story{}", made_++); }
@@ -73,6 +74,7 @@ class Stories {
   Duration end_{};
   std::size_t in_flight_ = 0;
   std::uint64_t made_ = 0;
+  bool told_idleness_ = false;
   std::vector<Claim> claims_;
 };
 

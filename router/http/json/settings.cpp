@@ -105,7 +105,6 @@ Taken<void> take_ttl(const Json& value, Settings& settings) {
 }
 
 Taken<void> take_idle(const Json& value, Settings& settings) {
-  if (value.is_null()) return {};
   return whole_number(value, 1, limits::span.count()).map([&](std::uint64_t number) {
     settings.idle_seconds = static_cast<std::uint32_t>(number);
   });
@@ -226,9 +225,9 @@ Result<Json> parse_json(std::string_view body, std::string_view example = settin
     return fail(not_json(body, error.byte, example));
   } catch (const Json::out_of_range& /*number_overflow*/) {
     if (!latest) return Json{};
-    // No setting takes a list, so this yields the refusal with the setting's range.
+    // No setting takes null, so this yields the refusal with the setting's range.
     Settings unused;
-    return fail(take_setting(*latest, Json::array(), "too large a number", unused).error());
+    return fail(take_setting(*latest, Json{}, "too large a number", unused).error());
   }
 }
 
@@ -290,10 +289,6 @@ Result<Settings> parse_changed_settings(std::string_view body, const filter::Goa
         ErrorCode::invalid_request,
         "a rebuild keeps the filter's expiry; leave ttl_seconds out, and set the expiry by its own route");
   }
-  if (goal != nullptr && object->contains("idle_seconds") && object->at("idle_seconds").is_null()) {
-    return fail(ErrorCode::invalid_request,
-                "a rebuild cannot clear idle_seconds; leave it out, and clear it with PATCH");
-  }
   if (goal != nullptr && !object->contains("like")) inherit_settings(*object, *goal);
   return settings_from_object(*object);
 }
@@ -307,6 +302,7 @@ Result<SettingsChange> parse_settings_change(std::string_view body) {
     return fail(ErrorCode::invalid_request, "no setting is given; send an object such as {}", example);
   Settings given;
   for (const auto& [name, value] : object->items()) {
+    if (name == "idle_seconds" && value.is_null()) continue;
     if (std::ranges::count(changeable, name) > 0) {
       if (const auto taken = take_setting(name, value, shown(value), given); !taken)
         return fail(taken.error());

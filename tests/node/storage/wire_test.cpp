@@ -119,7 +119,9 @@ Frames calls() {
                             request::Claim{leased(30s)},
                             request::Release{leased({})},
                             request::CheckMany{shares},
-                            request::AddMany{shares}}) {
+                            request::AddMany{shares},
+                            request::ChangeSettings{"orders", {60}},
+                            request::SealIdle{7, 62s, 1, {1, 2}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -181,7 +183,10 @@ std::vector<EntryPtr> entries_of_version_2() {
                             request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
                             command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
                             command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))},
-                            command::AddMany{ticket, std::make_shared<const FilterShares>(shares)}}) {
+                            command::AddMany{ticket, std::make_shared<const FilterShares>(shares)},
+                            CatalogWrite<request::ChangeSettings>{ticket, {"orders", {60}}},
+                            command::ReviewIdle{{{"orders", 7, 1s, 63s}}},
+                            request::SealIdle{7, 62s, 1, {1, 2}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

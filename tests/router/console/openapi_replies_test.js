@@ -174,6 +174,8 @@ test("the life cycle", async () => {
   await call("setExpiry", 204, { name, json: { ttl_seconds: 600 } });
   await call("setExpiry", 400, { name, json: {} });
   await call("clearExpiry", 204, { name });
+  await call("changeFilter", 200, { name, json: { idle_seconds: 600 } });
+  await call("changeFilter", 400, { name, json: { seed: 1 } });
   await call("createFilter", 201, { name: "twin", json: { like: name } });
   await call("createFilter", 404, { name: "orphan", json: { like: "missing" } });
   await call("mergeFilter", 200, { name: "twin", json: { from: name } });

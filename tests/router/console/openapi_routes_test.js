@@ -73,7 +73,10 @@ test("its settings, their defaults and their ranges are the server's", async () 
   };
   const known = (await put({ unknown: 1 })).message.split("the settings are ")[1].split(", ");
   assert.deepEqual(Object.keys(schemas.Settings.properties), known);
-  assert.deepEqual([...Object.keys(schemas.RebuildSettings.properties), "ttl_seconds"], known);
+  assert.deepEqual(
+    Object.keys(schemas.RebuildSettings.properties),
+    known.filter((name) => name !== "ttl_seconds"),
+  );
 
   const byDefault = await api("PUT", "/v1/filters/f", {});
   for (const [name, { $ref }] of Object.entries(schemas.Settings.properties)) {

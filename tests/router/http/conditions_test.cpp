@@ -41,6 +41,7 @@ class Conditional : public testing::Test {
   HttpReply send(const api::Route& route, const Headers& headers) {
     const std::map<std::string, std::pair<std::string, std::string>> queries_and_bodies{
         {"PUT /v1/filters/{name}", {"", settings_}},
+        {"PATCH /v1/filters/{name}", {"", R"({"idle_seconds":5000})"}},
         {"POST /v1/filters/{name}/add", {"", R"({"key":"c"})"}},
         {"POST /v1/filters/{name}/check", {"", R"({"key":"a"})"}},
         {"GET /v1/filters/{name}/check", {"?key=a", ""}},
@@ -185,6 +186,10 @@ TEST_F(Conditional, ACreateInsideAnAddRefusesAWeakerFilter) {
       {R"({"type":"rolling","window_seconds":60})", R"({"type":"rolling","window_seconds":61})", "window"},
       {R"({"grow":false,"capacity":10})", R"({"capacity":11})", "capacity"},
       {R"({"ttl_seconds":1000})", "{}", "expiry"},
+      {R"({"idle_seconds":1000})", "{}", "idle_seconds"},
+      {R"({"idle_seconds":1000})", R"({"idle_seconds":1001})", "idle_seconds"},
+      {R"({"idle_seconds":1000})", R"({"idle_seconds":999})", ""},
+      {"{}", R"({"idle_seconds":1000})", ""},
       {R"({"error_rate":1e-4,"capacity":10})", "{}", ""},
       {R"({"type":"rolling","window_seconds":60})", R"({"type":"rolling","window_seconds":59})", ""},
       {R"({"ttl_seconds":1000})", R"({"ttl_seconds":2000})", ""},

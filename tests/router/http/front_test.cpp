@@ -60,7 +60,7 @@ class Front : public testing::Test {
   test::ScriptedCluster cluster{1};
   const std::string summary =  // of the first filter that is made
       R"({"name":"a\"b/c+d é","id":"0000000000000064","type":"bloom","layout":"ordered","capacity":1000,)"
-      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"hash_bytes":8,"expires_at":null,"lost_keys_at":null,"rebuild":null,"filling":false)";
+      R"("error_rate":0.01,"grow":true,"expansion":2,"partitions":1,"seed":7,"hash_bytes":8,"expires_at":null,"idle_seconds":null,"created_at":null,"lost_keys_at":null,"rebuild":null,"filling":false)";
   const std::string first_filter = "/v1/filters/a%22b%2Fc+d%20é";
   const std::string first_settings = R"({"capacity":1000,"seed":7})";
 
@@ -80,8 +80,9 @@ TEST_F(Front, ACreateSaysWhetherTheFilterIsNewAndGivesItsTag) {
       response::Measurement{.partitions = 1, .count = 2, .bytes = 128, .error_rate_sum = 1e-12});
   const auto& again = send("PUT", first_filter, first_settings);
   EXPECT_EQ(again.status, 200);
-  EXPECT_EQ(again.body, summary + R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12,)"
-                                  R"("adds_since_build":true,"lineage":"0000000000000064"})");
+  EXPECT_EQ(again.body, summary +
+                            R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12,)"
+                            R"("last_add_at":null,"adds_since_build":true,"lineage":"0000000000000064"})");
   EXPECT_EQ(header(again, "ETag"), "\"0000000000000064\"");
 }
 
@@ -268,7 +269,7 @@ TEST_F(Front, ABadRequestIsToldWhyAndNeverReachesAShard) {
     EXPECT_EQ(reply.status, one.status) << one.target.substr(0, 60);
     EXPECT_NE(reply.body.find(one.cause), std::string::npos) << reply.body;
   }
-  EXPECT_EQ(header(send("POST", "/v1/filters/f"), "Allow"), "GET, HEAD, PUT, DELETE");
+  EXPECT_EQ(header(send("POST", "/v1/filters/f"), "Allow"), "GET, HEAD, PUT, PATCH, DELETE");
   EXPECT_TRUE(cluster.log.empty());
 }
 

@@ -68,6 +68,49 @@ TEST_F(Types, AFilterExpiresByItselfAndNeverEarly) {
   EXPECT_EQ(send("GET", "long").status, 200);
 }
 
+TEST_F(Types, EveryKindOfAddKeepsAFilterThatWouldBeIdle) {
+  const std::string keys = R"({"keys":["a"],"create":{"idle_seconds":1,"partitions":3}})";
+  succeed("POST", "wide/add", keys);
+  succeed("PUT", "source");
+  succeed("POST", "source/add", R"({"key":"a"})");
+  succeed("PUT", "merged", R"({"like":"source","idle_seconds":1})");
+  EXPECT_EQ(succeed("PUT", "shared", R"({"like":"merged"})")["idle_seconds"], 1);
+  succeed("PUT", "unused/import?idle_seconds=1", send("GET", "source/export").body);
+  const auto began = Stopwatch::now();
+  EXPECT_TRUE(wait_until([&] {
+    succeed("POST", "wide/add", R"({"key":"a"})");
+    succeed("POST", "merged/merge", R"({"from":"source"})");
+    EXPECT_THAT(server.client().post("/v1/add", R"({"requests":[{"filter":"shared","keys":["a"]}]})").body,
+                HasSubstr("added"));
+    return send("GET", "unused").status == 404;
+  }));
+  EXPECT_GE(Stopwatch::now() - began, 1s);
+  const Json before = succeed("PATCH", "wide", R"({"idle_seconds":null})");
+  EXPECT_GT(before["last_add_at"], before["created_at"]);
+  for (const char* name : {"merged", "shared"})
+    EXPECT_EQ(succeed("PATCH", name, R"({"idle_seconds":1e3})")["idle_seconds"], 1000);
+  crash();
+  const Json after = succeed("GET", "wide");
+  for (const char* field : {"created_at", "last_add_at", "idle_seconds"})
+    EXPECT_EQ(after[field], before[field]);
+}
+
+TEST_F(Types, AChangeSaysWhatItCannotChangeAndCountsOnce) {
+  succeed("PUT", "f");
+  expect_refusal(send("PATCH", "f", R"({"idle_seconds":9,"seed":1})"), 400, "seed cannot be changed");
+  expect_refusal(send("PATCH", "f", R"({"ttl_seconds":9})"), 400, "/expiry");
+  expect_refusal(send("PATCH", "f", R"({"idle":9})"), 400, "unknown setting");
+  expect_refusal(send("PATCH", "f", R"({"idle_seconds":0})"), 400, "idle_seconds is 0");
+  expect_refusal(send("PATCH", "f"), 400, "no setting");
+  expect_refusal(send("PATCH", "g", R"({"idle_seconds":9})"), 404, "filter_not_found");
+  EXPECT_EQ(succeed("GET", "f")["idle_seconds"], nullptr);
+  const Headers once{{"Idempotency-Key", "k"}};
+  EXPECT_EQ(send("PATCH", "f", R"({"idle_seconds":500})", once).status, 200);
+  succeed("PATCH", "f", R"({"idle_seconds":900})");
+  EXPECT_EQ(send("PATCH", "f", R"({"idle_seconds":500})", once).status, 200);
+  expect_refusal(send("PUT", "f"), 409, "idle_seconds is 900");
+}
+
 TEST_F(Types, AnExpiryIsChangedAndFollowsItsFilter) {
   succeed("PUT", "a");
   succeed("PUT", "a/expiry", R"({"expires_at":"2100-02-28T23:30:00.25-01:00"})");
