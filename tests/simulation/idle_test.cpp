@@ -64,7 +64,7 @@ class IdleFilters : public testing::Test {
         .value();
   }
 
-  const ShardState& state_of(ShardId shard) {
+  const node::ShardState& state_of(ShardId shard) {
     return cluster.node(cluster.view().records[shard].leader).host(shard)->shard(shard).state();
   }
 
