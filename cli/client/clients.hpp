@@ -9,6 +9,8 @@ namespace bloomery {
 // Each writes its answers or its outcome to stdout, unless an export goes there, and its progress and errors
 // to stderr. It returns the exit code.
 int run(const FilterCommand& command);
+int run(const DropCommand& command);
+int run(const TemplateCommand& command);
 int run(const KeyCommand& command);
 int run(const ClaimCommand& command);
 int run(const RebuildCommand& command);

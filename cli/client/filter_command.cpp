@@ -78,14 +78,6 @@ Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
   }
 }
 
-Result<Outcome> drop_filter(Caller& caller, const FilterCommand& command) {
-  const Result<std::string> reply = caller.write("DELETE", filter_path(command.name));
-  if (!reply && !(command.if_exists && reply.error().code == ErrorCode::filter_not_found))
-    return fail(reply.error());
-  return Outcome{{{"name", command.name}, {"dropped", reply.has_value()}},
-                 fmt::format("{} {}.", reply ? "Dropped" : "There is no filter", quote(command.name))};
-}
-
 Result<Outcome> show_plan(Caller& caller, const FilterCommand& command) {
   std::string target = "/v1/plan";
   char joint = '?';
@@ -126,7 +118,7 @@ std::string settings_body(const TypedSettings& settings) { return json_line(sett
 
 int run(const FilterCommand& command) {
   // In FilterAction's order.
-  constexpr std::array actions{create_filter, describe_filter, list_filters,  drop_filter,     show_plan,
+  constexpr std::array actions{create_filter, describe_filter, list_filters,       show_plan,
                                take_from,     take_from,       expire_filter, list_partitions, change_filter};
   Caller caller{command};
   return report_outcome(

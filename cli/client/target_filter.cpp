@@ -30,12 +30,29 @@ Result<void> pin_described(const KeyCommand& command, Caller& caller,
   return {};
 }
 
+// An add of no keys makes a missing filter if a template fits its name.
+Result<std::string> add_no_keys(const std::string& path, Caller& caller) {
+  return caller.write("POST", path + "/add", R"({"keys":[]})");
+}
+
+Result<std::string> describe_or_make(const KeyCommand& command, Caller& caller) {
+  const std::string path = filter_path(command.name);
+  Result<std::string> found = caller.get(path);
+  const bool may_make = command.operation.route == "add" || command.operation.route == "claim";
+  if (!may_make || !failed_with(found, ErrorCode::filter_not_found)) return found;
+  return add_no_keys(path, caller).and_then([&](const std::string& /*body*/) { return caller.get(path); });
+}
+
 Result<void> pin_filter(const KeyCommand& command, Caller& caller) {
   const std::string path = filter_path(command.name);
   if (!command.create)
     return command.keys.empty() || (command.only && command.operation.writes)
-               ? pin_described(command, caller, caller.get(path))
+               ? pin_described(command, caller, describe_or_make(command, caller))
                : Result<void>{};
+  if (command.settings.empty()) {
+    const Result<std::string> made = add_no_keys(path, caller);
+    if (failed_with(made, ErrorCode::unavailable)) return fail(made.error());
+  }
   TypedSettings preferred = command.settings;
   if (command.prefers_set) preferred["type"] = std::string{"set"};
   Result<std::string> created = caller.write("PUT", path, settings_body(preferred));

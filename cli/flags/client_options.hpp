@@ -32,7 +32,6 @@ enum class FilterAction : std::uint8_t {
   create,
   info,
   list,
-  drop,
   plan,
   replace,
   merge,
@@ -47,8 +46,23 @@ struct FilterCommand : ClientOptions {
   TypedSettings settings;                    // for create, plan and change
   std::string from;                          // for replace and merge
   std::optional<std::uint64_t> ttl_seconds;  // for expire; empty: never
-  bool if_exists = false;                    // for drop
   bool allow_shrink = false;                 // for replace
+};
+
+// Has `names` or a `prefix`.
+struct DropCommand : ClientOptions {
+  std::vector<std::string> names;
+  std::string prefix;
+  bool if_exists = false;
+  bool yes = false;
+};
+
+enum class TemplateAction : std::uint8_t { set, info, list, drop };
+
+struct TemplateCommand : ClientOptions {
+  TemplateAction action{};
+  std::string prefix;
+  TypedSettings settings;  // for set
 };
 
 struct KeyVerb {

@@ -34,9 +34,6 @@ CommandSpec filter_command(FilterAction action, const char* name, const char* he
     const auto any_text = [](std::string_view text) { return Result<std::string>{text}; };
     flags.push_back(option("prefix", "TEXT", "Only names that start so", into(command->name, any_text)));
   }
-  if (action == drop) {
-    flags.push_back(toggle("if-exists", "Succeed also if there is no such filter", command->if_exists));
-  }
   if (action == replace || action == merge) {
     flags.push_back(required(
         "from", "OTHER",
@@ -51,6 +48,29 @@ CommandSpec filter_command(FilterAction action, const char* name, const char* he
   return spec;
 }
 
+CommandSpec drop_command() {
+  const auto command = std::make_shared<DropCommand>();
+  CommandSpec spec = client_command(command, "drop", "Delete filters, by name or by prefix");
+  const auto store_name = [command](std::string_view text) {
+    return into(command->names.emplace_back(), parse_label)(as_typed(text));
+  };
+  spec.flags.push_back(retry_flag(*command));
+  spec.flags.push_back(
+      {"NAME", "", "The filters' names, unless there is --prefix", "", Flag::Kind::operands, store_name});
+  spec.flags.push_back(toggle("if-exists", "Succeed also if there is no such filter", command->if_exists));
+  spec.flags.push_back(option("prefix", "TEXT", "Every filter whose name starts so",
+                              into(command->prefix, non_empty("it is empty, and would fit every filter"))));
+  spec.flags.back().only_typed = true;
+  spec.flags.push_back(toggle("yes", "With --prefix: do not ask first", command->yes));
+  spec.flags.back().only_typed = true;
+  spec.finish = [command]() -> Result<Invocation> {
+    if (command->names.empty() == command->prefix.empty())
+      return fail(ErrorCode::invalid_request, "drop needs NAME or --prefix TEXT, and not both");
+    return *command;
+  };
+  return spec;
+}
+
 }  // namespace
 
 std::vector<CommandSpec> filter_commands() {
@@ -59,7 +79,7 @@ std::vector<CommandSpec> filter_commands() {
           filter_command(info, "info", "Show a filter's settings and fill"),
           filter_command(partitions, "partitions", "Show where a filter's partitions lie, in hash order"),
           filter_command(list, "list", "Print the names of the filters"),
-          filter_command(drop, "drop", "Delete a filter"),
+          drop_command(),
           filter_command(plan, "plan", "Show the size that a filter would have"),
           filter_command(replace, "replace", "Give a filter's name to another, with no gap for readers"),
           filter_command(merge, "merge", "Add the keys of another filter"),

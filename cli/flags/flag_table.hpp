@@ -30,8 +30,9 @@ struct Flag {
   std::string fallback;  // read as if it had been typed; empty if there is none
   Kind kind = Kind::optional;
   Store store;
-  std::string heading;  // under which --help lists it, if not with the rest
-  std::string alias;    // another name for it
+  std::string heading;      // under which --help lists it, if not with the rest
+  std::string alias;        // another name for it
+  bool only_typed = false;  // it can do harm in this command, so no variable sets it
 };
 
 struct CommandSpec {
@@ -98,6 +99,7 @@ inline Flag toggle(std::string name, std::string help, bool& field,
 // Every command and flag. What the flags store is private to the table that one call returns.
 std::vector<CommandSpec> server_commands();
 std::vector<CommandSpec> filter_commands();
+std::vector<CommandSpec> template_commands();
 std::vector<CommandSpec> key_commands();
 std::vector<CommandSpec> transfer_commands();
 std::vector<CommandSpec> cluster_commands();

@@ -10,6 +10,7 @@
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <span>
 
 #include "cli/flags/flag_table.hpp"
@@ -72,7 +73,7 @@ bool has_variable(const Flag& flag) {
       {"abandon", "accept-loss", "allow-shrink", "create", "discard-adds", "exec", "expired", "file",
        "follow", "force", "from", "idle", "if-changed", "keep-as", "keep-seed", "lease", "merge", "no-aging",
        "overwrite"});
-  return !is_operand(flag) && flag.heading != settings_heading &&
+  return !is_operand(flag) && !flag.only_typed && flag.heading != settings_heading &&
          std::ranges::count(dangerous, flag.name) == 0;
 }
 
@@ -200,14 +201,18 @@ Invocation parse_flags(int argc, const char* const* argv) {
   app.set_version_flag("--version", version_text(), "Print the version and exit");
 
   std::vector<CommandSpec> table;
-  for (const auto part :
-       {server_commands, filter_commands, key_commands, transfer_commands, cluster_commands})
+  for (const auto part : {server_commands, filter_commands, key_commands, transfer_commands,
+                          template_commands, cluster_commands})
     std::ranges::move(part(), std::back_inserter(table));
   std::vector<const CLI::App*> commands;
-  CLI::App* group = nullptr;
+  commands.reserve(table.size());
+  const std::map<std::string, std::string> help_of_group{
+      {"template", "Say how an add makes a missing filter, by its prefix"}, {"cluster", "Operate a cluster"}};
+  std::map<std::string, CLI::App*> groups{{"", &app}};
   for (const CommandSpec& spec : table) {
-    if (!spec.group.empty() && group == nullptr) group = app.add_subcommand(spec.group, "Operate a cluster");
-    commands.push_back(declare(spec.group.empty() ? app : *group, spec));
+    CLI::App*& group = groups[spec.group];
+    if (group == nullptr) group = app.add_subcommand(spec.group, help_of_group.at(spec.group));
+    commands.push_back(declare(*group, spec));
   }
 
   try {
@@ -231,7 +236,8 @@ Invocation parse_flags(int argc, const char* const* argv) {
   }
   if (chosen != commands.end())
     return finish(table[static_cast<std::size_t>(chosen - commands.begin())], **chosen);
-  return ask_for_a_command(group != nullptr && group->parsed() ? *group : app);
+  const std::vector<CLI::App*> typed = app.get_subcommands();
+  return ask_for_a_command(typed.empty() ? app : *typed.front());
 }
 
 }  // namespace bloomery

@@ -30,6 +30,8 @@ std::string describe_damage(const node::Diagnosis& found) {
   text += fmt::format("Filters that have every key: {}.\n", found.unhurt);
   if (found.others_may_be_gone)
     text += "A filter that is not listed may be lost with its name, and a drop or a replace may be undone.\n";
+  if (found.records_may_be_stale)
+    text += "Changes to the templates may be lost too; look at `bloomery template list` afterwards.\n";
   return text;
 }
 

@@ -37,6 +37,9 @@ constexpr std::uint64_t claims_memory_share = 32;    // they take at most this p
 constexpr std::uint32_t default_page_filters = 100;
 constexpr std::uint32_t page_filters = 1000;
 
+constexpr std::size_t records = 256;  // of one kind, such as templates
+constexpr std::size_t record_bytes = 4 * kib;
+
 constexpr std::uint32_t shards = 1024;
 constexpr std::uint32_t replicas = 7;
 constexpr std::size_t frame_bytes = 64 * mib;

@@ -40,6 +40,7 @@
 //   shard.shard(), .applied(), .time(), .version()  the shard's number, and what its entry says
 //   shard.wall_time()                               its leader's clock, to show to people; 0 in version 1
 //   shard.partitions(), .catalog()                  node/shard's PartitionTable and Catalog
+//   shard.records()                                 its RecordTable
 //   shard.catalog_replies(), .fences()              the guards against repeats (R14) and late commands (R5)
 namespace bloomery {
 

@@ -7,6 +7,7 @@
 #include "common/protocol/ops/count.hpp"
 #include "common/protocol/ops/create.hpp"
 #include "common/protocol/ops/drop.hpp"
+#include "common/protocol/ops/drop_page.hpp"
 #include "common/protocol/ops/finish_step.hpp"
 #include "common/protocol/ops/idle.hpp"
 #include "common/protocol/ops/import.hpp"
@@ -21,6 +22,7 @@
 #include "common/protocol/ops/pieces.hpp"
 #include "common/protocol/ops/probes.hpp"
 #include "common/protocol/ops/rebuild.hpp"
+#include "common/protocol/ops/records.hpp"
 #include "common/protocol/ops/remove.hpp"
 #include "common/protocol/ops/replace.hpp"
 #include "common/protocol/ops/set_expiry.hpp"
@@ -41,7 +43,7 @@ using Request = std::variant<
     request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
-    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle>;
+    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords, request::WriteRecord, request::DropPage>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -55,7 +57,8 @@ using Command =
                  CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
                  CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
                  request::ReserveName, command::Claim, command::Release, command::AddMany,
-                 CatalogWrite<request::ChangeSettings>, command::ReviewIdle, request::SealIdle>;
+                 CatalogWrite<request::ChangeSettings>, command::ReviewIdle, request::SealIdle,
+                 CatalogWrite<request::WriteRecord>, CatalogWrite<request::DropPage>>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

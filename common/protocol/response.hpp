@@ -6,6 +6,7 @@
 #include "common/base/error.hpp"
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/piece.hpp"
+#include "common/protocol/cluster_record.hpp"
 #include "common/protocol/descriptor.hpp"
 #include "common/protocol/intent.hpp"
 #include "common/protocol/lease.hpp"
@@ -151,6 +152,20 @@ struct ManyAnswers {
   std::vector<Apart> apart;
 };
 
+struct Records {
+  std::uint64_t version = 0;                  // 0 if there are none
+  std::map<std::string, std::string> values;  // by name
+};
+struct RecordWritten {
+  bool existed = false;
+};
+
+struct PageDropped {
+  std::uint32_t count = 0;
+  std::vector<std::string> left;    // each needs a Drop of its own
+  std::optional<std::string> next;  // the page's last name, if more may follow
+};
+
 }  // namespace response
 
 using Response =
@@ -158,7 +173,8 @@ using Response =
                  response::Created, response::Digested, response::Report, response::NoPartition,
                  response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
                  response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
-                 response::Gains, response::PieceFates, response::Claims, response::ManyAnswers>;
+                 response::Gains, response::PieceFates, response::Claims, response::ManyAnswers,
+                 response::Records, response::RecordWritten, response::PageDropped>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

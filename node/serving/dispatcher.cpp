@@ -99,7 +99,11 @@ class Dispatcher::Context {
     constexpr std::size_t most_reads = 16;
     if (owner_.reads_.size() >= most_reads) return response::Busy{};
     Op page = request;
-    page.limit += overread(shard().catalog());
+    if constexpr (std::is_same_v<Op, request::List>) {
+      page.limit += overread(shard().catalog(), request);
+    } else {
+      page.limit += overread(shard().catalog());
+    }
     const std::uint64_t serial = shard_.context.submit(shard_.id, job::ReadCatalog{std::move(page)});
     auto answer = [request](const Catalog& catalog, const StoredPage& stored) {
       return request.answer(catalog, stored);

@@ -14,6 +14,14 @@ constexpr Duration longest_wait = 1s;
 // tick.
 constexpr std::size_t most_waiting_beside_shares = 4;
 
+// Told Busy, its router would ask again only at its next tick, long after the other shards have answered.
+bool awaits_own_intent(const Catalog& catalog, const Call& call) {
+  const auto* drop = std::get_if<request::Drop>(&*call.request);
+  if (drop == nullptr || !catalog.unfinished().contains(drop->name)) return false;
+  const std::optional<Intent> intent = catalog.intent(drop->name);
+  return intent && intent->ticket.id == call.ticket.id;
+}
+
 }  // namespace
 
 void LeaderService::receive(PendingCall pending) {
@@ -42,6 +50,7 @@ bool LeaderService::has_log_room(const Call& call) const {
 void LeaderService::serve(PendingCall& pending) {
   Admission admission = admit(shard_, *pending.call.request);
   if (admission.refusal) return replier_.send_if_leased(pending, *std::move(admission.refusal));
+  if (awaits_own_intent(shard_.state().catalog(), pending.call)) return hold(WaitsFor::intent, pending);
   if (admission.to_fetch.empty()) return dispatcher_.run(pending);
   shard_.machine.cache().fetcher.want(admission.to_fetch);
   hold(WaitsFor::fetch, pending);
@@ -79,6 +88,8 @@ void LeaderService::resume() {
     for (std::size_t left = waiting_[WaitsFor::fetch].size(); left > 0; --left)
       receive(waiting_.pop(WaitsFor::fetch));
   }
+  for (std::size_t left = waiting_[WaitsFor::intent].size(); left > 0; --left)
+    receive(waiting_.pop(WaitsFor::intent));
   for (const WaitsFor wait : {WaitsFor::lease, WaitsFor::log_room}) {
     while (!waiting_[wait].empty() &&
            (wait == WaitsFor::lease || has_log_room(waiting_[wait].front().call)) && leader_.serves()) {

@@ -62,7 +62,8 @@ ShardState::ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget
       catalog_(budget, std::move(contents.entries), contents.cold_entries),
       catalog_replies_(std::move(contents.catalog_replies)),
       replies_charge_(budget),
-      schedule_(std::move(contents.schedule)) {
+      schedule_(std::move(contents.schedule)),
+      records_(std::move(contents.records)) {
   replies_charge_.set(catalog_replies_.bytes());
 }
 

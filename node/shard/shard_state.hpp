@@ -8,6 +8,7 @@
 #include "node/shard/fences.hpp"
 #include "node/shard/partitions/partition_table.hpp"
 #include "node/shard/payload.hpp"
+#include "node/shard/record_table.hpp"
 
 namespace bloomery::node {
 
@@ -28,6 +29,7 @@ class ShardState {
     ReplyMemory::Replies catalog_replies;
     PartitionSums cold_partitions;
     Schedule schedule;
+    ClusterRecords records;
   };
 
   ShardState(ShardId shard, std::uint32_t shards, MemoryBudget& budget, Contents contents);
@@ -52,6 +54,8 @@ class ShardState {
   [[nodiscard]] Catalog& catalog() { return catalog_; }
   [[nodiscard]] const ReplyMemory& catalog_replies() const { return catalog_replies_; }
   [[nodiscard]] ReplyMemory& catalog_replies() { return catalog_replies_; }
+  [[nodiscard]] const RecordTable& records() const { return records_; }
+  [[nodiscard]] RecordTable& records() { return records_; }
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] Schedule& schedule() { return schedule_; }
 
@@ -59,8 +63,10 @@ class ShardState {
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t bytes_with_cold() const;
 
-  // Of the catalog and all bits, cold or not. Replicas compare the one that they last recorded.
-  [[nodiscard]] std::uint64_t digest() const { return catalog_.digest() + partitions_.digest(); }
+  // Of the catalog, the records and all bits, cold or not. Replicas compare the one that they last recorded.
+  [[nodiscard]] std::uint64_t digest() const {
+    return catalog_.digest() + partitions_.digest() + records_.digest();
+  }
   response::Digested record_digest() { return last_digest_ = {applied_.index, digest()}; }
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
@@ -97,6 +103,7 @@ class ShardState {
   ReplyMemory catalog_replies_;
   MemoryBudget::Charge replies_charge_;
   Schedule schedule_;
+  RecordTable records_;
   ShardTime swept_at_{};
   response::Digested last_digest_;
 };

@@ -44,7 +44,9 @@ void Fetcher::want_schedule() {
 
 bool Fetcher::prepare(const Entry& next) {
   blocking_ = state_.lacks(next);
-  if ((blocking_.empty() || only_removed_by(next) != nullptr) && has_memory_for(next)) {
+  std::sort(blocking_.begin(), blocking_.end());
+  next_drops_ = !blocking_.empty() && only_drops(command_of(next));
+  if ((blocking_.empty() || !only_removed().empty()) && has_memory_for(next)) {
     stalled_at_.reset();
     return true;
   }
@@ -61,17 +63,21 @@ bool Fetcher::has_memory_for(const Entry& next) const {
   return AddressSpace::reserve(next.memory.bytes, 0).has_value();
 }
 
-const LargeFilter* Fetcher::only_removed_by(const Entry& next) const {
-  const Command& command = command_of(next);
-  const auto* filter = blocking_.size() == 1 ? std::get_if<FilterId>(&blocking_.front()) : nullptr;
-  const auto found = only_drops(command) && filter != nullptr ? large_.find(*filter) : large_.end();
-  return found != large_.end() ? &found->second.stored : nullptr;
+std::vector<const LargeFilter*> Fetcher::only_removed() const {
+  std::vector<const LargeFilter*> filters;
+  for (const CacheKey& key : blocking_) {
+    const auto* filter = std::get_if<FilterId>(&key);
+    const auto found = next_drops_ && filter != nullptr ? large_.find(*filter) : large_.end();
+    if (found == large_.end()) return {};
+    filters.push_back(&found->second.stored);
+  }
+  return filters;
 }
 
 Response Fetcher::apply(const Entry& next) {
-  if (const LargeFilter* dropped = only_removed_by(next)) {
+  if (const std::vector<const LargeFilter*> dropped = only_removed(); !dropped.empty()) {
     blocking_.clear();
-    return data_.apply_to_stubs(*dropped, next);
+    return data_.apply_to_stubs(dropped, next);
   }
   if (next.memory.bytes == 0 || holds_.release(next.memory.id)) return state_.apply(next);
   const filter::PagedMemory::Borrowing borrowing{context_.memory.scratch()};
@@ -109,7 +115,12 @@ void Fetcher::look_ahead(const Log& log) {
   if (state_.all_resident() && blocking_.empty()) return;
   const LogIndex last = last_looked_at(log);
   for (looked_ahead_ = std::clamp(looked_ahead_, state_.applied().index, last); looked_ahead_ < last;) {
-    want(state_.lacks(*log.at(++looked_ahead_)));
+    const Entry& entry = *log.at(++looked_ahead_);
+    CacheKeys keys = state_.lacks(entry);
+    // The filters of a large drop may not fit in memory together, so their headers are read in its turn.
+    if (keys.size() > 1 && only_drops(command_of(entry)))
+      std::erase_if(keys, [](const CacheKey& key) { return std::holds_alternative<FilterId>(key); });
+    want(keys);
   }
 }
 
@@ -120,7 +131,8 @@ void Fetcher::read_large() {
   for (auto& [filter, waiting] : large_) {
     if (reading_) return;
     const std::uint64_t bytes = waiting.stored.bytes;
-    const bool blocks = std::ranges::count(blocking_, CacheKey{filter}) > 0;
+    const bool blocks = is_blocking(filter);
+    if (blocks && next_drops_) continue;
     const bool fits = bytes_needed(waiting.stored) <= context_.memory.limit();
     std::optional<MemoryBudget::Charge> room = fits ? context_.memory.reserve_again(bytes) : std::nullopt;
     // What fills the memory may be replies, which are freed only by applying (R7).
@@ -144,10 +156,11 @@ void Fetcher::read_large() {
 // These are too small to wait for room, unless they come faster than it is made.
 void Fetcher::read_small() {
   if (context_.memory.exhausted() && context_.time.since(read_at_) < timing::retry) return;
-  std::ranges::stable_partition(
-      queue_, [this](const CacheKey& key) { return std::ranges::count(blocking_, key) > 0; });
+  std::ranges::stable_partition(queue_, [this](const CacheKey& key) { return is_blocking(key); });
+  const bool for_drop = next_drops_ && is_blocking(queue_.front());
   CacheKeys keys;
   for (; !queue_.empty() && keys.size() < keys_per_read; queue_.pop_front()) {
+    if (for_drop && !is_blocking(queue_.front())) break;
     if (state_.knows(queue_.front())) {
       asked_.erase(queue_.front());
     } else {
@@ -155,9 +168,9 @@ void Fetcher::read_small() {
     }
   }
   if (keys.empty()) return;
-  // With no room, each filter waits as a large one does.
-  const std::uint64_t room_bytes = context_.tuning.small_filter_bytes;
-  read(std::move(keys), AddressSpace::reserve(room_bytes) ? room_bytes : 0, {});
+  // With no room, only the headers are read, and each filter waits as a large one does.
+  const std::uint64_t room_bytes = for_drop ? 0 : context_.tuning.small_filter_bytes;
+  read(std::move(keys), room_bytes > 0 && AddressSpace::reserve(room_bytes) ? room_bytes : 0, {});
 }
 
 void Fetcher::read(CacheKeys keys, std::uint64_t room_bytes, MemoryBudget::Charge room,

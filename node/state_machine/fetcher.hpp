@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -71,7 +72,11 @@ class Fetcher {
   };
 
   [[nodiscard]] bool has_memory_for(const Entry& next) const;
-  [[nodiscard]] const LargeFilter* only_removed_by(const Entry& next) const;
+  // All that the next entry lacks, if it only drops them and their headers are here. Else empty.
+  [[nodiscard]] std::vector<const LargeFilter*> only_removed() const;
+  [[nodiscard]] bool is_blocking(const CacheKey& key) const {
+    return std::binary_search(blocking_.begin(), blocking_.end(), key);
+  }
   [[nodiscard]] std::uint64_t bytes_needed(const LargeFilter& filter) const;
   [[nodiscard]] LogIndex last_looked_at(const Log& log) const;
   void look_ahead(const Log& log);
@@ -91,7 +96,8 @@ class Fetcher {
   std::map<FilterId, Waiting> large_;
   std::optional<Reading> reading_;
   std::optional<ScheduleRead> schedule_read_;
-  CacheKeys blocking_;  // what the next entry lacks
+  CacheKeys blocking_;       // what the next entry lacks, sorted
+  bool next_drops_ = false;  // it needs only the headers of those filters
   std::optional<Instant> stalled_at_;
   Instant read_at_;
   LogIndex looked_ahead_ = 0;

@@ -16,7 +16,7 @@ namespace bloomery::api {
 
 // What a URL says, decoded and checked against its route.
 struct Arguments {
-  std::string name;      // what stands in place of the route's {name}
+  std::string name;      // what stands in place of the route's {name} or {prefix}
   std::uint64_t id = 0;  // and of its {id}
   std::vector<http::Parameter> parameters;
 

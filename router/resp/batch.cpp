@@ -12,6 +12,7 @@ using filter::Answer;
 
 // One client's pipeline must leave the router room for the keys of others.
 constexpr std::size_t batch_filters = 128;
+constexpr std::size_t batch_turns = 8;  // of one filter
 constexpr std::size_t batch_commands = 16'384;
 constexpr std::size_t batch_keys = 65'536;
 
@@ -26,37 +27,109 @@ std::span<const Answer> until_unsettled(std::span<const Answer> answers) {
   return {answers.begin(), std::ranges::find(answers, Answer::unsettled)};
 }
 
+// Whether one request does the work of both: the later of two plain ones, or the earlier of two with NX.
+bool can_fold(const ExpiryOrder& earlier, const ExpiryOrder& later) {
+  const auto is_simple = [](const ExpiryOrder& order) {
+    const ExpiryChange& change = order.change;
+    return order.is_distant() && !change.only_if_set && !change.only_if_later && !change.only_if_sooner;
+  };
+  return is_simple(earlier) && is_simple(later) && earlier.change.only_if_unset == later.change.only_if_unset;
+}
+
 }  // namespace
+
+std::optional<std::size_t> Batch::last_of(std::string_view name) const {
+  for (std::size_t index = groups_.size(); index-- > 0;) {
+    if (groups_[index].name == name) return index;
+  }
+  return std::nullopt;
+}
+
+// Keys may go ahead of a distant expiry only if one like it came before them. Else the filter might expire in
+// between, and take keys with it that should have gone to its successor.
+std::optional<std::size_t> Batch::open_for_keys(std::size_t last) const {
+  const Group& group = groups_[last];
+  if (group.operation != nullptr) return last;
+  if (group.turn < 2) return std::nullopt;
+  const Group& keys = groups_[group.previous];
+  const bool passes = keys.operation != nullptr && can_fold(groups_[keys.previous].expiry, group.expiry);
+  return passes ? std::optional{group.previous} : std::nullopt;
+}
+
+std::optional<std::size_t> Batch::append(std::string_view name, std::optional<std::size_t> last) {
+  if (last ? groups_[*last].turn + 1 == batch_turns : names_ == batch_filters) return std::nullopt;
+  const std::size_t index = groups_.size();
+  Group& group = groups_.emplace_back(Group{.name = std::string{name}});
+  if (last) {
+    group.turn = groups_[*last].turn + 1;
+    group.previous = *last;
+    groups_[*last].next = index;
+  } else {
+    ++names_;
+  }
+  return index;
+}
 
 bool Batch::take(const Command& command, const Items& items, std::vector<std::string_view>& words) {
   const std::size_t keys = words.size() - items.first;
   if (!empty() && (keys_ + keys > batch_keys || parts_.size() == batch_commands)) return false;
-  const auto index =
-      static_cast<std::size_t>(std::ranges::find(groups_, words[1], &Group::name) - groups_.begin());
-  if (index == batch_filters) return false;
+  const std::optional<std::size_t> last = last_of(words[1]);
+  const std::optional<std::size_t> open = last ? open_for_keys(*last) : std::nullopt;
+  const std::optional<std::size_t> index = open ? open : append(words[1], last);
+  if (!index) return false;
 
+  Group& group = groups_[*index];
   std::size_t first = 0;
-  if (index == groups_.size()) {
-    groups_.push_back({std::string{words[1]}, command.operation, items.create, {}, items.first});
-    groups_.back().words = std::exchange(words, std::move(spare_words_));
-  } else {
-    Group& group = groups_[index];
+  if (open) {
     if (group.operation != command.operation || (items.create && !group.create)) return false;
     first = group.keys().size();
     group.words.insert(group.words.end(), words.end() - static_cast<std::ptrdiff_t>(keys), words.end());
+  } else {
+    group.operation = command.operation;
+    group.create = items.create;
+    group.first = items.first;
+    group.words = std::exchange(words, std::move(spare_words_));
   }
-  parts_.push_back({&command, index, first, keys});
+  parts_.push_back({&command, *index, first, keys});
   keys_ += keys;
   return true;
 }
 
+bool Batch::take(const Command& command, const ExpiryOrder& order, std::string_view name) {
+  if (parts_.size() == batch_commands) return false;
+  const std::optional<std::size_t> last = last_of(name);
+  const bool folds = last && can_fold(groups_[*last].expiry, order);
+  const std::optional<std::size_t> index = folds ? last : append(name, last);
+  if (!index) return false;
+  const bool is_repeat = folds && order.change.only_if_unset;
+  if (!is_repeat) groups_[*index].expiry = order;
+  parts_.push_back({&command, *index, 0, 0, is_repeat});
+  return true;
+}
+
 void Batch::send() {
-  const RequestContext context = call_.context();
   for (Group& group : groups_) {
-    call_.router.keys().run(
-        *group.operation, group.name, group.keys(), context,
+    if (group.turn == 0) send(group);
+  }
+}
+
+void Batch::send(Group& group) {
+  if (group.operation != nullptr) {
+    return call_.router.keys().run(
+        *group.operation, group.name, group.keys(), call_.context(),
         call_.then([this, &group](KeyResult result) { on_result(group, std::move(result)); }));
   }
+  const auto on_changed = [this, &group](const Result<bool>& changed) {
+    group.changed = changed.value_or(false);
+    if (!changed && !failed_with(changed, ErrorCode::filter_not_found)) group.result.error = changed.error();
+    send_next(group);
+  };
+  call_.router.catalog().set_expiry(group.name, group.expiry.starting_now(), call_.context(),
+                                    call_.then(on_changed));
+}
+
+void Batch::send_next(const Group& group) {
+  if (group.next != 0) send(groups_[group.next]);
 }
 
 void Batch::refuse(const Error& cause) {
@@ -65,20 +138,22 @@ void Batch::refuse(const Error& cause) {
 
 void Batch::on_result(Group& group, KeyResult result) {
   group.result = std::move(result);
-  if (!is_missing(group.result)) return;
+  if (!is_missing(group.result)) return send_next(group);
   if (!group.operation->traits.is_write()) {
     // The home shard has said that there is no filter. No other failure may become "absent".
     group.result = {std::vector(group.keys().size(), Answer::no)};
   } else if (group.create) {
-    const auto done = call_.then([&group](KeyResult last) {
+    const auto done = call_.then([this, &group](KeyResult last) {
       if (is_missing(last))
         last.error = {ErrorCode::unavailable, "the filter is dropped as fast as it is made"};
       group.result = std::move(last);
+      send_next(group);
     });
-    AutoCreate<KeyResult>{call_.router, *group.operation, group.name, *group.create,
-                          group.keys(), call_.context(),  done}
+    return AutoCreate<KeyResult>{call_.router, *group.operation, group.name, group.create,
+                                 group.keys(), call_.context(),  done}
         .create_and_retry(most_creations);
   }
+  send_next(group);
 }
 
 void Batch::reply(Front& front, Duration elapsed) {
@@ -89,7 +164,7 @@ void Batch::reply(Front& front, Duration elapsed) {
   spare_words_ = std::move(groups_.front().words);
   groups_.clear();
   parts_.clear();
-  keys_ = 0;
+  keys_ = names_ = 0;
 }
 
 void Batch::reply(const Part& part, Front& front) {
@@ -97,6 +172,8 @@ void Batch::reply(const Part& part, Front& front) {
   const Group& group = groups_[part.group];
   const std::vector<filter::Answer>& answers = group.result.answers;
   const std::optional<Error>& error = group.result.error;
+  if (group.operation == nullptr)
+    return error ? out.error(*error) : out.integer(group.changed && !part.is_repeat ? 1 : 0);
   std::span<const Answer> settled;
   if (!answers.empty()) settled = std::span{answers}.subspan(part.first, part.keys);
   if (error) settled = until_unsettled(settled);

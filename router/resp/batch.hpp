@@ -11,8 +11,8 @@
 
 namespace bloomery::resp {
 
-// Neighbouring commands on keys, sent as one request for each filter. A filter gets one operation,
-// and takes its items in order, so each command gets the answer that it would get alone.
+// Neighbouring commands on keys and expiries. Different filters go at once. One filter's commands become a
+// few requests that go in turn, and each command gets the answer that it would get alone.
 class Batch {
  public:
   explicit Batch(Call& call) : call_(call) {}
@@ -22,6 +22,7 @@ class Batch {
   // False if the command must wait for those that are here; never when it is empty. Otherwise it may keep
   // `words`, and leave any others in their place.
   [[nodiscard]] bool take(const Command& command, const Items& items, std::vector<std::string_view>& words);
+  [[nodiscard]] bool take(const Command& command, const ExpiryOrder& order, std::string_view name);
 
   [[nodiscard]] std::size_t keys() const { return keys_; }
 
@@ -37,14 +38,20 @@ class Batch {
   void trim();
 
  private:
-  // One filter's request.
+  // One of a filter's requests: an operation on keys, or else a change of its expiry.
   struct Group {
     std::string name;
     const KeyOperationInfo* operation = nullptr;
     std::optional<Settings> create;
     std::vector<std::string_view> words;
     std::size_t first = 0;  // the words from this one on are its keys
-    KeyResult result;
+    KeyResult result;       // of a change of expiry, only the error
+    ExpiryOrder expiry;
+    bool changed = false;  // the expiry
+
+    std::size_t turn = 0;      // among the groups of its name
+    std::size_t previous = 0;  // of those, unless its turn is 0
+    std::size_t next = 0;      // likewise; 0 if it is the last
 
     [[nodiscard]] KeyViews keys() const { return std::span{words}.subspan(first); }
   };
@@ -55,8 +62,16 @@ class Batch {
     std::size_t group;
     std::size_t first;
     std::size_t keys;
+    bool is_repeat = false;  // an EXPIRE with NX that follows another, and so changes nothing
   };
 
+  // These three give a place in `groups_`.
+  [[nodiscard]] std::optional<std::size_t> last_of(std::string_view name) const;
+  [[nodiscard]] std::optional<std::size_t> open_for_keys(std::size_t last) const;
+  [[nodiscard]] std::optional<std::size_t> append(std::string_view name, std::optional<std::size_t> last);
+
+  void send(Group& group);
+  void send_next(const Group& group);
   void on_result(Group& group, KeyResult result);
   void reply(const Part& part, Front& front);
 
@@ -64,6 +79,7 @@ class Batch {
   std::vector<Group> groups_;
   std::vector<Part> parts_;
   std::size_t keys_ = 0;
+  std::size_t names_ = 0;
   std::vector<std::string_view> spare_words_;
 };
 

@@ -29,7 +29,7 @@ struct Reservation {
       return Refusal{fmt::format("ERR error rate is {}; use a number from 1e-9 to {}", error_rate,
                                  limits::max_error_rate)};
     }
-    Settings wanted{.any_layout = true};
+    Settings wanted{.any_layout = true, .yields_to_template = true};
     wanted.goal.kind_id = filter::find_kind(filter::Type::bloom)->id();
     wanted.goal.capacity = static_cast<std::uint64_t>(capacity);
     wanted.goal.error_rate = std::min(error_rate, loosest_rate);

@@ -16,15 +16,26 @@ struct Items {
   std::optional<Settings> create;  // for a filter that is missing
 };
 
+// A change of the expiry of the filter that a command names, which need not wait for other names either.
+struct ExpiryOrder {
+  ExpiryChange change;                             // with the time, unless that is `after`
+  std::optional<std::chrono::milliseconds> after;  // from when it runs
+
+  // It is counted from now, and cannot run out while a batch runs.
+  [[nodiscard]] bool is_distant() const { return after && *after >= 1s; }
+  [[nodiscard]] ExpiryChange starting_now() const;
+};
+
 struct Command {
   using Handler = void (*)(Call&);
   using ReadItems = Parsed<Items> (*)(Words);
+  using ReadExpiry = Parsed<ExpiryOrder> (*)(Words);
 
   std::string_view name;
   int arity;  // words, with the name; at least that many if it is negative
   Access access;
   int last_name;  // the words from 1 to this name filters; -1: to the end
-  std::variant<Handler, ReadItems> action;
+  std::variant<Handler, ReadItems, ReadExpiry> action;
   bool queued = true;  // by MULTI
   const KeyOperationInfo* operation =
       nullptr;  // on the Items; one flag answers a fixed arity, and else an array

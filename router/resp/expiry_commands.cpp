@@ -39,28 +39,20 @@ Parsed<ExpiryChange> read_conditions(Words words) {
   return change;
 }
 
-void change_expiry(Call& call, const ExpiryChange& change) {
-  call.router.catalog().set_expiry(call.name(), change, call.context(),
-                                   call.then([&out = call.out](const Result<bool>& changed) {
-                                     if (!changed && !failed_with(changed, ErrorCode::filter_not_found))
-                                       return out.error(changed.error());
-                                     out.integer(changed.value_or(false) ? 1 : 0);
-                                   }));
-}
-
-void expire_in(Call& call, milliseconds unit, Origin origin) {
-  Parsed<ExpiryChange> change = read_conditions(call.words.subspan(3));
-  if (!change) return call.out.error(change.error());
-  const auto units = to_integer(call.words[2]);
-  if (!units) return call.out.error(not_an_integer);
+Parsed<ExpiryOrder> expire_in(Words words, milliseconds unit, Origin origin) {
+  Parsed<ExpiryChange> change = read_conditions(words.subspan(3));
+  if (!change) return Refusal{change.error()};
+  const auto units = to_integer(words[2]);
+  if (!units) return Refusal{std::string{not_an_integer}};
+  std::int64_t span = 0;
   std::int64_t at = 0;
-  if (__builtin_mul_overflow(*units, unit.count(), &at) ||
-      __builtin_add_overflow(at, milliseconds_at(origin), &at)) {
-    return call.out.error(
-        fmt::format("ERR invalid expire time in '{}' command", find_command(call.words[0])->name));
+  if (__builtin_mul_overflow(*units, unit.count(), &span) ||
+      __builtin_add_overflow(span, milliseconds_at(origin), &at)) {
+    return Refusal{fmt::format("ERR invalid expire time in '{}' command", find_command(words[0])->name)};
   }
+  if (origin == Origin::now) return ExpiryOrder{*change, milliseconds{span}};
   change->at = UnixTime{milliseconds{at}};
-  change_expiry(call, *change);
+  return ExpiryOrder{*change};
 }
 
 void tell_expiry(Call& call, milliseconds unit, Origin origin) {
@@ -78,11 +70,19 @@ void tell_expiry(Call& call, milliseconds unit, Origin origin) {
 
 }  // namespace
 
-void expire(Call& call) { expire_in(call, 1s, Origin::now); }
-void pexpire(Call& call) { expire_in(call, 1ms, Origin::now); }
-void expireat(Call& call) { expire_in(call, 1s, Origin::unix_epoch); }
-void pexpireat(Call& call) { expire_in(call, 1ms, Origin::unix_epoch); }
-void persist(Call& call) { change_expiry(call, {.only_if_set = true}); }
+ExpiryChange ExpiryOrder::starting_now() const {
+  if (!after) return change;
+  const std::int64_t now = milliseconds_at(Origin::now);
+  ExpiryChange timed = change;
+  timed.at = UnixTime{milliseconds{now + std::min(after->count(), milliseconds::max().count() - now)}};
+  return timed;
+}
+
+Parsed<ExpiryOrder> expire(Words words) { return expire_in(words, 1s, Origin::now); }
+Parsed<ExpiryOrder> pexpire(Words words) { return expire_in(words, 1ms, Origin::now); }
+Parsed<ExpiryOrder> expireat(Words words) { return expire_in(words, 1s, Origin::unix_epoch); }
+Parsed<ExpiryOrder> pexpireat(Words words) { return expire_in(words, 1ms, Origin::unix_epoch); }
+Parsed<ExpiryOrder> persist(Words /*words*/) { return ExpiryOrder{{.only_if_set = true}}; }
 
 void ttl(Call& call) { tell_expiry(call, 1s, Origin::now); }
 void pttl(Call& call) { tell_expiry(call, 1ms, Origin::now); }

@@ -28,11 +28,11 @@ void rename(Call& call);
 void renamenx(Call& call);
 
 // expiry_commands.cpp
-void expire(Call& call);
-void pexpire(Call& call);
-void expireat(Call& call);
-void pexpireat(Call& call);
-void persist(Call& call);
+Parsed<ExpiryOrder> expire(Words words);
+Parsed<ExpiryOrder> pexpire(Words words);
+Parsed<ExpiryOrder> expireat(Words words);
+Parsed<ExpiryOrder> pexpireat(Words words);
+Parsed<ExpiryOrder> persist(Words words);
 void ttl(Call& call);
 void pttl(Call& call);
 void expiretime(Call& call);

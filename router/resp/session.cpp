@@ -134,6 +134,9 @@ bool Session::peek() {
 
 // False for a command that runs alone, or in the next batch.
 Parsed<bool> Session::join_batch(const Command& command) {
+  if (const auto* read = std::get_if<Command::ReadExpiry>(&command.action))
+    return (*read)(words_).map(
+        [&](const ExpiryOrder& order) { return batch_.take(command, order, words_[1]); });
   const auto* read = std::get_if<Command::ReadItems>(&command.action);
   if (read == nullptr) return false;
   const Parsed<Items> items = (*read)(words_);

@@ -6,16 +6,17 @@ namespace bloomery {
 
 template <class Reply>
 void AutoCreate<Reply>::run() && {
-  target.precondition.needs = needs_of(settings);
-  if (!settings.like) return attempt(target, 1);
+  if (!settings) return attempt(target, target.precondition.refusal(target.name, nullptr) ? 0 : 1);
+  target.precondition.needs = needs_of(*settings);
+  if (!settings->like) return attempt(target, 1);
   router.descriptors().look_up(
-      *settings.like, context, [*this](const Result<SharedDescriptor>& model) mutable {
+      *settings->like, context, [*this, asked = *settings](const Result<SharedDescriptor>& model) mutable {
         if (!model && model.error().code != ErrorCode::filter_not_found)
           return done({.error = model.error()});
         // A filter may outlive the one that it was made like.
         target.precondition.needs =
-            Needs{model ? std::optional{(*model)->goal} : std::nullopt, settings.ttl.has_value(), false,
-                  settings.idle_seconds == 0 && model ? (*model)->idle_seconds : settings.idle_seconds};
+            Needs{model ? std::optional{(*model)->goal} : std::nullopt, asked.ttl.has_value(), false,
+                  asked.idle_seconds == 0 && model ? (*model)->idle_seconds : asked.idle_seconds};
         attempt(target, 1);
       });
 }
@@ -25,14 +26,43 @@ void AutoCreate<Reply>::attempt(const FilterTarget& filter, int creations) const
   auto on_result = [*this, creations](Reply result) {
     const bool missing = result.error && result.error->code == ErrorCode::filter_not_found;
     if (missing && creations > 0) return create_and_retry(creations);
-    done(std::move(result));
+    const bool falls_short = result.error && result.error->code == ErrorCode::filter_exists;
+    if (!falls_short || !settings || !settings->yields_to_template || !target.precondition.needs)
+      return done(std::move(result));
+    with_template([result, creations](const AutoCreate& self, const Settings* fitting) {
+      fitting != nullptr ? self.attempt(self.target, creations) : self.done(result);
+    });
   };
-  router.keys().template run<Reply>(operation, filter, keys, router.context(context.access, context.retry_id),
+  const bool is_plain_add = !settings && creations > 0;
+  router.keys().template run<Reply>(operation, filter, keys,
+                                    is_plain_add ? context : router.context(context.access, context.retry_id),
                                     std::move(on_result), lease);
 }
 
 template <class Reply>
+template <class Then>
+void AutoCreate<Reply>::with_template(Then then) const {
+  auto on_read = [*this, then](const Result<const TemplateSet*>& templates) mutable {
+    if (!templates) return done({.error = templates.error()});
+    const auto* fitting = (*templates)->match(target.name);
+    if (fitting != nullptr) target.precondition.needs.reset();
+    then(*this, fitting != nullptr ? &fitting->second.settings : nullptr);
+  };
+  router.templates().read(router.context(context.access), std::move(on_read));
+}
+
+template <class Reply>
 void AutoCreate<Reply>::create_and_retry(int attempts) const {
+  if (settings && !settings->yields_to_template) return create_from(*settings, attempts);
+  with_template([attempts](const AutoCreate& self, const Settings* fitting) {
+    if (fitting != nullptr) return self.create_from(*fitting, attempts);
+    if (self.settings) return self.create_from(*self.settings, attempts);
+    self.done({.error = no_such_filter(self.target.name)});
+  });
+}
+
+template <class Reply>
+void AutoCreate<Reply>::create_from(const Settings& chosen, int attempts) const {
   const auto on_created = [*this, attempts](const Result<Creation>& made) {
     if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
     FilterTarget filter = target;
@@ -41,7 +71,7 @@ void AutoCreate<Reply>::create_and_retry(int attempts) const {
     }
     attempt(filter, attempts - 1);
   };
-  router.catalog().create(target, settings, router.context(context.access), on_created);
+  router.catalog().create(target, chosen, router.context(context.access), on_created);
 }
 
 template struct AutoCreate<response::Answers>;

@@ -9,20 +9,21 @@ namespace bloomery {
   return {settings.goal, settings.ttl.has_value(), settings.any_layout, settings.idle_seconds};
 }
 
-// An operation on keys that makes its filter if there is none. Of clients that race, one creates it, and the
-// others use it. Each step has the whole timeout.
+// An operation on keys that makes its filter if there is none: from `settings`, or from the template that
+// fits its name if there are none or they yield to it. Of clients that race, one creates it, and the others
+// use it. Each step has the whole timeout.
 template <class Reply>
 struct AutoCreate {
   Router& router;
   const KeyOperationInfo& operation;
   FilterTarget target;
-  Settings settings;
+  std::optional<Settings> settings;
   KeyViews keys;
   RequestContext context;
   std::function<void(Reply)> done;
   Lease lease;  // of a claim
 
-  // A filter that exists must be as good as `settings` would make it.
+  // A filter that exists must be as good as `settings` would make it, unless they yield to its template.
   void run() &&;
 
   // After the operation has found no filter. Another client may drop each one that it makes, and after
@@ -31,6 +32,12 @@ struct AutoCreate {
 
  private:
   void attempt(const FilterTarget& filter, int creations) const;
+  void create_from(const Settings& chosen, int attempts) const;
+
+  // Calls `then(itself, settings)` with the template's, and itself without what it needed of the filter; or
+  // else with null.
+  template <class Then>
+  void with_template(Then then) const;
 };
 
 }  // namespace bloomery

@@ -9,6 +9,7 @@
 #include "common/base/limits.hpp"
 #include "router/cluster/cluster_requests.hpp"
 #include "router/service/catalog/list_requests.hpp"
+#include "router/service/catalog/templates.hpp"
 #include "router/service/keys/key_requests.hpp"
 #include "router/service/rebuilds/rebuild_requests.hpp"
 #include "router/service/transfer/exports.hpp"
@@ -61,6 +62,7 @@ class Router {
   [[nodiscard]] KeyRequests& keys() { return keys_; }
   [[nodiscard]] DescriptorCache& descriptors() { return descriptors_; }
   [[nodiscard]] CatalogRequests& catalog() { return catalog_; }
+  [[nodiscard]] Templates& templates() { return templates_; }
   [[nodiscard]] RebuildRequests& rebuilds() { return rebuilds_; }
   [[nodiscard]] ListRequests& lists() { return lists_; }
   [[nodiscard]] Exports& exports() { return exports_; }
@@ -76,6 +78,7 @@ class Router {
   DescriptorCache descriptors_;
   KeyRequests keys_;
   CatalogRequests catalog_;
+  Templates templates_{shards_};
   RebuildRequests rebuilds_;
   ListRequests lists_;
   Exports exports_;

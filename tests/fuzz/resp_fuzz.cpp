@@ -22,6 +22,10 @@ struct Reading {
 void interpret(resp::Words words, std::size_t longest) {
   const resp::Command* command = resp::find_command(words[0]);
   if (!resp::admit(command, words, longest, Access::write)) return;
+  if (const auto* read_expiry = std::get_if<resp::Command::ReadExpiry>(&command->action)) {
+    const auto order = (*read_expiry)(words);
+    INVARIANT(!order || !order->after || order->starting_now().at);
+  }
   const auto* read_items = std::get_if<resp::Command::ReadItems>(&command->action);
   if (read_items == nullptr) return;
   const auto items = (*read_items)(words);

@@ -48,6 +48,15 @@ std::uint32_t overread(const Catalog& catalog) {
   return static_cast<std::uint32_t>(catalog.tombstones().size() + catalog.unfinished().size());
 }
 
+std::uint32_t overread(const Catalog& catalog, const request::List& page) {
+  const std::set<std::string>& erased = catalog.tombstones();
+  std::size_t count = catalog.unfinished().size();
+  for (auto next = erased.lower_bound(std::max(page.prefix, page.after));
+       next != erased.end() && next->starts_with(page.prefix); ++next)
+    ++count;
+  return static_cast<std::uint32_t>(count);
+}
+
 Response list_filters(const Catalog& catalog, const request::List& page, const StoredPage& stored) {
   const std::optional<CatalogTable> cold = cold_part(catalog, stored, page.limit);
   if (!cold) return response::Busy{};

@@ -16,6 +16,7 @@ struct StoredPage {
 
 // How many stored entries may turn out to be erased or hidden.
 [[nodiscard]] std::uint32_t overread(const Catalog& catalog);
+[[nodiscard]] std::uint32_t overread(const Catalog& catalog, const request::List& page);
 
 // Unless all names are in memory, `stored` must have been read with overread() added to the limit. The
 // response is Busy if that was too few.

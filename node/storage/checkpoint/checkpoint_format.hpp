@@ -73,6 +73,7 @@ struct Summary {
   std::uint64_t partitions = 0;
   std::uint64_t partitions_digest = 0;  // of their ids and positions
   EpochHistory history;
+  ClusterRecords records;
 };
 
 // Stored partitions as a Summary counts them. One at position 0 is not stored.

@@ -136,7 +136,8 @@ void Checkpointer::start(ShardState& state) {
       .fences = state.fences().stamps,
       .catalog_entries = state.catalog().size(),
       .reply_records = write_catalog_replies(state.catalog_replies(), summary_.reply_records, round.ending),
-      .history = state.history()};
+      .history = state.history(),
+      .records = state.records().all()};
   round_ = std::move(round);
 }
 

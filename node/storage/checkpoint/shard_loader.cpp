@@ -57,12 +57,16 @@ void LoadedShard::evict(const CacheKey& key) {
   state.partitions().evict(std::get<FilterId>(key), state.schedule());
 }
 
-Response LoadedShard::apply_to_stubs(const LargeFilter& filter, const Entry& entry) {
-  PartitionTable::Map stubs;
-  for (const checkpoint::Header& header : filter.headers) stubs[header.id] = header.stub();
-  const PartitionSums sums = admit_partitions(state, filter.id, filter.headers, std::move(stubs));
+Response LoadedShard::apply_to_stubs(std::span<const LargeFilter* const> filters, const Entry& entry) {
+  std::map<FilterId, PartitionSums> sums;
+  for (const LargeFilter* filter : filters) {
+    if (sums.contains(filter->id)) continue;
+    PartitionTable::Map stubs;
+    for (const checkpoint::Header& header : filter->headers) stubs[header.id] = header.stub();
+    sums[filter->id] = admit_partitions(state, filter->id, filter->headers, std::move(stubs));
+  }
   Response response = state.apply(entry);
-  state.partitions().withdraw(filter.id, sums, state.schedule());
+  for (const auto& [filter, its] : sums) state.partitions().withdraw(filter, its, state.schedule());
   return response;
 }
 
@@ -91,6 +95,7 @@ Result<LoadedShard> ShardLoader::finish() && {
   contents_.time = summary.time;
   contents_.fences = {summary.fences};
   contents_.history = summary.history;
+  contents_.records = summary.records;
   charge_.set(0);
   return LoadedShard{ShardState{parser_.shard(), shards_, *budget_, std::move(contents_)},
                      Checkpointer{summary, parser_.partitions()},

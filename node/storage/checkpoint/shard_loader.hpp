@@ -25,8 +25,8 @@ struct LoadedShard {
   // Only for one that has not changed since the last round began, once that round is synced.
   void evict(const CacheKey& key);
 
-  // For an entry that at most removes this filter, which is there as stubs only while it is applied.
-  Response apply_to_stubs(const LargeFilter& filter, const Entry& entry);
+  // For an entry that at most removes these filters, which are there as stubs only while it is applied.
+  Response apply_to_stubs(std::span<const LargeFilter* const> filters, const Entry& entry);
 };
 
 // Builds a shard from the records of a checkpoint, in their order. Its filters are all cold, and so are the

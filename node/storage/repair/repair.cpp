@@ -111,6 +111,7 @@ class Repair {
         std::ranges::for_each(salvaged->damage, std::bind_front(&Repair::note, this));
       salvaged->all_hurt = salvaged->all_hurt || reader.log_may_be_short() || log != &reader.log();
       found_.others_may_be_gone = found_.others_may_be_gone || salvaged->all_hurt;
+      if (shard == records_shard) found_.records_may_be_stale = salvaged->all_hurt;
       std::ranges::remove_copy_if(salvaged->lost_names, std::inserter(found_.gone, found_.gone.end()),
                                   is_hidden);
       plan.add(shard, *salvaged, checkpoint);

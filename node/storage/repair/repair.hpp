@@ -13,10 +13,11 @@ namespace bloomery::node {
 
 // What is wrong with a data directory, and what giving up the damaged parts comes to (R20).
 struct Diagnosis {
-  std::vector<std::string> damage;  // empty if it is sound
-  std::set<std::string> hurt;       // the filters that may have lost keys
-  std::set<std::string> gone;       // those whose settings are lost, and all their keys with them
-  bool others_may_be_gone = false;  // whose names are lost too
+  std::vector<std::string> damage;    // empty if it is sound
+  std::set<std::string> hurt;         // the filters that may have lost keys
+  std::set<std::string> gone;         // those whose settings are lost, and all their keys with them
+  bool others_may_be_gone = false;    // whose names are lost too
+  bool records_may_be_stale = false;  // the cluster's, such as templates
   std::size_t unhurt = 0;
   bool of_a_node = false;  // then no filter is listed: its peers have them
 

@@ -178,6 +178,7 @@ Result<Settings> settings_from_object(const Json& object) {
     if (!settings.like || name == "like" || name == "ttl_seconds" || name == "idle_seconds") continue;
     return fail(ErrorCode::invalid_request, "like copies every setting but ttl_seconds; leave {} out", name);
   }
+  settings.yields_to_template = object.empty();
   settings.any_layout = !object.contains("layout");
   if (!settings.any_layout) {
     const Json& layout = object.at("layout");
@@ -320,6 +321,16 @@ Result<SettingsChange> parse_settings_change(std::string_view body) {
   SettingsChange change;
   if (object->contains("idle_seconds")) change.idle_seconds = given.idle_seconds;
   return change;
+}
+
+Result<Settings> settings_from_json(const Json& object) { return settings_from_object(object); }
+
+Json without_like(Json object, const Descriptor& model) {
+  object.erase("like");
+  inherit_settings(object, model.goal);
+  if (!model.goal.kind().hashing().foreign) object["seed"] = model.seed;
+  if (model.idle_seconds > 0) object.emplace("idle_seconds", model.idle_seconds);
+  return object;
 }
 
 Result<UnixTime> parse_expiry(std::string_view body, UnixTime now) {

@@ -7,6 +7,7 @@
 #include "common/base/time.hpp"
 #include "common/net/http/target.hpp"
 #include "common/protocol/ops/change_settings.hpp"
+#include "common/protocol/descriptor.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/service/catalog/settings.hpp"
 
@@ -21,6 +22,12 @@ namespace bloomery::api {
 
 // For a PATCH, which must name a setting.
 [[nodiscard]] Result<SettingsChange> parse_settings_change(std::string_view body);
+
+// From what parse_object() gave.
+[[nodiscard]] Result<Settings> settings_from_json(const Json& object);
+
+// With the settings and the seed of the filter that `like` names, in its place.
+[[nodiscard]] Json without_like(Json object, const Descriptor& model);
 
 // A small JSON object with no field twice. An empty body has no fields.
 [[nodiscard]] Result<Json> parse_object(std::string_view body, std::string_view example);

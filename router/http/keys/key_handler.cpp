@@ -66,12 +66,15 @@ Started KeyHandler::run(const KeyRoute& route, Call& call, KeyReader::Batch batc
   const std::string_view create = batch->create;
   const auto done = [&] { return await<Reply>({&route, std::move(batch), std::move(call.reply), lease.id}); };
   if constexpr (!std::is_same_v<Reply, response::Counts>) {
-    if (!create.empty()) {
-      return parse_settings(create).map([&](const Settings& settings) {
-        AutoCreate<Reply>{call.router, *route.operation, call.target, settings,
-                          keys,        call.context,     done(),      lease}
-            .run();
-      });
+    const auto run_with = [&](std::optional<Settings> settings) {
+      AutoCreate<Reply>{call.router, *route.operation, call.target, std::move(settings),
+                        keys,        call.context,     done(),      lease}
+          .run();
+    };
+    if (!create.empty()) return parse_settings(create).map(run_with);
+    if (route.may_create) {
+      run_with(std::nullopt);
+      return {};
     }
   }
   call.router.keys().run<Reply>(*route.operation, call.target, keys, call.context, done(), lease);

@@ -8,6 +8,8 @@
 #include "router/http/json/settings.hpp"
 #include "router/http/json/timestamps.hpp"
 #include "router/http/routes/handlers.hpp"
+#include "router/service/catalog/names.hpp"
+#include "router/service/catalog/prefix_drop.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -151,6 +153,15 @@ Started change_filter(Call& call) {
 Started drop_filter(Call& call) {
   return call.read_retry_id("drop", call.request.header("If-Match").value_or("*")).map([&] {
     call.router.catalog().drop(call.target, call.context, call.answer_with<void>(no_content));
+  });
+}
+
+Started drop_filters(Call& call) {
+  const std::string prefix{call.arguments.parameter("prefix").value_or("")};
+  return check_prefix(prefix).and_then([&] { return call.read_retry_id("drop prefix", prefix); }).map([&] {
+    drop_by_prefix(call.router.shards(), prefix, call.context,
+                   call.answer_with<std::uint64_t>(
+                       [](std::uint64_t dropped) { return json_response({{"dropped", dropped}}); }));
   });
 }
 

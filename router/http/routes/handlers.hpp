@@ -12,11 +12,18 @@ Started list_partitions(Call& call);
 Started list_filters(Call& call);
 Started change_filter(Call& call);
 Started drop_filter(Call& call);
+Started drop_filters(Call& call);
 Started put_expiry(Call& call);
 Started delete_expiry(Call& call);
 Started show_plan(Call& call);
 [[nodiscard]] http::Response render_description(const Description& description);
 [[nodiscard]] http::Response render_import(const Description& description, std::chrono::milliseconds aged);
+
+// template_routes.cpp
+Started put_template(Call& call);
+Started show_template(Call& call);
+Started list_templates(Call& call);
+Started delete_template(Call& call);
 
 // transfer_routes.cpp
 Started export_filter(Call& call);

@@ -37,6 +37,13 @@ Result<void> check_name(std::string_view name) {
   return {};
 }
 
+Result<void> check_prefix(std::string_view prefix) {
+  if (prefix == "." || prefix == ".." || check_name(prefix)) return {};
+  return fail(ErrorCode::invalid_request,
+              "the prefix {}; use 1 to {} bytes of UTF-8 without control characters",
+              prefix.empty() ? "is empty, and would fit every filter" : "starts no name", limits::name_bytes);
+}
+
 Result<std::string> checked_name(std::string name) {
   return check_name(name).map([&name] { return std::move(name); });
 }

@@ -11,7 +11,7 @@
 
 namespace bloomery {
 
-// What a user asked for, already within common/base/limits.hpp.
+// What a user asked for, already within common/base/limits.hpp. Templates store it: add at the end.
 struct Settings {
   filter::Goal goal{.capacity = 100'000, .error_rate = 0.01};
   std::optional<std::uint64_t> seed;
@@ -23,6 +23,9 @@ struct Settings {
   bool default_grow = false;
 
   std::uint32_t idle_seconds = 0;  // 0: none, or that of `like`
+
+  // They are only for a name that no template fits.
+  bool yields_to_template = false;
 
   // What they mean for `kind`, if it is of their type and they leave the layout open. Else they are
   // unchanged.

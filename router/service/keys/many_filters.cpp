@@ -231,7 +231,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     const auto create_if_gone = [this, at, done](const KeyResult& result) {
       const FilterKeys& gone = requests_[at];
       const bool missing = result.error && result.error->code == ErrorCode::filter_not_found;
-      missing&& gone.create != nullptr ? run_alone(at, gone.keys, done) : done(result);
+      missing ? run_alone(at, gone.keys, done) : done(result);
     };
     router_.keys().continue_add(items_[at].held, precondition_of(request), request.keys, context_of(at),
                                 std::move(answers), create_if_gone);
@@ -275,8 +275,9 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
       return done(
           {.error = Error{ErrorCode::unavailable, "the request's time ran out before this filter's turn"}});
     const FilterTarget target{std::string{request.name}};
-    if (request.create == nullptr) return router_.keys().run(operation_, target, keys, context_of(at), done);
-    AutoCreate<KeyResult>{router_, operation_, target, *request.create, keys, context_of(at), done}.run();
+    if (!adds()) return router_.keys().run(operation_, target, keys, context_of(at), done);
+    const auto settings = request.create != nullptr ? std::optional{*request.create} : std::nullopt;
+    AutoCreate<KeyResult>{router_, operation_, target, settings, keys, context_of(at), done}.run();
   }
 
   // Of requests that went as one batch, those whose keys are all settled have succeeded.

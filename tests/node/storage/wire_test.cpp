@@ -121,7 +121,10 @@ Frames calls() {
                             request::CheckMany{shares},
                             request::AddMany{shares},
                             request::ChangeSettings{"orders", {60}},
-                            request::SealIdle{7, 62s, 1, {1, 2}}}) {
+                            request::SealIdle{7, 62s, 1, {1, 2}},
+                            request::ReadRecords{RecordKind::filter_template, 7},
+                            request::WriteRecord{{RecordKind::filter_template, "seen:"}, "bytes"},
+                            request::DropPage{{"a", "b"}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -155,7 +158,10 @@ Frames replies() {
                {ClaimAnswer::seen, ClaimAnswer::granted, ClaimAnswer::held, ClaimAnswer::unsettled}, error},
            response::ManyAnswers{
                {Answer::yes, Answer::no},
-               {{0, error}, {1, response::Answers{{Answer::no}}}, {2, response::NoPartition{}}}}}) {
+               {{0, error}, {1, response::Answers{{Answer::no}}}, {2, response::NoPartition{}}}},
+           response::Records{7, {{"seen:", "bytes"}}},
+           response::RecordWritten{true},
+           response::PageDropped{2, {"a"}, "b"}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -186,7 +192,9 @@ std::vector<EntryPtr> entries_of_version_2() {
                             command::AddMany{ticket, std::make_shared<const FilterShares>(shares)},
                             CatalogWrite<request::ChangeSettings>{ticket, {"orders", {60}}},
                             command::ReviewIdle{{{"orders", 7, 1s, 63s}}},
-                            request::SealIdle{7, 62s, 1, {1, 2}}}) {
+                            request::SealIdle{7, 62s, 1, {1, 2}},
+ CatalogWrite<request::WriteRecord>{ticket, {{RecordKind::filter_template, "seen:"}, "bytes"}},
+ CatalogWrite<request::DropPage>{ticket, {{"a", "b"}}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

@@ -81,6 +81,13 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
   const Overloaded cases{
       [&](const request::Check& check) { return test::serve_read(own, check); },
       [&](const request::Measure& measure) { return test::serve_read(own, measure); },
+      [&](const request::ReadRecords& read) { return test::serve_read(own, read); },
+      [&](const request::WriteRecord& write) {
+        return commit(shard, CatalogWrite<request::WriteRecord>{call.ticket, write});
+      },
+      [&](const request::DropPage& page) {
+        return commit(shard, CatalogWrite<request::DropPage>{call.ticket, page});
+      },
       [&](const request::List& page) { return node::list_filters(own.catalog(), page); },
       [&](const request::Scan& scan) { return node::scan_names(own.catalog(), scan); },
       [&](const request::SetExpiry& set) {

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "router/service/shard_calls.hpp"
+
+namespace bloomery {
+
+// A router's copy of the cluster's records of one kind. There are none while the cluster's version is 1.
+class RecordCache {
+ public:
+  RecordCache(ShardCalls& shards, RecordKind kind) : shards_(shards), kind_(kind) {}
+
+  [[nodiscard]] const response::Records& kept() const { return kept_; }
+
+  // If it succeeds, kept() was true at some moment after this call. Callers share their calls to the shard.
+  void refresh(const RequestContext& context, Done<void> done);
+
+  // Likewise with nobody to wait for it, unless a read is under way or has ended within `age`.
+  void refresh_if_older(Duration age);
+
+  // No value erases the record. Gives whether there was one.
+  void write(const std::string& name, std::optional<std::string> value, const RequestContext& context,
+             const Done<bool>& done);
+
+ private:
+  struct Waiter {
+    Instant deadline;
+    Done<void> done;
+  };
+
+  void read();
+
+  ShardCalls& shards_;
+  RecordKind kind_;
+  response::Records kept_;
+  std::vector<Waiter> waiters_;  // for the next read, as the one under way may be older than they are
+  bool reading_ = false;
+  std::optional<Instant> read_at_;
+};
+
+}  // namespace bloomery
