@@ -1,6 +1,7 @@
 #include "cli/flags/flags.hpp"
 
 #include <fmt/format.h>
+#include <strings.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -88,8 +89,11 @@ bool is_required(const Flag& flag) {
 }
 
 // CLI11 only collects the text. It would hold every command's variables against the one that runs.
-CLI::App* declare(CLI::App& parent, const CommandSpec& spec) {
+// To declare the flags of all commands would take a third of a short command's time.
+CLI::App* declare(CLI::App& parent, const CommandSpec& spec, std::span<const char* const> arguments) {
   CLI::App* command = parent.add_subcommand(spec.name, spec.help);
+  const auto names_it = [&spec](const char* word) { return strcasecmp(word, spec.name.c_str()) == 0; };
+  if (std::ranges::none_of(arguments, names_it)) return command;
   for (const Flag& flag : spec.flags) {
     const std::string help = flag.help + (is_required(flag) ? " (required)" : "");
     const std::string heading = flag.heading.empty() ? "Options" : flag.heading;
@@ -200,6 +204,7 @@ Invocation parse_flags(int argc, const char* const* argv) {
   app.get_formatter()->column_width(40);
   app.set_version_flag("--version", version_text(), "Print the version and exit");
 
+  const auto arguments = std::span{argv, static_cast<std::size_t>(argc)}.subspan(1);
   std::vector<CommandSpec> table;
   for (const auto part : {server_commands, filter_commands, key_commands, transfer_commands,
                           template_commands, cluster_commands})
@@ -212,11 +217,11 @@ Invocation parse_flags(int argc, const char* const* argv) {
   for (const CommandSpec& spec : table) {
     CLI::App*& group = groups[spec.group];
     if (group == nullptr) group = app.add_subcommand(spec.group, help_of_group.at(spec.group));
-    commands.push_back(declare(*group, spec));
+    commands.push_back(declare(*group, spec, arguments));
   }
 
   try {
-    app.parse(escaped_words(std::span{argv, static_cast<std::size_t>(argc)}.subspan(1)));
+    app.parse(escaped_words(arguments));
   } catch (const CLI::CallForVersion& version) {
     return Exit{.text = fmt::format("{}\n", version.what())};
   } catch (const CLI::CallForHelp&) {

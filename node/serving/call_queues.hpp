@@ -9,7 +9,8 @@ namespace bloomery::node {
 
 // `turn` is for the shares of an AddMany that go apart, and `intent` for a Drop that other shards carry out.
 enum class WaitsFor : std::uint8_t { lease, log_room, fetch, turn, intent };
-constexpr std::array every_wait{WaitsFor::lease, WaitsFor::log_room, WaitsFor::fetch, WaitsFor::turn, WaitsFor::intent};
+constexpr std::array every_wait{WaitsFor::lease, WaitsFor::log_room, WaitsFor::fetch, WaitsFor::turn,
+                                WaitsFor::intent};
 
 // What a call is counted as while it waits.
 [[nodiscard]] inline std::uint64_t bytes_of(const Call& call) {

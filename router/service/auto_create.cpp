@@ -42,11 +42,11 @@ void AutoCreate<Reply>::attempt(const FilterTarget& filter, int creations) const
 template <class Reply>
 template <class Then>
 void AutoCreate<Reply>::with_template(Then then) const {
-  auto on_read = [*this, then](const Result<const TemplateSet*>& templates) mutable {
-    if (!templates) return done({.error = templates.error()});
-    const auto* fitting = (*templates)->match(target.name);
-    if (fitting != nullptr) target.precondition.needs.reset();
-    then(*this, fitting != nullptr ? &fitting->second.settings : nullptr);
+  auto on_read = [self = *this, then](const Result<const TemplateSet*>& templates) mutable {
+    if (!templates) return self.done({.error = templates.error()});
+    const auto* fitting = (*templates)->match(self.target.name);
+    if (fitting != nullptr) self.target.precondition.needs.reset();
+    then(self, fitting != nullptr ? &fitting->second.settings : nullptr);
   };
   router.templates().read(router.context(context.access), std::move(on_read));
 }

@@ -6,8 +6,8 @@
 
 #include "common/base/time.hpp"
 #include "common/net/http/target.hpp"
-#include "common/protocol/ops/change_settings.hpp"
 #include "common/protocol/descriptor.hpp"
+#include "common/protocol/ops/change_settings.hpp"
 #include "router/http/json/json_response.hpp"
 #include "router/service/catalog/settings.hpp"
 

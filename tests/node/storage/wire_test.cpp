@@ -169,32 +169,32 @@ Frames replies() {
 
 std::vector<EntryPtr> entries_of_version_2() {
   std::vector<EntryPtr> log;
-  for (const Command& command :
-       std::vector<Command>{command::AcceptLoss{},
-                            mark_lost,
-                            request::CloseLoss{2},
-                            command::BeginSplit{"orders", {7, 1}, 0, split},
-                            request::MakePartitions{splitting(), 0, {1, 2}, true},
-                            divide,
-                            command::Fill{ticket, fill},
-                            command::Seal{{7, 0}, 1},
-                            request::LoadPieces{batch},
-                            command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}},
-                            CatalogWrite<request::BeginRebuild>{ticket, {"orders", 7, 9}},
-                            request::RenewRebuild{"orders", 9},
-                            request::EndRebuild{"orders", 9, "why"},
-                            CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}},
-                            request::NoteAdds{"orders", 7},
-                            request::MarkRebuild{7, 9, 1, {1, 2}},
-                            request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
-                            command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
-                            command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))},
-                            command::AddMany{ticket, std::make_shared<const FilterShares>(shares)},
-                            CatalogWrite<request::ChangeSettings>{ticket, {"orders", {60}}},
-                            command::ReviewIdle{{{"orders", 7, 1s, 63s}}},
-                            request::SealIdle{7, 62s, 1, {1, 2}},
- CatalogWrite<request::WriteRecord>{ticket, {{RecordKind::filter_template, "seen:"}, "bytes"}},
- CatalogWrite<request::DropPage>{ticket, {{"a", "b"}}}}) {
+  for (const Command& command : std::vector<Command>{
+           command::AcceptLoss{},
+           mark_lost,
+           request::CloseLoss{2},
+           command::BeginSplit{"orders", {7, 1}, 0, split},
+           request::MakePartitions{splitting(), 0, {1, 2}, true},
+           divide,
+           command::Fill{ticket, fill},
+           command::Seal{{7, 0}, 1},
+           request::LoadPieces{batch},
+           command::MergePieces{ticket, batch, {{ticket.id, {{1, 2}}}}},
+           CatalogWrite<request::BeginRebuild>{ticket, {"orders", 7, 9}},
+           request::RenewRebuild{"orders", 9},
+           request::EndRebuild{"orders", 9, "why"},
+           CatalogWrite<request::CommitFirstBuild>{ticket, {"orders", 9}},
+           request::NoteAdds{"orders", 7},
+           request::MarkRebuild{7, 9, 1, {1, 2}},
+           request::ReserveName{rebuilding(), {1, 3}, {1, 4}},
+           command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
+           command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))},
+           command::AddMany{ticket, std::make_shared<const FilterShares>(shares)},
+           CatalogWrite<request::ChangeSettings>{ticket, {"orders", {60}}},
+           command::ReviewIdle{{{"orders", 7, 1s, 63s}}},
+           request::SealIdle{7, 62s, 1, {1, 2}},
+           CatalogWrite<request::WriteRecord>{ticket, {{RecordKind::filter_template, "seen:"}, "bytes"}},
+           CatalogWrite<request::DropPage>{ticket, {{"a", "b"}}}}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

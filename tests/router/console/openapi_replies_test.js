@@ -36,7 +36,7 @@ async function call(
   { name = "f", rebuild = "0000000000000001", query = {}, json, body, headers = {}, token = fullToken } = {},
 ) {
   const operation = operations.find(({ operationId }) => operationId === id);
-  const url = `${serverUrl}${operation.path.replace("{name}", name).replace("{id}", rebuild)}?${new URLSearchParams(query)}`;
+  const url = `${serverUrl}${operation.path.replace(/\{(name|prefix)\}/, name).replace("{id}", rebuild)}?${new URLSearchParams(query)}`;
   const response = await fetch(url, {
     method: operation.method,
     body: body ?? JSON.stringify(json),
@@ -112,6 +112,21 @@ test("filters", async () => {
   await call("dropFilter", 412, { name: "other", headers: { "If-Match": '"0000000000000001"' } });
   await call("dropFilter", 204, { name: "other" });
   await call("dropFilter", 404, { name: "other" });
+});
+
+test("templates, and a drop by prefix", async () => {
+  const name = "seen:";
+  await call("showTemplate", 404, { name });
+  await call("putTemplate", 400, { name, json: { capacity: 0 } });
+  await call("putTemplate", 201, { name, json: { capacity: 10 } });
+  await call("putTemplate", 200, { name, json: { type: "set", ttl_seconds: 600 } });
+  await call("showTemplate", 200, { name });
+  assert.equal((await call("listTemplates", 200)).templates.length, 1);
+  await call("addKeys", 200, { name: "seen:1", json: { key: "a" } });
+  await call("deleteTemplate", 204, { name });
+  await call("deleteTemplate", 404, { name });
+  await call("dropFilters", 400);
+  assert.equal((await call("dropFilters", 200, { query: { prefix: name } })).dropped, 1);
 });
 
 test("keys", async () => {

@@ -61,7 +61,7 @@ class Conditional : public testing::Test {
         found == queries_and_bodies.end() ? std::pair{std::string{}, std::string{}} : found->second;
     const std::string path = fmt::format(
         fmt::runtime(route.path), fmt::arg("name", route.path.starts_with("/console") ? "main.js" : "f"),
-        fmt::arg("id", rebuild));
+        fmt::arg("id", rebuild), fmt::arg("prefix", "t"));
     return client.request(route.method, path + query, body, headers);
   }
 
@@ -77,6 +77,7 @@ class Conditional : public testing::Test {
 TEST_F(Conditional, NoRouteActsOnAFalsePrecondition) {
   const std::string tag = make_filters();
   begin_rebuild();
+  ASSERT_EQ(client.put("/v1/templates/t", "").status, 201);
   const auto state = [&] { return send("GET", "f").body + send("GET", "g").body + tag_of("f/export"); };
   const std::string before = state();
   for (const api::Route& route : api::routes()) {
