@@ -43,7 +43,9 @@ std::string text(const T& value) {
     return value ? text(*value) : "-";
   } else if constexpr (is_a<T, std::variant>) {
     return std::visit([](const auto& held) { return short_name(typeid(held)) + text(held); }, value);
-  } else if constexpr (is_a<T, std::vector>) {
+  } else if constexpr (is_a<T, std::pair>) {
+    return text(value.first) + '=' + text(value.second);
+  } else if constexpr (is_a<T, std::vector> || is_a<T, std::map>) {
     for (const auto& item : value) add(item);
     return '[' + parts + ']';
   } else {
