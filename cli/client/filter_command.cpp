@@ -6,6 +6,7 @@
 #include "cli/client/fields.hpp"
 #include "cli/client/outcome.hpp"
 #include "cli/client/progress.hpp"
+#include "cli/client/usage_command.hpp"
 #include "common/base/limits.hpp"
 
 namespace bloomery {
@@ -62,10 +63,12 @@ void note_rebuild(const Json& filter) {
 }
 
 Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
+  if (!command.sort.empty()) return rank_filters(caller, command);
+  std::uint64_t left = command.limit ? *command.limit : UINT64_MAX;
   for (std::string after;;) {
-    const Result<std::string> reply =
-        caller.get(fmt::format("/v1/filters?limit={}&prefix={}&after={}", limits::page_filters,
-                               path_segment(command.name), path_segment(after)));
+    const Result<std::string> reply = caller.get(fmt::format(
+        "/v1/filters?limit={}&prefix={}&after={}", std::min<std::uint64_t>(left, limits::page_filters),
+        path_segment(command.name), path_segment(after)));
     if (!reply) return fail(reply.error());
     const Json page = Json::parse(*reply);
     std::string lines;
@@ -73,7 +76,8 @@ Result<Outcome> list_filters(Caller& caller, const FilterCommand& command) {
       lines += (command.json ? json_line(filter) : filter.at("name").get<std::string>()) + '\n';
     if (const Result<void> written = write_out(stdout, lines); !written) return fail(written.error());
     if (!command.json) std::ranges::for_each(page.at("filters"), note_rebuild);
-    if (page.at("next").is_null()) return Outcome{};
+    left -= page.at("filters").size();
+    if (page.at("next").is_null() || left == 0) return Outcome{};
     after = page.at("next");
   }
 }
@@ -118,8 +122,8 @@ std::string settings_body(const TypedSettings& settings) { return json_line(sett
 
 int run(const FilterCommand& command) {
   // In FilterAction's order.
-  constexpr std::array actions{create_filter, describe_filter, list_filters,    show_plan,    take_from,
-                               take_from,     expire_filter,   list_partitions, change_filter};
+  constexpr std::array actions{create_filter, describe_filter, list_filters,       show_plan,
+                               take_from,     take_from,       expire_filter, list_partitions, change_filter, show_usage};
   Caller caller{command};
   return report_outcome(
       command, stdout, [&] { return actions.at(static_cast<std::size_t>(command.action))(caller, command); });

@@ -37,12 +37,15 @@ enum class FilterAction : std::uint8_t {
   merge,
   expire,
   partitions,
-  change
+  change,
+  usage
 };
 
 struct FilterCommand : ClientOptions {
   FilterAction action{};
-  std::string name;                          // for list, a prefix
+  std::string name;                          // for list and usage, a prefix
+  std::string sort;                          // for list; empty: by name
+  std::optional<std::uint32_t> limit;        // for list
   TypedSettings settings;                    // for create, plan and change
   std::string from;                          // for replace and merge
   std::optional<std::uint64_t> ttl_seconds;  // for expire; empty: never

@@ -27,12 +27,21 @@ CommandSpec filter_command(FilterAction action, const char* name, const char* he
   std::vector<Flag>& flags = spec.flags;
   flags.push_back(retry_flag(*command));
   if (action == info) add_info_flags(spec, command);
-  if (action != list && action != plan && action != info) flags.push_back(name_operand(command->name));
+  if (action != list && action != usage && action != plan && action != info)
+    flags.push_back(name_operand(command->name));
   if (action == create || action == plan) add_setting_flags(spec, command->settings, action == plan);
   if (action == change) add_change_flags(spec, command);
-  if (action == list) {
+  if (action == list || action == usage) {
     const auto any_text = [](std::string_view text) { return Result<std::string>{text}; };
     flags.push_back(option("prefix", "TEXT", "Only names that start so", into(command->name, any_text)));
+  }
+  if (action == list) {
+    flags.push_back(
+        option("sort", "ORDER", "Show the top ones in a table: by bytes, count, fill, checks or idle",
+               into(command->sort, non_empty("it is empty; give bytes, count, fill, checks or idle"))));
+    const auto parse_limit = [](std::string_view text) { return parse_count(text, UINT32_MAX); };
+    flags.push_back(option("limit", "N", "At most so many. With --sort 20 by default, and 1000 at most",
+                           into(command->limit, parse_limit)));
   }
   if (action == replace || action == merge) {
     flags.push_back(required(
@@ -78,7 +87,8 @@ std::vector<CommandSpec> filter_commands() {
   return {filter_command(create, "create", "Make a filter"),
           filter_command(info, "info", "Show a filter's settings and fill"),
           filter_command(partitions, "partitions", "Show where a filter's partitions lie, in hash order"),
-          filter_command(list, "list", "Print the names of the filters"),
+          filter_command(list, "list", "Print the names of the filters, or a table of the top ones"),
+          filter_command(usage, "usage", "Show the totals of all filters, or of those under a prefix"),
           drop_command(),
           filter_command(plan, "plan", "Show the size that a filter would have"),
           filter_command(replace, "replace", "Give a filter's name to another, with no gap for readers"),

@@ -60,6 +60,7 @@ Result<void> run(const ServeOptions& options) {
                  quote(options.data.string()));
     runtime.wait_for_signal();
     wait_for([&router](auto done) { router.stop(std::move(done)); });
+    node.hand_over();
   }
   return node.close();
 }

@@ -50,6 +50,20 @@ inline constexpr Family etcd_unreachable{"bloomery_etcd_unreachable", Kind::gaug
 inline constexpr Family etcd_alarms{"bloomery_etcd_alarms", Kind::gauge,
                                     "Alarms that etcd has raised, such as NOSPACE."};
 
+// Of the filters under each template's prefix.
+inline constexpr Family template_filters{"bloomery_template_filters", Kind::highest,
+                                         "Filters under the template."};
+inline constexpr Family template_keys{"bloomery_template_keys", Kind::highest, "The keys that they hold."};
+inline constexpr Family template_bytes{"bloomery_template_bytes", Kind::highest, "The size of their bits."};
+inline constexpr Family template_checks{"bloomery_template_checks_total", Kind::counter,
+                                        "Keys that were checked in them through this process."};
+inline constexpr Family template_hits{"bloomery_template_hits_total", Kind::counter,
+                                      "Those of the checked keys that were present."};
+inline constexpr Family template_adds{"bloomery_template_adds_total", Kind::counter,
+                                      "Keys that were added to them through this process, new or not."};
+inline constexpr Family template_filters_made{"bloomery_template_filters_made_total", Kind::counter,
+                                              "Filters that this process made from the template."};
+
 // A node.
 inline constexpr Family sync_duration{"bloomery_sync_duration_seconds", Kind::histogram,
                                       "Time to write and sync one batch of log entries."};
@@ -62,6 +76,10 @@ inline constexpr Family filter_memory_limit{"bloomery_filter_memory_limit_bytes"
 inline constexpr Family filters{"bloomery_filters", Kind::gauge, "Filters whose home shard is led here."};
 inline constexpr Family filters_past_capacity{"bloomery_filters_past_capacity", Kind::gauge,
                                               "Filters led here that have grown or are full."};
+inline constexpr Family cold_reads{"bloomery_cold_reads_total", Kind::counter,
+                                   "Filters and names that were brought into memory from the disk."};
+inline constexpr Family evictions{"bloomery_evictions_total", Kind::counter,
+                                  "Filters and names that left memory to make room."};
 inline constexpr Family node_shards{"bloomery_node_shards", Kind::gauge, "Replicas held here, by role."};
 inline constexpr Family node_keys{"bloomery_node_keys_total", Kind::counter,
                                   "Keys that routers sent here, repeats included."};

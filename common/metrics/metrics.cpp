@@ -55,8 +55,12 @@ bool accumulates(Kind kind) { return kind == Kind::counter || kind == Kind::hist
 std::string spelled(Labels labels) {
   std::string text;
   for (const auto& [name, value] : labels) {
-    INVARIANT(value.find_first_of("\"\\\n") == value.npos);
-    text += fmt::format(R"({}{}="{}")", text.empty() ? "" : ",", name, value);
+    text += fmt::format(R"({}{}=")", text.empty() ? "" : ",", name);
+    for (const char letter : value) {
+      if (letter == '"' || letter == '\\' || letter == '\n') text += '\\';
+      text += letter == '\n' ? 'n' : letter;
+    }
+    text += '"';
   }
   return text;
 }

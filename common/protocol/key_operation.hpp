@@ -49,8 +49,10 @@ Outcome read_keys(const auto& shard, const Op& request) {
     if constexpr (Op::capability != filter::Capability{}) {
       if (!partition.goal.kind().can(Op::capability)) return response::NoPartition{};
     }
-    Op::read(*partition.state, keys.hashes_of(first, slice->keys),
-             std::span{result.answers}.subspan(first, slice->keys));
+    const auto answers = std::span{result.answers}.subspan(first, slice->keys);
+    Op::read(*partition.state, keys.hashes_of(first, slice->keys), answers);
+    if constexpr (std::is_same_v<typename Op::Reply, response::Answers>)
+      shard.partitions().checks().count({keys.filter.id, slice->partition}, partition, answers);
   }
   return result;
 }

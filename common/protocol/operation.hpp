@@ -17,7 +17,7 @@
 //   need.filter(id, use)                           the filter's partitions in this shard
 //   need.earlier_reply(ticket, hashes, partition)  what another attempt left; after the partition's filter
 //
-// serve(leader) runs under the leader's lease. It returns a response, or what one of the last eight returns:
+// serve(leader) runs under the leader's lease. It returns a response, or what one of the last nine returns:
 //   leader.shard(), .now(), .ticket()      the shard, to read; its time; the call's ticket
 //   leader.place(descriptor)               gives a new filter its id and its first shard
 //   leader.keep_alive(import)              notes that the import's router is alive
@@ -33,8 +33,10 @@
 //   leader.propose_shares()                sees an AddMany through, unless space is short
 //   leader.propose_claim(request)          logs it unless space is short, or claims have all theirs
 //   leader.read_catalog(request)           replies with request.answer(catalog, that page of the stored one)
+//   leader.measure_anywhere(request)       replies with request.answer(its measures(), of cold filters too)
 //
-// serve(replica), if any replica answers, has replica.report(), .take_lead(request) and .list_copy(request).
+// serve(replica), if any replica answers, has replica.report(), .take_lead(request), .list_copy(request) and
+// .note_checks(counts).
 //
 // apply(shard) must give every replica the same state (R7), so it may look at nothing but its argument:
 //   shard.shard(), .applied(), .time(), .version()  the shard's number, and what its entry says

@@ -17,6 +17,7 @@
 #include "common/protocol/ops/many.hpp"
 #include "common/protocol/ops/measure.hpp"
 #include "common/protocol/ops/merge.hpp"
+#include "common/protocol/ops/note_checks.hpp"
 #include "common/protocol/ops/partitions.hpp"
 #include "common/protocol/ops/piece_batches.hpp"
 #include "common/protocol/ops/pieces.hpp"
@@ -43,8 +44,7 @@ using Request = std::variant<
     request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
-    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords,
-    request::WriteRecord, request::DropPage>;
+    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords, request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,

@@ -6,6 +6,7 @@
 #include "common/base/error.hpp"
 #include "common/filter/core/answer.hpp"
 #include "common/filter/core/piece.hpp"
+#include "common/protocol/check_counts.hpp"
 #include "common/protocol/cluster_record.hpp"
 #include "common/protocol/descriptor.hpp"
 #include "common/protocol/intent.hpp"
@@ -54,7 +55,13 @@ struct Measurement {
   std::uint64_t revision = 0;        // rises with every change to a partition; 0 from version 1
   std::vector<PartitionSize> each;   // of those that were named
   std::optional<UnixTime> last_add_at;
-  Duration idle_for{};  // since that add, in shard time
+  Duration idle_for{};           // since that add, in shard time
+  CheckCounts checked;           // of all the filter's partitions in the shard, also those that have split
+  std::uint64_t disk_bytes = 0;  // an estimate
+  std::uint64_t aged_count = 0;  // those of `count` in a generation that is older than the window
+};
+struct Measurements {
+  std::vector<Measurement> each;  // one with no `partitions` stands for NoPartition
 };
 struct Created {
   Descriptor descriptor;
@@ -174,7 +181,7 @@ using Response =
                  response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
                  response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
                  response::Gains, response::PieceFates, response::Claims, response::ManyAnswers,
-                 response::Records, response::RecordWritten, response::PageDropped>;
+                 response::Records, response::RecordWritten, response::PageDropped, response::Measurements>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

@@ -53,14 +53,13 @@ struct Handover {
       needed.erase(&worker);
     }
     if (!done || (!needed.empty() && !out_of_time)) return;
-    if (needed.empty()) {
-      spdlog::info("handed over every shard that another node can take");
-    } else {
+    if (has_peers && needed.empty()) spdlog::info("handed over every shard that another node can take");
+    if (has_peers && !needed.empty())
       spdlog::warn("could not hand over in time; some shards will fail over instead");
-    }
     std::exchange(done, {})();
   }
 
+  bool has_peers = true;
   std::mutex mutex;
   std::set<const Worker*> needed;
   std::function<void()> done;  // empty once it was called
@@ -213,6 +212,7 @@ void Node::on_disk(std::vector<DiskResult> results) {
 void Node::hand_over(std::function<void()> done) {
   const auto handover = std::make_shared<Handover>();
   handover->done = std::move(done);
+  handover->has_peers = parts_.identity.mode == Mode::node;
   for (const auto& worker : workers_) handover->needed.insert(worker.get());
   const Clock& clock = parts_.platform.clock;
   const Instant give_up_at = clock.now() + longest_handover;

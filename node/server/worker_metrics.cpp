@@ -83,6 +83,11 @@ void WorkerMetrics::sample(const Host& host) {
   const SplitCounts before = std::exchange(counted_splits_, host.splits());
   splits_done_.add(counted_splits_.done - before.done);
   splits_abandoned_.add(counted_splits_.abandoned - before.abandoned);
+  const CacheCounts earlier = std::exchange(counted_cache_, host.cache_counts());
+  filters_read_.add(counted_cache_.filters_read - earlier.filters_read);
+  names_read_.add(counted_cache_.names_read - earlier.names_read);
+  filters_evicted_.add(counted_cache_.filters_evicted - earlier.filters_evicted);
+  names_evicted_.add(counted_cache_.names_evicted - earlier.names_evicted);
   led_.set(tally.led);
   followed_.set(tally.followed);
   out_of_sync_.set(tally.out_of_sync);

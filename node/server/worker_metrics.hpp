@@ -48,6 +48,11 @@ class WorkerMetrics {
   SplitCounts counted_splits_;
   metrics::Counter splits_done_{metrics::splits, {{"outcome", "done"}}};
   metrics::Counter splits_abandoned_{metrics::splits, {{"outcome", "abandoned"}}};
+  CacheCounts counted_cache_;
+  metrics::Counter filters_read_{metrics::cold_reads, {{"of", "filter"}}};
+  metrics::Counter names_read_{metrics::cold_reads, {{"of", "name"}}};
+  metrics::Counter filters_evicted_{metrics::evictions, {{"of", "filter"}}};
+  metrics::Counter names_evicted_{metrics::evictions, {{"of", "name"}}};
   metrics::Gauge led_{metrics::node_shards, {{"role", "leader"}}};
   metrics::Gauge followed_{metrics::node_shards, {{"role", "follower"}}};
   metrics::Gauge out_of_sync_{metrics::node_shards, {{"role", "out_of_sync"}}};

@@ -4,6 +4,7 @@
 
 #include "common/base/invariant.hpp"
 #include "node/serving/admission.hpp"
+#include "node/shard/partitions/measurement.hpp"
 
 namespace bloomery::node {
 namespace {
@@ -112,6 +113,34 @@ class Dispatcher::Context {
     return std::nullopt;
   }
 
+  // What is cold now is stored as it is, and reads and writes of the checkpoint finish in the order given.
+  template <class Op>
+  Outcome measure_anywhere(const Op& request) {
+    const PartitionTable& table = shard().partitions();
+    response::Measurements all;
+    job::MeasureCold read{.now = now()};
+    std::vector<std::size_t> cold;
+    for (const request::Measure& one : request.measures()) {
+      if (!table.knows(one.filter.id)) {
+        cold.push_back(all.each.size());
+        read.filters.push_back(one);
+      }
+      all.each.push_back(table.knows(one.filter.id) ? measure(table, one, read.now)
+                                                    : response::Measurement{});
+    }
+    if (cold.empty()) return request.answer(std::move(all));
+    constexpr std::size_t most_header_reads = 256;
+    if (owner_.header_reads_.size() >= most_header_reads) return response::Busy{};
+    auto answer = [request, all = std::move(all),
+                   cold = std::move(cold)](response::Measurements found) mutable {
+      for (std::size_t at = 0; at < cold.size(); ++at) all.each[cold[at]] = std::move(found.each[at]);
+      return request.answer(std::move(all));
+    };
+    owner_.header_reads_.emplace(shard_.context.submit(shard_.id, std::move(read)),
+                                 HeaderRead{std::move(pending_), std::move(answer)});
+    return std::nullopt;
+  }
+
  private:
   Outcome propose(Command command, std::uint64_t bytes, const Extent& filter) {
     if (auto refusal = lack_of_space(shard_, owner_.leader_)) return refusal;
@@ -146,7 +175,16 @@ void Dispatcher::on_catalog_read(std::uint64_t serial, const StoredPage& stored)
     replier_.send_if_leased(read.mapped().pending, read.mapped().answer(shard_.state().catalog(), stored));
 }
 
+void Dispatcher::on_measured(std::uint64_t serial, Result<response::Measurements> cold) {
+  auto read = header_reads_.extract(serial);
+  if (!read) return;
+  auto& [pending, answer] = read.mapped();
+  replier_.send_if_leased(pending, cold ? answer(*std::move(cold)) : Response{cold.error()});
+}
+
 void Dispatcher::abandon() {
+  for (auto& [serial, read] : std::exchange(header_reads_, {}))
+    replier_.send(read.pending, response::NotLeader{shard_.record()});
   for (auto& [serial, read] : std::exchange(reads_, {}))
     replier_.send(read.pending, response::NotLeader{shard_.record()});
 }

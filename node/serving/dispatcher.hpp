@@ -27,6 +27,7 @@ class Dispatcher {
 
   void run(PendingCall& pending);
   void on_catalog_read(std::uint64_t serial, const StoredPage& stored);
+  void on_measured(std::uint64_t serial, Result<response::Measurements> cold);
 
   // The epoch is over: all that wait for the disk get NotLeader.
   void abandon();
@@ -36,6 +37,10 @@ class Dispatcher {
   struct CatalogRead {
     PendingCall pending;
     std::function<Response(const Catalog&, const StoredPage&)> answer;
+  };
+  struct HeaderRead {
+    PendingCall pending;
+    std::function<Response(response::Measurements)> answer;
   };
 
   HostedShard& shard_;
@@ -47,7 +52,8 @@ class Dispatcher {
   Divider& divider_;
   ManyAdder& many_adder_;
   Adder adder_{shard_, proposer_};
-  std::map<std::uint64_t, CatalogRead> reads_;  // by the serial of their disk job
+  std::map<std::uint64_t, CatalogRead> reads_;        // by the serial of their disk job
+  std::map<std::uint64_t, HeaderRead> header_reads_;  // likewise
 };
 
 }  // namespace bloomery::node

@@ -45,6 +45,7 @@ Host::Host(const Setup& setup, const Clock& clock, MemoryBudget& memory, SharedV
 void Host::add_shard(ShardId id, RecoveredShard recovered, bool stopped_cleanly) {
   shards_[id] = std::make_unique<Shard>(context_, id, std::move(recovered), stopped_cleanly);
   awake_.push_back(shards_[id].get());
+  check_saver_.add_shard(*shards_[id]);
 }
 
 void Host::on_call(Call call, ReplyTo reply_to) {
@@ -137,6 +138,10 @@ void Host::on_disk(DiskResult result) {
   if (auto* page = std::get_if<StoredPage>(&result.outcome); page != nullptr && shard.service) {
     return shard.service->dispatcher().on_catalog_read(result.serial, *page);
   }
+  if (auto* measured = std::get_if<outcome::ColdMeasured>(&result.outcome);
+      measured != nullptr && shard.service)
+    return shard.service->dispatcher().on_measured(result.serial, std::move(measured->found));
+  check_saver_.on_written(result.serial);
   shard.on_disk(std::move(result));
   match_service_to_role(shard);
 }
@@ -168,6 +173,7 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
   context_.condition.shortage = shortage;
   ticked_ = true;
   client_.on_tick();
+  check_saver_.on_tick();
   const Instant now = context_.time.now();
   const bool idling = !reply_index_changed() && may_idle();
   if (idling) std::erase_if(awake_, [&](Shard* shard) { return try_to_idle(*shard, now); });
@@ -183,6 +189,7 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
 
 void Host::begin_stop() {
   context_.condition.stopping = true;
+  check_saver_.begin_stop();
   wake_all();
 }
 
@@ -257,10 +264,12 @@ void Host::evict() {
     if (shard->machine.loaded()) caches.push_back(&shard->machine.cache());
   }
   make_room(context_, caches);
+  check_saver_.save_evicted();
 }
 
 bool Host::still_needed() const {
-  return std::ranges::any_of(shards_, [](const auto& shard) { return shard.second->replica.still_needed(); });
+  return check_saver_.busy() ||
+         std::ranges::any_of(shards_, [](const auto& shard) { return shard.second->replica.still_needed(); });
 }
 
 bool Host::logs_are_complete() const {

@@ -9,6 +9,7 @@
 
 #include "common/cluster/client/shard_client.hpp"
 #include "node/replication/idle_replicas.hpp"
+#include "node/serving/check_saver.hpp"
 #include "node/serving/leader_service.hpp"
 #include "node/serving/replica_service.hpp"
 
@@ -46,7 +47,7 @@ class Host final : private ShardTransport {
   // Acts on the events so far. The more of them there were, the more one sync and one send carry.
   [[nodiscard]] Outbox take_outbox();
 
-  // Hands over what it leads, and asks to be left out of what it follows.
+  // Saves its counts of checks, hands over what it leads, and asks to be left out of what it follows.
   void begin_stop();
   [[nodiscard]] bool still_needed() const;
 
@@ -55,6 +56,7 @@ class Host final : private ShardTransport {
 
   [[nodiscard]] const ClusterView& view() const { return *context_.view; }
   [[nodiscard]] SplitCounts splits() const { return context_.splits; }
+  [[nodiscard]] CacheCounts cache_counts() const { return context_.cache; }
   [[nodiscard]] const HostedShard& shard(ShardId id) const { return *shards_.at(id); }
 
   // Its replica then does not know of the latest leases.
@@ -101,6 +103,7 @@ class Host final : private ShardTransport {
   ShardClient client_;
   std::map<ShardId, std::unique_ptr<Shard>> shards_;
   IdleReplicas idle_{context_};
+  CheckSaver check_saver_{context_, client_};
   std::vector<Shard*> awake_;
   std::vector<Shard*> ready_;
   std::vector<WaitingCheck> checks_;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "node/serving/check_saver.hpp"
 #include "node/shard/payload.hpp"
 
 namespace bloomery::node {
@@ -50,6 +51,10 @@ struct ReplicaService::Context {
   ReplyTo& reply_to;
 
   [[nodiscard]] Outcome report() const { return shard.report(); }
+  [[nodiscard]] Outcome note_checks(const std::vector<PartitionChecks>& partitions) const {
+    CheckSaver::take(shard, partitions);
+    return response::Success{};
+  }
   [[nodiscard]] Outcome take_lead(const request::TakeLead& order) const {
     const Replica::Election election = shard.replica.elect_uncleanly(order.record);
     if (election == Replica::Election::pending) return response::Busy{};

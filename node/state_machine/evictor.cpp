@@ -42,12 +42,17 @@ std::vector<Victim> pick(std::span<ShardCache* const> shards) {
   return victims;
 }
 
+void evict_from(ShardCache& cache, const CacheKey& key, CacheCounts& counts) {
+  cache.shard.evict(key);
+  ++(std::holds_alternative<FilterId>(key) ? counts.filters_evicted : counts.names_evicted);
+}
+
 // They take no part of the budget, but they are slow, and take space on the disk.
-void evict_borrowed(const ThreadContext& context, ShardCache& cache) {
+void evict_borrowed(ThreadContext& context, ShardCache& cache) {
   for (const EvictionCandidate& candidate : cache.shard.state.sample(sampled_at_once)) {
     if (!candidate.borrowed || context.time.since(candidate.used_at) <= 10 * context.tuning.idle) continue;
     if (candidate.changed) return cache.checkpoints.hurry();
-    if (cache.checkpoints.settled()) return cache.shard.evict(candidate.key);
+    if (cache.checkpoints.settled()) return evict_from(cache, candidate.key, context.cache);
   }
 }
 
@@ -58,7 +63,7 @@ bool memory_is_tight(const ThreadContext& context) {
          (context.time.heartbeat_due() && context.memory.total(MemoryBudget::Tally::borrowed) > 0);
 }
 
-void make_room(const ThreadContext& context, std::span<ShardCache* const> shards) {
+void make_room(ThreadContext& context, std::span<ShardCache* const> shards) {
   for (ShardCache* cache : shards) {
     if (context.time.heartbeat_due() && cache->shard.state.partitions().usage().borrowed_bytes() > 0)
       evict_borrowed(context, *cache);
@@ -102,7 +107,7 @@ void make_room(const ThreadContext& context, std::span<ShardCache* const> shards
       if (surplus(context) == 0 || evicted_bytes >= evicted_bytes_per_tick) return;
       if (!may_go(candidate)) continue;
       if (!candidate.changed && cache->checkpoints.settled()) {
-        cache->shard.evict(candidate.key);
+        evict_from(*cache, candidate.key, context.cache);
         evicted_bytes += candidate.bytes;
         freed = true;
       } else if (saving_bytes < surplus(context)) {

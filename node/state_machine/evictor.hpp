@@ -12,6 +12,6 @@ namespace bloomery::node {
 // Evicts about the least recently used filters and names of one thread's shards, and asks for a checkpoint of
 // those that have changed. What was touched since the last tick stays, so whoever waits for several gets them
 // all.
-void make_room(const ThreadContext& context, std::span<ShardCache* const> shards);
+void make_room(ThreadContext& context, std::span<ShardCache* const> shards);
 
 }  // namespace bloomery::node

@@ -188,6 +188,12 @@ void Fetcher::on_fetched(std::uint64_t serial, Fetch fetched) {
   const auto unread = keys.begin() + static_cast<std::ptrdiff_t>(fetched.found.size());
   std::for_each(keys.begin(), unread, [this](const CacheKey& key) { asked_.erase(key); });
   queue_.insert(queue_.begin(), unread, keys.end());
+  for (const Fetch::Found& found : fetched.found) {
+    const auto* filter = std::get_if<StoredFilter>(&found);
+    const auto* name = std::get_if<StoredName>(&found);
+    if (filter != nullptr && !filter->partitions.empty()) ++context_.cache.filters_read;
+    if (name != nullptr && name->entry) ++context_.cache.names_read;
+  }
   for (LargeFilter& large : data_.admit(std::move(fetched))) {
     const FilterId filter = large.id;
     if (!state_.knows(filter)) large_[filter] = {std::move(large), context_.time.awake()};

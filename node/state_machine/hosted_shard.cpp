@@ -35,25 +35,26 @@ void HostedShard::on_reserve(NodeId leader, const message::Reserve& reserve) {
 void HostedShard::on_disk(DiskResult result) {
   const std::uint64_t serial = result.serial;
   ShardCache* cache = machine.loaded() ? &machine.cache() : nullptr;
-  std::visit(Overloaded{[&](outcome::PagesWritten& written) {
-                          --context.checkpoints.slices;
-                          if (cache != nullptr) cache->checkpoints.on_written(serial);
-                          replica.on_disk(serial, written);
-                        },
-                        [&](outcome::ColdFetched& read) {
-                          if (cache != nullptr) cache->fetcher.on_fetched(serial, std::move(*read.fetched));
-                        },
-                        [&](Schedule& later) {
-                          if (cache != nullptr) cache->fetcher.on_schedule(serial, later);
-                        },
-                        [](StoredPage& /*is_for_a_service*/) {},
-                        [&](outcome::Salvaged& salvaged) {
-                          if (!replica.awaits_salvage(serial)) return;
-                          machine.load(std::move(*salvaged.shard));
-                          replica.on_salvaged();
-                        },
-                        [&](auto& of_the_log) { replica.on_disk(serial, std::move(of_the_log)); }},
-             result.outcome);
+  std::visit(
+      Overloaded{[&](outcome::PagesWritten& written) {
+                   --context.checkpoints.slices;
+                   if (cache != nullptr) cache->checkpoints.on_written(serial);
+                   replica.on_disk(serial, written);
+                 },
+                 [&](outcome::ColdFetched& read) {
+                   if (cache != nullptr) cache->fetcher.on_fetched(serial, std::move(*read.fetched));
+                 },
+                 [&](Schedule& later) {
+                   if (cache != nullptr) cache->fetcher.on_schedule(serial, later);
+                 },
+                 [](StoredPage& /*is_for_a_service*/) {}, [](outcome::ColdMeasured& /*is_for_a_service*/) {},
+                 [&](outcome::Salvaged& salvaged) {
+                   if (!replica.awaits_salvage(serial)) return;
+                   machine.load(std::move(*salvaged.shard));
+                   replica.on_salvaged();
+                 },
+                 [&](auto& of_the_log) { replica.on_disk(serial, std::move(of_the_log)); }},
+      result.outcome);
 }
 
 void HostedShard::on_tick() {

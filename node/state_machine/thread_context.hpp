@@ -15,12 +15,21 @@ namespace bloomery::node {
 struct CheckpointQueue {
   std::optional<ShardId> running;  // one at a time, so that none holds up its writes for long
   std::size_t slices = 0;          // that the disk has yet to write
+  std::optional<ShardId>
+      unflushed_checks;  // a shard that has written counts of checks since their last flush
 };
 
 // Of the filters whose home shards this thread has led.
 struct SplitCounts {
   std::uint64_t done = 0;
   std::uint64_t abandoned = 0;
+};
+
+struct CacheCounts {
+  std::uint64_t filters_read = 0;
+  std::uint64_t names_read = 0;
+  std::uint64_t filters_evicted = 0;
+  std::uint64_t names_evicted = 0;
 };
 
 // What the state machines on one thread share, besides what their replicas do.
@@ -31,6 +40,7 @@ struct ThreadContext : ReplicaContext {
   CheckpointQueue checkpoints;
   SplitCounts splits;
   unsigned turns_before_fault = 0;  // of the next huge page
+  CacheCounts cache;
 
   // Gives the serial that the job's result will have.
   template <class Job>

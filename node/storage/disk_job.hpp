@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/filter/core/paged_memory.hpp"
+#include "common/protocol/ops/measure.hpp"
 #include "node/replication/log_jobs.hpp"
 #include "node/shard/catalog/listing.hpp"
 #include "node/shard/cold.hpp"
@@ -16,7 +17,7 @@
 #include "node/shard/replies/reply_index.hpp"
 
 // What a shard asks of the disk, besides the jobs of its log. A write that finds no space is tried until it
-// succeeds, and meanwhile FetchCold and ReadCatalog overtake it.
+// succeeds, and meanwhile FetchCold, ReadCatalog and MeasureCold overtake it.
 namespace bloomery::node {
 
 struct KeyRange {
@@ -46,6 +47,12 @@ struct ReadCatalog {
   std::variant<request::List, request::Scan> page;
 };
 
+// From the filters' headers alone.
+struct MeasureCold {
+  std::vector<request::Measure> filters;
+  ShardTime now{};
+};
+
 // The soonest of the checkpoint's expiries and rotations from this one on.
 struct ReadSchedule {
   Schedule::Item from;
@@ -65,7 +72,7 @@ struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot,
-               job::FetchCold, job::ReadCatalog, job::ReadSchedule, job::Salvage>
+               job::FetchCold, job::ReadCatalog, job::ReadSchedule, job::Salvage, job::MeasureCold>
       work;
 };
 
@@ -77,6 +84,10 @@ namespace outcome {
 struct ColdFetched {
   std::shared_ptr<Fetch> fetched;
 };
+// A failure is only its caller's. Whether the damage is the filter's or the shard's is for a fetch to find.
+struct ColdMeasured {
+  Result<response::Measurements> found;
+};
 struct Salvaged {
   std::shared_ptr<LoadedShard> shard;
 };
@@ -87,7 +98,8 @@ struct DiskResult {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
-               outcome::Damaged, outcome::ColdFetched, StoredPage, Schedule, outcome::Salvaged>
+               outcome::Damaged, outcome::ColdFetched, StoredPage, Schedule, outcome::Salvaged,
+               outcome::ColdMeasured>
       outcome;
 };
 

@@ -70,10 +70,12 @@ class Recovery {
 
   Result<LoadedShard> load() {
     ShardLoader loader{shard_, shards_, *budget_, checkpoint::Parser::Pages::skipped};
-    const Result<void> read = read_metadata(*pages_, shard_, [&](const Record& record) -> Result<void> {
+    const auto feed = [&](const Record& record) -> Result<void> {
       if (!meta_) return log_->damage("it is missing, though there is a checkpoint");
       return loader.feed({&record, 1});
-    });
+    };
+    const Result<void> read = read_metadata(
+        *pages_, shard_, feed, [&loader](const PartitionChecks& checks) { loader.take(checks); });
     if (!read) return fail(read.error());
     const CacheKeys first = pass_ == Pass::within_budget ? loader.first_filters() : CacheKeys{};
     Result<LoadedShard> loaded = std::move(loader).finish();

@@ -77,6 +77,8 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
   }
   if (const auto* read = std::get_if<job::ReadCatalog>(&job.work))
     return result_of(job, read_catalog(*pages_, job.shard, *read));
+  if (const auto* read = std::get_if<job::MeasureCold>(&job.work))
+    return DiskResult{job.shard, job.serial, outcome::ColdMeasured{measure_cold(*pages_, job.shard, *read)}};
   if (const auto* read = std::get_if<job::ReadSchedule>(&job.work))
     return result_of(job, read_schedule(*pages_, job.shard, *read));
   if (std::holds_alternative<job::Salvage>(job.work))

@@ -13,6 +13,8 @@
 
 namespace bloomery {
 
+class TemplateCounters;
+
 // A descriptor as a router keeps it.
 struct KnownFilter : Descriptor {
   KnownFilter(Descriptor found, std::uint32_t shards, Instant now)
@@ -24,6 +26,10 @@ struct KnownFilter : Descriptor {
   PartitionMap map;
   Instant found_at;
   bool has_recent_splits;
+
+  // What TemplateMeters last found for its name.
+  mutable std::uint64_t templates_version = 0;
+  mutable TemplateCounters* template_counters = nullptr;
 };
 using SharedDescriptor = std::shared_ptr<const KnownFilter>;
 

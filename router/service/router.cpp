@@ -14,10 +14,11 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
     : random_(seed),
       shards_(clock, client, options.request_timeout),
       descriptors_(shards_, options.cached_filters),
-      keys_(client, shards_, descriptors_, options.keys_in_flight, std::move(defer)),
+      keys_(client, shards_, descriptors_, template_meters_, options.keys_in_flight, std::move(defer)),
       catalog_(shards_, descriptors_, random_),
       rebuilds_(shards_, descriptors_, catalog_, keys_, random_),
       lists_(shards_),
+      template_meters_(shards_, templates_, usage_, std::move(options.template_gauges)),
       exports_({shards_, descriptors_, options.piece_pages}, catalog_, random_),
       imports_({shards_, descriptors_, options.piece_pages}, catalog_),
       merges_({shards_, descriptors_, options.piece_pages}, catalog_),
@@ -34,6 +35,7 @@ void Router::on_tick() {
   shards_.on_tick();
   keys_.on_tick();
   imports_.on_tick();
+  template_meters_.on_tick();
   cluster_.on_tick();
 }
 

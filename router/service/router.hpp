@@ -15,6 +15,7 @@
 #include "router/service/transfer/exports.hpp"
 #include "router/service/transfer/imports.hpp"
 #include "router/service/transfer/merges.hpp"
+#include "router/service/usage/template_meters.hpp"
 
 namespace bloomery {
 
@@ -31,6 +32,7 @@ class Router {
     std::size_t keys_in_flight = 4 * limits::request_keys;
     std::size_t cached_filters = 32768;
     std::uint32_t piece_pages = 16;  // of a piece that an export or a merge reads
+    std::shared_ptr<TemplateGauges> template_gauges;  // the process's; with none, templates have no metrics
   };
 
   // `seed` is random, and gives the seeds of new filters, and leases.
@@ -65,6 +67,8 @@ class Router {
   [[nodiscard]] Templates& templates() { return templates_; }
   [[nodiscard]] RebuildRequests& rebuilds() { return rebuilds_; }
   [[nodiscard]] ListRequests& lists() { return lists_; }
+  [[nodiscard]] UsageRequests& usage() { return usage_; }
+  [[nodiscard]] TemplateMeters& template_meters() { return template_meters_; }
   [[nodiscard]] Exports& exports() { return exports_; }
   [[nodiscard]] Imports& imports() { return imports_; }
   [[nodiscard]] Merges& merges() { return merges_; }
@@ -81,6 +85,8 @@ class Router {
   Templates templates_{shards_};
   RebuildRequests rebuilds_;
   ListRequests lists_;
+  UsageRequests usage_{shards_, catalog_};
+  TemplateMeters template_meters_;
   Exports exports_;
   Imports imports_;
   Merges merges_;

@@ -90,7 +90,9 @@ struct CheckMany {
     const auto partitions = leader.ready_partitions(keys);
     keys.for_each_in(partitions, [&](std::size_t index, std::size_t first) {
       const Hashes hashes = keys.hashes_of(index, first);
-      partitions[index]->state->check(hashes, std::span{result.answers}.subspan(first, hashes.size()));
+      const auto answers = std::span{result.answers}.subspan(first, hashes.size());
+      partitions[index]->state->check(hashes, answers);
+      leader.shard().partitions().checks().count({keys.shares[index].filter, 0}, *partitions[index], answers);
     });
     return result;
   }

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <cmath>
+#include <algorithm>
 
+#include "common/base/limits.hpp"
 #include "common/protocol/operation.hpp"
 
 namespace bloomery::request {
@@ -10,36 +11,49 @@ namespace bloomery::request {
 struct Measure {
   FilterRef filter;
   std::vector<std::uint32_t> partitions;  // ascending; if none is named, its origins
+  bool stays_cold = false;                // its stored headers will do, and the reply has no `each`
+  bool only_checks = false;               // none of its partitions here answers any more
+  bool skips_rate = false;                // which costs more than all the rest
 
   using Reply = response::Measurement;
   static constexpr Traits traits{leader_only, read_only, idempotent, small, refused_in_loss};
 
   [[nodiscard]] bool valid() const { return std::ranges::is_sorted(partitions); }
-  void needs(auto& need) const { need.filter(filter.id, Use::layers); }
+  void needs(auto& need) const {
+    if (!stays_cold) need.filter(filter.id, Use::layers);
+  }
 
   Outcome serve(auto& leader) const {
-    Reply total{.idle_for = leader.now()};
-    for (const auto& [id, partition] : leader.shard().partitions().of(filter.id)) {
-      const bool named = std::ranges::binary_search(partitions, id.index);
-      if (partitions.empty() ? id.index >= partition.goal.partitions : !named) continue;
-      if (partition.generation != filter.generation || !partition.has_bits()) return response::NoPartition{};
-      const filter::PartitionState& state = *partition.state;
-      const std::vector<filter::LayerState> layers = state.newest_layers();
-      total.partitions += 1;
-      total.revision += partition.position;
-      total.last_add_at = std::max(total.last_add_at, partition.last_add.shown());
-      total.idle_for = std::min(total.idle_for, leader.now() - partition.last_add.time);
-      total.count += state.count();
-      total.bytes += state.bytes();
-      total.error_rate_sum += std::ldexp(state.estimated_error_rate(), -layers.front().geometry.depth);
-      total.most_layers = std::max(total.most_layers, static_cast<std::uint32_t>(layers.size()));
-      for (std::size_t layer = 1; layer < layers.size(); ++layer)
-        total.grown_capacity += layers[layer].geometry.limit();
-      if (named) total.each.push_back({id.index, state.bytes(), state.count(), leader.is_oversized(id)});
-    }
-    if (total.partitions < std::max<std::size_t>(partitions.size(), 1)) return response::NoPartition{};
-    return total;
+    const auto& table = leader.shard().partitions();
+    if (!table.knows(filter.id)) return leader.measure_anywhere(*this);
+    Reply total = measure(table, *this, leader.now());
+    for (response::PartitionSize& size : total.each)
+      size.oversized = leader.is_oversized({filter.id, size.partition});
+    return answer({{std::move(total)}});
   }
+
+  [[nodiscard]] std::span<const Measure> measures() const { return {this, 1}; }
+  [[nodiscard]] Response answer(response::Measurements found) const {
+    if (found.each.front().partitions == 0 && !only_checks) return response::NoPartition{};
+    return std::move(found.each.front());
+  }
+};
+
+// It brings no filter into memory.
+struct MeasureMany {
+  std::vector<Measure> filters;
+
+  using Reply = response::Measurements;
+  static constexpr Traits traits{leader_only, read_only, idempotent, small, refused_in_loss};
+
+  [[nodiscard]] bool valid() const {
+    return filters.size() <= limits::page_filters && std::ranges::all_of(filters, &Measure::valid);
+  }
+  static void needs(auto& /*need*/) {}
+  Outcome serve(auto& leader) const { return leader.measure_anywhere(*this); }
+
+  [[nodiscard]] std::span<const Measure> measures() const { return filters; }
+  static Response answer(Reply found) { return found; }
 };
 
 }  // namespace bloomery::request

@@ -7,6 +7,7 @@
 
 #include "common/filter/core/partition_state.hpp"
 #include "common/filter/core/sizing.hpp"
+#include "common/protocol/check_counts.hpp"
 #include "common/protocol/intent.hpp"
 #include "common/protocol/last_add.hpp"
 #include "node/shard/partitions/claim_table.hpp"
@@ -26,8 +27,10 @@ class Partition {
   LastAdd last_add;
   std::uint32_t generation = 0;
 
-  // These three are this replica's own, and no part of the state.
+  // These five are this replica's own, and no part of the state.
   bool changed = false;  // since the last round began
+  mutable bool checks_unsaved = false;
+  mutable CheckCounts checked;
   Instant used_at;
   CheckpointInfo stored;
 

@@ -102,6 +102,7 @@ void PartitionTable::make(const Descriptor& filter, PartitionId id, filter::Span
   partition.set_rebuild(filter.rebuild_mark());
   partition.state = filter::AnyState::start(filter.first_layer.over(span));
   if (auto info = info_of_removed_.extract(id)) partition.stored = std::move(info.mapped());
+  checks_.on_made(id, partition);
   absent_.erase(filter.id);
   usage_.update(id, {}, Share::of(partition));
   mark_changed(id, partition);
@@ -213,6 +214,7 @@ void PartitionTable::evict(FilterId filter, Schedule& schedule) {
   INVARIANT(!removed_.contains(filter));
   erase(filter, [&](PartitionId id, const Partition& partition) {
     INVARIANT(!partition.changed && !partition.is_stub());
+    checks_.on_evicted(id, partition);
     cold_ += PartitionSums::of(id, partition.state->layers(), partition.state->digest());
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "node/shard/cold.hpp"
+#include "node/shard/partitions/check_counter.hpp"
 #include "node/shard/partitions/partition_usage.hpp"
 #include "node/shard/replies/shard_replies.hpp"
 
@@ -71,7 +72,8 @@ class PartitionTable {
   [[nodiscard]] const Map& resident() const { return resident_; }
   [[nodiscard]] const PartitionUsage& usage() const { return usage_; }
   [[nodiscard]] const PartitionSums& cold() const { return cold_; }
-  [[nodiscard]] std::uint64_t digest() const;  // of the cold ones too
+  [[nodiscard]] std::uint64_t digest() const;                     // of the cold ones too
+  [[nodiscard]] CheckCounter& checks() const { return checks_; }  // no part of the state, so reads change it
   [[nodiscard]] ShardReplies& replies() { return replies_; }
   [[nodiscard]] const ShardReplies& replies() const { return replies_; }
 
@@ -114,6 +116,7 @@ class PartitionTable {
   Map resident_;
   PartitionUsage usage_;
   ShardReplies replies_;
+  mutable CheckCounter checks_;
 
   std::multimap<PartitionId, std::weak_ptr<std::vector<filter::KeyHash>>> recorders_;
 

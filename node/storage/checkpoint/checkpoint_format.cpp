@@ -5,8 +5,11 @@
 namespace bloomery::node::checkpoint {
 namespace {
 
+constexpr char checks_tag = 'c';
 constexpr char header_tag = 'h';
 constexpr char page_tag = 'p';
+
+std::string checks_key(PartitionId id) { return make_key(partition_tag, id.filter, id.index, checks_tag); }
 
 }  // namespace
 
@@ -24,6 +27,16 @@ Partition Header::stub() const {
   partition.set_handover(handover);
   partition.set_rebuild(rebuild);
   return partition;
+}
+
+PartitionFigures Header::figures(bool with_rate) const {
+  return {.index = id.index,
+          .generation = generation,
+          .origins = goal.partitions,
+          .position = version.position,
+          .layers = layers,
+          .totals = totals ? *totals : PartitionTotals::of(layers, with_rate),
+          .last_add = last_add};
 }
 
 void Tally::move(PartitionId id, LogIndex from, LogIndex to) {
@@ -52,14 +65,29 @@ bool is_page_key(std::string_view key) {
   return key.size() == length && key.front() == partition_tag;
 }
 
+Record checks_record(const PartitionChecks& checks) {
+  std::string key = checks_key(checks.id);
+  std::string value = seal(key, checks);
+  return {std::move(key), std::move(value)};
+}
+
+bool is_checks_key(std::string_view key) {
+  static const std::size_t length = checks_key({}).size();
+  return key.size() == length && key.front() == partition_tag && key.back() == checks_tag;
+}
+
+std::optional<PartitionChecks> parse_checks(std::string_view key, std::string_view value) {
+  return unseal<PartitionChecks>(key, value);
+}
+
 KeyRange only(const std::string& key) { return {key, key + '\0'}; }
 
 KeyRange partition_keys(PartitionId id) {
-  return {header_key(id), make_key(partition_tag, id.filter, id.index, char{page_tag + 1})};
+  return {checks_key(id), make_key(partition_tag, id.filter, id.index, char{page_tag + 1})};
 }
 
 KeyRange filter_keys(FilterId filter) {
-  return {header_key({filter, 0}), partition_keys({filter, std::numeric_limits<std::uint32_t>::max()}).end};
+  return {checks_key({filter, 0}), partition_keys({filter, std::numeric_limits<std::uint32_t>::max()}).end};
 }
 
 std::string after_partition_of(std::string_view key) {

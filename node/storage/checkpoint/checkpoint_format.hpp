@@ -10,7 +10,7 @@
 
 #include "node/replication/epoch_history.hpp"
 #include "node/shard/catalog/catalog.hpp"
-#include "node/shard/partitions/partition.hpp"
+#include "node/shard/partitions/measurement.hpp"
 #include "node/storage/disk_job.hpp"
 
 // The records of a shard's checkpoint, described in docs/formats.md. All of it is stored and wire format.
@@ -55,10 +55,12 @@ struct Header {
   Handover handover;         // if it is retired, it has no layers
   RebuildId rebuild = 0;
   LastAdd last_add;
+  std::optional<PartitionTotals> totals;
 
   // What it takes in memory beside its replies and claims.
   [[nodiscard]] std::uint64_t bytes() const;
-  [[nodiscard]] Partition stub() const;  // without its layers, replies and claims
+  [[nodiscard]] Partition stub() const;                          // without its layers, replies and claims
+  [[nodiscard]] PartitionFigures figures(bool with_rate) const;  // without its checks
 };
 
 // Ends a round.
@@ -90,6 +92,12 @@ struct Tally {
 [[nodiscard]] std::string replies_key(std::uint32_t number);
 [[nodiscard]] std::string summary_key();
 [[nodiscard]] bool is_page_key(std::string_view key);
+
+// A partition's counts of checks lie just before its header, and go with it. But they are written outside the
+// rounds, and nothing vouches for them: they may be missing, or be there with no header.
+[[nodiscard]] Record checks_record(const PartitionChecks& checks);
+[[nodiscard]] bool is_checks_key(std::string_view key);
+[[nodiscard]] std::optional<PartitionChecks> parse_checks(std::string_view key, std::string_view value);
 
 [[nodiscard]] KeyRange only(const std::string& key);
 [[nodiscard]] KeyRange partition_keys(PartitionId id);

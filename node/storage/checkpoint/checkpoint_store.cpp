@@ -23,12 +23,17 @@ Stored<void> write_pages(Database& pages, ShardId shard, const job::WritePages& 
 }
 
 Result<void> scan_records(Snapshot& pages, const checkpoint::Parser& parser, const KeyRange& range,
-                          const VisitRecord& visit) {
+                          const VisitRecord& visit, const OnChecks& on_checks) {
   const std::string prefix = make_key(parser.shard());
   Result<bool> more = true;
   std::string skip_to;
   const auto step = [&](std::string_view key, std::string_view value) {
     key.remove_prefix(prefix.size());
+    if (checkpoint::is_checks_key(key)) {
+      if (const auto checks = on_checks ? checkpoint::parse_checks(key, value) : std::nullopt)
+        on_checks(*checks);
+      return true;
+    }
     const bool skips = parser.skips_pages() && key.starts_with(checkpoint::partition_tag);
     if (skips) skip_to = prefix + checkpoint::after_partition_of(key);
     if (!skips || !checkpoint::is_page_key(key)) more = visit(key, value);
@@ -43,7 +48,7 @@ Result<void> scan_records(Snapshot& pages, const checkpoint::Parser& parser, con
 
 Result<void> scan_parsed(Snapshot& pages, checkpoint::Parser parser, const KeyRange& range,
                          const std::function<bool(checkpoint::Parsed&)>& visit,
-                         std::vector<std::string>* dead_pages) {
+                         std::vector<std::string>* dead_pages, const OnChecks& on_checks) {
   bool whole = true;
   const auto parse = [&](std::string_view key, std::string_view value) -> Result<bool> {
     if (!parser.is_dead(key))
@@ -51,7 +56,7 @@ Result<void> scan_parsed(Snapshot& pages, checkpoint::Parser parser, const KeyRa
     if (dead_pages != nullptr) dead_pages->emplace_back(key);
     return true;
   };
-  return scan_records(pages, parser, range, parse).and_then([&] {
+  return scan_records(pages, parser, range, parse, on_checks).and_then([&] {
     return whole ? parser.finish_partition() : Result<void>{};
   });
 }
@@ -66,7 +71,10 @@ Result<outcome::SnapshotRead> CheckpointReader::read(std::size_t max_bytes) {
     bytes += sizeof(Record) + key.size() + value.size();
     return read.last = bytes < max_bytes;
   };
-  if (Result<void> scanned = scan_records(*snapshot_, parser_, {next_key_}, take); !scanned)
+  const auto take_checks = [&read](const PartitionChecks& checks) {
+    read.records.push_back(checkpoint::checks_record(checks));
+  };
+  if (Result<void> scanned = scan_records(*snapshot_, parser_, {next_key_}, take, take_checks); !scanned)
     return fail(scanned.error());
   if (read.last) return parser_.finish().map([&read] { return std::move(read); });
   next_key_ = read.records.back().key + '\0';

@@ -18,13 +18,17 @@ namespace bloomery::node {
 [[nodiscard]] Stored<void> write_pages(Database& pages, ShardId shard, const job::WritePages& job);
 
 // These pass over `range` of the parser's shard, to its end if the range has none, and read no page if the
-// parser skips them. A visit gives whether to go on. The error says what is damaged.
+// parser skips them. A visit gives whether to go on. The error says what is damaged. Counts of checks go
+// only to `on_checks`.
+using OnChecks = std::function<void(const PartitionChecks&)>;
 using VisitRecord = std::function<Result<bool>(std::string_view key, std::string_view value)>;
 [[nodiscard]] Result<void> scan_records(Snapshot& pages, const checkpoint::Parser& parser,
-                                        const KeyRange& range, const VisitRecord& visit);
+                                        const KeyRange& range, const VisitRecord& visit,
+                                        const OnChecks& on_checks = {});
 [[nodiscard]] Result<void> scan_parsed(Snapshot& pages, checkpoint::Parser parser, const KeyRange& range,
                                        const std::function<bool(checkpoint::Parsed&)>& visit,
-                                       std::vector<std::string>* dead_pages = nullptr);
+                                       std::vector<std::string>* dead_pages = nullptr,
+                                       const OnChecks& on_checks = {});
 
 // Reads a shard's live records as they were when it was made, and gives none that fails a check.
 class CheckpointReader {

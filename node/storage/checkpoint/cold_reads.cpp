@@ -1,5 +1,7 @@
 #include "node/storage/checkpoint/cold_reads.hpp"
 
+#include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "common/base/invariant.hpp"
@@ -65,12 +67,14 @@ Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const jo
   StoredFilter stored{id};
   std::map<PartitionId, ReplyMemory::Replies> old_replies;
   std::uint64_t bytes = 0;
+  PartitionChecks latest;
   const auto build = [&](Parsed& parsed) {
     if (auto* header = std::get_if<Header>(&parsed)) {
       const std::uint64_t size = size_of(*header);
       bytes += size;
       if (bytes > job.room_bytes) return false;
       Partition& partition = stored.partitions[header->id] = header->stub();
+      if (latest.id == header->id) partition.checked = latest.counts;
       if (size > 0 && !header->handover.retired)
         partition.state = header->goal.kind().make_state(header->layers);
       stored.headers.push_back(std::move(*header));
@@ -82,7 +86,9 @@ Result<Found> fetch_filter(Snapshot& pages, ShardId shard, FilterId id, const jo
     return true;
   };
   const KeyRange keys = checkpoint::filter_keys(id);
-  if (Result<void> read = scan_parsed(pages, Parser{shard}, keys, build, &stored.dead_pages); !read)
+  const auto keep_checks = [&latest](const PartitionChecks& checks) { latest = checks; };
+  if (Result<void> read = scan_parsed(pages, Parser{shard}, keys, build, &stored.dead_pages, keep_checks);
+      !read)
     return fail(read.error());
   if (bytes <= job.room_bytes) {
     total_bytes += bytes;
@@ -167,6 +173,32 @@ Result<StoredPage> read_catalog(Database& pages, ShardId shard, const job::ReadC
   return scan_stored(*pages.snapshot(), shard, std::get<request::Scan>(job.page));
 }
 
+Result<response::Measurements> measure_cold(Database& pages, ShardId shard, const job::MeasureCold& job) {
+  const std::unique_ptr<Snapshot> snapshot = pages.snapshot();
+  // In the order of their keys, so that neighbours share the database's blocks.
+  std::vector<std::size_t> order(job.filters.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&job](std::size_t at) { return job.filters[at].filter.id; });
+  response::Measurements found{std::vector<response::Measurement>(order.size())};
+  for (const std::size_t at : order) {
+    const request::Measure& request = job.filters[at];
+    std::vector<PartitionFigures> figures;
+    PartitionChecks latest;
+    const auto take = [&](const Parsed& parsed) {
+      const auto& header = std::get<Header>(parsed);
+      PartitionFigures& partition = figures.emplace_back(header.figures(!request.skips_rate));
+      if (latest.id == header.id) partition.checked = latest.counts;
+      return true;
+    };
+    const Result<void> read = scan_parsed(*snapshot, Parser{shard, Parser::Pages::skipped},
+                                          checkpoint::filter_keys(request.filter.id), take, nullptr,
+                                          [&latest](const PartitionChecks& checks) { latest = checks; });
+    if (!read) return fail(read.error());
+    found.each[at] = measure(figures, request, job.now);
+  }
+  return found;
+}
+
 Result<Schedule> read_schedule(Database& pages, ShardId shard, const job::ReadSchedule& job) {
   Schedule schedule{job.capacity};
   const auto add = [&](std::optional<ShardTime> due, const CacheKey& key) {
@@ -183,11 +215,12 @@ Result<Schedule> read_schedule(Database& pages, ShardId shard, const job::ReadSc
 }
 
 Result<void> read_metadata(Database& pages, ShardId shard,
-                           const std::function<Result<void>(const Record&)>& visit) {
+                           const std::function<Result<void>(const Record&)>& visit,
+                           const OnChecks& on_checks) {
   const auto take = [&visit](std::string_view key, std::string_view value) {
     return visit({std::string{key}, std::string{value}}).map([] { return true; });
   };
-  return scan_records(*pages.snapshot(), Parser{shard, Parser::Pages::skipped}, {}, take);
+  return scan_records(*pages.snapshot(), Parser{shard, Parser::Pages::skipped}, {}, take, on_checks);
 }
 
 }  // namespace bloomery::node

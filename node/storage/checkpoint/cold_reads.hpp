@@ -10,6 +10,7 @@
 
 #include "common/base/error.hpp"
 #include "node/storage/checkpoint/checkpoint_format.hpp"
+#include "node/storage/checkpoint/checkpoint_store.hpp"
 #include "node/storage/database.hpp"
 
 // Reads single filters, names and replies from a shard's checkpoint. Each checks what it gives, and its error
@@ -53,10 +54,13 @@ using IsStub = std::function<bool(PartitionId)>;
                                   const IsStub& is_stub = {});
 
 [[nodiscard]] Result<StoredPage> read_catalog(Database& pages, ShardId shard, const job::ReadCatalog& job);
+[[nodiscard]] Result<response::Measurements> measure_cold(Database& pages, ShardId shard,
+                                                          const job::MeasureCold& job);
 [[nodiscard]] Result<Schedule> read_schedule(Database& pages, ShardId shard, const job::ReadSchedule& job);
 
-// Every record but the pages, in key order, until `visit` gives an error.
+// Every record but the pages and the counts of checks, in key order, until `visit` gives an error.
 [[nodiscard]] Result<void> read_metadata(Database& pages, ShardId shard,
-                                         const std::function<Result<void>(const Record&)>& visit);
+                                         const std::function<Result<void>(const Record&)>& visit,
+                                         const OnChecks& on_checks = {});
 
 }  // namespace bloomery::node

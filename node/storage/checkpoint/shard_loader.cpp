@@ -78,6 +78,10 @@ ShardLoader::ShardLoader(ShardId shard, std::uint32_t shards, MemoryBudget& budg
 
 Result<void> ShardLoader::feed(std::span<const Record> records) {
   for (const Record& record : records) {
+    if (checkpoint::is_checks_key(record.key)) {
+      if (const auto checks = checkpoint::parse_checks(record.key, record.value)) take(*checks);
+      continue;
+    }
     Result<checkpoint::Parsed> parsed = parser_.parse(record.key, record.value);
     if (!parsed) return fail(parsed.error());
     if (const auto* entry = std::get_if<CatalogEntry>(&*parsed)) take(*entry);
@@ -97,9 +101,11 @@ Result<LoadedShard> ShardLoader::finish() && {
   contents_.history = summary.history;
   contents_.records = summary.records;
   charge_.set(0);
-  return LoadedShard{ShardState{parser_.shard(), shards_, *budget_, std::move(contents_)},
+  LoadedShard loaded{ShardState{parser_.shard(), shards_, *budget_, std::move(contents_)},
                      Checkpointer{summary, parser_.partitions()},
                      std::max({whole_at_, summary.applied.index, summary.whole_at})};
+  loaded.state.partitions().checks().expect(std::move(headless_checks_));
+  return loaded;
 }
 
 void ShardLoader::take(const CatalogEntry& entry) {
@@ -114,6 +120,7 @@ void ShardLoader::take(const CatalogEntry& entry) {
 
 void ShardLoader::take(const checkpoint::Header& header) {
   const FilterId filter = header.id.filter;
+  headless_checks_.erase(header.id);
   whole_at_ = std::max(whole_at_, header.version.position);
   contents_.cold_partitions += PartitionSums::of(header.id, header.layers, header.digest);
   if (header.rotation_due) contents_.schedule.add({*header.rotation_due, filter});

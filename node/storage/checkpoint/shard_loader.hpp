@@ -39,6 +39,7 @@ class ShardLoader {
 
   // The error says what is damaged.
   [[nodiscard]] Result<void> feed(std::span<const Record> records);
+  void take(const PartitionChecks& checks) { headless_checks_[checks.id] = checks.counts; }
 
   // Some of the filters so far, which together take no more than is worth loading before they are asked for.
   [[nodiscard]] const CacheKeys& first_filters() const { return first_filters_; }
@@ -57,6 +58,7 @@ class ShardLoader {
 
   ShardState::Contents contents_;
   LogIndex whole_at_ = 0;
+  CheckCounter::Counts headless_checks_;
 
   CacheKeys first_filters_;
   std::uint64_t first_bytes_ = 0;

@@ -41,7 +41,8 @@ Gathering::Entries entries_in(std::span<const DiskJob> jobs) {
 void take_cold_reads(std::vector<DiskJob>& jobs, std::size_t first, std::vector<DiskJob>& reads) {
   const auto stays = [](const DiskJob& job) {
     return !std::holds_alternative<job::FetchCold>(job.work) &&
-           !std::holds_alternative<job::ReadCatalog>(job.work);
+           !std::holds_alternative<job::ReadCatalog>(job.work) &&
+           !std::holds_alternative<job::MeasureCold>(job.work);
   };
   const auto taken =
       std::stable_partition(jobs.begin() + static_cast<std::ptrdiff_t>(first), jobs.end(), stays);

@@ -106,6 +106,7 @@ CheckpointEditor::CheckpointEditor(Database& pages, ShardId shard)
   std::string skip_to;
   const auto visit = [&](std::string_view key, std::string_view value) {
     key.remove_prefix(prefix_.size());
+    if (checkpoint::is_checks_key(key)) return true;
     if (key.starts_with(checkpoint::partition_tag)) skip_to = prefix_ + checkpoint::after_partition_of(key);
     if (checkpoint::is_page_key(key)) return true;
     if (const Result<checkpoint::Parsed> parsed = all.parse(key, value); !parsed)

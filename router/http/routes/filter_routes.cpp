@@ -54,13 +54,7 @@ http::Response render_page(const FilterPage& page) {
 }
 
 http::Response render_filter(const Description& description, std::optional<std::chrono::seconds> aged) {
-  Json json = summary(description.descriptor);
-  json["count"] = description.count;
-  json["bytes"] = description.bytes;
-  json["estimated_error_rate"] = description.estimated_error_rate;
-  json["last_add_at"] = time_or_null(description.last_add_at);
-  json["adds_since_build"] = description.count > 0 && !description.descriptor.only_loaded;
-  json["lineage"] = id_text(description.descriptor.lineage());
+  Json json = description_json(description);
   if (aged) json["aged_seconds"] = aged->count();
   http::Response response = json_response(json);
   response.headers.emplace_back("ETag", entity_tag(description.descriptor.id));
@@ -89,6 +83,20 @@ Started change_expiry(Call& call, std::optional<UnixTime> at) {
 }
 
 }  // namespace
+
+Json description_json(const Description& description) {
+  Json json = summary(description.descriptor);
+  json["count"] = description.count;
+  json["bytes"] = description.bytes;
+  json["estimated_error_rate"] = description.estimated_error_rate;
+  json["last_add_at"] = time_or_null(description.last_add_at);
+  json["adds_since_build"] = description.count > 0 && !description.descriptor.only_loaded;
+  json["lineage"] = id_text(description.descriptor.lineage());
+  json["fill"] = description.fill();
+  json["checks"] = description.checked.checks;
+  json["hits"] = description.checked.hits;
+  return json;
+}
 
 http::Response render_description(const Description& description) { return render_filter(description, {}); }
 
@@ -131,6 +139,8 @@ Started list_filters(Call& call) {
     limit = parse_whole_number("limit", text, 1, limits::page_filters);
   }
   if (!limit) return fail(limit.error());
+  if (const std::string_view sort = arguments.parameter("sort").value_or(""); !sort.empty())
+    return rank_filters(call, sort, *limit);
 
   const std::string prefix{arguments.parameter("prefix").value_or("")};
   const std::string after{arguments.parameter("after").value_or("")};

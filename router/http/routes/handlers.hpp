@@ -1,6 +1,7 @@
 #pragma once
 
 #include "router/http/call.hpp"
+#include "router/http/json/json_response.hpp"
 
 // What the route table in front.cpp points to.
 namespace bloomery::api {
@@ -16,6 +17,7 @@ Started drop_filters(Call& call);
 Started put_expiry(Call& call);
 Started delete_expiry(Call& call);
 Started show_plan(Call& call);
+[[nodiscard]] Json description_json(const Description& description);
 [[nodiscard]] http::Response render_description(const Description& description);
 [[nodiscard]] http::Response render_import(const Description& description, std::chrono::milliseconds aged);
 
@@ -24,6 +26,10 @@ Started put_template(Call& call);
 Started show_template(Call& call);
 Started list_templates(Call& call);
 Started delete_template(Call& call);
+
+// usage_routes.cpp
+Started show_usage(Call& call);
+Started rank_filters(Call& call, std::string_view sort, std::size_t limit);
 
 // transfer_routes.cpp
 Started export_filter(Call& call);

@@ -139,20 +139,12 @@ void CatalogRequests::measure(const SharedDescriptor& filter, const RequestConte
             {size.partition, filter->map.shard_of(size.partition), size.bytes, size.count});
     }
     total.last_add_at = std::max(total.last_add_at, part.last_add_at);
-    total.count += part.count;
-    total.bytes += part.bytes;
-    total.estimated_error_rate += part.error_rate_sum / total.descriptor.goal.partitions;
-    total.layers = std::max(total.layers, part.most_layers);
-    total.capacity += part.grown_capacity;
-    if (part.revision == 0) total.revision.reset();
-    if (total.revision) *total.revision += part.revision;
+    total.include(part);
   };
   const auto make = [&filter, detail](ShardId shard) {
-    request::Measure request{{filter->id, filter->generation}};
+    if (detail == Detail::totals) return measure_of_totals(*filter, filter->map, shard);
     const auto numbers = filter->map.partitions_in(shard);
-    if (detail == Detail::partitions || filter->map.tree().has_split())
-      request.partitions.assign(numbers.begin(), numbers.end());
-    return request;
+    return request::Measure{{filter->id, filter->generation}, {numbers.begin(), numbers.end()}};
   };
   const auto in_order = [filter, done](Result<Description> total) {
     const auto place = [&tree = filter->map.tree()](const PartitionRow& row) {
@@ -161,12 +153,8 @@ void CatalogRequests::measure(const SharedDescriptor& filter, const RequestConte
     if (total) std::ranges::sort(total->partitions, {}, place);
     done(std::move(total));
   };
-  shards_.ask_each(filter->map.shards(), make, context,
-                   Description{.descriptor = *filter,
-                               .capacity = filter->goal.capacity,
-                               .revision = 0,
-                               .last_add_at = filter->last_add_at},
-                   fold, in_order, std::move(gone));
+  shards_.ask_each(detail == Detail::totals ? shards_with_totals(filter->map) : filter->map.shards(), make,
+                   context, Description::unmeasured(*filter), fold, in_order, std::move(gone));
 }
 
 void CatalogRequests::drop(const FilterTarget& target, const RequestContext& context,

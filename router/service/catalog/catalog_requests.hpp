@@ -5,32 +5,11 @@
 #include <optional>
 #include <random>
 
+#include "router/service/catalog/description.hpp"
 #include "router/service/catalog/settings.hpp"
 #include "router/service/descriptor_cache.hpp"
 
 namespace bloomery {
-
-struct PartitionRow {
-  std::uint32_t partition = 0;
-  ShardId shard = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t count = 0;
-};
-
-struct Description {
-  Descriptor descriptor;
-  std::uint64_t count = 0;
-  std::uint64_t bytes = 0;
-  double estimated_error_rate = 0;
-  std::uint32_t layers = 1;    // of the partition that has most
-  std::uint64_t capacity = 0;  // with that of the layers that growth has added
-
-  // Rises with every change to its keys. Empty while the cluster's version is 1.
-  std::optional<std::uint64_t> revision;
-
-  std::vector<PartitionRow> partitions;  // in hash order; only from describe_partitions()
-  std::optional<UnixTime> last_add_at;
-};
 
 struct Creation {
   Description description;

@@ -66,6 +66,8 @@ class GatheredAnswers {
     for (const Answer answer : given) all[*position++] = answer;
   }
 
+  [[nodiscard]] std::span<const Answer> answers() const { return answers_; }
+
   void finish(std::optional<Error> error) { done_({std::move(answers_), std::move(error)}); }
 
   // In place of finish(), for one who has more to do first.

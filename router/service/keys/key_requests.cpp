@@ -6,6 +6,7 @@
 #include "common/protocol/key_batch.hpp"
 #include "router/service/keys/recalls.hpp"
 #include "router/service/rebuilds/mirror.hpp"
+#include "router/service/usage/template_meters.hpp"
 
 namespace bloomery {
 namespace {
@@ -325,10 +326,19 @@ void KeyRequests::finish(Jobs::iterator job) {
   // A read fails whole.
   if (ended.error && !ended.operation->traits.is_write()) ended.reset_answers(0);
   const KnownFilter* filter = ended.descriptor.get();
+  if (filter != nullptr && !ended.follows()) count_for_template(ended);
   if (filter != nullptr && (ended.follows() || ended.missed_rebuild || filter->mirrors_adds()) &&
       ended.is_live_add())
     return finish_live_add(ended);
   call_back(ended.answers, std::move(ended.error));
+}
+
+void KeyRequests::count_for_template(const Job& ended) {
+  TemplateCounters* const counters = meters_.counters_of(*ended.descriptor);
+  const auto* gathered = std::get_if<GatheredAnswers<KeyResult>>(&ended.answers);
+  if (counters == nullptr || gathered == nullptr) return;
+  if (ended.operation == &key_operation<request::Check>) counters->count_checks(gathered->answers());
+  if (ended.operation == &key_operation<request::Add>) counters->count_adds(gathered->answers());
 }
 
 void KeyRequests::finish_live_add(Job& ended) {

@@ -17,6 +17,8 @@
 
 namespace bloomery {
 
+class TemplateMeters;
+
 // With an error, `answers` is empty, or is a write's and has `unsettled` for some keys.
 using KeyResult = response::Answers;
 using KeysDone = std::function<void(KeyResult)>;
@@ -25,11 +27,12 @@ using KeysDone = std::function<void(KeyResult)>;
 // gathers the answers, all from one filter.
 class KeyRequests {
  public:
-  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, std::size_t max_keys,
+  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, TemplateMeters& meters, std::size_t max_keys,
               Defer defer)
       : client_(client),
         shards_(shards),
         descriptors_(descriptors),
+        meters_(meters),
         combiner_(shards.clock(), client, std::move(defer)),
         max_keys_(max_keys) {}
 
@@ -146,11 +149,13 @@ class KeyRequests {
   void on_settled(Part& part, std::span<const filter::Answer> answers);
   void on_part_ended(Jobs::iterator job);
   void finish(Jobs::iterator job);
+  void count_for_template(const Job& ended);
   void finish_live_add(Job& ended);
 
   ShardClient& client_;
   ShardCalls& shards_;
   DescriptorCache& descriptors_;
+  TemplateMeters& meters_;
   KeySplitter splitter_;
   Combiner combiner_;
   std::size_t max_keys_;

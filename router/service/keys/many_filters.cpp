@@ -59,6 +59,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
           (!adds() || written.insert(kept->id).second)) {
         item.shard = kept->map.shard_of(0);
         item.filter = kept.get();
+        item.counters = router_.template_meters().counters_of(*kept);
         if (adds()) item.held = kept;
         ++ends[item.shard + 1];
       } else {
@@ -86,6 +87,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   struct Item {
     const Descriptor* filter = nullptr;  // if it shares a call, until that is made
     SharedDescriptor held;               // the same, for as long as an add may need it
+    TemplateCounters* counters = nullptr;  // while it shares a call
     ShardId shard = 0;
     std::uint32_t first_key = 0;
     std::uint32_t next_of_name = 0;  // 0 if there is none
@@ -194,6 +196,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   void on_reply(std::span<const std::uint32_t> sent, const response::Answers& checked) {
     copy_answers(sent, checked.answers);
     for (const std::uint32_t at : sent) {
+      if (items_[at].counters != nullptr) items_[at].counters->count_checks(answers_of(at));
       if (answers_of(at).front() == Answer::unsettled) queue_alone(at);
     }
   }
@@ -202,6 +205,12 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     copy_answers(sent, added.answers);
     shared_ += sent.size();
     went_apart_ += added.apart.size();
+    for (const auto& apart : added.apart) {
+      if (apart.share < sent.size()) items_[sent[apart.share]].counters = nullptr;
+    }
+    for (const std::uint32_t at : sent) {
+      if (items_[at].counters != nullptr) items_[at].counters->count_adds(answers_of(at));
+    }
     for (auto& [share, outcome] : added.apart) {
       if (share >= sent.size()) continue;
       const std::uint32_t at = sent[share];

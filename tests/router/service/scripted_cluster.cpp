@@ -88,6 +88,12 @@ Response ScriptedCluster::lead(ShardId shard, NodeId node, const Call& call) {
       [&](const request::DropPage& page) {
         return commit(shard, CatalogWrite<request::DropPage>{call.ticket, page});
       },
+      [&](const request::MeasureMany& many) -> Response {
+        response::Measurements all;
+        for (const request::Measure& one : many.filters)
+          all.each.push_back(node::measure(own.partitions(), one, own.time()));
+        return all;
+      },
       [&](const request::List& page) { return node::list_filters(own.catalog(), page); },
       [&](const request::Scan& scan) { return node::scan_names(own.catalog(), scan); },
       [&](const request::SetExpiry& set) {
