@@ -122,8 +122,10 @@ std::vector<http::Server::WorkerSetup> RouterServer::open_workers(const std::vec
                                                                   ClusterAdmin* admin, const Options& options,
                                                                   const MakeTransport& make_transport) {
   std::vector<http::Server::WorkerSetup> handlers;
+  Options shared = options;
+  shared.router.template_gauges = std::make_shared<TemplateGauges>();
   for (EventLoop* loop : loops) {
-    workers_.push_back(std::make_unique<Worker>(*loop, admin, options, make_transport));
+    workers_.push_back(std::make_unique<Worker>(*loop, admin, shared, make_transport));
     handlers.push_back(workers_.back()->http_worker());
   }
   return handlers;

@@ -122,8 +122,8 @@ std::string settings_body(const TypedSettings& settings) { return json_line(sett
 
 int run(const FilterCommand& command) {
   // In FilterAction's order.
-  constexpr std::array actions{create_filter, describe_filter, list_filters,       show_plan,
-                               take_from,     take_from,       expire_filter, list_partitions, change_filter, show_usage};
+  constexpr std::array actions{create_filter, describe_filter, list_filters,    show_plan,     take_from,
+                               take_from,     expire_filter,   list_partitions, change_filter, show_usage};
   Caller caller{command};
   return report_outcome(
       command, stdout, [&] { return actions.at(static_cast<std::size_t>(command.action))(caller, command); });

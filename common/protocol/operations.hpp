@@ -44,7 +44,8 @@ using Request = std::variant<
     request::ReadPieces, request::LoadPieces, request::PreviewMerges, request::MergePieces,
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
-    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords, request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks>;
+    request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords,
+    request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,

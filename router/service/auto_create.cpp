@@ -63,7 +63,9 @@ void AutoCreate<Reply>::create_and_retry(int attempts) const {
 
 template <class Reply>
 void AutoCreate<Reply>::create_from(const Settings& chosen, int attempts) const {
-  const auto on_created = [*this, attempts](const Result<Creation>& made) {
+  const bool is_template = !settings || &chosen != &*settings;
+  const auto on_created = [*this, attempts, is_template](const Result<Creation>& made) {
+    if (made && made->created && is_template) router.template_meters().count_made(target.name);
     if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
     FilterTarget filter = target;
     if (made && made->created && filter.precondition.must_be_free) {

@@ -31,7 +31,7 @@ class Router {
     Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
     std::size_t keys_in_flight = 4 * limits::request_keys;
     std::size_t cached_filters = 32768;
-    std::uint32_t piece_pages = 16;  // of a piece that an export or a merge reads
+    std::uint32_t piece_pages = 16;                   // of a piece that an export or a merge reads
     std::shared_ptr<TemplateGauges> template_gauges;  // the process's; with none, templates have no metrics
   };
 

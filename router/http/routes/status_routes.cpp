@@ -82,8 +82,9 @@ Started show_readiness(Call& call) {
 }
 
 Started show_metrics(Call& call) {
-  call.router.template_meters().before_scrape(
-      [reply = std::move(call.reply)] { reply({.body = metrics::render(), .content_type = metrics::content_type}); });
+  call.router.template_meters().before_scrape([reply = std::move(call.reply)] {
+    reply({.body = metrics::render(), .content_type = metrics::content_type});
+  });
   return {};
 }
 

@@ -27,8 +27,8 @@ using KeysDone = std::function<void(KeyResult)>;
 // gathers the answers, all from one filter.
 class KeyRequests {
  public:
-  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, TemplateMeters& meters, std::size_t max_keys,
-              Defer defer)
+  KeyRequests(ShardClient& client, ShardCalls& shards, DescriptorCache& descriptors, TemplateMeters& meters,
+              std::size_t max_keys, Defer defer)
       : client_(client),
         shards_(shards),
         descriptors_(descriptors),

@@ -85,8 +85,8 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
 
  private:
   struct Item {
-    const Descriptor* filter = nullptr;  // if it shares a call, until that is made
-    SharedDescriptor held;               // the same, for as long as an add may need it
+    const Descriptor* filter = nullptr;    // if it shares a call, until that is made
+    SharedDescriptor held;                 // the same, for as long as an add may need it
     TemplateCounters* counters = nullptr;  // while it shares a call
     ShardId shard = 0;
     std::uint32_t first_key = 0;

@@ -37,6 +37,11 @@ void TemplateMeters::on_tick() {
   if (scrape_ && shards_.clock().now() >= scrape_by_) std::exchange(scrape_, {})();
 }
 
+void TemplateMeters::count_made(std::string_view name) {
+  if (const auto* fitting = gauges_ ? templates_.recent().match(name) : nullptr)
+    counters_for(fitting->first).count_made();
+}
+
 void TemplateMeters::match(const KnownFilter& filter) {
   const auto* fitting = is_hidden(filter.name) ? nullptr : known_->match(filter.name);
   filter.templates_version = known_->version;

@@ -49,6 +49,8 @@ class TemplateMeters {
     return filter.template_counters;
   }
 
+  void count_made(std::string_view name);
+
   // Finds the totals anew if that is due. Calls `done` then, but soon in any case.
   void before_scrape(std::function<void()> done);
 
