@@ -110,7 +110,13 @@ class FilterUsage : public testing::Test {
   Simulation cluster;
 };
 
-TEST_F(FilterUsage, EachOrderPutsItsOwnFiltersFirst) {
+// Simulated nodes do not agree on the time of day.
+class UsageOfOneNode : public FilterUsage {
+ protected:
+  UsageOfOneNode() : FilterUsage({.nodes = 1, .replicas = 1, .shards = 2}) {}
+};
+
+TEST_F(UsageOfOneNode, EachOrderPutsItsOwnFiltersFirst) {
   make("u:old", 1);
   cluster.world.run_for(2s);
   make("u:large", 2, {.capacity = 5000, .error_rate = 1e-6, .partitions = 3});

@@ -103,9 +103,11 @@ TEST(Metrics, ServeCountsRequestsAndKeysAndShowsNoWordOfItsUsers) {
 TEST(Metrics, AClusterShowsWhatTheDocsAndAlertsNameAndTheLossOfANode) {
   Cluster cluster{{.shards = 4}};
   use(cluster.router().client());
+  ASSERT_EQ(cluster.router().client().put("/v1/templates/t", "{}").status, 201);
   ASSERT_TRUE(wait_until([&] {
-    return cluster.router().client().get("/metrics").body.find("\nbloomery_cluster_healthy 1\n") !=
-           std::string::npos;
+    const std::string now = cluster.router().client().get("/metrics").body;
+    return now.find("\nbloomery_cluster_healthy 1\n") != now.npos &&
+           now.find("\nbloomery_template_filters{") != now.npos;
   }));
   const std::string text = checked_metrics(cluster.router()) + checked_metrics(cluster.node(0));
   EXPECT_THAT(text, HasSubstr("\nbloomery_under_replicated_shards 0\n"));
