@@ -124,7 +124,9 @@ Frames calls() {
                             request::SealIdle{7, 62s, 1, {1, 2}},
                             request::ReadRecords{RecordKind::filter_template, 7},
                             request::WriteRecord{{RecordKind::filter_template, "seen:"}, "bytes"},
-                            request::DropPage{{"a", "b"}}}) {
+                            request::DropPage{{"a", "b"}},
+                            request::MeasureMany{{{{7, 1}, {0, 2}, true, false, true}}},
+                            request::NoteChecks{{{{7, 2}, {5, 3}}}}}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -161,7 +163,8 @@ Frames replies() {
                {{0, error}, {1, response::Answers{{Answer::no}}}, {2, response::NoPartition{}}}},
            response::Records{7, {{"seen:", "bytes"}}},
            response::RecordWritten{true},
-           response::PageDropped{2, {"a"}, "b"}}) {
+           response::PageDropped{2, {"a"}, "b"},
+           response::Measurements{{{.partitions = 1, .checked = {5, 3}, .disk_bytes = 512}, {}}}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;

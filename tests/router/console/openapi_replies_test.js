@@ -19,6 +19,7 @@ function closed(schema) {
       properties: Object.assign({}, ...parts.map((part) => part.properties)),
     });
   }
+  if (schema.anyOf) return { ...schema, anyOf: schema.anyOf.map(closed) };
   if (schema.items) return { ...schema, items: closed(schema.items) };
   if (!schema.properties) return schema;
   const properties = Object.entries(schema.properties).map(([name, part]) => [name, closed(part)]);
@@ -108,6 +109,8 @@ test("filters", async () => {
   await call("listPartitions", 412, { headers: { "If-Match": '"0000000000000001"' } });
   assert.equal((await call("listFilters", 200, { query: { prefix: "", after: "", limit: 1 } })).next, "f");
   assert.equal((await call("listFilters", 200)).next, null);
+  assert.ok((await call("listFilters", 200, { query: { sort: "bytes" } })).filters[0].bytes > 0);
+  assert.equal((await call("showUsage", 200, { query: { prefix: "none" } })).filters, 0);
   await call("listFilters", 400, { query: { limit: 0 } });
   await call("dropFilter", 412, { name: "other", headers: { "If-Match": '"0000000000000001"' } });
   await call("dropFilter", 204, { name: "other" });

@@ -83,7 +83,7 @@ TEST_F(Front, ACreateSaysWhetherTheFilterIsNewAndGivesItsTag) {
   EXPECT_EQ(again.body, summary +
                             R"(,"count":2,"bytes":128,"estimated_error_rate":1e-12,)"
                             R"("last_add_at":null,"adds_since_build":true,"lineage":"0000000000000064",)"
- R"("fill":0.002,"checks":0,"hits":0})");
+                            R"("fill":0.002,"checks":0,"hits":0})");
   EXPECT_EQ(header(again, "ETag"), "\"0000000000000064\"");
 }
 

@@ -14,7 +14,7 @@ add_dependencies(memory_test bloomery)
 bloomery_test(claims_test SOURCES claims_test.cpp LIBRARIES bloomery_test_support)
 add_dependencies(claims_test bloomery)
 
-bloomery_test(batches_test SOURCES hashed_test.cpp many_test.cpp prefix_test.cpp
+bloomery_test(batches_test SOURCES hashed_test.cpp many_test.cpp prefix_test.cpp usage_test.cpp
               LIBRARIES bloomery_filter bloomery_protocol bloomery_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(batches_test PRIVATE BLOOMERY_HASHED_DOC="${PROJECT_SOURCE_DIR}/docs/hashed-batches.md")
 add_dependencies(batches_test bloomery)
