@@ -175,8 +175,7 @@ TEST(ByPrefixWhenCold, TemplatesAndDropsLastThroughCheckpointsACrashAndARepair) 
   ASSERT_EQ(http.put("/v1/templates/c", R"({"capacity":80000})").status, 201);
   add_to_numbered(http, "c", 600);
   serve.restart();
-  http = serve.client();
-  EXPECT_EQ(http.del("/v1/filters?prefix=c").body, R"({"dropped":600})");
+  EXPECT_EQ(serve.client().del("/v1/filters?prefix=c").body, R"({"dropped":600})");
   serve.restart();
   EXPECT_EQ(serve.client().get("/v1/filters").body, R"({"filters":[],"next":null})");
 
@@ -206,7 +205,7 @@ TEST(ByPrefixInACluster, NoRouterUsesAStaleTemplateAndNoneGuesses) {
   while (&cluster.leader_of(home_shard(name, 4)) == &keeper && name.size() < limits::name_bytes) name += 'x';
   cluster.router(1).extra_args = {"--request-timeout", "1s"};
   cluster.router(1).restart();
-  adder = cluster.router(1).client();
+  adder.move_to(cluster.router(1).port());
   keeper.kill();
   const HttpReply refused = add(name);
   EXPECT_EQ(refused.status, 503);
