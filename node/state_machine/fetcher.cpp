@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t keys_per_read = 128;
 constexpr std::size_t most_queued_keys = 1024;
 constexpr LogIndex entries_looked_ahead = 128;
+constexpr Duration drop_review = 20ms;
 
 }  // namespace
 
@@ -43,6 +44,9 @@ void Fetcher::want_schedule() {
 }
 
 bool Fetcher::prepare(const Entry& next) {
+  // A drop may name hundreds of filters, which are costly to go through at every turn of the loop.
+  const std::pair asked{arrivals_, context_.time.awake().time_since_epoch() / drop_review};
+  if (std::exchange(prepared_, asked) == asked && next_drops_ && !blocking_.empty() && reading_) return false;
   blocking_ = state_.lacks(next);
   std::sort(blocking_.begin(), blocking_.end());
   next_drops_ = !blocking_.empty() && only_drops(command_of(next));

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "node/replication/log.hpp"
 #include "node/state_machine/memory_holds.hpp"
@@ -96,8 +97,9 @@ class Fetcher {
   std::map<FilterId, Waiting> large_;
   std::optional<Reading> reading_;
   std::optional<ScheduleRead> schedule_read_;
-  CacheKeys blocking_;       // what the next entry lacks, sorted
-  bool next_drops_ = false;  // it needs only the headers of those filters
+  CacheKeys blocking_;                                // what the next entry lacks, sorted
+  bool next_drops_ = false;                           // it needs only the headers of those filters
+  std::pair<std::uint64_t, Duration::rep> prepared_;  // the arrivals and the period when that was last asked
   std::optional<Instant> stalled_at_;
   Instant read_at_;
   LogIndex looked_ahead_ = 0;

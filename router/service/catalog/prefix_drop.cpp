@@ -1,6 +1,7 @@
 #include "router/service/catalog/prefix_drop.hpp"
 
 #include <array>
+#include <deque>
 #include <memory>
 #include <utility>
 
@@ -24,6 +25,16 @@ class PrefixDrop : public std::enable_shared_from_this<PrefixDrop> {
   // So many of one shard's names go alone at a time.
   static constexpr std::size_t most_alone = 32;
 
+  // A node may apply all that are under way in one turn of its loop, which must not keep its heartbeats
+  // waiting.
+  static constexpr std::size_t most_pages = 12;
+
+  struct Page {
+    ShardId shard = 0;
+    std::string after;
+    request::DropPage drop;
+  };
+
   // A step is known by the name that it follows, or that it drops, since a repeat lists other names.
   [[nodiscard]] RequestContext context_of(std::string_view step, std::string_view name) const {
     if (!context_.retry_id) return shards_.context(context_.access);
@@ -46,12 +57,25 @@ class PrefixDrop : public std::enable_shared_from_this<PrefixDrop> {
 
   void drop_page(ShardId shard, const std::string& after, request::DropPage page) {
     if (page.names.empty() && !context_.retry_id) return end_shard();
-    shards_.to_shard(shard, std::move(page), context_of("page", after),
-                     [self = shared_from_this(), shard](Result<response::PageDropped> reply) {
-                       if (!reply) return self->end_shard(reply.error());
-                       self->dropped_ += reply->count;
-                       self->drop_rest(shard, std::make_shared<response::PageDropped>(*std::move(reply)));
-                     });
+    waiting_.push_back({shard, after, std::move(page)});
+    send_pages();
+  }
+
+  void send_pages() {
+    while (pages_sent_ < most_pages && !waiting_.empty()) {
+      Page page = std::move(waiting_.front());
+      waiting_.pop_front();
+      ++pages_sent_;
+      const auto on_dropped = [self = shared_from_this(),
+                               shard = page.shard](Result<response::PageDropped> reply) {
+        --self->pages_sent_;
+        self->send_pages();
+        if (!reply) return self->end_shard(reply.error());
+        self->dropped_ += reply->count;
+        self->drop_rest(shard, std::make_shared<response::PageDropped>(*std::move(reply)));
+      };
+      shards_.to_shard(page.shard, std::move(page.drop), context_of("page", page.after), on_dropped);
+    }
   }
 
   void drop_rest(ShardId shard, const std::shared_ptr<response::PageDropped>& page) {
@@ -89,6 +113,8 @@ class PrefixDrop : public std::enable_shared_from_this<PrefixDrop> {
   RequestContext context_;
   Done<std::uint64_t> done_;
   std::uint32_t running_ = 0;  // shards
+  std::deque<Page> waiting_;
+  std::size_t pages_sent_ = 0;
   std::uint64_t dropped_ = 0;
   std::optional<Error> error_;
 };
