@@ -91,8 +91,10 @@ class FilterUsage : public testing::Test {
     return *cluster.node(cluster.view().records[shard].leader).host(shard);
   }
 
+  // They cannot leave memory.
+  void outlast_replies() { cluster.world.run_for(40s); }
+
   void evict_all() {
-    cluster.world.run_for(40s);  // remembered replies cannot leave
     for (const NodeId id : cluster.members()) cluster.node(id).squeeze_memory(0, false);
     const auto is_cold = [this](ShardId shard) {
       const node::ShardState& state = leader_of(shard).shard(shard).state();
@@ -141,6 +143,7 @@ TEST_F(UsageOfOneNode, EachOrderPutsItsOwnFiltersFirst) {
 
 TEST_F(FilterUsage, AKeyOfACheckOfManyFiltersCountsOnceThoughItsFilterIsCold) {
   make("cold", 1);
+  outlast_replies();
   evict_all();
   make("warm", 2);
   const std::vector<std::string_view> keys{"0", "1", "2"};
@@ -169,9 +172,13 @@ TEST_F(FilterUsage, ColdFiltersOfEveryKindAreDescribedAsTheyWereAndStayCold) {
           .kind_id = kind->id(),
           .window_seconds = kind->can(filter::Capability::rotate) ? 86400U : 0U});
     add(name, 10);
+    before.try_emplace(name);
+  }
+  outlast_replies();
+  for (auto& [name, filter] : before) {
     check(name, 40);
-    before[name] = describe(name);
-    EXPECT_EQ(before[name].checked.checks, 40);
+    filter = describe(name);
+    EXPECT_EQ(filter.checked.checks, 40);
   }
   evict_all();
 
@@ -218,6 +225,22 @@ TEST_F(FilterUsage, AShardThatCannotBeReachedGivesAnErrorAndNoSmallerTotal) {
   make("a", 1);
   for (const NodeId id : cluster.members()) cluster.node(id).crash();
   EXPECT_TRUE(failed_with(total(""), ErrorCode::unavailable));
+}
+
+class UsageBeforeAnUpgrade : public FilterUsage {
+ protected:
+  UsageBeforeAnUpgrade() : FilterUsage({.shards = 2, .version = oldest_version}) {}
+};
+
+TEST_F(UsageBeforeAnUpgrade, AFilterIsDescribedAndTotalsWaitForTheNewVersion) {
+  make("a", 3);
+  EXPECT_EQ(describe("a").count, 3);
+  const Result<Usage> refused = total("");
+  ASSERT_FALSE(refused);
+  EXPECT_THAT(refused.error().message, testing::HasSubstr("upgrade"));
+  cluster.upgrade();
+  cluster.heal();
+  EXPECT_EQ(total("").value().count, 3);
 }
 
 class UsageOfSplits : public FilterUsage {

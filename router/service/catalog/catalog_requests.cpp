@@ -141,7 +141,8 @@ void CatalogRequests::measure(const SharedDescriptor& filter, const RequestConte
     total.last_add_at = std::max(total.last_add_at, part.last_add_at);
     total.include(part);
   };
-  const auto make = [&filter, detail](ShardId shard) {
+  const auto make = [&filter, detail, version = shards_.view().version](ShardId shard) {
+    if (version == oldest_version) return request::Measure{{filter->id, filter->generation}};
     if (detail == Detail::totals) return measure_of_totals(*filter, filter->map, shard);
     const auto numbers = filter->map.partitions_in(shard);
     return request::Measure{{filter->id, filter->generation}, {numbers.begin(), numbers.end()}};
