@@ -78,7 +78,15 @@ TEST_F(Conditional, NoRouteActsOnAFalsePrecondition) {
   const std::string tag = make_filters();
   begin_rebuild();
   ASSERT_EQ(client.put("/v1/templates/t", "").status, 201);
-  const auto state = [&] { return send("GET", "f").body + send("GET", "g").body + tag_of("f/export"); };
+  const auto state = [&] {
+    // A check that gets 304 has run, and is counted. A checkpoint may come at any time.
+    nlohmann::json both{nlohmann::json::parse(send("GET", "f").body),
+                        nlohmann::json::parse(send("GET", "g").body)};
+    for (nlohmann::json& filter : both) {
+      for (const char* usage : {"checks", "hits", "disk_bytes"}) filter.erase(usage);
+    }
+    return both.dump() + tag_of("f/export");
+  };
   const std::string before = state();
   for (const api::Route& route : api::routes()) {
     SCOPED_TRACE(fmt::format("{} {}", route.method, route.path));

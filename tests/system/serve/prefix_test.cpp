@@ -131,14 +131,14 @@ TEST_F(ByPrefix, TheCommandsUseTemplatesAndTakeNoPatternForASuccess) {
 }
 
 TEST_F(ByPrefix, APipelineOfAddsAndExpiriesDoesWhatItsCommandsDoOneByOne) {
-  const Args forms{"BF.ADD {} {}",        "BF.ADD {} {}",
-                   "BF.ADD {} {}",        "BF.ADD {} {}",
-                   "EXPIRE {} 1{}000",    "EXPIRE {} 1{}000",
-                   "EXPIRE {} 1{}000",    "EXPIRE {} 1{}000 NX",
-                   "EXPIRE {} 1{}000 NX", "EXPIRE {} 1{}000 XX",
-                   "EXPIRE {} -{}1",      "PERSIST {}",
-                   "BF.EXISTS {} {}",     "BF.INSERT {} NOCREATE ITEMS {}",
-                   "EXPIRE {} x{}"};
+  const std::string add = "BF.ADD {} {}";
+  const std::string expire = "EXPIRE {} 1{}000";
+  const std::string drop = "EXPIRE {} -{}1";
+  const std::vector<Args> mixes{{add, expire},
+                                {add, add, expire + " NX", expire + " NX", expire},
+                                {add, add, expire, drop},
+                                {add, add, expire, expire + " XX", drop, "PERSIST {}", "BF.EXISTS {} {}",
+                                 "BF.INSERT {} NOCREATE ITEMS {}", "EXPIRE {} x{}"}};
   // Both have one seed, and so the same false positives.
   for (const char* prefix : {"alone", "piped"})
     ASSERT_EQ(http.put(std::string{"/v1/templates/"} + prefix, R"({"capacity":100,"seed":1})").status, 201);
@@ -147,13 +147,13 @@ TEST_F(ByPrefix, APipelineOfAddsAndExpiriesDoesWhatItsCommandsDoOneByOne) {
     return seconds < 0 ? seconds : (seconds + 500) / 1000;
   };
   std::mt19937 random{1};  // NOLINT(cert-*): the same in each run
-  for (int round = 0; round < 20; ++round) {
+  for (std::size_t round = 0; round < 16; ++round) {
     constexpr std::size_t commands = 20;
-    const std::size_t kinds = round % 4 == 0 ? 7 : round % 4 == 1 ? 9 : forms.size();
+    const Args& forms = mixes[round % mixes.size()];
     std::string pipeline;
     std::string expected;
     for (std::size_t count = 0; count < commands; ++count) {
-      const std::string& form = forms[random() % kinds];
+      const std::string& form = forms[random() % forms.size()];
       const std::string name = fmt::format("{}-{}", round, random() % 4 / 3);
       const auto number = random() % 10;
       expected += redis(fmt::format(fmt::runtime(form), "alone" + name, number));
