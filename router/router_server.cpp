@@ -80,11 +80,12 @@ class RouterServer::Worker {
     });
   }
 
-  void run_probes(HealthMonitor& monitor, ClusterMeters& meters) {
-    loop_.every(health_period, [this, &monitor, &meters] {
+  void run_probes(HealthMonitor& monitor, ClusterMeters& meters, FilterWatch& watch) {
+    loop_.every(health_period, [this, &monitor, &meters, &watch] {
       const ClusterView& view = router_.view();
       monitor.probe(client_, view);
       meters.show(view, monitor.health(view));
+      watch.on_tick(router_.shards(), router_.usage());
     });
   }
 
@@ -113,7 +114,7 @@ RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& st
     : monitor_(boot_clock(), store),
       http_(std::move(acceptor), open_workers(loops, admin, options, make_transport), options.http) {
   for (const auto& worker : workers_) worker->start(store, monitor_);
-  workers_.front()->run_probes(monitor_, meters_);
+  workers_.front()->run_probes(monitor_, meters_, watch_);
 }
 
 RouterServer::~RouterServer() = default;

@@ -11,6 +11,7 @@
 #include "router/cluster/health_monitor.hpp"
 #include "router/http/access_policy.hpp"
 #include "router/service/router.hpp"
+#include "router/service/usage/filter_watch.hpp"
 
 namespace bloomery {
 
@@ -53,6 +54,7 @@ class RouterServer {
 
   HealthMonitor monitor_;
   ClusterMeters meters_;
+  FilterWatch watch_;
   std::vector<std::unique_ptr<Worker>> workers_;
   http::Server http_;
 };

@@ -12,6 +12,15 @@ void add_change_flags(CommandSpec& spec, const std::shared_ptr<FilterCommand>& c
   };
   spec.flags.push_back({"idle", "TIME", "Drop the filter once it has had no add for this long; or never", "",
                         Flag::Kind::optional, store_idle, "", "idle-seconds"});
+  CommandSpec of_create;
+  add_setting_flags(of_create, command->settings, true);
+  for (const auto& [name, help] :
+       {std::pair{"window", "For a rolling filter: how long it keeps the keys that are added from now on"},
+        std::pair{"capacity", "For a rolling filter: the keys of one window, such as 1e6"},
+        std::pair{"error-rate", "For a rolling filter: the rate of its generations to come, such as 0.1%"}}) {
+    spec.flags.push_back(*std::ranges::find(of_create.flags, name, &Flag::name));
+    spec.flags.back().help = help;
+  }
   spec.finish = [command]() -> Result<Invocation> {
     if (command->settings.empty())
       return fail(ErrorCode::invalid_request, "give a setting, such as --idle 30d");

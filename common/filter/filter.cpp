@@ -78,7 +78,8 @@ Filter Filter::like(const Filter& other) {
 
 void Filter::rotate() {
   state_->need(Capability::rotate, "rotate");
-  for (const std::uint32_t number : state_->numbers) state_->partitions[number]->rotate();
+  for (const std::uint32_t number : state_->numbers)
+    state_->partitions[number]->rotate(state_->header.first_layer);
 }
 
 Options Filter::options() const {

@@ -50,6 +50,18 @@ inline constexpr Family etcd_unreachable{"bloomery_etcd_unreachable", Kind::gaug
 inline constexpr Family etcd_alarms{"bloomery_etcd_alarms", Kind::gauge,
                                     "Alarms that etcd has raised, such as NOSPACE."};
 
+// Of the filters that need a person.
+inline constexpr Family filters_nearly_full{"bloomery_filters_nearly_full", Kind::gauge,
+                                            "Filters that take adds, cannot grow, and are 90% full or more."};
+inline constexpr Family filter_fullness{"bloomery_filter_fullness", Kind::highest,
+                                        "Of the ten fullest of those: 1 where it refuses new keys."};
+inline constexpr Family filters_over_error_rate{
+    "bloomery_filters_over_error_rate", Kind::gauge,
+    "Filters whose estimated error rate is above the stated one."};
+inline constexpr Family filter_error_rate_ratio{
+    "bloomery_filter_error_rate_ratio", Kind::highest,
+    "Of the ten worst of those: estimated over stated error rate."};
+
 // Of the filters under each template's prefix.
 inline constexpr Family template_filters{"bloomery_template_filters", Kind::highest,
                                          "Filters under the template."};
@@ -74,8 +86,9 @@ inline constexpr Family filter_memory{"bloomery_filter_memory_bytes", Kind::gaug
 inline constexpr Family filter_memory_limit{"bloomery_filter_memory_limit_bytes", Kind::gauge,
                                             "Their share of --max-memory."};
 inline constexpr Family filters{"bloomery_filters", Kind::gauge, "Filters whose home shard is led here."};
-inline constexpr Family filters_past_capacity{"bloomery_filters_past_capacity", Kind::gauge,
-                                              "Filters led here that have grown or are full."};
+inline constexpr Family filters_past_capacity{
+    "bloomery_filters_past_capacity", Kind::gauge,
+    "Filters led here that hold more than their capacity, or are full."};
 inline constexpr Family cold_reads{"bloomery_cold_reads_total", Kind::counter,
                                    "Filters and names that were brought into memory from the disk."};
 inline constexpr Family evictions{"bloomery_evictions_total", Kind::counter,

@@ -108,13 +108,15 @@ void show_process() {
 
 Instrument::Instrument(const Family& family, Labels labels, std::function<double()> probe) {
   const std::scoped_lock lock{registry().mutex};
-  Series& series =
-      registry().by_name.try_emplace(family.name, family).first->second.by_labels[spelled(labels)];
-  const auto retire = [&series, kind = family.kind](Cell* ended) {
+  auto& by_labels = registry().by_name.try_emplace(family.name, family).first->second.by_labels;
+  const auto place = by_labels.try_emplace(spelled(labels)).first;
+  Series& series = place->second;
+  const auto retire = [&by_labels, place, &series, kind = family.kind](Cell* ended) {
     const std::unique_ptr<Cell> owned{ended};
     const std::scoped_lock retiring{registry().mutex};
     if (accumulates(kind) && !ended->probe) series.gone.include(*ended, kind);
     std::erase(series.cells, ended);
+    if (!accumulates(kind) && series.cells.empty()) by_labels.erase(place);
   };
   cell_ = {new Cell{.probe = std::move(probe)}, retire};
   series.cells.push_back(cell_.get());
@@ -137,9 +139,7 @@ std::string render() {
     const Family& family = shown.family;
     text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, family.help,
                         types.at(static_cast<std::size_t>(family.kind)));
-    for (const auto& [labels, series] : shown.by_labels) {
-      if (accumulates(family.kind) || !series.cells.empty()) write_series(family, labels, series, text);
-    }
+    for (const auto& [labels, series] : shown.by_labels) write_series(family, labels, series, text);
   }
   return text;
 }

@@ -31,7 +31,7 @@ struct Family {
   std::string_view help;
 };
 
-// Values come from a small set: a fixed one, or the prefixes of the templates.
+// Values come from a small set: a fixed one, the prefixes of the templates, or the names of a few filters.
 using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
 inline constexpr std::array<Duration, 16> bucket_ends{100us, 250us, 500us, 1ms,   2500us, 5ms,    10ms, 25ms,

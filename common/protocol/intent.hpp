@@ -24,6 +24,7 @@ struct LockOwner {
 //   split    halving, copying, settling; a failure leads to settling at once
 //   rebuild  marking, and at its commit a replace
 //   idle     sealing, then removing; or on a failure unsealing
+//   change   resizing, if it is of a rolling filter's window, capacity or rate
 enum class Step : std::uint8_t {
   making,     // make the filter's partitions
   removing,   // remove them
@@ -41,6 +42,7 @@ enum class Step : std::uint8_t {
   reserved,   // nothing: the owner says whether the filter has come
   sealing,    // seal the filter's partitions, if none has had an add for its idle time
   unsealing,  // unseal them
+  resizing,   // give the filter's partitions its goal and its generation
 };
 
 constexpr bool is_part_of_split(Step step) { return step >= Step::halving && step <= Step::settling; }

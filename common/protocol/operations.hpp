@@ -45,7 +45,7 @@ using Request = std::variant<
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
     request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords,
-    request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks>;
+    request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks, request::ChangeGoal>;
 
 using Command =
     std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
@@ -60,7 +60,7 @@ using Command =
                  CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
                  request::ReserveName, command::Claim, command::Release, command::AddMany,
                  CatalogWrite<request::ChangeSettings>, command::ReviewIdle, request::SealIdle,
-                 CatalogWrite<request::WriteRecord>, CatalogWrite<request::DropPage>>;
+                 CatalogWrite<request::WriteRecord>, CatalogWrite<request::DropPage>, request::ChangeGoal>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

@@ -59,6 +59,11 @@ struct Measurement {
   CheckCounts checked;           // of all the filter's partitions in the shard, also those that have split
   std::uint64_t disk_bytes = 0;  // an estimate
   std::uint64_t aged_count = 0;  // those of `count` in a generation that is older than the window
+
+  // Each is the highest of any partition. The last two are 0 unless one is in a filter::Transition.
+  double fullness = 0;
+  std::uint32_t earlier_generations = 0;
+  double error_rate_bound = 0;
 };
 struct Measurements {
   std::vector<Measurement> each;  // one with no `partitions` stands for NoPartition

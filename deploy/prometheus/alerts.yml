@@ -104,9 +104,27 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the disk of {{ $labels.instance }} is free"
 
-      - alert: BloomeryFiltersPastCapacity
-        expr: bloomery_filters_past_capacity > 0
-        for: 1h
-        labels: {severity: info}
+      # Every router names the ten worst filters of the whole cluster.
+      - alert: BloomeryFilterNearlyFull
+        expr: max by (job, filter) (bloomery_filter_fullness) < 1
+        for: 15m
+        labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} filters on {{ $labels.instance }} have reached their capacity"
+          summary: "The filter {{ $labels.filter }} is {{ $value | humanizePercentage }} full, and cannot grow"
+          description: "Only the ten fullest are named. `bloomery list --sort fill` shows more."
+
+      - alert: BloomeryFilterFull
+        expr: max by (job, filter) (bloomery_filter_fullness) >= 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The filter {{ $labels.filter }} is full, and refuses new keys"
+          description: "Only the ten fullest are named. `bloomery list --sort fill` shows more."
+
+      - alert: BloomeryFilterOverErrorRate
+        expr: max by (job, filter) (bloomery_filter_error_rate_ratio) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The filter {{ $labels.filter }} errs {{ $value | humanize }} times as often as its error_rate allows"
+          description: "Only the ten worst are named. `bloomery list --sort fill` shows more."

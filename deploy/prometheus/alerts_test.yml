@@ -129,12 +129,46 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'bloomery_filters_past_capacity{instance="bad"}', values: 1x80}
-      - {series: 'bloomery_filters_past_capacity{instance="good"}', values: 0x80}
+      - {series: 'bloomery_filters_past_capacity{job="b",instance="node"}', values: 365x80}
+      - {series: 'bloomery_filter_fullness{job="b",instance="one",filter="ids"}', values: 0.93x80}
+      - {series: 'bloomery_filter_fullness{job="b",instance="two",filter="ids"}', values: 0.95x80}
+      - {series: 'bloomery_filter_fullness{job="b",instance="one",filter="seen:7"}', values: 1x80}
+      - {series: 'bloomery_filter_error_rate_ratio{job="b",instance="one",filter="old"}', values: 2.5x80}
     promql_expr_test:
-      - expr: count by (instance) (ALERTS{alertname="BloomeryFiltersPastCapacity", alertstate="firing"})
+      - expr: count(ALERTS)
         eval_time: 70m
-        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+        exp_samples: [{labels: '{}', value: 3}]
+      - expr: count by (filter) (ALERTS{alertname="BloomeryFilterNearlyFull", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{filter="ids"}', value: 1}]
+      - expr: count by (filter) (ALERTS{alertname="BloomeryFilterFull", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{filter="seen:7"}', value: 1}]
+      - expr: count by (filter) (ALERTS{alertname="BloomeryFilterOverErrorRate", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{filter="old"}', value: 1}]
+    alert_rule_test:
+      - alertname: BloomeryFilterNearlyFull
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {job: b, filter: ids, severity: warning}
+            exp_annotations:
+              summary: The filter ids is 95% full, and cannot grow
+              description: Only the ten fullest are named. `bloomery list --sort fill` shows more.
+      - alertname: BloomeryFilterFull
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {job: b, filter: "seen:7", severity: critical}
+            exp_annotations:
+              summary: The filter seen:7 is full, and refuses new keys
+              description: Only the ten fullest are named. `bloomery list --sort fill` shows more.
+      - alertname: BloomeryFilterOverErrorRate
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {job: b, filter: old, severity: warning}
+            exp_annotations:
+              summary: The filter old errs 2.5 times as often as its error_rate allows
+              description: Only the ten worst are named. `bloomery list --sort fill` shows more.
 
   - interval: 1m
     input_series:

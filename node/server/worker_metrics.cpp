@@ -28,7 +28,7 @@ void WorkerMetrics::CapacityScan::advance(const ShardState& state, std::size_t s
   auto at = partitions.lower_bound({next, 0});
   for (; at != partitions.end() && steps > 0; --steps) {
     const FilterId filter = at->first.filter;
-    so_far += PartitionSums::of(at->first, at->second.state->layers(), 0).past_capacity;
+    so_far += PartitionSums::of(at->first, at->second.goal, at->second.state->layers(), 0).past_capacity;
     if (++at != partitions.end() && at->first.filter == filter) {
       at = partitions.upper_bound({filter, std::numeric_limits<std::uint32_t>::max()});
     }

@@ -153,6 +153,7 @@ void Divider::send_turn(const SharedJob& job, const Partition& parent) {
     }
     if (const auto due = parent.rotation_due(); due && job->all_sent)
       fill.rotates_in = std::max(*due - leader_.time(), Duration{});
+    if (job->all_sent) fill.earlier = parent.earlier_settings();
     if (!job->all_sent && fill.weight() == 0) continue;
     client_.call(upper == 0 ? order.lower_shard : order.upper_shard, std::move(fill), std::nullopt,
                  shard_.context.time.now() + fill_timeout, await(job));

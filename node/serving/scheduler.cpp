@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "node/serving/admission.hpp"
+
 namespace bloomery::node {
 namespace {
 
@@ -18,6 +20,13 @@ ShardTime next_due(const ShardState& state) {
   const auto soonest = [](const auto& dues) { return dues.empty() ? ShardTime::max() : dues.begin()->first; };
   return std::min({soonest(state.catalog().expiries()), soonest(state.partitions().usage().rotations()),
                    state.schedule().next_due()});
+}
+
+// What its next rotation takes beyond the memory of the layer that it replaces.
+std::uint64_t bytes_to_rotate(const Partition& partition) {
+  if (!partition.transition() || !partition.has_bits()) return 0;
+  const std::uint64_t next = partition.next_first_layer().bytes();
+  return next - std::min(next, partition.state->layers().front().geometry.bytes());
 }
 
 }  // namespace
@@ -87,14 +96,35 @@ void Scheduler::rotate(ShardTime now) {
   std::uint64_t bytes = 0;
   for (const auto& [due, partition] : shard_.state().partitions().usage().rotations()) {
     if (due > now || rotate.partitions.size() == rotations_at_once) break;
+    const Partition& held = *shard_.state().partitions().find(partition);
+    const std::uint64_t more = bytes_to_rotate(held);
+    if (more > shard_.context.memory.limit() / 4096) {
+      if (rotate.partitions.empty()) return rotate_to_larger(partition, more);
+      break;
+    }
     rotate.partitions.push_back(partition);
     // Every replica must have all of them in memory at once.
-    bytes += shard_.state().partitions().find(partition)->footprint();
+    bytes += held.footprint() + more;
     if (bytes > shard_.context.memory.limit() / 64) break;
   }
   if (rotate.partitions.empty()) return;
   rotating_ = true;
   proposer_.propose(std::move(rotate), [this](const Response&) { rotating_ = false; });
+}
+
+// Old keys must leave even if there is no memory, and the rate must hold (R2). So capacity gives way.
+void Scheduler::rotate_to_larger(PartitionId id, std::uint64_t bytes) {
+  const Partition& partition = *shard_.state().partitions().find(id);
+  const filter::LayerGeometry wanted = partition.next_first_layer();
+  rotating_ = true;
+  proposer_.propose_with_memory(
+      command::Rotate{{id}}, bytes, extent_of(shard_, id, bytes), timing::room_wait,
+      [this, id, goal = partition.goal, wanted, room = wanted.bytes() - bytes](const Response& response) {
+        rotating_ = std::holds_alternative<Error>(response);
+        if (!rotating_) return;
+        proposer_.propose(command::Rotate{{id}, filter::smaller_first_layer(goal, wanted, room)},
+                          [this](const Response&) { rotating_ = false; });
+      });
 }
 
 }  // namespace bloomery::node

@@ -27,6 +27,7 @@ class Scheduler {
   [[nodiscard]] ShardTime next_logging_of_time(ShardTime now) const;
   void expire(ShardTime now);
   void rotate(ShardTime now);
+  void rotate_to_larger(PartitionId id, std::uint64_t bytes);
   void wake(ShardTime now);
 
   HostedShard& shard_;

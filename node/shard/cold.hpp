@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/filter/core/layers.hpp"
+#include "common/filter/core/sizing.hpp"
 #include "common/protocol/ids.hpp"
 #include "node/shard/replies/paged_replies.hpp"
 
@@ -39,6 +39,10 @@ struct PartitionSums {
   std::uint64_t digest = 0;
 
   [[nodiscard]] static PartitionSums of(PartitionId id, std::span<const filter::LayerState> layers,
+                                        std::uint64_t state_digest);
+  // Only this one counts `past_capacity`.
+  [[nodiscard]] static PartitionSums of(PartitionId id, const filter::Goal& goal,
+                                        std::span<const filter::LayerState> layers,
                                         std::uint64_t state_digest);
   void operator+=(const PartitionSums& other);
   void operator-=(const PartitionSums& other);

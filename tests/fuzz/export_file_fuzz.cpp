@@ -42,7 +42,7 @@ bool read_in_steps(std::string_view file, std::size_t step) {
       const auto* piece = std::get_if<Piece>(&item);
       if (piece == nullptr) continue;
       Piece aged = *piece;
-      if (age_piece(aged, goal, piece->rotates_in + rotation_period(goal))) {
+      if (age_piece(aged, goal, piece->layers.front().geometry, piece->rotates_in + rotation_period(goal))) {
         expect(aged.valid() || aged.layers.front().generation >= std::uint64_t{1} << 62,
                "a valid piece at any age");
       }

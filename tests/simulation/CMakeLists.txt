@@ -23,6 +23,7 @@ set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTO
 bloomery_test(simulation_test SOURCES claims_test.cpp cold_test.cpp rebuild_test.cpp simulation_test.cpp split_test.cpp
               traffic.cpp
               LIBRARIES bloomery_simulation)
-bloomery_test(many_filters_test SOURCES idle_test.cpp many_test.cpp usage_test.cpp LIBRARIES bloomery_simulation)
+bloomery_test(many_filters_test SOURCES idle_test.cpp many_test.cpp resize_test.cpp usage_test.cpp
+              LIBRARIES bloomery_simulation)
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)
 bloomery_test(copies_test SOURCES cluster_test.cpp copies_test.cpp replication_test.cpp LIBRARIES bloomery_simulation)

@@ -78,6 +78,21 @@ void Stories::tell_rolling() {
     world_.after(random_.between(0ms, 2s), [=, this] {
       if (world_.now() < end_) add(keys);
     });
+    if (cluster_.view().version == oldest_version || !random_.percent(50)) return;
+    const SettingsChange change{.window_seconds = 1, .capacity = random_.one_of<std::uint64_t>({2, 40})};
+    const std::string changed = new_name();
+    const Keys earlier = new_keys();
+    create(changed, settings, [=, this] {
+      const Duration until = world_.now() + shortest_story_span;
+      write(test::write_keys<request::Add>, changed, earlier, [=, this] {
+        claim({changed, earlier, filter::Answer::yes, "a change of its window lost a key early", until});
+        ask([=, this](Router& router) {
+          router.catalog().change_settings(
+              changed, change, test::writer(router),
+              if_done<Description>([this] { world_.count("types: changed a window"); }));
+        });
+      });
+    });
   });
 }
 

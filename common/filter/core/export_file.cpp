@@ -22,7 +22,7 @@ constexpr std::size_t checksum_bytes = sizeof(std::uint64_t);
 constexpr std::size_t max_payload_bytes = std::size_t{4} << 20;
 
 // Bounds a reader's memory. No partition grows so often while it is being exported.
-constexpr std::size_t max_grown_layers = 65536;
+constexpr std::size_t max_seen_layers = 65536;
 
 template <class... Numbers>
 void put(std::string& out, Numbers... numbers) {
@@ -90,7 +90,7 @@ bool has_split(const ExportHeader& header) {
 }
 
 bool plausible(const ExportHeader& header) {
-  const auto& [goal, seed, layer, exported_at, lost_keys_at, split_parents] = header;
+  const auto& [goal, seed, layer, exported_at, lost_keys_at, split_parents, mixed_generations] = header;
   if (!goal.in_range() || goal.partitions < 1 || !plausible(layer)) return false;
   if (goal.kind().objection(goal, seed) || (exported_at && goal.window_seconds == 0)) return false;
   // One that came from Guava has no limit, and so no promise to keep.
@@ -148,7 +148,8 @@ std::string ExportWriter::begin(const ExportHeader& header) {
       goal.expansion, goal.partitions, goal.window_seconds);
   put_geometry(record, header.first_layer);
   timed_ = header.exported_at.has_value();
-  const std::uint32_t version = timed_ || header.lost_keys_at || has_split(header) ? 2 : 1;
+  const std::uint32_t version =
+      timed_ || header.lost_keys_at || has_split(header) || header.mixed_generations ? 2 : 1;
   if (version >= 2) {
     put_time(record, header.exported_at);
     put_time(record, header.lost_keys_at);
@@ -175,6 +176,9 @@ std::string ExportWriter::write(const Piece& piece) {
     record += page.bytes;
   }
   if (timed_) put(record, std::int64_t{piece.rotates_in.count()});
+  if (const std::optional<EarlierSettings>& earlier = piece.earlier)
+    put(record, earlier->generation, earlier->error_rate, earlier->window_seconds,
+        earlier->window_generation);
   return seal(std::move(record));
 }
 
@@ -297,6 +301,9 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
     piece.pages.push_back({id, std::string{fields.bytes(fields.take<std::uint32_t>())}});
   }
   if (header_.exported_at) piece.rotates_in = std::chrono::milliseconds{fields.take<std::int64_t>()};
+  if (version_ >= 2 && !fields.read_all())
+    piece.earlier = EarlierSettings{fields.take<std::uint64_t>(), fields.take<double>(),
+                                    fields.take<std::uint32_t>(), fields.take<std::uint64_t>()};
   if (!fields.read_all() || !piece.valid() || !fits_filter(piece) || !follows(piece))
     return corrupt("a piece does not fit the filter");
   return piece;
@@ -304,7 +311,8 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
 
 bool ExportReader::fits_filter(const Piece& piece) const {
   const auto& layers = piece.layers;
-  return layers.front().geometry.over({}) == header_.first_layer &&
+  const bool may_differ = version_ >= 2 && header_.goal.kind().can(Capability::rotate);
+  return (may_differ || all_begin_with(layers, header_.first_layer)) &&
          (header_.goal.grow || layers.size() == layers.back().generation - layers.front().generation + 1) &&
          std::ranges::all_of(layers,
                              [](const LayerState& layer) { return plausible(layer.geometry.over({})); });
@@ -318,12 +326,11 @@ bool ExportReader::follows(const Piece& piece) {
     // Halves fill, grow and rotate each at its own pace, so all that they share is each layer's geometry.
     const std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
     for (std::size_t at = 0; at < numbers.size(); ++at) {
-      if (numbers[at] % max_layers == 0) continue;
       const LayerState& layer = piece.layers[at];
-      const auto known = seen_.grown.try_emplace({layer.generation, numbers[at]}, layer.geometry).first;
+      const auto known = seen_.geometries.try_emplace({layer.generation, numbers[at]}, layer.geometry).first;
       if (known->second != layer.geometry) return false;
     }
-    return seen_.grown.size() <= max_grown_layers;
+    return seen_.geometries.size() <= max_seen_layers;
   }
 
   if (!can_become(std::exchange(seen_.layers, piece.layers), piece.layers)) return false;

@@ -37,6 +37,7 @@ struct ExportHeader {
   std::optional<FileTime> exported_at;       // of a rolling filter; each piece's `rotates_in` counts from it
   std::optional<FileTime> lost_keys_at;      // when it was accepted that the filter may lack keys
   std::vector<std::uint32_t> split_parents;  // for its PartitionTree
+  bool mixed_generations = false;  // some may begin with another layer than `first_layer`; it is not written
 };
 
 // Zero for a file that has no time, or seems to come from the future.
@@ -131,7 +132,7 @@ class ExportReader final : public FileReader {
     std::uint32_t partition = 0;
     std::vector<LayerState> layers;
     std::optional<PageId> last_page;
-    std::map<std::pair<std::uint64_t, std::uint32_t>, LayerGeometry> grown;  // by generation and number
+    std::map<std::pair<std::uint64_t, std::uint32_t>, LayerGeometry> geometries;  // by generation and number
   } seen_;
 };
 

@@ -106,6 +106,17 @@ Cut cut(const LayeredState& state, PageId from, std::uint32_t max_pages) {
   return {std::move(piece), std::nullopt};
 }
 
+// A half may have a key that its count lacks.
+bool is_blank(const LayeredState& state, std::uint32_t number) {
+  const std::vector<LayerState> layers = state.layers();
+  const LayerState& layer = layers[find_layer(layers, number).value()];
+  if (layer.count > 0) return false;
+  for (PageId id{number, first_page(layer.geometry)}; !state.page(id).empty(); ++id.page) {
+    if (!all_zeros(state.page(id))) return false;
+  }
+  return true;
+}
+
 std::optional<std::uint64_t> bytes_to_load(const LayeredState& state, const Piece& piece) {
   const std::vector<LayerState> held = state.layers();
   const std::vector<std::uint32_t> numbers = layer_numbers(piece.layers);
@@ -114,8 +125,22 @@ std::optional<std::uint64_t> bytes_to_load(const LayeredState& state, const Piec
     const LayerState& layer = piece.layers[at];
     const std::optional<std::size_t> found = find_layer(held, numbers[at]);
     const LayerState* own = found && held[*found].generation == layer.generation ? &held[*found] : nullptr;
-    // A generation's first layer takes the place of an older one's.
-    if (!held.empty() && numbers[at] % max_layers == 0) own = &held.front();
+    if (!held.empty() && numbers[at] % max_layers == 0) {
+      // A generation's first layer takes the place of an older one's, or of one that holds nothing. They
+      // differ in size only if a rolling filter's settings have changed.
+      const LayerGeometry& oldest = held.front().geometry;
+      if (oldest.kind_id != layer.geometry.kind_id || oldest.span() != layer.geometry.span())
+        return std::nullopt;
+      if (own != nullptr ? own->geometry == layer.geometry : all_begin_with(held, layer.geometry)) continue;
+      if (!oldest.kind().can(Capability::rotate)) return std::nullopt;
+      if (own != nullptr && !is_blank(state, numbers[at])) {
+        // Aging guesses the size of the generations that it adds, which hold nothing.
+        const auto in_layer = [&](const Page& page) { return page.id.layer == numbers[at]; };
+        if (layer.count > 0 || std::ranges::any_of(piece.pages, in_layer)) return std::nullopt;
+        continue;
+      }
+      own = nullptr;
+    }
     if (own != nullptr && own->geometry != layer.geometry) return std::nullopt;
     if (own == nullptr && (held.empty() || layer.generation >= held.front().generation))
       bytes += layer.geometry.bytes();
@@ -129,6 +154,8 @@ void load(LayeredState& state, const Piece& piece) {
   const std::uint64_t oldest = state.layers().front().generation;
   for (const Page& page : piece.pages) {
     if (piece.layers[find_layer(piece.layers, page.id.layer).value()].generation < oldest) continue;
+    // A blank layer may yet change its size, so no page of it may be stored.
+    if (piece.layers.front().geometry.kind().can(Capability::rotate) && all_zeros(page.view())) continue;
     state.load_page(page.id, page.view());
   }
 }

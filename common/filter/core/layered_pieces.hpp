@@ -13,4 +13,7 @@ void load(LayeredState& state, const Piece& piece);
 [[nodiscard]] bool unite(LayeredState& state, const Piece& piece, Overfill overfill);
 void unite_whole(LayeredState& state, const LayeredState& other, std::span<const std::uint64_t> gained);
 
+// Whether the layer with this number, which it has, holds no key.
+[[nodiscard]] bool is_blank(const LayeredState& state, std::uint32_t number);
+
 }  // namespace bloomery::filter::layered

@@ -24,7 +24,7 @@ bool valid_layers(std::span<const LayerState> layers) {
   std::size_t in_generation = 0;
   for (const LayerState& layer : layers) {
     if (layer.generation != generation) {
-      if (layer.generation != ++generation || layer.geometry != first.geometry) return false;
+      if (layer.generation != ++generation) return false;
       in_generation = 0;
     }
     if (++in_generation > kind.most_layers() || layer.geometry.kind_id != kind.id() ||

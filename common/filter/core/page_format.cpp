@@ -35,7 +35,8 @@ class FixedPages final : public PageFormat {
     if (piece.layers.front().geometry.span() == span) return piece;
     Piece result{.partition = piece.partition,
                  .layers = layers_over(piece.layers, span),
-                 .rotates_in = piece.rotates_in};
+                 .rotates_in = piece.rotates_in,
+                 .earlier = piece.earlier};
     for (const Page& page : piece.pages) {
       const LayerGeometry& layer = piece.layers[find_layer(piece.layers, page.id.layer).value()].geometry;
       const Blocks all = blocks_of_page(layer, page.id.page);

@@ -53,7 +53,9 @@ void PartitionState::remove(std::span<const KeyHash> /*hashes*/, std::span<Answe
   expect(false, "a kind that removes");
 }
 
-void PartitionState::rotate() { expect(false, "a kind that rotates"); }
+void PartitionState::rotate(const std::optional<LayerGeometry>& /*first*/) {
+  expect(false, "a kind that rotates");
+}
 
 bool PartitionState::has_room_for(const PartitionState& other, std::span<const std::uint64_t> gained) const {
   return union_fits(layers(), other.layers(), gained);

@@ -128,8 +128,9 @@ class PartitionState : public PieceStore {
   // Starts to load the blocks of the first few hashes, for a check or an add that follows soon.
   virtual void prefetch(std::span<const KeyHash> hashes) const = 0;
 
-  // Drops the oldest generation, whose pages are then no more, and starts an empty one in its memory.
-  virtual void rotate();
+  // Drops the oldest generation, whose pages are then no more, and starts an empty one with `first`, over
+  // the partition's span. If that is the dropped one's first layer, or is not given, it takes no memory.
+  virtual void rotate(const std::optional<LayerGeometry>& first = {});
 
   [[nodiscard]] virtual Shortage shortage(const Goal& goal, std::span<const KeyHash> unsettled) const = 0;
 

@@ -14,9 +14,9 @@ bool Piece::valid() const {
     return layers.front().geometry.kind().pages().fits_piece(layers, page.id, page.bytes);
   };
   const auto valid_time = [this] {
-    const std::chrono::seconds longest{layers.front().geometry.kind().can(Capability::rotate) ? UINT32_MAX
-                                                                                              : 0};
-    return rotates_in.count() >= 0 && rotates_in <= longest;
+    const bool rolling = layers.front().geometry.kind().can(Capability::rotate);
+    return rotates_in.count() >= 0 && rotates_in <= std::chrono::seconds{rolling ? UINT32_MAX : 0} &&
+           (!earlier || earlier->valid_for(layers));
   };
   return valid_layers(layers) && valid_time() && pages.size() <= max_piece_pages &&
          std::ranges::all_of(pages, valid_page) &&
@@ -33,21 +33,24 @@ bool Piece::adds_to_copy() const {
 
 bool Patch::valid() const { return valid_layers(layers) && hashes.size() == values.size(); }
 
-bool age_piece(Piece& piece, const Goal& goal, milliseconds age) {
+bool age_piece(Piece& piece, const Goal& goal, const LayerGeometry& first_layer, milliseconds age) {
   if (piece.rotates_in == milliseconds{}) return true;
-  const milliseconds period = rotation_period(goal);
-  const milliseconds overdue = age - piece.rotates_in;
-  const std::int64_t rotations = overdue < milliseconds{} ? 0 : 1 + overdue / period;
-  if (rotations >= live_generations) return false;
-  piece.rotates_in = std::min(rotations * period - overdue, period);
-
-  std::vector<LayerState>& layers = piece.layers;
-  const std::uint64_t oldest = layers.front().generation + static_cast<std::uint64_t>(rotations);
-  for (std::int64_t made = 0; made < rotations; ++made) {
-    layers.push_back({.geometry = layers.front().geometry, .generation = layers.back().generation + 1});
+  std::vector<LayerState> layers = piece.layers;
+  const auto period = [&] {
+    return rotation_period(goal, piece.earlier.value_or(EarlierSettings{}).window_in(layers));
+  };
+  milliseconds left = piece.rotates_in - age;
+  for (std::uint32_t rotations = 1; left <= milliseconds{}; ++rotations) {
+    if (rotations == live_generations) return false;
+    const LayerState oldest = layers.front();
+    layers.push_back(
+        {.geometry = first_layer.over(oldest.geometry.span()), .generation = layers.back().generation + 1});
+    std::erase_if(layers, [&](const LayerState& layer) { return layer.generation == oldest.generation; });
+    left += period();
   }
-  std::erase_if(layers, [&](const LayerState& layer) { return layer.generation < oldest; });
-  std::erase_if(piece.pages, [&](const Page& page) { return !find_layer(layers, page.id.layer); });
+  piece.rotates_in = std::min(left, period());
+  piece.layers = std::move(layers);
+  std::erase_if(piece.pages, [&](const Page& page) { return !find_layer(piece.layers, page.id.layer); });
   return true;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/filter/core/layers.hpp"
-#include "common/filter/core/sizing.hpp"
+#include "common/filter/core/transition.hpp"
 
 namespace bloomery::filter {
 
@@ -29,6 +29,7 @@ struct Piece {
   std::vector<Page> pages;  // ascending
   std::chrono::milliseconds
       rotates_in{};  // until a rolling partition's next rotation; 0 if that is not known
+  std::optional<EarlierSettings> earlier;  // if its partition is in a Transition
 
   // False if the pages do not fit the layers, or no partition could have those.
   [[nodiscard]] bool valid() const;
@@ -56,14 +57,10 @@ struct Cut {
   std::optional<PageId> next;  // empty at the partition's end
 };
 
-// The life of a rolling filter's newest generation.
-[[nodiscard]] inline std::chrono::milliseconds rotation_period(const Goal& goal) {
-  return std::chrono::milliseconds{std::chrono::seconds{goal.window_seconds}} / rotations_per_window;
-}
-
 // Makes a piece of a file what it would be, had its filter gone on for `age` with no add: the rotations that
 // were due have happened, and `rotates_in` is the time to the next. False if none of its generations is left.
 // A piece that does not know when it rotates stays as it is.
-[[nodiscard]] bool age_piece(Piece& piece, const Goal& goal, std::chrono::milliseconds age);
+[[nodiscard]] bool age_piece(Piece& piece, const Goal& goal, const LayerGeometry& first_layer,
+                             std::chrono::milliseconds age);
 
 }  // namespace bloomery::filter

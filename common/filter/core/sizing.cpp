@@ -192,11 +192,30 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
   return std::nullopt;
 }
 
+LayerGeometry smaller_first_layer(const Goal& goal, LayerGeometry first, std::uint64_t max_bytes) {
+  while (first.bytes() > max_bytes && first.capacity >> first.depth > 1) {
+    const auto half = size_layer(goal.kind_id, {.capacity = first.capacity / 2, .rate = layer_rate(goal, 0)});
+    if (!half || half->capacity >= first.capacity) break;
+    first = half->over(first.span());
+  }
+  return first;
+}
+
+bool takes_capacity(const Goal& goal, std::uint64_t layer_capacity, unsigned depth) {
+  const std::uint64_t mean = layer_capacity >> depth;
+  return goal.grow || depth == 0 || sure_margin(mean) <= largest_margin(mean);
+}
+
 bool can_split(const Goal& goal, std::span<const LayerState> layers) {
   const LayerGeometry& first = layers.front().geometry;
   if (!goal.kind().can(Capability::split) || first.depth == Span::max_depth) return false;
-  const std::uint64_t mean = first.capacity >> (first.depth + 1U);
-  if (!goal.grow && sure_margin(mean) > largest_margin(mean)) return false;
+  // The generations to come may be smaller than any that it has.
+  std::uint64_t least = first.capacity;
+  if (goal.kind().can(Capability::rotate) && !goal.grow) {
+    least = partition_capacity(goal.capacity, std::max(goal.partitions, 1U));
+    for (const LayerState& layer : layers) least = std::min(least, layer.geometry.capacity);
+  }
+  if (!takes_capacity(goal, least, first.depth + 1U)) return false;
   const Span span = first.span();
   if (goal.kind().can(Capability::resize)) {
     const LayerModel& model = goal.kind().model();
@@ -219,6 +238,26 @@ double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count) {
   double rate = 0;
   for (int round = 0; round < rounds; ++round) rate = layer.kind().model().error_rate(whole, count, rate);
   return std::min(1.0, rate + static_cast<double>(count) * hash_collision_rate);
+}
+
+double fullness(const Goal& goal, std::span<const LayerState> layers) {
+  if (goal.grow && !goal.kind().can(Capability::resize)) return 0;
+  const LayerState& last = layers.back();
+  return static_cast<double>(last.count) /
+         static_cast<double>(std::max<std::uint64_t>(last.geometry.limit(), 1));
+}
+
+bool is_past_capacity(const Goal& goal, std::span<const LayerState> layers) {
+  const auto is_full = [](const LayerState& layer) { return layer.geometry.room(layer.count) == 0; };
+  const LayerState& first = layers.front();
+  if (!goal.kind().can(Capability::rotate)) return is_full(first);
+  if (!goal.grow && is_full(layers.back())) return true;
+  std::uint64_t keys = 0;
+  for (const LayerState& layer : layers) {
+    if (layer.generation > layers.front().generation) keys += layer.count - layer.renewed;
+  }
+  return keys > share_of_capacity(partition_capacity(goal.capacity, std::max(goal.partitions, 1U)),
+                                  first.geometry.depth);
 }
 
 }  // namespace bloomery::filter

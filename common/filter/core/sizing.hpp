@@ -36,6 +36,8 @@ struct Goal {
 
   // A generation's share of `error_rate`.
   [[nodiscard]] double generation_rate() const;
+
+  bool operator==(const Goal&) const = default;
 };
 
 struct Plan {
@@ -62,11 +64,27 @@ struct Plan {
                                                       const LayerGeometry& previous,
                                                       std::uint64_t max_bytes = UINT64_MAX);
 
+// Stands in for `first`, a generation's first layer, where memory is short: it has the goal's rate, and few
+// enough keys to be within `max_bytes`, or else as few as can be.
+[[nodiscard]] LayerGeometry smaller_first_layer(const Goal& goal, LayerGeometry first,
+                                                std::uint64_t max_bytes);
+
+// Whether partitions that have split so often still take the goal's `capacity` in such first layers.
+[[nodiscard]] bool takes_capacity(const Goal& goal, std::uint64_t layer_capacity, unsigned depth);
+
 // Whether a partition with these layers can divide: its kind splits, it is not too deep, each half would be
 // clearly smaller, and the halves would keep the filter's rate and still take its `capacity`.
 [[nodiscard]] bool can_split(const Goal& goal, std::span<const LayerState> layers);
 
 // The chance that a layer which has taken `count` keys of its span answers "present" for another of them.
 [[nodiscard]] double estimated_error_rate(const LayerGeometry& layer, std::uint64_t count);
+
+// How near a partition is to refusing adds, which it does at 1. It is 0 for one that grows by layers.
+[[nodiscard]] double fullness(const Goal& goal, std::span<const LayerState> layers);
+constexpr double nearly_full = 0.9;
+
+// Whether it holds more than its share of the goal's `capacity`, or can take no more. If it is rolling, that
+// is in the generations of the last window.
+[[nodiscard]] bool is_past_capacity(const Goal& goal, std::span<const LayerState> layers);
 
 }  // namespace bloomery::filter

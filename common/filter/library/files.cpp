@@ -36,8 +36,16 @@ LoadedFile LoadedFile::read(std::istream& in, FileFormat format) {
         state = std::make_unique<Filter::State>(*found);
       }
       auto* piece = std::get_if<Piece>(&item);
-      if (piece == nullptr || !age_piece(*piece, header.goal, age_of(header, now))) continue;
+      if (piece == nullptr || !age_piece(*piece, header.goal, header.first_layer, age_of(header, now)))
+        continue;
       if (piece->rotates_in.count() > 0) ages_at = std::min(ages_at, now + piece->rotates_in);
+      state->header.mixed_generations |= !all_begin_with(piece->layers, header.first_layer);
+      // It has one window and one rate, which must be true of every generation.
+      if (Goal& goal = state->header.goal;
+          piece->earlier && piece->earlier->generations_in(piece->layers) > 0) {
+        goal.window_seconds = std::max(goal.window_seconds, piece->earlier->window_in(piece->layers));
+        goal.error_rate = std::max(goal.error_rate, piece->earlier->error_rate);
+      }
       state->partitions[piece->partition]->load(*piece);
     }
   }

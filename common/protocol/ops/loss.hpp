@@ -67,7 +67,7 @@ struct MarkLost {
     const std::optional<Intent>& intent = entry->intent;
     stamp(entry->descriptor, !intent || is_part_of_split(intent->step) || intent->step == Step::switching ||
                                  intent->step == Step::marking || intent->step == Step::sealing ||
-                                 intent->step == Step::unsealing);
+                                 intent->step == Step::unsealing || intent->step == Step::resizing);
     if (intent && intent->outgoing) stamp(*entry->intent->outgoing, true);
     if (intent && intent->kept) stamp(*entry->intent->kept, false);
     shard.catalog().put(*entry);

@@ -2,6 +2,7 @@
 
 #include "common/protocol/intent.hpp"
 #include "common/protocol/operation.hpp"
+#include "common/protocol/settings_change.hpp"
 
 // From a home shard's leader to the shards of a filter's partitions. It stamps them with its position (R5).
 namespace bloomery::request {
@@ -83,6 +84,36 @@ struct RaiseGeneration {
       shard.partitions().alter(id, shard.applied().index, [&](auto& raised) {
         raised.generation = filter.generation;
         raised.set_rebuild(0);  // every router must look it up now
+      });
+    }
+    return Reply{};
+  }
+};
+
+// Gives a rolling filter's partitions other settings. It raises their generation too, so that no router goes
+// on by the old ones (R4).
+struct ChangeGoal {
+  FilterRef filter;
+  filter::Goal goal;
+  filter::LayerGeometry first_layer;
+  ShardId home = 0;
+  LogPosition stamp;
+
+  using Reply = response::Success;
+  static constexpr Traits traits{leader_only, internal_write, idempotent, small, allowed_in_loss};
+
+  [[nodiscard]] bool valid() const { return Resize{filter, goal, first_layer}.valid(); }
+  void needs(auto& need) const { need.filter(filter.id, Use::when_applied); }
+  Outcome serve(auto& leader) const { return leader.propose(*this); }
+
+  Response apply(auto& shard) const {
+    if (auto refusal = shard.fences().check(home, stamp)) return *std::move(refusal);
+    shard.fences().raise(home, stamp);
+    for (const auto& [id, partition] : shard.partitions().of(filter.id)) {
+      if (partition.goal.kind_id != goal.kind_id) continue;
+      shard.partitions().alter(id, shard.applied().index, [&](auto& changed) {
+        changed.generation = std::max(changed.generation, filter.generation);
+        if (changed.has_bits()) changed.change_goal(shard.time(), goal, first_layer);
       });
     }
     return Reply{};

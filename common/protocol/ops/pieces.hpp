@@ -33,6 +33,7 @@ struct ReadPiece {
     if (held == nullptr || !held->has_bits()) return response::NoPartition{};
     Reply cut = held->state->cut(from, std::clamp(max_pages, 1U, filter::max_piece_pages));
     cut.piece.partition = partition;
+    cut.piece.earlier = held->earlier_settings();
     if (const auto due = held->rotation_due()) {
       cut.piece.rotates_in = std::max(std::chrono::ceil<std::chrono::milliseconds>(*due - leader.now()), 1ms);
     }

@@ -83,6 +83,7 @@ struct Fill {
   std::optional<Duration> rotates_in;  // with the last, so that the half never rotates before its parent
   std::vector<ClaimedKey> claims;  // once the parent is sealed, each `until` the time that it has left (R26)
   UnixTime last_add_at;            // the parent's
+  std::optional<filter::EarlierSettings> earlier;  // with the last, if the parent is in a transition
 
   using Reply = response::Success;
   static constexpr Traits traits{leader_only, client_write, ticketed, with_pages, refused_in_loss};
@@ -209,7 +210,7 @@ struct Fill {
     auto attempt = shard.partitions().replies().attempt(ticket, {}, shard.time(), shard.version());
     attempt.partition = fill.half();
     shard.partitions().alter(fill.half(), shard.applied().index, [&](auto& half) {
-      half.fill(attempt, fill.piece, fill.patch, fill.rotates_in, fill.claims);
+      half.fill(attempt, fill.piece, fill.patch, fill.rotates_in, fill.claims, fill.earlier);
       // The parent's shard keeps another time, and its last add was no later than now (R27).
       half.last_add = {shard.time(), std::max(half.last_add.at, fill.last_add_at)};
       shard.partitions().count_loaded(fill.weight());

@@ -35,8 +35,9 @@ struct Expire {
 // Rotates those that are due by this entry's time (R3).
 struct Rotate {
   std::vector<PartitionId> partitions;
+  std::optional<filter::LayerGeometry> smaller;  // for a lone partition that has no memory for a larger size
 
-  static bool valid() { return true; }
+  [[nodiscard]] bool valid() const { return !smaller || smaller->valid(); }
   void needs(auto& need) const {
     for (const PartitionId id : partitions) need.filter(id.filter, Use::bits);
   }
@@ -46,7 +47,9 @@ struct Rotate {
       const auto* partition = shard.partitions().find(id);
       if (partition == nullptr || !partition->has_bits()) continue;
       if (partition->rotation_due().value_or(ShardTime::max()) > shard.time()) continue;
-      shard.partitions().alter(id, shard.applied().index, [&](auto& due) { due.rotate(shard.time()); });
+      if (smaller && smaller->kind_id != partition->goal.kind_id) continue;
+      shard.partitions().alter(id, shard.applied().index,
+                               [&](auto& due) { due.rotate(shard.time(), smaller); });
     }
     return response::Success{};
   }

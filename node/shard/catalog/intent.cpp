@@ -57,6 +57,7 @@ StepRules rules_of(Step step) {
       return {.listed = true, .in_flux = true};
     case Step::leaving:
     case Step::lent:
+    case Step::resizing:
       return {.visible = true, .listed = true, .in_flux = true};
     case Step::halving:
     case Step::copying:
@@ -137,6 +138,12 @@ IntentCalls calls_for(const Descriptor& descriptor, const Intent& intent, ShardI
     case Step::unsealing:
       to_partitions(descriptor, request::SealIdle{descriptor.id, std::nullopt, home, stamp});
       break;
+    case Step::resizing:
+      to_partitions(
+          descriptor,
+          request::ChangeGoal{
+              {descriptor.id, descriptor.generation}, descriptor.goal, descriptor.first_layer, home, stamp});
+      break;
     case Step::halving:
     case Step::copying:
     case Step::settling:
@@ -168,6 +175,7 @@ void finish_step(Catalog& catalog, ReplyMemory& replies, const command::FinishSt
       [[fallthrough]];
     case Step::switching:
     case Step::marking:
+    case Step::resizing:
       replies.remember(intent.ticket, response::Created{filter, true});
       return catalog.put({filter});
     case Step::staging:

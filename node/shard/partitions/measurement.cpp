@@ -28,7 +28,19 @@ void add_partition(response::Measurement& total, const PartitionFigures& partiti
   total.count += partition.totals.count;
   total.bytes += partition.totals.bytes;
   total.disk_bytes += estimated_disk_bytes(partition);
-  total.error_rate_sum += std::ldexp(partition.totals.error_rate, -layers.front().geometry.depth);
+  const double fullness = filter::fullness(partition.goal, layers);
+  total.fullness = std::max(total.fullness, fullness);
+  // Only one that has been overfilled can be above its rate, so that is worked out even if it was not asked
+  // for.
+  const bool lacks_rate = partition.totals.error_rate == 0 && fullness >= filter::nearly_full;
+  const double rate = lacks_rate ? PartitionTotals::of(layers, true).error_rate : partition.totals.error_rate;
+  if (partition.transition) {
+    const filter::EarlierSettings& earlier = partition.transition->earlier;
+    total.earlier_generations = std::max(total.earlier_generations, earlier.generations_in(layers));
+    total.error_rate_bound =
+        std::max(total.error_rate_bound, earlier.error_rate_bound(partition.goal, layers));
+  }
+  total.error_rate_sum += std::ldexp(rate, -layers.front().geometry.depth);
   std::uint32_t newest_layers = 0;
   for (const filter::LayerState& layer : layers) {
     const std::uint64_t age = layers.back().generation - layer.generation;
@@ -67,7 +79,8 @@ response::Measurement measure(std::span<const PartitionFigures> partitions, cons
   for (const PartitionFigures& partition : partitions) {
     total.checked += partition.checked;
     const bool named = std::ranges::binary_search(request.partitions, partition.index);
-    if (request.only_checks || (request.partitions.empty() ? partition.index >= partition.origins : !named))
+    if (request.only_checks ||
+        (request.partitions.empty() ? partition.index >= partition.goal.partitions : !named))
       continue;
     if (partition.generation != request.filter.generation || partition.layers.empty()) return {};
     add_partition(total, partition);
@@ -84,13 +97,15 @@ response::Measurement measure(const PartitionTable& table, const request::Measur
   for (const auto& [id, partition] : table.of(request.filter.id)) {
     PartitionFigures& one = figures.emplace_back(PartitionFigures{.index = id.index,
                                                                   .generation = partition.generation,
-                                                                  .origins = partition.goal.partitions,
+                                                                  .goal = partition.goal,
                                                                   .position = partition.position,
                                                                   .checked = partition.checked,
-                                                                  .last_add = partition.last_add});
+                                                                  .last_add = partition.last_add,
+                                                                  .transition = partition.transition()});
     if (!partition.has_bits()) continue;
     one.layers = partition.state->layers();
-    one.totals = PartitionTotals::of(*partition.state, !request.skips_rate);
+    one.totals = PartitionTotals::of(
+        *partition.state, !request.skips_rate || partition.goal.kind().can(filter::Capability::remove));
   }
   return measure(figures, request, now);
 }

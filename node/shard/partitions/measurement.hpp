@@ -27,12 +27,13 @@ struct PartitionTotals {
 struct PartitionFigures {
   std::uint32_t index = 0;
   std::uint32_t generation = 0;
-  std::uint32_t origins = 0;  // of its filter
+  filter::Goal goal;
   LogIndex position = 0;
   std::vector<filter::LayerState> layers;  // none if it has no bits
   PartitionTotals totals;
   CheckCounts checked;
   LastAdd last_add;
+  std::optional<filter::Transition> transition;
 };
 
 // Given all the filter's partitions in the shard. It has no `partitions` if one that is asked for is missing.

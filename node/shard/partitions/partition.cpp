@@ -77,11 +77,6 @@ filter::Overfill overfill_in(const Attempt& attempt) {
   return attempt.version >= no_overfill ? filter::Overfill::refused : filter::Overfill::allowed;
 }
 
-std::optional<ShardTime> next_rotation(const filter::Goal& goal, ShardTime now) {
-  if (!goal.kind().can(filter::Capability::rotate)) return std::nullopt;
-  return now + Duration{std::chrono::seconds{goal.window_seconds}} / filter::rotations_per_window;
-}
-
 // A half's count is its share of its parent's, which may be 0 though it got a key.
 bool holds_no_key(const filter::PartitionState& state) {
   const std::vector<filter::LayerState> layers = state.layers();
@@ -144,6 +139,39 @@ void Partition::set_rotation_due(std::optional<ShardTime> due) {
   drop_timed_if_empty();
 }
 
+std::optional<ShardTime> Partition::next_rotation(ShardTime now) const {
+  if (!goal.kind().can(filter::Capability::rotate)) return std::nullopt;
+  const std::optional<filter::EarlierSettings> earlier = earlier_settings();
+  return now + filter::rotation_period(goal, earlier ? earlier->window_in(state->layers()) : 0);
+}
+
+void Partition::set_transition(const std::optional<filter::Transition>& transition) {
+  if (transition == this->transition()) return;
+  timed().transition = transition ? std::make_unique<filter::Transition>(*transition) : nullptr;
+  drop_timed_if_empty();
+}
+
+std::optional<filter::EarlierSettings> Partition::earlier_settings() const {
+  const std::optional<filter::Transition> under_way = transition();
+  return under_way ? std::optional{under_way->earlier} : std::nullopt;
+}
+
+filter::LayerGeometry Partition::next_first_layer() const {
+  const filter::LayerGeometry oldest = state->layers().front().geometry;
+  const std::optional<filter::Transition> under_way = transition();
+  return under_way ? under_way->first_layer.over(oldest.span()) : oldest;
+}
+
+void Partition::inherit_transition(const filter::LayerGeometry& first_layer,
+                                   std::optional<filter::EarlierSettings> earlier) {
+  if (!goal.kind().can(filter::Capability::rotate)) return;
+  const std::vector<filter::LayerState> layers = state->layers();
+  if (!earlier && filter::all_begin_with(layers, first_layer)) return;
+  filter::Transition next = transition().value_or(filter::Transition{first_layer.over({})});
+  next.earlier.include(earlier.value_or(filter::EarlierSettings{state->generation()}), layers);
+  set_transition(next);
+}
+
 void Partition::set_handover(Handover handover) {
   if (handover == this->handover()) return;
   timed().handover = handover;
@@ -151,6 +179,7 @@ void Partition::set_handover(Handover handover) {
     state = {};
     timed_->rotation_due.reset();
     timed_->claims.reset();
+    timed_->transition.reset();
   }
   drop_timed_if_empty();
 }
@@ -168,7 +197,7 @@ Partition::Timed& Partition::timed() {
 
 void Partition::drop_timed_if_empty() {
   if (!has_replies() && !timed_->claims && !timed_->rotation_due && timed_->handover == Handover{} &&
-      timed_->rebuild == 0)
+      timed_->rebuild == 0 && !timed_->transition)
     timed_.reset();
 }
 
@@ -230,7 +259,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
     withhold_new(attempt, answers);
     remember(attempt, earlier, pack(answers));
   }
-  if (!rotation_due()) set_rotation_due(next_rotation(goal, attempt.now));
+  if (!rotation_due()) set_rotation_due(next_rotation(attempt.now));
 }
 
 void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> hashes,
@@ -265,12 +294,14 @@ void Partition::release(const Attempt& attempt, std::span<const filter::KeyHash>
 
 void Partition::fill(const Attempt& attempt, const std::optional<filter::Piece>& piece,
                      const filter::Patch& patch, std::optional<Duration> rotates_in,
-                     std::span<const ClaimedKey> claims) {
+                     std::span<const ClaimedKey> claims, std::optional<filter::EarlierSettings> settings) {
   const Earlier earlier = recall(attempt);
   remember(attempt, earlier, {});
   if (earlier) return;
+  const filter::LayerGeometry first_layer = next_first_layer();
   if (piece) state->load(*piece);
   state->apply(patch);
+  inherit_transition(first_layer, settings);
   change_claims([&](ClaimTable& table) { table.insert(claims, attempt.now); });
   if (rotates_in) set_rotation_due(attempt.now + *rotates_in);
 }
@@ -302,16 +333,49 @@ bool Partition::unite(const Attempt& attempt, const filter::Piece& piece,
 }
 
 void Partition::load(ShardTime now, const filter::Piece& piece) {
+  const filter::LayerGeometry first_layer = next_first_layer();
   state->load(piece);
+  inherit_transition(first_layer, piece.earlier);
   // The piece may have brought a rotation with it, and may know when its newest generation ends.
   const bool knows = piece.rotates_in > 0ms && piece.layers.back().generation == state->generation();
-  set_rotation_due(knows ? now + piece.rotates_in : next_rotation(goal, now));
+  set_rotation_due(knows ? now + piece.rotates_in : next_rotation(now));
 }
 
-void Partition::rotate(ShardTime now) {
-  state->rotate();
+void Partition::rotate(ShardTime now, const std::optional<filter::LayerGeometry>& smaller) {
+  std::optional<filter::Transition> under_way = transition();
+  state->rotate(under_way ? std::optional{smaller.value_or(under_way->first_layer)} : std::nullopt);
+  const bool empty = holds_no_key(*state);
+  if (under_way) {
+    const std::vector<filter::LayerState> layers = state->layers();
+    if (smaller) under_way->earlier.generation = state->generation();
+    if (empty) under_way->earlier.window_seconds = 0;
+    const bool over = empty ? filter::all_begin_with(layers, under_way->first_layer)
+                            : under_way->earlier.generations_in(layers) == 0;
+    set_transition(over ? std::nullopt : under_way);
+    if (empty && !over && !smaller) return set_rotation_due(now);
+  }
   // An empty one has nothing to forget, so an idle filter soon costs no more entries.
-  set_rotation_due(holds_no_key(*state) ? std::nullopt : next_rotation(goal, now));
+  set_rotation_due(empty ? std::nullopt : next_rotation(now));
+}
+
+// An empty one rotates at once, until it has the new size. A key that comes meanwhile loses nothing by that:
+// its window rests on the five periods after its first rotation.
+void Partition::change_goal(ShardTime now, const filter::Goal& changed_goal,
+                            const filter::LayerGeometry& first_layer) {
+  const filter::Goal before = std::exchange(goal, changed_goal);
+  if (before == goal) return;
+  const std::vector<filter::LayerState> layers = state->layers();
+  filter::EarlierSettings left{state->generation(), before.error_rate};
+  if (!rotation_due()) {
+    if (filter::all_begin_with(layers, first_layer)) return set_transition({});
+    set_rotation_due(now);
+  } else if (goal.window_seconds < before.window_seconds) {
+    left.window_seconds = before.window_seconds;
+    left.window_generation = left.generation;
+  }
+  filter::Transition next{first_layer, earlier_settings().value_or(filter::EarlierSettings{})};
+  next.earlier.include(left, layers);
+  set_transition(next);
 }
 
 }  // namespace bloomery::node

@@ -63,6 +63,18 @@ class Partition {
   }
   void set_rotation_due(std::optional<ShardTime> due);
 
+  // While it is rolling, and has generations that were not made to its `goal`.
+  [[nodiscard]] std::optional<filter::Transition> transition() const {
+    return timed_ && timed_->transition ? std::optional{*timed_->transition} : std::nullopt;
+  }
+  void set_transition(const std::optional<filter::Transition>& transition);
+
+  // What a copy of it must be told of that.
+  [[nodiscard]] std::optional<filter::EarlierSettings> earlier_settings() const;
+
+  // Of the generation that its next rotation will begin.
+  [[nodiscard]] filter::LayerGeometry next_first_layer() const;
+
   [[nodiscard]] Handover handover() const { return timed_ ? timed_->handover : Handover{}; }
   void set_handover(Handover handover);  // one that is retired loses its layers and claims
 
@@ -104,10 +116,16 @@ class Partition {
 
   // Takes a turn of its parent's copy. A repeat changes nothing.
   void fill(const Attempt& attempt, const std::optional<filter::Piece>& piece, const filter::Patch& patch,
-            std::optional<Duration> rotates_in, std::span<const ClaimedKey> claims);
+            std::optional<Duration> rotates_in, std::span<const ClaimedKey> claims,
+            std::optional<filter::EarlierSettings> settings = {});
 
   void load(ShardTime now, const filter::Piece& piece);
-  void rotate(ShardTime now);
+
+  // `smaller` stands in for next_first_layer().
+  void rotate(ShardTime now, const std::optional<filter::LayerGeometry>& smaller = {});
+
+  // Gives a rolling one other settings, for the generations to come. A repeat changes nothing.
+  void change_goal(ShardTime now, const filter::Goal& changed_goal, const filter::LayerGeometry& first_layer);
 
   [[nodiscard]] std::uint64_t footprint() const {
     return overhead_bytes + state->bytes() + (timed_ ? timed_->footprint() : 0);
@@ -125,10 +143,11 @@ class Partition {
     std::optional<ShardTime> rotation_due;
     Handover handover;
     RebuildId rebuild = 0;
+    std::unique_ptr<filter::Transition> transition;
 
     [[nodiscard]] std::uint64_t footprint() const {
       return timed_bytes + paged_replies.footprint() + (replies ? replies->bytes() : 0) +
-             (claims ? claims->footprint() : 0);
+             (claims ? claims->footprint() : 0) + (transition ? sizeof *transition : 0);
     }
   };
   static constexpr std::uint64_t timed_bytes = 160;  // with its place in the shard's sets
@@ -141,6 +160,11 @@ class Partition {
   template <class Change>
   void change_claims(Change change);
   void end_claims(std::span<const filter::KeyHash> hashes, std::span<const filter::Answer> added);
+
+  // Once it has taken the layers of an original, and is to go on with `first_layer`.
+  void inherit_transition(const filter::LayerGeometry& first_layer,
+                          std::optional<filter::EarlierSettings> earlier);
+  [[nodiscard]] std::optional<ShardTime> next_rotation(ShardTime now) const;
 
   Timed& timed();
   void drop_timed_if_empty();

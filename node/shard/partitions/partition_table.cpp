@@ -215,7 +215,7 @@ void PartitionTable::evict(FilterId filter, Schedule& schedule) {
   erase(filter, [&](PartitionId id, const Partition& partition) {
     INVARIANT(!partition.changed && !partition.is_stub());
     checks_.on_evicted(id, partition);
-    cold_ += PartitionSums::of(id, partition.state->layers(), partition.state->digest());
+    cold_ += PartitionSums::of(id, partition.goal, partition.state->layers(), partition.state->digest());
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });
 }

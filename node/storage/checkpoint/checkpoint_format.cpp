@@ -26,17 +26,19 @@ Partition Header::stub() const {
   partition.set_rotation_due(rotation_due);
   partition.set_handover(handover);
   partition.set_rebuild(rebuild);
+  partition.set_transition(transition);
   return partition;
 }
 
 PartitionFigures Header::figures(bool with_rate) const {
   return {.index = id.index,
           .generation = generation,
-          .origins = goal.partitions,
+          .goal = goal,
           .position = version.position,
           .layers = layers,
           .totals = totals ? *totals : PartitionTotals::of(layers, with_rate),
-          .last_add = last_add};
+          .last_add = last_add,
+          .transition = transition};
 }
 
 void Tally::move(PartitionId id, LogIndex from, LogIndex to) {

@@ -56,6 +56,7 @@ struct Header {
   RebuildId rebuild = 0;
   LastAdd last_add;
   std::optional<PartitionTotals> totals;
+  std::optional<filter::Transition> transition;
 
   // What it takes in memory beside its replies and claims.
   [[nodiscard]] std::uint64_t bytes() const;

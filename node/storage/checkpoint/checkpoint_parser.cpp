@@ -66,6 +66,9 @@ bool well_formed(const Header& header) {
          ((header.handover.lower_half == 0 && !header.handover.retired) ||
           header.goal.kind().can(filter::Capability::split)) &&
          (!header.rotation_due || header.goal.kind().can(filter::Capability::rotate)) &&
+         (!header.transition || (header.goal.kind().can(filter::Capability::rotate) &&
+                                 header.transition->first_layer.kind_id == header.goal.kind_id &&
+                                 header.transition->first_layer.valid())) &&
          std::ranges::all_of(header.pages, valid_page) &&
          std::ranges::adjacent_find(header.pages, std::greater_equal{}, &PageRef::id) == header.pages.end();
 }

@@ -261,7 +261,8 @@ void Checkpointer::write_header(Partition& partition, Capture& capture, job::Wri
       {key, seal(key, checkpoint::Header{capture.id, version, partition.generation, partition.goal,
                                          partition.state->layers(), pages, partition.rotation_due(),
                                          partition.state->digest(), partition.handover(), partition.rebuild(),
-                                         partition.last_add, PartitionTotals::for_header(partition)})});
+                                         partition.last_add, PartitionTotals::for_header(partition),
+                                         partition.transition()})});
 }
 
 void Checkpointer::end_round(ShardState& state, Round& round, job::WritePages& slice) {

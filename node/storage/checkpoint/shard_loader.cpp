@@ -23,7 +23,7 @@ PartitionSums admit_partitions(ShardState& state, FilterId filter,
                                std::span<const checkpoint::Header> headers, PartitionTable::Map partitions) {
   PartitionSums sums;
   for (const checkpoint::Header& header : headers) {
-    sums += PartitionSums::of(header.id, header.layers, header.digest);
+    sums += PartitionSums::of(header.id, header.goal, header.layers, header.digest);
     partitions.at(header.id).stored = Checkpointer::info_of(header);
   }
   state.partitions().admit(filter, std::move(partitions), sums, state.schedule());
@@ -122,7 +122,7 @@ void ShardLoader::take(const checkpoint::Header& header) {
   const FilterId filter = header.id.filter;
   headless_checks_.erase(header.id);
   whole_at_ = std::max(whole_at_, header.version.position);
-  contents_.cold_partitions += PartitionSums::of(header.id, header.layers, header.digest);
+  contents_.cold_partitions += PartitionSums::of(header.id, header.goal, header.layers, header.digest);
   if (header.rotation_due) contents_.schedule.add({*header.rotation_due, filter});
 
   if (!first_filters_.empty() && first_filters_.back() == CacheKey{filter}) first_filters_.pop_back();

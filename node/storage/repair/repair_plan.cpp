@@ -21,6 +21,7 @@ std::optional<Descriptor> settled(const CatalogEntry& entry) {
     case Step::marking:
     case Step::sealing:
     case Step::unsealing:
+    case Step::resizing:
       return entry.descriptor;
     case Step::removing:
     case Step::staging:

@@ -169,6 +169,7 @@ void CheckpointEditor::retire(checkpoint::Header header) {
   });
   header.layers.clear();
   header.rotation_due.reset();
+  header.transition.reset();
   header.digest = filter::AnyState {
   } -> digest();
   header.handover = {.retired = true};

@@ -296,7 +296,8 @@ Result<Settings> parse_changed_settings(std::string_view body, const filter::Goa
 
 Result<SettingsChange> parse_settings_change(std::string_view body) {
   constexpr std::string_view example = R"({"idle_seconds":2592000})";
-  constexpr std::array<std::string_view, 1> changeable{"idle_seconds"};
+  constexpr std::array<std::string_view, 4> changeable{"idle_seconds", "window_seconds", "capacity",
+                                                       "error_rate"};
   const Result<Json> object = parse_object(body, example);
   if (!object) return fail(object.error());
   if (object->empty())
@@ -320,6 +321,9 @@ Result<SettingsChange> parse_settings_change(std::string_view body) {
   }
   SettingsChange change;
   if (object->contains("idle_seconds")) change.idle_seconds = given.idle_seconds;
+  if (object->contains("window_seconds")) change.window_seconds = given.goal.window_seconds;
+  if (object->contains("capacity")) change.capacity = given.goal.capacity;
+  if (object->contains("error_rate")) change.error_rate = given.goal.error_rate;
   return change;
 }
 

@@ -89,6 +89,10 @@ Json description_json(const Description& description) {
   json["count"] = description.count;
   json["bytes"] = description.bytes;
   json["estimated_error_rate"] = description.estimated_error_rate;
+  if (description.descriptor.goal.kind().can(filter::Capability::rotate)) {
+    json["earlier_generations"] = description.earlier_generations;
+    json["error_rate_bound"] = description.stated_error_rate();
+  }
   json["last_add_at"] = time_or_null(description.last_add_at);
   json["adds_since_build"] = description.count > 0 && !description.descriptor.only_loaded;
   json["lineage"] = id_text(description.descriptor.lineage());

@@ -29,7 +29,9 @@ std::optional<Error> conflict(const Descriptor& existing, const Settings& settin
   compare("grow", has.grow, asked.grow);
   compare("expansion", has.stated_expansion(), asked.stated_expansion());
   const std::optional<filter::Plan> plan = asked.partitions == 0 ? filter::plan(asked) : std::nullopt;
-  compare("partitions", has.partitions, plan ? plan->partitions : asked.partitions);
+  // A rolling filter keeps its partitions when its capacity changes.
+  if (asked.partitions != 0 || !has.kind().can(filter::Capability::rotate))
+    compare("partitions", has.partitions, plan ? plan->partitions : asked.partitions);
   compare("seed", existing.seed, settings.seed.value_or(existing.seed));
   compare("idle_seconds", idle_text(existing.idle_seconds), idle_text(settings.idle_seconds));
   if (!error && existing.expiry && !settings.ttl) return unasked_expiry(existing.name);

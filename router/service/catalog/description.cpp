@@ -18,6 +18,9 @@ void Description::include(const response::Measurement& part) {
   bytes += part.bytes;
   disk_bytes += part.disk_bytes;
   estimated_error_rate += part.error_rate_sum / descriptor.goal.partitions;
+  fullness = std::max(fullness, part.fullness);
+  earlier_generations = std::max(earlier_generations, part.earlier_generations);
+  error_rate_bound = std::max(error_rate_bound, part.error_rate_bound);
   layers = std::max(layers, part.most_layers);
   capacity += part.grown_capacity;
   last_add_at = std::max(last_add_at, part.last_add_at);

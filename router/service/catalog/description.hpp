@@ -32,7 +32,12 @@ struct Description {
   std::optional<UnixTime> last_add_at;
   CheckCounts checked;
   std::uint64_t disk_bytes = 0;  // of one replica; an estimate
-  std::uint64_t aged_count = 0;  // as in response::Measurement
+
+  // As in response::Measurement.
+  std::uint64_t aged_count = 0;
+  double fullness = 0;
+  std::uint32_t earlier_generations = 0;
+  double error_rate_bound = 0;
 
   // To which each shard's part is then added.
   [[nodiscard]] static Description unmeasured(Descriptor filter);
@@ -40,6 +45,11 @@ struct Description {
 
   // Its keys as a share of the capacity that was asked for. Of a rolling filter, those of the last window.
   [[nodiscard]] double fill() const;
+
+  // What holds from now on, though a rolling filter may have generations with a looser rate than its goal.
+  [[nodiscard]] double stated_error_rate() const {
+    return std::max(descriptor.goal.error_rate, error_rate_bound);
+  }
 
   // Its last add, or else its making. If neither is known, the earliest of times.
   [[nodiscard]] UnixTime idle_since() const {

@@ -52,10 +52,12 @@ Export::Export(const TransferTools& tools, FileVersions& versions, const Descrip
       versions_(versions),
       filter_(
           std::make_shared<const KnownFilter>(filter.descriptor, tools.shards.view().shards, clock_.now())),
-      reader_({tools, filter_, access,
-               make_error(ErrorCode::unavailable,
-                          "the filter \"{}\" was dropped or replaced during its export", filter_->name)},
-              PlaceReader::Places::partitions),
+      reader_(
+          {tools, filter_, access,
+           make_error(ErrorCode::unavailable,
+                      "the filter \"{}\" was dropped or replaced, or its settings changed, during its export",
+                      filter_->name)},
+          PlaceReader::Places::partitions),
       header_{.goal = filter_->goal,
               .seed = filter_->seed,
               .first_layer = filter_->first_layer,

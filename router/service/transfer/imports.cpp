@@ -7,6 +7,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "common/cluster/upgrade.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "router/service/transfer/piece_sender.hpp"
 
@@ -60,6 +61,9 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     using Reader = filter::FileReader;
     Reader::Item item = reader_->read(bytes);
     while (auto* piece = std::get_if<filter::Piece>(&item)) {
+      if (speaks_version_1() &&
+          (piece->earlier || !filter::all_begin_with(piece->layers, header_.first_layer)))
+        return undo(needs_upgrade(imports_.tools_.shards.view()), std::move(done));
       if (queue(std::move(*piece))) break;
       item = reader_->read(bytes);
     }
@@ -96,7 +100,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   // True once enough pieces are waiting.
   [[nodiscard]] bool queue(filter::Piece piece) {
     INVARIANT(sender_.has_value());
-    if (!filter::age_piece(piece, header_.goal, age_now())) return false;
+    if (!filter::age_piece(piece, header_.goal, header_.first_layer, age_now())) return false;
     if (speaks_version_1()) piece.rotates_in = {};
     const std::uint32_t origin = sender_->filter().tree().place_of(piece.partition).origin;
     sender_->add(origin, std::move(piece));

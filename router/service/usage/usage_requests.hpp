@@ -39,7 +39,7 @@ class UsageRequests {
  public:
   UsageRequests(ShardCalls& shards, CatalogRequests& catalog) : shards_(shards), catalog_(catalog) {}
 
-  // In no order. The descriptions lack their estimated error rates.
+  // In no order. The descriptions may lack their estimated error rates, unless they are nearly full.
   using Visit = std::function<void(Description&&)>;
   void walk(const std::string& prefix, const RequestContext& context, const Visit& visit,
             const Done<void>& done);

@@ -12,7 +12,7 @@ bloomery_test(hash_table_test SOURCES hash_table_test.cpp LIBRARIES bloomery_fil
 bloomery_test(every_kind_split_test SOURCES every_kind_split_test.cpp split_file_test.cpp LIBRARIES bloomery_filter)
 target_compile_definitions(every_kind_split_test PRIVATE TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 bloomery_test(layer_span_test SOURCES layer_span_test.cpp LIBRARIES bloomery_filter)
-bloomery_test(fullness_test SOURCES fullness_test.cpp LIBRARIES bloomery_filter)
+bloomery_test(fullness_test SOURCES fullness_test.cpp transition_test.cpp LIBRARIES bloomery_filter)
 bloomery_test(every_kind_test SOURCES every_kind_test.cpp unknown_type_test.cpp
               LIBRARIES bloomery_filter bloomery_test_storage)
 target_compile_definitions(every_kind_test PRIVATE CONSOLE_FOLDER="${PROJECT_SOURCE_DIR}/router/console")

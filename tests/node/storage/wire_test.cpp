@@ -64,6 +64,14 @@ Descriptor splitting() {
   return filter;
 }
 
+request::ChangeGoal change_of_goal() {
+  return {{7, 1},
+          {100, 0.01, true, 2, 1, filter::KindId::rolling, 60},
+          {2, 25, 1, filter::KindId::rolling},
+          1,
+          {1, 2}};
+}
+
 // What version 1 cannot say comes last in each list.
 Frames calls() {
   Frames frames;
@@ -126,7 +134,8 @@ Frames calls() {
                             request::WriteRecord{{RecordKind::filter_template, "seen:"}, "bytes"},
                             request::DropPage{{"a", "b"}},
                             request::MeasureMany{{{{7, 1}, {0, 2}, true, false, true}}},
-                            request::NoteChecks{{{{7, 2}, {5, 3}}}}}) {
+                            request::NoteChecks{{{{7, 2}, {5, 3}}}},
+                            change_of_goal()}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -197,7 +206,8 @@ std::vector<EntryPtr> entries_of_version_2() {
            command::ReviewIdle{{{"orders", 7, 1s, 63s}}},
            request::SealIdle{7, 62s, 1, {1, 2}},
            CatalogWrite<request::WriteRecord>{ticket, {{RecordKind::filter_template, "seen:"}, "bytes"}},
-           CatalogWrite<request::DropPage>{ticket, {{"a", "b"}}}}) {
+           CatalogWrite<request::DropPage>{ticket, {{"a", "b"}}},
+           change_of_goal()}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

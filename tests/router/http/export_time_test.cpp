@@ -181,7 +181,8 @@ TEST(Aging, APieceBecomesWhatItsPartitionWouldHave) {
     filter::Piece expected = whole(bloom);
     expected.rotates_in = due - age;
     filter::Piece aged = exported;
-    ASSERT_EQ(age_piece(aged, goal, age), bloom->count() > 0) << age.count();
+    ASSERT_EQ(age_piece(aged, goal, exported.layers.front().geometry, age), bloom->count() > 0)
+        << age.count();
     ASSERT_TRUE(bloom->count() == 0 || aged == expected) << age.count();
   }
 }

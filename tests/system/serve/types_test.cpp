@@ -111,6 +111,57 @@ TEST_F(Types, AChangeSaysWhatItCannotChangeAndCountsOnce) {
   expect_refusal(send("PUT", "f"), 409, "idle_seconds is 900");
 }
 
+TEST_F(Types, ARollingFilterChangesItsSettingsAndKeepsItsKeys) {
+  const std::string first = R"({"type":"rolling","window_seconds":1000,"capacity":1000})";
+  const Json made = succeed("PUT", "f", first);
+  succeed("POST", "f/add", numbered(0, 250).dump());
+  const Json changed = succeed("PATCH", "f", R"({"window_seconds":1,"capacity":5000,"error_rate":1e-5})");
+  for (const char* field : {"id", "seed", "hash_bytes", "partitions"}) EXPECT_EQ(changed[field], made[field]);
+  EXPECT_EQ(changed["error_rate"], 1e-5);
+  EXPECT_EQ(changed["earlier_generations"], 6);
+  EXPECT_GT(changed["error_rate_bound"], changed["estimated_error_rate"]);
+  EXPECT_GT(changed["estimated_error_rate"], 1e-5);
+  expect_refusal(send("PUT", "f", first), 409, "window_seconds is 1");
+  succeed("PUT", "f", R"({"type":"rolling","window_seconds":1,"capacity":5000,"error_rate":1e-5})");
+  EXPECT_EQ(succeed("PUT", "alike", R"({"like":"f"})")["error_rate_bound"], 1e-5);
+  copy("f", "copy");
+  crash();
+  for (const std::string name : {"f", "copy"}) {
+    EXPECT_EQ(trues(name + "/check", 0, 250), 250);
+    for (const char* field : {"bytes", "earlier_generations", "error_rate_bound"})
+      EXPECT_EQ(succeed("GET", name)[field], changed[field]) << name;
+  }
+
+  expect_refusal(send("PATCH", "f", R"({"capacity":1e12,"error_rate":1e-9})"), 400, "hashes");
+  expect_refusal(send("PATCH", "f", R"({"capacity":1e12,"error_rate":0.001})"), 507, "out_of_memory");
+  succeed("POST", "f/rebuilds");
+  expect_refusal(send("PATCH", "f", R"({"capacity":7})"), 409, "rebuilding");
+  EXPECT_EQ(succeed("GET", "f")["capacity"], 5000);
+  succeed("PUT", "plain");
+  expect_refusal(send("PATCH", "plain", R"({"capacity":7,"idle_seconds":9})"), 400, "only a rolling");
+  EXPECT_EQ(succeed("GET", "plain")["idle_seconds"], nullptr);
+}
+
+TEST_F(Types, MetricsNameTheFiltersThatNeedAPerson) {
+  succeed("PUT", "a%22b%5C", R"({"capacity":100,"grow":false})");
+  send("POST", "a%22b%5C/add", numbered(0, 200).dump());
+  succeed("PUT", "grown", R"({"capacity":100})");
+  succeed("PUT", "within", R"({"type":"rolling","window_seconds":1000,"capacity":400})");
+  succeed("PUT", "beyond", R"({"type":"rolling","window_seconds":1000,"capacity":200})");
+  for (const std::string name : {"grown", "within", "beyond"})
+    succeed("POST", name + "/add", numbered(0, 300).dump());
+  const auto shows = [this](const std::string& text) {
+    return server.client().get("/metrics").body.find(text) != std::string::npos;
+  };
+  EXPECT_TRUE(wait_until([&] {
+    return shows(R"(bloomery_filter_fullness{filter="a\"b\\"} 1)") &&
+           shows("\nbloomery_filters_nearly_full 1\n") && shows("\nbloomery_filters_past_capacity 3\n");
+  }));
+  EXPECT_FALSE(shows("grown"));
+  succeed("DELETE", "a%22b%5C");
+  EXPECT_TRUE(wait_until([&] { return !shows("bloomery_filter_fullness{"); }));
+}
+
 TEST_F(Types, AnExpiryIsChangedAndFollowsItsFilter) {
   succeed("PUT", "a");
   succeed("PUT", "a/expiry", R"({"expires_at":"2100-02-28T23:30:00.25-01:00"})");

@@ -1,3 +1,4 @@
+#include "common/filter/core/layered_pieces.hpp"
 #include "common/filter/kinds/bloom/bloom_state.hpp"
 #include "common/filter/kinds/table.hpp"
 
@@ -8,9 +9,11 @@ class RollingState : public BloomState {
  public:
   using BloomState::BloomState;
 
-  void rotate() final {
+  void rotate(const std::optional<LayerGeometry>& first) final {
     const std::uint64_t oldest = layers_.front().state.generation;
-    reuse(layers_.front(), layers_.back().state.generation + 1);
+    const LayerGeometry dropped = layers_.front().state.geometry;
+    restart(layers_.front(), first.value_or(dropped).over(dropped.span()),
+            layers_.back().state.generation + 1);
     std::ranges::rotate(layers_, layers_.begin() + 1);
     std::erase_if(layers_, [&](const Layer& layer) { return layer.state.generation == oldest; });
   }
@@ -19,16 +22,27 @@ class RollingState : public BloomState {
     if (layers.front().generation > layers_.back().state.generation) {
       std::erase_if(layers_, [](const Layer& layer) { return layer.rank > 0; });
       std::uint64_t next = layers.front().generation;
-      for (Layer& layer : layers_) reuse(layer, next++);
+      for (Layer& layer : layers_) restart(layer, layer.state.geometry, next++);
     }
-    while (layers_.back().state.generation < layers.back().generation) rotate();
+    while (layers_.back().state.generation < layers.back().generation) rotate({});
+    for (Layer& own : layers_) {
+      const auto given = std::ranges::find(layers, own.state.generation, &LayerState::generation);
+      if (own.rank == 0 && given != layers.end() && given->geometry != own.state.geometry &&
+          layered::is_blank(*this, own.number()))
+        restart(own, given->geometry, given->generation);
+    }
     BloomState::catch_up(layers);
   }
 
  private:
   // Makes it the empty first layer of this generation.
-  static void reuse(Layer& layer, std::uint64_t generation) {
-    layer.state = {.geometry = layer.state.geometry, .generation = generation};
+  static void restart(Layer& layer, const LayerGeometry& geometry, std::uint64_t generation) {
+    const LayerState empty{.geometry = geometry, .generation = generation};
+    if (geometry != layer.state.geometry) {
+      layer = Layer{empty, 0};
+      return;
+    }
+    layer.state = empty;
     layer.memory.clear();
   }
 
