@@ -9,8 +9,12 @@ import { currentToken, tokenEvents } from "./token.js";
  * @typedef {Record<string, string | number | boolean>} Settings
  * @typedef {{name: string, id: string, type: string, layout?: string, capacity: number, error_rate: number,
  *   grow: boolean, expires_at: string | null, lost_keys_at?: string | null, rebuild?: string | null,
- *   filling?: boolean} & Record<string, unknown>} Summary
- * @typedef {Summary & {count: number, bytes: number, estimated_error_rate: number}} Description
+ *   filling?: boolean, idle_seconds?: number | null, created_at?: string | null} & Record<string, unknown>} Summary
+ * @typedef {Summary & {count: number, bytes: number, estimated_error_rate: number, fill?: number,
+ *   last_add_at?: string | null, checks?: number, hits?: number, earlier_generations?: number,
+ *   error_rate_bound?: number}} Description
+ * @typedef {{filters: number, count: number, bytes: number, checks: number, hits: number}} Usage
+ * @typedef {{prefix: string} & Settings} Template
  * @typedef {{bytes: number, bits_per_key: number, hashes: number, partitions: number}} Plan
  * @typedef {{keys: number, bytes: number, estimated_error_rate: number}} Point
  * @typedef {{id: string, name: string, address: string, zone: string, state: string, drained?: boolean,
@@ -101,19 +105,34 @@ function explanation({ code, message }) {
   );
 }
 
-/** @param {string} name */
-function filterPath(name) {
+/** @param {"filter" | "template"} noun @param {string} name */
+function pathOf(noun, name) {
   // A browser would take these for steps in the path.
   if (name === "." || name === "..")
-    throw new ApiError(`A filter cannot be named "${name}".`, "invalid_request");
-  return `v1/filters/${encodeURIComponent(name)}`;
+    throw new ApiError(`A ${noun} cannot be named "${name}".`, "invalid_request");
+  return `v1/${noun}s/${encodeURIComponent(name)}`;
 }
+
+/** @param {string} name */
+const filterPath = (name) => pathOf("filter", name);
 
 /** @param {string} token */
 export const tryToken = (token) => request("GET", "v1/plan", { token });
 
 /** @type {(query: Settings, signal: AbortSignal) => Promise<{filters: Summary[], next: string | null}>} */
 export const listFilters = (query, signal) => request("GET", "v1/filters", { query, signal });
+
+/** @type {(query: Settings, signal: AbortSignal) => Promise<{filters: Description[], usage: Usage}>} */
+export const rankFilters = (query, signal) =>
+  request("GET", "v1/filters", { query, signal, patience: "while alive" });
+
+/** @type {(prefix: string, signal: AbortSignal) => Promise<Usage>} */
+export const totalUsage = (prefix, signal) =>
+  request("GET", "v1/usage", { query: { prefix }, signal, patience: "while alive" });
+
+/** @type {(prefix: string) => Promise<{dropped: number}>} */
+export const dropFilters = (prefix) =>
+  request("DELETE", "v1/filters", { query: { prefix }, patience: "while alive" });
 
 /** @type {(name: string, signal?: AbortSignal) => Promise<Description>} */
 export const describeFilter = (name, signal) => request("GET", filterPath(name), { signal });
@@ -124,6 +143,9 @@ export const listPartitions = ({ name }, signal) =>
 
 /** @type {(name: string, settings: Settings) => Promise<Description>} */
 export const createFilter = (name, body) => request("PUT", filterPath(name), { body, creates: true });
+
+/** @type {(filter: Summary, change: Record<string, number | null>) => Promise<Description>} */
+export const changeFilter = ({ name, id }, body) => request("PATCH", filterPath(name), { body, id });
 
 /** @param {Summary} filter */
 export const dropFilter = ({ name, id }) => request("DELETE", filterPath(name), { id });
@@ -163,6 +185,15 @@ export const importFilter = (name, format, body) =>
 /** @type {(filter: Summary, route: string, keys: string[], query: Settings) => Promise<Record<string, Answers>>} */
 export const sendKeys = ({ name, id }, route, keys, query) =>
   request("POST", `${filterPath(name)}/${route}`, { body: { keys }, query, id });
+
+/** @type {(signal?: AbortSignal) => Promise<{templates: Template[]}>} */
+export const listTemplates = (signal) => request("GET", "v1/templates", { signal });
+
+/** @type {(prefix: string, settings: Settings) => Promise<Template>} */
+export const putTemplate = (prefix, body) => request("PUT", pathOf("template", prefix), { body });
+
+/** @param {string} prefix */
+export const deleteTemplate = (prefix) => request("DELETE", pathOf("template", prefix), {});
 
 /** @type {(settings: Settings, signal: AbortSignal) => Promise<Plan>} */
 export const plan = (query, signal) => request("GET", "v1/plan", { query, signal });

@@ -8,7 +8,7 @@ export class Deadline {
   #ended = false;
   signal = this.#passed.signal;
 
-  /** @param {number | "while alive"} patience in ms; the latter is for work that takes as long as a filter is large */
+  /** @param {number | "while alive"} patience in ms; the latter is for work that grows with the size or number of filters */
   constructor(patience) {
     if (patience === "while alive") this.#watch();
     else this.#timer = setTimeout(() => this.#passed.abort(), patience);

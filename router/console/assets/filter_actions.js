@@ -1,10 +1,18 @@
-import { ApiError, describeFilter, exportFilter, mergeFilter, replaceFilter, setExpiry } from "./api.js";
+import {
+  ApiError,
+  changeFilter,
+  describeFilter,
+  exportFilter,
+  mergeFilter,
+  replaceFilter,
+  setExpiry,
+} from "./api.js";
 import { openLikeDialog } from "./create_dialog.js";
 import { fill, h } from "./dom.js";
 import { filterTypes, settings } from "./filter_types.js";
 import { counted, whole } from "./format.js";
 import { howToRebuild } from "./rebuilds.js";
-import { parseNumber } from "./settings_form.js";
+import { readNumber, settingInput } from "./settings_form.js";
 import { card, choice, field, nameInput, openDialog } from "./widgets.js";
 
 /** @import { Description } from "./api.js" */
@@ -13,10 +21,9 @@ import { card, choice, field, nameInput, openDialog } from "./widgets.js";
 /** @type {Action} */
 function expire(filter, changed) {
   const setting = settings.ttl_seconds;
-  const time = h("input", { required: true, autocomplete: "off" });
+  const time = h("input", { required: true, pattern: ".*\\S.*", autocomplete: "off" });
   const submit = async () => {
-    const text = time.value.trim();
-    await setExpiry(filter, text.toLowerCase() === "never" ? null : parseNumber(text, setting));
+    await setExpiry(filter, readNumber(time, setting));
     changed();
   };
   openDialog(
@@ -27,6 +34,35 @@ function expire(filter, changed) {
       filter.expires_at ? `This filter expires at ${filter.expires_at}.` : "This filter has no expiry.",
     ),
     field(setting.label, time, `${setting.hint}; or the word never`),
+  );
+}
+
+/** @type {Action} */
+function changeSettings(filter, changed) {
+  const { changes } = filterTypes[filter.type];
+  const inputs = [...(changes?.settings ?? []), "idle_seconds"].map((name) => {
+    const input = settingInput(settings[name], Number(filter[name]) || "");
+    input.required = name !== "idle_seconds";
+    return { name, input };
+  });
+  // Only what was edited is sent, so that another's change to the rest stands.
+  const submit = async () => {
+    const edits = inputs
+      .filter(({ input }) => input.value !== input.defaultValue)
+      .map(({ name, input }) => [name, readNumber(input, settings[name])]);
+    if (edits.length > 0) await changeFilter(filter, Object.fromEntries(edits));
+    changed();
+  };
+  openDialog(
+    { title: "Change settings", action: "Change", submit },
+    h(
+      "div",
+      { class: "fields" },
+      ...inputs.map(({ name, input }) => field(settings[name].label, input, settings[name].hint)),
+    ),
+    changes && h("p", {}, changes.effect),
+    h("p", {}, "A new idle time counts from now, so it never drops the filter at once. Empty it for none."),
+    h("small", {}, "The filter keeps its keys. Its other settings change only by a rebuild."),
   );
 }
 
@@ -114,6 +150,7 @@ export function filterActions(shown, changed) {
     h(
       "div",
       { class: "actions" },
+      button("Change settings…", changeSettings),
       button("Expiry…", expire),
       button("New like this…", ({ name }) => openLikeDialog(name)),
       filterTypes[shown().type].merges && button("Merge…", merge),

@@ -1,13 +1,13 @@
 import { ApiError, describeFilter, dropFilter } from "./api.js";
 import { fill, h, update } from "./dom.js";
 import { filterActions } from "./filter_actions.js";
-import { chosenLayout, layoutOf, settings } from "./filter_types.js";
-import { counted, duration, rate, size, whole } from "./format.js";
+import { chosenLayout, layoutOf, settings, settingText } from "./filter_types.js";
+import { counted, duration, rate, since, size, whole } from "./format.js";
 import { keysCard } from "./keys_card.js";
 import { PartitionsCard } from "./partitions_card.js";
 import { RebuildCard } from "./rebuilds.js";
 import { Refresher } from "./refresher.js";
-import { card, figure, fillBar, heading, openDialog, Problem, rateCeiling } from "./widgets.js";
+import { card, figure, fillBar, fillOf, heading, openDialog, Problem, rateCeiling } from "./widgets.js";
 
 /** @import { Description } from "./api.js" */
 
@@ -18,7 +18,7 @@ function figuresOf(filter) {
   const past = filter.grow ? "it grows to take more" : "it may refuse more keys";
   const { isTable, countsRepeats } = layoutOf(filter);
   const meaning = countsRepeats ? "adds less removes" : isTable ? "each counted once" : "an estimate";
-  const note = countsRepeats ? "only distinct keys use it" : filter.count >= filter.capacity && past;
+  const note = countsRepeats ? "only distinct keys use it" : fillOf(filter) >= 1 && past;
   return [
     figure("Keys", whole(filter.count), h("small", {}, meaning)),
     figure("Capacity", whole(filter.capacity), h("div", {}, fillBar(filter), note && h("small", {}, note))),
@@ -27,20 +27,42 @@ function figuresOf(filter) {
   ];
 }
 
+/** @param {string} label @param {import("./dom.js").Child[]} value */
+const fact = (label, ...value) => [h("dt", {}, label), h("dd", {}, ...value)];
+
 /** @param {Description} filter */
 function settingsOf(filter) {
-  const own = layoutOf(filter).settings.map((name) => [
-    name === "partitions" ? "Partitions at first" : settings[name].label,
-    name === "window_seconds" ? duration(Number(filter[name])) : filter[name],
-  ]);
+  const own = layoutOf(filter).settings.flatMap((name) =>
+    fact(
+      name === "partitions" ? "Partitions at first" : settings[name].label,
+      settingText(name, filter[name]),
+    ),
+  );
   const layout = chosenLayout(filter);
+  const earlier = filter.earlier_generations;
   return [
-    ["Type", filter.type],
-    ...(layout ? [["Layout", layout]] : []),
+    ...fact("Type", filter.type),
+    ...(layout ? fact("Layout", layout) : []),
     ...own,
-    ["Expires", filter.expires_at ?? "never"],
-    ["Id", filter.id],
-  ].flatMap(([label, value]) => [h("dt", {}, `${label}`), h("dd", {}, `${value}`)]);
+    ...(earlier ? fact("Earlier settings", `in ${counted(earlier, "generation")}`) : []),
+    ...fact("Expires", filter.expires_at ?? "never"),
+    ...fact("Idle time", filter.idle_seconds ? duration(filter.idle_seconds) : "none"),
+    ...fact("Id", filter.id),
+  ];
+}
+
+/** @param {Description} filter */
+function usageOf({ created_at, last_add_at, checks, hits, count }) {
+  /** @type {(time: string | null | undefined, otherwise: string) => import("./dom.js").Child[]} */
+  const moment = (time, otherwise) => (time ? [`${since(time)} ago`, h("small", {}, time)] : [otherwise]);
+  /** @param {number | undefined} keys */
+  const tally = (keys) => (keys === undefined ? "unknown" : counted(keys, "key"));
+  return [
+    ...fact("Made", ...moment(created_at, "unknown")),
+    ...fact("Last add", ...moment(last_add_at, created_at && count === 0 ? "none yet" : "unknown")),
+    ...fact("Checks", tally(checks)),
+    ...fact("Hits", tally(hits)),
+  ];
 }
 
 /** @param {Description} filter */
@@ -77,6 +99,12 @@ export function filterPage(query, closed) {
   const rebuild = new RebuildCard(() => refresher.now());
   const figures = h("dl", { class: "figures" });
   const facts = h("dl", { class: "facts" });
+  const usage = h("dl", { class: "facts" });
+  const usageCard = card(
+    "Usage",
+    usage,
+    h("small", {}, "A hit is a key that a check found present. Both counts are approximate."),
+  );
   const content = h("div", { class: "stack" });
   let partitions = new PartitionsCard();
 
@@ -110,7 +138,13 @@ export function filterPage(query, closed) {
       fill(
         content,
         keys && figures,
-        keys && h("div", { class: "split" }, keys, card("Settings", facts)),
+        keys &&
+          h(
+            "div",
+            { class: "split" },
+            h("div", { class: "stack" }, keys, usageCard),
+            card("Settings", facts),
+          ),
         actions,
         filter && partitions.element,
       );
@@ -125,6 +159,7 @@ export function filterPage(query, closed) {
     if (!filter) return;
     update(figures, ...figuresOf(filter));
     update(facts, ...settingsOf(filter));
+    update(usage, ...usageOf(filter));
   }
 
   const refresher = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {

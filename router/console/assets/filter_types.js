@@ -1,6 +1,8 @@
 // What the console knows about each type of filter and its layouts. Its forms and pages are drawn from these
 // tables, and the server alone judges the values.
 
+import { duration, percent, whole } from "./format.js";
+
 /**
  * @typedef {object} Setting
  * @property {string} label
@@ -8,6 +10,7 @@
  * @property {string | boolean} initial a boolean makes it a checkbox; an empty text leaves it to the server
  * @property {string} [placeholder]
  * @property {Record<string, number>} [units] what may follow the number, in lower case
+ * @property {(value: number) => string} [format] for reading, not for editing
  * @property {boolean} [unplanned] whether it has no bearing on the size
  */
 
@@ -15,12 +18,13 @@ const timeUnits = { s: 1, m: 60, min: 60, h: 3600, d: 86400, w: 604800 };
 
 /** @type {Record<string, Setting>} */
 export const settings = {
-  capacity: { label: "Capacity", hint: "Expected keys, such as 1e6", initial: "1,000,000" },
+  capacity: { label: "Capacity", hint: "Expected keys, such as 1e6", initial: "1,000,000", format: whole },
   error_rate: {
     label: "Error rate",
     hint: "A ceiling, such as 0.001 or 0.1%",
     initial: "1%",
     units: { "%": 0.01 },
+    format: (chance) => percent(chance, 12),
   },
   expansion: { label: "Expansion", hint: "Growth from one layer to the next", initial: "", placeholder: "2" },
   partitions: {
@@ -36,6 +40,7 @@ export const settings = {
     hint: "How long a key stays, such as 15min or 7d",
     initial: "7d",
     units: timeUnits,
+    format: duration,
   },
   ttl_seconds: {
     label: "Expires in",
@@ -43,9 +48,25 @@ export const settings = {
     initial: "",
     placeholder: "never",
     units: timeUnits,
+    format: duration,
+    unplanned: true,
+  },
+  idle_seconds: {
+    label: "Idle time",
+    hint: "Dropped after this long with no add, such as 30d",
+    initial: "",
+    placeholder: "never",
+    units: timeUnits,
+    format: duration,
     unplanned: true,
   },
 };
+
+/** The settings that every filter may have, whatever its type. */
+export const lifetimeSettings = ["ttl_seconds", "idle_seconds"];
+
+/** @param {string} name @param {unknown} value */
+export const settingText = (name, value) => settings[name].format?.(Number(value)) ?? `${value}`;
 
 /**
  * By the name of the route. `yes` and `no` are the words and the tone for each answer; a count is a yes
@@ -66,7 +87,7 @@ export const operations = {
 
 /**
  * @typedef {object} Layout
- * @property {string[]} settings those that bear on it, beside `ttl_seconds`
+ * @property {string[]} settings those that bear on it, beside the `lifetimeSettings`
  * @property {string} [about] for the choice among several
  * @property {string} [caution]
  * @property {boolean} [countsRepeats] whether `count` includes repeated adds, which use no capacity
@@ -80,6 +101,7 @@ export const operations = {
  * @property {string[]} operations
  * @property {string[]} formats those of its export
  * @property {boolean} merges
+ * @property {{settings: string[], effect: string}} [changes] what can change in place, beside the idle time
  */
 
 const strayRemoves =
@@ -144,6 +166,12 @@ export const filterTypes = {
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: false,
+    changes: {
+      settings: ["window_seconds", "capacity", "error_rate"],
+      effect:
+        "A new window holds for the keys that are added from now on; those that are there stay for the old one " +
+        "at least. A new capacity or error rate begins at the next rotation, of which a window has five.",
+    },
   },
   classic: {
     about: "The textbook filter, bit for bit Guava's",

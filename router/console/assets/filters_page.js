@@ -1,61 +1,29 @@
-import { ApiError, describeFilter, listFilters } from "./api.js";
+import { ApiError, listFilters, rankFilters, totalUsage } from "./api.js";
 import { openCreateDialog, openImportDialog } from "./create_dialog.js";
 import { h, update } from "./dom.js";
-import { chosenLayout } from "./filter_types.js";
-import { filterLink, rate, short, size, whole } from "./format.js";
-import { rebuildBadge } from "./rebuilds.js";
+import { FilterRows } from "./filter_rows.js";
+import { listLink, whole } from "./format.js";
 import { Refresher } from "./refresher.js";
-import { badge, fillBar, heading, Problem, rateCeiling, table } from "./widgets.js";
+import { Totals } from "./totals.js";
+import { heading, Problem } from "./widgets.js";
 
-// Each row costs a request at every refresh.
+// In name order, each row costs a request at every refresh.
 const pageRows = 20;
+const rankedRows = 100;
 const refreshMs = 3000;
 const typingMs = 150;
+// Totals and a sorted list cost the server a walk over every filter under the prefix. So they wait longer for
+// the next letter, and are not refreshed unasked.
+const typingBeforeWalkMs = 500;
 
-class Row {
-  #figures = ["Keys", "Fill", "Error rate today", "Memory"].map((label) =>
-    h("td", { "data-label": label }, "…"),
-  );
-
-  /** @param {import("./api.js").Summary} filter */
-  constructor(filter) {
-    this.name = filter.name;
-    const layout = chosenLayout(filter);
-    this.element = h(
-      "tr",
-      {},
-      h(
-        "th",
-        { scope: "row" },
-        h("a", { href: filterLink(filter.name), class: "literal" }, filter.name),
-        h("small", {}, filter.type, layout && ` · ${layout}`),
-      ),
-      ...this.#figures,
-    );
-  }
-
-  /** @param {AbortSignal} signal */
-  async load(signal) {
-    const [keys, filled, errors, memory] = this.#figures;
-    try {
-      const filter = await describeFilter(this.name, signal);
-      update(
-        keys,
-        whole(filter.count),
-        h("small", {}, `of ${short(filter.capacity)}`),
-        filter.lost_keys_at && badge("may have lost keys", "bad"),
-        rebuildBadge(filter),
-      );
-      update(filled, fillBar(filter));
-      update(errors, rate(filter.estimated_error_rate), rateCeiling(filter));
-      update(memory, size(filter.bytes));
-    } catch (error) {
-      if (!(error instanceof ApiError)) throw error;
-      for (const cell of [keys, errors, memory]) update(cell, "–");
-      update(filled, badge(error.code.replaceAll("_", " "), "bad"));
-    }
-  }
-}
+const orders = {
+  "": "By name",
+  bytes: "Most memory",
+  count: "Most keys",
+  fill: "Fullest",
+  checks: "Most checked",
+  idle: "Longest idle",
+};
 
 /** @type {import("./main.js").Page} */
 export function filtersPage(query, closed) {
@@ -64,8 +32,6 @@ export function filtersPage(query, closed) {
   let trail = history.state?.trail ?? [];
   /** @type {string | null} */
   let nextAfter = null;
-  /** @type {Map<string, Row>} */
-  let rows = new Map();
 
   const problem = new Problem();
   const search = h("input", {
@@ -75,10 +41,29 @@ export function filtersPage(query, closed) {
     "aria-label": "Search by prefix",
     autocapitalize: "off",
     spellcheck: "false",
-    oninput: () => turnTo([], typingMs),
+    oninput() {
+      turnTo([], typingMs);
+      walkAfter(typingBeforeWalkMs);
+    },
   });
-  const body = h("tbody");
-  const list = table(["Name", "Keys", "Fill", "Error rate today", "Memory"], body);
+  const sort = h(
+    "select",
+    {
+      "aria-label": "Order",
+      onchange() {
+        turnTo([]);
+        walkAfter(0);
+      },
+    },
+    ...Object.entries(orders).map(([value, label]) =>
+      h("option", { value, selected: value === query.get("sort") }, label),
+    ),
+  );
+  const totals = new Totals(closed, () => {
+    if (!sort.value) lister.now();
+    walkAfter(0);
+  });
+  const rows = new FilterRows();
   const empty = h("p", { class: "empty", role: "status" }, "Loading…");
   const previous = h("button", { onclick: () => turnTo(trail.slice(0, -1)) }, "Previous");
   const next = h("button", { onclick: () => nextAfter !== null && turnTo([...trail, nextAfter]) }, "Next");
@@ -90,9 +75,15 @@ export function filtersPage(query, closed) {
     trail = newTrail;
     nextAfter = null;
     next.ariaDisabled = "true";
-    const prefix = search.value;
-    history.replaceState({ trail }, "", prefix ? `#filters?${new URLSearchParams({ prefix })}` : "#filters");
-    refresher.after(delayMs);
+    history.replaceState({ trail }, "", listLink(search.value, sort.value));
+    lister.after(delayMs);
+  }
+
+  /** @param {number} delayMs */
+  function walkAfter(delayMs) {
+    totals.expect(search.value);
+    if (sort.value) rows.element.classList.add("stale");
+    walker.after(delayMs);
   }
 
   function whyEmpty() {
@@ -102,48 +93,70 @@ export function filtersPage(query, closed) {
       : "No filters yet. Make one with New filter.";
   }
 
-  const refresher = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {
+  /** @param {import("./api.js").Summary[]} filters */
+  function showRows(filters) {
+    rows.element.classList.remove("stale");
+    update(empty, filters.length === 0 && whyEmpty());
+    previous.hidden = next.hidden = Boolean(sort.value);
+    return rows.arrange(filters);
+  }
+
+  /** @param {AbortSignal} signal */
+  async function loadPage(signal) {
     const page = await listFilters(
       { prefix: search.value, after: trail.at(-1) ?? "", limit: pageRows },
       signal,
     ).catch((error) => {
-      if (!signal.aborted) list.classList.add("stale");
+      if (!signal.aborted) rows.element.classList.add("stale");
       throw error;
     });
-    list.classList.remove("stale");
-    const shown = rows;
-    rows = new Map(
-      page.filters.map((filter) => {
-        const key = `${filter.id} ${filter.name}`;
-        return [key, shown.get(key) ?? new Row(filter)];
-      }),
-    );
-    // Rows that stay are not moved, which would take the focus from them.
-    for (const [key, row] of shown) if (!rows.has(key)) row.element.remove();
-    [...rows.values()].forEach(({ element }, index) => {
-      if (!element.parentNode) body.insertBefore(element, body.children.item(index));
-    });
-
-    list.hidden = rows.size === 0;
-    update(empty, rows.size === 0 && whyEmpty());
     nextAfter = page.next;
     pager.hidden = trail.length === 0 && nextAfter === null;
     previous.ariaDisabled = `${trail.length === 0}`;
     next.ariaDisabled = `${nextAfter === null}`;
     update(position, `Page ${trail.length + 1}`);
-    await Promise.all([...rows.values()].map((row) => row.load(signal)));
+    await Promise.all(showRows(page.filters).map((row) => row.load(signal)));
+  }
+
+  /** @param {AbortSignal} signal */
+  async function loadRanking(signal) {
+    const wanted = { prefix: search.value, sort: sort.value, limit: rankedRows };
+    const { filters, usage } = await rankFilters(wanted, signal);
+    showRows(filters).forEach((row, index) => row.show(filters[index]));
+    pager.hidden = filters.length === usage.filters;
+    update(position, `The top ${whole(filters.length)} of ${whole(usage.filters)}`);
+    return usage;
+  }
+
+  const lister = new Refresher({ closed, problem, everyMs: refreshMs }, async (signal) => {
+    if (!sort.value) await loadPage(signal);
+  });
+  const walkProblem = new Problem();
+  const walker = new Refresher({ closed, problem: walkProblem }, async (signal) => {
+    try {
+      totals.show(await (sort.value ? loadRanking(signal) : totalUsage(search.value, signal)));
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      // The list by name works without totals, which a cluster lacks until it is upgraded.
+      if (!sort.value) return totals.fail(error.message);
+      totals.fail("they come with the sorted list.");
+      update(empty);
+      throw error;
+    }
   });
 
-  list.hidden = true;
+  totals.expect(search.value);
   return [
     heading(
       "Filters",
-      search,
       h("button", { onclick: () => openImportDialog() }, "Import…"),
       h("button", { class: "primary", onclick: () => openCreateDialog() }, "New filter"),
     ),
+    h("div", { class: "search" }, search, sort),
+    totals.element,
     problem.element,
-    h("div", { class: "card flush filters" }, list, empty),
+    walkProblem.element,
+    h("div", { class: "card flush rows filters" }, rows.element, empty),
     pager,
   ];
 }

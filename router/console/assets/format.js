@@ -21,11 +21,19 @@ export function size(bytes) {
   return `${Number(value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0))} ${byteUnits[power]}`;
 }
 
+const longUnits = Object.entries({ day: 86400, hour: 3600, minute: 60 });
+
 /** In the largest unit that is exact. @param {number} seconds */
 export function duration(seconds) {
-  const units = Object.entries({ day: 86400, hour: 3600, minute: 60 });
-  const [noun, length] = units.find(([, one]) => seconds % one === 0) ?? ["second", 1];
+  const [noun, length] = longUnits.find(([, one]) => seconds % one === 0) ?? ["second", 1];
   return counted(seconds / length, noun);
+}
+
+/** How long ago that was by the browser's clock, rounded down. @param {string} time */
+export function since(time) {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  const unit = longUnits.find(([, length]) => seconds >= length);
+  return unit ? counted(Math.floor(seconds / unit[1]), unit[0]) : "<\u00a01 minute";
 }
 
 /** @param {number} share @param {number} digits */
@@ -46,3 +54,9 @@ export const fineRate = (chance) =>
 
 /** @param {string} name */
 export const filterLink = (name) => `#filter?${new URLSearchParams({ name })}`;
+
+/** @param {string} prefix @param {string} [sort] by name without it */
+export function listLink(prefix, sort) {
+  const query = `${new URLSearchParams({ ...(prefix && { prefix }), ...(sort && { sort }) })}`;
+  return query ? `#filters?${query}` : "#filters";
+}

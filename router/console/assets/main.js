@@ -6,6 +6,7 @@ import { filterPage } from "./filter_page.js";
 import { filtersPage } from "./filters_page.js";
 import { signInPage } from "./sign_in_page.js";
 import { sizingPage } from "./sizing_page.js";
+import { templatesPage } from "./templates_page.js";
 import { currentToken, forgetToken, tokenEvents } from "./token.js";
 
 /** @typedef {(query: URLSearchParams, closed: AbortSignal) => Node[]} Page */
@@ -14,6 +15,7 @@ import { currentToken, forgetToken, tokenEvents } from "./token.js";
 const pages = [
   { hash: "#filters", tab: "#filters", draw: filtersPage },
   { hash: "#filter", tab: "#filters", draw: filterPage },
+  { hash: "#templates", tab: "#templates", draw: templatesPage },
   { hash: "#cluster", tab: "#cluster", draw: clusterPage },
   { hash: "#sizing", tab: "#sizing", draw: sizingPage },
 ];

@@ -19,7 +19,7 @@ export function field(label, control, hint) {
   );
 }
 
-/** For the name of a filter. */
+/** For the name of a filter, or a prefix of names. */
 export const nameInput = () =>
   h("input", { required: true, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
 
@@ -58,10 +58,13 @@ export function table(columns, body) {
 }
 
 /** @param {import("./api.js").Description} filter */
+export const fillOf = (filter) => filter.fill ?? filter.count / filter.capacity;
+
+/** @param {import("./api.js").Description} filter */
 export function fillBar(filter) {
-  const { count, capacity, grow } = filter;
+  const { count, grow } = filter;
   const isBound = layoutOf(filter).countsRepeats && count > 0;
-  const share = Math.min(count / capacity, isBound && !grow ? 1 : Infinity);
+  const share = Math.min(fillOf(filter), isBound && !grow ? 1 : Infinity);
   const tone = share < 1 ? "" : grow || isBound ? "warn" : "bad";
   return h(
     "span",
@@ -71,10 +74,14 @@ export function fillBar(filter) {
   );
 }
 
-/** @param {import("./api.js").Summary} filter */
+/** @param {import("./api.js").Description} filter */
 export function rateCeiling(filter) {
   const wasChosen = layoutOf(filter).settings.includes("error_rate");
-  return h("small", {}, wasChosen ? `at most ${rate(filter.error_rate)}` : "from 64-bit hashes");
+  return h(
+    "small",
+    {},
+    wasChosen ? `at most ${rate(filter.error_rate_bound ?? filter.error_rate)}` : "from 64-bit hashes",
+  );
 }
 
 /** Shows how the latest attempt failed, and nothing after a success. */

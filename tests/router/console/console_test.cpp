@@ -50,6 +50,8 @@ TEST(Console, ListsCreatesFillsAndDropsFilters) { expect_script_passes("filters_
 
 TEST(Console, CoversEachTypeAndTheLifeCycle) { expect_script_passes("life_cycle_test.js", Serve{}); }
 
+TEST(Console, ManagesManyFiltersAsOne) { expect_script_passes("many_filters_test.js", Serve{}); }
+
 TEST(Console, ShowsRebuildsAndAsksBeforeAShrink) { expect_script_passes("rebuilds_test.js", Serve{}); }
 
 TEST(Console, DoesNoHarmByMishap) { expect_script_passes("mishaps_test.js", Serve{}); }
