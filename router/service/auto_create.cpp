@@ -15,8 +15,7 @@ void AutoCreate<Reply>::run() && {
           return done({.error = model.error()});
         // A filter may outlive the one that it was made like.
         target.precondition.needs =
-            Needs{model ? std::optional{(*model)->goal} : std::nullopt, asked.ttl.has_value(), false,
-                  asked.idle_seconds == 0 && model ? (*model)->idle_seconds : asked.idle_seconds};
+            Needs{model ? std::optional{(*model)->goal} : std::nullopt, asked.ttl.has_value()};
         attempt(target, 1);
       });
 }

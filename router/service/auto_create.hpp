@@ -6,7 +6,7 @@ namespace bloomery {
 
 // What `settings` ask of a filter that exists, unless they are `like` another's.
 [[nodiscard]] inline Needs needs_of(const Settings& settings) {
-  return {settings.goal, settings.ttl.has_value(), settings.any_layout, settings.idle_seconds};
+  return {settings.goal, settings.ttl.has_value(), settings.any_layout};
 }
 
 // An operation on keys that makes its filter if there is none: from `settings`, or from the template that

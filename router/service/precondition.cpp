@@ -30,8 +30,6 @@ std::optional<Error> shortfall(const Descriptor& existing, const Needs& needs) {
     }
     if (!has.grow && has.capacity < asked.capacity)
       return weaker("fixed capacity", has.capacity, asked.capacity);
-    if (existing.idle_seconds > 0 && (needs.idle_seconds == 0 || existing.idle_seconds < needs.idle_seconds))
-      return weaker("idle_seconds", existing.idle_seconds, idle_text(needs.idle_seconds));
   }
   if (existing.expiry && !needs.may_expire) return unasked_expiry(existing.name);
   return std::nullopt;

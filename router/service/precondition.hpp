@@ -15,7 +15,6 @@ struct Needs {
   std::optional<filter::Goal> goal;
   bool may_expire = false;
   bool any_layout = false;
-  std::uint32_t idle_seconds = 0;
 };
 
 // What must be true of a name for a request to act on it. The default always holds.
@@ -52,11 +51,6 @@ struct FilterTarget {
   std::string name;
   Precondition precondition;
 };
-
-// As messages give it.
-[[nodiscard]] inline std::string idle_text(std::uint32_t seconds) {
-  return seconds > 0 ? std::to_string(seconds) : "null";
-}
 
 // For a client that asked for no expiry, and found a filter that has one.
 [[nodiscard]] Error unasked_expiry(const std::string& name);

@@ -13,6 +13,7 @@ namespace {
 
 // The error that names the first setting in which the two differ, if any does.
 std::optional<Error> conflict(const Descriptor& existing, const Settings& settings) {
+  const auto idle_text = [](std::uint32_t seconds) { return seconds > 0 ? std::to_string(seconds) : "null"; };
   const filter::Goal& has = existing.goal;
   const filter::Goal asked = settings.for_kind(has.kind()).goal;
   std::optional<Error> error;
