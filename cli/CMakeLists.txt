@@ -8,7 +8,7 @@ target_link_libraries(bloomery_key_text PUBLIC bloomery_base PRIVATE simdjson::s
 bloomery_library(bloomery_commands client/*.cpp)
 target_link_libraries(bloomery_commands
                       PUBLIC bloomery_flags bloomery_key_text
-                      PRIVATE bloomery_filter bloomery_router_http nlohmann_json::nlohmann_json)
+                      PRIVATE bloomery_filter bloomery_router_http nlohmann_json::nlohmann_json PkgConfig::xxhash)
 
 file(GLOB servers CONFIGURE_DEPENDS server/*.cpp)
 add_executable(bloomery main.cpp ${servers})

@@ -33,8 +33,8 @@ bool sync_folder_of(const std::filesystem::path& path) {
   return folder && fsync(fileno(folder.get())) == 0;
 }
 
-// At most a backup's manifest, and the export under way.
-std::array<std::atomic<const char*>, 2> partial_files;  // NOLINT(*-non-const-global-variables): for a signal
+// At most a backup's manifest and pack, and the export under way.
+std::array<std::atomic<const char*>, 3> partial_files;  // NOLINT(*-non-const-global-variables): for a signal
 
 void remove_partial_files(int number) {
   for (const std::atomic<const char*>& slot : partial_files) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -37,13 +38,14 @@ struct Outcome {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-// Quoted, and only the first few of many.
-[[nodiscard]] inline std::string names_text(const std::vector<std::string>& names) {
+// Quoted, and only the first few of many. `count` is of all, if `names` are only the first.
+[[nodiscard]] inline std::string names_text(const std::vector<std::string>& names, std::size_t count = 0) {
   constexpr std::size_t most = 10;
   std::string text;
   for (std::size_t index = 0; index < names.size() && index < most; ++index)
     text += fmt::format("{}{}", index == 0 ? "" : ", ", quote(names[index]));
-  return names.size() > most ? fmt::format("{} and {} more", text, names.size() - most) : text;
+  count = std::max(count, names.size());
+  return count > most ? fmt::format("{} and {} more", text, count - most) : text;
 }
 
 [[nodiscard]] inline Error no_router(const ClientOptions& options) {

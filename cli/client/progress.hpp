@@ -29,9 +29,16 @@ class Progress {
 
   void advance(std::uint64_t bytes) { advance_to(bytes_ + bytes); }
   void advance_to(std::uint64_t bytes, std::uint64_t keys = 0);
+
+  // In place of those, for one whose total is a number of filters.
+  void advance_to_filter(std::uint64_t filters);
+
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:
+  [[nodiscard]] bool is_due();
+  void show(const std::string& text) const;
+
   std::string label_;
   std::optional<std::uint64_t> total_bytes_;
   bool terminal_;

@@ -69,6 +69,11 @@ Result<Json> upload_filter(RouterClient& client, const TransferCommand& command,
     if (bytes) progress.advance(bytes->size());
     return bytes;
   };
+  return upload_filter(client, command, name, give);
+}
+
+Result<Json> upload_filter(RouterClient& client, const TransferCommand& command, const std::string& name,
+                           const RouterClient::Source& source) {
   const RouterRequest request{
       .method = "PUT",
       .target =
@@ -76,7 +81,7 @@ Result<Json> upload_filter(RouterClient& client, const TransferCommand& command,
                       command.guava ? "&format=guava" : "", command.ages ? "" : "&age=false",
                       command.idle_seconds > 0 ? fmt::format("&idle_seconds={}", command.idle_seconds) : ""),
       .headers = {{"Content-Type", "application/octet-stream"}}};
-  return client.upload(request, give).map([](const std::string& body) { return Json::parse(body); });
+  return client.upload(request, source).map([](const std::string& body) { return Json::parse(body); });
 }
 
 std::string age_text(const Json& description) {

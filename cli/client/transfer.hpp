@@ -40,10 +40,16 @@ Result<Outcome> describe_export(RouterClient& client, const TransferCommand& com
 // Gives the filter's description.
 Result<Json> upload_filter(RouterClient& client, const TransferCommand& command, const std::string& name,
                            InputFile& file);
+Result<Json> upload_filter(RouterClient& client, const TransferCommand& command, const std::string& name,
+                           const RouterClient::Source& source);
 
 // How much the import that gave this description aged a rolling filter, such as "29d 2h". Empty if not at
 // all.
 [[nodiscard]] std::string age_text(const Json& description);
+
+// A backup or a restore of up to so many filters prints a line for each, and such a backup has a file for
+// each.
+constexpr std::size_t few_filters = 100;
 
 // Saves every filter that it can, also one that is renamed or replaced meanwhile. The others are named in the
 // manifest and in the outcome, which then is a failure.

@@ -137,8 +137,14 @@ struct TransferCommand : ClientOptions {
   // For import and restore: whether the time since the export counts for a rolling filter.
   bool ages = true;
 
-  // For restore.
+  // For backup and restore.
+  std::string prefix;
   std::vector<std::string> names;  // empty: all
+  std::vector<std::filesystem::path> exclusion_lists;
+
+  bool packs = true;  // for backup: whether many small filters share a file
+
+  // For restore.
   bool merge = false;
   enum class Expired : std::uint8_t { fail, skip, restore } expired{};
   std::optional<std::uint64_t> expired_ttl_seconds;  // of those that are restored; empty: never

@@ -1,4 +1,5 @@
 #include "cli/flags/client_flags.hpp"
+#include "common/base/quote.hpp"
 
 namespace bloomery {
 namespace {
@@ -14,6 +15,41 @@ void add_export_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>&
   };
 }
 
+Flag::Store store_only_name(const std::shared_ptr<TransferCommand>& command) {
+  return [command](std::string_view text) {
+    return parse_label(as_typed(text)).map([&](std::string name) {
+      command->names.push_back(std::move(name));
+    });
+  };
+}
+
+Result<Invocation> checked_selection(const TransferCommand& command) {
+  for (const std::string& name : command.names) {
+    if (!name.starts_with(command.prefix))
+      return fail(ErrorCode::invalid_request, "{} does not start with --prefix; give only one of them",
+                  quote(name));
+  }
+  return command;
+}
+
+void add_selection_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
+  const auto store_list = [command](std::string_view text) {
+    return into_path(command->exclusion_lists.emplace_back())(text);
+  };
+  const auto store_prefix = [command](std::string_view text) -> Result<void> {
+    if (!command->prefix.empty()) return fail(ErrorCode::invalid_request, "give only one");
+    return into(command->prefix, non_empty("it is empty; leave it out to take all"))(text);
+  };
+  for (Flag flag :
+       {option("prefix", "TEXT", "Only the filters and templates whose names start so", store_prefix),
+        option("only", "NAME", "Only this filter; may be repeated", store_only_name(command)),
+        option("exclude-from", "FILE", "Leave out the filters named in this file, one a line", store_list)}) {
+    flag.only_typed = true;
+    spec.flags.push_back(std::move(flag));
+  }
+  spec.finish = [command] { return checked_selection(*command); };
+}
+
 void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>& command) {
   using Expired = TransferCommand::Expired;
   const auto store_expired = [command](std::string_view text) -> Result<void> {
@@ -21,21 +57,17 @@ void add_restore_flags(CommandSpec& spec, const std::shared_ptr<TransferCommand>
     if (command->expired == Expired::skip) return {};
     return into(command->expired_ttl_seconds, parse_lifetime)(text);
   };
-  const auto store_name = [command](std::string_view text) {
-    return parse_label(as_typed(text)).map([&](std::string name) {
-      command->names.push_back(std::move(name));
-    });
-  };
   spec.flags.push_back(
       toggle("merge", "Keep the keys of both, where a filter has the same name", command->merge));
   spec.flags.push_back(option("expired", "TIME",
                               "For filters whose expiry has passed: a new one such as 7d, never, or skip",
                               store_expired));
-  spec.flags.push_back({"NAME", "", "Only these filters", "", Flag::Kind::operands, store_name});
+  spec.flags.push_back(
+      {"NAME", "", "Only these filters", "", Flag::Kind::operands, store_only_name(command)});
   spec.finish = [command]() -> Result<Invocation> {
     if (command->merge && command->overwrite)
       return fail(ErrorCode::invalid_request, "give only one of --merge and --overwrite");
-    return *command;
+    return checked_selection(*command);
   };
 }
 
@@ -62,6 +94,11 @@ CommandSpec transfer_command(TransferAction action, const char* name, const char
     spec.flags.push_back(toggle("no-aging",
                                 "Do not count the time since the export, as when a clock was wrong",
                                 command->ages, parse_opposite));
+  }
+  if (!one_filter) add_selection_flags(spec, command);
+  if (action == backup) {
+    spec.flags.push_back(toggle("no-pack", "Write a file for each filter, however many there are",
+                                command->packs, parse_opposite));
   }
   if (action == restore) add_restore_flags(spec, command);
   return spec;

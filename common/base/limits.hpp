@@ -14,7 +14,7 @@ constexpr std::size_t mib = 1024 * kib;
 constexpr std::size_t name_bytes = 256;
 constexpr std::size_t key_bytes = 64 * kib;
 constexpr std::size_t request_keys = 1'000'000;
-constexpr std::size_t request_filters = 10'000;  // of a check or an add for many filters
+constexpr std::size_t request_filters = 10'000;  // of a check, an add or an import for many filters
 constexpr std::size_t request_bytes = 64 * mib;
 constexpr Duration connection_idle = 60s;
 constexpr Duration idempotency_window = 10min;
@@ -39,6 +39,9 @@ constexpr std::uint32_t page_filters = 1000;
 
 constexpr std::size_t records = 256;  // of one kind, such as templates
 constexpr std::size_t record_bytes = 4 * kib;
+// A filter of one partition within these is exported or imported in one step, with others.
+constexpr std::size_t small_filter_bytes = 256 * kib;
+constexpr std::size_t small_file_bytes = small_filter_bytes + 4 * kib;
 
 constexpr std::uint32_t shards = 1024;
 constexpr std::uint32_t replicas = 7;

@@ -24,6 +24,7 @@
 //   leader.splits()                        the SplitPlanner of the names whose home this is
 //   leader.is_oversized(id)                whether a partition should split
 //   leader.ready_partitions(shares)        each one's partition, or null if it needs a call of its own
+//   leader.note_scanned(filter)            lets it leave memory first, unless others have used it there
 //   leader.divide(request)                 fills a partition's halves
 //   leader.propose(command)                logs it, even on a full disk, and replies with what `apply` gives
 //   leader.propose(command, bytes, where)  likewise unless space is short, once every replica has set `bytes`
@@ -51,6 +52,7 @@ enum class Use : std::uint8_t {
   layers,        // only its shape and counts
   when_applied,  // the leader logs it without a look at the filter, which may be too large to fetch
   drop,          // likewise, and applying it does not need the bits either
+  scan,          // as `bits`, but it is no reason to keep the filter in memory
 };
 
 // Empty if the reply comes later.

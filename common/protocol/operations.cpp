@@ -60,6 +60,11 @@ bool has_known_kinds(const Response& response, ProtocolVersion version) {
             return std::ranges::all_of(all.cuts,
                                        [&](const filter::Cut& cut) { return layers(cut.piece.layers); });
           },
+          [&](const response::ExportedFilters& all) {
+            return std::ranges::all_of(all.filters, [&](const auto& one) {
+              return std::ranges::all_of(one.pieces, layers, &filter::Piece::layers);
+            });
+          },
           [](const auto& /*has_no_type*/) { return true; }},
       response);
 }

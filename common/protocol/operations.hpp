@@ -29,6 +29,7 @@
 #include "common/protocol/ops/set_expiry.hpp"
 #include "common/protocol/ops/split.hpp"
 #include "common/protocol/ops/timed.hpp"
+#include "common/protocol/ops/whole_filters.hpp"
 
 // The tables of operations. A place in one is a tag on the wire and in the log: add at the end.
 namespace bloomery {
@@ -45,22 +46,22 @@ using Request = std::variant<
     request::BeginRebuild, request::RenewRebuild, request::EndRebuild, request::CommitFirstBuild,
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
     request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords,
-    request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks, request::ChangeGoal>;
+    request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks, request::ChangeGoal,
+    request::ExportFilters, request::ImportFilters>;
 
-using Command =
-    std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
-                 command::FinishStep, request::MakePartitions, request::RemovePartitions, request::Digest,
-                 request::LoadPiece, CatalogWrite<request::BeginImport>, CatalogWrite<request::EndImport>,
-                 CatalogWrite<request::Replace>, request::LockName, request::UnlockName,
-                 request::RaiseGeneration, CatalogWrite<request::SetExpiry>, command::Expire,
-                 KeyWrite<request::Remove>, command::Rotate, command::MergePiece, command::AcceptLoss,
-                 request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
-                 command::Seal, request::LoadPieces, command::MergePieces,
-                 CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
-                 CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
-                 request::ReserveName, command::Claim, command::Release, command::AddMany,
-                 CatalogWrite<request::ChangeSettings>, command::ReviewIdle, request::SealIdle,
-                 CatalogWrite<request::WriteRecord>, CatalogWrite<request::DropPage>, request::ChangeGoal>;
+using Command = std::variant<
+    command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
+    command::FinishStep, request::MakePartitions, request::RemovePartitions, request::Digest,
+    request::LoadPiece, CatalogWrite<request::BeginImport>, CatalogWrite<request::EndImport>,
+    CatalogWrite<request::Replace>, request::LockName, request::UnlockName, request::RaiseGeneration,
+    CatalogWrite<request::SetExpiry>, command::Expire, KeyWrite<request::Remove>, command::Rotate,
+    command::MergePiece, command::AcceptLoss, request::MarkLost, request::CloseLoss, command::BeginSplit,
+    request::Divide, command::Fill, command::Seal, request::LoadPieces, command::MergePieces,
+    CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
+    CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild, request::ReserveName,
+    command::Claim, command::Release, command::AddMany, CatalogWrite<request::ChangeSettings>,
+    command::ReviewIdle, request::SealIdle, CatalogWrite<request::WriteRecord>,
+    CatalogWrite<request::DropPage>, request::ChangeGoal, CatalogWrite<request::ImportFilters>>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

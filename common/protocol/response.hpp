@@ -130,6 +130,24 @@ struct PieceFates {
   std::vector<PieceFate> fates;
 };
 
+// For the first few filters of a call.
+struct ExportedFilters {
+  struct Contents {
+    bool found = false;  // if not, it needs an export of its own
+    std::vector<filter::Piece> pieces;
+    std::optional<UnixTime> last_add_at;
+  };
+  std::vector<Contents> filters;
+};
+
+// What became of each filter of a call. One that is `apart` needs an import of its own.
+struct ImportedFilters {
+  enum class Fate : std::uint8_t { made, exists, apart };
+  std::vector<Fate> fates;
+  std::vector<FilterId> ids;
+  std::optional<UnixTime> created_at;  // of those that brought no such time
+};
+
 // One of the two names of a replace that is under way.
 struct NameLock {
   std::string name;
@@ -186,7 +204,8 @@ using Response =
                  response::NotLeader, response::Busy, response::Expired, filter::Cut, response::Names,
                  response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
                  response::Gains, response::PieceFates, response::Claims, response::ManyAnswers,
-                 response::Records, response::RecordWritten, response::PageDropped, response::Measurements>;
+                 response::Records, response::RecordWritten, response::PageDropped, response::Measurements,
+                 response::ExportedFilters, response::ImportedFilters>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

@@ -99,10 +99,10 @@ struct RequestNeeds {
     if (use == Use::when_applied || use == Use::drop || admission.refusal) return;
     if (std::optional<Error> refusal = too_large_to_serve(shard, id)) {
       admission.refusal = *std::move(refusal);
-    } else if (!shard.state().partitions().touch(id)) {
+    } else if (!(use == Use::scan ? shard.state().knows(id) : shard.state().partitions().touch(id))) {
       admission.to_fetch.emplace_back(id);
     } else if (std::optional<Error> damage =
-                   use == Use::bits ? damage_of(id, shard.machine.cache().shard) : std::nullopt) {
+                   use != Use::layers ? damage_of(id, shard.machine.cache().shard) : std::nullopt) {
       admission.refusal = *std::move(damage);
     }
   }

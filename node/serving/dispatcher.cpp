@@ -37,6 +37,8 @@ class Dispatcher::Context {
     return node::ready_partitions(shard_, keys);
   }
 
+  void note_scanned(FilterId filter) { shard_.state().partitions().note_scanned(filter); }
+
   Outcome divide(const request::Divide& order) {
     owner_.divider_.divide(order, reply_later());
     return std::nullopt;

@@ -83,6 +83,8 @@ constexpr std::array route_table{
     Route{"GET", "/v1/templates/{prefix}", Access::read, show_template, ""},
     Route{"PUT", "/v1/templates/{prefix}", Access::write, put_template, ""},
     Route{"DELETE", "/v1/templates/{prefix}", Access::write, delete_template, ""},
+    Route{"GET", "/v1/export", Access::read, export_filters, "prefix, after, limit"},
+    Route{"POST", "/v1/import", Access::write, import_filters, "overwrite, age", RouteKind::upload},
     Route{"GET", "/v1/plan", Access::read, show_plan,
           "capacity, error_rate, type, layout, grow, expansion, partitions, window_seconds"},
     Route{"GET", "/v1/plan/forecast", Access::read, show_forecast,
@@ -220,6 +222,7 @@ std::size_t working_bytes(const http::Request& request) {
   // The copies of one piece on its way between a shard and the client, or another shard.
   constexpr std::size_t transfer_bytes = 2 * limits::mib;
   const auto [path, query] = http::split_target(request.target);
+  if (path == "/v1/export" || path == "/v1/import") return 4 * transfer_bytes;
   if (request.upload != nullptr || path.ends_with("/export") || path.ends_with("/merge"))
     return transfer_bytes;
   const std::string_view body = request.body;

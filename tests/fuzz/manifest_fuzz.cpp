@@ -11,11 +11,11 @@ using namespace bloomery;
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   std::istringstream in{std::string{reinterpret_cast<const char*>(data), size}};
   std::uint64_t visited = 0;
-  const Result<std::uint64_t> count = manifest::read(in, [&](const manifest::Item& item) {
+  const Result<manifest::Summary> read = manifest::read(in, [&](const manifest::Item& item) {
     INVARIANT(item.file.find('/') == std::string::npos && item.file != "..");
     ++visited;
     return Result<void>{};
   });
-  INVARIANT(!count || *count == visited);
+  INVARIANT(!read || read->items == visited);
   return 0;
 }

@@ -16,6 +16,11 @@ Response import_status(const auto& shard, const std::string& name, FilterId filt
                     name);
 }
 
+inline Error name_in_use(const std::string& name) {
+  return make_error(ErrorCode::filter_exists,
+                    "the filter \"{}\" exists; use another name, or ask to overwrite it", name);
+}
+
 struct BeginImport {
   Descriptor descriptor;  // the home shard picks the id
   bool overwrite = false;
@@ -36,8 +41,7 @@ struct BeginImport {
   [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
     if (Outcome known = precheck_write(shard, ticket, descriptor.name, now)) return known;
     if (overwrite || !shard.catalog().find(descriptor.name)) return std::nullopt;
-    return make_error(ErrorCode::filter_exists,
-                      "the filter \"{}\" exists; use another name, or ask to overwrite it", descriptor.name);
+    return name_in_use(descriptor.name);
   }
 
   Response apply(auto& shard, const Ticket& ticket) const {

@@ -27,8 +27,9 @@ class Partition {
   LastAdd last_add;
   std::uint32_t generation = 0;
 
-  // These five are this replica's own, and no part of the state.
+  // These six are this replica's own, and no part of the state.
   bool changed = false;  // since the last round began
+  bool unused = false;   // since it was fetched
   mutable bool checks_unsaved = false;
   mutable CheckCounts checked;
   Instant used_at;

@@ -108,6 +108,24 @@ void PartitionTable::make(const Descriptor& filter, PartitionId id, filter::Span
   mark_changed(id, partition);
 }
 
+bool PartitionTable::make_loaded(const Descriptor& filter, std::span<const filter::Piece> pieces,
+                                 ShardTime now, LogIndex index) {
+  const PartitionId id{filter.id, 0};
+  // Its checkpoint has this entry already.
+  if (!lacks(id, index)) return true;
+  make(filter, id, {}, index);
+  Partition& partition = resident_.at(id);
+  const Share before = Share::of(partition);
+  bool fits = true;
+  for (const filter::Piece& piece : pieces) {
+    fits = fits && partition.state->bytes_to_load(piece).has_value();
+    if (fits) partition.load(now, piece);
+  }
+  usage_.update(id, before, Share::of(partition));
+  if (!fits) remove(filter.id);
+  return fits;
+}
+
 std::shared_ptr<std::vector<filter::KeyHash>> PartitionTable::record_writes(PartitionId id) {
   std::erase_if(recorders_, [](const auto& recorder) { return recorder.second.expired(); });
   auto written = std::make_shared<std::vector<filter::KeyHash>>();
@@ -186,10 +204,16 @@ bool PartitionTable::touch(FilterId filter) {
   const auto first = resident_.lower_bound({filter, 0});
   if (first != resident_.end() && first->first.filter == filter) {
     first->second.used_at = now_;
+    first->second.unused = false;
     return true;
   }
   if (const auto absent = absent_.find(filter); absent != absent_.end()) absent->second = now_;
   return knows(filter);
+}
+
+void PartitionTable::note_scanned(FilterId filter) {
+  if (Partition* partition = find({filter, 0}); partition != nullptr && partition->unused)
+    partition->used_at = {};
 }
 
 void PartitionTable::on_tick(Instant now) {
@@ -204,6 +228,7 @@ void PartitionTable::admit(FilterId filter, Map stored, const PartitionSums& sum
   cold_ -= sums;
   for (auto& [id, partition] : stored) {
     partition.used_at = now_;
+    partition.unused = true;
     if (const auto due = partition.rotation_due()) schedule.erase({*due, filter});
     usage_.update(id, {}, Share::of(partition));
   }

@@ -61,6 +61,10 @@ class PartitionTable {
     return Partition::overhead_bytes + first_layer.partition_bytes();
   }
 
+  // Makes a filter of one partition with these pieces. False, with nothing made, if one does not fit it.
+  [[nodiscard]] bool make_loaded(const Descriptor& filter, std::span<const filter::Piece> pieces,
+                                 ShardTime now, LogIndex index);
+
   // For as long as the result is kept, it gets the hashes that are written to a partition which is being
   // divided.
   [[nodiscard]] std::shared_ptr<std::vector<filter::KeyHash>> record_writes(PartitionId id);
@@ -81,6 +85,9 @@ class PartitionTable {
   [[nodiscard]] bool knows(FilterId filter) const;
   [[nodiscard]] bool touch(FilterId filter);
   void on_tick(Instant now);
+
+  // A filter that was fetched only for a pass over many becomes the first to leave again.
+  void note_scanned(FilterId filter);
 
   // Takes what the checkpoint holds of a filter that is not known, which may be nothing.
   void admit(FilterId filter, Map stored, const PartitionSums& sums, Schedule& schedule);

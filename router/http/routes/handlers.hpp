@@ -37,6 +37,10 @@ Started import_filter(Call& call);
 Started replace_filter(Call& call);
 Started merge_filter(Call& call);
 
+// bulk_routes.cpp
+Started export_filters(Call& call);
+Started import_filters(Call& call);
+
 // rebuild_routes.cpp
 Started begin_rebuild(Call& call);
 Started commit_rebuild(Call& call);

@@ -6,6 +6,7 @@
 #include "router/http/json/settings.hpp"
 #include "router/http/routes/handlers.hpp"
 #include "router/service/catalog/names.hpp"
+#include "router/service/transfer/bulk_import.hpp"
 
 namespace bloomery::api {
 namespace {
@@ -99,8 +100,9 @@ Started import_filter(Call& call) {
   if (const std::string_view text = call.arguments.parameter("idle_seconds").value_or(""); !text.empty())
     idle = parse_whole_number("idle_seconds", text, 1, limits::span.count());
   if (!idle) return fail(idle.error());
-  const std::shared_ptr<Import> import = call.router.imports().begin(
-      call.target, {*format, *overwrite, *age, static_cast<std::uint32_t>(*idle)}, call.context);
+  const std::shared_ptr<Import> import =
+      begin_import(call.router.shards(), call.router.imports(), call.router.catalog(), call.target,
+                   {*format, *overwrite, *age, static_cast<std::uint32_t>(*idle)}, call.context);
   pump_import(*call.request.upload, import,
               call.answer_with<Description>([import](const Description& description) {
                 return render_import(description, import->aged());

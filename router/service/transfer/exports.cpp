@@ -8,6 +8,30 @@
 
 namespace bloomery {
 
+filter::ExportHeader export_header(const Descriptor& filter, ProtocolVersion version, UnixTime now) {
+  filter::ExportHeader header{.goal = filter.goal,
+                              .seed = filter.seed,
+                              .first_layer = filter.first_layer,
+                              .split_parents = filter.split_parents()};
+  // Attempts that have made no partition, and that none has followed, name nothing in the file.
+  std::vector<std::uint32_t>& parents = header.split_parents;
+  while (!parents.empty() && parents.back() == filter::PartitionTree::no_parent) parents.pop_back();
+
+  if (version >= 2) {
+    // Rounded up, as every time in the file is, so that no key leaves early.
+    if (filter.goal.kind().can(filter::Capability::rotate)) header.exported_at = now + 1ms;
+    header.lost_keys_at = filter.lost_keys_at;
+  }
+  return header;
+}
+
+void count_from_export(filter::Piece& piece, const filter::ExportHeader& header, Duration elapsed) {
+  if (!header.exported_at) return;
+  std::chrono::milliseconds& left = piece.rotates_in;
+  if (left == 0ms) left = filter::rotation_period(header.goal);
+  left += std::chrono::ceil<std::chrono::milliseconds>(elapsed);
+}
+
 void Exports::begin(const FilterTarget& target, filter::FileFormat format, const RequestContext& context,
                     const Done<std::shared_ptr<Export>>& done) {
   describe(target, format, context, [=, this](const Result<Description>& found) {
@@ -58,30 +82,17 @@ Export::Export(const TransferTools& tools, FileVersions& versions, const Descrip
                       "the filter \"{}\" was dropped or replaced, or its settings changed, during its export",
                       filter_->name)},
           PlaceReader::Places::partitions),
-      header_{.goal = filter_->goal,
-              .seed = filter_->seed,
-              .first_layer = filter_->first_layer,
-              .split_parents = filter_->split_parents()},
+      header_(export_header(*filter_, tools.shards.view().version, clock_.unix_time())),
       began_(clock_.now()),
       format_(format),
       writer_(std::make_unique<filter::VersionedWriter>(format)) {
-  // Attempts that have made no partition, and that none has followed, name nothing in the file.
-  std::vector<std::uint32_t>& parents = header_.split_parents;
-  while (!parents.empty() && parents.back() == filter::PartitionTree::no_parent) parents.pop_back();
-
-  const ProtocolVersion version = tools.shards.view().version;
-  if (version >= 2) {
-    // Rounded up, as every time in the file is, so that no key leaves early.
-    if (filter_->goal.kind().can(filter::Capability::rotate)) header_.exported_at = clock_.unix_time() + 1ms;
-    header_.lost_keys_at = filter_->lost_keys_at;
-  }
   // A log that an operator has taken back can reach a position twice, but hardly with the same count.
   const std::array<std::uint64_t, 6> state{
       filter.revision.value(),
       filter.count,
-      parents.size(),
+      header_.split_parents.size(),
       static_cast<std::uint64_t>(format),
-      version,
+      tools.shards.view().version,
       static_cast<std::uint64_t>(header_.lost_keys_at.value_or(UnixTime{}).time_since_epoch().count())};
   revision_ = XXH3_64bits(state.data(), sizeof state);
 }
@@ -127,11 +138,7 @@ bool Export::agrees(const filter::Piece& piece) {
 
 std::string Export::write(filter::Piece piece) {
   if (!piece.adds_to_copy()) return {};
-  if (header_.exported_at) {
-    std::chrono::milliseconds& left = piece.rotates_in;
-    if (left == 0ms) left = filter::rotation_period(filter_->goal);
-    left += std::chrono::ceil<std::chrono::milliseconds>(clock_.now() - began_);
-  }
+  count_from_export(piece, header_, clock_.now() - began_);
   const std::uint32_t place = piece.partition;
   return writer_->write(reframed(std::move(piece), filter_->map.tree(), place));
 }

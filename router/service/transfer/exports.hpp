@@ -13,6 +13,13 @@
 
 namespace bloomery {
 
+// Of a file that is begun `now`, in a cluster of this version.
+[[nodiscard]] filter::ExportHeader export_header(const Descriptor& filter, ProtocolVersion version,
+                                                 UnixTime now);
+
+// Makes the time of a piece's rotation count from the header's, which was `elapsed` ago.
+void count_from_export(filter::Piece& piece, const filter::ExportHeader& header, Duration elapsed);
+
 // A filter on its way into an export file. It holds every key that was acknowledged before it began.
 // The file has the partitions that the filter had then, however they split meanwhile.
 class Export : public std::enable_shared_from_this<Export> {

@@ -48,6 +48,23 @@ std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home, s
 
 }  // namespace
 
+Result<Descriptor> descriptor_to_import(const std::string& name, const filter::ExportHeader& header,
+                                        const ImportOptions& options) {
+  // Guava allows any rate.
+  const bool too_fine =
+      header.goal.error_rate < limits::min_error_rate && !header.goal.kind().can(filter::Capability::guava);
+  if (too_fine || header.goal.expansion > limits::expansion || header.seed > limits::seed)
+    return fail(ErrorCode::invalid_request, "the file's error_rate, expansion or seed is out of range");
+  return Descriptor{.name = name,
+                    .goal = header.goal,
+                    .seed = header.seed,
+                    .first_layer = header.first_layer,
+                    .lost_keys_at = header.lost_keys_at,
+                    .created_at = options.created_at,
+                    .last_add_at = options.last_add_at,
+                    .idle_seconds = options.idle_seconds};
+}
+
 class Imports::Job final : public Import, public std::enable_shared_from_this<Job> {
  public:
   Job(Imports& imports, FilterTarget target, const ImportOptions& options, Access access)
@@ -124,13 +141,8 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   }
 
   void stage(const filter::ExportHeader& header, const Done<void>& then) {
-    // Guava allows any rate.
-    const bool too_fine =
-        header.goal.error_rate < limits::min_error_rate && !header.goal.kind().can(filter::Capability::guava);
-    if (too_fine || header.goal.expansion > limits::expansion || header.seed > limits::seed) {
-      return then(
-          fail(ErrorCode::invalid_request, "the file's error_rate, expansion or seed is out of range"));
-    }
+    const Result<Descriptor> designed = descriptor_to_import(target_.name, header, options_);
+    if (!designed) return then(fail(designed.error()));
 
     const auto on_created = [this, then](const Result<response::Created>& created) {
       if (!created) return then(fail(created.error()));
@@ -148,10 +160,8 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     };
     const RequestContext context = next_step();
     imports_.tools_.shards.when_founded(context, then, [=, this] {
-      Descriptor wanted{
-          .name = target_.name, .goal = header.goal, .seed = header.seed, .first_layer = header.first_layer};
-      wanted.idle_seconds = options_.idle_seconds;
-      if (!speaks_version_1()) wanted.lost_keys_at = header.lost_keys_at;
+      Descriptor wanted = *designed;
+      if (speaks_version_1()) wanted.lost_keys_at = wanted.created_at = wanted.last_add_at = std::nullopt;
       const std::uint32_t shards = imports_.tools_.shards.view().shards;
       wanted.splits = splits_of(header, home_shard(target_.name, shards), shards);
       // Where If-None-Match wants a free name, a name in use must fail as a precondition does.
@@ -180,8 +190,19 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   void publish(const Done<Description>& done) {
     INVARIANT(sender_.has_value());
     imports_.end(sender_->filter().known(), true, [self = shared_from_this(), done](const auto& created) {
+      if (created && self->options_.expires_at) return self->set_expiry(*created, done);
       self->imports_.catalog_.describe_arrival(created, self->next_step(), done);
     });
+  }
+
+  void set_expiry(const response::Created& created, const Done<Description>& done) {
+    const auto on_set = [self = shared_from_this(), created, done](const Result<bool>& set) {
+      if (set) return self->imports_.catalog_.describe_arrival(created, self->next_step(), done);
+      done(fail(ErrorCode::unavailable, "\"{}\" is imported, but may not expire: {}", created.descriptor.name,
+                set.error().message));
+    };
+    imports_.catalog_.set_expiry({target_.name, {.only_ids = std::vector{created.descriptor.id}}},
+                                 {.at = options_.expires_at}, next_step(), on_set);
   }
 
   // The error is told once the name and the memory are free again.

@@ -16,7 +16,15 @@ struct ImportOptions {
   bool overwrite = false;  // replace a filter that has the name
   bool age = true;         // count the time since the export against a rolling filter's window
   std::uint32_t idle_seconds = 0;
+  std::optional<UnixTime> expires_at;
+  std::optional<UnixTime> created_at;  // these two are lost while the cluster's version is 1
+  std::optional<UnixTime> last_add_at;
 };
+
+// The filter that a file with this header makes, but for its expiry and where it lies.
+[[nodiscard]] Result<Descriptor> descriptor_to_import(const std::string& name,
+                                                      const filter::ExportHeader& header,
+                                                      const ImportOptions& options);
 
 // An export file on its way into a filter, which appears only when finish() succeeds. One call at a time, and
 // none after an error. An error, or letting go of it unfinished, undoes all that it did.

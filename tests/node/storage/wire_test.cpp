@@ -57,6 +57,13 @@ Descriptor rebuilding() {
   return filter;
 }
 
+request::ImportFilters whole_import() {
+  WholeFilter whole{orders, {piece}};
+  whole.descriptor.goal.partitions = 1;
+  whole.pieces.front().partition = 0;
+  return {{whole}, true};
+}
+
 Descriptor splitting() {
   Descriptor filter = orders;
   filter.goal.kind_id = filter.first_layer.kind_id = filter::KindId::ordered_bloom;
@@ -128,6 +135,8 @@ Frames calls() {
                             request::Release{leased({})},
                             request::CheckMany{shares},
                             request::AddMany{shares},
+                            request::ExportFilters{{{7, 1}}, 4096},
+                            whole_import(),
                             request::ChangeSettings{"orders", {60}},
                             request::SealIdle{7, 62s, 1, {1, 2}},
                             request::ReadRecords{RecordKind::filter_template, 7},
@@ -167,6 +176,8 @@ Frames replies() {
            response::PieceFates{{{true, {{1, 2}}}, {}}},
            response::Claims{
                {ClaimAnswer::seen, ClaimAnswer::granted, ClaimAnswer::held, ClaimAnswer::unsettled}, error},
+           response::ExportedFilters{{{true, {piece}, UnixTime{1s}}, {}}},
+           response::ImportedFilters{{response::ImportedFilters::Fate::exists}, {7}, UnixTime{1s}},
            response::ManyAnswers{
                {Answer::yes, Answer::no},
                {{0, error}, {1, response::Answers{{Answer::no}}}, {2, response::NoPartition{}}}},
@@ -202,6 +213,7 @@ std::vector<EntryPtr> entries_of_version_2() {
            command::Claim{9s, std::make_shared<const KeyBatch>(leased(30s))},
            command::Release{ticket, std::make_shared<const KeyBatch>(leased({}))},
            command::AddMany{ticket, std::make_shared<const FilterShares>(shares)},
+           CatalogWrite<request::ImportFilters>{ticket, whole_import()},
            CatalogWrite<request::ChangeSettings>{ticket, {"orders", {60}}},
            command::ReviewIdle{{{"orders", 7, 1s, 63s}}},
            request::SealIdle{7, 62s, 1, {1, 2}},

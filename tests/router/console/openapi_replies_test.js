@@ -179,6 +179,9 @@ test("export, import and replace", async () => {
   await call("importFilter", 409, { name: "copy", body, headers });
   await call("importFilter", 201, { name: "copy", body, headers, query: { overwrite: true, age: false } });
   await call("importFilter", 400, { name: "cut", body: body.subarray(0, -1), headers });
+  const many = await call("exportFilters", 200, { query: { prefix: "copy" } });
+  await call("importFilters", 200, { body: many, headers });
+  await call("importFilters", 400, { body: many.subarray(0, 10), headers });
   await call("replaceFilter", 400, { json: {} });
   await call("replaceFilter", 404, { json: { from: "missing" } });
   await call("replaceFilter", 412, { json: { from: "copy" }, headers: { "If-Match": '"0000000000000001"' } });

@@ -120,8 +120,8 @@ TEST(Transfer, RestoreOverwritesOnlyWhenToldAndKnowsADamagedBackup) {
   const std::string list = read_file(manifest);
   write_file(manifest, list.substr(0, list.rfind('{')));
   EXPECT_THAT(run(serve, {"restore", folder.path(), "--overwrite"}).err, HasSubstr("incomplete"));
-  write_file(manifest, R"({"bloomery_backup":3})");
-  EXPECT_THAT(run(serve, {"restore", folder.path()}).err, HasSubstr("has version 3"));
+  write_file(manifest, R"({"bloomery_backup":4})");
+  EXPECT_THAT(run(serve, {"restore", folder.path()}).err, HasSubstr("has version 4"));
   fs::rename(manifest, manifest.string() + ".7.partial");
   EXPECT_THAT(run(serve, {"restore", folder.path()}).err, HasSubstr("holds an unfinished backup"));
   EXPECT_TRUE(holds(serve, "a", "new"));
