@@ -166,7 +166,9 @@ class StreamImport : public std::enable_shared_from_this<StreamImport> {
 
   // For the latest filter.
   Done<Arrival> note_result() {
-    return [this, name = name_, at = results_.size() - 1](const Result<Arrival>& made) {
+    // Results wait in memory, so one repeats no more than a name can hold.
+    return [this, name = name_.substr(0, limits::name_bytes),
+            at = results_.size() - 1](const Result<Arrival>& made) {
       Json result{{"name", name}};
       if (made) {
         result["id"] = id_text(made->descriptor.id);
