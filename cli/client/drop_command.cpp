@@ -15,7 +15,7 @@ constexpr std::size_t drops_at_once = 32;
 
 // Also under --if-exists, since whoever typed it believes that many filters are gone now.
 std::optional<Error> mistaken_pattern(const std::string& name) {
-  const std::size_t wild = name.find_first_of("*?[");
+  const std::size_t wild = name.find('*');
   if (wild == name.npos) return std::nullopt;
   return make_error(ErrorCode::filter_not_found,
                     "there is no filter {}, and drop takes no patterns; for all names that start alike, use "

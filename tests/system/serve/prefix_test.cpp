@@ -122,6 +122,8 @@ TEST_F(ByPrefix, TheCommandsUseTemplatesAndTakeNoPatternForASuccess) {
                          for f in s:3 s:4; do bloomery add $f k >&2; done; bloomery drop s:3 s:4 s:3)"),
             "s:\t{\"type\":\"set\"}\nadded\tk\nadded\tk\nremoved\tk\nDropped \"s:3\".\nDropped \"s:4\".\n");
   shell.expect_failure("bloomery drop 's:*' --if-exists", 4, "--prefix \"s:\"");
+  EXPECT_EQ(shell.run("bloomery drop 's:[1]?' --if-exists"), "There is no filter \"s:[1]?\".\n");
+  shell.expect_failure("bloomery drop --prefix s: --prefix t: --yes", 2, "give only one");
   shell.expect_failure("bloomery drop --prefix 's:*' --yes", 4, "no pattern");
   shell.expect_failure("BLOOMERY_PREFIX=s: bloomery drop --yes", 2, "needs NAME or --prefix");
   shell.expect_failure("BLOOMERY_YES=1 bloomery drop --prefix s: </dev/null", 1, "2 filters start");
