@@ -15,7 +15,8 @@ declare -A needs=(
           wamerican-insane:/usr/share/dict/american-english-insane prometheus:promtool chromium:chromium
           fonts-dejavu-core libguava-java default-jdk-headless:javac nodejs:node npm:npm util-linux:flock xz-utils:xz
           zstd:zstd redis-tools:redis-cli python3-redis:/usr/lib/python3/dist-packages/redis"
-  [lint]="clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 flake8:flake8 git:git mypy:mypy shellcheck:shellcheck"
+  [lint]="clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 flake8:flake8 git:git mypy:mypy
+          shellcheck:shellcheck"
   [package]="dpkg-dev:dpkg-shlibdeps file:file"
   [fuzz]="clang-19:clang++-19 libclang-rt-19-dev"
   [upgrade]="git:git"

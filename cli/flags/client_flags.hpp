@@ -24,6 +24,13 @@ inline Result<bool> parse_opposite(std::string_view text) {
 inline auto into_path(std::filesystem::path& field) {
   return into(field, non_empty("it is empty; give a path"));
 }
+// For a flag that must not be repeated.
+inline auto into_once(std::string& field, const char* if_empty) {
+  return [&field, if_empty](std::string_view text) -> Result<void> {
+    if (!field.empty()) return fail(ErrorCode::invalid_request, "give only one");
+    return into(field, non_empty(if_empty))(text);
+  };
+}
 inline std::string as_typed(std::string_view word) { return std::string{word == bare_dash ? "-" : word}; }
 
 // Its NAME, and the flags with which it describes an export in place of a filter.

@@ -76,10 +76,7 @@ CommandSpec drop_command() {
   spec.flags.push_back(
       {"NAME", "", "The filters' names, unless there is --prefix", "", Flag::Kind::operands, store_name});
   spec.flags.push_back(toggle("if-exists", "Succeed also if there is no such filter", command->if_exists));
-  const auto store_prefix = [command](std::string_view text) -> Result<void> {
-    if (!command->prefix.empty()) return fail(ErrorCode::invalid_request, "give only one");
-    return into(command->prefix, non_empty("it is empty, and would fit every filter"))(text);
-  };
+  const auto store_prefix = into_once(command->prefix, "it is empty, and would fit every filter");
   spec.flags.push_back(option("prefix", "TEXT", "Every filter whose name starts so", store_prefix));
   spec.flags.back().only_typed = true;
   spec.flags.push_back(toggle("yes", "With --prefix: do not ask first", command->yes));

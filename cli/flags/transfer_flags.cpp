@@ -36,10 +36,7 @@ void add_selection_flags(CommandSpec& spec, const std::shared_ptr<TransferComman
   const auto store_list = [command](std::string_view text) {
     return into_path(command->exclusion_lists.emplace_back())(text);
   };
-  const auto store_prefix = [command](std::string_view text) -> Result<void> {
-    if (!command->prefix.empty()) return fail(ErrorCode::invalid_request, "give only one");
-    return into(command->prefix, non_empty("it is empty; leave it out to take all"))(text);
-  };
+  const auto store_prefix = into_once(command->prefix, "it is empty; leave it out to take all");
   for (Flag flag :
        {option("prefix", "TEXT", "Only the filters and templates whose names start so", store_prefix),
         option("only", "NAME", "Only this filter; may be repeated", store_only_name(command)),

@@ -46,6 +46,14 @@ Result<std::optional<Resize>> plan_resize(const Descriptor& filter, const Settin
         "change in place; rebuild it with the new settings",
         filter.name, goal.kind().name(), filter::type_names(filter::Capability::rotate));
   }
+  // Generations last as long as before until the keys that were promised the old window have left.
+  if (!goal.grow && goal.window_seconds < filter.goal.window_seconds &&
+      goal.capacity < filter.goal.capacity) {
+    return fail(ErrorCode::invalid_request,
+                "\"{}\" cannot grow, and keeps its old window until its keys have left, so it would fill up; "
+                "shorten the window now, and lower the capacity once earlier_generations is 0",
+                filter.name);
+  }
   Resize resize{{filter.id, filter.generation}, goal, filter.first_layer};
   if (goal.capacity == filter.goal.capacity && goal.error_rate == filter.goal.error_rate) return resize;
 

@@ -137,6 +137,8 @@ TEST_F(Types, ARollingFilterChangesItsSettingsAndKeepsItsKeys) {
   succeed("POST", "f/rebuilds");
   expect_refusal(send("PATCH", "f", R"({"capacity":7})"), 409, "rebuilding");
   EXPECT_EQ(succeed("GET", "f")["capacity"], 5000);
+  succeed("PUT", "fixed", R"({"type":"rolling","window_seconds":1000,"capacity":1000,"grow":false})");
+  expect_refusal(send("PATCH", "fixed", R"({"window_seconds":100,"capacity":100})"), 400, "would fill up");
   succeed("PUT", "plain");
   expect_refusal(send("PATCH", "plain", R"({"capacity":7,"idle_seconds":9})"), 400, "only a rolling");
   EXPECT_EQ(succeed("GET", "plain")["idle_seconds"], nullptr);
