@@ -37,9 +37,12 @@ test("every route of one filter has its preconditions", () => {
   }
 });
 
+const served = async (file) => (await fetch(`${serverUrl}/console/${file}`)).text();
+const asUrl = (source) => `data:text/javascript;base64,${Buffer.from(source).toString("base64")}`;
+
 async function consoleTables() {
-  const source = await (await fetch(`${serverUrl}/console/filter_types.js`)).text();
-  return import(`data:text/javascript,${encodeURIComponent(source)}`);
+  const source = await served("filter_types.js");
+  return import(asUrl(source.replace("./format.js", asUrl(await served("format.js")))));
 }
 
 test("the console's tables have its types and settings", async () => {

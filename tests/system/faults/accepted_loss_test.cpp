@@ -74,6 +74,15 @@ TEST_F(SoleCopy, ThatIsGoneLeavesEmptyShardsAndMarksOnlyTheFiltersInThem) {
   create(spread);
   create(spared, "{}");
   ASSERT_EQ(trues(post(spared, "add", keys("k", 0, 100))), 100);
+  // The node that founds the cluster has every shard at first, and keeps its copies for a while.
+  for (ShardId shard = 0; shard < 8; ++shard) {
+    if (&cluster.leader_of(shard) == &cluster.node(0)) continue;
+    const auto logged = [&](std::string_view event) {
+      return cluster.node(0).process().err().find(fmt::format("shard {}: {}", shard, event)) !=
+             std::string::npos;
+    };
+    ASSERT_TRUE(wait_until([&] { return !logged("leading") || logged("has moved away"); }));
+  }
   kill({1});
   wait_for_status(cluster, "\nn1 +down");
 
