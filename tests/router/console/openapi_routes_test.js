@@ -19,12 +19,12 @@ test("it has the routes of the table and no others, with their access and parame
       const [method, path, access, query] = line.split("|");
       return [
         `${method} ${path}`,
-        { access, query: query.match(/\w+/g) ?? [], path: path.match(/(?<=\{)\w+/g) ?? [] },
+        { access, query: query.match(/\w+/g)?.sort() ?? [], path: path.match(/(?<=\{)\w+/g) ?? [] },
       ];
     });
   const described = operations.map((one) => [
     `${one.method} ${one.path}`,
-    { access: one.access, query: parameterNames(one, "query"), path: parameterNames(one, "path") },
+    { access: one.access, query: parameterNames(one, "query").sort(), path: parameterNames(one, "path") },
   ]);
   assert.deepEqual(Object.fromEntries(described), Object.fromEntries(inTable));
 });
