@@ -41,11 +41,14 @@ ExportHeader resolve(const Options& options) {
   valid(options.partitions != 0U && goal.partitions <= max_partitions, "partitions must be from 1 to 65536");
   valid(options.seed.value_or(0) <= max_seed, "seed must be below 2^53");
   valid(!foreign || (goal.partitions <= 1 && options.seed.value_or(0) == 0),
-        "partitions must be 1 and seed 0 for a " + std::string{kind.name()} + " filter");
+        "partitions must be 1 and seed 0 for " + kind.phrase());
   valid((goal.window_seconds > 0) == kind.can(Capability::rotate),
         "window_seconds must be set for a " + type_names(Capability::rotate) + " filter, and for no other");
   const std::optional<Plan> planned = plan(goal);
-  valid(planned.has_value(), "capacity is too large for this error_rate, type and number of partitions");
+  valid(planned.has_value(),
+        kind.can(Capability::redisbloom)
+            ? "the layout redisbloom cannot keep this error_rate at this capacity"
+            : "capacity is too large for this error_rate, type and number of partitions");
   goal.partitions = planned->partitions;
 
   ExportHeader header{goal, options.seed.value_or(0), planned->first_layer};

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/filter/core/filter_kind.hpp"
-#include "common/filter/core/unsettled.hpp"
 #include "node/serving/admission.hpp"
 
 namespace bloomery::node {

@@ -5,7 +5,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "common/filter/core/unsettled.hpp"
 #include "node/serving/admission.hpp"
 
 namespace bloomery::node {

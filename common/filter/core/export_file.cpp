@@ -93,8 +93,8 @@ bool plausible(const ExportHeader& header) {
   const auto& [goal, seed, layer, exported_at, lost_keys_at, split_parents, mixed_generations] = header;
   if (!goal.in_range() || goal.partitions < 1 || !plausible(layer)) return false;
   if (goal.kind().objection(goal, seed) || (exported_at && goal.window_seconds == 0)) return false;
-  // One that came from Guava has no limit, and so no promise to keep.
-  if (layer.from_guava()) return true;
+  // Another program has sized these, and has not kept the promise.
+  if (layer.from_guava() || goal.kind().can(Capability::redisbloom)) return true;
   const bool grows_in_place = goal.grow && goal.kind().can(Capability::resize);
   return (grows_in_place || layer.capacity <= goal.first_capacity()) &&
          layer.capacity * goal.partitions >= goal.first_capacity() &&
@@ -312,8 +312,9 @@ ExportReader::Item ExportReader::take_piece(std::string_view payload) {
 bool ExportReader::fits_filter(const Piece& piece) const {
   const auto& layers = piece.layers;
   const bool may_differ = version_ >= 2 && header_.goal.kind().can(Capability::rotate);
+  const bool may_grow = header_.goal.grow || header_.goal.kind().can(Capability::redisbloom);  // by a merge
   return (may_differ || all_begin_with(layers, header_.first_layer)) &&
-         (header_.goal.grow || layers.size() == layers.back().generation - layers.front().generation + 1) &&
+         (may_grow || layers.size() == layers.back().generation - layers.front().generation + 1) &&
          std::ranges::all_of(layers,
                              [](const LayerState& layer) { return plausible(layer.geometry.over({})); });
 }

@@ -41,7 +41,7 @@ std::string_view name_of(Type type) {
 }
 
 std::string_view name_of(Layout layout) {
-  return std::array{"ordered", "scattered", "hashes", "fingerprints", "counters", "guava"}.at(
+  return std::array{"ordered", "scattered", "hashes", "fingerprints", "counters", "guava", "redisbloom"}.at(
       static_cast<std::size_t>(layout));
 }
 
@@ -78,9 +78,10 @@ std::optional<std::string> FilterKind::objection(const Goal& goal, std::uint64_t
     return "with the layout " + std::string{name_of(layout())} +
            " cannot grow; leave grow out, or set layout to " + growing;
   }
-  if (hashing().foreign && goal.partitions > 1) return "has one partition; leave partitions out";
-  if (hashing().foreign && seed != 0) return "has the seed 0; leave seed out";
-  return std::nullopt;
+  if (!hashing().foreign || (goal.partitions <= 1 && seed == 0)) return std::nullopt;
+  const std::string own{name_of(layout())};
+  return (layout_names(type()) == own ? "" : "with the layout " + own + " ") +
+         (goal.partitions > 1 ? "has one partition; leave partitions out" : "has the seed 0; leave seed out");
 }
 
 std::uint64_t LayerGeometry::bytes() const { return kind().model().bytes(*this); }

@@ -18,11 +18,12 @@ enum class Capability : std::uint16_t {
   grow = 1,
   remove = 2,
   merge = 4,
-  rotate = 8,   // it has a window, and `live_generations`
-  guava = 16,   // it is read from Guava's file, and written to it
-  count = 32,   // it tells how often a key was added
-  resize = 64,  // it has one layer, which takes memory as keys come and gives it back as they leave
-  split = 128,  // its keys lie in the order of their hashes, so that a partition can divide
+  rotate = 8,        // it has a window, and `live_generations`
+  guava = 16,        // it is read from Guava's file, and written to it
+  count = 32,        // it tells how often a key was added
+  resize = 64,       // it has one layer, which takes memory as keys come and gives it back as they leave
+  split = 128,       // its keys lie in the order of their hashes, so that a partition can divide
+  redisbloom = 256,  // it is read from RedisBloom's dump, and written to it
 };
 
 constexpr Capability operator|(Capability a, Capability b) {

@@ -23,7 +23,11 @@ enum class KindId : std::uint8_t {
   counted_hashes,
   fingerprints,
   ordered_bloom,
-  ordered_rolling
+  ordered_rolling,
+  redisbloom,  // those after it have sizes that are powers of two, or hashes of 32 bits, or both
+  redisbloom_rounded,
+  redisbloom_32,
+  redisbloom_32_rounded
 };
 
 // Data from outside may name one that this release lacks. Only a known one has a kind.

@@ -20,7 +20,7 @@ void hash_keys_in_order(std::span<const std::string_view> keys, std::uint64_t se
 
 // How a kind turns keys into hashes.
 struct Hashing {
-  std::size_t width;  // how many KeyHash stand for one key, in `hashes` too: 1, or 2 if it is foreign
+  std::size_t width;  // how many KeyHash stand for one key, in `hashes` too: 1 or 2
   bool foreign;       // another program's, which knows only the seed 0 and one partition
   decltype(filter::hash_keys)& hash_keys;
 };

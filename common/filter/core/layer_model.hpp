@@ -10,6 +10,8 @@
 
 namespace bloomery::filter {
 
+struct Goal;
+
 // What a layer is sized for.
 struct Demand {
   std::uint64_t capacity = 0;
@@ -39,6 +41,13 @@ class LayerModel {
 
   // The smallest layer that keeps the rate with so many keys, if any does. The caller sets its kind.
   [[nodiscard]] virtual std::optional<LayerGeometry> size(const Demand& demand) const = 0;
+
+  // Where another program's rule holds in place of R2's: what it sizes layer number `index` for. `previous`
+  // is null for the first.
+  [[nodiscard]] virtual std::optional<Demand> prescribed(const Goal& /*goal*/, std::size_t /*index*/,
+                                                         const LayerGeometry* /*previous*/) const {
+    return std::nullopt;
+  }
 
   // What it has come to once it holds so many keys.
   [[nodiscard]] virtual std::uint64_t bytes_with(const LayerGeometry& layer, std::uint64_t /*keys*/) const {

@@ -17,6 +17,9 @@ constexpr std::uint64_t partition_bytes = std::uint64_t{32} << 20;
 // The chance that `capacity` keys overfill some partition.
 constexpr double overflow_chance = 1e-9;
 
+// The textbook's formula gives a rate a little above the one asked for, and far above it in a small filter.
+constexpr double textbook_slack = 1.05;
+
 constexpr double first_layer_share = 0.8;
 constexpr std::size_t first_doubling_layer = 32;
 constexpr std::uint64_t max_grown_capacity = std::uint64_t{1} << 32;
@@ -67,6 +70,16 @@ double layer_rate(const Goal& goal, std::size_t index) {
   return goal.generation_rate() * (index == 0 ? first_layer_share : (1 - first_layer_share) / (i * (i + 1)));
 }
 
+Demand next_demand(const Goal& goal, std::size_t index, const LayerGeometry& previous) {
+  if (const auto prescribed = goal.kind().model().prescribed(goal, index, &previous)) return *prescribed;
+  const double rate = layer_rate(goal, index);
+  const std::uint64_t wanted =
+      goal.open_ended() ? open_ended::keys(goal, index) : expanded_keys(goal, index, previous);
+  return {.capacity = std::min({wanted, max_capacity, most_keys(rate)}),
+          .rate = rate,
+          .one_of_many = goal.open_ended()};
+}
+
 std::optional<LayerGeometry> size_layer(KindId id, const Demand& demand) {
   std::optional<LayerGeometry> layer = kind_of(id).model().size(demand);
   if (layer) layer->kind_id = id;
@@ -77,15 +90,16 @@ std::optional<Plan> plan_over(const Goal& goal, std::uint32_t partitions) {
   // Filters that are made by the million are made alike.
   thread_local std::tuple<KindId, Demand> last_asked;
   thread_local std::optional<LayerGeometry> layer;
-  const Demand demand{partition_capacity(goal.first_capacity(), partitions), layer_rate(goal, 0), partitions,
-                      goal.grow};
+  const std::optional<Demand> prescribed = goal.kind().model().prescribed(goal, 0, nullptr);
+  const Demand demand = prescribed.value_or(Demand{partition_capacity(goal.first_capacity(), partitions),
+                                                   layer_rate(goal, 0), partitions, goal.grow});
   const std::tuple asked{goal.kind_id, demand};
   if (std::exchange(last_asked, asked) != asked) {
     layer = std::apply(size_layer, asked);
   }
-  if (!layer) {
+  if (!layer ||
+      (prescribed && estimated_error_rate(*layer, layer->capacity) > goal.error_rate * textbook_slack))
     return std::nullopt;
-  }
   const std::uint64_t bytes =
       goal.kind().model().bytes_with(*layer, demand.capacity) * goal.kind().generations() * partitions;
   return Plan{.partitions = partitions,
@@ -177,18 +191,14 @@ std::optional<LayerGeometry> next_layer(const Goal& goal, std::size_t index, con
   if (!goal.in_range() || !goal.grow || index >= goal.kind().most_layers()) {
     return std::nullopt;
   }
-  const double rate = layer_rate(goal, index);
-  const std::uint64_t wanted =
-      goal.open_ended() ? open_ended::keys(goal, index) : expanded_keys(goal, index, previous);
-  std::uint64_t keys = std::min({wanted, max_capacity, most_keys(rate)});
+  Demand demand = next_demand(goal, index, previous);
   do {
-    const std::optional<LayerGeometry> whole =
-        size_layer(goal.kind_id, {.capacity = keys, .rate = rate, .one_of_many = goal.open_ended()});
+    const std::optional<LayerGeometry> whole = size_layer(goal.kind_id, demand);
     if (!whole) break;
     const LayerGeometry layer = whole->over(previous.span());
     if (layer.bytes() <= max_bytes) return layer;
-    keys /= 2;
-  } while (keys >> previous.depth > 0);
+    demand.capacity /= 2;
+  } while (demand.capacity >> previous.depth > 0);
   return std::nullopt;
 }
 

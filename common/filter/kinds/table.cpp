@@ -5,9 +5,19 @@
 namespace bloomery::filter {
 
 std::span<const FilterKind* const> all_kinds() {
-  static const std::array table{&bloom_kind,        &counters_kind,      &rolling_kind,
-                                &classic_kind,      &set_kind,           &counted_hashes_kind,
-                                &fingerprints_kind, &ordered_bloom_kind, &ordered_rolling_kind};
+  static const std::array table{&bloom_kind,
+                                &counters_kind,
+                                &rolling_kind,
+                                &classic_kind,
+                                &set_kind,
+                                &counted_hashes_kind,
+                                &fingerprints_kind,
+                                &ordered_bloom_kind,
+                                &ordered_rolling_kind,
+                                &redisbloom_kind,
+                                &redisbloom_rounded_kind,
+                                &redisbloom_32_kind,
+                                &redisbloom_32_rounded_kind};
   return table;
 }
 

@@ -15,6 +15,10 @@ extern const FilterKind& counted_hashes_kind;
 extern const FilterKind& fingerprints_kind;
 extern const FilterKind& ordered_bloom_kind;
 extern const FilterKind& ordered_rolling_kind;
+extern const FilterKind& redisbloom_kind;
+extern const FilterKind& redisbloom_rounded_kind;
+extern const FilterKind& redisbloom_32_kind;
+extern const FilterKind& redisbloom_32_rounded_kind;
 
 [[nodiscard]] std::unique_ptr<FileWriter> make_guava_writer();
 [[nodiscard]] std::unique_ptr<FileReader> make_guava_reader();

@@ -20,35 +20,18 @@ constexpr ProtocolVersion forgetting_unions = 2;
 // A remembered reply is one of these. The first two are followed by a bit or a byte for each key.
 enum class Packing : char { bits, bytes, all_no, all_yes };
 
-bool has(std::span<const Answer> answers, Answer answer) {
-  return !answers.empty() && std::memchr(answers.data(), static_cast<int>(answer), answers.size()) != nullptr;
-}
-
-std::string pack_bits(std::span<const Answer> answers) {
-  std::string packed(1 + (answers.size() + 7) / 8, static_cast<char>(Packing::bits));
-  for (std::size_t first = 0; first < answers.size(); first += 8) {
-    std::uint64_t eight = 0;
-    if (answers.size() - first >= 8) {
-      std::memcpy(&eight, &answers[first], 8);
-    } else {
-      std::memcpy(&eight, &answers[first], answers.size() - first);
-    }
-    // The product gathers the low bit of each byte in its top byte.
-    packed[1 + first / 8] = static_cast<char>((eight * 0x0102040810204080U) >> 56U);
-  }
-  return packed;
-}
-
 std::string pack_bytes(std::span<const Answer> answers) {
   std::string packed{static_cast<char>(Packing::bytes)};
   return packed.append(reinterpret_cast<const char*>(answers.data()), answers.size());
 }
 
 std::string pack(std::span<const Answer> answers) {
-  if (has(answers, Answer::unsettled)) return pack_bytes(answers);
-  if (!has(answers, Answer::yes)) return {static_cast<char>(Packing::all_no)};
-  if (!has(answers, Answer::no)) return {static_cast<char>(Packing::all_yes)};
-  return pack_bits(answers);
+  if (has_answer(answers, Answer::unsettled)) return pack_bytes(answers);
+  if (!has_answer(answers, Answer::yes)) return {static_cast<char>(Packing::all_no)};
+  if (!has_answer(answers, Answer::no)) return {static_cast<char>(Packing::all_yes)};
+  std::string packed{static_cast<char>(Packing::bits)};
+  append_bits(packed, answers);
+  return packed;
 }
 
 // False if `packed` cannot be the reply to a batch of this size.
@@ -205,7 +188,8 @@ Partition::Earlier Partition::recall(const Attempt& attempt) const {
   if (Earlier paged = paged_replies().find(attempt)) return paged;
   if (replies().find(attempt.ticket.id, attempt.now) != nullptr)
     return replies().replies().at(attempt.ticket.id);
-  if (!has(attempt.inherited, Answer::yes) && !has(attempt.inherited, Answer::no)) return std::nullopt;
+  if (!has_answer(attempt.inherited, Answer::yes) && !has_answer(attempt.inherited, Answer::no))
+    return std::nullopt;
   return ReplyMemory::Remembered{.reply = pack(attempt.inherited)};
 }
 
@@ -234,7 +218,7 @@ void Partition::add(const Attempt& attempt, std::span<const filter::KeyHash> has
     // Where keys never leave, an add that found them all gives the same reply whenever it is run.
     const bool keys_stay =
         repeated == filter::RepeatedAdd::changes_nothing && !goal.kind().can(filter::Capability::remove);
-    if (earlier || !keys_stay || has(answers, Answer::yes) || has(answers, Answer::unsettled)) {
+    if (earlier || !keys_stay || has_answer(answers, Answer::yes) || has_answer(answers, Answer::unsettled)) {
       remember(attempt, earlier, pack(answers));
     }
   } else if (repeated == filter::RepeatedAdd::renews && attempt.version >= renewing_repeats) {
@@ -267,7 +251,7 @@ void Partition::remove(const Attempt& attempt, std::span<const filter::KeyHash> 
   const Earlier earlier = recall(attempt);
   if (!earlier || !unpack(earlier->reply, answers)) {
     state->remove(hashes, answers, overfill_in(attempt));
-  } else if (has(answers, Answer::unsettled)) {
+  } else if (has_answer(answers, Answer::unsettled)) {
     const std::vector<filter::KeyHash> open = filter::unsettled_hashes(hashes, answers);
     std::vector<Answer> fresh(open.size());
     state->remove(open, fresh);

@@ -1,7 +1,5 @@
 #include "router/http/keys/hashed_batches.hpp"
 
-#include <cstring>
-
 #include "common/net/http/errors.hpp"
 #include "router/http/conditions.hpp"
 
@@ -14,15 +12,8 @@ bool has_hashes(const http::Request& request) {
 }
 
 http::Response bits_response(std::span<const filter::Answer> answers) {
-  std::string bits((answers.size() + 7) / 8, '\0');
-  char* out = bits.data();
-  for (std::uint64_t eight = 0; answers.size() >= sizeof eight; answers = answers.subspan(sizeof eight)) {
-    std::memcpy(&eight, answers.data(), sizeof eight);
-    // The product gathers the low bit of each byte in its top byte.
-    *out++ = static_cast<char>((eight * 0x0102040810204080U) >> 56U);
-  }
-  for (std::size_t bit = 0; bit < answers.size(); ++bit)
-    *out = static_cast<char>(*out | (static_cast<int>(answers[bit]) << bit));
+  std::string bits;
+  filter::append_bits(bits, answers);
   return {.body = std::move(bits), .content_type = "application/octet-stream"};
 }
 

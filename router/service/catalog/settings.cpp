@@ -8,7 +8,8 @@ namespace bloomery {
 
 Settings Settings::for_kind(const filter::FilterKind& kind) const {
   Settings settings = *this;
-  if (!any_layout || kind.type() != goal.kind().type()) return settings;
+  if (kind.type() != goal.kind().type() || (!any_layout && kind.layout() != goal.kind().layout()))
+    return settings;
   settings.goal.kind_id = kind.id();
   if (default_grow) settings.goal.grow = kind.can(filter::Capability::grow);
   if (!settings.goal.may_be_open_ended()) settings.goal.expansion = goal.stated_expansion();
@@ -30,6 +31,12 @@ Result<filter::Plan> plan_filter(const Settings& settings) {
     return fail(ErrorCode::invalid_request, "a {} filter {}", goal.kind().name(), *objection);
   }
   if (const std::optional<filter::Plan> plan = filter::plan(goal)) return *plan;
+  if (goal.kind().can(filter::Capability::redisbloom)) {
+    return fail(
+        ErrorCode::invalid_request,
+        "the layout redisbloom cannot keep an error_rate of {} at a capacity of {}; use another layout",
+        goal.error_rate, goal.capacity);
+  }
   if (goal.partitions == 0 || goal.kind().hashing().foreign || goal.partitions == limits::partitions) {
     return fail(ErrorCode::invalid_request,
                 "capacity is {}, too many keys for an error_rate of {}; lower the one or raise the other",

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/filter/core/unsettled.hpp"
-
 namespace bloomery {
 namespace {
 

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "common/base/overloaded.hpp"
-#include "common/filter/core/unsettled.hpp"
 #include "router/service/auto_create.hpp"
 
 namespace bloomery {

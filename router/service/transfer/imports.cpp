@@ -50,9 +50,9 @@ std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home, s
 
 Result<Descriptor> descriptor_to_import(const std::string& name, const filter::ExportHeader& header,
                                         const ImportOptions& options) {
-  // Guava allows any rate.
+  // Guava and RedisBloom allow any rate.
   const bool too_fine =
-      header.goal.error_rate < limits::min_error_rate && !header.goal.kind().can(filter::Capability::guava);
+      header.goal.error_rate < limits::min_error_rate && !header.goal.kind().hashing().foreign;
   if (too_fine || header.goal.expansion > limits::expansion || header.seed > limits::seed)
     return fail(ErrorCode::invalid_request, "the file's error_rate, expansion or seed is out of range");
   return Descriptor{.name = name,

@@ -20,6 +20,7 @@ enum class Layout : std::uint8_t {
   fingerprints,  // `counting`: as much of the hash as the error rate needs
   counters,      // `counting`: a counting Bloom filter
   guava,         // `classic`
+  redisbloom,    // `bloom`: RedisBloom's hashes, bits and growth
 };
 
 enum class FileFormat : std::uint8_t { bloomery, guava };

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "common/filter/core/layered_state.hpp"
+#include "common/filter/kinds/classic/classic_rate.hpp"
 #include "common/filter/kinds/table.hpp"
 
 namespace bloomery::filter {
@@ -25,23 +26,6 @@ void murmur_keys(std::span<const std::string_view> keys, std::uint64_t /*seed*/,
   }
 }
 constexpr Hashing murmur_hashing{2, true, murmur_keys};
-
-// The rate of a layer whose share of set bits is `deviations` standard deviations above its mean.
-double classic_rate(double keys, double bits, double hashes, double deviations) {
-  const double load = keys * hashes / bits;
-  const double clear = std::exp(-load);
-  const double variance = std::max(0.0, clear * (1 - (1 + load) * clear) / bits);
-  const double fill = std::min(1.0, -std::expm1(-load) + deviations * std::sqrt(variance));
-  // A key's bits lie at equal steps. The step can be 0, or that of another key, which in a small layer is
-  // likelier than a textbook false positive.
-  constexpr double unlucky_steps = 3;
-  return std::min(1.0, std::pow(fill, hashes) + unlucky_steps * fill / bits);
-}
-
-// As BlockedModel::keys_met(). The rate rises sooner the fewer hashes a layer has.
-double classic_keys_met(std::uint64_t count, double rate, double hashes) {
-  return static_cast<double>(count) / (1 - rate / (1 + 0.69 * hashes));
-}
 
 class ClassicModel final : public LayerModel {
   [[nodiscard]] std::uint64_t bytes(const LayerGeometry& layer) const override {

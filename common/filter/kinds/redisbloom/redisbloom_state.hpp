@@ -1,0 +1,26 @@
+#pragma once
+
+#include "common/filter/core/layered_state.hpp"
+
+namespace bloomery::filter::redisbloom {
+
+// A key that no layer holds goes into the first that has room. In RedisBloom that is always the last, as it
+// adds one layer at a time.
+class State : public LayeredState {
+ public:
+  using LayeredState::LayeredState;
+
+  void prefetch(std::span<const KeyHash> /*hashes*/) const final {}
+  void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
+
+ private:
+  void check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
+                    std::span<Answer> answers) const final;
+  std::size_t add_until_full(std::span<const KeyHash> hashes, std::span<Answer> answers,
+                             Overfill overfill) final;
+
+  // Stops after the key that fills that layer, and returns how many it answered.
+  std::size_t add_to(std::size_t at, std::span<const KeyHash> hashes, std::span<Answer> answers);
+};
+
+}  // namespace bloomery::filter::redisbloom
