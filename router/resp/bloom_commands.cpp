@@ -176,10 +176,4 @@ void bf_info(Call& call) {
       }));
 }
 
-void bf_dump(Call& call) {
-  call.out.error(
-      "ERR Bloomery neither writes nor reads RedisBloom's dumps; copy its filters with `bloomery export` and "
-      "`bloomery import`, and fill one from RedisBloom by adding its keys again");
-}
-
 }  // namespace bloomery::resp

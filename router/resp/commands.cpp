@@ -24,8 +24,8 @@ constexpr std::array command_table{
     Command{"bf.reserve", -4, Access::write, 1, bf_reserve},
     Command{"bf.card", 2, Access::read, 1, bf_card},
     Command{"bf.info", -2, Access::read, 1, bf_info},
-    Command{"bf.scandump", -1, Access::read, 0, bf_dump},
-    Command{"bf.loadchunk", -1, Access::read, 0, bf_dump},
+    Command{"bf.scandump", 3, Access::read, 1, bf_scandump},
+    Command{"bf.loadchunk", 4, Access::write, 1, bf_loadchunk},
 
     Command{"del", -2, Access::write, -1, del},
     Command{"unlink", -2, Access::write, -1, del},

@@ -16,7 +16,10 @@ Parsed<Items> bf_insert(Words words);
 void bf_reserve(Call& call);
 void bf_card(Call& call);
 void bf_info(Call& call);
-void bf_dump(Call& call);
+
+// dump_commands.cpp
+void bf_scandump(Call& call);
+void bf_loadchunk(Call& call);
 
 // name_commands.cpp
 void del(Call& call);
