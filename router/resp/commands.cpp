@@ -25,7 +25,7 @@ constexpr std::array command_table{
     Command{"bf.card", 2, Access::read, 1, bf_card},
     Command{"bf.info", -2, Access::read, 1, bf_info},
     Command{"bf.scandump", 3, Access::read, 1, bf_scandump},
-    Command{"bf.loadchunk", 4, Access::write, 1, bf_loadchunk},
+    Command{"bf.loadchunk", 4, Access::write, 1, bf_loadchunk, true, nullptr, /*takes_data=*/true},
 
     Command{"del", -2, Access::write, -1, del},
     Command{"unlink", -2, Access::write, -1, del},
@@ -97,7 +97,7 @@ Parsed<void> admit(const Command* command, Words words, std::size_t longest, Acc
     if (const auto valid = checked_name(std::string{name}); !valid)
       return Refusal{"ERR " + valid.error().message};
   }
-  if (names > 0 && longest > limits::key_bytes) {
+  if (names > 0 && !command->takes_data && longest > limits::key_bytes) {
     return Refusal{
         fmt::format("ERR an item has {} bytes; it may have {} at most", longest, limits::key_bytes)};
   }

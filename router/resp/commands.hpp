@@ -38,7 +38,8 @@ struct Command {
   std::variant<Handler, ReadItems, ReadExpiry> action;
   bool queued = true;  // by MULTI
   const KeyOperationInfo* operation =
-      nullptr;  // on the Items; one flag answers a fixed arity, and else an array
+      nullptr;              // on the Items; one flag answers a fixed arity, and else an array
+  bool takes_data = false;  // which, unlike an item, may be as long as a command
 };
 
 [[nodiscard]] std::span<const Command> commands();
