@@ -319,7 +319,9 @@ void register_benchmarks() {
           ->Unit(benchmark::kMillisecond);
     }
   }
-  for (const FilterKind* kind : all_kinds()) register_kind(kind);
+  for (const FilterKind* kind : all_kinds()) {
+    if (find_kind(kind->type(), kind->layout()) == kind) register_kind(kind);
+  }
   benchmark::RegisterBenchmark("hash", hash)->ArgName("key_bytes")->Arg(8)->Arg(16)->Arg(36)->Arg(200);
   benchmark::RegisterBenchmark("plan", size)->ArgName("capacity")->Arg(1000)->Arg(std::int64_t{1} << 36);
 }

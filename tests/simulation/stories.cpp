@@ -148,15 +148,20 @@ void Stories::tell_merge() {
     world_.count("types: merged");
     for (const Keys& keys : {ours, theirs}) claim({into, keys, filter::Answer::yes, "a union lacks a key"});
   });
-  const Then merge = [=, this] {
-    ask([=](Router& router) { router.merges().run(into, from, test::writer(router), merged); });
-  };
   std::vector<filter::KindId> types;
   for (const filter::FilterKind* kind : filter::all_kinds()) {
-    if (kind->can(filter::Capability::merge)) types.push_back(kind->id());
+    const bool is_named = filter::find_kind(kind->type(), kind->layout()) == kind;
+    if (is_named && kind->can(filter::Capability::merge)) types.push_back(kind->id());
   }
   const filter::KindId type = types[random_.between(0, types.size() - 1)];
-  create(from, settings_for(type), [=, this] {
+  Settings settings = settings_for(type);
+  // So small that the union often needs another layer.
+  const bool by_layers = settings.goal.kind().can(filter::Capability::redisbloom);
+  if (by_layers) settings.goal = {.capacity = 6, .error_rate = 0.1, .partitions = 1, .kind_id = type};
+  const Then merge = [=, this] {
+    ask([=](Router& router) { router.merges().run(into, from, test::writer(router), merged, by_layers); });
+  };
+  create(from, settings, [=, this] {
     create(into, {.like = from}, [=, this] {
       write(test::write_keys<request::Add>, from, theirs,
             [=, this] { write(test::write_keys<request::Add>, into, ours, merge); });

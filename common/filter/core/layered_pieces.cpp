@@ -63,6 +63,8 @@ std::uint64_t keys_by_bits(const LayeredState& state, std::uint32_t number, cons
   return static_cast<std::uint64_t>(in_whole_layer >> layer.depth) / layer.hashes();
 }
 
+}  // namespace
+
 // The estimates of many pieces can add up to a little more than the keys that union_fits() allowed, and they
 // take in the false positives that a count leaves out. So at the brim, all the layer's bits are asked.
 bool bits_leave_room(const LayeredState& state, std::uint32_t number, const LayerGeometry& layer,
@@ -83,8 +85,6 @@ bool bits_leave_room(const LayeredState& state, std::uint32_t number, const Laye
   const std::uint64_t odd_key = layer.depth > 0 ? 1 : 0;
   return keys - keys * model.uncounted(layer, rate) / one <= limit + limit / 128 + odd_key;
 }
-
-}  // namespace
 
 Cut cut(const LayeredState& state, PageId from, std::uint32_t max_pages) {
   Piece piece{.layers = state.layers()};

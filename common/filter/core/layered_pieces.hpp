@@ -13,6 +13,10 @@ void load(LayeredState& state, const Piece& piece);
 [[nodiscard]] bool unite(LayeredState& state, const Piece& piece, Overfill overfill);
 void unite_whole(LayeredState& state, const LayeredState& other, std::span<const std::uint64_t> gained);
 
+// Whether that layer's bits stand for so few keys that `more` leave it within a 128th of `limit`.
+[[nodiscard]] bool bits_leave_room(const LayeredState& state, std::uint32_t number,
+                                   const LayerGeometry& layer, std::uint64_t more, std::uint64_t limit);
+
 // Whether the layer with this number, which it has, holds no key.
 [[nodiscard]] bool is_blank(const LayeredState& state, std::uint32_t number);
 

@@ -29,9 +29,11 @@ std::optional<std::string> merge_obstacle(const ExportHeader& into, const Export
   const Goal& there = from.goal;
   if (here.kind().type() != there.kind().type())
     return differs("type", here.kind().name(), there.kind().name());
-  if (here.kind_id != there.kind_id) {
+  if (here.kind().layout() != there.kind().layout()) {
     return differs("layout", name_of(here.kind().layout()), name_of(there.kind().layout()));
   }
+  if (here.kind_id != there.kind_id)
+    return "they come from versions of RedisBloom that hash or size keys differently";
   if (!here.kind().can(Capability::merge)) {
     return "filters of type " + std::string{here.kind().name()} + " cannot be merged" +
            (here.kind().can(Capability::rotate) ? ", as their generations began at different times" : "");

@@ -110,11 +110,12 @@ const strayRemoves =
 /** The length of the hash decides the error rate, so no setting does. @type {Layout} */
 const wholeHashes = { settings: ["capacity", "partitions", "seed", "grow"], isTable: true };
 
-/** @param {string[]} own @returns {Record<string, Layout>} */
-function bloomLayouts(...own) {
+/** @param {string[]} own @param {Record<string, Layout>} others @returns {Record<string, Layout>} */
+function bloomLayouts(own, others = {}) {
   const names = [...own, "capacity", "error_rate", "expansion", "partitions", "seed", "grow"];
   return {
     ordered: { about: "It spreads over the shards as it grows", settings: names },
+    ...others,
     scattered: { about: "The first release's; its partitions never split", settings: names },
   };
 }
@@ -123,7 +124,12 @@ function bloomLayouts(...own) {
 export const filterTypes = {
   bloom: {
     about: "Keys stay for good",
-    layouts: bloomLayouts(),
+    layouts: bloomLayouts([], {
+      redisbloom: {
+        about: "Bit for bit RedisBloom's, so that it can move there; slower, and it never splits",
+        settings: ["capacity", "error_rate", "expansion", "grow"],
+      },
+    }),
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: true,
@@ -162,7 +168,7 @@ export const filterTypes = {
   },
   rolling: {
     about: "Keys leave after a window; the capacity is for one window",
-    layouts: bloomLayouts("window_seconds"),
+    layouts: bloomLayouts(["window_seconds"]),
     operations: ["check", "add"],
     formats: ["bloomery"],
     merges: false,

@@ -32,6 +32,7 @@ void pump_import(http::Upload& upload, const std::shared_ptr<Import>& import, co
 struct Source {
   FilterTarget filter;
   ReplaceOptions options;
+  bool add_layers = false;
 };
 
 Result<Source> parse_source(std::string_view body, bool replaces) {
@@ -40,7 +41,7 @@ Result<Source> parse_source(std::string_view body, bool replaces) {
   if (json.is_object()) {
     Precondition precondition;
     for (const auto& [field, value] : json.items()) {
-      if (replaces && (field == "overwrite" || field == "allow_shrink")) {
+      if (replaces ? field == "overwrite" || field == "allow_shrink" : field == "add_layers") {
         if (!value.is_boolean()) return fail(ErrorCode::invalid_request, "{} must be true or false", field);
       } else if (field == "from_id") {
         const std::optional<FilterId> id = parse_id(value.is_string() ? value.get<std::string>() : "");
@@ -50,13 +51,14 @@ Result<Source> parse_source(std::string_view body, bool replaces) {
       } else if (field != "from") {
         return fail(ErrorCode::invalid_request, "unknown field {}; {}", http::excerpt(field),
                     replaces ? "a replace takes only from, from_id, overwrite and allow_shrink"
-                             : "a merge takes only from and from_id");
+                             : "a merge takes only from, from_id and add_layers");
       }
     }
     if (json.contains("from") && json["from"].is_string()) {
       return checked_name(json["from"].get<std::string>()).map([&](std::string name) {
         return Source{{std::move(name), precondition},
-                      {json.value("overwrite", true), json.value("allow_shrink", false)}};
+                      {json.value("overwrite", true), json.value("allow_shrink", false)},
+                      json.value("add_layers", false)};
       });
     }
   }
@@ -126,7 +128,7 @@ Started merge_filter(Call& call) {
   if (!from) return fail(from.error());
   return call.read_retry_id("merge", from->filter.name).map([&] {
     call.router.merges().run(call.target, from->filter, call.context,
-                             call.answer_with<Description>(render_description));
+                             call.answer_with<Description>(render_description), from->add_layers);
   });
 }
 

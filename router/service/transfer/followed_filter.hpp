@@ -35,6 +35,7 @@ class FollowedFilter {
   [[nodiscard]] const KnownFilter& known() const { return *filter_; }
   [[nodiscard]] const filter::PartitionTree& tree() const { return filter_->map.tree(); }
   [[nodiscard]] FilterRef ref() const { return {filter_->id, filter_->generation}; }
+  [[nodiscard]] const Error& if_gone() const { return if_gone_; }
 
   // `then` gets nothing if the shard lacks a partition.
   template <class Op>

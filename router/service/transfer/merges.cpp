@@ -9,10 +9,32 @@
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/wire/codec.hpp"
+#include "router/service/transfer/layer_merge.hpp"
 #include "router/service/transfer/piece_sender.hpp"
 #include "router/service/transfer/place_reader.hpp"
 
 namespace bloomery {
+namespace {
+
+// What a refusal ends with.
+const char* way_out(const filter::FilterKind& kind) {
+  return kind.can(filter::Capability::redisbloom) ? ", or merge with add_layers" : "";
+}
+
+std::optional<std::string> obstacle_between(const Descriptor& into, const Descriptor& from, bool add_layers) {
+  const filter::FilterKind& kind = into.goal.kind();
+  const bool same_kind = into.goal.kind_id == from.goal.kind_id;
+  if (add_layers && same_kind) {
+    if (kind.can(filter::Capability::redisbloom)) return std::nullopt;
+    return "add_layers is only for the layout redisbloom; leave it out";
+  }
+  auto obstacle = filter::merge_obstacle({into.goal, into.seed, into.first_layer},
+                                         {from.goal, from.seed, from.first_layer});
+  if (obstacle && same_kind) *obstacle += way_out(kind);
+  return obstacle;
+}
+
+}  // namespace
 
 // Goes through the source twice: to preview the union, and to make it. Each call has the whole timeout.
 class Merges::Job : public std::enable_shared_from_this<Job> {
@@ -27,6 +49,17 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
         reader_(followed(from), PlaceReader::Places::origins),
         sender_(followed(into)) {}
 
+  void start(bool add_layers) {
+    if (!add_layers) return read();
+    merge_by_layers(followed(into_), followed(from_),
+                    [self = shared_from_this()](const Result<void>& merged) {
+                      merged ? self->end() : self->done_(fail(merged.error()));
+                    });
+  }
+
+ private:
+  using Taken = Done<PieceSender::Fates>;
+
   void read() {
     if (reader_.ended()) {
       if (!std::exchange(previewing_, false)) return end();
@@ -37,9 +70,6 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
       pieces ? self->send(*std::move(pieces)) : self->done_(fail(pieces.error()));
     });
   }
-
- private:
-  using Taken = Done<PieceSender::Fates>;
 
   [[nodiscard]] RequestContext next_step() const { return merges_.tools_.shards.context(context_.access); }
 
@@ -109,8 +139,8 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
     return fail(
         ErrorCode::filter_full,
         "\"{}\" has no room for the keys of \"{}\" at its error_rate, as a merge does not make it grow; "
-        "give filters that are to be merged the capacity of their union",
-        into_->name, from_->name);
+        "give filters that are to be merged the capacity of their union{}",
+        into_->name, from_->name, way_out(into_->goal.kind()));
   }
 
   void merge(PieceSender::Parcel parcel, const Taken& done) const {
@@ -188,23 +218,22 @@ class Merges::Job : public std::enable_shared_from_this<Job> {
 };
 
 void Merges::run(const FilterTarget& target, const FilterTarget& from, const RequestContext& context,
-                 const Done<Description>& done) {
+                 const Done<Description>& done, bool add_layers) {
   if (const Result<void> distinct = check_distinct(target, from); !distinct)
     return done(fail(distinct.error()));
   const auto begin = [=, this](const SharedDescriptor& into, const SharedDescriptor& source) {
     // Its keys would not be mirrored.
     if (into->is_rebuilding()) return done(fail(rebuild_under_way(*into)));
     if (source->filling) return done(fail(still_filling(*source)));
-    if (const auto obstacle = filter::merge_obstacle({into->goal, into->seed, into->first_layer},
-                                                     {source->goal, source->seed, source->first_layer})) {
+    if (const auto obstacle = obstacle_between(*into, *source, add_layers)) {
       return done(fail(ErrorCode::incompatible, "\"{}\" cannot be merged into \"{}\": {}", source->name,
                        into->name, *obstacle));
     }
     const auto job = std::make_shared<Job>(*this, into, source, context, done);
-    if (!into->only_loaded) return job->read();
+    if (!into->only_loaded) return job->start(add_layers);
     tools_.shards.to_home(
         into->name, request::NoteAdds{into->name, into->id}, context,
-        [job, done](const auto& noted) { noted ? job->read() : done(fail(noted.error())); });
+        [=](const auto& noted) { noted ? job->start(add_layers) : done(fail(noted.error())); });
   };
   tools_.descriptors.find(target, context, [=, this](const Result<SharedDescriptor>& into) {
     if (!into) return done(fail(into.error()));

@@ -12,8 +12,10 @@ class Merges {
   // Adds every key that `from` had acknowledged before this call, however either splits. After an error
   // `target` may hold some. It first sees that every partition has room, so a union that is too large changes
   // nothing, unless adds fill `target` meanwhile. The union has the later `lost_keys_at` of the two.
+  //
+  // With `add_layers` it goes as merge_by_layers() says, and the union may pass its error rate.
   void run(const FilterTarget& target, const FilterTarget& from, const RequestContext& context,
-           const Done<Description>& done);
+           const Done<Description>& done, bool add_layers = false);
 
  private:
   class Job;

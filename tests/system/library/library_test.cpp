@@ -113,6 +113,7 @@ TEST(Library, ExchangesFilesWithTheServerAndGivesItsAnswers) {
   HttpClient http = server.client();
   const Headers text{{"Content-Type", "text/plain"}};
   for (const filter::FilterKind* kind : filter::all_kinds()) {
+    if (filter::find_kind(kind->type(), kind->layout()) != kind) continue;
     const std::string path =
         "/v1/filters/" + std::string{kind->name()} + '-' + std::string{name_of(kind->layout())};
     const bool grows = kind->can(filter::Capability::grow);

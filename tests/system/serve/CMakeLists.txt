@@ -1,4 +1,4 @@
-bloomery_test(service_test SOURCES rebuild_test.cpp service_test.cpp types_test.cpp
+bloomery_test(service_test SOURCES layer_merge_test.cpp rebuild_test.cpp service_test.cpp types_test.cpp
               LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(service_test PRIVATE
                            BLOOMERY_GUAVA_FILE="${PROJECT_SOURCE_DIR}/tests/fuzz/corpus/guava_file/alice_and_bob")

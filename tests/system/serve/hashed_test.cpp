@@ -102,7 +102,7 @@ TEST_F(HashedBatches, TheVectorsInTheDocsStandForTheirKeys) {
     EXPECT_EQ(send(made, "add", hash).body, "\x01") << line;
     EXPECT_EQ(plain(name + "/check", {cells[4], "other"}), "10") << line;
   }
-  EXPECT_EQ(vectors, 9);
+  EXPECT_EQ(vectors, 11);
 }
 
 TEST_F(HashedBatches, EveryKindAnswersHashesAsItDoesKeys) {

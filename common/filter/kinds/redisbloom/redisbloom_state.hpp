@@ -13,6 +13,12 @@ class State : public LayeredState {
   void prefetch(std::span<const KeyHash> /*hashes*/) const final {}
   void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
 
+  // A layer that has a count in the piece gains no key only if it has all of the piece's bits.
+  [[nodiscard]] std::vector<std::uint64_t> keys_gained(const Piece& piece) const final;
+
+  // A piece with no pages sets room aside: its counts are added, for bits that pieces with no counts bring.
+  [[nodiscard]] bool unite(const Piece& piece, Overfill overfill) final;
+
  private:
   void check_layers(std::span<const Layer> layers, std::span<const KeyHash> hashes,
                     std::span<Answer> answers) const final;
