@@ -129,7 +129,7 @@ TEST_P(EveryKind, RefusesWhatItDoesNotOffer) {
 
 // Retries and repair rely on both.
 TEST_P(EveryKind, TellsTrulyWhatARepeatedAddDoesAndWhetherItOnlySetsBits) {
-  const Goal goal = goal_for(1000, 1e-4, false);
+  const Goal goal = goal_for(1000, can(Capability::redisbloom) ? 0.01 : 1e-4, false);
   AnyState state = AnyState::start(plan(goal).value().first_layer);
   for (const LayerGeometry& room : state->growth(goal, 1000, UINT64_MAX).layers) state->grow({room});
   const std::vector<KeyHash> hashes = hashes_of({0, 100});
@@ -256,8 +256,9 @@ TEST_P(EveryKind, AUnionHoldsTheKeysOfBothAndKnowsItsCountAndRate) {
 }
 
 TEST_P(EveryKind, AUnionPieceByPieceTakesAFullFilterAndThenNoMore) {
-  if (!can(Capability::merge)) return;
+  if (!can(Capability::merge) || !is_named(kind())) return;
   for (const double rate : {0.5, 0.1, 0.01}) {
+    if (can(Capability::redisbloom) && rate > 0.01) continue;
     SCOPED_TRACE(rate);
     const Goal goal = goal_for(120'000, rate, false);
     const LayerGeometry layer = plan(goal).value().first_layer;

@@ -12,23 +12,24 @@ namespace {
 
 class LayerMerges : public testing::Test {
  protected:
+  HttpClient http() { return serve_.client(); }
+
   void make(const std::string& name, int capacity, bool grow = true) {
     const nlohmann::json settings{{"layout", "redisbloom"}, {"capacity", capacity}, {"grow", grow}};
-    ASSERT_EQ(http_.put("/v1/filters/" + name, settings.dump()).status, 201);
+    ASSERT_EQ(http().put("/v1/filters/" + name, settings.dump()).status, 201);
   }
 
   // How many of the keys from `first` to `end` got `true`.
   int send(const std::string& path, int first, int end) {
     std::string lines;
     for (int key = first; key < end; ++key) lines += std::to_string(key) + '\n';
-    const HttpReply reply =
-        serve_.client().post("/v1/filters/" + path, lines, {{"Content-Type", "text/plain"}});
+    const HttpReply reply = http().post("/v1/filters/" + path, lines, {{"Content-Type", "text/plain"}});
     EXPECT_EQ(reply.status, 200) << reply.body.substr(0, 200);
     return static_cast<int>(std::ranges::count(reply.body, 'u'));
   }
 
   nlohmann::json merge(const char* body = R"({"from":"old","add_layers":true})") {
-    return nlohmann::json::parse(http_.post("/v1/filters/new/merge", body).body);
+    return nlohmann::json::parse(http().post("/v1/filters/new/merge", body).body);
   }
 
   void expect_true_estimate(const nlohmann::json& filter) {
@@ -37,7 +38,6 @@ class LayerMerges : public testing::Test {
   }
 
   Serve serve_;
-  HttpClient http_ = serve_.client();
 };
 
 TEST_F(LayerMerges, UniteLayersThatHaveRoomAndAddNoneForNothing) {
@@ -46,7 +46,7 @@ TEST_F(LayerMerges, UniteLayersThatHaveRoomAndAddNoneForNothing) {
     send(std::string{name} + "/add", 0, 150);
   }
   send("old/add", 150, 500);
-  const nlohmann::json source = nlohmann::json::parse(http_.get("/v1/filters/old").body);
+  const nlohmann::json source = nlohmann::json::parse(http().get("/v1/filters/old").body);
   for (int time = 0; time < 2; ++time) {
     const nlohmann::json both = merge();
     EXPECT_EQ(both.at("bytes"), source.at("bytes"));
@@ -66,13 +66,12 @@ TEST_F(LayerMerges, AddALayerRatherThanOverfillOneAndOnlyWhenAskedTo) {
     EXPECT_EQ(merge().at("bytes"), both.at("bytes"));
     EXPECT_LT(both.at("estimated_error_rate"), grow ? 0.01 : 0.02);
     expect_true_estimate(both);
-    const std::string file = http_.get("/v1/filters/new/export").body;
-    ASSERT_EQ(http_.put("/v1/filters/new/import?overwrite=true", file).status / 100, 2);
+    const std::string file = http().get("/v1/filters/new/export").body;
+    ASSERT_EQ(http().put("/v1/filters/new/import?overwrite=true", file).status / 100, 2);
     serve_.kill();
     serve_.restart();
-    http_ = serve_.client();
     EXPECT_EQ(send("new/check", 0, 50'000), 50'000);
-    for (const char* name : {"old", "new"}) http_.request("DELETE", std::string{"/v1/filters/"} + name);
+    for (const char* name : {"old", "new"}) http().request("DELETE", std::string{"/v1/filters/"} + name);
   }
 }
 
@@ -94,10 +93,10 @@ TEST_F(LayerMerges, TakeAnySizeAndLoseNoKeyOfWritersThatGoOn) {
 }
 
 TEST_F(LayerMerges, AreOnlyForTheLayoutOfRedisBloom) {
-  ASSERT_EQ(http_.put("/v1/filters/new", "{}").status, 201);
+  ASSERT_EQ(http().put("/v1/filters/new", "{}").status, 201);
   make("old", 100);
   EXPECT_THAT(merge().dump(), testing::HasSubstr("layout differs"));
-  ASSERT_EQ(http_.put("/v1/filters/twin", R"({"like":"new"})").status, 201);
+  ASSERT_EQ(http().put("/v1/filters/twin", R"({"like":"new"})").status, 201);
   EXPECT_THAT(merge(R"({"from":"twin","add_layers":true})").dump(),
               testing::HasSubstr("only for the layout"));
 }
