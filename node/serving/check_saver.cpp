@@ -49,7 +49,7 @@ void CheckSaver::begin_stop() {
 }
 
 void CheckSaver::begin_pass() {
-  pass_.emplace();
+  pass_ = Pass{};
   for (Shard& shard : shards_)
     shard.left = shard.hosted->machine.loaded() ? shard.hosted->state().partitions().checks().unsaved() : 0;
 }
