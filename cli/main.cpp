@@ -6,6 +6,7 @@
 
 #include "cli/client/clients.hpp"
 #include "cli/flags/flags.hpp"
+#include "cli/migrate/migrate.hpp"
 #include "cli/process/logging.hpp"
 #include "cli/server/servers.hpp"
 #include "common/base/overloaded.hpp"

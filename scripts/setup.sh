@@ -10,7 +10,8 @@ export CCACHE_BASEDIR=$root # so that clones share what ccache holds
 declare -A needs=(
   [release]="g++:c++ cmake:cmake ninja-build:ninja pkg-config:pkg-config libboost1.81-dev libboost-url1.81-dev
              libcli11-dev libexpected-dev libfmt-dev librocksdb-dev libsimdjson-dev libspdlog-dev libxxhash-dev
-             libjemalloc-dev libmurmurhash-dev libprotozero-dev libssl-dev liburing-dev nlohmann-json3-dev"
+             libhiredis-dev libjemalloc-dev libmurmurhash-dev libprotozero-dev libssl-dev liburing-dev
+             nlohmann-json3-dev"
   [test]="libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev mold curl:curl etcd-server:etcd
           wamerican-insane:/usr/share/dict/american-english-insane prometheus:promtool chromium:chromium
           fonts-dejavu-core libguava-java default-jdk-headless:javac nodejs:node npm:npm util-linux:flock xz-utils:xz

@@ -5,6 +5,7 @@
 #include "cli/client/backup_templates.hpp"
 #include "cli/client/pack.hpp"
 #include "cli/client/progress.hpp"
+#include "cli/client/some_names.hpp"
 #include "cli/client/transfer.hpp"
 #include "cli/client/uploader.hpp"
 #include "common/base/limits.hpp"
@@ -13,15 +14,9 @@
 namespace bloomery {
 namespace {
 
-// A merge is answered only at its end.
-constexpr Duration merge_timeout = 1h;
-
 // Of one request.
 constexpr std::size_t restored_together = 4000;
 constexpr std::uint64_t bytes_restored_together = 8 * limits::mib;
-
-// Of each list in the outcome.
-constexpr std::size_t most_named = 10'000;
 
 Result<manifest::Summary> read_backup(const std::filesystem::path& folder,
                                       const std::function<Result<void>(const manifest::Item&)>& visit) {
@@ -37,19 +32,6 @@ bool has_expired(const manifest::Item& item) {
   const std::string& at = item.times.expires_at;
   return !at.empty() && at < api::timestamp_text(boot_clock().unix_time() + 1s).substr(0, at.find('.'));
 }
-
-// Counts all, and keeps the first.
-struct SomeNames {
-  std::vector<std::string> first;
-  std::uint64_t count = 0;
-
-  // Whether it is kept.
-  bool add(const std::string& name) {
-    if (++count <= most_named) first.push_back(name);
-    return count <= most_named;
-  }
-  [[nodiscard]] std::string text() const { return names_text(first, count); }
-};
 
 class Restore {
  public:

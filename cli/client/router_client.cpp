@@ -58,7 +58,8 @@ Result<std::string> RouterClient::ask(const RouterRequest& request, const Sink& 
 Result<void> RouterClient::send_head(const RouterRequest& request, std::string_view framing) {
   if (link_ && link_->is_readable()) link_.reset();
   if (!link_) {
-    Result<std::unique_ptr<RouterLink>> link = RouterLink::open(options_);
+    Result<std::unique_ptr<ServerLink>> link =
+        ServerLink::open({options_.router, options_.https, options_.ca_file});
     if (!link) return fail(link.error());
     link_ = *std::move(link);
   }

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/client/router_link.hpp"
+#include "cli/client/server_link.hpp"
 #include "cli/flags/client_options.hpp"
 #include "common/net/client/url.hpp"
 
@@ -61,7 +61,7 @@ class RouterClient {
   [[nodiscard]] tl::unexpected<Error> hang_up(Error error);
 
   ClientOptions options_;
-  std::unique_ptr<RouterLink> link_;
+  std::unique_ptr<ServerLink> link_;
   std::string refusal_;
   bool not_modified_ = false;
 };

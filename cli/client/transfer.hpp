@@ -17,6 +17,9 @@ namespace bloomery {
   return command.guava ? filter::FileFormat::guava : filter::FileFormat::bloomery;
 }
 
+// A merge is answered only at its end.
+constexpr Duration merge_timeout = 1h;
+
 struct ExportedFile {
   std::uint64_t bytes = 0;
   std::uint64_t version = 0;

@@ -150,6 +150,24 @@ struct TransferCommand : ClientOptions {
   std::optional<std::uint64_t> expired_ttl_seconds;  // of those that are restored; empty: never
 };
 
+// A Redis server, or any node of a Redis Cluster.
+struct RedisUrl {
+  Address address;
+  bool tls = false;
+  std::string user;
+  std::string password;
+  std::optional<std::uint32_t> database;
+};
+
+struct MigrateCommand : ClientOptions {
+  RedisUrl source;
+  std::filesystem::path source_ca_file;  // empty: the system's authorities
+  std::filesystem::path source_cert;
+  std::filesystem::path source_key;
+  std::string match;  // empty: every key
+  bool merge = false;
+};
+
 enum class ClusterAction : std::uint8_t { status, drain, undrain, remove, verify, recover };
 
 struct ClusterCommand : ClientOptions {

@@ -102,6 +102,7 @@ std::vector<CommandSpec> filter_commands();
 std::vector<CommandSpec> template_commands();
 std::vector<CommandSpec> key_commands();
 std::vector<CommandSpec> transfer_commands();
+std::vector<CommandSpec> migrate_commands();
 std::vector<CommandSpec> cluster_commands();
 
 }  // namespace bloomery

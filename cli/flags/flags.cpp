@@ -206,7 +206,7 @@ Invocation parse_flags(int argc, const char* const* argv) {
 
   const auto arguments = std::span{argv, static_cast<std::size_t>(argc)}.subspan(1);
   std::vector<CommandSpec> table;
-  for (const auto part : {server_commands, filter_commands, key_commands, transfer_commands,
+  for (const auto part : {server_commands, filter_commands, key_commands, transfer_commands, migrate_commands,
                           template_commands, cluster_commands})
     std::ranges::move(part(), std::back_inserter(table));
   std::vector<const CLI::App*> commands;
@@ -235,8 +235,10 @@ Invocation parse_flags(int argc, const char* const* argv) {
     return usage_error(fmt::format("{} needs a value", bare->get_name()));
   }
   if (const std::vector<std::string> extras = app.remaining(true); !extras.empty()) {
-    // What follows a '=' may be a secret.
+    // What follows a '=' may be a secret, and so may what comes before an '@'.
     const std::string word = unescaped(extras.front());
+    if (word.find('@') != word.npos && !word.starts_with('-'))
+      return usage_error("did not expect a word with an @, which may hold a password; see --help");
     return usage_error(fmt::format("did not expect {}; see --help", quote(word.substr(0, word.find('=')))));
   }
   if (chosen != commands.end())

@@ -17,9 +17,9 @@ struct Exit {
   [[nodiscard]] int report() const;
 };
 
-using Invocation =
-    std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand, KeyCommand,
-                 ClaimCommand, RebuildCommand, TransferCommand, ClusterCommand, DropCommand, TemplateCommand>;
+using Invocation = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand,
+                                KeyCommand, ClaimCommand, RebuildCommand, TransferCommand, ClusterCommand,
+                                DropCommand, TemplateCommand, MigrateCommand>;
 
 // A flag that is left out comes from its environment variable, or else from its default. Wrong flags give
 // code 2 and one line.

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cli/flags/flag_values.hpp"
+#include "cli/flags/redis_url.hpp"
 #include "common/base/invariant.hpp"
 #include "common/net/secret.hpp"
 
@@ -28,6 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   check(parse_rate(text), [](double rate) { return std::isfinite(rate); });
   check(parse_seconds(text), [](std::uint64_t seconds) { return seconds > 0; });
   check(parse_router_url(text), [](const ServerUrl& url) { return url.address.port != 0; });
+  check(parse_redis_url(text), [](const RedisUrl& url) { return url.address.port != 0; });
   check(parse_label(text), [&](const std::string& label) { return label == text; });
   check(parse_host_names(text), [](const auto& hosts) { return !hosts.empty(); });
   check(parse_secret(text),

@@ -1,4 +1,4 @@
-#include "cli/client/router_link.hpp"
+#include "cli/client/server_link.hpp"
 
 #include <poll.h>
 #include <unistd.h>
@@ -23,10 +23,10 @@ bool await_socket(const Socket& socket, int events, Duration timeout) {
 
 int events_for(Wait wait) { return wait == Wait::writable ? POLLOUT : POLLIN; }
 
-Result<Socket> connect_to(const Address& router) {
+Result<Socket> connect_to(const Address& server) {
   EventLoop loop;
   std::optional<Result<Socket>> outcome;
-  dial(loop, to_string(router), {.connect_timeout = connect_timeout}, [&](Result<Socket> socket) {
+  dial(loop, to_string(server), {.connect_timeout = connect_timeout}, [&](Result<Socket> socket) {
     outcome.emplace(std::move(socket));
     loop.stop();
   });
@@ -36,24 +36,24 @@ Result<Socket> connect_to(const Address& router) {
 
 }  // namespace
 
-Result<std::unique_ptr<RouterLink>> RouterLink::open(const ClientOptions& options) {
-  Result<Socket> socket = connect_to(options.router);
+Result<std::unique_ptr<ServerLink>> ServerLink::open(const LinkOptions& options) {
+  Result<Socket> socket = connect_to(options.address);
   if (!socket) {
-    return fail(ErrorCode::unavailable, "cannot reach a router at {}: {}; check --url",
-                to_string(options.router), socket.error().message);
+    return fail(ErrorCode::unavailable, "cannot reach {} at {}: {}; check {}", options.server,
+                to_string(options.address), socket.error().message, options.url_flag);
   }
   const auto insecure = [&options](const Error& error) {
-    return fail(ErrorCode::unavailable, "cannot speak TLS with {}: {}; check --url and --ca-file",
-                to_string(options.router), error.message);
+    return fail(ErrorCode::unavailable, "cannot speak TLS with {}: {}; check {} and {}",
+                to_string(options.address), error.message, options.url_flag, options.ca_flag);
   };
-  const Result<TlsContext> tls = options.https ? TlsContext::client(options.ca_file) : TlsContext{};
+  const Result<TlsContext> tls = options.tls ? TlsContext::client(options.ca_file, options.identity) : TlsContext{};
   if (!tls) return insecure(tls.error());
-  auto link = std::make_unique<RouterLink>(*std::move(socket), *tls, options.router.host);
+  auto link = std::make_unique<ServerLink>(*std::move(socket), *tls, options.address.host);
   if (const Result<void> secured = link->handshake(); !secured) return insecure(secured.error());
   return link;
 }
 
-Result<void> RouterLink::handshake() {
+Result<void> ServerLink::handshake() {
   for (;;) {
     const Step step = io_.handshake();
     if (step.error) return fail(ErrorCode::unavailable, "{}", step.error.message());
@@ -63,7 +63,7 @@ Result<void> RouterLink::handshake() {
   }
 }
 
-void RouterLink::write(std::string_view bytes, Duration timeout) {
+void ServerLink::write(std::string_view bytes, Duration timeout) {
   while (!bytes.empty() && !ended_) {
     const Step step = io_.write(bytes);
     bytes.remove_prefix(step.bytes);
@@ -74,7 +74,7 @@ void RouterLink::write(std::string_view bytes, Duration timeout) {
   }
 }
 
-Result<void> RouterLink::read(Duration timeout) {
+Result<void> ServerLink::read(Duration timeout) {
   while (true) {
     const Step step = read_some();
     if (step.bytes > 0) return {};
@@ -83,12 +83,12 @@ Result<void> RouterLink::read(Duration timeout) {
   }
 }
 
-bool RouterLink::is_readable() {
+bool ServerLink::is_readable() {
   read_some();
   return ended_ || !input_.empty();
 }
 
-Step RouterLink::read_some() {
+Step ServerLink::read_some() {
   std::array<char, 65536> space;
   const Step step = io_.read(space);
   input_.append(space.data(), step.bytes);
