@@ -86,8 +86,10 @@ class Migration {
     std::vector<Dump> small;
     std::uint64_t small_bytes = 0;
     for (std::size_t at = 0; at < dumps.size() && !stopped_; ++at) {
-      if (!dumps[at]) {
-        note_read(names[at], fail(dumps[at].error()));
+      if (failed_with(dumps[at], ErrorCode::filter_not_found)) {
+        summary_.note_gone();
+      } else if (!dumps[at]) {
+        summary_.note(names[at], fail(dumps[at].error()));
       } else if (const std::uint64_t bytes = dumps[at]->header().bytes();
                  bytes > limits::small_filter_bytes) {
         take_streamed(*std::move(dumps[at]));
@@ -119,12 +121,12 @@ class Migration {
     Result<Fate> fate;
     for (int reads = 0; reads == 0 || (dump.was_replaced() && reads < most_reads); ++reads)
       fate = dump.begin().and_then([&] { return destination_.take_streamed(dump); });
-    note_read(dump.name(), fate);
+    // Bloomery's filter may be the one that has gone.
+    if (failed_with(fate, ErrorCode::filter_not_found) &&
+        failed_with(dump.begin(), ErrorCode::filter_not_found))
+      return summary_.note_gone();
+    summary_.note(dump.name(), fate);
     if (failed_with(fate, ErrorCode::unavailable)) check_router();
-  }
-
-  void note_read(const std::string& name, const Result<Fate>& fate) {
-    failed_with(fate, Dump::gone_code) ? summary_.note_gone() : summary_.note(name, fate);
   }
 
   void check_router() {

@@ -22,7 +22,7 @@ bool is_chunk_at(const Reply& reply, std::uint64_t offset) {
   return size > 0 && std::cmp_equal(reply[0].number, offset + 1 + size);
 }
 
-tl::unexpected<Error> gone() { return fail(Dump::gone_code, "it is no longer in the source"); }
+tl::unexpected<Error> gone() { return fail(ErrorCode::filter_not_found, "it is no longer in the source"); }
 
 tl::unexpected<Error> refusal_of_dump(const RedisLink& link, const Reply& reply) {
   if (reply.is_error("ERR not found") || reply.is_error("WRONGTYPE")) return gone();

@@ -12,12 +12,10 @@
 namespace bloomery::migrate {
 
 // One of the source's filters, as BF.SCANDUMP gives it. It is either whole, which is one moment's picture in
-// memory, or is read a chunk at a time while writers may change it.
+// memory, or is read a chunk at a time while writers may change it. A key that is no longer a Bloom filter
+// gives filter_not_found.
 class Dump {
  public:
-  // For a key that is no longer a Bloom filter. No error of a RouterClient has this code.
-  static constexpr ErrorCode gone_code = ErrorCode::method_not_allowed;
-
   // Reads their headers, in one pipeline.
   static std::vector<Result<Dump>> open(RedisLink& link, std::span<const std::string> names);
 
