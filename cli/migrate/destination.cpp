@@ -72,7 +72,7 @@ Result<void> Destination::open() {
   // An import takes an expiry as a time of day, and this machine's clock may be behind.
   our_time_ = boot_clock().now();
   const std::string settings =
-      json_line({{"layout", "redisbloom"}, {"capacity", 1}, {"ttl_seconds", temporary_life.count()}});
+      json_line({{"layout", "redisbloom"}, {"capacity", 100}, {"ttl_seconds", temporary_life.count()}});
   const Result<Json> probe = ask_json(client_, {"PUT", filter_path(temporary_name()), settings});
   if (!probe) {
     if (probe.error().code == ErrorCode::unavailable || probe.error().code == ErrorCode::unauthorized)
@@ -188,7 +188,7 @@ Result<Destination::Existing> Destination::examine(RouterClient& client, Dump& d
 
 Result<Fate> Destination::merge(RouterClient& client, const Dump& dump, const Existing& into,
                                 const std::string& from) {
-  const std::string body = json_line({{"from", from}});
+  const std::string body = json_line({{"from", from}, {"add_layers", true}});
   return ask_json(client, {"POST", filter_path(dump.name()) + "/merge", body, {only_filter(into.id)}},
                   merge_timeout)
       .map([&](const Json& filter) {

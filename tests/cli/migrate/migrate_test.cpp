@@ -146,7 +146,7 @@ TEST_F(Migrate, AMergeKeepsTheKeysOfBothSidesAndTheLaterExpiry) {
   source.set("shortened", dump("150-keys", 3 * hour_ms));
   source.set("persisted", dump("150-keys", hour_ms));
   migrate(0);
-  shell.run("bloomery template set new --layout redisbloom --capacity 50");
+  shell.run("bloomery template set new --layout redisbloom --capacity 200");
   shell.run("for name in grown new new-large; do seq -f key%.0f 7001 7300 | bloomery add $name; done");
   source.set("grown", dump("900-keys", 2 * hour_ms));
   source.set("shortened", dump("150-keys", hour_ms));
