@@ -23,10 +23,6 @@ bool is_missing(const KeyResult& result) {
   return result.error && result.error->code == ErrorCode::filter_not_found;
 }
 
-std::span<const Answer> until_unsettled(std::span<const Answer> answers) {
-  return {answers.begin(), std::ranges::find(answers, Answer::unsettled)};
-}
-
 // Whether one request does the work of both: the later of two plain ones, or the earlier of two with NX.
 bool can_fold(const ExpiryOrder& earlier, const ExpiryOrder& later) {
   const auto is_simple = [](const ExpiryOrder& order) {
@@ -114,11 +110,8 @@ void Batch::send() {
 }
 
 void Batch::send(Group& group) {
-  if (group.operation != nullptr) {
-    return call_.router.keys().run(
-        *group.operation, group.name, group.keys(), call_.context(),
-        call_.then([this, &group](KeyResult result) { on_result(group, std::move(result)); }));
-  }
+  if (group.operation == &key_operation<request::Count>) return send_count(group);
+  if (group.operation != nullptr) return send_keys(group, *group.operation);
   const auto on_changed = [this, &group](const Result<bool>& changed) {
     group.changed = changed.value_or(false);
     if (!changed && !failed_with(changed, ErrorCode::filter_not_found)) group.result.error = changed.error();
@@ -126,6 +119,27 @@ void Batch::send(Group& group) {
   };
   call_.router.catalog().set_expiry(group.name, group.expiry.starting_now(), call_.context(),
                                     call_.then(on_changed));
+}
+
+void Batch::send_keys(Group& group, const KeyOperationInfo& operation) {
+  call_.router.keys().run(
+      operation, group.name, group.keys(), call_.context(),
+      call_.then([this, &group](KeyResult result) { on_result(group, std::move(result)); }));
+}
+
+void Batch::send_count(Group& group) {
+  const auto on_counts = [this, &group](response::Counts given) {
+    // Its type keeps no counts, but a key that is there must not get 0.
+    if (given.error && given.error->code == ErrorCode::incompatible)
+      return send_keys(group, key_operation<request::Check>);
+    KeyResult present{.error = std::move(given.error)};
+    for (const std::uint32_t count : given.answers)
+      present.answers.push_back(count > 0 ? Answer::yes : Answer::no);
+    group.counts = std::move(given.answers);
+    on_result(group, std::move(present));
+  };
+  call_.router.keys().run<response::Counts>(*group.operation, group.name, group.keys(), call_.context(),
+                                            call_.then(on_counts));
 }
 
 void Batch::send_next(const Group& group) {
@@ -174,18 +188,17 @@ void Batch::reply(const Part& part, Front& front) {
   const std::optional<Error>& error = group.result.error;
   if (group.operation == nullptr)
     return error ? out.error(*error) : out.integer(group.changed && !part.is_repeat ? 1 : 0);
-  std::span<const Answer> settled;
-  if (!answers.empty()) settled = std::span{answers}.subspan(part.first, part.keys);
-  if (error) settled = until_unsettled(settled);
+  ItemAnswers items{.as_array = part.command->arity < 0};
+  if (!answers.empty()) items.answers = std::span{answers}.subspan(part.first, part.keys);
+  if (!group.counts.empty()) items.counts = std::span{group.counts}.subspan(part.first, part.keys);
 
-  const bool whole = settled.size() == part.keys;
-  if (!whole && error->code == ErrorCode::filter_not_found) return out.error("ERR not found");
-  // Not as an element, which a program could take for an answer.
-  if (!whole && error->code != ErrorCode::filter_full) return out.error(*error);
-  if (part.command->arity < 0) out.array(settled.size() + (whole ? 0 : 1));
-  const std::size_t yes = out.flags(settled);
-  front.key_meters().count(*group.operation, yes, settled.size() - yes);
-  if (!whole) out.error("ERR non scaling filter is full");
+  if (error && (answers.empty() || filter::has_unsettled(items.answers))) {
+    if (error->code == ErrorCode::filter_not_found) return out.error(part.command->reply.if_missing);
+    // Not as an element, which a program could take for an answer.
+    if (error->code != ErrorCode::filter_full || answers.empty()) return out.error(*error);
+  }
+  const Tally tally = part.command->reply.write(items, out);
+  front.key_meters().count(*group.operation, tally.yes, tally.no);
 }
 
 std::size_t Batch::spare_bytes() const {

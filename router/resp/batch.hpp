@@ -44,8 +44,9 @@ class Batch {
     const KeyOperationInfo* operation = nullptr;
     std::optional<Settings> create;
     std::vector<std::string_view> words;
-    std::size_t first = 0;  // the words from this one on are its keys
-    KeyResult result;       // of a change of expiry, only the error
+    std::size_t first = 0;              // the words from this one on are its keys
+    KeyResult result;                   // of a change of expiry, only the error
+    std::vector<std::uint32_t> counts;  // beside the answers, if they were asked for and the filter has any
     ExpiryOrder expiry;
     bool changed = false;  // the expiry
 
@@ -71,6 +72,8 @@ class Batch {
   [[nodiscard]] std::optional<std::size_t> append(std::string_view name, std::optional<std::size_t> last);
 
   void send(Group& group);
+  void send_keys(Group& group, const KeyOperationInfo& operation);
+  void send_count(Group& group);
   void send_next(const Group& group);
   void on_result(Group& group, KeyResult result);
   void reply(const Part& part, Front& front);

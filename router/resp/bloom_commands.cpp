@@ -3,6 +3,7 @@
 
 #include "common/base/limits.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "router/resp/filter_calls.hpp"
 #include "router/resp/handlers.hpp"
 
 namespace bloomery::resp {
@@ -98,11 +99,8 @@ struct InfoField {
 
 void write_info(const Description& filter, Words options, Writer& out) {
   const filter::Goal& goal = filter.descriptor.goal;
-  // A table grows without layers, and no client should take it for overfull.
-  const bool follows_keys = goal.grow && goal.kind().can(filter::Capability::resize);
-  const std::uint64_t capacity = follows_keys ? std::max(filter.capacity, filter.count) : filter.capacity;
   const std::array all{
-      InfoField{"capacity", "Capacity", capacity}, InfoField{"size", "Size", filter.bytes},
+      InfoField{"capacity", "Capacity", capacity_to_show(filter)}, InfoField{"size", "Size", filter.bytes},
       InfoField{"filters", "Number of filters", filter.layers},
       InfoField{"items", "Number of items inserted", filter.count},
       InfoField{"expansion", "Expansion rate",
@@ -148,32 +146,18 @@ Parsed<Items> bf_insert(Words words) {
   });
 }
 
-void bf_reserve(Call& call) {
-  const Parsed<Settings> settings = read_reserve(call.words);
-  if (!settings) return call.out.error(settings.error());
-  call.router.catalog().create(call.name(), *settings, call.context(),
-                               call.then([&out = call.out](const Result<Creation>& made) {
-                                 if (!made && !failed_with(made, ErrorCode::filter_exists))
-                                   return out.error(made.error());
-                                 made && made->created ? out.status("OK") : out.error("ERR item exists");
-                               }));
-}
+void bf_reserve(Call& call) { reserve(call, read_reserve(call.words)); }
 
 void bf_card(Call& call) {
-  call.router.catalog().describe(
-      call.name(), call.context(), call.then([&out = call.out](const Result<Description>& filter) {
-        if (failed_with(filter, ErrorCode::filter_not_found)) return out.integer(0);
-        filter ? out.integer(static_cast<std::int64_t>(filter->count)) : out.error(filter.error());
-      }));
+  describe(
+      call, call.name(), [](Writer& out) { out.integer(0); },
+      [&out = call.out](const Description& filter) { out.integer(static_cast<std::int64_t>(filter.count)); });
 }
 
 void bf_info(Call& call) {
   if (call.words.size() > 3) return call.out.error(wrong_arity("bf.info"));
-  call.router.catalog().describe(
-      call.name(), call.context(), call.then([&call](const Result<Description>& filter) {
-        if (failed_with(filter, ErrorCode::filter_not_found)) return call.out.error("ERR not found");
-        filter ? write_info(*filter, call.words.subspan(2), call.out) : call.out.error(filter.error());
-      }));
+  describe(call, call.name(), write_not_found,
+           [&call](const Description& filter) { write_info(filter, call.words.subspan(2), call.out); });
 }
 
 }  // namespace bloomery::resp

@@ -10,22 +10,39 @@
 namespace bloomery::resp {
 namespace {
 
-template <class Op>
-constexpr Command key_command(std::string_view name, int arity, Command::ReadItems read_items = plain_items) {
-  return {name, arity, key_operation<Op>.access(), 1, read_items, true, &key_operation<Op>};
+constexpr Command key_command(std::string_view name, int arity, const KeyOperationInfo& operation,
+                              Command::ReadItems read_items = plain_items, ItemReply reply = {write_flags}) {
+  return {name, arity, operation.access(), 1, read_items, true, &operation, false, reply};
 }
 
+constexpr const KeyOperationInfo& check_keys = key_operation<request::Check>;
+constexpr const KeyOperationInfo& add_keys = key_operation<request::Add>;
+
 constexpr std::array command_table{
-    key_command<request::Check>("bf.mexists", -3),
-    key_command<request::Check>("bf.exists", 3),
-    key_command<request::Add>("bf.madd", -3, items_with_default_filter),
-    key_command<request::Add>("bf.add", 3, items_with_default_filter),
-    key_command<request::Add>("bf.insert", -4, bf_insert),
+    key_command("bf.mexists", -3, check_keys),
+    key_command("bf.exists", 3, check_keys),
+    key_command("bf.madd", -3, add_keys, items_with_default_filter),
+    key_command("bf.add", 3, add_keys, items_with_default_filter),
+    key_command("bf.insert", -4, add_keys, bf_insert),
     Command{"bf.reserve", -4, Access::write, 1, bf_reserve},
     Command{"bf.card", 2, Access::read, 1, bf_card},
     Command{"bf.info", -2, Access::read, 1, bf_info},
+    Command{"bf.debug", 2, Access::read, 1, bf_debug},
     Command{"bf.scandump", 3, Access::read, 1, bf_scandump},
     Command{"bf.loadchunk", 4, Access::write, 1, bf_loadchunk, true, nullptr, /*takes_data=*/true},
+
+    key_command("cf.mexists", -3, check_keys),
+    key_command("cf.exists", 3, check_keys),
+    key_command("cf.count", 3, key_operation<request::Count>, plain_items, {write_count}),
+    key_command("cf.add", 3, add_keys, items_with_counting_filter, {write_stored}),
+    key_command("cf.insert", -4, add_keys, cf_insert, {write_stored}),
+    key_command("cf.addnx", 3, add_absent_keys, items_with_counting_filter, {write_stored_if_absent}),
+    key_command("cf.insertnx", -4, add_absent_keys, cf_insertnx, {write_stored_if_absent}),
+    key_command("cf.del", 3, key_operation<request::Remove>, plain_items, {write_flags, "Not found"}),
+    Command{"cf.reserve", -3, Access::write, 1, cf_reserve},
+    Command{"cf.info", 2, Access::read, 1, cf_info},
+    Command{"cf.debug", 2, Access::read, 1, cf_debug},
+    Command{"cf.compact", 2, Access::read, 1, cf_compact},
 
     Command{"del", -2, Access::write, -1, del},
     Command{"unlink", -2, Access::write, -1, del},
@@ -33,6 +50,10 @@ constexpr std::array command_table{
     Command{"type", 2, Access::read, 1, type},
     Command{"scan", -2, Access::read, 0, scan},
     Command{"dbsize", 1, Access::read, 0, dbsize},
+    Command{"keys", 2, Access::read, 0, keys},
+    Command{"flushdb", -1, Access::write, 0, flush},
+    Command{"flushall", -1, Access::write, 0, flush},
+    Command{"memory", -2, Access::read, 0, memory},
     Command{"rename", 3, Access::write, 2, rename},
     Command{"renamenx", 3, Access::write, 2, renamenx},
 
@@ -61,7 +82,37 @@ constexpr std::array command_table{
     Command{"command", -1, Access::read, 0, command},
 };
 
+// Commands that are left out on purpose. Their errors begin as that of any other, which clients look for.
+struct LeftOut {
+  std::string_view name;
+  std::string_view advice;
+};
+
+constexpr std::string_view no_scripts =
+    "Bloomery runs no scripts, so send the commands themselves. To make a filter expire, use PEXPIRE, or a "
+    "template with ttl_seconds or idle_seconds";
+
+constexpr std::array left_out{
+    LeftOut{"eval", no_scripts},
+    LeftOut{"eval_ro", no_scripts},
+    LeftOut{"evalsha", no_scripts},
+    LeftOut{"evalsha_ro", no_scripts},
+    LeftOut{"script", no_scripts},
+    LeftOut{"fcall", no_scripts},
+    LeftOut{"fcall_ro", no_scripts},
+    LeftOut{"function", no_scripts},
+    LeftOut{"cf.scandump",
+            "Bloomery writes no cuckoo dumps. Copy the filter to another Bloomery with BF.SCANDUMP and "
+            "BF.LOADCHUNK, which take every type, or with `bloomery export`"},
+    LeftOut{"cf.loadchunk",
+            "Bloomery reads no cuckoo dumps, which hold only 8 bits of each item. Add the items again, with "
+            "CF.INSERT or `bloomery load`"},
+};
+
 std::string unknown_command(Words words) {
+  for (const auto& [name, advice] : left_out) {
+    if (spells(words[0], name)) return fmt::format("ERR unknown command '{}': {}", words[0], advice);
+  }
   constexpr std::size_t quoted_bytes = 128;
   std::string quoted;
   for (const std::string_view word : words.subspan(1)) {

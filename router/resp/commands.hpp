@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "router/resp/call.hpp"
+#include "router/resp/item_replies.hpp"
 
 namespace bloomery::resp {
 
@@ -40,6 +41,7 @@ struct Command {
   const KeyOperationInfo* operation =
       nullptr;              // on the Items; one flag answers a fixed arity, and else an array
   bool takes_data = false;  // which, unlike an item, may be as long as a command
+  ItemReply reply{write_flags};
 };
 
 [[nodiscard]] std::span<const Command> commands();

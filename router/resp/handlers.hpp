@@ -17,6 +17,19 @@ void bf_reserve(Call& call);
 void bf_card(Call& call);
 void bf_info(Call& call);
 
+// cuckoo_commands.cpp
+Parsed<Items> items_with_counting_filter(Words words);
+Parsed<Items> cf_insert(Words words);
+Parsed<Items> cf_insertnx(Words words);
+void cf_reserve(Call& call);
+void cf_info(Call& call);
+void cf_debug(Call& call);
+void cf_compact(Call& call);
+
+// debug_commands.cpp
+void bf_debug(Call& call);
+void memory(Call& call);
+
 // dump_commands.cpp
 void bf_scandump(Call& call);
 void bf_loadchunk(Call& call);
@@ -25,10 +38,14 @@ void bf_loadchunk(Call& call);
 void del(Call& call);
 void exists(Call& call);
 void type(Call& call);
-void scan(Call& call);
-void dbsize(Call& call);
 void rename(Call& call);
 void renamenx(Call& call);
+
+// keyspace_commands.cpp
+void scan(Call& call);
+void dbsize(Call& call);
+void keys(Call& call);
+void flush(Call& call);
 
 // expiry_commands.cpp
 Parsed<ExpiryOrder> expire(Words words);

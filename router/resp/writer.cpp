@@ -16,6 +16,7 @@ void Writer::line(char kind, std::string_view text) {
 
 void Writer::status(std::string_view text) { line('+', text); }
 void Writer::integer(std::int64_t value) { line(':', std::to_string(value)); }
+void Writer::flag(bool value) { version == 3 ? line('#', value ? "t" : "f") : line(':', value ? "1" : "0"); }
 void Writer::array(std::size_t elements) { line('*', std::to_string(elements)); }
 void Writer::map(std::size_t pairs) { version == 3 ? line('%', std::to_string(pairs)) : array(2 * pairs); }
 void Writer::null() { version == 3 ? line('_', "") : line('$', "-1"); }

@@ -23,6 +23,7 @@ class Writer {
 
   void status(std::string_view text);  // never a user's
   void integer(std::int64_t value);
+  void flag(bool value);
   void bulk(std::string_view text);
   void verbatim(std::string_view text);
   void null();

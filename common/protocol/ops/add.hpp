@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/protocol/key_operation.hpp"
+#include "common/protocol/ops/add_absent.hpp"
 
 namespace bloomery::request {
 
@@ -25,6 +26,8 @@ struct Add {
   }
 
   static void apply(auto& partition, const auto& attempt, Hashes hashes, std::span<filter::Answer> answers) {
+    if (attempt.lease == only_absent_keys && counts_whole_hashes(partition.goal.kind()))
+      return add_absent(partition, attempt, hashes, answers);
     partition.add(attempt, hashes, answers);
   }
 };

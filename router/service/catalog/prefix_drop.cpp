@@ -1,5 +1,6 @@
 #include "router/service/catalog/prefix_drop.hpp"
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <memory>
@@ -44,15 +45,16 @@ class PrefixDrop : public std::enable_shared_from_this<PrefixDrop> {
   }
 
   void list(ShardId shard, const std::string& after) {
-    shards_.to_shard(shard, request::List{prefix_, after, request::DropPage::most_names},
-                     shards_.context(context_.access),
-                     [self = shared_from_this(), shard, after](Result<response::Filters> page) {
-                       if (!page) return self->end_shard(page.error());
-                       request::DropPage drop;
-                       for (Descriptor& filter : page->descriptors)
-                         drop.names.push_back(std::move(filter.name));
-                       self->drop_page(shard, after, std::move(drop));
-                     });
+    const std::string past_hidden_names{static_cast<char>(hidden_name_start + 1)};
+    shards_.to_shard(
+        shard, request::List{prefix_, std::max(after, past_hidden_names), request::DropPage::most_names},
+        shards_.context(context_.access),
+        [self = shared_from_this(), shard, after](Result<response::Filters> page) {
+          if (!page) return self->end_shard(page.error());
+          request::DropPage drop;
+          for (Descriptor& filter : page->descriptors) drop.names.push_back(std::move(filter.name));
+          self->drop_page(shard, after, std::move(drop));
+        });
   }
 
   void drop_page(ShardId shard, const std::string& after, request::DropPage page) {

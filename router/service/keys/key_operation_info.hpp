@@ -17,6 +17,7 @@ struct KeyOperationInfo {
   filter::Capability capability;
   Request (*make_request)(KeyBatch&&);
   ForEachKeyReply<std::type_identity> reply;
+  bool adds;
 
   [[nodiscard]] constexpr Access access() const { return traits.is_write() ? Access::write : Access::read; }
 };
@@ -28,6 +29,17 @@ inline constexpr KeyOperationInfo key_operation{
     Op::traits,
     Op::capability,
     [](KeyBatch&& keys) -> Request { return Op{std::move(keys)}; },
-    std::type_identity<typename Op::Reply>{}};
+    std::type_identity<typename Op::Reply>{},
+    std::is_same_v<Op, request::Add>};
+
+// As an add, but a key that is present gains no count. A kind that counts shorter hashes refuses it.
+inline constexpr KeyOperationInfo add_absent_keys = [] {
+  KeyOperationInfo info = key_operation<request::Add>;
+  info.make_request = [](KeyBatch&& keys) -> Request {
+    keys.lease.id = only_absent_keys;
+    return request::Add{std::move(keys)};
+  };
+  return info;
+}();
 
 }  // namespace bloomery

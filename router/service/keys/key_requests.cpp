@@ -38,11 +38,11 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
   find_filter(job, target.name);
 }
 
-void KeyRequests::add_following(const std::string& name, const FilterTarget& next, const RequestKeys& keys,
+void KeyRequests::add_following(const KeyOperationInfo& add, const std::string& name,
+                                const FilterTarget& next, const RequestKeys& keys,
                                 std::span<const filter::Answer> answered, const RequestContext& context,
                                 KeysDone done) {
-  const auto job = open(key_operation<request::Add>, next.precondition, keys, context,
-                        GatheredAnswers<KeyResult>{std::move(done)});
+  const auto job = open(add, next.precondition, keys, context, GatheredAnswers<KeyResult>{std::move(done)});
   job->answered = answered;
   if (name != next.name) job->next_name = next.name;
   find_filter(job, name);
@@ -83,7 +83,8 @@ void KeyRequests::find_filter(Jobs::iterator job, const std::string& name) {
       shards_.clock().now() - descriptor->found_at > recent_splits_kept && descriptor->has_recent_splits)
     descriptor = nullptr;
   if (descriptor && descriptor->goal.kind().can(job->operation->capability) && job->may_keep(*descriptor) &&
-      !precondition.refusal(name, descriptor.get()) && !job->keys.bind_to(*descriptor)) {
+      !job->trusts_short_hashes(descriptor->goal.kind()) && !precondition.refusal(name, descriptor.get()) &&
+      !job->keys.bind_to(*descriptor)) {
     return send(job, std::move(descriptor));
   }
   look_up(job, name);
@@ -150,7 +151,7 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
     error = std::move(refusal);
     return false;
   }
-  if (current.filling && operation != &key_operation<request::Add>) {
+  if (current.filling && !operation->adds) {
     reset_answers(0);
     error = still_filling(current);
     return false;
@@ -160,6 +161,14 @@ bool KeyRequests::Job::may_use(const Result<SharedDescriptor>& found) {
     error =
         make_error(ErrorCode::incompatible, "the type of \"{}\" is {}, and only {} can {} keys", current.name,
                    current.goal.kind().name(), filter::type_names(operation->capability), operation->name);
+    return false;
+  }
+  if (trusts_short_hashes(current.goal.kind())) {
+    reset_answers(0);
+    error = make_error(ErrorCode::incompatible,
+                       "\"{}\" has the layout {}, where a key that is skipped as present could be lost; add "
+                       "it without a condition, or use the layout hashes",
+                       current.name, name_of(current.goal.kind().layout()));
     return false;
   }
   // An attempt may have taken effect before the generation rose, and another call would have another ticket.
@@ -237,9 +246,13 @@ void KeyRequests::call_shards(Jobs::iterator job, const SplitKeys& split) {
   const bool unbound = whole && job->descriptor->goal.kind().can(filter::Capability::split);
   const bool withholds =
       count_bytes(job->answered, [](filter::Answer one) { return one != filter::Answer::yes; }) > 0;
+  // Where the condition makes no difference it is left out, as version 1 lacks it (R21).
+  const bool is_plain =
+      job->operation == &add_absent_keys && !counts_whole_hashes(job->descriptor->goal.kind());
+  const KeyOperationInfo& operation = is_plain ? key_operation<request::Add> : *job->operation;
   job->awaited = job->parts.size();
   if (!whole && job->lease.id == 0 && job->earlier.empty() && !job->follows() && !job->descriptor->filling)
-    job->seat = combiner_.join(*job->operation, *job->descriptor, split.keys(), job->context.deadline);
+    job->seat = combiner_.join(operation, *job->descriptor, split.keys(), job->context.deadline);
   for (std::size_t index = 0; index < job->parts.size(); ++index) {
     Part& part = job->parts[index];
     if (job->seat) {
@@ -256,7 +269,7 @@ void KeyRequests::call_shards(Jobs::iterator job, const SplitKeys& split) {
       answer = job->answered[position_of(job->positions, at++)];
     if (job->descriptor->filling && job->is_live_add()) keys.may_be_new.assign(part.keys, filter::Answer::no);
     const RetryId id = whole && !unbound ? RetryId{bound_to(*whole, keys.hashes)} : whole;
-    client_.call(part.shard, job->operation->make_request(std::move(keys)), id, job->context.deadline,
+    client_.call(part.shard, operation.make_request(std::move(keys)), id, job->context.deadline,
                  [this, &part](Response&& response) { on_response(part, std::move(response)); });
   }
 }
@@ -338,7 +351,7 @@ void KeyRequests::count_for_template(const Job& ended) {
   const auto* gathered = std::get_if<GatheredAnswers<KeyResult>>(&ended.answers);
   if (counters == nullptr || gathered == nullptr) return;
   if (ended.operation == &key_operation<request::Check>) counters->count_checks(gathered->answers());
-  if (ended.operation == &key_operation<request::Add>) counters->count_adds(gathered->answers());
+  if (ended.operation->adds) counters->count_adds(gathered->answers());
 }
 
 void KeyRequests::finish_live_add(Job& ended) {
@@ -348,8 +361,8 @@ void KeyRequests::finish_live_add(Job& ended) {
       std::ranges::any_of(answers, [](auto one) { return one != filter::Answer::unsettled; });
   KeyResult result{std::move(answers), std::move(ended.error), ended.follows() && !is_hidden(filter.name)};
   if (!acknowledges) return done(std::move(result));
-  Mirror::run({*this, shards_, descriptors_, ended.descriptor, ended.keys, ended.context, std::move(result),
-               std::move(done)},
+  Mirror::run({*this, shards_, descriptors_, *ended.operation, ended.descriptor, ended.keys, ended.context,
+               std::move(result), std::move(done)},
               ended.missed_rebuild);
 }
 

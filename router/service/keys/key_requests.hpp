@@ -51,8 +51,9 @@ class KeyRequests {
   // Takes an add that a filter has `answered` to the filter `name`, or to `next` from when there is none of
   // that name, and each partition takes it once. The result is `moved` if it ended at `next`, and calls new
   // only what was new to both. `answered` must stay valid too.
-  void add_following(const std::string& name, const FilterTarget& next, const RequestKeys& keys,
-                     std::span<const filter::Answer> answered, const RequestContext& context, KeysDone done);
+  void add_following(const KeyOperationInfo& add, const std::string& name, const FilterTarget& next,
+                     const RequestKeys& keys, std::span<const filter::Answer> answered,
+                     const RequestContext& context, KeysDone done);
 
   // Takes up an add to a filter of one partition, which went in a call for many and got these `answers`.
   void continue_add(const SharedDescriptor& filter, const Precondition& precondition, KeyViews keys,
@@ -112,12 +113,15 @@ class KeyRequests {
     [[nodiscard]] bool follows() const { return !answered.empty(); }
 
     // Whether it adds keys that do not come from the filter's loader.
-    [[nodiscard]] bool is_live_add() const {
-      return operation == &key_operation<request::Add> && precondition.loads == 0;
-    }
+    [[nodiscard]] bool is_live_add() const { return operation->adds && precondition.loads == 0; }
     // Whether it has hashes that the filter's successor must be able to take too (R25).
     [[nodiscard]] bool mirrors_hashes(const Descriptor& filter) const {
       return keys.are_hashed() && filter.mirrors_adds() && is_live_add() && !follows();
+    }
+    // Whether it would acknowledge a key that only seems present, and may then leave with another.
+    [[nodiscard]] bool trusts_short_hashes(const filter::FilterKind& kind) const {
+      return operation == &add_absent_keys && !follows() &&
+             kind.repeated_add() == filter::RepeatedAdd::counts && !counts_whole_hashes(kind);
     }
     // Whether a kept descriptor will do, as far as a build of its filter goes.
     [[nodiscard]] bool may_keep(const Descriptor& kept) const {

@@ -37,7 +37,7 @@ class Mirroring : public std::enable_shared_from_this<Mirroring> {
     const RequestContext context = add_.shards.context(add_.context.access, add_.context.retry_id);
     const Precondition successor{.except_ids = {add_.filter->id}, .succeeds = add_.filter->lineage()};
     add_.requests.add_following(
-        first_name, {name(), successor}, add_.keys, add_.result.answers, context,
+        add_.operation, first_name, {name(), successor}, add_.keys, add_.result.answers, context,
         [self = shared_from_this(), rebuild](const KeyResult& result) { self->on_added(result, rebuild); });
   }
 

@@ -10,6 +10,7 @@ struct Mirror {
   KeyRequests& requests;
   ShardCalls& shards;
   DescriptorCache& descriptors;
+  const KeyOperationInfo& operation;
   SharedDescriptor filter;  // as the add knew it
   RequestKeys keys;
   RequestContext context;  // of the add
