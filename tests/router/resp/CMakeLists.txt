@@ -1,4 +1,5 @@
-bloomery_test(resp_test SOURCES clients_test.cpp commands_test.cpp connection_test.cpp io_uring_test.cpp
+bloomery_test(resp_test SOURCES clients_test.cpp commands_test.cpp connection_test.cpp cuckoo_test.cpp
+                                io_uring_test.cpp
               LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(resp_test PRIVATE RESP_TESTS="${CMAKE_CURRENT_SOURCE_DIR}"
                                              BENCH_BINARY="$<TARGET_FILE:bloomery-bench>")

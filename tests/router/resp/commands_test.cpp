@@ -13,9 +13,7 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-void drop_all(RespClient& client) {
-  for (const std::string& name : client.names()) ASSERT_EQ(client.call({"DEL", name}), ":1\r\n");
-}
+void drop_all(RespClient& client) { ASSERT_EQ(client("FLUSHALL"), "+OK\r\n"); }
 
 // Recorded from Redis 8.8 with RedisBloom. Each is played a command at a time, and then as one pipeline.
 void replay_exchanges(const FreePort& port) {
@@ -44,14 +42,7 @@ void replay_exchanges(const FreePort& port) {
       drop_all(cleaner);
     }
   }
-  EXPECT_GT(played, 40);
-}
-
-// A reply is given without its last line end.
-void expect_replies(RespClient& client,
-                    std::initializer_list<std::pair<const char*, const char*>> exchanges) {
-  for (const auto& [command, reply] : exchanges)
-    EXPECT_EQ(client(command), std::string{reply} + "\r\n") << command;
+  EXPECT_GT(played, 60);
 }
 
 TEST(RespCommands, ServeRepliesAsRedisBloomDid) { replay_exchanges(RespServe{}.port); }
@@ -105,9 +96,14 @@ TEST(RespCommands, WhatDiffersIsRefusedByNameAndChangesNothing) {
   EXPECT_THAT(client("BF.RESERVE f 0.01 100 NONSCALE"), StartsWith("-ERR unknown option 'NONSCALE'"));
   EXPECT_EQ(client("BF.INSERT f ivan olga"), "-Unknown argument received\r\n");
   EXPECT_THAT(client("BF.RESERVE f 0.01 2000000000"), StartsWith("-OOM "));
-  EXPECT_THAT(client("BF.SCANDUMP f 0"), HasSubstr("bloomery export"));
-  EXPECT_THAT(client.call({"BF.LOADCHUNK", "f", "1", std::string(1 << 20, 'x')}),
-              HasSubstr("bloomery import"));
+  EXPECT_THAT(client("CF.RESERVE f 100 BUCKETS 4"), StartsWith("-ERR unknown option 'BUCKETS'"));
+  EXPECT_EQ(client("CF.INSERT f ivan olga"), "-Unknown argument received\r\n");
+  EXPECT_THAT(client("CF.SCANDUMP f 0"), HasSubstr("BF.SCANDUMP"));
+  EXPECT_THAT(client.call({"CF.LOADCHUNK", "f", "1", std::string(1 << 20, 'x')}), HasSubstr("CF.INSERT"));
+  for (const std::string script : {"EVAL", "evalsha", "EVALSHA_RO", "SCRIPT", "FCALL"}) {
+    EXPECT_THAT(client(script + " x 1 f"),
+                testing::AllOf(StartsWith("-ERR unknown command '" + script), HasSubstr("PEXPIRE")));
+  }
   EXPECT_THAT(client.call({"BF.MADD", "f", "a", std::string(65537, 'x')}), HasSubstr("65536 at most"));
   for (const std::string& name : Args{"", "..", "a\nb", "\xff", std::string(257, 'n')}) {
     EXPECT_THAT(client.call({"BF.ADD", name, "a"}), StartsWith("-ERR the name "));
@@ -179,6 +175,66 @@ TEST(RespCommands, ScanGivesEveryNameOnce) {
   EXPECT_EQ(client.call(made), ":1200\r\n");
 }
 
+TEST(RespCommands, KeysStopsAtItsLimitAndFlushLeavesNothing) {
+  const RespServe server;
+  RespClient client = server.client();
+  HttpClient http = server.serve.client();
+  constexpr int filters = 16'000;
+  const std::string padding(250, 'n');
+  std::string adds;
+  for (int filter = 0; filter < filters; ++filter)
+    adds += encoded({"BF.ADD", fmt::format("{:05}:{}", filter, padding), "a"});
+  client.send(adds);
+  ASSERT_EQ(client.replies(filters), repeated(":1\r\n", filters));
+  EXPECT_THAT(client("KEYS *"), HasSubstr("use SCAN"));
+  EXPECT_THAT(client("KEYS 0*7:*"), StartsWith("*1000\r\n$256\r\n00007:"));
+
+  ASSERT_EQ(http.put("/v1/filters/wide", R"({"partitions":7})").status, 201);
+  ASSERT_EQ(http.post("/v1/filters/wide/rebuilds", "{}").status, 201);
+  ASSERT_EQ(http.put("/v1/templates/t:", "{}").status, 201);
+  expect_replies(client, {{"FLUSHDB", "+OK"}, {"KEYS *", "*0"}, {"DBSIZE", ":0"}});
+  EXPECT_EQ(http.get("/v1/templates/t:").status, 200);
+}
+
+TEST(RespCommands, DebugShowsTheLayersThatRedisBloomShowed) {
+  const RespServe server;
+  RespClient client = server.client();
+  ASSERT_EQ(server.serve.client()
+                .put("/v1/filters/f", R"({"layout":"redisbloom","capacity":10,"error_rate":0.001})")
+                .status,
+            201);
+  Args add{"BF.MADD", "f"};
+  for (int key = 0; key < 200; ++key) add.push_back(std::to_string(key));
+  client.call(add);
+  EXPECT_EQ(client("BF.DEBUG f"),
+            encoded({"size:199", "bytes:24 bits:192 hashes:11 hashwidth:64 capacity:10 size:10 ratio:0.0005",
+                     "bytes:48 bits:384 hashes:12 hashwidth:64 capacity:20 size:20 ratio:0.00025",
+                     "bytes:96 bits:768 hashes:13 hashwidth:64 capacity:40 size:40 ratio:0.000125",
+                     "bytes:208 bits:1664 hashes:14 hashwidth:64 capacity:80 size:80 ratio:6.25e-05",
+                     "bytes:432 bits:3456 hashes:15 hashwidth:64 capacity:160 size:49 ratio:3.125e-05"}));
+  expect_replies(client, {{"BF.CARD f", ":199"},
+                          {"BF.INFO f CAPACITY", "*1\r\n:310"},
+                          {"BF.INFO f FILTERS", "*1\r\n:5"},
+                          {"BF.ADD g a", ":1"}});
+  EXPECT_THAT(client("BF.DEBUG g"), testing::AllOf(StartsWith("*2\r\n$6\r\nsize:1\r\n"),
+                                                   HasSubstr("capacity:100 size:1 ratio:0.01")));
+  EXPECT_EQ("*1\r\n" + client("MEMORY USAGE g"), client("BF.INFO g SIZE"));
+}
+
+TEST(RespPipelines, NeighbouringCuckooCommandsShareSyncs) {
+  const RespServe server;
+  RespClient client = server.client();
+  ASSERT_EQ(client("CF.RESERVE f 1000"), "+OK\r\n");
+  const double before = metric(server.serve, "sync_duration_seconds_count");
+  std::string pipeline;
+  for (const std::string command : {"CF.ADDNX", "CF.COUNT", "CF.ADD", "CF.DEL"}) {
+    for (int key = 0; key < 1000; ++key) pipeline += encoded({command, "f", std::to_string(key)});
+  }
+  client.send(pipeline);
+  EXPECT_EQ(client.replies(4000), repeated(":1\r\n", 4000));
+  EXPECT_LT(metric(server.serve, "sync_duration_seconds_count") - before, 200);
+}
+
 TEST(RespPipelines, NeighbouringAddsShareSyncs) {
   const RespServe server;
   RespClient client = server.client();
@@ -204,10 +260,15 @@ TEST(RespPipelines, EachCommandGetsTheReplyThatItWouldGetAlone) {
                     "BF.INSERT {0} NOCREATE ITEMS {1}",
                     "BF.INSERT {0} CAPACITY 3 NONSCALING ERROR 1e-9 ITEMS {1} {2}",
                     "BF.INSERT {0} ERROR x ITEMS {1}",
+                    "CF.ADD {0} {1}",
+                    "CF.ADDNX {0} {1}",
+                    "CF.INSERTNX {0} ITEMS {1} {2} {1}",
+                    "CF.COUNT {0} {1}",
+                    "CF.DEL {0} {1}",
                     "DEL {0}"};
   std::mt19937 random{1};
   std::vector<Args> commands;
-  while (commands.size() < 400) {
+  while (commands.size() < 600) {
     const std::array numbers{random() % shapes.size(), random() % 3, random() % 8, random() % 8};
     commands.push_back(
         split(fmt::format(fmt::runtime(shapes[numbers[0]]), numbers[1], numbers[2], numbers[3])));
@@ -227,7 +288,7 @@ TEST(RespPipelines, EachCommandGetsTheReplyThatItWouldGetAlone) {
   drop_all(client);
   client.send("MULTI\r\n" + pipeline + "EXEC\r\n");
   EXPECT_EQ(client.replies(commands.size() + 1), "+OK\r\n" + repeated("+QUEUED\r\n", commands.size()));
-  EXPECT_EQ(client.reply(), "*400\r\n" + alone);
+  EXPECT_EQ(client.reply(), "*600\r\n" + alone);
 }
 
 TEST(RespFailover, AClientKeepsItsConnectionAndItsKeysWhileANodeIsKilled) {
@@ -268,6 +329,13 @@ TEST(RespFailover, AFilterOutOfReachIsAnErrorAndNeverZero) {
                       "EXPIRE f 9",
                       "DEL f",
                       "RENAMENX f g",
+                      "CF.EXISTS f a",
+                      "CF.COUNT f a",
+                      "CF.ADDNX f a",
+                      "CF.DEL f a",
+                      "MEMORY USAGE f",
+                      "KEYS *",
+                      "FLUSHALL",
                       "DBSIZE",
                       "SCAN 0"};
   std::deque<RespClient> clients;

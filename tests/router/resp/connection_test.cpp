@@ -105,9 +105,11 @@ TEST(RespConnection, AStopClosesIdleClientsAndKeepsWhatWasAcknowledged) {
 
 TEST(RespAccess, EachTokenAllowsWhatItDoesOverHttp) {
   const RespServe server{{"--token=full", "--read-token=read"}};
-  const std::set<std::string> changing{"bf.add",   "bf.madd",   "bf.insert", "bf.reserve", "del",
-                                       "unlink",   "rename",    "renamenx",  "expire",     "pexpire",
-                                       "expireat", "pexpireat", "persist"};
+  const std::set<std::string> changing{"bf.add",   "bf.madd",   "bf.insert", "bf.reserve",   "del",
+                                       "unlink",   "rename",    "renamenx",  "expire",       "pexpire",
+                                       "expireat", "pexpireat", "persist",   "bf.loadchunk", "cf.reserve",
+                                       "cf.add",   "cf.addnx",  "cf.insert", "cf.insertnx",  "cf.del",
+                                       "flushdb",  "flushall"};
   RespClient owner = server.client();
   ASSERT_THAT(owner("HELLO 2 AUTH default full"), StartsWith("*14\r\n"));
   const Args listed = split(owner("COMMAND LIST"));

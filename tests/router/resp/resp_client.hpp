@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <gtest/gtest.h>
 
 #include <iterator>
 #include <optional>
@@ -88,6 +89,13 @@ class RespClient : public TcpClient {
   std::string unread_;
   std::size_t at_ = 0;
 };
+
+// A reply is given without its last line end.
+inline void expect_replies(RespClient& client,
+                           std::initializer_list<std::pair<const char*, const char*>> exchanges) {
+  for (const auto& [command, reply] : exchanges)
+    EXPECT_EQ(client(command), std::string{reply} + "\r\n") << command;
+}
 
 inline Args with_resp(const FreePort& port, Args args = {}) {
   args.push_back("--resp-listen=" + port.address());

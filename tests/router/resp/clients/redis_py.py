@@ -5,6 +5,27 @@ import sys
 import redis
 
 
+def use_cuckoo(client, **options):
+    cuckoo = client.cf()
+    assert cuckoo.create("stock", 1000)
+    assert cuckoo.create("tuned", 1000, expansion=2, bucket_size=4, max_iterations=50)
+    assert cuckoo.add("stock", "nut") == 1
+    assert cuckoo.addnx("stock", "nut") == 0
+    assert cuckoo.insert("stock", ["nut", "bolt"]) == [1, 1]
+    assert cuckoo.insertnx("stock", ["bolt", "pin", "pin"], capacity=50) == [0, 1, 0]
+    assert cuckoo.count("stock", "nut") == 2
+    assert cuckoo.delete("stock", "bolt") == 1
+    assert cuckoo.exists("stock", "bolt") == 0
+    assert cuckoo.mexists("stock", "nut", "bolt") == [1, 0]
+    if not options:
+        info = cuckoo.info("stock")
+        assert (info.bucketNum, info.insertedNum) == (512, 3)
+    assert client.memory_usage("stock") > 0
+    assert sorted(client.keys()) == [b"stock", b"tuned"]
+    assert client.flushdb()
+    assert client.keys() == []
+
+
 def use(**options):
     token = sys.argv[2] if len(sys.argv) > 2 else None
     client = redis.Redis("127.0.0.1", int(sys.argv[1]), password=token, **options)
@@ -33,6 +54,7 @@ def use(**options):
     assert sorted(client.scan_iter()) == [b"more", b"users"]
     assert client.info()["loading"] == 0
     assert client.delete("users", "more", "nobody") == 2
+    use_cuckoo(client, **options)
     assert client.quit()
 
 
