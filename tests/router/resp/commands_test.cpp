@@ -200,21 +200,21 @@ TEST(RespCommands, DebugShowsTheLayersThatRedisBloomShowed) {
   const RespServe server;
   RespClient client = server.client();
   ASSERT_EQ(server.serve.client()
-                .put("/v1/filters/f", R"({"layout":"redisbloom","capacity":10,"error_rate":0.001})")
+                .put("/v1/filters/f", R"({"layout":"redisbloom","capacity":100,"error_rate":0.01})")
                 .status,
             201);
   Args add{"BF.MADD", "f"};
-  for (int key = 0; key < 200; ++key) add.push_back(std::to_string(key));
+  for (int key = 0; key < 800; ++key) add.push_back(std::to_string(key));
   client.call(add);
-  EXPECT_EQ(client("BF.DEBUG f"),
-            encoded({"size:199", "bytes:24 bits:192 hashes:11 hashwidth:64 capacity:10 size:10 ratio:0.0005",
-                     "bytes:48 bits:384 hashes:12 hashwidth:64 capacity:20 size:20 ratio:0.00025",
-                     "bytes:96 bits:768 hashes:13 hashwidth:64 capacity:40 size:40 ratio:0.000125",
-                     "bytes:208 bits:1664 hashes:14 hashwidth:64 capacity:80 size:80 ratio:6.25e-05",
-                     "bytes:432 bits:3456 hashes:15 hashwidth:64 capacity:160 size:49 ratio:3.125e-05"}));
-  expect_replies(client, {{"BF.CARD f", ":199"},
-                          {"BF.INFO f CAPACITY", "*1\r\n:310"},
-                          {"BF.INFO f FILTERS", "*1\r\n:5"},
+  EXPECT_EQ(
+      client("BF.DEBUG f"),
+      encoded({"size:793", "bytes:144 bits:1152 hashes:8 hashwidth:64 capacity:100 size:100 ratio:0.005",
+               "bytes:312 bits:2496 hashes:9 hashwidth:64 capacity:200 size:200 ratio:0.0025",
+               "bytes:696 bits:5568 hashes:10 hashwidth:64 capacity:400 size:400 ratio:0.00125",
+               "bytes:1536 bits:12288 hashes:11 hashwidth:64 capacity:800 size:93 ratio:0.000625"}));
+  expect_replies(client, {{"BF.CARD f", ":793"},
+                          {"BF.INFO f CAPACITY", "*1\r\n:1500"},
+                          {"BF.INFO f FILTERS", "*1\r\n:4"},
                           {"BF.ADD g a", ":1"}});
   EXPECT_THAT(client("BF.DEBUG g"), testing::AllOf(StartsWith("*2\r\n$6\r\nsize:1\r\n"),
                                                    HasSubstr("capacity:100 size:1 ratio:0.01")));
