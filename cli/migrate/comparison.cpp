@@ -22,14 +22,17 @@ Result<void> Comparison::take(std::string_view bytes) {
   while (!bytes.empty()) {
     const filter::FileReader::Item item = reader_.read(bytes);
     if (const auto* fault = std::get_if<filter::FileReader::Fault>(&item)) return spoilt(*fault);
+    if (const auto* header = std::get_if<filter::ExportHeader>(&item)) exported_.filter = *header;
     const auto* piece = std::get_if<filter::Piece>(&item);
-    if (Result<void> taken = piece != nullptr ? take(*piece) : Result<void>{}; !taken) return taken;
+    if (piece == nullptr || !has_the_layout()) continue;
+    if (Result<void> taken = take(*piece); !taken) return taken;
   }
   return {};
 }
 
 Result<void> Comparison::take(const filter::Piece& piece) {
   const std::vector<filter::LayerState>& sources = dump_.header().layers;
+  exported_.layers = piece.layers;
   while (pairs_.size() < piece.layers.size()) {
     const filter::LayerGeometry& layer = piece.layers[pairs_.size()].geometry;
     const auto source = std::ranges::find_if(
@@ -67,7 +70,11 @@ Result<bool> Comparison::finish() {
         compare(pair, dump_.header().layers[pair->source_layer].geometry.bytes(), {});
     if (!compared) return fail(compared.error());
   }
-  return each_layer_has_a_pair();
+  return has_the_layout() && each_layer_has_a_pair();
+}
+
+bool Comparison::has_the_layout() const {
+  return exported_.filter.goal.kind().can(filter::Capability::redisbloom);
 }
 
 bool Comparison::each_layer_has_a_pair() const {

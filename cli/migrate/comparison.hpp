@@ -23,6 +23,9 @@ class Comparison {
   // The answer, after the export's last bytes.
   Result<bool> finish();
 
+  // What the export has shown of its filter. It has no layers if it is empty, or of another layout.
+  [[nodiscard]] const filter::DumpHeader& exported() const { return exported_; }
+
  private:
   // A layer of the export, and one of the dump's that it may hold.
   struct Pair {
@@ -36,10 +39,12 @@ class Comparison {
   // missing.
   Result<void> compare(std::optional<Pair>& pair, std::uint64_t offset, std::string_view bits);
 
+  [[nodiscard]] bool has_the_layout() const;
   [[nodiscard]] bool each_layer_has_a_pair() const;
 
   Dump& dump_;
   filter::ExportReader reader_;
+  filter::DumpHeader exported_;
   std::vector<std::optional<Pair>> pairs_;  // by the export's layers
 };
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <future>
 
+#include "cli/client/filter_pages.hpp"
 #include "cli/client/progress.hpp"
 #include "cli/client/transfer.hpp"
 #include "cli/migrate/comparison.hpp"
@@ -17,6 +18,9 @@ namespace {
 // A router's thread runs 16 exports at once.
 constexpr std::size_t router_connections = 12;
 
+// So many filters of a bulk export cost about as much as a request for one.
+constexpr std::ptrdiff_t exported_for_one_request = 8;
+
 // After which a temporary filter goes by itself, if this process is killed.
 constexpr auto temporary_life = std::chrono::duration_cast<std::chrono::seconds>(merge_timeout);
 
@@ -30,11 +34,28 @@ bool is_over_its_rate(const Json& description) {
   return is_over(description.at("estimated_error_rate"), description.at("error_rate"));
 }
 
-Fate fate_of_copy(const Dump& dump) {
+bool is_over_its_rate(const filter::DumpHeader& header) {
   double all_right = 1;
-  for (const filter::LayerState& layer : dump.header().layers)
+  for (const filter::LayerState& layer : header.layers)
     all_right *= 1 - filter::estimated_error_rate(layer.geometry, layer.count);
-  return {Fate::Kind::copied, dump.grew(), is_over(1 - all_right, dump.header().filter.goal.error_rate)};
+  return is_over(1 - all_right, header.filter.goal.error_rate);
+}
+
+Fate fate_of_copy(const Dump& dump) {
+  return {Fate::Kind::copied, dump.grew(), is_over_its_rate(dump.header())};
+}
+
+// In whole characters.
+std::string common_prefix(const std::string& one, const std::string& other) {
+  auto end = std::ranges::mismatch(one, other).in1;
+  while (end != one.end() && end != one.begin() && (*end & 0xc0) == 0x80) --end;
+  return {one.begin(), end};
+}
+
+Upload upload_of(Dump& dump, std::string name, manifest::Times times) {
+  Upload upload{.name = std::move(name), .times = std::move(times), .contents = export_file_of(dump)};
+  upload.bytes = upload.contents.size();
+  return upload;
 }
 
 Result<Json> ask_json(RouterClient& client, const RouterRequest& request,
@@ -88,44 +109,79 @@ Result<void> Destination::open() {
 }
 
 std::vector<Result<Fate>> Destination::take_together(std::span<Dump> dumps) {
-  std::vector<Upload> uploads;
-  for (Dump& dump : dumps) {
-    Upload& upload = uploads.emplace_back(Upload{.name = dump.name(), .contents = export_file_of(dump)});
-    upload.bytes = upload.contents.size();
-    if (const std::optional<Instant> at = dump.expires_at())
-      upload.times.expires_at = api::timestamp_text(by_its_clock(*at) + expiry_margin);
-  }
-  std::vector<Result<Fate>> fates;
-  std::vector<std::size_t> in_use;
-  for (const Result<Json>& made : uploader_.send(uploads)) {
-    const std::size_t at = fates.size();
-    if (failed_with(made, ErrorCode::filter_exists)) in_use.push_back(at);
-    fates.push_back(made.map([&](const Json&) { return fate_of_copy(dumps[at]); }));
-  }
-
-  std::vector<Result<Existing>> existing(dumps.size());
-  in_parallel(in_use.size(), [&](RouterClient& client, std::size_t turn) {
-    existing[in_use[turn]] = examine(client, dumps[in_use[turn]]);
+  std::vector<Result<Fate>> fates(dumps.size());
+  std::vector<Job> jobs;
+  for (std::size_t at = 0; at < dumps.size(); ++at) jobs.push_back({&dumps[at], &fates[at]});
+  // Most names are in use if there is --merge, and else most are free.
+  if (command_.merge) settle_unchanged(jobs);
+  copy_new(jobs);
+  if (!command_.merge) settle_unchanged(jobs);
+  in_parallel(jobs.size(), [&](RouterClient& client, std::size_t at) {
+    const Result<Existing> existing = examine(client, *jobs[at].dump);
+    *jobs[at].fate = existing.map([](const Existing& one) { return one.fate; });
+    jobs[at].settled = !existing || existing->has_keys || !command_.merge;
+    if (existing) jobs[at].id = existing->id;
   });
-  std::vector<std::size_t> lacking;
-  std::vector<Upload> copies;
-  for (const std::size_t at : in_use) {
-    fates[at] = existing[at].map([](const Existing& one) { return one.fate; });
-    if (!existing[at] || existing[at]->has_keys || !command_.merge) continue;
-    lacking.push_back(at);
-    Upload& copy = copies.emplace_back(std::move(uploads[at]));
-    copy.name = temporary_name();
-    copy.times = {.idle_seconds = temporary_life.count()};
-  }
-
-  const std::vector<Result<Json>> copied = uploader_.send(copies);
-  in_parallel(lacking.size(), [&](RouterClient& client, std::size_t turn) {
-    const std::size_t at = lacking[turn];
-    fates[at] = copied[turn].and_then(
-        [&](const Json&) { return merge(client, dumps[at], *existing[at], copies[turn].name); });
-  });
-  if (!copies.empty()) drop_temporaries();
+  std::erase_if(jobs, std::mem_fn(&Job::settled));
+  merge_together(jobs);
   return fates;
+}
+
+void Destination::settle_unchanged(std::vector<Job>& jobs) {
+  const auto name_of = [](const Job& job) -> const std::string& { return job.dump->name(); };
+  std::ranges::sort(jobs, {}, name_of);
+  std::ptrdiff_t found = 0;
+  const auto compare = [&](const manifest::Item& item, std::string_view file) -> Result<void> {
+    const auto job = std::ranges::lower_bound(jobs, item.name, {}, name_of);
+    if (job == jobs.end() || name_of(*job) != item.name) return {};
+    ++found;
+    Comparison comparison{*job->dump};
+    job->settled = !expires_sooner(item.times.expires_at, *job->dump) && comparison.take(file) &&
+                   comparison.finish().value_or(false);
+    *job->fate = Fate{.kind = Fate::Kind::unchanged, .over_rate = is_over_its_rate(comparison.exported())};
+    return {};
+  };
+  // A page begins after a name, so the first is left for a request of its own.
+  for (auto first = jobs.begin(); jobs.end() - first > exported_for_one_request;) {
+    const std::ptrdiff_t limit = std::min<std::ptrdiff_t>(jobs.end() - first - 1, limits::page_filters);
+    const PageQuery query{common_prefix(name_of(*first), name_of(jobs.back())), name_of(*first),
+                          static_cast<std::size_t>(limit)};
+    found = 0;
+    const Result<ListedPage> page = export_page(client_, query, compare);
+    if (!page || !page->next || found * exported_for_one_request < limit) break;
+    first = std::ranges::upper_bound(jobs, *page->next, {}, name_of) - 1;
+  }
+  std::erase_if(jobs, std::mem_fn(&Job::settled));
+}
+
+void Destination::copy_new(std::vector<Job>& jobs) {
+  std::vector<Upload> uploads;
+  for (const Job& job : jobs) {
+    const std::optional<Instant> at = job.dump->expires_at();
+    uploads.push_back(
+        upload_of(*job.dump, job.dump->name(),
+                  {.expires_at = at ? api::timestamp_text(by_its_clock(*at) + expiry_margin) : ""}));
+  }
+  const std::vector<Result<Json>> made = uploader_.send(uploads);
+  for (std::size_t at = 0; at < jobs.size(); ++at) {
+    *jobs[at].fate = made[at].map([&](const Json&) { return fate_of_copy(*jobs[at].dump); });
+    jobs[at].settled = !failed_with(made[at], ErrorCode::filter_exists);
+  }
+  std::erase_if(jobs, std::mem_fn(&Job::settled));
+}
+
+void Destination::merge_together(const std::vector<Job>& jobs) {
+  if (jobs.empty()) return;
+  std::vector<Upload> copies;
+  copies.reserve(jobs.size());
+  for (const Job& job : jobs)
+    copies.push_back(upload_of(*job.dump, temporary_name(), {.idle_seconds = temporary_life.count()}));
+  const std::vector<Result<Json>> made = uploader_.send(copies);
+  in_parallel(jobs.size(), [&](RouterClient& client, std::size_t at) {
+    *jobs[at].fate = made[at].and_then(
+        [&](const Json&) { return merge(client, *jobs[at].dump, jobs[at].id, copies[at].name); });
+  });
+  drop_temporaries();
 }
 
 Result<Fate> Destination::take_streamed(Dump& dump) {
@@ -149,7 +205,7 @@ Result<Fate> Destination::take_streamed(Dump& dump) {
   if (!command_.merge) return existing->fate;
   const std::string copy = temporary_name();
   Result<Fate> fate = upload(copy, dump, temporary_life).and_then([&](const Json&) {
-    return merge(client_, dump, *existing, copy);
+    return merge(client_, dump, existing->id, copy);
   });
   drop_temporaries();
   return fate;
@@ -171,10 +227,8 @@ Result<Destination::Existing> Destination::examine(RouterClient& client, Dump& d
   }
   const std::string id = filter->at("id");
   const Json& expiry = filter->at("expires_at");
-  const std::optional<Instant> wanted = dump.expires_at();
-  const bool expires_sooner =
-      !expiry.is_null() && (!wanted || api::parse_timestamp(expiry) < by_its_clock(*wanted));
-  if (expires_sooner && command_.merge) {
+  const bool too_soon = !expiry.is_null() && expires_sooner(expiry, dump);
+  if (too_soon && command_.merge) {
     if (const Result<void> later = set_expiry(client, dump, id); !later) return fail(later.error());
   }
   const Result<bool> has_keys = has_keys_of(client, dump, id);
@@ -182,14 +236,14 @@ Result<Destination::Existing> Destination::examine(RouterClient& client, Dump& d
   const Fate::Kind if_changed = command_.merge ? Fate::Kind::merged : Fate::Kind::behind;
   return Existing{id,
                   *has_keys,
-                  {.kind = *has_keys && !expires_sooner ? Fate::Kind::unchanged : if_changed,
+                  {.kind = *has_keys && !too_soon ? Fate::Kind::unchanged : if_changed,
                    .over_rate = is_over_its_rate(*filter)}};
 }
 
-Result<Fate> Destination::merge(RouterClient& client, const Dump& dump, const Existing& into,
+Result<Fate> Destination::merge(RouterClient& client, const Dump& dump, const std::string& id,
                                 const std::string& from) {
   const std::string body = json_line({{"from", from}, {"add_layers", true}});
-  return ask_json(client, {"POST", filter_path(dump.name()) + "/merge", body, {only_filter(into.id)}},
+  return ask_json(client, {"POST", filter_path(dump.name()) + "/merge", body, {only_filter(id)}},
                   merge_timeout)
       .map([&](const Json& filter) {
         return Fate{Fate::Kind::merged, dump.grew(), is_over_its_rate(filter)};
@@ -228,6 +282,11 @@ void Destination::in_parallel(std::size_t count,
     }));
   }
   for (std::future<void>& thread : threads) thread.get();
+}
+
+bool Destination::expires_sooner(const std::string& expires_at, const Dump& dump) const {
+  const std::optional<Instant> wanted = dump.expires_at();
+  return !expires_at.empty() && (!wanted || api::parse_timestamp(expires_at) < by_its_clock(*wanted));
 }
 
 UnixTime Destination::by_its_clock(Instant time) const {

@@ -22,7 +22,7 @@ class Destination {
   // Fails unless the router takes such filters from this client.
   Result<void> open();
 
-  // For dumps that are whole.
+  // For dumps that are whole. It is quickest if their names are neighbours.
   std::vector<Result<Fate>> take_together(std::span<Dump> dumps);
 
   // For one that has begun.
@@ -39,8 +39,21 @@ class Destination {
     Fate fate;              // if it has them
   };
 
+  // A whole dump on its way.
+  struct Job {
+    Dump* dump = nullptr;
+    Result<Fate>* fate = nullptr;
+    bool settled = false;
+    std::string id;  // of the filter that has its name
+  };
+
+  // These two remove the jobs that they settle. The first only saves time, and gives up if it does not.
+  void settle_unchanged(std::vector<Job>& jobs);
+  void copy_new(std::vector<Job>& jobs);
+  void merge_together(const std::vector<Job>& jobs);
+
   Result<Existing> examine(RouterClient& client, Dump& dump) const;
-  static Result<Fate> merge(RouterClient& client, const Dump& dump, const Existing& into,
+  static Result<Fate> merge(RouterClient& client, const Dump& dump, const std::string& id,
                             const std::string& from);
   Result<Json> upload(const std::string& name, Dump& dump, std::chrono::seconds idle);
   static Result<void> set_expiry(RouterClient& client, const Dump& dump, const std::string& id);
@@ -48,6 +61,7 @@ class Destination {
   // Calls `work` for each number below `count`, on several threads that each have a client of their own.
   void in_parallel(std::size_t count, const std::function<void(RouterClient&, std::size_t)>& work);
 
+  [[nodiscard]] bool expires_sooner(const std::string& expires_at, const Dump& dump) const;
   [[nodiscard]] UnixTime by_its_clock(Instant time) const;
   [[nodiscard]] std::string temporary_name();
   void drop_temporaries();

@@ -12,9 +12,12 @@
 namespace bloomery::migrate {
 namespace {
 
+// Of the names that are listed before their filters are taken, in name order.
+constexpr std::size_t listed_bytes = 16 * limits::mib;
+
 // Of the small filters that are read in one pipeline, and imported in one request.
 constexpr std::uint64_t bytes_together = 8 * limits::mib;
-constexpr std::size_t filters_together = 4000;
+constexpr std::size_t filters_together = limits::page_filters;
 
 // Of a filter that is replaced while it is read.
 constexpr int most_reads = 3;
@@ -52,17 +55,33 @@ class Migration {
   }
 
   void take_keys(RedisLink& server) {
-    for (KeyScan scan{server, command_.match}; !scan.ended() && !stopped_;) {
-      const Result<std::vector<SourceKey>> keys = scan.next();
-      if (!keys)
-        return summary_.note_gap(fmt::format("Not every key could be listed: {}.", keys.error().message));
+    KeyScan scan{server, command_.match};
+    for (bool listing = true; listing && !stopped_;) {
       std::vector<std::string> names;
-      for (const SourceKey& key : *keys) {
-        if (admit(key)) names.push_back(key.name);
+      listing = list_filters(scan, names);
+      std::ranges::sort(names);
+      names.erase(std::unique(names.begin(), names.end()), names.end());
+      for (std::size_t at = 0; at < names.size() && !stopped_; at += filters_together) {
+        take_filters(server, std::span{names}.subspan(at, std::min(filters_together, names.size() - at)));
+        if (progress_) progress_->advance_to_filter(summary_.visited());
       }
-      take_filters(server, names);
+    }
+  }
+
+  // Whether there may be more.
+  bool list_filters(KeyScan& scan, std::vector<std::string>& names) {
+    for (std::size_t bytes = 0; bytes < listed_bytes && !scan.ended();) {
+      Result<std::vector<SourceKey>> keys = scan.next();
+      if (!keys) {
+        summary_.note_gap(fmt::format("Not every key could be listed: {}.", keys.error().message));
+        return false;
+      }
+      for (SourceKey& key : *keys) {
+        if (admit(key)) bytes += sizeof(std::string) + names.emplace_back(std::move(key.name)).size();
+      }
       if (progress_) progress_->advance_to_filter(summary_.visited());
     }
+    return !scan.ended();
   }
 
   // Notes a key that is not to be read.
@@ -81,7 +100,7 @@ class Migration {
     return false;
   }
 
-  void take_filters(RedisLink& server, const std::vector<std::string>& names) {
+  void take_filters(RedisLink& server, std::span<const std::string> names) {
     std::vector<Result<Dump>> dumps = Dump::open(server, names);
     std::vector<Dump> small;
     std::uint64_t small_bytes = 0;
@@ -97,7 +116,7 @@ class Migration {
         small.push_back(*std::move(dumps[at]));
         small_bytes += bytes;
       }
-      if (small_bytes < bytes_together && small.size() < filters_together && at + 1 < dumps.size()) continue;
+      if (small_bytes < bytes_together && at + 1 < dumps.size()) continue;
       take_small(server, std::exchange(small, {}));
       small_bytes = 0;
     }

@@ -100,23 +100,17 @@ std::optional<std::string_view> SourceKey::obstacle() const {
 }
 
 Result<std::vector<SourceKey>> KeyScan::next() {
-  std::vector<std::string> names;
-  // Under a narrow pattern a page has few keys, and these are cheaper to copy together.
-  while (!ended_ && names.size() < keys_a_scan / 2) {
-    Reply page = link_.ask({"SCAN", cursor_, "MATCH", match_, "COUNT", std::to_string(keys_a_scan)});
-    if (page[0].kind != Reply::Kind::text || page[1].kind != Reply::Kind::array)
-      return fail(link_.error_for("SCAN", page));
-    cursor_ = page[0].text;
-    ended_ = cursor_ == "0";
-    for (Reply& name : page.items[1].items) names.push_back(std::move(name.text));
-  }
-  std::ranges::sort(names);
-  names.erase(std::unique(names.begin(), names.end()), names.end());
-  for (const std::string& name : names) link_.queue({"TYPE", name});
+  Reply page = link_.ask({"SCAN", cursor_, "MATCH", match_, "COUNT", std::to_string(keys_a_scan)});
+  if (page[0].kind != Reply::Kind::text || page[1].kind != Reply::Kind::array)
+    return fail(link_.error_for("SCAN", page));
+  cursor_ = page[0].text;
+  ended_ = cursor_ == "0";
+  std::vector<Reply>& names = page.items[1].items;
+  for (const Reply& name : names) link_.queue({"TYPE", name.text});
   std::vector<SourceKey> keys;
-  for (std::string& name : names) {
-    Reply type = link_.receive();
-    keys.push_back({std::move(name), type.text});
+  for (Reply& name : names) {
+    const Reply type = link_.receive();
+    keys.push_back({std::move(name.text), type.text});
     if (type.kind != Reply::Kind::text) keys.back().type = fail(link_.error_for("TYPE", type));
   }
   if (const std::optional<Error>& failure = link_.failure()) return fail(*failure);

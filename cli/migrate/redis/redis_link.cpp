@@ -96,15 +96,19 @@ Result<void> RedisLink::connect() {
 
 Result<Reply> RedisLink::exchange(std::string_view commands, std::size_t most_bytes) {
   const auto broken = [this](const Error& error) {
-    return fail(ErrorCode::unavailable, "no reply from the source at {}: {}", to_string(server_),
-                error.message);
+    const char* hint = command_.source.tls ? "; it may ask for --source-cert" : "; it may need rediss://";
+    return fail(ErrorCode::unavailable, "no reply from the source at {}: {}{}", to_string(server_),
+                error.message, has_answered_ || error.code != ErrorCode::unavailable ? "" : hint);
   };
   link_->write(commands, source_silence);
   for (std::string& input = link_->input();;) {
     Result<std::optional<Reply>> reply = reader_->read(input, most_bytes);
     input.clear();
     if (!reply) return broken(reply.error());
-    if (std::optional<Reply>& whole = *reply) return *std::move(whole);
+    if (std::optional<Reply>& whole = *reply) {
+      has_answered_ = true;
+      return *std::move(whole);
+    }
     if (const Result<void> more = link_->read(source_silence); !more) return broken(more.error());
   }
 }

@@ -51,6 +51,7 @@ class RedisLink {
   std::string queued_;
   std::size_t queued_commands_ = 0;
   std::size_t awaited_ = 0;  // replies to commands that were sent
+  bool has_answered_ = false;
   std::optional<Error> failure_;
 };
 

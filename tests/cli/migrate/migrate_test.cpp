@@ -1,6 +1,7 @@
 // `bloomery migrate`, from a scripted source that serves dumps which RedisBloom made.
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "router/http/json/timestamps.hpp"
 #include "tests/cli/migrate/scripted_source.hpp"
@@ -96,6 +97,19 @@ TEST_F(Migrate, TakesEveryMatchOfManyPages) {
   EXPECT_EQ(migrate(0, " --match 'seen:*'").at("copied"), 700);
   EXPECT_EQ(migrate(0, " --match 'seen:*' --merge").at("unchanged"), 700);
   EXPECT_EQ(shell.run("bloomery list | wc -l"), "700\n");
+
+  // So many are compared through a bulk export, which must find what a look at each would.
+  source.set("seen:10", dump("900-keys"));
+  shell.run("bloomery expire seen:20 1h; bloomery drop seen:30 seen:40; bloomery add seen:50 mine");
+  shell.run(
+      "for name in seen:30 seen:31x; do bloomery add $name a --create --type rolling --window 1h; done");
+  const json plain = migrate(1, " --match 'seen:*'");
+  EXPECT_EQ(plain.at("behind").get<std::set<std::string>>(), (std::set<std::string>{"seen:10", "seen:20"}));
+  EXPECT_EQ(plain.at("failed").at(0).at("name"), "seen:30");
+  EXPECT_EQ(plain.at("copied"), 1);
+  EXPECT_EQ(plain.at("unchanged"), 696);
+  EXPECT_EQ(migrate(1, " --match 'seen:*' --merge").at("merged"), 2);
+  EXPECT_EQ(keys_that_are("absent", "seen:10", 1, 900), "");
 }
 
 TEST_F(Migrate, NamesEachKeyThatItCannotTakeAndTakesTheRest) {
