@@ -35,6 +35,9 @@ Outcome while_locked(const auto& shard, const std::string& name) {
   if (!intent) return std::nullopt;
   if (intent->step != Step::loading) return response::Busy{};
   // It may take hours. This attempt's twin may yet take effect, hence `unavailable`.
+  if (intent->chunks)
+    return Error{ErrorCode::unavailable,
+                 still_filling(shard.catalog().entry(name).value().descriptor).message};
   return make_error(ErrorCode::unavailable, "an import into \"{}\" is under way; try again when it has ended",
                     name);
 }

@@ -37,6 +37,13 @@ Error rebuild_under_way(const Descriptor& filter) {
 }
 
 Error still_filling(const Descriptor& filter) {
+  if (!filter.rebuild) {
+    return make_error(
+        ErrorCode::filling,
+        "\"{}\" does not have all its keys yet: BF.LOADCHUNK is loading it; send the rest of its "
+        "chunks, or delete it",
+        filter.name);
+  }
   return make_error(ErrorCode::filling, "\"{}\" does not have all its keys yet: {}", filter.name,
                     filter.is_rebuilding() ? "its first build is under way; try again after the commit"
                                            : "its first build was abandoned; rebuild it, or drop it");

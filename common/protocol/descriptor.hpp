@@ -75,13 +75,14 @@ struct Descriptor {
   std::optional<UnixTime> lost_keys_at;  // when an operator last accepted that it may lack keys (R20)
   std::vector<Split> splits;             // oldest first; only the last can be under way
   std::optional<Rebuild> rebuild;
-  bool filling = false;      // no build of it has been committed, so it cannot know that a key is absent
+  bool filling = false;      // its first build or its load has not ended, so no key is known to be absent
   bool only_loaded = false;  // all its keys came from the loader of its build
   FilterId succeeds = 0;     // the first filter of its line of rebuilds, unless it is that itself
   std::optional<UnixTime> created_at;   // empty if version 1 made it
   std::optional<UnixTime> last_add_at;  // before it was imported; its partitions know of later ones
   std::uint32_t idle_seconds = 0;       // 0: it is never dropped for lack of adds
   ShardTime idle_due{};                 // not before then, by the home shard, which then looks at its adds
+  std::uint64_t dump = 0;               // that it was loaded from, if that was in our own format
 
   // With some time for an add's reply to reach its client, as an add counts from when it is logged (R27).
   [[nodiscard]] Duration idle_span() const {

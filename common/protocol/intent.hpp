@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/base/error.hpp"
+#include "common/protocol/chunk_load.hpp"
 #include "common/protocol/descriptor.hpp"
 
 // A change of a name that needs other shards. It is stored format: add at the end.
@@ -29,7 +30,7 @@ enum class Step : std::uint8_t {
   making,     // make the filter's partitions
   removing,   // remove them
   staging,    // make them
-  loading,    // nothing: a router fills them, and says when it is done
+  loading,    // nothing: routers fill them, until one says that it is done or all chunks have come
   locking,    // lock the source's name
   unlocking,  // unlock it
   switching,  // seal the outgoing filter by removing its partitions, and erase the source's name
@@ -65,6 +66,7 @@ struct Intent {
   std::string from;                    // the source's name, in a replace
   LockOwner owner;                     // in a replace, at all its names
   std::optional<Descriptor> kept;      // the outgoing filter under the name that it moves to, if any
+  std::optional<ChunkLoad> chunks;     // in an import that comes as the chunks of a dump
 };
 
 }  // namespace bloomery

@@ -51,6 +51,7 @@ bool has_known_kinds(const Response& response, ProtocolVersion version) {
           [&](const response::Filters& found) { return filters(found.descriptors); },
           [&](const response::Inventory& page) { return filters(page.listed) && filters(page.unlisted); },
           [&](const response::Created& created) { return created.descriptor.has_known_kind(version); },
+          [&](const response::Load& load) { return load.descriptor.has_known_kind(version); },
           [&](const response::Gain& gain) { return layers(gain.layers); },
           [&](const filter::Cut& cut) { return layers(cut.piece.layers); },
           [&](const response::Gains& all) {

@@ -3,6 +3,7 @@
 #include "common/protocol/ops/add.hpp"
 #include "common/protocol/ops/change_settings.hpp"
 #include "common/protocol/ops/check.hpp"
+#include "common/protocol/ops/chunks.hpp"
 #include "common/protocol/ops/claim.hpp"
 #include "common/protocol/ops/count.hpp"
 #include "common/protocol/ops/create.hpp"
@@ -47,21 +48,23 @@ using Request = std::variant<
     request::NoteAdds, request::MarkRebuild, request::ReserveName, request::Claim, request::Release,
     request::CheckMany, request::AddMany, request::ChangeSettings, request::SealIdle, request::ReadRecords,
     request::WriteRecord, request::DropPage, request::MeasureMany, request::NoteChecks, request::ChangeGoal,
-    request::ExportFilters, request::ImportFilters>;
+    request::ExportFilters, request::ImportFilters, request::FindLoad, request::NoteChunk>;
 
-using Command = std::variant<
-    command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
-    command::FinishStep, request::MakePartitions, request::RemovePartitions, request::Digest,
-    request::LoadPiece, CatalogWrite<request::BeginImport>, CatalogWrite<request::EndImport>,
-    CatalogWrite<request::Replace>, request::LockName, request::UnlockName, request::RaiseGeneration,
-    CatalogWrite<request::SetExpiry>, command::Expire, KeyWrite<request::Remove>, command::Rotate,
-    command::MergePiece, command::AcceptLoss, request::MarkLost, request::CloseLoss, command::BeginSplit,
-    request::Divide, command::Fill, command::Seal, request::LoadPieces, command::MergePieces,
-    CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
-    CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild, request::ReserveName,
-    command::Claim, command::Release, command::AddMany, CatalogWrite<request::ChangeSettings>,
-    command::ReviewIdle, request::SealIdle, CatalogWrite<request::WriteRecord>,
-    CatalogWrite<request::DropPage>, request::ChangeGoal, CatalogWrite<request::ImportFilters>>;
+using Command =
+    std::variant<command::NoOp, command::Add, command::Grow, command::Create, CatalogWrite<request::Drop>,
+                 command::FinishStep, request::MakePartitions, request::RemovePartitions, request::Digest,
+                 request::LoadPiece, CatalogWrite<request::BeginImport>, CatalogWrite<request::EndImport>,
+                 CatalogWrite<request::Replace>, request::LockName, request::UnlockName,
+                 request::RaiseGeneration, CatalogWrite<request::SetExpiry>, command::Expire,
+                 KeyWrite<request::Remove>, command::Rotate, command::MergePiece, command::AcceptLoss,
+                 request::MarkLost, request::CloseLoss, command::BeginSplit, request::Divide, command::Fill,
+                 command::Seal, request::LoadPieces, command::MergePieces,
+                 CatalogWrite<request::BeginRebuild>, request::RenewRebuild, request::EndRebuild,
+                 CatalogWrite<request::CommitFirstBuild>, request::NoteAdds, request::MarkRebuild,
+                 request::ReserveName, command::Claim, command::Release, command::AddMany,
+                 CatalogWrite<request::ChangeSettings>, command::ReviewIdle, request::SealIdle,
+                 CatalogWrite<request::WriteRecord>, CatalogWrite<request::DropPage>, request::ChangeGoal,
+                 CatalogWrite<request::ImportFilters>, request::NoteChunk>;
 
 [[nodiscard]] request::Traits traits_of(const Request& request);
 

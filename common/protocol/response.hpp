@@ -190,6 +190,12 @@ struct RecordWritten {
   bool existed = false;
 };
 
+// A filter that is being loaded, or with no `chunks`, one that the name leads to.
+struct Load {
+  Descriptor descriptor;
+  std::optional<ChunkLoad> chunks;
+};
+
 struct PageDropped {
   std::uint32_t count = 0;
   std::vector<std::string> left;    // each needs a Drop of its own
@@ -205,7 +211,7 @@ using Response =
                  response::Gain, response::Inventory, response::Counts, response::Recalled, response::Cuts,
                  response::Gains, response::PieceFates, response::Claims, response::ManyAnswers,
                  response::Records, response::RecordWritten, response::PageDropped, response::Measurements,
-                 response::ExportedFilters, response::ImportedFilters>;
+                 response::ExportedFilters, response::ImportedFilters, response::Load>;
 
 // False if it has a filter or a layer of a kind that `version` lacks, as a node of a newer release may send.
 [[nodiscard]] bool has_known_kinds(const Response& response, ProtocolVersion version = newest_version);

@@ -14,6 +14,7 @@ bool involves_rebuild(const Response& response) {
     return filter.is_rebuilding() || filter.filling || filter.only_loaded || is_hidden(filter.name);
   };
   return std::visit(Overloaded{[](const response::Answers& written) { return written.rebuild != 0; },
+                               [](const Error& error) { return error.code == ErrorCode::filling; },
                                [&](const response::Filters& found) {
                                  return std::ranges::any_of(found.descriptors, is_built);
                                },
@@ -32,8 +33,9 @@ std::optional<std::string> encode_reply(ProtocolVersion version, Reply reply) {
   // Routers are not members, so an old one may outlast the rise. It would use the kind's byte unchecked.
   if (version != newest_version && !has_known_kinds(reply.response, version)) reply.response = unknown_kind();
   if (version != newest_version && involves_rebuild(reply.response))
-    reply.response = Error{ErrorCode::unavailable,
-                           "this router is too old for a filter that has been rebuilt; upgrade it"};
+    reply.response =
+        Error{ErrorCode::unavailable,
+              "this router is too old for a filter that has been rebuilt or is being loaded; upgrade it"};
   return wire::encode_frame(version, CallFrame{std::move(reply)});
 }
 

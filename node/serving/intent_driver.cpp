@@ -1,5 +1,6 @@
 #include "node/serving/intent_driver.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace bloomery::node {
@@ -27,7 +28,8 @@ void IntentDriver::advance() {
     }
   }
   std::erase_if(heard_, [this](const auto& heard) {
-    return shard_.context.time.since(heard.second) > 2 * limits::import_silence;
+    return shard_.context.time.since(heard.second) >
+           2 * std::max(limits::import_silence, limits::load_silence);
   });
 }
 
@@ -35,7 +37,7 @@ bool IntentDriver::waits(const Descriptor& descriptor, const Intent& intent) {
   if (intent.step != Step::loading) return intent.step == Step::lent || intent.step == Step::reserved;
   if (attempts_.contains({intent.index, descriptor.name})) return false;
   const Instant heard = heard_.try_emplace(descriptor.id, shard_.context.time.awake()).first->second;
-  return shard_.context.time.since(heard) < limits::import_silence;
+  return shard_.context.time.since(heard) < (intent.chunks ? limits::load_silence : limits::import_silence);
 }
 
 std::shared_ptr<IntentDriver::Attempt> IntentDriver::start(const Descriptor& descriptor,

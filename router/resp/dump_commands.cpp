@@ -1,13 +1,33 @@
 #include "router/resp/handlers.hpp"
 
 namespace bloomery::resp {
+namespace {
 
-void bf_scandump(Call& call) {
-  call.out.error(
-      "ERR Bloomery neither writes nor reads RedisBloom's dumps; copy its filters with `bloomery export` and "
-      "`bloomery import`, and fill one from RedisBloom by adding its keys again");
+void refuse_chunk(const Error& error, Writer& out) {
+  error.code == ErrorCode::filter_not_found ? out.error("ERR not found") : out.error(error);
 }
 
-void bf_loadchunk(Call& call) { bf_scandump(call); }
+}  // namespace
+
+void bf_scandump(Call& call) {
+  const std::optional<std::int64_t> iterator = to_integer(call.words[2]);
+  if (!iterator) return call.out.error("Second argument must be numeric");
+  call.router.dumps().scan({call.name(), *iterator, call.client.id}, call.context(),
+                           call.then([&out = call.out](const Result<DumpChunk>& chunk) {
+                             if (!chunk) return refuse_chunk(chunk.error(), out);
+                             out.array(2);
+                             out.integer(chunk->iterator);
+                             out.bulk(chunk->bytes);
+                           }));
+}
+
+void bf_loadchunk(Call& call) {
+  const std::optional<std::int64_t> iterator = to_integer(call.words[2]);
+  if (!iterator) return call.out.error("ERR Second argument must be numeric");
+  call.router.loads().load(call.name(), *iterator, call.words[3], call.context(),
+                           call.then([&out = call.out](const Result<void>& loaded) {
+                             loaded ? out.status("OK") : refuse_chunk(loaded.error(), out);
+                           }));
+}
 
 }  // namespace bloomery::resp

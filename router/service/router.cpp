@@ -21,6 +21,9 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
       template_meters_(shards_, templates_, usage_, std::move(options.template_gauges)),
       exports_({shards_, descriptors_, options.piece_pages}, catalog_, random_),
       imports_({shards_, descriptors_, options.piece_pages}, catalog_),
+      dumps_({shards_, descriptors_, options.piece_pages}, exports_, std::move(options.unfinished_dumps),
+             random_),
+      loads_({shards_, descriptors_, options.piece_pages}),
       merges_({shards_, descriptors_, options.piece_pages}, catalog_),
       cluster_(clock, client, options.request_timeout) {}
 
@@ -35,6 +38,7 @@ void Router::on_tick() {
   shards_.on_tick();
   keys_.on_tick();
   imports_.on_tick();
+  dumps_.on_tick();
   template_meters_.on_tick();
   cluster_.on_tick();
 }

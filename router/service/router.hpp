@@ -12,8 +12,10 @@
 #include "router/service/catalog/templates.hpp"
 #include "router/service/keys/key_requests.hpp"
 #include "router/service/rebuilds/rebuild_requests.hpp"
+#include "router/service/transfer/dumps.hpp"
 #include "router/service/transfer/exports.hpp"
 #include "router/service/transfer/imports.hpp"
+#include "router/service/transfer/loads.hpp"
 #include "router/service/transfer/merges.hpp"
 #include "router/service/usage/template_meters.hpp"
 
@@ -31,8 +33,9 @@ class Router {
     Duration request_timeout = 10s;  // for a whole operation, with its lookups and retries
     std::size_t keys_in_flight = 4 * limits::request_keys;
     std::size_t cached_filters = 32768;
-    std::uint32_t piece_pages = 16;                   // of a piece that an export or a merge reads
-    std::shared_ptr<TemplateGauges> template_gauges;  // the process's; with none, templates have no metrics
+    std::uint32_t piece_pages = 16;                     // of a piece that an export or a merge reads
+    std::shared_ptr<TemplateGauges> template_gauges;    // the process's; with none, templates have no metrics
+    std::shared_ptr<UnfinishedDumps> unfinished_dumps;  // the process's; with none, it has its own
   };
 
   // `seed` is random, and gives the seeds of new filters, and leases.
@@ -71,6 +74,8 @@ class Router {
   [[nodiscard]] TemplateMeters& template_meters() { return template_meters_; }
   [[nodiscard]] Exports& exports() { return exports_; }
   [[nodiscard]] Imports& imports() { return imports_; }
+  [[nodiscard]] Dumps& dumps() { return dumps_; }
+  [[nodiscard]] Loads& loads() { return loads_; }
   [[nodiscard]] Merges& merges() { return merges_; }
   [[nodiscard]] ClusterRequests& cluster() { return cluster_; }
 
@@ -89,6 +94,8 @@ class Router {
   TemplateMeters template_meters_;
   Exports exports_;
   Imports imports_;
+  Dumps dumps_;
+  Loads loads_;
   Merges merges_;
   ClusterRequests cluster_;
   std::optional<Instant> ready_by_;  // set when the first map of the shards arrives

@@ -27,3 +27,4 @@ bloomery_test(many_filters_test SOURCES idle_test.cpp many_test.cpp resize_test.
               LIBRARIES bloomery_simulation)
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)
 bloomery_test(copies_test SOURCES cluster_test.cpp copies_test.cpp replication_test.cpp LIBRARIES bloomery_simulation)
+bloomery_test(dump_story_test SOURCES dump_test.cpp LIBRARIES bloomery_simulation)

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "router/cluster/cluster_requests.hpp"
+#include "tests/simulation/await.hpp"
 #include "tests/simulation/simulation.hpp"
 
 namespace bloomery::sim {
@@ -36,11 +37,7 @@ class Copies {
 
   template <class T, class Request>
   T await(Request request) {
-    std::optional<T> result;
-    cluster.router(1).ask(
-        [&](Router& router) { request(router, [&result](T given) { result = std::move(given); }); });
-    require(cluster.world.run_until([&] { return result.has_value(); }, 1h), "a request has no answer");
-    return *std::move(result);
+    return sim::await<T>(cluster, 1, request, 1h);
   }
 
   void add(const std::vector<std::string_view>& keys) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/simulation/await.hpp"
 #include "tests/simulation/simulation.hpp"
 
 namespace bloomery::sim {
@@ -15,11 +16,7 @@ class RebuildStory : public testing::Test {
 
   template <class T, class Request>
   T await(Request request) {
-    std::optional<T> result;
-    cluster.router(0).ask(
-        [&](Router& router) { request(router, [&result](T given) { result = std::move(given); }); });
-    require(cluster.world.run_until([&] { return result.has_value(); }, 60s), "a request was never answered");
-    return result.value();
+    return sim::await<T>(cluster, 0, request);
   }
 
   RebuildId begin(const std::string& name, std::uint32_t partitions = 1) {

@@ -32,7 +32,7 @@ struct ChangeSettings {
   }
 
   [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
-    if (Outcome known = Drop{name, only_ids}.precheck(shard, ticket, now)) return known;
+    if (Outcome known = precheck_change(shard, ticket, name, only_ids, now)) return known;
     if (!resize) return std::nullopt;
     const Descriptor filter = shard.catalog().find(name).value();
     if (filter.id != resize->from.id || filter.generation != resize->from.generation) return response::Busy{};

@@ -24,11 +24,14 @@ inline Error name_in_use(const std::string& name) {
 struct BeginImport {
   Descriptor descriptor;  // the home shard picks the id
   bool overwrite = false;
+  std::optional<ChunkLoad> chunks;  // if it comes so; the descriptor is then `filling`
 
   using Reply = response::Created;
   static constexpr Traits traits{leader_only, client_write, ticketed, small, refused_in_loss};
 
-  [[nodiscard]] bool valid() const { return descriptor.valid(); }
+  [[nodiscard]] bool valid() const {
+    return descriptor.valid() && (!chunks || (chunks->valid() && descriptor.filling && !overwrite));
+  }
   void needs(auto& need) const { need.name(descriptor.name); }
 
   Outcome serve(auto& leader) const {
@@ -45,9 +48,11 @@ struct BeginImport {
   }
 
   Response apply(auto& shard, const Ticket& ticket) const {
-    return begin_intent(
-        shard, dated(descriptor, shard),
-        {.step = Step::staging, .ticket = ticket, .outgoing = shard.catalog().find(descriptor.name)});
+    return begin_intent(shard, dated(descriptor, shard),
+                        {.step = Step::staging,
+                         .ticket = ticket,
+                         .outgoing = shard.catalog().find(descriptor.name),
+                         .chunks = chunks});
   }
 };
 
@@ -91,6 +96,7 @@ struct EndImport {
   Response apply(auto& shard, const Ticket& ticket) const {
     Descriptor imported = shard.catalog().entry(name).value().descriptor;
     imported.count_idle_from(shard.time());
+    imported.filling = false;
     const std::optional<Descriptor> outgoing = shard.catalog().find(name);
     // A late copy of a piece would bring back keys that were removed since, so it must be refused (R5).
     constexpr ProtocolVersion refusing_late_pieces = 2;

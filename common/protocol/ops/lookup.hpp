@@ -4,7 +4,7 @@
 
 namespace bloomery::request {
 
-// Gives one filter or none.
+// Gives one filter or none. Fails with `filling` for a name that is half loaded (R28).
 struct Lookup {
   std::string name;
 
@@ -17,6 +17,7 @@ struct Lookup {
   Outcome serve(auto& leader) const {
     const auto entry = leader.shard().catalog().entry(name);
     if (entry && entry->in_flux()) return response::Busy{};
+    if (entry && entry->is_half_loaded()) return still_filling(entry->descriptor);
     if (!entry || entry->visible() == nullptr) return Reply{};
     const Descriptor& filter = *entry->visible();
     // Its drop is due, and whoever has just ended its rebuild must not find it.

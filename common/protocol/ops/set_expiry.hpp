@@ -20,7 +20,7 @@ struct SetExpiry {
   Outcome serve(auto& leader) const { return propose_unless_known(leader, *this); }
 
   [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
-    if (Outcome known = Drop{name, only_ids}.precheck(shard, ticket, now)) return known;
+    if (Outcome known = precheck_change(shard, ticket, name, only_ids, now)) return known;
     if (change.applies_to(shard.catalog().find(name).value().expires_at())) return std::nullopt;
     return make_error(ErrorCode::precondition_failed, "the expiry of \"{}\" does not meet the condition",
                       name);

@@ -23,9 +23,16 @@ struct CatalogEntry {
         std::as_const(*this).visible());  // NOLINT(*-const-cast): this is not const
   }
   [[nodiscard]] const Descriptor* listed() const {
-    return intent && rules_of(intent->step).listed ? &descriptor : visible();
+    return (intent && rules_of(intent->step).listed) || takes_chunks() ? &descriptor : visible();
   }
   [[nodiscard]] bool in_flux() const { return intent && rules_of(intent->step).in_flux; }
+
+  // From the first chunk of a dump until its last, or until the load is undone; and once the partitions are
+  // made too.
+  [[nodiscard]] bool is_half_loaded() const {
+    return intent && intent->chunks && !rules_of(intent->step).undoes;
+  }
+  [[nodiscard]] bool takes_chunks() const { return is_half_loaded() && intent->step == Step::loading; }
 
   // When time next calls for a look at it.
   [[nodiscard]] std::optional<ShardTime> expires() const {

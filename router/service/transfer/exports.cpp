@@ -97,6 +97,20 @@ Export::Export(const TransferTools& tools, FileVersions& versions, const Descrip
   revision_ = XXH3_64bits(state.data(), sizeof state);
 }
 
+Export::Export(const TransferTools& tools, FileVersions& versions, Export& idle)
+    : clock_(tools.shards.clock()),
+      versions_(versions),
+      filter_(idle.filter_),
+      reader_(tools, idle.reader_),
+      header_(std::move(idle.header_)),
+      began_(idle.began_),
+      revision_(idle.revision_),
+      format_(idle.format_),
+      writer_(std::move(idle.writer_)),
+      stage_(idle.stage_),
+      place_(idle.place_),
+      layers_(std::move(idle.layers_)) {}
+
 void Export::read(const Done<std::string>& done) {
   if (stage_ == Stage::ended) return done(std::string{});
   if (stage_ == Stage::header) {
@@ -109,9 +123,18 @@ void Export::read(const Done<std::string>& done) {
     versions_.note(*this, writer_->version());
     return done(std::move(last));
   }
-  reader_.read([self = shared_from_this(), done](Result<std::vector<filter::Piece>> pieces) {
+  read_pieces([this, done](const Result<std::vector<filter::Piece>>& pieces) {
     if (!pieces) return done(fail(pieces.error()));
     std::string bytes;
+    for (const filter::Piece& piece : *pieces) bytes += writer_->write(piece);
+    bytes.empty() ? read(done) : done(std::move(bytes));
+  });
+}
+
+void Export::read_pieces(const Done<std::vector<filter::Piece>>& done) {
+  reader_.read([self = shared_from_this(), done](Result<std::vector<filter::Piece>> pieces) {
+    if (!pieces) return done(fail(pieces.error()));
+    std::vector<filter::Piece> needed;
     for (filter::Piece& piece : *pieces) {
       if (!self->agrees(piece)) {
         return done(
@@ -120,9 +143,12 @@ void Export::read(const Done<std::string>& done) {
                  "layers of different sizes; export it again",
                  self->filter_->name));
       }
-      bytes += self->write(std::move(piece));
+      if (!piece.adds_to_copy()) continue;
+      count_from_export(piece, self->header_, self->clock_.now() - self->began_);
+      const std::uint32_t place = piece.partition;
+      needed.push_back(reframed(std::move(piece), self->filter_->map.tree(), place));
     }
-    bytes.empty() ? self->read(done) : done(std::move(bytes));
+    done(std::move(needed));
   });
 }
 
@@ -134,13 +160,6 @@ bool Export::agrees(const filter::Piece& piece) {
     if (layers_.try_emplace(numbers[at], whole).first->second != whole) return false;
   }
   return true;
-}
-
-std::string Export::write(filter::Piece piece) {
-  if (!piece.adds_to_copy()) return {};
-  count_from_export(piece, header_, clock_.now() - began_);
-  const std::uint32_t place = piece.partition;
-  return writer_->write(reframed(std::move(piece), filter_->map.tree(), place));
 }
 
 }  // namespace bloomery

@@ -5,6 +5,7 @@
 #include <memory>
 #include <random>
 #include <string>
+#include <vector>
 
 #include "common/filter/core/file_version.hpp"
 #include "router/service/catalog/catalog_requests.hpp"
@@ -28,6 +29,9 @@ class Export : public std::enable_shared_from_this<Export> {
   Export(const TransferTools& tools, FileVersions& versions, const Description& filter,
          filter::FileFormat format, Access access);
 
+  // As Exports::take_over().
+  Export(const TransferTools& tools, FileVersions& versions, Export& idle);
+
   [[nodiscard]] const Descriptor& descriptor() const { return *filter_; }
   [[nodiscard]] const filter::ExportHeader& header() const { return header_; }
   [[nodiscard]] filter::FileFormat format() const { return format_; }
@@ -38,12 +42,16 @@ class Export : public std::enable_shared_from_this<Export> {
   // The file's next bytes, or none after its last. One call at a time, and none after an error.
   void read(const Done<std::string>& done);
 
+  // In place of read(), for a caller that writes the header and the pieces itself: the next ones, perhaps
+  // none, for as long as it has_pieces(). One call at a time, and none after an error.
+  [[nodiscard]] bool has_pieces() const { return !reader_.ended(); }
+  void read_pieces(const Done<std::vector<filter::Piece>>& done);
+
  private:
   enum class Stage : std::uint8_t { header, pieces, ended };
 
   // Whether one partition could have its layers and those of the earlier pieces of its place.
   [[nodiscard]] bool agrees(const filter::Piece& piece);
-  [[nodiscard]] std::string write(filter::Piece piece);
 
   const Clock& clock_;
   FileVersions& versions_;
@@ -76,6 +84,12 @@ class Exports {
   // For a client that may have the file already.
   void begin_with_version(const FilterTarget& target, filter::FileFormat format,
                           const RequestContext& context, const Done<VersionedExport>& done);
+
+  // Goes on with an export that no call is reading, and which may be another event loop's. That one is then
+  // unusable.
+  [[nodiscard]] std::shared_ptr<Export> take_over(Export& idle) {
+    return std::make_shared<Export>(tools_, versions_, idle);
+  }
 
  private:
   // With a revision. Fails unless the filter can be exported so.

@@ -31,6 +31,11 @@ class FollowedFilter {
   FollowedFilter(const TransferTools& tools, SharedDescriptor filter, Access access, Error if_gone)
       : tools_(tools), filter_(std::move(filter)), access_(access), if_gone_(std::move(if_gone)) {}
 
+  // The same, for the router of another event loop.
+  [[nodiscard]] FollowedFilter with(const TransferTools& tools) const {
+    return {tools, filter_, access_, if_gone_};
+  }
+
   [[nodiscard]] const TransferTools& tools() const { return tools_; }
   [[nodiscard]] const KnownFilter& known() const { return *filter_; }
   [[nodiscard]] const filter::PartitionTree& tree() const { return filter_->map.tree(); }

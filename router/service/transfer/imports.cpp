@@ -16,6 +16,8 @@ namespace {
 
 constexpr Duration keep_alive_period = limits::import_silence / 10;
 
+}  // namespace
+
 // Origins go round the shards from the home shard on. Each half that answers goes to a shard with fewest.
 std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home, std::uint32_t shards) {
   if (header.split_parents.empty()) return {};
@@ -45,8 +47,6 @@ std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home, s
   }
   return splits;
 }
-
-}  // namespace
 
 Result<Descriptor> descriptor_to_import(const std::string& name, const filter::ExportHeader& header,
                                         const ImportOptions& options) {
@@ -172,19 +172,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
 
   void load(const Done<void>& then) {
     INVARIANT(sender_.has_value());
-    const auto deliver = [&filter = sender_->filter()](PieceSender::Parcel parcel,
-                                                       const Done<PieceSender::Fates>& done) {
-      std::vector<request::LoadPiece>& loads = parcel.batch.loads;
-      const auto on_reply = [done,
-                             count = loads.size()](const Result<std::optional<response::Success>>& reply) {
-        done(reply.map(
-            [count](const auto& loaded) { return PieceSender::Fates(count, {loaded.has_value()}); }));
-      };
-      if (loads.size() == 1)
-        return filter.ask(parcel.shard, std::move(loads.front()), std::nullopt, on_reply);
-      filter.ask(parcel.shard, request::LoadPieces{std::move(parcel.batch)}, std::nullopt, on_reply);
-    };
-    sender_->send(deliver, then);
+    sender_->load(then);
   }
 
   void publish(const Done<Description>& done) {

@@ -4,6 +4,7 @@
 #include <list>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "common/filter/core/export_file.hpp"
 #include "router/service/catalog/catalog_requests.hpp"
@@ -25,6 +26,10 @@ struct ImportOptions {
 [[nodiscard]] Result<Descriptor> descriptor_to_import(const std::string& name,
                                                       const filter::ExportHeader& header,
                                                       const ImportOptions& options);
+
+// The splits of that filter, with the shards of their halves.
+[[nodiscard]] std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home,
+                                           std::uint32_t shards);
 
 // An export file on its way into a filter, which appears only when finish() succeeds. One call at a time, and
 // none after an error. An error, or letting go of it unfinished, undoes all that it did.

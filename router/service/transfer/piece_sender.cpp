@@ -91,6 +91,19 @@ void PieceSender::send(const Deliver& deliver, const Done<void>& done) {
   }
 }
 
+void PieceSender::load(const Done<void>& then) {
+  const auto deliver = [this](Parcel parcel, const Done<Fates>& done) {
+    std::vector<request::LoadPiece>& loads = parcel.batch.loads;
+    const auto on_reply = [done,
+                           count = loads.size()](const Result<std::optional<response::Success>>& reply) {
+      done(reply.map([count](const auto& loaded) { return Fates(count, {loaded.has_value()}); }));
+    };
+    if (loads.size() == 1) return filter_.ask(parcel.shard, std::move(loads.front()), std::nullopt, on_reply);
+    filter_.ask(parcel.shard, request::LoadPieces{std::move(parcel.batch)}, std::nullopt, on_reply);
+  };
+  send(deliver, then);
+}
+
 void PieceSender::send_refused(const Deliver& deliver, const Done<void>& done) {
   const auto answers = [this](const Waiting& one) { return filter_.tree().answers(one.piece.partition); };
   const auto go_on = [=, this](const Result<void>& found) {

@@ -36,6 +36,9 @@ class PieceSender {
   // All that were added. One call at a time, and `done` must keep the sender alive.
   void send(const Deliver& deliver, const Done<void>& done);
 
+  // Likewise, into a filter that is being imported.
+  void load(const Done<void>& then);
+
  private:
   struct Waiting {
     filter::Piece piece;

@@ -23,6 +23,14 @@ class PlaceReader {
     start_again();
   }
 
+  // Goes on, with other tools, where `idle` has stopped, and leaves that unusable.
+  PlaceReader(const TransferTools& tools, PlaceReader& idle)
+      : filter_(idle.filter_.with(tools)),
+        places_(idle.places_),
+        cursors_(std::move(idle.cursors_)),
+        window_(idle.window_),
+        within_partition_(idle.within_partition_) {}
+
   void start_again();
 
   [[nodiscard]] const FollowedFilter& filter() const { return filter_; }

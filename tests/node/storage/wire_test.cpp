@@ -71,6 +71,15 @@ Descriptor splitting() {
   return filter;
 }
 
+const request::NoteChunk note_chunk{"orders", 7, {2, 3}, 9, true};
+
+request::BeginImport begin_load() {
+  request::BeginImport begin{orders, false, ChunkLoad{5, piece.layers, 192, {{{0, 8}, {16, 24}}}}};
+  begin.descriptor.filling = true;
+  begin.descriptor.dump = 9;
+  return begin;
+}
+
 request::ChangeGoal change_of_goal() {
   return {{7, 1},
           {100, 0.01, true, 2, 1, filter::KindId::rolling, 60},
@@ -144,7 +153,10 @@ Frames calls() {
                             request::DropPage{{"a", "b"}},
                             request::MeasureMany{{{{7, 1}, {0, 2}, true, false, true}}},
                             request::NoteChecks{{{{7, 2}, {5, 3}}}},
-                            change_of_goal()}) {
+                            change_of_goal(),
+                            begin_load(),
+                            request::FindLoad{"orders"},
+                            note_chunk}) {
     frames.emplace_back(Call{frames.size(), 1, ticket, std::make_shared<const Request>(request)});
   }
   return frames;
@@ -184,7 +196,8 @@ Frames replies() {
            response::Records{7, {{"seen:", "bytes"}}},
            response::RecordWritten{true},
            response::PageDropped{2, {"a"}, "b"},
-           response::Measurements{{{.partitions = 1, .checked = {5, 3}, .disk_bytes = 512}, {}}}}) {
+           response::Measurements{{{.partitions = 1, .checked = {5, 3}, .disk_bytes = 512}, {}}},
+           response::Load{begin_load().descriptor, begin_load().chunks}}) {
     frames.emplace_back(Reply{frames.size(), 2s, response});
   }
   return frames;
@@ -219,7 +232,9 @@ std::vector<EntryPtr> entries_of_version_2() {
            request::SealIdle{7, 62s, 1, {1, 2}},
            CatalogWrite<request::WriteRecord>{ticket, {{RecordKind::filter_template, "seen:"}, "bytes"}},
            CatalogWrite<request::DropPage>{ticket, {{"a", "b"}}},
-           change_of_goal()}) {
+           change_of_goal(),
+           CatalogWrite<request::BeginImport>{ticket, begin_load()},
+           note_chunk}) {
     log.push_back(std::make_shared<const Entry>(Entry{{2, log.size() + 1}, 1s, {}, payload_of(command), 2}));
   }
   return log;

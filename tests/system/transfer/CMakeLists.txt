@@ -9,3 +9,9 @@ bloomery_test(edges_test SOURCES edges_test.cpp
               LIBRARIES bloomery::filter bloomery_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(edges_test PRIVATE KEPT_EXPORTS="${PROJECT_SOURCE_DIR}/tests/common/filter/exports")
 add_dependencies(edges_test bloomery)
+
+bloomery_test(dump_test SOURCES dump_test.cpp LIBRARIES bloomery_protocol bloomery_test_support)
+target_compile_definitions(dump_test PRIVATE PEER_DUMP="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/redisbloom-dump")
+add_dependencies(dump_test bloomery)
+bloomery_fuzz(own_chunk LIBRARIES bloomery_router PkgConfig::xxhash)
+bloomery_fuzz(coverage LIBRARIES bloomery_protocol)
