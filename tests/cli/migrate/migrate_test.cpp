@@ -189,6 +189,17 @@ TEST_F(Migrate, AFilterThatGrowsWhileItIsReadKeepsItsKeysItsNewLayersAndItsCount
   EXPECT_EQ(info("f").at("count"), 893);
 }
 
+TEST_F(Migrate, ACopyCountsTheKeysThatCameWhileItsLastLayerWasRead) {
+  constexpr std::size_t second_layers_count = 20 + 53 + 16;
+  StoredKey earlier = dump("150-keys");
+  for (const std::size_t count : {std::size_t{0}, second_layers_count})
+    earlier.header[count] = static_cast<char>(earlier.header[count] - 30);
+  source.set("control", dump("150-keys"));
+  change_while_streamed(earlier, dump("150-keys"));
+  EXPECT_EQ(migrate(3).at("grew"), json{"f"});
+  EXPECT_EQ(info("f").at("count"), info("control").at("count"));
+}
+
 TEST_F(Migrate, ASmallFilterThatGrowsWithinAPipelineIsReadAgain) {
   source.change([](State& state) {
     state.keys["f"] = dump("150-keys");
