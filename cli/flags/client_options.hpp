@@ -157,6 +157,7 @@ struct RedisUrl {
   std::string user;
   std::string password;
   std::optional<std::uint32_t> database;
+  bool has_lone_word = false;  // before its `@`, which is taken for the password
 };
 
 struct MigrateCommand : ClientOptions {

@@ -27,6 +27,9 @@ std::vector<CommandSpec> migrate_commands() {
        option("source-key", "FILE", "Its private key", into_path(command->source_key))});
   spec.finish = [command, login]() -> Result<Invocation> {
     RedisUrl& source = command->source;
+    // In `ann@host`, a password from elsewhere makes `ann` the user.
+    if (source.has_lone_word && login->user.empty() && !login->password.empty())
+      source.user = std::exchange(source.password, {});
     if (source.user.empty()) source.user = login->user;
     if (source.password.empty()) source.password = login->password;
     if (command->source_cert.empty() != command->source_key.empty())

@@ -31,6 +31,7 @@ Result<RedisUrl> parse_redis_url(std::string_view text) {
     const std::string_view credentials = text.substr(0, at);
     const std::size_t colon = credentials.find(':');
     const bool has_user = colon != text.npos;
+    url.has_lone_word = !has_user;
     if (!percent_decode(credentials.substr(0, has_user ? colon : 0), url.user) ||
         !percent_decode(credentials.substr(has_user ? colon + 1 : 0), url.password))
       return fail(ErrorCode::invalid_request, "write a % in the user or the password as %25");

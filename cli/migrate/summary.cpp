@@ -76,6 +76,10 @@ Outcome Summary::outcome() const {
   }
   outcome.json["gaps"] = gaps_;
   for (const std::string& gap : gaps_) outcome.text += '\n' + gap;
+  if (visited() == other_keys_) {
+    outcome.text += "\nNo filter was found. Check the address, the database and --match.";
+    outcome.code = exit_code::no_such_filter;
+  }
   if (failed_.count > 0 || !gaps_.empty()) outcome.code = exit_code::failure;
   return outcome;
 }

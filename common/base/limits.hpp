@@ -22,6 +22,7 @@ constexpr Duration import_silence = 10s;     // of its router, after which an im
 constexpr Duration rebuild_silence = 10min;  // of its loader, after which a rebuild is abandoned
 constexpr Duration load_silence = 2min;    // between chunks, after which a load is undone or a dump forgotten
 constexpr std::size_t load_ranges = 1024;  // separate ones that the chunks of a load may cover
+constexpr std::size_t shard_loads = 32;    // under way, as its leader looks at each in every turn
 constexpr std::size_t router_dumps = 64;   // of several chunks in our own format, at one time
 
 constexpr std::uint64_t capacity = std::uint64_t{1} << 40;

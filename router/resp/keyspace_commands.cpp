@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <memory>
 #include <utility>
 
@@ -33,7 +34,8 @@ class Pattern {
   [[nodiscard]] std::string prefix() const { return text_.substr(0, text_.find_first_of("*?[\\")); }
 
  private:
-  explicit Pattern(std::string_view text) : text_(text) {}
+  // In Redis only `^` turns a class round.
+  explicit Pattern(std::string_view text) : text_(text) { boost::replace_all(text_, "[!", "[\\!"); }
 
   std::string text_ = "*";
 };

@@ -10,13 +10,15 @@ namespace {
 constexpr std::size_t keys_a_scan = 1000;
 constexpr std::uint32_t most_databases = 65536;
 
-// No ACL forbids HELLO.
-bool says_it_is_standalone(RedisLink& link) {
+// Of a server that has refused CLUSTER so. That command may be renamed or forbidden, but no ACL forbids
+// HELLO.
+bool is_standalone(RedisLink& link, const Reply& refusal) {
+  if (refusal.text.ends_with("cluster support disabled")) return true;
   const Reply hello = link.ask({"HELLO", "2"});
   for (std::size_t at = 0; at < hello.items.size(); at += 2) {
     if (hello[at].text == "mode") return hello[at + 1].text == "standalone";
   }
-  return false;
+  return refusal.is_error("ERR") && hello.text.starts_with("ERR unknown command");
 }
 
 // `range` is "7" or "0-5460".
@@ -48,7 +50,7 @@ Result<bool> has_filter(RedisLink& link, const std::string& match) {
 Result<std::vector<Address>> cluster_primaries(RedisLink& link) {
   const Reply ranges = link.ask({"CLUSTER", "SLOTS"});
   std::vector<Address> primaries;
-  if (ranges.is_error("ERR") || (ranges.is_error("NOPERM") && says_it_is_standalone(link))) return primaries;
+  if ((ranges.is_error("ERR") || ranges.is_error("NOPERM")) && is_standalone(link, ranges)) return primaries;
   if (ranges.kind != Reply::Kind::array) return fail(link.error_for("CLUSTER SLOTS", ranges));
   if (ranges.items.empty())
     return fail(ErrorCode::unavailable, "the source is a cluster that has no slots yet");

@@ -36,6 +36,11 @@ struct BeginImport {
 
   Outcome serve(auto& leader) const {
     if (Outcome known = precheck(leader.shard(), leader.ticket(), leader.now())) return known;
+    if (chunks && leader.shard().catalog().unfinished().size() >= limits::shard_loads) {
+      return make_error(ErrorCode::overloaded,
+                        "the shard of \"{}\" has {} loads under way; finish or delete some, and try again",
+                        descriptor.name, limits::shard_loads);
+    }
     CatalogWrite<BeginImport> begin{leader.ticket(), *this};
     leader.place(begin.request.descriptor);
     return leader.propose(begin, leader.shard().catalog().entry_bytes, begin.request.descriptor);

@@ -230,6 +230,7 @@ TEST_F(Migrate, LogsInAndNeverPrintsThePassword) {
   const std::string at = source.address();
   shell.run("bloomery migrate redis://ann:s3cret@/%25@" + at);
   shell.run("BLOOMERY_SOURCE_USER=ann BLOOMERY_SOURCE_PASSWORD=s3cret@/% bloomery migrate redis://" + at);
+  shell.run("BLOOMERY_SOURCE_PASSWORD=s3cret@/% bloomery migrate redis://ann@" + at);
   EXPECT_THAT(said("bloomery migrate redis://" + at, 1), HasSubstr("asks for a password"));
   EXPECT_THAT(said("bloomery migrate redis://:s3cret@" + at, 1),
               AllOf(HasSubstr("does not accept"), Not(HasSubstr("s3cret"))));
@@ -284,6 +285,19 @@ TEST_F(Migrate, ReadsEveryPrimaryOfAClusterAndTellsOfKeysThatMayHaveMoved) {
   const json outcome = migrate(1);
   EXPECT_THAT(outcome.at("gaps").dump(), HasSubstr("Slots were moving"));
   EXPECT_THAT(outcome.at("failed").dump(), HasSubstr("it has moved to another node"));
+}
+
+TEST_F(Migrate, AClusterThatHidesItsSlotsAndARunThatFindsNothingAreNoSuccess) {
+  const std::string command = "bloomery migrate redis://" + source.address();
+  source.set("f", dump("150-keys"));
+  EXPECT_THAT(said(command + " --match 'g*'", 4), HasSubstr("No filter was found"));
+  source.change([](State& state) {
+    state.script = [](State&, const Words& words) {
+      if (words[0] == "HELLO") return "*2\r\n$4\r\nmode\r\n$7\r\ncluster\r\n";
+      return words[0] == "CLUSTER" ? "-ERR unknown command 'CLUSTER'\r\n" : "";
+    };
+  });
+  EXPECT_THAT(said(command, 1), HasSubstr("CLUSTER SLOTS"));
 }
 
 TEST_F(Migrate, ASourceThatBreaksOffIsNoSuccess) {

@@ -190,6 +190,7 @@ TEST(RespCommands, KeysStopsAtItsLimitAndFlushLeavesNothing) {
   EXPECT_THAT(client("KEYS 0*7:*"), StartsWith("*1000\r\n$256\r\n00007:"));
 
   ASSERT_EQ(http.put("/v1/filters/wide", R"({"partitions":7})").status, 201);
+  expect_replies(client, {{"KEYS [!w]ide", "*1\r\n$4\r\nwide"}, {"KEYS [^w]ide", "*0"}});
   ASSERT_EQ(http.post("/v1/filters/wide/rebuilds", "{}").status, 201);
   ASSERT_EQ(http.put("/v1/templates/t:", "{}").status, 201);
   expect_replies(client, {{"FLUSHDB", "+OK"}, {"KEYS *", "*0"}, {"DBSIZE", ":0"}});

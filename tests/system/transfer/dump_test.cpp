@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#include "common/base/limits.hpp"
 #include "common/protocol/descriptor.hpp"
 #include "tests/router/resp/resp_client.hpp"
 #include "tests/support/files.hpp"
@@ -238,6 +239,20 @@ TEST(DumpCommands, AHeaderWhoseLayersDoNotFitIsRefusedAndLeavesNothing) {
   EXPECT_THAT(load(client, "f", enlarged(peer.header, 1 << 22)), StartsWith("-OOM "));
   EXPECT_EQ(client("EXISTS f"), ":0\r\n");
   EXPECT_EQ(load(client, "f", peer.header), ok);
+}
+
+TEST(DumpCommands, AShardTakesOnlySoManyLoadsAtOnce) {
+  const RespServe server;
+  RespClient client = server.client();
+  const PeerDump peer;
+  std::vector<std::string> names;
+  for (int number = 0; names.size() <= limits::shard_loads; ++number) {
+    if (home_shard(std::to_string(number), limits::shards) == 0) names.push_back(std::to_string(number));
+  }
+  for (const std::string& name : std::span{names}.subspan(1)) ASSERT_EQ(load(client, name, peer.header), ok);
+  EXPECT_THAT(load(client, names[0], peer.header), StartsWith("-TRYAGAIN the shard of"));
+  load_all(client, names[1], peer.chunks());
+  EXPECT_EQ(load(client, names[0], peer.header), ok);
 }
 
 TEST(DumpCommands, ALargeLayerHasItsZerosFilledInAndLoadsInOneChunk) {
