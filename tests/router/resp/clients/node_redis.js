@@ -1,6 +1,6 @@
 // node_redis.js PORT [TOKEN]: node-redis with its default options.
 import assert from "node:assert/strict";
-import { createClient } from "redis";
+import { createClient, RESP_TYPES } from "redis";
 
 const [port, password] = process.argv.slice(2);
 const client = await createClient({ url: `redis://127.0.0.1:${port}`, password }).connect();
@@ -18,7 +18,15 @@ assert.deepEqual(await client.multi().bf.add("users", "cy").bf.exists("users", "
 
 assert.deepEqual(await client.bf.insert("users", ["cy", "di"], { NOCREATE: true }), [false, true]);
 assert.equal(await client.bf.card("users"), 1004);
-assert.equal(await client.del("users"), 1);
+
+// A chunk is bytes, which the client would otherwise decode as UTF-8.
+const binary = client.withTypeMapping({ [RESP_TYPES.BLOB_STRING]: Buffer });
+for (let part = await binary.bf.scanDump("users", 0); part.iterator !== 0; ) {
+  assert.equal(await client.bf.loadChunk("copy", part.iterator, part.chunk), "OK");
+  part = await binary.bf.scanDump("users", part.iterator);
+}
+assert.deepEqual(await client.bf.mExists("copy", ["ann", "eve", "999"]), [true, false, true]);
+assert.equal(await client.del(["users", "copy"]), 2);
 
 assert.equal(await client.cf.reserve("stock", 1000, { BUCKETSIZE: 4, MAXITERATIONS: 50, EXPANSION: 2 }), "OK");
 assert.equal(await client.cf.add("stock", "nut"), true);

@@ -5,6 +5,13 @@ import sys
 import redis
 
 
+def copy_by_dump(bloom, source, target):
+    iterator, data = bloom.scandump(source, 0)
+    while iterator != 0:
+        assert bloom.loadchunk(target, iterator, data)
+        iterator, data = bloom.scandump(source, iterator)
+
+
 def use_cuckoo(client, **options):
     cuckoo = client.cf()
     assert cuckoo.create("stock", 1000)
@@ -48,6 +55,10 @@ def use(**options):
             pipeline.execute_command("BF.ADD", "users", f"{transaction}{number}")
         pipeline.execute_command("BF.EXISTS", "users", f"{transaction}999")
         assert pipeline.execute() == [1] * 1001
+
+    copy_by_dump(bloom, "users", "copy")
+    assert bloom.mexists("copy", "ann", "eve", "True999") == [1, 0, 1]
+    assert client.delete("copy") == 1
 
     assert client.expire("users", 1000)
     assert 0 < client.ttl("users") <= 1000
