@@ -79,7 +79,8 @@ void search_keys(Call& call, const std::shared_ptr<KeySearch>& search) {
   const auto on_page = [&call, search](const Result<FilterPage>& page) {
     if (!page) return call.out.error(page.error());
     for (const Descriptor& filter : page->filters) {
-      if (!search->pattern.fits(filter.name)) continue;
+      const bool is_half_loaded = filter.filling && !filter.rebuild;  // which SCAN leaves out too
+      if (is_half_loaded || !search->pattern.fits(filter.name)) continue;
       search->found.bulk(filter.name);
       ++search->names;
     }

@@ -28,7 +28,10 @@ for (let part = await binary.bf.scanDump("users", 0); part.iterator !== 0; ) {
 assert.deepEqual(await client.bf.mExists("copy", ["ann", "eve", "999"]), [true, false, true]);
 assert.equal(await client.del(["users", "copy"]), 2);
 
-assert.equal(await client.cf.reserve("stock", 1000, { BUCKETSIZE: 4, MAXITERATIONS: 50, EXPANSION: 2 }), "OK");
+assert.equal(
+  await client.cf.reserve("stock", 1000, { BUCKETSIZE: 4, MAXITERATIONS: 50, EXPANSION: 2 }),
+  "OK",
+);
 assert.equal(await client.cf.add("stock", "nut"), true);
 assert.equal(await client.cf.addNX("stock", "nut"), false);
 assert.deepEqual(await client.cf.insert("stock", ["nut", "bolt"]), [true, true]);
