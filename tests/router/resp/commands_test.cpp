@@ -197,6 +197,18 @@ TEST(RespCommands, KeysStopsAtItsLimitAndFlushLeavesNothing) {
   EXPECT_EQ(http.get("/v1/templates/t:").status, 200);
 }
 
+TEST(RespCommands, KeysLeavesOutAHalfLoadedFilterAndFlushEndsItsLoad) {
+  const RespServe server;
+  RespClient client = server.client();
+  client("CF.ADD f a");
+  const std::string reply = client("BF.SCANDUMP f 0");
+  const std::size_t start = reply.find('\n', reply.find('$')) + 1;
+  ASSERT_EQ(client.call({"BF.LOADCHUNK", "g", "1", reply.substr(start, reply.size() - start - 2)}),
+            "+OK\r\n");
+  EXPECT_THAT(client("CF.COUNT g a"), HasSubstr("does not have all its keys"));
+  expect_replies(client, {{"KEYS *", "*1\r\n$1\r\nf"}, {"FLUSHALL", "+OK"}, {"CF.ADDNX g a", ":1"}});
+}
+
 TEST(RespCommands, DebugShowsTheLayersThatRedisBloomShowed) {
   const RespServe server;
   RespClient client = server.client();
