@@ -146,7 +146,20 @@ Parsed<Items> bf_insert(Words words) {
   });
 }
 
-void bf_reserve(Call& call) { reserve(call, read_reserve(call.words)); }
+// During a move from RedisBloom, a filter that both sides reserve must be one that can be merged.
+void bf_reserve(Call& call) {
+  const Parsed<Settings> asked = read_reserve(call.words);
+  if (!asked) return call.out.error(asked.error());
+  call.router.templates().read(
+      call.context(), call.then([&call, asked](const Result<const TemplateSet*>& all) {
+        if (!all) return call.out.error(all.error());
+        const auto* fitting = (*all)->match(call.words[1]);
+        if (fitting == nullptr || !fitting->second.settings.goal.kind().can(filter::Capability::redisbloom))
+          return reserve(call, asked);
+        const Settings alike = asked->for_kind(fitting->second.settings.goal.kind());
+        reserve(call, plan_filter(alike) ? alike : *asked);
+      }));
+}
 
 void bf_card(Call& call) {
   describe(

@@ -32,10 +32,10 @@ Result<filter::Plan> plan_filter(const Settings& settings) {
   }
   if (const std::optional<filter::Plan> plan = filter::plan(goal)) return *plan;
   if (goal.kind().can(filter::Capability::redisbloom)) {
-    return fail(
-        ErrorCode::invalid_request,
-        "the layout redisbloom cannot keep an error_rate of {} at a capacity of {}; use another layout",
-        goal.error_rate, goal.capacity);
+    return fail(ErrorCode::invalid_request,
+                "the layout redisbloom cannot keep an error_rate of {} at a capacity of {}; raise the "
+                "capacity, or use another layout",
+                goal.error_rate, goal.capacity);
   }
   if (goal.partitions == 0 || goal.kind().hashing().foreign || goal.partitions == limits::partitions) {
     return fail(ErrorCode::invalid_request,

@@ -311,15 +311,20 @@ TEST_F(Migrate, ASourceThatBreaksOffIsNoSuccess) {
   EXPECT_EQ(shell.run("bloomery list"), "");
 }
 
-TEST_F(Migrate, VerifiesTheCertificateOfItsSource) {
+TEST_F(Migrate, CopiesFromAnotherBloomeryWhoseCertificateItTrusts) {
   const FreePort port;
   Args args = authority().server_args();
   args.insert(args.end(), {"--resp-listen", port.address(), "--token", "s3cret"});
   const Serve other{args};
+  shell.run(
+      fmt::format("seq -f key%.0f 900 | bloomery add f --create --layout redisbloom --capacity 1e6 "
+                  "--url {} --token s3cret --ca-file {}",
+                  other.url(), authority().file().string()));
   const std::string command = "bloomery migrate rediss://:s3cret@" + port.address();
   EXPECT_THAT(said(command, 1), HasSubstr("cannot speak TLS"));
   EXPECT_THAT(said(command + " --source-ca-file " + authority().file().string(), 0),
-              HasSubstr("Filters copied: 0."));
+              HasSubstr("Filters copied: 1."));
+  EXPECT_EQ(keys_that_are("absent", "f", 1, 900), "");
 }
 
 }  // namespace

@@ -78,6 +78,16 @@ TEST_F(ByPrefix, AnAddMakesAMissingFilterFromTheLongestPrefixThatFits) {
   for (const char* name : {"seen:6", "seen:7", "seen:8"}) EXPECT_EQ(type_of_filter(http, name), "bloom");
 }
 
+TEST_F(ByPrefix, AReserveTakesTheLayoutOfRedisBloomWhereThatKeepsItsRate) {
+  EXPECT_EQ(http.put("/v1/templates/seen:", R"({"layout":"redisbloom"})").status, 201);
+  EXPECT_EQ(redis("BF.RESERVE seen:1 0.02 500"), "+OK\r\n");
+  EXPECT_EQ(redis("BF.RESERVE seen:1 0.02 500"), "-ERR item exists\r\n");
+  EXPECT_EQ(described(http, "seen:1").at("layout"), "redisbloom");
+  EXPECT_EQ(described(http, "seen:1").at("capacity"), 500);
+  EXPECT_EQ(redis("BF.RESERVE seen:2 1e-6 100"), "+OK\r\n");
+  EXPECT_EQ(described(http, "seen:2").at("layout"), "ordered");
+}
+
 TEST_F(ByPrefix, ATemplateIsCheckedWhenItIsPutAndOutlivesItsModel) {
   for (const char* bad : {R"({"type":"rolling"})", R"({"capacity":0})", R"({"prefix":"other"})", "[]"})
     EXPECT_EQ(http.put("/v1/templates/t", bad).status, 400) << bad;
