@@ -1,10 +1,8 @@
 // What a filter is made of, for people and for test suites.
 
-#include <bit>
 #include <climits>
 
 #include "common/filter/core/redisbloom_dump.hpp"
-#include "common/wire/codec.hpp"
 #include "router/resp/filter_calls.hpp"
 #include "router/resp/handlers.hpp"
 #include "router/service/catalog/names.hpp"
@@ -34,24 +32,12 @@ void write_layer_lines(std::span<const LayerLine> layers, Writer& out) {
   }
 }
 
-// As its dump states them, so that the two never disagree. docs/filter-files.md has the offsets.
 std::vector<LayerLine> lines_in_dump(const filter::Goal& goal, std::span<const filter::LayerState> layers) {
-  constexpr std::size_t head_bytes = 20;
-  constexpr std::size_t record_bytes = 53;
-  constexpr std::size_t flags_at = 12;
-  constexpr char wide_hashes = 4;
-  constexpr std::size_t bits_at = 8;
-  constexpr std::size_t rate_at = 24;
-
-  const std::string header = filter::write_dump_header(goal, layers);
+  const std::uint32_t hash_bits = goal.kind().hashing().width == 2 ? 64 : 32;
   std::vector<LayerLine> lines;
-  for (const filter::LayerState& layer : layers) {
-    const auto field = [&header, record = head_bytes + lines.size() * record_bytes](std::size_t at) {
-      return codec::from_raw<std::uint64_t>(header.substr(record + at, sizeof(std::uint64_t))).value_or(0);
-    };
-    lines.push_back({layer.geometry.bytes(), field(bits_at), layer.geometry.hashes(),
-                     (header[flags_at] & wide_hashes) != 0 ? 64U : 32U, layer.geometry.capacity, layer.count,
-                     std::bit_cast<double>(field(rate_at))});
+  for (const auto& [layer, count, generation, renewed] : layers) {
+    lines.push_back({layer.bytes(), CHAR_BIT * layer.bytes(), layer.hashes(), hash_bits, layer.capacity,
+                     count, filter::rate_in_dump(goal, layer)});
   }
   return lines;
 }

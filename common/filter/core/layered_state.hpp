@@ -59,7 +59,7 @@ class LayeredState : public PartitionState {
   void check(std::span<const KeyHash> hashes, std::span<Answer> answers) const final;
   std::size_t add(std::span<const KeyHash> hashes, std::span<Answer> answers, Overfill overfill) final;
   [[nodiscard]] Shortage shortage(const Goal& goal, std::span<const KeyHash> unsettled) const final;
-  [[nodiscard]] Growth growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const final;
+  [[nodiscard]] Growth growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const override;
   void grow(const LayerState& layer) final;
   [[nodiscard]] std::vector<LayerState> layers() const final;
   [[nodiscard]] std::uint64_t digest() const final;

@@ -27,6 +27,9 @@ struct DumpHeader {
 // For a filter with Capability::redisbloom.
 [[nodiscard]] std::string write_dump_header(const Goal& goal, std::span<const LayerState> layers);
 
+// What that header states as the layer's error rate.
+[[nodiscard]] double rate_in_dump(const Goal& goal, const LayerGeometry& layer);
+
 struct DumpPlace {
   std::uint32_t layer = 0;
   std::uint64_t offset = 0;  // within that layer

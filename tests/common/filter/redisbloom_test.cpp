@@ -67,8 +67,7 @@ struct Loaded {
     std::vector<Answer> answers(end - first);
     for (std::size_t left = state->add(hashes, answers); left > 0;
          left = state->add_unsettled(hashes, answers)) {
-      for (const LayerGeometry& layer : state->growth(goal, (left + 1) / 2, UINT64_MAX).layers)
-        state->grow({layer});
+      for (const LayerGeometry& layer : state->growth(goal, left, UINT64_MAX).layers) state->grow({layer});
     }
     return line_of(answers);
   }

@@ -138,6 +138,8 @@ std::string write_dump_header(const Goal& goal, std::span<const LayerState> laye
   return bytes;
 }
 
+double rate_in_dump(const Goal& goal, const LayerGeometry& layer) { return redisbloom::rate_of(goal, layer); }
+
 std::optional<DumpPlace> place_in_dump(std::span<const LayerState> layers, std::uint64_t offset) {
   for (std::uint32_t layer = 0; layer < layers.size(); ++layer) {
     const std::uint64_t size = layers[layer].geometry.bytes();

@@ -13,6 +13,11 @@ class State : public LayeredState {
   void prefetch(std::span<const KeyHash> /*hashes*/) const final {}
   void unite_page(PageId id, std::span<const std::byte> bytes) final { load_page(id, bytes); }
 
+  // Some of the keys will turn out to be present, and RedisBloom adds a layer only for one that is not.
+  [[nodiscard]] Growth growth(const Goal& goal, std::uint64_t keys, std::uint64_t most_bytes) const final {
+    return LayeredState::growth(goal, (keys + 1) / 2, most_bytes);
+  }
+
   // A layer that has a count in the piece gains no key only if it has all of the piece's bits.
   [[nodiscard]] std::vector<std::uint64_t> keys_gained(const Piece& piece) const final;
 
