@@ -104,7 +104,7 @@ TEST_F(HalfUpgraded, AnOldRouterIsToldToUpgradeInPlaceOfANewKind) {
   filling.filling = true;
   for (const Response& response :
        {Response{response::Filters{{filling}}}, Response{response::Answers{.rebuild = 9}}}) {
-    EXPECT_TRUE(mentions(std::get<Error>(as_heard(1, response)), "has been rebuilt; upgrade it"));
+    EXPECT_TRUE(mentions(std::get<Error>(as_heard(1, response)), "has been rebuilt or is being loaded"));
     EXPECT_EQ(as_heard(2, response).index(), response.index());
   }
 }

@@ -11,7 +11,7 @@ target_compile_definitions(edges_test PRIVATE KEPT_EXPORTS="${PROJECT_SOURCE_DIR
 add_dependencies(edges_test bloomery)
 
 bloomery_test(dump_test SOURCES dump_test.cpp LIBRARIES bloomery_protocol bloomery_test_support)
-target_compile_definitions(dump_test PRIVATE PEER_DUMP="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/redisbloom-dump")
+target_compile_definitions(dump_test PRIVATE PEER_DUMP="${CMAKE_CURRENT_SOURCE_DIR}/redisbloom-dump")
 add_dependencies(dump_test bloomery)
 bloomery_fuzz(own_chunk LIBRARIES bloomery_router PkgConfig::xxhash)
 bloomery_fuzz(coverage LIBRARIES bloomery_protocol)

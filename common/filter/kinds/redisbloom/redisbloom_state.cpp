@@ -2,13 +2,27 @@
 
 #include <climits>
 
+#include "common/filter/core/probe.hpp"
 #include "common/filter/kinds/redisbloom/redisbloom_model.hpp"
 
 namespace bloomery::filter::redisbloom {
 namespace {
 
 // So many bits are located, and asked of the memory, before the first of them is read.
-constexpr std::size_t bits_ahead = 256;
+constexpr std::size_t bits_ahead = 1024;
+
+// A layer whose positions are reduced with no division: the quotient that a product gives is at most 1 too
+// low.
+struct Bits : LayerView {
+  explicit Bits(const Layer& layer) : LayerView{layer.view()}, reciprocal{UINT64_MAX / blocks} {}
+
+  [[nodiscard]] std::uint64_t reduced(std::uint64_t position) const {
+    const std::uint64_t rest = position - scale(position, reciprocal) * blocks;
+    return std::min(rest, rest - blocks);
+  }
+
+  std::uint64_t reciprocal;
+};
 
 // A key's positions lie at equal steps, and wrap at 2^64 before they are reduced.
 struct Walk {
@@ -20,8 +34,8 @@ struct Walk {
     return {hashes[key] & UINT32_MAX, hashes[key] >> 32U};
   }
 
-  std::uint64_t locate(const LayerView& layer) {
-    const std::uint64_t bit = next % layer.blocks;
+  std::uint64_t locate(const Bits& layer) {
+    const std::uint64_t bit = layer.reduced(next);
     next += step;
     __builtin_prefetch(layer.bits + bit / CHAR_BIT, 0, 2);
     return bit;
@@ -34,8 +48,7 @@ unsigned is_set(const LayerView& layer, std::uint64_t bit) {
 
 // For at most `bits_ahead` keys. Each round reads further bits of the keys that no earlier one has ruled out,
 // which takes two for the average absent key. The fewer keys are left, the more bits each gets in a round.
-void sift(const LayerView& layer, std::span<const KeyHash> hashes, std::size_t width,
-          std::span<Answer> answers) {
+void sift(const Bits layer, std::span<const KeyHash> hashes, std::size_t width, std::span<Answer> answers) {
   constexpr std::size_t enough_loads = 16;
   std::array<Walk, bits_ahead> walks;
   std::array<std::uint16_t, bits_ahead> keys;
@@ -91,7 +104,7 @@ void State::check_layers(std::span<const Layer> layers, std::span<const KeyHash>
   for (std::size_t first = 0; first < answers.size(); first += bits_ahead) {
     const std::span<Answer> slots = answers.subspan(first, std::min(bits_ahead, answers.size() - first));
     for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer)
-      sift(layer->view(), hashes.subspan(first * width), width, slots);
+      sift(Bits{*layer}, hashes.subspan(first * width), width, slots);
   }
 }
 
@@ -109,7 +122,7 @@ std::size_t State::add_to(std::size_t at, std::span<const KeyHash> hashes, std::
   const std::size_t width = hashes.size() / answers.size();
   const std::uint64_t vacant = layers_[at].state.geometry.room(layers_[at].state.count);
   if (vacant == 0) return 0;
-  const LayerView layer = layers_[at].view();
+  const Bits layer{layers_[at]};
   const std::size_t each = layer.blocks_per_key;
   std::array<std::uint64_t, most_hashes> bits;
   AddProgress progress;
