@@ -46,7 +46,8 @@ Result<std::unique_ptr<ServerLink>> ServerLink::open(const LinkOptions& options)
     return fail(ErrorCode::unavailable, "cannot speak TLS with {}: {}; check {} and {}",
                 to_string(options.address), error.message, options.url_flag, options.ca_flag);
   };
-  const Result<TlsContext> tls = options.tls ? TlsContext::client(options.ca_file, options.identity) : TlsContext{};
+  const Result<TlsContext> tls =
+      options.tls ? TlsContext::client(options.ca_file, options.identity) : TlsContext{};
   if (!tls) return insecure(tls.error());
   auto link = std::make_unique<ServerLink>(*std::move(socket), *tls, options.address.host);
   if (const Result<void> secured = link->handshake(); !secured) return insecure(secured.error());
