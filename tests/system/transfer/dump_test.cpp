@@ -83,7 +83,7 @@ std::string ask(RespClient& client, const std::string& command, const std::strin
                 const std::string& family, int keys) {
   Args words{command, name};
   for (int key = 0; key < keys; ++key) words.push_back(family + std::to_string(key));
-  const std::string reply = client.call(words);
+  std::string reply = client.call(words);
   if (!reply.starts_with('*')) return reply;
   std::string digits;
   for (std::size_t at = reply.find(':'); at != reply.npos; at = reply.find(':', at + 1))
