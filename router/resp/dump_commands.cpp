@@ -1,10 +1,11 @@
+#include "router/resp/filter_calls.hpp"
 #include "router/resp/handlers.hpp"
 
 namespace bloomery::resp {
 namespace {
 
 void refuse_chunk(const Error& error, Writer& out) {
-  error.code == ErrorCode::filter_not_found ? out.error("ERR not found") : out.error(error);
+  error.code == ErrorCode::filter_not_found ? write_not_found(out) : out.error(error);
 }
 
 }  // namespace

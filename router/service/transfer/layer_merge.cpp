@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "router/service/transfer/layer_reader.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -12,7 +14,7 @@ class LayerMerge : public std::enable_shared_from_this<LayerMerge> {
       : into_(std::move(into)), from_(std::move(from)), done_(std::move(done)) {}
 
   void start() {
-    read_layers(from_, [this](std::vector<filter::LayerState> layers) {
+    with_layers(from_, [this](std::vector<filter::LayerState> layers) {
       theirs_ = std::move(layers);
       place_layer();
     });
@@ -42,10 +44,11 @@ class LayerMerge : public std::enable_shared_from_this<LayerMerge> {
                });
   }
 
-  void read_layers(const FollowedFilter& filter,
+  void with_layers(const FollowedFilter& filter,
                    const std::function<void(std::vector<filter::LayerState>)>& then) {
-    ask(filter, request::ReadPiece{filter.ref(), 0, {filter::max_layers, 0}, 1},
-        [then](filter::Cut cut) { then(std::move(cut.piece.layers)); });
+    read_layers(filter, [self = shared_from_this(), then](Result<std::vector<filter::LayerState>> layers) {
+      layers ? then(*std::move(layers)) : self->done_(fail(layers.error()));
+    });
   }
 
   // Goes through the pages of the layer at hand that hold keys.
@@ -73,7 +76,7 @@ class LayerMerge : public std::enable_shared_from_this<LayerMerge> {
   }
 
   void place_layer() {
-    read_layers(into_, [this](std::vector<filter::LayerState> layers) {
+    with_layers(into_, [this](std::vector<filter::LayerState> layers) {
       ours_ = std::move(layers);
       places_.clear();
       for (std::uint32_t layer = 0; layer < ours_.size(); ++layer) {
