@@ -55,7 +55,8 @@ Result<void> Comparison::compare(std::optional<Pair>& pair, std::uint64_t offset
     const bool at_zeros = pair->compared < offset;
     const std::string_view part = source->substr(0, at_zeros ? offset - pair->compared : bits.size());
     pair->compared += part.size();
-    if (at_zeros ? part.find_first_not_of('\0') != part.npos : !has_bits(bits, part)) pair.reset();
+    if (at_zeros ? part.find_first_not_of('\0') != part.npos : !filter::has_all_bits(bits, part))
+      pair.reset();
   }
   return {};
 }

@@ -49,11 +49,6 @@ bool can_grow_into(const filter::DumpHeader& before, const filter::DumpHeader& n
 
 }  // namespace
 
-bool has_bits(std::string_view bits, std::string_view some) {
-  return bits == some ||
-         std::ranges::equal(bits, some, [](char held, char bit) { return (bit & ~held) == 0; });
-}
-
 std::vector<Result<Dump>> Dump::open(RedisLink& link, std::span<const std::string> names) {
   for (const std::string& name : names) queue_header(link, name);
   std::vector<Result<Dump>> dumps;
@@ -121,7 +116,7 @@ Result<void> Dump::refresh() {
   if (!sample) return fail(sample.error());
   Result<filter::DumpHeader> header = fetch_header();
   if (!header) return fail(header.error());
-  if (!has_bits(*sample, sample_) || !can_grow_into(header_, *header)) return replaced();
+  if (!filter::has_all_bits(*sample, sample_) || !can_grow_into(header_, *header)) return replaced();
   grew_ = grew_ || header->layers != header_.layers;
   header_ = *std::move(header);
   return {};

@@ -68,7 +68,4 @@ class Dump {
   bool replaced_ = false;
 };
 
-// Whether `bits` has every bit that is set in `some`, which is of the same size.
-[[nodiscard]] bool has_bits(std::string_view bits, std::string_view some);
-
 }  // namespace bloomery::migrate

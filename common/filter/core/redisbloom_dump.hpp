@@ -30,6 +30,9 @@ struct DumpHeader {
 // What that header states as the layer's error rate.
 [[nodiscard]] double rate_in_dump(const Goal& goal, const LayerGeometry& layer);
 
+// Whether `bits` has every bit that is set in `some`, which is of the same size.
+[[nodiscard]] bool has_all_bits(std::string_view bits, std::string_view some);
+
 struct DumpPlace {
   std::uint32_t layer = 0;
   std::uint64_t offset = 0;  // within that layer

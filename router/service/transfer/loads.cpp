@@ -41,10 +41,6 @@ Result<filter::DumpPlace> place_of_chunk(std::span<const filter::LayerState> lay
   return *place;
 }
 
-bool has_all_bits(std::string_view held, std::string_view given) {
-  return std::ranges::equal(held, given, [](char own, char other) { return (own | other) == own; });
-}
-
 }  // namespace
 
 // One chunk. Each call that it makes has the whole timeout.
@@ -168,7 +164,7 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
       const Result<filter::DumpPlace> place = place_of_chunk(layers, byte_range());
       if (!place) return done_(fail(place.error()));
       read_layer_bytes(held, *place, bytes_.size(), if_done<std::string>([this](const std::string& own) {
-                         has_all_bits(own, bytes_) ? done_({}) : done_(bad_data());
+                         filter::has_all_bits(own, bytes_) ? done_({}) : done_(bad_data());
                        }));
     };
     read_layers(held, if_done<std::vector<filter::LayerState>>(on_layers));

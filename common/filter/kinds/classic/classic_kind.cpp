@@ -84,7 +84,7 @@ class ClassicModel final : public LayerModel {
   }
 
   [[nodiscard]] std::uint64_t uncounted(const LayerGeometry& layer, std::uint64_t rate) const override {
-    return rate * 100 / (100 + 69 * hashes(layer));
+    return classic_uncounted(rate, hashes(layer));
   }
 };
 constexpr ClassicModel classic_model;

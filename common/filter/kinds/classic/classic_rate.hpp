@@ -24,4 +24,9 @@ inline double classic_keys_met(std::uint64_t count, double rate, double hashes) 
   return static_cast<double>(count) / (1 - rate / (1 + 0.69 * hashes));
 }
 
+// As LayerModel::uncounted(): the same share, in whole numbers.
+inline std::uint64_t classic_uncounted(std::uint64_t rate, std::uint32_t hashes) {
+  return rate * 100 / (100 + 69 * hashes);
+}
+
 }  // namespace bloomery::filter

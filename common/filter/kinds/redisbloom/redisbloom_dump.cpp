@@ -140,6 +140,11 @@ std::string write_dump_header(const Goal& goal, std::span<const LayerState> laye
 
 double rate_in_dump(const Goal& goal, const LayerGeometry& layer) { return redisbloom::rate_of(goal, layer); }
 
+bool has_all_bits(std::string_view bits, std::string_view some) {
+  return bits == some ||
+         std::ranges::equal(bits, some, [](char held, char bit) { return (bit & ~held) == 0; });
+}
+
 std::optional<DumpPlace> place_in_dump(std::span<const LayerState> layers, std::uint64_t offset) {
   for (std::uint32_t layer = 0; layer < layers.size(); ++layer) {
     const std::uint64_t size = layers[layer].geometry.bytes();

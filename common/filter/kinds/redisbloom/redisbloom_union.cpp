@@ -1,17 +1,10 @@
 #include <algorithm>
 
 #include "common/filter/core/layered_pieces.hpp"
+#include "common/filter/core/redisbloom_dump.hpp"
 #include "common/filter/kinds/redisbloom/redisbloom_state.hpp"
 
 namespace bloomery::filter::redisbloom {
-namespace {
-
-bool has_all_bits(std::span<const std::byte> page, std::span<const std::byte> of) {
-  return std::ranges::equal(page, of,
-                            [](std::byte held, std::byte wanted) { return (held & wanted) == wanted; });
-}
-
-}  // namespace
 
 std::vector<std::uint64_t> State::keys_gained(const Piece& piece) const {
   std::vector<std::uint64_t> gained = LayeredState::keys_gained(piece);
@@ -21,8 +14,10 @@ std::vector<std::uint64_t> State::keys_gained(const Piece& piece) const {
     std::uint64_t covered_pages = 0;
     for (const Page& theirs : piece.pages) {
       if (theirs.id.layer != at || given.count == 0) continue;
-      has_new_bits = has_new_bits || !has_all_bits(page(theirs.id), theirs.view());
-      covered_pages += has_all_bits(theirs.view(), page(theirs.id)) ? 1U : 0U;
+      const std::span<const std::byte> own = page(theirs.id);
+      const std::string_view held{reinterpret_cast<const char*>(own.data()), own.size()};
+      has_new_bits = has_new_bits || !has_all_bits(held, theirs.bytes);
+      covered_pages += has_all_bits(theirs.bytes, held) ? 1U : 0U;
     }
     // The other is this one with more keys, as after a move. In a small layer an estimate is rough.
     // If it is far above, the count here is of room that is set aside.
