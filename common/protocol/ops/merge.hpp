@@ -4,6 +4,20 @@
 #include "common/protocol/ops/pieces.hpp"
 
 // With a piece of another filter.
+namespace bloomery {
+
+Outcome obstacle_to_merge(const auto& shard, const request::LoadPiece& load) {
+  if (load.bytes_to_load(shard)) return std::nullopt;
+  const auto* held = shard.partitions().find(load.filter, load.piece.partition);
+  if (held == nullptr || !held->has_bits()) return response::NoPartition{};
+  return make_error(
+      ErrorCode::incompatible,
+      "the filters have grown layers of different sizes, as one did so under a lower --max-memory; "
+      "give filters that are to be merged the capacity of their union");
+}
+
+}  // namespace bloomery
+
 namespace bloomery::command {
 
 struct MergePiece {
@@ -21,7 +35,8 @@ struct MergePiece {
     const auto* held = shard.partitions().find(load.filter, load.piece.partition);
     const bool retired =
         held != nullptr && held->handover().retired && held->position < shard.applied().index;
-    if (!retired && !load.bytes_to_load(shard)) return response::NoPartition{};
+    // An add that was logged just before may have grown a layer where the piece brings one.
+    if (Outcome obstacle = retired ? std::nullopt : obstacle_to_merge(shard, load)) return *obstacle;
     if (ticket.deadline <= shard.time()) return response::Expired{};
     if (!held->goal.kind().can(filter::Capability::merge)) return response::NoPartition{};
     // No patch would bring its keys to the halves.
@@ -46,16 +61,6 @@ struct MergePiece {
 }  // namespace bloomery::command
 
 namespace bloomery::request {
-
-Outcome obstacle_to_merge(const auto& shard, const LoadPiece& load) {
-  if (load.bytes_to_load(shard)) return std::nullopt;
-  const auto* held = shard.partitions().find(load.filter, load.piece.partition);
-  if (held == nullptr || !held->has_bits()) return response::NoPartition{};
-  return make_error(
-      ErrorCode::incompatible,
-      "the filters have grown layers of different sizes, as one did so under a lower --max-memory; "
-      "give filters that are to be merged the capacity of their union");
-}
 
 struct PreviewMerge {
   LoadPiece load;

@@ -81,6 +81,16 @@ TEST_F(Shard, AFilterThatIsMissingDroppedOrOfAnotherGenerationIsNeverAnsweredAbs
   EXPECT_TRUE(refused(add));
 }
 
+TEST_F(Shard, APieceThatIsLoggedBehindAGrowthIsToldThatTheLayersDiffer) {
+  create(describe(1, 1, roomy));
+  constexpr filter::LayerGeometry larger{.blocks = 1024, .capacity = 20'000, .blocks_per_key = 1};
+  const request::LoadPiece load{{1}, {.layers = {{roomy}, {roomy}}}};
+  history.append(command::Grow{{{{1, 0}, 1, {larger}}}});
+  const Response refusal = history.append(command::MergePiece{history.new_ticket(), load});
+  ASSERT_TRUE(is<Error>(refusal));
+  EXPECT_EQ(std::get<Error>(refusal).code, ErrorCode::incompatible);
+}
+
 TEST_F(Shard, ARetriedAddOfAnySizeGetsItsFirstReplyAndCountsOnce) {
   create(describe(1, 1, roomy));
   for (std::uint32_t keys = 1; keys <= 40; ++keys) {
