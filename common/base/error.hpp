@@ -30,6 +30,7 @@ enum class ErrorCode : std::uint8_t {
   rebuilding,
   filling,
   would_shrink,
+  over_quota,
 };
 
 struct Error {

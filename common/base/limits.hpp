@@ -41,7 +41,7 @@ constexpr std::uint64_t claims_memory_share = 32;    // they take at most this p
 constexpr std::uint32_t default_page_filters = 100;
 constexpr std::uint32_t page_filters = 1000;
 
-constexpr std::size_t records = 256;  // of one kind, such as templates
+constexpr std::size_t records = 256;  // of one kind: templates, or tokens
 constexpr std::size_t record_bytes = 4 * kib;
 // A filter of one partition within these is exported or imported in one step, with others.
 constexpr std::size_t small_filter_bytes = 256 * kib;

@@ -3,16 +3,44 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 #include <system_error>
 
 #include "common/base/byte_order_mark.hpp"
+#include "common/base/invariant.hpp"
 #include "common/base/quote.hpp"
 
 namespace bloomery {
+
+struct Secret::Shared {
+  std::mutex mutex;
+  std::vector<std::string> values;
+  std::atomic<std::uint64_t> version = 0;
+};
+
+Secret::Secret(std::vector<std::string> values) : shared_(std::make_shared<Shared>()) {
+  replace(std::move(values));
+}
+
+std::vector<std::string> Secret::values() const {
+  if (empty()) return {};
+  const std::scoped_lock lock{shared_->mutex};
+  return shared_->values;
+}
+
+std::uint64_t Secret::version() const { return empty() ? 0 : shared_->version.load(); }
+
+void Secret::replace(std::vector<std::string> values) const {
+  INVARIANT(!empty() && !values.empty());
+  const std::scoped_lock lock{shared_->mutex};
+  shared_->values = std::move(values);
+  ++shared_->version;
+}
 
 Result<std::string> parse_secret(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";

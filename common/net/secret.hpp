@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/error.hpp"
 
@@ -11,6 +14,27 @@
 namespace bloomery {
 
 constexpr std::size_t secret_bytes = 1024;
+
+// What one credential is at present. It has several values while it rotates. Copies share them, so that a
+// reload reaches every thread.
+class Secret {
+ public:
+  Secret() = default;  // not set, now or later
+  explicit Secret(std::vector<std::string> values);
+
+  [[nodiscard]] bool empty() const { return shared_ == nullptr; }
+  [[nodiscard]] std::vector<std::string> values() const;
+
+  // It rises with each replace(), and costs no lock.
+  [[nodiscard]] std::uint64_t version() const;
+
+  // Only of one that is set, and never by none.
+  void replace(std::vector<std::string> values) const;
+
+ private:
+  struct Shared;
+  std::shared_ptr<Shared> shared_;
+};
 
 // One line of 1 to `secret_bytes` bytes, without the byte-order mark and the white space around it.
 Result<std::string> parse_secret(std::string_view text);

@@ -13,7 +13,7 @@ namespace bloomery {
 
 constexpr ShardId records_shard = 0;
 
-enum class RecordKind : std::uint8_t { filter_template };
+enum class RecordKind : std::uint8_t { filter_template, token };
 
 struct RecordKey {
   RecordKind kind{};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct KeyBatch {
 
   // For each key of an add or none. Only one with `yes` may be called new, now or to a repeat (R25).
   std::vector<filter::Answer> may_be_new;
+
+  std::optional<std::uint64_t> quota_left;  // of an add: the bytes by which it may make the filter grow
 
   [[nodiscard]] std::size_t size() const { return width == 1 ? hashes.size() : hashes.size() / width; }
   [[nodiscard]] std::span<const filter::KeyHash> hashes_of(std::size_t first_key, std::size_t keys) const {

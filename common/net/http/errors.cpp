@@ -35,6 +35,7 @@ constexpr std::array error_forms{
     ErrorForm{ErrorCode::unavailable, 503, "unavailable", true},
     ErrorForm{ErrorCode::out_of_memory, 507, "out_of_memory"},
     ErrorForm{ErrorCode::out_of_disk, 507, "out_of_disk"},
+    ErrorForm{ErrorCode::over_quota, 507, "over_quota"},
 };
 
 constexpr std::size_t excerpt_bytes = 64;

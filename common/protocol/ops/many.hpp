@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/protocol/ops/add.hpp"
@@ -17,8 +18,9 @@ struct FilterShares {
     std::uint32_t number = 0;  // within its client's request
   };
 
-  std::vector<Share> shares;            // an add has one at most for each filter
-  std::vector<filter::KeyHash> hashes;  // share after share
+  std::vector<Share> shares;                // an add has one at most for each filter
+  std::vector<filter::KeyHash> hashes;      // share after share
+  std::optional<std::uint64_t> quota_left;  // as a KeyBatch's
 
   [[nodiscard]] bool valid() const {
     std::uint64_t total = 0;
