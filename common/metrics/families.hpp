@@ -49,6 +49,10 @@ inline constexpr Family etcd_unreachable{"bloomery_etcd_unreachable", Kind::gaug
                                          "1 if this router cannot read etcd."};
 inline constexpr Family etcd_alarms{"bloomery_etcd_alarms", Kind::gauge,
                                     "Alarms that etcd has raised, such as NOSPACE."};
+inline constexpr Family differing_shards{"bloomery_differing_shards", Kind::gauge,
+                                         "Shards whose replicas do not hold the same bits."};
+inline constexpr Family comparisons{"bloomery_comparisons_total", Kind::counter,
+                                    "Scheduled comparisons of a shard's replicas."};
 
 // Of the filters that need a person.
 inline constexpr Family filters_nearly_full{"bloomery_filters_nearly_full", Kind::gauge,
@@ -103,6 +107,14 @@ inline constexpr Family elections{"bloomery_elections_total", Kind::counter,
 inline constexpr Family splits{
     "bloomery_splits_total", Kind::counter,
     "Splits of partitions that ended while their filter's home shard was led here."};
+inline constexpr Family scrub_bytes{"bloomery_scrub_bytes_total", Kind::counter,
+                                    "Stored bytes that the scrub has read and checked."};
+inline constexpr Family scrub_progress{"bloomery_scrub_progress_ratio", Kind::gauge,
+                                       "How far the scrub's present pass has come, from 0 to 1."};
+inline constexpr Family scrub_finished{"bloomery_scrub_finished_time_seconds", Kind::gauge,
+                                       "When the scrub's last whole pass ended, since 1970; 0 if none has."};
+inline constexpr Family scrub_damage{"bloomery_scrub_damage_total", Kind::counter,
+                                     "Times that the scrub has found stored data damaged."};
 inline constexpr Family disk_free{"bloomery_disk_free_bytes", Kind::gauge,
                                   "Free space on the file system of the data directory."};
 inline constexpr Family disk_size{"bloomery_disk_size_bytes", Kind::gauge, "The size of that file system."};

@@ -152,6 +152,9 @@ class PartitionState : public PieceStore {
   // Of all that replicas must have alike.
   [[nodiscard]] virtual std::uint64_t digest() const = 0;
 
+  // The same unless memory has failed: it reads every key, where digest() may trust a sum kept beside them.
+  [[nodiscard]] virtual std::uint64_t recomputed_digest() const { return digest(); }
+
   // Those of the newest generation, which next_layer() continues.
   [[nodiscard]] std::vector<LayerState> newest_layers() const;
   [[nodiscard]] std::uint64_t generation() const;  // the newest; each rotation adds one

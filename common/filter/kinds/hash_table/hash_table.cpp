@@ -252,6 +252,14 @@ Entries HashTable::entries_of(const TablePage& page) const {
   return entries;
 }
 
+HashTable::Totals HashTable::recount() const {
+  Totals totals;
+  for (const TablePage& page : directory_.pages() | std::views::values) {
+    for (const Entry& entry : entries_of(page)) totals.change(entry.key, 0, entry.count);
+  }
+  return totals;
+}
+
 Entries HashTable::read(Key from, std::size_t wanted) const {
   Entries entries;
   const Directory::Pages& pages = directory_.pages();

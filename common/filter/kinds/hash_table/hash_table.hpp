@@ -74,6 +74,7 @@ class HashTable {
   void reserve(std::uint64_t bytes, std::uint64_t entries);
 
   [[nodiscard]] const Totals& totals() const { return totals_; }
+  [[nodiscard]] Totals recount() const;  // what they should be, by the entries themselves
   [[nodiscard]] std::uint64_t bytes() const { return frames_.size() * Frame::bytes + index_bytes(); }
   [[nodiscard]] std::uint64_t borrowed_bytes() const { return frames_.borrowed_bytes(); }
 

@@ -162,8 +162,8 @@ void TableState::grow(const LayerState& layer) {
   set_blocks(std::max(parts_->geometry.blocks, layer.geometry.blocks));
 }
 
-std::uint64_t TableState::digest() const {
-  return probe(totals().digest ^ totals().count, parts_->geometry.blocks * salt_step, 1).pattern;
+std::uint64_t TableState::digest_of(const HashTable::Totals& sums) const {
+  return probe(sums.digest ^ sums.count, parts_->geometry.blocks * salt_step, 1).pattern;
 }
 
 const TablePage* TableState::page(PageId id) const {

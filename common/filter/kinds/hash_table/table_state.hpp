@@ -47,7 +47,8 @@ class TableState : public PartitionState {
   [[nodiscard]] std::vector<LayerState> layers() const final {
     return {{parts_->geometry, totals().entries}};
   }
-  [[nodiscard]] std::uint64_t digest() const final;
+  [[nodiscard]] std::uint64_t digest() const final { return digest_of(totals()); }
+  [[nodiscard]] std::uint64_t recomputed_digest() const final { return digest_of(parts_->table.recount()); }
   [[nodiscard]] std::uint64_t count() const final { return totals().count; }
 
  private:
@@ -61,6 +62,7 @@ class TableState : public PartitionState {
   };
 
   [[nodiscard]] const HashTable::Totals& totals() const { return parts_->table.totals(); }
+  [[nodiscard]] std::uint64_t digest_of(const HashTable::Totals& sums) const;
   [[nodiscard]] std::uint64_t count_bits() const {
     return parts_->allowance.count_bits(totals().entries, totals().widths);
   }
