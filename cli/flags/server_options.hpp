@@ -18,15 +18,23 @@ namespace bloomery {
 
 // What is empty is not set.
 struct Security {
-  std::string token;
-  std::string read_token;
+  Secret token;
+  Secret read_token;
   std::vector<std::string> allowed_hosts;
   bool allow_anonymous = false;
   bool trusted_network = false;
   TlsIdentity identity;
   std::filesystem::path authorities;
   PeerOptions peers;  // made from those two; its `listening_tls` is for every port of the process
-  EtcdAccess etcd;
+  TlsIdentity etcd_identity;
+  std::filesystem::path etcd_authorities;
+  EtcdAccess etcd;  // its `tls` is made from those two
+
+  // Of the secrets that were given as files.
+  std::filesystem::path token_file;
+  std::filesystem::path read_token_file;
+  std::filesystem::path cluster_secret_file;
+  std::filesystem::path etcd_password_file;
 
   [[nodiscard]] bool has_token() const { return !token.empty() || !read_token.empty(); }
 };

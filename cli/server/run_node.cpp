@@ -61,7 +61,7 @@ EtcdOptions etcd_options(const NodeOptions& options) {
           // A name that someone chose shows which cluster the node was meant for. The default one does not.
           .node = {.join = options.join || options.cluster != default_cluster,
                    .replace = options.replace,
-                   .secret_hint = etcd::secret_hint(options.security.peers.secret),
+                   .secret = options.security.peers.secret,
                    .allow_anonymous = options.security.allow_anonymous,
                    .remembered = read_history(options.data)}};
 }

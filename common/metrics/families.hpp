@@ -12,8 +12,12 @@ inline constexpr Family start_time{"bloomery_start_time_seconds", Kind::gauge,
 inline constexpr Family cpu_time{"bloomery_cpu_seconds_total", Kind::counter, "CPU time, user and system."};
 inline constexpr Family resident_memory{"bloomery_resident_memory_bytes", Kind::gauge,
                                         "Memory that the process occupies."};
+inline constexpr Family unusable_credentials{"bloomery_unusable_credentials", Kind::gauge,
+                                             "Credentials whose files have changed and cannot be used."};
 
 // An HTTP server.
+inline constexpr Family throttled{"bloomery_throttled_total", Kind::counter,
+                                  "Times that a heavy client was made to wait for lighter ones."};
 inline constexpr Family http_requests{"bloomery_http_requests_total", Kind::counter, "Requests answered."};
 inline constexpr Family http_duration{"bloomery_http_request_duration_seconds", Kind::histogram,
                                       "From when a request has arrived until its reply begins."};

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <utility>
@@ -82,7 +83,12 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
   void on_handshake(error_code error, std::size_t /*bytes*/) {
     if (error) return on_failure(error);
     const TlsSession* tls = channel_.tls();
-    handshake_.emplace(side_, listener_.cluster, listener_.node, secret_,
+    secret_version_ = secret_.version();
+    std::vector<std::string> values = secret_.values();
+    if (!values.empty())
+      std::ranges::rotate(
+          values, values.begin() + static_cast<std::ptrdiff_t>(listener_.first_secret % values.size()));
+    handshake_.emplace(side_, listener_.cluster, listener_.node, std::move(values),
                        tls != nullptr ? tls->binding() : "");
     read();
     if (side_ == Side::dialler) send_hello(handshake_->open(listener_.version));
@@ -103,12 +109,20 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
       } else if (!frame->has_value()) {
         read();
         return;
+      } else if (established && !is_still_proved()) {
+        owner_->end("the --cluster-secret that it was made with has been taken out");
       } else if (established) {
         owner_->on_frame_(owner_, **frame);
       } else {
         on_hello(**frame);
       }
     }
+  }
+
+  bool is_still_proved() {
+    const std::uint64_t version = secret_.version();
+    if (std::exchange(secret_version_, version) == version) return true;
+    return std::ranges::any_of(proved_, [this](const std::string& value) { return secret_.matches(value); });
   }
 
   void on_failure(error_code error) {
@@ -131,6 +145,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
     if (!step.failure.empty()) {
       refuse(step.failure);
     } else if (step.accepted) {
+      proved_ = handshake_.value().secrets();
       handshake_.reset();
       owner_->established_ = true;
       hello_timer_.cancel();
@@ -161,7 +176,9 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
   std::shared_ptr<FrameConnection> owner_;
   Side side_{};
   Listener listener_;
-  std::string secret_;
+  Secret secret_;
+  std::uint64_t secret_version_ = 0;  // as of which `proved_` is known to hold one of its values
+  std::vector<std::string> proved_;
   std::optional<Handshake> handshake_;
   Channel channel_;
   Timer hello_timer_;

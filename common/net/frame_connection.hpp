@@ -35,6 +35,7 @@ class FrameConnection : public std::enable_shared_from_this<FrameConnection> {
     NodeId node = 0;
     std::string host;                          // for a dialler: what its certificate must be for
     ProtocolVersion version = oldest_version;  // for a dialler: what it says hello in
+    std::size_t first_secret = 0;              // for a dialler: the value that it begins with, counted round
   };
 
   FrameConnection(EventLoop& loop, OnFrame on_frame, OnClosed on_closed);

@@ -20,6 +20,7 @@ struct Link {
   std::shared_ptr<FrameConnection> connection;
   Duration backoff = 0s;
   Instant next_dial;
+  std::size_t refusals = 0;  // after each, another value of the secret comes first
   std::set<std::string> causes_told;
   Instant forget_causes_at;
 
@@ -83,8 +84,8 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
   }
 
   void start_dial(NodeId node, const Link& link) {
-    const FrameConnection::Listener listener{cluster_, node,
-                                             parse_address(link.address).value_or(Address{}).host, version_};
+    const FrameConnection::Listener listener{
+        cluster_, node, parse_address(link.address).value_or(Address{}).host, version_, link.refusals};
     dial(loop_, link.address, {.delay = std::max<Duration>(link.next_dial - boot_clock().now(), 0s)},
          [connection = link.connection, listener, options = options_](Result<Socket> socket) {
            if (socket) {
@@ -97,6 +98,7 @@ class FrameLinks::State : public std::enable_shared_from_this<State> {
 
   void lose(NodeId node, const FrameConnection& closed, const std::string& cause) {
     if (Link& link = links_[node]; link.connection.get() == &closed) {
+      if (closed.was_refused()) ++link.refusals;
       if (closed.was_established()) link.causes_told.clear();
       if (link.is_news(cause, boot_clock().now())) {
         spdlog::warn("no connection to node {:016x} at {}: {}", node, link.address, cause);

@@ -30,16 +30,18 @@ Handshake::Step refuse_dialler(const std::string& cause) {
 
 }  // namespace
 
-Handshake::Handshake(Side side, ClusterId cluster, NodeId node, std::string secret, std::string binding)
+Handshake::Handshake(Side side, ClusterId cluster, NodeId node, std::vector<std::string> secrets,
+                     std::string binding)
     : side_(side),
       cluster_(cluster),
       node_(node),
-      secret_(std::move(secret)),
+      secrets_(std::move(secrets)),
       transcript_(codec::with_length(binding)) {}
 
 std::string Handshake::open(ProtocolVersion version) {
   version_ = version;
-  const std::string challenge = secret_.empty() ? "" : new_challenge();
+  if (version_ == 1 && secrets_.size() > 1) secrets_.resize(1);
+  const std::string challenge = secrets_.empty() ? "" : new_challenge();
   std::string frame = encode_hello({.cluster = cluster_, .node = node_, .challenge = challenge}, version_);
   transcript_ += codec::with_length(frame);
   return frame;
@@ -54,22 +56,22 @@ Handshake::Step Handshake::on_frame(std::string_view frame) {
 
 Handshake::Step Handshake::as_dialler(const Hello& hello, std::string_view frame) {
   if (!hello.refusal.empty()) return {.failure = "refused: " + quote(hello.refusal)};
-  if (secret_.empty()) return {.accepted = true};
+  if (secrets_.empty()) return {.accepted = true};
   if (!std::exchange(challenged_, true)) {
     transcript_ += codec::with_length(frame);
-    return {.reply = encode_hello({.proof = proof_by(Side::dialler)}, version_)};
+    return {.reply = encode_hello({.proof = proofs_by(Side::dialler)}, version_)};
   }
-  if (matches_secret(hello.proof, proof_by(Side::listener))) return {.accepted = true};
+  if (keep_proved(Side::listener, hello.proof)) return {.accepted = true};
   return {.failure = "it could not prove that it has the --cluster-secret"};
 }
 
 Handshake::Step Handshake::as_listener(const Hello& hello, std::string_view frame) {
   version_ = version_of_hello(frame);
   if (std::exchange(challenged_, true)) {
-    if (matches_secret(hello.proof, proof_by(Side::dialler))) return admit(asked_);
+    if (keep_proved(Side::dialler, hello.proof)) return admit(asked_);
     return refuse_dialler("the caller's --cluster-secret differs from this node's");
   }
-  if (secret_.empty()) {
+  if (secrets_.empty()) {
     return hello.challenge.empty()
                ? admit(hello)
                : refuse_dialler("the caller has a --cluster-secret, and this node has none");
@@ -92,16 +94,39 @@ Handshake::Step Handshake::admit(const Hello& asked) const {
   if (asked.node != 0 && asked.node != node_) {
     return refuse_dialler(fmt::format("this is node {:016x}, not {:016x}", node_, asked.node));
   }
-  const std::string proof = secret_.empty() ? "" : proof_by(Side::listener);
-  return {.reply = encode_hello({.cluster = cluster_, .node = node_, .proof = proof}, version_),
+  return {.reply = encode_hello({.cluster = cluster_, .node = node_, .proof = proofs_by(Side::listener)},
+                                version_),
           .accepted = true};
 }
 
-std::string Handshake::proof_by(Side prover) const {
+// False, and then it changes nothing, if no value is proved.
+bool Handshake::keep_proved(Side prover, std::string_view proofs) {
+  constexpr std::size_t proof_bytes = sizeof(Bytes32);
+  if (proofs.size() % proof_bytes != 0 || proofs.size() > secret_values * proof_bytes) return false;
+  std::vector<std::string> proved;
+  for (const std::string& secret : secrets_) {
+    const std::string expected = proof_by(prover, secret);
+    bool found = false;
+    for (std::size_t at = 0; at < proofs.size(); at += proof_bytes)
+      found = matches_secret(proofs.substr(at, proof_bytes), expected) || found;
+    if (found) proved.push_back(secret);
+  }
+  if (proved.empty()) return false;
+  secrets_ = std::move(proved);
+  return true;
+}
+
+std::string Handshake::proofs_by(Side prover) const {
+  std::string proofs;
+  for (const std::string& secret : secrets_) proofs += proof_by(prover, secret);
+  return proofs;
+}
+
+std::string Handshake::proof_by(Side prover, const std::string& secret) const {
   const std::string message = codec::raw(prover) + transcript_;
   Bytes32 proof{};
   const unsigned char* result =
-      HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
+      HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
            reinterpret_cast<const unsigned char*>(message.data()), message.size(), proof.data(), nullptr);
   INVARIANT(result != nullptr);
   return {proof.begin(), proof.end()};

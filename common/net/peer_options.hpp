@@ -1,15 +1,15 @@
 #pragma once
 
-#include <string>
-
 #include "common/base/time.hpp"
+#include "common/net/secret.hpp"
 #include "common/net/tls.hpp"
 
 namespace bloomery {
 
-// How routers and nodes meet. All of a cluster have the same secret or none, and all use TLS or none.
+// How routers and nodes meet. Any two of a cluster share a value of the secret, or none has one. All use TLS
+// or none.
 struct PeerOptions {
-  std::string secret;
+  Secret secret;
   TlsContext listening_tls;
   TlsContext dialling_tls;
   Duration hello_timeout = 5s;

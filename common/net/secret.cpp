@@ -16,6 +16,13 @@
 #include "common/base/quote.hpp"
 
 namespace bloomery {
+namespace {
+
+tl::unexpected<Error> bad_secret(std::string_view cause) {
+  return fail(ErrorCode::invalid_request, "{}", cause);
+}
+
+}  // namespace
 
 struct Secret::Shared {
   std::mutex mutex;
@@ -33,6 +40,11 @@ std::vector<std::string> Secret::values() const {
   return shared_->values;
 }
 
+bool Secret::matches(std::string_view offered) const {
+  return std::ranges::count_if(values(),
+                               [offered](const auto& one) { return matches_secret(offered, one); }) > 0;
+}
+
 std::uint64_t Secret::version() const { return empty() ? 0 : shared_->version.load(); }
 
 void Secret::replace(std::vector<std::string> values) const {
@@ -43,29 +55,48 @@ void Secret::replace(std::vector<std::string> values) const {
 }
 
 Result<std::string> parse_secret(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const auto refuse = [](std::string_view cause) { return fail(ErrorCode::invalid_request, "{}", cause); };
+  return parse_secrets(text).and_then([](const std::vector<std::string>& lines) -> Result<std::string> {
+    if (lines.size() > 1) return bad_secret("it has several lines; give one line of text");
+    return lines.front();
+  });
+}
+
+Result<std::vector<std::string>> parse_secrets(std::string_view text) {
+  constexpr std::string_view blanks = " \t";
   if (text.starts_with(utf16le_mark) || text.starts_with(utf16be_mark) ||
       text.find('\0') != std::string::npos) {
-    return refuse("it is UTF-16 or binary; save it as UTF-8 text");
+    return bad_secret("it is UTF-16 or binary; save it as UTF-8 text");
   }
-  text = without_byte_order_mark(text);
-  const std::size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return refuse("it is empty");
-  text = text.substr(first, text.find_last_not_of(blanks) + 1 - first);
-  if (std::ranges::any_of(text, [](unsigned char byte) { return std::iscntrl(byte) != 0; })) {
-    return refuse("it has several lines or a control character; give one line of text");
+  std::vector<std::string> values;
+  while (!text.empty()) {
+    const std::size_t length = std::min(text.find_first_of("\r\n"), text.size());
+    // Files that were joined have a mark each.
+    std::string_view line = without_byte_order_mark(text.substr(0, length));
+    text.remove_prefix(std::min(length + 1, text.size()));
+    const std::size_t first = line.find_first_not_of(blanks);
+    if (first == std::string_view::npos) continue;
+    line = line.substr(first, line.find_last_not_of(blanks) + 1 - first);
+    if (std::ranges::any_of(line, [](unsigned char byte) { return std::iscntrl(byte) != 0; }))
+      return bad_secret("it has a control character; give plain text");
+    if (line.size() > secret_bytes)
+      return bad_secret(fmt::format("it is longer than {} bytes", secret_bytes));
+    if (std::ranges::find(values, line) == values.end()) values.emplace_back(line);
+    if (values.size() > secret_values) return bad_secret(fmt::format("it has over {} lines", secret_values));
   }
-  if (text.size() > secret_bytes) return refuse(fmt::format("it is longer than {} bytes", secret_bytes));
-  return std::string{text};
+  if (values.empty()) return bad_secret("it is empty");
+  return values;
+}
+
+Result<std::vector<std::string>> read_secrets(const std::filesystem::path& file) {
+  const Result<std::string> text = read_small_file(file, 2 * secret_values * secret_bytes);
+  if (!text) return fail(text.error());
+  return parse_secrets(*text).map_error([&file](const Error& error) {
+    return make_error(error.code, "cannot use {}: {}", quote(file.string()), error.message);
+  });
 }
 
 Result<std::string> read_secret_file(const std::filesystem::path& file) {
-  Result<std::string> text = read_small_file(file, 4 * secret_bytes);
-  if (!text) return text;
-  return parse_secret(*text).map_error([&file](const Error& error) {
-    return make_error(error.code, "cannot use {}: {}", quote(file.string()), error.message);
-  });
+  return read_secrets(file).map([](const std::vector<std::string>& values) { return values.front(); });
 }
 
 Result<std::string> read_small_file(const std::filesystem::path& file, std::size_t most_bytes) {

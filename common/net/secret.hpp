@@ -14,6 +14,7 @@
 namespace bloomery {
 
 constexpr std::size_t secret_bytes = 1024;
+constexpr std::size_t secret_values = 16;  // a proof of each fits in one hello
 
 // What one credential is at present. It has several values while it rotates. Copies share them, so that a
 // reload reaches every thread.
@@ -24,6 +25,9 @@ class Secret {
 
   [[nodiscard]] bool empty() const { return shared_ == nullptr; }
   [[nodiscard]] std::vector<std::string> values() const;
+
+  // Whether it is one of the values, as matches_secret() tells that.
+  [[nodiscard]] bool matches(std::string_view offered) const;
 
   // It rises with each replace(), and costs no lock.
   [[nodiscard]] std::uint64_t version() const;
@@ -38,6 +42,12 @@ class Secret {
 
 // One line of 1 to `secret_bytes` bytes, without the byte-order mark and the white space around it.
 Result<std::string> parse_secret(std::string_view text);
+
+// 1 to `secret_values` such lines, in their order. Empty lines and repeats do not count.
+Result<std::vector<std::string>> parse_secrets(std::string_view text);
+Result<std::vector<std::string>> read_secrets(const std::filesystem::path& file);
+
+// The first of them, which is what a client sends.
 Result<std::string> read_secret_file(const std::filesystem::path& file);
 
 // The whole of a file or a pipe, unless it is longer than `most_bytes`.

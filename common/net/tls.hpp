@@ -36,12 +36,21 @@ class TlsContext {
   static Result<TlsContext> client(const std::filesystem::path& authorities,
                                    const TlsIdentity& identity = {});
 
-  explicit operator bool() const { return context_ != nullptr; }
+  explicit operator bool() const { return shared_ != nullptr; }
+
+  // From now on this and all of its copies begin their sessions as `fresh` does. Refused while the
+  // certificate of that is not valid yet.
+  [[nodiscard]] Result<void> replace(const TlsContext& fresh) const;
 
  private:
   friend class TlsSession;
 
-  std::shared_ptr<ssl_ctx_st> context_;
+  struct Shared;
+
+  explicit TlsContext(std::shared_ptr<ssl_ctx_st> context);
+  [[nodiscard]] std::shared_ptr<ssl_ctx_st> current() const;
+
+  std::shared_ptr<Shared> shared_;
 };
 
 // TLS on a socket that it does not own. No call blocks, and reads and writes shake hands first if need be.

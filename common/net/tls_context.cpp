@@ -3,6 +3,8 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 
+#include <mutex>
+#include <utility>
 #include <vector>
 
 #include "common/base/invariant.hpp"
@@ -108,18 +110,42 @@ std::shared_ptr<SSL_CTX> new_context(const SSL_METHOD* method) {
 
 }  // namespace
 
+struct TlsContext::Shared {
+  std::mutex mutex;
+  std::shared_ptr<SSL_CTX> context;
+};
+
+TlsContext::TlsContext(std::shared_ptr<SSL_CTX> context) : shared_(std::make_shared<Shared>()) {
+  shared_->context = std::move(context);
+}
+
 Result<TlsContext> TlsContext::server(const TlsIdentity& identity) {
-  TlsContext made;
-  made.context_ = new_context(TLS_server_method());
-  return present(made.context_.get(), identity).map([&made] { return made; });
+  const auto context = new_context(TLS_server_method());
+  return present(context.get(), identity).map([&context] { return TlsContext{context}; });
 }
 
 Result<TlsContext> TlsContext::client(const std::filesystem::path& authorities, const TlsIdentity& identity) {
-  TlsContext made;
-  made.context_ = new_context(TLS_client_method());
-  Result<void> outcome = trust(made.context_.get(), authorities);
-  if (outcome && !identity.cert.empty()) outcome = present(made.context_.get(), identity);
-  return outcome.map([&made] { return made; });
+  const auto context = new_context(TLS_client_method());
+  Result<void> outcome = trust(context.get(), authorities);
+  if (outcome && !identity.cert.empty()) outcome = present(context.get(), identity);
+  return outcome.map([&context] { return TlsContext{context}; });
+}
+
+std::shared_ptr<SSL_CTX> TlsContext::current() const {
+  const std::scoped_lock lock{shared_->mutex};
+  return shared_->context;
+}
+
+// A session holds on to the context that it began with.
+Result<void> TlsContext::replace(const TlsContext& fresh) const {
+  INVARIANT(shared_ && fresh.shared_);
+  std::shared_ptr<SSL_CTX> context = fresh.current();
+  const X509* own = SSL_CTX_get0_certificate(context.get());
+  if (own != nullptr && X509_cmp_current_time(X509_get0_notBefore(own)) > 0)
+    return fail(ErrorCode::invalid_request, "the certificate is not valid yet");
+  const std::scoped_lock lock{shared_->mutex};
+  shared_->context.swap(context);
+  return {};
 }
 
 }  // namespace bloomery

@@ -93,7 +93,7 @@ struct TlsSession::Transport {
 };
 
 TlsSession::TlsSession(const TlsContext& context, int descriptor, const std::string& host)
-    : ssl_(SSL_new(context.context_.get())), descriptor_(descriptor) {
+    : ssl_(SSL_new(context.current().get())), descriptor_(descriptor) {
   BIO* bio = BIO_new(Transport::method());
   INVARIANT(ssl_ != nullptr && bio != nullptr);
   BIO_set_data(bio, this);

@@ -7,14 +7,13 @@
 #include "common/net/http/errors.hpp"
 #include "common/net/http/origin.hpp"
 #include "common/net/http/target.hpp"
-#include "common/net/secret.hpp"
 
 namespace bloomery::node {
 namespace {
 
-Result<void> check_token(const http::Request& request, const std::vector<std::string>& tokens) {
+Result<void> check_token(const http::Request& request, const std::vector<Secret>& tokens) {
   const std::string_view offered = http::bearer_token(request).value_or("");
-  if (std::ranges::any_of(tokens, [offered](const auto& token) { return matches_secret(offered, token); })) {
+  if (std::ranges::any_of(tokens, [offered](const Secret& token) { return token.matches(offered); })) {
     return {};
   }
   return fail(ErrorCode::unauthorized, "/metrics needs this node's token; send Authorization: Bearer TOKEN");
@@ -57,7 +56,7 @@ http::Response respond(const http::Request& request, bool ready) {
 
 http::Server::WorkerSetup health_worker(EventLoop& loop, const std::atomic<bool>& ready,
                                         HealthAccess access) {
-  std::erase(access.tokens, "");
+  std::erase_if(access.tokens, [](const Secret& token) { return token.empty(); });
   return {.loop = &loop,
           .handler = [&ready](const http::Request& request,
                               const http::Reply& reply) { reply(respond(request, ready)); },

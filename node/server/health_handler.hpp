@@ -5,11 +5,12 @@
 #include <vector>
 
 #include "common/net/http/server.hpp"
+#include "common/net/secret.hpp"
 
 namespace bloomery::node {
 
 struct HealthAccess {
-  std::vector<std::string> tokens;  // /metrics needs one of those that are not empty, if there are any
+  std::vector<Secret> tokens;  // /metrics needs one of those that are not empty, if there are any
 
   // Without a token, the names that it answers to beside localhost and IP addresses. If there are none, a
   // port beyond loopback answers to all.

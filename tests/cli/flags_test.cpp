@@ -80,7 +80,7 @@ TEST(Flags, ANodeTakesAllOfItsFlags) {
   EXPECT_EQ(node.threads, 3U);
   EXPECT_EQ(node.log_level, spdlog::level::warn);
   EXPECT_EQ(node.log_format, LogFormat::json);
-  EXPECT_EQ(node.security.peers.secret, "s");
+  EXPECT_EQ(node.security.peers.secret.values(), std::vector<std::string>{"s"});
 }
 
 TEST(Flags, ANodeIsNamedAfterWhereOthersReachIt) {

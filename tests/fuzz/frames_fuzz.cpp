@@ -19,7 +19,7 @@ namespace {
 void check_as_hello(std::string_view frame) {
   const Result<Hello> hello = decode_hello(frame);
   INVARIANT(!hello || decode_hello(encode_hello(*hello, version_of_hello(frame))).value() == *hello);
-  const Handshake::Step step = Handshake{Handshake::Side::listener, 0xc1, 7, "", ""}.on_frame(frame);
+  const Handshake::Step step = Handshake{Handshake::Side::listener, 0xc1, 7, {}, ""}.on_frame(frame);
   INVARIANT(step.accepted == (hello && hello->cluster == 0xc1 && (hello->node == 0 || hello->node == 7) &&
                               hello->challenge.empty()));
   INVARIANT(step.accepted == step.failure.empty() && step.reply.size() <= hello_bytes);
@@ -32,8 +32,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::size_t read_bytes = 1 + (std::size_t{data[0]} * data[0]);
   const std::string_view stream{reinterpret_cast<const char*>(data) + 1, size - 1};
 
-  std::array guarded{Handshake{Handshake::Side::listener, 0xc1, 7, "secret", ""},
-                     Handshake{Handshake::Side::dialler, 0xc1, 7, "secret", ""}};
+  std::array guarded{Handshake{Handshake::Side::listener, 0xc1, 7, {"secret"}, ""},
+                     Handshake{Handshake::Side::dialler, 0xc1, 7, {"secret"}, ""}};
   FrameParser parser;
   std::string rewritten;
   for (std::string_view rest = stream; !rest.empty();) {

@@ -57,11 +57,12 @@ Result<void> check_not_removed(const Contents& contents, const ClusterView& view
 
 // Before the founding, a secret is all that tells the nodes of two deployments apart.
 Result<void> check_same_secret(const Contents& contents, const JoinRequest& request) {
+  const std::vector<std::uint32_t> own = secret_hints(request.role.secret);
   const Member* other = nullptr;
   for (const auto& [node, stored] : contents.present) {
-    const std::optional<std::uint32_t>& hint = stored.value.secret_hint;
-    if (!hint || !contents.members.contains(node)) continue;
-    if (*hint == request.role.secret_hint) return {};
+    const std::vector<std::uint32_t>& hints = stored.value.secret_hints;
+    if (hints.empty() || !contents.members.contains(node)) continue;
+    if (std::ranges::find_first_of(hints, own) != hints.end()) return {};
     other = &stored.value.member;
   }
   if (other == nullptr) return {};
@@ -123,7 +124,7 @@ Result<void> may_join(const Contents& contents, const ClusterView& view, const H
         check_not_removed(contents, view, request), check_newcomer(contents, request)}) {
     if (!checked) return checked;
   }
-  if (request.starting && history.had_secret && request.role.secret_hint == 0 &&
+  if (request.starting && history.had_secret && request.role.secret.empty() &&
       !request.role.allow_anonymous) {
     return fail(refused,
                 "this cluster's nodes have required a secret, and this one has none; give --cluster-secret, "

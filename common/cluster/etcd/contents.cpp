@@ -134,7 +134,10 @@ void read(const json& value, Announcement& announcement) {
   }
   if (value.contains("version")) announcement.member.version = version_in(value);
   if (value.contains("history")) read(value.at("history"), announcement.history);
-  if (value.contains("secret_hint")) announcement.secret_hint = count<std::uint32_t>(value, "secret_hint");
+  for (const json& hint : value.value("secret_hints", json::array())) {
+    require(hint.is_number_unsigned(), "a secret's hint is not a count");
+    announcement.secret_hints.push_back(hint.get<std::uint32_t>());
+  }
 }
 
 void read(const json& value, Tombstone& tombstone) {
@@ -215,7 +218,7 @@ std::string encode(const Announcement& announcement) {
   value["cluster"] = hex(announcement.cluster);
   value["version"] = announcement.member.version;
   value["history"] = fields(announcement.history);
-  if (announcement.secret_hint) value["secret_hint"] = *announcement.secret_hint;
+  if (!announcement.secret_hints.empty()) value["secret_hints"] = announcement.secret_hints;
   if (const auto& ahead = announcement.ahead)
     value["ahead"] = {{"shard", ahead->shard}, {"version", ahead->version}};
   return versioned(std::move(value));

@@ -46,7 +46,7 @@ struct Announcement {
   ClusterId cluster = 0;
   std::optional<NewerRecord> ahead;
   History history;
-  std::optional<std::uint32_t> secret_hint;  // the first release gives none
+  std::vector<std::uint32_t> secret_hints;  // the first release gives none
 
   bool operator==(const Announcement&) const = default;
 };

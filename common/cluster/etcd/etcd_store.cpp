@@ -207,7 +207,7 @@ class Store final : public EtcdStore {
       return;
     History known = mirror_.builder().history();
     known.merge({.had_tokens = options_.router && options_.router->has_tokens,
-                 .had_secret = options_.node.secret_hint != 0});
+                 .had_secret = !options_.node.secret.empty()});
     const std::optional<etcd::Transaction> transaction = plan_history(mirror_.contents(), known);
     if (!transaction) return;
     recording_ = true;

@@ -12,6 +12,7 @@
 #include <optional>
 #include <set>
 
+#include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/base/quote.hpp"
 #include "common/cluster/etcd/messages.hpp"
@@ -62,6 +63,7 @@ struct Gateway::Pool {
 
   std::optional<std::string> token;  // unset until a login; empty if etcd asks for none
   bool logging_in = false;
+  std::vector<std::string> untried_passwords;  // of this login
   Instant next_login;
   Error login_failure;
 
@@ -73,6 +75,7 @@ struct Gateway::Pool {
 
   void start_waiting();
   void log_in();
+  void try_password();
   void fail_waiting();
   void on_login(const Result<std::string>& reply);
 };
@@ -267,8 +270,16 @@ void Gateway::Pool::start_waiting() {
 void Gateway::Pool::log_in() {
   if (boot_clock().now() < next_login) return fail_waiting();
   if (std::exchange(logging_in, true)) return;
+  untried_passwords = target.password.values();
+  try_password();
+}
+
+void Gateway::Pool::try_password() {
+  INVARIANT(!untried_passwords.empty());
+  const std::string password = std::move(untried_passwords.front());
+  untried_passwords.erase(untried_passwords.begin());
   const auto login =
-      std::make_shared<Exchange>(*this, login_path, login_request(target.user, target.password),
+      std::make_shared<Exchange>(*this, login_path, login_request(target.user, password),
                                  [this](const Result<std::string>& reply) { on_login(reply); });
   running.insert(login);
   login->limit_to(login_timeout);
@@ -285,6 +296,7 @@ void Gateway::Pool::on_login(const Result<std::string>& reply) {
     logging_in = false;
     return start_waiting();
   }
+  if (refused && !closed && !untried_passwords.empty()) return try_password();
   const Error error = refused ? make_error(ErrorCode::unavailable, "etcd: it refuses the login of {}: {}",
                                            quote(target.user), granted.error().message)
                               : granted.error();

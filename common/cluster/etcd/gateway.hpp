@@ -10,6 +10,7 @@
 #include "common/base/time.hpp"
 #include "common/net/address.hpp"
 #include "common/net/event_loop.hpp"
+#include "common/net/secret.hpp"
 #include "common/net/tls.hpp"
 
 namespace bloomery::etcd {
@@ -24,7 +25,7 @@ class Gateway {
     std::vector<Address> endpoints;
     TlsContext tls;
     std::string user;  // if there is one, it logs in, and again whenever its token has expired
-    std::string password;
+    Secret password;   // its values are tried in turn
   };
 
   Gateway(EventLoop& loop, Target target);

@@ -45,7 +45,9 @@ void Joiner::advance() {
   view->store_lost ? succeed() : register_node();
 }
 
-void Joiner::announce() { presence_.announce(request_.self, request_.cluster, request_.role.secret_hint); }
+void Joiner::announce() {
+  presence_.announce(request_.self, request_.cluster, secret_hints(request_.role.secret));
+}
 
 // A member that has not changed needs no write, so it serves even if etcd is full.
 void Joiner::wait_for_presence(const ClusterView& view) {

@@ -44,8 +44,8 @@ Result<Endpoints> parse_urls(const std::vector<std::string>& urls) {
 }
 
 Result<TlsContext> tls_towards(const Endpoints& endpoints, const EtcdAccess& access) {
-  if (endpoints.https) return TlsContext::client(access.authorities, access.identity);
-  if (access.authorities.empty() && access.identity.cert.empty()) return TlsContext{};
+  if (endpoints.https) return access.tls ? Result<TlsContext>{access.tls} : TlsContext::client({});
+  if (!access.tls) return TlsContext{};
   return fail(ErrorCode::invalid_request,
               "--etcd-ca and --etcd-cert are for TLS; write --etcd with https://");
 }
@@ -59,12 +59,16 @@ Result<std::string> key_prefix(const std::string& cluster) {
   return "/bloomery/" + cluster + "/";
 }
 
-std::uint32_t secret_hint(std::string_view secret) {
-  if (secret.empty()) return 0;
-  const std::string text = fmt::format("bloomery secret hint {}", secret);
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
-  return 1U + hash[0] * 256U + hash[1];
+std::vector<std::uint32_t> secret_hints(const Secret& secret) {
+  if (secret.empty()) return {0};
+  std::vector<std::uint32_t> hints;
+  for (const std::string& value : secret.values()) {
+    const std::string text = fmt::format("bloomery secret hint {}", value);
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+    SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), hash.data());
+    hints.push_back(1U + hash[0] * 256U + hash[1]);
+  }
+  return hints;
 }
 
 }  // namespace bloomery::etcd

@@ -11,16 +11,16 @@
 #include "common/base/error.hpp"
 #include "common/cluster/history.hpp"
 #include "common/net/address.hpp"
+#include "common/net/secret.hpp"
 #include "common/net/tls.hpp"
 
 namespace bloomery {
 
 // What etcd may ask of its clients. Each part may be empty.
 struct EtcdAccess {
-  std::filesystem::path authorities;  // for https; the system's if empty
-  TlsIdentity identity;
+  TlsContext tls;  // for https; if it is empty, the system's authorities are trusted
   std::string user;
-  std::string password;
+  Secret password;
 };
 
 constexpr const char* default_cluster = "default";
@@ -29,7 +29,7 @@ constexpr const char* default_cluster = "default";
 struct NodeRole {
   bool join = false;     // a new directory may enter a founded cluster
   bool replace = false;  // a new directory may take the place of the member of its name
-  std::uint32_t secret_hint = 0;
+  Secret secret;
   bool allow_anonymous = false;
   History remembered;  // by its data directory
 };
@@ -71,8 +71,9 @@ Result<TlsContext> tls_towards(const Endpoints& endpoints, const EtcdAccess& acc
 // What every key of the cluster starts with. No cluster's prefix starts with another's.
 Result<std::string> key_prefix(const std::string& cluster);
 
-// 0 for no secret. Otherwise 16 bits of its hash: enough to tell two apart, and too few to confirm a guess.
-std::uint32_t secret_hint(std::string_view secret);
+// One 0 for no secret. Otherwise 16 bits of each value's hash: enough to tell two apart, and too few to
+// confirm a guess.
+std::vector<std::uint32_t> secret_hints(const Secret& secret);
 
 }  // namespace etcd
 }  // namespace bloomery

@@ -11,12 +11,12 @@ constexpr Duration lease_timeout = 1s;
 
 }  // namespace
 
-void Presence::announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint) {
+void Presence::announce(const Member& member, ClusterId cluster, std::vector<std::uint32_t> secret_hints) {
   Announcement next = announcement_.value_or(Announcement{});
   next.member = member;
   next.cluster = cluster;
   next.history = mirror_.builder().history();
-  next.secret_hint = secret_hint;
+  next.secret_hints = std::move(secret_hints);
   change_to(next);
 }
 

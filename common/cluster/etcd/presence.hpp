@@ -15,7 +15,7 @@ class Presence {
       : gateway_(gateway), mirror_(mirror), ttl_(ttl) {}
 
   // With the cluster's history, as the mirror knows it.
-  void announce(const Member& member, ClusterId cluster, std::uint32_t secret_hint);
+  void announce(const Member& member, ClusterId cluster, std::vector<std::uint32_t> secret_hints);
 
   // Tells every process of a rollback that they have no other way to see (R13).
   void announce_ahead(NewerRecord newer);

@@ -4,6 +4,7 @@
 #include <any>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -119,6 +120,7 @@ struct Admission {
   bool streams = false;             // the handler is called at once, with an Upload
   bool never_shed = false;          // it costs nothing, and so is served also under overload
   Meter* meter = nullptr;           // counts it; must last as long as the handler
+  std::uint64_t token = 0;          // equal for equal tokens; with the address, it tells clients apart
   std::any state;                   // for the handler; one of a pointer's size needs no allocation
 };
 

@@ -87,11 +87,11 @@ TEST_F(Versions, AProcessThatIsTooOldIsRefusedByName) {
 using Admission = EtcdCluster;
 
 TEST_F(Admission, NodesWithAnotherSecretDoNotFoundAClusterTogether) {
-  options.node = {.secret_hint = etcd::secret_hint("ours")};
+  options.node = {.secret = Secret{{"ours"}}};
   ASSERT_TRUE(peer()->join(member(1), 0, 2, 1));
-  options.node = {.secret_hint = etcd::secret_hint("theirs")};
+  options.node = {.secret = Secret{{"theirs"}}};
   EXPECT_TRUE(fails_with(peer()->join(member(2), 0, {}, {}), "differs from that of node \"n1\""));
-  options.node = {.secret_hint = etcd::secret_hint("ours")};
+  options.node = {.secret = Secret{{"ours"}}};
   EXPECT_TRUE(peer()->join(member(3), 0, {}, {}).value()->founded());
 }
 

@@ -150,7 +150,7 @@ TEST(EtcdOptions, AreTakenAsPeopleTypeThem) {
     EXPECT_FALSE(parse_urls({bad})) << bad;
   }
   EXPECT_TRUE(parse_urls({"HTTPS://a", "https://b"}).value().https);
-  EXPECT_FALSE(tls_towards(parse_urls({"a"}).value(), {.authorities = "ca.pem"}));
+  EXPECT_FALSE(tls_towards(parse_urls({"a"}).value(), {.tls = TlsContext::client({}).value()}));
   EXPECT_EQ(key_prefix("eu-1").value(), "/bloomery/eu-1/");
   for (const char* bad : {"", "a/b", "a b"}) EXPECT_FALSE(key_prefix(bad)) << bad;
 }

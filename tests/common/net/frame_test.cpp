@@ -227,7 +227,7 @@ TEST(FrameLinks, ManyNodesInOneTurnAreServedWithAndWithoutIoUring) {
 }
 
 TEST(FrameLinks, TheyAlsoDoSoOverTlsAndWithASecret) {
-  const PeerOptions options{"s3cret", authority().server(), authority().client(), patience};
+  const PeerOptions options{Secret{{"s3cret"}}, authority().server(), authority().client(), patience};
   const FreePort port;
   const EchoNode echo{port, options};
   Dialler dialler{options};
@@ -248,7 +248,7 @@ TEST(FrameLinks, NothingIsSentToANodeWithTheCertificateOfAnotherHost) {
 
 TEST(FrameServer, TakesNoFrameAndNoLargeLengthFromAPeerWithoutTheSecret) {
   const FreePort port;
-  const EchoNode echo{port, {.secret = "s3cret", .hello_timeout = 1h}};
+  const EchoNode echo{port, {.secret = Secret{{"s3cret"}}, .hello_timeout = 1h}};
   EXPECT_EQ(refusal_of(port, hello_v1), "this node has a --cluster-secret, and the caller has none");
 
   for (const std::string& instead_of_proof :

@@ -21,27 +21,35 @@ std::string cause_of(const Result<T>& result) {
   return result ? "it was accepted" : result.error().message;
 }
 
+using Values = std::vector<std::string>;
+
+Values values_in(const std::string& lines) { return parse_secrets(lines).value_or(Values{}); }
+
 Handshake dialler(const std::string& secret, const std::string& binding = "") {
-  return {Side::dialler, 0xc1, 7, secret, binding};
+  return {Side::dialler, 0xc1, 7, values_in(secret), binding};
 }
 
 Handshake listener(const std::string& secret, const std::string& binding = "") {
-  return {Side::listener, 0xc1, 7, secret, binding};
+  return {Side::listener, 0xc1, 7, values_in(secret), binding};
 }
 
 struct Exchange {
   std::vector<std::string> frames;
   Handshake::Step dialler;
   Handshake::Step listener;
+  Values dialler_proved;
+  Values listener_proved;
 };
 
-Exchange shake_hands(Handshake caller, Handshake called) {
+Exchange shake_hands(Handshake caller, Handshake called, ProtocolVersion version = oldest_version) {
   Exchange exchange;
-  for (std::string next = caller.open(); !next.empty(); next = exchange.dialler.reply) {
+  for (std::string next = caller.open(version); !next.empty(); next = exchange.dialler.reply) {
     exchange.listener = called.on_frame(next);
     exchange.dialler = caller.on_frame(exchange.listener.reply);
     exchange.frames.insert(exchange.frames.end(), {next, exchange.listener.reply});
   }
+  exchange.dialler_proved = caller.secrets();
+  exchange.listener_proved = called.secrets();
   return exchange;
 }
 
@@ -56,10 +64,24 @@ TEST(Secret, AFileIsReadAsEditorsSaveIt) {
   }
   EXPECT_THAT(cause_of(read("\r\n")), HasSubstr("empty"));
   EXPECT_THAT(cause_of(read("\xFF\xFEs\0"s)), HasSubstr("UTF-16"));
-  EXPECT_THAT(cause_of(read("hush\nhush")), AllOf(HasSubstr("several lines"), Not(HasSubstr("hush"))));
+  EXPECT_THAT(cause_of(parse_secret("hush\nhush2")),
+              AllOf(HasSubstr("several lines"), Not(HasSubstr("hush"))));
   EXPECT_THAT(cause_of(read(std::string(5000, 'x'))), HasSubstr("longer than"));
   EXPECT_THAT(cause_of(read_secret_file(folder.path())), HasSubstr("directory"));
   EXPECT_THAT(cause_of(read_secret_file(folder.path() / "none")), HasSubstr("No such file"));
+}
+
+TEST(Secret, EachLineIsAValueAndAClientSendsTheFirst) {
+  for (const char* text : {"new\nold", "\xEF\xBB\xBFnew\r\n\r\n old \r\n", "new\n\xEF\xBB\xBFold\nnew\n"})
+    EXPECT_EQ(values_in(text), (Values{"new", "old"})) << text;
+  const TempDir folder;
+  std::ofstream{folder.path() / "secret"} << "\nnew\nold\n";
+  EXPECT_EQ(read_secret_file(folder.path() / "secret").value_or(""), "new");
+
+  std::string many;
+  for (std::size_t line = 0; line <= secret_values; ++line) many += std::to_string(line) + "\n";
+  EXPECT_THAT(cause_of(parse_secrets(many)), HasSubstr("over 16 lines"));
+  EXPECT_THAT(cause_of(parse_secrets("good\nb\x1b")), HasSubstr("control character"));
 }
 
 TEST(Secret, MatchesOnlyItself) {
@@ -86,6 +108,32 @@ TEST(Handshake, AMismatchIsNamedOnBothSidesAndTheListenerProvesNothing) {
       EXPECT_EQ(decode_hello(exchange.frames[reply]).value().proof, "");
     }
   }
+}
+
+TEST(Handshake, OneValueThatBothHaveIsEnough) {
+  for (const auto& [ours, theirs, shared] :
+       {std::tuple{"new\nold", "old", "old"}, {"old", "new\nold", "old"}, {"a\nb\nc", "d\nc\nb", "b\nc"}}) {
+    const Exchange exchange = shake_hands(dialler(ours), listener(theirs), 2);
+    EXPECT_TRUE(exchange.dialler.accepted && exchange.listener.accepted) << ours;
+    EXPECT_THAT(exchange.dialler_proved, testing::UnorderedElementsAreArray(values_in(shared)));
+    EXPECT_THAT(exchange.listener_proved, testing::UnorderedElementsAreArray(values_in(shared)));
+  }
+  EXPECT_THAT(shake_hands(dialler("a\nb"), listener("c\nd"), 2).listener.failure, HasSubstr("differs"));
+}
+
+TEST(Handshake, TheMostValuesFitInAHello) {
+  std::string most;
+  for (std::size_t line = 0; line < secret_values; ++line) most += std::to_string(line) + "\n";
+  const Exchange exchange = shake_hands(dialler(most), listener(most), 2);
+  EXPECT_TRUE(exchange.dialler.accepted);
+  EXPECT_THAT(exchange.frames, testing::Each(testing::SizeIs(testing::Le(hello_bytes))));
+}
+
+TEST(Handshake, InVersionOneEachSideSendsOneProof) {
+  const Exchange exchange = shake_hands(dialler("old\nnew"), listener("new\nold"), 1);
+  EXPECT_TRUE(exchange.dialler.accepted && exchange.listener.accepted);
+  for (const std::size_t frame : {2U, 3U})
+    EXPECT_EQ(decode_hello(exchange.frames.at(frame)).value().proof.size(), 32U);
 }
 
 TEST(Handshake, AProofHoldsForOneConnectionAndOneDirection) {
