@@ -76,6 +76,7 @@ struct NodeOptions : ProcessOptions {
   std::string zone;
   bool join = false;
   bool replace = false;
+  std::optional<Duration> replace_after;  // empty: never
   std::optional<std::uint32_t> replicas;  // empty: what the cluster has recorded
   std::optional<std::uint32_t> shards;
   std::uint64_t max_memory_bytes = 0;

@@ -22,6 +22,7 @@ struct Member {
   std::string zone;
   bool draining = false;
   ProtocolVersion version = newest_version;  // the newest that it speaks
+  bool absent = false;  // it was down for --replace-after, so its shards belong elsewhere (R29)
 
   bool operator==(const Member&) const = default;
 };
@@ -62,6 +63,8 @@ struct ClusterView {
   std::vector<Member> outdated;
 
   Marks marks;
+
+  std::set<NodeId> slow;  // the members that say so of their disks (R30); only for people
 
   [[nodiscard]] LogPosition mark(ShardId shard) const {
     const auto found = marks.find(shard);

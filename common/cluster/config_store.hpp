@@ -46,6 +46,9 @@ class ConfigStore {
 
   // Has later views show at least these, soon and for as long as the store works (R17).
   virtual void store_marks(NodeId /*self*/, Marks /*marks*/) {}
+
+  // Has later views show whether this node's disk is slow (R30).
+  virtual void announce_slow(NodeId /*self*/, bool /*slow*/) {}
 };
 
 }  // namespace bloomery

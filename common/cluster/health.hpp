@@ -63,6 +63,7 @@ struct Health {
 
   bool healthy = false;
   std::vector<std::string> problems;  // sentences for an operator
+  std::vector<std::string> notes;     // likewise, of what the cluster has made up for
   std::optional<Etcd> etcd;           // empty for `serve`
   std::vector<Node> nodes;
   std::vector<Shard> shards;

@@ -41,6 +41,10 @@ inline constexpr Family cluster_healthy{
 inline constexpr Family cluster_version{"bloomery_cluster_version", Kind::gauge,
                                         "The version that all members speak; 0 until it is known."};
 inline constexpr Family cluster_nodes{"bloomery_cluster_nodes", Kind::gauge, "Members in each state."};
+inline constexpr Family absent_nodes{"bloomery_absent_nodes", Kind::gauge,
+                                     "Members whose shards were given to others after --replace-after."};
+inline constexpr Family slow_nodes{"bloomery_slow_nodes", Kind::gauge,
+                                   "Members that stay out of the in-sync sets because their disks are slow."};
 inline constexpr Family cluster_shards{"bloomery_cluster_shards", Kind::gauge,
                                        "Shards; 0 until the router knows of a founded cluster."};
 inline constexpr Family under_replicated_shards{"bloomery_under_replicated_shards", Kind::gauge,

@@ -7,8 +7,8 @@
 #include "common/base/time.hpp"
 #include "common/protocol/ids.hpp"
 
-// What nodes say to each other for their idle shards, from version 2 on. The messages are wire format: add at
-// the end. Any may be lost, late or repeated.
+// What nodes say to each other for their idle shards and of their disks, from version 2 on. The messages are
+// wire format: add at the end. Any may be lost, late or repeated.
 namespace bloomery::node {
 
 // Stands for an empty Append. A follower takes it, and so grants a lease, only if it would say just the same.
@@ -39,6 +39,14 @@ struct HeartbeatReplies {
   NodeId from = 0;
   Instant sent_at;  // of the Heartbeats
   std::vector<HeartbeatReply> shards;
+};
+
+// How long a node's syncs have taken lately, by which each of the others judges its own (R30).
+struct SyncReport {
+  NodeId from = 0;
+  Duration sync_time{};
+  bool asks = false;  // for the others' reports, even if they have nothing to write
+  bool slow = false;  // it has found itself so
 };
 
 // An idle leader's follower, or an idle follower's leader.

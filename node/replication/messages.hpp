@@ -21,8 +21,10 @@ namespace bloomery::node {
 struct Condition {
   bool stopping = false;
   std::optional<DiskShortage> shortage;
+  bool slow = false;  // its syncs take much longer than those of its peers (R30)
 
-  [[nodiscard]] bool healthy() const { return !stopping && !shortage; }
+  [[nodiscard]] bool can_write() const { return !stopping && !shortage; }
+  [[nodiscard]] bool healthy() const { return can_write() && !slow; }
 };
 
 namespace message {

@@ -31,7 +31,8 @@ struct NodeRole {
   bool replace = false;  // a new directory may take the place of the member of its name
   Secret secret;
   bool allow_anonymous = false;
-  History remembered;  // by its data directory
+  History remembered;                                      // by its data directory
+  std::optional<std::chrono::microseconds> replace_after;  // of other members that are down; empty for never
 };
 
 struct RouterRole {
