@@ -31,6 +31,7 @@ enum class ErrorCode : std::uint8_t {
   filling,
   would_shrink,
   over_quota,
+  token_exists,
 };
 
 struct Error {

@@ -43,6 +43,9 @@ constexpr std::uint32_t page_filters = 1000;
 
 constexpr std::size_t records = 256;  // of one kind: templates, or tokens
 constexpr std::size_t record_bytes = 4 * kib;
+constexpr std::size_t token_prefixes = 64;
+constexpr std::size_t token_prefix_bytes = 3 * kib;  // of all together
+constexpr std::uint64_t quota_bytes = std::uint64_t{1} << 52;
 // A filter of one partition within these is exported or imported in one step, with others.
 constexpr std::size_t small_filter_bytes = 256 * kib;
 constexpr std::size_t small_file_bytes = small_filter_bytes + 4 * kib;

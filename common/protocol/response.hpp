@@ -29,8 +29,9 @@ struct KeyAnswers {
   // had answered before. All its keys must go to those that answer now, with these as the `earlier` answers
   // (R24).
   bool moved = false;
-  bool oversized = false;  // one of them should split
-  RebuildId rebuild = 0;   // the latest that they were told of (R25)
+  bool oversized = false;   // one of them should split
+  RebuildId rebuild = 0;    // the latest that they were told of (R25)
+  std::uint64_t grown = 0;  // bytes, by an add that has a `quota_left`
 };
 using Answers = KeyAnswers<filter::Answer>;
 using Counts = KeyAnswers<std::uint32_t>;

@@ -24,6 +24,7 @@ constexpr std::array error_forms{
     ErrorForm{ErrorCode::not_found, 404, "not_found"},
     ErrorForm{ErrorCode::method_not_allowed, 405, "method_not_allowed"},
     ErrorForm{ErrorCode::filter_exists, 409, "filter_exists"},
+    ErrorForm{ErrorCode::token_exists, 409, "token_exists"},
     ErrorForm{ErrorCode::filter_full, 409, "filter_full"},
     ErrorForm{ErrorCode::incompatible, 409, "incompatible"},
     ErrorForm{ErrorCode::rebuilding, 409, "rebuilding"},

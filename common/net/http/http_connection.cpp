@@ -151,8 +151,16 @@ class HttpConnection final : public Connection, public Replier, public Upload {
     writer_.write_continue();
   }
 
-  void admit() {
-    Admission admission = worker().admit ? worker().admit(reader_.request()) : Admission{};
+  void admit() { follow(worker().admit ? worker().admit(reader_.request()) : Admission{}); }
+
+  void follow(Admission admission) {
+    if (admission.later) {
+      phase_ = Phase::handling;
+      return admission.later([this, self = shared_from_this()](Admission decided) {
+        enter(Phase::receiving);
+        follow(std::move(decided));
+      });
+    }
     if (admission.meter != nullptr) meter_ = admission.meter;
     if (!admission.never_shed && !admission.refusal) {
       if (worker().crowded()) return reply_and_close(overloaded("connections"));

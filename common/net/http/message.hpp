@@ -122,6 +122,9 @@ struct Admission {
   Meter* meter = nullptr;           // counts it; must last as long as the handler
   std::uint64_t token = 0;          // equal for equal tokens; with the address, it tells clients apart
   std::any state;                   // for the handler; one of a pointer's size needs no allocation
+
+  // If it is set, the rest is not known yet. The body waits until this has called back, once.
+  std::function<void(std::function<void(Admission)>)> later;
 };
 
 using Admit = std::function<Admission(const Request&)>;

@@ -22,10 +22,11 @@ struct ReadRecords {
   }
 };
 
-// Fails with too_large if the kind has all the records that it may.
+// Fails with precondition_failed, or with too_large if the kind has all the records that it may.
 struct WriteRecord {
   RecordKey key;
-  std::optional<std::string> value;  // empty: erase it
+  std::optional<std::string> value;    // empty: erase it
+  std::optional<std::string> only_if;  // it has this value now; "" stands for no record
 
   using Reply = response::RecordWritten;
   static constexpr Traits traits{leader_only, client_write, ticketed, small, refused_in_loss};
@@ -39,8 +40,11 @@ struct WriteRecord {
   [[nodiscard]] Outcome precheck(const auto& shard, const Ticket& ticket, ShardTime now) const {
     if (Outcome known = shard.catalog_replies().recall(ticket, now)) return known;
     const auto& records = shard.records();
-    if (!value || records.all().contains(key) || records.of(key.kind).size() < limits::records)
-      return std::nullopt;
+    const auto held = records.all().find(key);
+    const bool exists = held != records.all().end();
+    if (only_if && *only_if != (exists ? held->second : ""))
+      return make_error(ErrorCode::precondition_failed, "it was changed meanwhile");
+    if (!value || exists || records.of(key.kind).size() < limits::records) return std::nullopt;
     return make_error(ErrorCode::too_large,
                       "there are {} already, and there can be no more; delete one first", limits::records);
   }
