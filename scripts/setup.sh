@@ -21,6 +21,8 @@ declare -A needs=(
   [package]="dpkg-dev:dpkg-shlibdeps file:file"
   [fuzz]="clang-19:clang++-19 libclang-rt-19-dev"
   [upgrade]="git:git"
+  [chart]="bubblewrap:bwrap curl:curl etcd-server:etcd iproute2:/sbin/ip mawk:mawk openssl:openssl prometheus:prometheus
+           python3:python3 util-linux:unshare"
   [compare]="curl:curl etcd-server:etcd jq:jq util-linux:taskset"
   [failover]="curl:curl etcd-server:etcd iproute2:ip jq:jq util-linux:unshare"
 )
@@ -75,6 +77,20 @@ require() {
   ((${#missing[@]} > 0)) || return 0
   is_debian_12 || die "please install what provides ${missing[*]#*:} (Debian's ${missing[*]%%:*})"
   install_packages "${missing[@]%%:*}" >&2
+}
+
+# conda_programs PACKAGE=VERSION... installs what Debian lacks from conda-forge, once, and prints the programs' folder.
+conda_programs() {
+  local prefix
+  prefix=$root/.cache/conda-$(cksum <<<"$*" | cut -d' ' -f1)
+  if [[ ! -e $prefix/installed ]]; then
+    command -v micromamba >/dev/null || die "please install micromamba, which fetches $* from conda-forge"
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 ||
+      die "could not install $*"
+    touch "$prefix/installed"
+  fi
+  echo "$prefix/bin"
 }
 
 # configure FOLDER [CMAKE_ARGUMENT...]. A folder that exists keeps its generator and its other options.
