@@ -6,7 +6,10 @@ set -euo pipefail
 # The URL is this pod's own, whatever its certificate names.
 get() { curl --silent --show-error --fail --noproxy '*' --max-time 4 --insecure "$@"; }
 
+# The first of the file's tokens, without any byte-order mark or CR.
+header() { tr -cd '\n -~' <"$1" | awk 'NF { print "Authorization: Bearer", $1; exit }'; }
+
 get "$1/readyz" >/dev/null
-get "$1/metrics" --header @<(awk 'NF { print "Authorization: Bearer", $1; exit }' "$2" | tr -cd ' -~') | awk '
+get "$1/metrics" --header @<(header "$2") | awk '
   /^bloomery_node_shards[{]role="(out_of_sync|damaged)"[}]/ { seen = 1; behind += $2 }
   END { if (behind) print "shards that are not in sync here:", behind; exit !seen || behind }'
