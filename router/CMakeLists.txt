@@ -1,5 +1,5 @@
 bloomery_library(bloomery_router access/*.cpp service/*.cpp service/*/*.cpp cluster/*.cpp)
-target_link_libraries(bloomery_router PUBLIC bloomery_client bloomery_filter bloomery_metrics PRIVATE bloomery_cluster PkgConfig::xxhash simdjson::simdjson)
+target_link_libraries(bloomery_router PUBLIC bloomery_client bloomery_filter bloomery_metrics PRIVATE bloomery_cluster bloomery_net OpenSSL::Crypto PkgConfig::xxhash simdjson::simdjson)
 
 add_subdirectory(http)
 add_subdirectory(console)

@@ -126,6 +126,7 @@ std::vector<http::Server::WorkerSetup> RouterServer::open_workers(const std::vec
   Options shared = options;
   shared.router.template_gauges = std::make_shared<TemplateGauges>();
   shared.router.unfinished_dumps = std::make_shared<UnfinishedDumps>();
+  shared.router.quota_ledgers = std::make_shared<QuotaLedgers>();
   for (EventLoop* loop : loops) {
     workers_.push_back(std::make_unique<Worker>(*loop, admin, shared, make_transport));
     handlers.push_back(workers_.back()->http_worker());

@@ -11,6 +11,7 @@ namespace bloomery {
 int run(const FilterCommand& command);
 int run(const DropCommand& command);
 int run(const TemplateCommand& command);
+int run(const TokenCommand& command);
 int run(const KeyCommand& command);
 int run(const ClaimCommand& command);
 int run(const RebuildCommand& command);

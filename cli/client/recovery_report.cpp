@@ -49,7 +49,9 @@ std::string describe_loss(const Json& loss) {
   text += "A filter whose name only a lost replica knew cannot be listed, and is gone.\n";
   const auto keeps_templates = [](const Json& shard) { return shard.at("shard") == records_shard; };
   if (std::ranges::any_of(loss.at("shards"), keeps_templates))
-    text += "Changes to the templates may be lost too; look at `bloomery template list` afterwards.\n";
+    text +=
+        "Changes to the templates and the tokens may be lost too; look at `bloomery template list` and "
+        "`bloomery token list` afterwards.\n";
   if (!accepted)
     return text + "No key was given up. To serve from these copies, run this again with --accept-loss.";
   return text +

@@ -68,6 +68,18 @@ struct TemplateCommand : ClientOptions {
   TypedSettings settings;  // for set
 };
 
+enum class TokenAction : std::uint8_t { create, change, list, revoke };
+
+// What is empty is left out of the request.
+struct TokenCommand : ClientOptions {
+  TokenAction action{};
+  std::string name;
+  std::vector<std::string> can;
+  std::vector<std::string> prefixes;
+  std::optional<std::uint64_t> max_bytes;
+  bool lifts_quota = false;
+};
+
 struct KeyVerb {
   std::string_view route;
   std::string_view field;  // of the reply; also the word for true

@@ -100,6 +100,7 @@ inline Flag toggle(std::string name, std::string help, bool& field,
 std::vector<CommandSpec> server_commands();
 std::vector<CommandSpec> filter_commands();
 std::vector<CommandSpec> template_commands();
+std::vector<CommandSpec> token_commands();
 std::vector<CommandSpec> key_commands();
 std::vector<CommandSpec> transfer_commands();
 std::vector<CommandSpec> migrate_commands();

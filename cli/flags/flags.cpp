@@ -207,12 +207,14 @@ Invocation parse_flags(int argc, const char* const* argv) {
   const auto arguments = std::span{argv, static_cast<std::size_t>(argc)}.subspan(1);
   std::vector<CommandSpec> table;
   for (const auto part : {server_commands, filter_commands, key_commands, transfer_commands, migrate_commands,
-                          template_commands, cluster_commands})
+                          template_commands, token_commands, cluster_commands})
     std::ranges::move(part(), std::back_inserter(table));
   std::vector<const CLI::App*> commands;
   commands.reserve(table.size());
   const std::map<std::string, std::string> help_of_group{
-      {"template", "Say how an add makes a missing filter, by its prefix"}, {"cluster", "Operate a cluster"}};
+      {"template", "Say how an add makes a missing filter, by its prefix"},
+      {"token", "Give teams and programs their own tokens"},
+      {"cluster", "Operate a cluster"}};
   std::map<std::string, CLI::App*> groups{{"", &app}};
   for (const CommandSpec& spec : table) {
     CLI::App*& group = groups[spec.group];

@@ -19,7 +19,7 @@ struct Exit {
 
 using Invocation = std::variant<Exit, ServeOptions, NodeOptions, RouterOptions, RepairOptions, FilterCommand,
                                 KeyCommand, ClaimCommand, RebuildCommand, TransferCommand, ClusterCommand,
-                                DropCommand, TemplateCommand, MigrateCommand>;
+                                DropCommand, TemplateCommand, TokenCommand, MigrateCommand>;
 
 // A flag that is left out comes from its environment variable, or else from its default. Wrong flags give
 // code 2 and one line.

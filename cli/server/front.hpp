@@ -13,12 +13,9 @@ namespace bloomery {
 
 inline RouterServer::Options front_options(const FrontOptions& options) {
   const Security& security = options.security;
-  const auto first = [](const Secret& token) {
-    return token.empty() ? std::string{} : token.values().front();
-  };
   return {.router = {.request_timeout = options.request_timeout},
           .http = {.tls = security.peers.listening_tls},
-          .access = {.tokens = {.full = first(security.token), .read = first(security.read_token)},
+          .access = {.tokens = {.full = security.token, .read = security.read_token},
                      .allowed_hosts = security.allowed_hosts,
                      .allow_anonymous = security.allow_anonymous}};
 }

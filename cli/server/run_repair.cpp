@@ -31,7 +31,9 @@ std::string describe_damage(const node::Diagnosis& found) {
   if (found.others_may_be_gone)
     text += "A filter that is not listed may be lost with its name, and a drop or a replace may be undone.\n";
   if (found.records_may_be_stale)
-    text += "Changes to the templates may be lost too; look at `bloomery template list` afterwards.\n";
+    text +=
+        "Changes to the templates and the tokens may be lost too; look at `bloomery template list` and "
+        "`bloomery token list` afterwards.\n";
   return text;
 }
 

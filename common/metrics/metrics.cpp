@@ -31,6 +31,7 @@ struct Totals {
 };
 
 struct Series {
+  std::vector<std::pair<std::string, std::string>> labels;
   std::vector<const Cell*> cells;
   Totals gone;
 };
@@ -111,6 +112,7 @@ Instrument::Instrument(const Family& family, Labels labels, std::function<double
   auto& by_labels = registry().by_name.try_emplace(family.name, family).first->second.by_labels;
   const auto place = by_labels.try_emplace(spelled(labels)).first;
   Series& series = place->second;
+  series.labels.assign(labels.begin(), labels.end());
   const auto retire = [&by_labels, place, &series, kind = family.kind](Cell* ended) {
     const std::unique_ptr<Cell> owned{ended};
     const std::scoped_lock retiring{registry().mutex};
@@ -130,7 +132,7 @@ void Histogram::observe(Duration elapsed) {
   cell_->add(in_seconds(elapsed));
 }
 
-std::string render() {
+std::string render(const LabelTest& is_shown) {
   constexpr std::array types{"counter", "gauge", "gauge", "histogram"};
   show_process();
   const std::scoped_lock lock{registry().mutex};
@@ -139,7 +141,10 @@ std::string render() {
     const Family& family = shown.family;
     text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, family.help,
                         types.at(static_cast<std::size_t>(family.kind)));
-    for (const auto& [labels, series] : shown.by_labels) write_series(family, labels, series, text);
+    for (const auto& [labels, series] : shown.by_labels) {
+      const auto passes = [&](const auto& label) { return !is_shown || is_shown(label.first, label.second); };
+      if (std::ranges::all_of(series.labels, passes)) write_series(family, labels, series, text);
+    }
   }
   return text;
 }

@@ -84,7 +84,9 @@ class Probe : Instrument {
 
 inline constexpr std::string_view content_type = "text/plain; version=0.0.4; charset=utf-8";
 
-// Every series, with the process's own memory, CPU time and version. From any thread.
-[[nodiscard]] std::string render();
+// Every series, with the process's own memory, CPU time and version. From any thread. One with a label
+// that `is_shown` turns down is left out.
+using LabelTest = std::function<bool(std::string_view label, std::string_view value)>;
+[[nodiscard]] std::string render(const LabelTest& is_shown = {});
 
 }  // namespace bloomery::metrics

@@ -48,14 +48,15 @@ Error full(const filter::Goal& goal) {
 
 void Adder::add(const command::Add& add, Proposer::Then then) {
   proposer_.propose(add, [this, add, then = std::move(then)](Response response) mutable {
-    on_added(add, std::move(response), std::move(then), std::nullopt);
+    on_added(add, std::move(response), std::move(then), std::nullopt, 0);
   });
 }
 
 void Adder::on_added(const command::Add& add, Response response, Proposer::Then then,
-                     std::optional<Error> waited_in_vain) {
+                     std::optional<Error> waited_in_vain, std::uint64_t grown) {
   auto* result = std::get_if<response::Answers>(&response);
   if (result != nullptr) {
+    result->grown = grown;
     SplitGauge gauge{shard_};
     result->oversized = std::ranges::any_of(add.keys->slices, [&](const PartitionSlice& slice) {
       return gauge.is_oversized({add.keys->filter.id, slice.partition});
@@ -126,13 +127,22 @@ void Adder::make_room(Overflow overflow) {
     return overflow.then(std::move(overflow.so_far));
   }
 
+  if (keys.quota_left && overflow.so_far.grown + bytes > *keys.quota_left) {
+    return give_up(std::move(overflow),
+                   {ErrorCode::over_quota,
+                    "the token's filters would pass its max_bytes; drop some, or have that raised"});
+  }
+
+  const std::uint64_t charged = keys.quota_left ? bytes : 0;
   const bool patient = !overflow.waited_in_vain;
   growing_[keys.filter.id].patient = patient;
   overflow.most_bytes = largest_growth * 5 / 8;  // enough for half of the keys, should this be refused
-  proposer_.propose_with_memory(std::move(grow), bytes, grown, patient ? timing::room_wait : Duration{},
-                                [this, overflow = std::move(overflow)](const Response& response) mutable {
-                                  on_grown(std::move(overflow), response);
-                                });
+  proposer_.propose_with_memory(
+      std::move(grow), bytes, grown, patient ? timing::room_wait : Duration{},
+      [this, charged, overflow = std::move(overflow)](const Response& response) mutable {
+        if (std::holds_alternative<response::Success>(response)) overflow.so_far.grown += charged;
+        on_grown(std::move(overflow), response);
+      });
 }
 
 // NoPartition would tell the router that nothing was changed, though the filter may live on under another
@@ -198,7 +208,8 @@ void Adder::add_again(Overflow overflow) {
     }
     if (std::holds_alternative<response::NoPartition>(response))
       return pass_on(std::move(overflow), std::move(response));
-    on_added(overflow.add, std::move(response), std::move(overflow.then), std::move(overflow.waited_in_vain));
+    on_added(overflow.add, std::move(response), std::move(overflow.then), std::move(overflow.waited_in_vain),
+             overflow.so_far.grown);
   });
 }
 

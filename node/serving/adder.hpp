@@ -34,7 +34,7 @@ class Adder {
   };
 
   void on_added(const command::Add& add, Response response, Proposer::Then then,
-                std::optional<Error> waited_in_vain);
+                std::optional<Error> waited_in_vain, std::uint64_t grown);
   void make_room(Overflow overflow);
   void on_grown(Overflow overflow, const Response& response);
   void take_what_is_free(Overflow overflow, const Error& refusal);

@@ -131,6 +131,7 @@ void ManyAdder::add_the_rest(PendingCall& pending, Instant no_resend_from, std::
     if (!filter::has_unsettled(std::span{left->result.answers}.subspan(first, share.keys))) return;
     const Hashes hashes = keys.hashes_of(index, first);
     KeyBatch batch{{share.filter, share.generation}, {{0, share.keys}}, {hashes.begin(), hashes.end()}};
+    batch.quota_left = keys.quota_left;
     ++left->awaited;
     receive_(
         {{pending.call.id, pending.call.shard, ticket_of_share(pending.call.ticket, share, hashes),

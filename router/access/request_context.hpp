@@ -14,8 +14,8 @@ using RetryId = std::optional<RequestId>;
 
 // What a front knows of a request beside its arguments.
 struct RequestContext {
-  Access access = Access::open;  // of whoever asks
-  Instant deadline;              // with all lookups and retries
+  Access access;     // of whoever asks
+  Instant deadline;  // with all lookups and retries
   RetryId retry_id;
 };
 

@@ -4,22 +4,21 @@
 
 namespace bloomery::api {
 
-Result<Access> AccessPolicy::check(const http::Request& request, Access needed) const {
+Result<std::string_view> AccessPolicy::token_in(const http::Request& request, Rights needed) const {
   if (const auto own = http::check_origin(request);
-      !own && !(needed == Access::open && http::follows_a_link(request))) {
+      !own && !(needed == Rights::none && http::follows_a_link(request))) {
     return fail(own.error());
   }
   if (tokens.anonymous()) {
-    if (allow_anonymous && allowed_hosts.empty()) return Access::write;
-    return http::check_host(request, allowed_hosts).map([] { return Access::write; });
+    if (allow_anonymous && allowed_hosts.empty()) return std::string_view{};
+    return http::check_host(request, allowed_hosts).map([] { return std::string_view{}; });
   }
-  if (needed == Access::open) return Access::open;
+  if (needed == Rights::none) return std::string_view{};
 
   const auto token = http::bearer_token(request);
   if (!token)
     return fail(ErrorCode::unauthorized, "this server needs a token; send Authorization: Bearer TOKEN");
-  const Access granted = tokens.access_of(*token);
-  return authorize(granted, needed).map([granted] { return granted; });
+  return *token;
 }
 
 }  // namespace bloomery::api

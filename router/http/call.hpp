@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "common/net/http/errors.hpp"
 #include "common/net/http/message.hpp"
 #include "common/net/http/target.hpp"
+#include "router/access/audit.hpp"
 #include "router/service/router.hpp"
 
 namespace bloomery::api {
@@ -42,7 +44,17 @@ struct Call {
   RequestContext context;
   Arguments arguments;
   http::Reply reply;
-  FilterTarget target;  // the name, with the request's conditions
+  FilterTarget target;               // the name, with the request's conditions
+  std::shared_ptr<AuditLine> audit;  // which is written with the reply; null if there is none
+
+  // For a name that the body gives, which must be the token's too.
+  [[nodiscard]] Result<void> allow_name(std::string_view field, std::string_view name) const {
+    note(field, name);
+    return context.access.allow_name(name);
+  }
+  void note(std::string_view field, std::string_view value) const {
+    if (audit) audit->add(field, value);
+  }
 
   // Sets the context's, if the client sent an Idempotency-Key. `content` is all else that tells writes apart.
   [[nodiscard]] Result<void> read_retry_id(std::string_view operation, std::string_view content) {

@@ -19,7 +19,7 @@ template <class Op>
 constexpr Route key_route(std::string_view method, std::string_view path, bool creates = false) {
   return {.method = method,
           .path = path,
-          .access = key_operation<Op>.access(),
+          .needs = key_operation<Op>.needs(),
           .start = nullptr,
           .parameters = method == "GET" ? "key, encoding" : "encoding",
           .keys = {&key_operation<Op>, creates}};
@@ -60,48 +60,56 @@ constexpr std::array route_table{
     hash_route<request::Remove>("/v1/filters/{name}/remove"),
     key_route<request::Count>("POST", "/v1/filters/{name}/count"),
     key_route<request::Count>("GET", "/v1/filters/{name}/count"),
-    Route{"GET", "/v1/filters/{name}", Access::read, describe_filter, ""},
-    Route{"PUT", "/v1/filters/{name}", Access::write, create_filter, ""},
-    Route{"PATCH", "/v1/filters/{name}", Access::write, change_filter, ""},
-    Route{"DELETE", "/v1/filters/{name}", Access::write, drop_filter, ""},
-    Route{"GET", "/v1/filters/{name}/partitions", Access::read, list_partitions, ""},
-    Route{"PUT", "/v1/filters/{name}/expiry", Access::write, put_expiry, ""},
-    Route{"DELETE", "/v1/filters/{name}/expiry", Access::write, delete_expiry, ""},
-    Route{"POST", "/v1/filters/{name}/replace", Access::write, replace_filter, ""},
-    Route{"POST", "/v1/filters/{name}/merge", Access::write, merge_filter, ""},
-    Route{"POST", "/v1/filters/{name}/rebuilds", Access::write, begin_rebuild, ""},
+    Route{"GET", "/v1/filters/{name}", Rights::check, describe_filter, ""},
+    Route{"PUT", "/v1/filters/{name}", Rights::write, create_filter, "", "create"},
+    Route{"PATCH", "/v1/filters/{name}", Rights::write, change_filter, "", "change"},
+    Route{"DELETE", "/v1/filters/{name}", Rights::write, drop_filter, "", "drop"},
+    Route{"GET", "/v1/filters/{name}/partitions", Rights::check, list_partitions, ""},
+    Route{"PUT", "/v1/filters/{name}/expiry", Rights::write, put_expiry, "", "expire"},
+    Route{"DELETE", "/v1/filters/{name}/expiry", Rights::write, delete_expiry, "", "persist"},
+    Route{"POST", "/v1/filters/{name}/replace", Rights::write, replace_filter, "", "replace"},
+    Route{"POST", "/v1/filters/{name}/merge", Rights::write, merge_filter, "", "merge"},
+    Route{"POST", "/v1/filters/{name}/rebuilds", Rights::write, begin_rebuild, "", "begin-rebuild"},
     key_route<request::Add>("POST", "/v1/filters/{name}/rebuilds/{id}/add"),
-    Route{"POST", "/v1/filters/{name}/rebuilds/{id}/commit", Access::write, commit_rebuild, ""},
-    Route{"DELETE", "/v1/filters/{name}/rebuilds/{id}", Access::write, abandon_rebuild, ""},
-    Route{"GET", "/v1/filters/{name}/export", Access::read, export_filter, "format"},
-    Route{"PUT", "/v1/filters/{name}/import", Access::write, import_filter,
-          "overwrite, format, age, idle_seconds", RouteKind::upload},
-    Route{"GET", "/v1/filters", Access::read, list_filters, "prefix, after, limit, sort"},
-    Route{"GET", "/v1/usage", Access::read, show_usage, "prefix"},
-    Route{"DELETE", "/v1/filters", Access::write, drop_filters, "prefix"},
-    Route{"GET", "/v1/templates", Access::read, list_templates, ""},
-    Route{"GET", "/v1/templates/{prefix}", Access::read, show_template, ""},
-    Route{"PUT", "/v1/templates/{prefix}", Access::write, put_template, ""},
-    Route{"DELETE", "/v1/templates/{prefix}", Access::write, delete_template, ""},
-    Route{"GET", "/v1/export", Access::read, export_filters, "prefix, after, limit"},
-    Route{"POST", "/v1/import", Access::write, import_filters, "overwrite, age", RouteKind::upload},
-    Route{"GET", "/v1/plan", Access::read, show_plan,
+    Route{"POST", "/v1/filters/{name}/rebuilds/{id}/commit", Rights::write, commit_rebuild, "",
+          "commit-rebuild"},
+    Route{"DELETE", "/v1/filters/{name}/rebuilds/{id}", Rights::write, abandon_rebuild, "",
+          "abandon-rebuild"},
+    Route{"GET", "/v1/filters/{name}/export", Rights::exports, export_filter, "format", "export"},
+    Route{"PUT", "/v1/filters/{name}/import", Rights::write, import_filter,
+          "overwrite, format, age, idle_seconds", "import", RouteKind::upload},
+    Route{"GET", "/v1/filters", Rights::check, list_filters, "prefix, after, limit, sort"},
+    Route{"GET", "/v1/usage", Rights::check, show_usage, "prefix"},
+    Route{"DELETE", "/v1/filters", Rights::write, drop_filters, "prefix", "drop"},
+    Route{"GET", "/v1/templates", Rights::check | Rights::write, list_templates, ""},
+    Route{"GET", "/v1/templates/{prefix}", Rights::check | Rights::write, show_template, ""},
+    Route{"PUT", "/v1/templates/{prefix}", Rights::write, put_template, "", "set-template"},
+    Route{"DELETE", "/v1/templates/{prefix}", Rights::write, delete_template, "", "drop-template"},
+    Route{"GET", "/v1/export", Rights::exports, export_filters, "prefix, after, limit", "export"},
+    Route{"POST", "/v1/import", Rights::write, import_filters, "overwrite, age", "", RouteKind::upload},
+    Route{"GET", "/v1/plan", Rights::check | Rights::write, show_plan,
           "capacity, error_rate, type, layout, grow, expansion, partitions, window_seconds"},
-    Route{"GET", "/v1/plan/forecast", Access::read, show_forecast,
+    Route{"GET", "/v1/plan/forecast", Rights::check | Rights::write, show_forecast,
           "capacity, error_rate, type, layout, grow, expansion, partitions, window_seconds"},
-    Route{"GET", "/v1/cluster", Access::read, show_cluster, ""},
-    Route{"GET", "/v1/cluster/moves", Access::read, show_moves, ""},
-    Route{"POST", "/v1/cluster/nodes/{name}/drain", Access::write, drain_node, ""},
-    Route{"POST", "/v1/cluster/nodes/{name}/undrain", Access::write, undrain_node, ""},
-    Route{"DELETE", "/v1/cluster/nodes/{name}", Access::write, remove_node, ""},
-    Route{"POST", "/v1/cluster/verify", Access::write, verify_cluster, "first, count"},
-    Route{"POST", "/v1/cluster/recover", Access::write, recover_cluster, "force, replicas, accept_loss"},
-    Route{"GET", "/healthz", Access::open, show_health, "*", RouteKind::probe},
-    Route{"GET", "/readyz", Access::open, show_readiness, "*", RouteKind::probe},
-    Route{"GET", "/metrics", Access::read, show_metrics, "*", RouteKind::probe},
-    Route{"GET", "/", Access::open, show_console, "*"},
-    Route{"GET", "/console/{name}", Access::open, show_console_file, "*"},
-    Route{"GET", "/openapi.json", Access::open, show_openapi, "*"},
+    Route{"GET", "/v1/token", Rights::any, show_own_token, ""},
+    Route{"GET", "/v1/tokens", Rights::admin, list_tokens, ""},
+    Route{"PUT", "/v1/tokens/{name}", Rights::admin, create_token, "", "create-token"},
+    Route{"PATCH", "/v1/tokens/{name}", Rights::admin, change_token, "", "change-token"},
+    Route{"DELETE", "/v1/tokens/{name}", Rights::admin, revoke_token, "", "revoke-token"},
+    Route{"GET", "/v1/cluster", Rights::metrics, show_cluster, ""},
+    Route{"GET", "/v1/cluster/moves", Rights::metrics, show_moves, ""},
+    Route{"POST", "/v1/cluster/nodes/{name}/drain", Rights::admin, drain_node, "", "drain-node"},
+    Route{"POST", "/v1/cluster/nodes/{name}/undrain", Rights::admin, undrain_node, "", "undrain-node"},
+    Route{"DELETE", "/v1/cluster/nodes/{name}", Rights::admin, remove_node, "", "remove-node"},
+    Route{"POST", "/v1/cluster/verify", Rights::admin, verify_cluster, "first, count", "verify-cluster"},
+    Route{"POST", "/v1/cluster/recover", Rights::admin, recover_cluster, "force, replicas, accept_loss",
+          "recover-cluster"},
+    Route{"GET", "/healthz", Rights::none, show_health, "*", "", RouteKind::probe},
+    Route{"GET", "/readyz", Rights::none, show_readiness, "*", "", RouteKind::probe},
+    Route{"GET", "/metrics", Rights::metrics, show_metrics, "*", "", RouteKind::probe},
+    Route{"GET", "/", Rights::none, show_console, "*"},
+    Route{"GET", "/console/{name}", Rights::none, show_console_file, "*"},
+    Route{"GET", "/openapi.json", Rights::none, show_openapi, "*"},
 };
 
 // What admit() leaves for handle().
@@ -161,6 +169,33 @@ Result<void> check_uncompressed(const http::Request& request) {
   }
   return fail(ErrorCode::invalid_request, "Content-Encoding is {}; send the body uncompressed",
               http::excerpt(coding));
+}
+
+Result<void> allow_route(const Access& access, const Route* route, std::string_view path) {
+  if (route == nullptr) return access.allow(Rights::any);
+  Result<void> allowed = access.allow(route->needs);
+  if (!allowed || route->needs == Rights::none || access.sees_all()) return allowed;
+  const std::optional<std::string_view> segment = match_path(*route, path).value_or(PathParts{}).name;
+  if (!segment) return {};
+  return http::decode_segment(*segment).and_then(checked_name).and_then([&access](const std::string& name) {
+    return access.allow_name(name);
+  });
+}
+
+std::shared_ptr<AuditLine> begin_audit(const Access& access, const Route& route, const Arguments& arguments) {
+  if (route.action.empty()) return nullptr;
+  AuditLine line{access, route.action};
+  if (!line.is_kept()) return nullptr;
+  if (!arguments.name.empty()) line.add("name", arguments.name);
+  for (const http::Parameter& parameter : arguments.parameters) line.add(parameter.name, parameter.value);
+  return std::make_shared<AuditLine>(std::move(line));
+}
+
+AuditOutcome audit_outcome(unsigned status) {
+  constexpr unsigned first_error = 400;
+  constexpr unsigned unavailable = 503;
+  if (status < first_error) return AuditOutcome::ok;
+  return status == unavailable ? AuditOutcome::unknown : AuditOutcome::refused;
 }
 
 }  // namespace
@@ -237,25 +272,40 @@ std::size_t working_bytes(const http::Request& request) {
   return KeyRequests::bytes_for(1 + separators) + bytes_for_many(requests) + (respelt ? body.size() : 0);
 }
 
-Front::Front(Router& router, AccessPolicy policy) : router_(router), policy_(std::move(policy)) {
+Front::Front(Router& router, AccessPolicy policy)
+    : router_(router), policy_(std::move(policy)), authenticator_(policy_.tokens, router.tokens()) {
   meters_.reserve(route_table.size());
   for (const Route& route : route_table) meters_.emplace_back(route.method, route.path);
 }
 
 http::Admission Front::admit(const http::Request& request) {
+  const Route* route = find_route(request.method, http::split_target(request.target).path);
+  const Rights needed = route != nullptr ? route->needs : Rights::any;
+  const Result<std::string_view> token = policy_.token_in(request, needed);
+  if (!token) return admit_as(fail(token.error()), route, request);
+  if (const std::optional<Access> known = authenticator_.known(*token))
+    return admit_as(*known, route, request);
+  return {.later = [=, this, &request](const std::function<void(http::Admission)>& decide) {
+    authenticator_.find(*token, [=, this, &request](const Result<Access>& found) {
+      decide(admit_as(found, route, request));
+    });
+  }};
+}
+
+http::Admission Front::admit_as(const Result<Access>& access, const Route* route,
+                                const http::Request& request) {
   const std::string_view path = http::split_target(request.target).path;
-  const Route* route = find_route(request.method, path);
-  const Result<Access> access = policy_.check(request, route != nullptr ? route->access : Access::read);
+  const Result<void> allowed = access ? allow_route(*access, route, path) : fail(access.error());
   if (route == nullptr)
-    return {.refusal = access ? no_route(request.method, path) : http::error_response(access.error())};
+    return {.refusal = allowed ? no_route(request.method, path) : http::error_response(allowed.error())};
 
   const auto index = static_cast<std::uint32_t>(route - route_table.data());
   http::Admission admission{.streams = route->kind == RouteKind::upload,
                             .never_shed = route->kind == RouteKind::probe,
                             .meter = &meters_[index]};
-  if (!access) {
-    admission.refusal = http::error_response(access.error());
-  } else if (route->access == Access::open && http::declares_body(request)) {
+  if (!allowed) {
+    admission.refusal = http::error_response(allowed.error());
+  } else if (route->needs == Rights::none && http::declares_body(request)) {
     // Where no token is asked for, anyone could fill the server's memory with one.
     admission.refusal = http::error_response({ErrorCode::invalid_request, "this route takes no body"});
   } else {
@@ -265,7 +315,7 @@ http::Admission Front::admit(const http::Request& request) {
 }
 
 void Front::handle(const http::Request& request, http::Reply reply) {
-  const auto admitted = std::any_cast<Admitted>(request.admitted);
+  const auto& admitted = std::any_cast<const Admitted&>(request.admitted);
   const Route& route = route_table.at(admitted.route);
   auto arguments = read_arguments(route, http::split_target(request.target));
   if (!arguments) return reply(http::error_response(arguments.error()));
@@ -285,8 +335,21 @@ void Front::handle(const http::Request& request, http::Reply reply) {
     }
   }
 
-  Call call{router_,          request,          router_.context(admitted.access), std::move(*arguments),
-            std::move(reply), std::move(filter)};
+  std::shared_ptr<AuditLine> audit = begin_audit(admitted.access, route, *arguments);
+  if (audit) {
+    reply = [audit, reply](http::Response response) {
+      audit->write(audit_outcome(response.status));
+      reply(std::move(response));
+    };
+  }
+
+  Call call{router_,
+            request,
+            router_.context(admitted.access),
+            std::move(*arguments),
+            std::move(reply),
+            std::move(filter),
+            std::move(audit)};
   const Started started = route.start != nullptr          ? route.start(call)
                           : route.kind == RouteKind::many ? many_.start(*route.keys.operation, call)
                                                           : keys_.start(route.keys, call);

@@ -10,6 +10,7 @@
 #include "router/http/access_policy.hpp"
 #include "router/http/keys/key_handler.hpp"
 #include "router/http/keys/many_handler.hpp"
+#include "router/service/tokens/authenticator.hpp"
 
 namespace bloomery::api {
 
@@ -22,10 +23,11 @@ enum class RouteKind : std::uint8_t {
 
 struct Route {
   std::string_view method;
-  std::string_view path;  // a segment may be `{name}`, and a later one `{id}`
-  Access access;
+  std::string_view path;        // a segment may be `{name}`, and a later one `{id}`
+  Rights needs;                 // one of them; and the token must be for what stands in place of `{name}`
   Started (*start)(Call&);      // null if `keys` says what to do
   std::string_view parameters;  // of the query, separated by ", "; others are refused. `*` ignores the query
+  std::string_view action;      // in the audit log; empty for a read, and for work on keys
   RouteKind kind = RouteKind::plain;
   KeyRoute keys;
 
@@ -57,8 +59,12 @@ class Front {
   void handle(const http::Request& request, http::Reply reply);
 
  private:
+  [[nodiscard]] http::Admission admit_as(const Result<Access>& access, const Route* route,
+                                         const http::Request& request);
+
   Router& router_;
   AccessPolicy policy_;
+  Authenticator authenticator_;
   KeyHandler keys_;
   ManyHandler many_;
   std::vector<http::Meter> meters_;  // one for each route

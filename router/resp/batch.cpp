@@ -114,6 +114,9 @@ void Batch::send(Group& group) {
   if (group.operation != nullptr) return send_keys(group, *group.operation);
   const auto on_changed = [this, &group](const Result<bool>& changed) {
     group.changed = changed.value_or(false);
+    // Clients renew a distant one with every add.
+    if (const ExpiryOrder& order = group.expiry; !order.is_distant())
+      call_.audit(order.after || order.change.at ? "expire" : "persist", group.name).write(changed);
     if (!changed && !failed_with(changed, ErrorCode::filter_not_found)) group.result.error = changed.error();
     send_next(group);
   };

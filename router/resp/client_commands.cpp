@@ -5,12 +5,15 @@ namespace bloomery::resp {
 namespace {
 
 // Any user name will do: the token alone says what a client may do.
-Parsed<void> sign_in(Call& call, std::string_view token) {
-  const Access granted = call.tokens.access_of(token);
-  if (granted == Access::open)
-    return Refusal{"WRONGPASS invalid username-password pair or user is disabled."};
-  call.client.access = granted;
-  return {};
+void sign_in(Call& call, std::string_view token, const std::function<void()>& then) {
+  call.authenticator.find(token, call.then([&call, token, then](const Result<Access>& found) {
+    if (!found) return call.out.error(found.error());
+    if (found->is_nobody())
+      return call.out.error("WRONGPASS invalid username-password pair or user is disabled.");
+    call.client.access = *found;
+    call.client.token = token.substr(0, secret_bytes);  // a server without tokens takes any
+    then();
+  }));
 }
 
 Parsed<void> check_label(std::string_view what, std::string_view label) {
@@ -26,7 +29,13 @@ void set_label(std::string& field, std::string_view what, std::string_view label
   out.status("OK");
 }
 
-Parsed<void> negotiate(Call& call) {
+struct Greeting {
+  int version = 0;
+  std::optional<std::string_view> token;
+  std::optional<std::string_view> name;
+};
+
+Parsed<Greeting> read_greeting(const Call& call) {
   const Words words = call.words;
   const std::optional<std::int64_t> version = words.size() > 1 ? to_integer(words[1]) : call.out.version;
   if (!version) return Refusal{"ERR Protocol version is not an integer or out of range"};
@@ -38,28 +47,22 @@ Parsed<void> negotiate(Call& call) {
       token = words[at += 2];
     } else if (spells(words[at], "setname") && at + 1 < words.size()) {
       name = words[++at];
-      if (auto valid = check_label("Client names", *name); !valid) return valid;
+      if (auto valid = check_label("Client names", *name); !valid) return Refusal{valid.error()};
     } else {
       return Refusal{fmt::format("ERR Syntax error in HELLO option '{}'", clipped(words[at]))};
     }
   }
-  if (token) {
-    if (auto known = sign_in(call, *token); !known) return known;
-  }
-  if (call.client.access == Access::open) {
-    return Refusal{
-        "NOAUTH HELLO must be called with the client already authenticated; send HELLO 3 AUTH default TOKEN"};
-  }
-  if (name) call.client.name = *name;
-  call.out.version = static_cast<int>(*version);
-  return {};
+  return Greeting{static_cast<int>(*version), token, name};
 }
 
-}  // namespace
-
-void hello(Call& call) {
+void greet(Call& call, const Greeting& greeting) {
   Writer& out = call.out;
-  if (const auto agreed = negotiate(call); !agreed) return out.error(agreed.error());
+  if (call.client.access.is_nobody()) {
+    return out.error(
+        "NOAUTH HELLO must be called with the client already authenticated; send HELLO 3 AUTH default TOKEN");
+  }
+  if (greeting.name) call.client.name = *greeting.name;
+  out.version = greeting.version;
   const auto text = [&out](std::string_view key, std::string_view value) {
     out.bulk(key);
     out.bulk(value);
@@ -82,10 +85,18 @@ void hello(Call& call) {
   number("ver", bloom_module_version);
 }
 
+}  // namespace
+
+void hello(Call& call) {
+  const Parsed<Greeting> greeting = read_greeting(call);
+  if (!greeting) return call.out.error(greeting.error());
+  if (!greeting->token) return greet(call, *greeting);
+  sign_in(call, *greeting->token, [&call, read = *greeting] { greet(call, read); });
+}
+
 void auth(Call& call) {
   if (call.words.size() > 3) return call.out.error(syntax_error);
-  const auto known = sign_in(call, call.words.back());
-  known ? call.out.status("OK") : call.out.error(known.error());
+  sign_in(call, call.words.back(), [&out = call.out] { out.status("OK"); });
 }
 
 void client(Call& call) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Command key_command(std::string_view name, int arity, const KeyOperationInfo& operation,
                               Command::ReadItems read_items = plain_items, ItemReply reply = {write_flags}) {
-  return {name, arity, operation.access(), 1, read_items, true, &operation, false, reply};
+  return {name, arity, operation.needs(), 1, read_items, true, &operation, false, reply};
 }
 
 constexpr const KeyOperationInfo& check_keys = key_operation<request::Check>;
@@ -24,12 +24,12 @@ constexpr std::array command_table{
     key_command("bf.madd", -3, add_keys, items_with_default_filter),
     key_command("bf.add", 3, add_keys, items_with_default_filter),
     key_command("bf.insert", -4, add_keys, bf_insert),
-    Command{"bf.reserve", -4, Access::write, 1, bf_reserve},
-    Command{"bf.card", 2, Access::read, 1, bf_card},
-    Command{"bf.info", -2, Access::read, 1, bf_info},
-    Command{"bf.debug", 2, Access::read, 1, bf_debug},
-    Command{"bf.scandump", 3, Access::read, 1, bf_scandump},
-    Command{"bf.loadchunk", 4, Access::write, 1, bf_loadchunk, true, nullptr, /*takes_data=*/true},
+    Command{"bf.reserve", -4, Rights::write, 1, bf_reserve},
+    Command{"bf.card", 2, Rights::check, 1, bf_card},
+    Command{"bf.info", -2, Rights::check, 1, bf_info},
+    Command{"bf.debug", 2, Rights::check, 1, bf_debug},
+    Command{"bf.scandump", 3, Rights::exports, 1, bf_scandump},
+    Command{"bf.loadchunk", 4, Rights::write, 1, bf_loadchunk, true, nullptr, /*takes_data=*/true},
 
     key_command("cf.mexists", -3, check_keys),
     key_command("cf.exists", 3, check_keys),
@@ -39,47 +39,47 @@ constexpr std::array command_table{
     key_command("cf.addnx", 3, add_absent_keys, items_with_counting_filter, {write_stored_if_absent}),
     key_command("cf.insertnx", -4, add_absent_keys, cf_insertnx, {write_stored_if_absent}),
     key_command("cf.del", 3, key_operation<request::Remove>, plain_items, {write_flags, "Not found"}),
-    Command{"cf.reserve", -3, Access::write, 1, cf_reserve},
-    Command{"cf.info", 2, Access::read, 1, cf_info},
-    Command{"cf.debug", 2, Access::read, 1, cf_debug},
-    Command{"cf.compact", 2, Access::read, 1, cf_compact},
+    Command{"cf.reserve", -3, Rights::write, 1, cf_reserve},
+    Command{"cf.info", 2, Rights::check, 1, cf_info},
+    Command{"cf.debug", 2, Rights::check, 1, cf_debug},
+    Command{"cf.compact", 2, Rights::check, 1, cf_compact},
 
-    Command{"del", -2, Access::write, -1, del},
-    Command{"unlink", -2, Access::write, -1, del},
-    Command{"exists", -2, Access::read, -1, exists},
-    Command{"type", 2, Access::read, 1, type},
-    Command{"scan", -2, Access::read, 0, scan},
-    Command{"dbsize", 1, Access::read, 0, dbsize},
-    Command{"keys", 2, Access::read, 0, keys},
-    Command{"flushdb", -1, Access::write, 0, flush},
-    Command{"flushall", -1, Access::write, 0, flush},
-    Command{"memory", -2, Access::read, 0, memory},
-    Command{"rename", 3, Access::write, 2, rename},
-    Command{"renamenx", 3, Access::write, 2, renamenx},
+    Command{"del", -2, Rights::write, -1, del},
+    Command{"unlink", -2, Rights::write, -1, del},
+    Command{"exists", -2, Rights::check, -1, exists},
+    Command{"type", 2, Rights::check, 1, type},
+    Command{"scan", -2, Rights::check, 0, scan},
+    Command{"dbsize", 1, Rights::check, 0, dbsize},
+    Command{"keys", 2, Rights::check, 0, keys},
+    Command{"flushdb", -1, Rights::admin, 0, flush},
+    Command{"flushall", -1, Rights::admin, 0, flush},
+    Command{"memory", -2, Rights::check, 0, memory},
+    Command{"rename", 3, Rights::write, 2, rename},
+    Command{"renamenx", 3, Rights::write, 2, renamenx},
 
-    Command{"expire", -3, Access::write, 1, expire},
-    Command{"pexpire", -3, Access::write, 1, pexpire},
-    Command{"expireat", -3, Access::write, 1, expireat},
-    Command{"pexpireat", -3, Access::write, 1, pexpireat},
-    Command{"persist", 2, Access::write, 1, persist},
-    Command{"ttl", 2, Access::read, 1, ttl},
-    Command{"pttl", 2, Access::read, 1, pttl},
-    Command{"expiretime", 2, Access::read, 1, expiretime},
-    Command{"pexpiretime", 2, Access::read, 1, pexpiretime},
+    Command{"expire", -3, Rights::write, 1, expire},
+    Command{"pexpire", -3, Rights::write, 1, pexpire},
+    Command{"expireat", -3, Rights::write, 1, expireat},
+    Command{"pexpireat", -3, Rights::write, 1, pexpireat},
+    Command{"persist", 2, Rights::write, 1, persist},
+    Command{"ttl", 2, Rights::check, 1, ttl},
+    Command{"pttl", 2, Rights::check, 1, pttl},
+    Command{"expiretime", 2, Rights::check, 1, expiretime},
+    Command{"pexpiretime", 2, Rights::check, 1, pexpiretime},
 
-    Command{"hello", -1, Access::open, 0, hello},
-    Command{"auth", -2, Access::open, 0, auth},
-    Command{"client", -2, Access::read, 0, client},
-    Command{"select", 2, Access::read, 0, select},
-    Command{"quit", -1, Access::open, 0, quit, false},
-    Command{"multi", 1, Access::read, 0, multi, false},
-    Command{"exec", 1, Access::read, 0, exec, false},
-    Command{"discard", 1, Access::read, 0, discard, false},
+    Command{"hello", -1, Rights::none, 0, hello},
+    Command{"auth", -2, Rights::none, 0, auth},
+    Command{"client", -2, Rights::any, 0, client},
+    Command{"select", 2, Rights::any, 0, select},
+    Command{"quit", -1, Rights::none, 0, quit, false},
+    Command{"multi", 1, Rights::any, 0, multi, false},
+    Command{"exec", 1, Rights::any, 0, exec, false},
+    Command{"discard", 1, Rights::any, 0, discard, false},
 
-    Command{"ping", -1, Access::read, 0, ping},
-    Command{"echo", 2, Access::read, 0, echo},
-    Command{"info", -1, Access::read, 0, info},
-    Command{"command", -1, Access::read, 0, command},
+    Command{"ping", -1, Rights::any, 0, ping},
+    Command{"echo", 2, Rights::any, 0, echo},
+    Command{"info", -1, Rights::any, 0, info},
+    Command{"command", -1, Rights::any, 0, command},
 };
 
 // Commands that are left out on purpose. Their errors begin as that of any other, which clients look for.
@@ -133,20 +133,22 @@ const Command* find_command(std::string_view name) {
   return found == command_table.end() ? nullptr : found;
 }
 
-Parsed<void> admit(const Command* command, Words words, std::size_t longest, Access access) {
+Parsed<void> admit(const Command* command, Words words, std::size_t longest, const Access& access) {
   if (command == nullptr) return Refusal{unknown_command(words)};
   const auto least = static_cast<std::size_t>(std::abs(command->arity));
   if (words.size() < least || (command->arity > 0 && words.size() > least))
     return Refusal{wrong_arity(command->name)};
-  if (const Result<void> allowed = authorize(access, command->access); !allowed) {
-    if (allowed.error().code == ErrorCode::unauthorized) return Refusal{"NOAUTH Authentication required."};
-    return Refusal{"NOPERM " + allowed.error().message};
+  if (const Result<void> allowed = access.allow(command->needs); !allowed) {
+    return Refusal{access.is_nobody() ? "NOAUTH Authentication required."
+                                      : "NOPERM " + allowed.error().message};
   }
   const std::size_t names =
       command->last_name < 0 ? words.size() - 1 : static_cast<std::size_t>(command->last_name);
   for (const std::string_view name : words.subspan(1, names)) {
     if (const auto valid = checked_name(std::string{name}); !valid)
       return Refusal{"ERR " + valid.error().message};
+    if (const Result<void> own = access.allow_name(name); !own)
+      return Refusal{"NOPERM " + own.error().message};
   }
   if (names > 0 && !command->takes_data && longest > limits::key_bytes) {
     return Refusal{

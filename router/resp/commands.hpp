@@ -33,8 +33,8 @@ struct Command {
   using ReadExpiry = Parsed<ExpiryOrder> (*)(Words);
 
   std::string_view name;
-  int arity;  // words, with the name; at least that many if it is negative
-  Access access;
+  int arity;      // words, with the name; at least that many if it is negative
+  Rights needs;   // one of them
   int last_name;  // the words from 1 to this name filters; -1: to the end
   std::variant<Handler, ReadItems, ReadExpiry> action;
   bool queued = true;  // by MULTI
@@ -50,6 +50,7 @@ struct Command {
 [[nodiscard]] const Command* find_command(std::string_view name);
 
 // Why a client with `access` cannot run these words, whatever the filters hold. `longest` is of the words.
-[[nodiscard]] Parsed<void> admit(const Command* command, Words words, std::size_t longest, Access access);
+[[nodiscard]] Parsed<void> admit(const Command* command, Words words, std::size_t longest,
+                                 const Access& access);
 
 }  // namespace bloomery::resp

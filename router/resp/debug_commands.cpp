@@ -83,6 +83,7 @@ void memory(Call& call) {
     if (!samples || *samples < 0) return out.error(samples ? syntax_error : not_an_integer);
   }
   if (const Result<void> valid = check_name(words[2]); !valid) return out.error(valid.error());
+  if (const Result<void> own = call.client.access.allow_name(words[2]); !own) return out.error(own.error());
   describe(
       call, call.name(2), [](Writer& missing) { missing.null(); },
       [&out](const Description& filter) { out.integer(static_cast<std::int64_t>(filter.bytes)); });

@@ -7,12 +7,13 @@ namespace bloomery::resp {
 
 void reserve(Call& call, const Parsed<Settings>& settings) {
   if (!settings) return call.out.error(settings.error());
-  call.router.catalog().create(call.name(), *settings, call.context(),
-                               call.then([&out = call.out](const Result<Creation>& made) {
-                                 if (!made && !failed_with(made, ErrorCode::filter_exists))
-                                   return out.error(made.error());
-                                 made && made->created ? out.status("OK") : out.error("ERR item exists");
-                               }));
+  call.router.catalog().create(
+      call.name(), *settings, call.context(),
+      call.then([&out = call.out, audit = call.audit("create", call.words[1])](const Result<Creation>& made) {
+        made && !made->created ? audit.write(AuditOutcome::refused) : audit.write(made);
+        if (!made && !failed_with(made, ErrorCode::filter_exists)) return out.error(made.error());
+        made && made->created ? out.status("OK") : out.error("ERR item exists");
+      }));
 }
 
 void describe(Call& call, const std::string& name, WriteMissing if_missing,

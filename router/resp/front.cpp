@@ -1,13 +1,11 @@
 #include "router/resp/front.hpp"
 
-#include <utility>
-
 #include "router/resp/commands.hpp"
 
 namespace bloomery::resp {
 
-Front::Front(Router& router, Tokens tokens)
-    : router_(router), tokens_(std::move(tokens)), meters_(commands().size() + 1) {
+Front::Front(Router& router, const FlagTokens& tokens)
+    : router_(router), authenticator_(tokens, router.tokens()), meters_(commands().size() + 1) {
   // So that every family is shown from the start.
   for (const Command& command : commands()) {
     if (command.operation != nullptr) key_meters_.count(*command.operation, 0, 0);

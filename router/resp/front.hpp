@@ -10,6 +10,7 @@
 #include "router/resp/writer.hpp"
 #include "router/service/keys/key_meters.hpp"
 #include "router/service/router.hpp"
+#include "router/service/tokens/authenticator.hpp"
 
 namespace bloomery::http {
 struct Worker;
@@ -22,13 +23,13 @@ struct Command;
 // RedisBloom's commands on a Router: what the connections of one loop share.
 class Front {
  public:
-  Front(Router& router, Tokens tokens);
+  Front(Router& router, const FlagTokens& tokens);
 
   // The connection is held to the worker's limits, together with those of HTTP, and stops with them.
   void serve(const std::shared_ptr<http::Worker>& worker, Socket socket);
 
   [[nodiscard]] Router& router() const { return router_; }
-  [[nodiscard]] const Tokens& tokens() const { return tokens_; }
+  [[nodiscard]] Authenticator& authenticator() { return authenticator_; }
 
   // `command` is null for what is none.
   void count_command(const Command* command, Outcome outcome, Duration elapsed);
@@ -42,7 +43,7 @@ class Front {
   };
 
   Router& router_;
-  Tokens tokens_;
+  Authenticator authenticator_;
   std::vector<CommandMeter> meters_;  // as the table, and then one for the rest
   KeyMeters key_meters_;
 };

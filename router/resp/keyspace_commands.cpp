@@ -111,6 +111,7 @@ void flush_until_empty(Call& call, int passes) {
   };
   drop_by_prefix(call.router.shards(), "", call.context(),
                  call.then([&call, on_counted](const Result<std::uint64_t>& dropped) {
+                   AuditLine{call.client.access, "drop"}.add("prefix", "").write(dropped);
                    if (!dropped) return call.out.error(dropped.error());
                    call.router.lists().count(call.context(), call.then(on_counted));
                  }));

@@ -31,12 +31,17 @@ void count_names(Call& call, const std::shared_ptr<NameCount>& count) {
 }
 
 void drop_name(Call& call, const std::string& name, const Done<void>& done) {
-  call.router.catalog().drop(name, call.context(), done);
+  call.router.catalog().drop(name, call.context(), call.audit("drop", name).before(done));
 }
 
 void find_name(Call& call, const std::string& name, const Done<void>& done) {
   call.router.descriptors().look_up(name, call.context(),
                                     [done](const auto& found) { done(found.map([](const auto&) {})); });
+}
+
+void give_name(Call& call, const ReplaceOptions& options, const Done<Description>& done) {
+  call.router.catalog().replace(call.name(2), call.name(1), options, call.context(),
+                                call.audit("replace", call.words[2]).add("from", call.words[1]).before(done));
 }
 
 void refuse_rename(const Error& error, Writer& out) {
@@ -60,7 +65,7 @@ void rename(Call& call) {
   const auto reply = call.then(
       [&out = call.out](const auto& moved) { moved ? out.status("OK") : refuse_rename(moved.error(), out); });
   if (call.words[1] == call.words[2]) return find_name(call, call.name(), reply);
-  call.router.catalog().replace(call.name(2), call.name(1), {}, call.context(), reply);
+  give_name(call, {}, reply);
 }
 
 void renamenx(Call& call) {
@@ -70,7 +75,7 @@ void renamenx(Call& call) {
     out.integer(moved && !itself ? 1 : 0);
   });
   if (itself) return find_name(call, call.name(), reply);
-  call.router.catalog().replace(call.name(2), call.name(1), {.overwrite = false}, call.context(), reply);
+  give_name(call, {.overwrite = false}, reply);
 }
 
 }  // namespace bloomery::resp

@@ -12,7 +12,7 @@ void describe_command(const Command& one, Writer& out) {
   out.bulk(one.name);
   out.integer(one.arity);
   out.array(1);
-  out.status(one.access == Access::write ? "write" : "readonly");
+  out.status(one.needs == Rights::write || one.needs == Rights::admin ? "write" : "readonly");
   out.integer(names);
   out.integer(one.last_name);
   out.integer(names);

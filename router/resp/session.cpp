@@ -27,9 +27,9 @@ Session::Session(Front& front, http::Budget& budget, std::function<void()> pause
     : front_(front),
       paused_(std::move(paused)),
       call_{.router = front.router(),
-            .tokens = front.tokens(),
+            .authenticator = front.authenticator(),
             .client = {.id = next_client_id(),
-                       .access = front.tokens().anonymous() ? Access::write : Access::open,
+                       .access = front.authenticator().known("").value_or(Access{}),
                        .transaction = Transaction{budget}},
             .resume = [this] { advance(); }},
       work_(budget) {}
@@ -37,6 +37,7 @@ Session::Session(Front& front, http::Budget& budget, std::function<void()> pause
 void Session::feed(std::string_view input) {
   unread_ = input;
   starved_ = false;
+  token_doubt_.reset();
 }
 
 void Session::run() {
@@ -68,10 +69,13 @@ void Session::advance() {
 
 bool Session::begin_next() {
   Transaction& transaction = call_.client.transaction;
+  if (peek() && !confirm_token()) return true;
   Parsed<void> allowed;
   while (peek()) {
     command_ = find_command(words_[0]);
     allowed = admit(command_, words_, longest_, call_.client.access);
+    if (allowed && token_doubt_ && command_->needs != Rights::none)
+      allowed = Refusal{"TRYAGAIN " + token_doubt_->message};
     if (!allowed || transaction.is_open()) break;
     const Parsed<bool> joined = join_batch(*command_);
     if (!joined) allowed = Refusal{joined.error()};
@@ -108,6 +112,25 @@ bool Session::begin_next() {
     call_.out.error(queued.error());
   }
   return true;
+}
+
+// A token may be revoked or changed while its connection lasts. False if the next command must wait.
+bool Session::confirm_token() {
+  Client& client = call_.client;
+  if (client.token.empty() || token_doubt_ || std::exchange(token_found_, false)) return true;
+  const auto take = [&client](Access access) {
+    if (access.is_nobody()) client.token.clear();
+    client.access = std::move(access);
+  };
+  if (std::optional<Access> known = call_.authenticator.known(client.token)) {
+    take(*std::move(known));
+    return true;
+  }
+  call_.authenticator.find(client.token, call_.then([this, take](const Result<Access>& found) {
+    token_found_ = found.has_value();
+    found ? take(*found) : static_cast<void>(token_doubt_ = found.error());
+  }));
+  return false;
 }
 
 // False if there is no whole command.

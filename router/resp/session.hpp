@@ -39,7 +39,7 @@ class Session {
   void end(const Error& cause);
   [[nodiscard]] bool has_ended() const { return call_.client.leaving; }
 
-  [[nodiscard]] bool is_signed_in() const { return call_.client.access != Access::open; }
+  [[nodiscard]] bool is_signed_in() const { return !call_.client.access.is_nobody(); }
   [[nodiscard]] bool holds_transaction() const { return call_.client.transaction.holds_memory(); }
 
   // The room that it keeps for the next commands, which trim() frees. Only while it has no work.
@@ -49,6 +49,7 @@ class Session {
  private:
   void advance();
   [[nodiscard]] bool begin_next();
+  [[nodiscard]] bool confirm_token();
   [[nodiscard]] bool peek();
   [[nodiscard]] Parsed<bool> join_batch(const Command& command);
   void conclude();
@@ -60,8 +61,10 @@ class Session {
   http::MemoryReservation work_;  // of the batch
   Parser parser_;
   std::string_view unread_;
-  std::optional<Error> unreadable_;  // reported after the replies that are due
-  std::size_t enough_output_ = 0;    // for this run; earlier replies may still be waiting for the client
+  std::optional<Error> unreadable_;   // reported after the replies that are due
+  std::size_t enough_output_ = 0;     // for this run; earlier replies may still be waiting for the client
+  std::optional<Error> token_doubt_;  // why it could not be confirmed, for all of this input
+  bool token_found_ = false;          // for the next command, which has waited for that
   bool starved_ = true;
   bool advancing_ = false;
 

@@ -67,11 +67,13 @@ void Writer::error(std::string_view text) {
 }
 
 void Writer::error(const Error& failure) {
+  if (failure.code == ErrorCode::forbidden) return error("NOPERM " + failure.message);
   const bool passing = failure.code == ErrorCode::unavailable || failure.code == ErrorCode::overloaded;
-  const bool no_room = failure.code == ErrorCode::out_of_memory || failure.code == ErrorCode::out_of_disk;
+  const bool no_room = failure.code == ErrorCode::out_of_memory || failure.code == ErrorCode::out_of_disk ||
+                       failure.code == ErrorCode::over_quota;
   const char* const lasting = no_room ? "OOM " : "ERR ";
   error((passing ? "TRYAGAIN " : lasting) + failure.message);
-  if (passing || no_room) outcome_ = Outcome::failed;
+  if (passing || (no_room && failure.code != ErrorCode::over_quota)) outcome_ = Outcome::failed;
 }
 
 }  // namespace bloomery::resp

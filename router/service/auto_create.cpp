@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "router/access/audit.hpp"
+
 namespace bloomery {
 
 template <class Reply>
@@ -9,6 +11,8 @@ void AutoCreate<Reply>::run() && {
   if (!settings) return attempt(target, target.precondition.refusal(target.name, nullptr) ? 0 : 1);
   target.precondition.needs = needs_of(*settings);
   if (!settings->like) return attempt(target, 1);
+  if (const Result<void> own = context.access.allow_name(*settings->like); !own)
+    return done({.error = own.error()});
   router.descriptors().look_up(
       *settings->like, context, [*this, asked = *settings](const Result<SharedDescriptor>& model) mutable {
         if (!model && model.error().code != ErrorCode::filter_not_found)
@@ -64,6 +68,8 @@ template <class Reply>
 void AutoCreate<Reply>::create_from(const Settings& chosen, int attempts) const {
   const bool is_template = !settings || &chosen != &*settings;
   const auto on_created = [*this, attempts, is_template](const Result<Creation>& made) {
+    if (made ? made->created : failed_with(made, ErrorCode::unavailable))
+      AuditLine{context.access, "create"}.add("name", target.name).write(made);
     if (made && made->created && is_template) router.template_meters().count_made(target.name);
     if (!made && made.error().code != ErrorCode::filter_exists) return done({.error = made.error()});
     FilterTarget filter = target;

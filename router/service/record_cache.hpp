@@ -21,9 +21,14 @@ class RecordCache {
   // Likewise with nobody to wait for it, unless a read is under way or has ended within `age`.
   void refresh_if_older(Duration age);
 
-  // No value erases the record. Gives whether there was one.
+  // Whether kept() was true at some moment of the last `age`. A write through this cache ends that.
+  [[nodiscard]] bool was_true_within(Duration age) const {
+    return true_at_ && shards_.clock().now() - *true_at_ < age;
+  }
+
+  // No value erases the record. Gives whether there was one. `only_if` is as in request::WriteRecord.
   void write(const std::string& name, std::optional<std::string> value, const RequestContext& context,
-             const Done<bool>& done);
+             const Done<bool>& done, std::optional<std::string> only_if = {});
 
  private:
   struct Waiter {
@@ -39,6 +44,7 @@ class RecordCache {
   std::vector<Waiter> waiters_;  // for the next read, as the one under way may be older than they are
   bool reading_ = false;
   std::optional<Instant> read_at_;
+  std::optional<Instant> true_at_;  // when the last read that succeeded was sent
 };
 
 }  // namespace bloomery

@@ -19,6 +19,7 @@ Router::Router(const Clock& clock, ShardClient& client, Options options, std::ui
       rebuilds_(shards_, descriptors_, catalog_, keys_, random_),
       lists_(shards_),
       template_meters_(shards_, templates_, usage_, std::move(options.template_gauges)),
+      quotas_(shards_, catalog_, usage_, std::move(options.quota_ledgers)),
       exports_({shards_, descriptors_, options.piece_pages}, catalog_, random_),
       imports_({shards_, descriptors_, options.piece_pages}, catalog_),
       dumps_({shards_, descriptors_, options.piece_pages}, exports_, std::move(options.unfinished_dumps),
@@ -40,6 +41,7 @@ void Router::on_tick() {
   imports_.on_tick();
   dumps_.on_tick();
   template_meters_.on_tick();
+  quotas_.on_tick();
   cluster_.on_tick();
 }
 

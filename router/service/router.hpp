@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <random>
+#include <utility>
 
 #include "common/base/limits.hpp"
 #include "router/cluster/cluster_requests.hpp"
@@ -12,6 +13,7 @@
 #include "router/service/catalog/templates.hpp"
 #include "router/service/keys/key_requests.hpp"
 #include "router/service/rebuilds/rebuild_requests.hpp"
+#include "router/service/tokens/tokens.hpp"
 #include "router/service/transfer/dumps.hpp"
 #include "router/service/transfer/exports.hpp"
 #include "router/service/transfer/imports.hpp"
@@ -36,6 +38,7 @@ class Router {
     std::uint32_t piece_pages = 16;                     // of a piece that an export or a merge reads
     std::shared_ptr<TemplateGauges> template_gauges;    // the process's; with none, templates have no metrics
     std::shared_ptr<UnfinishedDumps> unfinished_dumps;  // the process's; with none, it has its own
+    std::shared_ptr<QuotaLedgers> quota_ledgers;        // likewise
   };
 
   // `seed` is random, and gives the seeds of new filters, and leases.
@@ -55,7 +58,7 @@ class Router {
 
   // For a request that begins now.
   [[nodiscard]] RequestContext context(Access access, RetryId retry_id = {}) const {
-    return shards_.context(access, retry_id);
+    return shards_.context(std::move(access), retry_id);
   }
 
   // For a claim that names none. Every router gives a client's repeat the same one.
@@ -72,6 +75,8 @@ class Router {
   [[nodiscard]] ListRequests& lists() { return lists_; }
   [[nodiscard]] UsageRequests& usage() { return usage_; }
   [[nodiscard]] TemplateMeters& template_meters() { return template_meters_; }
+  [[nodiscard]] Quotas& quotas() { return quotas_; }
+  [[nodiscard]] Tokens& tokens() { return tokens_; }
   [[nodiscard]] Exports& exports() { return exports_; }
   [[nodiscard]] Imports& imports() { return imports_; }
   [[nodiscard]] Dumps& dumps() { return dumps_; }
@@ -92,6 +97,8 @@ class Router {
   ListRequests lists_;
   UsageRequests usage_{shards_, catalog_};
   TemplateMeters template_meters_;
+  Quotas quotas_;
+  Tokens tokens_{shards_, quotas_};
   Exports exports_;
   Imports imports_;
   Dumps dumps_;

@@ -29,7 +29,7 @@ void ShardCalls::rebalance(const std::string& name) {
     rebalance_later_.insert(name);
     return;
   }
-  to_home(name, request::Rebalance{name}, context(Access::write), [](const auto& /*heard*/) {});
+  to_home(name, request::Rebalance{name}, context(Access::full()), [](const auto& /*heard*/) {});
 }
 
 void ShardCalls::on_view(SharedView view) {

@@ -33,7 +33,7 @@ class ShardCalls {
 
   // For a request that begins now, or for the next step of one that gives each step the whole timeout.
   [[nodiscard]] RequestContext context(Access access, RetryId retry_id = {}) const {
-    return {access, clock_.now() + timeout_, retry_id};
+    return {std::move(access), clock_.now() + timeout_, retry_id};
   }
 
   // Calls `start` as soon as the number of shards is known, or else `done` with `unavailable`. Of the calls

@@ -6,8 +6,10 @@
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
 #include "common/net/http/errors.hpp"
+#include "common/wire/codec.hpp"
 #include "router/http/json/settings.hpp"
 #include "router/http/json/timestamps.hpp"
+#include "router/http/json/token_settings.hpp"
 
 namespace {
 
@@ -31,6 +33,9 @@ void check(const Result<Settings>& settings) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string text(data, data + size);
   check(api::parse_settings(text));
+  if (const auto token = api::parse_token_settings(text))
+    INVARIANT(codec::encode(Token{*token, UINT64_MAX, std::string(32, 'x'), UnixTime::max()}).size() <=
+              limits::record_bytes);
   static_cast<void>(api::parse_expiry(text, {}));
   if (const auto time = api::parse_timestamp(text))
     INVARIANT(api::parse_timestamp(api::timestamp_text(*time)));

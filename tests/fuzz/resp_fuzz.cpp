@@ -21,7 +21,7 @@ struct Reading {
 // What the table makes of the words, short of asking the router.
 void interpret(resp::Words words, std::size_t longest) {
   const resp::Command* command = resp::find_command(words[0]);
-  if (!resp::admit(command, words, longest, Access::write)) return;
+  if (!resp::admit(command, words, longest, Access::full())) return;
   if (const auto* read_expiry = std::get_if<resp::Command::ReadExpiry>(&command->action)) {
     const auto order = (*read_expiry)(words);
     INVARIANT(!order || !order->after || order->starting_now().at);

@@ -192,7 +192,7 @@ void Churn::count(const Table& table, const SharedRead& read, bool at_rest) {
   };
   ask([&table, views, done](Router& router) {
     router.keys().run<response::Counts>(key_operation<request::Count>, table.model.name(), *views,
-                                        router.context(Access::read), done);
+                                        router.context(Access::full()), done);
   });
 }
 

@@ -26,14 +26,14 @@ inline void run_by_either_route(Router& router, const KeyOperationInfo& operatio
 
 inline void add_by_either_route(Router& router, const FilterTarget& target, KeyViews keys, RetryId id,
                                 KeysDone done) {
-  run_by_either_route(router, key_operation<request::Add>, target, keys, router.context(Access::write, id),
+  run_by_either_route(router, key_operation<request::Add>, target, keys, router.context(Access::full(), id),
                       std::move(done));
 }
 
 inline void check_by_either_route(Router& router, const FilterTarget& target, KeyViews keys,
                                   const Done<std::vector<filter::Answer>>& done) {
   run_by_either_route(
-      router, key_operation<request::Check>, target, keys, router.context(Access::read),
+      router, key_operation<request::Check>, target, keys, router.context(Access::full()),
       [done](const KeyResult& result) { result.error ? done(fail(*result.error)) : done(result.answers); });
 }
 

@@ -93,7 +93,8 @@ class FeedWriter {
     }
     ask([&](Router& router) {
       router.keys().run<response::Counts>(key_operation<request::Count>, name, keys,
-                                          router.context(Access::read), [&](const response::Counts& counts) {
+                                          router.context(Access::full()),
+                                          [&](const response::Counts& counts) {
                                             --in_flight_;
                                             EXPECT_EQ(counts.answers, std::vector(keys.size(), 1U)) << name;
                                           });

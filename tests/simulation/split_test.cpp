@@ -66,7 +66,8 @@ class Adders {
     if (filter_.goal.kind().repeated_add() != filter::RepeatedAdd::counts) return;
     ask([&](Router& router) {
       router.keys().run<response::Counts>(key_operation<request::Count>, splitting_name, keys,
-                                          router.context(Access::read), [&](const response::Counts& counts) {
+                                          router.context(Access::full()),
+                                          [&](const response::Counts& counts) {
                                             --in_flight_;
                                             EXPECT_EQ(counts.answers, std::vector(keys.size(), 1U));
                                           });

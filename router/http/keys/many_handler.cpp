@@ -24,16 +24,19 @@ class ManyRequests {
   [[nodiscard]] ParsedRequests& parsed() { return parsed_; }
 
   // Gives those that are to be run.
-  [[nodiscard]] std::span<const FilterKeys> vet(KeyEncoding encoding, std::size_t body_bytes) {
+  [[nodiscard]] std::span<const FilterKeys> vet(KeyEncoding encoding, std::size_t body_bytes,
+                                                const Access& access) {
     const auto too_long = [](std::string_view key) { return key.size() > limits::key_bytes; };
     const bool as_they_are =
         encoding == KeyEncoding::none &&
         (body_bytes <= limits::key_bytes || std::ranges::none_of(parsed_.all.keys, too_long));
+    const bool sees_all = access.sees_all();
     valid_.reserve(parsed_.requests.size());
     for (std::uint32_t at = 0; at < parsed_.requests.size(); ++at) {
       const ParsedRequests::Request& request = parsed_.requests[at];
       FilterKeys keys{request.filter, KeyViews{parsed_.all.keys}.subspan(request.first_key, request.keys)};
       Result<void> vetted = check_name(request.filter);
+      if (vetted && !sees_all) vetted = access.allow_name(request.filter);
       if (vetted && !as_they_are) vetted = decode(request, encoding, keys.keys);
       if (vetted && !request.create.empty()) vetted = read_settings(request.create, keys.create);
       if (vetted) {
@@ -114,7 +117,7 @@ Started ManyHandler::start(const KeyOperationInfo& operation, Call& call) {
     const std::string write = fmt::format("{} many {}", operation.name, static_cast<int>(*encoding));
     if (auto named = call.read_retry_id(write, body); !named) return named;
   }
-  run_on_many(call.router, operation, many->vet(*encoding, body.size()), call.context,
+  run_on_many(call.router, operation, many->vet(*encoding, body.size(), call.context.access), call.context,
               [this, &operation, many, reply = std::move(call.reply)](const ManyResults& results) {
                 const auto [yes, no] = tally(results.answers);
                 meters_.count(operation, yes, no);

@@ -136,7 +136,9 @@ class StreamImport : public std::enable_shared_from_this<StreamImport> {
     name_ = name->get<std::string>();
     results_.emplace_back();
     Result<ImportOptions> options =
-        check_name(name_).and_then([&] { return options_in(head.fields, common_); });
+        check_name(name_).and_then([&] { return access_.allow_name(name_); }).and_then([&] {
+          return options_in(head.fields, common_);
+        });
     if (options && head.bytes == 0)
       options = fail(ErrorCode::invalid_request, "no file follows its line; give the file's size as bytes");
     if (!options) {
@@ -169,6 +171,7 @@ class StreamImport : public std::enable_shared_from_this<StreamImport> {
     // Results wait in memory, so one repeats no more than a name can hold.
     return [this, name = name_.substr(0, limits::name_bytes),
             at = results_.size() - 1](const Result<Arrival>& made) {
+      AuditLine{access_, "import"}.add("name", name).write(made);
       Json result{{"name", name}};
       if (made) {
         result["id"] = id_text(made->descriptor.id);

@@ -182,6 +182,7 @@ Started drop_filters(Call& call) {
 Started put_expiry(Call& call) {
   const Result<UnixTime> at = parse_expiry(call.request.body, boot_clock().unix_time());
   if (!at) return fail(at.error());
+  call.note("at", timestamp_text(*at));
   return change_expiry(call, *at);
 }
 

@@ -27,6 +27,13 @@ Started show_template(Call& call);
 Started list_templates(Call& call);
 Started delete_template(Call& call);
 
+// token_routes.cpp
+Started create_token(Call& call);
+Started change_token(Call& call);
+Started revoke_token(Call& call);
+Started list_tokens(Call& call);
+Started show_own_token(Call& call);
+
 // usage_routes.cpp
 Started show_usage(Call& call);
 Started rank_filters(Call& call, std::string_view sort, std::size_t limit);

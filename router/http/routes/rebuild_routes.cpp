@@ -51,6 +51,9 @@ Started begin_rebuild(Call& call) {
 Started commit_rebuild(Call& call) {
   const auto options = parse_commit(call.request.body);
   if (!options) return fail(options.error());
+  if (!options->keep_as.empty()) {
+    if (auto own = call.allow_name("keep_as", options->keep_as); !own) return own;
+  }
   return call.read_retry_id("commit", id_text(call.arguments.id) + options->keep_as).map([&] {
     call.router.rebuilds().commit(call.target, call.arguments.id, *options, call.context,
                                   call.answer_with<Description>(render_description));

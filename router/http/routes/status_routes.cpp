@@ -82,8 +82,11 @@ Started show_readiness(Call& call) {
 }
 
 Started show_metrics(Call& call) {
-  call.router.template_meters().before_scrape([reply = std::move(call.reply)] {
-    reply({.body = metrics::render(), .content_type = metrics::content_type});
+  call.router.template_meters().before_scrape([reply = std::move(call.reply), access = call.context.access] {
+    const auto is_shown = [&access](std::string_view label, std::string_view value) {
+      return (label != "filter" && label != "template") || access.sees(value);
+    };
+    reply({.body = metrics::render(is_shown), .content_type = metrics::content_type});
   });
   return {};
 }

@@ -45,6 +45,9 @@ Started put_template(Call& call) {
   }
   const Result<Settings> settings = settings_from_json(*stated);
   if (!settings) return fail(settings.error());
+  if (settings->like) {
+    if (auto own = call.allow_name("like", *settings->like); !own) return own;
+  }
   if (auto named = call.read_retry_id("put template", call.request.body); !named) return named;
 
   const auto done = call.answer_with<http::Response>(std::identity{});
@@ -73,9 +76,11 @@ Started show_template(Call& call) {
 }
 
 Started list_templates(Call& call) {
-  const auto render = [](const TemplateSet* templates) {
+  const auto render = [access = call.context.access](const TemplateSet* templates) {
     Json rows = Json::array();
-    for (const auto& [prefix, one] : templates->all) rows.push_back(template_json(prefix, one));
+    for (const auto& [prefix, one] : templates->all) {
+      if (access.sees(prefix)) rows.push_back(template_json(prefix, one));
+    }
     return json_response({{"templates", std::move(rows)}});
   };
   call.router.templates().read(call.context, call.answer_with<const TemplateSet*>(render));

@@ -115,6 +115,7 @@ Started import_filter(Call& call) {
 Started replace_filter(Call& call) {
   const Result<Source> from = parse_source(call.request.body, true);
   if (!from) return fail(from.error());
+  if (auto own = call.allow_name("from", from->filter.name); !own) return own;
   const std::string content =
       fmt::format("{}\n{}", from->filter.name, call.request.header("If-Match").value_or("*"));
   return call.read_retry_id(from->options.overwrite ? "replace" : "rename", content).map([&] {
@@ -126,6 +127,7 @@ Started replace_filter(Call& call) {
 Started merge_filter(Call& call) {
   const Result<Source> from = parse_source(call.request.body, false);
   if (!from) return fail(from.error());
+  if (auto own = call.allow_name("from", from->filter.name); !own) return own;
   return call.read_retry_id("merge", from->filter.name).map([&] {
     call.router.merges().run(call.target, from->filter, call.context,
                              call.answer_with<Description>(render_description), from->add_layers);

@@ -7,6 +7,7 @@
 #include "common/cluster/upgrade.hpp"
 #include "common/filter/core/filter_kind.hpp"
 #include "router/service/catalog/conditional_write.hpp"
+#include "router/service/tokens/quota.hpp"
 
 namespace bloomery {
 namespace {
@@ -39,6 +40,14 @@ std::optional<Error> conflict(const Descriptor& existing, const Settings& settin
   return error;
 }
 
+std::uint64_t bytes_gained(Descriptor filter, const SettingsChange& change) {
+  const std::optional<Resize> resize = plan_resize(filter, change).value_or(std::nullopt);
+  if (!resize) return 0;
+  const std::uint64_t before = bytes_when_new(filter);
+  filter.first_layer = resize->first_layer;
+  return std::max(bytes_when_new(filter), before) - before;
+}
+
 }  // namespace
 
 Result<void> check_distinct(const FilterTarget& target, const FilterTarget& from) {
@@ -54,7 +63,15 @@ void CatalogRequests::create(const FilterTarget& target, const Settings& setting
                          .seed = wanted->seed,
                          .ttl = settings.ttl,
                          .idle_seconds = wanted->idle_seconds};
-    create_as(*wanted, settings.like ? alike : settings, target.precondition, context, done);
+    const auto make = [=, this, wanted = *wanted](const Done<Creation>& made) {
+      create_as(wanted, settings.like ? alike : settings, target.precondition, context, made);
+    };
+    if (context.access.quota() == nullptr) return make(done);
+    // To ask for a filter that exists takes no room.
+    descriptors_.look_up(target.name, context, [=, bytes = bytes_when_new(*wanted)](const auto& found) {
+      if (!found && !failed_with(found, ErrorCode::filter_not_found)) return done(fail(found.error()));
+      within_quota<Creation>(context, found ? 0 : bytes, done, make);
+    });
   });
 }
 
@@ -69,6 +86,8 @@ void CatalogRequests::design(const std::string& name, const Settings& settings, 
     done(std::move(wanted));
   };
   if (settings.like) {
+    if (const Result<void> own = context.access.allow_name(*settings.like); !own)
+      return done(fail(own.error()));
     return descriptors_.look_up(*settings.like, context, [=](const Result<SharedDescriptor>& found) {
       found ? make((*found)->goal, (*found)->seed, (*found)->first_layer, (*found)->idle_seconds)
             : done(fail(found.error()));
@@ -110,10 +129,8 @@ void CatalogRequests::create_as(const Descriptor& wanted, const Settings& settin
     if (!created) return done(fail(created.error()));
     const SharedDescriptor filter = descriptors_.keep(std::move(created->descriptor));
     if (!created->fresh) return on_existing(filter);
-    done(Creation{{.descriptor = *filter,
-                   .bytes = filter->goal.partitions * filter->first_layer.partition_bytes(),
-                   .capacity = filter->goal.capacity},
-                  true});
+    done(Creation{
+        {.descriptor = *filter, .bytes = bytes_when_new(*filter), .capacity = filter->goal.capacity}, true});
   });
 }
 
@@ -179,10 +196,17 @@ void CatalogRequests::change_settings(const FilterTarget& target, const Settings
   const auto make = [name = target.name, change](const ExpectedFilter& expected) {
     return request::ChangeSettings{name, change, expected.only_ids};
   };
-  const auto on_changed = [=, this](const Result<response::Created>& changed) {
-    describe_arrival(changed, context, done);
+  const auto write = [=, this](const Done<Description>& written) {
+    const auto on_changed = [=, this](const Result<response::Created>& changed) {
+      describe_arrival(changed, context, written);
+    };
+    ConditionalWrite<request::ChangeSettings>{shards_, descriptors_, target, context, make, on_changed}.run();
   };
-  ConditionalWrite<request::ChangeSettings>{shards_, descriptors_, target, context, make, on_changed}.run();
+  if (context.access.quota() == nullptr) return write(done);
+  descriptors_.find(target, context, [=](const Result<SharedDescriptor>& found) {
+    if (!found) return done(fail(found.error()));
+    within_quota<Description>(context, bytes_gained(**found, change), done, write);
+  });
 }
 
 void CatalogRequests::set_expiry(const FilterTarget& target, const ExpiryChange& change,

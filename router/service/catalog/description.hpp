@@ -57,6 +57,10 @@ struct Description {
   }
 };
 
+[[nodiscard]] inline std::uint64_t bytes_when_new(const Descriptor& filter) {
+  return filter.goal.partitions * filter.first_layer.partition_bytes();
+}
+
 // The shards to ask for a filter's totals, and what to ask each. A partition that has split keeps its checks.
 [[nodiscard]] std::vector<ShardId> shards_with_totals(const PartitionMap& map);
 [[nodiscard]] request::Measure measure_of_totals(const Descriptor& filter, const PartitionMap& map,

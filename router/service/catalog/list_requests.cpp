@@ -12,12 +12,26 @@ namespace bloomery {
 void ListRequests::list(request::List page, const RequestContext& context, const Done<FilterPage>& done) {
   // Hidden names come before all others.
   page.after = std::max(page.after, std::string{static_cast<char>(hidden_name_start + 1)});
-  shards_.when_founded(context, done, [=, this] {
-    // Names spread evenly, so a shard seldom has more of a page than this. One more than a page shows whether
-    // another follows.
-    list_with_quota(page, std::min(2 * page.limit / shards_.view().shards + 8, page.limit + 1), context,
-                    done);
-  });
+  shards_.when_founded(
+      context, done, [=, this] { list_under(context.access.within(page.prefix), page, {}, context, done); });
+}
+
+void ListRequests::list_under(std::vector<std::string> prefixes, request::List page, FilterPage found,
+                              const RequestContext& context, const Done<FilterPage>& done) {
+  if (prefixes.empty() || found.more) return done(std::move(found));
+  page.prefix = std::move(prefixes.front());
+  prefixes.erase(prefixes.begin());
+  const auto on_page = [=, this, found = std::move(found)](Result<FilterPage> next) mutable {
+    if (!next) return done(fail(next.error()));
+    std::ranges::move(next->filters, std::back_inserter(found.filters));
+    found.more = next->more || found.filters.size() > page.limit;
+    if (found.filters.size() > page.limit) found.filters.resize(page.limit);
+    list_under(prefixes, page, std::move(found), context, done);
+  };
+  // Names spread evenly, so a shard seldom has more of a page than this. One more than a page shows whether
+  // another follows.
+  list_with_quota(page, std::min(2 * page.limit / shards_.view().shards + 8, page.limit + 1), context,
+                  on_page);
 }
 
 // Asks each shard for `quota` filters, and again for a whole page if that may have left some out.
@@ -52,7 +66,17 @@ void ListRequests::list_with_quota(const request::List& page, std::uint32_t quot
                   finish);
 }
 
+void ListRequests::count_listed(const std::string& after, std::uint64_t counted, const Access& access,
+                                const Done<std::uint64_t>& done) {
+  list({"", after, limits::page_filters}, shards_.context(access), [=, this](const Result<FilterPage>& page) {
+    if (!page) return done(fail(page.error()));
+    const std::uint64_t total = counted + page->filters.size();
+    page->more ? count_listed(page->filters.back().name, total, access, done) : done(total);
+  });
+}
+
 void ListRequests::count(const RequestContext& context, const Done<std::uint64_t>& done) {
+  if (!context.access.sees_all()) return count_listed("", 0, context.access, done);
   shards_.when_founded(context, done, [=, this] {
     const auto fold = [](std::uint64_t& total, const response::Names& part) { total += part.filters; };
     const auto without_hidden = [=, this](const Result<std::uint64_t>& all) {
@@ -70,11 +94,13 @@ void ListRequests::count(const RequestContext& context, const Done<std::uint64_t
 void ListRequests::scan(std::uint64_t cursor, std::uint32_t limit, const RequestContext& context,
                         const Done<NamePage>& done) {
   const request::Scan scan{cursor, std::clamp(limit, 1U, limits::page_filters)};
-  const auto without_hidden = [done](Result<NamePage> page) {
-    if (page) std::erase_if(page->names, is_hidden);
+  const auto only_visible = [access = context.access, done](Result<NamePage> page) {
+    if (page)
+      std::erase_if(page->names,
+                    [&](const std::string& name) { return is_hidden(name) || !access.sees(name); });
     done(std::move(page));
   };
-  shards_.when_founded(context, done, [=, this] { scan_on(scan, {}, context, without_hidden); });
+  shards_.when_founded(context, done, [=, this] { scan_on(scan, {}, context, only_visible); });
 }
 
 // A cursor is a shard and a rank in it. A shard with cold names passes over all of them for each page, so

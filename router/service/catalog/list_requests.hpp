@@ -19,7 +19,8 @@ struct NamePage {
   std::uint64_t next = 0;
 };
 
-// Questions that go to the catalog of every shard. Each fails if any shard that it asks does.
+// Questions that go to the catalog of every shard. Each fails if any shard that it asks does, and
+// knows only of the names that the token sees.
 class ListRequests {
  public:
   explicit ListRequests(ShardCalls& shards) : shards_(shards) {}
@@ -35,6 +36,11 @@ class ListRequests {
             const Done<NamePage>& done);
 
  private:
+  // Goes on with a page that has what was `found` under earlier prefixes.
+  void list_under(std::vector<std::string> prefixes, request::List page, FilterPage found,
+                  const RequestContext& context, const Done<FilterPage>& done);
+  void count_listed(const std::string& after, std::uint64_t counted, const Access& access,
+                    const Done<std::uint64_t>& done);
   void list_with_quota(const request::List& page, std::uint32_t quota, const RequestContext& context,
                        const Done<FilterPage>& done);
   void scan_on(request::Scan scan, std::vector<std::string> names, const RequestContext& context,

@@ -125,6 +125,7 @@ class PrefixDrop : public std::enable_shared_from_this<PrefixDrop> {
 
 void drop_by_prefix(ShardCalls& shards, const std::string& prefix, const RequestContext& context,
                     const Done<std::uint64_t>& done) {
+  if (const Result<void> own = context.access.allow_name(prefix); !own) return done(fail(own.error()));
   shards.when_founded(context, done, [=, &shards] {
     if (shards.view().version == oldest_version) return done(fail(needs_upgrade(shards.view())));
     std::make_shared<PrefixDrop>(shards, prefix, context, done)->start();

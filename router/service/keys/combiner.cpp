@@ -55,7 +55,7 @@ void undo_sort(std::span<const MovedRun> runs, std::vector<filter::Answer>& answ
 }
 
 bool says_only_yes_and_no(const response::Answers& given) {
-  return !given.error && !given.moved && !given.oversized && given.rebuild == 0 &&
+  return !given.error && !given.moved && !given.oversized && given.rebuild == 0 && given.grown == 0 &&
          !filter::has_unsettled(given.answers);
 }
 
@@ -67,11 +67,11 @@ bool Combiner::Group::is_for(std::span<const PartitionSlice> slices) const {
 }
 
 Combiner::Seat Combiner::join(const KeyOperationInfo& operation, const Descriptor& filter, std::size_t keys,
-                              Instant deadline) {
+                              Instant deadline, std::optional<std::uint64_t> quota_left) {
   if (keys > combined_keys / 2 ||
       !std::holds_alternative<std::type_identity<response::Answers>>(operation.reply))
     return {nullptr, {this}};
-  const StreamId id{filter.id, filter.generation, filter.map_version(), &operation};
+  const StreamId id{filter.id, filter.generation, filter.map_version(), &operation, quota_left};
   Stream& stream = streams_[id];
   stream.id = id;
   if (stream.waiting_keys + keys > combined_keys || stream.waiting == combined_requests) flush(stream);
@@ -96,6 +96,7 @@ void Combiner::add(const Seat& seat, const SplitKeys& split, const ShardShare& s
         stream.groups.insert(group, {share.shard, slices.size(), {{stream.id.filter, stream.id.generation}}});
     const std::size_t members = std::min(stream.expected, combined_keys / stream.waiting_keys);
     group->keys.width = split.width;
+    group->keys.quota_left = stream.id.quota_left;
     group->keys.hashes.reserve(members * share.keys * split.width);
     group->members.reserve(members);
   }
@@ -165,6 +166,7 @@ void Combiner::call(const Stream& stream, Group group) {
         continue;
       }
       response::Answers part = *given;
+      given->grown = 0;  // it counts once
       part.answers.assign(own.begin(), own.end());
       member.receiver->on_response(std::move(part));
     }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -50,7 +51,7 @@ class Combiner {
   // For a request that needs no ticket of its own, and whose shares hold nothing but hashes. Null if it
   // should go alone. Otherwise give every share to add(), at once.
   [[nodiscard]] Seat join(const KeyOperationInfo& operation, const Descriptor& filter, std::size_t keys,
-                          Instant deadline);
+                          Instant deadline, std::optional<std::uint64_t> quota_left = {});
   static void add(const Seat& seat, const SplitKeys& split, const ShardShare& share, Receiver& receiver);
 
   void on_tick();
@@ -61,6 +62,7 @@ class Combiner {
     std::uint32_t generation = 0;
     std::uint64_t map_version = 0;
     const KeyOperationInfo* operation = nullptr;
+    std::optional<std::uint64_t> quota_left;
 
     auto operator<=>(const StreamId&) const = default;
   };

@@ -19,7 +19,7 @@ struct KeyOperationInfo {
   ForEachKeyReply<std::type_identity> reply;
   bool adds;
 
-  [[nodiscard]] constexpr Access access() const { return traits.is_write() ? Access::write : Access::read; }
+  [[nodiscard]] constexpr Rights needs() const { return traits.is_write() ? Rights::write : Rights::check; }
 };
 
 template <KeyOperation Op>

@@ -6,6 +6,7 @@
 #include "common/protocol/key_batch.hpp"
 #include "router/service/keys/recalls.hpp"
 #include "router/service/rebuilds/mirror.hpp"
+#include "router/service/tokens/quota.hpp"
 #include "router/service/usage/template_meters.hpp"
 
 namespace bloomery {
@@ -28,7 +29,7 @@ void call_back(auto& answers, std::optional<Error> error) {
 void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& target,
                         const RequestKeys& keys, Lease lease, const RequestContext& context,
                         AnyAnswers&& answers) {
-  INVARIANT(context.access >= operation.access());
+  INVARIANT(context.access.can(operation.needs()));
   if (!jobs_.empty() && keys_in_flight_ + weight(keys) > max_keys_) {
     return call_back(
         answers, Error{ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"});
@@ -250,9 +251,13 @@ void KeyRequests::call_shards(Jobs::iterator job, const SplitKeys& split) {
   const bool is_plain =
       job->operation == &add_absent_keys && !counts_whole_hashes(job->descriptor->goal.kind());
   const KeyOperationInfo& operation = is_plain ? key_operation<request::Add> : *job->operation;
+  // Its partitions fill alike, and so grow together.
+  std::optional<std::uint64_t> quota_left;
+  if (Quota* quota = job->context.access.quota(); quota != nullptr && operation.adds)
+    quota_left = quota->left() / job->descriptor->map.shards().size();
   job->awaited = job->parts.size();
   if (!whole && job->lease.id == 0 && job->earlier.empty() && !job->follows() && !job->descriptor->filling)
-    job->seat = combiner_.join(operation, *job->descriptor, split.keys(), job->context.deadline);
+    job->seat = combiner_.join(operation, *job->descriptor, split.keys(), job->context.deadline, quota_left);
   for (std::size_t index = 0; index < job->parts.size(); ++index) {
     Part& part = job->parts[index];
     if (job->seat) {
@@ -262,6 +267,7 @@ void KeyRequests::call_shards(Jobs::iterator job, const SplitKeys& split) {
     KeyBatch keys = split.batch_of(split.shares[index], {job->descriptor->id, job->descriptor->generation});
     keys.id_is_unbound = unbound;
     keys.lease = job->lease;
+    keys.quota_left = quota_left;
     for (std::uint32_t at = part.first; !job->earlier.empty() && at < part.first + part.keys; ++at)
       keys.earlier.push_back(job->earlier[position_of(job->positions, at)]);
     keys.may_be_new.resize(withholds ? part.keys : 0);
@@ -295,6 +301,8 @@ void KeyRequests::on_response(Part& part, Response&& response) {
         Error{ErrorCode::unavailable, "the filter was swapped meanwhile; the outcome of the add is unknown"};
   }
   const auto* written = std::get_if<response::Answers>(&response);
+  if (Quota* quota = job->context.access.quota(); quota != nullptr && written != nullptr)
+    quota->on_added(written->grown, written->error);
   if (written != nullptr && written->oversized) shards_.rebalance(job->descriptor->name);
   if (written != nullptr && written->rebuild != 0 && written->rebuild != job->descriptor->rebuild_mark())
     job->missed_rebuild = true;

@@ -45,6 +45,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   }
 
   void start() {
+    if (Quota* quota = context_.access.quota(); quota != nullptr && adds()) quota_left_ = quota->left();
     if (adds()) link_same_names();
     std::vector<std::uint32_t> ends(router_.view().shards + 1);
     boost::unordered_flat_set<FilterId> written;
@@ -157,7 +158,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
     const auto sent = all.first(count);
     const auto rest = all.subspan(count);
 
-    FilterShares keys{.hashes = std::vector<filter::KeyHash>(key_count)};
+    FilterShares keys{.hashes = std::vector<filter::KeyHash>(key_count), .quota_left = quota_left_};
     keys.shares.reserve(count);
     for (std::span hashes{keys.hashes}; const std::uint32_t at : sent) {
       const Descriptor& filter = *items_[at].filter;
@@ -319,6 +320,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
   std::span<const FilterKeys> requests_;
   RequestContext context_;
   std::function<void(ManyResults)> done_;
+  std::optional<std::uint64_t> quota_left_;
   std::vector<Item> items_;              // one for each request
   std::vector<std::uint32_t> by_shard_;  // those that share calls
   std::array<std::uint32_t, most_share_keys> partition_of_key_{};
@@ -335,7 +337,7 @@ class ManyFilters : public std::enable_shared_from_this<ManyFilters> {
 
 void run_on_many(Router& router, const KeyOperationInfo& operation, std::span<const FilterKeys> requests,
                  const RequestContext& context, std::function<void(ManyResults)> done) {
-  INVARIANT(context.access >= operation.access());
+  INVARIANT(context.access.can(operation.needs()));
   const auto many = std::make_shared<ManyFilters>(router, operation, requests, context, std::move(done));
   const Done<void> unfounded = [many](const Result<void>& failed) { many->fail_all(failed.error()); };
   router.shards().when_founded(context, unfounded, [many] { many->start(); });

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/cluster/upgrade.hpp"
+#include "router/service/tokens/quota.hpp"
 
 namespace bloomery {
 namespace {
@@ -42,9 +43,12 @@ void RebuildRequests::begin(const FilterTarget& target, const Changes& changes, 
     if (filter && filter->is_rebuilding()) return mirror_adds(*filter, 0, context, done);
     catalog_.design(target.name, *settings, context, [=, this](const Result<Descriptor>& wanted) {
       if (!wanted) return done(fail(wanted.error()));
-      const RebuildId id = new_id(target.name);
-      filter ? begin_succeeding(*filter, *wanted, id, context, done)
-             : begin_first(*wanted, id, context, done);
+      within_quota<RebuildId>(context, bytes_when_new(*wanted), done,
+                              [=, this](const Done<RebuildId>& begun) {
+                                const RebuildId id = new_id(target.name);
+                                filter ? begin_succeeding(*filter, *wanted, id, context, begun)
+                                       : begin_first(*wanted, id, context, begun);
+                              });
     });
   });
 }

@@ -28,7 +28,7 @@ class BulkExport : public std::enable_shared_from_this<BulkExport> {
         prefix_(std::move(prefix)),
         after_(std::move(after)),
         left_(limit),
-        access_(access) {}
+        access_(std::move(access)) {}
 
   // Some more filters, in no order, or none after the last. One call at a time, and none after an error.
   void read(const Done<std::vector<ExportedFilter>>& done);

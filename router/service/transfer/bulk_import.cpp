@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "router/service/tokens/quota.hpp"
+
 namespace bloomery {
 namespace {
 
@@ -53,7 +55,7 @@ class HeldImport final : public Import, public std::enable_shared_from_this<Held
         catalog_(catalog),
         name_(std::move(name)),
         options_(options),
-        access_(access) {}
+        access_(std::move(access)) {}
 
   void write(std::string_view bytes, Done<void> done) override {
     if (staged_) return staged_->write(bytes, std::move(done));
@@ -127,12 +129,22 @@ void BulkImport::add(std::string name, ImportOptions options, std::string file, 
 }
 
 void BulkImport::flush(const std::function<void()>& done) {
-  weight_ = bytes_ = 0;
+  weight_ = 0;
   full_ = false;
   if (parcels_.empty()) return stage_next(done);
-  const Done<void> answered =
-      after_all(parcels_.size(),
-                [self = shared_from_this(), done](const Result<void>& /*all*/) { self->stage_next(done); });
+  const auto self = shared_from_this();
+  const Done<void> ended = [self, done](const Result<void>& sent) {
+    for (const auto& [shard, unsent] : std::exchange(self->parcels_, {})) {
+      for (const File& file : unsent.files) file.done(fail(sent.error()));
+    }
+    self->stage_next(done);
+  };
+  within_quota<void>(shards_.context(access_), std::exchange(bytes_, 0), ended,
+                     [self](const Done<void>& sent) { self->send_parcels(sent); });
+}
+
+void BulkImport::send_parcels(const Done<void>& done) {
+  const Done<void> answered = after_all(parcels_.size(), done);
   for (auto& [shard, parcel] : std::exchange(parcels_, {})) {
     parcel.request.overwrite = overwrite_;
     const auto files = std::make_shared<std::vector<File>>(std::move(parcel.files));

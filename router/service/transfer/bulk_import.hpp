@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "router/service/transfer/imports.hpp"
@@ -22,7 +23,7 @@ struct Arrival {
 class BulkImport : public std::enable_shared_from_this<BulkImport> {
  public:
   BulkImport(ShardCalls& shards, Imports& imports, bool overwrite, Access access)
-      : shards_(shards), imports_(imports), overwrite_(overwrite), access_(access) {}
+      : shards_(shards), imports_(imports), overwrite_(overwrite), access_(std::move(access)) {}
 
   // Only gathers it. `done` is called at once for a bad file, and else before that of the next flush().
   void add(std::string name, ImportOptions options, std::string file, Done<Arrival> done);
@@ -47,6 +48,7 @@ class BulkImport : public std::enable_shared_from_this<BulkImport> {
     std::uint64_t bytes = 0;  // in the shard's memory
   };
 
+  void send_parcels(const Done<void>& done);
   void take_reply(std::vector<File>& files, const Result<response::ImportedFilters>& reply);
   void stage_next(const std::function<void()>& done);
 

@@ -71,7 +71,7 @@ void Exports::describe(const FilterTarget& target, filter::FileFormat format, co
 }
 
 Export::Export(const TransferTools& tools, FileVersions& versions, const Description& filter,
-               filter::FileFormat format, Access access)
+               filter::FileFormat format, const Access& access)
     : clock_(tools.shards.clock()),
       versions_(versions),
       filter_(

@@ -27,7 +27,7 @@ class Export : public std::enable_shared_from_this<Export> {
  public:
   // `filter` has a revision. While the cluster's version is 1, so is the file's.
   Export(const TransferTools& tools, FileVersions& versions, const Description& filter,
-         filter::FileFormat format, Access access);
+         filter::FileFormat format, const Access& access);
 
   // As Exports::take_over().
   Export(const TransferTools& tools, FileVersions& versions, Export& idle);

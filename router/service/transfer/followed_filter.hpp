@@ -29,7 +29,7 @@ class FollowedFilter {
  public:
   // `if_gone` is the error once the name leads to it no more.
   FollowedFilter(const TransferTools& tools, SharedDescriptor filter, Access access, Error if_gone)
-      : tools_(tools), filter_(std::move(filter)), access_(access), if_gone_(std::move(if_gone)) {}
+      : tools_(tools), filter_(std::move(filter)), access_(std::move(access)), if_gone_(std::move(if_gone)) {}
 
   // The same, for the router of another event loop.
   [[nodiscard]] FollowedFilter with(const TransferTools& tools) const {

@@ -1,6 +1,7 @@
 #include "router/service/transfer/imports.hpp"
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <queue>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "common/base/limits.hpp"
 #include "common/cluster/upgrade.hpp"
 #include "common/filter/core/filter_kind.hpp"
+#include "router/service/tokens/quota.hpp"
 #include "router/service/transfer/piece_sender.hpp"
 
 namespace bloomery {
@@ -16,7 +18,28 @@ namespace {
 
 constexpr Duration keep_alive_period = limits::import_silence / 10;
 
+// What the pieces of a file take once they are loaded, however few of their pages hold keys.
+class Footprint {
+ public:
+  void include(const filter::Piece& piece) {
+    std::uint64_t& known = by_partition_[piece.partition];
+    const std::uint64_t bytes = std::max(known, bytes_of(piece.layers));
+    all_ += bytes - std::exchange(known, bytes);
+  }
+  [[nodiscard]] std::uint64_t bytes() const { return all_; }
+
+ private:
+  std::map<std::uint32_t, std::uint64_t> by_partition_;
+  std::uint64_t all_ = 0;
+};
+
 }  // namespace
+
+std::uint64_t bytes_of(std::span<const filter::LayerState> layers) {
+  std::uint64_t bytes = 0;
+  for (const filter::LayerState& layer : layers) bytes += layer.geometry.bytes();
+  return bytes;
+}
 
 // Origins go round the shards from the home shard on. Each half that answers goes to a shard with fewest.
 std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home, std::uint32_t shards) {
@@ -69,7 +92,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
  public:
   Job(Imports& imports, FilterTarget target, const ImportOptions& options, Access access)
       : imports_(imports),
-        access_(access),
+        access_(std::move(access)),
         target_(std::move(target)),
         options_(options),
         reader_(filter::make_reader(options.format)) {}
@@ -120,6 +143,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     if (!filter::age_piece(piece, header_.goal, header_.first_layer, age_now())) return false;
     if (speaks_version_1()) piece.rotates_in = {};
     const std::uint32_t origin = sender_->filter().tree().place_of(piece.partition).origin;
+    footprint_.include(piece);
     sender_->add(origin, std::move(piece));
     return sender_->is_full();
   }
@@ -131,8 +155,21 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
     // The first test spares the memory. The second decides, since the name is locked from stage() to the end.
     test_precondition([=, this](const Result<void>& held) {
       if (!held) return then(held);
-      stage(header,
-            [=, this](const Result<void>& staged) { staged ? test_precondition(then) : then(staged); });
+      hold_quota(header.goal.partitions * header.first_layer.partition_bytes(), then, [=, this] {
+        stage(header,
+              [=, this](const Result<void>& staged) { staged ? test_precondition(then) : then(staged); });
+      });
+    });
+  }
+
+  // For so many bytes in all. No measurement sees the filter before it has its name.
+  void hold_quota(std::uint64_t bytes, const Done<void>& then, const std::function<void()>& if_held) {
+    const std::uint64_t more = std::max(bytes, held_bytes_) - held_bytes_;
+    reserve_quota(next_step(), more, [=, this](const Result<QuotaHold>& hold) {
+      if (!hold) return then(fail(hold.error()));
+      held_bytes_ += more;
+      if (*hold) holds_.push_back(*hold);
+      if_held();
     });
   }
 
@@ -171,8 +208,7 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   }
 
   void load(const Done<void>& then) {
-    INVARIANT(sender_.has_value());
-    sender_->load(then);
+    hold_quota(footprint_.bytes(), then, [this, then] { sender_.value().load(then); });
   }
 
   void publish(const Done<Description>& done) {
@@ -209,6 +245,9 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   filter::ExportHeader header_;
   std::chrono::milliseconds aged_{};
   std::unique_ptr<filter::FileReader> reader_;
+  Footprint footprint_;
+  std::vector<QuotaHold> holds_;
+  std::uint64_t held_bytes_ = 0;
   std::optional<PieceSender> sender_;  // once the home shard has begun the import
 };
 
@@ -236,7 +275,7 @@ void Imports::on_tick() {
 void Imports::end(const Descriptor& filter, bool whole, Done<response::Created> done) {
   staged_.remove_if([&](const Staged& staged) { return staged.filter.id == filter.id; });
   tools_.shards.to_shard(filter.first_shard, request::EndImport{filter.name, filter.id, whole},
-                         tools_.shards.context(Access::write), std::move(done));
+                         tools_.shards.context(Access::full()), std::move(done));
 }
 
 }  // namespace bloomery

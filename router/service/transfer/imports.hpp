@@ -3,6 +3,7 @@
 #include <chrono>
 #include <list>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,9 @@ struct ImportOptions {
 [[nodiscard]] Result<Descriptor> descriptor_to_import(const std::string& name,
                                                       const filter::ExportHeader& header,
                                                       const ImportOptions& options);
+
+// What a partition with these layers takes.
+[[nodiscard]] std::uint64_t bytes_of(std::span<const filter::LayerState> layers);
 
 // The splits of that filter, with the shards of their halves.
 [[nodiscard]] std::vector<Split> splits_of(const filter::ExportHeader& header, ShardId home,

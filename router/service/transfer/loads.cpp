@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "common/filter/core/filter_kind.hpp"
+#include "router/service/tokens/quota.hpp"
 #include "router/service/transfer/imports.hpp"
 #include "router/service/transfer/layer_reader.hpp"
 #include "router/service/transfer/own_chunk.hpp"
@@ -52,7 +53,7 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
         name_(std::move(name)),
         iterator_(iterator),
         bytes_(bytes),
-        access_(access),
+        access_(std::move(access)),
         done_(std::move(done)) {}
 
   void run() {
@@ -96,13 +97,24 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
     const std::uint32_t shards = tools_.shards.view().shards;
     wanted->splits = splits_of(first->header, home_shard(name_, shards), shards);
     wanted->filling = true;
-    tools_.shards.to_home(
-        name_, request::BeginImport{*wanted, false, first->load}, next_step(),
-        [self = shared_from_this(), load = first->load](const Result<response::Created>& begun) {
-          if (begun) return self->make_layers(begun->descriptor, load);
-          if (failed_with(begun, ErrorCode::filter_exists)) return self->done_(bad_data());
-          self->done_(fail(begun.error()));
-        });
+    with_quota(std::max(bytes_when_new(*wanted), bytes_of(first->load.layers)),
+               [this, filter = *wanted, load = first->load] { stage(filter, load); });
+  }
+
+  void with_quota(std::uint64_t bytes, const std::function<void()>& then) {
+    reserve_quota(next_step(), bytes, if_done<QuotaHold>([this, then](const QuotaHold& hold) {
+                    hold_ = hold;
+                    then();
+                  }));
+  }
+
+  void stage(const Descriptor& wanted, const ChunkLoad& load) {
+    tools_.shards.to_home(name_, request::BeginImport{wanted, false, load}, next_step(),
+                          [self = shared_from_this(), load](const Result<response::Created>& begun) {
+                            if (begun) return self->make_layers(begun->descriptor, load);
+                            if (failed_with(begun, ErrorCode::filter_exists)) return self->done_(bad_data());
+                            self->done_(fail(begun.error()));
+                          });
   }
 
   // If they do not fit, the error is told once the name and the memory are free again.
@@ -192,7 +204,7 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
       if (filter::age_piece(piece, header.goal, header.first_layer, age))
         sender.add(origin, std::move(piece));
     }
-    send([this] { note(); });
+    with_quota(bytes_.size(), [this] { send([this] { note(); }); });
   }
 
   // Another copy of the chunk may complete the filter meanwhile, which may then refuse pieces.
@@ -221,6 +233,7 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
   std::string_view bytes_;
   Access access_;
   Done<void> done_;
+  QuotaHold hold_;
   std::optional<PieceSender> sender_;
   request::NoteChunk note_;  // for when its pieces are durable
 };

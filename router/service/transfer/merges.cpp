@@ -9,6 +9,7 @@
 #include "common/filter/core/filter_kind.hpp"
 #include "common/filter/core/merge.hpp"
 #include "common/wire/codec.hpp"
+#include "router/service/tokens/quota.hpp"
 #include "router/service/transfer/layer_merge.hpp"
 #include "router/service/transfer/piece_sender.hpp"
 #include "router/service/transfer/place_reader.hpp"
@@ -221,6 +222,22 @@ void Merges::run(const FilterTarget& target, const FilterTarget& from, const Req
                  const Done<Description>& done, bool add_layers) {
   if (const Result<void> distinct = check_distinct(target, from); !distinct)
     return done(fail(distinct.error()));
+  if (context.access.quota() == nullptr) return start(target, from, context, done, add_layers);
+  catalog_.describe(target, context, [=, this](const Result<Description>& into) {
+    if (!into) return done(fail(into.error()));
+    catalog_.describe(from, context, [=, this, held = into->bytes](const Result<Description>& source) {
+      if (!source) return done(fail(source.error()));
+      // Layers that both have are united, and tables are not.
+      const bool sums = add_layers || source->descriptor.goal.kind().can(filter::Capability::resize);
+      within_quota<Description>(
+          context, sums ? source->bytes : std::max(source->bytes, held) - held, done,
+          [=, this](const Done<Description>& merged) { start(target, from, context, merged, add_layers); });
+    });
+  });
+}
+
+void Merges::start(const FilterTarget& target, const FilterTarget& from, const RequestContext& context,
+                   const Done<Description>& done, bool add_layers) {
   const auto begin = [=, this](const SharedDescriptor& into, const SharedDescriptor& source) {
     // Its keys would not be mirrored.
     if (into->is_rebuilding()) return done(fail(rebuild_under_way(*into)));

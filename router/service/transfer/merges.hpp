@@ -20,6 +20,9 @@ class Merges {
  private:
   class Job;
 
+  void start(const FilterTarget& target, const FilterTarget& from, const RequestContext& context,
+             const Done<Description>& done, bool add_layers);
+
   TransferTools tools_;
   CatalogRequests& catalog_;
 };

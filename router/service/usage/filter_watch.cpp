@@ -78,7 +78,7 @@ void FilterWatch::on_tick(ShardCalls& shards, UsageRequests& usage) {
     over_error_rate_.set(found->erring.all);
   };
   usage.walk(
-      "", shards.context(Access::read), [found](const Description& filter) { found->include(filter); },
+      "", shards.context(Access::full()), [found](const Description& filter) { found->include(filter); },
       on_walked);
 }
 

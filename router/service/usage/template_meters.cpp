@@ -58,7 +58,7 @@ void TemplateMeters::before_scrape(std::function<void()> done) {
   if (!gauges_ || !view.founded() || view.version == oldest_version || !gauges_->claim(now)) return done();
   scrape_ = std::move(done);
   scrape_by_ = now + longest_wait_of_a_scrape;
-  templates_.read(shards_.context(Access::read), [this](const Result<const TemplateSet*>& templates) {
+  templates_.read(shards_.context(Access::full()), [this](const Result<const TemplateSet*>& templates) {
     if (!templates) return end_survey({});
     const auto survey = std::make_shared<Survey>(Survey{**templates});
     for (const auto& [prefix, settings] : survey->templates.all) {
@@ -78,9 +78,10 @@ void TemplateMeters::walk_from(const std::shared_ptr<Survey>& survey, TemplateGa
     if (const auto* fitting = survey->templates.match(filter.descriptor.name))
       survey->totals.at(fitting->first).include(filter);
   };
-  usage_.walk(prefix, shards_.context(Access::read), visit, [this, survey, next](const Result<void>& walked) {
-    walked ? walk_from(survey, next) : end_survey({});
-  });
+  usage_.walk(prefix, shards_.context(Access::full()), visit,
+              [this, survey, next](const Result<void>& walked) {
+                walked ? walk_from(survey, next) : end_survey({});
+              });
 }
 
 void TemplateMeters::end_survey(const TemplateGauges::Totals& totals) {

@@ -90,43 +90,44 @@ void Usage::include(const Description& filter) {
 
 class UsageRequests::Walk : public std::enable_shared_from_this<Walk> {
  public:
-  Walk(UsageRequests& owner, std::string prefix, Access access, Visit visit, Done<void> done)
+  Walk(UsageRequests& owner, const std::string& prefix, Access access, Visit visit, Done<void> done)
       : owner_(owner),
-        prefix_(std::move(prefix)),
-        access_(access),
+        prefixes_(access.within(prefix)),
+        access_(std::move(access)),
         visit_(std::move(visit)),
         done_(std::move(done)) {}
 
   void start() {
     ++owner_.walks_;
-    for (std::uint32_t lane = 0; lane < shards_walked_at_once; ++lane) take_next_shard();
+    for (std::uint32_t lane = 0; lane < shards_walked_at_once; ++lane) take_next_part();
   }
 
  private:
-  void take_next_shard() {
+  void take_next_part() {
     // Hidden names come before all others.
-    if (next_shard_ < owner_.shards_.view().shards)
-      return list(next_shard_++, std::string{static_cast<char>(hidden_name_start + 1)});
+    if (next_part_ < owner_.shards_.view().shards * prefixes_.size())
+      return list(next_part_++, std::string{static_cast<char>(hidden_name_start + 1)});
     if (--lanes_ == 0) end({});
   }
 
-  void list(ShardId shard, std::string after) {
+  void list(std::size_t part, std::string after) {
     if (!done_) return;
     owner_.shards_.to_shard(
-        shard, request::List{prefix_, std::move(after), filters_per_step}, owner_.shards_.context(access_),
-        [self = shared_from_this(), shard](Result<response::Filters> page) {
-          page ? self->describe(shard, std::move(page->descriptors)) : self->end(fail(page.error()));
+        static_cast<ShardId>(part / prefixes_.size()),
+        request::List{prefixes_[part % prefixes_.size()], std::move(after), filters_per_step},
+        owner_.shards_.context(access_), [self = shared_from_this(), part](Result<response::Filters> page) {
+          page ? self->describe(part, std::move(page->descriptors)) : self->end(fail(page.error()));
         });
   }
 
-  void describe(ShardId shard, std::vector<Descriptor> page) {
+  void describe(std::size_t part, std::vector<Descriptor> page) {
     const std::string last = page.size() == filters_per_step ? page.back().name : "";
     owner_.describe_all(std::move(page), false, access_,
-                        [self = shared_from_this(), shard, last](Result<std::vector<Description>> filters) {
+                        [self = shared_from_this(), part, last](Result<std::vector<Description>> filters) {
                           if (!filters) return self->end(fail(filters.error()));
                           if (!self->done_) return;
                           for (Description& filter : *filters) self->visit_(std::move(filter));
-                          last.empty() ? self->take_next_shard() : self->list(shard, last);
+                          last.empty() ? self->take_next_part() : self->list(part, last);
                         });
   }
 
@@ -137,11 +138,11 @@ class UsageRequests::Walk : public std::enable_shared_from_this<Walk> {
   }
 
   UsageRequests& owner_;
-  std::string prefix_;
+  std::vector<std::string> prefixes_;
   Access access_;
   Visit visit_;
-  Done<void> done_;  // empty once it was called
-  ShardId next_shard_ = 0;
+  Done<void> done_;            // empty once it was called
+  std::size_t next_part_ = 0;  // a part is one prefix in one shard
   std::uint32_t lanes_ = shards_walked_at_once;
 };
 
@@ -188,7 +189,7 @@ void UsageRequests::rank(const std::string& prefix, FilterOrder order, std::size
   });
 }
 
-void UsageRequests::describe_all(std::vector<Descriptor> filters, bool with_rates, Access access,
+void UsageRequests::describe_all(std::vector<Descriptor> filters, bool with_rates, const Access& access,
                                  Done<std::vector<Description>> done) {
   struct ShardPart {
     request::MeasureMany request;

@@ -32,9 +32,9 @@ struct Ranking {
   Usage all;
 };
 
-// Questions about all the filters whose names have a prefix. They read no page, and bring nothing into
-// memory. Each takes the filters a few at a time and gives each step the whole timeout, and fails if any
-// shard that it needs does. A filter that exists throughout counts once.
+// Questions about all the filters whose names have a prefix and that the token sees. They read no page, and
+// bring nothing into memory. Each takes the filters a few at a time and gives each step the whole timeout,
+// and fails if any shard that it needs does. A filter that exists throughout counts once.
 class UsageRequests {
  public:
   UsageRequests(ShardCalls& shards, CatalogRequests& catalog) : shards_(shards), catalog_(catalog) {}
@@ -52,7 +52,7 @@ class UsageRequests {
   class Walk;
 
   // Leaves out those that have been dropped since they were listed.
-  void describe_all(std::vector<Descriptor> filters, bool with_rates, Access access,
+  void describe_all(std::vector<Descriptor> filters, bool with_rates, const Access& access,
                     Done<std::vector<Description>> done);
 
   ShardCalls& shards_;

@@ -35,13 +35,12 @@ Args node_pids(Cluster& cluster) {
   return variables;
 }
 
-// A line for each route: method|path|access|parameters.
+// A line for each route: method|path|rights|parameters.
 std::string route_lines() {
-  constexpr std::array access_names{"open", "read", "write"};
   std::string lines;
   for (const api::Route& route : api::routes()) {
-    lines += fmt::format("{}|{}|{}|{}\n", route.method, route.path,
-                         access_names.at(static_cast<std::size_t>(route.access)), route.parameters);
+    lines += fmt::format("{}|{}|{}|{}\n", route.method, route.path, fmt::join(names_of(route.needs), ","),
+                         route.parameters);
   }
   return lines;
 }

@@ -180,7 +180,7 @@ TEST_F(Conditional, NoAnswerMayBeKeptOrTakenForUnchangedByItsFiltersId) {
   for (const api::Route& route : api::routes()) {
     if (route.method != "GET") continue;
     EXPECT_THAT(send(route, {}).headers["cache-control"],
-                route.access == Access::open ? testing::StartsWith("no-") : testing::StartsWith("no-store"))
+                route.needs == Rights::none ? testing::StartsWith("no-") : testing::StartsWith("no-store"))
         << route.path;
   }
   EXPECT_EQ(send("GET", "missing/check?key=a").headers["cache-control"], "no-store");

@@ -9,7 +9,7 @@
 namespace bloomery::test {
 
 inline RequestContext writer(const Router& router, RetryId id = {}) {
-  return router.context(Access::write, id);
+  return router.context(Access::full(), id);
 }
 
 template <class Op>
@@ -20,7 +20,7 @@ void write_keys(Router& router, const FilterTarget& target, KeyViews keys, Retry
 inline void check_keys(Router& router, const FilterTarget& target, KeyViews keys,
                        const Done<std::vector<filter::Answer>>& done) {
   router.keys().run(
-      key_operation<request::Check>, target, keys, router.context(Access::read),
+      key_operation<request::Check>, target, keys, router.context(Access::full()),
       [done](const KeyResult& result) { result.error ? done(fail(*result.error)) : done(result.answers); });
 }
 
