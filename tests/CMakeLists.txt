@@ -2,7 +2,8 @@ include(GoogleTest)
 include(${PROJECT_SOURCE_DIR}/cmake/fuzz.cmake)
 
 # What runs under ThreadSanitizer: the tests of parts that have threads, and of servers under load.
-set(threaded disk_test etcd_store_test faults_test filter_file_test http_server_test net_test resp_test service_test)
+set(threaded disk_test etcd_store_test faults_test filter_file_test http_server_test net_test resp_test service_test
+             tokens_test)
 add_custom_target(threaded_tests)
 
 # bloomery_test(NAME SOURCES ... LIBRARIES ...) makes one program, and one CTest entry for each test in it.

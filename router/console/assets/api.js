@@ -15,6 +15,8 @@ import { currentToken, tokenEvents } from "./token.js";
  *   error_rate_bound?: number}} Description
  * @typedef {{filters: number, count: number, bytes: number, checks: number, hits: number}} Usage
  * @typedef {{prefix: string} & Settings} Template
+ * @typedef {{can: string[], prefixes: string[] | null, max_bytes: number | null}} TokenSettings
+ * @typedef {TokenSettings & {name: string, used_bytes: number | null}} Token
  * @typedef {{bytes: number, bits_per_key: number, hashes: number, partitions: number}} Plan
  * @typedef {{keys: number, bytes: number, estimated_error_rate: number}} Point
  * @typedef {{id: string, name: string, address: string, zone: string, state: string, drained?: boolean,
@@ -99,13 +101,10 @@ function explanation({ code, message }) {
   if (code === "filling")
     return `There is no answer, since a key that is not loaded yet would seem absent. ${message}.`;
   if (code !== "forbidden" || !currentToken()) return message;
-  return (
-    `The server refused: ${message}. A read-only token can look and check keys, but not change anything. ` +
-    "For those, sign out and give the full token."
-  );
+  return `The server refused: ${message}. The page Tokens shows what yours allows; to use another, sign out.`;
 }
 
-/** @param {"filter" | "template"} noun @param {string} name */
+/** @param {"filter" | "template" | "token"} noun @param {string} name */
 function pathOf(noun, name) {
   // A browser would take these for steps in the path.
   if (name === "." || name === "..")
@@ -194,6 +193,21 @@ export const putTemplate = (prefix, body) => request("PUT", pathOf("template", p
 
 /** @param {string} prefix */
 export const deleteTemplate = (prefix) => request("DELETE", pathOf("template", prefix), {});
+
+/** @type {(signal: AbortSignal) => Promise<Token>} */
+export const ownToken = (signal) => request("GET", "v1/token", { signal });
+
+/** @type {(signal: AbortSignal) => Promise<{tokens: Token[]}>} */
+export const listTokens = (signal) => request("GET", "v1/tokens", { signal, patience: "while alive" });
+
+/** @type {(name: string, settings: TokenSettings) => Promise<{token: string}>} */
+export const createToken = (name, body) => request("PUT", pathOf("token", name), { body });
+
+/** @type {(name: string, settings: TokenSettings) => Promise<unknown>} */
+export const changeToken = (name, body) => request("PATCH", pathOf("token", name), { body });
+
+/** @param {string} name */
+export const revokeToken = (name) => request("DELETE", pathOf("token", name), {});
 
 /** @type {(settings: Settings, signal: AbortSignal) => Promise<Plan>} */
 export const plan = (query, signal) => request("GET", "v1/plan", { query, signal });

@@ -8,6 +8,7 @@ import { signInPage } from "./sign_in_page.js";
 import { sizingPage } from "./sizing_page.js";
 import { templatesPage } from "./templates_page.js";
 import { currentToken, forgetToken, tokenEvents } from "./token.js";
+import { tokensPage } from "./tokens_page.js";
 
 /** @typedef {(query: URLSearchParams, closed: AbortSignal) => Node[]} Page */
 
@@ -16,6 +17,7 @@ const pages = [
   { hash: "#filters", tab: "#filters", draw: filtersPage },
   { hash: "#filter", tab: "#filters", draw: filterPage },
   { hash: "#templates", tab: "#templates", draw: templatesPage },
+  { hash: "#tokens", tab: "#tokens", draw: tokensPage },
   { hash: "#cluster", tab: "#cluster", draw: clusterPage },
   { hash: "#sizing", tab: "#sizing", draw: sizingPage },
 ];

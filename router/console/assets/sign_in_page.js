@@ -12,8 +12,10 @@ export function signInPage(signedIn) {
     const token = input.value.trim();
     if (!/^[ -~]+$/.test(token)) throw new Error("A token has only ASCII letters, digits and punctuation.");
     await tryToken(token).catch((error) => {
-      const isWrong = error instanceof ApiError && error.code === "unauthorized";
-      throw isWrong ? new Error("The server does not know this token.") : error;
+      const code = error instanceof ApiError && error.code;
+      // A token that may do little is a token too.
+      if (code === "forbidden") return;
+      throw code === "unauthorized" ? new Error("The server does not know this token.") : error;
     });
     keepToken(token);
     signedIn();

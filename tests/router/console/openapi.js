@@ -16,10 +16,7 @@ function inlined(value) {
   return Object.fromEntries(Object.entries(value).map(([name, part]) => [name, inlined(part)]));
 }
 
-function accessOf({ security }) {
-  const schemes = security.flatMap(Object.keys).join();
-  return { "": "open", "token,readToken": "read", token: "write" }[schemes];
-}
+const rightsOf = ({ security }) => security.flatMap(({ token = [] }) => token);
 
 export const operations = Object.entries(inlined(description.paths)).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, operation]) => ({
@@ -27,7 +24,7 @@ export const operations = Object.entries(inlined(description.paths)).flatMap(([p
     ...operation,
     method: method.toUpperCase(),
     path,
-    access: accessOf(operation),
+    rights: rightsOf(operation),
   })),
 );
 

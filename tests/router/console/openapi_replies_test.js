@@ -117,6 +117,23 @@ test("filters", async () => {
   await call("dropFilter", 404, { name: "other" });
 });
 
+test("tokens", async () => {
+  const name = "shop";
+  const json = { can: ["check", "write"], prefixes: ["shop:"], max_bytes: 1000 };
+  await call("createToken", 400, { name, json: { can: [] } });
+  const { token } = await call("createToken", 201, { name, json });
+  await call("createToken", 409, { name, json });
+  await call("createFilter", 507, { name: "shop:a", json: {}, token });
+  await call("describeFilter", 403, { token });
+  await call("showOwnToken", 200, { token });
+  await call("showOwnToken", 200);
+  await call("changeToken", 200, { name, json: { prefixes: null, max_bytes: null } });
+  assert.equal((await call("listTokens", 200)).tokens.length, 1);
+  await call("revokeToken", 204, { name });
+  await call("revokeToken", 404, { name });
+  await call("changeToken", 404, { name, json });
+});
+
 test("templates, and a drop by prefix", async () => {
   const name = "seen:";
   await call("showTemplate", 404, { name });
@@ -287,9 +304,9 @@ test("sizing and the service", async () => {
 });
 
 test("refusals for lack of a token", async () => {
-  for (const { operationId, access } of operations) {
-    if (access !== "open") await call(operationId, 401, { token: null });
-    if (access === "write") await call(operationId, 403, { token: readToken });
+  for (const { operationId, rights } of operations) {
+    if (rights.length > 0) await call(operationId, 401, { token: null });
+    if (["write", "admin"].includes(rights.join())) await call(operationId, 403, { token: readToken });
   }
 });
 

@@ -12,19 +12,23 @@ test("it is valid OpenAPI, of this version", async () => {
   assert.equal(new Set(operations.map((operation) => operation.operationId)).size, operations.length);
 });
 
-test("it has the routes of the table and no others, with their access and parameters", () => {
+test("it has the routes of the table and no others, with their rights and parameters", () => {
   const inTable = process.env.ROUTES.trim()
     .split("\n")
     .map((line) => {
-      const [method, path, access, query] = line.split("|");
+      const [method, path, rights, query] = line.split("|");
       return [
         `${method} ${path}`,
-        { access, query: query.match(/\w+/g)?.sort() ?? [], path: path.match(/(?<=\{)\w+/g) ?? [] },
+        { rights, query: query.match(/\w+/g)?.sort() ?? [], path: path.match(/(?<=\{)\w+/g) ?? [] },
       ];
     });
   const described = operations.map((one) => [
     `${one.method} ${one.path}`,
-    { access: one.access, query: parameterNames(one, "query").sort(), path: parameterNames(one, "path") },
+    {
+      rights: one.rights.join(),
+      query: parameterNames(one, "query").sort(),
+      path: parameterNames(one, "path"),
+    },
   ]);
   assert.deepEqual(Object.fromEntries(described), Object.fromEntries(inTable));
 });

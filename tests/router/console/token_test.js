@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { press, sees, story, type } from "./browser.js";
+import { assertFitsWidth, press, sees, story, type } from "./browser.js";
 import { api, fullToken, readToken } from "./server.js";
 
 async function signIn(page, token) {
@@ -37,7 +37,7 @@ story(
     await signIn(page, readToken);
     await type(page, "Keys", "alice");
     await press(page, "Add");
-    await sees(page.getByRole("alert"), "A read-only token can look and check keys");
+    await sees(page.getByRole("alert"), "this needs the right write");
     await press(page, "Check");
     await sees(page, "1 key: 1 absent.");
 
@@ -46,5 +46,47 @@ story(
     await type(page, "Keys", "alice");
     await press(page, "Add");
     await sees(page, "1 key: 1 added.");
+  },
+);
+
+story(
+  "an admin makes, edits and revokes a team's token, which sees only its own",
+  { at: "#tokens", refusals: /status of 40[019]/, viewport: { width: 390, height: 800 } },
+  async (page) => {
+    for (const name of ["shop%2Fa", "bank%2Fa"]) await api("PUT", `/v1/filters/${name}`, {});
+    await signIn(page, fullToken);
+    await press(page, "New token");
+    await type(page, "Name", "<b>shop</b>");
+    await page.getByLabel("admin", { exact: true }).check();
+    await type(page, "Prefixes", "shop/\n\n");
+    await type(page, "Quota in MiB", "1.5");
+    await press(page, "Create");
+    await sees(page.getByRole("alert"), "would limit nothing");
+    await page.getByLabel("admin", { exact: true }).uncheck();
+    await press(page, "Create");
+    const secret = await page.getByLabel("Secret").inputValue();
+    await sees(page.getByRole("row", { name: "<b>shop</b>" }), /KiB of 1.5 MiB/);
+    await assertFitsWidth(page);
+
+    await press(page, "Edit…");
+    await page.getByLabel("write", { exact: true }).check();
+    await press(page, "Save");
+    await sees(page, "check, write");
+    assert.equal((await api("GET", "/v1/tokens")).tokens[0].max_bytes, 1.5 * 2 ** 20);
+
+    await press(page, "Sign out");
+    await signIn(page, secret);
+    await sees(page, "Only an admin can see and make other tokens.");
+    await page.getByRole("link", { name: "Filters" }).click();
+    await sees(page, "shop/a");
+    assert.equal(await page.getByText("bank/a").count(), 0);
+
+    await press(page, "Sign out");
+    await signIn(page, fullToken);
+    await sees(page, "bank/a");
+    await page.getByRole("link", { name: "Tokens" }).click();
+    await press(page, "Revoke…");
+    await press(page, "Revoke");
+    await sees(page, "No tokens yet");
   },
 );
