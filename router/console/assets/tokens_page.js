@@ -25,6 +25,7 @@ function usageOf({ used_bytes: used, max_bytes: most }) {
 
 /** @param {string} name @param {string} secret */
 function secretCard(name, secret) {
+  /** @type {HTMLInputElement} */
   const input = h("input", { readonly: true, value: secret, onfocus: () => input.select() });
   return card(
     "The new token",
