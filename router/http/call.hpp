@@ -47,6 +47,9 @@ struct Call {
   FilterTarget target;               // the name, with the request's conditions
   std::shared_ptr<AuditLine> audit;  // which is written with the reply; null if there is none
 
+  // Of an upload: gives what its token allows by now, or the refusal that the request would get now.
+  std::function<void(const Done<Access>&)> confirm;
+
   // For a name that the body gives, which must be the token's too.
   [[nodiscard]] Result<void> allow_name(std::string_view field, std::string_view name) const {
     note(field, name);

@@ -1,8 +1,10 @@
 #include "router/http/front.hpp"
 
 #include <array>
+#include <functional>
 #include <utility>
 
+#include "common/net/http/origin.hpp"
 #include "router/http/conditions.hpp"
 #include "router/http/keys/body_survey.hpp"
 #include "router/http/keys/hashed_batches.hpp"
@@ -116,7 +118,11 @@ constexpr std::array route_table{
 struct Admitted {
   std::uint32_t route;
   Access access;
+  Instant at;
 };
+
+// A token is looked at again if the body has taken longer, so that a revoked one cannot keep a request ready.
+constexpr Duration admission_lasts = 100ms;
 
 struct PathParts {
   std::optional<std::string_view> name;
@@ -309,7 +315,7 @@ http::Admission Front::admit_as(const Result<Access>& access, const Route* route
     // Where no token is asked for, anyone could fill the server's memory with one.
     admission.refusal = http::error_response({ErrorCode::invalid_request, "this route takes no body"});
   } else {
-    admission.state = Admitted{index, *access};
+    admission.state = Admitted{index, *access, router_.shards().clock().now()};
   }
   return admission;
 }
@@ -317,6 +323,24 @@ http::Admission Front::admit_as(const Result<Access>& access, const Route* route
 void Front::handle(const http::Request& request, http::Reply reply) {
   const auto& admitted = std::any_cast<const Admitted&>(request.admitted);
   const Route& route = route_table.at(admitted.route);
+  if (router_.shards().clock().now() - admitted.at < admission_lasts)
+    return serve(route, admitted.access, request, std::move(reply));
+  confirm(route, request, [this, &route, &request, reply](const Result<Access>& access) {
+    access ? serve(route, *access, request, reply) : reply(http::error_response(access.error()));
+  });
+}
+
+void Front::confirm(const Route& route, const http::Request& request, const Done<Access>& done) {
+  authenticator_.find(
+      http::bearer_token(request).value_or(""), [&route, &request, done](const Result<Access>& found) {
+        if (!found) return done(found);
+        done(allow_route(*found, &route, http::split_target(request.target).path).map([&found] {
+          return *found;
+        }));
+      });
+}
+
+void Front::serve(const Route& route, const Access& access, const http::Request& request, http::Reply reply) {
   auto arguments = read_arguments(route, http::split_target(request.target));
   if (!arguments) return reply(http::error_response(arguments.error()));
   if (const auto plain = check_uncompressed(request); !plain)
@@ -335,7 +359,7 @@ void Front::handle(const http::Request& request, http::Reply reply) {
     }
   }
 
-  std::shared_ptr<AuditLine> audit = begin_audit(admitted.access, route, *arguments);
+  std::shared_ptr<AuditLine> audit = begin_audit(access, route, *arguments);
   if (audit) {
     reply = [audit, reply](http::Response response) {
       audit->write(audit_outcome(response.status));
@@ -343,13 +367,10 @@ void Front::handle(const http::Request& request, http::Reply reply) {
     };
   }
 
-  Call call{router_,
-            request,
-            router_.context(admitted.access),
-            std::move(*arguments),
-            std::move(reply),
-            std::move(filter),
-            std::move(audit)};
+  Call call{router_,          request,           router_.context(access), std::move(*arguments),
+            std::move(reply), std::move(filter), std::move(audit)};
+  if (route.kind == RouteKind::upload)
+    call.confirm = std::bind_front(&Front::confirm, this, std::cref(route), std::cref(request));
   const Started started = route.start != nullptr          ? route.start(call)
                           : route.kind == RouteKind::many ? many_.start(*route.keys.operation, call)
                                                           : keys_.start(route.keys, call);

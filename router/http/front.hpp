@@ -61,6 +61,8 @@ class Front {
  private:
   [[nodiscard]] http::Admission admit_as(const Result<Access>& access, const Route* route,
                                          const http::Request& request);
+  void confirm(const Route& route, const http::Request& request, const Done<Access>& done);
+  void serve(const Route& route, const Access& access, const http::Request& request, http::Reply reply);
 
   Router& router_;
   AccessPolicy policy_;

@@ -12,6 +12,7 @@ void sign_in(Call& call, std::string_view token, const std::function<void()>& th
       return call.out.error("WRONGPASS invalid username-password pair or user is disabled.");
     call.client.access = *found;
     call.client.token = token.substr(0, secret_bytes);  // a server without tokens takes any
+    call.client.last_transfer.clear();
     then();
   }));
 }

@@ -99,7 +99,9 @@ bool Session::begin_next() {
   }
   peeked_ = false;
   if (!allowed) {
-    transaction.spoil();
+    // The client takes it to have ended, and would get QUEUED for answers.
+    const bool ends_it = command_ != nullptr && (command_->name == "exec" || command_->name == "discard");
+    ends_it&& transaction.is_open() ? transaction.discard() : transaction.spoil();
     call_.out.error(allowed.error());
   } else if (!transaction.is_open() || !command_->queued) {
     call_.words = words_;

@@ -82,6 +82,7 @@ class StreamImport : public std::enable_shared_from_this<StreamImport> {
       : router_(call.router),
         upload_(*call.request.upload),
         access_(call.context.access),
+        confirm_(std::move(call.confirm)),
         reply_(std::move(call.reply)),
         common_(options),
         small_(
@@ -101,13 +102,22 @@ class StreamImport : public std::enable_shared_from_this<StreamImport> {
         if (chunk->last) small_->add(name_, *options_, std::exchange(file_, {}), note_result());
       } else {
         return upload_.read([self = shared_from_this()](const Result<std::string_view>& bytes) {
-          bytes ? self->take(*bytes) : self->refuse(bytes.error());
+          bytes ? self->take_if_allowed(*bytes) : self->refuse(bytes.error());
         });
       }
     }
   }
 
  private:
+  // A stream can go on for ever, and name a new filter at any time.
+  void take_if_allowed(std::string_view bytes) {
+    confirm_([self = shared_from_this(), bytes](const Result<Access>& access) {
+      if (!access) return self->refuse(access.error());
+      self->access_ = *access;
+      self->take(bytes);
+    });
+  }
+
   void take(std::string_view bytes) {
     input_ = bytes;
     if (!bytes.empty()) return pump();
@@ -189,6 +199,7 @@ class StreamImport : public std::enable_shared_from_this<StreamImport> {
   Router& router_;
   http::Upload& upload_;
   Access access_;
+  std::function<void(const Done<Access>&)> confirm_;
   http::Reply reply_;
   ImportOptions common_;
   std::shared_ptr<BulkImport> small_;

@@ -94,10 +94,15 @@ void ListRequests::count(const RequestContext& context, const Done<std::uint64_t
 void ListRequests::scan(std::uint64_t cursor, std::uint32_t limit, const RequestContext& context,
                         const Done<NamePage>& done) {
   const request::Scan scan{cursor, std::clamp(limit, 1U, limits::page_filters)};
-  const auto only_visible = [access = context.access, done](Result<NamePage> page) {
-    if (page)
-      std::erase_if(page->names,
-                    [&](const std::string& name) { return is_hidden(name) || !access.sees(name); });
+  const auto only_visible = [=, this, access = context.access](Result<NamePage> page) {
+    if (!page) return done(page);
+    std::vector<std::string>& names = page->names;
+    std::erase_if(names, [&](const std::string& name) { return is_hidden(name) || !access.sees(name); });
+    if (page->next == 0 || access.sees_all()) return done(std::move(page));
+    // A cursor tells of the name that it follows, so that must be one of the token's.
+    if (names.empty()) return this->scan(page->next, limit, shards_.context(access), done);
+    const std::uint64_t shard = home_shard(names.back(), shards_.view().shards);
+    page->next = (shard << scan_rank_bits) + scan_rank(names.back()) + 1;
     done(std::move(page));
   };
   shards_.when_founded(context, done, [=, this] { scan_on(scan, {}, context, only_visible); });

@@ -251,10 +251,10 @@ void KeyRequests::call_shards(Jobs::iterator job, const SplitKeys& split) {
   const bool is_plain =
       job->operation == &add_absent_keys && !counts_whole_hashes(job->descriptor->goal.kind());
   const KeyOperationInfo& operation = is_plain ? key_operation<request::Add> : *job->operation;
-  // Its partitions fill alike, and so grow together.
+  // Its partitions fill alike, and so grow together. They must not take more than the whole quota then.
   std::optional<std::uint64_t> quota_left;
   if (Quota* quota = job->context.access.quota(); quota != nullptr && operation.adds)
-    quota_left = quota->left() / job->descriptor->map.shards().size();
+    quota_left = std::min(quota->left(), quota->max_bytes() / job->descriptor->map.shards().size());
   job->awaited = job->parts.size();
   if (!whole && job->lease.id == 0 && job->earlier.empty() && !job->follows() && !job->descriptor->filling)
     job->seat = combiner_.join(operation, *job->descriptor, split.keys(), job->context.deadline, quota_left);

@@ -73,7 +73,7 @@ void reserve_quota(const RequestContext& context, std::uint64_t bytes, const Don
     const Instant now = owner.now();
     switch (ledger->hold(bytes, now < patient_until ? asked_at : Instant::min(), now)) {
       case QuotaLedger::Verdict::held:
-        done(QuotaHold{ledger.get(), [ledger, bytes](void* /*itself*/) { ledger->release(bytes); }});
+        done(std::make_shared<QuotaRoom>(ledger, bytes));
         return true;
       case QuotaLedger::Verdict::refused:
         done(fail(ErrorCode::over_quota,
@@ -82,11 +82,13 @@ void reserve_quota(const RequestContext& context, std::uint64_t bytes, const Don
                   bytes, ledger->used(), ledger->max_bytes()));
         return true;
       case QuotaLedger::Verdict::measure_first:
+        if (now < patient_until) return false;
+        break;
+      case QuotaLedger::Verdict::unknown:
         break;
     }
-    if (now >= patient_until)
-      done(fail(ErrorCode::overloaded, "the token's usage is not known yet; try again"));
-    return now >= patient_until;
+    done(fail(ErrorCode::unavailable, "what the token's filters take cannot be measured now; try again"));
+    return true;
   };
   owner.wait({quota->shared_from_this(), settle});
 }

@@ -20,8 +20,26 @@ class Quotas;
 class ShardCalls;
 class UsageRequests;
 
-// Room in a quota, which a request keeps until it has ended. From then on measurements see what it made.
-using QuotaHold = std::shared_ptr<void>;
+// Room in a quota, which a request holds until it has ended. From then on measurements see what it made.
+class QuotaRoom {
+ public:
+  QuotaRoom(std::shared_ptr<QuotaLedger> ledger, std::uint64_t bytes)
+      : ledger_(std::move(ledger)), bytes_(bytes) {}
+  QuotaRoom(const QuotaRoom&) = delete;
+  QuotaRoom& operator=(const QuotaRoom&) = delete;
+  ~QuotaRoom() { ledger_->release(bytes_); }
+
+  // Once the request has succeeded.
+  void fill() {
+    ledger_->charge(bytes_);
+    ledger_->release(std::exchange(bytes_, 0));
+  }
+
+ private:
+  std::shared_ptr<QuotaLedger> ledger_;
+  std::uint64_t bytes_;
+};
+using QuotaHold = std::shared_ptr<QuotaRoom>;  // null where none is needed
 
 // A token's `max_bytes`, on one loop.
 class Quota : public std::enable_shared_from_this<Quota> {
@@ -30,6 +48,8 @@ class Quota : public std::enable_shared_from_this<Quota> {
       : owner_(owner), prefixes_(std::move(prefixes)), ledger_(std::move(ledger)) {}
 
   [[nodiscard]] std::uint64_t max_bytes() const { return ledger_->max_bytes(); }
+
+  [[nodiscard]] bool was_measured() const { return ledger_->was_measured(); }
 
   // As far as it is known now. If that is old, it is measured again for later callers.
   [[nodiscard]] std::uint64_t used();
@@ -56,6 +76,7 @@ void within_quota(const RequestContext& context, std::uint64_t bytes, const Done
   reserve_quota(context, bytes, [done, start = std::move(start)](const Result<QuotaHold>& hold) {
     if (!hold) return done(fail(hold.error()));
     start(Done<T>{[done, held = *hold](Result<T> result) mutable {
+      if (held && result) held->fill();
       held.reset();
       done(std::move(result));
     }});

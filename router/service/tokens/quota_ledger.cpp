@@ -19,7 +19,7 @@ constexpr std::uint64_t share_on_trust = 64;
 
 std::uint64_t QuotaLedger::used() const {
   const std::scoped_lock lock{mutex_};
-  return measured_ + charged_ + held_;
+  return measured_.value_or(0) + charged_ + held_;
 }
 
 void QuotaLedger::charge(std::uint64_t bytes) {
@@ -29,11 +29,12 @@ void QuotaLedger::charge(std::uint64_t bytes) {
 
 QuotaLedger::Verdict QuotaLedger::hold(std::uint64_t bytes, Instant asked_at, Instant now) {
   const std::scoped_lock lock{mutex_};
-  const std::uint64_t room = max_bytes_ - std::min(max_bytes_, measured_);
+  const std::uint64_t room = max_bytes_ - std::min(max_bytes_, measured_.value_or(0));
   const bool is_current = began_at_ >= asked_at || must_rest(now);
   if (!is_current &&
       (is_stale_locked(now) || bytes > room || charged_ + held_ + bytes > room / share_on_trust))
     return Verdict::measure_first;
+  if (!measured_) return Verdict::unknown;
   if (bytes > room || charged_ + held_ + bytes > room) return Verdict::refused;
   held_ += bytes;
   return Verdict::held;
@@ -42,7 +43,6 @@ QuotaLedger::Verdict QuotaLedger::hold(std::uint64_t bytes, Instant asked_at, In
 void QuotaLedger::release(std::uint64_t bytes) {
   const std::scoped_lock lock{mutex_};
   held_ -= bytes;
-  charged_ += bytes;
 }
 
 bool QuotaLedger::was_measured() const {

@@ -23,14 +23,14 @@ class QuotaLedger {
   // Of bytes that filters have gained.
   void charge(std::uint64_t bytes);
 
-  enum class Verdict : std::uint8_t { held, refused, measure_first };
+  enum class Verdict : std::uint8_t { held, refused, measure_first, unknown };
 
   // For a request that came at `asked_at`, and will make that many bytes. No measurement may see them until
   // it has ended, so they are held until release().
   [[nodiscard]] Verdict hold(std::uint64_t bytes, Instant asked_at, Instant now);
   void release(std::uint64_t bytes);
 
-  [[nodiscard]] bool was_measured() const;
+  [[nodiscard]] bool was_measured() const;  // or has failed to be
   [[nodiscard]] bool is_stale(Instant now) const;
   void distrust();  // makes it stale, as after a refusal that the user will answer with a drop
 
@@ -44,7 +44,7 @@ class QuotaLedger {
 
   mutable std::mutex mutex_;
   std::uint64_t max_bytes_;
-  std::uint64_t measured_ = 0;
+  std::optional<std::uint64_t> measured_;
   std::uint64_t charged_ = 0;  // since that measurement began
   std::uint64_t held_ = 0;
   std::optional<Instant> began_at_;  // of the last one that has ended

@@ -66,6 +66,7 @@ std::optional<Access> Tokens::known(std::string_view secret) {
   Access access = match(secret);
   // It may have been made a moment ago.
   if (access.is_nobody()) return std::nullopt;
+  if (access.quota() != nullptr && !access.quota()->was_measured()) return std::nullopt;
   return access;
 }
 

@@ -214,6 +214,9 @@ class Imports::Job final : public Import, public std::enable_shared_from_this<Jo
   void publish(const Done<Description>& done) {
     INVARIANT(sender_.has_value());
     imports_.end(sender_->filter().known(), true, [self = shared_from_this(), done](const auto& created) {
+      for (const QuotaHold& hold : std::exchange(self->holds_, {})) {
+        if (created) hold->fill();
+      }
       if (created && self->options_.expires_at) return self->set_expiry(*created, done);
       self->imports_.catalog_.describe_arrival(created, self->next_step(), done);
     });

@@ -102,8 +102,8 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
   }
 
   void with_quota(std::uint64_t bytes, const std::function<void()>& then) {
-    reserve_quota(next_step(), bytes, if_done<QuotaHold>([this, then](const QuotaHold& hold) {
-                    hold_ = hold;
+    reserve_quota(next_step(), bytes, if_done<QuotaHold>([then](const QuotaHold& hold) {
+                    if (hold) hold->fill();
                     then();
                   }));
   }
@@ -199,12 +199,24 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
     const filter::PartitionTree tree{header.goal.partitions, header.split_parents};
     const auto age = filter::age_of(header, tools_.shards.clock().unix_time());
     PieceSender& sender = sender_.emplace(follow(filter));
+    std::uint64_t largest = 0;
     for (filter::Piece& piece : chunk->pieces) {
+      largest = std::max(largest, bytes_of(piece.layers));
       const std::uint32_t origin = tree.place_of(piece.partition).origin;
       if (filter::age_piece(piece, header.goal, header.first_layer, age))
         sender.add(origin, std::move(piece));
     }
-    with_quota(bytes_.size(), [this] { send([this] { note(); }); });
+    with_quota_to_grow(filter, largest, [this] { send([this] { note(); }); });
+  }
+
+  // For a partition that is to have so many bytes. Of several, only the next measurement tells what they
+  // took.
+  void with_quota_to_grow(const Descriptor& filter, std::uint64_t bytes, const std::function<void()>& then) {
+    if (access_.quota() == nullptr || !filter.lies_only_in(filter.first_shard)) return with_quota(1, then);
+    tools_.shards.to_shard(filter.first_shard, request::Measure{{filter.id, filter.generation}}, next_step(),
+                           if_done<response::Measurement>([=, this](const response::Measurement& held) {
+                             with_quota(std::max(bytes, held.bytes) - held.bytes, then);
+                           }));
   }
 
   // Another copy of the chunk may complete the filter meanwhile, which may then refuse pieces.
@@ -233,7 +245,6 @@ class Loads::Job : public std::enable_shared_from_this<Job> {
   std::string_view bytes_;
   Access access_;
   Done<void> done_;
-  QuotaHold hold_;
   std::optional<PieceSender> sender_;
   request::NoteChunk note_;  // for when its pieces are durable
 };

@@ -85,13 +85,33 @@ TEST(TokenInACluster, EveryRouterKnowsItAtOnceAndRefusesItTwoSecondsAfterItsRevo
   cluster.leader_of(0).kill();
   EXPECT_TRUE(served(kept));
   HttpClient admin = client_with(cluster.router(), admin_token);
-  ASSERT_EQ(admin.request("PATCH", "/v1/tokens/kept", R"({"can":["check"]})").status, 200);
+  ASSERT_TRUE(wait_until(
+      [&] { return admin.request("PATCH", "/v1/tokens/kept", R"({"can":["check"]})").status == 200; }));
+  // These have begun, and must not get past the revocation by that.
+  const std::string late = make_token(cluster.router(), "late", R"({"can":["admin"]})");
+  const auto begin = [&](TcpClient& client, const char* line) {
+    const auto head = fmt::format(
+        "{} HTTP/1.1\r\nAuthorization: Bearer {}\r\nContent-Length: 17\r\nExpect: 100-continue\r\n\r\n", line,
+        late);
+    return client.send(head) && client.receive().value_or("").starts_with("HTTP/1.1 100");
+  };
+  TcpClient slow{cluster.router().port()};
+  TcpClient stream{cluster.router().port()};
+  ASSERT_TRUE(begin(slow, "PUT /v1/tokens/more") && begin(stream, "POST /v1/import"));
+  ASSERT_TRUE(wait_until([&] { return open("MULTI") == "+OK\r\n"; }));
+  ASSERT_EQ(admin.del("/v1/tokens/late").status, 204);
   ASSERT_EQ(admin.del("/v1/tokens/revoked").status, 204);
   EXPECT_EQ(admin.request("PATCH", "/v1/tokens/revoked", R"({"can":["check"]})").status, 404);
   std::this_thread::sleep_for(2s);
+  for (TcpClient* client : {&slow, &stream}) {
+    ASSERT_TRUE(client->send(R"({"can":["admin"]})"));
+    EXPECT_THAT(client->receive().value_or(""), testing::StartsWith("HTTP/1.1 401"));
+  }
+  EXPECT_THAT(open("EXEC"), testing::StartsWith("-"));
   std::string reply;
   EXPECT_TRUE(wait_until([&] { return !(reply = open("PING")).starts_with("-TRYAGAIN"); }));
   EXPECT_THAT(reply, testing::StartsWith("-NOAUTH"));
+  EXPECT_EQ(open("AUTH " + admin_token), "+OK\r\n");
   EXPECT_FALSE(served(revoked));
   EXPECT_THAT(client_with(other, kept).get("/v1/cluster").status, testing::AnyOf(403, 503));
 
