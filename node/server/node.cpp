@@ -74,7 +74,7 @@ Node::Node(Parts parts)
              .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
              .on_fatal = parts_.on_fatal,
              .on_synced = [this](Duration took) { sync_time_.observe(took); }},
-            parts_.platform.threads, parts_.scrub_period) {}
+            parts_.platform.threads, parts_.purge_period) {}
 
 Node::~Node() {
   if (late_) late_->stop();

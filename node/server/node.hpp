@@ -30,7 +30,7 @@ class Node {
     std::function<DiskSpace()> measure_disk;    // from any thread
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
     Tuning tuning;
-    Duration scrub_period = Storage::scrub_period;
+    Duration purge_period = Storage::purge_period;
     Worker::OnStep on_step;
   };
 

@@ -46,8 +46,8 @@ class Storage {
   [[nodiscard]] bool write_back_due() const { return journal_ != nullptr && journal_->tending_due(); }
 
   // Takes old records out of the journal's files. The write-back thread calls it at this period.
-  [[nodiscard]] Stored<void> scrub_log() { return journal_ != nullptr ? journal_->scrub() : Stored<void>{}; }
-  static constexpr Duration scrub_period = 1min;
+  [[nodiscard]] Stored<void> purge_log() { return journal_ != nullptr ? journal_->purge() : Stored<void>{}; }
+  static constexpr Duration purge_period = 1min;
 
   // Any job but a WriteLog. What a read meets is no error, but the outcome Damaged.
   [[nodiscard]] Stored<std::optional<DiskResult>> run(const DiskJob& job);

@@ -90,7 +90,7 @@ void NodeProcess::start() {
                                     .measure_disk = [this] { return drive_.space(); },
                                     .on_fatal = on_fatal,
                                     .tuning = tuning,
-                                    .scrub_period = around_.scrub_period,
+                                    .purge_period = around_.purge_period,
                                     .on_step = std::bind_front(&NodeProcess::on_step, this)});
   if (!started) throw Violation{"a node cannot start: " + started.error().message};
   run_->node = *std::move(started);

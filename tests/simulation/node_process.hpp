@@ -22,7 +22,7 @@ class NodeProcess final : public Process, private Network::Listener {
     std::uint64_t memory_bytes = 0;
     std::size_t loops = 1;
     std::size_t journal_bytes = 0;
-    Duration scrub_period{};
+    Duration purge_period{};
     std::uint64_t long_lease_percent = 0;
   };
 

@@ -43,7 +43,7 @@ NodeId Simulation::add_node(const std::string& name) {
   const NodeId id = nodes_.size() + 1;
   NodeProcess& added = nodes_.emplace_back(
       NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning, options_.memory_bytes,
-                                options_.loops, options_.journal_bytes, options_.scrub_period,
+                                options_.loops, options_.journal_bytes, options_.purge_period,
                                 options_.long_lease_percent},
       id);
   set_clock(added);

@@ -27,7 +27,7 @@ class Simulation {
     std::uint64_t memory_bytes = 16 * limits::mib;  // of each node
     std::size_t loops = 1;
     std::size_t journal_bytes = 64 * limits::kib;  // of each file
-    Duration scrub_period = 1min;
+    Duration purge_period = 1min;
     ProtocolVersion version = newest_version;  // of the founders, until they are upgraded
     std::uint64_t long_lease_percent = 0;  // of a node's starts, in which it leases as the first release did
     bool tracing = false;

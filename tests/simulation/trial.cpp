@@ -76,7 +76,7 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
                               .tuning = small_tuning(random),
                               .loops = random.one_of<std::size_t>({1, 1, 2}),
                               .journal_bytes = random.one_of<std::size_t>({4096, 20'000, 64 * limits::kib}),
-                              .scrub_period = random.one_of<Duration>({700ms, 3s, 1min}),
+                              .purge_period = random.one_of<Duration>({700ms, 3s, 1min}),
                               .version = random.percent(20) ? oldest_version : newest_version,
                               .tracing = tracing};
   if (random.percent(50)) {

@@ -52,10 +52,10 @@ void take_cold_reads(std::vector<DiskJob>& jobs, std::size_t first, std::vector<
 
 }  // namespace
 
-Disk::Disk(Storage& storage, Hooks hooks, Threads& threads, Duration scrub_period)
-    : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()), scrub_period_(scrub_period) {
+Disk::Disk(Storage& storage, Hooks hooks, Threads& threads, Duration purge_period)
+    : storage_(&storage), hooks_(std::move(hooks)), clock_(&threads.clock()), purge_period_(purge_period) {
   measure();
-  scrubbed_at_ = clock_->now();
+  purged_at_ = clock_->now();
   write_back_.thread =
       threads.start("write_back", [this] { return step(write_back_, &Disk::step_write_back); });
   pages_.thread = threads.start("pages", [this] { return step(pages_, &Disk::step_pages); });
@@ -189,10 +189,10 @@ Disk::Delay Disk::step_write_back() {
   if (stopping_) return std::nullopt;
   if (const Stored<void> written = storage_->write_back(shortage().has_value()); !written)
     return on_failure(write_back_, written.error());
-  if (const Instant now = clock_->now(); now >= scrubbed_at_ + scrub_period_) {
-    if (const Stored<void> scrubbed = storage_->scrub_log(); !scrubbed)
-      return on_failure(write_back_, scrubbed.error());
-    scrubbed_at_ = now;
+  if (const Instant now = clock_->now(); now >= purged_at_ + purge_period_) {
+    if (const Stored<void> purged = storage_->purge_log(); !purged)
+      return on_failure(write_back_, purged.error());
+    purged_at_ = now;
   }
   write_back_.out_of_space = false;
   return storage_->write_back_due() ? 0s : poll_period;

@@ -35,7 +35,7 @@ class Disk {
   };
 
   Disk(Storage& storage, Hooks hooks, Threads& threads = system_threads(),
-       Duration scrub_period = Storage::scrub_period);
+       Duration purge_period = Storage::purge_period);
   ~Disk();
   Disk(const Disk&) = delete;
   Disk& operator=(const Disk&) = delete;
@@ -82,7 +82,7 @@ class Disk {
   Storage* storage_;
   Hooks hooks_;
   const Clock* clock_;
-  Duration scrub_period_;
+  Duration purge_period_;
   std::atomic<std::uint64_t> reserve_ = 0;
   std::atomic<std::uint64_t> free_ = 0;
 
@@ -105,7 +105,7 @@ class Disk {
 
   Worker log_;
   Worker pages_;
-  Instant scrubbed_at_;
+  Instant purged_at_;
   Worker write_back_;  // takes no jobs
 };
 

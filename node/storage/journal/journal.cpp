@@ -12,7 +12,7 @@ namespace {
 // A start reads about this many segments, and a save costs a flush of the database.
 constexpr std::uint64_t turns_between_saves = 4;
 
-// A scrub takes everything if no more segments than this were filled since the last, and are needed.
+// A purge takes everything if no more segments than this were filled since the last, and are needed.
 constexpr std::uint64_t quiet_segments = 2;
 
 // A reader of one entry decodes all of its piece.
@@ -187,33 +187,33 @@ Stored<void> Journal::tend(bool short_of_space) {
   return index_appended().and_then([&] { return segments_.provide(short_of_space); });
 }
 
-Stored<bool> Journal::scrub_segments(Segments::Scrub extent) {
+Stored<bool> Journal::purge_segments(Segments::Purge extent) {
   const std::scoped_lock lock{index_mutex_};
-  return index_appended().and_then([&] { return segments_.scrub(extent); });
+  return index_appended().and_then([&] { return segments_.purge(extent); });
 }
 
-Stored<void> Journal::scrub() {
-  using Scrub = Segments::Scrub;
+Stored<void> Journal::purge() {
+  using Purge = Segments::Purge;
   const std::uint64_t last = appended_;
-  if (scrubbed_ == last) return {};
+  if (purged_ == last) return {};
   std::unique_lock lock{index_mutex_};
   if (Stored<void> indexed = index_appended(); !indexed) return indexed;
   const bool too_old = segments_.grow_older(indexed_.segment);
   const std::uint64_t turns = turns_;
-  Scrub extent =
-      segments_.needed_bytes() <= quiet_segments * segment_bytes_ ? Scrub::everything : Scrub::all_free;
-  if (turns - std::exchange(turns_at_scrub_, turns) > quiet_segments) extent = Scrub::by_age;
+  Purge extent =
+      segments_.needed_bytes() <= quiet_segments * segment_bytes_ ? Purge::everything : Purge::all_free;
+  if (turns - std::exchange(turns_at_purge_, turns) > quiet_segments) extent = Purge::by_age;
   lock.unlock();
 
-  const Stored<bool> others = scrub_segments(extent);
+  const Stored<bool> others = purge_segments(extent);
   if (!others) return tl::unexpected{others.error()};
-  if (extent != Scrub::everything && !too_old) return {};
+  if (extent != Purge::everything && !too_old) return {};
   std::unique_lock appending{append_mutex_};
   if (Stored<void> left = turn(); !left) return left;
   appending.unlock();
-  ++turns_at_scrub_;
-  return scrub_segments(extent).map([&](bool clean) {
-    if (clean && *others && extent == Scrub::everything) scrubbed_ = last;
+  ++turns_at_purge_;
+  return purge_segments(extent).map([&](bool clean) {
+    if (clean && *others && extent == Purge::everything) purged_ = last;
   });
 }
 

@@ -70,7 +70,7 @@ class Journal {
   [[nodiscard]] bool tending_due() const { return turned_ || save_due_; }
 
   // Once a minute. Takes old records out of the files: all of them, if few were appended and few are needed.
-  [[nodiscard]] Stored<void> scrub();
+  [[nodiscard]] Stored<void> purge();
 
  private:
   // The end of a record. The next one begins there, or at the start of another segment.
@@ -115,7 +115,7 @@ class Journal {
   [[nodiscard]] Stored<void> index_appended();
   [[nodiscard]] static std::vector<ShardWrite> join(std::span<const DiskJob> jobs);
   [[nodiscard]] Stored<void> turn();
-  [[nodiscard]] Stored<bool> scrub_segments(Segments::Scrub extent);
+  [[nodiscard]] Stored<bool> purge_segments(Segments::Purge extent);
 
   // Of a start, in journal_recovery.cpp.
   [[nodiscard]] Stored<std::optional<journal::RecordId>> read_note() const;
@@ -161,12 +161,12 @@ class Journal {
 
   std::atomic<bool> turned_ = false;
   std::atomic<bool> save_due_ = false;
-  std::uint64_t turns_at_scrub_ = 0;
+  std::uint64_t turns_at_purge_ = 0;
 
   // Numbers of records.
   std::atomic<std::uint64_t> appended_ = 0;
   std::atomic<std::uint64_t> noted_ = 0;
-  std::uint64_t scrubbed_ = 0;
+  std::uint64_t purged_ = 0;
 };
 
 }  // namespace bloomery::node

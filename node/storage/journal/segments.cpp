@@ -205,13 +205,13 @@ bool Segments::grow_older(SegmentId current) {
   return used_[current].periods >= most_periods_in_use;
 }
 
-Stored<bool> Segments::scrub(Scrub extent) {
+Stored<bool> Segments::purge(Purge extent) {
   const auto is_due = [&](SegmentId /*segment*/, const Used& used) {
-    return extent == Scrub::everything || used.periods >= most_periods_in_use || needed_bytes(used) == 0;
+    return extent == Purge::everything || used.periods >= most_periods_in_use || needed_bytes(used) == 0;
   };
   const auto is_idle = [&](SegmentId segment, const Free& free) {
     const bool is_the_spare = free.clean && segment == free_.begin()->first;
-    return !is_the_spare && (extent != Scrub::by_age || free.periods >= most_periods_free);
+    return !is_the_spare && (extent != Purge::by_age || free.periods >= most_periods_free);
   };
   return retire_if(is_due).and_then([&] { return clean_if(is_idle); }).map([this] {
     const std::scoped_lock lock{free_mutex_};

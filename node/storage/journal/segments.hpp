@@ -57,8 +57,8 @@ class Segments {
 
   // Retires those that are old or not needed, and zeros or removes those that have long been free. True if
   // every free one is then clean.
-  enum class Scrub : std::uint8_t { by_age, all_free, everything };
-  [[nodiscard]] Stored<bool> scrub(Scrub extent);
+  enum class Purge : std::uint8_t { by_age, all_free, everything };
+  [[nodiscard]] Stored<bool> purge(Purge extent);
 
   // At most.
   [[nodiscard]] std::uint64_t needed_bytes() const;

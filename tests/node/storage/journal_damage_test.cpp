@@ -105,15 +105,15 @@ TEST_F(JournalDamage, ASalvageFilesTheRecordsBeyondIt) {
   EXPECT_EQ(last_stored(), 3U);
 }
 
-TEST_F(JournalDamage, AScrubLeavesNoNameInTheFilesAndLosesNothing) {
+TEST_F(JournalDamage, APurgeLeavesNoNameInTheFilesAndLosesNothing) {
   const auto names = [this] { return all_segments(); };
   for (int round = 0; round < 12; ++round) {
     ASSERT_TRUE(append(command::Expire{"a private name"}));
     append_records(round % 7);
     ASSERT_THAT(names(), HasSubstr("a private name"));
-    ASSERT_TRUE(journal->scrub());
+    ASSERT_TRUE(journal->purge());
     ASSERT_EQ(names().find_first_not_of('\0'), std::string::npos);
-    ASSERT_TRUE(journal->scrub());
+    ASSERT_TRUE(journal->purge());
     append_records(round % 2);
     if (round % 3 == 0) ASSERT_EQ(restart(), "");
   }
@@ -121,13 +121,13 @@ TEST_F(JournalDamage, AScrubLeavesNoNameInTheFilesAndLosesNothing) {
   EXPECT_EQ(LogReader(journal->log(), 0).read({1, last, SIZE_MAX}).value().entries.size(), last);
 }
 
-TEST_F(JournalDamage, ScrubsLeaveALargeLogWhereItIsOnlyForHalfAnHour) {
+TEST_F(JournalDamage, PurgesLeaveALargeLogWhereItIsOnlyForHalfAnHour) {
   ASSERT_TRUE(append(command::Expire{"a private name"}));
   append_records(14);
-  int scrubs = 0;
-  for (; scrubs < 40 && testing::Value(all_segments(), HasSubstr("a private name")); ++scrubs)
-    ASSERT_TRUE(journal->scrub());
-  EXPECT_EQ(scrubs, 30);
+  int purges = 0;
+  for (; purges < 40 && testing::Value(all_segments(), HasSubstr("a private name")); ++purges)
+    ASSERT_TRUE(journal->purge());
+  EXPECT_EQ(purges, 30);
   EXPECT_EQ(files.contents.size(), 2U);
   ASSERT_EQ(restart(), "");
   EXPECT_EQ(read_from(1).value().entries.size(), last);
@@ -139,7 +139,7 @@ TEST_F(JournalDamage, InAnIndexedRecordIsNamedByTheLogAndCostsNoOtherEntry) {
   files.contents[0].written[block + 1000] ^= 1;
   ASSERT_EQ(restart(), "");
   for (const bool filed : {false, true}) {
-    if (filed) ASSERT_TRUE(journal->scrub());
+    if (filed) ASSERT_TRUE(journal->purge());
     EXPECT_EQ(read_from(1).error().message, "the log of shard 0 is damaged: entry 2 is corrupt");
     EXPECT_EQ(LogReader(journal->log(), 0).read({1, 1, SIZE_MAX}).value().entries.size(), 1U);
     EXPECT_EQ(read_from(3).value().entries.size(), 1U);
@@ -158,7 +158,7 @@ TEST_F(JournalDamage, NoSegmentIsOverwrittenUnderAReader) {
   append_records(3);
   ASSERT_TRUE(journal->catch_up());
   LogReader early{journal->log(), 0};
-  ASSERT_TRUE(journal->scrub());
+  ASSERT_TRUE(journal->purge());
   append_records(30);
   EXPECT_EQ(early.read({1, 3, SIZE_MAX}).value().entries.size(), 3U);
 }

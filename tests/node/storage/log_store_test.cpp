@@ -113,7 +113,7 @@ TEST_F(Journalled, APowerCutKeepsEverySyncedWriteAndAllOrNoneOfTheNext) {
       if (random() % 8 == 0) ASSERT_TRUE(journal->catch_up() && log.is_in(journal->log(), 0));
       if (random() % 16 == 0) ASSERT_TRUE(journal->save());
       if (random() % 8 == 0) ASSERT_TRUE(journal->tend(random() % 4 == 0));
-      if (random() % 64 == 0) ASSERT_TRUE(journal->scrub());
+      if (random() % 64 == 0) ASSERT_TRUE(journal->purge());
     }
     const PlainLog acknowledged = log;
     ASSERT_TRUE(random() % 2 == 0 || journal->tend());
