@@ -89,6 +89,10 @@ class RouterServer::Worker {
     });
   }
 
+  void run_comparisons(ReplicaWatch& watch) {
+    loop_.every(health_period, [this, &watch] { watch.on_tick(router_.cluster().verifier()); });
+  }
+
   void begin_shutdown() {
     loop_.post([this] { router_.begin_shutdown(); });
   }
@@ -112,9 +116,11 @@ class RouterServer::Worker {
 RouterServer::RouterServer(const std::vector<EventLoop*>& loops, ConfigStore& store, ClusterAdmin* admin,
                            Acceptor acceptor, const Options& options, const MakeTransport& make_transport)
     : monitor_(boot_clock(), store),
+      replica_watch_(boot_clock(), options.verify_period, random_id()),
       http_(std::move(acceptor), open_workers(loops, admin, options, make_transport), options.http) {
   for (const auto& worker : workers_) worker->start(store, monitor_);
   workers_.front()->run_probes(monitor_, meters_, watch_);
+  workers_.front()->run_comparisons(replica_watch_);
 }
 
 RouterServer::~RouterServer() = default;

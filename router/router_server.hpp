@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "common/cluster/cluster_admin.hpp"
@@ -9,6 +10,7 @@
 #include "common/net/http/server.hpp"
 #include "router/cluster/cluster_meters.hpp"
 #include "router/cluster/health_monitor.hpp"
+#include "router/cluster/replica_watch.hpp"
 #include "router/http/access_policy.hpp"
 #include "router/service/router.hpp"
 #include "router/service/usage/filter_watch.hpp"
@@ -27,6 +29,7 @@ class RouterServer {
     Router::Options router;
     http::Options http;
     api::AccessPolicy access;
+    std::optional<Duration> verify_period = 24h;  // in which the replicas of every shard are compared
   };
 
   // `admin` is null where there is no cluster to change.
@@ -55,6 +58,7 @@ class RouterServer {
   HealthMonitor monitor_;
   ClusterMeters meters_;
   FilterWatch watch_;
+  ReplicaWatch replica_watch_;
   std::vector<std::unique_ptr<Worker>> workers_;
   http::Server http_;
 };

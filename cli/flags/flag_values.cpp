@@ -155,6 +155,14 @@ Result<std::uint64_t> parse_seconds(std::string_view text) {
   return refuse(text, "a time in whole seconds, such as 90, 15min, 12h or 7d");
 }
 
+Result<std::optional<Duration>> parse_period(std::string_view text) {
+  if (look_up<bool>(std::to_array<Word<bool>>({{"never", true}}), text)) return std::nullopt;
+  constexpr std::uint64_t most_seconds = 366 * 86'400;
+  const Result<std::uint64_t> seconds = parse_seconds(text);
+  if (seconds && *seconds <= most_seconds) return std::chrono::seconds{*seconds};
+  return refuse(text, "a time from 1s to 366d, such as 15min, 12h or 7d, or never");
+}
+
 Result<bool> parse_switch(std::string_view text) {
   for (const auto& [yes, no] : {std::pair{"true", "false"}, {"1", "0"}, {"yes", "no"}, {"on", "off"}}) {
     if (Result<bool> on = parse_either(text, yes, no)) return on;

@@ -3,6 +3,7 @@
 #include <spdlog/common.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,9 +21,10 @@ Result<std::uint32_t> parse_count(std::string_view text, std::uint32_t most);  /
 Result<std::uint64_t> parse_bytes(std::string_view text);                      // 256MiB, 1.5GB
 Result<Duration> parse_duration(std::string_view text);                        // 500ms, 10s
 Result<Duration> parse_duration_up_to(std::string_view text, std::chrono::minutes most);
-Result<std::uint64_t> parse_whole(std::string_view text);    // 1000000, 1e6, 1,000,000
-Result<double> parse_rate(std::string_view text);            // 0.01, 1%
-Result<std::uint64_t> parse_seconds(std::string_view text);  // 90, 15min, 7d
+Result<std::uint64_t> parse_whole(std::string_view text);             // 1000000, 1e6, 1,000,000
+Result<double> parse_rate(std::string_view text);                     // 0.01, 1%
+Result<std::uint64_t> parse_seconds(std::string_view text);           // 90, 15min, 7d
+Result<std::optional<Duration>> parse_period(std::string_view text);  // 24h, 7d, never
 Result<bool> parse_switch(std::string_view text);
 Result<spdlog::level::level_enum> parse_log_level(std::string_view text);
 Result<LogFormat> parse_log_format(std::string_view text);

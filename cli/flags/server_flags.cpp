@@ -68,6 +68,11 @@ Flag split_at_flag(std::uint64_t& field) {
                 into(field, parse), "64MiB");
 }
 
+Flag scrub_every_flag(std::optional<Duration>& field) {
+  return option("scrub-every", "TIME", "How often to read all stored pages, and repair damage; or never",
+                into(field, parse_period), "24h");
+}
+
 Flag request_timeout_flag(Duration& field) {
   return option("request-timeout", "TIME", "How long to keep trying a shard before answering 503",
                 into(field, parse_duration), "10s");
@@ -130,7 +135,8 @@ CommandSpec serve_command() {
       {http_listen_flag(options->listen), resp_listen_flag(options->resp_listen),
        option("data", "DIR", "Where filters are stored", into_folder(options->data), "./bloomery-data"),
        max_memory_flag(options->max_memory_bytes), split_at_flag(options->split_bytes),
-       request_timeout_flag(options->request_timeout), threads_within_memory_flag(options->threads)},
+       scrub_every_flag(options->scrub_period), request_timeout_flag(options->request_timeout),
+       threads_within_memory_flag(options->threads)},
       [](ServeOptions& serve) { return fit_threads(serve.max_memory_bytes, serve.threads); });
 }
 
@@ -175,7 +181,7 @@ CommandSpec node_command() {
        toggle("replace", "Let a new data directory take the place of the member of this --name",
               options->replace),
        max_memory_flag(options->max_memory_bytes), split_at_flag(options->split_bytes),
-       threads_within_memory_flag(options->threads)},
+       scrub_every_flag(options->scrub_period), threads_within_memory_flag(options->threads)},
       complete_node);
 }
 

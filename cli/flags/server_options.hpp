@@ -58,6 +58,7 @@ struct ServeOptions : FrontOptions {
   std::filesystem::path data;
   std::uint64_t max_memory_bytes = 0;
   std::uint64_t split_bytes = 0;
+  std::optional<Duration> scrub_period;
 };
 
 struct RepairOptions {
@@ -81,6 +82,7 @@ struct NodeOptions : ProcessOptions {
   std::optional<std::uint32_t> shards;
   std::uint64_t max_memory_bytes = 0;
   std::uint64_t split_bytes = 0;
+  std::optional<Duration> scrub_period;
 };
 
 struct RouterOptions : FrontOptions {

@@ -98,6 +98,7 @@ Result<void> run(const NodeOptions& options) {
       (*store)->follow_history([&options](const History& history) { write_history(options.data, history); });
       MemoryPlan memory{options.max_memory_bytes, options};
       memory.tuning.split_bytes = options.split_bytes;
+      memory.tuning.scrub_period = options.scrub_period;
       outcome = node::NodeServer::start({runtime.loops(), **store, directory, memory.filter_bytes,
                                          exit_at_once, options.security.peers, memory.tuning})
                     .map([&node](auto started) { node = std::move(started); });

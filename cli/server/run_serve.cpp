@@ -38,6 +38,7 @@ Result<void> run(const ServeOptions& options) {
   EmbeddedStore store{identity.cluster, {identity.node, "local", address}, identity.shards};
   MemoryPlan memory{options.max_memory_bytes, options};
   memory.tuning.split_bytes = options.split_bytes;
+  memory.tuning.scrub_period = options.scrub_period;
   memory.tuning.longest_start = 200ms;  // no peer answers meanwhile
   const auto on_fatal = [&directory](const std::string& cause) { exit_at_once(cause + directory.advice()); };
   const auto started = node::NodeServer::start(

@@ -104,6 +104,28 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the disk of {{ $labels.instance }} is free"
 
+      - alert: BloomeryDiskDamage
+        expr: increase(bloomery_scrub_damage_total{repair!="none"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The scrub has found damage on the disk of {{ $labels.instance }}, and repairs it"
+
+      # Each pass finds it again, so this spans the default --scrub-every.
+      - alert: BloomeryDamageUnrepaired
+        expr: increase(bloomery_scrub_damage_total{repair="none"}[25h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has damage on its disk, and no good copy to repair it from"
+
+      # Every router reports the whole cluster.
+      - alert: BloomeryReplicasDiffer
+        expr: max by (job) (bloomery_differing_shards) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The replicas of {{ $value }} shards differ, so answers may be wrong"
+          description: "The routers' logs and `bloomery cluster verify` name the node."
+
       # Every router names the ten worst filters of the whole cluster.
       - alert: BloomeryFilterNearlyFull
         expr: max by (job, filter) (bloomery_filter_fullness) < 1

@@ -184,3 +184,27 @@ tests:
       - expr: count by (instance) (ALERTS{alertname="BloomeryDiskNearlyFull", alertstate="firing"})
         eval_time: 70m
         exp_samples: [{labels: '{instance="bad"}', value: 2}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_scrub_damage_total{instance="bad",repair="peer"}', values: 0x50 1x29}
+      - {series: 'bloomery_scrub_damage_total{instance="good",repair="memory"}', values: 0x2 1x77}
+      - {series: 'bloomery_scrub_damage_total{instance="bad",repair="none"}', values: 0x2 1x77}
+      - {series: 'bloomery_scrub_damage_total{instance="good",repair="none"}', values: 0x80}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryDiskDamage", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+      - expr: count by (instance) (ALERTS{alertname="BloomeryDamageUnrepaired", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_differing_shards{job="bad",instance="one"}', values: 1x80}
+      - {series: 'bloomery_differing_shards{job="bad",instance="other"}', values: 0x80}
+      - {series: 'bloomery_differing_shards{job="good",instance="one"}', values: 1x60 0x19}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="BloomeryReplicasDiffer", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{job="bad"}', value: 1}]

@@ -77,6 +77,7 @@ Node::Node(Parts parts)
             parts_.platform.threads, parts_.purge_period) {}
 
 Node::~Node() {
+  if (scrub_) scrub_->stop();
   if (late_) late_->stop();
   disk_.stop();
 }
@@ -89,7 +90,25 @@ Result<std::unique_ptr<Node>> Node::start(Parts parts) {
       worker->loop().post([&worker = *worker, view] { worker.on_view(view); });
   });
   node->workers_.front()->loop().every(space_report_period, [&node = *node] { node.report_space(); });
+  if (const std::optional<Duration> period = node->parts_.tuning.scrub_period) node->start_scrub(*period);
   return node;
+}
+
+void Node::start_scrub(Duration period) {
+  const auto on_suspicion = [this](ShardId shard, const std::string& key, std::function<void()> acknowledge) {
+    Worker& worker = worker_of(shard);
+    worker.loop().post([&worker, shard, key, acknowledge = std::move(acknowledge)] {
+      if (worker.expects(shard)) return;
+      worker.tell([&](Host& host) {
+        host.on_suspicion(shard, key);
+        acknowledge();
+      });
+    });
+  };
+  Threads& threads = parts_.platform.threads;
+  scrub_.emplace(Scrubber::Parts{parts_.storage.pages(), threads.clock(), parts_.identity.shards, period,
+                                 parts_.tuning.scrub_slice_bytes, parts_.scrub_bookmark, on_suspicion},
+                 threads);
 }
 
 DiskSpace Node::measure_disk() {
@@ -227,6 +246,7 @@ void Node::hand_over(std::function<void()> done) {
 }
 
 bool Node::close() {
+  if (scrub_) scrub_->stop();
   if (late_) late_->stop();
   return disk_.stop() && std::ranges::all_of(workers_, &Worker::logs_are_complete);
 }

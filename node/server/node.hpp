@@ -10,6 +10,7 @@
 
 #include "common/metrics/families.hpp"
 #include "node/server/recovery_queue.hpp"
+#include "node/server/scrub_thread.hpp"
 #include "node/server/worker.hpp"
 #include "node/storage/identity.hpp"
 
@@ -31,6 +32,7 @@ class Node {
     std::function<void(std::string)> on_fatal;  // a write or a sync failed: the process must end (R16)
     Tuning tuning;
     Duration purge_period = Storage::purge_period;
+    Scrubber::Bookmark scrub_bookmark;
     Worker::OnStep on_step;
   };
 
@@ -72,6 +74,7 @@ class Node {
   void on_disk(std::vector<DiskResult> results);
   [[nodiscard]] DiskSpace measure_disk();
   void report_space();
+  void start_scrub(Duration period);
 
   Parts parts_;
   metrics::Histogram sync_time_{metrics::sync_duration};  // the disk writes these three
@@ -80,6 +83,7 @@ class Node {
   Disk disk_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<RecoveryQueue> late_;
+  std::optional<ScrubThread> scrub_;
   bool short_of_space_ = false;  // as last reported, on the first loop
 };
 

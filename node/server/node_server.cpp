@@ -86,7 +86,8 @@ Result<std::unique_ptr<NodeServer>> NodeServer::start(Parts parts) {
                    .stopped_cleanly = directory.stopped_cleanly(),
                    .measure_disk = [&directory] { return directory.space(); },
                    .on_fatal = given.on_fatal,
-                   .tuning = given.tuning});
+                   .tuning = given.tuning,
+                   .scrub_bookmark = directory.scrub_bookmark()});
   if (!node) return fail(node.error());
   server->node_ = *std::move(node);
   return server;

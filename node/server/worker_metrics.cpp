@@ -88,6 +88,10 @@ void WorkerMetrics::sample(const Host& host) {
   names_read_.add(counted_cache_.names_read - earlier.names_read);
   filters_evicted_.add(counted_cache_.filters_evicted - earlier.filters_evicted);
   names_evicted_.add(counted_cache_.names_evicted - earlier.names_evicted);
+  const RepairCounts repaired = std::exchange(counted_repairs_, host.repairs());
+  from_memory_.add(counted_repairs_.from_memory - repaired.from_memory);
+  from_peer_.add(counted_repairs_.from_peer - repaired.from_peer);
+  unrepaired_.add(counted_repairs_.impossible - repaired.impossible);
   led_.set(tally.led);
   followed_.set(tally.followed);
   out_of_sync_.set(tally.out_of_sync);

@@ -53,6 +53,10 @@ class WorkerMetrics {
   metrics::Counter names_read_{metrics::cold_reads, {{"of", "name"}}};
   metrics::Counter filters_evicted_{metrics::evictions, {{"of", "filter"}}};
   metrics::Counter names_evicted_{metrics::evictions, {{"of", "name"}}};
+  RepairCounts counted_repairs_;
+  metrics::Counter from_memory_{metrics::scrub_damage, {{"repair", "memory"}}};
+  metrics::Counter from_peer_{metrics::scrub_damage, {{"repair", "peer"}}};
+  metrics::Counter unrepaired_{metrics::scrub_damage, {{"repair", "none"}}};
   metrics::Gauge led_{metrics::node_shards, {{"role", "leader"}}};
   metrics::Gauge followed_{metrics::node_shards, {{"role", "follower"}}};
   metrics::Gauge out_of_sync_{metrics::node_shards, {{"role", "out_of_sync"}}};

@@ -40,6 +40,7 @@ class Host final : private ShardTransport {
   void on_reply(Reply reply);
   void on_closed(NodeId node);
   void on_disk(DiskResult result);
+  void on_suspicion(ShardId shard, std::string key) { shards_.at(shard)->on_suspicion(std::move(key)); }
   void on_swap(const Swap& swap, const SwapResult& result);
   void on_view(SharedView view);
   void on_tick(std::optional<DiskShortage> shortage);  // every timing::tick
@@ -57,6 +58,7 @@ class Host final : private ShardTransport {
   [[nodiscard]] const ClusterView& view() const { return *context_.view; }
   [[nodiscard]] SplitCounts splits() const { return context_.splits; }
   [[nodiscard]] CacheCounts cache_counts() const { return context_.cache; }
+  [[nodiscard]] RepairCounts repairs() const { return context_.repairs; }
   [[nodiscard]] const HostedShard& shard(ShardId id) const { return *shards_.at(id); }
 
   // Its replica then does not know of the latest leases.

@@ -104,6 +104,16 @@ std::uint64_t ShardState::bytes_with_cold() const {
   return bytes() + partitions_.usage().borrowed_bytes() + partitions_.cold().bytes;
 }
 
+bool ShardState::prepare_digest(std::uint64_t max_bytes) {
+  return applied_.index < no_digest_through_ || partitions_.prepare_digest(max_bytes);
+}
+
+response::Digested ShardState::record_digest() {
+  if (applied_.index <= no_digest_through_) return {};
+  const std::uint64_t records = RecordTable{records_.all()}.digest();
+  return last_digest_ = {applied_.index, catalog_.digest() + partitions_.take_digest() + records};
+}
+
 bool ShardState::needs_sweeps() const {
   return !partitions_.usage().swept().empty() || catalog_replies_.bytes() > 0;
 }

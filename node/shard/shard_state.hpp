@@ -63,11 +63,19 @@ class ShardState {
   [[nodiscard]] std::uint64_t bytes() const;
   [[nodiscard]] std::uint64_t bytes_with_cold() const;
 
-  // Of the catalog, the records and all bits, cold or not. Replicas compare the one that they last recorded.
+  // Of the catalog, the records and all bits, cold or not.
   [[nodiscard]] std::uint64_t digest() const {
     return catalog_.digest() + partitions_.digest() + records_.digest();
   }
-  response::Digested record_digest() { return last_digest_ = {applied_.index, digest()}; }
+
+  // Replicas compare the digest that they last recorded, which trusts no sum of what is in memory. Before the
+  // entry that records one, its work may be done in steps of `max_bytes`, until the first gives true.
+  [[nodiscard]] bool prepare_digest(std::uint64_t max_bytes);
+  response::Digested record_digest();
+
+  // Up to this entry the state may not be that of one position, so a digest would differ from other
+  // replicas'.
+  void skip_digests_through(LogIndex index) { no_digest_through_ = index; }
   [[nodiscard]] const response::Digested& last_digest() const { return last_digest_; }
 
   // Whether it has replies or claims, which go only as logged time passes.
@@ -106,6 +114,7 @@ class ShardState {
   RecordTable records_;
   ShardTime swept_at_{};
   response::Digested last_digest_;
+  LogIndex no_digest_through_ = 0;
 };
 
 }  // namespace bloomery::node

@@ -5,6 +5,7 @@
 #include "common/base/overloaded.hpp"
 #include "common/wire/codec.hpp"
 #include "node/shard/partitions/extent.hpp"
+#include "node/state_machine/page_repair.hpp"
 
 namespace bloomery::node {
 
@@ -53,8 +54,15 @@ void HostedShard::on_disk(DiskResult result) {
                    machine.load(std::move(*salvaged.shard));
                    replica.on_salvaged();
                  },
+                 [&](outcome::Scrubbed& scrubbed) {
+                   if (scrubbed.damage) repair_pages(*this, serial, *scrubbed.damage);
+                 },
                  [&](auto& of_the_log) { replica.on_disk(serial, std::move(of_the_log)); }},
       result.outcome);
+}
+
+void HostedShard::on_suspicion(std::string key) {
+  if (machine.loaded()) context.submit(id, job::Scrub{std::move(key)});
 }
 
 void HostedShard::on_tick() {

@@ -28,6 +28,9 @@ class HostedShard {
   void on_disk(DiskResult result);
   void on_tick();
 
+  // The scrub suspects damage at this key. A job of the shard's own then reads it in turn with its writes.
+  void on_suspicion(std::string key);
+
   // In place of Replica::flush().
   void flush();
 

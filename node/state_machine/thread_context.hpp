@@ -32,6 +32,13 @@ struct CacheCounts {
   std::uint64_t names_evicted = 0;
 };
 
+// Of the damage that the scrub has found.
+struct RepairCounts {
+  std::uint64_t from_memory = 0;
+  std::uint64_t from_peer = 0;
+  std::uint64_t impossible = 0;
+};
+
 // What the state machines on one thread share, besides what their replicas do.
 struct ThreadContext : ReplicaContext {
   MemoryBudget& memory;
@@ -41,6 +48,7 @@ struct ThreadContext : ReplicaContext {
   SplitCounts splits;
   unsigned turns_before_fault = 0;  // of the next huge page
   CacheCounts cache;
+  RepairCounts repairs;
 
   // Gives the serial that the job's result will have.
   template <class Job>

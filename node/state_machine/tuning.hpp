@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "node/replication/options.hpp"
 
@@ -41,6 +42,9 @@ struct Tuning {
   std::uint64_t headroom_bytes = 64 * limits::mib;  // or an eighth of the budget
   std::uint64_t resident_bytes = std::numeric_limits<std::uint64_t>::max();
   std::uint64_t small_filter_bytes = 128 * limits::kib;  // fetched without first setting its memory aside
+
+  std::optional<Duration> scrub_period;  // of the passes over the stored pages, if there are any
+  std::size_t scrub_slice_bytes = 256 * limits::kib;
 };
 
 }  // namespace bloomery::node

@@ -1,5 +1,5 @@
 # No RocksDB and no threads, so that the simulator can run it.
-bloomery_library(bloomery_storage *.cpp checkpoint/*.cpp journal/*.cpp salvage/*.cpp)
+bloomery_library(bloomery_storage *.cpp checkpoint/*.cpp journal/*.cpp salvage/*.cpp scrub/*.cpp)
 target_link_libraries(bloomery_storage PUBLIC bloomery_shard PRIVATE PkgConfig::xxhash)
 
 bloomery_library(bloomery_disk directory/*.cpp disk/*.cpp rocksdb/*.cpp)

@@ -18,6 +18,7 @@ struct DiskError {
 
   Kind kind = Kind::io;
   std::string message;
+  bool lasting = false;  // damage that no write replaces: one that comes near it makes the database fail
 };
 
 template <class T>
@@ -107,6 +108,9 @@ class Database {
   [[nodiscard]] virtual Stored<void> sync() = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Snapshot> snapshot() = 0;
+
+  // One that reads the disk itself, past every cache.
+  [[nodiscard]] virtual std::unique_ptr<Snapshot> uncached_snapshot() { return snapshot(); }
 };
 
 // Bytes that can be overwritten. A crash may keep any sectors of what was not synced. Failures are as above.

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -23,6 +24,14 @@ namespace bloomery::node {
 struct KeyRange {
   std::string first;
   std::string end;
+};
+
+// What the scrub has found in a shard's checkpoint.
+struct StoredDamage {
+  std::string cause;
+  std::string from;                      // a read that begins at this key meets it first
+  std::optional<PartitionId> partition;  // if writing that anew would replace it
+  std::optional<filter::PageId> page;
 };
 
 namespace job {
@@ -66,13 +75,19 @@ struct Salvage {
   std::optional<request::List> only_list;  // write nothing, and give this page of the result's catalog
 };
 
+// Checks a little of the checkpoint from this key on, as the disk has it.
+struct Scrub {
+  std::string from;
+};
+
 }  // namespace job
 
 struct DiskJob {
   ShardId shard = 0;
   std::uint64_t serial = 0;
   std::variant<job::WriteLog, job::ReadLog, job::WritePages, job::ReadSnapshot, job::CloseSnapshot,
-               job::FetchCold, job::ReadCatalog, job::ReadSchedule, job::Salvage, job::MeasureCold>
+               job::FetchCold, job::ReadCatalog, job::ReadSchedule, job::Salvage, job::MeasureCold,
+               job::Scrub>
       work;
 };
 
@@ -91,6 +106,9 @@ struct ColdMeasured {
 struct Salvaged {
   std::shared_ptr<LoadedShard> shard;
 };
+struct Scrubbed {
+  std::optional<StoredDamage> damage;
+};
 
 }  // namespace outcome
 
@@ -99,7 +117,7 @@ struct DiskResult {
   std::uint64_t serial = 0;
   std::variant<outcome::LogWritten, outcome::LogRead, outcome::PagesWritten, outcome::SnapshotRead,
                outcome::Damaged, outcome::ColdFetched, StoredPage, Schedule, outcome::Salvaged,
-               outcome::ColdMeasured>
+               outcome::ColdMeasured, outcome::Scrubbed>
       outcome;
 };
 

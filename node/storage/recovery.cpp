@@ -132,6 +132,7 @@ class Recovery {
     }
 
     const LogIndex through = std::max(meta.commit, loaded.whole_at);
+    loaded.state.skip_digests_through(through);  // nobody waits for them, and stubs have no bits
     LogPosition previous = meta.base;
     ShardTime time = loaded.state.time();
     const auto meets_checkpoint = [&found](LogPosition position) {

@@ -5,8 +5,15 @@
 #include "common/base/invariant.hpp"
 #include "node/storage/overlay.hpp"
 #include "node/storage/salvage/salvage.hpp"
+#include "node/storage/scrub/scrub_slice.hpp"
 
 namespace bloomery::node {
+namespace {
+
+// A checkpoint may since have put a few records before the damaged one.
+constexpr std::size_t rescrubbed_bytes = 4 * filter::page_bytes;
+
+}  // namespace
 
 template <class Read>
 DiskResult Storage::result_of(const DiskJob& job, Result<Read> read) const {
@@ -81,6 +88,11 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     return DiskResult{job.shard, job.serial, outcome::ColdMeasured{measure_cold(*pages_, job.shard, *read)}};
   if (const auto* read = std::get_if<job::ReadSchedule>(&job.work))
     return result_of(job, read_schedule(*pages_, job.shard, *read));
+  if (const auto* scrub = std::get_if<job::Scrub>(&job.work)) {
+    return DiskResult{
+        job.shard, job.serial,
+        outcome::Scrubbed{scrub_slice(*pages_, job.shard, scrub->from, rescrubbed_bytes).damage}};
+  }
   if (std::holds_alternative<job::Salvage>(job.work))
     return salvage(job).map([](DiskResult result) { return std::optional{std::move(result)}; });
   INVARIANT(std::holds_alternative<job::CloseSnapshot>(job.work));

@@ -49,6 +49,9 @@ class Storage {
   [[nodiscard]] Stored<void> purge_log() { return journal_ != nullptr ? journal_->purge() : Stored<void>{}; }
   static constexpr Duration purge_period = 1min;
 
+  // For a Scrubber, which only reads.
+  [[nodiscard]] Database& pages() const { return *pages_; }
+
   // Any job but a WriteLog. What a read meets is no error, but the outcome Damaged.
   [[nodiscard]] Stored<std::optional<DiskResult>> run(const DiskJob& job);
 

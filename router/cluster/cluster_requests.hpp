@@ -41,6 +41,8 @@ class ClusterRequests {
   void verify(ShardId first, std::uint32_t count, Done<std::vector<Comparison>> done);
   void recover(const RecoveryOptions& options, Done<Recovery> done);
 
+  [[nodiscard]] Verifier& verifier() { return verifier_; }
+
   void on_view(SharedView view);
   void on_tick() { verifier_.on_tick(); }
   void begin_shutdown() { verifier_.begin_shutdown(); }

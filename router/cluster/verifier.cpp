@@ -8,7 +8,7 @@
 namespace bloomery {
 namespace {
 
-// A digest reads all of a shard's memory on the loop that serves it.
+// A digest reads all of a shard's memory on the loop that serves it, and holds up its writes.
 constexpr std::size_t shards_at_once = 4;
 
 // Short, so that a replica which has left the in-sync set is not waited for.
@@ -27,15 +27,36 @@ void Verifier::verify(ShardId first, std::uint32_t count, Done<std::vector<Compa
   advance(run);
 }
 
+void Verifier::compare_after(ShardId shard, LogIndex after, std::function<void(Comparison)> done) {
+  compare_one(Digests::recent, {shard, after + 1}, std::move(done));
+}
+
+void Verifier::compare_latest(ShardId shard, std::function<void(Comparison)> done) {
+  compare_one(Digests::latest, {shard, 1}, std::move(done));
+}
+
+void Verifier::compare_one(Digests digests, Comparison comparison, std::function<void(Comparison)> done) {
+  const auto give_first = [done = std::move(done)](const Result<std::vector<Comparison>>& all) {
+    done(all.value().front());
+  };
+  advance(runs_.insert(runs_.end(),
+                       {.digests = digests, .comparisons = {std::move(comparison)}, .done = give_first}));
+}
+
 void Verifier::advance(std::list<Run>::iterator run) {
   while (run->begun < run->comparisons.size() && run->begun - run->ended < shards_at_once) {
     Comparison& comparison = run->comparisons[run->begun++];
     if (shutting_down_) {
       comparison.error = make_error(ErrorCode::unavailable, "the router is shutting down");
       ++run->ended;
-    } else {
-      take_digest(probes_.insert(probes_.end(), {run, &comparison, clock_.now() + shard_timeout_}));
+      continue;
     }
+    const auto probe = probes_.insert(probes_.end(), {run, &comparison, clock_.now() + shard_timeout_});
+    if (run->digests != Digests::fresh) {
+      probe->in_sync = client_.record(comparison.shard).in_sync;
+      return inspect(probe);  // which may end the run, of this one shard
+    }
+    take_digest(probe);
   }
   if (run->ended < run->comparisons.size()) return;
   Run ended = std::move(*run);
@@ -45,6 +66,7 @@ void Verifier::advance(std::list<Run>::iterator run) {
 
 void Verifier::take_digest(ProbeRef probe) {
   const ShardId shard = probe->comparison->shard;
+  probe->took_digest = true;
   client_.call(shard, request::Digest{}, std::nullopt, probe->give_up_at,
                [this, probe, shard](Response response) {
                  const auto digested = expect_response<response::Digested>(std::move(response));
@@ -102,7 +124,13 @@ void Verifier::compare(ProbeRef probe) {
           {view_->name_of(probe->in_sync[slot]), probe->reports[slot]->digest.digest});
     }
   }
-  if (!incomparable || shutting_down_ || clock_.now() >= probe->give_up_at)
+  const bool asks_once = probe->run->digests == Digests::latest;
+  if (incomparable && asks_once) {
+    comparison.index = 0;
+    for (const auto& report : probe->reports)
+      comparison.index = std::max(comparison.index, report ? report->digest.index : 0);
+  }
+  if (!incomparable || asks_once || shutting_down_ || clock_.now() >= probe->give_up_at)
     return end(probe, std::move(incomparable));
   probe->retry_due = true;
 }
@@ -115,7 +143,7 @@ void Verifier::on_tick() {
     const auto skipped = [index = probe->comparison->index](const Result<response::Report>& report) {
       return report && report->applied >= index && report->digest.index < index;
     };
-    if (client_.record(probe->comparison->shard).in_sync != probe->in_sync ||
+    if (!probe->took_digest || client_.record(probe->comparison->shard).in_sync != probe->in_sync ||
         std::ranges::any_of(probe->reports, skipped)) {
       take_digest(probe);
     } else {

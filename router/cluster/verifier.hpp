@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <optional>
 #include <string>
@@ -34,6 +35,13 @@ class Verifier {
   // Gives one Comparison for each of `count` shards from `first`, which must exist.
   void verify(ShardId first, std::uint32_t count, Done<std::vector<Comparison>> done);
 
+  // Takes no digest, unless the replicas lack a common one that is later than the entry `after`.
+  void compare_after(ShardId shard, LogIndex after, std::function<void(Comparison)> done);
+
+  // Takes no digest, and asks once. Even with an error, the index is that of the latest one that it saw.
+  void compare_latest(ShardId shard, std::function<void(Comparison)> done);
+
+  [[nodiscard]] const SharedView& view() const { return view_; }  // null until there is one
   void on_view(SharedView view) { view_ = std::move(view); }
   void on_tick();
 
@@ -41,8 +49,11 @@ class Verifier {
   void begin_shutdown() { shutting_down_ = true; }
 
  private:
+  enum class Digests : std::uint8_t { fresh, recent, latest };
+
   struct Run {
-    std::vector<Comparison> comparisons;
+    Digests digests = Digests::fresh;
+    std::vector<Comparison> comparisons;  // each index is at first the least that will do
     std::size_t begun = 0;
     std::size_t ended = 0;
     Done<std::vector<Comparison>> done;
@@ -56,10 +67,12 @@ class Verifier {
     std::vector<NodeId> in_sync;
     std::vector<Result<response::Report>> reports;  // one for each of `in_sync`
     std::size_t awaited = 0;
+    bool took_digest = false;
     bool retry_due = false;  // at the next tick
   };
   using ProbeRef = std::list<Probe>::iterator;
 
+  void compare_one(Digests digests, Comparison comparison, std::function<void(Comparison)> done);
   void advance(std::list<Run>::iterator run);
   void take_digest(ProbeRef probe);
   void inspect(ProbeRef probe);

@@ -54,6 +54,9 @@ TEST(Flags, ServeNeedsNone) {
   EXPECT_EQ(serve.data, "./bloomery-data");
   EXPECT_EQ(serve.request_timeout, 10s);
   EXPECT_EQ(serve.split_bytes, 64U << 20U);
+  EXPECT_EQ(serve.scrub_period, 24h);
+  EXPECT_EQ(parse_as<ServeOptions>("serve --scrub-every 7D").scrub_period, 168h);
+  EXPECT_EQ(parse_as<ServeOptions>("serve --scrub-every Never").scrub_period, std::nullopt);
   EXPECT_EQ(serve.threads, usable_cpus());
   EXPECT_TRUE(serve.try_io_uring);
   EXPECT_EQ(serve.log_level, spdlog::level::info);
@@ -207,6 +210,7 @@ TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
                     {"serve --threads 0", "from 1 to 1024"},
                     {"serve --max-memory 256", "add a unit"},
                     {"serve --split-at 255KiB", "256KiB or more"},
+                    {"serve --scrub-every 0", "or never"},
                     {"serve --request-timeout 10", "500ms or 10s"},
                     {"serve --log-level loud", "debug, info"},
                     {"serve --io-uring on", "auto or off"},

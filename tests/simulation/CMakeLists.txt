@@ -28,3 +28,4 @@ bloomery_test(many_filters_test SOURCES idle_test.cpp many_test.cpp resize_test.
 bloomery_fuzz(node_frame LIBRARIES bloomery_serving)
 bloomery_test(copies_test SOURCES cluster_test.cpp copies_test.cpp replication_test.cpp LIBRARIES bloomery_simulation)
 bloomery_test(dump_story_test SOURCES dump_test.cpp LIBRARIES bloomery_simulation)
+bloomery_test(quiet_damage_test SOURCES scrub_test.cpp traffic.cpp LIBRARIES bloomery_simulation)

@@ -84,6 +84,10 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
     options.memory_bytes = random.one_of<std::uint64_t>({256 * limits::kib, options.memory_bytes});
   }
   if (options.version == oldest_version || random.percent(15)) options.long_lease_percent = 50;
+  if (seed % 4 == 3) {
+    options.tuning.scrub_period = 2s;
+    options.tuning.scrub_slice_bytes = options.tuning.slice_bytes;
+  }
   if (replicas == 1 && seed % 2 == 0) options.tuning.longest_start = 0s;
   if (random.percent(80))
     options.tuning.split_bytes = random.one_of<std::uint64_t>({1200, 1200, 1200, 2500, 20'000, 20'000});

@@ -194,6 +194,17 @@ std::uint64_t PartitionTable::digest() const {
   return digest;
 }
 
+bool PartitionTable::prepare_digest(std::uint64_t max_bytes) {
+  if (!digest_pass_) digest_pass_.emplace(cold_.digest);
+  return digest_pass_->advance(resident_, max_bytes);
+}
+
+std::uint64_t PartitionTable::take_digest() {
+  DigestPass pass = std::exchange(digest_pass_, std::nullopt).value_or(DigestPass{cold_.digest});
+  pass.advance(resident_, UINT64_MAX);
+  return pass.digest();
+}
+
 bool PartitionTable::knows(FilterId filter) const {
   if (cold_.partitions == 0 || removed_.contains(filter) || absent_.contains(filter)) return true;
   const auto first = resident_.lower_bound({filter, 0});
@@ -226,6 +237,7 @@ void PartitionTable::admit(FilterId filter, Map stored, const PartitionSums& sum
   INVARIANT(!knows(filter));
   if (stored.empty()) absent_[filter] = now_;
   cold_ -= sums;
+  if (digest_pass_) digest_pass_->on_admitted(filter, sums.digest);
   for (auto& [id, partition] : stored) {
     partition.used_at = now_;
     partition.unused = true;
@@ -240,7 +252,10 @@ void PartitionTable::evict(FilterId filter, Schedule& schedule) {
   erase(filter, [&](PartitionId id, const Partition& partition) {
     INVARIANT(!partition.changed && !partition.is_stub());
     checks_.on_evicted(id, partition);
-    cold_ += PartitionSums::of(id, partition.goal, partition.state->layers(), partition.state->digest());
+    const auto sums =
+        PartitionSums::of(id, partition.goal, partition.state->layers(), partition.state->digest());
+    cold_ += sums;
+    if (digest_pass_) digest_pass_->on_evicted(id, sums.digest);
     if (const auto due = partition.rotation_due()) schedule.add({*due, filter});
   });
 }

@@ -10,6 +10,7 @@
 
 #include "node/shard/cold.hpp"
 #include "node/shard/partitions/check_counter.hpp"
+#include "node/shard/partitions/digest_pass.hpp"
 #include "node/shard/partitions/partition_usage.hpp"
 #include "node/shard/replies/shard_replies.hpp"
 
@@ -81,6 +82,11 @@ class PartitionTable {
   [[nodiscard]] ShardReplies& replies() { return replies_; }
   [[nodiscard]] const ShardReplies& replies() const { return replies_; }
 
+  // As digest(), but from the bits of those in memory. The first reads about `max_bytes` of them, and is true
+  // once all are read. The second reads the rest. Nothing may be altered in between.
+  [[nodiscard]] bool prepare_digest(std::uint64_t max_bytes);
+  [[nodiscard]] std::uint64_t take_digest();
+
   // Whether it is in memory, or is known not to exist. touch() also notes the use.
   [[nodiscard]] bool knows(FilterId filter) const;
   [[nodiscard]] bool touch(FilterId filter);
@@ -100,6 +106,7 @@ class PartitionTable {
   // For checkpoints, which take the changed pages and alter nothing else.
   [[nodiscard]] const Changes& changes() const { return changes_; }
   void count_loaded(std::uint64_t bytes) { changes_.loaded_bytes += bytes; }
+  void mark_unsaved(PartitionId id) { mark_changed(id, resident_.at(id)); }
   [[nodiscard]] Changes take_changes();
   [[nodiscard]] Partition* find(PartitionId id);
   [[nodiscard]] CheckpointInfo& checkpoint_info(PartitionId id);  // outlasts a removal until it is cleared
@@ -129,6 +136,8 @@ class PartitionTable {
 
   Changes changes_;
   std::map<PartitionId, CheckpointInfo> info_of_removed_;
+
+  std::optional<DigestPass> digest_pass_;
 
   PartitionSums cold_;
   std::set<FilterId> removed_;          // which the checkpoint may still hold

@@ -67,6 +67,18 @@ bool is_page_key(std::string_view key) {
   return key.size() == length && key.front() == partition_tag;
 }
 
+std::optional<PartitionId> partition_of_key(std::string_view key) {
+  constexpr std::size_t index_at = 1 + sizeof(FilterId);
+  if (!key.starts_with(partition_tag) || key.size() < index_at + sizeof(std::uint32_t)) return std::nullopt;
+  const auto number = [key](std::size_t first, std::size_t bytes) {
+    std::uint64_t value = 0;
+    for (const char byte : key.substr(first, bytes)) value = value << 8U | static_cast<unsigned char>(byte);
+    return value;
+  };
+  return PartitionId{number(1, sizeof(FilterId)),
+                     static_cast<std::uint32_t>(number(index_at, sizeof(std::uint32_t)))};
+}
+
 Record checks_record(const PartitionChecks& checks) {
   std::string key = checks_key(checks.id);
   std::string value = seal(key, checks);

@@ -93,6 +93,7 @@ struct Tally {
 [[nodiscard]] std::string replies_key(std::uint32_t number);
 [[nodiscard]] std::string summary_key();
 [[nodiscard]] bool is_page_key(std::string_view key);
+[[nodiscard]] std::optional<PartitionId> partition_of_key(std::string_view key);
 
 // A partition's counts of checks lie just before its header, and go with it. But they are written outside the
 // rounds, and nothing vouches for them: they may be missing, or be there with no header.

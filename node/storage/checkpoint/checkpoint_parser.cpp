@@ -15,19 +15,6 @@ std::string name_of(PartitionId id) {
   return fmt::format("filter {:016x}, partition {}", id.filter, id.index);
 }
 
-// Good even when the header's value is not.
-PartitionId id_in_key(std::string_view key) {
-  const auto number = [key](std::size_t first, std::size_t bytes) {
-    std::uint64_t value = 0;
-    for (const char byte : key.substr(std::min(first, key.size()), bytes)) {
-      value = value << 8U | static_cast<unsigned char>(byte);
-    }
-    return value;
-  };
-  return {number(1, sizeof(FilterId)),
-          static_cast<std::uint32_t>(number(1 + sizeof(FilterId), sizeof(std::uint32_t)))};
-}
-
 bool has_valid_splits(const CatalogEntry& entry) {
   const auto valid = [](const Descriptor& filter) { return filter.splits.empty() || filter.valid(); };
   if (!entry.intent) return valid(entry.descriptor);
@@ -86,6 +73,15 @@ bool Parser::is_dead(std::string_view key) const {
   return is_page_key(key) && (!expects_page() || key < page_key(header_.id, header_.pages[next_page_]));
 }
 
+void Parser::skip_pages_before(std::string_view key) {
+  while (expects_page() && page_key(header_.id, header_.pages[next_page_]) < key) ++next_page_;
+}
+
+std::optional<Parser::Expected> Parser::expected_page() const {
+  if (!expects_page()) return std::nullopt;
+  return Expected{header_.id, header_.pages[next_page_].id};
+}
+
 Result<Parsed> Parser::parse(std::string_view key, std::string_view value) {
   if (key <= last_key_) return damage("its records are out of order");
   last_key_ = key;
@@ -122,10 +118,11 @@ Result<Parsed> Parser::parse_catalog_entry(std::string_view key, std::string_vie
 }
 
 Result<Parsed> Parser::parse_header(std::string_view key, std::string_view value) {
-  if (is_page_key(key)) return damage(name_of(id_in_key(key)) + " has a page that no header names");
+  const PartitionId id = partition_of_key(key).value_or(PartitionId{});  // good even when the value is not
+  if (is_page_key(key)) return damage(name_of(id) + " has a page that no header names");
   std::optional<Header> header = unseal<Header>(key, value);
   if (!header || header_key(header->id) != key || !well_formed(*header)) {
-    return damage("the header of " + name_of(id_in_key(key)) + " is corrupt");
+    return damage("the header of " + name_of(id) + " is corrupt");
   }
   const Version& version = header->version;
   partitions_.move(header->id, 0, version.position);

@@ -48,6 +48,11 @@ class Parser {
  public:
   enum class Pages : std::uint8_t { read, skipped };
 
+  struct Expected {
+    PartitionId partition;
+    filter::PageId id;
+  };
+
   explicit Parser(ShardId shard, Pages pages = Pages::read) : shard_(shard), pages_(pages) {}
 
   [[nodiscard]] ShardId shard() const { return shard_; }
@@ -57,6 +62,12 @@ class Parser {
 
   // Whether this is a page that no header names, which a crash can leave.
   [[nodiscard]] bool is_dead(std::string_view key) const;
+
+  // To go on in the middle of the partition whose header came last.
+  void skip_pages_before(std::string_view key);
+
+  // Empty unless the next live record must be a page.
+  [[nodiscard]] std::optional<Expected> expected_page() const;
 
   // Bits last as long as `value`, and until the next call.
   [[nodiscard]] Result<Parsed> parse(std::string_view key, std::string_view value);

@@ -73,6 +73,16 @@ bool is_live(const Partition& partition, filter::PageId id) {
          partition.state->has_page(id);
 }
 
+// Leaves `ids` in order.
+void add_stored_bits(const Partition& partition, const std::vector<PageRef>& stored,
+                     std::vector<filter::PageId>& ids) {
+  for (const PageRef& page : stored) {
+    if (!PagedReplies::owns(page.id) && is_live(partition, page.id)) ids.push_back(page.id);
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+}
+
 // By range, since a crash may have left pages that no header names.
 void erase_other_pages(PartitionId id, const std::vector<PageRef>& kept, job::WritePages& slice) {
   KeyRange rest = checkpoint::partition_keys(id);
@@ -169,6 +179,7 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
   const PartitionId id = round.left.changed.back();
   round.left.changed.pop_back();
   const bool made_again = round.left.removed.erase(id) > 0;
+  const bool rewrites = rewritten_.erase(id) > 0;
   if (state.partitions().changes().removed.contains(id)) {
     summary_.whole_at = std::max(summary_.whole_at, state.applied().index);
     return;
@@ -178,10 +189,11 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
   const auto has_expired = [&](const PageRef& page) {
     return PagedReplies::owns(page.id) && !is_live(partition, page.id);
   };
-  if (!made_again && stored.version.position == partition.position &&
+  if (!made_again && !rewrites && stored.version.position == partition.position &&
       std::ranges::none_of(stored.pages, has_expired))
     return;
   std::vector<filter::PageId> changed = partition.state->take_changed_pages();
+  if (rewrites && !made_again) add_stored_bits(partition, stored.pages, changed);
   if (const ClaimTable* claims = partition.claims()) {
     for (const std::uint32_t number : claims->pages()) changed.push_back({checkpoint::claims_layer, number});
   }

@@ -41,6 +41,9 @@ class Checkpointer {
   // them.
   void erase_soon(const std::vector<std::string>& keys) { dead_pages_.insert(keys.begin(), keys.end()); }
 
+  // The next capture of this partition writes all its bits, changed or not.
+  void rewrite(PartitionId id) { rewritten_.insert(id); }
+
   // Stops the process unless the filter is stored just as it is in memory.
   void expect_stored(const ShardState& state, FilterId filter) const;
 
@@ -80,6 +83,7 @@ class Checkpointer {
   checkpoint::Tally stored_;     // the cold partitions too
   checkpoint::Summary summary_;  // of the running round, or else the last
   std::set<std::string> dead_pages_;
+  std::set<PartitionId> rewritten_;
   std::optional<Round> round_;
   std::optional<Capture> capture_;
 };

@@ -57,6 +57,21 @@ void LoadedShard::evict(const CacheKey& key) {
   state.partitions().evict(std::get<FilterId>(key), state.schedule());
 }
 
+bool LoadedShard::rewrite(const StoredDamage& damage) {
+  if (!damage.partition) return false;
+  const PartitionId id = *damage.partition;
+  if (damaged.contains(id.filter) || !state.knows(id.filter)) return false;
+  const Partition* partition = state.partitions().find(id);
+  if (partition == nullptr) return true;  // it was removed, and the round erases it
+  // Stored replies leave memory, so such a page can only go once it has expired.
+  if (damage.page && PagedReplies::owns(*damage.page) &&
+      partition->paged_replies().page(*damage.page) != nullptr)
+    return false;
+  state.partitions().mark_unsaved(id);
+  checkpointer.rewrite(id);
+  return true;
+}
+
 Response LoadedShard::apply_to_stubs(std::span<const LargeFilter* const> filters, const Entry& entry) {
   std::map<FilterId, PartitionSums> sums;
   for (const LargeFilter* filter : filters) {
@@ -104,6 +119,7 @@ Result<LoadedShard> ShardLoader::finish() && {
   LoadedShard loaded{ShardState{parser_.shard(), shards_, *budget_, std::move(contents_)},
                      Checkpointer{summary, parser_.partitions()},
                      std::max({whole_at_, summary.applied.index, summary.whole_at})};
+  loaded.state.skip_digests_through(loaded.whole_at);
   loaded.state.partitions().checks().expect(std::move(headless_checks_));
   return loaded;
 }

@@ -277,6 +277,21 @@ Result<void> DataDirectory::mark_clean() {
   });
 }
 
+// It is not synced, since to lose it only begins a pass again.
+Scrubber::Bookmark DataDirectory::scrub_bookmark() const {
+  const auto load = [this] {
+    return catching(path(),
+                    [this]() -> Result<std::string> { return folder_.read(layout::scrubbed, limits::kib); })
+        .value_or("");
+  };
+  const auto save = [this](std::string_view bytes) {
+    if (!(std::ofstream{path() / layout::next_scrubbed, std::ios::binary} << bytes << std::flush)) return;
+    std::error_code ignored;
+    fs::rename(path() / layout::next_scrubbed, path() / layout::scrubbed, ignored);
+  };
+  return {load, save};
+}
+
 DiskSpace DataDirectory::space() const {
   std::error_code error;
   const fs::space_info space = fs::space(folder_.path(), error);

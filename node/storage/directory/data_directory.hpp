@@ -13,6 +13,7 @@
 #include "node/storage/disk/disk_space.hpp"
 #include "node/storage/identity.hpp"
 #include "node/storage/rocksdb/rocks_database.hpp"
+#include "node/storage/scrub/scrubber.hpp"
 #include "node/storage/storage.hpp"
 
 namespace bloomery::node {
@@ -58,6 +59,9 @@ class DataDirectory {
   [[nodiscard]] std::string advice() const;
 
   [[nodiscard]] Storage& storage() { return *storage_; }
+
+  // It must not outlive this.
+  [[nodiscard]] Scrubber::Bookmark scrub_bookmark() const;
 
   // Any thread may call it.
   [[nodiscard]] DiskSpace space() const;

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "node/storage/rocksdb/direct_reads.hpp"
 #include "node/storage/rocksdb/rocks_status.hpp"
 
 namespace bloomery::node {
@@ -63,7 +64,7 @@ class QuotaFileSystem : public rocksdb::FileSystemWrapper {
 class QuotaEnv : public rocksdb::EnvWrapper {
  public:
   explicit QuotaEnv(rocksdb::Env& base) : EnvWrapper(&base) {
-    file_system_ = std::make_shared<QuotaFileSystem>(base.GetFileSystem());
+    file_system_ = std::make_shared<QuotaFileSystem>(with_direct_reads(base.GetFileSystem()));
   }
 };
 

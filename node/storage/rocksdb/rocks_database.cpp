@@ -17,6 +17,7 @@
 
 #include "common/base/invariant.hpp"
 #include "common/base/limits.hpp"
+#include "node/storage/rocksdb/direct_reads.hpp"
 #include "node/storage/rocksdb/rocks_status.hpp"
 
 namespace bloomery::node {
@@ -145,7 +146,7 @@ rocksdb::Options tune(const RocksOptions& wanted, rocksdb::Env& env) {
 
 class RocksSnapshot : public Snapshot {
  public:
-  explicit RocksSnapshot(rocksdb::DB& db) : db_(&db), snapshot_(db.GetSnapshot()) {}
+  RocksSnapshot(rocksdb::DB& db, bool cached) : db_(&db), snapshot_(db.GetSnapshot()), cached_(cached) {}
   ~RocksSnapshot() override { db_->ReleaseSnapshot(snapshot_); }
   RocksSnapshot(const RocksSnapshot&) = delete;
   RocksSnapshot& operator=(const RocksSnapshot&) = delete;
@@ -157,6 +158,8 @@ class RocksSnapshot : public Snapshot {
     rocksdb::ReadOptions options;
     options.snapshot = snapshot_;
     options.iterate_upper_bound = &bound;
+    options.fill_cache = cached_;
+    const DirectReads direct{!cached_};
     const std::unique_ptr<rocksdb::Iterator> next{db_->NewIterator(options)};
     next->Seek(first);
     while (next->Valid() && visit(next->key().ToStringView(), next->value().ToStringView())) {
@@ -168,6 +171,7 @@ class RocksSnapshot : public Snapshot {
  private:
   rocksdb::DB* db_;
   const rocksdb::Snapshot* snapshot_;
+  bool cached_;
 };
 
 class Rocks : public RocksDatabase {
@@ -223,7 +227,15 @@ class Rocks : public RocksDatabase {
 
   Stored<void> verify() override { return check(db_->VerifyChecksum()); }
 
-  std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_); }
+  std::unique_ptr<Snapshot> snapshot() override { return std::make_unique<RocksSnapshot>(*db_, true); }
+
+  // No option keeps a read from the cache of blocks, which is small and soon filled again.
+  std::unique_ptr<Snapshot> uncached_snapshot() override {
+    db_->GetOptions()
+        .table_factory->GetOptions<rocksdb::BlockBasedTableOptions>()
+        ->block_cache->EraseUnRefEntries();
+    return std::make_unique<RocksSnapshot>(*db_, false);
+  }
 
  private:
   Stored<void> ask_for_flush() {

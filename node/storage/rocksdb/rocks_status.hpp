@@ -17,6 +17,7 @@ namespace bloomery::node {
 }
 
 // The files of `base`, on which a spent quota is a full disk. RocksDB can resume only after the latter.
+// They also heed DirectReads.
 [[nodiscard]] std::shared_ptr<rocksdb::Env> with_quota_as_space(rocksdb::Env& base);
 
 [[nodiscard]] inline Stored<void> check(const rocksdb::Status& status) {
@@ -27,7 +28,9 @@ namespace bloomery::node {
   const bool full = status.IsNoSpace() || exceeds_quota(status) ||
                     (status.IsIncomplete() && status.ToString().find("No space") != std::string::npos);
   const Kind kind = full ? Kind::no_space : damaged ? Kind::corruption : Kind::io;
-  return tl::unexpected{DiskError{kind, status.ToString()}};
+  // A compaction must read a table to replace it, but passes over a value in a blob file that is dead.
+  const bool in_table = status.ToString().find(".sst") != std::string::npos;
+  return tl::unexpected{DiskError{kind, status.ToString(), in_table}};
 }
 
 }  // namespace bloomery::node

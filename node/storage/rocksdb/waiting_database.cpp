@@ -51,6 +51,12 @@ class WaitingDatabase : public RocksDatabase {
     return writable_->snapshot();
   }
 
+  std::unique_ptr<Snapshot> uncached_snapshot() override {
+    const std::scoped_lock lock{mutex_};
+    if (waiting_) return std::make_unique<CountedSnapshot>(waiting_);
+    return writable_->uncached_snapshot();
+  }
+
   std::uint64_t changes() const override {
     const std::scoped_lock lock{mutex_};
     return (waiting_ ? waiting_->stored : writable_)->changes();

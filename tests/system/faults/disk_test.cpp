@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <stdexcept>
 
 #include "tests/support/serve.hpp"
@@ -231,6 +232,59 @@ TEST(Corruption, ANodeWithABadPageOrABadLogIsRefilledFromItsPeers) {
     expect_whole(cluster);
   }
   EXPECT_EQ(trues(check_bulk(cluster.router())), bulk_keys);
+}
+
+double scrub_finished_at(const Daemon& daemon) {
+  const std::string name = "\nbloomery_scrub_finished_time_seconds ";
+  const std::string text = daemon.client().get("/metrics").body;
+  return text.find(name) == text.npos ? 0 : std::stod(text.substr(text.find(name) + name.size()));
+}
+
+// The first to end may have begun earlier.
+void wait_for_a_whole_scrub(const Daemon& daemon) {
+  for (int passes = 0; passes < 2; ++passes) {
+    const double before = scrub_finished_at(daemon);
+    ASSERT_TRUE(wait_until([&] { return scrub_finished_at(daemon) > before; }));
+  }
+}
+
+// The filter is in memory, so nothing but the scrub reads its pages.
+void expect_repair_while_it_runs(const Daemon& front, Daemon& store) {
+  ASSERT_NO_FATAL_FAILURE(add_until_checkpointed(front, store));
+  // RocksDB may move the pages to another file first.
+  std::set<fs::path> spoilt;
+  ASSERT_TRUE(wait_until([&] {
+    const fs::path blob = largest(store.data() / "pages", ".blob");
+    if (testing::Value(store.process().err(), HasSubstr("the scrub found"))) return true;
+    std::fstream file{blob, std::ios::in | std::ios::out | std::ios::binary};
+    constexpr std::streamoff in_a_page = 500'000;
+    const int byte = file.seekg(in_a_page).get();
+    if (file && spoilt.insert(blob).second) file.seekp(in_a_page).put(static_cast<char>(~byte));
+    return false;
+  }));
+  EXPECT_THAT(store.process().err(), HasSubstr("written anew from memory"));
+  ASSERT_NO_FATAL_FAILURE(wait_for_a_whole_scrub(store));
+  EXPECT_THAT(store.client().get("/metrics").body,
+              ContainsRegex("damage_total\\{repair=\"memory\"\\} [1-9]"));
+  EXPECT_EQ(trues(check_bulk(front)), bulk_keys);
+
+  ASSERT_EQ(store.terminate(), 0);
+  store.restart();
+  EXPECT_EQ(trues(check_bulk(front)), bulk_keys);
+  EXPECT_THAT(store.process().err(), testing::Not(HasSubstr("damaged")));
+}
+
+TEST(Corruption, TheScrubRepairsARunningNode) {
+  ClusterShape shape = patient(3, 1);
+  shape.node_args.emplace_back("--scrub-every=1s");
+  Cluster cluster{shape};
+  expect_repair_while_it_runs(cluster.router(), cluster.node(0));
+  expect_whole(cluster);
+}
+
+TEST(Corruption, TheScrubRepairsARunningServe) {
+  Serve serve{{"--scrub-every=1s"}};
+  expect_repair_while_it_runs(serve, serve);
 }
 
 TEST(Corruption, ServeNamesADamagedFilterAndServesTheOthers) {
