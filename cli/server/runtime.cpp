@@ -7,10 +7,34 @@
 #include <future>
 #include <latch>
 
+#include "cli/process/credential_files.hpp"
 #include "cli/process/machine.hpp"
+#include "common/metrics/families.hpp"
 
 namespace bloomery {
 namespace {
+
+// Threads that are started later inherit this.
+sigset_t block(std::initializer_list<int> numbers) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : numbers) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+// It polls too, since Kubernetes sends no signal when a mounted Secret changes.
+void follow_credentials(const std::stop_token& ending, const sigset_t& hangup, CredentialFiles files) {
+  const std::stop_callback wake{ending, [self = pthread_self()] { pthread_kill(self, SIGHUP); }};
+  const timespec poll_period{.tv_sec = 1};
+  metrics::Gauge unusable{metrics::unusable_credentials};
+  for (;;) {
+    const int signal = sigtimedwait(&hangup, nullptr, &poll_period);
+    if (ending.stop_requested()) return;
+    signal > 0 ? files.reload() : files.poll();
+    unusable.set(files.unusable());
+  }
+}
 
 void listen_for_signals(const std::stop_token& ending, const sigset_t& signals,
                         const std::stop_source& stop) {
@@ -46,12 +70,9 @@ Runtime::Runtime(const ProcessOptions& options) {
   while (loops_.size() < options.threads) loops_.emplace_back(options.try_io_uring);
 
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  signals_ = std::jthread{listen_for_signals, signals, stop_};
+  const sigset_t hangup = block({SIGHUP});
+  signals_ = std::jthread{listen_for_signals, block({SIGINT, SIGTERM}), stop_};
+  credentials_ = std::jthread{follow_credentials, hangup, CredentialFiles{options.security}};
 }
 
 std::vector<EventLoop*> Runtime::loops() {

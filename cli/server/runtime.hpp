@@ -11,8 +11,8 @@
 
 namespace bloomery {
 
-// What each server process needs: a log, event loops, and a way to hear SIGTERM and Ctrl-C. Make one, before
-// any other thread.
+// What each server process needs: a log, event loops, a way to hear SIGTERM and Ctrl-C, and credentials that
+// follow their files. Make one, before any other thread.
 class Runtime {
  public:
   // The loops run for as long as this lives. Declare it after everything that their tasks use.
@@ -40,6 +40,7 @@ class Runtime {
   std::deque<EventLoop> loops_;
   std::stop_source stop_;
   std::jthread signals_;
+  std::jthread credentials_;
 };
 
 // Starts `work`, and blocks until it has called the function that it was given.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cctype>
 #include <cerrno>
@@ -105,8 +106,12 @@ Result<std::string> read_small_file(const std::filesystem::path& file, std::size
   };
   const std::unique_ptr<FILE, int (*)(FILE*)> input{std::fopen(file.c_str(), "rbe"), std::fclose};
   if (!input) return refuse(std::generic_category().message(errno));
-  std::string text(most_bytes + 1, '\0');
-  text.resize(std::fread(text.data(), 1, text.size(), input.get()));
+  std::string text;
+  std::array<char, BUFSIZ> piece{};
+  for (std::size_t bytes = piece.size(); bytes == piece.size() && text.size() <= most_bytes;) {
+    bytes = std::fread(piece.data(), 1, piece.size(), input.get());
+    text.append(piece.data(), bytes);
+  }
   if (std::ferror(input.get()) != 0) return refuse(std::generic_category().message(errno));
   if (text.size() > most_bytes) return refuse(fmt::format("it is longer than {} bytes", most_bytes));
   return text;

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped"
 
+      - alert: BloomeryCredentialsUnusable
+        expr: bloomery_unusable_credentials > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use a changed token file, secret or certificate, and keeps the old one"
+
       - alert: BloomeryShardsLeaderless
         expr: bloomery_leaderless_shards > 0
         for: 1m

@@ -14,6 +14,15 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'bloomery_unusable_credentials{instance="bad"}', values: 1x80}
+      - {series: 'bloomery_unusable_credentials{instance="good"}', values: 0x66 1x13}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryCredentialsUnusable", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
       - {series: 'bloomery_leaderless_shards{instance="bad"}', values: 2x80}
       - {series: 'bloomery_leaderless_shards{instance="good"}', values: 0x69 5 0x10}
     promql_expr_test:

@@ -236,6 +236,36 @@ TEST(FrameLinks, TheyAlsoDoSoOverTlsAndWithASecret) {
   EXPECT_TRUE(dialler.await_frames(frames.size()) == frames);
 }
 
+TEST(FrameLinks, AConnectionLastsUntilAllTheValuesThatItProvedAreTakenOut) {
+  const Secret secret{{"first", "second"}};
+  const FreePort port;
+  const EchoNode echo{port, {.secret = secret, .hello_timeout = patience}};
+  Dialler dialler{{.secret = Secret{{"first", "second"}}, .hello_timeout = patience}};
+  dialler.send(port, "with both");
+  EXPECT_EQ(dialler.await_frames(1), Frames{"with both"});
+  secret.replace({"second", "third"});
+  dialler.send(port, "with one");
+  EXPECT_EQ(dialler.await_frames(1), Frames{"with one"});
+
+  secret.replace({"third"});
+  for (const int closes : {1, 2}) {
+    dialler.send(port, "with none");
+    ASSERT_TRUE(dialler.await_closes(closes));
+  }
+  EXPECT_EQ(dialler.await_frames(0), Frames{});
+}
+
+TEST(FrameLinks, InVersionOneTheValuesAreTriedInTurn) {
+  const FreePort port;
+  const EchoNode echo{port, {.secret = Secret{{"old"}}, .hello_timeout = patience}};
+  Dialler dialler{{.secret = Secret{{"new", "old"}}, .hello_timeout = patience}};
+  dialler.thread.call([&] { dialler.links.set_cluster(cluster, 1); });
+  dialler.send(port, "refused");
+  ASSERT_TRUE(dialler.await_closes(1));
+  dialler.send(port, "again");
+  EXPECT_EQ(dialler.await_frames(1), Frames{"again"});
+}
+
 TEST(FrameLinks, NothingIsSentToANodeWithTheCertificateOfAnotherHost) {
   const TlsContext other = TlsContext::server(authority().issue("DNS:elsewhere.invalid")).value();
   const FreePort port;

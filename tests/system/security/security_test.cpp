@@ -2,12 +2,17 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
+#include <csignal>
+#include <deque>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
+#include <thread>
 
 #include "tests/support/certificates.hpp"
 #include "tests/support/cluster.hpp"
+#include "tests/support/files.hpp"
 #include "tests/support/serve.hpp"
 
 namespace bloomery::test {
@@ -59,9 +64,9 @@ void require_login(Etcd& etcd) {
 }
 
 // Setting a password ends the user's tokens, as their time running out does.
-void expire_tokens(Etcd& etcd) {
+void set_password(Etcd& etcd, const std::string& password) {
   const HttpReply login = call_etcd(etcd, "authenticate", R"({"name":"root","password":"root"})");
-  call_etcd(etcd, "user/changepw", R"({"name":"bloomery","password":"hush-etcd"})",
+  call_etcd(etcd, "user/changepw", nlohmann::json{{"name", "bloomery"}, {"password", password}}.dump(),
             {{"Authorization", nlohmann::json::parse(login.body).at("token")}});
 }
 
@@ -109,7 +114,7 @@ TEST(Security, ALockedDownClusterFailsOverAfterItsEtcdTokensExpireAndLogsNoSecre
   ASSERT_EQ(http.put("/v1/filters/f", R"({"partitions":4})").status, 201);
   ASSERT_EQ(http.post("/v1/filters/f/add", R"({"key":"hush-key"})").status, 200);
 
-  expire_tokens(cluster.etcd());
+  set_password(cluster.etcd(), "hush-etcd");
   ClusterNode& killed = cluster.leader_of(0);
   killed.kill();
   EXPECT_TRUE(wait_until([&] { return &cluster.leader_of(0) != &killed; }));
@@ -170,6 +175,128 @@ TEST(Security, AProcessSaysWhyEtcdTurnsItAway) {
     EXPECT_EQ(router.terminate(), 0);
     EXPECT_THAT(router.process().err(), Not(HasSubstr("hush")));
   }
+}
+
+// In one step, as Kubernetes does it.
+void replace_file(const std::filesystem::path& file, const std::string& text) {
+  write_file(file.string() + ".new", text);
+  std::filesystem::rename(file.string() + ".new", file);
+}
+
+TEST(Rotation, ServeFollowsItsTokenAndCertificateAndOutlivesSighup) {
+  const TempDir folder;
+  const std::filesystem::path token = folder.path() / "token";
+  write_file(token, "hush-old\n");
+  const TlsIdentity own = authority().issue();
+  Serve serve{{"--token-file", token, "--tls-cert", own.cert, "--tls-key", own.key}};
+  HttpClient connected = serve.client();
+  const auto status_with = [&connected](const char* offered) {
+    connected.use_token(offered);
+    return connected.get("/v1/filters").status;
+  };
+  EXPECT_EQ(status_with("hush-new"), 401);
+  serve.process().signal(SIGHUP);
+  EXPECT_TRUE(logs(serve, "no credential's file has changed"));
+
+  replace_file(token, "\xEF\xBB\xBFhush-new\r\n\r\nhush-old\r\n");
+  serve.process().signal(SIGHUP);
+  EXPECT_TRUE(logs(serve, "reloaded --token-file"));
+  EXPECT_EQ(status_with("hush-old"), 200);
+  EXPECT_EQ(status_with("hush-new"), 200);
+
+  // From here on there is no signal.
+  Authority next;
+  const TlsIdentity renewed = next.issue();
+  replace_file(own.cert, read_file(renewed.cert));
+  replace_file(token, "hush-new");
+  EXPECT_TRUE(wait_until([&] { return metric(connected, "unusable_credentials") == 1; }));
+  EXPECT_EQ(serve.client().get("/healthz").status, 200);
+  EXPECT_TRUE(wait_until([&] { return status_with("hush-old") == 401; }));
+
+  replace_file(own.key, read_file(renewed.key));
+  EXPECT_TRUE(logs(serve, "reloaded --tls-cert"));
+  EXPECT_EQ((HttpClient{serve.port(), patience, next.client()}.get("/healthz").status), 200);
+  EXPECT_EQ(serve.client().get("/healthz").status, 0);
+  EXPECT_EQ(status_with("hush-new"), 200);
+  EXPECT_EQ(lines_with(serve.process().err(), "keeping the old --tls-cert"), 1);
+  EXPECT_THAT(serve.process().err(), AllOf(HasSubstr("is not the key of"), Not(HasSubstr("hush"))));
+  EXPECT_EQ(serve.terminate(), 0);
+}
+
+// A process with files of its own, so that it changes when the test says.
+struct Credentials {
+  Credentials(const std::string& secret, const std::string& password) {
+    write_file(file("secret"), secret);
+    write_file(file("password"), password);
+    write_file(file("token"), "hush-old");
+  }
+
+  [[nodiscard]] std::filesystem::path file(const std::string& name) const { return folder.path() / name; }
+  [[nodiscard]] Args args() const {
+    return {"--threads=1",          "--cluster-secret-file", file("secret"),
+            "--etcd-user=bloomery", "--etcd-password-file",  file("password")};
+  }
+
+  void change(const Daemon& daemon, const std::string& name, const std::string& text) const {
+    const auto reloads = [&] { return lines_with(daemon.process().err(), "reloaded"); };
+    const int before = reloads();
+    replace_file(file(name), text);
+    daemon.process().signal(SIGHUP);
+    EXPECT_TRUE(wait_until([&] { return reloads() > before; }));
+  }
+
+  TempDir folder;
+};
+
+TEST(Rotation, AClusterChangesItsSecretAndEtcdPasswordOneProcessAtATimeAndNoRequestFails) {
+  Cluster cluster{{.nodes = 0, .routers = 0, .shards = 4, .etcd_args = {"--bcrypt-cost=4"}}};
+  require_login(cluster.etcd());
+  std::deque<Credentials> files;
+  std::vector<Daemon*> daemons;
+  for (int index = 0; index < 4; ++index) {
+    const Args args = files.emplace_back("hush-old", "hush-etcd").args();
+    if (index < 3) {
+      daemons.push_back(&cluster.add_node(args + Args{"--token-file", files.back().file("token")}));
+    } else {
+      daemons.push_back(&cluster.add_router(args + Args{"--request-timeout=50s"}));
+    }
+  }
+  cluster.wait_until_healthy();
+  ASSERT_EQ(cluster.router().client().put("/v1/filters/f", R"({"partitions":4})").status, 201);
+
+  std::atomic<int> rounds = 0;
+  const std::jthread load{[&](const std::stop_token& stop) {
+    for (HttpClient http = cluster.router().client(); !stop.stop_requested(); ++rounds) {
+      const std::string body = nlohmann::json{{"key", std::to_string(rounds)}}.dump();
+      const HttpReply added = http.post("/v1/filters/f/add", body);
+      ASSERT_EQ(added.status, 200) << added.body;
+      ASSERT_EQ(http.post("/v1/filters/f/check", body).body, R"({"present":true})");
+    }
+  }};
+  const auto change_all = [&](const std::string& name, const std::string& text) {
+    for (std::size_t index = 0; index < daemons.size(); ++index) {
+      files[index].change(*daemons[index], name, text);
+      EXPECT_TRUE(wait_until([&, enough = rounds + 8] { return rounds >= enough || HasFailure(); }));
+    }
+  };
+  change_all("password", "hush-etcd\nhush-etcd-new");
+  set_password(cluster.etcd(), "hush-etcd-new");
+  change_all("secret", "hush-old\nhush-new");
+  cluster.node(0).restart();
+  // It has none of the values that the others began with.
+  const Credentials newcomer{"hush-new", "hush-etcd-new"};
+  cluster.add_node(newcomer.args() + Args{"--join"}).wait_until_ready();
+  change_all("secret", "hush-new");
+  cluster.wait_until_healthy();
+
+  const Credentials stale{"hush-old", "hush-etcd-new"};
+  EXPECT_TRUE(logs(cluster.add_router(stale.args()), "--cluster-secret differs"));
+
+  HttpClient node = cluster.node(1).client();
+  node.use_token("hush-new");
+  EXPECT_EQ(node.get("/metrics").status, 401);
+  files[1].change(cluster.node(1), "token", "hush-new");
+  EXPECT_EQ(node.get("/metrics").status, 200);
 }
 
 TEST(NodeMetrics, ServeShowsItsFiltersMemoryAndDisk) {
