@@ -59,6 +59,7 @@ void Poller::schedule(Channel& channel, Operation& operation) {
 void Poller::poll() {
   take_events();
   run(due_reads_, Transfer::Direction::in);
+  for (const std::function<void()>& task : std::exchange(after_poll_, {})) task();
 }
 
 void Poller::flush() { run(due_writes_, Transfer::Direction::out); }
@@ -148,6 +149,7 @@ void Poller::complete(Operation& operation, Channel::Failure failure, std::size_
 }
 
 void Poller::abandon() {
+  after_poll_.clear();
   std::vector<Channel::Handler> handlers;
   while (!open_.empty()) (*open_.begin())->drop();
   for (Channel* channel : std::exchange(due_reads_, {}))

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <unordered_set>
 #include <vector>
@@ -27,8 +28,14 @@ class Poller {
   void poll();
   void flush();
 
+  // Runs the task at the end of the poll() that is reading now, or else of the next. So a task that always
+  // gives another runs once in each turn of the loop.
+  void after_poll(std::function<void()> task) { after_poll_.push_back(std::move(task)); }
+
   // True if those two have work that descriptor() will not announce.
-  [[nodiscard]] bool has_work() const { return !due_reads_.empty() || !due_writes_.empty(); }
+  [[nodiscard]] bool has_work() const {
+    return !due_reads_.empty() || !due_writes_.empty() || !after_poll_.empty();
+  }
 
   // Closes every channel, and destroys the handlers uncalled.
   void abandon();
@@ -62,6 +69,8 @@ class Poller {
   // The handler of its operation keeps each of these alive.
   std::vector<Channel*> due_reads_;
   std::vector<Channel*> due_writes_;
+
+  std::vector<std::function<void()>> after_poll_;
 
   // Of one run(), and kept for their memory.
   std::vector<Transfer> batch_;

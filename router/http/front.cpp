@@ -308,7 +308,8 @@ http::Admission Front::admit_as(const Result<Access>& access, const Route* route
   const auto index = static_cast<std::uint32_t>(route - route_table.data());
   http::Admission admission{.streams = route->kind == RouteKind::upload,
                             .never_shed = route->kind == RouteKind::probe,
-                            .meter = &meters_[index]};
+                            .meter = &meters_[index],
+                            .token = access ? access->id() : 0};
   if (!allowed) {
     admission.refusal = http::error_response(allowed.error());
   } else if (route->needs == Rights::none && http::declares_body(request)) {

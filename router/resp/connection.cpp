@@ -16,6 +16,8 @@ using http::Buffer;
 constexpr std::size_t least_grown_bytes = 64 * limits::kib;
 constexpr std::size_t own_spare_bytes = 4 * limits::kib;
 constexpr std::size_t small_reply_bytes = limits::kib;
+// Of a throttled pipeline, for one turn. The rest stays with the kernel and the client.
+constexpr std::size_t throttled_read_bytes = 64 * limits::kib;
 constexpr int keepalive_seconds = 300;
 
 // It reads on while replies wait, since clients send a whole pipeline before they read any of it.
@@ -25,7 +27,7 @@ class RespConnection final : public http::Connection {
       : Connection(worker, std::move(socket), worker->resp_connections),
         input_(*worker->budget),
         session_(front, *worker->budget, [this] { on_paused(); }),
-        over_limit_(worker->crowded()) {
+        over_limit_(worker->crowded() && flow().address_has_many_connections()) {
     // An idle connection has no timeout, so the kernel must notice a client that has vanished.
     channel().set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
     channel().set_option(IPPROTO_TCP, TCP_KEEPIDLE, keepalive_seconds);
@@ -40,8 +42,7 @@ class RespConnection final : public http::Connection {
     if (session_.has_ended()) return wind_down();
     if (is_backed_up()) return;
     if (!session_.has_work()) return receive();
-    working_ = shared_from_this();
-    worker().loop.post([this] { session_.run(); });
+    if (take_turn(0)) worker().loop.post([this] { run(); });
   }
 
   void on_tick() override {
@@ -83,7 +84,8 @@ class RespConnection final : public http::Connection {
     if (filled_ == input_.capacity() && !grow()) {
       return refuse({ErrorCode::overloaded, "the server has no room for this command; try again shortly"});
     }
-    read_into({input_.data() + filled_, input_.capacity() - filled_});
+    const std::size_t room = input_.capacity() - filled_;
+    read_into({input_.data() + filled_, flow().is_throttled() ? std::min(room, throttled_read_bytes) : room});
   }
 
   bool grow() { return input_.try_grow(std::max(2 * input_.capacity(), least_grown_bytes), filled_); }
@@ -114,12 +116,28 @@ class RespConnection final : public http::Connection {
     // More is probably waiting, and the more one read takes, the more commands share a sync.
     if (filled_ == input_.capacity() && filled_ < Buffer::large_bytes && session_.is_signed_in()) grow();
     session_.feed({input_.data(), filled_});
+    if (take_turn(bytes)) run();
+  }
+
+  // If it is false, run() is called later. However long that takes, no command is refused for it, as clients
+  // that pipeline do not send one again.
+  bool take_turn(std::size_t new_bytes) {
     working_ = shared_from_this();
+    flow().set_token(session_.token_id());
+    if (try_turn({new_bytes, session_.unread().size(), session_.is_signed_in()}, boot_clock().now()))
+      return true;
+    wait_for_turn([this] { run(); });
+    return false;
+  }
+
+  void run() {
+    earlier_output_ = session_.output().size();
     session_.run();
   }
 
   void on_paused() {
     const auto self = std::exchange(working_, nullptr);
+    end_turn(session_.output().size() - std::min(earlier_output_, session_.output().size()));
     const std::string_view unread = session_.unread();
     const bool ran = unread.size() < filled_;
     if (ran) timeout().begin(worker().options.transfer_timeout);
@@ -199,11 +217,12 @@ class RespConnection final : public http::Connection {
 
   Buffer input_;
   Session session_;
-  std::shared_ptr<Connection> working_;  // itself, while the session runs
+  std::shared_ptr<Connection> working_;  // itself, while the session runs or waits for its turn
 
   std::size_t filled_ = 0;
   std::string sending_;
   std::size_t sent_ = 0;
+  std::size_t earlier_output_ = 0;  // when the session last began to run
   bool over_limit_;
   bool reading_ = false;
   bool writing_ = false;

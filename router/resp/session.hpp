@@ -40,6 +40,7 @@ class Session {
   [[nodiscard]] bool has_ended() const { return call_.client.leaving; }
 
   [[nodiscard]] bool is_signed_in() const { return !call_.client.access.is_nobody(); }
+  [[nodiscard]] std::uint64_t token_id() const { return call_.client.access.id(); }
   [[nodiscard]] bool holds_transaction() const { return call_.client.transaction.holds_memory(); }
 
   // The room that it keeps for the next commands, which trim() frees. Only while it has no work.

@@ -9,7 +9,10 @@
 namespace bloomery::http {
 
 bool Budget::try_raise(std::size_t held, std::size_t wanted) {
-  const std::size_t limit = wanted > Buffer::large_bytes ? largest_share() : limit_;
+  // Enough for a thousand keys, and less than what a pipeline's buffer grows to.
+  constexpr std::size_t small_bytes = 120 * limits::kib;
+  const std::size_t ordinary = wanted > small_bytes ? limit_ : with_reserve();
+  const std::size_t limit = wanted > Buffer::large_bytes ? largest_share() : ordinary;
   const std::size_t more = wanted - held;
   if (used_.fetch_add(more, std::memory_order_relaxed) + more <= limit) return true;
   give_back(more);

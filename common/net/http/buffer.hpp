@@ -15,7 +15,8 @@ class Budget {
   explicit Budget(std::size_t limit) : limit_(limit) {}
 
   // Raises one holder's share from `held` to `wanted`, or changes nothing. Large shares leave a quarter of
-  // the budget alone, so that a few slow uploads cannot shut out ordinary requests.
+  // the budget alone, so that a few slow uploads cannot shut out ordinary requests. Small ones may go on into
+  // a reserve of an eighth beyond it, so that a flood cannot either.
   [[nodiscard]] bool try_raise(std::size_t held, std::size_t wanted);
 
   // For bytes that exist already and so cannot be refused.
@@ -25,12 +26,15 @@ class Budget {
   [[nodiscard]] std::size_t used() const { return used_.load(std::memory_order_relaxed); }
   [[nodiscard]] bool tight() const { return used() > limit_ / 2; }
   [[nodiscard]] bool spent() const { return used() > limit_; }
+  [[nodiscard]] bool has_reserve() const { return used() < with_reserve(); }
   [[nodiscard]] bool overdrawn() const { return used() > limit_ + limit_ / 4; }
 
   // The most that one holder can have.
   [[nodiscard]] std::size_t largest_share() const { return limit_ - limit_ / 4; }
 
  private:
+  [[nodiscard]] std::size_t with_reserve() const { return limit_ + limit_ / 8; }
+
   std::size_t limit_;
   std::atomic<std::size_t> used_ = 0;
 };

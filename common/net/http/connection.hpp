@@ -3,7 +3,9 @@
 #include <netinet/tcp.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "common/net/channel.hpp"
@@ -56,12 +58,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(const std::shared_ptr<Worker>& worker, Socket socket, metrics::Gauge& open)
       : worker_(worker),
         open_(open),
+        flow_(worker->clients, std::hash<std::string>{}(socket.remote_host())),
         channel_(worker->loop, std::move(socket), worker->options.tls),
         timeout_(*worker) {
     // Left alone, the kernel holds megabytes for each client that does not read, outside any budget.
     channel_.set_option(IPPROTO_TCP, TCP_NOTSENT_LOWAT, 128 * limits::kib);
     worker_->connections.insert(this);
     open_.add(1);
+    if (worker_->nearly_full() && flow_.address_has_many_connections()) channel_.close();
   }
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -80,18 +84,47 @@ class Connection : public std::enable_shared_from_this<Connection> {
   [[nodiscard]] Channel& channel() { return channel_; }
   [[nodiscard]] ClientTimeout& timeout() { return timeout_; }
 
+  [[nodiscard]] Flow& flow() { return flow_; }
+
+  // The FairQueue's try_start(), wait() and finish(). The connection lasts while it waits.
+  [[nodiscard]] bool try_turn(const FairQueue::Work& work, Instant now) {
+    return worker_->queue.try_start(flow_, work, now);
+  }
+  void wait_for_turn(std::function<void()> start);
+  void end_turn(std::size_t reply_bytes);
+
+  // Whether there is a shortage, and this client is among its causes.
+  [[nodiscard]] bool lacks_memory() const;
+  [[nodiscard]] bool is_one_too_many() const {
+    return worker_->crowded() && flow_.address_has_many_connections() && flow_.client_has_many_connections();
+  }
+
+  // A client that has none may have one of a few more.
+  [[nodiscard]] bool has_room_for_stream() const {
+    const std::size_t usual = worker_->options.streams;
+    return worker_->streams < (flow_.client().streams == 0 ? usual + usual / 4 : usual);
+  }
+  void open_stream() {
+    ++worker_->streams;
+    ++flow_.client().streams;
+  }
+  void close_stream() {
+    --worker_->streams;
+    --flow_.client().streams;
+  }
+
   // Sets what it holds of the budget for its replies.
   void charge(std::size_t bytes) {
-    if (bytes == charged_bytes_) return;
+    if (bytes == flow_.reply_bytes()) return;
     worker_->budget->take(bytes);
-    worker_->budget->give_back(std::exchange(charged_bytes_, bytes));
+    worker_->budget->give_back(flow_.set_reply_bytes(bytes));
   }
-  [[nodiscard]] bool is_charged() const { return charged_bytes_ > 0; }
+  [[nodiscard]] bool is_charged() const { return flow_.reply_bytes() > 0; }
 
   // True if it has been idle for too long with something that others are short of.
   [[nodiscard]] bool should_be_evicted(bool holds_input) const {
     const bool holds_memory = holds_input || is_charged();
-    return (worker_->crowded() || (holds_memory && worker_->budget->tight())) &&
+    return (is_one_too_many() || (holds_memory && worker_->budget->tight())) &&
            timeout_.idle_for() > worker_->options.pressed_timeout;
   }
 
@@ -104,9 +137,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
  private:
   std::shared_ptr<Worker> worker_;
   metrics::Gauge& open_;
+  Flow flow_;
   Channel channel_;
   ClientTimeout timeout_;
-  std::size_t charged_bytes_ = 0;
 };
 
 // Speaks HTTP on the socket.

@@ -24,12 +24,12 @@ Error ended_early() { return {ErrorCode::invalid_request, "the request ended bef
 
 // A request whose handler takes the body piece by piece. It counts as one of its worker's streams.
 struct UploadState {
-  explicit UploadState(Worker& worker) : streams(++worker.streams) {}
+  explicit UploadState(Connection& its_connection) : connection(its_connection) { connection.open_stream(); }
   UploadState(const UploadState&) = delete;
   UploadState& operator=(const UploadState&) = delete;
-  ~UploadState() { --streams; }
+  ~UploadState() { connection.close_stream(); }
 
-  std::size_t& streams;
+  Connection& connection;
   Done<std::string_view> reader;  // waits for the next piece
   std::optional<Error> error;
   std::optional<Response> early_reply;  // given while a read held the buffer, and so sent after its end
@@ -59,6 +59,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
     idle,        // between requests
     receiving,   // part of a request is here
     continuing,  // sending "100 Continue"
+    waiting,     // for its turn, behind the requests of its own client
     handling,    // the handler has the turn; it keeps its own time
     replying,
     draining,  // closing with input unread would reset the connection, and the client might lose its reply
@@ -70,6 +71,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
   }
 
   void on_tick() override {
+    if (phase_ == Phase::waiting) return shed_if_overdue();
     if (phase_ == Phase::handling || writer_.awaits_piece()) return;
     if (should_be_evicted(reader_.has_grown())) timeout().expire();
 
@@ -162,26 +164,51 @@ class HttpConnection final : public Connection, public Replier, public Upload {
       });
     }
     if (admission.meter != nullptr) meter_ = admission.meter;
+    flow().set_token(admission.token);
+    never_shed_ = admission.never_shed;
     if (!admission.never_shed && !admission.refusal) {
-      if (worker().crowded()) return reply_and_close(overloaded("connections"));
-      if (worker().budget->spent()) admission.refusal = overloaded("unsent replies");
-      if (admission.streams && !worker().has_room_for_stream()) admission.refusal = overloaded("transfers");
+      if (is_one_too_many()) return reply_and_close(overloaded("connections"));
+      if (lacks_memory()) admission.refusal = overloaded("unsent replies");
+      if (admission.streams && !has_room_for_stream()) admission.refusal = overloaded("transfers");
     }
-    if (admission.refusal) {
-      const bool whole = reader_.parse() == RequestReader::Progress::complete;
-      return whole ? reply(*std::move(admission.refusal)) : reply_and_close(*std::move(admission.refusal));
-    }
+    if (admission.refusal) return refuse(*std::move(admission.refusal));
     reader_.request().admitted = std::move(admission.state);
     if (!admission.streams) return advance();
-    upload_ = std::make_unique<UploadState>(worker());
+    upload_ = std::make_unique<UploadState>(*this);
     reader_.stream();
     reader_.request().upload = this;
     handle();
   }
 
-  void handle() {
+  // It takes a turn too, or a flood of what is refused would fill the loop.
+  void refuse(Response refusal) {
     phase_ = Phase::handling;
+    auto send = [this, refusal = std::move(refusal)]() mutable {
+      const bool whole = reader_.parse() == RequestReader::Progress::complete;
+      whole ? reply(std::move(refusal)) : reply_and_close(std::move(refusal));
+    };
+    try_turn({.is_company = false}, boot_clock().now()) ? send() : wait_for_turn(std::move(send));
+  }
+
+  void handle() {
     handled_at_ = boot_clock().now();
+    const std::size_t bytes = reader_.request().body.size();
+    if (try_turn({bytes + reader_.request().target.size(), bytes, !never_shed_}, handled_at_))
+      return call_handler();
+    phase_ = Phase::waiting;
+    overdue_at_ = worker().after(worker().options.longest_wait);
+    wait_for_turn([this] { call_handler(); });
+  }
+
+  void shed_if_overdue() {
+    if (never_shed_ || (worker().now < overdue_at_ && !worker().streams_must_end())) return;
+    phase_ = Phase::handling;
+    worker().loop.post([this, self = shared_from_this()] { answer(overloaded("requests of this client")); });
+    worker().queue.withdraw(flow());
+  }
+
+  void call_handler() {
+    phase_ = Phase::handling;
     const Request& request = reader_.request();
     if (const auto& working_bytes = worker().options.working_bytes) {
       const Result<void> taken = work_.take(working_bytes(request), request.body.size());
@@ -251,7 +278,8 @@ class HttpConnection final : public Connection, public Replier, public Upload {
 
   void write(Response&& response, Framing framing) {
     upload_.reset();
-    if (response.more && !worker().has_room_for_stream()) response = overloaded("transfers");
+    end_turn(response.body.size());
+    if (response.more && !has_room_for_stream()) response = overloaded("transfers");
     std::exchange(meter_, &worker().unrouted)->count(response.status);
     keep_alive_ = framing.keep_alive = framing.keep_alive && !(response.more && framing.http_1_0);
     enter(Phase::replying);
@@ -288,6 +316,8 @@ class HttpConnection final : public Connection, public Replier, public Upload {
   std::unique_ptr<UploadState> upload_;
   Phase phase_ = Phase::idle;
   Instant handled_at_;
+  Duration overdue_at_{};  // while it waits
+  bool never_shed_ = false;
   bool keep_alive_ = false;
   bool expects_input_ = false;
 };

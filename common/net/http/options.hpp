@@ -35,6 +35,9 @@ struct Options {
   // While memory or connections run short, one that holds them and moves no byte for this long is closed.
   Duration pressed_timeout = 5s;
 
+  // A request of a heavy client that has had no turn for this long gets 429.
+  Duration longest_wait = 5s;
+
   // Replaces `transfer_timeout` once the server is stopping, whatever the rate.
   Duration stop_timeout = 2s;
 

@@ -67,7 +67,7 @@ void frame_chunk(std::string& before, std::string& piece) {
 ResponseWriter::~ResponseWriter() {
   if (!source_) return;
   connection_.channel().reset();
-  --connection_.worker().streams;
+  connection_.close_stream();
 }
 
 void ResponseWriter::write_continue() {
@@ -77,9 +77,8 @@ void ResponseWriter::write_continue() {
 }
 
 void ResponseWriter::write(Response&& response, const Framing& framing) {
-  Worker& worker = connection_.worker();
   interim_ = false;
-  write_head(response, framing, worker.date, head_);
+  write_head(response, framing, connection_.worker().date, head_);
   if (!framing.head_only && !response.more && response.body.size() <= joined_body_bytes) {
     head_ += response.body;
   } else if (!framing.head_only) {
@@ -87,7 +86,7 @@ void ResponseWriter::write(Response&& response, const Framing& framing) {
   }
   if (!framing.head_only && response.more) {
     source_ = std::make_unique<decltype(Response::more)>(std::move(response.more));
-    ++worker.streams;
+    connection_.open_stream();
     chunked_ = !framing.http_1_0;
     if (chunked_ && !body_.empty()) frame_chunk(head_, body_);
   }
@@ -166,7 +165,7 @@ void ResponseWriter::cut() {
 // The source is destroyed later: it may hold this connection, and may be what is calling it.
 void ResponseWriter::end_stream() {
   if (!source_) return;
-  --connection_.worker().streams;
+  connection_.close_stream();
   work_.release();
   connection_.worker().loop.post([ended = std::shared_ptr{std::move(source_)}] {});
 }

@@ -27,14 +27,15 @@ std::size_t affordable_connections() {
 std::string current_date() { return fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))); }
 
 std::shared_ptr<Worker> make_worker(Server::WorkerSetup setup, const Options& options,
-                                    std::shared_ptr<Budget> budget) {
-  const Duration shortest = std::min(
-      {options.idle_timeout, options.transfer_timeout, options.pressed_timeout, options.stop_timeout});
+                                    std::shared_ptr<Budget> budget, std::shared_ptr<Contention> contention) {
+  const Duration shortest = std::min({options.idle_timeout, options.transfer_timeout, options.pressed_timeout,
+                                      options.stop_timeout, options.longest_wait});
   return std::make_shared<Worker>(Worker{.loop = *setup.loop,
                                          .handler = std::move(setup.handler),
                                          .admit = std::move(setup.admit),
                                          .options = options,
                                          .budget = std::move(budget),
+                                         .queue = FairQueue{std::move(contention)},
                                          .tick = std::clamp<Duration>(shortest / 4, 1ms, 1s),
                                          .date = current_date(),
                                          .discarded = std::vector<char>(discard_bytes)});
@@ -43,6 +44,7 @@ std::shared_ptr<Worker> make_worker(Server::WorkerSetup setup, const Options& op
 void tick(Worker& worker) {
   worker.now += worker.tick;
   worker.date = current_date();
+  worker.clients.sweep();
   for (Connection* connection : worker.connections) connection->on_tick();
 }
 
@@ -64,9 +66,13 @@ Server::Server(Acceptor acceptor, std::vector<WorkerSetup> setups, const Options
       buffered_(metrics::http_buffered, [budget = budget_] { return static_cast<double>(budget->used()); }) {
   Options share = options;
   share.connections = std::min(options.connections, affordable_connections()) / setups.size();
+  const auto contention = std::make_shared<Contention>();
   for (WorkerSetup& setup : setups) {
-    const auto worker = workers_.emplace_back(make_worker(std::move(setup), share, budget_));
-    worker->loop.every(worker->tick, [worker] { tick(*worker); });
+    const auto worker = workers_.emplace_back(make_worker(std::move(setup), share, budget_, contention));
+    // The queue owns the connections that wait, and they own the worker. This parts them when the loop goes.
+    const std::shared_ptr<Worker> until_loop_ends{worker.get(),
+                                                  [worker](Worker* /*same*/) { worker->queue.clear(); }};
+    worker->loop.every(worker->tick, [until_loop_ends] { tick(*until_loop_ends); });
   }
   start(acceptor_, [](std::size_t /*setup*/, const std::shared_ptr<Worker>& worker, Socket socket) {
     serve_http(worker, std::move(socket));

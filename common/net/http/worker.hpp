@@ -8,6 +8,7 @@
 #include "common/metrics/families.hpp"
 #include "common/net/event_loop.hpp"
 #include "common/net/http/buffer.hpp"
+#include "common/net/http/fair_queue.hpp"
 #include "common/net/http/message.hpp"
 #include "common/net/http/meter.hpp"
 #include "common/net/http/options.hpp"
@@ -24,6 +25,11 @@ struct Worker {
   Options options;  // `connections` is this loop's share
   std::shared_ptr<Budget> budget;
 
+  Clients clients;
+  FairQueue queue;
+  bool turn_is_due = false;    // of the queue, after the next reads
+  bool turn_is_timed = false;  // in case no request finishes
+
   // Time is counted in ticks, so no request reads a clock or sets a timer, and a pause of the whole process
   // is not held against its clients.
   Duration tick{};
@@ -39,6 +45,7 @@ struct Worker {
   Meter unrouted{"other", "other"};
   metrics::Gauge http_connections{metrics::http_connections};
   metrics::Gauge resp_connections{metrics::resp_connections};
+  metrics::Counter throttled{metrics::throttled};
   metrics::Counter cut_replies{metrics::http_cut};
 
   // The count of ticks runs up to one behind.
@@ -46,7 +53,10 @@ struct Worker {
   [[nodiscard]] bool crowded() const {
     return connections.size() > options.connections - options.connections / 16;
   }
-  [[nodiscard]] bool has_room_for_stream() const { return streams < options.streams; }
+  // The very last are kept for addresses that have few.
+  [[nodiscard]] bool nearly_full() const {
+    return connections.size() > options.connections - options.connections / 64;
+  }
   [[nodiscard]] bool streams_must_end() const { return stopping && now >= streams_end; }
 };
 

@@ -15,6 +15,9 @@ namespace {
 // A request's own bookkeeping takes about as much memory as this many keys.
 constexpr std::size_t overhead_keys = 64;
 
+// These have a reserve, which a flood of large batches cannot take.
+constexpr std::size_t small_request_keys = 1000;
+
 // Only a lookup tells when the parents of recent splits need be asked no more.
 constexpr Duration recent_splits_kept = 30s;
 
@@ -30,7 +33,8 @@ void KeyRequests::start(const KeyOperationInfo& operation, const FilterTarget& t
                         const RequestKeys& keys, Lease lease, const RequestContext& context,
                         AnyAnswers&& answers) {
   INVARIANT(context.access.can(operation.needs()));
-  if (!jobs_.empty() && keys_in_flight_ + weight(keys) > max_keys_) {
+  const std::size_t most_keys = keys.most() > small_request_keys ? max_keys_ : max_keys_ + max_keys_ / 8;
+  if (!jobs_.empty() && keys_in_flight_ + weight(keys) > most_keys) {
     return call_back(
         answers, Error{ErrorCode::overloaded, "too many keys are waiting for their shards; try again soon"});
   }

@@ -369,6 +369,13 @@ TEST_F(RouterStory, TooManyKeysInFlightAreRefusedUntilThereIsRoom) {
   EXPECT_FALSE(add("f", words(2000)).error);
 }
 
+TEST_F(RouterStory, ASmallRequestFindsRoomBesideLargeOnes) {
+  ASSERT_TRUE(create("f", sized(1)));
+  const std::vector<std::string_view> waiting(4900, "k");
+  check_keys(router, "f", waiting, [](const Result<Answers>& answers) { EXPECT_TRUE(answers); });
+  EXPECT_FALSE(add("f", words(100)).error);
+}
+
 TEST_F(RouterStory, ItIsReadyFromReachingEveryShardUntilItShutsDown) {
   EXPECT_FALSE(router.ready());
   cluster.deliver();

@@ -1,2 +1,3 @@
-bloomery_test(security_test SOURCES security_test.cpp LIBRARIES bloomery_test_support nlohmann_json::nlohmann_json)
+bloomery_test(security_test SOURCES credential_files_test.cpp flood_test.cpp security_test.cpp
+              LIBRARIES bloomery_flags bloomery_test_support nlohmann_json::nlohmann_json)
 add_dependencies(security_test bloomery)
