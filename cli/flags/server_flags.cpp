@@ -187,11 +187,14 @@ CommandSpec node_command() {
 
 CommandSpec router_command() {
   const auto options = std::make_shared<RouterOptions>();
-  return server_command(options, "router", "Run a stateless front of a cluster", ServerRole::router,
-                        {etcd_flag(options->etcd), http_listen_flag(options->listen),
-                         resp_listen_flag(options->resp_listen), cluster_flag(options->cluster),
-                         request_timeout_flag(options->request_timeout), threads_flag(options->threads)},
-                        [](const RouterOptions& /*complete*/) { return Result<void>{}; });
+  return server_command(
+      options, "router", "Run a stateless front of a cluster", ServerRole::router,
+      {etcd_flag(options->etcd), http_listen_flag(options->listen), resp_listen_flag(options->resp_listen),
+       cluster_flag(options->cluster), request_timeout_flag(options->request_timeout),
+       option("verify-every", "TIME", "How often to compare the replicas of every shard; or never",
+              into(options->verify_period, parse_period), "24h"),
+       threads_flag(options->threads)},
+      [](const RouterOptions& /*complete*/) { return Result<void>{}; });
 }
 
 CommandSpec repair_command() {

@@ -88,6 +88,7 @@ struct NodeOptions : ProcessOptions {
 struct RouterOptions : FrontOptions {
   std::vector<std::string> etcd;
   std::string cluster;
+  std::optional<Duration> verify_period;
 };
 
 }  // namespace bloomery

@@ -31,11 +31,13 @@ Result<void> run(const RouterOptions& options) {
     });
   }
 
+  RouterServer::Options front = front_options(options);
+  front.verify_period = options.verify_period;
   RouterServer router{runtime.loops(),
                       store,
                       &store,
                       *std::move(acceptor),
-                      front_options(options),
+                      front,
                       [&options](EventLoop& loop, ShardClient& client) {
                         return make_frame_transport(loop, client, options.security.peers);
                       }};
