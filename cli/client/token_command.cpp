@@ -35,7 +35,10 @@ Result<Outcome> create_token(Caller& caller, const TokenCommand& command) {
 Result<Outcome> change_token(Caller& caller, const TokenCommand& command) {
   const Json body = token_body(command);
   if (body.empty()) return fail(ErrorCode::invalid_request, "give --can, --prefix or --max-bytes");
-  return caller.write("PATCH", path_of_token(command), json_line(body)).map(fields_of);
+  return caller.write("PATCH", path_of_token(command), json_line(body)).map([&](const std::string& reply) {
+    return Outcome{Json::parse(reply),
+                   fmt::format("Changed the token {}. Its secret stays.", quote(command.name))};
+  });
 }
 
 Result<Outcome> print_tokens(Caller& caller, const TokenCommand& command) {

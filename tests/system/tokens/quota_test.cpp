@@ -32,7 +32,7 @@ TEST_F(TokenQuota, CreatesStopAtItAndGoOnOnceThereIsRoom) {
 
   EXPECT_THAT(shop().put("/v1/filters/shop:more", ""), IsOverQuota());
   EXPECT_THAT(shop().post("/v1/filters/shop:more/add", R"({"keys":["k"],"create":{}})"), IsOverQuota());
-  EXPECT_THAT(resp(shop_)("BF.ADD shop:more k"), testing::StartsWith("-OOM"));
+  EXPECT_THAT(resp(shop_)("BF.INSERT shop:more CAPACITY 1000000 ITEMS k"), testing::StartsWith("-OOM"));
   EXPECT_EQ(shop().put("/v1/filters/shop:0", "").status, 200);
   EXPECT_EQ(shop().post("/v1/filters/shop:0/add", R"({"keys":["k"]})").body, R"({"added":[true]})");
 
