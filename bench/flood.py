@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Floods `bloomery serve` in several ways while a quiet client asks for single keys, for docs/performance.md.
 
-The server has one core. The flood has the other at the lowest priority, so that it does not delay the quiet client
-itself. Exits with 1 if the quiet client gets an error.
+The server has a core for each thread. The flood has the last core, at the lowest priority,
+so that it does not delay the quiet client itself. Exits with 1 if the quiet client gets an error.
 """
 
 import argparse
@@ -104,11 +104,11 @@ def flood_command(flood: Flood, bench: str, http_port: int, resp_port: int) -> l
             str(flood.connections)]
 
 
-def run(flood: Flood, given: argparse.Namespace, server_core: int) -> None:
+def run(flood: Flood, given: argparse.Namespace, server_cores: str) -> None:
     with temporary_server(given.program, "4GiB", given.threads) as server:
         with socket.create_server(("127.0.0.1", 0)) as free:
             resp_port = free.getsockname()[1]
-        server.command = ["taskset", "-c", str(server_core), *server.command, "--resp-listen", f"127.0.0.1:{resp_port}"]
+        server.command = ["taskset", "-c", server_cores, *server.command, "--resp-listen", f"127.0.0.1:{resp_port}"]
         server.start()
         server.send([request("POST", f"/v1/filters/{name}/add", {"key": "present", "create": {"capacity": capacity}})
                      for name, capacity in (("quiet", 100_000), ("flood", 100_000_000))], 1)
@@ -152,7 +152,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|")
     for flood in FLOODS:
         if given.only in flood.title:
-            run(flood, given, cores[0])
+            run(flood, given, ",".join(map(str, cores[:given.threads])))
 
 
 if __name__ == "__main__":

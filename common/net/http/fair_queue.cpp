@@ -8,6 +8,10 @@ namespace {
 // A connection is light beside one that has this many times its usage.
 constexpr std::uint64_t light_ratio = 8;
 
+// In a connection's usage a request counts for little beside its bytes, or one that sends single keys would
+// not stand out from many that send batches.
+constexpr std::uint64_t flow_request_cost = 256;
+
 constexpr int rest_ratio = 2;
 
 Duration longest_work_on(std::size_t bytes) {
@@ -40,7 +44,7 @@ void Contention::note_heavy(std::uint64_t client, std::uint64_t usage, Instant n
 void Contention::note_company(std::uint64_t client, std::uint64_t usage, Instant now) {
   if (holds(now + memory - memory / 8)) return;
   const std::uint64_t busiest = busiest_flow_.load(std::memory_order_relaxed).at(now);
-  if (busiest < FairQueue::request_cost / 2) return;
+  if (busiest < flow_request_cost / 2) return;
   if (client != its_client_.load(std::memory_order_relaxed) || usage * light_ratio < busiest)
     until_.store(now + memory, std::memory_order_relaxed);
 }
@@ -49,7 +53,7 @@ bool FairQueue::try_start(Flow& flow, const Work& work, Instant now) {
   Client& client = flow.client();
   flow.cost_ = request_cost + work.new_bytes;
   flow.bytes_ = work.bytes;
-  const std::uint64_t usage = flow.usage_.add(flow.cost_, now);
+  const std::uint64_t usage = flow.usage_.add(flow_request_cost + work.new_bytes, now);
   const std::uint64_t busiest = client.busiest_flow.at(now);
   if (usage > busiest) client.busiest_flow.set(usage, now);
   flow.light_ = usage * light_ratio < busiest;

@@ -124,6 +124,16 @@ TEST_F(Turns, ALightConnectionPassesTheHeavyOnesOfItsOwnClient) {
   EXPECT_TRUE(FairQueue::is_heavy(flows.back(), now));
 }
 
+TEST_F(Turns, SingleKeysAreLightBesideTheBatchesOfManyConnections) {
+  for (int count = 0; count < 64; ++count) keep_sending(connect(1), 'f', 20 * kib);
+  for (int count = 0; count < 20; ++count) ASSERT_EQ(turn().size(), 64U);
+  keep_sending(connect(1), 'l', 30);
+  std::string all;
+  for (int count = 0; count < 100; ++count) all += turn();
+  EXPECT_GE(std::ranges::count(all, 'l'), 99);
+  EXPECT_GE(std::ranges::count(all, 'f'), 49);
+}
+
 TEST_F(Turns, AFloodHasOneWindowInFlight) {
   begin_flood(connect(1));
   for (int count = 0; count < 4; ++count) EXPECT_FALSE(send(connect(1), 'f', mib));
