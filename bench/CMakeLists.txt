@@ -15,6 +15,10 @@ if(BLOOMERY_TESTS)
   bloomery_source(filter_bench)
   target_link_libraries(filter_bench PRIVATE bloomery_filter benchmark::benchmark)
 
+  # scripts/bench-failover compiles its own, since its --bin may name any folder.
+  add_library(slow_sync OBJECT slow_sync.cpp)
+  bloomery_source(slow_sync)
+
   add_executable(placement placement.cpp)
   bloomery_source(placement)
   target_link_libraries(placement PRIVATE bloomery_cluster)

@@ -110,7 +110,9 @@ std::string verdict(const Json& cluster) {
 // The lines below the verdict. A router of the first release gives none.
 std::string findings(const Json& cluster) {
   std::string text;
-  for (const std::string& problem : cluster.value("problems", Names{})) text += "\n- " + problem;
+  for (const char* list : {"problems", "notes"}) {
+    for (const std::string& sentence : cluster.value(list, Names{})) text += "\n- " + sentence;
+  }
   if (cluster.value("version", Json{}).is_null()) return text;
   text += fmt::format("\nCluster version: {}.", cluster.at("version").dump());
   if (const auto old = cluster.at("upgrade").get<Names>(); !old.empty()) {
@@ -134,8 +136,12 @@ std::string node_table(const Json& cluster) {
         std::ranges::count_if(shards, [&](const Json& shard) { return lists(shard.at("in_sync"), name); });
     const auto leads =
         std::ranges::count_if(shards, [&](const Json& shard) { return shard.at("leader") == name; });
-    rows.push_back({name, node.at("state"), zone.empty() ? "-" : zone, node.at("address"),
-                    std::to_string(holds), std::to_string(leads)});
+    std::string state = node.at("state");
+    for (const char* mark : {"absent", "slow"}) {
+      if (node.value(mark, false)) state += fmt::format(",{}", mark);
+    }
+    rows.push_back({name, state, zone.empty() ? "-" : zone, node.at("address"), std::to_string(holds),
+                    std::to_string(leads)});
   }
   std::array<std::size_t, columns> widths{};
   for (const auto& row : rows) {

@@ -73,6 +73,12 @@ Flag scrub_every_flag(std::optional<Duration>& field) {
                 into(field, parse_period), "24h");
 }
 
+Flag replace_after_flag(std::optional<Duration>& field) {
+  return option("replace-after", "TIME",
+                "A member that has been down this long has its replicas made anew on the others; or never",
+                into(field, parse_period), "10min");
+}
+
 Flag request_timeout_flag(Duration& field) {
   return option("request-timeout", "TIME", "How long to keep trying a shard before answering 503",
                 into(field, parse_duration), "10s");
@@ -180,8 +186,9 @@ CommandSpec node_command() {
        toggle("join", "Let a new node into the running cluster of the default name", options->join),
        toggle("replace", "Let a new data directory take the place of the member of this --name",
               options->replace),
-       max_memory_flag(options->max_memory_bytes), split_at_flag(options->split_bytes),
-       scrub_every_flag(options->scrub_period), threads_within_memory_flag(options->threads)},
+       replace_after_flag(options->replace_after), max_memory_flag(options->max_memory_bytes),
+       split_at_flag(options->split_bytes), scrub_every_flag(options->scrub_period),
+       threads_within_memory_flag(options->threads)},
       complete_node);
 }
 

@@ -63,7 +63,8 @@ EtcdOptions etcd_options(const NodeOptions& options) {
                    .replace = options.replace,
                    .secret = options.security.peers.secret,
                    .allow_anonymous = options.security.allow_anonymous,
-                   .remembered = read_history(options.data)}};
+                   .remembered = read_history(options.data),
+                   .replace_after = options.replace_after}};
 }
 
 }  // namespace

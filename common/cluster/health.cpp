@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/base/quote.hpp"
+#include "common/cluster/absence.hpp"
 
 namespace bloomery {
 namespace {
@@ -68,6 +69,28 @@ MemberState state_of(const ClusterView& view, const Health& health, const Health
   return node.member.draining ? MemberState::draining : MemberState::up;
 }
 
+// Empty if there is nothing to say.
+std::string_view note_on(const ClusterView& view, const Health::Node& node) {
+  const Member& member = node.member;
+  if (member.absent) {
+    if (view.alive.contains(member.id)) return "is back, and takes shards again once it has run for a while";
+    return needed(view, member.id)
+               ? "is absent: it was down for --replace-after, so its shards are due on other nodes"
+               : "is absent, and other nodes hold its shards; start it again, or `bloomery cluster remove` "
+                 "it";
+  }
+  if (node.state != MemberState::down || member.draining || !view.founded() || view.store_lost) return {};
+  // In the order of Hindrance.
+  constexpr std::array reasons{
+      "keeps its shards, since none is copied elsewhere by itself until the cluster's version is 2",
+      "keeps its shards, since they have no other replica",
+      "keeps its shards while half of the nodes or more are down",
+      "keeps its shards while no spare node runs that could take them"};
+  const std::optional<Hindrance> hindrance = hindrance_to_replacing(view);
+  return hindrance ? reasons.at(static_cast<std::size_t>(*hindrance))
+                   : "keeps its shards until it has been down for the other nodes' --replace-after";
+}
+
 // Returns those that serve.
 std::set<NodeId> assess_nodes(Health& health, const ClusterView& view, const Contacts& contacts,
                               Instant now) {
@@ -76,14 +99,23 @@ std::set<NodeId> assess_nodes(Health& health, const ClusterView& view, const Con
     Health::Node node{
         .member = member, .drained = drained(view, member), .age = age_of(contacts.nodes, member.id, now)};
     node.state = state_of(view, health, node);
+    node.slow = view.slow.contains(member.id);
     if (node.state != MemberState::down && node.state != MemberState::unreachable) {
       serving.insert(member.id);
-    } else if (!node.drained) {
+    } else if (!node.drained && (!member.absent || needed(view, member.id))) {
       const bool runs = node.state == MemberState::unreachable && health.etcd && health.etcd->reachable;
       health.problems.push_back(fmt::format(
           "node {} is {}, and {}{}", quote(member.name), to_string(node.state), last_answer(node.age),
           runs ? "; etcd has it as running, so check --cluster-secret, TLS and the network" : ""));
     }
+    if (node.slow && needed(view, member.id)) {
+      health.problems.push_back(
+          fmt::format("the disk of node {} is much slower than those of its peers, so its shards do without "
+                      "it where they can; mend the disk, or drain the node",
+                      quote(member.name)));
+    }
+    if (const std::string_view note = note_on(view, node); !note.empty())
+      health.notes.push_back(fmt::format("node {} {}", quote(member.name), note));
     health.nodes.push_back(std::move(node));
   }
   for (const Member& member : view.outdated) health.nodes.push_back({member, MemberState::refused});

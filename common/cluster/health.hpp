@@ -49,6 +49,7 @@ struct Health {
     MemberState state = MemberState::down;
     bool drained = false;
     Age age;
+    bool slow = false;
   };
   struct Shard {
     bool available = false;
@@ -63,8 +64,8 @@ struct Health {
 
   bool healthy = false;
   std::vector<std::string> problems;  // sentences for an operator
-  std::vector<std::string> notes;     // likewise, of what the cluster has made up for
-  std::optional<Etcd> etcd;           // empty for `serve`
+  std::vector<std::string> notes;  // likewise, on what becomes of the shards of nodes that are or were down
+  std::optional<Etcd> etcd;        // empty for `serve`
   std::vector<Node> nodes;
   std::vector<Shard> shards;
 };

@@ -17,6 +17,13 @@ namespace {
 using Nodes = std::vector<const Member*>;      // by name
 using NodeIndexes = std::vector<std::size_t>;  // positions in Nodes
 
+enum class Standing : std::uint8_t { active, draining, absent };
+
+Standing standing_of(const Member& member) {
+  if (member.absent) return Standing::absent;
+  return member.draining ? Standing::draining : Standing::active;
+}
+
 // A node that could hold a shard, with its rendezvous hash.
 struct Candidate {
   std::uint64_t score = 0;
@@ -183,10 +190,10 @@ void put_leaders_first(const Nodes& nodes, std::vector<NodeIndexes>& holders) {
 Placement place(const std::vector<Member>& members, std::uint32_t shards, std::uint32_t replicas) {
   Placement placement(shards);
   std::size_t vacant = replicas;
-  for (const bool draining : {false, true}) {
+  for (const Standing standing : {Standing::active, Standing::draining, Standing::absent}) {
     Nodes nodes;
     for (const Member& member : members) {
-      if (member.draining == draining) nodes.push_back(&member);
+      if (standing_of(member) == standing) nodes.push_back(&member);
     }
     std::ranges::sort(nodes, {}, &Member::name);
     const std::size_t copies = std::min(vacant, nodes.size());

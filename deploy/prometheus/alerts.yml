@@ -30,6 +30,21 @@ groups:
         annotations:
           summary: "{{ $value }} shards lack a replica"
 
+      - alert: BloomeryNodeAbsent
+        expr: bloomery_absent_nodes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} nodes were down so long that their shards went to others"
+
+      - alert: BloomeryNodeSlow
+        # A node that keeps relapsing is slow only now and then.
+        expr: avg_over_time(bloomery_slow_nodes[5m]) > 0.3
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A node stays out of the in-sync sets, because its disk is much slower than those of its peers"
+
       - alert: BloomeryEtcdLost
         expr: bloomery_etcd_lost == 1
         for: 1m

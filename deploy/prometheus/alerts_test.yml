@@ -23,6 +23,24 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'bloomery_absent_nodes{instance="bad"}', values: 1x80}
+      - {series: 'bloomery_absent_nodes{instance="good"}', values: 0x68 1 1 0x10}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryNodeAbsent", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
+      - {series: 'bloomery_slow_nodes{instance="bad"}', values: 0x60 1 1 0 1 1 0 1 1 0 1 1 0}
+      - {series: 'bloomery_slow_nodes{instance="good"}', values: 0x67 1 0x12}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryNodeSlow", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
       - {series: 'bloomery_leaderless_shards{instance="bad"}', values: 2x80}
       - {series: 'bloomery_leaderless_shards{instance="good"}', values: 0x69 5 0x10}
     promql_expr_test:

@@ -143,7 +143,7 @@ void FollowerProgress::wake(const IdlePeer& follower) {
 
 void FollowerProgress::flush(const message::Append& heartbeat, bool required) {
   if (mode_ != Mode::needs_snapshot && next_ <= log_.base().index) probe_after(0);
-  if (required || condition_.healthy()) {
+  if (required || condition_.can_write()) {
     if (streaming() && !awaits_memory()) stream(heartbeat, required);
     if (mode_ == Mode::needs_snapshot && !snapshot_ && !silent() &&
         context_.time.awake() >= snapshot_not_before_ &&

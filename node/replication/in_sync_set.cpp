@@ -12,6 +12,15 @@ bool InSyncSet::cannot_swap() const {
   return trying_since_ && context_.time.since(*trying_since_) >= timing::drop_follower;
 }
 
+bool InSyncSet::lacks_majority() const {
+  const auto writes = [&](NodeId node) {
+    if (node == context_.self) return context_.condition.can_write();
+    const FollowerProgress& progress = followers_.at(node);
+    return progress.condition().can_write() && !progress.failing();
+  };
+  return std::ranges::count_if(group_.record().in_sync, writes) < context_.view->majority();
+}
+
 void InSyncSet::update(LogIndex committed, LogIndex epoch_start) {
   choose_joining(committed);
   if (swap_ || context_.time.awake() < not_before_) return;
@@ -33,12 +42,13 @@ void InSyncSet::choose_joining(LogIndex committed) {
   bool changed = false;
   for (const auto& [node, progress] : followers_) {
     if (group_.record().includes(node)) continue;
+    const Condition& condition = progress.condition();
     const bool able = group_.targets(node) && progress.completeness() == Completeness::whole &&
-                      progress.condition().healthy() && !progress.failing();
+                      condition.can_write() && !progress.failing() && (!condition.slow || lacks_majority());
     if (!able) {
       changed = joining_.erase(node) > 0 || changed;
     } else if (progress.streaming() && progress.next() > committed &&
-               (progress.past_probation() || blocked())) {
+               (progress.past_probation() || blocked() || condition.slow)) {
       changed = joining_.insert(node).second || changed;
     }
   }
@@ -58,7 +68,8 @@ std::vector<NodeId> InSyncSet::next_set(LogIndex committed) const {
   };
   remove_where([&](NodeId, const FollowerProgress& progress) { return progress.silent(); });
   remove_where([&](NodeId, const FollowerProgress& progress) { return progress.failing(); });
-  remove_where([&](NodeId, const FollowerProgress& progress) { return !progress.condition().healthy(); });
+  remove_where([&](NodeId, const FollowerProgress& progress) { return !progress.condition().can_write(); });
+  remove_where([&](NodeId, const FollowerProgress& progress) { return progress.condition().slow; });
   if (std::ranges::all_of(group_.target(),
                           [&](NodeId node) { return std::ranges::binary_search(set, node); })) {
     remove_where([&](NodeId node, const FollowerProgress&) { return !group_.targets(node); });

@@ -32,6 +32,9 @@ class InSyncSet {
   void on_swap(std::uint64_t serial, SwapOutcome outcome);
 
  private:
+  // Too few of the set take writes, so even a slow follower is better than none (R30).
+  [[nodiscard]] bool lacks_majority() const;
+
   void choose_joining(LogIndex committed);
   [[nodiscard]] std::vector<NodeId> next_set(LogIndex committed) const;
   void refresh();

@@ -72,17 +72,21 @@ bool Leader::majority_has_space() const {
 }
 
 std::optional<NodeId> Leader::transfer_target() const {
-  const auto fit = [&](NodeId node) {
+  const auto able = [&](NodeId node) {
     if (node == context_.self || !group_.record().includes(node)) return false;
     const FollowerProgress& progress = followers_.at(node);
-    return progress.completeness() == Completeness::whole && progress.condition().healthy() &&
+    return progress.completeness() == Completeness::whole && progress.condition().can_write() &&
            !progress.failing();
   };
+  const auto fit = [&](NodeId node) { return able(node) && !followers_.at(node).condition().slow; };
   if (!context_.condition.healthy()) {
     for (const auto* nodes : {&group_.target(), &group_.record().in_sync}) {
       if (const auto found = std::ranges::find_if(*nodes, fit); found != nodes->end()) return *found;
     }
-    return std::nullopt;
+    // A slow leader is better than one that takes no writes.
+    const std::vector<NodeId>& set = group_.record().in_sync;
+    const auto slow = std::ranges::find_if(set, able);
+    return context_.condition.can_write() || slow == set.end() ? std::nullopt : std::optional{*slow};
   }
   // A new leader would begin a snapshot anew.
   if (std::ranges::any_of(followers_,

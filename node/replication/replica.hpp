@@ -30,6 +30,11 @@ class Replica {
   void on_view();
   void on_tick();
 
+  // Has the disk sync its log once more, unless it is about to. The copy must have no unused data.
+  void probe_disk() {
+    if (!log_.writing()) log_.force_write();
+  }
+
   // Gives whether it grants the lease.
   [[nodiscard]] bool on_heartbeat(const Heartbeats& all, const Heartbeat& heartbeat);
   void on_reply(const HeartbeatReplies& all, const HeartbeatReply& reply);

@@ -73,7 +73,11 @@ Node::Node(Parts parts)
             {.measure = [this] { return measure_disk(); },
              .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
              .on_fatal = parts_.on_fatal,
-             .on_synced = [this](Duration took) { sync_time_.observe(took); }},
+             .on_synced =
+                 [this](Duration took) {
+                   sync_time_.observe(took);
+                   slow_disk_.on_synced(took);
+                 }},
             parts_.platform.threads, parts_.purge_period) {}
 
 Node::~Node() {
@@ -90,6 +94,8 @@ Result<std::unique_ptr<Node>> Node::start(Parts parts) {
       worker->loop().post([&worker = *worker, view] { worker.on_view(view); });
   });
   node->workers_.front()->loop().every(space_report_period, [&node = *node] { node.report_space(); });
+  node->workers_.front()->loop().every(SlowDiskDetector::round,
+                                       [&node = *node] { node.slow_disk_.on_round(node.workers_); });
   if (const std::optional<Duration> period = node->parts_.tuning.scrub_period) node->start_scrub(*period);
   return node;
 }
@@ -206,6 +212,10 @@ bool Node::on_frame(std::string_view bytes, Respond respond) {
   }
   if (auto* replies = std::get_if<HeartbeatReplies>(&frame)) {
     deal_out(std::move(*replies));
+    return true;
+  }
+  if (const auto* report = std::get_if<SyncReport>(&frame)) {
+    run_on(workers_.front()->loop(), [this, report = *report] { slow_disk_.on_report(report); });
     return true;
   }
   Worker& worker = worker_of(std::get<Envelope>(frame).shard);

@@ -11,6 +11,7 @@
 #include "common/metrics/families.hpp"
 #include "node/server/recovery_queue.hpp"
 #include "node/server/scrub_thread.hpp"
+#include "node/server/slow_disk_watch.hpp"
 #include "node/server/worker.hpp"
 #include "node/storage/identity.hpp"
 
@@ -80,6 +81,7 @@ class Node {
   metrics::Histogram sync_time_{metrics::sync_duration};  // the disk writes these three
   metrics::Gauge disk_free_{metrics::disk_free};
   metrics::Gauge disk_size_{metrics::disk_size};
+  SlowDiskWatch slow_disk_{parts_.identity.node, parts_.platform.clock, parts_.store};
   Disk disk_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<RecoveryQueue> late_;

@@ -56,6 +56,8 @@ class Worker {
     schedule_outbox(*host_);
   }
 
+  void send(const ClusterView& view, NodeId to, const NodeFrame& frame);
+
   [[nodiscard]] Loop& loop() const { return parts_.loop; }
   [[nodiscard]] const Host* host() const { return host_ ? &*host_ : nullptr; }  // null until it starts
   [[nodiscard]] bool still_needed() const { return host_ && host_->still_needed(); }
@@ -73,7 +75,6 @@ class Worker {
   void schedule_outbox(Host& host);
   void carry_out(Outbox outbox, const ClusterView& view);
   void ask_store(const std::vector<Swap>& swaps);
-  void send(const ClusterView& view, NodeId to, const NodeFrame& frame);
   void on_reply(Reply reply);
 
   Parts parts_;

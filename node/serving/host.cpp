@@ -187,6 +187,14 @@ void Host::on_tick(std::optional<DiskShortage> shortage) {
   }
 }
 
+void Host::probe_disk() {
+  const auto writable = std::ranges::find_if(
+      shards_, [](const auto& shard) { return !shard.second->replica.copy().has_unused_data(); });
+  if (writable == shards_.end()) return;
+  mark_ready(*writable->second);
+  writable->second->replica.probe_disk();
+}
+
 void Host::begin_stop() {
   context_.condition.stopping = true;
   check_saver_.begin_stop();

@@ -48,6 +48,12 @@ class Host final : private ShardTransport {
   // Acts on the events so far. The more of them there were, the more one sync and one send carry.
   [[nodiscard]] Outbox take_outbox();
 
+  // A slow node hands over what it leads, and asks to be left out of what it follows (R30).
+  void set_slow(bool slow) { context_.condition.slow = slow; }
+
+  // Has some shard sync its log, so that the disk can be timed while nothing is written.
+  void probe_disk();
+
   // Saves its counts of checks, hands over what it leads, and asks to be left out of what it follows.
   void begin_stop();
   [[nodiscard]] bool still_needed() const;

@@ -13,7 +13,7 @@
 namespace bloomery::node {
 
 // What a frame that reaches a node holds. It extends CallFrame.
-using NodeFrame = std::variant<Call, Reply, Envelope, Heartbeats, HeartbeatReplies>;
+using NodeFrame = std::variant<Call, Reply, Envelope, Heartbeats, HeartbeatReplies, SyncReport>;
 
 // Empty if that version cannot say it (R21).
 [[nodiscard]] std::optional<std::string> encode_frame(ProtocolVersion version, const NodeFrame& frame);

@@ -64,6 +64,13 @@ TEST(Flags, ServeNeedsNone) {
   EXPECT_LT(serve.max_memory_bytes, usable_memory_bytes());
 }
 
+TEST(Flags, AMemberIsReplacedAfterTenMinutesOrAsItIsSaid) {
+  const std::string node = "node --etcd a --listen 127.0.0.1:1 --data d";
+  EXPECT_EQ(parse_as<NodeOptions>(node).replace_after, 10min);
+  EXPECT_EQ(parse_as<NodeOptions>(node + " --replace-after 2H").replace_after, 2h);
+  EXPECT_EQ(parse_as<NodeOptions>(node + " --replace-after Never").replace_after, std::nullopt);
+}
+
 TEST(Flags, ANodeTakesAllOfItsFlags) {
   const auto node = parse_as<NodeOptions>(
       "node --etcd a,b --etcd=c --listen [::]:7601 --advertise n1:1 --data node --name é --zone z --replicas "
@@ -209,6 +216,7 @@ TEST(Flags, AMistakeGetsOneLineThatNamesIt) {
                     {"serve --listen 7600", "--listen: \"7600\" is not HOST:PORT"},
                     {"serve --threads 0", "from 1 to 1024"},
                     {"serve --max-memory 256", "add a unit"},
+                    {"node --etcd a --listen 127.0.0.1:1 --data d --replace-after 0", "never"},
                     {"serve --split-at 255KiB", "256KiB or more"},
                     {"serve --scrub-every 0", "or never"},
                     {"serve --request-timeout 10", "500ms or 10s"},

@@ -8,6 +8,7 @@
 #include "common/base/invariant.hpp"
 #include "common/base/overloaded.hpp"
 #include "common/wire/codec.hpp"
+#include "node/replication/slow_disk_detector.hpp"
 #include "node/serving/host.hpp"
 #include "node/serving/node_frame.hpp"
 #include "node/shard/payload.hpp"
@@ -74,6 +75,7 @@ class Node final : public Clock {
                           [&](const Reply& reply) { host_->on_reply(reply); },
                           [&](const Heartbeats& heartbeats) { host_->on_message(heartbeats); },
                           [&](const HeartbeatReplies& replies) { host_->on_message(replies); },
+                          [&](const SyncReport& report) { slow_disk_.on_report(report, now_); },
                           [&](Envelope& envelope) {
                             std::visit([&](auto& message) { this->adapt(message); }, envelope.message);
                             host_->on_message(envelope);
@@ -124,6 +126,7 @@ class Node final : public Clock {
   test::MemoryDatabase pages_;
   Storage storage_{log_, pages_};
   std::optional<Host> host_;
+  SlowDiskDetector slow_disk_{1};
 };
 
 }  // namespace

@@ -20,8 +20,8 @@ target_link_libraries(simulate_broken PRIVATE bloomery_simulation)
 target_link_options(simulate_broken PRIVATE LINKER:--allow-multiple-definition)
 set_target_properties(simulate simulate_broken PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-bloomery_test(simulation_test SOURCES claims_test.cpp cold_test.cpp rebuild_test.cpp simulation_test.cpp split_test.cpp
-              traffic.cpp
+bloomery_test(simulation_test SOURCES claims_test.cpp cold_test.cpp healing_test.cpp rebuild_test.cpp simulation_test.cpp
+              split_test.cpp traffic.cpp
               LIBRARIES bloomery_simulation)
 bloomery_test(many_filters_test SOURCES idle_test.cpp many_test.cpp resize_test.cpp usage_test.cpp
               LIBRARIES bloomery_simulation)

@@ -109,6 +109,8 @@ Ailment match_partitions_to_catalog(const std::vector<const HostedShard*>& leade
 
 Ailment find_ailment(const ClusterView& view, std::span<const NodeProcess* const> nodes) {
   if (!healthy(view)) return "it is not healthy";
+  if (std::ranges::any_of(view.members, &Member::absent)) return "a member is absent";
+  if (!view.slow.empty()) return "a member is slow";
   std::vector<const HostedShard*> leaders(view.shards);
   for (const NodeProcess* node : nodes) {
     if (!node->running() || node->stopping()) return node->name() + " is not running";

@@ -27,6 +27,7 @@ class Drive::OpenFile final : public node::File {
   }
 
   Stored<void> sync() override {
+    drive_.unseen_time = {};
     return drive_.admit(drive_.files_need_space).map([this] { content_.sync(); });
   }
 
@@ -227,6 +228,7 @@ node::DiskSpace Drive::space() const {
 
 void Drive::mend() {
   longest_job = 2ms;
+  sync_delay = {};
   log_stalled_until_ = pages_stalled_until_ = short_until_ = full_until_ = {};
 }
 

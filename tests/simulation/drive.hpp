@@ -29,6 +29,12 @@ class Drive {
   explicit Drive(World& world) : world_(world) {}
 
   Duration longest_job = 2ms;
+  Duration sync_delay{};  // on top of that, for each job
+
+  // A job takes its time before its step, in which the clock then stands still. Whoever times a sync is to
+  // see it pass, so this is what the disk's clock lags by until the next sync.
+  Duration unseen_time{};
+
   bool files_need_space = true;  // to be overwritten, as on a file system that copies on write
 
   // Each is made, empty, if there is none of that name.

@@ -159,7 +159,29 @@ void EtcdModel::remove(NodeId node) {
 void EtcdModel::set_alive(NodeId node, bool alive) {
   ClusterView view = *view_;
   view.alive.erase(node);
+  view.slow.erase(node);
   if (alive) view.alive.insert(node);
+  publish(std::move(view));
+}
+
+// The real store refuses what was planned from a stale view. Safety must not need that.
+void EtcdModel::set_absent(NodeId node, bool absent) {
+  const Member* found = view_->member(node);
+  if (found == nullptr || found->absent == absent) return;
+  require(view_->version > oldest_version, "an absence was stored before the version rose");
+  world_.trace("etcd", "{} is {}", found->name, absent ? "absent" : "back");
+  world_.count(absent ? "member: declared absent" : "member: welcomed back");
+  Member member = *found;
+  member.absent = absent;
+  put(member);
+}
+
+void EtcdModel::set_slow(NodeId node, bool slow) {
+  world_.trace("etcd", "{} is {}", view_->name_of(node), slow ? "slow" : "no longer slow");
+  world_.count(slow ? "member: found slow" : "member: no longer slow");
+  ClusterView view = *view_;
+  view.slow.erase(node);
+  if (slow) view.slow.insert(node);
   publish(std::move(view));
 }
 
@@ -169,8 +191,20 @@ void EtcdModel::overwrite(std::vector<ShardRecord> records) {
   publish(std::move(view));
 }
 
+EtcdClient::EtcdClient(EtcdModel& etcd, Process& process, std::optional<Duration> replace_after)
+    : etcd_(etcd), process_(process), absences_(replace_after) {
+  if (replace_after) process_.every(200ms, [this] { watch_absences(); });
+}
+
+void EtcdClient::watch_absences() {
+  if (!view_ || !etcd_.reachable_by(process_)) return;
+  if (const auto change = absences_.observe(*view_, process_.reading()))
+    etcd_.set_absent(change->node, change->absent);
+}
+
 void EtcdClient::subscribe(std::function<void(SharedView)> on_view) {
-  on_view(etcd_.watch(process_));
+  view_ = etcd_.watch(process_);
+  on_view(view_);
   subscribers_.push_back(std::move(on_view));
 }
 
@@ -183,7 +217,8 @@ void EtcdClient::swap(std::vector<RecordSwap> swaps) {
   etcd_.swap(process_, std::move(swaps));
 }
 
-void EtcdClient::on_view(const SharedView& view) const {
+void EtcdClient::on_view(const SharedView& view) {
+  view_ = view;
   for (const auto& subscriber : subscribers_) subscriber(view);
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/cluster/absence.hpp"
 #include "common/cluster/config_store.hpp"
 #include "tests/simulation/network.hpp"
 
@@ -39,6 +40,8 @@ class EtcdModel {
   void put(const Member& member);
   void remove(NodeId node);
   void set_alive(NodeId node, bool alive);
+  void set_absent(NodeId node, bool absent);
+  void set_slow(NodeId node, bool slow);
 
   // As a restored backup would, and without telling anyone that something was lost.
   void overwrite(std::vector<ShardRecord> records);
@@ -75,19 +78,24 @@ class EtcdModel {
 // One run of a node's connection to the model.
 class EtcdClient final : public ConfigStore {
  public:
-  EtcdClient(EtcdModel& etcd, Process& process) : etcd_(etcd), process_(process) {}
+  EtcdClient(EtcdModel& etcd, Process& process, std::optional<Duration> replace_after);
 
   void subscribe(std::function<void(SharedView)> on_view) override;
   void swap(std::vector<RecordSwap> swaps) override;
   void store_marks(NodeId /*self*/, Marks marks) override { etcd_.store_marks(process_, std::move(marks)); }
+  void announce_slow(NodeId self, bool slow) override { etcd_.set_slow(self, slow); }
 
   // The process passes on the views that reach it.
-  void on_view(const SharedView& view) const;
+  void on_view(const SharedView& view);
 
  private:
+  void watch_absences();
+
   EtcdModel& etcd_;
   Process& process_;
   std::vector<std::function<void(SharedView)>> subscribers_;
+  SharedView view_;
+  AbsenceWatch absences_;
 };
 
 }  // namespace bloomery::sim

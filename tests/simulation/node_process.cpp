@@ -67,7 +67,7 @@ void NodeProcess::start() {
   around_.auditor.on_start(id_);
 
   // NOLINTNEXTLINE(modernize-make-unique): its members are built in place, and cannot be moved
-  run_.reset(new Run{std::move(directory), {etcd, *this}, {world_, drive_, *this}});
+  run_.reset(new Run{std::move(directory), {etcd, *this, around_.replace_after}, {world_, drive_, *this}});
   node::Platform platform{*this, {}, run_->threads, [this] { return world_.random.next(); }};
   for (std::size_t loop = 0; loop < around_.loops; ++loop) {
     platform.loops.push_back(&run_->loops.emplace_back(world_, around_.network, *this));

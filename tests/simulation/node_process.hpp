@@ -24,6 +24,7 @@ class NodeProcess final : public Process, private Network::Listener {
     std::size_t journal_bytes = 0;
     Duration purge_period{};
     std::uint64_t long_lease_percent = 0;
+    std::optional<Duration> replace_after;
   };
 
   NodeProcess(const Surroundings& around, NodeId id);

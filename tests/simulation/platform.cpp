@@ -33,7 +33,7 @@ std::unique_ptr<node::Links> Loop::make_links(node::Links::OnFrame on_frame,
 class DiskThreads::Runner final : public node::Thread, public std::enable_shared_from_this<Runner> {
  public:
   Runner(DiskThreads& owner, std::string_view name, Step step)
-      : owner_(owner), for_pages_(name == "pages"), step_(std::move(step)) {}
+      : owner_(owner), for_pages_(name == "pages"), for_log_(name == "log"), step_(std::move(step)) {}
 
   void wake() override {
     if (step_ && !busy_ && !std::exchange(woken_, true)) step_after(owner_.world_.random.between(5us, 50us));
@@ -47,12 +47,17 @@ class DiskThreads::Runner final : public node::Thread, public std::enable_shared
 
   void step() {
     woken_ = false;
+    Drive& drive = owner_.drive_;
+    const Instant now = owner_.process_.reading();
+    if (for_log_ && busy_) drive.unseen_time = now - stepped_at_;
+    stepped_at_ = now;
     const std::optional<Duration> rest = step_();
+    drive.unseen_time = {};
     busy_ = rest == 0s;
     if (!rest) {
       step_ = nullptr;
     } else if (busy_) {
-      step_after(owner_.world_.random.between(100us, owner_.drive_.longest_job));
+      step_after(drive.sync_delay + owner_.world_.random.between(100us, drive.longest_job));
     } else if (!woken_) {
       step_after(owner_.process_.true_length(*rest));
     }
@@ -69,6 +74,8 @@ class DiskThreads::Runner final : public node::Thread, public std::enable_shared
 
   DiskThreads& owner_;
   bool for_pages_;
+  bool for_log_;
+  Instant stepped_at_;
   Step step_;  // empty once it has ended
   bool busy_ = false;
   bool woken_ = false;

@@ -57,7 +57,7 @@ class DiskThreads final : public node::Threads, private Clock {
  private:
   class Runner;
 
-  [[nodiscard]] Instant now() const override { return process_.reading(); }
+  [[nodiscard]] Instant now() const override { return process_.reading() - drive_.unseen_time; }
 
   World& world_;
   Drive& drive_;

@@ -44,7 +44,7 @@ NodeId Simulation::add_node(const std::string& name) {
   NodeProcess& added = nodes_.emplace_back(
       NodeProcess::Surroundings{world, network, etcd, auditor_, options_.tuning, options_.memory_bytes,
                                 options_.loops, options_.journal_bytes, options_.purge_period,
-                                options_.long_lease_percent},
+                                options_.long_lease_percent, options_.replace_after},
       id);
   set_clock(added);
   if (view().member(id) == nullptr) etcd.put({.id = id, .name = name});

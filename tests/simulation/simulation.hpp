@@ -30,6 +30,7 @@ class Simulation {
     Duration purge_period = 1min;
     ProtocolVersion version = newest_version;  // of the founders, until they are upgraded
     std::uint64_t long_lease_percent = 0;  // of a node's starts, in which it leases as the first release did
+    std::optional<Duration> replace_after;
     bool tracing = false;
   };
 

@@ -91,6 +91,7 @@ Simulation::Options options_for(std::uint64_t seed, bool tracing) {
   if (replicas == 1 && seed % 2 == 0) options.tuning.longest_start = 0s;
   if (random.percent(80))
     options.tuning.split_bytes = random.one_of<std::uint64_t>({1200, 1200, 1200, 2500, 20'000, 20'000});
+  if (random.percent(40)) options.replace_after = random.one_of<Duration>({200ms, 1s, 2s});
   return options;
 }
 

@@ -20,6 +20,7 @@ constexpr std::uint64_t format_version = 1;
 constexpr std::size_t member_text_bytes = 300;
 constexpr const char* members_folder = "members/";
 constexpr const char* versions_folder = "versions/";
+constexpr const char* absent_folder = "absent/";
 constexpr const char* removed_folder = "removed/";
 constexpr const char* shards_folder = "shards/";
 constexpr int hexadecimal = 16;
@@ -93,6 +94,8 @@ ProtocolVersion version_in(const json& value) {
 
 void read(const json& value, MemberVersion& speaks) { speaks.version = version_in(value); }
 
+void read(const json& value, Absence& absence) { value.at("name").get_to(absence.name); }
+
 void read(const json& value, History& history) {
   history = {version_in(value), value.at("had_tokens").get<bool>(), value.at("had_secret").get<bool>()};
 }
@@ -134,6 +137,7 @@ void read(const json& value, Announcement& announcement) {
   }
   if (value.contains("version")) announcement.member.version = version_in(value);
   if (value.contains("history")) read(value.at("history"), announcement.history);
+  announcement.slow = value.value("slow", false);
   for (const json& hint : value.value("secret_hints", json::array())) {
     require(hint.is_number_unsigned(), "a secret's hint is not a count");
     announcement.secret_hints.push_back(hint.get<std::uint32_t>());
@@ -187,6 +191,7 @@ bool is_plain_text(const std::string& text) {
 
 std::string keys::member(NodeId node) { return members_folder + hex(node); }
 std::string keys::version(NodeId node) { return versions_folder + hex(node); }
+std::string keys::absent(NodeId node) { return absent_folder + hex(node); }
 std::string keys::removed(NodeId node) { return removed_folder + hex(node); }
 std::string keys::present(NodeId node) { return present_folder + hex(node); }
 std::string keys::shard(ShardId shard) { return fmt::format("{}{:04}", shards_folder, shard); }
@@ -211,6 +216,8 @@ std::string encode(const Member& member) { return versioned(fields(member)); }
 
 std::string encode(const MemberVersion& speaks) { return versioned({{"version", speaks.version}}); }
 
+std::string encode(const Absence& absence) { return versioned({{"name", absence.name}}); }
+
 std::string encode(const History& history) { return versioned(fields(history)); }
 
 std::string encode(const Announcement& announcement) {
@@ -219,6 +226,7 @@ std::string encode(const Announcement& announcement) {
   value["version"] = announcement.member.version;
   value["history"] = fields(announcement.history);
   if (!announcement.secret_hints.empty()) value["secret_hints"] = announcement.secret_hints;
+  if (announcement.slow) value["slow"] = true;
   if (const auto& ahead = announcement.ahead)
     value["ahead"] = {{"shard", ahead->shard}, {"version", ahead->version}};
   return versioned(std::move(value));
@@ -272,6 +280,7 @@ void Contents::apply(const KeyValue& change) {
     if (change.key == keys::history) update(history, change);
     update(members, members_folder, hexadecimal, change);
     update(versions, versions_folder, hexadecimal, change);
+    update(absent, absent_folder, hexadecimal, change);
     update(removed, removed_folder, hexadecimal, change);
     update(present, keys::present_folder, hexadecimal, change);
     update(records, shards_folder, decimal, change);
@@ -302,8 +311,9 @@ std::vector<Member> Contents::members_by_name() const {
   sorted.reserve(members.size());
   for (const auto& [id, stored] : members) {
     const auto running = present.find(id);
-    sorted.emplace_back(stored.value).version =
-        running == present.end() ? recorded_version(id) : running->second.value.member.version;
+    Member& member = sorted.emplace_back(stored.value);
+    member.version = running == present.end() ? recorded_version(id) : running->second.value.member.version;
+    member.absent = absent.contains(id);
   }
   std::ranges::stable_sort(sorted, {}, &Member::name);
   return sorted;

@@ -47,6 +47,7 @@ struct Announcement {
   std::optional<NewerRecord> ahead;
   History history;
   std::vector<std::uint32_t> secret_hints;  // the first release gives none
+  bool slow = false;                        // R30
 
   bool operator==(const Announcement&) const = default;
 };
@@ -55,6 +56,11 @@ struct Announcement {
 // would drop it from the member's value in a drain.
 struct MemberVersion {
   ProtocolVersion version = oldest_version;
+};
+
+// That a member is absent (R29). It has a key of its own for the same reason.
+struct Absence {
+  std::string name;  // for a person who reads etcd
 };
 
 struct Tombstone {
@@ -72,6 +78,7 @@ constexpr const char* last_swap = "last-swap";
 constexpr const char* present_folder = "present/";
 std::string member(NodeId node);
 std::string version(NodeId node);
+std::string absent(NodeId node);
 std::string removed(NodeId node);
 std::string present(NodeId node);
 std::string shard(ShardId shard);
@@ -84,6 +91,7 @@ std::string encode(const Founding& founding);
 std::string encode(const FirstPlacement& placement);
 std::string encode(const Member& member);
 std::string encode(const MemberVersion& speaks);
+std::string encode(const Absence& absence);
 std::string encode(const History& history);
 std::string encode(const Announcement& announcement);
 std::string encode(const Tombstone& tombstone);
@@ -105,8 +113,9 @@ struct Contents {
   std::optional<Stored<Founding>> founding;
   std::optional<Stored<FirstPlacement>> first_placement;
   std::optional<Stored<History>> history;
-  std::map<NodeId, Stored<Member>> members;  // without their versions
+  std::map<NodeId, Stored<Member>> members;  // without their versions and absences
   std::map<NodeId, Stored<MemberVersion>> versions;
+  std::map<NodeId, Stored<Absence>> absent;
   std::map<NodeId, Stored<Tombstone>> removed;
   std::map<NodeId, Stored<Announcement>> present;
   std::map<ShardId, Stored<ShardRecord>> records;
@@ -119,7 +128,7 @@ struct Contents {
   [[nodiscard]] Result<void> readable() const;
   [[nodiscard]] ProtocolVersion recorded_version(NodeId node) const;
 
-  // Each with the version that it announces or, if it is down, has recorded.
+  // Each with the version that it announces or, if it is down, has recorded, and with its absence.
   [[nodiscard]] std::vector<Member> members_by_name() const;
 
   // Whether the member's own key says just this.

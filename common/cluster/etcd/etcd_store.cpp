@@ -8,9 +8,11 @@
 #include <utility>
 
 #include "common/base/invariant.hpp"
+#include "common/cluster/etcd/absence_writer.hpp"
 #include "common/cluster/etcd/joiner.hpp"
 #include "common/cluster/etcd/maintenance.hpp"
 #include "common/cluster/etcd/mark_writer.hpp"
+#include "common/cluster/etcd/member_news.hpp"
 #include "common/cluster/etcd/swap_writer.hpp"
 #include "common/cluster/view_publisher.hpp"
 
@@ -129,6 +131,10 @@ class Store final : public EtcdStore {
     submit([this, self, marks = std::move(marks)] { marks_.raise(self, marks); });
   }
 
+  void announce_slow(NodeId /*self*/, bool slow) override {
+    submit([this, slow] { presence_.announce_slow(slow); });
+  }
+
   void drain(std::string name, Done<void> done) override {
     administer(draining(std::move(name), true), done);
   }
@@ -160,6 +166,7 @@ class Store final : public EtcdStore {
     mirror_.tick();
     presence_.tick();
     marks_.tick();
+    if (joiner_ && joiner_->is_member()) absences_.tick();
     if (joiner_)
       maintenance_.compact_if_large(mirror_.contents().revision, options_.compaction_period,
                                     options_.compaction_bytes);
@@ -224,6 +231,7 @@ class Store final : public EtcdStore {
     if (view->founded() && std::exchange(version_logged_, view->version) != view->version) {
       spdlog::info("the cluster is at version {}", view->version);
     }
+    news_.show(view);
     views_.set(std::move(view));
     views_.deliver();
     loop_.post([this] { advance(); });
@@ -263,6 +271,8 @@ class Store final : public EtcdStore {
   etcd::Maintenance maintenance_{gateway_};
   etcd::SwapWriter swaps_{mirror_, presence_};
   etcd::MarkWriter marks_{mirror_};
+  etcd::AbsenceWriter absences_{mirror_, presence_, options_.node.replace_after};
+  etcd::MemberNews news_;
   std::optional<etcd::Joiner> joiner_;
   Admission admission_ = Admission::pending;
   std::function<void(const History&)> on_history_;

@@ -37,6 +37,7 @@ void enrol(Transaction& transaction, const Member& member) {
 void bury(Transaction& transaction, const Member& member, bool by_operator = false) {
   transaction.then.emplace_back(Delete{keys::member(member.id)});
   transaction.then.emplace_back(Delete{keys::version(member.id)});
+  transaction.then.emplace_back(Delete{keys::absent(member.id)});
   transaction.then.emplace_back(Put{keys::removed(member.id), encode(Tombstone{member.name, by_operator})});
 }
 
@@ -68,8 +69,13 @@ void put(Transaction& transaction, const Founding& founding, const Placement& pl
   transaction.then.emplace_back(Put{keys::founding, encode(founding)});
 }
 
-std::size_t not_draining(const std::vector<Member>& members) {
-  return static_cast<std::size_t>(std::ranges::count(members, false, &Member::draining));
+void declare_absent(Transaction& transaction, const Member& member) {
+  transaction.then.emplace_back(Put{keys::absent(member.id), encode(Absence{member.name})});
+}
+
+std::size_t count_active(const std::vector<Member>& members) {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      members, [](const Member& member) { return !member.draining && !member.absent; }));
 }
 
 tl::unexpected<Error> no_such_member(const std::string& name) {
@@ -110,6 +116,7 @@ void restore_members(Transaction& transaction, const Contents& contents, const C
     if (contents.removed.contains(member.id) || is_enrolled(contents, member)) continue;
     if (namesake != nullptr && view.member(namesake->id) == nullptr) bury(transaction, *namesake);
     enrol(transaction, member);
+    if (member.absent) declare_absent(transaction, member);
   }
 }
 
@@ -156,7 +163,7 @@ std::optional<Transaction> plan_join(const Contents& contents, const JoinRequest
 
 std::optional<Transaction> plan_founding(const Contents& contents, ClusterId id) {
   const Settings settings = settings_in(contents);
-  if (contents.founding || not_draining(contents.members_by_name()) < settings.replicas) return std::nullopt;
+  if (contents.founding || count_active(contents.members_by_name()) < settings.replicas) return std::nullopt;
   Founding founding{.id = id};
   for (const auto& [node, stored] : contents.members) founding.founders.push_back(node);
 
@@ -181,13 +188,24 @@ std::optional<Transaction> plan_history(const Contents& contents, History known)
   return transaction;
 }
 
+Transaction plan_absence(const Contents& contents, const Member& member, bool absent) {
+  Transaction transaction = guarded(contents, settings_in(contents));
+  if (absent) {
+    transaction.conditions.emplace_back(HasRevision{keys::present(member.id), 0});
+    declare_absent(transaction, member);
+  } else {
+    transaction.then.emplace_back(Delete{keys::absent(member.id)});
+  }
+  return transaction;
+}
+
 Result<Step> plan_draining(const Contents& contents, const ClusterView& view, const std::string& name,
                            bool draining) {
   const Member* found = contents.member_named(name);
   if (found == nullptr) return no_such_member(name);
   const Settings settings = settings_in(contents);
-  if (const std::size_t active = not_draining(view.members);
-      draining && !found->draining && active <= settings.replicas) {
+  if (const std::size_t active = count_active(view.members);
+      draining && !found->draining && !contents.absent.contains(found->id) && active <= settings.replicas) {
     return fail(
         ErrorCode::precondition_failed,
         "draining {} would leave {} of the {} nodes that each shard's replicas need; add a node first",

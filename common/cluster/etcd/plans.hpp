@@ -18,6 +18,9 @@ std::optional<Transaction> plan_founding(const Contents& contents, ClusterId id)
 // Empty if etcd has all that is `known`, and the members allow no higher version (R21).
 std::optional<Transaction> plan_history(const Contents& contents, History known);
 
+// Declares a member absent if it is still down, or ends its absence (R29).
+Transaction plan_absence(const Contents& contents, const Member& member, bool absent);
+
 struct Step {
   Transaction transaction;
   bool last = true;

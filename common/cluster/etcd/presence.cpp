@@ -27,6 +27,13 @@ void Presence::announce_ahead(NewerRecord newer) {
   change_to(next);
 }
 
+void Presence::announce_slow(bool slow) {
+  if (!announcement_) return;
+  Announcement next = *announcement_;
+  next.slow = slow;
+  change_to(next);
+}
+
 void Presence::change_to(const Announcement& announcement) {
   if (announcement_ == announcement) return;
   announcement_ = announcement;

@@ -20,6 +20,8 @@ class Presence {
   // Tells every process of a rollback that they have no other way to see (R13).
   void announce_ahead(NewerRecord newer);
 
+  void announce_slow(bool slow);
+
   void withdraw(std::function<void()> done);
   void tick();
 

@@ -80,7 +80,9 @@ ClusterView ViewBuilder::update(const Contents& contents) {
   for (const auto& [node, stored] : contents.present) {
     view.present.push_back(stored.value.member);
     view.cluster_of[node] = stored.value.cluster;
-    if (view.member(node) != nullptr) view.alive.insert(node);
+    if (view.member(node) == nullptr) continue;
+    view.alive.insert(node);
+    if (stored.value.slow) view.slow.insert(node);
   }
   std::ranges::stable_sort(view.present, {}, &Member::name);
   return view;

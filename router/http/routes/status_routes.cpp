@@ -31,13 +31,15 @@ Json nodes_to_upgrade(const Health& health) {
 
 Json nodes(const Health& health) {
   Json list = Json::array();
-  for (const auto& [member, state, is_drained, age] : health.nodes) {
+  for (const auto& [member, state, is_drained, age, is_slow] : health.nodes) {
     list.push_back({{"id", id_text(member.id)},
                     {"name", member.name},
                     {"address", member.address},
                     {"zone", member.zone},
                     {"state", to_string(state)},
                     {"drained", is_drained},
+                    {"absent", member.absent},
+                    {"slow", is_slow},
                     {"version", member.version},
                     {"age_ms", milliseconds(age)}});
   }
@@ -97,6 +99,7 @@ Started show_cluster(Call& call) {
   const Health health = monitor != nullptr ? monitor->health(view) : assess(view, {}, {}, {});
   const Json cluster{{"healthy", health.healthy},
                      {"problems", health.problems},
+                     {"notes", health.notes},
                      {"version", view.founded() ? Json(view.version) : Json(nullptr)},
                      {"upgrade", nodes_to_upgrade(health)},
                      {"etcd", etcd_health(view, health)},

@@ -341,6 +341,12 @@ TEST(Wire, Version1GathersNoHeartbeatsAndNamesNoLease) {
   EXPECT_FALSE(encode_frame(oldest_version, frames[1]));
 }
 
+TEST(Wire, OnlyVersion2ReportsSyncs) {
+  const NodeFrame report = SyncReport{2, 100ms, true, true};
+  EXPECT_FALSE(encode_frame(oldest_version, report));
+  EXPECT_EQ(encode_frame(newest_version, report), "\x32\x0a\x08\x02\x10\xa0\x8d\x06\x18\x01\x20\x01");
+}
+
 TEST(Wire, NoPartOfAVersion1FramePassesForAWholeOne) {
   const std::string stored = test::released_fixture("protocol-1").substr(sizeof(std::uint32_t));
   std::size_t first = 0;

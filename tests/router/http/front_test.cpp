@@ -285,7 +285,7 @@ TEST_F(Front, TheClusterIsShownByNodeNames) {
   cluster.publish({});
   EXPECT_EQ(
       send("GET", "/v1/cluster").body,
-      R"({"healthy":false,"problems":[],"version":null,"upgrade":[],"etcd":null,"nodes":[],"shards":[]})");
+      R"({"healthy":false,"problems":[],"notes":[],"version":null,"upgrade":[],"etcd":null,"nodes":[],"shards":[]})");
   cluster.publish({.id = 1,
                    .shards = 1,
                    .replicas = 2,
@@ -297,7 +297,8 @@ TEST_F(Front, TheClusterIsShownByNodeNames) {
   const std::string body = send("GET", "/v1/cluster").body;
   EXPECT_EQ(body.substr(body.find(R"("version")")),
             R"("version":1,"upgrade":["one"],"etcd":null,"nodes":[{"id":"0000000000000001","name":"one",)"
-            R"("address":"h:1","zone":"z","state":"unreachable","drained":false,"version":1,"age_ms":null}],)"
+            R"("address":"h:1","zone":"z","state":"unreachable","drained":false,"absent":false,"slow":false,)"
+            R"("version":1,"age_ms":null}],)"
             R"("shards":[{"id":0,"epoch":3,"leader":"one","in_sync":["one","0000000000000002"],)"
             R"("available":false,"age_ms":null}]})");
 }

@@ -52,6 +52,23 @@ TEST(Operator, ReplicasSpreadOverZonesAndARemovedNodesShardsAreCopiedAgain) {
   expect_printed(cluster, {"status"}, 0, "\nn1 +up +a +[^ ]+ +8 ");
 }
 
+TEST(Operator, IsNotNeededWhenANodeDiesAndThenAnother) {
+  ClusterShape shape = patient(4);
+  shape.node_args.emplace_back("--replace-after=1s");
+  Cluster cluster{shape};
+  const Workload load{cluster};
+  cluster.node(0).kill();
+  wait_for_status(cluster, "^Healthy.*\"n0\" is absent.*\nn0 +down,absent +- +[^ ]+ +0 +0\n");
+  EXPECT_THAT(cluster.router().client().get("/metrics").body, HasSubstr("\nbloomery_absent_nodes 1\n"));
+
+  cluster.node(1).kill();
+  load.wait_for_progress();
+  cluster.node(0).restart();
+  wait_for_status(cluster, "^Healthy.*\nn0 +up +- +[^ ]+ +8 .*\nn1 +down,absent ");
+  expect_printed(cluster, {"remove", "n1"}, 0, "Node n1 is removed");
+  expect_whole(cluster);
+}
+
 TEST(Operator, ARollingRestartHandsOverAndShowsNoError) {
   Cluster cluster{patient()};
   const Workload load{cluster};
