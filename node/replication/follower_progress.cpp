@@ -4,6 +4,13 @@
 #include <utility>
 
 namespace bloomery::node {
+namespace {
+
+constexpr int rest_per_copy = 4;  // times as long as the copy took
+constexpr Duration longest_rest = 1s;
+constexpr Duration longest_turn = 30s;  // so that a copy that is stuck holds up no other
+
+}  // namespace
 
 FollowerProgress::FollowerProgress(const Group& group, const Log& log, NodeId follower, LogIndex next,
                                    Instant heard_at)
@@ -103,6 +110,16 @@ void FollowerProgress::on_tick() {
   watch_health();
   if (silent() && (streaming() || snapshot_)) probe_after(next_ - 1);
   if (snapshot_) snapshot_->on_tick();
+  pace_next_copy();
+}
+
+void FollowerProgress::pace_next_copy() {
+  if (!paced_copy_began_) return;
+  const Duration took = context_.time.since(*paced_copy_began_);
+  if (completeness_ == Completeness::whole || silent() || took > longest_turn)
+    return paced_copy_began_.reset();
+  context_.catch_up.next_paced_copy =
+      context_.time.awake() + std::clamp(rest_per_copy * took, timing::heartbeat, longest_rest);
 }
 
 void FollowerProgress::watch_health() {
@@ -141,14 +158,14 @@ void FollowerProgress::wake(const IdlePeer& follower) {
   watch_health();
 }
 
-void FollowerProgress::flush(const message::Append& heartbeat, bool required) {
+void FollowerProgress::flush(const message::Append& heartbeat, bool required, bool blocked) {
   if (mode_ != Mode::needs_snapshot && next_ <= log_.base().index) probe_after(0);
   if (required || condition_.can_write()) {
     if (streaming() && !awaits_memory()) stream(heartbeat, required);
     if (mode_ == Mode::needs_snapshot && !snapshot_ && !silent() &&
         context_.time.awake() >= snapshot_not_before_ &&
         context_.catch_up.snapshots < context_.options.snapshots) {
-      begin_snapshot();
+      begin_snapshot(required || blocked);
     }
   }
   if (mode_ == Mode::needs_snapshot) next_ = log_.last().index + 1;
@@ -156,8 +173,14 @@ void FollowerProgress::flush(const message::Append& heartbeat, bool required) {
   charge_window(required);
 }
 
-void FollowerProgress::begin_snapshot() {
+void FollowerProgress::begin_snapshot(bool urgent) {
   const ClusterView& view = *context_.view;
+  // No operator chose the hour for these copies, so a thread makes one at a time, and rests after each (R29).
+  if (!urgent && std::ranges::any_of(view.members, &Member::absent)) {
+    if (context_.time.awake() < context_.catch_up.next_paced_copy) return;
+    paced_copy_began_ = context_.time.awake();
+    pace_next_copy();
+  }
   const Member* member = view.member(follower_);
   if (view.version == newest_version || member == nullptr || member->version == newest_version) {
     snapshot_.emplace(group_, follower_, session_, log_.history());

@@ -31,8 +31,9 @@ class FollowerProgress {
   [[nodiscard]] std::optional<IdlePeer> idle(bool required) const;
   void wake(const IdlePeer& follower);
 
-  // `heartbeat` has the fields that are the same for all followers.
-  void flush(const message::Append& heartbeat, bool required);
+  // `heartbeat` has the fields that are the same for all followers. A shard is `blocked` while it cannot
+  // commit.
+  void flush(const message::Append& heartbeat, bool required, bool blocked);
 
   // What counts toward a commit: nothing, from a replica that would discard it at a restart (R13).
   [[nodiscard]] LogIndex acknowledged() const {
@@ -77,7 +78,8 @@ class FollowerProgress {
   void begin_session(std::uint64_t session);
   void probe_after(LogIndex index);
   void stream(const message::Append& heartbeat, bool required);
-  void begin_snapshot();
+  void begin_snapshot(bool urgent);
+  void pace_next_copy();
   void charge_window(bool required);
   void send(message::Append append, std::vector<EntryPtr> entries);
 
@@ -98,6 +100,7 @@ class FollowerProgress {
   std::optional<std::uint64_t> reading_;
   std::optional<SnapshotSender> snapshot_;
   Instant snapshot_not_before_;
+  std::optional<Instant> paced_copy_began_;  // until it is whole
 
   std::uint64_t session_ = 0;
   LogIndex goal_ = 0;

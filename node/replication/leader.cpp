@@ -164,7 +164,8 @@ void Leader::flush() {
   compact_log();
   if (followers_.empty()) return;
   const message::Append common = heartbeat();
-  for (auto& [node, progress] : followers_) progress.flush(common, required().contains(node));
+  const bool blocked = in_sync_.blocked();
+  for (auto& [node, progress] : followers_) progress.flush(common, required().contains(node), blocked);
 }
 
 void Leader::track_followers() {

@@ -38,6 +38,7 @@ class ReplicaOutput {
 struct CatchUpLoad {
   std::size_t snapshots = 0;
   std::map<NodeId, std::uint64_t> bytes_in_flight;  // by follower
+  Instant next_paced_copy;                          // by time.awake()
 };
 
 // What the replicas on one thread share.

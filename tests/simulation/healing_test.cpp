@@ -17,9 +17,9 @@ class Healing : public testing::Test {
  protected:
   static constexpr Duration replace_after = 4s;
 
-  void begin(std::uint32_t nodes, ProtocolVersion version = newest_version) {
+  void begin(std::uint32_t nodes, ProtocolVersion version = newest_version, std::uint32_t shards = 5) {
     cluster_.emplace(Simulation::Options{
-        .nodes = nodes, .shards = 5, .loops = 2, .version = version, .replace_after = replace_after});
+        .nodes = nodes, .shards = shards, .loops = 2, .version = version, .replace_after = replace_after});
     traffic_.emplace(cluster());
     pass(1s);
   }
@@ -82,6 +82,20 @@ TEST_F(Healing, TheOthersMakeADeadNodesReplicasAnewAndOutliveASecondAndAThirdDea
   EXPECT_FALSE(absent(3)) << "no spare is left";
   traffic().finish();
   expect_served();
+}
+
+TEST_F(Healing, EachThreadCopiesOneShardAtATime) {
+  begin(4, newest_version, 32);
+  traffic().finish();
+  const std::ptrdiff_t lost = sets_with(1);
+  node(1).crash();
+  until([&] { return absent(1); });
+  const auto copies = [&] { return sets_with(2) + sets_with(3) + sets_with(4); };
+  const std::ptrdiff_t before = copies();
+  pass(node::timing::heartbeat);
+  EXPECT_LE(copies() - before, 6) << "three nodes have two threads each";
+  until([&] { return healthy(view()); }, 5s);
+  EXPECT_EQ(copies() - before, lost);
 }
 
 TEST_F(Healing, TheLastReplicaOfAShardFillsTheSpareNodes) {
