@@ -37,6 +37,7 @@ constexpr std::array give_up_early{
     SocketOption{IPPROTO_TCP, TCP_KEEPIDLE, 1},
     SocketOption{IPPROTO_TCP, TCP_KEEPINTVL, 1},
 };
+constexpr const char* secret_taken_out = "the --cluster-secret that it was made with has been taken out";
 
 }  // namespace
 
@@ -110,7 +111,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
         read();
         return;
       } else if (established && !is_still_proved()) {
-        owner_->end("the --cluster-secret that it was made with has been taken out");
+        owner_->end(secret_taken_out);
       } else if (established) {
         owner_->on_frame_(owner_, **frame);
       } else {
@@ -161,6 +162,7 @@ class FrameConnection::Wire : public std::enable_shared_from_this<Wire> {
   }
 
   void flush(error_code /*found_by_write*/, std::size_t /*bytes*/) {
+    if (!owner_->ended_ && !is_still_proved()) owner_->end(secret_taken_out);
     if (!owner_->ended_) write(owner_->queue_);
     flush_due_ = false;
     if (owner_->queue_.bytes() > 0) flush_soon();

@@ -308,6 +308,7 @@ http::Admission Front::admit_as(const Result<Access>& access, const Route* route
   const auto index = static_cast<std::uint32_t>(route - route_table.data());
   http::Admission admission{.streams = route->kind == RouteKind::upload,
                             .never_shed = route->kind == RouteKind::probe,
+                            .is_company = route->needs != Rights::none && route->needs != Rights::metrics,
                             .meter = &meters_[index],
                             .token = access ? access->id() : 0};
   if (!allowed) {

@@ -88,7 +88,9 @@ class RespConnection final : public http::Connection {
     read_into({input_.data() + filled_, flow().is_throttled() ? std::min(room, throttled_read_bytes) : room});
   }
 
-  bool grow() { return input_.try_grow(std::max(2 * input_.capacity(), least_grown_bytes), filled_); }
+  bool grow() {
+    return !lacks_memory() && input_.try_grow(std::max(2 * input_.capacity(), least_grown_bytes), filled_);
+  }
 
   void read_into(std::span<char> space) {
     reading_ = true;
@@ -114,7 +116,8 @@ class RespConnection final : public http::Connection {
     timeout().moved(bytes);
     filled_ += bytes;
     // More is probably waiting, and the more one read takes, the more commands share a sync.
-    if (filled_ == input_.capacity() && filled_ < Buffer::large_bytes && session_.is_signed_in()) grow();
+    is_cut_short_ = filled_ == input_.capacity();
+    if (is_cut_short_ && filled_ < Buffer::large_bytes && session_.is_signed_in()) grow();
     session_.feed({input_.data(), filled_});
     if (take_turn(bytes)) run();
   }
@@ -124,8 +127,9 @@ class RespConnection final : public http::Connection {
   bool take_turn(std::size_t new_bytes) {
     working_ = shared_from_this();
     flow().set_token(session_.token_id());
-    if (try_turn({new_bytes, session_.unread().size(), session_.is_signed_in()}, boot_clock().now()))
-      return true;
+    // The start of a large command looks like a light request.
+    const bool is_company = session_.is_signed_in() && !session_.only_watches() && !is_cut_short_;
+    if (try_turn({new_bytes, session_.unread().size(), is_company}, boot_clock().now())) return true;
     wait_for_turn([this] { run(); });
     return false;
   }
@@ -227,6 +231,7 @@ class RespConnection final : public http::Connection {
   bool reading_ = false;
   bool writing_ = false;
   bool input_ended_ = false;
+  bool is_cut_short_ = false;  // the last read, by the end of the buffer
   bool output_ended_ = false;
 };
 

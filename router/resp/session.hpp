@@ -41,6 +41,10 @@ class Session {
 
   [[nodiscard]] bool is_signed_in() const { return !call_.client.access.is_nobody(); }
   [[nodiscard]] std::uint64_t token_id() const { return call_.client.access.id(); }
+  // Whether its last command was a PING or the like.
+  [[nodiscard]] bool only_watches() const {
+    return command_ != nullptr && command_->needs == Rights::any && command_->queued;
+  }
   [[nodiscard]] bool holds_transaction() const { return call_.client.transaction.holds_memory(); }
 
   // The room that it keeps for the next commands, which trim() frees. Only while it has no work.

@@ -166,6 +166,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
     if (admission.meter != nullptr) meter_ = admission.meter;
     flow().set_token(admission.token);
     never_shed_ = admission.never_shed;
+    is_company_ = admission.is_company && !admission.never_shed;
     if (!admission.never_shed && !admission.refusal) {
       if (is_one_too_many()) return reply_and_close(overloaded("connections"));
       if (lacks_memory()) admission.refusal = overloaded("unsent replies");
@@ -193,7 +194,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
   void handle() {
     handled_at_ = boot_clock().now();
     const std::size_t bytes = reader_.request().body.size();
-    if (try_turn({bytes + reader_.request().target.size(), bytes, !never_shed_}, handled_at_))
+    if (try_turn({bytes + reader_.request().target.size(), bytes, is_company_}, handled_at_))
       return call_handler();
     phase_ = Phase::waiting;
     overdue_at_ = worker().after(worker().options.longest_wait);
@@ -318,6 +319,7 @@ class HttpConnection final : public Connection, public Replier, public Upload {
   Instant handled_at_;
   Duration overdue_at_{};  // while it waits
   bool never_shed_ = false;
+  bool is_company_ = true;
   bool keep_alive_ = false;
   bool expects_input_ = false;
 };

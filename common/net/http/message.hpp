@@ -119,6 +119,7 @@ struct Admission {
   std::optional<Response> refusal;  // sent without waiting for the body, and without calling the handler
   bool streams = false;             // the handler is called at once, with an Upload
   bool never_shed = false;          // it costs nothing, and so is served also under overload
+  bool is_company = true;           // heavy clients are slowed for its sake; not for one that only watches
   Meter* meter = nullptr;           // counts it; must last as long as the handler
   std::uint64_t token = 0;          // equal for equal tokens; with the address, it tells clients apart
   std::any state;                   // for the handler; one of a pointer's size needs no allocation

@@ -30,7 +30,16 @@ TEST(Flood, AThrottledPipelineGetsEveryAnswerInOrderAndNoError) {
     pipeline += "*3\r\n$9\r\nBF.EXISTS\r\n$1\r\nf\r\n$30000\r\n" + absent + "\r\nBF.EXISTS f present\r\n";
     answers += ":0\r\n:1\r\n";
   }
+  HttpClient heavy = serve.client();
+  const std::string large = R"({"keys":[])" + std::string(4 << 20, ' ') + "}";
+  int rounds = 0;
   EXPECT_TRUE(wait_until([&] {
+    // On a slow machine the pipeline alone never makes its client heavy.
+    for (int time = 0; rounds > 5 && time < 2; ++time) {
+      heavy.post("/v1/filters/f/check", large);
+      quiet.get("/v1/filters/f");
+    }
+    ++rounds;
     EXPECT_TRUE(redis.send(pipeline));
     EXPECT_EQ(receive(redis, answers.size()), answers);
     EXPECT_EQ(quiet.get("/v1/filters/f/check?key=present").body, R"({"present":true})");
