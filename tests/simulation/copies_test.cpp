@@ -109,6 +109,7 @@ TEST(Marks, ASnapshotDoesNotOverwriteCommittedEntriesThatTheLeaderLacks) {
   story.add(story.fresh);
   cluster.world.run_for(2s);
   story.crash_all();
+  cluster.world.run_for(10ms);  // a frame that is still under way would bring the mark
   story.start_from(1, first);
   story.start_from(2, second);
   ASSERT_EQ(story.has(story.fresh), false);
