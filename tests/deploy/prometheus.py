@@ -74,8 +74,7 @@ def queries_without_data():
     assert targets
 
     def has_data(target):
-        found = query(target["expr"].replace("$job", chosen).replace("$__rate_interval", "5m")
-                      .replace("$__range", "1h"))
+        found = query(target["expr"].replace("$job", chosen).replace("$__rate_interval", "5m"))
         return found and all(label in series for series in found
                              for label in re.findall(r"{{(\w+)}}", target["legendFormat"]))
     return [target["expr"] for target in targets if not has_data(target)]

@@ -15,7 +15,7 @@ from kubernetes.kubelet import Kubelet
 from kubernetes.network import GATEWAY, Network
 from kubernetes.volumes import folder_of_claim
 from release import CORE, NAMESPACE, Release, Writer, kubectl
-from support import PATIENCE, WORK, new_certificate, request, run, serve, show_logs, trust_all, wait_for
+from support import LOGS, PATIENCE, WORK, new_certificate, request, run, serve, show_logs, trust_all, wait_for
 
 ZONES = {f"machine-{zone}{number}": f"zone-{zone}" for zone in "abc" for number in (1, 2)}
 
@@ -74,7 +74,8 @@ class Releases(unittest.TestCase):
         cls.plain = Release(cls.kubelet, "plain", {"backup": {"claim": "backups", "keep": 2, "suspend": True}})
         cls.full = Release(cls.kubelet, "full", {
             "cluster": {"shards": 8}, "zoneFrom": "pod", "existingSecret": "mine", "tls": {"enabled": True},
-            "router": {"count": 1, "resp": True}, "podMonitor": {"enabled": True},
+            "node": {"extraArgs": ["--scrub-every=5s"]}, "podMonitor": {"enabled": True},
+            "router": {"count": 1, "resp": True, "extraArgs": ["--verify-every=30s"]},
             "networkPolicy": {"clients": [{"podSelector": {"matchLabels": {"app": "shop"}}}]}})
 
     def run(self, result=None):
@@ -114,7 +115,37 @@ class Releases(unittest.TestCase):
             with self.assertRaises((ssl.SSLError, ConnectionError)):
                 request("GET", f"https://{self.plain.pods('etcd')[0].address}:{port}/version")
 
-    def test_03_an_upgrade_restarts_every_pod_and_keeps_secrets_and_keys(self):
+    def test_03_credentials_change_with_no_restart(self):
+        servers = self.plain.pods("node") + self.plain.pods("router")
+        processes = [pod.container.process for pod in servers]
+
+        def reloads(pod):
+            return (LOGS / pod.name).read_text().count("reloaded --cluster-secret-file")
+
+        def change(values):
+            before = [reloads(pod) for pod in servers]
+            kubectl("patch", "secret/plain-bloomery-credentials", "--patch", json.dumps({"stringData": values}))
+            for pod in servers:
+                pod.volumes.refresh()
+            wait_for("all to reload", lambda: all(reloads(pod) > count for pod, count in zip(servers, before)))
+
+        def statuses(token):
+            return {request("GET", f"http://{pod.address}:7600/metrics", token=token)[0]
+                    for pod in self.plain.pods("router")}
+
+        old = {key: self.plain.credential(key) for key in ("token", "metrics-token", "cluster-secret")}
+        new = {key: secrets.token_hex(16) for key in old}
+        change({key: f"{old[key]}\r\n{new[key]}\r\n" for key in old})
+        wait_for("both tokens to work", lambda: statuses(old["token"]) == statuses(new["token"]) == {200})
+        for pod in self.plain.pods("node"):
+            wait_for("a probe with both tokens", lambda: pod.passes("readinessProbe"))
+        change(new)
+        wait_for("the old token to be refused", lambda: statuses(old["token"]) == {401})
+        self.plain.wait_until_healthy()
+        self.assertEqual(self.plain.client().absent("orders", self.keys), [])
+        self.assertEqual([process.poll() for process in processes], [None] * 5)
+
+    def test_04_an_upgrade_restarts_every_pod_and_keeps_secrets_and_keys(self):
         before, old = self.plain.secrets(), self.plain.pods()
         self.assertEqual(len(before), 2)
         self.assertEqual(len(old), 8)
@@ -129,11 +160,11 @@ class Releases(unittest.TestCase):
         self.keys += writer.acknowledged
         self.assertEqual(self.plain.client().absent("orders", self.keys), [])
 
-    def test_04_an_upgrade_cannot_change_what_is_fixed(self):
+    def test_05_an_upgrade_cannot_change_what_is_fixed(self):
         for value in "cluster.shards=128", "etcd.count=5":
             self.assertIn("is fixed at", self.plain.attempt_helm(f"--set={value}").stderr)
 
-    def test_05_a_node_with_a_new_volume_holds_up_evictions_until_it_is_in_sync(self):
+    def test_06_a_node_with_a_new_volume_holds_up_evictions_until_it_is_in_sync(self):
         def may_evict(pod):
             eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name},
                         "deleteOptions": {"dryRun": ["All"]}}
@@ -155,7 +186,7 @@ class Releases(unittest.TestCase):
         wait_for("leave to evict", lambda: may_evict(other))
         self.assertEqual(self.plain.client().absent("orders", self.keys), [])
 
-    def test_06_backups_are_kept_by_number(self):
+    def test_07_backups_are_kept_by_number(self):
         folder = folder_of_claim(self.api, f"{CORE}/persistentvolumeclaims/backups") / f"{NAMESPACE}.plain"
         oldest, newer = folder / "2020-01-01T00-00-00.000Z", folder / "2020-01-02T00-00-00.000Z"
         for each in oldest, newer, folder / "unfinished", folder / "mine":
@@ -174,7 +205,7 @@ class Releases(unittest.TestCase):
         kubectl("delete", f"job/{job}", "--cascade=foreground")
         self.assertEqual(sorted(folder.glob("2*")), [kept, made])
 
-    def test_07_a_release_with_tls_and_an_outside_etcd_restores_the_backup(self):
+    def test_08_a_release_with_tls_and_an_outside_etcd_restores_the_backup(self):
         run("helm", "uninstall", "plain", f"--namespace={NAMESPACE}")
         make_secret(self.api, "mine", {key: secrets.token_hex(16)
                                        for key in ("token", "read-token", "metrics-token", "cluster-secret")})
@@ -188,7 +219,7 @@ class Releases(unittest.TestCase):
         self.assertEqual(self.full.client().absent("orders", self.keys + ["other"]), ["other"])
         self.assertTrue(self.full.run_job("backup"))
 
-    def test_08_each_query_of_the_dashboard_gives_data(self):
+    def test_09_each_query_of_the_dashboard_gives_data(self):
         client = self.full.client()
         client.call("PUT", "/v1/templates/seen:", {})
         client.call("PUT", "/v1/filters/tight", {"capacity": 1000, "grow": False, "partitions": 1})
@@ -211,7 +242,7 @@ class Releases(unittest.TestCase):
         except AssertionError:
             self.fail(f"no data from {prometheus.queries_without_data()}")
 
-    def test_09_a_small_release_keeps_its_keys_and_secrets_over_an_uninstall(self):
+    def test_10_a_small_release_keeps_its_keys_and_secrets_over_an_uninstall(self):
         run("helm", "uninstall", "full", f"--namespace={NAMESPACE}")
         small = Release(self.kubelet, "small", {"spread": "none", "cluster": {"replicas": 1, "shards": 4},
                                                 "node": {"count": 1}, "router": {"count": 1}, "etcd": {"count": 1}})
