@@ -225,10 +225,14 @@ Result<Outcome> remove(const ClusterCommand& command) {
   if (const auto gone = ask(command, "DELETE", node_path(command)); !gone) return fail(gone.error());
 
   const auto left = [&](const Json& cluster) -> Result<std::optional<std::ptrdiff_t>> {
-    // A copy that is due on a node that is down would be waited for without end.
+    // A copy that is due on a node that is down or slow would be waited for without end.
     const auto under_way = [&](const Json& move) {
-      return std::ranges::any_of(move.at("joining"),
-                                 [&](const Json& name) { return state_of(cluster, name) != "down"; });
+      return std::ranges::any_of(move.at("joining"), [&](const Json& name) {
+        const auto is_slow = [&](const Json& node) {
+          return node.at("name") == name && node.value("slow", false);
+        };
+        return state_of(cluster, name) != "down" && std::ranges::none_of(cluster.at("nodes"), is_slow);
+      });
     };
     // By id, since a new node may take the name at once.
     const auto removed = [&](const Json& node) {

@@ -72,6 +72,7 @@ void FollowerProgress::on_reply(const message::ChunkStored& stored) {
   if (!snapshot_ || snapshot_->snapshot() != stored.snapshot) return;
   if (!stored.refused) return snapshot_->on_stored(stored.number);
   snapshot_.reset();
+  paced_copy_began_.reset();
   snapshot_not_before_ = context_.time.awake() + timing::refused_snapshot;
 }
 
@@ -176,7 +177,8 @@ void FollowerProgress::flush(const message::Append& heartbeat, bool required, bo
 void FollowerProgress::begin_snapshot(bool urgent) {
   const ClusterView& view = *context_.view;
   // No operator chose the hour for these copies, so a thread makes one at a time, and rests after each (R29).
-  if (!urgent && std::ranges::any_of(view.members, &Member::absent)) {
+  // One that begins anew, as a follower's unloading makes it, still has its turn.
+  if (!urgent && !paced_copy_began_ && std::ranges::any_of(view.members, &Member::absent)) {
     if (context_.time.awake() < context_.catch_up.next_paced_copy) return;
     paced_copy_began_ = context_.time.awake();
     pace_next_copy();

@@ -218,7 +218,7 @@ void Leader::compact_log() const {
     // One that has just installed a snapshot is probed first, and would need another if the log went now.
     const bool follows = progress.streaming() || (progress.probing() && !progress.silent());
     catching_up = catching_up || progress.sending_snapshot() ||
-                  (follows && !required().contains(node) && progress.condition().healthy());
+                  (follows && !required().contains(node) && progress.condition().can_write());
   }
   log_.release_through(unwanted);
   log_.trim(keep_after(), catching_up ? options.catch_up_log_bytes : options.absent_log_bytes);

@@ -31,17 +31,13 @@ SlowDiskDetector::Actions SlowDiskDetector::on_round(std::optional<Duration> syn
 
 SlowDiskDetector::Comparison SlowDiskDetector::compare(const ClusterView& view) const {
   if (sync_time_ <= tolerable) return Comparison::fine;
-  std::uint32_t faster = 0;
-  std::uint32_t alike = 1;
-  for (const auto& [node, peer] : peers_) {
-    if (peer.report.sync_time <= sync_time_ / times_slower) {
-      ++faster;
-    } else if (!peer.report.slow) {
-      ++alike;
-    }
-  }
+  const auto is_faster = [this](const auto& peer) {
+    return peer.second.report.sync_time <= sync_time_ / times_slower;
+  };
+  const auto faster = static_cast<std::size_t>(std::ranges::count_if(peers_, is_faster));
+  const std::size_t alike = peers_.size() + 1 - faster;
   // As many as one busy shard would slow down: their load is to blame, and the others may only be idle.
-  if (!slow_ && alike >= view.replicas) return Comparison::fine;
+  if (alike >= view.replicas) return Comparison::fine;
   if (faster >= view.majority()) return Comparison::slower;
   return peers_.size() + 1 >= view.alive.size() ? Comparison::fine : Comparison::unknown;
 }

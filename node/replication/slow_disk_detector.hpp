@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -26,6 +27,12 @@ class SlowDiskDetector {
     std::optional<SyncReport> report;  // for every running member
     bool probe = false;                // sync something, so that a later round has a time
   };
+
+  // A large batch takes time on a sound disk too, and is compared with the probes of idle peers.
+  [[nodiscard]] static Duration without_transfer(Duration took, std::uint64_t bytes) {
+    constexpr std::uint64_t bytes_per_microsecond = 50;
+    return std::max(took - Duration{static_cast<Duration::rep>(bytes / bytes_per_microsecond)}, Duration{});
+  }
 
   explicit SlowDiskDetector(NodeId self) : self_(self) {}
 

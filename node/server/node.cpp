@@ -74,9 +74,9 @@ Node::Node(Parts parts)
              .on_results = [this](std::vector<DiskResult> results) { on_disk(std::move(results)); },
              .on_fatal = parts_.on_fatal,
              .on_synced =
-                 [this](Duration took) {
+                 [this](Duration took, std::uint64_t bytes) {
                    sync_time_.observe(took);
-                   slow_disk_.on_synced(took);
+                   slow_disk_.on_synced(SlowDiskDetector::without_transfer(took, bytes));
                  }},
             parts_.platform.threads, parts_.purge_period) {}
 

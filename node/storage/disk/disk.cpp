@@ -133,7 +133,7 @@ Disk::Delay Disk::write_group() {
   if (!results) return on_failure(log_, results.error());
   log_.out_of_space = false;
   log_.finished += count;
-  if (hooks_.on_synced) hooks_.on_synced(clock_->now() - began);
+  if (hooks_.on_synced) hooks_.on_synced(clock_->now() - began, bytes);
   deliver(*std::move(results));
   if (storage_->write_back_due()) write_back_.thread->wake();
   unmeasured_bytes_ += bytes;

@@ -31,7 +31,7 @@ class Disk {
     std::function<void(std::string)> on_fatal;
 
     // If set, hears how long each group of log writes took.
-    std::function<void(Duration)> on_synced;
+    std::function<void(Duration, std::uint64_t bytes)> on_synced;
   };
 
   Disk(Storage& storage, Hooks hooks, Threads& threads = system_threads(),

@@ -71,6 +71,15 @@ TEST(SlowDiskDetector, BlamesOnlyTheFewThatAreMuchSlowerThanAMajority) {
   EXPECT_EQ(slow_after_a_minute({100ms, 1ms, 1ms}, 2), "---");
 }
 
+TEST(SlowDiskDetector, TheReplicasOfABusyShardAreNotSlowForGoodAfterOneWasIdle) {
+  Disks disks{5};
+  disks.run(1min, {100ms, 100ms, 1ms, 1ms, 1ms});
+  disks.run(1min, {100ms, 100ms, 100ms, 1ms, 1ms});
+  EXPECT_EQ(disks.slow(), "-----");
+  EXPECT_EQ(SlowDiskDetector::without_transfer(100ms, 8'000'000), 0ms);
+  EXPECT_EQ(SlowDiskDetector::without_transfer(100ms, 50'000), 99ms);
+}
+
 TEST(SlowDiskDetector, WaitsForVersion2) {
   Disks disks{3};
   disks.view.version = oldest_version;

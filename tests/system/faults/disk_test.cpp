@@ -183,11 +183,10 @@ TEST(FullDisk, ServeSurvivesWhenItsLogCannotBeFlushed) {
 TEST(FullDisk, AClusterRidesOutOneAndRefusesWritesWithTwo) {
   const SmallDisk first;
   const SmallDisk second;
+  const SmallDisk third;  // beside two in memory, a busy disk would count as slow
   if (!first.mounted()) GTEST_SKIP() << first.refusal();
   Cluster cluster{patient(0)};
-  first.take(cluster.add_node());
-  second.take(cluster.add_node());
-  cluster.add_node();
+  for (const SmallDisk* disk : {&first, &second, &third}) disk->take(cluster.add_node());
   cluster.wait_until_healthy();
   {
     const Workload load{cluster};
