@@ -3,7 +3,8 @@ include(GNUInstallDirs)
 install(TARGETS bloomery bloomery-bench)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/deploy/prometheus DESTINATION ${CMAKE_INSTALL_DATADIR}/bloomery)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/deploy/grafana ${PROJECT_SOURCE_DIR}/deploy/prometheus
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bloomery)
 
 # systemd looks for a bare program name in /usr/local/bin and /usr/bin, so the units suit both prefixes.
 foreach(role serve node router)
