@@ -120,9 +120,9 @@ struct KeyWrite {
       sealed |= held.handover().sealed;
       result.moved |= held.handover().retired;
       if (held.handover().retired) {
-        std::ranges::copy(held.earlier_answers(attempt, slice.keys)
-                              .value_or(std::vector(slice.keys, filter::Answer::unsettled)),
-                          answers.begin());
+        std::ranges::fill(answers, filter::Answer::unsettled);
+        if (const auto earlier = held.earlier_answers(attempt, slice.keys))
+          std::ranges::copy(*earlier, answers.begin());
       } else if (!held.handover().sealed) {
         partitions.alter(attempt.partition, index, [&](auto& partition) {
           Op::apply(partition, attempt, hashes, answers);
