@@ -126,18 +126,21 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the disk of {{ $labels.instance }} is free"
 
+      # The repair of an .sst file ends the process, often before its counter is scraped.
       - alert: BloomeryDiskDamage
-        expr: increase(bloomery_scrub_damage_total{repair!="none"}[1h]) > 0
+        expr: >-
+          increase(bloomery_scrub_damage_total{repair!="none"}[1h]) > 0
+          or time() - (bloomery_scrub_sst_damage_time_seconds > 0) < 3600
         labels: {severity: warning}
         annotations:
-          summary: "The scrub has found damage on the disk of {{ $labels.instance }}, and repairs it"
+          summary: "The scrub has found damage on the disk of {{ $labels.instance }}"
 
       # Each pass finds it again, so this spans the default --scrub-every.
       - alert: BloomeryDamageUnrepaired
         expr: increase(bloomery_scrub_damage_total{repair="none"}[25h]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} has damage on its disk, and no good copy to repair it from"
+          summary: "{{ $labels.instance }} has damage on its disk that the scrub could not repair"
 
       # Every router reports the whole cluster.
       - alert: BloomeryReplicasDiffer

@@ -228,6 +228,15 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'bloomery_scrub_sst_damage_time_seconds{instance="bad"}', values: 0x50 3000x29}
+      - {series: 'bloomery_scrub_sst_damage_time_seconds{instance="good"}', values: 0x2 120x77}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="BloomeryDiskDamage", alertstate="firing"})
+        eval_time: 70m
+        exp_samples: [{labels: '{instance="bad"}', value: 1}]
+
+  - interval: 1m
+    input_series:
       - {series: 'bloomery_differing_shards{job="bad",instance="one"}', values: 1x80}
       - {series: 'bloomery_differing_shards{job="bad",instance="other"}', values: 0x80}
       - {series: 'bloomery_differing_shards{job="good",instance="one"}', values: 1x60 0x19}

@@ -19,7 +19,7 @@ std::optional<Heartbeat> Follower::expected_heartbeat() const {
 }
 
 bool Follower::on_heartbeat(const Heartbeat& heartbeat, Duration lease) {
-  if (expected_heartbeat() != heartbeat || !context_.condition.healthy() || machine_.memory().overloaded)
+  if (expected_heartbeat() != heartbeat || !group_.condition().healthy() || machine_.memory().overloaded)
     return false;
   grant_lease(context_.time.now(), lease);
   heard_at_ = able_at_ = context_.time.awake();
@@ -155,7 +155,7 @@ void Follower::acknowledge() {
   ack_->session = copy_.session();
   ack_->match = match;
   ack_->completeness = copy_.completeness();
-  ack_->condition = context_.condition;
+  ack_->condition = group_.condition();
   group_.send(group_.record().leader, *ack_);
 }
 

@@ -103,7 +103,10 @@ void FollowerProgress::on_log_read(std::uint64_t serial, const outcome::LogRead&
 }
 
 void FollowerProgress::on_snapshot_read(std::uint64_t serial, outcome::SnapshotRead& read) {
-  if (snapshot_ && snapshot_->snapshot() == serial) snapshot_->on_read(std::move(read));
+  if (!snapshot_ || snapshot_->snapshot() != serial) return;
+  if (!read.abandoned) return snapshot_->on_read(std::move(read));
+  snapshot_.reset();
+  snapshot_not_before_ = context_.time.awake() + timing::probation;
 }
 
 void FollowerProgress::on_tick() {

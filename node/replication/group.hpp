@@ -26,6 +26,14 @@ class Group {
   void set_record(ShardRecord newer) { record_ = std::move(newer); }
   [[nodiscard]] bool self_in_sync() const { return record_.includes(context.self); }
 
+  // A replica that is leaving tells its peers that it stops, so they take over from it if they can.
+  void set_leaving(bool leaving) { leaving_ = leaving; }
+  [[nodiscard]] Condition condition() const {
+    Condition mine = context.condition;
+    mine.stopping = mine.stopping || leaving_;
+    return mine;
+  }
+
   // The nodes that should hold the shard.
   [[nodiscard]] const std::vector<NodeId>& target() const { return context.view->target[shard]; }
   [[nodiscard]] bool targets(NodeId node) const { return std::ranges::count(target(), node) > 0; }
@@ -53,6 +61,7 @@ class Group {
   const Log& log_;
   ShardRecord record_;
   LogPosition mark_;
+  bool leaving_ = false;
 };
 
 }  // namespace bloomery::node

@@ -79,7 +79,7 @@ std::optional<NodeId> Leader::transfer_target() const {
            !progress.failing();
   };
   const auto fit = [&](NodeId node) { return able(node) && !followers_.at(node).condition().slow; };
-  if (!context_.condition.healthy()) {
+  if (!group_.condition().healthy()) {
     for (const auto* nodes : {&group_.target(), &group_.record().in_sync}) {
       if (const auto found = std::ranges::find_if(*nodes, fit); found != nodes->end()) return *found;
     }

@@ -81,6 +81,7 @@ struct LogRead {
 struct SnapshotRead {
   std::vector<Record> records;
   bool last = false;
+  bool abandoned = false;  // it met damage that is being repaired, so another snapshot must be begun
 };
 struct PagesWritten {};  // by the state machine, which may have stored a snapshot's chunk
 struct Damaged {         // what a read met (R16)

@@ -61,6 +61,10 @@ class Replica {
   [[nodiscard]] const LocalCopy& copy() const { return copy_; }
   [[nodiscard]] const Leader* leader() const { return std::get_if<Leader>(&role_); }
 
+  // While it is leaving, it hands over the lead and asks to be left out of the in-sync set.
+  void set_leaving(bool leaving) { group_.set_leaving(leaving); }
+  [[nodiscard]] bool has_left() const { return !group_.self_in_sync() && trusts_leader(); }
+
   // For a node that is stopping: whether staying longer would spare the shard a pause.
   [[nodiscard]] bool still_needed() const;
 

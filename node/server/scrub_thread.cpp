@@ -3,10 +3,18 @@
 #include <utility>
 
 namespace bloomery::node {
+namespace {
+
+constexpr metrics::Family scrub_sst_damage{
+    "bloomery_scrub_sst_damage_time_seconds", metrics::Kind::gauge,
+    "When the scrub last found an .sst file damaged, since 1970; 0 if never."};
+
+}  // namespace
 
 ScrubThread::ScrubThread(Scrubber::Parts parts, Threads& threads)
     : shards_(parts.shards),
       scrubber_(std::move(parts)),
+      lasting_damage_(scrub_sst_damage),
       thread_(threads.start("scrub", [this] { return step(); })) {}
 
 void ScrubThread::stop() {
@@ -24,6 +32,7 @@ std::optional<Duration> ScrubThread::step() {
   bytes_.add(scrubber_.bytes_read() - before);
   progress_.set(progress.under_way ? static_cast<double>(progress.shard) / shards_ : 1);
   finished_.set(std::chrono::duration<double>{progress.finished_at.time_since_epoch()}.count());
+  lasting_damage_.set(std::chrono::duration<double>{progress.lasting_damage_at.time_since_epoch()}.count());
   return rest;
 }
 

@@ -29,6 +29,7 @@ class ScrubThread {
   metrics::Counter bytes_{metrics::scrub_bytes};
   metrics::Gauge progress_{metrics::scrub_progress};
   metrics::Gauge finished_{metrics::scrub_finished};
+  metrics::Gauge lasting_damage_;
   std::atomic<bool> stopping_ = false;
   std::unique_ptr<Thread> thread_;
 };

@@ -248,6 +248,7 @@ Outbox Host::take_outbox() {
   checks_.clear();
   if (std::exchange(replied_, false)) mark_those_that_called();
   for (Shard* shard : ready_) apply_and_flush(*shard);
+  if (std::exchange(context_.digesting, false)) out_.unfinished = true;
   if (!out_.unfinished) ready_.clear();
   for (Shard* shard : ready_) shard->ready = true;
   if (ticked_ || context_.condition.stopping) report_marks();

@@ -104,15 +104,15 @@ StateMachine::Applied FilterMachine::apply(const Entry& entry) {
     }
     return Applied::not_yet;
   }
-  // In a scratch file one entry can take a second, so the thread's other work gets a turn after each.
-  if (shard.state.partitions().usage().borrowed_bytes() > 0 && std::exchange(context_.out.unfinished, true))
-    return Applied::not_yet;
   // A slice a turn, so that checks and heartbeats go on while a whole shard is read.
   if (std::holds_alternative<request::Digest>(command) &&
       !shard.state.prepare_digest(context_.tuning.slice_bytes)) {
-    context_.out.unfinished = true;
+    context_.digesting = true;
     return Applied::not_yet;
   }
+  // In a scratch file one entry can take a second, so the thread's other work gets a turn after each.
+  if (shard.state.partitions().usage().borrowed_bytes() > 0 && std::exchange(context_.out.unfinished, true))
+    return Applied::not_yet;
   const std::uint64_t bytes_before = bytes();
   results.push_back({entry.position.index, fetcher.apply(entry)});
   const bool freed = bytes() < bytes_before && !is_routine_write(command);

@@ -5,7 +5,6 @@
 #include "common/base/overloaded.hpp"
 #include "common/wire/codec.hpp"
 #include "node/shard/partitions/extent.hpp"
-#include "node/state_machine/page_repair.hpp"
 
 namespace bloomery::node {
 
@@ -55,7 +54,13 @@ void HostedShard::on_disk(DiskResult result) {
                    replica.on_salvaged();
                  },
                  [&](outcome::Scrubbed& scrubbed) {
-                   if (scrubbed.damage) repair_pages(*this, serial, *scrubbed.damage);
+                   if (scrubbed.damage) repair_.on_scrubbed(serial, *scrubbed.damage);
+                 },
+                 [&](outcome::Damaged& damaged) {
+                   if (result.second_look &&
+                       repair_.retries_snapshot(serial, damaged.cause, *result.second_look))
+                     return replica.on_disk(serial, outcome::SnapshotRead{.abandoned = true});
+                   replica.on_disk(serial, std::move(damaged));
                  },
                  [&](auto& of_the_log) { replica.on_disk(serial, std::move(of_the_log)); }},
       result.outcome);
@@ -67,6 +72,7 @@ void HostedShard::on_suspicion(std::string key) {
 
 void HostedShard::on_tick() {
   machine.holds.expire();
+  repair_.on_tick();
   if (machine.loaded()) {
     state().catalog().on_tick(context.time.awake());
     state().partitions().on_tick(context.time.awake());
@@ -86,7 +92,7 @@ void HostedShard::flush() {
 std::optional<IdleReplica> HostedShard::idle() const {
   if (machine.loaded() && !(machine.cache().fetcher.idle() && machine.cache().checkpoints.idle()))
     return std::nullopt;
-  return machine.holds.empty() ? replica.idle() : std::nullopt;
+  return machine.holds.empty() && repair_.idle() ? replica.idle() : std::nullopt;
 }
 
 void HostedShard::wake(const IdleReplica& idle) {

@@ -3,6 +3,7 @@
 #include "node/replication/replica.hpp"
 #include "node/state_machine/backlog.hpp"
 #include "node/state_machine/filter_machine.hpp"
+#include "node/state_machine/page_repair.hpp"
 #include "node/storage/recovery.hpp"
 
 namespace bloomery::node {
@@ -54,6 +55,8 @@ class HostedShard {
 
  private:
   void on_reserve(NodeId leader, const message::Reserve& reserve);
+
+  PageRepair repair_{context, machine, replica};
 };
 
 }  // namespace bloomery::node

@@ -49,6 +49,7 @@ struct ThreadContext : ReplicaContext {
   unsigned turns_before_fault = 0;  // of the next huge page
   CacheCounts cache;
   RepairCounts repairs;
+  bool digesting = false;  // wants another turn; unlike Outbox::unfinished, it leaves this one to others
 
   // Gives the serial that the job's result will have.
   template <class Job>

@@ -30,8 +30,9 @@ struct KeyRange {
 struct StoredDamage {
   std::string cause;
   std::string from;                      // a read that begins at this key meets it first
-  std::optional<PartitionId> partition;  // if writing that anew would replace it
+  std::optional<PartitionId> partition;  // if it is this one's header or page, and a write can replace it
   std::optional<filter::PageId> page;
+  bool lasting = false;  // as in DiskError
 };
 
 namespace job {
@@ -119,6 +120,7 @@ struct DiskResult {
                outcome::Damaged, outcome::ColdFetched, StoredPage, Schedule, outcome::Salvaged,
                outcome::ColdMeasured, outcome::Scrubbed>
       outcome;
+  std::optional<outcome::Scrubbed> second_look;  // at the place where a ReadSnapshot met damage
 };
 
 }  // namespace bloomery::node

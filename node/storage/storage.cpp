@@ -73,7 +73,7 @@ Stored<std::optional<DiskResult>> Storage::run_unflushed(const DiskJob& job) {
     });
   }
   if (const auto* read = std::get_if<job::ReadSnapshot>(&job.work)) {
-    return result_of(job, read_snapshot(job, read->max_bytes));
+    return read_snapshot(job, read->max_bytes);
   }
   if (const auto* read = std::get_if<job::FetchCold>(&job.work)) {
     Result<Fetch> found =
@@ -131,11 +131,17 @@ Stored<Result<outcome::LogRead>> Storage::read_log(ShardId shard, job::ReadLog r
   return catch_up(shard).map([&] { return LogReader{*log_, shard}.read(read); });
 }
 
-Result<outcome::SnapshotRead> Storage::read_snapshot(const DiskJob& job, std::size_t max_bytes) {
+DiskResult Storage::read_snapshot(const DiskJob& job, std::size_t max_bytes) {
   const auto reader = snapshots_.try_emplace({job.shard, job.serial}, *pages_, job.shard).first;
   Result<outcome::SnapshotRead> read = reader->second.read(max_bytes);
-  if (!read || read->last) snapshots_.erase(reader);
-  return read;
+  const bool ended = !read || read->last;
+  DiskResult result = result_of(job, std::move(read));
+  if (std::holds_alternative<outcome::Damaged>(result.outcome)) {
+    result.second_look = outcome::Scrubbed{
+        scrub_slice(*pages_, job.shard, reader->second.next_key(), max_bytes + rescrubbed_bytes).damage};
+  }
+  if (ended) snapshots_.erase(reader);
+  return result;
 }
 
 }  // namespace bloomery::node

@@ -68,7 +68,7 @@ class Storage {
   [[nodiscard]] DiskResult result_of(const DiskJob& job, Result<Read> read) const;
   [[nodiscard]] Stored<Result<outcome::LogRead>> read_log(ShardId shard, job::ReadLog read) const;
   [[nodiscard]] Stored<DiskResult> salvage(const DiskJob& job) const;
-  [[nodiscard]] Result<outcome::SnapshotRead> read_snapshot(const DiskJob& job, std::size_t max_bytes);
+  [[nodiscard]] DiskResult read_snapshot(const DiskJob& job, std::size_t max_bytes);
 
   Database* log_;
   Database* pages_;

@@ -23,7 +23,7 @@ class QuietDamage : public testing::Test {
  protected:
   // One shard, whose checkpoints hold every key of one filter.
   void start(std::uint32_t replicas, bool cold, filter::KindId kind = filter::KindId::bloom) {
-    node::Tuning tuning{.checkpoint_log_bytes = 1, .scrub_period = 5s};
+    node::Tuning tuning{.checkpoint_log_bytes = 1, .scrub_period = scrub_period};
     if (cold) tuning.resident_bytes = 0;
     cluster.emplace(
         Simulation::Options{.nodes = replicas, .replicas = replicas, .shards = 1, .tuning = tuning});
@@ -69,6 +69,18 @@ class QuietDamage : public testing::Test {
     return node::scrub_slice(pages_of(node), 0, "", SIZE_MAX).damage.has_value();
   }
 
+  void expect_loaded_for(Duration span, std::ptrdiff_t least) {
+    const auto loaded = [this](NodeId node) {
+      return cluster->node(node).host() != nullptr && shard_on(node).machine.loaded();
+    };
+    for (; span > 0s; span -= 1ms) {
+      cluster->world.run_for(1ms);
+      ASSERT_GE(std::ranges::count_if(cluster->members(), loaded), least);
+    }
+  }
+
+  NodeId follower(NodeId nth) { return (cluster->view().records[0].leader - 1 + nth) % 3 + 1; }
+
   void expect_every_key() {
     const auto answers = await<Result<std::vector<filter::Answer>>>(
         *cluster, 0, [&](Router& router, auto done) { test::check_keys(router, "f", keys, done); });
@@ -84,6 +96,7 @@ class QuietDamage : public testing::Test {
   }
 
   std::optional<Simulation> cluster;
+  std::optional<Duration> scrub_period = 5s;
   FilterId id = 0;
   std::deque<std::string> words;
   std::vector<std::string_view> keys;
@@ -127,6 +140,51 @@ TEST_F(QuietDamage, ThatNoPeerCanRepairIsReportedAndTheReplicaIsKeptUntilOneCan)
   cluster->heal();
   cluster->world.run_for(12s);
   expect_every_key_after_a_power_cut();
+}
+
+TEST_F(QuietDamage, OnTwoReplicasAtOnceNeverCostsTheShardItsMajority) {
+  for (const NodeId other : {NodeId{0}, NodeId{2}}) {
+    keys.clear();
+    ASSERT_NO_FATAL_FAILURE(start(3, true));
+    spoil_a_page(follower(1));
+    spoil_a_page(follower(other));
+    ASSERT_NO_FATAL_FAILURE(expect_loaded_for(30s, 2));
+    expect_every_key_after_a_power_cut();
+  }
+}
+
+TEST_F(QuietDamage, TakesNoReplicaOutOfAMinimalSet) {
+  ASSERT_NO_FATAL_FAILURE(start(3, true));
+  const NodeId damaged = follower(1);
+  cluster->node(follower(2)).crash();
+  cluster->world.run_for(3s);
+  spoil_a_page(damaged);
+  ASSERT_NO_FATAL_FAILURE(expect_loaded_for(12s, 2));
+  EXPECT_GT(repairs_on(damaged).impossible, 0);
+}
+
+TEST_F(QuietDamage, TakesNoReplicaOutWhileEtcdIsDown) {
+  ASSERT_NO_FATAL_FAILURE(start(3, true));
+  const ShardRecord before = cluster->view().records[0];
+  cluster->etcd.freeze(20s);
+  spoil_a_page(follower(0));
+  spoil_a_page(follower(1));
+  ASSERT_NO_FATAL_FAILURE(expect_loaded_for(15s, 3));
+  EXPECT_EQ(cluster->view().records[0], before);
+  EXPECT_GT(repairs_on(before.leader).impossible, 0);
+}
+
+TEST_F(QuietDamage, ThatARefillMeetsAtItsSourceIsRepairedFromMemory) {
+  scrub_period.reset();
+  ASSERT_NO_FATAL_FAILURE(start(3, false));
+  const NodeId leader = follower(0);
+  spoil_a_page(leader);
+  spoil_a_page(follower(1));
+  cluster->replace(follower(2));
+  cluster->heal();
+  EXPECT_EQ(repairs_on(leader).from_memory, 1);
+  EXPECT_FALSE(is_damaged(leader));
+  expect_every_key();
 }
 
 // Both routers watch, by one time of day.

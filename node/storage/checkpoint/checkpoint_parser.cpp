@@ -79,7 +79,7 @@ void Parser::skip_pages_before(std::string_view key) {
 
 std::optional<Parser::Expected> Parser::expected_page() const {
   if (!expects_page()) return std::nullopt;
-  return Expected{header_.id, header_.pages[next_page_].id};
+  return Expected{header_.id, header_.pages[next_page_].id, page_key(header_.id, header_.pages[next_page_])};
 }
 
 Result<Parsed> Parser::parse(std::string_view key, std::string_view value) {

@@ -51,6 +51,7 @@ class Parser {
   struct Expected {
     PartitionId partition;
     filter::PageId id;
+    std::string key;
   };
 
   explicit Parser(ShardId shard, Pages pages = Pages::read) : shard_(shard), pages_(pages) {}

@@ -37,6 +37,7 @@ class CheckpointReader {
 
   // At least one record, unless it is the last read. The error says what is damaged.
   [[nodiscard]] Result<outcome::SnapshotRead> read(std::size_t max_bytes);
+  [[nodiscard]] const std::string& next_key() const { return next_key_; }
 
  private:
   std::unique_ptr<Snapshot> snapshot_;

@@ -74,10 +74,10 @@ bool is_live(const Partition& partition, filter::PageId id) {
 }
 
 // Leaves `ids` in order.
-void add_stored_bits(const Partition& partition, const std::vector<PageRef>& stored,
-                     std::vector<filter::PageId>& ids) {
-  for (const PageRef& page : stored) {
-    if (!PagedReplies::owns(page.id) && is_live(partition, page.id)) ids.push_back(page.id);
+void add_live_bits(const Partition& partition, const std::set<filter::PageId>& wanted,
+                   std::vector<filter::PageId>& ids) {
+  for (const filter::PageId id : wanted) {
+    if (!PagedReplies::owns(id) && is_live(partition, id)) ids.push_back(id);
   }
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
@@ -179,7 +179,7 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
   const PartitionId id = round.left.changed.back();
   round.left.changed.pop_back();
   const bool made_again = round.left.removed.erase(id) > 0;
-  const bool rewrites = rewritten_.erase(id) > 0;
+  const auto rewrites = rewritten_.extract(id);
   if (state.partitions().changes().removed.contains(id)) {
     summary_.whole_at = std::max(summary_.whole_at, state.applied().index);
     return;
@@ -193,7 +193,7 @@ void Checkpointer::begin_capture(ShardState& state, Round& round) {
       std::ranges::none_of(stored.pages, has_expired))
     return;
   std::vector<filter::PageId> changed = partition.state->take_changed_pages();
-  if (rewrites && !made_again) add_stored_bits(partition, stored.pages, changed);
+  if (rewrites && !made_again) add_live_bits(partition, rewrites.mapped(), changed);
   if (const ClaimTable* claims = partition.claims()) {
     for (const std::uint32_t number : claims->pages()) changed.push_back({checkpoint::claims_layer, number});
   }

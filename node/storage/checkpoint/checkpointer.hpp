@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -41,8 +42,11 @@ class Checkpointer {
   // them.
   void erase_soon(const std::vector<std::string>& keys) { dead_pages_.insert(keys.begin(), keys.end()); }
 
-  // The next capture of this partition writes all its bits, changed or not.
-  void rewrite(PartitionId id) { rewritten_.insert(id); }
+  // The next capture of this partition writes its header and this page, changed or not.
+  void rewrite(PartitionId id, std::optional<filter::PageId> page) {
+    std::set<filter::PageId>& pages = rewritten_[id];
+    if (page) pages.insert(*page);
+  }
 
   // Stops the process unless the filter is stored just as it is in memory.
   void expect_stored(const ShardState& state, FilterId filter) const;
@@ -83,7 +87,7 @@ class Checkpointer {
   checkpoint::Tally stored_;     // the cold partitions too
   checkpoint::Summary summary_;  // of the running round, or else the last
   std::set<std::string> dead_pages_;
-  std::set<PartitionId> rewritten_;
+  std::map<PartitionId, std::set<filter::PageId>> rewritten_;
   std::optional<Round> round_;
   std::optional<Capture> capture_;
 };

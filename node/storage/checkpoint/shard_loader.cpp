@@ -68,7 +68,7 @@ bool LoadedShard::rewrite(const StoredDamage& damage) {
       partition->paged_replies().page(*damage.page) != nullptr)
     return false;
   state.partitions().mark_unsaved(id);
-  checkpointer.rewrite(id);
+  checkpointer.rewrite(id, damage.page);
   return true;
 }
 

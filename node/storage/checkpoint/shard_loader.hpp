@@ -25,7 +25,7 @@ struct LoadedShard {
   // Only for one that has not changed since the last round began, once that round is synced.
   void evict(const CacheKey& key);
 
-  // Has the next round store a damaged partition anew. False unless that can be done from memory.
+  // Has the next round store a damaged page or header anew. False unless that can be done from memory.
   [[nodiscard]] bool rewrite(const StoredDamage& damage);
 
   // For an entry that at most removes these filters, which are there as stubs only while it is applied.

@@ -14,6 +14,7 @@ struct ScrubbedSlice {
   std::uint64_t bytes = 0;
   std::optional<std::string> next;  // where to go on, past any damage; empty at the shard's end
   std::optional<StoredDamage> damage;
+  bool postponed = false;  // a read failed, but that shows no damage, so `next` is where it began
 };
 
 // Reads about `max_bytes` of a shard's checkpoint from the disk itself, from the key `from` on, and checks

@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view bookmark_key = "scrub";
 constexpr Duration bookmark_period = 1s;
 constexpr Duration acknowledgement_wait = 500ms;
+constexpr Duration rest_after_failure = 5s;
 constexpr Duration longest_scrub_rest = 1min;  // as the time of day may jump
 
 // It reads faster only if a pass would otherwise take more than half the period. Whatever that asks for, a
@@ -39,11 +40,16 @@ Duration Scrubber::step() {
     }
     const Instant began = parts_.clock.now();
     ScrubbedSlice slice = scrub_slice(parts_.pages, progress_.shard, progress_.next_key, parts_.slice_bytes);
+    if (slice.postponed) return rest_after_failure;
     bytes_read_ += slice.bytes;
     if (!slice.damage) {
       const Duration rest = rest_after(slice.bytes, parts_.clock.now() - began);
       move_past(std::move(slice));
       return rest;
+    }
+    if (slice.damage->lasting) {
+      progress_.lasting_damage_at = parts_.clock.unix_time();
+      save();
     }
     suspect_ = std::move(slice);
     acknowledged_ = false;
@@ -72,7 +78,10 @@ void Scrubber::move_past(ScrubbedSlice slice) {
   if (!slice.next) ++progress_.shard;
   progress_.next_key = std::move(slice.next).value_or("");
   if (progress_.shard == parts_.shards) {
-    progress_ = {progress_.began_at, parts_.clock.unix_time(), progress_.bytes};
+    progress_ = {.began_at = progress_.began_at,
+                 .finished_at = parts_.clock.unix_time(),
+                 .last_pass_bytes = progress_.bytes,
+                 .lasting_damage_at = progress_.lasting_damage_at};
     save();
   } else if (parts_.clock.now() >= saved_at_ + bookmark_period) {
     save();

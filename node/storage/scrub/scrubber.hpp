@@ -22,6 +22,7 @@ struct ScrubProgress {
   std::uint64_t bytes = 0;  // these three are of the pass under way
   ShardId shard = 0;
   std::string next_key;
+  UnixTime lasting_damage_at;  // when some was last found; its repair ends the process
 };
 
 // Reads the checkpoints of all shards in a pass each period, slowly, so that damage is found while there is

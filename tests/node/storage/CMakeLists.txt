@@ -7,7 +7,8 @@ bloomery_test(storage_test SOURCES journal_damage_test.cpp log_store_test.cpp sa
               storage_test.cpp
               LIBRARIES bloomery_test_storage)
 
-bloomery_test(scrub_test SOURCES scrub_test.cpp LIBRARIES bloomery_test_storage)
+bloomery_test(scrub_test SOURCES scrub_test.cpp
+              LIBRARIES bloomery_disk bloomery_state_machine bloomery_test_storage bloomery_test_support)
 
 bloomery_test(format_test SOURCES format_test.cpp wire_test.cpp LIBRARIES bloomery_serving bloomery_test_storage)
 target_compile_definitions(format_test PRIVATE BLOOMERY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

@@ -1,16 +1,23 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cerrno>
+#include <fstream>
 #include <random>
+#include <set>
+#include <system_error>
 
 #include "common/base/limits.hpp"
 #include "common/filter/kinds/hash_table/frames.hpp"
 #include "node/shard/payload.hpp"
+#include "node/state_machine/filter_machine.hpp"
 #include "node/storage/encoding.hpp"
+#include "node/storage/rocksdb/rocks_database.hpp"
 #include "node/storage/scrub/scrubber.hpp"
 #include "tests/node/storage/heap_lender.hpp"
 #include "tests/node/storage/memory_database.hpp"
 #include "tests/node/storage/plain_replica.hpp"
+#include "tests/support/temp_dir.hpp"
 
 namespace bloomery::test {
 namespace {
@@ -18,6 +25,34 @@ namespace {
 using namespace node;
 using limits::kib;
 using limits::mib;
+
+// As RocksDB, it fails at a record that it cannot read, and does not give its key.
+class UnreadableDatabase : public MemoryDatabase {
+ public:
+  std::unique_ptr<Snapshot> uncached_snapshot() override { return std::make_unique<Failing>(*this); }
+
+  std::set<std::string, std::less<>> unreadable;
+  DiskError error{DiskError::Kind::corruption, "checksum mismatch"};
+
+ private:
+  struct Failing : Snapshot {
+    explicit Failing(UnreadableDatabase& of) : database(of), sound(of.snapshot()) {}
+
+    Stored<void> skip_scan(std::string_view first, std::string_view end, const Visit& visit,
+                           std::string& skip_to) override {
+      bool failed = false;
+      const auto unless_bad = [&](std::string_view key, std::string_view value) {
+        failed = database.unreadable.contains(key);
+        return !failed && visit(key, value);
+      };
+      const Stored<void> read = sound->skip_scan(first, end, unless_bad, skip_to);
+      return failed ? Stored<void>{tl::unexpected{database.error}} : read;
+    }
+
+    UnreadableDatabase& database;
+    std::unique_ptr<Snapshot> sound;
+  };
+};
 
 class Scrub : public testing::Test, public Clock {
  protected:
@@ -69,7 +104,7 @@ class Scrub : public testing::Test, public Clock {
 
   History history;
   MemoryDatabase log;
-  MemoryDatabase pages;
+  UnreadableDatabase pages;
   Storage storage{log, pages};
   Instant time{1000h};
   std::string bookmark;
@@ -96,6 +131,118 @@ TEST_F(Scrub, FindsAFlippedBitInEveryRecordWhereverItsSlicesEnd) {
     }
     pages.damage(key, *value);
   }
+}
+
+TEST_F(Scrub, GoesOnPastEveryRecordThatCannotBeReadAndNamesItsPartition) {
+  store_filters(2, 3);
+  const std::string summary = make_key(ShardId{0}) + checkpoint::summary_key();
+  spoil(summary);
+  for (const bool lasting : {false, true}) {
+    pages.error.lasting = lasting;
+    for (const auto& [key, value] : pages.values()) {
+      if (key == summary) continue;
+      pages.unreadable = {key};
+      for (const std::size_t slice_bytes : {std::size_t{1}, mib}) {
+        const std::vector<StoredDamage> found = scrub_shard(slice_bytes);
+        ASSERT_GE(found.size(), 2);
+        EXPECT_LE(found.size(), lasting ? 3 : 2);
+        EXPECT_EQ(found[0].partition,
+                  lasting ? std::nullopt : checkpoint::partition_of_key(key.substr(sizeof(ShardId))));
+        EXPECT_THAT(found.back().cause, testing::HasSubstr("its summary is corrupt"));
+      }
+    }
+  }
+}
+
+TEST_F(Scrub, NamesTheHeadersThatRocksDbCannotRead) {
+  store_filters(2, 64);
+  const TempDir folder;
+  RocksOptions options;
+  options.create = true;
+  const std::unique_ptr<RocksDatabase> rocks = RocksDatabase::open(folder.path(), options).value();
+  const MemoryDatabase::Values records = pages.values();
+  Batch batch;
+  for (const auto& [key, value] : records) batch.put(key, *value);
+  ASSERT_TRUE(rocks->write(batch) && rocks->sync());
+  for (const auto& entry : std::filesystem::directory_iterator{folder.path()}) {
+    if (entry.path().extension() != ".blob") continue;
+    std::fstream file{entry.path(), std::ios::in | std::ios::out | std::ios::binary};
+    std::string bytes(entry.file_size(), '\0');
+    file.read(bytes.data(), std::ssize(bytes));
+    for (const FilterId id : {FilterId{1}, FilterId{2}}) {
+      const std::size_t at = bytes.find(*records.at(make_key(ShardId{0}) + checkpoint::header_key({id, 0})));
+      if (at != bytes.npos) file.seekp(static_cast<std::streamoff>(at)).put(static_cast<char>(~bytes[at]));
+    }
+  }
+  std::optional<std::string> next = "";
+  for (const FilterId id : {FilterId{1}, FilterId{2}}) {
+    const ScrubbedSlice slice = scrub_slice(*rocks, 0, next.value(), SIZE_MAX);
+    ASSERT_TRUE(slice.damage);
+    EXPECT_EQ(slice.damage->partition, (PartitionId{id, 0}));
+    next = slice.next;
+  }
+  EXPECT_FALSE(scrub_slice(*rocks, 0, next.value(), SIZE_MAX).damage);
+}
+
+TEST_F(Scrub, RepeatsAReadThatFailedThroughNoFaultOfTheDisk) {
+  store_filters(1, 2);
+  pages.unreadable = {make_key(ShardId{0}) + checkpoint::page_key({1, 0}, {{0, 1}})};
+  Scrubber scrubber{parts()};
+  for (const int code : {EMFILE, ENFILE, ENOMEM}) {
+    pages.error = {DiskError::Kind::io, "000007.sst: " + std::generic_category().message(code), true};
+    run_for(scrubber, 1min);
+    EXPECT_EQ(suspicions, 0);
+    EXPECT_TRUE(scrubber.progress().under_way);
+  }
+  pages.error.message = "000007.sst: " + std::generic_category().message(EIO);
+  run_for(scrubber, 1min);
+  EXPECT_GT(suspicions, 0);
+}
+
+TEST_F(Scrub, RemembersDamageWhoseRepairEndsTheProcess) {
+  store_filters(1, 2);
+  pages.unreadable = {make_key(ShardId{0}) + checkpoint::summary_key()};
+  pages.error.lasting = true;
+  Scrubber first{parts()};
+  while (suspicions == 0) time += first.step();
+  pages.unreadable.clear();
+  Scrubber second{parts()};
+  run_for(second, 1min);
+  ASSERT_FALSE(second.progress().under_way);
+  EXPECT_GT(second.progress().lasting_damage_at, UnixTime{});
+}
+
+TEST_F(Scrub, OnlyTheDamagedPagesAreWrittenAnew) {
+  store_filters(1, 8);
+  MemoryBudget budget{1024 * mib};
+  LoadedShard shard = *storage.recover(0, shard_count, budget).value().loaded;
+  if (!shard.state.knows(FilterId{1}))
+    shard.admit(fetch(pages, 0, {{FilterId{1}}, budget.limit(), budget.reply_index().get()}).value());
+  for (const std::uint32_t page : {2U, 3U})
+    spoil(make_key(ShardId{0}) + checkpoint::page_key({1, 0}, {{0, page}}));
+  const std::vector<StoredDamage> found = scrub_shard(mib);
+  ASSERT_EQ(found.size(), 2);
+  for (const StoredDamage& damage : found) ASSERT_TRUE(shard.rewrite(damage));
+
+  shard.checkpointer.start(shard.state);
+  const job::WritePages writes = shard.checkpointer.next_slice(shard.state, SIZE_MAX);
+  const auto is_large = [](const Record& record) { return record.value.size() > filter::page_bytes / 4; };
+  EXPECT_EQ(std::ranges::count_if(writes.records, is_large), 2);
+  ASSERT_TRUE(storage.run({.work = writes}));
+  EXPECT_THAT(scrub_shard(mib), testing::IsEmpty());
+}
+
+TEST_F(Scrub, ADigestLeavesEachTurnsLongWorkToOtherShards) {
+  store_filters(3, 1);
+  MemoryBudget budget{1024 * mib};
+  Outbox out;
+  ThreadContext context{{.time = TickClock{*this}, .output = out}, budget, {.slice_bytes = 1}, out};
+  RecoveredShard recovered = storage.recover(0, shard_count, budget).value();
+  FilterMachine machine{context, 0, std::move(recovered.loaded), recovered.checkpoint};
+  const Entry digest{{1, history.last() + 1}, machine.state().time(), {}, payload_of(request::Digest{})};
+  ASSERT_EQ(static_cast<StateMachine&>(machine).apply(digest), StateMachine::Applied::not_yet);
+  EXPECT_TRUE(context.digesting);
+  EXPECT_FALSE(out.unfinished);
 }
 
 TEST_F(Scrub, SuspectsNothingWhileCheckpointsAreWrittenBetweenItsSlices) {
