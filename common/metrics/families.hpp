@@ -123,6 +123,9 @@ inline constexpr Family scrub_finished{"bloomery_scrub_finished_time_seconds", K
                                        "When the scrub's last whole pass ended, since 1970; 0 if none has."};
 inline constexpr Family scrub_damage{"bloomery_scrub_damage_total", Kind::counter,
                                      "Times that the scrub has found stored data damaged."};
+inline constexpr Family scrub_sst_damage{
+    "bloomery_scrub_sst_damage_time_seconds", Kind::gauge,
+    "When the scrub last found an .sst file damaged, since 1970; 0 if never."};
 inline constexpr Family disk_free{"bloomery_disk_free_bytes", Kind::gauge,
                                   "Free space on the file system of the data directory."};
 inline constexpr Family disk_size{"bloomery_disk_size_bytes", Kind::gauge, "The size of that file system."};

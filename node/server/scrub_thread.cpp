@@ -3,18 +3,11 @@
 #include <utility>
 
 namespace bloomery::node {
-namespace {
-
-constexpr metrics::Family scrub_sst_damage{
-    "bloomery_scrub_sst_damage_time_seconds", metrics::Kind::gauge,
-    "When the scrub last found an .sst file damaged, since 1970; 0 if never."};
-
-}  // namespace
 
 ScrubThread::ScrubThread(Scrubber::Parts parts, Threads& threads)
     : shards_(parts.shards),
       scrubber_(std::move(parts)),
-      lasting_damage_(scrub_sst_damage),
+      lasting_damage_(metrics::scrub_sst_damage),
       thread_(threads.start("scrub", [this] { return step(); })) {}
 
 void ScrubThread::stop() {
