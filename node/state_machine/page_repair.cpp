@@ -10,7 +10,7 @@ constexpr Duration longest_leaving = 5s;
 
 // A snapshot that was begun before a repair still meets the damage. If more do, the repair has not helped.
 constexpr unsigned most_snapshot_tries = 3;
-constexpr Duration snapshot_tries_kept = 1min;
+constexpr Duration snapshot_tries_kept = 24h;  // far longer than any copy takes to get as far again
 
 }  // namespace
 

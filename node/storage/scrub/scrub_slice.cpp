@@ -78,6 +78,9 @@ class SliceReader {
       return resume_at(last + '\0');
     }
     if (can_read(next_, end)) return postpone();
+    // A search reads a bad sector a hundred times, and each may take seconds.
+    if (const auto page = parser_.expected_page(); page && !can_read(page->key, end))
+      return note_damage(parser_.unreadable(error.message), page->key);
     const std::string bad = last_key_where(
         [this](const std::string& key) { return key <= next_ || can_read(next_, prefix_ + key); });
     if (parser_.is_dead(bad)) return resume_at(bad + '\0');

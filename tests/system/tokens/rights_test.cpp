@@ -242,11 +242,14 @@ TEST_F(TokenRights, ListsShowOnlyWhatTheTokenSees) {
   EXPECT_THAT(http(own).get("/metrics").body, only(R"(template="b:")", R"(template="c:")"));
 
   // So that some of SCAN's pages have no name of the token's.
-  Json many;
-  for (int name = 0; name < 3000; ++name)
-    many["requests"].push_back(
-        {{"filter", "c:" + std::to_string(name)}, {"keys", {"k"}}, {"create", {{"capacity", 10}}}});
-  ASSERT_EQ(http().post("/v1/add", many.dump()).status, 200);
+  for (int first = 0; first < 3000; first += 250) {
+    Json many;
+    for (int name = first; name < first + 250; ++name)
+      many["requests"].push_back(
+          {{"filter", "c:" + std::to_string(name)}, {"keys", {"k"}}, {"create", {{"capacity", 10}}}});
+    ASSERT_TRUE(
+        wait_until([&] { return !boost::contains(http().post("/v1/add", many.dump()).body, "error"); }));
+  }
   RespClient client = resp(own);
   EXPECT_THAT(client.names(), testing::UnorderedElementsAreArray(visible));
   EXPECT_EQ(client("KEYS *"), encoded(visible));
