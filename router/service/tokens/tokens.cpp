@@ -127,7 +127,7 @@ void Tokens::create(const std::string& name, const TokenSettings& settings, cons
     }
     if (failed_with(written, ErrorCode::too_large))
       return done(fail(ErrorCode::too_large, "too many tokens: {}", written.error().message));
-    done(written.map([&made](bool /*existed*/) { return made; }));
+    written ? done(made) : done(fail(written.error()));
   };
   records_.write(name, codec::encode(made.token), context, on_written, "");
 }
